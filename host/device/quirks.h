@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "host/device/facts.h"
+
+namespace anygemm::host {
+
+// What is known of a device beyond what it reports. The defaults suit an unknown GPU.
+struct Quirks {
+  bool avoid_matrix_units = false;     // They are listed, but crash, are emulated or lose to plain code.
+  uint32_t matrix_subgroup_size = 0;   // The size at which matrix units run best; zero for the default.
+  uint32_t max_accumulators = 64;      // 32-bit sums that one invocation holds without spilling or hanging.
+  uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
+
+  // Rough rates for the cost model. A compute unit is an SM, a CU, an Xe core or a CPU thread.
+  uint32_t assumed_compute_units = 16;  // Used where the facts give no count.
+  double scalar_flops_per_unit = 2.0e11;
+  double matrix_flops_per_unit = 6.0e11;
+  double memory_bytes_per_second_per_unit = 6.0e9;
+
+  std::vector<std::string_view> reasons;  // The symptom behind each row that matched.
+};
+
+// The only place that looks at vendor, device and driver identifiers.
+Quirks quirks_for(const DeviceFacts& facts);
+
+}  // namespace anygemm::host

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "host/plan/problem.h"
+#include "host/plan/validate.h"
+
+namespace anygemm::host {
+
+// One compute pipeline. It never depends on m, n, k or a stride.
+struct PipelineKey {
+  std::string module;               // A name for shaders::find_module.
+  std::vector<uint32_t> constants;  // Element i is specialization constant i; 0 is the workgroup size.
+  bool full_subgroups = false;
+  uint32_t required_subgroup_size = 0;  // Zero: none is required.
+  auto operator<=>(const PipelineKey&) const = default;
+};
+
+// Every pipeline has this many words of push constants, and no descriptors.
+inline constexpr size_t kPushWords = 32;
+
+// The recorder stores an operand's address plus `offset` in words `word` (low) and `word + 1` (high).
+struct AddressPatch {
+  uint32_t word = 0;
+  Operand operand = Operand::a;
+  uint64_t offset = 0;
+};
+
+struct Dispatch {
+  uint32_t pipeline = 0;    // Index into Plan::pipelines.
+  uint32_t workgroups = 0;  // Along x. If Operand::marks is given, each adds 1 to that word as it ends.
+  // Needs a compute-to-compute memory barrier after the plan's earlier dispatches, even those of an
+  // earlier slice. Never set on the first one: the caller orders a product against its own work.
+  bool barrier_before = false;
+  std::array<uint32_t, kPushWords> push{};
+  std::vector<AddressPatch> patches;
+};
+
+// Consecutive dispatches that fit the time budget. Slices run in order, and may be submitted apart.
+struct Slice {
+  size_t first_dispatch = 0;
+  size_t dispatch_count = 0;
+  double seconds = 0;  // Estimated, with PlanOptions::slowness applied.
+};
+
+struct PlanOptions {
+  uint64_t workspace_limit = std::numeric_limits<uint64_t>::max();
+  // A kernel's name as a plan prints it, with or without its "/splitN"; or a family ("scalar", "vector",
+  // "matrix"). Empty: the planner chooses.
+  std::string forced_kernel;
+  std::vector<std::string> avoided_kernels;  // Names without a split, or families.
+  // These three change no bit of the result.
+  double slice_seconds = 0;  // The time budget of one slice. Zero: one slice.
+  double slowness = 1;       // Measured time over the time that a plan with slowness 1 estimates.
+  uint32_t load_percent = 100;  // Caps the workgroups in flight.
+};
+
+struct Plan {
+  std::string kernel;  // Forcing this name gives this plan again.
+  std::array<uint32_t, 3> tile{};  // Rows, columns and depth.
+  uint32_t split = 1;              // Parts of k that are summed apart.
+  uint64_t workspace_bytes = 0;
+  double seconds = 0;  // The sum over the slices.
+  OperandNeeds needs;
+  std::vector<PipelineKey> pipelines;
+  std::vector<Dispatch> dispatches;
+  std::vector<Slice> slices;  // None for an empty problem.
+};
+
+}  // namespace anygemm::host

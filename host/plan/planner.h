@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "host/device/facts.h"
+#include "host/plan/plan.h"
+#include "host/plan/problem.h"
+
+namespace anygemm::host {
+
+// One kernel of the catalogue, at its best split of k.
+struct Candidate {
+  std::string kernel;
+  std::array<uint32_t, 3> tile{};
+  std::string rejection;  // Why it cannot run; empty if it can.
+  double seconds = 0;     // Estimated, if it can.
+};
+
+// All three are pure functions, validate the problem first, and throw Error.
+Plan make_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {});
+
+// Kernels that can run, fastest first, then the rejected ones.
+std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts& facts,
+                                       const PlanOptions& options = {});
+
+// The smallest workspace_limit under which make_plan succeeds.
+uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts,
+                               const PlanOptions& options = {});
+
+}  // namespace anygemm::host
