@@ -55,13 +55,13 @@ struct PlanOptions {
   std::string forced_kernel;
   std::vector<std::string> avoided_kernels;  // Names without a split, or families.
   // These three change no bit of the result.
-  double slice_seconds = 0;  // The time budget of one slice. Zero: one slice.
-  double slowness = 1;       // Measured time over the time that a plan with slowness 1 estimates.
+  double slice_seconds = 0;     // The time budget of one slice. Zero: one slice.
+  double slowness = 1;          // Measured time over the time that a plan with slowness 1 estimates.
   uint32_t load_percent = 100;  // Caps the workgroups in flight.
 };
 
 struct Plan {
-  std::string kernel;  // Forcing this name gives this plan again.
+  std::string kernel;              // Forcing this name gives this plan again.
   std::array<uint32_t, 3> tile{};  // Rows, columns and depth.
   uint32_t split = 1;              // Parts of k that are summed apart.
   uint64_t workspace_bytes = 0;
