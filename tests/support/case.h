@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/plan/problem.h"
+#include "host/reference/check.h"
+
+namespace anygemm::test {
+
+enum class Data {
+  random,  // Normal values, judged under the derived bound.
+  exact,   // Small integers: one wrong term shows at any k.
+};
+
+// The operands that a Case holds, in the order of CaseOptions::offset_elements.
+inline constexpr std::array<host::Operand, 5> kCaseOperands{
+    host::Operand::a, host::Operand::b, host::Operand::c, host::Operand::d, host::Operand::bias};
+
+struct CaseOptions {
+  uint64_t seed = 1;
+  Data data = Data::random;
+  bool d_is_c = false;  // The case's problem then describes C as it does D.
+  // How far each operand starts past a multiple of Case::kGuardBytes.
+  std::array<uint64_t, kCaseOperands.size()> offset_elements{};
+};
+
+struct Verdict {
+  bool passed = false;
+  std::string message;  // The case, and what was found.
+  host::CheckResult check;
+};
+
+// A problem's operands in host memory, each inside a larger vector of bytes. Every byte that is not part of
+// an element that the product may read belongs to a NaN: the guards on both sides, padding, gaps between
+// batches, D, C when beta is zero, and A and B when alpha is.
+//
+//   const Case test_case(problem, {.seed = 7, .data = Data::exact});
+//   // Upload bytes(operand) whole; the operand starts offset(operand) into it. Run. Download D's whole.
+//   const Verdict verdict = test_case.verdict(downloaded);
+//   INFO(verdict.message);
+//   CHECK(verdict.passed);
+class Case {
+ public:
+  static constexpr uint64_t kGuardBytes = 256;
+
+  explicit Case(const host::Problem& problem, const CaseOptions& options = {});
+
+  [[nodiscard]] const host::Problem& problem() const { return problem_; }
+  [[nodiscard]] const CaseOptions& options() const { return options_; }
+
+  // Never empty. With d_is_c, C's equal D's.
+  [[nodiscard]] const std::vector<std::byte>& bytes(host::Operand operand) const;
+  [[nodiscard]] uint64_t offset(host::Operand operand) const;
+
+  // The operands, given the address of a copy of each one's bytes. A span is no longer than the product
+  // needs. With d_is_c, C is given D's address and its own is not asked for.
+  [[nodiscard]] host::Operands operands_at(const std::function<uint64_t(host::Operand)>& address_of) const;
+  // The case's own inputs, and the output in `d_bytes`, which starts as a copy of bytes(Operand::d).
+  [[nodiscard]] host::Operands host_operands(std::span<std::byte> d_bytes) const;
+
+  // Replaces the values of op(A), op(B), C or the bias (one row) in every batch.
+  void fill(host::Operand operand, const std::function<double(uint64_t row, uint64_t column)>& value_at);
+  // One element of the result.
+  [[nodiscard]] double result(std::span<const std::byte> d_bytes, uint64_t row, uint64_t column,
+                              std::array<uint64_t, 2> batch = {}) const;
+
+  // Passes if every element of D is right and no other byte has changed.
+  [[nodiscard]] Verdict verdict(std::span<const std::byte> d_bytes) const;
+  [[nodiscard]] std::string description() const;
+
+ private:
+  void build(host::Operand operand);
+
+  host::Problem problem_;
+  CaseOptions options_;
+  std::array<std::vector<std::byte>, kCaseOperands.size()> bytes_;
+};
+
+std::string describe(const host::Problem& problem);
+
+struct ProblemLimits {
+  uint64_t max_dimension = 200;
+  uint64_t max_multiplications = uint64_t{1} << 20;  // Over all batches.
+  bool f64 = false;                                  // Whether some problems are f64.
+};
+
+// A valid problem: any shape (zero included), layout, transpose, leading dimension, batch arrangement,
+// pairing of types, narrowing and epilogue.
+host::Problem random_problem(uint64_t seed, const ProblemLimits& limits = {});
+
+// Either kind of data, odd offsets, and sometimes D in C's place.
+CaseOptions random_case_options(uint64_t seed);
+
+}  // namespace anygemm::test
