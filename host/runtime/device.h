@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "host/device/facts.h"
+#include "host/plan/plan.h"
+#include "host/plan/problem.h"
+#include "host/runtime/buffer.h"
+#include "host/runtime/context.h"
+#include "host/runtime/listing.h"
+#include "host/runtime/options.h"
+#include "host/runtime/prepared_product.h"
+#include "host/runtime/vulkan.h"
+
+namespace anygemm::host {
+
+struct DeviceHandles {
+  PhysicalDevice physical_device;
+  VkDevice device = VK_NULL_HANDLE;
+  VkQueue queue = VK_NULL_HANDLE;  // Not locked for the caller: use Device::submit.
+  uint32_t queue_family = 0;
+  VkPipelineCache pipeline_cache = VK_NULL_HANDLE;
+  const VkDeviceCreateInfo* create_info = nullptr;
+};
+
+// Totals since the device was opened.
+struct DeviceCounters {
+  uint64_t submissions = 0;
+  uint64_t most_in_flight = 0;      // Submissions, at any one moment.
+  double longest_submission = 0;    // Seconds, measured.
+  uint64_t allocated_bytes = 0;     // Held now by buffers and the workspace.
+  uint64_t cache_bytes_loaded = 0;  // From the pipeline cache on disk.
+  uint64_t validation_errors = 0;
+};
+
+// Records into a command buffer that has been begun. It must not submit or wait on the same Device.
+using Recorder = std::function<void(VkCommandBuffer)>;
+
+// The managed layer: a Vulkan device of our own, with one queue. Work runs in the order of the calls, and
+// each piece sees what the earlier ones wrote. Members are safe from many threads unless they say otherwise,
+// and throw Error. After a device loss, a time-out or dropped work, whatever needs the queue fails likewise:
+// open another Device.
+class Device {
+ public:
+  explicit Device(const DeviceOptions& options = {});
+  ~Device();  // Waits for submitted work, and saves the pipeline cache.
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  [[nodiscard]] const DeviceListing& listing() const;
+  [[nodiscard]] const DeviceFacts& facts() const;
+  [[nodiscard]] const Context& context() const;
+  [[nodiscard]] const DeviceHandles& handles() const;
+  [[nodiscard]] DeviceCounters counters() const;
+  [[nodiscard]] MemoryLimits memory_limits() const;  // The lesser of the device's and the caller's.
+
+  // These two must not run beside another call.
+  void replace_facts(DeviceFacts facts);  // See Context::replace_facts.
+  void set_memory_limits(const MemoryLimits& limits);
+
+  // Device-local, with undefined contents. Zero bytes are allowed.
+  [[nodiscard]] Buffer allocate(uint64_t bytes);
+  // Any offset and size. The source may be reused on return.
+  void upload(const Buffer& buffer, uint64_t offset, std::span<const std::byte> source);
+  // Waits for earlier work.
+  void download(const Buffer& buffer, uint64_t offset, std::span<std::byte> destination);
+  // Repeats `word`. The offset and the size are multiples of 4, unless the range ends with the buffer.
+  void fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_t word);
+
+  // Context::prepare, with the slowness that has been measured, and with the time budget, the load limit
+  // and the workspace limit lowered to this device's.
+  [[nodiscard]] PreparedProduct prepare(const Problem& problem, const PlanOptions& options = {});
+  // Submits a product within the time budget, and blocks only while too much work is in flight. The device
+  // supplies the marks, and the workspace unless `operands` has one.
+  void enqueue(const PreparedProduct& product, const Operands& operands);
+  // Enqueues and waits. Returns the device's seconds, here and below from timestamps where it has them.
+  double run(const PreparedProduct& product, const Operands& operands);
+
+  // A caller's own commands as one submission, with a full barrier on both sides.
+  void submit(const Recorder& record, double estimated_seconds);
+  // Submits and waits. Returns the device's seconds for those commands alone.
+  double time(const Recorder& record, double estimated_seconds = 0);
+
+  void wait();  // For everything submitted so far.
+
+  // Frees the workspace once the work in flight is done with it.
+  void release_workspace();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace anygemm::host

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "host/plan/plan.h"
+#include "host/plan/problem.h"
+#include "host/runtime/device.h"
+
+namespace anygemm::host {
+
+struct HostProductReport {
+  std::string kernel;         // Of the first piece. Empty for an empty problem.
+  double device_seconds = 0;  // Of the kernels alone, without transfers or compilation.
+  uint64_t pieces = 0;
+};
+
+// A product on host memory, complete on return. It writes D's elements and no other byte; D may be C.
+// Nothing is written if an argument is bad. Matrices that exceed one allocation or the device's memory are
+// multiplied in pieces. Safe from many threads.
+HostProductReport multiply_on_host_memory(Device& device, const Problem& problem, const Operands& operands,
+                                          const PlanOptions& options = {});
+
+}  // namespace anygemm::host

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "host/device/facts.h"
+#include "host/runtime/options.h"
+
+namespace anygemm::host {
+
+struct DeviceListing {
+  uint32_t index = 0;
+  DeviceFacts facts;     // With everything enabled that the kernels can use.
+  std::string unusable;  // What it lacks of the baseline; empty if nothing.
+  std::string driver_name;
+  uint32_t api_version = 0;
+  uint64_t memory_bytes = 0;  // Of its largest device-local heap.
+};
+
+// In the loader's order. Throws Failure::no_device where there is no loader or no driver.
+std::vector<DeviceListing> list_devices(const InstanceOptions& options = {});
+
+}  // namespace anygemm::host

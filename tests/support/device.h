@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "host/device/facts.h"
+#include "host/plan/plan.h"
+#include "host/runtime/device.h"
+#include "tests/support/case.h"
+
+namespace anygemm::test {
+
+// The device that all tests of a process share, opened at first use, with the validation layers where they
+// are installed. ANYGEMM_TEST_DRIVER (lavapipe, lavapipe-22 or swiftshader) asserts which driver it is and
+// requires the layers; ANYGEMM_TEST_DEVICE picks it by index or name.
+host::Device& device();
+
+// For a test that opens its own: the same physical device, and no cache on disk. A validation error on a
+// device with these options fails the test that is running.
+host::DeviceOptions device_options();
+
+// Faults may be injected only where this holds.
+bool on_software_driver();
+
+enum class Feature {
+  float64,
+  matrix_f16,
+  matrix_bf16,
+  flexible_matrix_shapes,
+  subgroup_size_choice,
+  pipeline_statistics,
+  validation_layers,
+  software_driver,
+};
+
+// Whether the shared device really has it, whatever MaskedFacts says.
+bool has(Feature feature);
+// Skips the running test if it does not. Skips are counted and printed at the end. A skip fails if the named
+// driver should have the feature, as does one that does not come from here.
+void require(Feature feature);
+
+// Makes the shared device plan for a lesser one, until the end of the scope.
+class MaskedFacts {
+ public:
+  explicit MaskedFacts(const host::DeviceFacts& facts);
+  ~MaskedFacts();
+  MaskedFacts(const MaskedFacts&) = delete;
+  MaskedFacts& operator=(const MaskedFacts&) = delete;
+
+ private:
+  host::DeviceFacts before_;
+};
+
+// Two buffers of at least `bytes` (up to 64 MiB), the second starting `distance` bytes or more above the
+// first. A stride of their difference shows, by execution, offsets that no single allocation could hold.
+std::array<host::Buffer, 2> far_apart_buffers(uint64_t bytes, uint64_t distance);
+
+// Uploads a case whole, guards included, runs it and judges it. The workspace starts as NaNs and has guards
+// of its own.
+Verdict run_case(const Case& test_case, const host::PlanOptions& options = {}, host::Device& on = device());
+
+}  // namespace anygemm::test
