@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.25)
+project(anygemm
+  VERSION 0.1.0
+  DESCRIPTION "Matrix multiplication on any Vulkan GPU"
+  LANGUAGES C CXX)
+
+# A project that embeds this one gets the library alone.
+option(ANYGEMM_BUILD_TOOLS "Build the anygemm command" ${PROJECT_IS_TOP_LEVEL})
+option(ANYGEMM_BUILD_BENCH "Build anygemm-bench" ${PROJECT_IS_TOP_LEVEL})
+option(ANYGEMM_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(ANYGEMM_BUILD_TESTS "Build the tests, and with them everything above" ${PROJECT_IS_TOP_LEVEL})
+option(ANYGEMM_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(ANYGEMM_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+if(ANYGEMM_BUILD_TESTS)
+  set(ANYGEMM_BUILD_TOOLS ON)
+  set(ANYGEMM_BUILD_BENCH ON)
+  set(ANYGEMM_BUILD_EXAMPLES ON)
+endif()
+
+include(GNUInstallDirs)
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  # bin/ and lib/ may be copied together to another folder or machine.
+  set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+endif()
+
+include(cmake/OwnTarget.cmake)
+include(cmake/Dependencies.cmake)
+
+function(anygemm_add_folders)
+  foreach(folder IN LISTS ARGN)
+    if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()
+
+if(ANYGEMM_BUILD_TESTS)
+  enable_testing()
+endif()
+
+anygemm_add_folders(shaders host/device host/plan host/reference host/runtime backend)
+if(ANYGEMM_BUILD_TOOLS)
+  anygemm_add_folders(host/cli)
+endif()
+if(ANYGEMM_BUILD_EXAMPLES)
+  anygemm_add_folders(examples)
+endif()
+if(ANYGEMM_BUILD_BENCH)
+  anygemm_add_folders(bench)
+endif()
+if(ANYGEMM_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,60 @@
+# Finds everything that the build uses. Headers and sources are found by file, because the LunarG SDK,
+# Linux distributions and conda-forge each leave out or misplace some of the CMake packages.
+
+set(ANYGEMM_SDK_HINTS "$ENV{VULKAN_SDK}")
+set(ANYGEMM_SDK_ADVICE "Put a Vulkan SDK on CMAKE_PREFIX_PATH, or let scripts/run fetch one: see docs/building.md")
+
+function(anygemm_find_file variable)
+  find_file(${variable} NAMES ${ARGN} HINTS ${ANYGEMM_SDK_HINTS} PATH_SUFFIXES include Include)
+  if(NOT ${variable})
+    message(FATAL_ERROR "${ARGV1} was not found. ${ANYGEMM_SDK_ADVICE}")
+  endif()
+endfunction()
+
+function(anygemm_find_program variable)
+  find_program(${variable} NAMES ${ARGN} NAMES_PER_DIR HINTS ${ANYGEMM_SDK_HINTS} PATH_SUFFIXES bin Bin)
+  if(NOT ${variable})
+    message(FATAL_ERROR "${ARGV1} was not found. ${ANYGEMM_SDK_ADVICE}")
+  endif()
+endfunction()
+
+anygemm_find_program(ANYGEMM_GLSLANG glslang glslangValidator)
+anygemm_find_program(ANYGEMM_SPIRV_VAL spirv-val)
+anygemm_find_program(ANYGEMM_SPIRV_OPT spirv-opt)
+
+if(NOT TARGET Vulkan::Headers)
+  anygemm_find_file(ANYGEMM_VULKAN_HEADER vulkan/vulkan_core.h)
+  cmake_path(GET ANYGEMM_VULKAN_HEADER PARENT_PATH vulkan_folder)
+  cmake_path(GET vulkan_folder PARENT_PATH vulkan_include_root)
+  add_library(Vulkan::Headers INTERFACE IMPORTED)
+  target_include_directories(Vulkan::Headers INTERFACE "${vulkan_include_root}")
+endif()
+
+if(NOT TARGET GPUOpen::VulkanMemoryAllocator)
+  anygemm_find_file(ANYGEMM_VMA_HEADER vk_mem_alloc.h vma/vk_mem_alloc.h)
+  cmake_path(GET ANYGEMM_VMA_HEADER PARENT_PATH vma_folder)
+  add_library(GPUOpen::VulkanMemoryAllocator INTERFACE IMPORTED)
+  target_include_directories(GPUOpen::VulkanMemoryAllocator INTERFACE "${vma_folder}")
+endif()
+
+find_package(Threads REQUIRED)
+
+# volk's function pointers are named as Vulkan's functions are. Hidden, they cannot clash with a loader
+# or another volk in the same process.
+anygemm_find_file(ANYGEMM_VOLK_SOURCE volk.c volk/volk.c)
+cmake_path(GET ANYGEMM_VOLK_SOURCE PARENT_PATH volk_folder)
+add_library(anygemm_volk STATIC "${ANYGEMM_VOLK_SOURCE}")
+set_target_properties(anygemm_volk PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(anygemm_volk SYSTEM PUBLIC "${volk_folder}")
+target_compile_definitions(anygemm_volk PUBLIC VK_NO_PROTOTYPES)
+target_link_libraries(anygemm_volk PUBLIC Vulkan::Headers PRIVATE ${CMAKE_DL_LIBS})
+
+if(ANYGEMM_BUILD_TOOLS OR ANYGEMM_BUILD_BENCH)
+  find_package(CLI11 2.1 CONFIG REQUIRED)
+  find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+  find_package(fmt 9 CONFIG REQUIRED)
+endif()
+
+if(ANYGEMM_BUILD_TESTS)
+  find_package(Catch2 3.4 CONFIG REQUIRED)
+endif()
