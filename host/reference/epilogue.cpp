@@ -1,0 +1,33 @@
+#include "host/reference/epilogue.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "host/reference/convert.h"
+
+namespace anygemm::host {
+
+Type sum_type(const Problem& problem) { return problem.d.type == Type::f64 ? Type::f64 : Type::f32; }
+
+double activate(Activation activation, double x) {
+  if (activation != Activation::none && std::isinf(x)) return x < 0 ? 0 : x;
+  switch (activation) {
+    case Activation::none:
+      break;
+    case Activation::relu:
+      return x < 0 ? 0 : x;
+    case Activation::gelu:
+      return 0.5 * x * std::erfc(-x / std::numbers::sqrt2);
+    case Activation::silu:
+      return x / (1 + std::exp(-x));
+  }
+  return x;
+}
+
+Scalars scalars_of(const Problem& problem) {
+  const Type type = sum_type(problem);
+  return {.alpha = is_used(problem, Operand::a) ? round_to(type, problem.alpha) : 0,
+          .beta = is_used(problem, Operand::c) ? round_to(type, problem.beta) : 0};
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "host/plan/problem.h"
+
+namespace anygemm::host {
+
+using BatchIndex = std::array<uint64_t, 2>;
+
+struct Range {
+  uint64_t first = 0;
+  uint64_t count = 0;
+};
+
+// A dense row-major block of f64 values, small enough for a cache.
+class Panel {
+ public:
+  Panel() = default;
+  Panel(size_t rows, size_t columns) { reset(rows, columns); }
+  void reset(size_t rows, size_t columns);  // To zeros.
+
+  [[nodiscard]] size_t rows() const { return rows_; }
+  [[nodiscard]] size_t columns() const { return columns_; }
+  [[nodiscard]] double* row(size_t index) { return values_.data() + index * columns_; }
+  [[nodiscard]] const double* row(size_t index) const { return values_.data() + index * columns_; }
+  [[nodiscard]] std::vector<double>& values() { return values_; }
+  [[nodiscard]] const std::vector<double>& values() const { return values_; }
+
+ private:
+  size_t rows_ = 0;
+  size_t columns_ = 0;
+  std::vector<double> values_;
+};
+
+// Reads a block of op(A), op(B), C, D or the bias (as an m x n matrix) from host memory. This is the only
+// place where the reference and the checker meet stored elements, so a new format is decoded here.
+void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
+                 Range rows, Range columns, Panel& panel);
+
+// Rounds a block into D.
+void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, Range rows,
+                 Range columns, const Panel& panel);
+
+// sums += a * b
+void add_product(const Panel& a, const Panel& b, Panel& sums);
+// The same, gathering what each addition rounds away in `lost`.
+void add_product_compensated(const Panel& a, const Panel& b, Panel& sums, Panel& lost);
+
+}  // namespace anygemm::host

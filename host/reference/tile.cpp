@@ -1,0 +1,81 @@
+#include "host/reference/tile.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/plan/arithmetic.h"
+
+namespace anygemm::host {
+namespace {
+
+// Leaves absolute values in both panels.
+void add_magnitudes(Panel& a, Panel& b, TileSums& result) {
+  for (double& value : a.values()) value = std::abs(value);
+  for (double& value : b.values()) value = std::abs(value);
+  add_product(a, b, result.magnitudes);
+  for (size_t p = 0; p < a.columns(); ++p) {
+    for (size_t i = 0; i < a.rows(); ++i) result.a_magnitudes[i] += a.row(i)[p];
+    for (size_t j = 0; j < b.columns(); ++j) result.b_magnitudes[j] += b.row(p)[j];
+  }
+}
+
+}  // namespace
+
+Range piece(uint64_t index, uint64_t length, uint64_t total) {
+  return {.first = index * length, .count = std::min(length, total - index * length)};
+}
+
+TileGrid::TileGrid(const Problem& problem)
+    : problem_(&problem), across_(divide_up(problem.n, kTileSide)), down_(divide_up(problem.m, kTileSide)) {}
+
+uint64_t TileGrid::steps_per_tile() const {
+  constexpr uint64_t kEpilogueSteps = 32;
+  return std::min(problem_->m, kTileSide) * std::min(problem_->n, kTileSide) * (problem_->k + kEpilogueSteps);
+}
+
+Tile TileGrid::at(uint64_t index) const {
+  const uint64_t batch = index / (across_ * down_);
+  return {.batch = {batch % problem_->batch_count[0], batch / problem_->batch_count[0]},
+          .rows = piece(index / across_ % down_, kTileSide, problem_->m),
+          .columns = piece(index % across_, kTileSide, problem_->n)};
+}
+
+TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& tile, Magnitudes magnitudes) {
+  TileSums result;
+  result.sums.reset(tile.rows.count, tile.columns.count);
+  result.magnitudes.reset(tile.rows.count, tile.columns.count);
+  result.a_magnitudes.resize(tile.rows.count);
+  result.b_magnitudes.resize(tile.columns.count);
+  if (!is_used(problem, Operand::a)) return result;
+
+  const bool compensate = problem.d.type == Type::f64;
+  Panel lost(compensate ? tile.rows.count : 0, tile.columns.count);
+  Panel a;
+  Panel b;
+  for (uint64_t step = 0; step < divide_up(problem.k, kPanelDepth); ++step) {
+    const Range depth = piece(step, kPanelDepth, problem.k);
+    decode_rows(problem, operands, Operand::a, tile.batch, tile.rows, depth, a);
+    decode_rows(problem, operands, Operand::b, tile.batch, depth, tile.columns, b);
+    if (compensate) {
+      add_product_compensated(a, b, result.sums, lost);
+    } else {
+      add_product(a, b, result.sums);
+    }
+    if (magnitudes == Magnitudes::gather) add_magnitudes(a, b, result);
+  }
+  for (size_t i = 0; i < lost.values().size(); ++i) {
+    // An infinite sum leaves a NaN behind.
+    if (std::isfinite(lost.values()[i])) result.sums.values()[i] += lost.values()[i];
+  }
+  return result;
+}
+
+Panel read_tile(const Problem& problem, const Operands& operands, Operand operand, const Tile& tile) {
+  Panel panel(tile.rows.count, tile.columns.count);
+  if (is_used(problem, operand)) {
+    decode_rows(problem, operands, operand, tile.batch, tile.rows, tile.columns, panel);
+  }
+  return panel;
+}
+
+}  // namespace anygemm::host

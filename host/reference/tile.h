@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "host/plan/problem.h"
+#include "host/reference/panel.h"
+
+namespace anygemm::host {
+
+inline constexpr uint64_t kTileSide = 128;
+inline constexpr uint64_t kPanelDepth = 64;
+
+// Piece `index` of `total` things cut into pieces of `length`.
+Range piece(uint64_t index, uint64_t length, uint64_t total);
+
+// The part of D that one task computes or checks.
+struct Tile {
+  BatchIndex batch{};
+  Range rows;
+  Range columns;
+};
+
+// Numbers D's tiles: along a row first, then down, then by batch.
+class TileGrid {
+ public:
+  explicit TileGrid(const Problem& problem);
+
+  [[nodiscard]] uint64_t across() const { return across_; }
+  [[nodiscard]] uint64_t down() const { return down_; }
+  [[nodiscard]] uint64_t batches() const { return problem_->batch_count[0] * problem_->batch_count[1]; }
+  [[nodiscard]] uint64_t size() const { return across_ * down_ * batches(); }
+  [[nodiscard]] uint64_t steps_per_tile() const;
+  [[nodiscard]] Tile at(uint64_t index) const;
+
+ private:
+  const Problem* problem_;
+  uint64_t across_;
+  uint64_t down_;
+};
+
+// op(A) * op(B) over one tile; zeros if the problem reads neither.
+struct TileSums {
+  Panel sums;
+  // What error bounds need, filled on request: |A| * |B|, and the sums of |A|'s rows and |B|'s columns.
+  Panel magnitudes;
+  std::vector<double> a_magnitudes;
+  std::vector<double> b_magnitudes;
+};
+
+enum class Magnitudes { skip, gather };
+TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& tile, Magnitudes magnitudes);
+
+// C, D or the bias over one tile; zeros if the problem does not use it.
+Panel read_tile(const Problem& problem, const Operands& operands, Operand operand, const Tile& tile);
+
+}  // namespace anygemm::host

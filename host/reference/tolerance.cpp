@@ -1,0 +1,165 @@
+#include "host/reference/tolerance.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "host/reference/convert.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Three on the device, and up to three half-sized ones in the reference of an f64 product.
+constexpr double kEpilogueRoundings = 5;
+
+// Vulkan has no exp for doubles, so activations are held to f32's accuracy for every type.
+constexpr double kUlp = 0x1p-23;
+constexpr double kFlushed = 0x1p-124;  // Division is only specified for divisors up to 2^126.
+constexpr double kErfcError = 1.2e-7;
+
+// The greatest slopes are 1.12890 and 1.09984. The rest covers the slope of the evaluation's own error.
+constexpr double kGeluSlope = 1.13;
+constexpr double kSiluSlope = 1.101;
+
+// Vulkan allows exp(y) 3 + 2|y| ulps and a division 2.5. Here y is near -x^2 / 2 and carries some six
+// roundings of its own; the polynomial and the factors round it account for the constant.
+double gelu_error(double x) {
+  const double size = std::min(std::abs(x), 40.0);  // The tail is zero beyond, and the square could overflow.
+  const double tail = 0.5 * std::erfc(size / std::numbers::sqrt2);
+  const double relative = tail * (kErfcError + (24 + 4 * size * size) * kUlp) + 4 * kUlp * (x > 0 ? 1 : tail);
+  return std::abs(x) * (relative + kFlushed) + kFlushed;
+}
+
+double silu_error(double x) {
+  const double share_of_exp = 1 / (1 + std::exp(x));
+  const double ulps = (3 + 2 * std::min(std::abs(x), 1000.0)) * share_of_exp + 5;
+  return std::abs(activate(Activation::silu, x)) * ulps * kUlp + (std::abs(x) + 1) * kFlushed;
+}
+
+struct Interval {
+  double low;
+  double high;
+};
+
+// Where the activation of a value within `error` of x may land.
+Interval activated(Activation activation, double x, double error) {
+  if (activation == Activation::none || activation == Activation::relu) {
+    return {.low = activate(activation, x - error), .high = activate(activation, x + error)};
+  }
+  const double value = activate(activation, x);
+  const double spread = activation == Activation::gelu ? kGeluSlope * error + gelu_error(x)
+                                                       : kSiluSlope * error + silu_error(x);
+  return {.low = value - spread, .high = value + spread};
+}
+
+bool is_same(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
+
+// The formulas of GELU and SiLU meet infinity times zero at minus infinity, so a NaN is right there too.
+bool follows_from_non_finite(Activation activation, double x, double found) {
+  const bool is_smooth = activation == Activation::gelu || activation == Activation::silu;
+  return is_same(found, activate(activation, x)) || (is_smooth && x == -kInfinity && std::isnan(found));
+}
+
+}  // namespace
+
+InputError input_error(const Problem& problem, Type type) {
+  const FloatFormat stored = format_of(type);
+  const double least_normal = format_of(sum_type(problem)).least_normal();
+  InputError error{.relative = 0, .absolute = stored.least_subnormal() < least_normal ? least_normal : 0};
+  const auto allow = [&](Type narrow_type) {
+    const FloatFormat narrow = format_of(narrow_type);
+    if (narrow.precision < stored.precision) error.relative = std::max(error.relative, narrow.epsilon());
+    if (narrow.max_exponent < stored.max_exponent) error.absolute = narrow.least_subnormal();
+  };
+  if (type != Type::f64 && problem.narrowing.f16) allow(Type::f16);
+  if (type != Type::f64 && problem.narrowing.bf16) allow(Type::bf16);
+  return error;
+}
+
+Tolerance::Tolerance(const Problem& problem, bool exact_sums)
+    : scalars_(scalars_of(problem)),
+      activation_(problem.activation),
+      output_type_(problem.d.type),
+      exact_sums_(exact_sums || !is_used(problem, Operand::a)),
+      depth_(static_cast<double>(problem.k)),
+      a_(input_error(problem, problem.a.type)),
+      b_(input_error(problem, problem.b.type)),
+      epsilon_(format_of(sum_type(problem)).epsilon()),
+      least_normal_(format_of(sum_type(problem)).least_normal()),
+      greatest_(format_of(sum_type(problem)).greatest()),
+      growth_(std::expm1((1.25 * depth_ + 2) * epsilon_)),
+      output_epsilon_(format_of(output_type_).epsilon()),
+      output_least_(format_of(output_type_).least_subnormal()) {}
+
+double Tolerance::sum_error(const ElementTerms& terms) const {
+  if (exact_sums_) return 0;
+  const double from_inputs = (a_.relative + b_.relative + a_.relative * b_.relative) * terms.magnitude +
+                             a_.absolute * (1 + b_.relative) * terms.b_magnitude +
+                             b_.absolute * (1 + a_.relative) * terms.a_magnitude +
+                             depth_ * a_.absolute * b_.absolute;
+  return from_inputs + growth_ * (terms.magnitude + from_inputs) + 2 * depth_ * least_normal_;
+}
+
+// True if f32 holds every value that the epilogue can meet, whatever its order.
+bool Tolerance::epilogue_is_exact(const ElementTerms& terms) const {
+  const auto is_held = [](double x) {
+    const auto narrow = static_cast<float>(x);
+    return x == 0 || (std::isnormal(narrow) && double{narrow} == x);
+  };
+  // Sums of f32 values are exact in f64 unless their sizes lie far apart, which the subtractions reveal.
+  const auto adds_exactly = [&](double x, double y) {
+    return is_held(x + y) && x + y - x == y && x + y - y == x;
+  };
+  const double product = scalars_.alpha * terms.sum;
+  const double scaled_c = scalars_.beta * terms.c;
+  return std::ranges::all_of(
+             std::array{scalars_.alpha, scalars_.beta, terms.sum, terms.c, terms.bias, product, scaled_c},
+             is_held) &&
+         adds_exactly(product, scaled_c) && adds_exactly(product, terms.bias) &&
+         adds_exactly(scaled_c, terms.bias) && adds_exactly(product + scaled_c, terms.bias);
+}
+
+double Tolerance::linear_error(const ElementTerms& terms) const {
+  if (exact_sums_ && epilogue_is_exact(terms)) return 0;
+  const double alpha = std::abs(scalars_.alpha);
+  const double beta = std::abs(scalars_.beta);
+  const double from_sum = alpha * sum_error(terms);
+  const double product = alpha * std::abs(terms.sum);
+  const double scaled_c = beta * std::abs(terms.c);
+  const double from_rounding =
+      kEpilogueRoundings * epsilon_ * (product + from_sum + scaled_c + std::abs(terms.bias));
+  const double from_flushing = (kEpilogueRoundings + beta) * least_normal_ +
+                               (alpha < least_normal_ ? product : 0) + (beta < least_normal_ ? scaled_c : 0);
+  return from_sum + from_rounding + from_flushing;
+}
+
+// The reference has the wider range. Where some order of summing overflows, what follows from that is right.
+bool Tolerance::is_overflow(const ElementTerms& terms, double found) const {
+  const double largest_sum = std::max(terms.magnitude, std::abs(terms.sum)) + sum_error(terms);
+  const double largest_total =
+      std::abs(scalars_.alpha) * largest_sum + std::abs(scalars_.beta * terms.c) + std::abs(terms.bias);
+  const double largest = std::max(largest_sum, largest_total);
+  if (!std::isfinite(largest) && output_type_ != Type::f64) return false;  // An input is not finite.
+  return largest > greatest_ && (std::isnan(found) || found == activate(activation_, kInfinity) ||
+                                 found == activate(activation_, -kInfinity));
+}
+
+Judgement Tolerance::judge(const ElementTerms& terms, double found) const {
+  const double linear = scalars_.combine(terms.sum, terms.c, terms.bias);
+  const double expected = activate(activation_, linear);
+  if (!std::isfinite(linear)) {
+    return {.right = follows_from_non_finite(activation_, linear, found), .expected = expected, .bound = 0};
+  }
+  const auto [low, high] = activated(activation_, linear, linear_error(terms));
+  const bool within = round_to(output_type_, low) <= found && found <= round_to(output_type_, high);
+  const double rounding = std::max(output_epsilon_ * std::max(-low, high), output_least_) / 2;
+  return {.right = within || is_overflow(terms, found),
+          .expected = expected,
+          .bound = std::max(expected - low, high - expected) + rounding};
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "host/plan/problem.h"
+#include "host/reference/epilogue.h"
+
+// How far a right result may lie from the reference. Nothing here is fitted to a device: each term follows
+// from what Vulkan allows. With e the spacing of the sum type at 1 and t its least normal number:
+//
+//   An input     is off by at most r|x| + s. Narrowing may truncate, so r is the narrow type's whole spacing
+//                at 1, and s covers its subnormals. An input below t may be flushed.
+//   A sum        Any operation may give either neighbour of its result: an error of e, not e / 2. A matrix
+//                unit may truncate each term of a group of four or more, and then the group's sum. In any
+//                order that is at most 5k / 4 + 2 errors of e * sum|a||b|, compounded, and 2k flushes.
+//   The epilogue Each of its three terms passes at most three roundings.
+//   GELU, SiLU   scale the error by their greatest slope, and add that of exp, division and erfc.
+//   The output   is rounded to nearest even. Rounding is monotonic, so the result must lie between the
+//                rounded ends of the interval; with no other error, it must equal the rounded reference.
+
+namespace anygemm::host {
+
+// What one element of D is made from.
+struct ElementTerms {
+  double sum = 0;
+  double magnitude = 0;    // sum |a||b|
+  double a_magnitude = 0;  // sum |a|
+  double b_magnitude = 0;  // sum |b|
+  double c = 0;
+  double bias = 0;
+};
+
+struct Judgement {
+  bool right = false;
+  double expected = 0;  // Not rounded.
+  double bound = 0;
+};
+
+// An input x may be read as anything within relative * |x| + absolute of it.
+struct InputError {
+  double relative = 0;
+  double absolute = 0;
+};
+
+InputError input_error(const Problem& problem, Type type);
+
+class Tolerance {
+ public:
+  Tolerance(const Problem& problem, bool exact_sums);
+
+  [[nodiscard]] Judgement judge(const ElementTerms& terms, double found) const;
+
+ private:
+  [[nodiscard]] double sum_error(const ElementTerms& terms) const;
+  [[nodiscard]] bool epilogue_is_exact(const ElementTerms& terms) const;
+  [[nodiscard]] double linear_error(const ElementTerms& terms) const;
+  [[nodiscard]] bool is_overflow(const ElementTerms& terms, double found) const;
+
+  Scalars scalars_;
+  Activation activation_;
+  Type output_type_;
+  bool exact_sums_;
+  double depth_;
+  InputError a_;
+  InputError b_;
+  double epsilon_;
+  double least_normal_;
+  double greatest_;
+  double growth_;
+  double output_epsilon_;
+  double output_least_;
+};
+
+}  // namespace anygemm::host
