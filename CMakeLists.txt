@@ -42,6 +42,7 @@ endfunction()
 
 if(ANYGEMM_BUILD_TESTS)
   enable_testing()
+  include(cmake/DeviceTests.cmake)
 endif()
 
 anygemm_add_folders(shaders host/device host/plan host/reference host/runtime backend)

@@ -22,8 +22,21 @@ anygemm_find_program(ANYGEMM_GLSLANG glslang glslangValidator)
 anygemm_find_program(ANYGEMM_SPIRV_VAL spirv-val)
 anygemm_find_program(ANYGEMM_SPIRV_OPT spirv-opt)
 
+# Builds of glslang number their versions differently, so ask for the newest extension that the shaders use.
+set(probe "${PROJECT_BINARY_DIR}/glslang-probe.comp")
+file(WRITE "${probe}" "#version 460\n#extension GL_EXT_bfloat16 : require\nvoid main() {}\n")
+execute_process(COMMAND "${ANYGEMM_GLSLANG}" --target-env vulkan1.2 -o "${probe}.spv" "${probe}"
+  RESULT_VARIABLE probe_failed OUTPUT_VARIABLE probe_output ERROR_VARIABLE probe_output)
+if(probe_failed)
+  message(FATAL_ERROR "${ANYGEMM_GLSLANG} cannot compile GL_EXT_bfloat16. ${ANYGEMM_SDK_ADVICE}\n${probe_output}")
+endif()
+
 if(NOT TARGET Vulkan::Headers)
   anygemm_find_file(ANYGEMM_VULKAN_HEADER vulkan/vulkan_core.h)
+  file(STRINGS "${ANYGEMM_VULKAN_HEADER}" knows_bfloat16 REGEX "define VK_KHR_shader_bfloat16 ")
+  if(NOT knows_bfloat16)
+    message(FATAL_ERROR "${ANYGEMM_VULKAN_HEADER} predates VK_KHR_shader_bfloat16. ${ANYGEMM_SDK_ADVICE}")
+  endif()
   cmake_path(GET ANYGEMM_VULKAN_HEADER PARENT_PATH vulkan_folder)
   cmake_path(GET vulkan_folder PARENT_PATH vulkan_include_root)
   add_library(Vulkan::Headers INTERFACE IMPORTED)

@@ -5,3 +5,15 @@ target_link_libraries(anygemm-tests PRIVATE Catch2::Catch2)
 target_compile_definitions(anygemm-tests PRIVATE ANYGEMM_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 anygemm_add_folders(support device plan kernels runtime reference cli backend bench fuzz)
+
+add_test(NAME host COMMAND anygemm-tests "~[device]")
+
+# The shards must agree on one order. A shuffled one spreads neighbouring slow tests among them.
+set(shard_count 4)
+math(EXPR last_shard "${shard_count} - 1")
+foreach(shard RANGE ${last_shard})
+  anygemm_add_device_test(NAME device-${shard} DRIVERS default lavapipe swiftshader TARGET anygemm-tests
+    ARGS "[device]" --order rand --rng-seed 1 --shard-count ${shard_count} --shard-index ${shard})
+endforeach()
+anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-512 TARGET anygemm-tests ARGS "[subgroups]")
+anygemm_add_device_test(NAME loop-cap DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")

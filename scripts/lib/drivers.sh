@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# Vulkan drivers that run on the CPU, each in a folder of .deps with its manifest in driver.json.
+
+# shellcheck source=scripts/lib/debian.sh
+source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
+
+# A manifest's bare library name could load another copy of the driver; a path is relative to the manifest.
+write_lavapipe_manifest() {
+  local folder=$1 library=libraries/libvulkan_lvp.so
+  [[ -f $folder/$library ]] || die "the package no longer holds $library"
+  printf '{"file_format_version": "1.0.0", "ICD": {"library_path": "./%s", "api_version": "1.3.0"}}\n' \
+    "$library" >"$folder/driver.json"
+}
+
+# Also holds the loader and the validation layers that every driver is run with. From sid, because it takes
+# Mesa 26.2 to run the 16x16x16 matrix shapes of real GPUs.
+fill_lavapipe() {
+  unpack_debian --with-dependencies sid "$1" mesa-vulkan-drivers libvulkan1 vulkan-validationlayers
+  write_lavapipe_manifest "$1"
+}
+
+fill_lavapipe_22() {
+  unpack_debian --with-dependencies bookworm "$1" mesa-vulkan-drivers
+  write_lavapipe_manifest "$1"
+}
+
+fill_swiftshader() {
+  unpack_debian bookworm "$1/package" chromium-common
+  mv "$1/package/usr/lib/chromium/libvk_swiftshader.so" "$1"
+  mv "$1/package/usr/lib/chromium/vk_swiftshader_icd.json" "$1/driver.json"
+  rm -r "$1/package"
+}
+
+# provide_driver lavapipe|lavapipe-22|swiftshader
+provide_driver() {
+  provide lavapipe fill_lavapipe
+  provide "$1" "fill_${1//-/_}"
+}
