@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "host/plan/tiling.h"
+
+// Estimates of time, in seconds. They choose among kernels and size the slices, and never affect whether
+// a result is right.
+namespace anygemm::host {
+
+// The main kernel's workgroups that the whole device runs at once.
+uint64_t resident_workgroups(const Tiling& tiling);
+
+// One dispatch of each pass, with the barrier before it. `workgroups` caps those in flight.
+double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64_t workgroups);
+double reduce_seconds(const Tiling& tiling, uint64_t tiles);
+double pack_seconds(const Tiling& tiling, const Storage& input, uint64_t items);
+double launch_seconds();
+
+// Every pass of the product, with a workspace of at least the least size.
+double total_seconds(const Tiling& tiling, uint64_t workspace_bytes);
+
+// The blocks of kPackRows by kPackDepth in an operand that the kernel packs.
+uint64_t pack_items(const Tiling& tiling, const Storage& input);
+
+}  // namespace anygemm::host

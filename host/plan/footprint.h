@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "host/plan/kernel.h"
+#include "host/plan/product.h"
+#include "host/plan/target.h"
+
+namespace anygemm::host {
+
+// What one workgroup of a kernel takes from the device. Sizes repeat the shaders' own arithmetic.
+struct Footprint {
+  uint64_t threads = 0;
+  uint64_t shared_bytes = 0;
+  uint32_t drain_units = 1;
+  // 32-bit registers of one invocation: its sums, and the loads that it keeps in flight.
+  uint64_t accumulators = 0;
+  uint64_t load_registers = 0;
+  // Loop iterations of one invocation if the driver unrolls nothing: in a step, and in the rest of an item.
+  uint64_t step_iterations = 0;
+  uint64_t item_iterations = 0;
+};
+
+Footprint footprint_of(const Kernel& kernel, const Product& product, const Target& target);
+
+// The shared memory that one copy of a staged tile takes in the matrix and pack kernels.
+uint64_t staged_bytes(uint64_t rows, uint64_t depth, bool k_major);
+
+}  // namespace anygemm::host

@@ -1,0 +1,113 @@
+#include "host/plan/kernel.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "host/error.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr std::array<std::string_view, 3> kFamilyNames{"scalar", "vector", "matrix"};
+constexpr std::array<std::string_view, 3> kUnitTypeNames{"f16", "bf16", "int8"};
+
+// Keeps every product of three fields within 32 bits.
+constexpr uint32_t kMaxField = 1024;
+
+std::string text_of(Extent extent) {
+  return std::to_string(extent.m) + "x" + std::to_string(extent.n) + "x" + std::to_string(extent.k);
+}
+
+class NameReader {
+ public:
+  explicit NameReader(std::string_view name) : name_(name), rest_(name) {}
+
+  bool skip(std::string_view text) {
+    if (!rest_.starts_with(text)) return false;
+    rest_.remove_prefix(text.size());
+    return true;
+  }
+
+  template <size_t Count>
+  size_t one_of(std::string_view prefix, const std::array<std::string_view, Count>& words) {
+    if (!skip(prefix)) refuse();
+    const auto found = std::find_if(words.begin(), words.end(), [&](auto word) { return skip(word); });
+    if (found == words.end()) refuse();
+    return static_cast<size_t>(found - words.begin());
+  }
+
+  uint32_t number(std::string_view prefix, uint32_t most = kMaxField) {
+    if (!skip(prefix)) refuse();
+    uint32_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc{} || value == 0 || value > most) refuse();
+    rest_.remove_prefix(static_cast<size_t>(end - rest_.data()));
+    return value;
+  }
+
+  Extent extent(std::string_view prefix) { return {number(prefix), number("x"), number("x")}; }
+
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
+
+  [[noreturn]] void refuse() const {
+    throw Error(Failure::invalid_argument,
+                "kernel \"" + std::string(name_) +
+                    "\" is neither a family (scalar, vector, matrix) nor a name as a plan prints it");
+  }
+
+ private:
+  std::string_view name_;
+  std::string_view rest_;
+};
+
+}  // namespace
+
+std::string_view family_name(Family family) { return kFamilyNames.at(static_cast<size_t>(family)); }
+
+std::optional<Family> family_named(std::string_view name) {
+  for (size_t index = 0; index < kFamilyNames.size(); ++index) {
+    if (kFamilyNames.at(index) == name) return static_cast<Family>(index);
+  }
+  return std::nullopt;
+}
+
+std::string_view unit_type_name(UnitType type) { return kUnitTypeNames.at(static_cast<size_t>(type)); }
+
+std::string name_of(const Kernel& kernel) {
+  const bool is_matrix = kernel.family == Family::matrix;
+  std::string name(family_name(kernel.family));
+  if (is_matrix) name += "-" + std::string(unit_type_name(kernel.unit_type));
+  name += "-u" + text_of(kernel.unit) + "-w" + text_of(kernel.workers) + "-r" + text_of(kernel.repeat);
+  name += "-s" + std::to_string(kernel.stages) + "-b" + std::to_string(kernel.buffers);
+  if (is_matrix) name += {'-', kernel.a_packed ? 'p' : 's', kernel.b_packed ? 'p' : 's'};
+  return name;
+}
+
+std::string name_of(const KernelChoice& choice) {
+  return name_of(choice.kernel) + (choice.split != 0 ? "/split" + std::to_string(choice.split) : "");
+}
+
+KernelChoice parse_kernel(std::string_view name) {
+  NameReader reader(name);
+  KernelChoice choice;
+  Kernel& kernel = choice.kernel;
+  kernel.family = static_cast<Family>(reader.one_of("", kFamilyNames));
+  const bool is_matrix = kernel.family == Family::matrix;
+  if (is_matrix) kernel.unit_type = static_cast<UnitType>(reader.one_of("-", kUnitTypeNames));
+  kernel.unit = reader.extent("-u");
+  kernel.workers = reader.extent("-w");
+  kernel.repeat = reader.extent("-r");
+  kernel.stages = reader.number("-s");
+  kernel.buffers = reader.number("-b");
+  if (is_matrix) {
+    constexpr std::array<std::string_view, 2> kRoutes{"s", "p"};
+    kernel.a_packed = reader.one_of("-", kRoutes) == 1;
+    kernel.b_packed = reader.one_of("", kRoutes) == 1;
+  }
+  if (!reader.at_end()) choice.split = reader.number("/split", kMaxSplit);
+  if (!reader.at_end()) reader.refuse();
+  return choice;
+}
+
+}  // namespace anygemm::host

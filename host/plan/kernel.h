@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "host/device/facts.h"
+
+namespace anygemm::host {
+
+enum class Family { scalar, vector, matrix };
+std::string_view family_name(Family family);
+std::optional<Family> family_named(std::string_view name);
+
+std::string_view unit_type_name(UnitType type);
+
+struct Extent {
+  uint32_t m = 1;
+  uint32_t n = 1;
+  uint32_t k = 1;
+  bool operator==(const Extent&) const = default;
+};
+
+// A kernel and its tile. shaders/common/constants.glsl explains workers, units, stages and buffers.
+struct Kernel {
+  Family family = Family::scalar;
+  UnitType unit_type = UnitType::f16;  // Matrix kernels only.
+  Extent unit;
+  Extent workers;
+  Extent repeat;  // The units of one worker; along k, in one step.
+  uint32_t stages = 1;
+  uint32_t buffers = 1;
+  bool a_packed = false;  // Matrix kernels only: a first pass rewrites the operand in fragment order.
+  bool b_packed = false;
+
+  [[nodiscard]] Extent tile() const {
+    return {unit.m * workers.m * repeat.m, unit.n * workers.n * repeat.n, unit.k * workers.k * repeat.k};
+  }
+  [[nodiscard]] uint32_t worker_count() const { return workers.m * workers.n * workers.k; }
+  bool operator==(const Kernel&) const = default;
+};
+
+inline constexpr uint32_t kMaxSplit = 256;
+
+// A kernel, and the parts into which it cuts k. A split of zero leaves that open.
+struct KernelChoice {
+  Kernel kernel;
+  uint32_t split = 0;
+};
+
+// Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x1-s3-b1-pp/split2"; docs/architecture.md has the grammar.
+std::string name_of(const Kernel& kernel);
+std::string name_of(const KernelChoice& choice);
+// Throws an Error for text that name_of could not have written.
+KernelChoice parse_kernel(std::string_view name);
+
+}  // namespace anygemm::host

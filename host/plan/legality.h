@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "host/plan/kernel.h"
+#include "host/plan/product.h"
+#include "host/plan/target.h"
+
+namespace anygemm::host {
+
+// Why a kernel cannot compute this product on this device, or nothing if it can. Callers may force any
+// name that parses, so this covers every assumption that the shaders make.
+std::string why_illegal(const Kernel& kernel, const Product& product, const Target& target);
+
+}  // namespace anygemm::host

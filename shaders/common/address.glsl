@@ -1,0 +1,43 @@
+// Addresses and strides are 64-bit byte counts held as (low, high), since 64-bit integers are optional.
+// An index into one of these references must stay below 2^31 bytes: drivers scale it in 32 bits.
+#define Address uvec2
+
+layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
+layout(buffer_reference, buffer_reference_align = 8) buffer Words2 { uvec2 at[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { uvec4 at[]; };
+
+// Drivers send read-only loads through a faster path, and move them past stores.
+layout(buffer_reference, buffer_reference_align = 4) readonly restrict buffer InputWords { uint at[]; };
+layout(buffer_reference, buffer_reference_align = 8) readonly restrict buffer InputWords2 { uvec2 at[]; };
+layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer InputWords4 { uvec4 at[]; };
+
+// A line is a contiguous row or column, and the pitch is the bytes from one line to the next.
+struct Matrix {
+  Address address;
+  uvec2 pitch;
+};
+
+uvec2 wide_sum(uvec2 x, uvec2 y) {
+  uint carry;
+  uint low = uaddCarry(x.x, y.x, carry);
+  return uvec2(low, x.y + y.y + carry);
+}
+
+uvec2 wide_product(uint count, uvec2 stride) {
+  uint high, low;
+  umulExtended(count, stride.x, high, low);
+  return uvec2(low, high + count * stride.y);
+}
+
+Address advance(Address base, uint bytes) { return wide_sum(base, uvec2(bytes, 0u)); }
+Address advance(Address base, uint count, uint stride) {
+  return wide_sum(base, wide_product(count, uvec2(stride, 0u)));
+}
+Address advance(Address base, uint count, uvec2 stride) { return wide_sum(base, wide_product(count, stride)); }
+
+Address containing_word(Address address) { return uvec2(address.x & ~3u, address.y); }
+
+// Lets the host notice work that a driver dropped.
+void leave_mark(Address marks) {
+  if (THREAD == 0u && marks != uvec2(0u)) atomicAdd(Words(marks).at[0], 1u);
+}

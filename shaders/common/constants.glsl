@@ -1,0 +1,47 @@
+// Specialization constants, numbered as Constant in host/plan/shader_interface.h.
+// Kernels compute D[m, n] = sum over k of A[m, k] * B[n, k], so both operands have rows and a depth.
+
+// A workgroup's tile, and the depth of one step of its loop.
+layout(constant_id = 1) const uint TILE_M = 64u;
+layout(constant_id = 2) const uint TILE_N = 64u;
+layout(constant_id = 3) const uint TILE_K = 16u;
+// The workers along each axis of the tile (subgroups in the matrix kernel, invocations elsewhere),
+// and the units that each one takes. A unit is the block that one multiplication handles.
+layout(constant_id = 4) const uint WORKERS_M = 1u;
+layout(constant_id = 5) const uint WORKERS_N = 1u;
+layout(constant_id = 6) const uint WORKERS_K = 1u;
+layout(constant_id = 7) const uint REPEAT_M = 1u;
+layout(constant_id = 8) const uint REPEAT_N = 1u;
+layout(constant_id = 9) const uint REPEAT_K = 1u;
+layout(constant_id = 10) const uint UNIT_M = 16u;
+layout(constant_id = 11) const uint UNIT_N = 16u;
+layout(constant_id = 12) const uint UNIT_K = 16u;
+layout(constant_id = 13) const uint LANES = 32u;
+// Steps whose loads are in flight in registers, and copies of a step in shared memory.
+layout(constant_id = 14) const uint STAGES = 1u;
+layout(constant_id = 15) const uint BUFFERS = 1u;
+// Units of one subgroup that pass through shared memory together on their way out.
+layout(constant_id = 16) const uint DRAIN_UNITS = 1u;
+
+layout(constant_id = 17) const uint A_TYPE = 0u;
+layout(constant_id = 18) const uint B_TYPE = 0u;
+layout(constant_id = 19) const bool A_K_MAJOR = true;
+layout(constant_id = 20) const bool B_K_MAJOR = true;
+layout(constant_id = 21) const bool A_PACKED = false;
+layout(constant_id = 22) const bool B_PACKED = false;
+
+layout(constant_id = 23) const uint D_TYPE = 0u;
+layout(constant_id = 24) const bool D_M_MAJOR = false;
+layout(constant_id = 25) const bool HAS_C = false;
+layout(constant_id = 26) const uint C_TYPE = 0u;
+layout(constant_id = 27) const bool C_M_MAJOR = false;
+layout(constant_id = 28) const uint BIAS = 0u;
+layout(constant_id = 29) const uint BIAS_TYPE = 0u;
+layout(constant_id = 30) const uint ACTIVATION = 0u;
+
+// Sums go to the workspace, one set for each part of k, and the reduce kernel finishes them.
+layout(constant_id = 31) const bool SPLIT = false;
+// A dispatch may cover only some steps of a part, and leave its accumulators in the workspace.
+layout(constant_id = 32) const bool RESUMABLE = false;
+// Batches and strides of 4 GiB or more are described by a table at the start of the workspace.
+layout(constant_id = 33) const bool HAS_TABLE = false;

@@ -1,0 +1,121 @@
+#version 460
+// The product on cooperative matrices of any shape, at any subgroup size.
+#extension GL_GOOGLE_include_directive : require
+#include "common/prelude.glsl"
+
+#include "common/work.glsl"
+#include "load/run.glsl"
+#include "units/matrix_unit.glsl"
+
+const uint A_ROWS = TILE_M, A_REPEAT = REPEAT_M;
+const uint B_ROWS = TILE_N, B_REPEAT = REPEAT_N;
+
+uint A_worker() { return gl_SubgroupID % WORKERS_M; }
+uint B_worker() { return gl_SubgroupID / WORKERS_M % WORKERS_N; }
+uint worker_k() { return gl_SubgroupID / (WORKERS_M * WORKERS_N) % WORKERS_K; }
+
+// The arena holds the staged operands during the loop, and strips of sums after it.
+const uint A_ARENA_START = 0u;
+const uint B_ARENA_START = A_PACKED ? 0u : BUFFERS * STAGED_SIZE(TILE_M, A_K_MAJOR);
+const uint STAGED_END = B_ARENA_START + (B_PACKED ? 0u : BUFFERS * STAGED_SIZE(TILE_N, B_K_MAJOR));
+const uint STRIP_LINES = D_M_MAJOR ? UNIT_N : UNIT_M;
+const uint UNIT_QUADS = (D_M_MAJOR ? UNIT_M : UNIT_N) / 4u;
+const uint STRIP_QUADS = DRAIN_UNITS * UNIT_QUADS;
+const uint STRIP_PITCH = STRIP_QUADS + 1u;
+const uint STRIP_SIZE = STRIP_LINES * STRIP_PITCH;
+shared uvec4 arena[GREATER(STAGED_END, THREADS / LANES * STRIP_SIZE)];
+
+Accumulator sums[REPEAT_M * REPEAT_N];
+
+#define SIDE(name) A_##name
+#include "load/matrix_operand.glsl"
+#undef SIDE
+#define SIDE(name) B_##name
+#include "load/matrix_operand.glsl"
+#undef SIDE
+
+#include "store/epilogue.glsl"
+#include "store/matrix_drain.glsl"
+
+void read_staged(uint stage) {
+  if (!A_PACKED) A_read_step(stage);
+  if (!B_PACKED) B_read_step(stage);
+}
+
+void read_packed(uint stage) {
+  if (A_PACKED) A_read_packed_step(stage);
+  if (B_PACKED) B_read_packed_step(stage);
+}
+
+void publish(uint stage, uint copy) {
+  if (A_PACKED && B_PACKED) return;
+  if (BUFFERS == 1u) barrier();
+  if (!A_PACKED) A_publish(stage, copy);
+  if (!B_PACKED) B_publish(stage, copy);
+  barrier();
+}
+
+void multiply(uint stage, uint copy) {
+  UNROLLED(depth, REPEAT_K) {
+    A_Fragment a[REPEAT_M];
+    UNROLLED(i, REPEAT_M) a[i] = A_fragment(stage, copy, i, depth);
+    UNROLLED(j, REPEAT_N) {
+      B_Fragment b = B_fragment(stage, copy, j, depth);
+      UNROLLED(i, REPEAT_M) sums[i * REPEAT_N + j] = coopMatMulAdd(a[i], b, sums[i * REPEAT_N + j]);
+    }
+  }
+}
+
+// A stage's registers are refilled as soon as they are free: when published if staged, when
+// multiplied if packed.
+void take_step(uint stage, uint step, bool refill) {
+  publish(stage, step % BUFFERS);
+  if (refill) read_staged(stage);
+  multiply(stage, step % BUFFERS);
+  if (refill) read_packed(stage);
+}
+
+void accumulate(uint steps) {
+  UNROLLED(stage, STAGES) {
+    if (stage >= steps) break;
+    read_staged(stage);
+    read_packed(stage);
+  }
+  uint step = 0u;
+  // With nothing staged this loop has no branch, so the compiler may spread its loads among the products.
+  if (A_PACKED && B_PACKED) {
+    for (; step + 2u * STAGES <= steps; step += STAGES) UNROLLED(stage, STAGES) take_step(stage, step + stage, true);
+  }
+  for (; step < steps; step += STAGES) {
+    UNROLLED(stage, STAGES) {
+      if (step + stage < steps) take_step(stage, step + stage, step + stage + STAGES < steps);
+    }
+  }
+}
+
+uint suspended_at(uint unit) { return (gl_SubgroupID * REPEAT_M * REPEAT_N + unit) * UNIT_M * UNIT_N; }
+
+void main() {
+  FOR_EACH_ITEM(item, item_count()) {
+    Work work = locate_work(item);
+    A_start(locate_a(work.tile), work.tile.row, args.m, work.first_k);
+    B_start(locate_b(work.tile), work.tile.column, args.n, work.first_k);
+    UNROLLED(unit, REPEAT_M * REPEAT_N) {
+      Accumulator start = Accumulator(0);
+      if (work.resumes) {
+        coopMatLoad(start, Sums4(suspended_sums_of(item)).at, suspended_at(unit) / 4u, UNIT_N / 4u, gl_CooperativeMatrixLayoutRowMajor);
+      }
+      sums[unit] = start;
+    }
+    accumulate(work.steps);
+    if (work.suspends) {
+      UNROLLED(unit, REPEAT_M * REPEAT_N) {
+        coopMatStore(sums[unit], Sums4(suspended_sums_of(item)).at, suspended_at(unit) / 4u, UNIT_N / 4u, gl_CooperativeMatrixLayoutRowMajor);
+      }
+    } else {
+      drain(locate_destination(work.tile, item));
+    }
+    barrier();
+  }
+  leave_mark(args.marks);
+}

@@ -1,0 +1,91 @@
+#version 460
+// The product in plain arithmetic, for any device. An invocation holds REPEAT_M by REPEAT_N blocks of
+// four by four sums, and adds to each in the order of k.
+#extension GL_GOOGLE_include_directive : require
+#include "common/prelude.glsl"
+
+#include "common/work.glsl"
+#include "load/run.glsl"
+
+const uint A_ROWS = TILE_M, B_ROWS = TILE_N;
+
+#define SIDE(name) A_##name
+#include "load/scalar_operand.glsl"
+#undef SIDE
+#define SIDE(name) B_##name
+#include "load/scalar_operand.glsl"
+#undef SIDE
+
+#include "store/epilogue.glsl"
+
+// Element i * REPEAT_N + j is row i of this invocation, at its group of four columns j.
+const uint SUM_QUADS = 4u * REPEAT_M * REPEAT_N;
+Sum4 sums[SUM_QUADS];
+
+// Neighbouring invocations form patches of 4 by 8, which read the fewest distinct words of shared memory.
+const uint PATCH_N = LESSER(WORKERS_N, 8u), PATCH_M = LESSER(WORKERS_M, 32u / PATCH_N);
+
+uvec2 worker() {
+  uint index = THREAD / (PATCH_M * PATCH_N);
+  return uvec2(index / (WORKERS_N / PATCH_N) * PATCH_M + THREAD / PATCH_N % PATCH_M,
+               index % (WORKERS_N / PATCH_N) * PATCH_N + THREAD % PATCH_N);
+}
+
+void multiply(uint copy) {
+  UNROLLED(depth, TILE_K) {
+    Sum4 a[REPEAT_M], b[REPEAT_N];
+    UNROLLED(i, REPEAT_M) a[i] = A_quad(copy, depth, worker().x + i * WORKERS_M);
+    UNROLLED(j, REPEAT_N) b[j] = B_quad(copy, depth, worker().y + j * WORKERS_N);
+    UNROLLED(i, 4u * REPEAT_M) {
+      UNROLLED(j, REPEAT_N) sums[i * REPEAT_N + j] = fma(Sum4(a[i / 4u][i % 4u]), b[j], sums[i * REPEAT_N + j]);
+    }
+  }
+}
+
+void read_step() {
+  A_read_step(0u);
+  B_read_step(0u);
+}
+
+void accumulate(uint steps) {
+  if (steps != 0u) read_step();
+  for (uint step = 0u; step < steps; ++step) {
+    if (BUFFERS == 1u) barrier();
+    A_publish(0u, step % BUFFERS);
+    B_publish(0u, step % BUFFERS);
+    barrier();
+    if (step + 1u < steps) read_step();
+    multiply(step % BUFFERS);
+  }
+}
+
+void emit_sums(Destination to) {
+  UNROLLED(i, REPEAT_M) UNROLLED(j, REPEAT_N) UNROLLED(line, 4u) {
+    uvec2 corner = 4u * (worker() + uvec2(i * WORKERS_M, j * WORKERS_N));
+    if (D_M_MAJOR) {
+      Sum4 column;
+      UNROLLED(row, 4u) column[row] = sums[(4u * i + row) * REPEAT_N + j][line];
+      emit_quad(to, corner.y + line, corner.x, column);
+    } else {
+      emit_quad(to, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
+    }
+  }
+}
+
+void main() {
+  FOR_EACH_ITEM(item, item_count()) {
+    Work work = locate_work(item);
+    A_start_reading(locate_a(work.tile), work.tile.row, args.m, work.first_k, args.k);
+    B_start_reading(locate_b(work.tile), work.tile.column, args.n, work.first_k, args.k);
+    Sums4 suspended = Sums4(suspended_sums_of(item));
+    UNROLLED(i, SUM_QUADS) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
+    accumulate(work.steps);
+    if (work.suspends) {
+      UNROLLED(i, SUM_QUADS) suspended.at[i * THREADS + THREAD] = sums[i];
+    } else {
+      emit_sums(locate_destination(work.tile, item));
+    }
+    barrier();
+  }
+  leave_mark(args.marks);
+}

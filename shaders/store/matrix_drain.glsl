@@ -1,0 +1,53 @@
+// Takes the matrix kernel's accumulators out through the arena, which frees the epilogue from the
+// driver's fragment order, makes its stores contiguous, and adds up the workers along k.
+// Each round, every subgroup leaves one strip there: a unit's lines by DRAIN_UNITS units.
+
+const uint LINE_REPEAT = D_M_MAJOR ? REPEAT_N : REPEAT_M;
+const uint POSITION_REPEAT = D_M_MAJOR ? REPEAT_M : REPEAT_N;
+const uint STRIPS_A_LINE = POSITION_REPEAT / DRAIN_UNITS;
+const uint WORKERS_MN = WORKERS_M * WORKERS_N;
+
+// Registers cannot be indexed at run time, so every round tests for its own units.
+void leave_strip(uint round) {
+  UNROLLED(strip, LINE_REPEAT * STRIPS_A_LINE) {
+    if (strip != round) continue;
+    UNROLLED(i, DRAIN_UNITS) {
+      uint line = strip / STRIPS_A_LINE, position = strip % STRIPS_A_LINE * DRAIN_UNITS + i;
+      uint first = gl_SubgroupID * STRIP_SIZE + i * UNIT_QUADS;
+      if (D_M_MAJOR) {
+        coopMatStore(sums[position * REPEAT_N + line], arena, first, STRIP_PITCH, gl_CooperativeMatrixLayoutColumnMajor);
+      } else {
+        coopMatStore(sums[line * REPEAT_N + position], arena, first, STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+      }
+    }
+  }
+}
+
+void emit_strips(Destination to, uint round) {
+  const uint QUADS = WORKERS_MN * STRIP_LINES * STRIP_QUADS;
+  UNROLLED(i, DIVIDE_UP(QUADS, THREADS)) {
+    uint index = i * THREADS + THREAD;
+    if (QUADS % THREADS != 0u && index >= QUADS) break;
+    uint quad = index % STRIP_QUADS, line = index / STRIP_QUADS % STRIP_LINES;
+    uint worker = index / (STRIP_QUADS * STRIP_LINES);
+    Sum4 total = Sum4(0);
+    UNROLLED(slice, WORKERS_K) {
+      Sum4 part = uintBitsToFloat(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
+      total = slice == 0u ? part : total + part;
+    }
+    uvec2 workers = uvec2(worker % WORKERS_M, worker / WORKERS_M);
+    if (D_M_MAJOR) workers = workers.yx;
+    line += (workers.x * LINE_REPEAT + round / STRIPS_A_LINE) * STRIP_LINES;
+    quad += (workers.y * STRIPS_A_LINE + round % STRIPS_A_LINE) * STRIP_QUADS;
+    emit_quad(to, line, 4u * quad, total);
+  }
+}
+
+void drain(Destination to) {
+  [[dont_unroll]] for (uint round = 0u; round < LINE_REPEAT * STRIPS_A_LINE; ++round) {
+    barrier();
+    leave_strip(round);
+    barrier();
+    emit_strips(to, round);
+  }
+}

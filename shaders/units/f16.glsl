@@ -1,0 +1,7 @@
+#define UnitElement float16_t
+#define UnitWord f16vec2
+const uint UNIT_TYPE = TYPE_F16;
+
+UnitWord unit_elements(uint word) { return unpackFloat2x16(word); }
+uint unit_word(UnitWord elements) { return packFloat2x16(elements); }
+uint round_to_unit(vec2 pair) { return packFloat2x16(f16vec2(pair)); }
