@@ -40,9 +40,9 @@ struct DeviceFacts {
   uint32_t subgroup_size = 32;
   uint32_t min_subgroup_size = 32;
   uint32_t max_subgroup_size = 32;
-  bool full_subgroups = false;         // A pipeline may require full subgroups.
-  bool choose_subgroup_size = false;   // A compute pipeline may require a subgroup size.
-  uint32_t max_subgroups = 0;          // In a workgroup that requires a size.
+  bool full_subgroups = false;        // A pipeline may require full subgroups.
+  bool choose_subgroup_size = false;  // A compute pipeline may require a subgroup size.
+  uint32_t max_subgroups = 0;         // In a workgroup that requires a size.
 
   bool float64 = false;
   bool int8_dot_product = false;  // Packed, signed, and accelerated.

@@ -16,7 +16,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr uint32_t format_version = 1;
+constexpr uint32_t kFormatVersion = 1;
 
 // In the order of the enumerators.
 constexpr std::array<std::string_view, 5> names(DeviceKind /*tag*/) {
@@ -87,9 +87,10 @@ void read(const json& value, const std::string& member, bool& field) {
 
 template <std::unsigned_integral T>
 void read(const json& value, const std::string& member, T& field) {
-  constexpr uint64_t most = std::numeric_limits<T>::max();
+  constexpr uint64_t kMost = std::numeric_limits<T>::max();
   const bool whole = value.is_number_unsigned() || (value.is_number_integer() && value.get<int64_t>() >= 0);
-  require(whole && value.get<uint64_t>() <= most, member, "a whole number from 0 to " + std::to_string(most));
+  require(whole && value.get<uint64_t>() <= kMost, member,
+          "a whole number from 0 to " + std::to_string(kMost));
   field = value.get<T>();
 }
 
@@ -144,7 +145,7 @@ void check_limits(const DeviceFacts& facts) {
 }  // namespace
 
 json facts_to_json(const DeviceFacts& facts) {
-  json description = {{"format_version", format_version}};
+  json description = {{"format_version", kFormatVersion}};
   for_each_field(facts,
                  [&](const char* member, const auto& field) { description[member] = to_value(field); });
   return description;
@@ -156,8 +157,8 @@ DeviceFacts facts_from_json(const json& description) {
   }
   uint32_t version = 0;
   read(description.at("format_version"), "format_version", version);
-  require(version == format_version, "format_version",
-          std::to_string(format_version) + " for this release, not " + std::to_string(version));
+  require(version == kFormatVersion, "format_version",
+          std::to_string(kFormatVersion) + " for this release, not " + std::to_string(version));
 
   DeviceFacts facts;
   for_each_field(facts, [&](const char* member, auto& field) {

@@ -1,18 +1,160 @@
 #include "host/device/quirks.h"
 
+#include <algorithm>
+#include <array>
+
 namespace anygemm::host {
+namespace {
+
+using Facts = const DeviceFacts&;
+
+namespace vendor {
+constexpr uint32_t kAmd = 0x1002;
+constexpr uint32_t kApple = 0x106b;
+constexpr uint32_t kNvidia = 0x10de;
+constexpr uint32_t kArm = 0x13b5;
+constexpr uint32_t kQualcomm = 0x5143;
+constexpr uint32_t kIntel = 0x8086;
+}  // namespace vendor
+
+// Values of VkDriverId.
+namespace driver {
+constexpr uint32_t kQualcomm = 8;
+constexpr uint32_t kLavapipe = 13;
+constexpr uint32_t kTurnip = 18;
+constexpr uint32_t kHoneykrisp = 26;
+}  // namespace driver
+
+bool has_id(Facts facts, uint32_t vendor_id, uint32_t first_device, uint32_t last_device) {
+  return facts.vendor_id == vendor_id && facts.device_id >= first_device && facts.device_id <= last_device;
+}
+
+bool is_hopper(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2300, 0x23ff); }
+bool is_a100(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2080, 0x20ff); }
+bool is_nvidia(Facts facts) { return facts.vendor_id == vendor::kNvidia; }
+
+bool is_amd(Facts facts) { return facts.vendor_id == vendor::kAmd; }
+bool is_gcn(Facts facts) { return is_amd(facts) && facts.min_subgroup_size == 64; }
+
+// The old chips are the ones listed, so that a chip newer than this table keeps its matrix units.
+bool is_rdna1_or_2(Facts facts) {
+  constexpr std::array<uint32_t, 8> kIntegrated{0x13c0, 0x13fe, 0x1435, 0x1506,
+                                                0x163f, 0x164d, 0x164e, 0x1681};
+  return is_amd(facts) && !is_gcn(facts) &&
+         (has_id(facts, vendor::kAmd, 0x7310, 0x743f) ||
+          std::ranges::count(kIntegrated, facts.device_id) > 0);
+}
+bool is_rdna3_or_later(Facts facts) { return is_amd(facts) && !is_gcn(facts) && !is_rdna1_or_2(facts); }
+bool lists_matrices_before_rdna3(Facts facts) {
+  return (is_gcn(facts) || is_rdna1_or_2(facts)) && !facts.matrix_shapes.empty();
+}
+
+bool is_intel(Facts facts) { return facts.vendor_id == vendor::kIntel; }
+// Xe2 dropped subgroups of 8.
+bool is_xe2_or_later(Facts facts) { return is_intel(facts) && facts.min_subgroup_size >= 16; }
+bool lists_matrices_before_xe2(Facts facts) {
+  return is_intel(facts) && !is_xe2_or_later(facts) && !facts.matrix_shapes.empty();
+}
+
+// Qualcomm's Windows driver gives another vendor identifier, and Honeykrisp gives Mesa's.
+bool is_qualcomms_driver(Facts facts) { return facts.driver_id == driver::kQualcomm; }
+bool is_adreno(Facts facts) {
+  return facts.vendor_id == vendor::kQualcomm || facts.driver_id == driver::kTurnip ||
+         is_qualcomms_driver(facts);
+}
+bool is_apple(Facts facts) {
+  return facts.vendor_id == vendor::kApple || facts.driver_id == driver::kHoneykrisp;
+}
+bool is_mali(Facts facts) { return facts.vendor_id == vendor::kArm; }
+
+bool is_software(Facts facts) { return facts.kind == DeviceKind::software; }
+bool is_lavapipe(Facts facts) { return facts.driver_id == driver::kLavapipe; }
+bool lists_matrices_off_width_256(Facts facts) {
+  return is_lavapipe(facts) && facts.subgroup_size != 8 && !facts.matrix_shapes.empty();
+}
+
+struct Family {
+  bool (*includes)(Facts);
+  uint32_t max_accumulators;
+  uint32_t matrix_subgroup_size;
+  uint32_t discrete_compute_units;
+  uint32_t integrated_compute_units;
+  double scalar_flops;
+  double matrix_flops;
+  double memory_bytes_per_second;
+};
+
+// The first row that includes a device counts. Rates are for one compute unit. Hopper's were measured on
+// an H100; the other GPUs' are estimates, about two thirds of the peak of a mid-range model.
+// clang-format off
+constexpr std::array kFamilies{
+    //                     sums subgroup  units   scalar  matrix  memory
+    Family{is_software,        64,  0,    4,  4,  2.0e9,  1.0e9,  2.0e9},
+    Family{is_hopper,         128,  0,  132, 132, 3.8e11, 3.3e12, 2.2e10},
+    Family{is_a100,           128,  0,  108, 108, 1.5e11, 1.8e12, 1.4e10},
+    Family{is_nvidia,         128,  0,   40,  8,  3.0e11, 8.0e11, 8.0e9},
+    Family{is_gcn,             64,  0,   36,  8,  1.1e11, 1.1e11, 5.5e9},
+    Family{is_rdna1_or_2,      64,  0,   40,  8,  2.0e11, 2.0e11, 7.0e9},
+    Family{is_rdna3_or_later, 128, 32,   60, 12,  2.6e11, 8.0e11, 8.0e9},
+    Family{is_xe2_or_later,    64, 16,   20,  8,  4.5e11, 3.0e12, 1.6e10},
+    Family{is_intel,           32,  8,   28,  6,  3.0e11, 3.0e11, 1.1e10},
+    Family{is_adreno,          32,  0,    6,  6,  2.0e11, 2.0e11, 8.0e9},
+    Family{is_apple,           64,  0,   10, 10,  2.2e11, 2.2e11, 7.5e9},
+    Family{is_mali,            32,  0,    8,  8,  6.0e10, 6.0e10, 3.0e9},
+};
+// clang-format on
+
+struct Fault {
+  bool (*affects)(Facts);
+  void (*work_round)(Quirks&);
+  std::string_view symptom;  // Starts with the driver and the versions.
+};
+
+void avoid_matrix_units(Quirks& quirks) { quirks.avoid_matrix_units = true; }
+
+constexpr std::array kFaults{
+    Fault{
+        lists_matrices_off_width_256, avoid_matrix_units,
+        "lavapipe 26.2: cooperative matrices work at a vector width of 256 only; at 512 the driver crashes"},
+    Fault{is_lavapipe, [](Quirks& quirks) { quirks.max_loop_iterations = 65535; },
+          "lavapipe 22.3, assumed of all versions: loops end silently after 65,535 iterations of an "
+          "invocation"},
+    Fault{lists_matrices_before_rdna3, avoid_matrix_units,
+          "AMD's Windows driver, all versions: lists cooperative matrices on chips before RDNA3, which lack "
+          "the "
+          "hardware; they are emulated and slow"},
+    Fault{lists_matrices_before_xe2, avoid_matrix_units,
+          "Intel's and Mesa's drivers, all versions: before Xe2, cooperative matrices are reported to be "
+          "slower "
+          "than plain code"},
+    Fault{is_qualcomms_driver, [](Quirks& quirks) { quirks.max_accumulators = 16; },
+          "Qualcomm's driver, all versions: Adreno is reported to hang on large tiles within its stated "
+          "limits"},
+};
+
+void describe(const Family& family, DeviceKind kind, Quirks& quirks) {
+  quirks.max_accumulators = family.max_accumulators;
+  quirks.matrix_subgroup_size = family.matrix_subgroup_size;
+  quirks.assumed_compute_units =
+      kind == DeviceKind::integrated ? family.integrated_compute_units : family.discrete_compute_units;
+  quirks.scalar_flops_per_unit = family.scalar_flops;
+  quirks.matrix_flops_per_unit = family.matrix_flops;
+  quirks.memory_bytes_per_second_per_unit = family.memory_bytes_per_second;
+}
+
+}  // namespace
 
 Quirks quirks_for(const DeviceFacts& facts) {
   Quirks quirks;
-  if (facts.vendor_id == 0x10de) {
-    quirks.max_accumulators = 128;
-    quirks.scalar_flops_per_unit = 3.8e11;
-    quirks.matrix_flops_per_unit = 3.3e12;
-    quirks.memory_bytes_per_second_per_unit = 2.2e10;
+  for (const Family& family : kFamilies) {
+    if (!family.includes(facts)) continue;
+    describe(family, facts.kind, quirks);
+    break;
   }
-  if (facts.vendor_id == 0x10005) {
-    quirks.avoid_matrix_units = facts.subgroup_size != 8;
-    quirks.max_loop_iterations = 65535;
+  for (const Fault& fault : kFaults) {
+    if (!fault.affects(facts)) continue;
+    fault.work_round(quirks);
+    quirks.reasons.push_back(fault.symptom);
   }
   return quirks;
 }

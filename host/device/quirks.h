@@ -10,9 +10,9 @@ namespace anygemm::host {
 
 // What is known of a device beyond what it reports. The defaults suit an unknown GPU.
 struct Quirks {
-  bool avoid_matrix_units = false;     // They are listed, but crash, are emulated or lose to plain code.
-  uint32_t matrix_subgroup_size = 0;   // The size at which matrix units run best; zero for the default.
-  uint32_t max_accumulators = 64;      // 32-bit sums that one invocation holds without spilling or hanging.
+  bool avoid_matrix_units = false;    // They are listed, but crash, are emulated or lose to plain code.
+  uint32_t matrix_subgroup_size = 0;  // The size at which matrix units run best; zero for the default.
+  uint32_t max_accumulators = 64;     // 32-bit sums that one invocation holds without spilling or hanging.
   uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
 
   // Rough rates for the cost model. A compute unit is an SM, a CU, an Xe core or a CPU thread.
