@@ -33,7 +33,7 @@ void Panel::reset(size_t rows, size_t columns) {
 }
 
 void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
-                 Range rows, Range columns, Panel& panel) {
+                 IndexRange rows, IndexRange columns, Panel& panel) {
   const MatrixView view = matrix_of(problem, operand);
   const std::byte* corner = element_at(operands[operand], view, batch, rows.first, columns.first);
   const uint64_t bytes = element_bytes(view.type);
@@ -52,8 +52,8 @@ void decode_rows(const Problem& problem, const Operands& operands, Operand opera
   }
 }
 
-void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, Range rows,
-                 Range columns, const Panel& panel) {
+void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
+                 IndexRange columns, const Panel& panel) {
   const MatrixView view = view_of(problem, Operand::d);
   const uint64_t step = view.column_stride * element_bytes(view.type);
   for (uint64_t i = 0; i < rows.count; ++i) {

@@ -11,7 +11,7 @@ namespace anygemm::host {
 
 using BatchIndex = std::array<uint64_t, 2>;
 
-struct Range {
+struct IndexRange {
   uint64_t first = 0;
   uint64_t count = 0;
 };
@@ -39,11 +39,11 @@ class Panel {
 // Reads a block of op(A), op(B), C, D or the bias (as an m x n matrix) from host memory. This is the only
 // place where the reference and the checker meet stored elements, so a new format is decoded here.
 void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
-                 Range rows, Range columns, Panel& panel);
+                 IndexRange rows, IndexRange columns, Panel& panel);
 
 // Rounds a block into D.
-void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, Range rows,
-                 Range columns, const Panel& panel);
+void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
+                 IndexRange columns, const Panel& panel);
 
 // sums += a * b
 void add_product(const Panel& a, const Panel& b, Panel& sums);

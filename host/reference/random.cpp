@@ -23,7 +23,7 @@ void fill(Type type, std::span<std::byte> bytes, uint64_t seed, const Draw& draw
   parallel_for(divide_up(count, kChunk), kChunk * kStepsPerElement, [&](uint64_t chunk) {
     Random random(seed, chunk);
     Draw next = draw;
-    const Range range = piece(chunk, kChunk, count);
+    const IndexRange range = piece(chunk, kChunk, count);
     for (uint64_t i = range.first; i < range.first + range.count; ++i) {
       store_element(type, next(random), &bytes[i * size]);
     }

@@ -67,7 +67,7 @@ class Screen {
       Panel b;
       double squares = 0;
       for (uint64_t step = 0; step < depth_steps(); ++step) {
-        const Range depth = piece(step, kPanelDepth, problem_->k);
+        const IndexRange depth = piece(step, kPanelDepth, problem_->k);
         decode_rows(*problem_, *operands_, Operand::b, tile.batch, depth, tile.columns, b);
         for (size_t p = 0; p < b.rows(); ++p) {
           double sum = 0;
@@ -91,7 +91,7 @@ class Screen {
     std::vector<double> a_squares(band.rows.count);
     Panel a;
     for (uint64_t step = 0; step < depth_steps(); ++step) {
-      const Range depth = piece(step, kPanelDepth, problem_->k);
+      const IndexRange depth = piece(step, kPanelDepth, problem_->k);
       decode_rows(*problem_, *operands_, Operand::a, band.batch, band.rows, depth, a);
       add_product(a, folded.panels[step], checksums);
       for (size_t p = 0; p < a.columns(); ++p) {

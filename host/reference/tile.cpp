@@ -21,7 +21,7 @@ void add_magnitudes(Panel& a, Panel& b, TileSums& result) {
 
 }  // namespace
 
-Range piece(uint64_t index, uint64_t length, uint64_t total) {
+IndexRange piece(uint64_t index, uint64_t length, uint64_t total) {
   return {.first = index * length, .count = std::min(length, total - index * length)};
 }
 
@@ -53,7 +53,7 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
   Panel a;
   Panel b;
   for (uint64_t step = 0; step < divide_up(problem.k, kPanelDepth); ++step) {
-    const Range depth = piece(step, kPanelDepth, problem.k);
+    const IndexRange depth = piece(step, kPanelDepth, problem.k);
     decode_rows(problem, operands, Operand::a, tile.batch, tile.rows, depth, a);
     decode_rows(problem, operands, Operand::b, tile.batch, depth, tile.columns, b);
     if (compensate) {

@@ -12,13 +12,13 @@ inline constexpr uint64_t kTileSide = 128;
 inline constexpr uint64_t kPanelDepth = 64;
 
 // Piece `index` of `total` things cut into pieces of `length`.
-Range piece(uint64_t index, uint64_t length, uint64_t total);
+IndexRange piece(uint64_t index, uint64_t length, uint64_t total);
 
 // The part of D that one task computes or checks.
 struct Tile {
   BatchIndex batch{};
-  Range rows;
-  Range columns;
+  IndexRange rows;
+  IndexRange columns;
 };
 
 // Numbers D's tiles: along a row first, then down, then by batch.
