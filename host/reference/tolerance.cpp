@@ -16,28 +16,33 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Three on the device, and up to three half-sized ones in the reference of an f64 product.
 constexpr double kEpilogueRoundings = 5;
 
-// Vulkan has no exp for doubles, so activations are held to f32's accuracy for every type.
-constexpr double kUlp = 0x1p-23;
-constexpr double kFlushed = 0x1p-124;  // Division is only specified for divisors up to 2^126.
-constexpr double kErfcError = 1.2e-7;
-
 // The greatest slopes are 1.12890 and 1.09984. The rest covers the slope of the evaluation's own error.
 constexpr double kGeluSlope = 1.13;
 constexpr double kSiluSlope = 1.101;
 
 // Vulkan allows exp(y) 3 + 2|y| ulps and a division 2.5. Here y is near -x^2 / 2 and carries some six
 // roundings of its own; the polynomial and the factors round it account for the constant.
-double gelu_error(double x) {
+double gelu_error(double x, const FunctionAccuracy& accuracy) {
   const double size = std::min(std::abs(x), 40.0);  // The tail is zero beyond, and the square could overflow.
   const double tail = 0.5 * std::erfc(size / std::numbers::sqrt2);
-  const double relative = tail * (kErfcError + (24 + 4 * size * size) * kUlp) + 4 * kUlp * (x > 0 ? 1 : tail);
-  return std::abs(x) * (relative + kFlushed) + kFlushed;
+  const double relative =
+      tail * (accuracy.erfc + (24 + 5 * size * size) * accuracy.ulp) + 4 * accuracy.ulp * (x > 0 ? 1 : tail);
+  return std::abs(x) * relative + (std::abs(x) + 1) * accuracy.flushed;
 }
 
-double silu_error(double x) {
+double silu_error(double x, const FunctionAccuracy& accuracy) {
   const double share_of_exp = 1 / (1 + std::exp(x));
   const double ulps = (3 + 2 * std::min(std::abs(x), 1000.0)) * share_of_exp + 5;
-  return std::abs(activate(Activation::silu, x)) * ulps * kUlp + (std::abs(x) + 1) * kFlushed;
+  return std::abs(activate(Activation::silu, x)) * ulps * accuracy.ulp + (std::abs(x) + 1) * accuracy.flushed;
+}
+
+// Vulkan has no erfc, so a kernel brings its own: in f32 a Chebyshev fit, and in f64 one minus a series,
+// which loses a few bits. Division is only specified for divisors up to a quarter of the range.
+FunctionAccuracy function_accuracy(Type type) {
+  const FloatFormat format = format_of(type);
+  return {.ulp = format.epsilon(),
+          .erfc = type == Type::f64 ? 1e-13 : 1.2e-7,
+          .flushed = 4 * format.least_normal()};
 }
 
 struct Interval {
@@ -46,13 +51,13 @@ struct Interval {
 };
 
 // Where the activation of a value within `error` of x may land.
-Interval activated(Activation activation, double x, double error) {
+Interval activated(Activation activation, double x, double error, const FunctionAccuracy& accuracy) {
   if (activation == Activation::none || activation == Activation::relu) {
     return {.low = activate(activation, x - error), .high = activate(activation, x + error)};
   }
   const double value = activate(activation, x);
-  const double spread = activation == Activation::gelu ? kGeluSlope * error + gelu_error(x)
-                                                       : kSiluSlope * error + silu_error(x);
+  const double spread = activation == Activation::gelu ? kGeluSlope * error + gelu_error(x, accuracy)
+                                                       : kSiluSlope * error + silu_error(x, accuracy);
   return {.low = value - spread, .high = value + spread};
 }
 
@@ -88,6 +93,7 @@ Tolerance::Tolerance(const Problem& problem, bool exact_sums)
       depth_(static_cast<double>(problem.k)),
       a_(input_error(problem, problem.a.type)),
       b_(input_error(problem, problem.b.type)),
+      functions_(function_accuracy(sum_type(problem))),
       epsilon_(format_of(sum_type(problem)).epsilon()),
       least_normal_(format_of(sum_type(problem)).least_normal()),
       greatest_(format_of(sum_type(problem)).greatest()),
@@ -154,7 +160,7 @@ Judgement Tolerance::judge(const ElementTerms& terms, double found) const {
   if (!std::isfinite(linear)) {
     return {.right = follows_from_non_finite(activation_, linear, found), .expected = expected, .bound = 0};
   }
-  const auto [low, high] = activated(activation_, linear, linear_error(terms));
+  const auto [low, high] = activated(activation_, linear, linear_error(terms), functions_);
   const bool within = round_to(output_type_, low) <= found && found <= round_to(output_type_, high);
   const double rounding = std::max(output_epsilon_ * std::max(-low, high), output_least_) / 2;
   return {.right = within || is_overflow(terms, found),

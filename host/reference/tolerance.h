@@ -42,6 +42,13 @@ struct InputError {
 
 InputError input_error(const Problem& problem, Type type);
 
+// Of the functions behind GELU and SiLU.
+struct FunctionAccuracy {
+  double ulp = 0;
+  double erfc = 0;     // Relative.
+  double flushed = 0;  // A smaller factor may become zero.
+};
+
 class Tolerance {
  public:
   Tolerance(const Problem& problem, bool exact_sums);
@@ -61,6 +68,7 @@ class Tolerance {
   double depth_;
   InputError a_;
   InputError b_;
+  FunctionAccuracy functions_;
   double epsilon_;
   double least_normal_;
   double greatest_;

@@ -145,6 +145,27 @@ TEST_CASE("Narrowed inputs pass only where the problem allows them", "[reference
   CHECK_FALSE(passes({.bf16 = true}, 6));
 }
 
+TEST_CASE("GELU is held to its exact form, at the accuracy of the sums' type", "[reference]") {
+  const auto passes = [](Type type, double (*gelu)(double)) {
+    const auto x_at = [](uint64_t i, uint64_t) { return static_cast<double>(i) / 8 - 20; };
+    Problem problem = sized(320, 1, 1, type, type);
+    problem.activation = host::Activation::gelu;
+    Case test_case(problem);
+    test_case.fill(Operand::a, x_at);
+    test_case.fill(Operand::b, [](uint64_t, uint64_t) { return 1; });
+    Result result(test_case);
+    for (uint64_t i = 0; i < problem.m; ++i) result.set(i, 0, gelu(x_at(i, 0)));
+    return result.check().passed();
+  };
+  const auto in_f32 = [](double x) { return x / 2 * std::erfc(static_cast<float>(-x) / std::sqrt(2.0F)); };
+  const auto by_tanh = [](double x) {
+    return x / 2 * (1 + std::tanh(0.7978845608 * (x + 0.044715 * x * x * x)));
+  };
+  CHECK(passes(Type::f32, in_f32));
+  CHECK_FALSE(passes(Type::f64, in_f32));
+  CHECK_FALSE(passes(Type::f32, by_tanh));
+}
+
 TEST_CASE("Small inputs may vanish only by narrowing or flushing", "[reference]") {
   const auto zero_passes = [](double a, host::Narrowing narrowing) {
     Problem problem = sized(1, 1, 3);
