@@ -24,7 +24,7 @@ class Buffer {
 
   // Usable as a storage buffer and in transfers.
   [[nodiscard]] VkBuffer handle() const;
-  [[nodiscard]] uint64_t address() const;  // A multiple of 256.
+  [[nodiscard]] uint64_t address() const;  // A multiple of 16.
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
   // From `offset` to the end. Throws for an offset past the end.
   [[nodiscard]] Span span(uint64_t offset = 0) const;

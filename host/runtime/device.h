@@ -33,12 +33,17 @@ struct DeviceCounters {
   uint64_t most_in_flight = 0;      // Submissions, at any one moment.
   double longest_submission = 0;    // Seconds, measured.
   uint64_t allocated_bytes = 0;     // Held now by buffers and the workspace.
+  uint64_t workspace_bytes = 0;     // The workspace's part of that.
   uint64_t cache_bytes_loaded = 0;  // From the pipeline cache on disk.
   uint64_t validation_errors = 0;
 };
 
 // Records into a command buffer that has been begun. It must not submit or wait on the same Device.
 using Recorder = std::function<void(VkCommandBuffer)>;
+
+// Writes or reads one part of a transfer, which starts `position` bytes into it. The same rule applies.
+using Producer = std::function<void(uint64_t position, std::span<std::byte> part)>;
+using Consumer = std::function<void(uint64_t position, std::span<const std::byte> part)>;
 
 // The managed layer: a Vulkan device of our own, with one queue. Work runs in the order of the calls, and
 // each piece sees what the earlier ones wrote. Members are safe from many threads unless they say otherwise,
@@ -58,6 +63,8 @@ class Device {
   [[nodiscard]] DeviceCounters counters() const;
   [[nodiscard]] MemoryLimits memory_limits() const;  // The lesser of the device's and the caller's.
 
+  [[nodiscard]] bool validates() const;  // Whether the validation layers are on.
+
   // These two must not run beside another call.
   void replace_facts(DeviceFacts facts);  // See Context::replace_facts.
   void set_memory_limits(const MemoryLimits& limits);
@@ -68,6 +75,9 @@ class Device {
   void upload(const Buffer& buffer, uint64_t offset, std::span<const std::byte> source);
   // Waits for earlier work.
   void download(const Buffer& buffer, uint64_t offset, std::span<std::byte> destination);
+  // The same, for data that is not contiguous on the host.
+  void upload(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Producer& produce);
+  void download(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Consumer& consume);
   // Repeats `word`. The offset and the size are multiples of 4, unless the range ends with the buffer.
   void fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_t word);
 

@@ -1,0 +1,36 @@
+add_library(anygemm_runtime STATIC
+  # The embedded layer.
+  adapter.cpp
+  calls.cpp
+  context.cpp
+  device_features.cpp
+  pipeline_store.cpp
+  prepared_product.cpp
+  query_facts.cpp
+  requirements.cpp
+  # The managed layer.
+  buffer.cpp
+  cache_file.cpp
+  device.cpp
+  host_product.cpp
+  instance.cpp
+  listing.cpp
+  loader.cpp
+  logical_device.cpp
+  memory.cpp
+  pace.cpp
+  pieces.cpp
+  pipeline_cache.cpp
+  queue.cpp
+  transfers.cpp
+  vma.cpp)
+anygemm_own_target(anygemm_runtime)
+target_compile_definitions(anygemm_runtime PRIVATE
+  VK_NO_PROTOTYPES
+  VMA_STATIC_VULKAN_FUNCTIONS=0
+  VMA_DYNAMIC_VULKAN_FUNCTIONS=1
+  VMA_STATS_STRING_ENABLED=0
+  VMA_VULKAN_VERSION=1002000)
+target_link_libraries(anygemm_runtime
+  PUBLIC anygemm_plan anygemm_device Vulkan::Headers
+  PRIVATE anygemm_shaders anygemm_volk GPUOpen::VulkanMemoryAllocator Threads::Threads)

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/runtime/options.h"
+
+namespace anygemm::host {
+
+// The device and driver that a pipeline cache belongs to.
+struct CacheIdentity {
+  uint32_t vendor_id = 0;
+  uint32_t device_id = 0;
+  uint32_t driver_version = 0;
+  std::array<uint8_t, VK_UUID_SIZE> uuid{};  // pipelineCacheUUID.
+};
+
+// "anygemm" under XDG_CACHE_HOME or the platform's equivalent; empty if the environment names no such place.
+std::filesystem::path default_cache_directory();
+
+// A driver's pipeline cache on disk. Drivers trust what they are given, and some crash on a damaged cache, so
+// it is wrapped in a header of our own. Numbers are little-endian:
+//   "anygemmP", format version (4 bytes), vendor, device, driver version (4 each), UUID (16),
+//   size of the data (8), FNV-1a of the data (8), data.
+// No fault of the file or the disk is an error: it is logged, and the cache is done without.
+class CacheFile {
+ public:
+  static constexpr uint32_t kFormatVersion = 1;
+  // Drivers never evict, so a cache that has grown past this starts afresh.
+  static constexpr uint64_t kMaxDataBytes = uint64_t{128} << 20U;
+
+  CacheFile(const std::filesystem::path& directory, const CacheIdentity& identity, Log log);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  // Empty if the file is missing, damaged or foreign.
+  std::vector<std::byte> load();
+  // Replaces the file whole or not at all. Does nothing if it already holds `data`.
+  void save(std::span<const std::byte> data);
+
+ private:
+  void warn(const std::string& what) const;
+
+  std::filesystem::path path_;
+  CacheIdentity identity_;
+  Log log_;
+  std::vector<std::byte> header_on_disk_;
+};
+
+}  // namespace anygemm::host

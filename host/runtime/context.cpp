@@ -1,0 +1,43 @@
+#include "host/runtime/context.h"
+
+#include <utility>
+
+#include "host/error.h"
+#include "host/plan/planner.h"
+#include "host/runtime/adapter.h"
+#include "host/runtime/device_features.h"
+#include "host/runtime/pipeline_store.h"
+#include "host/runtime/query_facts.h"
+
+namespace anygemm::host {
+
+Context::Context(const ContextInfo& info) {
+  const Adapter adapter(info.physical_device);
+  if (info.device == VK_NULL_HANDLE) throw Error(Failure::invalid_argument, "device is null");
+  if (info.create_info == nullptr) throw Error(Failure::invalid_argument, "device_create_info is null");
+  if (info.create_info->sType != VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO) {
+    throw Error(Failure::invalid_argument, "device_create_info is not a VkDeviceCreateInfo");
+  }
+  require_baseline(adapter);
+  const FeatureSet enabled = enabled_features(adapter, *info.create_info);
+  if (!enabled.contains(DeviceFeature::buffer_device_address)) {
+    throw Error(Failure::unsupported, "the device was created without the feature bufferDeviceAddress");
+  }
+  facts_ = query_facts(adapter, enabled);
+  store_ = std::make_shared<PipelineStore>(
+      info, info.capture_statistics && enabled.contains(DeviceFeature::pipeline_statistics));
+}
+
+void Context::replace_facts(DeviceFacts facts) { facts_ = std::move(facts); }
+
+PreparedProduct Context::prepare(const Problem& problem, const PlanOptions& options) const {
+  return prepare(problem, options, make_plan(problem, facts_, options));
+}
+
+PreparedProduct Context::prepare(const Problem& problem, const PlanOptions& options, Plan plan) const {
+  return {store_, problem, options, std::move(plan)};
+}
+
+size_t Context::compiled_pipelines() const { return store_->compiled(); }
+
+}  // namespace anygemm::host

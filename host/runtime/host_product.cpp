@@ -1,0 +1,174 @@
+#include "host/runtime/host_product.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <tuple>
+
+#include "host/error.h"
+#include "host/plan/validate.h"
+#include "host/runtime/memory.h"
+#include "host/runtime/pieces.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr std::array kHostOperands{Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias};
+
+// Calls visit(host offset, offset in the part, bytes) for each contiguous run among the `bytes` that start
+// `position` into the packed block.
+template <typename Visit>
+void for_each_run(Block block, uint64_t position, uint64_t bytes, const Visit& visit) {
+  for (size_t axis = 0; axis < block.count.size(); ++axis) {
+    if (block.count.at(axis) != 1 && block.stride.at(axis) != block.line_bytes) break;
+    block.line_bytes *= block.count.at(axis);
+    block.count.at(axis) = 1;
+  }
+  uint64_t line = position / block.line_bytes;
+  uint64_t into_line = position % block.line_bytes;
+  for (uint64_t done = 0; done < bytes; ++line, into_line = 0) {
+    const uint64_t matrix = line / block.count[0];
+    const uint64_t offset = block.offset + line % block.count[0] * block.stride[0] +
+                            matrix % block.count[1] * block.stride[1] +
+                            matrix / block.count[1] * block.stride[2];
+    const uint64_t run = std::min(block.line_bytes - into_line, bytes - done);
+    visit(offset + into_line, done, run);
+    done += run;
+  }
+}
+
+std::byte* host_pointer(const Span& span, uint64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a Span holds host and device addresses alike.
+  return reinterpret_cast<std::byte*>(static_cast<uintptr_t>(span.address + offset));
+}
+
+// Device buffers for the largest piece of a problem, through which all its pieces pass.
+class Stage {
+ public:
+  Stage(Device& device, const Problem& problem, const Piece& largest)
+      : device_(device), problem_(problem), largest_(largest) {
+    for (const Operand operand : kHostOperands) {
+      const uint64_t bytes = block_of(problem, operand, largest).packed_bytes();
+      if (bytes != 0) held(operand).buffer = device.allocate(bytes);
+    }
+    if (const uint64_t bytes = partial_sum_bytes(problem, largest); bytes != 0)
+      sums_ = device.allocate(bytes);
+  }
+
+  [[nodiscard]] const Piece& largest() const { return largest_; }
+
+  // Uploads what the piece reads, and returns the operands of problem_of(piece).
+  Operands load(const Piece& piece, const Operands& host) {
+    const bool last = ends_sum(problem_, piece);
+    Operands operands;
+    operands[Operand::a] = upload(Operand::a, piece, host);
+    operands[Operand::b] = upload(Operand::b, piece, host);
+    operands[Operand::c] = starts_sum(piece) ? upload(Operand::c, piece, host) : sums_.span();
+    operands[Operand::d] = last ? held(Operand::d).buffer.span() : sums_.span();
+    if (last) operands[Operand::bias] = upload(Operand::bias, piece, host);
+    return operands;
+  }
+
+  void store(const Piece& piece, const Span& host_d) {
+    const Block block = block_of(problem_, Operand::d, piece);
+    const auto scatter = [&](uint64_t position, std::span<const std::byte> part) {
+      for_each_run(block, position, part.size(), [&](uint64_t offset, uint64_t in_part, uint64_t bytes) {
+        std::memcpy(host_pointer(host_d, offset), &part[in_part], bytes);
+      });
+    };
+    device_.download(held(Operand::d).buffer, 0, block.packed_bytes(), scatter);
+  }
+
+ private:
+  struct Held {
+    Buffer buffer;
+    Block block;  // What the buffer holds now.
+  };
+
+  Held& held(Operand operand) { return held_.at(static_cast<size_t>(operand)); }
+
+  Span upload(Operand operand, const Piece& piece, const Operands& host) {
+    const Block block = block_of(problem_, operand, piece);
+    Held& target = held(operand);
+    if (block != target.block) {
+      const auto gather = [&](uint64_t position, std::span<std::byte> part) {
+        for_each_run(block, position, part.size(), [&](uint64_t offset, uint64_t in_part, uint64_t bytes) {
+          std::memcpy(&part[in_part], host_pointer(host[operand], offset), bytes);
+        });
+      };
+      device_.upload(target.buffer, 0, block.packed_bytes(), gather);
+      target.block = block;
+    }
+    return target.buffer.span();
+  }
+
+  Device& device_;
+  const Problem& problem_;
+  Piece largest_;
+  std::array<Held, kHostOperands.size()> held_;
+  Buffer sums_;
+};
+
+// What the buffers leave. The present workspace is not counted: a larger one would replace it.
+uint64_t room_for_workspace(const Device& device) {
+  const DeviceCounters counters = device.counters();
+  const uint64_t buffers =
+      counters.allocated_bytes - std::min(counters.allocated_bytes, counters.workspace_bytes);
+  const uint64_t total = device.memory_limits().total_bytes;
+  return (total - std::min(total, buffers)) / kAllocationGranule * kAllocationGranule;
+}
+
+// Other programs hold memory too, so only an allocation tells how much is free.
+Stage make_stage(Device& device, const Problem& problem) {
+  // The last quarter is left to the workspace and the driver.
+  MemoryLimits limits = device.memory_limits();
+  limits.total_bytes -= limits.total_bytes / 4;
+  while (true) {
+    const Piece largest = largest_piece(problem, limits);
+    try {
+      return {device, problem, largest};
+    } catch (const Error& error) {
+      if (error.failure() != Failure::out_of_memory) throw;
+    }
+    limits.total_bytes = footprint_bytes(problem, largest) / 2;
+  }
+}
+
+bool is_whole(const Problem& problem, const Piece& piece) {
+  return piece.m.count == problem.m && piece.n.count == problem.n && ends_sum(problem, piece) &&
+         piece.batch[0].count == problem.batch_count[0] && piece.batch[1].count == problem.batch_count[1];
+}
+
+}  // namespace
+
+HostProductReport multiply_on_host_memory(Device& device, const Problem& problem, const Operands& operands,
+                                          const PlanOptions& options) {
+  validate(problem);
+  Operands host = operands;
+  host[Operand::marks] = {};
+  validate(operand_needs(problem), host);
+  if (is_empty(problem)) return {};
+
+  Stage stage = make_stage(device, problem);
+  PlanOptions piece_options = options;
+  piece_options.workspace_limit = std::min(options.workspace_limit, room_for_workspace(device));
+  // A forced kernel may suit one piece and not the next. That must come out before anything is written.
+  if (!is_whole(problem, stage.largest())) {
+    for_each_piece(problem, stage.largest(), [&](const Piece& piece) {
+      std::ignore = device.prepare(problem_of(problem, piece), piece_options);
+    });
+  }
+
+  HostProductReport report;
+  for_each_piece(problem, stage.largest(), [&](const Piece& piece) {
+    const PreparedProduct product = device.prepare(problem_of(problem, piece), piece_options);
+    report.device_seconds += device.run(product, stage.load(piece, host));
+    if (ends_sum(problem, piece)) stage.store(piece, host[Operand::d]);
+    if (report.pieces++ == 0) report.kernel = product.plan().kernel;
+  });
+  return report;
+}
+
+}  // namespace anygemm::host

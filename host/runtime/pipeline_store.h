@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "host/plan/plan.h"
+#include "host/runtime/calls.h"
+#include "host/runtime/context.h"
+#include "host/runtime/prepared_product.h"
+#include "host/runtime/vulkan.h"
+
+namespace anygemm::host {
+
+// All that recording a product calls.
+struct RecordingCalls {
+  PFN_vkCmdBindPipeline bind_pipeline;
+  PFN_vkCmdPushConstants push_constants;
+  PFN_vkCmdPipelineBarrier pipeline_barrier;
+  PFN_vkCmdDispatch dispatch;
+};
+
+// The pipelines of one device, each compiled at its first use and kept. Safe from many threads.
+class PipelineStore {
+ public:
+  PipelineStore(const ContextInfo& info, bool capture_statistics);
+  ~PipelineStore();
+  PipelineStore(const PipelineStore&) = delete;
+  PipelineStore& operator=(const PipelineStore&) = delete;
+
+  // Threads that want different pipelines compile side by side; those that want the same one wait for it.
+  VkPipeline get(const PipelineKey& key);
+
+  [[nodiscard]] size_t compiled() const { return compiled_; }
+  [[nodiscard]] VkPipelineLayout layout() const { return layout_.get(); }
+  [[nodiscard]] const RecordingCalls& calls() const { return calls_; }
+
+  [[nodiscard]] bool captures_statistics() const { return capture_statistics_; }
+  [[nodiscard]] std::vector<Statistic> statistics(VkPipeline pipeline) const;
+
+ private:
+  struct Entry {
+    std::mutex compiling;
+    VkPipeline pipeline = VK_NULL_HANDLE;
+  };
+
+  [[nodiscard]] VkPipeline compile(const PipelineKey& key) const;
+
+  std::shared_ptr<const void> device_owner_;  // First, so that it is released last.
+  VkDevice device_;
+  VkPipelineCache cache_;
+  bool capture_statistics_;
+  EntryPoints<VkDevice> entry_points_;
+  RecordingCalls calls_;
+  PFN_vkDestroyPipeline destroy_pipeline_;
+  Owned<VkPipelineLayout> layout_;
+
+  std::mutex mutex_;  // Guards the map, not its entries.
+  std::map<PipelineKey, Entry> entries_;
+  std::atomic<size_t> compiled_ = 0;
+};
+
+}  // namespace anygemm::host

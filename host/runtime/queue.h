@@ -1,0 +1,142 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "host/error.h"
+#include "host/plan/problem.h"
+#include "host/runtime/calls.h"
+#include "host/runtime/logical_device.h"
+#include "host/runtime/memory.h"
+#include "host/runtime/vulkan.h"
+
+namespace anygemm::host {
+
+// Submissions are numbered from 1, and complete in order.
+using Ticket = uint64_t;
+
+struct Submission {
+  // `marks` is the word to which the commands must add `workgroups` in all.
+  std::function<void(VkCommandBuffer commands, const Span& marks)> record;
+  uint32_t workgroups = 0;
+  double estimated_seconds = 0;
+  // Optional. Gets the device's seconds once the work is known to be complete, with the queue locked.
+  std::function<void(double seconds)> on_complete;
+};
+
+// The managed layer's VkQueue. It bounds the work in flight, times each submission, and proves that it ran:
+// a submission sets a word on the device to a fresh value, its workgroups count it up, and the host compares.
+class Queue {
+ public:
+  static constexpr size_t kMaxInFlight = 8;
+
+  // Proof that the caller has the queue to itself.
+  class Lock {
+   public:
+    explicit Lock(Queue& queue);
+    ~Lock();
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+
+   private:
+    Queue& queue_;
+  };
+
+  Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<Allocator>& allocator,
+        const DeviceOptions& options);
+
+  // Blocks while the work in flight would pass two time budgets.
+  Ticket submit(const Lock& lock, Submission submission);
+  void wait(const Lock& lock, Ticket ticket);
+  void wait_for_all(const Lock& lock);
+
+  // These need no lock.
+  void free_after_use(std::shared_ptr<Allocation> allocation) noexcept;
+  [[nodiscard]] VkQueue handle() const { return handle_; }
+  [[nodiscard]] uint64_t submissions() const { return submitted_; }
+  [[nodiscard]] uint64_t most_in_flight() const { return most_in_flight_; }
+  [[nodiscard]] double longest_submission() const { return longest_submission_; }
+
+  // Comes before destruction. False if the device hangs, and may still touch what was submitted.
+  [[nodiscard]] bool drain() noexcept;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Calls {
+    PFN_vkResetCommandPool reset_pool;
+    PFN_vkBeginCommandBuffer begin;
+    PFN_vkEndCommandBuffer end;
+    PFN_vkCmdPipelineBarrier barrier;
+    PFN_vkCmdFillBuffer fill;
+    PFN_vkCmdCopyBuffer copy;
+    PFN_vkCmdResetQueryPool reset_queries;
+    PFN_vkCmdWriteTimestamp write_timestamp;
+    PFN_vkGetQueryPoolResults read_queries;
+    PFN_vkResetFences reset_fences;
+    PFN_vkWaitForFences wait_for_fences;
+    PFN_vkQueueSubmit submit;
+  };
+
+  struct Slot {
+    Owned<VkCommandPool> pool;
+    VkCommandBuffer commands = VK_NULL_HANDLE;
+    Owned<VkFence> fence;
+    Owned<VkQueryPool> timestamps;  // Null where the queue has none.
+    uint64_t mark_offset = 0;
+    uint32_t expected_mark = 0;
+    double estimated_seconds = 0;
+    Clock::time_point submitted_at;
+    std::function<void(double)> on_complete;
+  };
+
+  struct Discarded {
+    Ticket last_use;
+    std::shared_ptr<Allocation> allocation;
+  };
+
+  Slot& slot_of(Ticket ticket) { return slots_.at(ticket % kMaxInFlight); }
+  void make_room(double seconds);
+  void record(Slot& slot, const Submission& submission, uint32_t first_mark);
+  VkResult wait_for_fence(const Slot& slot, double seconds) const;
+  void complete_oldest();
+  double measure(const Slot& slot);
+  void free_discarded(Ticket through);
+  // Throws if the call failed, and remembers a loss of the device.
+  void check_call(VkResult result, const char* call);
+  [[noreturn]] void fail(const Error& error);
+
+  std::shared_ptr<const LogicalDevice> device_;
+  double budget_seconds_;
+  double timeout_seconds_;
+  Calls calls_;
+  VkQueue handle_ = VK_NULL_HANDLE;
+  Allocation marks_;
+  Allocation marks_read_back_;
+
+  std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
+  std::array<Slot, kMaxInFlight> slots_;
+  std::optional<Error> failure_;
+  Clock::time_point last_completion_;
+
+  // Written under the lock, and read without it.
+  std::atomic<Ticket> begun_ = 0;  // Counts a submission that is still being recorded.
+  std::atomic<Ticket> submitted_ = 0;
+  std::atomic<Ticket> completed_ = 0;
+  std::atomic<uint64_t> most_in_flight_ = 0;
+  std::atomic<double> longest_submission_ = 0;
+
+  std::mutex discarded_mutex_;  // Apart from mutex_, so that freeing a buffer never waits for the device.
+  std::deque<Discarded> discarded_;
+};
+
+}  // namespace anygemm::host

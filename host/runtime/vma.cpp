@@ -1,0 +1,3 @@
+// Vulkan Memory Allocator's own code. CMakeLists.txt configures it.
+#define VMA_IMPLEMENTATION
+#include <vk_mem_alloc.h>

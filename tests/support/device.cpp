@@ -1,0 +1,219 @@
+#include "tests/support/device.h"
+
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <cstdlib>
+#include <iostream>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "host/runtime/adapter.h"
+#include "tests/support/device_ledger.h"
+
+namespace anygemm::test {
+namespace {
+
+using host::Buffer;
+using host::Operand;
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string named_driver() { return environment("ANYGEMM_TEST_DRIVER"); }
+
+// A manifest or a library path can load another driver than was meant, and the run would still be green.
+void check_driver(const host::DeviceFacts& facts, const std::string& name) {
+  const bool is_lavapipe = facts.driver_id == VK_DRIVER_ID_MESA_LLVMPIPE;
+  const size_t mesa = facts.driver_info.find("Mesa ");
+  const int mesa_year =
+      is_lavapipe && mesa != std::string::npos ? std::stoi(facts.driver_info.substr(mesa + 5)) : 0;
+  const bool matches = (name == "lavapipe" && mesa_year >= 26) ||
+                       (name == "lavapipe-22" && mesa_year == 22) ||
+                       (name == "swiftshader" && facts.driver_id == VK_DRIVER_ID_GOOGLE_SWIFTSHADER);
+  if (!matches) {
+    throw std::runtime_error("ANYGEMM_TEST_DRIVER is " + name + ", but the device is " + facts.name + ", " +
+                             facts.driver_info + "; the names are lavapipe, lavapipe-22 and swiftshader");
+  }
+}
+
+std::unique_ptr<host::Device>& shared_device() {
+  static std::unique_ptr<host::Device> shared;
+  return shared;
+}
+
+struct FeatureRow {
+  Feature feature;
+  const char* name;
+  bool (*is_present)(const host::Device&);
+  std::vector<std::string_view> expected_on;
+};
+
+bool has_unit(const host::Device& on, host::UnitType type) {
+  const auto& shapes = on.listing().facts.matrix_shapes;
+  return std::ranges::find(shapes, type, &host::MatrixShape::type) != shapes.end();
+}
+
+const FeatureRow& row_of(Feature feature) {
+  using host::Device;
+  static const std::vector<FeatureRow> kRows{
+      {Feature::float64,
+       "shaderFloat64",
+       [](const Device& on) { return on.listing().facts.float64; },
+       {"lavapipe", "lavapipe-22"}},
+      {Feature::matrix_f16,
+       "f16 cooperative matrices",
+       [](const Device& on) { return has_unit(on, host::UnitType::f16); },
+       {"lavapipe"}},
+      {Feature::matrix_bf16,
+       "bf16 cooperative matrices",
+       [](const Device& on) { return has_unit(on, host::UnitType::bf16); },
+       {}},
+      {Feature::flexible_matrix_shapes,
+       "cooperativeMatrixFlexibleDimensions",
+       [](const Device& on) { return on.listing().facts.flexible_matrix_shapes; },
+       {"lavapipe"}},
+      {Feature::subgroup_size_choice,
+       "a choice of subgroup sizes",
+       [](const Device& on) {
+         const host::DeviceFacts& facts = on.listing().facts;
+         return facts.choose_subgroup_size && facts.min_subgroup_size != facts.max_subgroup_size;
+       },
+       {}},
+      {Feature::pipeline_statistics,
+       VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME,
+       [](const Device& on) {
+         return host::Adapter(on.handles().physical_device)
+             .offers(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+       },
+       {}},
+      {Feature::validation_layers,
+       "the validation layers",
+       [](const Device& on) { return on.validates(); },
+       {"lavapipe", "lavapipe-22", "swiftshader"}},
+      {Feature::software_driver,
+       "a software driver",
+       [](const Device& on) { return on.listing().facts.kind == host::DeviceKind::software; },
+       {"lavapipe", "lavapipe-22", "swiftshader"}},
+  };
+  return *std::ranges::find(kRows, feature, &FeatureRow::feature);
+}
+
+bool is_expected(const FeatureRow& row) {
+  // lavapipe has its matrix units at subgroup size 8 only.
+  const bool is_matrix = row.feature == Feature::matrix_f16 || row.feature == Feature::flexible_matrix_shapes;
+  if (is_matrix && device().listing().facts.subgroup_size != 8) return false;
+  return std::ranges::find(row.expected_on, named_driver()) != row.expected_on.end();
+}
+
+// NaN as f32, as either half of a word of f16 or bf16, and as f64.
+constexpr uint32_t kPoisonWord = 0xFFFFFFFF;
+
+bool is_poison(host::Device& on, const Buffer& buffer, uint64_t offset) {
+  std::array<std::byte, Case::kGuardBytes> guard{};
+  on.download(buffer, offset, guard);
+  return std::ranges::all_of(guard, [](std::byte byte) { return byte == std::byte{0xFF}; });
+}
+
+}  // namespace
+
+host::DeviceOptions device_options() {
+  const auto log = [](host::Severity severity, std::string_view message) {
+    if (severity == host::Severity::error) ledger::report_fault(message);
+  };
+  return {.device = environment("ANYGEMM_TEST_DEVICE"),
+          .instance = {.validation = named_driver().empty() ? host::Validation::where_installed
+                                                            : host::Validation::required,
+                       .log = log},
+          // A software driver compiles within a submission, perhaps beside other tests.
+          .timeout_seconds = 300,
+          .disk_cache = false};
+}
+
+host::Device& device() {
+  if (!shared_device()) {
+    auto opened = std::make_unique<host::Device>(device_options());
+    const host::DeviceFacts& facts = opened->facts();
+    if (!named_driver().empty()) check_driver(facts, named_driver());
+    std::cerr << "Testing on " << facts.name << ", " << facts.driver_info << ", "
+              << (opened->validates() ? "with" : "without") << " validation layers\n";
+    shared_device() = std::move(opened);
+  }
+  return *shared_device();
+}
+
+void ledger::close_device() { shared_device().reset(); }
+
+bool on_software_driver() { return has(Feature::software_driver); }
+
+bool has(Feature feature) { return row_of(feature).is_present(device()); }
+
+void require(Feature feature) {
+  if (has(feature)) return;
+  const FeatureRow& row = row_of(feature);
+  if (is_expected(row))
+    FAIL(named_driver() << " should have " << row.name << ", so this test may not be skipped");
+  ledger::announce_skip(row.name);
+  SKIP("needs " << row.name);
+}
+
+MaskedFacts::MaskedFacts(const host::DeviceFacts& facts) : before_(device().facts()) {
+  device().replace_facts(facts);
+}
+
+MaskedFacts::~MaskedFacts() { shared_device()->replace_facts(std::move(before_)); }
+
+std::array<Buffer, 2> far_apart_buffers(uint64_t bytes, uint64_t distance) {
+  // Ballast spreads the addresses. A software driver never touches it, so it costs no real memory there.
+  const uint64_t ballast_bytes = std::min(device().memory_limits().allocation_bytes / 2, uint64_t{1} << 30U);
+  REQUIRE(bytes <= ballast_bytes);
+  std::vector<Buffer> buffers;
+  while (true) {
+    buffers.push_back(device().allocate(ballast_bytes));
+    const auto [lowest, highest] = std::ranges::minmax_element(buffers, {}, &Buffer::address);
+    if (lowest != highest && highest->address() - lowest->address() >= distance) {
+      return {std::move(*lowest), std::move(*highest)};
+    }
+  }
+}
+
+Verdict run_case(const Case& test_case, const host::PlanOptions& options, host::Device& on) {
+  const host::PreparedProduct product = on.prepare(test_case.problem(), options);
+  std::array<Buffer, kCaseOperands.size()> buffers;
+  const auto buffer_of = [&](Operand operand) -> Buffer& { return buffers.at(static_cast<size_t>(operand)); };
+  host::Operands operands = test_case.operands_at([&](Operand operand) {
+    Buffer& buffer = buffer_of(operand);
+    if (buffer.address() == 0) {
+      buffer = on.allocate(test_case.bytes(operand).size());
+      on.upload(buffer, 0, test_case.bytes(operand));
+    }
+    return buffer.address();
+  });
+
+  const uint64_t workspace_bytes = product.plan().workspace_bytes;
+  Buffer workspace;
+  if (workspace_bytes != 0) {
+    workspace = on.allocate(workspace_bytes + 2 * Case::kGuardBytes);
+    on.fill(workspace, 0, workspace.bytes(), kPoisonWord);
+    operands[Operand::workspace] = {.address = workspace.address() + Case::kGuardBytes,
+                                    .bytes = workspace_bytes};
+  }
+  on.enqueue(product, operands);
+
+  std::vector<std::byte> output = test_case.bytes(Operand::d);
+  if (buffer_of(Operand::d).address() != 0) on.download(buffer_of(Operand::d), 0, output);
+  Verdict verdict = test_case.verdict(output);
+  verdict.message = product.plan().kernel + ": " + verdict.message;
+  if (workspace_bytes != 0 &&
+      !(is_poison(on, workspace, 0) && is_poison(on, workspace, Case::kGuardBytes + workspace_bytes))) {
+    verdict.passed = false;
+    verdict.message += "; bytes outside the workspace were written";
+  }
+  return verdict;
+}
+
+}  // namespace anygemm::test
