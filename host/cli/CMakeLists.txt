@@ -1,0 +1,17 @@
+add_executable(anygemm-cli
+  array.cpp devices.cpp main.cpp matmul.cpp multiply.cpp multiply_inputs.cpp npy.cpp npy_header.cpp
+  output_file.cpp plan.cpp report.cpp values.cpp)
+anygemm_own_target(anygemm-cli)
+set_target_properties(anygemm-cli PROPERTIES OUTPUT_NAME anygemm)
+target_compile_definitions(anygemm-cli PRIVATE ANYGEMM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(anygemm-cli PRIVATE
+  anygemm_device_json anygemm_reference anygemm_runtime CLI11::CLI11 fmt::fmt-header-only)
+
+# These only parse flags and print reports, and optimising their templates would take most of their build.
+if(NOT MSVC)
+  set_source_files_properties(devices.cpp main.cpp multiply.cpp plan.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+
+if(ANYGEMM_INSTALL)
+  install(TARGETS anygemm-cli)
+endif()

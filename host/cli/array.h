@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "host/plan/element_type.h"
+
+namespace anygemm::host {
+
+using Shape = std::vector<uint64_t>;
+
+// As NumPy prints it: "()", "(3,)", "(2, 3)".
+std::string shape_text(const Shape& shape);
+
+// What is known of an array before its elements are read.
+struct ArrayInfo {
+  std::string name;  // For messages.
+  Type type = Type::f32;
+  Shape shape;
+  bool fortran_order = false;
+
+  // Throws if the sizes, leaving out zeros, multiply to more than any memory holds.
+  [[nodiscard]] uint64_t byte_count() const;
+};
+
+// A dense array, in the host's byte order.
+struct Array {
+  ArrayInfo info;
+  std::vector<std::byte> bytes;
+};
+
+// Rounds or widens each element.
+void convert(Array& array, Type type);
+
+}  // namespace anygemm::host

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "host/cli/matmul.h"
+#include "host/plan/plan.h"
+#include "host/plan/problem.h"
+
+namespace anygemm::host {
+
+enum class ExitStatus { done = 0, failed = 1, bad_input = 2 };
+
+// The value of --device that asks for the reference.
+inline constexpr std::string_view kReferenceDevice = "cpu";
+
+struct CommonOptions {
+  std::string device;
+  bool json = false;
+};
+
+// What `multiply` and `plan` share.
+struct ProductOptions {
+  Transposes transposes;
+  std::optional<Type> out_type;
+  Narrowing narrowing;
+  PlanOptions planning;
+};
+
+struct MultiplyRequest {
+  ProductOptions product;
+  std::optional<std::filesystem::path> a;
+  std::optional<std::filesystem::path> b;
+  std::optional<std::array<uint64_t, 3>> random;  // M, N and K, in place of the two files.
+  Type random_type = Type::f32;
+  std::optional<std::filesystem::path> c;
+  std::optional<std::filesystem::path> bias;
+  std::optional<std::filesystem::path> output;
+  double alpha = 1;
+  std::optional<double> beta;
+  Bias bias_per = Bias::per_column;
+  Activation activation = Activation::none;
+  bool check = false;
+};
+
+struct PlanRequest {
+  ProductOptions product;
+  std::array<uint64_t, 3> sizes{};  // M, N and K.
+  std::array<uint64_t, 2> batch_count{1, 1};
+  Type type = Type::f32;
+  std::optional<Type> a_type;
+  std::optional<Type> b_type;
+  Layout layout = Layout::row_major;
+  std::optional<std::filesystem::path> device_file;
+};
+
+// Each prints its result on standard output, and throws for whatever stops it.
+ExitStatus run_devices(const CommonOptions& common);
+ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& request);
+ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request);
+
+}  // namespace anygemm::host

@@ -1,0 +1,190 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <iostream>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "host/cli/commands.h"
+#include "host/cli/values.h"
+#include "host/error.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr std::string_view kMessagePrefix = "anygemm: ";
+
+using Text = const std::string&;
+
+CLI::Option* add_value(CLI::App& app, Text name, Text value_name, Text help,
+                       const std::function<void(Text)>& store) {
+  return app.add_option_function<std::string>(name, store, help)->type_name(value_name);
+}
+
+CLI::Option* add_file(CLI::App& app, Text name, Text help, std::optional<std::filesystem::path>& file) {
+  return add_value(app, name, "FILE", help, [name, &file](Text text) {
+    if (text.empty()) throw Error(Failure::invalid_argument, name + " is empty; it should name a file");
+    file = text;
+  });
+}
+
+template <typename Value>
+using Choices = std::vector<std::pair<std::string, Value>>;
+
+template <typename Value, typename Target>
+CLI::Option* add_choice(CLI::App& app, Text name, Text help, const Choices<Value>& choices, Target& target) {
+  std::string names;
+  for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
+  return add_value(app, name, names, help, [name, names, choices, &target](Text text) {
+    for (const auto& choice : choices) {
+      if (choice.first != text) continue;
+      target = choice.second;
+      return;
+    }
+    throw Error(Failure::invalid_argument, name + " is '" + text + "', not one of " + names);
+  });
+}
+
+template <typename Target>
+CLI::Option* add_type(CLI::App& app, Text name, Text help, Target& type) {
+  Choices<Type> choices;
+  for (const TypeInfo& row : kTypes) choices.emplace_back(row.name, row.type);
+  return add_choice(app, name, help, choices, type);
+}
+
+CLI::App& add_command(CLI::App& app, Text name, Text help, CommonOptions& common) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("--device", common.device, "An index, part of a name, or cpu for the reference")
+      ->type_name("INDEX|NAME");
+  command.add_flag("--json", common.json, "Print the result as JSON");
+  return command;
+}
+
+void add_product_options(CLI::App& app, ProductOptions& options) {
+  app.add_flag("--trans-a", options.transposes.a, "Transpose A");
+  app.add_flag("--trans-b", options.transposes.b, "Transpose B");
+  add_type(app, "--out-type", "The result's type; by default f32, or f64 for f64 inputs", options.out_type);
+  add_choice<Narrowing>(app, "--allow-narrowing", "Let inputs be rounded to this type, for speed",
+                        {{"f16", {.f16 = true}}, {"bf16", {.bf16 = true}}}, options.narrowing);
+  // Every kernel keeps this promise, so there is nothing to store.
+  add_value(app, "--determinism", "run", "The same call on the same device gives the same bits",
+            [](Text text) {
+              if (text != "run") {
+                throw Error(Failure::unsupported, "--determinism is '" + text + "'; the only level is run");
+              }
+            });
+  app.add_option("--kernel", options.planning.forced_kernel,
+                 "Force a kernel as `plan` names it, or a family: scalar, vector or matrix")
+      ->type_name("NAME");
+  add_value(app, "--workspace-limit", "SIZE", "The most scratch memory to use, such as 64MiB",
+            [&](Text text) { options.planning.workspace_limit = parse_bytes("--workspace-limit", text); });
+}
+
+void add_multiply_options(CLI::App& app, MultiplyRequest& request) {
+  CLI::Option* a = add_file(app, "A", "The left factor, a .npy file", request.a);
+  add_file(app, "B", "The right factor, a .npy file", request.b);
+  add_file(app, "-o,--output", "Where the result goes, as a .npy file", request.output);
+  CLI::Option* random =
+      add_value(app, "--random", "M,N,K", "Multiply seeded normal values instead of files", [&](Text text) {
+        const std::vector<uint64_t> sizes = parse_counts("--random", text, 3, 3);
+        request.random = {sizes[0], sizes[1], sizes[2]};
+      })->excludes(a);
+  add_type(app, "--type", "The type of the random factors; by default f32", request.random_type)
+      ->needs(random);
+  add_value(app, "--alpha", "X", "Scales the product; by default 1",
+            [&](Text text) { request.alpha = parse_finite("--alpha", text); });
+  add_file(app, "--c", "A .npy file to add, broadcast to the result's shape", request.c);
+  add_value(app, "--beta", "X", "Scales C; by default 1",
+            [&](Text text) { request.beta = parse_finite("--beta", text); });
+  CLI::Option* bias = add_file(app, "--bias", "A .npy vector to add", request.bias);
+  add_choice<Bias>(app, "--bias-per", "The bias has one value per row, or (by default) per column",
+                   {{"row", Bias::per_row}, {"column", Bias::per_column}}, request.bias_per)
+      ->needs(bias);
+  add_choice<Activation>(app, "--activation", "Applied last",
+                         {{"relu", Activation::relu}, {"gelu", Activation::gelu}, {"silu", Activation::silu}},
+                         request.activation);
+  add_product_options(app, request.product);
+  app.add_flag("--check", request.check, "Check the result against the f64 reference");
+}
+
+void add_plan_options(CLI::App& app, PlanRequest& request) {
+  const auto add_size = [&](Text name, Text help, uint64_t& size) {
+    add_value(app, name, "", help, [name, &size](Text text) { size = parse_count(name, text); })->required();
+  };
+  add_size("M", "Rows of the result", request.sizes[0]);
+  add_size("N", "Columns of the result", request.sizes[1]);
+  add_size("K", "Terms in each sum", request.sizes[2]);
+  add_type(app, "--type", "The type of both factors; by default f32", request.type);
+  add_type(app, "--a-type", "The type of A alone", request.a_type);
+  add_type(app, "--b-type", "The type of B alone", request.b_type);
+  add_choice<Layout>(app, "--layout", "Row-major (by default) or column-major matrices",
+                     {{"row", Layout::row_major}, {"column", Layout::column_major}}, request.layout);
+  add_value(app, "--batch", "INNER[,OUTER]", "How many products", [&](Text text) {
+    const std::vector<uint64_t> counts = parse_counts("--batch", text, 1, 2);
+    request.batch_count = {counts[0], counts.size() > 1 ? counts[1] : 1};
+  });
+  add_product_options(app, request.product);
+  add_file(app, "--device-file", "Plan for a device saved by `devices --json`", request.device_file);
+}
+
+ExitStatus run(int argc, char** argv) {
+  CommonOptions common;
+  MultiplyRequest multiply_request;
+  PlanRequest plan_request;
+
+  CLI::App app("Matrix multiplication on any Vulkan GPU", "anygemm");
+  app.set_version_flag("--version", "anygemm " ANYGEMM_VERSION);
+  app.footer("Exit status: 0 done, 1 a check or the device failed, 2 bad usage or input.");
+  app.require_subcommand(0, 1);
+  const CLI::App& devices =
+      add_command(app, "devices", "List the devices, their limits and the kernels that each gets", common);
+  CLI::App& multiply =
+      add_command(app, "multiply", "Compute activation(alpha * op(A) @ op(B) + beta * C + bias)", common);
+  add_multiply_options(multiply, multiply_request);
+  CLI::App& plan = add_command(app, "plan", "Show the kernel for a product, and why the others lost", common);
+  add_plan_options(plan, plan_request);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request_for_help) {
+    app.exit(request_for_help);
+    return ExitStatus::done;
+  } catch (const CLI::ParseError& error) {
+    std::string message = error.what();
+    // Some of CLI11's messages start with the program's name, as all of ours are about to.
+    if (message.starts_with(kMessagePrefix)) message.erase(0, kMessagePrefix.size());
+    throw Error(Failure::invalid_argument, message + "\nRun with --help for the usage.");
+  }
+  if (devices.parsed()) return run_devices(common);
+  if (multiply.parsed()) return run_multiply(common, multiply_request);
+  if (plan.parsed()) return run_plan(common, plan_request);
+  std::cerr << app.help();
+  return ExitStatus::bad_input;
+}
+
+ExitStatus complain(const char* message, ExitStatus status) {
+  std::cerr << kMessagePrefix << message << '\n';
+  return status;
+}
+
+ExitStatus run_and_report(int argc, char** argv) {
+  try {
+    const ExitStatus status = run(argc, argv);
+    if (std::fflush(stdout) != 0) return complain("cannot write to standard output", ExitStatus::failed);
+    return status;
+  } catch (const Error& error) {
+    const bool is_bad_input =
+        error.failure() == Failure::invalid_argument || error.failure() == Failure::unsupported;
+    return complain(error.what(), is_bad_input ? ExitStatus::bad_input : ExitStatus::failed);
+  } catch (const std::bad_alloc&) {
+    return complain("the matrices do not fit in this computer's memory", ExitStatus::failed);
+  } catch (const std::exception& error) {
+    return complain(error.what(), ExitStatus::failed);
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::host
+
+int main(int argc, char** argv) { return static_cast<int>(anygemm::host::run_and_report(argc, argv)); }

@@ -1,0 +1,252 @@
+#include "host/cli/matmul.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "host/error.h"
+#include "host/plan/arithmetic.h"
+
+namespace anygemm::host {
+namespace {
+
+struct Axis {
+  uint64_t size = 1;
+  uint64_t stride = 0;  // In elements; zero where the array is broadcast.
+};
+
+// Once aligned: the result's batch axes, outermost first, then rows, then columns.
+using Axes = std::vector<Axis>;
+
+Axes axes_of(const ArrayInfo& info) {
+  const size_t rank = info.shape.size();
+  Axes axes(rank);
+  uint64_t stride = 1;
+  for (size_t i = 0; i < rank; ++i) {
+    const size_t axis = info.fortran_order ? i : rank - 1 - i;
+    const uint64_t size = info.shape[axis];
+    axes[axis] = {.size = size, .stride = size == 1 ? 0 : stride};
+    stride *= size;
+  }
+  return axes;
+}
+
+enum class Side { left, right };
+
+Axes factor_axes(const ArrayInfo& info, Side side, bool transposed) {
+  if (info.shape.empty()) {
+    throw Error(Failure::invalid_argument,
+                info.name + " holds a scalar; a factor needs at least one dimension");
+  }
+  Axes axes = axes_of(info);
+  if (axes.size() == 1) {
+    axes.insert(side == Side::left ? axes.begin() : axes.end(), Axis());
+  } else if (transposed) {
+    std::swap(axes[axes.size() - 2], axes.back());
+  }
+  return axes;
+}
+
+Axes addend_axes(const ArrayInfo& info, const MatmulShape& shape) {
+  Axes axes = axes_of(info);
+  axes.insert(axes.begin(), shape.result().size() - axes.size(), Axis());
+  if (shape.b_is_vector) axes.emplace_back();
+  if (shape.a_is_vector) axes.insert(axes.end() - 1, Axis());
+  return axes;
+}
+
+Axes aligned(Axes axes, Shape sizes, uint64_t rows, uint64_t columns) {
+  sizes.push_back(rows);
+  sizes.push_back(columns);
+  axes.insert(axes.begin(), sizes.size() - axes.size(), Axis());
+  for (size_t i = 0; i < sizes.size(); ++i) axes[i].size = sizes[i];
+  return axes;
+}
+
+// The one axis that steps through the same elements as several, if there is one.
+std::optional<Axis> merged(std::span<const Axis> axes) {
+  Axis whole;
+  for (size_t i = axes.size(); i-- > 0;) {
+    if (axes[i].size == 1) continue;
+    if (whole.size == 1) whole.stride = axes[i].stride;
+    if (axes[i].stride != saturating_product(whole.stride, whole.size)) return std::nullopt;
+    whole.size *= axes[i].size;
+  }
+  return whole;
+}
+
+// The batch axes before `split` become the outer batch dimension, and the rest the inner one.
+std::array<std::span<const Axis>, 2> batch_groups(const Axes& axes, size_t split) {
+  const std::span<const Axis> batch = std::span(axes).first(axes.size() - 2);
+  return {batch.subspan(split), batch.first(split)};
+}
+
+std::optional<MatrixDesc> described(const Axes& axes, size_t split) {
+  MatrixDesc desc;
+  for (size_t group = 0; group < 2; ++group) {
+    const std::optional<Axis> whole = merged(batch_groups(axes, split).at(group));
+    if (!whole) return std::nullopt;
+    desc.batch_stride.at(group) = whole->stride;
+  }
+  for (const Layout layout : {Layout::row_major, Layout::column_major}) {
+    const Axis along = axes[axes.size() - (layout == Layout::row_major ? 1 : 2)];
+    const Axis across = axes[axes.size() - (layout == Layout::row_major ? 2 : 1)];
+    if ((along.size > 1 && along.stride != 1) || (across.size > 1 && across.stride < along.size)) continue;
+    desc.layout = layout;
+    desc.leading_dimension = across.size > 1 ? across.stride : 0;
+    return desc;
+  }
+  return std::nullopt;
+}
+
+struct DenseCopy {
+  Axes axes;
+  uint64_t elements = 1;
+};
+
+// C order, with broadcast axes written out, except for a batch group that is broadcast as a whole.
+DenseCopy dense_copy(const Axes& axes, size_t split) {
+  const auto groups = batch_groups(axes, split);
+  const auto is_broadcast = [](const Axis& axis) { return axis.stride == 0; };
+  DenseCopy copy{.axes = axes};
+  for (size_t i = axes.size(); i-- > 0;) {
+    if (i + 2 < axes.size() && std::ranges::all_of(groups.at(i < split ? 1 : 0), is_broadcast)) continue;
+    copy.axes[i].stride = copy.elements;
+    copy.elements = saturating_product(copy.elements, axes[i].size);
+  }
+  return copy;
+}
+
+std::vector<std::byte> gathered(const Array& array, const Axes& from, const DenseCopy& copy) {
+  const ArrayInfo info{
+      .name = array.info.name + ", broadcast", .type = array.info.type, .shape = {copy.elements}};
+  std::vector<std::byte> bytes(info.byte_count());
+  const uint64_t size = element_bytes(info.type);
+  Shape index(from.size());
+  uint64_t source = 0;
+  for (uint64_t target = 0; target < copy.elements; ++target) {
+    std::memcpy(&bytes[target * size], &array.bytes[source * size], size);
+    for (size_t i = from.size(); i-- > 0;) {
+      if (copy.axes[i].stride == 0) continue;
+      source += from[i].stride;
+      if (++index[i] < from[i].size) break;
+      source -= from[i].stride * from[i].size;
+      index[i] = 0;
+    }
+  }
+  return bytes;
+}
+
+struct Input {
+  Array* array;
+  Axes axes;
+  MatrixDesc* desc;
+};
+
+size_t split_that_copies_least(const std::vector<Input>& inputs, size_t batch_rank) {
+  std::pair<uint64_t, size_t> best{kSaturated, 0};
+  for (size_t split = 0; split < batch_rank; ++split) {
+    uint64_t copied = 0;
+    for (const Input& input : inputs) {
+      if (!described(input.axes, split))
+        copied = saturating_sum(copied, dense_copy(input.axes, split).elements);
+    }
+    best = std::min(best, {copied, split});
+  }
+  return best.second;
+}
+
+std::string named_with_shape(const ArrayInfo& info, bool transposed = false) {
+  return info.name + " " + shape_text(info.shape) + (transposed ? " transposed" : "");
+}
+
+}  // namespace
+
+Shape MatmulShape::result() const {
+  Shape shape = batch;
+  if (!a_is_vector) shape.push_back(m);
+  if (!b_is_vector) shape.push_back(n);
+  return shape;
+}
+
+MatmulShape matmul_shape(const ArrayInfo& a, const ArrayInfo& b, Transposes transposes) {
+  const auto refuse = [&](const std::string& cause) {
+    throw Error(Failure::invalid_argument, "the shapes of " + named_with_shape(a, transposes.a) + " and " +
+                                               named_with_shape(b, transposes.b) + " do not match: " + cause);
+  };
+  Axes left = factor_axes(a, Side::left, transposes.a);
+  Axes right = factor_axes(b, Side::right, transposes.b);
+  const size_t rank = std::max(left.size(), right.size());
+  left.insert(left.begin(), rank - left.size(), Axis());
+  right.insert(right.begin(), rank - right.size(), Axis());
+
+  MatmulShape shape{.transposes = transposes,
+                    .batch = {},
+                    .m = left[rank - 2].size,
+                    .n = right.back().size,
+                    .k = left.back().size,
+                    .a_is_vector = a.shape.size() == 1,
+                    .b_is_vector = b.shape.size() == 1};
+  if (right[rank - 2].size != shape.k) {
+    refuse("the inner dimensions are " + std::to_string(shape.k) + " and " +
+           std::to_string(right[rank - 2].size));
+  }
+  for (size_t i = 0; i + 2 < rank; ++i) {
+    const uint64_t x = left[i].size;
+    const uint64_t y = right[i].size;
+    if (x != y && x != 1 && y != 1) {
+      refuse("batch dimensions of " + std::to_string(x) + " and " + std::to_string(y) + " do not broadcast");
+    }
+    shape.batch.push_back(x == 1 ? y : x);
+  }
+  return shape;
+}
+
+void check_broadcasts_to_result(const ArrayInfo& c, const MatmulShape& shape) {
+  const Shape result = shape.result();
+  const auto fits = [](uint64_t own, uint64_t wanted) { return own == wanted || own == 1; };
+  if (c.shape.size() > result.size() ||
+      !std::equal(c.shape.rbegin(), c.shape.rend(), result.rbegin(), fits)) {
+    throw Error(Failure::invalid_argument, "the shape of " + named_with_shape(c) +
+                                               " does not broadcast to the result's, " + shape_text(result));
+  }
+}
+
+void lay_out(const MatmulShape& shape, Array& a, Array& b, Array* c, Type result_type, Problem& problem) {
+  const auto [m, n, k] = std::array{shape.m, shape.n, shape.k};
+  std::vector<Input> inputs{
+      {&a, aligned(factor_axes(a.info, Side::left, shape.transposes.a), shape.batch, m, k), &problem.a},
+      {&b, aligned(factor_axes(b.info, Side::right, shape.transposes.b), shape.batch, k, n), &problem.b}};
+  if (c != nullptr)
+    inputs.push_back({c, aligned(addend_axes(c->info, shape), shape.batch, m, n), &problem.c});
+  for (const Input& input : inputs) *input.desc = {.type = input.array->info.type};
+  // Nothing of these is read.
+  std::erase_if(inputs, [](const Input& input) {
+    return std::ranges::any_of(input.axes, [](const Axis& axis) { return axis.size == 0; });
+  });
+
+  const size_t split = split_that_copies_least(inputs, shape.batch.size());
+  for (const Input& input : inputs) {
+    std::optional<MatrixDesc> desc = described(input.axes, split);
+    if (!desc) {
+      const DenseCopy copy = dense_copy(input.axes, split);
+      input.array->bytes = gathered(*input.array, input.axes, copy);
+      desc = described(copy.axes, split);
+    }
+    *input.desc =
+        desc.value();  // NOLINT(bugprone-unchecked-optional-access): a dense copy has a description.
+    input.desc->type = input.array->info.type;
+  }
+
+  problem.m = m;
+  problem.n = n;
+  problem.k = k;
+  problem.batch_count = {1, 1};
+  for (size_t i = 0; i < shape.batch.size(); ++i) problem.batch_count.at(i < split ? 1 : 0) *= shape.batch[i];
+  problem.d = {.type = result_type, .batch_stride = {m * n, m * n * problem.batch_count[0]}};
+}
+
+}  // namespace anygemm::host

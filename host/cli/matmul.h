@@ -1,0 +1,36 @@
+#pragma once
+
+#include "host/cli/array.h"
+#include "host/plan/problem.h"
+
+// numpy.matmul's rules for shapes, put in terms of a Problem.
+
+namespace anygemm::host {
+
+// A transpose swaps the last two axes, and leaves a vector as it is.
+struct Transposes {
+  bool a = false;
+  bool b = false;
+};
+
+struct MatmulShape {
+  Transposes transposes;
+  Shape batch;
+  uint64_t m = 0;
+  uint64_t n = 0;
+  uint64_t k = 0;
+  bool a_is_vector = false;  // The result then has no axis for m.
+  bool b_is_vector = false;  // Likewise for n.
+
+  [[nodiscard]] Shape result() const;
+};
+
+// Both throw an Error that names the arrays and the sizes at fault.
+MatmulShape matmul_shape(const ArrayInfo& a, const ArrayInfo& b, Transposes transposes);
+void check_broadcasts_to_result(const ArrayInfo& c, const MatmulShape& shape);
+
+// Fills in the problem's sizes and its four matrices, for a result in C order. The bytes of an input that
+// strides cannot describe are replaced by a copy that they can. `c` may be null.
+void lay_out(const MatmulShape& shape, Array& a, Array& b, Array* c, Type result_type, Problem& problem);
+
+}  // namespace anygemm::host

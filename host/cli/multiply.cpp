@@ -1,0 +1,122 @@
+#include <fmt/format.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "host/cli/commands.h"
+#include "host/cli/multiply_inputs.h"
+#include "host/cli/npy.h"
+#include "host/cli/output_file.h"
+#include "host/cli/report.h"
+#include "host/error.h"
+#include "host/reference/check.h"
+#include "host/reference/product.h"
+#include "host/runtime/device.h"
+#include "host/runtime/host_product.h"
+
+namespace anygemm::host {
+namespace {
+
+struct Outcome {
+  std::string device;
+  bool is_software = false;
+  std::string kernel;
+  double seconds = 0;
+  std::optional<CheckResult> check;
+  std::optional<std::string> written_file;
+};
+
+Outcome multiply_on_cpu(LoadedProduct& loaded) {
+  const auto start = std::chrono::steady_clock::now();
+  reference_product(loaded.problem, loaded.operands());
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return {.device = std::string(kReferenceDevice), .kernel = "reference", .seconds = elapsed.count()};
+}
+
+Outcome multiply_on_device(LoadedProduct& loaded, const std::string& selector,
+                           const MultiplyRequest& request) {
+  Device device({.device = selector, .instance = instance_options()});
+  const auto multiply = [&] {
+    return multiply_on_host_memory(device, loaded.problem, loaded.operands(), request.product.planning);
+  };
+  HostProductReport report = multiply();
+  // A rate is what --random is for, and a short first run is slowed by idle clocks and late compilation.
+  constexpr double kWarmSeconds = 1;
+  if (request.random && report.device_seconds < kWarmSeconds) report = multiply();
+  return {.device = device.facts().name,
+          .is_software = device.facts().kind == DeviceKind::software,
+          .kernel = report.kernel.empty() ? "none" : report.kernel,
+          .seconds = report.device_seconds};
+}
+
+Json check_json(const CheckResult& check) {
+  const CheckedElement& worst = check.worst;
+  return {{"passed", check.passed()},
+          {"elements", check.elements},
+          {"compared", check.compared},
+          {"failures", check.failures},
+          {"relative_rms_error", check.relative_rms_error},
+          {"worst_share_of_bound", worst.share_of_bound},
+          {"message", describe(check)}};
+}
+
+void print_as_json(const LoadedProduct& loaded, const Outcome& outcome) {
+  const ArrayInfo& result = loaded.result.info;
+  print_json({{"device", outcome.device},
+              {"problem", problem_json(loaded.problem)},
+              {"kernel", outcome.kernel},
+              {"seconds", outcome.seconds},
+              {"flops", flops_per_second(loaded.problem, outcome.seconds)},
+              {"check", outcome.check ? check_json(*outcome.check) : Json()},
+              {"result",
+               {{"shape", result.shape},
+                {"type", info(result.type).name},
+                {"file", outcome.written_file ? Json(*outcome.written_file) : Json()}}}});
+}
+
+void print_as_text(const LoadedProduct& loaded, const Outcome& outcome) {
+  print_field("device", outcome.device + (outcome.is_software ? ", a software driver on the CPU" : ""));
+  print_field("product", problem_text(loaded.problem));
+  print_field("kernel", outcome.kernel);
+  print_field("rate", fmt::format("{} ({})", rate_text(flops_per_second(loaded.problem, outcome.seconds)),
+                                  seconds_text(outcome.seconds)));
+  if (outcome.check) print_field("check", describe(*outcome.check));
+  if (outcome.written_file) {
+    const ArrayInfo& result = loaded.result.info;
+    print_field("wrote", fmt::format("{}: {} {}", *outcome.written_file, info(result.type).name,
+                                     shape_text(result.shape)));
+  }
+}
+
+}  // namespace
+
+ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& request) {
+  if (request.b && !request.output && !request.check) {
+    throw Error(Failure::invalid_argument, "name the result's file with -o");
+  }
+  const bool on_cpu = common.device == kReferenceDevice;
+  if (on_cpu && !request.product.planning.forced_kernel.empty()) {
+    throw Error(Failure::invalid_argument,
+                "--kernel needs a Vulkan device; cpu is the reference, and has none");
+  }
+  std::optional<OutputFile> output;
+  if (request.output) output.emplace(*request.output);
+  LoadedProduct loaded = load_product(request);
+
+  Outcome outcome = on_cpu ? multiply_on_cpu(loaded) : multiply_on_device(loaded, common.device, request);
+  if (request.check) outcome.check = check_product(loaded.problem, loaded.operands());
+  const bool is_wrong = outcome.check && !outcome.check->passed();
+  convert(loaded.result, request.product.out_type.value_or(loaded.result.info.type));
+  if (output && !is_wrong) {
+    output->write([&](std::ostream& stream) { write_npy(stream, loaded.result); });
+    outcome.written_file = output->name();
+  }
+
+  (common.json ? print_as_json : print_as_text)(loaded, outcome);
+  if (!is_wrong) return ExitStatus::done;
+  fmt::print(stderr, "anygemm: the result failed its check{}\n", output ? ", and was not written" : "");
+  return ExitStatus::failed;
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "host/cli/array.h"
+#include "host/cli/commands.h"
+#include "host/plan/problem.h"
+
+namespace anygemm::host {
+
+// A valid problem, its inputs in memory, and room for its result.
+struct LoadedProduct {
+  Problem problem;
+  Array a;
+  Array b;
+  std::optional<Array> c;
+  std::optional<Array> bias;
+  Array result;
+
+  [[nodiscard]] Operands operands() const;
+};
+
+// Checks every header and shape before it reads any data. If an input or the output is f64, every input
+// is widened to f64, and so is `result`.
+LoadedProduct load_product(const MultiplyRequest& request);
+
+}  // namespace anygemm::host

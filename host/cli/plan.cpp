@@ -1,0 +1,200 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "host/cli/commands.h"
+#include "host/cli/report.h"
+#include "host/device/choice.h"
+#include "host/device/facts_json.h"
+#include "host/error.h"
+#include "host/plan/arithmetic.h"
+#include "host/plan/planner.h"
+#include "host/runtime/listing.h"
+
+namespace anygemm::host {
+namespace {
+
+// A file holds one device's description, or all that `anygemm devices --json` prints.
+std::vector<DeviceFacts> saved_devices(const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(file, ignored)) {
+    throw Error(Failure::invalid_argument, file.string() + ": this is a folder, not a device's description");
+  }
+  std::ifstream stream(file);
+  if (!stream) {
+    throw Error(Failure::invalid_argument,
+                file.string() + ": cannot open it: " + std::generic_category().message(errno));
+  }
+  try {
+    const nlohmann::json saved = nlohmann::json::parse(stream);
+    if (!saved.contains("devices")) return {facts_from_json(saved)};
+    std::vector<DeviceFacts> devices;
+    for (const nlohmann::json& device : saved.at("devices")) {
+      devices.push_back(facts_from_json(device.at("facts")));
+    }
+    if (devices.empty()) throw Error(Failure::invalid_argument, "it lists no device");
+    return devices;
+  } catch (const nlohmann::json::exception& error) {
+    throw Error(Failure::invalid_argument,
+                file.string() + ": this is no device's description: " + error.what());
+  } catch (const Error& error) {
+    throw Error(Failure::invalid_argument, file.string() + ": " + error.what());
+  }
+}
+
+DeviceFacts facts_to_plan_for(const CommonOptions& common, const PlanRequest& request) {
+  if (common.device == kReferenceDevice) {
+    throw Error(Failure::invalid_argument, "cpu is the reference, and has no kernels to plan");
+  }
+  if (request.device_file) {
+    const std::vector<DeviceFacts> devices = saved_devices(*request.device_file);
+    return devices.at(choose_device(devices, common.device));
+  }
+  const std::vector<DeviceListing> devices = list_devices(instance_options());
+  return devices.at(choose_listed_device(devices, common.device)).facts;
+}
+
+// Dense matrices, one after another.
+Problem problem_of(const PlanRequest& request) {
+  const auto [m, n, k] = request.sizes;
+  const auto matrix = [&](Type type, bool transposed, uint64_t rows, uint64_t columns) {
+    const uint64_t elements = saturating_product(rows, columns);
+    return MatrixDesc{.type = type,
+                      .layout = request.layout,
+                      .transposed = transposed,
+                      .batch_stride = {elements, saturating_product(elements, request.batch_count[0])}};
+  };
+  const Type a_type = request.a_type.value_or(request.type);
+  const Type d_type = request.product.out_type.value_or(a_type == Type::f64 ? Type::f64 : Type::f32);
+  return {.m = m,
+          .n = n,
+          .k = k,
+          .batch_count = request.batch_count,
+          .a = matrix(a_type, request.product.transposes.a, m, k),
+          .b = matrix(request.b_type.value_or(request.type), request.product.transposes.b, k, n),
+          .d = matrix(d_type, false, m, n),
+          .narrowing = request.product.narrowing};
+}
+
+// Consecutive dispatches of one pipeline.
+struct Pass {
+  uint32_t pipeline = 0;
+  std::string shader;
+  uint64_t dispatches = 0;
+  uint64_t workgroups = 0;
+};
+
+std::vector<Pass> passes_of(const Plan& plan) {
+  std::vector<Pass> passes;
+  for (const Dispatch& dispatch : plan.dispatches) {
+    if (passes.empty() || passes.back().pipeline != dispatch.pipeline) {
+      passes.push_back(
+          {.pipeline = dispatch.pipeline, .shader = plan.pipelines.at(dispatch.pipeline).module});
+    }
+    ++passes.back().dispatches;
+    passes.back().workgroups += dispatch.workgroups;
+  }
+  return passes;
+}
+
+struct Explanation {
+  std::string device;
+  Problem problem;
+  Plan plan;
+  std::vector<Candidate> others;
+};
+
+void print_as_json(const Explanation& explanation) {
+  const Plan& plan = explanation.plan;
+  Json passes = Json::array();
+  for (const Pass& pass : passes_of(plan)) {
+    passes.push_back(
+        {{"shader", pass.shader}, {"dispatches", pass.dispatches}, {"workgroups", pass.workgroups}});
+  }
+  Json others = Json::array();
+  for (const Candidate& other : explanation.others) {
+    const bool can_run = other.rejection.empty();
+    others.push_back({{"kernel", other.kernel},
+                      {"tile", other.tile},
+                      {"estimated_seconds", can_run ? Json(other.seconds) : Json()},
+                      {"rejection", can_run ? Json() : Json(other.rejection)}});
+  }
+  print_json({{"device", explanation.device},
+              {"problem", problem_json(explanation.problem)},
+              {"kernel", plan.kernel},
+              {"tile", plan.tile},
+              {"split", plan.split},
+              {"workspace_bytes", plan.workspace_bytes},
+              {"estimated_seconds", plan.seconds},
+              {"passes", passes},
+              {"others", others}});
+}
+
+std::string counted(uint64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+void print_as_text(const Explanation& explanation) {
+  const Plan& plan = explanation.plan;
+  print_field("device", explanation.device);
+  print_field("product", problem_text(explanation.problem));
+  if (is_empty(explanation.problem)) {
+    print_field("kernel", "none: the result has no element");
+    return;
+  }
+  print_field("kernel", plan.kernel);
+  print_field("tile", fmt::format("{} x {} x {}", plan.tile[0], plan.tile[1], plan.tile[2]));
+  print_field("split of K", std::to_string(plan.split));
+  print_field("workspace", bytes_text(plan.workspace_bytes));
+  print_field("estimate",
+              fmt::format("{} ({})", rate_text(flops_per_second(explanation.problem, plan.seconds)),
+                          seconds_text(plan.seconds)));
+  const std::vector<Pass> passes = passes_of(plan);
+  // A very long product repeats its passes many times over.
+  constexpr size_t kMostPassesShown = 8;
+  for (size_t i = 0; i < std::min(passes.size(), kMostPassesShown); ++i) {
+    print_field(fmt::format("pass {}", i + 1),
+                fmt::format("{}: {} in {}", passes[i].shader,
+                            counted(passes[i].workgroups, "workgroup", "workgroups"),
+                            counted(passes[i].dispatches, "dispatch", "dispatches")));
+  }
+  if (passes.size() > kMostPassesShown)
+    print_field("", fmt::format("and {} more", passes.size() - kMostPassesShown));
+
+  size_t width = 0;
+  for (const Candidate& other : explanation.others) width = std::max(width, other.kernel.size());
+  if (width != 0) fmt::print("\nother kernels\n");
+  for (const Candidate& other : explanation.others) {
+    const std::string reason = other.rejection.empty()
+                                   ? fmt::format("estimated at {}, {:.2f} times as long",
+                                                 seconds_text(other.seconds), other.seconds / plan.seconds)
+                                   : other.rejection;
+    fmt::print("  {:<{}}  {}\n", other.kernel, width, reason);
+  }
+}
+
+}  // namespace
+
+ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request) {
+  const Problem problem = problem_of(request);
+  validate(problem);
+  const DeviceFacts facts = facts_to_plan_for(common, request);
+  // A forced kernel is shown beside those that the planner would have weighed.
+  PlanOptions unforced = request.product.planning;
+  unforced.forced_kernel.clear();
+  Explanation explanation{.device = facts.name,
+                          .problem = problem,
+                          .plan = make_plan(problem, facts, request.product.planning),
+                          .others = rank_candidates(problem, facts, unforced)};
+  std::erase_if(explanation.others, [&](const Candidate& other) {
+    return is_empty(problem) || other.kernel == explanation.plan.kernel;
+  });
+  (common.json ? print_as_json : print_as_text)(explanation);
+  return ExitStatus::done;
+}
+
+}  // namespace anygemm::host
