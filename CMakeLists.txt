@@ -58,3 +58,7 @@ endif()
 if(ANYGEMM_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
+
+if(ANYGEMM_INSTALL AND TARGET anygemm)
+  install(TARGETS anygemm FILE_SET HEADERS)
+endif()
