@@ -20,5 +20,9 @@ function(anygemm_own_target target)
     # Vulkan's structs are filled by naming a few fields and leaving the rest zero.
     target_compile_options(${target} PRIVATE
       -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+    # g++ 12 sees an overlap in every optimised "text" + std::string (GCC bug 105329).
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+      target_compile_options(${target} PRIVATE -Wno-restrict)
+    endif()
   endif()
 endfunction()
