@@ -1,0 +1,45 @@
+# The parts that need no Vulkan device, which the tests use too.
+add_library(anygemm_bench_method STATIC gpu_clock.cpp job.cpp measure.cpp shared_library.cpp workload.cpp)
+anygemm_own_target(anygemm_bench_method)
+target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(anygemm-bench
+  main.cpp options.cpp own_side.cpp report.cpp runner.cpp suites.cpp peers/cublas.cpp)
+anygemm_own_target(anygemm-bench)
+target_link_libraries(anygemm-bench PRIVATE
+  anygemm_bench_method anygemm_runtime CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_sources(anygemm-bench PRIVATE peers/ggml.cpp)
+else()
+  target_sources(anygemm-bench PRIVATE peers/ggml_absent.cpp)
+endif()
+
+set(ANYGEMM_GGML_ROOT "" CACHE PATH
+  "Builds the ggml peer against Debian's ggml packages, unpacked in this folder (/ if they are installed)")
+if(NOT ANYGEMM_GGML_ROOT)
+  return()
+endif()
+
+set(ggml_lib "${ANYGEMM_GGML_ROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
+file(GLOB ggml_loader_name RELATIVE "${ggml_lib}" "${ggml_lib}/ld-linux*.so.*")
+file(GLOB ggml_backend_name RELATIVE "${ggml_lib}" "${ggml_lib}/ggml/backends*/libggml-vulkan.so")
+if(NOT ggml_loader_name OR NOT ggml_backend_name)
+  message(FATAL_ERROR "${ggml_lib} lacks the C library's loader or ggml's Vulkan backend")
+endif()
+
+# That folder may hold another C library's headers as well, so ggml's are taken out of it.
+file(GLOB ggml_headers "${ANYGEMM_GGML_ROOT}/usr/include/gg*.h")
+file(COPY ${ggml_headers} DESTINATION "${CMAKE_CURRENT_BINARY_DIR}/ggml")
+
+add_executable(anygemm-bench-ggml peers/ggml_program.cpp)
+anygemm_own_target(anygemm-bench-ggml)
+set_target_properties(anygemm-bench-ggml PROPERTIES SUFFIX .bin SKIP_BUILD_RPATH ON)
+target_include_directories(anygemm-bench-ggml SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/ggml")
+target_link_libraries(anygemm-bench-ggml PRIVATE "${ggml_lib}/libggml.so" "${ggml_lib}/libggml-base.so")
+target_link_options(anygemm-bench-ggml PRIVATE LINKER:--allow-shlib-undefined)
+add_dependencies(anygemm-bench anygemm-bench-ggml)
+
+file(READ peers/ggml_launcher.sh.in ggml_launcher)
+string(CONFIGURE "${ggml_launcher}" ggml_launcher @ONLY)
+file(GENERATE OUTPUT "$<TARGET_FILE_DIR:anygemm-bench-ggml>/anygemm-bench-ggml" CONTENT "${ggml_launcher}"
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "bench/workload.h"
+
+namespace anygemm::bench {
+
+// One implementation with a workload in device memory. Every function may throw a std::exception.
+class Contender {
+ public:
+  Contender() = default;
+  Contender(const Contender&) = delete;
+  Contender& operator=(const Contender&) = delete;
+  Contender(Contender&&) = delete;
+  Contender& operator=(Contender&&) = delete;
+  virtual ~Contender() = default;
+
+  // What it may do to the inputs.
+  [[nodiscard]] virtual host::Narrowing narrowing() const = 0;
+  // Poisons D, multiplies with the last copy of A, and fetches D.
+  virtual void compute(std::span<std::byte> result) = 0;
+  // Runs that many products, each after the last has ended, and returns the seconds from handing them
+  // over to seeing them finish. That is the host's clock on every side, since ggml offers no other.
+  virtual double time_burst(uint32_t products) = 0;
+};
+
+// The GPU under test, so that a peer runs on the same one.
+struct DeviceIdentity {
+  std::string name;
+  std::array<uint8_t, 16> uuid{};
+  uint32_t vulkan_index = 0;  // In the loader's order.
+};
+
+// Another library. Its constructor throws if it is not installed or cannot use the device.
+class Peer {
+ public:
+  Peer() = default;
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+  Peer(Peer&&) = delete;
+  Peer& operator=(Peer&&) = delete;
+  virtual ~Peer() = default;
+
+  [[nodiscard]] virtual std::string version() const = 0;
+  // Throws for a case that the peer cannot express. One contender lives at a time, and ends before its peer.
+  virtual std::unique_ptr<Contender> load(const Workload& workload) = 0;
+};
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace anygemm::bench

@@ -1,0 +1,108 @@
+#include "bench/measure.h"
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+
+namespace anygemm::bench {
+namespace {
+
+// ggml's graphs and CUDA's take about 10 us a product to build.
+constexpr double kLongestBurst = 2048;
+// An idle H100 under Vulkan sinks to 345 MHz, and needs 0.6 s of load to come back.
+constexpr double kClockRecoverySeconds = 0.7;
+// A shorter burst is made of products so long that handing them over is noise.
+constexpr uint32_t kLeastBurstToCorrect = 8;
+
+struct Entry {
+  Contender* contender = nullptr;
+  Timing timing;
+  std::vector<double> seconds;
+  std::vector<double> megahertz;
+};
+
+// Applies a step to each contender that has not failed yet. False if none is left.
+template <typename Step>
+bool take_turns(std::vector<Entry>& entries, const Step& step) {
+  bool any_left = false;
+  for (Entry& entry : entries) {
+    if (!entry.timing.failure.empty()) continue;
+    try {
+      step(entry);
+      any_left = true;
+    } catch (const std::exception& error) {
+      entry.timing.failure = error.what();
+    }
+  }
+  return any_left;
+}
+
+void run_and_fit_burst(Entry& entry, double turn_seconds) {
+  Timing& timing = entry.timing;
+  timing.burst = std::max(timing.burst, 1U);
+  timing.seconds = entry.contender->time_burst(timing.burst) / timing.burst;
+  const double fitting = std::clamp(std::round(turn_seconds / timing.seconds), 1.0, kLongestBurst);
+  // Each new length is a new command buffer or graph, so one that is near enough stays.
+  if (fitting > timing.burst * 1.25 || fitting < timing.burst * 0.75) {
+    timing.burst = static_cast<uint32_t>(fitting);
+  }
+}
+
+// Submitting and waking up cost each side differently, and a burst of one product pays both as well.
+double seconds_a_product(Contender& contender, uint32_t burst) {
+  if (burst < kLeastBurstToCorrect) return contender.time_burst(burst) / burst;
+  contender.time_burst(1);  // The first work after a switch between processes or APIs starts late.
+  const double one = contender.time_burst(1);
+  const double all = contender.time_burst(burst);
+  const bool was_disturbed = one > all / 4;
+  return was_disturbed ? all / burst : (all - one) / (burst - 1);
+}
+
+}  // namespace
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.at(values.size() / 2);
+}
+
+bool Timer::needs_more_warmth(double seconds_so_far, const Method& method) const {
+  const std::optional<uint32_t> now = clock_.megahertz();
+  if (!now) return seconds_so_far < std::min(kClockRecoverySeconds, 3 * method.seconds);
+  // The power limit takes up to a quarter off the clock; idling takes far more.
+  const bool is_up = highest_megahertz_ != 0 && *now > highest_megahertz_ * 0.7;
+  return !is_up && seconds_so_far < kClockRecoverySeconds;
+}
+
+std::vector<Timing> Timer::time(std::span<Contender* const> contenders, const Method& method) {
+  std::vector<Entry> entries(contenders.size());
+  for (size_t i = 0; i < entries.size(); ++i) entries[i].contender = contenders[i];
+
+  const auto warm_up = [&](Entry& entry) { run_and_fit_burst(entry, method.seconds / method.rounds); };
+  const Stopwatch warming;
+  for (int pass = 0; pass < 3 || needs_more_warmth(warming.seconds(), method); ++pass) {
+    if (!take_turns(entries, warm_up)) break;
+  }
+
+  for (uint32_t round = 0; round < method.rounds; ++round) {
+    take_turns(entries, [&](Entry& entry) {
+      entry.seconds.push_back(seconds_a_product(*entry.contender, entry.timing.burst));
+      if (const std::optional<uint32_t> now = clock_.megahertz()) {
+        entry.megahertz.push_back(*now);
+        highest_megahertz_ = std::max(highest_megahertz_, *now);
+      }
+    });
+  }
+
+  take_turns(entries, [](Entry& entry) {
+    entry.timing.seconds = median(entry.seconds);
+    entry.timing.least_seconds = std::ranges::min(entry.seconds);
+    entry.timing.most_seconds = std::ranges::max(entry.seconds);
+    if (!entry.megahertz.empty()) entry.timing.megahertz = static_cast<uint32_t>(median(entry.megahertz));
+  });
+  std::vector<Timing> timings;
+  timings.reserve(entries.size());
+  for (const Entry& entry : entries) timings.push_back(entry.timing);
+  return timings;
+}
+
+}  // namespace anygemm::bench

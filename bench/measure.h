@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "bench/contender.h"
+#include "bench/gpu_clock.h"
+#include "bench/job.h"
+
+namespace anygemm::bench {
+
+struct Timing {
+  std::string failure;  // If it is not empty, the rest means nothing.
+  double seconds = 0;   // Of one product: the median over the rounds.
+  double least_seconds = 0;
+  double most_seconds = 0;
+  uint32_t burst = 0;                 // Products in one turn.
+  std::optional<uint32_t> megahertz;  // The median at the ends of its turns.
+};
+
+// The upper one of two.
+double median(std::vector<double> values);
+
+// Times contenders in alternating turns, so that heat and the power limit weigh on all alike.
+class Timer {
+ public:
+  explicit Timer(const DeviceIdentity& device) : clock_(device) {}
+
+  std::vector<Timing> time(std::span<Contender* const> contenders, const Method& method);
+
+ private:
+  [[nodiscard]] bool needs_more_warmth(double seconds_so_far, const Method& method) const;
+
+  GpuClock clock_;
+  uint32_t highest_megahertz_ = 0;
+};
+
+}  // namespace anygemm::bench

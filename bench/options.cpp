@@ -1,0 +1,190 @@
+#include "bench/options.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "bench/suites.h"
+#include "host/error.h"
+#include "host/plan/validate.h"
+
+namespace anygemm::bench {
+namespace {
+
+// The options of one job, as they were typed.
+struct JobText {
+  std::vector<std::string> suites;
+  std::vector<std::string> shapes;
+  std::string type = "f16";
+  std::string b_type;
+  std::string out_type;
+  std::string layouts = "rcc";
+  uint64_t batch = 1;
+  uint64_t padding = 0;
+  std::vector<std::string> narrowing;
+  std::vector<std::string> kernels;
+  bool all_kernels = false;
+  std::vector<std::string> peers{"cublas", "ggml"};
+  Method method;
+  uint64_t rotation_megabytes = Method{}.rotation_bytes / 1'000'000;
+};
+
+void add_job_options(CLI::App& app, JobText& text) {
+  std::vector<std::string> type_names;
+  type_names.reserve(host::kTypes.size());
+  for (const host::TypeInfo& row : host::kTypes) type_names.emplace_back(row.name);
+  const CLI::IsMember is_type(type_names);
+  std::vector<std::string> suite_names;
+  for (const auto& suite : suites()) suite_names.push_back(suite.first);
+
+  app.add_option("--suite", text.suites, "A list of cases; dense if no shape is given. Repeatable")
+      ->check(CLI::IsMember(suite_names));
+  app.add_option("--shape", text.shapes, "MxNxK, or one number for a cube. Repeatable");
+  app.add_option("--type", text.type, "Of A and B in each --shape")->check(is_type)->capture_default_str();
+  app.add_option("--b-type", text.b_type, "Of B, if it differs")->check(is_type);
+  app.add_option("--out-type", text.out_type, "Of D; f32, or f64 for f64 inputs")->check(is_type);
+  app.add_option("--layouts", text.layouts, "r (row-major) or c for A (m x k), B (k x n) and D")
+      ->capture_default_str();
+  app.add_option("--batch", text.batch, "Independent products in one call")
+      ->check(CLI::Range(uint64_t{1}, host::kMaxDimension));
+  app.add_option("--pad", text.padding, "Elements added to the leading dimensions of A and B")
+      ->check(CLI::Range(uint64_t{0}, host::kMaxDimension));
+  app.add_option("--allow-narrowing", text.narrowing, "Types to which an input may be rounded")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"f16", "bf16"}));
+  app.add_option("--kernel", text.kernels,
+                 "Force a kernel or family; auto lets the planner choose. Repeatable");
+  app.add_flag("--all-kernels", text.all_kernels, "Time every kernel that can run, best estimate first");
+  app.add_option("--peers", text.peers, "Comma-separated; one that is missing is reported and left out")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"cublas", "ggml", "none"}))
+      ->capture_default_str();
+  app.add_option("--seconds", text.method.seconds, "Timed work for each row")
+      ->check(CLI::Range(1e-6, 3600.0))
+      ->capture_default_str();
+  app.add_option("--rounds", text.method.rounds, "Turns that each row takes; the median counts")
+      ->check(CLI::Range(1, 10000))
+      ->capture_default_str();
+  app.add_option("--rotate-mb", text.rotation_megabytes, "Megabytes of copies of A, to outgrow the cache")
+      ->check(CLI::Range(0, 1'000'000))
+      ->capture_default_str();
+}
+
+bool has(const std::vector<std::string>& list, const char* word) {
+  return std::ranges::find(list, word) != list.end();
+}
+
+void read_shape(const std::string& shape, Case& product) {
+  std::vector<uint64_t> sizes;
+  std::istringstream parts(shape + "x");
+  for (std::string part; std::getline(parts, part, 'x');) {
+    const bool is_number =
+        !part.empty() && part.size() <= 18 && part.find_first_not_of("0123456789") == std::string::npos;
+    sizes.push_back(is_number ? std::stoull(part) : 0);
+  }
+  if (sizes.size() == 1) sizes = {sizes[0], sizes[0], sizes[0]};
+  if (sizes.size() != 3 || std::ranges::count(sizes, uint64_t{0}) != 0) {
+    throw CLI::ValidationError("--shape", shape + " is not MxNxK with three positive numbers");
+  }
+  product.m = sizes[0];
+  product.n = sizes[1];
+  product.k = sizes[2];
+}
+
+Case case_of(const JobText& text, const std::string& shape) {
+  if (text.layouts.size() != 3 || text.layouts.find_first_not_of("rc") != std::string::npos) {
+    throw CLI::ValidationError("--layouts", text.layouts + " is not three letters, each r or c");
+  }
+  const auto layout = [&](size_t index) {
+    return text.layouts[index] == 'r' ? host::Layout::row_major : host::Layout::column_major;
+  };
+  Case product;
+  read_shape(shape, product);
+  product.a_type = host::type_named(text.type).value_or(product.a_type);
+  product.b_type = host::type_named(text.b_type).value_or(product.a_type);
+  product.d_type = host::type_named(text.out_type)
+                       .value_or(product.a_type == host::Type::f64 ? host::Type::f64 : host::Type::f32);
+  product.a_layout = layout(0);
+  product.b_layout = layout(1);
+  product.d_layout = layout(2);
+  product.batch = text.batch;
+  product.padding = text.padding;
+  product.narrow_to_f16 = has(text.narrowing, "f16");
+  product.narrow_to_bf16 = has(text.narrowing, "bf16");
+  try {
+    host::validate(problem_of(product));
+  } catch (const host::Error& error) {
+    throw CLI::ValidationError("--shape " + shape, error.what());
+  }
+  return product;
+}
+
+Job job_of(JobText text) {
+  Job job;
+  if (text.suites.empty() && text.shapes.empty()) text.suites = {"dense"};
+  for (const std::string& suite : text.suites) {
+    const std::vector<Case> cases = suites().at(suite);
+    job.cases.insert(job.cases.end(), cases.begin(), cases.end());
+  }
+  for (const std::string& shape : text.shapes) job.cases.push_back(case_of(text, shape));
+  for (const std::string& kernel : text.kernels) job.kernels.push_back(kernel == "auto" ? "" : kernel);
+  job.all_kernels = text.all_kernels;
+  if (job.kernels.empty() && !job.all_kernels) job.kernels = {""};
+  for (const char* peer : {"cublas", "ggml"}) {
+    if (has(text.peers, peer)) job.peers.emplace_back(peer);
+  }
+  job.method = text.method;
+  job.method.rotation_bytes = text.rotation_megabytes * 1'000'000;
+  return job;
+}
+
+std::vector<Job> read_jobs(const std::string& path, const JobText& defaults) {
+  std::ifstream file(path);
+  if (!file) throw CLI::ValidationError("--jobs", "cannot read " + path);
+  std::vector<Job> jobs;
+  int line_number = 0;
+  for (std::string line; std::getline(file, line);) {
+    ++line_number;
+    const size_t start = line.find_first_not_of(" \t\r");
+    if (start == std::string::npos || line[start] == '#') continue;
+    JobText text = defaults;
+    CLI::App parser;
+    parser.set_help_flag();
+    add_job_options(parser, text);
+    try {
+      parser.parse(line);
+      jobs.push_back(job_of(text));
+    } catch (const CLI::ParseError& error) {
+      throw CLI::ValidationError(path + ":" + std::to_string(line_number), error.what());
+    }
+  }
+  if (jobs.empty()) throw CLI::ValidationError("--jobs", path + " holds no job");
+  return jobs;
+}
+
+}  // namespace
+
+std::variant<Options, int> parse_options(int argc, const char* const* argv) {
+  CLI::App app("Checks matrix products, then times them beside cuBLAS and ggml-vulkan.", "anygemm-bench");
+  app.footer("Exit status: 0 done, 1 a result of anygemm's was wrong or the device failed, 2 bad usage.");
+  Options options;
+  JobText text;
+  std::string jobs_file;
+  add_job_options(app, text);
+  app.add_option("--jobs", jobs_file,
+                 "A file with the options above, one job a line; the command line's are the defaults");
+  app.add_option("--device", options.device, "An index or part of a name; the best device by default");
+  app.add_option("--json", options.json_file, "Write the results to this file too");
+  app.add_option("--ggml-peer", options.ggml_peer, "The ggml peer program; found beside this one by default");
+  try {
+    app.parse(argc, argv);
+    options.jobs = jobs_file.empty() ? std::vector<Job>{job_of(text)} : read_jobs(jobs_file, text);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitBadUsage;
+  }
+  return options;
+}
+
+}  // namespace anygemm::bench

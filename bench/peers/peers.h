@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "bench/contender.h"
+
+namespace anygemm::bench {
+
+// Looks for cuBLAS 13 or 12 on the library path, then under CUDA_HOME, CUDA_PATH and /usr/local/cuda.
+std::unique_ptr<Peer> open_cublas(const DeviceIdentity& device);
+
+// Starts the ggml peer program, which inherits the environment and so obeys ggml's own switches.
+std::unique_ptr<Peer> open_ggml(const DeviceIdentity& device, const std::filesystem::path& program);
+
+}  // namespace anygemm::bench

@@ -1,0 +1,166 @@
+#include "bench/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace anygemm::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+constexpr double kMicroseconds = 1e6;
+constexpr std::string_view kColumns =
+    "  {:<56} {:>9} {:>7} {:>5} {:>7} {:>5} {:>7} {:<12} {:>4} {:>8} {:>6} {:>4} {:>5} {:>6}";
+
+const char* name_of(Outcome outcome) {
+  constexpr std::array<const char*, 4> kNames{"timed", "skipped", "wrong", "failed"};
+  return kNames.at(static_cast<size_t>(outcome));
+}
+
+// Drivers name their statistics as they like. This is the largest one, over the pipelines, that has one of
+// the names.
+std::string largest_statistic(const Row& row, std::initializer_list<std::string_view> names) {
+  std::optional<double> largest;
+  for (const PipelineReport& pipeline : row.pipelines) {
+    for (const auto& [name, value] : pipeline.statistics) {
+      if (std::ranges::find(names, name) != names.end()) largest = std::max(largest.value_or(0), value);
+    }
+  }
+  return largest ? fmt::format("{:.0f}", *largest) : "";
+}
+
+std::string speedup_over(const Row& row, const char* peer) {
+  return row.speedups.contains(peer) ? fmt::format("{:.2f}", row.speedups.at(peer)) : "";
+}
+
+std::string microseconds(std::optional<double> seconds, int decimals) {
+  return seconds ? fmt::format("{:.{}f}", *seconds * kMicroseconds, decimals) : "";
+}
+
+std::string line_of(const Case& product, const Row& row) {
+  const std::string& label = row.kernel.empty() ? row.side : row.kernel;
+  if (row.outcome != Outcome::timed) {
+    return fmt::format("  {:<56} {}: {}", label, name_of(row.outcome), row.message);
+  }
+  const double seconds = row.timing.seconds;
+  std::string line = fmt::format(
+      kColumns, label, microseconds(seconds, 1), fmt::format("{:.4g}", flops_of(product) / seconds / 1e12),
+      fmt::format("{:.0f}", bytes_of(product) / seconds / 1e9), speedup_over(row, "cublas"),
+      speedup_over(row, "ggml"), fmt::format("{:.1e}", row.error.value_or(0)), row.precision,
+      row.timing.megahertz ? std::to_string(*row.timing.megahertz) : "",
+      microseconds(row.estimated_seconds, 1), microseconds(row.recording_seconds, 2),
+      largest_statistic(row, {"Register Count", "VGPRs", "Number of GPRs"}),
+      largest_statistic(row, {"Local Memory Size", "Spilled VGPRs", "Spill Count", "Spills to memory"}),
+      largest_statistic(row, {"Shared Memory Size", "LDS size"}));
+  return line.erase(line.find_last_not_of(' ') + 1);
+}
+
+Json json_of(const Case& product) {
+  Json narrowing = Json::array();
+  if (product.narrow_to_f16) narrowing.push_back("f16");
+  if (product.narrow_to_bf16) narrowing.push_back("bf16");
+  const auto matrix = [](host::Type type, host::Layout layout) {
+    return Json{{"type", host::info(type).name}, {"layout", bench::name_of(layout)}};
+  };
+  return {{"name", bench::name_of(product)},
+          {"m", product.m},
+          {"n", product.n},
+          {"k", product.k},
+          {"batch", product.batch},
+          {"a", matrix(product.a_type, product.a_layout)},
+          {"b", matrix(product.b_type, product.b_layout)},
+          {"d", matrix(product.d_type, product.d_layout)},
+          {"padding", product.padding},
+          {"allowed_narrowing", narrowing}};
+}
+
+Json json_of(const Case& product, const Row& row) {
+  Json json{{"side", row.side}, {"outcome", name_of(row.outcome)}};
+  if (!row.kernel.empty()) json["kernel"] = row.kernel;
+  if (row.error) json["relative_rms_error"] = *row.error;
+  if (row.outcome != Outcome::timed) {
+    json["message"] = row.message;
+    return json;
+  }
+  json["precision"] = row.precision;
+  json["seconds"] = row.timing.seconds;
+  json["least_seconds"] = row.timing.least_seconds;
+  json["most_seconds"] = row.timing.most_seconds;
+  json["tflops"] = flops_of(product) / row.timing.seconds / 1e12;
+  json["products_a_round"] = row.timing.burst;
+  if (row.timing.megahertz) json["clock_mhz"] = *row.timing.megahertz;
+  if (row.side != kOwnSide) return json;
+  json["speedup_over"] = row.speedups;
+  json["estimated_seconds"] = row.estimated_seconds.value_or(0);
+  json["recording_seconds"] = row.recording_seconds.value_or(0);
+  json["workspace_bytes"] = row.workspace_bytes;
+  json["pipelines"] = Json::array();
+  for (const PipelineReport& pipeline : row.pipelines) {
+    json["pipelines"].push_back({{"module", pipeline.module}, {"statistics", pipeline.statistics}});
+  }
+  return json;
+}
+
+}  // namespace
+
+Report::Report(std::filesystem::path json_file, std::string device, std::string driver)
+    : json_file_(std::move(json_file)), device_(std::move(device)), driver_(std::move(driver)) {
+  save();  // A path that cannot be written is better known before the work than after it.
+  std::cout << "Device: " << device_ << " (" << driver_ << ")\n";
+}
+
+void Report::add_peer(const std::string& name, const std::string& version) {
+  peers_[name] = version;
+  std::cout << "Peer: " << name << " " << version << "\n";
+}
+
+void Report::add_missing_peer(const std::string& name, const std::string& reason) {
+  missing_peers_[name] = reason;
+  std::cout << "No " << name << ": " << reason << "\n";
+}
+
+void Report::add_group(const Case& product, const Method& method, uint32_t a_copies,
+                       const std::vector<Row>& rows) {
+  if (groups_.empty()) {
+    std::cout << fmt::format(kColumns, "", "us", "TFLOPS", "GB/s", "xcublas", "xggml", "error", "sums", "MHz",
+                             "est. us", "rec us", "regs", "spill", "shared")
+              << "\n";
+  }
+  if (groups_.empty() || groups_.back().product != product) std::cout << bench::name_of(product) << "\n";
+  for (const Row& row : rows) std::cout << line_of(product, row) << "\n";
+  std::cout.flush();
+  groups_.push_back({.product = product, .method = method, .a_copies = a_copies, .rows = rows});
+}
+
+void Report::save() const {
+  if (json_file_.empty()) return;
+  Json json{
+      {"format_version", kFormatVersion}, {"device", device_},      {"driver", driver_}, {"peers", peers_},
+      {"missing_peers", missing_peers_},  {"groups", Json::array()}};
+  for (const Group& group : groups_) {
+    Json rows = Json::array();
+    for (const Row& row : group.rows) rows.push_back(json_of(group.product, row));
+    json["groups"].push_back({{"case", json_of(group.product)},
+                              {"rounds", group.method.rounds},
+                              {"copies_of_a", group.a_copies},
+                              {"rows", std::move(rows)}});
+  }
+  std::filesystem::path partial = json_file_;
+  partial += ".partial";
+  std::ofstream file(partial);
+  file << json.dump(1, ' ', false, Json::error_handler_t::replace) << "\n";
+  file.close();
+  std::error_code failure;
+  if (file) std::filesystem::rename(partial, json_file_, failure);
+  if (!file || failure) {
+    std::filesystem::remove(partial, failure);
+    throw std::invalid_argument("cannot write " + json_file_.string());
+  }
+}
+
+}  // namespace anygemm::bench

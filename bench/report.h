@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/job.h"
+#include "bench/measure.h"
+
+namespace anygemm::bench {
+
+enum class Outcome {
+  timed,
+  skipped,  // The side cannot run this case, or the kernel is not legal for it.
+  wrong,
+  failed,
+};
+
+// What the driver's compiler says of one pipeline.
+struct PipelineReport {
+  std::string module;
+  std::map<std::string, double> statistics;
+};
+
+// One side's result on one case.
+struct Row {
+  std::string side;
+  std::string kernel;
+  Outcome outcome = Outcome::timed;
+  std::string message;  // Why it was not timed.
+  std::string precision;
+  std::optional<double> error;
+  Timing timing;
+  std::map<std::string, double> speedups;  // A peer's time, in the same turns, over this row's.
+
+  // The rest is known of anygemm alone.
+  std::optional<double> estimated_seconds;
+  std::optional<double> recording_seconds;
+  uint64_t workspace_bytes = 0;
+  std::vector<PipelineReport> pipelines;
+};
+
+inline constexpr const char* kOwnSide = "anygemm";
+
+// The table on standard output, and the JSON file.
+class Report {
+ public:
+  Report(std::filesystem::path json_file, std::string device, std::string driver);
+
+  void add_peer(const std::string& name, const std::string& version);
+  void add_missing_peer(const std::string& name, const std::string& reason);
+  // Rows that were timed together. They are printed at once.
+  void add_group(const Case& product, const Method& method, uint32_t a_copies, const std::vector<Row>& rows);
+  // Replaces the JSON file, if one was asked for, with all results so far.
+  void save() const;
+
+ private:
+  struct Group {
+    Case product;
+    Method method;
+    uint32_t a_copies = 0;
+    std::vector<Row> rows;
+  };
+
+  std::filesystem::path json_file_;
+  std::string device_;
+  std::string driver_;
+  std::map<std::string, std::string> peers_;
+  std::map<std::string, std::string> missing_peers_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace anygemm::bench

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/job.h"
+
+namespace anygemm::bench {
+
+// The lists of cases that --suite names.
+std::map<std::string, std::vector<Case>> suites();
+
+}  // namespace anygemm::bench

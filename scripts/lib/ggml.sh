@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Debian's ggml, for the benchmark's peer, with the newer C library that it needs.
+
+# shellcheck source=scripts/lib/debian.sh
+source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
+
+fill_ggml() {
+  unpack_debian forky "$1" libggml0 libggml-dev libggml0-backend-vulkan libc6 libstdc++6 libgcc-s1 libgomp1
+}
+
+# Fetches it and prints the CMake option that builds the peer. Without a Debian mirror, the option that doesn't.
+ggml_option() {
+  if [[ -d $deps/ggml ]] || debian_mirror >/dev/null; then
+    provide ggml fill_ggml >&2
+    printf '%s\n' "-DANYGEMM_GGML_ROOT=$deps/ggml"
+  else
+    say "ggml comes from a Debian mirror, and there is none: building without that peer."
+    printf '%s\n' "-DANYGEMM_GGML_ROOT="
+  fi
+}
