@@ -1,0 +1,108 @@
+// The precision and BLAS rules, on inputs whose right answer is known outright.
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <limits>
+
+#include "tests/kernels/harness.h"
+#include "tests/support/device.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+Case constant_case(const Problem& problem, double a, double b) {
+  Case test_case(problem);
+  test_case.fill(Operand::a, [=](uint64_t, uint64_t) { return a; });
+  test_case.fill(Operand::b, [=](uint64_t, uint64_t) { return b; });
+  return test_case;
+}
+
+void check_every_element_is(const Case& test_case, const PlanOptions& options, double expected) {
+  const std::vector<std::byte> output = output_of(test_case, options);
+  const Problem& problem = test_case.problem();
+  uint64_t right = 0;
+  for (uint64_t i = 0; i < problem.m * problem.n; ++i) {
+    if (test_case.result(output, i / problem.n, i % problem.n) == expected) ++right;
+  }
+  CAPTURE(options.forced_kernel, expected, test_case.result(output, 0, 0));
+  CHECK(right == problem.m * problem.n);
+}
+
+TEST_CASE("sums of f16 neither overflow nor stall", "[device]") {
+  for (const Kernel& kernel : one_of_each_route()) {
+    check_every_element_is(constant_case(dense_problem(64, 64, 1024, Type::f16), 16, 16), forcing(kernel),
+                           262144);
+    check_every_element_is(constant_case(dense_problem(8, 8, 4096, Type::f16), 1, 1), forcing(kernel), 4096);
+  }
+}
+
+TEST_CASE("f32 is not narrowed unasked", "[device]") {
+  constexpr double kBeyondF16 = 131073;
+  for (const Type a_type : {Type::f32, Type::f16, Type::bf16}) {
+    Problem problem = dense_problem(128, 128, 64, Type::f32);
+    problem.a.type = a_type;
+    check_every_element_is(constant_case(problem, 1, kBeyondF16), {}, 64 * kBeyondF16);
+  }
+}
+
+TEST_CASE("k = 0 and alpha = 0 give beta * C, and read neither A nor B", "[device]") {
+  check_every_element_is(Case(dense_problem(4, 4, 0, Type::f32)), {}, 0);
+  for (const uint64_t k : {0, 9}) {
+    Problem problem = dense_problem(70, 133, k, Type::f16);
+    problem.alpha = k == 0 ? std::numeric_limits<double>::infinity() : 0;
+    problem.beta = 2;
+    Case test_case(problem);
+    test_case.fill(Operand::c, [](uint64_t, uint64_t) { return 1.5; });
+    check_every_element_is(test_case, {}, 3);
+  }
+}
+
+TEST_CASE("infinities and NaN reach only the elements that they belong to", "[device]") {
+  for (const Kernel& kernel : one_of_each_route()) {
+    Case test_case = constant_case(dense_problem(41, 19, 37, Type::f16), 1, 1);
+    test_case.fill(Operand::a, [](uint64_t row, uint64_t depth) {
+      if (depth != 36 || row < 39) return 1.0;
+      return row == 40 ? std::numeric_limits<double>::infinity() : std::numeric_limits<double>::quiet_NaN();
+    });
+    const std::vector<std::byte> output = output_of(test_case, forcing(kernel));
+    CAPTURE(name_of(kernel));
+    CHECK(test_case.result(output, 38, 18) == 37);
+    CHECK(std::isnan(test_case.result(output, 39, 18)));
+    CHECK(test_case.result(output, 40, 18) == std::numeric_limits<double>::infinity());
+  }
+}
+
+TEST_CASE("16-bit outputs round to nearest even", "[device]") {
+  struct Rounding {
+    Type type;
+    double value, rounded;
+  };
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  for (const Rounding row : {Rounding{Type::f16, 2049, 2048}, Rounding{Type::f16, 2051, 2052},
+                             Rounding{Type::f16, -2049.25, -2050}, Rounding{Type::f16, 65519, 65504},
+                             Rounding{Type::f16, 65520, kInfinity}, Rounding{Type::f16, 0x1.8p-24, 0x1p-23},
+                             Rounding{Type::f16, 0x1p-25, 0}, Rounding{Type::f16, 0x1.ffep-15, 0x1p-14},
+                             Rounding{Type::bf16, 257, 256}, Rounding{Type::bf16, 259, 260},
+                             Rounding{Type::bf16, -0x1.ffp127, -kInfinity}}) {
+    Problem problem = dense_problem(5, 3, 1, Type::f32);
+    problem.d.type = row.type;
+    check_every_element_is(constant_case(problem, row.value, 1), {}, row.rounded);
+  }
+}
+
+TEST_CASE("a small f16 product at odd offsets, with a gap between batches", "[device]") {
+  for (const Kernel& kernel : one_of_each_route()) {
+    Problem problem = dense_problem(3, 5, 7, Type::f16);
+    problem.d.type = Type::f16;
+    problem.a.leading_dimension = problem.b.leading_dimension = 8;
+    problem.batch_count = {2, 1};
+    problem.a.batch_stride[0] = 29;
+    problem.b.batch_stride[0] = 43;
+    problem.d.batch_stride[0] = 17;
+    check_case(Case(problem, {.data = Data::exact, .offset_elements = {1, 1, 1, 1, 1}}), forcing(kernel));
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::test

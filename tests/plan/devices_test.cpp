@@ -1,0 +1,192 @@
+// Plans for GPUs that the tests cannot run on, from their saved descriptions.
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <filesystem>
+#include <map>
+
+#include "host/device/facts_json.h"
+#include "host/device/quirks.h"
+#include "host/error.h"
+#include "host/plan/arithmetic.h"
+#include "host/plan/planner.h"
+#include "host/plan/shader_interface.h"
+#include "tests/kernels/harness.h"
+#include "tests/plan/spirv_reader.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+std::vector<DeviceFacts> saved_devices() {
+  std::vector<DeviceFacts> devices;
+  for (const auto& entry : std::filesystem::directory_iterator(ANYGEMM_FIXTURES_DIR "/devices")) {
+    if (entry.path().extension() == ".json") devices.push_back(load_facts(entry.path()));
+  }
+  REQUIRE(devices.size() >= 8);
+  return devices;
+}
+
+std::vector<Problem> varied_problems() {
+  std::vector<Problem> problems;
+  for (const Type type : {Type::f32, Type::f16, Type::bf16}) {
+    for (const auto& [m, n, k] : std::initializer_list<std::array<uint64_t, 3>>{{8192, 8192, 8192},
+                                                                                {4095, 4097, 4093},
+                                                                                {1024, 1024, 1024},
+                                                                                {4096, 1, 14336},
+                                                                                {8, 4096, 14336},
+                                                                                {4096, 32, 4096},
+                                                                                {1, 1, 1},
+                                                                                {2, 3, 50'000'000},
+                                                                                {50'000'000, 2, 3},
+                                                                                {300, 200, 0}}) {
+      problems.push_back(dense_problem(m, n, k, type, {m % 2 == 0, n % 2 == 0, k % 2 == 0}));
+    }
+  }
+  for (uint64_t seed = 1; seed <= 40; ++seed) {
+    problems.push_back(
+        random_problem(seed, {.max_dimension = 9000, .max_multiplications = uint64_t{1} << 36}));
+  }
+  return problems;
+}
+
+uint32_t constant(const PipelineKey& pipeline, Constant which) {
+  return pipeline.constants.at(static_cast<size_t>(which));
+}
+
+void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
+  CAPTURE(pipeline.module);
+  const ShaderNeeds needs = needs_of(pipeline);
+  const uint32_t threads = constant(pipeline, Constant::threads);
+  CHECK(needs.shared_bytes <= facts.shared_memory_bytes);
+  CHECK(threads <= facts.max_invocations);
+  if (!pipeline.full_subgroups) {
+    // It has no subgroup operation, so it is right at any subgroup size.
+    CHECK((!needs.beyond_baseline || (facts.float64 && pipeline.module.ends_with("f64"))));
+    return;
+  }
+  const uint32_t lanes = constant(pipeline, Constant::lanes);
+  CHECK((facts.full_subgroups && !facts.matrix_shapes.empty()));
+  CHECK((lanes >= facts.min_subgroup_size && lanes <= facts.max_subgroup_size && threads % lanes == 0));
+  CHECK(pipeline.required_subgroup_size == (facts.choose_subgroup_size ? lanes : 0));
+  if (facts.choose_subgroup_size) CHECK(threads / lanes <= facts.max_subgroups);
+  if (pipeline.module.starts_with("matrix")) {
+    CHECK(threads / lanes == constant(pipeline, Constant::workers_m) *
+                                 constant(pipeline, Constant::workers_n) *
+                                 constant(pipeline, Constant::workers_k));
+  }
+}
+
+// Every step of every tile must be taken once, in order.
+void check_coverage(const Plan& plan, const Problem& problem) {
+  const auto word = [](const Dispatch& dispatch, ProductWord which) {
+    return uint64_t{dispatch.push.at(static_cast<size_t>(which))};
+  };
+  const uint64_t steps = is_used(problem, Operand::a) ? divide_up(problem.k, plan.tile[2]) : 0;
+  uint64_t next_tile = 0;
+  uint64_t next_step = 0;
+  bool in_order = true;
+  for (const Dispatch& dispatch : plan.dispatches) {
+    const std::string& module = plan.pipelines.at(dispatch.pipeline).module;
+    if (module == "table" || module.starts_with("pack") || (module.starts_with("reduce") && steps != 0))
+      continue;
+    in_order &= word(dispatch, ProductWord::first_tile) == next_tile &&
+                word(dispatch, ProductWord::first_step) == next_step;
+    in_order &= word(dispatch, ProductWord::parts) * word(dispatch, ProductWord::part_steps) >= steps;
+    next_step += word(dispatch, ProductWord::step_count);
+    if (next_step == word(dispatch, ProductWord::part_steps)) {
+      next_step = 0;
+      next_tile += word(dispatch, ProductWord::tile_count);
+    }
+  }
+  CHECK(in_order);
+  CHECK(next_tile == divide_up(std::max(problem.m, problem.n), plan.tile[0]) *
+                         divide_up(std::min(problem.m, problem.n), plan.tile[1]) * problem.batch_count[0] *
+                         problem.batch_count[1]);
+}
+
+void check_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {}) {
+  CAPTURE(facts.name, describe(problem));
+  const Plan plan = make_plan(problem, facts, options);
+  CAPTURE(plan.kernel);
+  for (const PipelineKey& pipeline : plan.pipelines) check_pipeline(pipeline, facts);
+  CHECK(std::all_of(plan.dispatches.begin(), plan.dispatches.end(), [&](const Dispatch& dispatch) {
+    return dispatch.workgroups >= 1 && dispatch.workgroups <= facts.max_workgroups;
+  }));
+  CHECK(plan.workspace_bytes <= std::min(facts.max_allocation_bytes, options.workspace_limit));
+  if (!is_empty(problem)) check_coverage(plan, problem);
+}
+
+TEST_CASE("no plan exceeds a limit of its device", "[plan]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    for (const Problem& problem : varied_problems()) {
+      check_plan(problem, facts);
+      check_plan(problem, facts, {.slice_seconds = 0.01, .load_percent = 30});
+    }
+  }
+}
+
+TEST_CASE("nor does any kernel that the planner calls legal", "[plan]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::f64}) {
+      for (const bool along : {false, true}) {
+        const Problem problem = dense_problem(777, 333, 999, type, {along, along, along});
+        for (const Candidate& candidate : rank_candidates(problem, facts)) {
+          if (candidate.rejection.empty()) check_plan(problem, facts, {.forced_kernel = candidate.kernel});
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("tiles are whole subgroups at every subgroup size", "[plan]") {
+  for (uint32_t lanes = 1; lanes <= 128; lanes *= 2) {
+    DeviceFacts facts{.shared_memory_bytes = 32768,
+                      .max_invocations = 1024,
+                      .subgroup_size = lanes,
+                      .min_subgroup_size = lanes,
+                      .max_subgroup_size = lanes,
+                      .full_subgroups = true};
+    facts.matrix_shapes = {{UnitType::f16, 8, 8, 8}};
+    const Problem problem = dense_problem(777, 333, 999, Type::f16);
+    size_t matrix_kernels = 0;
+    for (const Candidate& candidate : rank_candidates(problem, facts)) {
+      if (!candidate.rejection.empty()) continue;
+      check_plan(problem, facts, {.forced_kernel = candidate.kernel});
+      if (candidate.kernel.starts_with("matrix")) ++matrix_kernels;
+    }
+    // At the smallest sizes one lane would hold more sums than it has registers.
+    if (lanes >= 4) CHECK(matrix_kernels > 0);
+  }
+}
+
+TEST_CASE("the workspace is no larger than the operands", "[plan]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    for (const Problem& problem : varied_problems()) {
+      const uint64_t operands = extent_bytes(problem, Operand::a) + extent_bytes(problem, Operand::b) +
+                                extent_bytes(problem, Operand::d);
+      CAPTURE(facts.name, describe(problem));
+      CHECK(make_plan(problem, facts).workspace_bytes <= std::max<uint64_t>(operands, 1024));
+    }
+  }
+}
+
+TEST_CASE("large f16 products get matrix units wherever those are sound", "[plan]") {
+  size_t with_units = 0;
+  for (const DeviceFacts& facts : saved_devices()) {
+    if (facts.kind == DeviceKind::software) continue;
+    CAPTURE(facts.name);
+    const bool has_units = !facts.matrix_shapes.empty() && !quirks_for(facts).avoid_matrix_units;
+    if (has_units) ++with_units;
+    for (const Problem& problem : {dense_problem(4096, 4096, 4096, Type::f16),
+                                   dense_problem(4095, 4097, 4093, Type::f16, {false, true, false})}) {
+      CHECK(make_plan(problem, facts).kernel.starts_with(has_units ? "matrix" : "scalar"));
+    }
+    CHECK(make_plan(dense_problem(4096, 4096, 4096, Type::f32), facts).kernel.starts_with("scalar"));
+    CHECK(make_plan(dense_problem(4096, 1, 4096, Type::f32), facts).kernel.starts_with("vector"));
+  }
+  CHECK(with_units >= 3);
+}
+
+}  // namespace
+}  // namespace anygemm::test
