@@ -1,0 +1,202 @@
+// Owning handles over anygemm.h, which holds the contract of every call. Failures throw anygemm::Error.
+// Needs C++17.
+#ifndef ANYGEMM_HPP
+#define ANYGEMM_HPP
+
+#include <anygemm.h>
+
+#include <algorithm>
+#include <exception>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+namespace anygemm {
+
+class Error : public std::runtime_error {
+ public:
+  Error(anygemm_status status, const char* message) : std::runtime_error(message), status_(status) {}
+  [[nodiscard]] anygemm_status status() const { return status_; }
+
+ private:
+  anygemm_status status_;
+};
+
+namespace detail {
+
+template <typename Function, typename... Arguments>
+void call(Function* function, Arguments... arguments) {
+  anygemm_error error;
+  if (function(arguments..., &error) != ANYGEMM_OK) throw Error(error.status, &error.message[0]);
+}
+
+template <typename Object, void (*Destroy)(Object*)>
+class Handle {
+ public:
+  [[nodiscard]] Object* get() const { return object_.get(); }
+
+ protected:
+  template <typename Function, typename... Arguments>
+  explicit Handle(Function* create, Arguments... arguments) {
+    Object* object = nullptr;
+    call(create, arguments..., &object);
+    object_.reset(object);
+  }
+
+ private:
+  struct Destroyer {
+    void operator()(Object* object) const { Destroy(object); }
+  };
+  std::unique_ptr<Object, Destroyer> object_;
+};
+
+}  // namespace detail
+
+class Requirements : public detail::Handle<anygemm_requirements, anygemm_destroy_requirements> {
+ public:
+  explicit Requirements(const anygemm_vulkan& vulkan) : Handle(anygemm_create_requirements, &vulkan) {}
+
+  [[nodiscard]] std::vector<const char*> extensions() const { return names(anygemm_wanted_extension); }
+  [[nodiscard]] std::vector<const char*> features() const { return names(anygemm_wanted_feature); }
+  void merge_into(VkDeviceCreateInfo& info) { detail::call(anygemm_merge_requirements, get(), &info); }
+
+ private:
+  std::vector<const char*> names(const char* (*name_at)(const anygemm_requirements*, uint32_t)) const {
+    std::vector<const char*> all;
+    while (const char* name = name_at(get(), static_cast<uint32_t>(all.size()))) all.push_back(name);
+    return all;
+  }
+};
+
+class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
+ public:
+  Plan(const anygemm_context* context, const anygemm_problem& problem,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_plan, context, &problem, &options) {}
+  Plan(anygemm_device* device, const anygemm_problem& problem,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_plan, device, &problem, &options) {}
+
+  [[nodiscard]] anygemm_plan_info info() const {
+    anygemm_plan_info result = anygemm_plan_info_init();
+    detail::call(anygemm_describe_plan, get(), &result);
+    return result;
+  }
+  [[nodiscard]] anygemm_slice_info slice_info(uint64_t slice) const {
+    anygemm_slice_info result = anygemm_slice_info_init();
+    detail::call(anygemm_describe_slice, get(), slice, &result);
+    return result;
+  }
+  void record(VkCommandBuffer_T* commands, const anygemm_operands& operands) const {
+    detail::call(anygemm_record, get(), commands, &operands);
+  }
+  void record_slice(uint64_t slice, VkCommandBuffer_T* commands, const anygemm_operands& operands) const {
+    detail::call(anygemm_record_slice, get(), slice, commands, &operands);
+  }
+};
+
+class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> {
+ public:
+  explicit Context(const anygemm_vulkan& vulkan) : Handle(anygemm_create_context, &vulkan) {}
+
+  [[nodiscard]] uint64_t capabilities() const { return anygemm_context_capabilities(get()); }
+  [[nodiscard]] Plan plan(const anygemm_problem& problem,
+                          const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), problem, options};
+  }
+  [[nodiscard]] uint64_t least_workspace(
+      const anygemm_problem& problem,
+      const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    uint64_t bytes = 0;
+    detail::call(anygemm_least_workspace, get(), &problem, &options, &bytes);
+    return bytes;
+  }
+};
+
+class Buffer : public detail::Handle<anygemm_buffer, anygemm_destroy_buffer> {
+ public:
+  Buffer(anygemm_device* device, uint64_t bytes) : Handle(anygemm_create_buffer, device, bytes) {}
+
+  [[nodiscard]] anygemm_span span(uint64_t offset = 0) const { return anygemm_buffer_span(get(), offset); }
+  [[nodiscard]] anygemm_vk_buffer handle() const { return anygemm_buffer_handle(get()); }
+};
+
+class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
+ public:
+  explicit Device(const anygemm_device_options& options = anygemm_device_options_init())
+      : Handle(anygemm_open_device, &options) {}
+
+  [[nodiscard]] anygemm_device_info info() const {
+    anygemm_device_info result = anygemm_device_info_init();
+    detail::call(anygemm_describe_device, get(), &result);
+    return result;
+  }
+  [[nodiscard]] anygemm_vulkan vulkan() const {
+    anygemm_vulkan result = anygemm_vulkan_init();
+    detail::call(anygemm_device_vulkan, get(), &result);
+    return result;
+  }
+  [[nodiscard]] const anygemm_context* context() const { return anygemm_device_context(get()); }
+
+  [[nodiscard]] Buffer allocate(uint64_t bytes) { return {get(), bytes}; }
+  void upload(const Buffer& buffer, uint64_t offset, const void* source, uint64_t bytes) {
+    detail::call(anygemm_upload, get(), buffer.get(), offset, source, bytes);
+  }
+  void download(const Buffer& buffer, uint64_t offset, void* destination, uint64_t bytes) {
+    detail::call(anygemm_download, get(), buffer.get(), offset, destination, bytes);
+  }
+
+  [[nodiscard]] Plan plan(const anygemm_problem& problem,
+                          const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    return {get(), problem, options};
+  }
+  void enqueue(const Plan& product, const anygemm_operands& operands) {
+    detail::call(anygemm_enqueue, get(), product.get(), &operands);
+  }
+  void multiply(const anygemm_problem& problem, const anygemm_operands& operands,
+                const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    detail::call(anygemm_multiply, get(), &problem, &options, &operands);
+  }
+  void multiply(const anygemm_problem& problem, const anygemm_host_operands& operands,
+                const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    detail::call(anygemm_multiply_host, get(), &problem, &options, &operands);
+  }
+  void wait() { detail::call(anygemm_wait, get()); }
+
+  // Calls record(VkCommandBuffer). If that throws, nothing is submitted and the exception goes on from here.
+  template <typename Recorder>
+  void submit(Recorder&& record, double estimated_seconds) {
+    std::exception_ptr thrown;
+    auto guarded = [&](VkCommandBuffer_T* commands) -> anygemm_status {
+      try {
+        std::forward<Recorder>(record)(commands);
+        return ANYGEMM_OK;
+      } catch (...) {
+        thrown = std::current_exception();
+        return ANYGEMM_INTERNAL_ERROR;
+      }
+    };
+    const anygemm_recorder relay = [](void* user, VkCommandBuffer_T* commands) {
+      return (*static_cast<decltype(guarded)*>(user))(commands);
+    };
+    try {
+      detail::call(anygemm_submit, get(), relay, &guarded, estimated_seconds);
+    } catch (const Error&) {
+      if (thrown) std::rethrow_exception(thrown);
+      throw;
+    }
+  }
+};
+
+inline std::vector<anygemm_device_info> list_devices() {
+  uint32_t count = 0;
+  detail::call(anygemm_list_devices, nullptr, 0U, &count);
+  std::vector<anygemm_device_info> infos(count, anygemm_device_info_init());
+  detail::call(anygemm_list_devices, infos.data(), count, &count);
+  infos.resize(std::min<size_t>(count, infos.size()));
+  return infos;
+}
+
+}  // namespace anygemm
+
+#endif

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <anygemm.h>
+
+#include <memory>
+
+#include "host/runtime/context.h"
+#include "host/runtime/device.h"
+#include "host/runtime/requirements.h"
+
+// What the C API's opaque handles point to.
+
+struct anygemm_requirements {
+  anygemm::host::Requirements requirements;
+};
+
+struct anygemm_context {
+  std::unique_ptr<anygemm::host::Context> owned;  // Null for a managed device's.
+  const anygemm::host::Context* context = nullptr;
+  std::shared_ptr<const anygemm::host::DeviceFacts>
+      facts;  // Shared with plans, which may outlive the context.
+};
+
+struct anygemm_plan {
+  anygemm::host::PreparedProduct product;
+  std::shared_ptr<const anygemm::host::DeviceFacts> facts;
+};
+
+struct anygemm_device {
+  explicit anygemm_device(const anygemm::host::DeviceOptions& options)
+      : device(options),
+        context{.owned = nullptr,
+                .context = &device.context(),
+                .facts = std::make_shared<anygemm::host::DeviceFacts>(device.facts())} {}
+
+  anygemm::host::Device device;
+  anygemm_context context;
+};
+
+struct anygemm_buffer {
+  anygemm::host::Buffer buffer;
+};
+
+namespace anygemm::backend {
+
+// ANYGEMM_HAS_* bits.
+uint64_t capabilities_of(const host::DeviceFacts& facts);
+
+}  // namespace anygemm::backend
