@@ -1,0 +1,7 @@
+# End-to-end tests of the command, with NumPy as the oracle.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+set(pytest "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
+
+add_test(NAME cli COMMAND ${pytest} -m "not device")
+set_tests_properties(cli PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>")
+anygemm_add_device_test(NAME cli DRIVERS default lavapipe swiftshader TARGET anygemm-cli SCRIPT ${pytest} -m device)

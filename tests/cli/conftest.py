@@ -1,0 +1,83 @@
+"""Runs the command that ANYGEMM_PROGRAM names. Tests marked `device` need a Vulkan device."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "device: needs a Vulkan device")
+
+
+class Command:
+    """The command, in a folder of its own."""
+
+    def __init__(self, folder: Path, cache: Path):
+        self.folder = folder
+        self.environment = {**os.environ, "XDG_CACHE_HOME": str(cache)}
+
+    def run(self, *arguments, **options):
+        return subprocess.run(
+            [os.environ["ANYGEMM_PROGRAM"], *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            timeout=300,
+            check=False,
+            **options,
+        )
+
+    def output(self, *arguments, **options):
+        done = self.run(*arguments, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode()
+
+    def report(self, *arguments):
+        report = json.loads(self.output(*arguments, "--json"))
+        assert report["format_version"] == 1
+        return report
+
+    def save(self, **arrays):
+        for name, array in arrays.items():
+            np.save(self.folder / f"{name}.npy", array)
+
+    def multiply(self, a, b, *arguments):
+        self.save(a=a, b=b)
+        self.output("multiply", "a.npy", "b.npy", "-o", "d.npy", "--check", *arguments)
+        return np.load(self.folder / "d.npy")
+
+    def files(self):
+        return {
+            path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()
+        }
+
+    def refuses(self, *arguments, status=2, **options):
+        """Returns the message, having seen that no file changed and nothing else was printed."""
+        before = self.files()
+        done = self.run(*arguments, **options)
+        assert (done.returncode, done.stdout) == (status, b""), done.stderr
+        assert self.files() == before
+        return done.stderr.decode()
+
+
+@pytest.fixture
+def anygemm(tmp_path, tmp_path_factory):
+    return Command(tmp_path, tmp_path_factory.getbasetemp() / "cache")
+
+
+@pytest.fixture(params=["cpu", pytest.param("vulkan", marks=pytest.mark.device)])
+def on_device(request):
+    return ["--device", "cpu"] if request.param == "cpu" else []
+
+
+@pytest.fixture
+def integers():
+    """Makes arrays whose products are exact, so that results can be compared for equality."""
+    random = np.random.default_rng(1)
+    return lambda shape, dtype="f4": np.asarray(random.integers(-4, 5, shape)).astype(
+        dtype
+    )

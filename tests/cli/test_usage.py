@@ -1,0 +1,170 @@
+"""Flags, exit statuses, and the `devices` and `plan` subcommands."""
+
+import json
+
+import pytest
+
+RANDOM = "multiply --random 2,2,2 --device cpu"
+BASELINE = {"format_version": 1, "name": "Baseline"}
+MATRIX_UNITS = {
+    **BASELINE,
+    "name": "Matrix GPU",
+    "shared_memory_bytes": 49152,
+    "max_invocations": 1024,
+    "compute_units": 64,
+    "full_subgroups": True,
+    "matrix_shapes": [{"type": "f16", "m": 16, "n": 16, "k": 16}],
+}
+
+
+@pytest.mark.parametrize("command", ["devices", "multiply", "plan"])
+def test_help(anygemm, command):
+    assert command in anygemm.output("--help")
+    assert all(
+        flag in anygemm.output(command, "--help") for flag in ("--device", "--json")
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "multiply"),
+        ("divide", "divide"),
+        ("multiply", "two files"),
+        ("multiply a.npy -o d.npy", "two files"),
+        ("multiply a.npy b.npy", "-o"),
+        ("multiply a.npy b.npy -o d.npy --type f16", "--random"),
+        ("multiply --random 2,2", "3 whole numbers"),
+        ("multiply --random 2,-2,2", "3 whole numbers"),
+        ("multiply --random 1,1,2147483649", "k is 2147483649"),
+        (f"{RANDOM} a.npy", "excludes"),
+        (f"{RANDOM} --alpha 0,5", "--alpha is '0,5'"),
+        (f"{RANDOM} --alpha nan", "finite"),
+        (f"{RANDOM} --alpha 1e39", "range of f32"),
+        (f"{RANDOM} --beta 1", "--c"),
+        (f"{RANDOM} --bias-per row", "--bias"),
+        (f"{RANDOM} --out-type f8", "f32|f16|bf16|f64"),
+        (f"{RANDOM} --allow-narrowing f32", "f16|bf16"),
+        (f"{RANDOM} --determinism never", "run"),
+        (f"{RANDOM} --kernel scalar", "Vulkan device"),
+        ("plan 1 2", "K"),
+        ("plan 1 2 1e3", "K is '1e3'"),
+        ("plan 1 2 3 --workspace-limit 1.5G", "--workspace-limit"),
+        ("plan 1 2 3 --a-type f64", "f64"),
+        ("plan 1 2 3 --device cpu", "reference"),
+        ("plan 1 2 3 --device-file absent.json", "absent.json"),
+    ],
+)
+def test_bad_usage(anygemm, line, cause):
+    assert cause in anygemm.refuses(*line.split())
+
+
+@pytest.fixture
+def plan(anygemm):
+    def report(facts, line):
+        (anygemm.folder / "device.json").write_text(json.dumps(facts))
+        return anygemm.report("plan", *line.split(), "--device-file", "device.json")
+
+    return report
+
+
+def test_a_plan_beats_the_others_and_can_be_forced(anygemm, plan):
+    line = "2048 1024 0512 --type f16 --trans-b --batch 2,3"
+    chosen = plan(MATRIX_UNITS, line)
+    assert chosen["device"] == "Matrix GPU"
+    assert [chosen["problem"][key] for key in ("m", "n", "k", "batches")] == [
+        2048,
+        1024,
+        512,
+        6,
+    ]
+    assert chosen["kernel"].startswith("matrix")
+    assert chosen["passes"][0]["workgroups"] > 0
+    runners_up = [other for other in chosen["others"] if other["rejection"] is None]
+    assert (
+        min(other["estimated_seconds"] for other in runners_up)
+        >= 0.999 * chosen["estimated_seconds"]
+    )
+
+    text = anygemm.output("plan", *line.split(), "--device-file", "device.json")
+    assert chosen["kernel"] in text
+    assert all(
+        other["kernel"] in text and (other["rejection"] or "") in text
+        for other in chosen["others"]
+    )
+
+    forced = plan(MATRIX_UNITS, f"{line} --kernel {runners_up[-1]['kernel']}")
+    assert (forced["kernel"], forced["tile"]) == (
+        runners_up[-1]["kernel"],
+        runners_up[-1]["tile"],
+    )
+    assert forced["others"][0]["kernel"] == chosen["kernel"]
+
+
+def test_narrowing_opens_the_matrix_units_to_f32(plan):
+    assert not plan(MATRIX_UNITS, "4096 4096 4096")["kernel"].startswith("matrix")
+    assert plan(MATRIX_UNITS, "4096 4096 4096 --allow-narrowing f16")[
+        "kernel"
+    ].startswith("matrix")
+
+
+def test_the_workspace_limit_holds(plan):
+    assert plan(MATRIX_UNITS, "64 64 1000000")["workspace_bytes"] > 4096
+    assert (
+        plan(MATRIX_UNITS, "64 64 1000000 --workspace-limit 4KiB")["workspace_bytes"]
+        <= 4096
+    )
+
+
+def test_an_empty_product_has_no_pass(plan):
+    assert plan(BASELINE, "0 5 5")["passes"] == []
+
+
+@pytest.mark.parametrize(
+    "contents",
+    ["", "[1]", '{"devices": []}', '{"devices": [{}]}', '{"format_version": 99}'],
+)
+def test_a_bad_device_file_is_named(anygemm, contents):
+    (anygemm.folder / "device.json").write_text(contents)
+    assert "device.json: " in anygemm.refuses(
+        "plan", 1, 1, 1, "--device-file", "device.json"
+    )
+
+
+def test_without_a_driver_only_the_reference_runs(anygemm):
+    absent = str(anygemm.folder / "absent.json")
+    anygemm.environment.update(VK_DRIVER_FILES=absent, VK_ICD_FILENAMES=absent)
+    assert "Vulkan" in anygemm.refuses("devices", status=1)
+    assert "Vulkan" in anygemm.refuses(
+        "multiply", "--random", "2,2,2", "-o", "d.npy", status=1
+    )
+    assert "reference" in anygemm.output(*RANDOM.split())
+
+
+@pytest.mark.device
+def test_devices_are_listed_and_chosen_by_index_or_name(anygemm):
+    device = anygemm.report("devices")["devices"][0]
+    text = anygemm.output("devices", "--device", "0")
+    assert all(
+        part in text
+        for part in (device["name"], "matrix units", device["kernels"][0]["kernel"])
+    )
+    for selector in ("0", device["name"].upper()):
+        assert (
+            anygemm.report("multiply", "--random", "2,2,2", "--device", selector)[
+                "device"
+            ]
+            == device["name"]
+        )
+    for command in (["devices"], ["plan", 1, 1, 1], ["multiply", "--random", "2,2,2"]):
+        assert device["name"] in anygemm.refuses(*command, "--device", "no such device")
+
+
+@pytest.mark.device
+def test_a_saved_listing_plans_as_the_device_does(anygemm, plan):
+    listing = anygemm.report("devices")
+    line = "4096 4096 4096 --device 0"
+    live = anygemm.report("plan", *line.split())
+    assert live["kernel"] == listing["devices"][0]["kernels"][0]["kernel"]
+    assert plan(listing, line) == live
+    assert plan(listing["devices"][0]["facts"], line) == live
