@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cmath>
 #include <fstream>
-#include <iostream>
 #include <sstream>
 
 #include "bench/suites.h"
@@ -122,6 +122,7 @@ Case case_of(const JobText& text, const std::string& shape) {
 }
 
 Job job_of(JobText text) {
+  if (std::isnan(text.method.seconds)) throw CLI::ValidationError("--seconds", "it is not a number");
   Job job;
   if (text.suites.empty() && text.shapes.empty()) text.suites = {"dense"};
   for (const std::string& suite : text.suites) {

@@ -1,0 +1,13 @@
+target_sources(anygemm-tests PRIVATE
+  bad_arguments_test.cpp embedded_test.cpp fixture.cpp managed_test.cpp struct_versions_test.cpp)
+target_link_libraries(anygemm-tests PRIVATE anygemm::anygemm)
+
+foreach(example host engine)
+  anygemm_add_device_test(NAME example-${example} DRIVERS default lavapipe swiftshader
+    TARGET anygemm-example-${example})
+endforeach()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_test(NAME exports COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:anygemm>"
+    "-DHEADER=${anygemm_SOURCE_DIR}/backend/include/anygemm.h" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake")
+endif()

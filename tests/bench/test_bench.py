@@ -1,0 +1,127 @@
+"""Runs the benchmark that ANYGEMM_PROGRAM names. No test depends on how long anything takes."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+QUICK = ["--seconds", "0.001", "--rounds", "3", "--rotate-mb", "1"]
+
+
+@pytest.fixture
+def bench(tmp_path):
+    def run(*arguments):
+        return subprocess.run(
+            [os.environ["ANYGEMM_PROGRAM"], *arguments],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
+        )
+
+    return run
+
+
+@pytest.fixture
+def results(bench, tmp_path):
+    def run(*arguments):
+        done = bench(*QUICK, "--json", "out.json", *arguments)
+        assert done.returncode == 0, done.stdout + done.stderr
+        report = json.loads((tmp_path / "out.json").read_text())
+        assert report["format_version"] == 1
+        for group in report["groups"]:
+            assert group["case"]["name"] in done.stdout
+            for row in group["rows"]:
+                assert row.get("kernel", row["side"]) in done.stdout
+        return report
+
+    return run
+
+
+def test_a_shape_is_checked_and_timed(results):
+    report = results(
+        "--shape",
+        "33x17x65",
+        "--type",
+        "bf16",
+        "--layouts",
+        "crr",
+        "--batch",
+        "2",
+        "--peers",
+        "none",
+    )
+    (group,) = report["groups"]
+    assert [group["case"][size] for size in ("m", "n", "k", "batch")] == [33, 17, 65, 2]
+    assert group["case"]["a"] == {"type": "bf16", "layout": "column"}
+    assert group["copies_of_a"] > 100
+    (row,) = group["rows"]
+    assert (row["side"], row["outcome"], row["precision"]) == (
+        "anygemm",
+        "timed",
+        "f32",
+    )
+    assert 0 < row["relative_rms_error"] < 1e-5
+    assert row["least_seconds"] <= row["seconds"] <= row["most_seconds"]
+    assert row["tflops"] == pytest.approx(2 * 33 * 17 * 65 * 2 / row["seconds"] / 1e12)
+    assert report["peers"] == {}
+
+
+def test_a_sweep_goes_on_past_a_kernel_that_cannot_run(results, tmp_path):
+    (tmp_path / "jobs").write_text(
+        "# A comment.\n\n--kernel nonsense --kernel vector\n--shape 8x4x16 --kernel auto\n"
+    )
+    first, second = results("--jobs", "jobs", "--shape", "16", "--peers", "none")[
+        "groups"
+    ]
+    assert [row["outcome"] for row in first["rows"]] == ["skipped", "timed"]
+    assert "nonsense" in first["rows"][0]["message"]
+    assert first["rows"][1]["kernel"].startswith("vector")
+    assert (first["case"]["m"], second["case"]["m"]) == (16, 8)
+
+
+def test_missing_peers_cost_only_their_cells(results):
+    report = results("--shape", "16", "--peers", "ggml", "--ggml-peer", "./absent")
+    assert "absent" in report["missing_peers"]["ggml"]
+    assert [row["outcome"] for row in report["groups"][0]["rows"]] == ["timed"]
+
+
+@pytest.mark.skipif(
+    "ANYGEMM_GGML_LIBRARY_PATH" not in os.environ, reason="built without the ggml peer"
+)
+def test_ggml_is_checked_and_compared(results, tmp_path):
+    (tmp_path / "jobs").write_text("--shape 64x1x256\n--shape 64x1x256 --layouts rrr\n")
+    native, foreign = results("--jobs", "jobs", "--peers", "ggml")["groups"]
+    own, peer = native["rows"]
+    assert (peer["side"], peer["outcome"]) == ("ggml", "timed")
+    assert 0 < peer["relative_rms_error"] < 1e-5
+    assert own["speedup_over"] == {
+        "ggml": pytest.approx(peer["seconds"] / own["seconds"])
+    }
+    assert [row["outcome"] for row in foreign["rows"]] == ["timed", "skipped"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--shape", "4x4"], "4x4 is not MxNxK"),
+        (["--shape", "4x0x4"], "4x0x4 is not MxNxK"),
+        (["--shape", "4x99999999999x4"], "n is 99999999999"),
+        (["--shape", "4", "--layouts", "rc"], "--layouts"),
+        (["--shape", "4", "--type", "f64", "--out-type", "f32"], "f64"),
+        (["--suite", "sparse"], "sparse"),
+        (["--peers", "mkl"], "mkl"),
+        (["--seconds", "nan"], "--seconds"),
+        (["--jobs", "absent"], "absent"),
+        (["--jobs", "jobs"], "jobs:2"),
+        (["--shape", "4", "--device", "no such card"], "no such card"),
+        (["--shape", "4", "--json", "absent/out.json"], "absent/out.json"),
+    ],
+)
+def test_bad_usage_is_named(bench, tmp_path, arguments, words):
+    (tmp_path / "jobs").write_text("--shape 4\n--shape 4 --colour red\n")
+    done = bench(*arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
