@@ -1,0 +1,223 @@
+#include "host/runtime/context.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <future>
+#include <latch>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "host/runtime/calls.h"
+#include "tests/runtime/helpers.h"
+#include "tests/runtime/shim.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+// The shared device plays the engine.
+ContextInfo engine_info() {
+  const DeviceHandles& handles = device().handles();
+  return {.physical_device = handles.physical_device,
+          .device = handles.device,
+          .create_info = handles.create_info};
+}
+
+ContextInfo engine_info_through_shim() {
+  ContextInfo info = engine_info();
+  info.physical_device.get_instance_proc_addr = Shim::entry_point();
+  return info;
+}
+
+Operands with_workspace(Operands operands, const Buffer& workspace) {
+  operands[Operand::workspace] = workspace.span();
+  return operands;
+}
+
+TEST_CASE("the embedded layer neither submits, waits nor allocates", "[device][runtime]") {
+  const Case test_case(plain_problem(40, 30, 200));
+  const UploadedCase uploaded(test_case, device());
+  Shim shim;
+  const PreparedProduct product =
+      Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split3"));
+  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  // The context is gone by now, and the product still works.
+  device().submit(
+      [&](VkCommandBuffer commands) {
+        product.record(commands, with_workspace(uploaded.operands(), workspace));
+      },
+      0);
+  uploaded.check();
+
+  const std::set<std::string> names = shim.names_looked_up();
+  CHECK(names.contains("vkCmdDispatch"));
+  for (const std::string& name : names) {
+    for (const char* forbidden : {"Submit", "Wait", "Allocate", "CreateBuffer"}) {
+      CAPTURE(name);
+      CHECK(name.find(forbidden) == std::string::npos);
+    }
+  }
+}
+
+TEST_CASE("only needed pipelines compile, once, into the engine's cache", "[device][runtime]") {
+  Shim shim;
+  std::vector<VkPipelineCache> caches;
+  ANYGEMM_REPLACE(shim, vkCreateComputePipelines,
+                  [&](auto real, VkDevice on, VkPipelineCache cache, auto... rest) {
+                    caches.push_back(cache);
+                    return real(on, cache, rest...);
+                  });
+  ContextInfo info = engine_info_through_shim();
+  info.pipeline_cache = device().handles().pipeline_cache;
+  const Context context(info);
+  CHECK(caches.empty());
+
+  std::set<PipelineKey> needed;
+  for (const uint64_t rows : {64, 64, 100, 128, 512}) {
+    const PreparedProduct product = context.prepare(plain_problem(rows, 64, 64), small_kernel("/split1"));
+    needed.insert(product.plan().pipelines.begin(), product.plan().pipelines.end());
+  }
+  CHECK(needed.size() < 5);
+  CHECK(caches == std::vector(needed.size(), info.pipeline_cache));
+  CHECK(context.compiled_pipelines() == needed.size());
+}
+
+TEST_CASE("threads that prepare at once share one compilation", "[device][runtime]") {
+  constexpr int kThreads = 8;
+  const Context context(engine_info());
+  std::latch start(kThreads);
+  std::vector<std::future<size_t>> threads;
+  threads.reserve(kThreads);
+  for (int thread = 0; thread < kThreads; ++thread) {
+    threads.push_back(std::async(std::launch::async, [&] {
+      start.arrive_and_wait();
+      return context.prepare(plain_problem(32, 32, 256), small_kernel("/split2")).plan().pipelines.size();
+    }));
+  }
+  for (auto& thread : threads) {
+    const size_t needed = thread.get();
+    CHECK(context.compiled_pipelines() == needed);
+  }
+}
+
+TEST_CASE("a recorded command buffer can be replayed", "[device][runtime]") {
+  Problem problem = plain_problem(20, 24, 96);
+  problem.beta = 1;
+  Case test_case(problem, {.data = Data::exact, .d_is_c = true});
+  test_case.fill(Operand::a, [](uint64_t, uint64_t) { return 1; });
+  test_case.fill(Operand::b, [](uint64_t, uint64_t) { return 2; });
+  test_case.fill(Operand::c, [](uint64_t, uint64_t) { return 5; });
+  const UploadedCase uploaded(test_case, device());
+  const PreparedProduct product = device().context().prepare(problem, small_kernel("/split2"));
+  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+
+  const DeviceHandles& handles = device().handles();
+  const auto calls = entry_points(handles.physical_device, handles.device);
+  const VkCommandPoolCreateInfo pool_info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                          .queueFamilyIndex = handles.queue_family};
+  const auto pool = ANYGEMM_CREATE(calls, handles.device, CommandPool, pool_info);
+  const VkCommandBufferAllocateInfo allocate{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                             .commandPool = pool.get(),
+                                             .level = VK_COMMAND_BUFFER_LEVEL_SECONDARY,
+                                             .commandBufferCount = 1};
+  VkCommandBuffer recorded = VK_NULL_HANDLE;
+  REQUIRE(ANYGEMM_FIND(calls, vkAllocateCommandBuffers)(handles.device, &allocate, &recorded) == VK_SUCCESS);
+  const VkCommandBufferInheritanceInfo inheritance{.sType =
+                                                       VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
+  const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                       .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
+                                       .pInheritanceInfo = &inheritance};
+  REQUIRE(ANYGEMM_FIND(calls, vkBeginCommandBuffer)(recorded, &begin) == VK_SUCCESS);
+  product.record(recorded, with_workspace(uploaded.operands(), workspace));
+  REQUIRE(ANYGEMM_FIND(calls, vkEndCommandBuffer)(recorded) == VK_SUCCESS);
+
+  for (int replay = 0; replay < 3; ++replay) {
+    device().submit(
+        [&](VkCommandBuffer commands) {
+          ANYGEMM_FIND(calls, vkCmdExecuteCommands)
+          (commands, 1, &recorded);
+        },
+        0);
+  }
+  const std::vector<std::byte> output = uploaded.output();
+  CHECK(test_case.result(output, 0, 0) == 5 + 3 * 2 * 96);
+  CHECK(test_case.result(output, 19, 23) == 5 + 3 * 2 * 96);
+}
+
+TEST_CASE("slices submitted apart give the product, and every workgroup leaves its mark",
+          "[device][runtime]") {
+  const Case test_case(plain_problem(130, 140, 150));
+  const UploadedCase uploaded(test_case, device());
+  PlanOptions options = small_kernel();
+  options.slice_seconds = device().context().prepare(test_case.problem(), options).plan().seconds / 4;
+  const PreparedProduct product = device().context().prepare(test_case.problem(), options);
+  REQUIRE(product.plan().slices.size() > 1);
+
+  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const Buffer marks = device().allocate(sizeof(uint32_t));
+  device().fill(marks, 0, marks.bytes(), 0);
+  Operands operands = with_workspace(uploaded.operands(), workspace);
+  operands[Operand::marks] = marks.span();
+  for (size_t slice = 0; slice < product.plan().slices.size(); ++slice) {
+    device().submit([&](VkCommandBuffer commands) { product.record_slice(slice, commands, operands); }, 0);
+  }
+  uploaded.check();
+
+  uint32_t marked = 0;
+  device().download(marks, 0, std::as_writable_bytes(std::span(&marked, 1)));
+  uint32_t workgroups = 0;
+  for (const Dispatch& dispatch : product.plan().dispatches) workgroups += dispatch.workgroups;
+  CHECK(marked == workgroups);
+}
+
+TEST_CASE("a recording with a bad argument records nothing", "[device][runtime]") {
+  const Case test_case(plain_problem(16, 16, 256));
+  const UploadedCase uploaded(test_case, device());
+  Shim shim;
+  int commands_recorded = 0;
+  ANYGEMM_REPLACE(shim, vkCmdBindPipeline, [&](auto...) { ++commands_recorded; });
+  ANYGEMM_REPLACE(shim, vkCmdDispatch, [&](auto...) { ++commands_recorded; });
+  const PreparedProduct product =
+      Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split2"));
+  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const Operands good = with_workspace(uploaded.operands(), workspace);
+  Operands short_d = good;
+  short_d[Operand::d].bytes -= 1;
+
+  constexpr Failure kInvalid = Failure::invalid_argument;
+  device().time([&](VkCommandBuffer commands) {
+    check_fails([&] { product.record(commands, uploaded.operands()); }, kInvalid, "workspace is null");
+    check_fails([&] { product.record(commands, short_d); }, kInvalid, "d is too small");
+    check_fails([&] { product.record_slice(1, commands, good); }, kInvalid, "slice is 1");
+    check_fails([&] { product.record(VK_NULL_HANDLE, good); }, kInvalid, "command_buffer is null");
+  });
+  CHECK(commands_recorded == 0);
+}
+
+TEST_CASE("masked facts reach the planner", "[device][runtime]") {
+  Problem problem = plain_problem(8, 8, 8);
+  problem.a.type = problem.b.type = problem.d.type = Type::f64;
+  {
+    DeviceFacts facts = device().facts();
+    facts.float64 = false;
+    const MaskedFacts masked(facts);
+    check_fails([&] { std::ignore = device().prepare(problem); }, Failure::unsupported, "shaderFloat64");
+  }
+  CHECK(device().facts().float64 == has(Feature::float64));
+}
+
+TEST_CASE("pipeline statistics are captured on request", "[device][runtime]") {
+  CHECK(device().prepare(plain_problem(32, 32, 32), small_kernel()).statistics().empty());
+  require(Feature::pipeline_statistics);
+  DeviceOptions options = device_options();
+  options.capture_statistics = true;
+  const PreparedProduct product = Device(options).prepare(plain_problem(32, 32, 32), small_kernel());
+  const std::vector<PipelineStatistics> all = product.statistics();
+  REQUIRE(all.size() == product.plan().pipelines.size());
+  CHECK(all[0].module == product.plan().pipelines[0].module);
+  CHECK(!all[0].statistics.empty());
+}
+
+}  // namespace
+}  // namespace anygemm::test

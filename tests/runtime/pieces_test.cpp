@@ -1,0 +1,126 @@
+// The cutting of host products, with the CPU's reference in the device's place.
+#include "host/runtime/pieces.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <cstring>
+#include <vector>
+
+#include "host/reference/product.h"
+#include "tests/runtime/helpers.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+// The offset in the host's operand of each line of a block, in packed order.
+std::vector<uint64_t> lines_of(const Block& block) {
+  std::vector<uint64_t> lines;
+  for (uint64_t outer = 0; outer < block.count[2]; ++outer) {
+    for (uint64_t inner = 0; inner < block.count[1]; ++inner) {
+      for (uint64_t line = 0; line < block.count[0] && block.line_bytes != 0; ++line) {
+        lines.push_back(block.offset + outer * block.stride[2] + inner * block.stride[1] +
+                        line * block.stride[0]);
+      }
+    }
+  }
+  return lines;
+}
+
+std::vector<std::byte> pack(const Block& block, std::span<const std::byte> operand) {
+  std::vector<std::byte> packed;
+  for (const uint64_t offset : lines_of(block)) {
+    const auto line = operand.subspan(offset, block.line_bytes);
+    packed.insert(packed.end(), line.begin(), line.end());
+  }
+  return packed;
+}
+
+// Returns the number of pieces.
+uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
+  const Problem& problem = test_case.problem();
+  const Piece largest = largest_piece(problem, limits);
+  std::vector<std::byte> output = test_case.bytes(Operand::d);
+  std::vector<std::byte> sums(partial_sum_bytes(problem, largest));
+  uint64_t pieces = 0;
+  bool all_fit =
+      footprint_bytes(problem, largest) <= limits.total_bytes && sums.size() <= limits.allocation_bytes;
+  for_each_piece(problem, largest, [&](const Piece& piece) {
+    ++pieces;
+    std::array<std::vector<std::byte>, kCaseOperands.size()> packed;
+    Operands operands;
+    for (const Operand operand : kCaseOperands) {
+      std::vector<std::byte>& bytes = packed.at(static_cast<size_t>(operand));
+      bytes = pack(block_of(problem, operand, piece),
+                   std::span(test_case.bytes(operand)).subspan(test_case.offset(operand)));
+      operands[operand] = host_span(bytes);
+      all_fit = all_fit && bytes.size() <= limits.allocation_bytes &&
+                bytes.size() <= block_of(problem, operand, largest).packed_bytes();
+    }
+    if (!starts_sum(piece)) operands[Operand::c] = host_span(sums);
+    if (!ends_sum(problem, piece)) operands[Operand::d] = host_span(sums);
+    reference_product(problem_of(problem, piece), operands);
+    if (!ends_sum(problem, piece)) return;
+
+    const Block block = block_of(problem, Operand::d, piece);
+    const std::byte* from = packed.at(static_cast<size_t>(Operand::d)).data();
+    for (const uint64_t offset : lines_of(block)) {
+      std::memcpy(&output.at(test_case.offset(Operand::d) + offset), from, block.line_bytes);
+      from += block.line_bytes;
+    }
+  });
+  const Verdict verdict = test_case.verdict(output);
+  CAPTURE(verdict.message, limits.allocation_bytes, limits.total_bytes);
+  CHECK(verdict.passed);
+  CHECK(all_fit);
+  return pieces;
+}
+
+TEST_CASE("pieces fit the limits and add up to the product", "[runtime]") {
+  uint64_t cut_problems = 0;
+  for (uint64_t seed = 1; seed <= 300; ++seed) {
+    CAPTURE(seed);
+    const Problem problem =
+        random_problem(seed, {.max_dimension = 70, .max_multiplications = 60000, .f64 = true});
+    if (is_empty(problem)) continue;
+
+    const uint64_t bytes = uint64_t{256} << (seed % 5);
+    const MemoryLimits limits =
+        seed % 2 == 0 ? MemoryLimits{.allocation_bytes = bytes} : MemoryLimits{.total_bytes = 2 * bytes};
+    // Each piece of k applies alpha and rounds, which only the general bound allows for.
+    const bool k_is_cut = !ends_sum(problem, largest_piece(problem, limits));
+    const Case test_case(problem, {.seed = seed, .data = k_is_cut ? Data::random : Data::exact});
+    if (check_in_pieces(test_case, limits) > 1) ++cut_problems;
+  }
+  CHECK(cut_problems > 100);
+}
+
+TEST_CASE("pieces follow batches that operands share at different rates", "[runtime]") {
+  Problem problem = plain_problem(4, 4, 4);
+  problem.batch_count = {31, 7};
+  problem.beta = 1;
+  problem.a.batch_stride = problem.b.batch_stride = problem.c.batch_stride =
+      problem.d.batch_stride = {16, 16 * 31};
+  problem.a.batch_divisor = {3, 2};
+  problem.b.batch_divisor = {5, 1};
+  problem.c.batch_divisor = {2, 3};
+  for (const uint64_t batches : {1, 2, 4, 9, 16, 31, 70, 130}) {
+    CHECK(check_in_pieces(Case(problem, {.data = Data::exact}), {.allocation_bytes = 64 * batches}) > 1);
+  }
+}
+
+TEST_CASE("k is cut only where rows and columns would get too thin", "[runtime]") {
+  const MemoryLimits limits{.allocation_bytes = uint64_t{1} << 30};
+  const Piece square = largest_piece(plain_problem(50000, 50000, 50000), limits);
+  CHECK(square.k.count == 50000);
+  CHECK(square.m.count % 128 == 0);
+  CHECK(square.m.count > 2048);
+
+  const Piece deep = largest_piece(plain_problem(16, 16, uint64_t{1} << 30), limits);
+  CHECK(deep.m.count == 16);
+  CHECK(deep.n.count == 16);
+  CHECK(deep.k.count == uint64_t{1} << 24);
+}
+
+}  // namespace
+}  // namespace anygemm::test
