@@ -103,14 +103,14 @@ void main() {
     UNROLLED(unit, REPEAT_M * REPEAT_N) {
       Accumulator start = Accumulator(0);
       if (work.resumes) {
-        coopMatLoad(start, Sums4(suspended_sums_of(item)).at, suspended_at(unit) / 4u, UNIT_N / 4u, gl_CooperativeMatrixLayoutRowMajor);
+        coopMatLoad(start, Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N, gl_CooperativeMatrixLayoutRowMajor);
       }
       sums[unit] = start;
     }
     accumulate(work.steps);
     if (work.suspends) {
       UNROLLED(unit, REPEAT_M * REPEAT_N) {
-        coopMatStore(sums[unit], Sums4(suspended_sums_of(item)).at, suspended_at(unit) / 4u, UNIT_N / 4u, gl_CooperativeMatrixLayoutRowMajor);
+        coopMatStore(sums[unit], Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N, gl_CooperativeMatrixLayoutRowMajor);
       }
     } else {
       drain(locate_destination(work.tile, item));

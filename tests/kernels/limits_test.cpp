@@ -11,6 +11,9 @@ namespace {
 
 using namespace host;
 
+// Catch2 would print both vectors whole.
+bool same_bits(const std::vector<std::byte>& x, const std::vector<std::byte>& y) { return x == y; }
+
 TEST_CASE("slices, a load limit and a small workspace change no bit", "[device]") {
   Problem problem = dense_problem(150, 70, 700, Type::f16);
   problem.beta = 0.5;
@@ -24,17 +27,20 @@ TEST_CASE("slices, a load limit and a small workspace change no bit", "[device]"
 
       PlanOptions limited = whole;
       limited.load_percent = 1;
-      CHECK(output_of(test_case, limited) == expected);
+      CHECK(same_bits(output_of(test_case, limited), expected));
 
       limited = whole;
       limited.workspace_limit = least_workspace_bytes(problem, device().facts(), whole);
-      CHECK(output_of(test_case, limited) == expected);
+      CHECK(same_bits(output_of(test_case, limited), expected));
     }
   }
 }
 
 TEST_CASE("stopping and resuming along k changes no bit", "[device]") {
-  const Case test_case(dense_problem(40, 33, 300, Type::f16));
+  // Wide inputs leave room in the workspace, which keeps to their size, for more than packed operands.
+  Problem problem = dense_problem(40, 33, 300, Type::f32);
+  problem.narrowing.f16 = true;
+  const Case test_case(problem);
   for (const Kernel& kernel : one_of_each_route()) {
     for (const uint32_t split : {1U, 4U}) {
       PlanOptions options = forcing(kernel, split);
@@ -45,7 +51,7 @@ TEST_CASE("stopping and resuming along k changes no bit", "[device]") {
       options.slice_seconds = 1e-9;
       const Plan plan = device().prepare(test_case.problem(), options).plan();
       REQUIRE(plan.slices.size() >= 300 / plan.tile[2] / plan.split);
-      CHECK(output_of(test_case, options) == expected);
+      CHECK(same_bits(output_of(test_case, options), expected));
     }
   }
 }
