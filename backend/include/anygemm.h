@@ -455,12 +455,13 @@ static inline anygemm_host_operands anygemm_host_operands_init(const void* a, ui
 }
 
 /* Uploads, multiplies and downloads; D is complete on return. Matrices that exceed the device's memory are
- * multiplied in pieces. `options` may be NULL. */
+ * multiplied in pieces. Where that cuts k, each piece adds one rounding of the sums, and a device that fails
+ * between pieces leaves D partly written. `options` may be NULL. */
 ANYGEMM_API anygemm_status anygemm_multiply_host(anygemm_device* device, const anygemm_problem* problem,
                                                  const anygemm_plan_options* options,
                                                  const anygemm_host_operands* operands, anygemm_error* error);
 
-/* Device memory, with undefined contents, aligned to 256 bytes and padded to whole words. It may be empty,
+/* Device memory, with undefined contents, aligned to 16 bytes and padded to whole words. It may be empty,
  * and may be destroyed while submitted work still uses it. */
 typedef struct anygemm_buffer anygemm_buffer;
 ANYGEMM_API anygemm_status anygemm_create_buffer(anygemm_device* device, uint64_t bytes,
