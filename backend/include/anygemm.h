@@ -12,7 +12,7 @@
  *   any failure the out-parameters are as they were. Nothing aborts, throws or keeps global state.
  * - A struct that starts with struct_size only ever grows at its end. Get one from its *_init function, then
  *   change fields. One that is shorter than the library's gets defaults for the rest. A longer one is
- * accepted if the bytes that the library does not know are zero. Fields named `reserved` must be zero.
+ *   accepted if the bytes that the library does not know are zero. Fields named `reserved` must be zero.
  * - Pointers must not be NULL, except where a comment says so and in the destroy and close functions.
  *   Structs and strings are read during the call only. Strings are UTF-8.
  * - Any function may run on many threads at once, on the same objects, except that an object must be idle
@@ -317,7 +317,7 @@ ANYGEMM_API anygemm_status anygemm_describe_plan(const anygemm_plan* plan, anyge
  *
  * Barriers inside a product are recorded here; those around it are the engine's:
  * - Before: from whatever wrote an operand, or still reads D or the workspace, to the COMPUTE_SHADER stage
- * with SHADER_READ | SHADER_WRITE access. That includes an earlier product with the same workspace.
+ *   with SHADER_READ | SHADER_WRITE access. That includes an earlier product with the same workspace.
  * - After: from COMPUTE_SHADER with SHADER_WRITE to whatever reads D, or overwrites an operand. */
 ANYGEMM_API anygemm_status anygemm_record(const anygemm_plan* plan, struct VkCommandBuffer_T* commands,
                                           const anygemm_operands* operands, anygemm_error* error);
