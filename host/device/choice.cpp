@@ -29,7 +29,9 @@ int rank(DeviceKind kind) {
 char lower_ascii(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 bool contains_in_either_case(std::string_view name, std::string_view fragment) {
-  return fragment.empty() || !std::ranges::search(name, fragment, {}, lower_ascii, lower_ascii).empty();
+  const auto same = [](char a, char b) { return lower_ascii(a) == lower_ascii(b); };
+  return fragment.empty() ||
+         std::search(name.begin(), name.end(), fragment.begin(), fragment.end(), same) != name.end();
 }
 
 // Model numbers have three digits or more.
