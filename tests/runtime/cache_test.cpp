@@ -115,27 +115,24 @@ TEST_CASE("a device starts from the cache that an earlier one saved", "[device][
   options.instance.validation = Validation::off;
   options.disk_cache = true;
   options.cache_directory = folder.path;
-  const auto multiply = [&] {
-    Device opened(options);
-    CHECK(run_case(Case(plain_problem(9, 10, 11)), small_kernel(), opened).passed);
-    // It is on disk before the device closes.
-    CHECK(folder.files().size() == 1);
-    CHECK(opened.counters().cache_bytes_loaded == initial_bytes);
+  const auto bytes_loaded_at_opening = [&] {
+    const uint64_t loaded = Device(options).counters().cache_bytes_loaded;
+    CHECK(loaded == initial_bytes);
+    return initial_bytes;
   };
-
-  multiply();
-  CHECK(initial_bytes == 0);
-  multiply();
-  CHECK(initial_bytes > 0);
+  for (const bool is_first : {true, false}) {
+    Device opened(options);
+    CHECK((initial_bytes == 0) == is_first);
+    CHECK(run_case(Case(plain_problem(9, 10, 11)), small_kernel("/split1"), opened).passed);
+    CHECK(folder.files().size() == 1);  // Before the device closes.
+  }
   CHECK(folder.reports.empty());
 
   const fs::path path = folder.files().at(0);
   fs::resize_file(path, fs::file_size(path) - 1);
-  multiply();
-  CHECK(initial_bytes == 0);
+  CHECK(bytes_loaded_at_opening() == 0);
   CHECK(folder.reported("damaged"));
-  multiply();
-  CHECK(initial_bytes > 0);
+  CHECK(bytes_loaded_at_opening() > 0);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // A shim reports the faults. The driver below it is a software one, and stays healthy.
 #include <catch2/catch_test_macros.hpp>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -122,21 +123,36 @@ TEST_CASE("running out of memory at any call is an error, and leaks nothing", "[
   ANYGEMM_FAIL_IN_TURN(vkQueueSubmit);
 #undef ANYGEMM_FAIL_IN_TURN
 
-  int failures = 0;
-  for (int turn = 0; calls_left <= 0; ++turn) {
-    CAPTURE(turn);
-    calls_left = turn;
-    Job job;
-    try {
-      Device faulty(Shim::options());
-      job.run(faulty);
-      CHECK(job.is_right());  // The allocator and the host product both try again with less.
-    } catch (const Error& error) {
-      CHECK(error.failure() == Failure::out_of_memory);
-      ++failures;
+  // Fails the first call of `action`, then the second, and so on until it gets through untouched.
+  const auto count_failures = [&](const std::function<void()>& action) {
+    int failures = 0;
+    for (int turn = 0; turn == 0 || calls_left < 0; ++turn) {
+      CAPTURE(turn);
+      calls_left = turn;
+      try {
+        action();
+      } catch (const Error& error) {
+        CHECK(error.failure() == Failure::out_of_memory);
+        ++failures;
+      }
     }
-  }
-  CHECK(failures >= 20);
+    calls_left = -1;
+    return failures;
+  };
+  CHECK(count_failures([] { const Device opened(Shim::options()); }) >= 10);
+
+  // The device stays usable. Some faults are not failures: the allocator and the host product try again.
+  Device faulty(Shim::options());
+  Job job;
+  const auto multiply = [&] {
+    job.run(faulty);
+    CHECK(job.is_right());
+  };
+  CHECK(count_failures(multiply) >= 3);  // These also compile, and allocate staging memory.
+  CHECK(count_failures(multiply) >= 8);
+  faulty.release_workspace();
+  faulty.wait();
+  CHECK(faulty.counters().allocated_bytes == 0);
 }
 
 }  // namespace

@@ -110,6 +110,11 @@ bool is_expected(const FeatureRow& row) {
   return std::ranges::find(row.expected_on, named_driver()) != row.expected_on.end();
 }
 
+void skip_for_lack_of(const std::string& feature) {
+  ledger::announce_skip(feature);
+  SKIP("needs " << feature);
+}
+
 // NaN as f32, as either half of a word of f16 or bf16, and as f64.
 constexpr uint32_t kPoisonWord = 0xFFFFFFFF;
 
@@ -139,8 +144,8 @@ host::Device& device() {
     auto opened = std::make_unique<host::Device>(device_options());
     const host::DeviceFacts& facts = opened->facts();
     if (!named_driver().empty()) check_driver(facts, named_driver());
-    std::cerr << "Testing on " << facts.name << ", " << facts.driver_info << ", "
-              << (opened->validates() ? "with" : "without") << " validation layers\n";
+    std::cerr << "Testing on " << facts.name << (facts.driver_info.empty() ? "" : ", ") << facts.driver_info
+              << ", " << (opened->validates() ? "with" : "without") << " validation layers\n";
     shared_device() = std::move(opened);
   }
   return *shared_device();
@@ -157,8 +162,7 @@ void require(Feature feature) {
   const FeatureRow& row = row_of(feature);
   if (is_expected(row))
     FAIL(named_driver() << " should have " << row.name << ", so this test may not be skipped");
-  ledger::announce_skip(row.name);
-  SKIP("needs " << row.name);
+  skip_for_lack_of(row.name);
 }
 
 MaskedFacts::MaskedFacts(const host::DeviceFacts& facts) : before_(device().facts()) {
@@ -171,6 +175,10 @@ std::array<Buffer, 2> far_apart_buffers(uint64_t bytes, uint64_t distance) {
   // Ballast spreads the addresses. A software driver never touches it, so it costs no real memory there.
   const uint64_t ballast_bytes = std::min(device().memory_limits().allocation_bytes / 2, uint64_t{1} << 30U);
   REQUIRE(bytes <= ballast_bytes);
+  if (const uint64_t needed = distance + 3 * ballast_bytes;
+      !on_software_driver() && device().listing().memory_bytes < needed) {
+    skip_for_lack_of(std::to_string(needed >> 30U) + " GiB of device memory");
+  }
   std::vector<Buffer> buffers;
   while (true) {
     buffers.push_back(device().allocate(ballast_bytes));
