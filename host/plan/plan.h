@@ -29,6 +29,7 @@ struct AddressPatch {
   uint32_t word = 0;
   Operand operand = Operand::a;
   uint64_t offset = 0;
+  uint32_t group = 0;  // Whose operands, in a grouped product. The workspace and the marks are group 0's.
 };
 
 struct Dispatch {
@@ -66,7 +67,8 @@ struct Plan {
   uint32_t split = 1;              // Parts of k that are summed apart.
   uint64_t workspace_bytes = 0;
   double seconds = 0;  // The sum over the slices.
-  OperandNeeds needs;
+  OperandNeeds needs;  // Of group 0, in a grouped product.
+  std::vector<OperandNeeds> later_groups;
   std::vector<PipelineKey> pipelines;
   std::vector<Dispatch> dispatches;
   std::vector<Slice> slices;  // None for an empty problem.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,14 @@ std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts
 
 // The smallest workspace_limit under which make_plan succeeds.
 uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts,
+                               const PlanOptions& options = {});
+
+// One launch for many products, each with operands of its own. They may differ in their sides, leading
+// dimensions, alpha and beta, and in nothing else; none has batches or routing.
+Plan make_plan(std::span<const Problem> groups, const DeviceFacts& facts, const PlanOptions& options = {});
+std::vector<Candidate> rank_candidates(std::span<const Problem> groups, const DeviceFacts& facts,
+                                       const PlanOptions& options = {});
+uint64_t least_workspace_bytes(std::span<const Problem> groups, const DeviceFacts& facts,
                                const PlanOptions& options = {});
 
 }  // namespace anygemm::host

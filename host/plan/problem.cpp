@@ -27,18 +27,54 @@ bool is_zero(const Problem& problem, double scalar) {
   return problem.d.type == Type::f64 ? scalar == 0 : static_cast<float>(scalar) == 0;
 }
 
+// The batch indices that an operand's strides are applied to lie below these.
+std::array<uint64_t, 2> index_limits(const Problem& problem, Operand operand) {
+  const Routing& routing = problem.routing;
+  if (routing.experts != 0 && operand == Operand::a) return {routing.experts, 1};
+  if (routing.experts != 0 && operand == Operand::b && routing.b_period != 0) {
+    return {std::min(problem.batch_count[0], routing.b_period), problem.batch_count[1]};
+  }
+  return problem.batch_count;
+}
+
+uint64_t matrix_extent_bytes(const Problem& problem, Operand operand) {
+  const MatrixView view = view_of(problem, operand);
+  const std::array<uint64_t, 2> limits = index_limits(problem, operand);
+  uint64_t last = saturating_sum(saturating_product(view.rows - 1, view.row_stride),
+                                 saturating_product(view.columns - 1, view.column_stride));
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const uint64_t last_batch = (limits.at(axis) - 1) / view.batch_divisor.at(axis);
+    last = saturating_sum(last, saturating_product(last_batch, view.batch_stride.at(axis)));
+  }
+  const uint64_t elements = saturating_sum(last, 1);
+  return elements == kSaturated
+             ? kSaturated
+             : saturating_product(elements / info(view.type).length, info(view.type).bytes);
+}
+
+uint64_t side_array_bytes(const Problem& problem, Operand matrix, uint64_t bytes_a_matrix) {
+  const std::array<uint64_t, 2> matrices = distinct_matrices(problem, matrix);
+  return saturating_product(saturating_product(matrices[0], matrices[1]), bytes_a_matrix);
+}
+
 }  // namespace
 
 std::string_view operand_name(Operand operand) {
-  constexpr std::array<std::string_view, kOperandCount> kNames{"a",    "b",         "c",    "d",
-                                                               "bias", "workspace", "marks"};
+  constexpr std::array<std::string_view, kOperandCount> kNames{
+      "a", "b", "c", "d", "bias", "workspace", "marks", "a_scales", "a_zeros", "b_scales", "ids"};
   return kNames.at(static_cast<size_t>(operand));
 }
 
 MatrixView view_of(const Problem& problem, Operand operand) {
   switch (operand) {
-    case Operand::a:
-      return view_with_shape(problem.a, problem.m, problem.k);
+    case Operand::a: {
+      MatrixView view = view_with_shape(problem.a, problem.m, problem.k);
+      if (problem.routing.experts != 0) {
+        view.batch_stride[1] = 0;
+        view.batch_divisor = {1, 1};
+      }
+      return view;
+    }
     case Operand::b:
       return view_with_shape(problem.b, problem.k, problem.n);
     case Operand::c:
@@ -56,34 +92,71 @@ bool is_empty(const Problem& problem) {
 
 bool is_used(const Problem& problem, Operand operand) {
   if (is_empty(problem)) return false;
+  const bool reads_inputs = problem.k != 0 && !is_zero(problem, problem.alpha);
   switch (operand) {
     case Operand::a:
     case Operand::b:
-      return problem.k != 0 && !is_zero(problem, problem.alpha);
+      return reads_inputs;
     case Operand::c:
       return !is_zero(problem, problem.beta);
     case Operand::d:
       return true;
     case Operand::bias:
       return problem.bias != Bias::none;
+    case Operand::a_scales:
+      return reads_inputs &&
+             (is_groupwise(problem.a.type) ? problem.a.packing == Packing::none : problem.has_a_scales);
+    case Operand::a_zeros:
+      return reads_inputs && is_groupwise(problem.a.type) && problem.a.packing == Packing::none &&
+             problem.groups.has_zeros;
+    case Operand::b_scales:
+      return reads_inputs && problem.has_b_scales;
+    case Operand::ids:
+      return reads_inputs && problem.routing.experts != 0;
     default:
       return false;
   }
 }
 
+std::array<uint64_t, 2> distinct_matrices(const Problem& problem, Operand operand) {
+  const MatrixView view = view_of(problem, operand);
+  std::array<uint64_t, 2> counts = index_limits(problem, operand);
+  for (size_t axis = 0; axis < 2; ++axis) {
+    counts.at(axis) =
+        view.batch_stride.at(axis) == 0 ? 1 : divide_up(counts.at(axis), view.batch_divisor.at(axis));
+  }
+  return counts;
+}
+
+uint64_t group_count(const Problem& problem) {
+  return problem.groups.size == 0 ? 1 : problem.k / problem.groups.size;
+}
+
 uint64_t extent_bytes(const Problem& problem, Operand operand) {
   if (!is_used(problem, operand)) return 0;
-  if (operand == Operand::bias) {
-    return (problem.bias == Bias::per_row ? problem.m : problem.n) * element_bytes(problem.bias_type);
+  switch (operand) {
+    case Operand::a:
+    case Operand::b:
+      if ((operand == Operand::a ? problem.a : problem.b).packing != Packing::none) return 0;
+      return matrix_extent_bytes(problem, operand);
+    case Operand::bias:
+      return (problem.bias == Bias::per_row ? problem.m : problem.n) * element_bytes(problem.bias_type);
+    case Operand::a_scales:
+      return side_array_bytes(problem, Operand::a,
+                              problem.m * (is_groupwise(problem.a.type) ? 2 * group_count(problem) : 4));
+    case Operand::a_zeros:
+      return side_array_bytes(problem, Operand::a, problem.m * group_count(problem));
+    case Operand::b_scales:
+      return side_array_bytes(problem, Operand::b, 4 * problem.n);
+    case Operand::ids: {
+      const std::array<uint64_t, 2>& stride = problem.routing.id_stride;
+      const uint64_t last = saturating_sum(saturating_product(problem.batch_count[0] - 1, stride[0]),
+                                           saturating_product(problem.batch_count[1] - 1, stride[1]));
+      return saturating_product(saturating_sum(last, 1), sizeof(int32_t));
+    }
+    default:
+      return matrix_extent_bytes(problem, operand);
   }
-  const MatrixView view = view_of(problem, operand);
-  uint64_t last = saturating_sum(saturating_product(view.rows - 1, view.row_stride),
-                                 saturating_product(view.columns - 1, view.column_stride));
-  for (size_t axis = 0; axis < 2; ++axis) {
-    const uint64_t last_batch = (problem.batch_count.at(axis) - 1) / view.batch_divisor.at(axis);
-    last = saturating_sum(last, saturating_product(last_batch, view.batch_stride.at(axis)));
-  }
-  return saturating_product(saturating_sum(last, 1), element_bytes(view.type));
 }
 
 }  // namespace anygemm::host

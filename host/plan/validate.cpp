@@ -1,6 +1,7 @@
 #include "host/plan/validate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -30,6 +31,10 @@ void check_matrix(const Problem& problem, Operand operand, const MatrixDesc& des
   if (desc.batch_divisor[0] == 0 || desc.batch_divisor[1] == 0) {
     refuse(operand, ".batch_divisor is 0; it is 1 for a matrix that is not broadcast");
   }
+  if (desc.packing != Packing::none) {
+    if (operand != Operand::a && operand != Operand::b) refuse(operand, " is packed; only a and b may be");
+    return;
+  }
   const MatrixView view = view_of(problem, operand);
   const bool rows_are_contiguous = (desc.layout == Layout::row_major) != desc.transposed;
   const uint64_t line = rows_are_contiguous ? view.columns : view.rows;
@@ -43,16 +48,91 @@ void check_matrix(const Problem& problem, Operand operand, const MatrixDesc& des
   }
 }
 
-void check_f64_is_not_mixed(const Problem& problem) {
-  const auto check = [&](Operand operand, Type type) {
-    if ((type == Type::f64) == (problem.d.type == Type::f64)) return;
-    refuse(operand, " is " + std::string(info(type).name) + " and d is " +
-                        std::string(info(problem.d.type).name) + "; f64 does not mix with other types");
+std::string name_of(Type type) { return std::string(info(type).name); }
+
+// The types that may stand beside an A, in B, in D, and in C and the bias.
+struct Partners {
+  bool (*input)(Type);
+  bool (*output)(Type);
+  bool (*addend)(Type);
+  const char* rule;
+};
+
+Partners partners_of(const Problem& problem) {
+  constexpr auto kF64 = [](Type type) { return type == Type::f64; };
+  constexpr auto kFloat = [](Type type) { return is_float(type) && type != Type::f64; };
+  constexpr auto kI8 = [](Type type) { return type == Type::i8; };
+  constexpr auto kI32 = [](Type type) { return type == Type::i32; };
+  constexpr auto kFloatOrI8 = [](Type type) {
+    return type == Type::i8 || (is_float(type) && type != Type::f64);
   };
-  check(Operand::a, problem.a.type);
-  check(Operand::b, problem.b.type);
-  if (is_used(problem, Operand::c)) check(Operand::c, problem.c.type);
-  if (is_used(problem, Operand::bias)) check(Operand::bias, problem.bias_type);
+  if (problem.a.type == Type::f64) return {kF64, kF64, kF64, "f64 does not mix with other types"};
+  if (problem.a.type != Type::i8) {
+    return {kFloat, kFloat, kFloat,
+            "that needs f32, f16 or bf16 here (f64 does not mix, and only a may be quantized)"};
+  }
+  if (problem.d.type == Type::i32)
+    return {kI8, kI32, kI32, "an exact product has i8 inputs, and i32 elsewhere"};
+  return {kI8, kFloatOrI8, kFloatOrI8, "a scaled product has i8 inputs, and f32, f16, bf16 or i8 elsewhere"};
+}
+
+void check_types(const Problem& problem) {
+  if (problem.a.type == Type::i32) refuse(Operand::a, " is i32, which is only an output type");
+  const Partners partners = partners_of(problem);
+  const auto check = [&](Operand operand, Type type, bool (*fits)(Type)) {
+    if (!fits(type))
+      refuse(operand, " is " + name_of(type) + " and a is " + name_of(problem.a.type) + "; " + partners.rule);
+  };
+  check(Operand::b, problem.b.type, partners.input);
+  check(Operand::d, problem.d.type, partners.output);
+  if (is_used(problem, Operand::c)) check(Operand::c, problem.c.type, partners.addend);
+  if (is_used(problem, Operand::bias)) check(Operand::bias, problem.bias_type, partners.addend);
+  if ((problem.has_a_scales || problem.has_b_scales) &&
+      (problem.a.type != Type::i8 || problem.d.type == Type::i32)) {
+    refuse(problem.has_a_scales ? Operand::a_scales : Operand::b_scales,
+           " are asked for; they belong to an i8 product whose output is not i32");
+  }
+}
+
+void check_exact_epilogue(const Problem& problem) {
+  for (const auto& [name, value] : {std::pair{"alpha", problem.alpha}, std::pair{"beta", problem.beta}}) {
+    if (value >= INT32_MIN && value <= INT32_MAX && std::floor(value) == value) continue;
+    throw Error(Failure::invalid_argument,
+                std::string(name) + " must be an integer that fits i32, as d is i32");
+  }
+  if (problem.activation != Activation::none && problem.activation != Activation::relu) {
+    throw Error(Failure::invalid_argument, "activation must be none or ReLU, as d is i32");
+  }
+}
+
+void check_blocks(const Problem& problem) {
+  const MatrixDesc& a = problem.a;
+  const auto check_whole = [&](const char* name, uint64_t value, uint64_t length, const char* unit) {
+    if (value % length == 0) return;
+    throw Error(Failure::invalid_argument, std::string(name) + " is " + to_string(value) +
+                                               ", which is not a whole number of " + name_of(a.type) + " " +
+                                               unit + " of " + to_string(length));
+  };
+  const uint32_t length = info(a.type).length;
+  check_whole("k", problem.k, length, "blocks");
+  if ((a.layout == Layout::row_major) == a.transposed) {
+    refuse(Operand::a, " is quantized along k, so it must be row-major, or column-major and transposed");
+  }
+  if (a.packing == Packing::none) {
+    check_whole("a.leading_dimension", a.leading_dimension, length, "blocks");
+    for (const uint64_t stride : view_of(problem, Operand::a).batch_stride)
+      check_whole("a.batch_stride", stride, length, "blocks");
+  }
+  if (!is_groupwise(a.type)) return;
+  const Groups& groups = problem.groups;
+  if (groups.size != 0 && groups.size != 32 && groups.size != 64 && groups.size != 128) {
+    throw Error(Failure::invalid_argument, "the group size is " + to_string(groups.size) +
+                                               "; it must be 32, 64, 128, or 0 for a whole row");
+  }
+  if (groups.size != 0) check_whole("k", problem.k, groups.size, "groups");
+  if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16) {
+    refuse(Operand::a_scales, " are " + name_of(groups.scale_type) + "; group scales must be f16 or bf16");
+  }
 }
 
 // Taken from the shortest stride up, each axis must step over everything inside it. Batches may thus
@@ -105,11 +185,18 @@ void validate(const Problem& problem) {
   check_dimension("m", problem.m);
   check_dimension("n", problem.n);
   check_dimension("k", problem.k);
-  check_f64_is_not_mixed(problem);
+  check_dimension("the number of experts", problem.routing.experts);
+  check_types(problem);
+  if (problem.d.type == Type::i32) check_exact_epilogue(problem);
+  if (is_quantized(problem.a.type)) check_blocks(problem);
   check_matrix(problem, Operand::a, problem.a);
   check_matrix(problem, Operand::b, problem.b);
   if (is_used(problem, Operand::c)) check_matrix(problem, Operand::c, problem.c);
   check_matrix(problem, Operand::d, problem.d);
+  for (const Operand operand : {Operand::a_scales, Operand::b_scales, Operand::ids}) {
+    if (extent_bytes(problem, operand) > kMaxExtentBytes)
+      refuse(operand, "' size overflows: check the strides and batch_count");
+  }
   if (!is_empty(problem)) check_output_elements_are_distinct(problem);
 }
 
@@ -120,9 +207,13 @@ OperandNeeds operand_needs(const Problem& problem, uint64_t workspace_bytes) {
     needs.alignment.at(static_cast<size_t>(operand)) = alignment;
   };
   for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d}) {
-    set(operand, extent_bytes(problem, operand), element_bytes(view_of(problem, operand).type));
+    set(operand, extent_bytes(problem, operand), alignment_of(view_of(problem, operand).type));
   }
   set(Operand::bias, extent_bytes(problem, Operand::bias), element_bytes(problem.bias_type));
+  set(Operand::a_scales, extent_bytes(problem, Operand::a_scales), is_groupwise(problem.a.type) ? 2 : 4);
+  set(Operand::a_zeros, extent_bytes(problem, Operand::a_zeros), 1);
+  set(Operand::b_scales, extent_bytes(problem, Operand::b_scales), 4);
+  set(Operand::ids, extent_bytes(problem, Operand::ids), 4);
   set(Operand::workspace, workspace_bytes, kWorkspaceAlignment);
   set(Operand::marks, 0, sizeof(uint32_t));
   needs.c_lies_like_d = lie_alike(problem, view_of(problem, Operand::c), view_of(problem, Operand::d));
@@ -135,7 +226,8 @@ void validate(const OperandNeeds& needs, const Operands& operands) {
   if (bytes(Operand::workspace) != 0) {
     check_span(Operand::workspace, workspace, bytes(Operand::workspace), kWorkspaceAlignment);
   }
-  for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias}) {
+  for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias,
+                                Operand::a_scales, Operand::a_zeros, Operand::b_scales, Operand::ids}) {
     if (bytes(operand) == 0) continue;
     const Span& span = operands[operand];
     check_span(operand, span, bytes(operand), needs.alignment.at(static_cast<size_t>(operand)));

@@ -17,6 +17,13 @@ struct Matrix {
   uvec2 pitch;
 };
 
+// The part of an input that a tile reads: rows and depth from the first ones, up to the operand's own.
+struct Source {
+  Matrix matrix;
+  uint first_row, rows, first_k, depth;
+  Address scales, zeros;  // Of group-wise weights.
+};
+
 uvec2 wide_sum(uvec2 x, uvec2 y) {
   uint carry;
   uint low = uaddCarry(x.x, y.x, carry);

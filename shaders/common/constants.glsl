@@ -43,5 +43,18 @@ layout(constant_id = 30) const uint ACTIVATION = 0u;
 layout(constant_id = 31) const bool SPLIT = false;
 // A dispatch may cover only some steps of a part, and leave its accumulators in the workspace.
 layout(constant_id = 32) const bool RESUMABLE = false;
-// Batches and strides of 4 GiB or more are described by a table at the start of the workspace.
-layout(constant_id = 33) const bool HAS_TABLE = false;
+// How items map to operands; see table.glsl.
+layout(constant_id = 33) const uint SCHEDULE = 0u;
+
+// Group-wise weights: the slices of 32 in a group (zero for a whole row), and whether their scales and
+// zero points are read from arrays of their own, as they are until they are packed.
+layout(constant_id = 34) const uint GROUP_SLICES = 0u;
+layout(constant_id = 35) const uint GROUP_SCALE_TYPE = 0u;
+layout(constant_id = 36) const bool GROUP_HAS_ZEROS = false;
+layout(constant_id = 37) const bool HAS_GROUP_ARRAYS = false;
+// An int8 product's.
+layout(constant_id = 38) const bool HAS_ROW_SCALES = false;
+layout(constant_id = 39) const bool HAS_COLUMN_SCALES = false;
+// The lanes that hold different elements of a fragment of A.
+layout(constant_id = 40) const uint FRAGMENT_LANES = 32u;
+layout(constant_id = 41) const bool UNPACK = false;

@@ -1,11 +1,12 @@
 // Turns the number of a work item into a tile, a range of steps and the addresses of its operands.
 // A dispatch covers a range of tiles with any number of workgroups; an item is one part of k of one tile.
+#define HAS_WORK
 
 // Laid out as ProductWord in host/plan/shader_interface.h.
 layout(push_constant) uniform Arguments {
   Address a, b, c, d, bias, workspace, marks;
   uint a_pitch, b_pitch, c_pitch, d_pitch;
-  uint m, n, k;
+  uint m, n, k;  // In a grouped product, m is the number of groups.
   uint partials_offset;
   uvec2 alpha, beta;
   uint first_tile, tile_count;
@@ -14,43 +15,66 @@ layout(push_constant) uniform Arguments {
 }
 args;
 
+#include "common/table.glsl"
+
 struct Tile {
-  uint batch, row, column;
+  // The batch; or the group; or, where columns are sorted, the expert.
+  uint batch;
+  uint row, column;
+  uint m, n, k;  // Where its rows, columns and depth end. A tile with no columns is skipped.
 };
 
 // Tiles that run together form a band this tall, so that they share rows and columns in the last cache.
 const uint BAND_TILES = GREATER(2048u / TILE_M, 1u);
 
-Tile locate_tile(uint tile_in_dispatch) {
-  uint tiles_m = DIVIDE_UP(args.m, TILE_M), tiles_n = DIVIDE_UP(args.n, TILE_N);
-  uint index = args.first_tile + tile_in_dispatch;
-  uint batch = HAS_TABLE ? index / (tiles_m * tiles_n) : 0u;
-  index -= batch * tiles_m * tiles_n;
-  if (tiles_n == 1u) return Tile(batch, index * TILE_M, 0u);
+Tile tile_of(uint batch, uint index, uint m, uint n, uint k) {
+  uint tiles_m = DIVIDE_UP(m, TILE_M), tiles_n = DIVIDE_UP(n, TILE_N);
+  if (tiles_n == 1u) return Tile(batch, index * TILE_M, 0u, m, n, k);
   uint band_top = index / tiles_n / BAND_TILES * BAND_TILES;
   uint height = min(BAND_TILES, tiles_m - band_top), in_band = index - band_top * tiles_n;
-  return Tile(batch, (band_top + in_band % height) * TILE_M, in_band / height * TILE_N);
+  return Tile(batch, (band_top + in_band % height) * TILE_M, in_band / height * TILE_N, m, n, k);
 }
 
-const uint MATRIX_A = 0u, MATRIX_B = 1u, MATRIX_C = 2u, MATRIX_D = 3u;
+// An expert that does not exist has no depth, so its weights are never read and its sums are zero.
+uint depth_of_expert(uint expert) { return expert < table_word(EXPERT_COUNT) ? args.k : 0u; }
 
-// The table holds the inner batch count, the four pitches' high words, and then for each matrix its two
-// batch strides and (D aside) its two divisors.
-Matrix locate_matrix(uint which, Address address, uint pitch, uint batch) {
-  if (!HAS_TABLE) return Matrix(address, uvec2(pitch, 0u));
-  InputWords table = InputWords(args.workspace);
-  uint row = 5u + 6u * which;
-  uvec2 index = uvec2(batch % table.at[0], batch / table.at[0]);
-  if (which != MATRIX_D) index /= uvec2(table.at[row + 4u], table.at[row + 5u]);
-  address = advance(address, index.x, uvec2(table.at[row], table.at[row + 1u]));
-  address = advance(address, index.y, uvec2(table.at[row + 2u], table.at[row + 3u]));
-  return Matrix(address, uvec2(pitch, table.at[1u + which]));
+Tile locate_tile(uint tile_in_dispatch) {
+  uint index = args.first_tile + tile_in_dispatch, tiles_m = DIVIDE_UP(args.m, TILE_M);
+  if (SCHEDULE == SCHEDULE_SINGLE) return tile_of(0u, index, args.m, args.n, args.k);
+  if (SCHEDULE == SCHEDULE_GROUPED) {
+    uint group = group_of_tile(index, args.m);
+    return tile_of(group, index - group_word(group, GROUP_FIRST_TILE), group_word(group, GROUP_SIDES),
+                   group_word(group, GROUP_SIDES + 1u), group_word(group, GROUP_SIDES + 2u));
+  }
+  if (SCHEDULE == SCHEDULE_SORTED) {
+    uvec4 route = route_of(index / tiles_m);
+    return Tile(route.x, index % tiles_m * TILE_M, route.y, args.m, route.z, depth_of_expert(route.x));
+  }
+  uint tiles = tiles_m * DIVIDE_UP(args.n, TILE_N), batch = index / tiles;
+  return tile_of(batch, index % tiles, args.m, args.n, SCHEDULE == SCHEDULE_ROUTED ? depth_of_expert(expert_of(batch)) : args.k);
 }
 
-Matrix locate_a(Tile tile) { return locate_matrix(MATRIX_A, args.a, args.a_pitch, tile.batch); }
-Matrix locate_b(Tile tile) { return locate_matrix(MATRIX_B, args.b, args.b_pitch, tile.batch); }
-Matrix locate_c(Tile tile) { return locate_matrix(MATRIX_C, args.c, args.c_pitch, tile.batch); }
-Matrix locate_d(Tile tile) { return locate_matrix(MATRIX_D, args.d, args.d_pitch, tile.batch); }
+bool has_columns(Tile tile) { return SCHEDULE != SCHEDULE_SORTED || tile.column < tile.n; }
+
+// `address` and `pitch` are those of the push constants, which the table may replace or extend.
+Matrix locate_matrix(uint which, Address address, uint pitch, Tile tile) {
+  if (SCHEDULE == SCHEDULE_SINGLE) return Matrix(address, uvec2(pitch, 0u));
+  if (SCHEDULE == SCHEDULE_GROUPED) {
+    return Matrix(group_pair(tile.batch, GROUP_ADDRESSES + 2u * which), uvec2(group_word(tile.batch, GROUP_PITCHES + which), 0u));
+  }
+  Matrix matrix = Matrix(address, uvec2(pitch, table_word(PITCH_HIGH_WORDS + which)));
+  if (SCHEDULE != SCHEDULE_SORTED || which == MATRIX_A) matrix.address = wide_sum(address, batch_offset(which, tile.batch));
+  return matrix;
+}
+
+Matrix locate_c(Tile tile) { return locate_matrix(MATRIX_C, args.c, args.c_pitch, tile); }
+Matrix locate_d(Tile tile) { return locate_matrix(MATRIX_D, args.d, args.d_pitch, tile); }
+
+// One of the two arrays that go with the inputs: group scales and zero points, or int8's row and column scales.
+Address locate_side_array(uint which, Tile tile) {
+  if (SCHEDULE == SCHEDULE_GROUPED) return group_pair(tile.batch, GROUP_ADDRESSES + 2u * which);
+  return wide_sum(table_pair(SIDE_ADDRESSES + 2u * (which - ARRAY_FIRST)), batch_offset(which, tile.batch));
+}
 
 struct Work {
   Tile tile;
@@ -61,18 +85,33 @@ struct Work {
 uint item_count() { return SPLIT ? args.tile_count * args.parts : args.tile_count; }
 
 Work locate_work(uint item) {
-  uint first = 0u, last = DIVIDE_UP(args.k, TILE_K);
+  Tile tile = locate_tile(SPLIT ? item / args.parts : item);
+  uint first = 0u, last = DIVIDE_UP(tile.k, TILE_K);
   if (SPLIT) {
-    first = item % args.parts * args.part_steps;
+    first = min(item % args.parts * args.part_steps, last);
     last = min(first + args.part_steps, last);
   }
   if (RESUMABLE) {
     first = min(first + args.first_step, last);
     last = min(first + args.step_count, last);
   }
-  return Work(locate_tile(SPLIT ? item / args.parts : item), first * TILE_K, last - first,
-              RESUMABLE && args.first_step != 0u,
+  return Work(tile, first * TILE_K, last - first, RESUMABLE && args.first_step != 0u,
               RESUMABLE && args.first_step + args.step_count < args.part_steps);
+}
+
+Source A_source(Work work) {
+  Tile tile = work.tile;
+  Source source = Source(locate_matrix(MATRIX_A, args.a, args.a_pitch, tile), tile.row, tile.m, work.first_k, tile.k, uvec2(0u), uvec2(0u));
+  if (HAS_GROUP_ARRAYS) {
+    source.scales = locate_side_array(ARRAY_FIRST, tile);
+    source.zeros = locate_side_array(ARRAY_SECOND, tile);
+  }
+  return source;
+}
+
+Source B_source(Work work) {
+  Tile tile = work.tile;
+  return Source(locate_matrix(MATRIX_B, args.b, args.b_pitch, tile), tile.column, tile.n, work.first_k, tile.k, uvec2(0u), uvec2(0u));
 }
 
 // One item's partial sums lie as its tile does in D, each line padded to whole groups of four.
@@ -86,5 +125,6 @@ Address partials_of(uint item) {
 
 // Suspended accumulators follow the partial sums, in an order that is the kernel's own.
 Address suspended_sums_of(uint item) {
-  return advance(partials_of(SPLIT ? item_count() : 0u), item, TILE_M * TILE_N * WORKERS_K * SUM_BYTES);
+  const uint SUMS = TILE_M * (WORKERS_N * REPEAT_N * UNIT_N) * WORKERS_K;
+  return advance(partials_of(SPLIT ? item_count() : 0u), item, SUMS * SUM_BYTES);
 }

@@ -6,9 +6,13 @@
 #include "common/work.glsl"
 #include "load/run.glsl"
 #include "units/matrix_unit.glsl"
+#ifdef FORMAT
+#include "load/slice.glsl"
+#endif
 
-const uint A_ROWS = TILE_M, A_REPEAT = REPEAT_M;
-const uint B_ROWS = TILE_N, B_REPEAT = REPEAT_N;
+const uint A_ROWS = TILE_M, A_ARENA_ROWS = TILE_M, A_REPEAT = REPEAT_M;
+// A tile may be narrower than one unit. The unit's other columns are never written, and their sums are dropped.
+const uint B_ROWS = TILE_N, B_ARENA_ROWS = GREATER(TILE_N, UNIT_N), B_REPEAT = REPEAT_N;
 
 uint A_worker() { return gl_SubgroupID % WORKERS_M; }
 uint B_worker() { return gl_SubgroupID / WORKERS_M % WORKERS_N; }
@@ -17,7 +21,7 @@ uint worker_k() { return gl_SubgroupID / (WORKERS_M * WORKERS_N) % WORKERS_K; }
 // The arena holds the staged operands during the loop, and strips of sums after it.
 const uint A_ARENA_START = 0u;
 const uint B_ARENA_START = A_PACKED ? 0u : BUFFERS * STAGED_SIZE(TILE_M, A_K_MAJOR);
-const uint STAGED_END = B_ARENA_START + (B_PACKED ? 0u : BUFFERS * STAGED_SIZE(TILE_N, B_K_MAJOR));
+const uint STAGED_END = B_ARENA_START + (B_PACKED ? 0u : BUFFERS * STAGED_SIZE(B_ARENA_ROWS, B_K_MAJOR));
 const uint STRIP_LINES = D_M_MAJOR ? UNIT_N : UNIT_M;
 const uint UNIT_QUADS = (D_M_MAJOR ? UNIT_M : UNIT_N) / 4u;
 const uint STRIP_QUADS = DRAIN_UNITS * UNIT_QUADS;
@@ -27,9 +31,13 @@ shared uvec4 arena[GREATER(STAGED_END, THREADS / LANES * STRIP_SIZE)];
 
 Accumulator sums[REPEAT_M * REPEAT_N];
 
+#ifdef FORMAT
+#include "load/matrix_weights.glsl"
+#else
 #define SIDE(name) A_##name
 #include "load/matrix_operand.glsl"
 #undef SIDE
+#endif
 #define SIDE(name) B_##name
 #include "load/matrix_operand.glsl"
 #undef SIDE
@@ -38,8 +46,8 @@ Accumulator sums[REPEAT_M * REPEAT_N];
 #include "store/matrix_drain.glsl"
 
 void read_staged(uint stage) {
-  if (!A_PACKED) A_read_step(stage);
-  if (!B_PACKED) B_read_step(stage);
+  if (A_USES_SHARED) A_read_for_shared(stage);
+  if (B_USES_SHARED) B_read_for_shared(stage);
 }
 
 void read_packed(uint stage) {
@@ -48,10 +56,10 @@ void read_packed(uint stage) {
 }
 
 void publish(uint stage, uint copy) {
-  if (A_PACKED && B_PACKED) return;
+  if (!A_USES_SHARED && !B_USES_SHARED) return;
   if (BUFFERS == 1u) barrier();
-  if (!A_PACKED) A_publish(stage, copy);
-  if (!B_PACKED) B_publish(stage, copy);
+  if (A_USES_SHARED) A_write_shared(stage, copy);
+  if (B_USES_SHARED) B_write_shared(stage, copy);
   barrier();
 }
 
@@ -83,7 +91,7 @@ void accumulate(uint steps) {
   }
   uint step = 0u;
   // With nothing staged this loop has no branch, so the compiler may spread its loads among the products.
-  if (A_PACKED && B_PACKED) {
+  if (!A_USES_SHARED && !B_USES_SHARED) {
     for (; step + 2u * STAGES <= steps; step += STAGES) UNROLLED(stage, STAGES) take_step(stage, step + stage, true);
   }
   for (; step < steps; step += STAGES) {
@@ -96,10 +104,14 @@ void accumulate(uint steps) {
 uint suspended_at(uint unit) { return (gl_SubgroupID * REPEAT_M * REPEAT_N + unit) * UNIT_M * UNIT_N; }
 
 void main() {
+#ifdef FORMAT
+  prepare_format();
+#endif
   FOR_EACH_ITEM(item, item_count()) {
     Work work = locate_work(item);
-    A_start(locate_a(work.tile), work.tile.row, args.m, work.first_k);
-    B_start(locate_b(work.tile), work.tile.column, args.n, work.first_k);
+    if (!has_columns(work.tile)) continue;
+    A_start(A_source(work));
+    B_start(B_source(work));
     UNROLLED(unit, REPEAT_M * REPEAT_N) {
       Accumulator start = Accumulator(0);
       if (work.resumes) {

@@ -1,20 +1,13 @@
 #version 460
-// Rewrites one operand, in any layout and type, as the fragments that the matrix kernel reads directly.
+// Rewrites one dense operand, in any layout and type, as the fragments that the matrix kernel reads
+// directly; or, with UNPACK, does the reverse.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
+#include "common/pack_work.glsl"
 #include "load/run.glsl"
+#include "store/bytes.glsl"
 #include "units/matrix_unit.glsl"
-
-// Laid out as PackWord in host/plan/shader_interface.h. An item is TILE_M rows by TILE_K of one batch.
-layout(push_constant) uniform Arguments {
-  Address source, packed, marks;
-  uvec2 source_pitch, inner_stride, outer_stride;
-  uvec2 packed_pitch, packed_stride;
-  uint rows, depth, padded_depth, inner_count;
-  uint first_item, item_count;
-}
-args;
 
 #ifdef PACK_A
 #define SIDE(name) A_##name
@@ -22,8 +15,7 @@ args;
 #define SIDE(name) B_##name
 #endif
 
-const uint SIDE(ROWS) = TILE_M;
-const uint SIDE(ARENA_START) = 0u;
+const uint SIDE(ROWS) = TILE_M, SIDE(ARENA_ROWS) = TILE_M, SIDE(ARENA_START) = 0u;
 shared uvec4 arena[STAGED_SIZE(TILE_M, SIDE(K_MAJOR))];
 
 #include "load/packed_order.glsl"
@@ -50,33 +42,59 @@ void store_fragment(Address address, SIDE(Fragment) fragment) {
   }
 }
 
-void pack_block(Address packed, uint first_row, uint first_k) {
+SIDE(Fragment) load_fragment(Address address) {
+  if (!SIDE(has_lane_order)()) return SIDE(load_plain_fragment)(address, 0u);
+  SIDE(Fragment) fragment = SIDE(Fragment)(UnitElement(0));
+  UNROLLED(piece, SIDE(PIECES)) SIDE(set_piece)(fragment, piece, SIDE(load_piece)(SIDE(lane_address)(address), piece));
+  return fragment;
+}
+
+// Moves a block's fragments between the arena and the packed operand.
+void move_fragments(PackWork work) {
   const uint ROW_UNITS = TILE_M / SIDE(UNIT), UNITS = ROW_UNITS * (TILE_K / UNIT_K), SUBGROUPS = THREADS / LANES;
   UNROLLED(i, DIVIDE_UP(UNITS, SUBGROUPS)) {
     uint unit = i * SUBGROUPS + gl_SubgroupID, row = unit % ROW_UNITS, depth = unit / ROW_UNITS;
-    if (unit >= UNITS || first_row + row * SIDE(UNIT) >= args.rows || first_k + depth * UNIT_K >= args.padded_depth) {
-      continue;
+    uvec2 first = uvec2(work.plain.first_row + row * SIDE(UNIT), work.plain.first_k + depth * UNIT_K);
+    if (unit >= UNITS || first.x >= args.rows || first.y >= args.padded_depth) continue;
+    Address address = advance(advance(work.packed.address, first.y / UNIT_K, work.packed.pitch), first.x / SIDE(UNIT), SIDE(FRAGMENT_BYTES));
+    if (UNPACK) {
+      coopMatStore(load_fragment(address), arena, SIDE(fragment_start)(0u, row, depth), SIDE(PITCH), SIDE(ARENA_LAYOUT));
+    } else {
+      store_fragment(address, SIDE(staged_fragment)(0u, row, depth));
     }
-    Address line = advance(packed, first_k / UNIT_K + depth, args.packed_pitch);
-    store_fragment(advance(line, first_row / SIDE(UNIT) + row, SIDE(FRAGMENT_BYTES)), SIDE(staged_fragment)(0u, row, depth));
+  }
+}
+
+// The plain operand has the unit's type.
+void store_plain(Source plain) {
+  uvec2 first = uvec2(plain.first_row, plain.first_k), end = uvec2(plain.rows, plain.depth);
+  if (!SIDE(K_MAJOR)) {
+    first = first.yx;
+    end = end.yx;
+  }
+  for (uint index = THREAD; index < 4u * SIDE(TILE_RUNS); index += THREADS) {
+    uint line = index / (4u * SIDE(LINE_RUNS)), word = index % (4u * SIDE(LINE_RUNS));
+    uvec2 place = first + uvec2(line, word * UNIT_WORD_LENGTH);
+    if (place.x >= end.x || place.y >= end.y) continue;
+    store_bytes(advance(advance(plain.matrix.address, place.x, plain.matrix.pitch), place.y, UNIT_ELEMENT_BYTES),
+                arena[line * SIDE(PITCH) + word / 4u][word % 4u], min(end.y - place.y, UNIT_WORD_LENGTH) * UNIT_ELEMENT_BYTES);
   }
 }
 
 void main() {
-  uvec2 blocks = uvec2(DIVIDE_UP(args.rows, TILE_M), DIVIDE_UP(args.padded_depth, TILE_K));
   FOR_EACH_ITEM(item, args.item_count) {
-    uint index = args.first_item + item, batch = index / (blocks.x * blocks.y);
-    index -= batch * blocks.x * blocks.y;
-    // Neighbouring items read neighbouring memory.
-    uvec2 block = SIDE(K_MAJOR) ? uvec2(index / blocks.y, index % blocks.y) : uvec2(index % blocks.x, index / blocks.x);
-    uint first_row = block.x * TILE_M, first_k = block.y * TILE_K;
-    Address source = advance(args.source, batch % args.inner_count, args.inner_stride);
-    source = advance(source, batch / args.inner_count, args.outer_stride);
-    SIDE(start_reading)(Matrix(source, args.source_pitch), first_row, args.rows, first_k, max(args.depth, first_k));
-    SIDE(read_step)(0u);
-    SIDE(publish)(0u, 0u);
-    barrier();
-    pack_block(advance(args.packed, batch, args.packed_stride), first_row, first_k);
+    PackWork work = locate_pack_work(item, SIDE(K_MAJOR));
+    if (UNPACK) {
+      move_fragments(work);
+      barrier();
+      store_plain(work.plain);
+    } else {
+      SIDE(start_reading)(work.plain);
+      SIDE(read_step)(0u);
+      SIDE(publish)(0u, 0u);
+      barrier();
+      move_fragments(work);
+    }
     barrier();
   }
   leave_mark(args.marks);

@@ -28,7 +28,7 @@ void main() {
     Destination to = locate_destination(locate_tile(tile), tile * args.parts);
     uint line = quad / LINE_QUADS, position = quad % LINE_QUADS * 4u;
     if (!is_inside(to, line, position)) continue;
-    store_result(to, line, position, add_parts(advance(to.partials, quad * 4u * SUM_BYTES)), D_M_MAJOR ? min(TILE_M - position, 4u) : min(TILE_N - position, 4u));
+    store_result(to, line, position, add_parts(advance(to.partials, quad * 4u * SUM_BYTES)), 4u);
   }
   leave_mark(args.marks);
 }

@@ -1,20 +1,16 @@
 #version 460
-// The product in plain arithmetic, for any device. An invocation holds REPEAT_M by REPEAT_N blocks of
-// four by four sums, and adds to each in the order of k.
+// The product on any device, in plain arithmetic or by packed dot products. Both operands pass through
+// shared memory, and an invocation holds REPEAT_M by REPEAT_N blocks of four by four sums.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
 #include "common/work.glsl"
 #include "load/run.glsl"
+#ifdef FORMAT
+#include "load/slice.glsl"
+#endif
 
 const uint A_ROWS = TILE_M, B_ROWS = TILE_N;
-
-#define SIDE(name) A_##name
-#include "load/scalar_operand.glsl"
-#undef SIDE
-#define SIDE(name) B_##name
-#include "load/scalar_operand.glsl"
-#undef SIDE
 
 #include "store/epilogue.glsl"
 
@@ -31,16 +27,11 @@ uvec2 worker() {
                index % (WORKERS_N / PATCH_N) * PATCH_N + THREAD % PATCH_N);
 }
 
-void multiply(uint copy) {
-  UNROLLED(depth, TILE_K) {
-    Sum4 a[REPEAT_M], b[REPEAT_N];
-    UNROLLED(i, REPEAT_M) a[i] = A_quad(copy, depth, worker().x + i * WORKERS_M);
-    UNROLLED(j, REPEAT_N) b[j] = B_quad(copy, depth, worker().y + j * WORKERS_N);
-    UNROLLED(i, 4u * REPEAT_M) {
-      UNROLLED(j, REPEAT_N) sums[i * REPEAT_N + j] = fma(Sum4(a[i / 4u][i % 4u]), b[j], sums[i * REPEAT_N + j]);
-    }
-  }
-}
+#ifdef UNIT_DOT
+#include "units/dot.glsl"
+#else
+#include "units/scalar.glsl"
+#endif
 
 void read_step() {
   A_read_step(0u);
@@ -73,10 +64,14 @@ void emit_sums(Destination to) {
 }
 
 void main() {
+#ifdef FORMAT
+  prepare_format();
+#endif
   FOR_EACH_ITEM(item, item_count()) {
     Work work = locate_work(item);
-    A_start_reading(locate_a(work.tile), work.tile.row, args.m, work.first_k, args.k);
-    B_start_reading(locate_b(work.tile), work.tile.column, args.n, work.first_k, args.k);
+    if (!has_columns(work.tile)) continue;
+    A_start_reading(A_source(work));
+    B_start_reading(B_source(work));
     Sums4 suspended = Sums4(suspended_sums_of(item));
     UNROLLED(i, SUM_QUADS) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
     accumulate(work.steps);

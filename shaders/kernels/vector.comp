@@ -6,18 +6,27 @@
 
 #include "common/work.glsl"
 #include "load/run.glsl"
+#ifdef FORMAT
+#include "load/slice.glsl"
+#endif
 
 const uint A_ROWS = TILE_M, A_REPEAT = REPEAT_M;
 const uint B_ROWS = TILE_N, B_REPEAT = REPEAT_N;
 
-// Neighbouring invocations read neighbouring memory of A.
-uint A_worker() { return A_K_MAJOR ? THREAD / WORKERS_K : THREAD % WORKERS_M; }
+// Neighbouring invocations read neighbouring memory of A. Slices of weights are so deep that 32 lanes would
+// each read a different cache line of B, so only eight neighbours spread along k.
+const uint NEIGHBOURS_K = !A_K_MAJOR ? 1u : UNIT_K >= 32u && WORKERS_K % 8u == 0u ? 8u : WORKERS_K;
+uint A_worker() { return THREAD / NEIGHBOURS_K % WORKERS_M; }
 uint B_worker() { return 0u; }
-uint worker_k() { return A_K_MAJOR ? THREAD % WORKERS_K : THREAD / WORKERS_M; }
+uint worker_k() { return THREAD / (NEIGHBOURS_K * WORKERS_M) * NEIGHBOURS_K + THREAD % NEIGHBOURS_K; }
 
+#ifdef FORMAT
+#include "load/vector_weights.glsl"
+#else
 #define SIDE(name) A_##name
 #include "load/vector_operand.glsl"
 #undef SIDE
+#endif
 #define SIDE(name) B_##name
 #include "load/vector_operand.glsl"
 #undef SIDE
@@ -34,8 +43,12 @@ void read_step(uint stage) {
 }
 
 void multiply(uint stage) {
-  UNROLLED(depth, UNIT_K) UNROLLED(i, REPEAT_M) UNROLLED(j, REPEAT_N) {
-    sums[i * REPEAT_N + j] = fma(A_element(stage, i, depth), B_element(stage, j, depth), sums[i * REPEAT_N + j]);
+  UNROLLED(quad, UNIT_K / 4u) UNROLLED(i, REPEAT_M) {
+    Sum4 a = A_quad(stage, i, quad);
+    UNROLLED(j, REPEAT_N) {
+      Sum4 b = B_quad(stage, j, quad);
+      UNROLLED(e, 4u) sums[i * REPEAT_N + j] = MULTIPLY_ADD(a[e], b[e], sums[i * REPEAT_N + j]);
+    }
   }
 }
 
@@ -50,10 +63,14 @@ void accumulate(uint steps) {
 }
 
 void main() {
+#ifdef FORMAT
+  prepare_format();
+#endif
   FOR_EACH_ITEM(item, item_count()) {
     Work work = locate_work(item);
-    A_start_reading(locate_a(work.tile), work.tile.row, args.m, work.first_k, args.k);
-    B_start_reading(locate_b(work.tile), work.tile.column, args.n, work.first_k, args.k);
+    if (!has_columns(work.tile)) continue;
+    A_start_reading(A_source(work));
+    B_start_reading(B_source(work));
     Sums suspended = Sums(suspended_sums_of(item));
     UNROLLED(i, REPEAT_M * REPEAT_N) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum(0);
     accumulate(work.steps);

@@ -7,15 +7,25 @@ const uint SIDE(STAGE_PIECES) = REPEAT_K * SIDE(REPEAT) * SIDE(PIECES);
 uvec4 SIDE(pieces)[STAGES * SIDE(STAGE_PIECES)];
 SIDE(Fragment) SIDE(plain_fragments)[STAGES * REPEAT_K * SIDE(REPEAT)];
 Matrix SIDE(packed_cursor);
+// The units of depth that follow the cursor's. A step may end past the last, where the cursor then stays.
+uint SIDE(units_left);
+
+const bool SIDE(USES_SHARED) = !SIDE(PACKED);
+
+void SIDE(advance_packed)(uint units) {
+  uint possible = min(units, SIDE(units_left));
+  SIDE(packed_cursor).address = advance(SIDE(packed_cursor).address, possible, SIDE(packed_cursor).pitch);
+  SIDE(units_left) -= possible;
+}
 
 // A subgroup's last rows may lie past the operand's. They are then the next unit of depth's first rows,
 // or the slack that follows every packed operand, and their sums are dropped.
-void SIDE(start_packed)(Matrix matrix, uint first_row, uint rows, uint first_k) {
-  uint row = min(first_row / SIDE(UNIT) + SIDE(worker)() * SIDE(REPEAT), (rows - 1u) / SIDE(UNIT));
-  Address address = advance(matrix.address, first_k / UNIT_K + worker_k() * REPEAT_K, matrix.pitch);
-  address = advance(address, row, SIDE(FRAGMENT_BYTES));
-  if (SIDE(has_lane_order)()) address = advance(address, gl_SubgroupInvocationID * SIDE(PIECE_WORDS) * 4u);
-  SIDE(packed_cursor) = Matrix(address, matrix.pitch);
+void SIDE(start_packed)(Source source) {
+  uint row = min(source.first_row / SIDE(UNIT) + SIDE(worker)() * SIDE(REPEAT), (source.rows - 1u) / SIDE(UNIT));
+  Address address = advance(source.matrix.address, row, SIDE(FRAGMENT_BYTES));
+  SIDE(packed_cursor) = Matrix(SIDE(has_lane_order)() ? SIDE(lane_address)(address) : address, source.matrix.pitch);
+  SIDE(units_left) = DIVIDE_UP(source.depth, UNIT_K);
+  SIDE(advance_packed)(source.first_k / UNIT_K + worker_k() * REPEAT_K);
 }
 
 void SIDE(read_packed_step)(uint stage) {
@@ -23,30 +33,24 @@ void SIDE(read_packed_step)(uint stage) {
     Address address = SIDE(packed_cursor).address;
     uint first = (stage * REPEAT_K + depth) * SIDE(REPEAT);
     if (SIDE(has_lane_order)()) {
-      UNROLLED(i, SIDE(REPEAT) * SIDE(PIECES)) {
-        SIDE(pieces)[first * SIDE(PIECES) + i] =
-            SIDE(PIECE_WORDS) == 4u ? InputWords4(address).at[i * LANES] : InputWords2(address).at[i * LANES].xyxy;
-      }
+      UNROLLED(i, SIDE(REPEAT) * SIDE(PIECES)) SIDE(pieces)[first * SIDE(PIECES) + i] = SIDE(load_piece)(address, i);
     } else {
-      UNROLLED(i, SIDE(REPEAT)) {
-        SIDE(Fragment) fragment;
-        coopMatLoad(fragment, InputWords4(address).at, i * SIDE(FRAGMENT_BYTES) / 16u, UNIT_K / UNIT_RUN_LENGTH,
-                    SIDE(PLAIN_LAYOUT));
-        SIDE(plain_fragments)[first + i] = fragment;
-      }
+      UNROLLED(i, SIDE(REPEAT)) SIDE(plain_fragments)[first + i] = SIDE(load_plain_fragment)(address, i);
     }
-    uint units = depth + 1u < REPEAT_K ? 1u : TILE_K / UNIT_K - depth;
-    SIDE(packed_cursor).address = advance(address, units, SIDE(packed_cursor).pitch);
+    SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : TILE_K / UNIT_K - depth);
   }
 }
 
-void SIDE(start)(Matrix matrix, uint first_row, uint rows, uint first_k) {
+void SIDE(start)(Source source) {
   if (SIDE(PACKED)) {
-    SIDE(start_packed)(matrix, first_row, rows, first_k);
+    SIDE(start_packed)(source);
   } else {
-    SIDE(start_reading)(matrix, first_row, rows, first_k, args.k);
+    SIDE(start_reading)(source);
   }
 }
+
+void SIDE(read_for_shared)(uint stage) { SIDE(read_step)(stage); }
+void SIDE(write_shared)(uint stage, uint copy) { SIDE(publish)(stage, copy); }
 
 // `row` and `depth` count units within this subgroup's share of the step.
 SIDE(Fragment) SIDE(fragment)(uint stage, uint copy, uint row, uint depth) {
@@ -56,9 +60,6 @@ SIDE(Fragment) SIDE(fragment)(uint stage, uint copy, uint row, uint depth) {
   uint index = (stage * REPEAT_K + depth) * SIDE(REPEAT) + row;
   if (!SIDE(has_lane_order)()) return SIDE(plain_fragments)[index];
   SIDE(Fragment) fragment = SIDE(Fragment)(UnitElement(0));
-  UNROLLED(word, SIDE(LANE_WORDS)) {
-    UnitWord elements = unit_elements(SIDE(pieces)[index * SIDE(PIECES) + word / 4u][word % 4u]);
-    UNROLLED(e, UNIT_WORD_LENGTH) fragment[word * UNIT_WORD_LENGTH + e] = elements[e];
-  }
+  UNROLLED(piece, SIDE(PIECES)) SIDE(set_piece)(fragment, piece, SIDE(pieces)[index * SIDE(PIECES) + piece]);
   return fragment;
 }

@@ -39,7 +39,9 @@ Run load_ragged_run(Address address, uint valid_bytes, uint bytes, uint element_
 }
 
 Sum run_element(Run run, uint index, uint type) {
-#ifdef SUM_F64
+#if defined(SUM_I32)
+  return bitfieldExtract(int(run.word[index / 4u]), int(index % 4u * 8u), 8);
+#elif defined(SUM_F64)
   return packDouble2x32(uvec2(run.word[2u * index], run.word[2u * index + 1u]));
 #else
   if (type == TYPE_F32) return uintBitsToFloat(run.word[index]);

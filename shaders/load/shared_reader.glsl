@@ -2,7 +2,7 @@
 // memory. The includer defines SIDE(name), SIDE(ROWS) and SIDE(RUN_LENGTH).
 
 const uint SIDE(LINES) = SIDE(K_MAJOR) ? SIDE(ROWS) : TILE_K;
-const uint SIDE(LINE_RUNS) = (SIDE(K_MAJOR) ? TILE_K : SIDE(ROWS)) / SIDE(RUN_LENGTH);
+const uint SIDE(LINE_RUNS) = DIVIDE_UP(SIDE(K_MAJOR) ? TILE_K : SIDE(ROWS), SIDE(RUN_LENGTH));
 const uint SIDE(TILE_RUNS) = SIDE(LINES) * SIDE(LINE_RUNS);
 const uint SIDE(RUNS) = DIVIDE_UP(SIDE(TILE_RUNS), THREADS);
 

@@ -13,20 +13,37 @@ const uint SIDE(ALIGNMENT) = RUN_ALIGNMENT(SIDE(RUN_BYTES));
 
 Run SIDE(runs)[STAGES * SIDE(RUNS)];
 Matrix SIDE(cursor);
+uint SIDE(first_row);
 uint SIDE(valid_rows);
 uint SIDE(depth_left);
 // Whole steps take one aligned load a run, at offsets that are worked out once.
 bool SIDE(is_regular);
 uint SIDE(offsets)[SIDE(RUNS)];
 
-void SIDE(start_reading)(Matrix matrix, uint first_row, uint rows, uint first_k, uint depth) {
-  Address line = advance(matrix.address, SIDE(K_MAJOR) ? first_row : first_k, matrix.pitch);
-  SIDE(cursor) = Matrix(advance(line, SIDE(K_MAJOR) ? first_k : first_row, SIDE(ELEMENT_BYTES)), matrix.pitch);
-  SIDE(valid_rows) = min(rows - first_row, SIDE(ROWS));
-  SIDE(depth_left) = depth - first_k;
+// From the cursor to one of the tile's lines. Gathered lines are rows that lie anywhere.
+uvec2 SIDE(line_offset)(uint line) {
+#ifdef HAS_WORK
+  if (SIDE(IS_GATHERED)) return gathered_offset(MATRIX_B, SIDE(first_row) + min(line, SIDE(valid_rows) - 1u));
+#endif
+  return wide_product(line, SIDE(cursor).pitch);
+}
 
-  bool aligned = (SIDE(cursor).address.x | matrix.pitch.x) % SIDE(ALIGNMENT) == 0u;
-  bool compact = matrix.pitch.y == 0u && matrix.pitch.x < (1u << 30) / (SIDE(K_MAJOR) ? SIDE(ROWS) : TILE_K);
+void SIDE(start_reading)(Source source) {
+  SIDE(cursor) = source.matrix;
+  SIDE(first_row) = source.first_row;
+  SIDE(valid_rows) = min(source.rows - source.first_row, SIDE(ROWS));
+  SIDE(depth_left) = source.depth - source.first_k;
+  bool is_gathered = false;
+#ifdef HAS_WORK
+  is_gathered = SIDE(IS_GATHERED);
+#endif
+  uvec2 first = SIDE(K_MAJOR) ? uvec2(is_gathered ? 0u : source.first_row, source.first_k) : uvec2(source.first_k, source.first_row);
+  SIDE(cursor).address = advance(advance(source.matrix.address, first.x, source.matrix.pitch), first.y, SIDE(ELEMENT_BYTES));
+
+  const uint FAR = 1u << 30;
+  uvec2 pitch = is_gathered ? uvec2(0u) : source.matrix.pitch;
+  bool aligned = (SIDE(cursor).address.x | pitch.x) % SIDE(ALIGNMENT) == 0u;
+  bool compact = pitch.y == 0u && pitch.x < FAR / (SIDE(K_MAJOR) ? SIDE(ROWS) : TILE_K);
   bool whole_runs = SIDE(K_MAJOR) || SIDE(valid_rows) % SIDE(RUN_LENGTH) == 0u;
   SIDE(is_regular) = SIDE(RUN_BYTES) >= 4u && aligned && compact && whole_runs;
   UNROLLED(i, SIDE(RUNS)) {
@@ -36,7 +53,9 @@ void SIDE(start_reading)(Matrix matrix, uint first_row, uint rows, uint first_k,
     } else {
       place.y = min(place.y, SIDE(valid_rows) / SIDE(RUN_LENGTH) - 1u);
     }
-    SIDE(offsets)[i] = (place.x * matrix.pitch.x + place.y * SIDE(RUN_BYTES)) / SIDE(ALIGNMENT);
+    uvec2 line = SIDE(line_offset)(place.x);
+    if (is_gathered && (line.y != 0u || line.x >= FAR || line.x % SIDE(ALIGNMENT) != 0u)) SIDE(is_regular) = false;
+    SIDE(offsets)[i] = (line.x + place.y * SIDE(RUN_BYTES)) / SIDE(ALIGNMENT);
   }
 }
 
@@ -47,7 +66,7 @@ void SIDE(read_ragged_step)(uint stage) {
     uvec2 place = SIDE(place)(i);
     uint first = place.y * SIDE(RUN_LENGTH);
     uint valid = place.x < lines && first < length ? min(length - first, SIDE(RUN_LENGTH)) : 0u;
-    Address address = advance(advance(SIDE(cursor).address, place.x, SIDE(cursor).pitch), place.y * SIDE(RUN_BYTES));
+    Address address = advance(wide_sum(SIDE(cursor).address, SIDE(line_offset)(place.x)), place.y * SIDE(RUN_BYTES));
     SIDE(runs)[stage * SIDE(RUNS) + i] =
         load_ragged_run(address, valid * SIDE(ELEMENT_BYTES), SIDE(RUN_BYTES), SIDE(ELEMENT_BYTES));
   }

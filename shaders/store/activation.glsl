@@ -38,15 +38,15 @@ float erfc_of_positive(float z) {
 #endif
 
 // GELU and SiLU are x times a distribution function, taken from its small tail so that it never overflows.
-Sum activate(Sum x) {
-  if (ACTIVATION == ACTIVATION_RELU) return x < Sum(0) ? Sum(0) : x;
+Value activate(Value x) {
+  if (ACTIVATION == ACTIVATION_RELU) return x < Value(0) ? Value(0) : x;
   if (ACTIVATION != ACTIVATION_GELU && ACTIVATION != ACTIVATION_SILU) return x;
-  Sum tail;
+  Value tail;
   if (ACTIVATION == ACTIVATION_GELU) {
-    tail = Sum(0.5) * erfc_of_positive(abs(x) * Sum(0.70710678118654752440lf));
+    tail = Value(0.5) * erfc_of_positive(abs(x) * Value(0.70710678118654752440lf));
   } else {
     tail = exp_of_negative(-abs(x));
-    tail /= Sum(1) + tail;
+    tail /= Value(1) + tail;
   }
-  return x * (x < Sum(0) ? tail : Sum(1) - tail);
+  return x * (x < Value(0) ? tail : Value(1) - tail);
 }

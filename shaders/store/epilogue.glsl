@@ -8,41 +8,83 @@ const uint BIAS_NONE = 0u, BIAS_PER_ROW = 1u;
 
 struct Destination {
   Matrix c, d;
-  Address partials;
+  Address bias, row_scales, column_scales, partials;
+  uvec2 alpha, beta;
   uvec2 corner;  // The tile's first line and position.
-  uvec2 extent;  // D's lines and positions from there on.
+  uvec2 extent;  // Its lines and positions that lie within D.
 };
 
 Destination locate_destination(Tile tile, uint item) {
-  uvec2 corner = uvec2(tile.row, tile.column), extent = uvec2(args.m, args.n) - corner;
-  return Destination(locate_c(tile), locate_d(tile), partials_of(item), D_M_MAJOR ? corner.yx : corner,
-                     D_M_MAJOR ? extent.yx : extent);
+  uvec2 corner = uvec2(tile.row, tile.column), extent = min(uvec2(tile.m, tile.n) - corner, uvec2(TILE_M, TILE_N));
+  Destination to = Destination(locate_c(tile), locate_d(tile), args.bias, uvec2(0u), uvec2(0u), partials_of(item), args.alpha, args.beta,
+                     D_M_MAJOR ? corner.yx : corner, D_M_MAJOR ? extent.yx : extent);
+  if (SCHEDULE == SCHEDULE_GROUPED) {
+    to.bias = group_pair(tile.batch, GROUP_ADDRESSES + 2u * ARRAY_BIAS);
+    to.alpha = group_pair(tile.batch, GROUP_SCALARS);
+    to.beta = group_pair(tile.batch, GROUP_SCALARS + 2u);
+  }
+  if (HAS_ROW_SCALES) to.row_scales = locate_side_array(ARRAY_FIRST, tile);
+  if (HAS_COLUMN_SCALES) to.column_scales = locate_side_array(ARRAY_SECOND, tile);
+  return to;
 }
 
 bool is_inside(Destination to, uint line, uint position) { return line < to.extent.x && position < to.extent.y; }
 
-Address element_address(Matrix matrix, uvec2 place, uint type) {
-  return advance(advance(matrix.address, place.x, matrix.pitch), place.y, TYPE_BYTES(type));
+Address element_address(Matrix matrix, uint which, uvec2 place, uint type) {
+  uvec2 line = B_IS_GATHERED ? gathered_offset(which, place.x) : wide_product(place.x, matrix.pitch);
+  return advance(wide_sum(matrix.address, line), place.y, TYPE_BYTES(type));
 }
+
+// Only some groups of a grouped product may have a C; the others have a beta of all zero bits.
+bool reads_c(Destination to) { return HAS_C && (SCHEDULE != SCHEDULE_GROUPED || to.beta != uvec2(0u)); }
+
+Address c_address(Destination to, uvec2 place) {
+  return element_address(to.c, MATRIX_C, C_M_MAJOR == D_M_MAJOR ? place : place.yx, C_TYPE);
+}
+
+uint row_at(uvec2 place) { return D_M_MAJOR ? place.y : place.x; }
+uint column_at(uvec2 place) { return D_M_MAJOR ? place.x : place.y; }
+
+// A sorted column is the only column of its batch.
+Address bias_address(Destination to, uvec2 place) {
+  return advance(to.bias, BIAS == BIAS_PER_ROW ? row_at(place) : B_IS_GATHERED ? 0u : column_at(place), TYPE_BYTES(BIAS_TYPE));
+}
+
+Value finish(Destination to, uvec2 place, Sum sum) {
+  Value value = scalar_argument(to.alpha) * Value(sum);
+  if (HAS_ROW_SCALES) value *= load_element(advance(to.row_scales, row_at(place), 4u), TYPE_F32);
+  if (HAS_COLUMN_SCALES) value *= load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
+  if (reads_c(to)) value += scalar_argument(to.beta) * load_element(c_address(to, place), C_TYPE);
+  if (BIAS != BIAS_NONE) value += load_element(bias_address(to, place), BIAS_TYPE);
+  return activate(value);
+}
+
+#ifdef SUM_I32
+// An i32 result is exact and wraps; alpha and beta are then integers.
+int finish_integer(Destination to, uvec2 place, int sum) {
+  int value = int(to.alpha.x) * sum;
+  if (reads_c(to)) value += int(to.beta.x) * Sums(c_address(to, place)).at[0];
+  if (BIAS != BIAS_NONE) value += Sums(bias_address(to, place)).at[0];
+  return ACTIVATION == ACTIVATION_RELU ? max(value, 0) : value;
+}
+#endif
 
 // Finishes the first `count` of four sums that are consecutive along a line.
 void store_result(Destination to, uint line, uint position, Sum4 sums, uint count) {
   count = min(count, to.extent.y - position);
   uvec2 first = to.corner + uvec2(line, position);
-  Sum4 values = scalar_argument(args.alpha) * sums;
-  UNROLLED(i, 4u) {
-    uvec2 place = first + uvec2(0u, i);
-    if (HAS_C && i < count) {
-      Address address = element_address(to.c, C_M_MAJOR == D_M_MAJOR ? place : place.yx, C_TYPE);
-      values[i] += scalar_argument(args.beta) * load_element(address, C_TYPE);
-    }
-    if (BIAS != BIAS_NONE && i < count) {
-      uint index = (BIAS == BIAS_PER_ROW) == D_M_MAJOR ? place.y : place.x;
-      values[i] += load_element(advance(args.bias, index, TYPE_BYTES(BIAS_TYPE)), BIAS_TYPE);
-    }
-    values[i] = activate(values[i]);
+  Address address = element_address(to.d, MATRIX_D, first, D_TYPE);
+  // Elements past the count take the first one's place, which keeps their loads in bounds without a branch.
+#ifdef SUM_I32
+  if (D_TYPE == TYPE_I32) {
+    UNROLLED(i, 4u) sums[i] = finish_integer(to, first + uvec2(0u, i < count ? i : 0u), sums[i]);
+    store_sums(address, sums, count);
+    return;
   }
-  store_elements(element_address(to.d, first, D_TYPE), values, count, D_TYPE);
+#endif
+  Value4 values;
+  UNROLLED(i, 4u) values[i] = finish(to, first + uvec2(0u, i < count ? i : 0u), sums[i]);
+  store_elements(address, values, count, D_TYPE);
 }
 
 // `position` is a multiple of four.

@@ -32,7 +32,7 @@ void emit_strips(Destination to, uint round) {
     uint worker = index / (STRIP_QUADS * STRIP_LINES);
     Sum4 total = Sum4(0);
     UNROLLED(slice, WORKERS_K) {
-      Sum4 part = uintBitsToFloat(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
+      Sum4 part = SUMS_FROM_BITS(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
       total = slice == 0u ? part : total + part;
     }
     uvec2 workers = uvec2(worker % WORKERS_M, worker / WORKERS_M);

@@ -11,6 +11,8 @@
 #include "units/f16.glsl"
 #elif defined(UNIT_BF16)
 #include "units/bf16.glsl"
+#elif defined(UNIT_INT8)
+#include "units/int8.glsl"
 #endif
 
 const uint UNIT_ELEMENT_BYTES = TYPE_BYTES(UNIT_TYPE);
@@ -29,11 +31,11 @@ const bool A_IS_LEFT = true, B_IS_LEFT = false;
 #define STAGED_SIZE(rows, k_major) (((k_major) ? (rows) : TILE_K) * STAGED_PITCH(rows, k_major))
 
 uvec4 unit_run(Run run, uint type) {
-  uvec4 words;
+  uvec4 words = uvec4(run.word[0], run.word[1], run.word[2], run.word[3]);
+#ifndef SUM_I32
   UNROLLED(i, 4u) {
-    words[i] = type == UNIT_TYPE
-                   ? run.word[i]
-                   : round_to_unit(vec2(run_element(run, 2u * i, type), run_element(run, 2u * i + 1u, type)));
+    if (type != UNIT_TYPE) words[i] = round_to_unit(vec2(run_element(run, 2u * i, type), run_element(run, 2u * i + 1u, type)));
   }
+#endif
   return words;
 }

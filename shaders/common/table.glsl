@@ -1,0 +1,81 @@
+// The arguments that outgrow the push constants, at the start of the workspace. host/plan/table.cpp
+// writes them.
+
+// Numbered as Schedule in host/plan/shader_interface.h.
+const uint SCHEDULE_SINGLE = 0u;   // One product, and no table.
+const uint SCHEDULE_BATCHED = 1u;  // Also for pitches of 4 GiB or more, and for side arrays.
+const uint SCHEDULE_ROUTED = 2u;   // Batches that each name the expert whose A they take.
+const uint SCHEDULE_SORTED = 3u;   // Routed batches of one column each, gathered into tiles by expert.
+const uint SCHEDULE_GROUPED = 4u;  // Products of different shapes.
+
+const uint MATRIX_A = 0u, MATRIX_B = 1u, MATRIX_C = 2u, MATRIX_D = 3u;
+const uint ARRAY_BIAS = 4u, ARRAY_FIRST = 5u, ARRAY_SECOND = 6u, ARRAY_IDS = 7u;
+
+uint table_word(uint index) { return InputWords(args.workspace).at[index]; }
+uvec2 table_pair(uint index) { return uvec2(table_word(index), table_word(index + 1u)); }
+
+// The table of a grouped product: one record a group, in the order of their tiles.
+const uint GROUP_WORDS = 28u;
+const uint GROUP_FIRST_TILE = 0u, GROUP_SIDES = 1u, GROUP_ADDRESSES = 4u, GROUP_PITCHES = 18u, GROUP_SCALARS = 22u;
+
+uint group_word(uint group, uint index) { return table_word(group * GROUP_WORDS + index); }
+uvec2 group_pair(uint group, uint index) { return table_pair(group * GROUP_WORDS + index); }
+
+uint group_of_tile(uint tile, uint groups) {
+  uint low = 0u, high = groups;
+  while (high - low > 1u) {
+    uint middle = (low + high) / 2u;
+    if (group_word(middle, GROUP_FIRST_TILE) <= tile) {
+      low = middle;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+// The table of any other. A matrix's row is two batch strides and two divisors; D and the ids have no
+// divisors. The words from SIDE_ADDRESSES on are written only where they are used.
+const uint INNER_COUNT = 0u, PITCH_HIGH_WORDS = 1u, MATRIX_ROWS = 5u;
+const uint SIDE_ADDRESSES = 28u, SIDE_ROWS = 34u;
+const uint EXPERT_COUNT = 50u, B_PERIOD = 51u, ROUTES_OFFSET = 52u, COLUMNS_OFFSET = 53u;
+
+uvec2 strided_offset(uint which, uvec2 index) {
+  uint row = which <= MATRIX_D ? MATRIX_ROWS + 6u * which : SIDE_ROWS + 6u * (which - ARRAY_FIRST);
+  if (which != MATRIX_D && which != ARRAY_IDS) index /= table_pair(row + 4u);
+  return wide_sum(wide_product(index.x, table_pair(row)), wide_product(index.y, table_pair(row + 2u)));
+}
+
+uvec2 batch_index(uint batch) { return uvec2(batch % table_word(INNER_COUNT), batch / table_word(INNER_COUNT)); }
+
+uint expert_of(uint batch) {
+  return InputWords(wide_sum(table_pair(SIDE_ADDRESSES + 4u), strided_offset(ARRAY_IDS, batch_index(batch)))).at[0];
+}
+
+const bool IS_ROUTED = SCHEDULE == SCHEDULE_ROUTED || SCHEDULE == SCHEDULE_SORTED;
+
+// The second side array is B's scales in an int8 product, and otherwise A's zero points.
+bool follows_a(uint which) { return which == MATRIX_A || which == ARRAY_FIRST || (which == ARRAY_SECOND && HAS_GROUP_ARRAYS); }
+
+uvec2 own_batch_offset(uint which, uint batch) {
+  uvec2 index = batch_index(batch);
+  if (IS_ROUTED && (which == MATRIX_B || which == ARRAY_SECOND)) index.x %= table_word(B_PERIOD);
+  return strided_offset(which, index);
+}
+
+// For an expert that does not exist, the offset is that of the last one.
+uvec2 batch_offset(uint which, uint batch) {
+  if (!IS_ROUTED || !follows_a(which)) return own_batch_offset(which, batch);
+  uint expert = SCHEDULE == SCHEDULE_SORTED ? batch : expert_of(batch);
+  return strided_offset(which, uvec2(min(expert, table_word(EXPERT_COUNT) - 1u), 0u));
+}
+
+// What the route kernel leaves: for each tile of columns its expert and its range of sorted columns, and
+// for each sorted column its batch.
+uvec4 route_of(uint column_tile) { return InputWords4(advance(args.workspace, table_word(ROUTES_OFFSET))).at[column_tile]; }
+
+uvec2 gathered_offset(uint which, uint column) {
+  return own_batch_offset(which, InputWords(advance(args.workspace, table_word(COLUMNS_OFFSET))).at[column]);
+}
+
+const bool A_IS_GATHERED = false, B_IS_GATHERED = SCHEDULE == SCHEDULE_SORTED;

@@ -1,0 +1,8 @@
+// The header of Q4_K and Q5_K. Twelve bytes hold eight scales and eight minimums of 6 bits: the first four
+// of each lie whole in a byte, whose spare two bits top up the last four.
+vec2 scale_and_offset(Header header, uint group) {
+  uvec2 early = uvec2(header.word[1], header.word[2]);
+  uvec2 late = (uvec2(header.word[3], header.word[3] >> 4) & 0x0f0f0f0fu) | (early >> 2 & 0x30303030u);
+  uvec2 fields = (group < 4u ? early : late) >> group % 4u * 8u & 63u;
+  return vec2(header_f16(header, 0u), -header_f16(header, 2u)) * vec2(fields);
+}

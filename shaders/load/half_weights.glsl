@@ -1,0 +1,25 @@
+// Decodes weights to f16, two at a time.
+
+// Codes of a format with offsets are centred before they are scaled. Otherwise a weight would be the
+// difference of two larger numbers, each rounded to f16, and its error would be twice as large.
+const uint CODE_CENTRE = HAS_OFFSET ? 1u << LOW_BITS + HIGH_BITS - 1u : CODE_ZERO;
+
+f16vec2 half_scale(vec2 scale) {
+  return f16vec2(scale.x, fma(float(CODE_CENTRE - CODE_ZERO), scale.x, scale.y));
+}
+
+// `codes` has a code at bit `shift`, 0 or 4, of each half, and no other bit set.
+f16vec2 half_values(uint codes, uint shift) {
+#ifdef CODE_VALUES
+  return f16vec2(code_values[codes >> shift & 15u], code_values[codes >> 16u + shift]);
+#else
+  // Those bits count ones in the f16 numbers 1024 and 64, so a subtraction stands in for a conversion.
+  precise f16vec2 values = unpackFloat2x16(codes | (shift == 0u ? 0x64006400u : 0x54005400u)) -
+                           float16_t((shift == 0u ? 1024u : 64u) + CODE_CENTRE);
+  return values;
+#endif
+}
+
+f16vec2 half_weights(f16vec2 values, f16vec2 scales, f16vec2 offsets) {
+  return HAS_OFFSET ? fma(values, scales, offsets) : values * scales;
+}
