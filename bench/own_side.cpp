@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "bench/measure.h"
-
 namespace anygemm::bench {
 namespace {
 
@@ -106,14 +104,12 @@ double OwnContender::run(uint32_t first, uint32_t products) {
       const host::Operands operands = operands_.for_product(first + i);
       const Stopwatch recording;
       product_.record(commands, operands);
-      recording_seconds_.push_back(recording.seconds());
+      recording_seconds_ = std::min(recording_seconds_, recording.seconds());
     }
     since_recorded = {};
   };
   device_.time(record, product_.plan().seconds * products);
   return since_recorded.seconds();
 }
-
-double OwnContender::recording_seconds() const { return median(recording_seconds_); }
 
 }  // namespace anygemm::bench

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <limits>
 #include <vector>
 
 #include "bench/contender.h"
@@ -41,8 +41,9 @@ class OwnContender final : public Contender {
   void compute(std::span<std::byte> result) override;
   double time_burst(uint32_t products) override;
 
-  // The host's time to record one product, the driver's share included: the median over all so far.
-  [[nodiscard]] double recording_seconds() const;
+  // The host's time to record one product, the driver's share included. It is the least so far: the first
+  // recording after a wait finds the CPU's caches cold, and takes ten times as long.
+  [[nodiscard]] double recording_seconds() const { return recording_seconds_; }
 
  private:
   double run(uint32_t first, uint32_t products);
@@ -51,7 +52,7 @@ class OwnContender final : public Contender {
   OwnOperands& operands_;
   host::PreparedProduct product_;
   PFN_vkCmdPipelineBarrier record_barrier_;
-  std::vector<double> recording_seconds_;
+  double recording_seconds_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace anygemm::bench

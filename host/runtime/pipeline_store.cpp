@@ -9,6 +9,11 @@ namespace anygemm::host {
 namespace {
 
 double value_of(const VkPipelineExecutableStatisticKHR& statistic) {
+  // NVIDIA's driver 580 sets bit 36 of this size.
+  if (std::string_view(static_cast<const char*>(statistic.name)) == "Local Memory Size" &&
+      statistic.format == VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR) {
+    return static_cast<uint32_t>(statistic.value.u64);
+  }
   switch (statistic.format) {
     case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_BOOL32_KHR:
       return statistic.value.b32;
