@@ -113,12 +113,14 @@ anygemm_status anygemm_describe_plan(const anygemm_plan* plan, anygemm_plan_info
                                      anygemm_error* error) {
   return guarded(error, [&] {
     const host::PreparedProduct& product = required(plan, "plan").product;
-    const auto bytes = [&](host::Operand operand) { return host::extent_bytes(product.problem(), operand); };
+    const auto bytes = [&](host::Operand operand) {
+      return product.plan().needs.bytes.at(static_cast<size_t>(operand));
+    };
     anygemm_plan_info result = anygemm_plan_info_init();
     result.kernel = product.plan().kernel.c_str();
     result.workspace_bytes = product.plan().workspace_bytes;
     result.least_workspace_bytes =
-        host::least_workspace_bytes(product.problem(), *plan->facts, product.options());
+        host::least_workspace_of(product.request(), *plan->facts, product.options());
     result.a_bytes = bytes(host::Operand::a);
     result.b_bytes = bytes(host::Operand::b);
     result.c_bytes = bytes(host::Operand::c);

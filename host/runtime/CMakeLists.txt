@@ -7,6 +7,7 @@ add_library(anygemm_runtime STATIC
   pipeline_store.cpp
   prepared_product.cpp
   query_facts.cpp
+  request.cpp
   requirements.cpp
   # The managed layer.
   buffer.cpp

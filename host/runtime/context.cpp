@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "host/error.h"
-#include "host/plan/planner.h"
 #include "host/runtime/adapter.h"
 #include "host/runtime/device_features.h"
 #include "host/runtime/pipeline_store.h"
@@ -30,12 +29,23 @@ Context::Context(const ContextInfo& info) {
 
 void Context::replace_facts(DeviceFacts facts) { facts_ = std::move(facts); }
 
-PreparedProduct Context::prepare(const Problem& problem, const PlanOptions& options) const {
-  return prepare(problem, options, make_plan(problem, facts_, options));
+PreparedProduct Context::prepare(const Request& request, const PlanOptions& options) const {
+  return prepare(request, options, plan_request(request, facts_, options));
 }
 
-PreparedProduct Context::prepare(const Problem& problem, const PlanOptions& options, Plan plan) const {
-  return {store_, problem, options, std::move(plan)};
+PreparedProduct Context::prepare_groups(std::span<const Problem> groups, const PlanOptions& options) const {
+  return prepare(std::vector(groups.begin(), groups.end()), options);
+}
+
+PreparedPacking Context::prepare_packing(const Problem& problem, Operand operand, Direction direction,
+                                         const PlanOptions& options) const {
+  PackingPlan packing = make_packing_plan(problem, operand, direction, facts_, options);
+  return {prepare(PackingRequest{problem, operand, direction}, options, std::move(packing.plan)),
+          packing.packed, packing.packed_bytes};
+}
+
+PreparedProduct Context::prepare(const Request& request, const PlanOptions& options, Plan plan) const {
+  return {store_, request, options, std::move(plan)};
 }
 
 size_t Context::compiled_pipelines() const { return store_->compiled(); }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 #include "host/device/facts.h"
 #include "host/plan/plan.h"
@@ -34,9 +35,13 @@ class Context {
   void replace_facts(DeviceFacts facts);
 
   // Plans, and compiles those of the plan's pipelines that no earlier call has.
-  [[nodiscard]] PreparedProduct prepare(const Problem& problem, const PlanOptions& options = {}) const;
-  // The same, for a plan that was made from `problem` and `options`.
-  [[nodiscard]] PreparedProduct prepare(const Problem& problem, const PlanOptions& options, Plan plan) const;
+  [[nodiscard]] PreparedProduct prepare(const Request& request, const PlanOptions& options = {}) const;
+  [[nodiscard]] PreparedProduct prepare_groups(std::span<const Problem> groups,
+                                               const PlanOptions& options = {}) const;
+  [[nodiscard]] PreparedPacking prepare_packing(const Problem& problem, Operand operand, Direction direction,
+                                                const PlanOptions& options = {}) const;
+  // The same, for a plan that was made from `request` and `options`.
+  [[nodiscard]] PreparedProduct prepare(const Request& request, const PlanOptions& options, Plan plan) const;
 
   [[nodiscard]] bool owns(const PreparedProduct& product) const { return product.uses(*store_); }
   [[nodiscard]] size_t compiled_pipelines() const;

@@ -7,10 +7,9 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "host/error.h"
-#include "host/plan/planner.h"
-#include "host/plan/validate.h"
 #include "host/runtime/instance.h"
 #include "host/runtime/logical_device.h"
 #include "host/runtime/memory.h"
@@ -148,7 +147,7 @@ struct Device::State {
     finer.slice_seconds = slice_seconds(finer);
     finer.forced_kernel = plan.kernel;
     if (callers_workspace.address != 0) finer.workspace_limit = plan.workspace_bytes;
-    return context.prepare(product.problem(), finer);
+    return context.prepare(product.request(), finer);
   }
 
   [[nodiscard]] double slice_seconds(const PlanOptions& asked) const {
@@ -157,10 +156,13 @@ struct Device::State {
   }
 
   // Each submission's seconds are added to `total`, if there is one, as it completes.
-  void enqueue(const Queue::Lock& lock, const PreparedProduct& given, Operands operands,
+  void enqueue(const Queue::Lock& lock, const PreparedProduct& given, std::span<const Operands> given_groups,
                const std::shared_ptr<double>& total) {
     if (!context.owns(given)) throw Error(Failure::invalid_argument, "plan was made for another device");
     if (given.plan().slices.empty()) return;
+    if (given_groups.empty()) throw Error(Failure::invalid_argument, "group_count is 0");
+    std::vector<Operands> groups(given_groups.begin(), given_groups.end());
+    Operands& operands = groups.front();
     const std::optional<PreparedProduct> finer = resliced(given, operands[Operand::workspace]);
     const PreparedProduct& product = finer ? *finer : given;
     const Plan& plan = product.plan();
@@ -173,7 +175,7 @@ struct Device::State {
       operands[Operand::workspace] = workspace.span();
     }
     operands[Operand::marks] = {};
-    validate(plan.needs, operands);
+    validate_groups(plan, groups);
 
     // Slices were cut for the slowness known at the time. As measurements come in, more share a submission.
     for (size_t first = 0; first < plan.slices.size();) {
@@ -181,7 +183,7 @@ struct Device::State {
       const SliceRun run = take_slices(plan, first, kBudgetShare * options.submission_seconds / correction);
       const auto record = [&](VkCommandBuffer commands, const Span& marks) {
         operands[Operand::marks] = marks;
-        for (size_t slice = first; slice < run.end; ++slice) product.record_slice(slice, commands, operands);
+        for (size_t slice = first; slice < run.end; ++slice) product.record_slice(slice, commands, groups);
       };
       const auto on_complete = [this, total, kernel = plan.kernel,
                                 estimate = run.seconds / product.options().slowness](double seconds) {
@@ -278,7 +280,7 @@ void Device::fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_
   state_->transfers.fill(buffer, offset, bytes, word);
 }
 
-PreparedProduct Device::prepare(const Problem& problem, const PlanOptions& options) {
+PreparedProduct Device::prepare(const Request& request, const PlanOptions& options) {
   const MemoryLimits limits = memory_limits();
   PlanOptions bounded = options;
   bounded.workspace_limit = std::min({options.workspace_limit, limits.allocation_bytes, limits.total_bytes});
@@ -289,27 +291,38 @@ PreparedProduct Device::prepare(const Problem& problem, const PlanOptions& optio
   bounded.slowness = 1;
 
   // Slowness is known kernel by kernel, and has no bearing on which is chosen.
-  Plan plan = make_plan(problem, facts(), bounded);
+  Plan plan = plan_request(request, facts(), bounded);
   const double slowness = state_->pace.slowness(plan.kernel);
   if (plan.seconds * std::max(slowness, 1.0) > bounded.slice_seconds) {
     bounded.slowness = slowness;
-    plan = make_plan(problem, facts(), bounded);
+    plan = plan_request(request, facts(), bounded);
   }
   const size_t compiled = state_->context.compiled_pipelines();
-  PreparedProduct product = state_->context.prepare(problem, bounded, std::move(plan));
+  PreparedProduct product = state_->context.prepare(request, bounded, std::move(plan));
   // Saved at once, because many programs exit without closing their device.
   if (state_->context.compiled_pipelines() != compiled) state_->cache.save();
   return product;
 }
 
-void Device::enqueue(const PreparedProduct& product, const Operands& operands) {
-  state_->enqueue(Queue::Lock(*state_->queue), product, operands, nullptr);
+PreparedProduct Device::prepare_groups(std::span<const Problem> groups, const PlanOptions& options) {
+  return prepare(std::vector(groups.begin(), groups.end()), options);
 }
 
-double Device::run(const PreparedProduct& product, const Operands& operands) {
+PreparedPacking Device::prepare_packing(const Problem& problem, Operand operand, Direction direction,
+                                        const PlanOptions& options) {
+  const PackingPlan packing = make_packing_plan(problem, operand, direction, facts());
+  return {prepare(PackingRequest{problem, operand, direction}, options), packing.packed,
+          packing.packed_bytes};
+}
+
+void Device::enqueue(const PreparedProduct& product, std::span<const Operands> groups) {
+  state_->enqueue(Queue::Lock(*state_->queue), product, groups, nullptr);
+}
+
+double Device::run(const PreparedProduct& product, std::span<const Operands> groups) {
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
-  state_->enqueue(lock, product, operands, seconds);
+  state_->enqueue(lock, product, groups, seconds);
   state_->queue->wait_for_all(lock);
   return *seconds;
 }

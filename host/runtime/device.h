@@ -83,12 +83,20 @@ class Device {
 
   // Context::prepare, with the slowness that has been measured, and with the time budget, the load limit
   // and the workspace limit lowered to this device's.
-  [[nodiscard]] PreparedProduct prepare(const Problem& problem, const PlanOptions& options = {});
+  [[nodiscard]] PreparedProduct prepare(const Request& request, const PlanOptions& options = {});
+  [[nodiscard]] PreparedProduct prepare_groups(std::span<const Problem> groups,
+                                               const PlanOptions& options = {});
+  [[nodiscard]] PreparedPacking prepare_packing(const Problem& problem, Operand operand, Direction direction,
+                                                const PlanOptions& options = {});
   // Submits a product within the time budget, and blocks only while too much work is in flight. The device
-  // supplies the marks, and the workspace unless `operands` has one.
-  void enqueue(const PreparedProduct& product, const Operands& operands);
+  // supplies the marks, and the workspace unless the first group has one.
+  void enqueue(const PreparedProduct& product, std::span<const Operands> groups);
+  void enqueue(const PreparedProduct& product, const Operands& operands) { enqueue(product, {&operands, 1}); }
   // Enqueues and waits. Returns the device's seconds, here and below from timestamps where it has them.
-  double run(const PreparedProduct& product, const Operands& operands);
+  double run(const PreparedProduct& product, std::span<const Operands> groups);
+  double run(const PreparedProduct& product, const Operands& operands) {
+    return run(product, {&operands, 1});
+  }
 
   // A caller's own commands as one submission, with a full barrier on both sides.
   void submit(const Recorder& record, double estimated_seconds);

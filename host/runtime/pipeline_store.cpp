@@ -1,6 +1,7 @@
 #include "host/runtime/pipeline_store.h"
 
 #include <span>
+#include <string_view>
 
 #include "host/error.h"
 #include "shaders/modules.h"

@@ -4,35 +4,37 @@
 #include <utility>
 
 #include "host/error.h"
-#include "host/plan/validate.h"
 #include "host/runtime/pipeline_store.h"
 
 namespace anygemm::host {
 
-PreparedProduct::PreparedProduct(std::shared_ptr<PipelineStore> store, const Problem& problem,
-                                 PlanOptions options, Plan plan)
-    : store_(std::move(store)), problem_(problem), options_(std::move(options)), plan_(std::move(plan)) {
+PreparedProduct::PreparedProduct(std::shared_ptr<PipelineStore> store, Request request, PlanOptions options,
+                                 Plan plan)
+    : store_(std::move(store)),
+      request_(std::move(request)),
+      options_(std::move(options)),
+      plan_(std::move(plan)) {
   pipelines_.reserve(plan_.pipelines.size());
   for (const PipelineKey& key : plan_.pipelines) pipelines_.push_back(store_->get(key));
 }
 
-void PreparedProduct::record(VkCommandBuffer commands, const Operands& operands) const {
-  record_dispatches(0, plan_.dispatches.size(), commands, operands);
+void PreparedProduct::record(VkCommandBuffer commands, std::span<const Operands> groups) const {
+  record_dispatches(0, plan_.dispatches.size(), commands, groups);
 }
 
-void PreparedProduct::record_slice(size_t slice, VkCommandBuffer commands, const Operands& operands) const {
+void PreparedProduct::record_slice(size_t slice, VkCommandBuffer commands,
+                                   std::span<const Operands> groups) const {
   if (slice >= plan_.slices.size()) {
     throw Error(Failure::invalid_argument, "slice is " + std::to_string(slice) + ", but the plan has " +
                                                std::to_string(plan_.slices.size()));
   }
-  record_dispatches(plan_.slices[slice].first_dispatch, plan_.slices[slice].dispatch_count, commands,
-                    operands);
+  record_dispatches(plan_.slices[slice].first_dispatch, plan_.slices[slice].dispatch_count, commands, groups);
 }
 
 void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
-                                        const Operands& operands) const {
+                                        std::span<const Operands> groups) const {
   if (commands == VK_NULL_HANDLE) throw Error(Failure::invalid_argument, "command_buffer is null");
-  validate(plan_.needs, operands);
+  validate_groups(plan_, groups);
 
   constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
   static constexpr VkMemoryBarrier kBarrier{
@@ -52,7 +54,7 @@ void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuf
     auto push = dispatch.push;
     for (const AddressPatch& patch : dispatch.patches) {
       // A kernel takes address 0 to mean that an operand is absent.
-      const uint64_t base = operands[patch.operand].address;
+      const uint64_t base = groups[patch.group][patch.operand].address;
       const uint64_t address = base == 0 ? 0 : base + patch.offset;
       push.at(patch.word) = static_cast<uint32_t>(address);
       push.at(patch.word + 1) = static_cast<uint32_t>(address >> 32U);

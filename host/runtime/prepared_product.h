@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "host/plan/plan.h"
 #include "host/plan/problem.h"
+#include "host/runtime/request.h"
 #include "host/runtime/vulkan.h"
 
 namespace anygemm::host {
@@ -26,17 +28,20 @@ struct PipelineStatistics {
 // A plan with its pipelines compiled. It is immutable and keeps its pipelines alive, even past its Context.
 class PreparedProduct {
  public:
-  PreparedProduct(std::shared_ptr<PipelineStore> store, const Problem& problem, PlanOptions options,
-                  Plan plan);
+  PreparedProduct(std::shared_ptr<PipelineStore> store, Request request, PlanOptions options, Plan plan);
 
-  [[nodiscard]] const Problem& problem() const { return problem_; }
+  [[nodiscard]] const Request& request() const { return request_; }
   [[nodiscard]] const PlanOptions& options() const { return options_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
-  // Both check their arguments first, and record nothing if they throw. They compile nothing, allocate
+  // All check their arguments first, and record nothing if they throw. They compile nothing, allocate
   // nothing and take no lock. They replace the bound compute pipeline and the push constants.
-  void record(VkCommandBuffer commands, const Operands& operands) const;
-  void record_slice(size_t slice, VkCommandBuffer commands, const Operands& operands) const;
+  void record(VkCommandBuffer commands, std::span<const Operands> groups) const;
+  void record_slice(size_t slice, VkCommandBuffer commands, std::span<const Operands> groups) const;
+  void record(VkCommandBuffer commands, const Operands& operands) const { record(commands, {&operands, 1}); }
+  void record_slice(size_t slice, VkCommandBuffer commands, const Operands& operands) const {
+    record_slice(slice, commands, {&operands, 1});
+  }
 
   // One entry a pipeline. Empty unless the context captures statistics.
   [[nodiscard]] std::vector<PipelineStatistics> statistics() const;
@@ -45,13 +50,20 @@ class PreparedProduct {
 
  private:
   void record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
-                         const Operands& operands) const;
+                         std::span<const Operands> groups) const;
 
   std::shared_ptr<PipelineStore> store_;
-  Problem problem_;
+  Request request_;
   PlanOptions options_;
   Plan plan_;
   std::vector<VkPipeline> pipelines_;  // In the order of Plan::pipelines.
+};
+
+// A PackingPlan, compiled. Its product is recorded or enqueued like any other.
+struct PreparedPacking {
+  PreparedProduct product;
+  MatrixDesc packed;
+  uint64_t packed_bytes = 0;
 };
 
 }  // namespace anygemm::host
