@@ -12,10 +12,10 @@
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
-#include "host/plan/validate.h"
 #include "host/reference/parallel.h"
 #include "host/reference/random.h"
 #include "host/reference/screen.h"
+#include "host/reference/stored.h"
 #include "host/reference/tile.h"
 #include "host/reference/tolerance.h"
 
@@ -66,8 +66,9 @@ Tally tally_of(const Judgement& judgement, double found) {
 Tally compare_tile(const Problem& problem, const Operands& operands, const CheckOptions& options,
                    const Tile& tile) {
   const Tolerance tolerance(problem, options.exact_sums);
+  const Magnitudes gathered = options.exact_sums ? Magnitudes::gather_exact : Magnitudes::gather;
   const TileSums sums =
-      sum_tile(problem, operands, tile, options.exact_sums ? Magnitudes::skip : Magnitudes::gather);
+      sum_tile(problem, operands, tile, tolerance.sums_are_exact() ? Magnitudes::skip : gathered);
   const Panel c = read_tile(problem, operands, Operand::c, tile);
   const Panel bias = read_tile(problem, operands, Operand::bias, tile);
   const Panel d = read_tile(problem, operands, Operand::d, tile);
@@ -78,6 +79,9 @@ Tally compare_tile(const Problem& problem, const Operands& operands, const Check
                                .magnitude = sums.magnitudes.row(i)[j],
                                .a_magnitude = sums.a_magnitudes[i],
                                .b_magnitude = sums.b_magnitudes[j],
+                               .weight_error = sums.weight_errors.row(i)[j],
+                               .a_scale = sums.a_scales[i],
+                               .b_scale = sums.b_scales[j],
                                .c = c.row(i)[j],
                                .bias = bias.row(i)[j]};
       Tally tally = tally_of(tolerance.judge(terms, d.row(i)[j]), d.row(i)[j]);
@@ -92,9 +96,13 @@ Tally compare_tile(const Problem& problem, const Operands& operands, const Check
 
 bool should_screen(const Problem& problem, Coverage coverage, uint64_t elements) {
   if (problem.activation != Activation::none || elements == 0) return false;
-  return coverage == Coverage::screened ||
-         (coverage == Coverage::automatic &&
-          saturating_product(elements, problem.k) > kMostMultiplicationsInFull);
+  // The full check reads A anew for each batch; the screen reads it once for all that share it.
+  constexpr uint64_t kMultiplicationsPerRead = 16;
+  const uint64_t batches = elements / problem.m / problem.n;
+  const uint64_t work =
+      batches > 1 ? std::max(elements, batches * problem.m * kMultiplicationsPerRead) : elements;
+  return coverage == Coverage::screened || (coverage == Coverage::automatic &&
+                                            saturating_product(work, problem.k) > kMostMultiplicationsInFull);
 }
 
 // The suspects, the two corners, and a few more.
@@ -104,7 +112,9 @@ std::vector<uint64_t> screened_tiles(const Problem& problem, const Operands& ope
   std::vector<uint64_t> tiles = suspect_tiles(problem, operands, options);
   tiles.insert(tiles.end(), {0, tile_count - 1});
   Random random(options.seed, 1);
-  for (uint64_t i = 2; i < kSampledTiles; ++i) tiles.push_back(random.below(tile_count));
+  // Narrow tiles need to be many, for a steady RMS error.
+  const uint64_t sampled = problem.n < kTileSide / 8 ? 8 * kSampledTiles : kSampledTiles;
+  for (uint64_t i = 2; i < sampled; ++i) tiles.push_back(random.below(tile_count));
   std::ranges::sort(tiles);
   tiles.erase(std::unique(tiles.begin(), tiles.end()), tiles.end());
   return tiles;
@@ -113,8 +123,7 @@ std::vector<uint64_t> screened_tiles(const Problem& problem, const Operands& ope
 }  // namespace
 
 CheckResult check_product(const Problem& problem, const Operands& operands, const CheckOptions& options) {
-  validate(problem);
-  validate(operand_needs(problem), operands);
+  validate_plain(problem, operands);
   if (is_used(problem, Operand::c) && operands[Operand::c].address == operands[Operand::d].address) {
     throw Error(Failure::invalid_argument, "c is also the result d; the check needs c as it was before");
   }

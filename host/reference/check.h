@@ -19,8 +19,8 @@ enum class Coverage {
 
 struct CheckOptions {
   Coverage coverage = Coverage::automatic;
-  // A and B come from fill_exact, so no product or sum rounds. The result must then equal the rounded
-  // reference, unless the epilogue itself has to round.
+  // A and B are Data::exact, so no weight, product or sum rounds. The result must then equal the rounded
+  // reference, unless the epilogue itself has to round or B may be rounded to 8 bits.
   bool exact_sums = false;
   uint64_t seed = 1;  // Of the checksums and the sample.
 };
@@ -45,8 +45,8 @@ struct CheckResult {
   [[nodiscard]] bool passed() const { return failures == 0; }
 };
 
-// Judges the result in D, under the bound that tolerance.h derives. All operands are host memory and none
-// is written. C must hold what it held before the product, so it cannot be D. Throws Error.
+// Judges the result in D, under the bound that tolerance.h derives. All operands are host memory, and none
+// is packed or written. C must hold what it held before the product, so it cannot be D. Throws Error.
 CheckResult check_product(const Problem& problem, const Operands& operands, const CheckOptions& options = {});
 
 // One line for people.

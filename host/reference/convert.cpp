@@ -6,6 +6,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <string>
+
+#include "host/error.h"
 
 namespace anygemm::host {
 namespace {
@@ -57,6 +60,17 @@ void store_as(Stored stored, std::byte* element) {
   std::memcpy(element, &stored, sizeof(Stored));
 }
 
+template <typename Integer>
+Integer saturated(double value) {
+  using Limits = std::numeric_limits<Integer>;
+  if (std::isnan(value)) return 0;
+  return static_cast<Integer>(std::rint(std::clamp<double>(value, Limits::min(), Limits::max())));
+}
+
+[[noreturn]] void refuse_blocks(Type type) {
+  throw Error(Failure::invalid_argument, std::string(info(type).name) + " has blocks, not elements");
+}
+
 }  // namespace
 
 double FloatFormat::epsilon() const { return std::ldexp(1.0, 1 - precision); }
@@ -65,7 +79,7 @@ double FloatFormat::least_subnormal() const { return least_normal() * epsilon();
 double FloatFormat::greatest() const { return std::ldexp(2.0 - epsilon(), max_exponent); }
 
 FloatFormat format_of(Type type) {
-  constexpr std::array<FloatFormat, kTypes.size()> kFormats{kF32, kF16, kBf16, kF64};
+  constexpr std::array kFormats{kF32, kF16, kBf16, kF64};
   return kFormats.at(static_cast<size_t>(type));
 }
 
@@ -110,6 +124,14 @@ void store_element(Type type, double value, std::byte* element) {
     case Type::f64:
       store_as(value, element);
       break;
+    case Type::i8:
+      store_as(saturated<int8_t>(value), element);
+      break;
+    case Type::i32:
+      store_as(saturated<int32_t>(value), element);
+      break;
+    default:
+      refuse_blocks(type);
   }
 }
 
@@ -128,6 +150,14 @@ void load_elements(Type type, const std::byte* first, uint64_t stride, uint64_t 
     case Type::f64:
       load_as<double>(first, stride, count, values, value_stride, [](double x) { return x; });
       break;
+    case Type::i8:
+      load_as<int8_t>(first, stride, count, values, value_stride, [](double x) { return x; });
+      break;
+    case Type::i32:
+      load_as<int32_t>(first, stride, count, values, value_stride, [](double x) { return x; });
+      break;
+    default:
+      refuse_blocks(type);
   }
 }
 

@@ -18,6 +18,7 @@ struct FloatFormat {
   [[nodiscard]] double greatest() const;
 };
 
+// `type` must be a float type.
 FloatFormat format_of(Type type);
 
 // Narrowing rounds once, to nearest even. It keeps subnormals, signed zeros and infinities, overflows to
@@ -27,9 +28,10 @@ uint16_t bf16_bits(double value);
 double f16_value(uint16_t bits);
 double bf16_value(uint16_t bits);
 
+// To an integer type, this and store_element round to nearest even and saturate, and a NaN becomes zero.
 double round_to(Type type, double value);
 
-// Elements are in the host's byte order and need no alignment.
+// Elements are of a type that is not quantized. They are in the host's byte order and need no alignment.
 double load_element(Type type, const std::byte* element);
 void store_element(Type type, double value, std::byte* element);
 

@@ -1,65 +1,11 @@
 #include "host/reference/panel.h"
 
-#include "host/reference/convert.h"
-
 namespace anygemm::host {
-namespace {
-
-MatrixView matrix_of(const Problem& problem, Operand operand) {
-  if (operand != Operand::bias) return view_of(problem, operand);
-  const bool per_row = problem.bias == Bias::per_row;
-  return {.type = problem.bias_type,
-          .rows = problem.m,
-          .columns = problem.n,
-          .row_stride = per_row ? 1U : 0U,
-          .column_stride = per_row ? 0U : 1U};
-}
-
-std::byte* element_at(const Span& span, const MatrixView& view, BatchIndex batch, uint64_t row,
-                      uint64_t column) {
-  const uint64_t index =
-      view.batch_offset(batch[0], batch[1]) + row * view.row_stride + column * view.column_stride;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): a Span holds host and device addresses alike.
-  return reinterpret_cast<std::byte*>(static_cast<uintptr_t>(span.address)) +
-         index * element_bytes(view.type);
-}
-
-}  // namespace
 
 void Panel::reset(size_t rows, size_t columns) {
   rows_ = rows;
   columns_ = columns;
   values_.assign(rows * columns, 0.0);
-}
-
-void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
-                 IndexRange rows, IndexRange columns, Panel& panel) {
-  const MatrixView view = matrix_of(problem, operand);
-  const std::byte* corner = element_at(operands[operand], view, batch, rows.first, columns.first);
-  const uint64_t bytes = element_bytes(view.type);
-  panel.reset(rows.count, columns.count);
-  // Follow the order of memory.
-  if (view.column_stride <= view.row_stride && columns.count > 1) {
-    for (uint64_t i = 0; i < rows.count; ++i) {
-      load_elements(view.type, corner + i * view.row_stride * bytes, view.column_stride, columns.count,
-                    panel.row(i), 1);
-    }
-  } else {
-    for (uint64_t j = 0; j < columns.count; ++j) {
-      load_elements(view.type, corner + j * view.column_stride * bytes, view.row_stride, rows.count,
-                    panel.row(0) + j, columns.count);
-    }
-  }
-}
-
-void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
-                 IndexRange columns, const Panel& panel) {
-  const MatrixView view = view_of(problem, Operand::d);
-  const uint64_t step = view.column_stride * element_bytes(view.type);
-  for (uint64_t i = 0; i < rows.count; ++i) {
-    std::byte* first = element_at(operands[Operand::d], view, batch, rows.first + i, columns.first);
-    for (uint64_t j = 0; j < columns.count; ++j) store_element(view.type, panel.row(i)[j], first + j * step);
-  }
 }
 
 // The inner loops run along a row of sums, so they vectorise without reordering any sum.

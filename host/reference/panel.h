@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "host/plan/problem.h"
-
 namespace anygemm::host {
 
 using BatchIndex = std::array<uint64_t, 2>;
@@ -35,15 +33,6 @@ class Panel {
   size_t columns_ = 0;
   std::vector<double> values_;
 };
-
-// Reads a block of op(A), op(B), C, D or the bias (as an m x n matrix) from host memory. This is the only
-// place where the reference and the checker meet stored elements, so a new format is decoded here.
-void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
-                 IndexRange rows, IndexRange columns, Panel& panel);
-
-// Rounds a block into D.
-void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
-                 IndexRange columns, const Panel& panel);
 
 // sums += a * b
 void add_product(const Panel& a, const Panel& b, Panel& sums);

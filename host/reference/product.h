@@ -13,7 +13,7 @@ inline Span host_span(std::span<const std::byte> bytes) {
 }
 
 // The definition of a right answer: computes D on the CPU's threads, in f64, and rounds it once. Sums of f64
-// inputs are compensated. No input is narrowed. The operands are host memory, and D may be C.
+// inputs are compensated. No input is narrowed. The operands are host memory and not packed, and D may be C.
 // Validates its arguments, and throws Error.
 void reference_product(const Problem& problem, const Operands& operands);
 

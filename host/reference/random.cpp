@@ -13,20 +13,13 @@
 namespace anygemm::host {
 namespace {
 
-// Each chunk has a sequence of its own, and a copy of `draw`.
+// Each chunk has a copy of `draw`.
 template <typename Draw>
 void fill(Type type, std::span<std::byte> bytes, uint64_t seed, const Draw& draw) {
-  constexpr uint64_t kChunk = uint64_t{1} << 16;
-  constexpr uint64_t kStepsPerElement = 16;
   const uint64_t size = element_bytes(type);
-  const uint64_t count = bytes.size() / size;
-  parallel_for(divide_up(count, kChunk), kChunk * kStepsPerElement, [&](uint64_t chunk) {
-    Random random(seed, chunk);
+  fill_in_chunks(bytes, size, seed, [&](std::span<std::byte> chunk, Random& random) {
     Draw next = draw;
-    const IndexRange range = piece(chunk, kChunk, count);
-    for (uint64_t i = range.first; i < range.first + range.count; ++i) {
-      store_element(type, next(random), &bytes[i * size]);
-    }
+    for (size_t at = 0; at < chunk.size(); at += size) store_element(type, next(random), &chunk[at]);
   });
 }
 
@@ -54,8 +47,27 @@ class NormalDraw {
 
 }  // namespace
 
+void fill_in_chunks(std::span<std::byte> bytes, uint64_t item_bytes, uint64_t seed,
+                    const std::function<void(std::span<std::byte>, Random&)>& fill_chunk) {
+  constexpr uint64_t kChunk = uint64_t{1} << 16;
+  constexpr uint64_t kStepsPerItem = 16;
+  const uint64_t count = bytes.size() / item_bytes;
+  parallel_for(divide_up(count, kChunk), kChunk * kStepsPerItem, [&](uint64_t chunk) {
+    Random random(seed, chunk);
+    const IndexRange range = piece(chunk, kChunk, count);
+    fill_chunk(bytes.subspan(range.first * item_bytes, range.count * item_bytes), random);
+  });
+}
+
 void fill_normal(Type type, std::span<std::byte> bytes, uint64_t seed) {
-  fill(type, bytes, seed, NormalDraw());
+  if (type == Type::i8) {
+    fill(type, bytes, seed, [](Random& random) { return static_cast<double>(random.below(256)) - 128; });
+  } else if (type == Type::i32) {
+    fill(type, bytes, seed,
+         [normal = NormalDraw()](Random& random) mutable { return 0x1p15 * normal(random); });
+  } else {
+    fill(type, bytes, seed, NormalDraw());
+  }
 }
 
 void fill_exact(Type type, std::span<std::byte> bytes, uint64_t seed, uint64_t k) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "host/plan/element_type.h"
@@ -29,9 +30,14 @@ class Random {
   uint64_t state_;
 };
 
-// Both fills use the CPU's threads, and give the same bytes on any number of them.
+// All three fills use the CPU's threads, and give the same bytes on any number of them.
 
-// Standard normal values, rounded to the type.
+// Cuts `bytes` into chunks of whole items, and gives each a sequence of its own.
+void fill_in_chunks(std::span<std::byte> bytes, uint64_t item_bytes, uint64_t seed,
+                    const std::function<void(std::span<std::byte>, Random&)>& fill_chunk);
+
+// Standard normal values, rounded to a float type. An i8 takes every value equally often, and an i32 is
+// normal with a deviation near that of a short sum of i8 products.
 void fill_normal(Type type, std::span<std::byte> bytes, uint64_t seed);
 
 // Integers that every type holds, so small that a sum of k products of two of them is exact in f32 in any

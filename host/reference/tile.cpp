@@ -4,14 +4,43 @@
 #include <cmath>
 
 #include "host/plan/arithmetic.h"
+#include "host/reference/epilogue.h"
+#include "host/reference/stored.h"
+#include "host/reference/weight_errors.h"
 
 namespace anygemm::host {
 namespace {
 
+static_assert(kPanelDepth % kSliceLength == 0);
+
+void make_absolute(Panel& panel) {
+  for (double& value : panel.values()) value = std::abs(value);
+}
+
+// Leaves in both panels the sizes at which their terms are summed.
+void add_weight_errors(const Problem& problem, const StoredWeights& weights, const WeightErrors& bounds,
+                       IndexRange rows, IndexRange depth, Panel& a, Panel& b, Panel& sums) {
+  if (may_round_b_to_bytes(problem)) {
+    const Panel b_errors = byte_rounding_errors(b);
+    make_absolute(a);
+    add_product(a, b_errors, sums);
+    for (size_t i = 0; i < b.values().size(); ++i)
+      b.values()[i] = std::abs(b.values()[i]) + b_errors.values()[i];
+  }
+  make_absolute(b);
+  Panel a_errors(rows.count, depth.count);
+  for (uint64_t i = 0; i < rows.count; ++i) {
+    for (uint64_t p = 0; p < depth.count; p += kSliceLength) {
+      bounds.bound(weights.slice(rows.first + i, depth.first + p), a_errors.row(i) + p, a.row(i) + p);
+    }
+  }
+  add_product(a_errors, b, sums);
+}
+
 // Leaves absolute values in both panels.
 void add_magnitudes(Panel& a, Panel& b, TileSums& result) {
-  for (double& value : a.values()) value = std::abs(value);
-  for (double& value : b.values()) value = std::abs(value);
+  make_absolute(a);
+  make_absolute(b);
   add_product(a, b, result.magnitudes);
   for (size_t p = 0; p < a.columns(); ++p) {
     for (size_t i = 0; i < a.rows(); ++i) result.a_magnitudes[i] += a.row(i)[p];
@@ -46,7 +75,10 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
   result.magnitudes.reset(tile.rows.count, tile.columns.count);
   result.a_magnitudes.resize(tile.rows.count);
   result.b_magnitudes.resize(tile.columns.count);
-  if (!is_used(problem, Operand::a)) return result;
+  result.weight_errors.reset(tile.rows.count, tile.columns.count);
+  result.a_scales = read_scales(problem, operands, Operand::a, tile.batch, tile.rows);
+  result.b_scales = read_scales(problem, operands, Operand::b, tile.batch, tile.columns);
+  if (!has_sums(problem, operands, tile.batch)) return result;
 
   const bool compensate = problem.d.type == Type::f64;
   Panel lost(compensate ? tile.rows.count : 0, tile.columns.count);
@@ -61,7 +93,16 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
     } else {
       add_product(a, b, result.sums);
     }
-    if (magnitudes == Magnitudes::gather) add_magnitudes(a, b, result);
+    if (magnitudes == Magnitudes::skip) continue;
+    if (is_quantized(problem.a.type)) {
+      add_weight_errors(problem, StoredWeights(problem, operands, tile.batch),
+                        WeightErrors(problem, magnitudes == Magnitudes::gather_exact), tile.rows, depth, a, b,
+                        result.weight_errors);
+    }
+    add_magnitudes(a, b, result);
+  }
+  if (problem.a.type == Type::i8) {
+    for (double& sum : result.sums.values()) sum = wrapped(sum);
   }
   for (size_t i = 0; i < lost.values().size(); ++i) {
     // An infinite sum leaves a NaN behind.

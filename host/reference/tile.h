@@ -39,16 +39,23 @@ class TileGrid {
   uint64_t down_;
 };
 
-// op(A) * op(B) over one tile; zeros if the problem reads neither.
+// op(A) * op(B) over one tile; zeros if its batch reads neither. Sums of i8 products have wrapped.
 struct TileSums {
   Panel sums;
+  std::vector<double> a_scales;  // Of an i8 product, and not yet applied. Otherwise ones.
+  std::vector<double> b_scales;
   // What error bounds need, filled on request: |A| * |B|, and the sums of |A|'s rows and |B|'s columns.
   Panel magnitudes;
   std::vector<double> a_magnitudes;
   std::vector<double> b_magnitudes;
+  Panel weight_errors;  // What weight_errors.h allows each sum.
 };
 
-enum class Magnitudes { skip, gather };
+enum class Magnitudes {
+  skip,
+  gather,
+  gather_exact,  // The data is exact, so no weight rounds.
+};
 TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& tile, Magnitudes magnitudes);
 
 // C, D or the bias over one tile; zeros if the problem does not use it.

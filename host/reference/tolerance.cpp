@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "host/reference/convert.h"
+#include "host/reference/weight_errors.h"
 
 namespace anygemm::host {
 namespace {
@@ -15,6 +16,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Three on the device, and up to three half-sized ones in the reference of an f64 product.
 constexpr double kEpilogueRoundings = 5;
+// Of an i32 sum to f32, and of its two scales.
+constexpr double kScalingRoundings = 3;
 
 // The greatest slopes are 1.12890 and 1.09984. The rest covers the slope of the evaluation's own error.
 constexpr double kGeluSlope = 1.13;
@@ -63,15 +66,24 @@ Interval activated(Activation activation, double x, double error, const Function
 
 bool is_same(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
 
-// The formulas of GELU and SiLU meet infinity times zero at minus infinity, so a NaN is right there too.
-bool follows_from_non_finite(Activation activation, double x, double found) {
-  const bool is_smooth = activation == Activation::gelu || activation == Activation::silu;
-  return is_same(found, activate(activation, x)) || (is_smooth && x == -kInfinity && std::isnan(found));
+bool is_power_of_two(double x) {
+  int exponent = 0;
+  return std::abs(std::frexp(x, &exponent)) == 0.5;
+}
+
+double scaled_sum(const ElementTerms& terms) { return terms.sum * terms.a_scale * terms.b_scale; }
+
+// The least size among alpha, the scales and their products, in whatever order they are multiplied.
+double least_factor(double alpha, const ElementTerms& terms) {
+  const double a = std::abs(terms.a_scale);
+  const double b = std::abs(terms.b_scale);
+  return std::min(std::abs(alpha), 1.0) * std::min(a, 1.0) * std::min(b, 1.0);
 }
 
 }  // namespace
 
 InputError input_error(const Problem& problem, Type type) {
+  if (!is_float(type)) return {};
   const FloatFormat stored = format_of(type);
   const double least_normal = format_of(sum_type(problem)).least_normal();
   InputError error{.relative = 0, .absolute = stored.least_subnormal() < least_normal ? least_normal : 0};
@@ -89,24 +101,27 @@ Tolerance::Tolerance(const Problem& problem, bool exact_sums)
     : scalars_(scalars_of(problem)),
       activation_(problem.activation),
       output_type_(problem.d.type),
-      exact_sums_(exact_sums || !is_used(problem, Operand::a)),
+      b_in_bytes_(may_round_b_to_bytes(problem)),
+      exact_sums_((exact_sums && !b_in_bytes_) || problem.a.type == Type::i8 ||
+                  !is_used(problem, Operand::a)),
+      roundings_(kEpilogueRoundings + (problem.a.type == Type::i8 ? kScalingRoundings : 0)),
       depth_(static_cast<double>(problem.k)),
       a_(input_error(problem, problem.a.type)),
-      b_(input_error(problem, problem.b.type)),
+      b_(exact_sums ? InputError{} : input_error(problem, problem.b.type)),
       functions_(function_accuracy(sum_type(problem))),
       epsilon_(format_of(sum_type(problem)).epsilon()),
       least_normal_(format_of(sum_type(problem)).least_normal()),
       greatest_(format_of(sum_type(problem)).greatest()),
       growth_(std::expm1((1.25 * depth_ + 2) * epsilon_)),
-      output_epsilon_(format_of(output_type_).epsilon()),
-      output_least_(format_of(output_type_).least_subnormal()) {}
+      output_epsilon_(is_float(output_type_) ? format_of(output_type_).epsilon() : 0),
+      output_least_(is_float(output_type_) ? format_of(output_type_).least_subnormal() : 1) {}
 
 double Tolerance::sum_error(const ElementTerms& terms) const {
   if (exact_sums_) return 0;
   const double from_inputs = (a_.relative + b_.relative + a_.relative * b_.relative) * terms.magnitude +
                              a_.absolute * (1 + b_.relative) * terms.b_magnitude +
                              b_.absolute * (1 + a_.relative) * terms.a_magnitude +
-                             depth_ * a_.absolute * b_.absolute;
+                             depth_ * a_.absolute * b_.absolute + terms.weight_error * (1 + b_.relative);
   return from_inputs + growth_ * (terms.magnitude + from_inputs) + 2 * depth_ * least_normal_;
 }
 
@@ -120,9 +135,13 @@ bool Tolerance::epilogue_is_exact(const ElementTerms& terms) const {
   const auto adds_exactly = [&](double x, double y) {
     return is_held(x + y) && x + y - x == y && x + y - y == x;
   };
-  const double product = scalars_.alpha * terms.sum;
+  const double product = scalars_.alpha * scaled_sum(terms);
   const double scaled_c = scalars_.beta * terms.c;
-  return std::ranges::all_of(
+  const bool scales_exactly = (terms.a_scale == 1 && terms.b_scale == 1) ||
+                              (is_power_of_two(terms.a_scale) && is_power_of_two(terms.b_scale) &&
+                               least_factor(scalars_.alpha, terms) >= least_normal_);
+  return scales_exactly &&
+         std::ranges::all_of(
              std::array{scalars_.alpha, scalars_.beta, terms.sum, terms.c, terms.bias, product, scaled_c},
              is_held) &&
          adds_exactly(product, scaled_c) && adds_exactly(product, terms.bias) &&
@@ -130,22 +149,36 @@ bool Tolerance::epilogue_is_exact(const ElementTerms& terms) const {
 }
 
 double Tolerance::linear_error(const ElementTerms& terms) const {
-  if (exact_sums_ && epilogue_is_exact(terms)) return 0;
+  if (scalars_.wraps || (exact_sums_ && epilogue_is_exact(terms))) return 0;
   const double alpha = std::abs(scalars_.alpha);
   const double beta = std::abs(scalars_.beta);
   const double from_sum = alpha * sum_error(terms);
-  const double product = alpha * std::abs(terms.sum);
+  const double product = alpha * std::abs(scaled_sum(terms));
   const double scaled_c = beta * std::abs(terms.c);
-  const double from_rounding =
-      kEpilogueRoundings * epsilon_ * (product + from_sum + scaled_c + std::abs(terms.bias));
-  const double from_flushing = (kEpilogueRoundings + beta) * least_normal_ +
-                               (alpha < least_normal_ ? product : 0) + (beta < least_normal_ ? scaled_c : 0);
+  const double from_rounding = roundings_ * epsilon_ * (product + from_sum + scaled_c + std::abs(terms.bias));
+  const double from_flushing = (roundings_ + beta) * least_normal_ +
+                               (least_factor(alpha, terms) < least_normal_ ? product : 0) +
+                               (beta < least_normal_ ? scaled_c : 0);
   return from_sum + from_rounding + from_flushing;
+}
+
+bool Tolerance::is_right_for_non_finite(double linear, double found) const {
+  const auto follows_from = [&](double x) {
+    // An i8 has no NaN, and Vulkan does not say what one becomes. The formulas of GELU and SiLU meet
+    // infinity times zero at minus infinity.
+    const bool is_smooth = activation_ == Activation::gelu || activation_ == Activation::silu;
+    const bool may_be_nan = std::isnan(x) || (is_smooth && x == -kInfinity);
+    return is_same(found, round_to(output_type_, activate(activation_, x))) ||
+           (may_be_nan && (std::isnan(found) || output_type_ == Type::i8));
+  };
+  // An infinity in B becomes the scale of its whole slice of bytes.
+  return follows_from(linear) ||
+         (b_in_bytes_ && (follows_from(-linear) || follows_from(std::numeric_limits<double>::quiet_NaN())));
 }
 
 // The reference has the wider range. Where some order of summing overflows, what follows from that is right.
 bool Tolerance::is_overflow(const ElementTerms& terms, double found) const {
-  const double largest_sum = std::max(terms.magnitude, std::abs(terms.sum)) + sum_error(terms);
+  const double largest_sum = std::max(terms.magnitude, std::abs(scaled_sum(terms))) + sum_error(terms);
   const double largest_total =
       std::abs(scalars_.alpha) * largest_sum + std::abs(scalars_.beta * terms.c) + std::abs(terms.bias);
   const double largest = std::max(largest_sum, largest_total);
@@ -155,17 +188,20 @@ bool Tolerance::is_overflow(const ElementTerms& terms, double found) const {
 }
 
 Judgement Tolerance::judge(const ElementTerms& terms, double found) const {
-  const double linear = scalars_.combine(terms.sum, terms.c, terms.bias);
-  const double expected = activate(activation_, linear);
+  const double linear = scalars_.combine(scaled_sum(terms), terms.c, terms.bias);
+  const auto saturated = [&](double x) {
+    return output_type_ == Type::i8 ? std::clamp(x, -128.0, 127.0) : x;
+  };
+  const double expected = saturated(activate(activation_, linear));
   if (!std::isfinite(linear)) {
-    return {.right = follows_from_non_finite(activation_, linear, found), .expected = expected, .bound = 0};
+    return {.right = is_right_for_non_finite(linear, found), .expected = expected, .bound = 0};
   }
   const auto [low, high] = activated(activation_, linear, linear_error(terms), functions_);
   const bool within = round_to(output_type_, low) <= found && found <= round_to(output_type_, high);
   const double rounding = std::max(output_epsilon_ * std::max(-low, high), output_least_) / 2;
   return {.right = within || is_overflow(terms, found),
           .expected = expected,
-          .bound = std::max(expected - low, high - expected) + rounding};
+          .bound = std::max(expected - saturated(low), saturated(high) - expected) + rounding};
 }
 
 }  // namespace anygemm::host

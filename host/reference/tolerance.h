@@ -8,13 +8,17 @@
 //
 //   An input     is off by at most r|x| + s. Narrowing may truncate, so r is the narrow type's whole spacing
 //                at 1, and s covers its subnormals. An input below t may be flushed.
+//   A weight     of a quantized format, and B in 8 bits: see weight_errors.h.
 //   A sum        Any operation may give either neighbour of its result: an error of e, not e / 2. A matrix
 //                unit may truncate each term of a group of four or more, and then the group's sum. In any
 //                order that is at most 5k / 4 + 2 errors of e * sum|a||b|, compounded, and 2k flushes.
-//   The epilogue Each of its three terms passes at most three roundings.
+//                Sums of i8 products are exact.
+//   The epilogue Each of its three terms passes at most three roundings, and a scaled i8 sum three more.
+//                With an i32 D it is exact.
 //   GELU, SiLU   scale the error by their greatest slope, and add that of exp, division and erfc.
-//   The output   is rounded to nearest even. Rounding is monotonic, so the result must lie between the
-//                rounded ends of the interval; with no other error, it must equal the rounded reference.
+//   The output   is rounded to nearest even, and an i8 saturated. That is monotonic, so the result must lie
+//                between the rounded ends of the interval; with no other error, it must equal the rounded
+//                reference.
 
 namespace anygemm::host {
 
@@ -24,13 +28,16 @@ struct ElementTerms {
   double magnitude = 0;    // sum |a||b|
   double a_magnitude = 0;  // sum |a|
   double b_magnitude = 0;  // sum |b|
+  double weight_error = 0;
+  double a_scale = 1;
+  double b_scale = 1;
   double c = 0;
   double bias = 0;
 };
 
 struct Judgement {
   bool right = false;
-  double expected = 0;  // Not rounded.
+  double expected = 0;  // Not rounded, though saturated.
   double bound = 0;
 };
 
@@ -40,6 +47,7 @@ struct InputError {
   double absolute = 0;
 };
 
+// Zero for a type that is not a float type.
 InputError input_error(const Problem& problem, Type type);
 
 // Of the functions behind GELU and SiLU.
@@ -54,17 +62,22 @@ class Tolerance {
   Tolerance(const Problem& problem, bool exact_sums);
 
   [[nodiscard]] Judgement judge(const ElementTerms& terms, double found) const;
+  // Then no magnitude is needed.
+  [[nodiscard]] bool sums_are_exact() const { return exact_sums_; }
 
  private:
   [[nodiscard]] double sum_error(const ElementTerms& terms) const;
   [[nodiscard]] bool epilogue_is_exact(const ElementTerms& terms) const;
   [[nodiscard]] double linear_error(const ElementTerms& terms) const;
+  [[nodiscard]] bool is_right_for_non_finite(double linear, double found) const;
   [[nodiscard]] bool is_overflow(const ElementTerms& terms, double found) const;
 
   Scalars scalars_;
   Activation activation_;
   Type output_type_;
+  bool b_in_bytes_;
   bool exact_sums_;
+  double roundings_;
   double depth_;
   InputError a_;
   InputError b_;

@@ -78,7 +78,7 @@ void check_case(const Case& test_case, const PlanOptions& options) {
 
 std::vector<std::byte> output_of(const Case& test_case, const PlanOptions& options) {
   Device& gpu = device();
-  std::array<Buffer, kCaseOperands.size()> buffers;
+  std::array<Buffer, host::kOperandCount> buffers;
   const auto buffer_of = [&](Operand operand) -> Buffer& { return buffers.at(static_cast<size_t>(operand)); };
   const Operands operands = test_case.operands_at([&](Operand operand) {
     buffer_of(operand) = gpu.allocate(test_case.bytes(operand).size());

@@ -49,7 +49,7 @@ class UploadedCase {
  private:
   const Case& case_;
   host::Device& device_;
-  std::array<host::Buffer, kCaseOperands.size()> buffers_;
+  std::array<host::Buffer, host::kOperandCount> buffers_;
   host::Operands operands_;
 };
 

@@ -49,7 +49,7 @@ uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
     ++pieces;
     std::array<std::vector<std::byte>, kCaseOperands.size()> packed;
     Operands operands;
-    for (const Operand operand : kCaseOperands) {
+    for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias}) {
       std::vector<std::byte>& bytes = packed.at(static_cast<size_t>(operand));
       bytes = pack(block_of(problem, operand, piece),
                    std::span(test_case.bytes(operand)).subspan(test_case.offset(operand)));

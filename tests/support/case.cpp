@@ -9,6 +9,7 @@
 #include "host/reference/convert.h"
 #include "host/reference/product.h"
 #include "host/reference/random.h"
+#include "host/reference/weight_errors.h"
 
 namespace anygemm::test {
 namespace {
@@ -21,7 +22,11 @@ using host::Problem;
 constexpr uint16_t kInputPoison = 0xffff;
 constexpr uint16_t kOutputGuard = 0x7ff5;
 
-size_t index_of(Operand operand) { return static_cast<size_t>(operand); }
+size_t index_of(Operand operand) {
+  return static_cast<size_t>(std::ranges::find(kCaseOperands, operand) - kCaseOperands.begin());
+}
+
+bool is_side_array(Operand operand) { return index_of(operand) > index_of(Operand::bias); }
 
 // An operand that the product must not read still gets its full size, so that reading it yields NaN.
 Problem reading_everything(Problem problem) {
@@ -30,33 +35,69 @@ Problem reading_everything(Problem problem) {
   return problem;
 }
 
-MatrixView elements_of(const Problem& problem, Operand operand) {
-  if (operand != Operand::bias) return view_of(problem, operand);
-  return {.type = problem.bias_type,
-          .rows = 1,
-          .columns = problem.bias == host::Bias::per_row ? problem.m : problem.n,
-          .row_stride = 0,
-          .column_stride = 1};
+host::Type type_of(const Problem& problem, Operand operand) {
+  switch (operand) {
+    case Operand::bias:
+      return problem.bias_type;
+    case Operand::a_scales:
+      return is_groupwise(problem.a.type) ? problem.groups.scale_type : host::Type::f32;
+    case Operand::a_zeros:
+      return host::Type::i8;
+    case Operand::b_scales:
+      return host::Type::f32;
+    case Operand::ids:
+      return host::Type::i32;
+    default:
+      return view_of(problem, operand).type;
+  }
 }
 
-// Calls visit(row, column, byte offset from the operand's start) for every element of every batch.
+// Ids have a row for each outer batch. The bias and the other side arrays are one row.
+MatrixView elements_of(const Problem& problem, Operand operand) {
+  if (index_of(operand) < index_of(Operand::bias)) return view_of(problem, operand);
+  const host::Type type = type_of(problem, operand);
+  if (operand != Operand::ids) {
+    return {.type = type,
+            .rows = 1,
+            .columns = extent_bytes(problem, operand) / element_bytes(type),
+            .column_stride = 1};
+  }
+  const std::array<uint64_t, 2>& stride = problem.routing.id_stride;
+  return {.type = type,
+          .rows = stride[1] == 0 ? 1 : problem.batch_count[1],
+          .columns = stride[0] == 0 ? 1 : problem.batch_count[0],
+          .row_stride = stride[1],
+          .column_stride = stride[0]};
+}
+
+// Calls visit(row, column, byte offset from the operand's start) for every element or block of every batch.
 template <typename Visit>
 void for_each_element(const Problem& problem, Operand operand, Visit visit) {
   if (!is_used(problem, operand)) return;
   const MatrixView view = elements_of(problem, operand);
-  const uint64_t size = element_bytes(view.type);
-  const auto batches = [&](size_t axis) {
-    return view.batch_stride.at(axis) == 0 ? 1 : problem.batch_count.at(axis);
-  };
-  for (uint64_t outer = 0; outer < batches(1); outer += view.batch_divisor[1]) {
-    for (uint64_t inner = 0; inner < batches(0); inner += view.batch_divisor[0]) {
-      const uint64_t first = view.batch_offset(inner, outer);
-      for (uint64_t row = 0; row < view.rows; ++row) {
-        for (uint64_t column = 0; column < view.columns; ++column) {
-          visit(row, column, (first + row * view.row_stride + column * view.column_stride) * size);
-        }
+  const uint64_t length = info(view.type).length;
+  const uint64_t size = info(view.type).bytes;
+  std::array<uint64_t, 2> matrices{1, 1};
+  if (index_of(operand) < index_of(Operand::bias)) matrices = distinct_matrices(problem, operand);
+  for (uint64_t matrix = 0; matrix < matrices[0] * matrices[1]; ++matrix) {
+    const uint64_t first =
+        matrix % matrices[0] * view.batch_stride[0] + matrix / matrices[0] * view.batch_stride[1];
+    for (uint64_t row = 0; row < view.rows; ++row) {
+      for (uint64_t column = 0; column < view.columns; column += length) {
+        visit(row, column, (first + row * view.row_stride + column * view.column_stride) / length * size);
       }
     }
+  }
+}
+
+// A fifth of them name no expert, and the rest may repeat.
+void make_stray_ids(const Problem& problem, std::span<std::byte> ids, uint64_t seed) {
+  const auto experts = static_cast<double>(problem.routing.experts);
+  const std::array<double, 5> strays{-1, experts, experts + 65536, INT32_MIN, INT32_MAX};
+  host::fill_ids(ids, {.experts = problem.routing.experts, .distinct = false}, seed);
+  host::Random random(seed, 1);
+  for (size_t at = 0; at < ids.size(); at += sizeof(int32_t)) {
+    if (random.one_in(5)) store_element(host::Type::i32, strays.at(random.below(strays.size())), &ids[at]);
   }
 }
 
@@ -89,10 +130,18 @@ Case::Case(const Problem& problem, const CaseOptions& options) : problem_(proble
   validate(problem_);
   for (const Operand operand : kCaseOperands) build(operand);
   if (options_.d_is_c) bytes_.at(index_of(Operand::d)) = bytes(Operand::c);
+  if (options_.data != Data::exact || !host::may_round_b_to_bytes(problem_)) return;
+
+  // With 127 in each slice of B, bytes hold all of it, and the bound stays near f32's rounding.
+  host::Random random(options_.seed, kCaseOperands.size());
+  std::byte* first = bytes_.at(index_of(Operand::b)).data() + offset(Operand::b);
+  for_each_element(problem_, Operand::b, [&](uint64_t row, uint64_t column, uint64_t at) {
+    if ((row + row / host::kSliceLength + column) % host::kSliceLength != 0) return;
+    store_element(problem_.b.type, random.one_in(2) ? 127 : -127, first + at);
+  });
 }
 
 void Case::build(Operand operand) {
-  const host::Type type = elements_of(problem_, operand).type;
   const uint64_t extent = extent_bytes(reading_everything(problem_), operand);
   const bool is_written = operand == Operand::d || (operand == Operand::c && options_.d_is_c);
   std::vector<std::byte>& whole = bytes_.at(index_of(operand));
@@ -100,15 +149,15 @@ void Case::build(Operand operand) {
   if (operand == Operand::d) return;
 
   // Values are drawn for the elements alone, as gaps may be vast.
-  const uint64_t size = element_bytes(type);
+  const uint64_t size = info(type_of(problem_, operand)).bytes;
   uint64_t count = 0;
   for_each_element(problem_, operand, [&](uint64_t, uint64_t, uint64_t) { ++count; });
   std::vector<std::byte> values(count * size);
   const uint64_t seed = host::Random(options_.seed, index_of(operand)).bits();
-  if (options_.data == Data::exact) {
-    host::fill_exact(type, values, seed, problem_.k);
+  if (operand == Operand::ids && options_.stray_ids) {
+    make_stray_ids(problem_, values, seed);
   } else {
-    host::fill_normal(type, values, seed);
+    host::fill_operand(problem_, operand, values, seed, options_.data);
   }
   std::byte* first = whole.data() + offset(operand);
   const std::byte* next = values.data();
@@ -122,15 +171,16 @@ const std::vector<std::byte>& Case::bytes(Operand operand) const { return bytes_
 
 uint64_t Case::offset(Operand operand) const {
   return kGuardBytes +
-         options_.offset_elements.at(index_of(operand)) * element_bytes(elements_of(problem_, operand).type);
+         options_.offset_elements.at(index_of(operand)) * alignment_of(type_of(problem_, operand));
 }
 
 host::Operands Case::operands_at(const std::function<uint64_t(Operand)>& address_of) const {
   host::Operands operands;
   for (const Operand operand : kCaseOperands) {
     const Operand home = operand == Operand::c && options_.d_is_c ? Operand::d : operand;
-    operands[operand] = {.address = address_of(home) + offset(home),
-                         .bytes = extent_bytes(reading_everything(problem_), operand)};
+    const uint64_t extent = extent_bytes(reading_everything(problem_), operand);
+    if (extent == 0 && is_side_array(operand)) continue;
+    operands[operand] = {.address = address_of(home) + offset(home), .bytes = extent};
   }
   return operands;
 }
@@ -142,12 +192,16 @@ host::Operands Case::host_operands(std::span<std::byte> d_bytes) const {
 }
 
 void Case::fill(Operand operand, const std::function<double(uint64_t, uint64_t)>& value_at) {
-  const host::Type type = elements_of(problem_, operand).type;
+  const host::Type type = type_of(problem_, operand);
   std::byte* first = bytes_.at(index_of(operand)).data() + offset(operand);
   for_each_element(problem_, operand, [&](uint64_t row, uint64_t column, uint64_t at) {
     store_element(type, value_at(row, column), first + at);
   });
   if (operand == Operand::c && options_.d_is_c) bytes_.at(index_of(Operand::d)) = bytes(Operand::c);
+}
+
+void Case::set_ids(const std::function<int32_t(uint64_t, uint64_t)>& id_at) {
+  fill(Operand::ids, [&](uint64_t outer, uint64_t inner) { return id_at(inner, outer); });
 }
 
 double Case::result(std::span<const std::byte> d_bytes, uint64_t row, uint64_t column,
@@ -188,10 +242,13 @@ Verdict Case::verdict(std::span<const std::byte> d_bytes) const {
 }
 
 std::string Case::description() const {
+  constexpr std::array kData{"random data", "exact data", "random bytes"};
   std::ostringstream text;
-  text << describe(problem_) << "\n  " << (options_.data == Data::exact ? "exact" : "random")
-       << " data from seed " << options_.seed << (options_.d_is_c ? ", D is C" : "") << ", offsets";
+  text << describe(problem_) << "\n  " << kData.at(static_cast<size_t>(options_.data)) << " from seed "
+       << options_.seed << (options_.d_is_c ? ", D is C" : "")
+       << (options_.stray_ids && is_used(problem_, Operand::ids) ? ", stray ids" : "") << ", offsets";
   for (const Operand operand : kCaseOperands) {
+    if (is_side_array(operand) && !is_used(problem_, operand)) continue;
     text << ' ' << operand_name(operand) << '+' << options_.offset_elements.at(index_of(operand));
   }
   return text.str();
@@ -209,8 +266,19 @@ std::string describe(const Problem& problem) {
   }
   text << kActivations.at(static_cast<size_t>(problem.activation))
        << (problem.narrowing.f16 ? ", may narrow to f16" : "")
-       << (problem.narrowing.bf16 ? ", may narrow to bf16" : "");
-  const bool batched = problem.batch_count[0] > 1 || problem.batch_count[1] > 1;
+       << (problem.narrowing.bf16 ? ", may narrow to bf16" : "")
+       << (problem.narrowing.int8 ? ", may narrow to int8" : "")
+       << (problem.has_a_scales ? ", row scales" : "") << (problem.has_b_scales ? ", column scales" : "");
+  if (is_groupwise(problem.a.type)) {
+    text << ", group size " << problem.groups.size << ", " << info(problem.groups.scale_type).name
+         << " scales" << (problem.groups.has_zeros ? " and zero points" : "");
+  }
+  if (const host::Routing& routing = problem.routing; routing.experts != 0) {
+    text << "\n  " << routing.experts << " experts, id strides " << routing.id_stride[0] << " and "
+         << routing.id_stride[1] << ", B's period " << routing.b_period;
+  }
+  const bool batched =
+      problem.batch_count[0] > 1 || problem.batch_count[1] > 1 || problem.routing.experts != 0;
   describe_matrix(text, "A", problem.a, batched);
   describe_matrix(text, "B", problem.b, batched);
   if (problem.beta != 0) describe_matrix(text, "C", problem.c, batched);

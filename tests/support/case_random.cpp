@@ -43,8 +43,10 @@ void choose_shape(Random& random, const ProblemLimits& limits, Problem& problem)
   for (size_t axis = 0; axis < 3; ++axis) sizes.at(axis) = random_dimension(random, limits.max_dimension);
   for (size_t axis = 3; axis < 5; ++axis) {
     sizes.at(axis) = random.one_in(3) ? 2 + random.below(5) : 1;
+    if (limits.routed) sizes.at(axis) = 1 + random.below(axis == 3 ? 4 : 24);
     if (random.one_in(100)) sizes.at(axis) = 0;
   }
+  if (limits.routed && !random.one_in(4)) sizes[1] = 1;  // One token a batch, as in a model.
   const auto multiplications = [&] {
     uint64_t product = 1;
     for (const uint64_t size : sizes)
@@ -104,6 +106,64 @@ MatrixDesc random_matrix(Random& random, const Problem& problem, Type type, std:
   return desc;
 }
 
+// Blocks lie along k, and every stride is a whole number of them.
+void quantize_a(Random& random, Problem& problem) {
+  Type type = Type::f32;
+  while (!is_quantized(type)) type = host::kTypes.at(random.below(host::kTypes.size())).type;
+  const uint64_t length = info(type).length;
+  if (is_groupwise(type)) {
+    problem.groups = {.size = pick<uint32_t>(random, {0, 32, 64, 128}),
+                      .scale_type = pick(random, {Type::f16, Type::bf16}),
+                      .has_zeros = random.one_in(2)};
+  }
+  problem.k = host::round_up(problem.k, std::max<uint64_t>(length, problem.groups.size));
+  problem.b = random_matrix(random, problem, problem.b.type, {problem.k, problem.n}, true);
+  problem.narrowing = {.f16 = random.one_in(2), .bf16 = random.one_in(6), .int8 = random.one_in(3)};
+  problem.a.type = type;
+}
+
+void make_int8(Random& random, Problem& problem) {
+  problem.a.type = problem.b.type = Type::i8;
+  if (random.one_in(2)) {
+    problem.c.type = problem.d.type = problem.bias_type = Type::i32;
+    if (problem.alpha != 0) problem.alpha = pick(random, {1.0, 1.0, -3.0, 1000003.0});
+    if (problem.beta != 0) problem.beta = pick(random, {1.0, -2.0, 1000003.0});
+    if (problem.activation != host::Activation::none) problem.activation = host::Activation::relu;
+    return;
+  }
+  if (random.one_in(3)) problem.d.type = Type::i8;
+  if (random.one_in(4)) problem.c.type = Type::i8;
+  problem.has_a_scales = !random.one_in(4);
+  problem.has_b_scales = !random.one_in(4);
+}
+
+void route(Random& random, Problem& problem) {
+  host::Routing& routing = problem.routing;
+  const std::array<uint64_t, 2>& count = problem.batch_count;
+  routing.experts = 1 + random.below(6);
+  routing.id_stride = {1, with_gap(random, count[0])};
+  if (random.one_in(4)) routing.id_stride = {with_gap(random, count[1]), 1};
+  if (random.one_in(2)) routing.b_period = 1 + random.below(std::max<uint64_t>(count[0], 1));
+}
+
+// For a routed or a quantized A, whose type is already chosen.
+MatrixDesc random_weights(Random& random, Problem problem) {
+  const Type type = problem.a.type;
+  const uint64_t length = info(type).length;
+  if (problem.routing.experts != 0) problem.batch_count = {problem.routing.experts, 1};
+  const auto fits = [&](const MatrixDesc& desc) {
+    return length == 1 || (desc.layout == host::Layout::row_major) != desc.transposed;
+  };
+  MatrixDesc desc;
+  do {
+    desc =
+        random_matrix(random, problem, type, {problem.m, problem.k / length}, problem.routing.experts == 0);
+  } while (!fits(desc));
+  desc.leading_dimension *= length;
+  for (uint64_t& stride : desc.batch_stride) stride *= length;
+  return desc;
+}
+
 }  // namespace
 
 Problem random_problem(uint64_t seed, const ProblemLimits& limits) {
@@ -111,7 +171,7 @@ Problem random_problem(uint64_t seed, const ProblemLimits& limits) {
   Problem problem;
   choose_shape(random, limits, problem);
 
-  const bool is_f64 = random.one_in(8) && limits.f64;
+  const bool is_f64 = random.one_in(8) && limits.f64 && !limits.quantized && !limits.int8;
   const auto any_type = [&] { return is_f64 ? Type::f64 : pick(random, {Type::f32, Type::f16, Type::bf16}); };
   const Type a_type = any_type();
   const Type b_type = random.one_in(2) ? a_type : any_type();
@@ -131,6 +191,14 @@ Problem random_problem(uint64_t seed, const ProblemLimits& limits) {
         pick(random, {host::Activation::relu, host::Activation::gelu, host::Activation::silu});
   }
   problem.narrowing = {.f16 = random.one_in(4), .bf16 = random.one_in(6)};
+
+  if (limits.quantized && (!limits.int8 || !random.one_in(4))) {
+    quantize_a(random, problem);
+  } else if (limits.int8) {
+    make_int8(random, problem);
+  }
+  if (limits.routed) route(random, problem);
+  if (limits.routed || is_quantized(problem.a.type)) problem.a = random_weights(random, problem);
   return problem;
 }
 
@@ -139,6 +207,7 @@ CaseOptions random_case_options(uint64_t seed) {
   CaseOptions options{
       .seed = seed, .data = pick(random, {Data::random, Data::exact}), .d_is_c = random.one_in(4)};
   for (uint64_t& offset : options.offset_elements) offset = random.one_in(2) ? random.below(9) : 0;
+  options.stray_ids = random.one_in(2);
   return options;
 }
 

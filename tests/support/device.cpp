@@ -191,7 +191,7 @@ std::array<Buffer, 2> far_apart_buffers(uint64_t bytes, uint64_t distance) {
 
 Verdict run_case(const Case& test_case, const host::PlanOptions& options, host::Device& on) {
   const host::PreparedProduct product = on.prepare(test_case.problem(), options);
-  std::array<Buffer, kCaseOperands.size()> buffers;
+  std::array<Buffer, host::kOperandCount> buffers;
   const auto buffer_of = [&](Operand operand) -> Buffer& { return buffers.at(static_cast<size_t>(operand)); };
   host::Operands operands = test_case.operands_at([&](Operand operand) {
     Buffer& buffer = buffer_of(operand);
