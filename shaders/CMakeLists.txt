@@ -4,13 +4,12 @@ set(module_names "")
 set(module_sources "")
 
 function(anygemm_shader name kernel)
-  list(TRANSFORM ARGN PREPEND "-D" OUTPUT_VARIABLE macros)
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   # No inlining: drivers do it after specializing, and doing it here triples the library's size.
   add_custom_command(
     OUTPUT "${stem}.inc"
     BYPRODUCTS "${stem}.raw.spv" "${stem}.spv"
-    COMMAND "${ANYGEMM_GLSLANG}" -V --quiet --target-env vulkan1.2 "-I${CMAKE_CURRENT_SOURCE_DIR}" ${macros}
+    COMMAND "${ANYGEMM_GLSLANG}" -V --quiet --target-env vulkan1.2 "-I${CMAKE_CURRENT_SOURCE_DIR}" ${ARGN}
             --depfile "${stem}.raw.d" -o "${stem}.raw.spv" "${CMAKE_CURRENT_SOURCE_DIR}/kernels/${kernel}.comp"
     COMMAND "${ANYGEMM_SPIRV_OPT}" --target-env=vulkan1.2 --strip-debug --eliminate-dead-functions
             --eliminate-local-single-block --eliminate-local-single-store --eliminate-dead-code-aggressive
@@ -25,16 +24,33 @@ function(anygemm_shader name kernel)
   set(module_sources ${module_sources} "${stem}.inc" PARENT_SCOPE)
 endfunction()
 
-anygemm_shader(table table)
+foreach(kernel copy quantize route table)
+  anygemm_shader(${kernel} ${kernel})
+endforeach()
 foreach(kernel scalar vector reduce)
   anygemm_shader(${kernel}_f32 ${kernel})
-  anygemm_shader(${kernel}_f64 ${kernel} SUM_F64)
+  anygemm_shader(${kernel}_f64 ${kernel} -DSUM_F64)
+  anygemm_shader(${kernel}_i32 ${kernel} -DSUM_I32)
 endforeach()
-foreach(unit f16 bf16)
-  string(TOUPPER "UNIT_${unit}" unit_macro)
-  anygemm_shader(matrix_${unit} matrix ${unit_macro})
-  anygemm_shader(pack_a_${unit} pack ${unit_macro} PACK_A)
-  anygemm_shader(pack_b_${unit} pack ${unit_macro})
+anygemm_shader(dot_i32 scalar -DSUM_I32 -DUNIT_DOT)
+foreach(kernel matrix pack)
+  anygemm_shader(${kernel}_f16 ${kernel} -DUNIT_F16)
+  anygemm_shader(${kernel}_bf16 ${kernel} -DUNIT_BF16)
+  anygemm_shader(${kernel}_int8 ${kernel} -DUNIT_INT8 -DSUM_I32)
+endforeach()
+
+# Every file of formats/ gets all the kernels. GLSL cannot include a file that a macro names, so each
+# format has a folder of its own in which format_choice.glsl names it.
+file(GLOB format_files CONFIGURE_DEPENDS formats/*.glsl)
+foreach(format_file IN LISTS format_files)
+  get_filename_component(format "${format_file}" NAME_WE)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${format}")
+  file(CONFIGURE OUTPUT "${folder}/format_choice.glsl" CONTENT "#include \"formats/${format}.glsl\"\n")
+  anygemm_shader(scalar_${format} scalar -DFORMAT "-I${folder}")
+  anygemm_shader(vector_${format} vector -DFORMAT "-I${folder}")
+  anygemm_shader(dot_${format} scalar -DFORMAT "-I${folder}" -DUNIT_DOT)
+  anygemm_shader(matrix_${format} matrix -DFORMAT "-I${folder}" -DUNIT_F16)
+  anygemm_shader(pack_${format} pack_weights -DFORMAT "-I${folder}" -DUNIT_F16)
 endforeach()
 
 set(module_arrays "")

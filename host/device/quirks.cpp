@@ -45,6 +45,9 @@ bool is_rdna1_or_2(Facts facts) {
           std::ranges::count(kIntegrated, facts.device_id) > 0);
 }
 bool is_rdna3_or_later(Facts facts) { return is_amd(facts) && !is_gcn(facts) && !is_rdna1_or_2(facts); }
+bool may_be_rdna3(Facts facts) {
+  return is_rdna3_or_later(facts) && !has_id(facts, vendor::kAmd, 0x7550, 0x75ff);
+}
 bool lists_matrices_before_rdna3(Facts facts) {
   return (is_gcn(facts) || is_rdna1_or_2(facts)) && !facts.matrix_shapes.empty();
 }
@@ -123,6 +126,9 @@ constexpr std::array kFaults{
           "AMD's Windows driver, all versions: lists cooperative matrices on chips before RDNA3, which lack "
           "the "
           "hardware; they are emulated and slow"},
+    Fault{may_be_rdna3, [](Quirks& quirks) { quirks.lanes_copy_operands = true; },
+          "RDNA3, all drivers: both halves of a subgroup hold the same matrix operands, so quantized weights "
+          "are packed in plain order"},
     Fault{lists_matrices_before_xe2, avoid_matrix_units,
           "Intel's and Mesa's drivers, all versions: before Xe2, cooperative matrices are reported to be "
           "slower "

@@ -5,12 +5,18 @@ add_library(anygemm_plan STATIC
   footprint.cpp
   kernel.cpp
   legality.cpp
+  pack_pass.cpp
+  packed_form.cpp
+  packing.cpp
   pipeline_keys.cpp
+  plan_builder.cpp
   planner.cpp
   problem.cpp
   product.cpp
   schedule.cpp
+  storage.cpp
   tiling.cpp
+  units.cpp
   validate.cpp)
 anygemm_own_target(anygemm_plan)
 target_link_libraries(anygemm_plan PUBLIC anygemm_device)

@@ -1,77 +1,126 @@
 #include "host/plan/arguments.h"
 
 #include <bit>
-#include <utility>
 
+#include "host/plan/push.h"
 #include "host/plan/shader_interface.h"
 
 namespace anygemm::host {
 namespace {
 
-uint32_t low_word(uint64_t value) { return static_cast<uint32_t>(value); }
-uint32_t high_word(uint64_t value) { return static_cast<uint32_t>(value >> 32); }
-
-template <typename Word>
-class Push {
- public:
-  Push() { address(Word::marks, Operand::marks); }
-
-  void word(Word at, uint64_t value) { dispatch_.push.at(static_cast<size_t>(at)) = low_word(value); }
-
-  void wide(Word at, uint64_t value) {
-    word(at, value);
-    dispatch_.push.at(static_cast<size_t>(at) + 1) = high_word(value);
-  }
-
-  void address(Word at, Operand operand, uint64_t offset = 0) {
-    dispatch_.patches.push_back({static_cast<uint32_t>(at), operand, offset});
-  }
-
-  Dispatch take() { return std::move(dispatch_); }
-
- private:
-  Dispatch dispatch_;
-};
-
-// An input as the main kernel finds it: in the workspace if it was packed.
-Storage as_read(const Tiling& tiling, const Storage& input, const PackedOperand& packed) {
-  if (packed.bytes == 0) return input;
-  Storage storage = input;
-  storage.operand = Operand::workspace;
-  storage.pitch = packed.pitch;
-  if (input.batch_stride[0] != 0) storage.batch_stride[0] = packed.batch_stride;
-  if (input.batch_stride[1] != 0) {
-    storage.batch_stride[1] = packed.batch_stride * tiling.product.distinct_batches(input, 0);
-  }
-  return storage;
-}
-
 uint64_t scalar_bits(const Product& product, double value) {
+  if (product.d.type == Type::i32) return static_cast<uint32_t>(static_cast<int32_t>(value));
   return product.is_f64() ? std::bit_cast<uint64_t>(value)
                           : std::bit_cast<uint32_t>(static_cast<float>(value));
 }
 
+// The words of one record of the table, in order.
+class Record {
+ public:
+  explicit Record(uint64_t index) {
+    push_.address(TableWord::table, Operand::workspace, index * kTableWords * sizeof(uint32_t));
+  }
+
+  void word(uint64_t value) { push_.word(next_++, value); }
+
+  void wide(uint64_t value) {
+    push_.wide(next_, value);
+    next_ += 2;
+  }
+
+  void address(Operand operand, uint64_t offset = 0, uint32_t group = 0) {
+    push_.address(next_, operand, offset, group);
+    next_ += 2;
+  }
+
+  void address(const std::optional<Storage>& array, uint32_t group = 0) {
+    if (array) {
+      address(array->operand, array->offset, group);
+    } else {
+      wide(0);
+    }
+  }
+
+  void strides(const Storage& storage) {
+    for (const uint64_t stride : storage.batch_stride) wide(stride);
+    if (storage.operand == Operand::d) return;
+    for (const uint64_t divisor : storage.batch_divisor) word(divisor);
+  }
+
+  Dispatch take() { return push_.take(); }
+
+ private:
+  Push push_{TableWord::marks};
+  size_t next_ = static_cast<size_t>(TableWord::words);
+};
+
+Dispatch group_record(const Product& group, uint64_t index, uint64_t first_tile) {
+  Record record(index);
+  for (const uint64_t value : {first_tile, group.m, group.n, group.k}) record.word(value);
+  for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias})
+    record.address(operand, 0, group.group_index);
+  record.address(group.first_array, group.group_index);
+  record.address(group.second_array, group.group_index);
+  for (const Storage* matrix : {&group.a, &group.b, &group.c, &group.d}) record.word(matrix->pitch);
+  record.wide(scalar_bits(group, group.alpha));
+  record.wide(scalar_bits(group, group.beta));
+  return record.take();
+}
+
+Dispatch matrices_record(const Product& product, const KernelInputs& inputs) {
+  Record record(0);
+  record.word(product.batch_count[0]);
+  const std::array matrices{&inputs.a, &inputs.b, &product.c, &product.d};
+  for (const Storage* matrix : matrices) record.word(matrix->pitch >> 32U);
+  for (const Storage* matrix : matrices) record.strides(*matrix);
+  return record.take();
+}
+
+uint64_t gathered_offset_bits(const Storage& b) {
+  constexpr uint64_t kFar = uint64_t{1} << 30U;
+  constexpr uint64_t kAlignmentBits = 15;
+  const uint64_t last = (b.matrices[0] - 1) * b.batch_stride[0] + (b.matrices[1] - 1) * b.batch_stride[1];
+  return last >= kFar ? UINT32_MAX : (b.batch_stride[0] | b.batch_stride[1]) & kAlignmentBits;
+}
+
+Dispatch side_record(const Tiling& tiling, const KernelInputs& inputs) {
+  const Product& product = tiling.product;
+  const Routing& routing = product.routing;
+  Record record(1);
+  record.address(product.first_array);
+  record.address(product.second_array);
+  record.address(Operand::ids);
+  record.strides(product.first_array.value_or(Storage{}));
+  record.strides(product.second_array.value_or(Storage{}));
+  for (const uint64_t stride : routing.id_stride) record.wide(stride * sizeof(int32_t));
+  record.word(routing.experts);
+  record.word(routing.b_period != 0 ? std::min(routing.b_period, product.batch_count[0])
+                                    : product.batch_count[0]);
+  record.word(tiling.routes_offset());
+  record.word(tiling.columns_offset());
+  record.word(gathered_offset_bits(inputs.b));
+  return record.take();
+}
+
 }  // namespace
 
-Dispatch product_arguments(const Tiling& tiling, PackedOffsets offsets, Range tiles, Range steps) {
+Dispatch product_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps) {
   const Product& product = tiling.product;
-  const Storage a = as_read(tiling, product.a, tiling.packed_a);
-  const Storage b = as_read(tiling, product.b, tiling.packed_b);
-  Push<ProductWord> push;
-  push.address(ProductWord::a, a.operand, tiling.packed_a.bytes != 0 ? offsets.a : 0);
-  push.address(ProductWord::b, b.operand, tiling.packed_b.bytes != 0 ? offsets.b : 0);
+  Push push(ProductWord::marks);
+  push.address(ProductWord::a, inputs.a.operand, inputs.a.offset);
+  push.address(ProductWord::b, inputs.b.operand, inputs.b.offset);
   push.address(ProductWord::c, Operand::c);
   push.address(ProductWord::d, Operand::d);
   push.address(ProductWord::bias, Operand::bias);
   push.address(ProductWord::workspace, Operand::workspace);
-  push.word(ProductWord::a_pitch, a.pitch);
-  push.word(ProductWord::b_pitch, b.pitch);
+  push.word(ProductWord::a_pitch, inputs.a.pitch);
+  push.word(ProductWord::b_pitch, inputs.b.pitch);
   push.word(ProductWord::c_pitch, product.c.pitch);
   push.word(ProductWord::d_pitch, product.d.pitch);
-  push.word(ProductWord::m, product.m);
+  push.word(ProductWord::m, tiling.schedule == Schedule::grouped ? product.groups.size() : product.m);
   push.word(ProductWord::n, product.n);
   push.word(ProductWord::k, product.k);
-  push.word(ProductWord::partials_offset, tiling.table_bytes);
+  push.word(ProductWord::partials_offset, tiling.sums_offset());
   push.wide(ProductWord::alpha, scalar_bits(product, product.alpha));
   push.wide(ProductWord::beta, scalar_bits(product, product.beta));
   push.word(ProductWord::first_tile, tiles.first);
@@ -83,45 +132,34 @@ Dispatch product_arguments(const Tiling& tiling, PackedOffsets offsets, Range ti
   return push.take();
 }
 
-Dispatch pack_arguments(const Tiling& tiling, const Storage& input, uint64_t offset, Range items) {
-  const PackedOperand& packed = &input == &tiling.product.a ? tiling.packed_a : tiling.packed_b;
-  Push<PackWord> push;
-  push.address(PackWord::source, input.operand);
-  push.address(PackWord::packed, Operand::workspace, offset);
-  push.wide(PackWord::source_pitch, input.pitch);
-  push.wide(PackWord::inner_stride, input.batch_stride[0]);
-  push.wide(PackWord::outer_stride, input.batch_stride[1]);
-  push.wide(PackWord::packed_pitch, packed.pitch);
-  push.wide(PackWord::packed_stride, packed.batch_stride);
-  push.word(PackWord::rows, input.rows);
-  push.word(PackWord::depth, tiling.product.k);
-  push.word(PackWord::padded_depth, tiling.steps * tiling.tile.k);
-  push.word(PackWord::inner_count, tiling.product.distinct_batches(input, 0));
-  push.word(PackWord::first_item, items.first);
-  push.word(PackWord::item_count, items.count);
+Dispatch route_arguments(const Tiling& tiling) {
+  const Product& product = tiling.product;
+  Push push(RouteWord::marks);
+  push.address(RouteWord::ids, Operand::ids);
+  push.address(RouteWord::routes, Operand::workspace, tiling.routes_offset());
+  push.address(RouteWord::columns, Operand::workspace, tiling.columns_offset());
+  push.wide(RouteWord::inner_stride, product.routing.id_stride[0] * sizeof(int32_t));
+  push.wide(RouteWord::outer_stride, product.routing.id_stride[1] * sizeof(int32_t));
+  push.word(RouteWord::inner_count, product.batch_count[0]);
+  push.word(RouteWord::batch_count, product.batches());
+  push.word(RouteWord::expert_count, product.routing.experts);
+  push.word(RouteWord::route_count, tiling.routes);
   return push.take();
 }
 
-Dispatch table_arguments(const Tiling& tiling) {
-  const Product& product = tiling.product;
-  const std::array matrices{as_read(tiling, product.a, tiling.packed_a),
-                            as_read(tiling, product.b, tiling.packed_b), product.c, product.d};
-  Push<TableWord> push;
-  push.address(TableWord::table, Operand::workspace);
-  Dispatch dispatch = push.take();
-  auto next = static_cast<size_t>(TableWord::words);
-  const auto append = [&](uint32_t word) { dispatch.push.at(next++) = word; };
-  append(low_word(product.batch_count[0]));
-  for (const Storage& matrix : matrices) append(high_word(matrix.pitch));
-  for (const Storage& matrix : matrices) {
-    for (const uint64_t stride : matrix.batch_stride) {
-      append(low_word(stride));
-      append(high_word(stride));
+std::vector<Dispatch> table_arguments(const Tiling& tiling, const KernelInputs& inputs) {
+  std::vector<Dispatch> records;
+  if (tiling.schedule == Schedule::grouped) {
+    uint64_t first_tile = 0;
+    for (const Product& group : tiling.product.groups) {
+      records.push_back(group_record(group, records.size(), first_tile));
+      first_tile += tiling.tiles_of(group);
     }
-    if (matrix.operand == Operand::d) continue;
-    for (const uint64_t divisor : matrix.batch_divisor) append(low_word(divisor));
+    return records;
   }
-  return dispatch;
+  if (tiling.table_records() >= 1) records.push_back(matrices_record(tiling.product, inputs));
+  if (tiling.table_records() >= 2) records.push_back(side_record(tiling, inputs));
+  return records;
 }
 
 }  // namespace anygemm::host

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "host/plan/plan.h"
 #include "host/plan/tiling.h"
 
-// The push constants of each pass, in a Dispatch that still lacks its pipeline and its workgroups.
+// The push constants of each pass of a product, in a Dispatch that still lacks its pipeline and its
+// workgroups.
 namespace anygemm::host {
 
 struct Range {
@@ -13,15 +15,16 @@ struct Range {
   uint64_t count = 0;
 };
 
-// Where the packed operands start in the workspace.
-struct PackedOffsets {
-  uint64_t a = 0;
-  uint64_t b = 0;
+// A and B as the main kernel finds them: in the workspace, if a first pass packed them.
+struct KernelInputs {
+  Storage a;
+  Storage b;
 };
 
 // For the main and the reduce kernels.
-Dispatch product_arguments(const Tiling& tiling, PackedOffsets offsets, Range tiles, Range steps);
-Dispatch pack_arguments(const Tiling& tiling, const Storage& input, uint64_t offset, Range items);
-Dispatch table_arguments(const Tiling& tiling);
+Dispatch product_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps);
+Dispatch route_arguments(const Tiling& tiling);
+// One for each record of shaders/common/table.glsl.
+std::vector<Dispatch> table_arguments(const Tiling& tiling, const KernelInputs& inputs);
 
 }  // namespace anygemm::host

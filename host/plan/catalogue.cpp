@@ -1,8 +1,11 @@
 #include "host/plan/catalogue.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
-#include <tuple>
+#include <span>
+
+#include "host/plan/units.h"
 
 namespace anygemm::host {
 namespace {
@@ -12,62 +15,88 @@ constexpr Kernel scalar(Extent workers, Extent repeat, uint32_t buffers) {
       .family = Family::scalar, .unit = {4, 4, 4}, .workers = workers, .repeat = repeat, .buffers = buffers};
 }
 
-constexpr Kernel vector(uint32_t depth, Extent workers, Extent repeat) {
-  return {.family = Family::vector, .unit = {1, 1, depth}, .workers = workers, .repeat = repeat};
+constexpr Kernel dot(Extent workers, Extent repeat, uint32_t buffers) {
+  return {
+      .family = Family::dot, .unit = {4, 4, 32}, .workers = workers, .repeat = repeat, .buffers = buffers};
+}
+
+constexpr Kernel vector(uint32_t depth, Extent workers, Extent repeat, uint32_t stages = 1) {
+  return {.family = Family::vector,
+          .unit = {1, 1, depth},
+          .workers = workers,
+          .repeat = repeat,
+          .stages = stages};
 }
 
 enum class Packed { neither, a, b, both };
 
-constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t stages, uint32_t buffers, Packed packed) {
+// `columns`, if given, is the width of a tile that takes the device's narrowest unit.
+constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t stages, uint32_t buffers, Packed packed,
+                        uint32_t columns = 0) {
   return {.family = Family::matrix,
-          .unit = {},
           .workers = workers,
           .repeat = repeat,
           .stages = stages,
           .buffers = buffers,
           .a_packed = packed == Packed::a || packed == Packed::both,
-          .b_packed = packed == Packed::b || packed == Packed::both};
+          .b_packed = packed == Packed::b || packed == Packed::both,
+          .narrow_n = columns};
 }
 
-constexpr std::array kPlainKernels{
-    scalar({16, 16, 1}, {2, 4, 2}, 2), scalar({16, 16, 1}, {2, 2, 2}, 2), scalar({16, 8, 1}, {2, 2, 2}, 2),
-    scalar({16, 8, 1}, {1, 2, 4}, 1),  scalar({8, 8, 1}, {1, 1, 4}, 1),   scalar({32, 4, 1}, {1, 1, 4}, 1),
-    vector(8, {1, 1, 128}, {4, 1, 1}), vector(8, {4, 1, 32}, {4, 4, 1}),  vector(4, {4, 1, 32}, {4, 1, 1}),
+constexpr std::array kDenseKernels{
+    scalar({16, 16, 1}, {2, 4, 4}, 1),
+    scalar({16, 8, 1}, {2, 2, 2}, 2),
+    scalar({8, 8, 1}, {1, 1, 4}, 1),
+    vector(8, {1, 1, 128}, {4, 1, 1}),
+    vector(8, {4, 1, 32}, {4, 4, 1}),
     vector(4, {32, 1, 4}, {4, 1, 1}),
+    matrix({2, 4, 1}, {4, 4, 1}, 2, 1, Packed::both),
+    matrix({2, 2, 1}, {2, 2, 4}, 2, 2, Packed::neither),
+    matrix({2, 1, 2}, {1, 1, 4}, 2, 1, Packed::neither, 2),
 };
 
-constexpr std::array kMatrixKernels{
-    matrix({2, 4, 1}, {4, 4, 1}, 2, 1, Packed::both),    matrix({2, 2, 1}, {2, 2, 2}, 2, 1, Packed::both),
-    matrix({2, 2, 1}, {4, 4, 2}, 1, 2, Packed::neither), matrix({2, 2, 1}, {2, 2, 4}, 2, 2, Packed::neither),
-    matrix({2, 1, 2}, {2, 1, 4}, 2, 1, Packed::neither),
+constexpr std::array kQuantizedKernels{
+    scalar({16, 8, 1}, {1, 1, 8}, 1),
+    vector(32, {4, 1, 32}, {4, 1, 1}),
+    matrix({4, 1, 1}, {1, 2, 4}, 1, 2, Packed::neither),
+    matrix({4, 1, 1}, {2, 4, 4}, 2, 2, Packed::both),
+    matrix({1, 1, 8}, {1, 1, 8}, 2, 1, Packed::neither, 2),
 };
 
-// The shape that does the most work in one operation, and among equals the squarest.
-std::optional<Extent> largest_unit(const DeviceFacts& facts, UnitType type) {
-  std::optional<Extent> best;
-  const auto merit = [](Extent unit) {
-    return std::tuple{unit.m * unit.n * unit.k, std::min(unit.m, unit.n)};
-  };
-  for (const MatrixShape& shape : facts.matrix_shapes) {
-    const Extent unit{shape.m, shape.n, shape.k};
-    if (shape.type == type && (!best || merit(unit) > merit(*best))) best = unit;
-  }
-  return best;
+constexpr std::array kDotKernels{
+    dot({16, 8, 1}, {1, 2, 2}, 1),
+};
+
+std::optional<Kernel> fitted(Kernel kernel, UnitType type, const Product& product, const Target& target) {
+  const std::optional<Extent> unit = main_unit(target.facts, type);
+  if (!unit) return std::nullopt;
+  kernel.unit_type = type;
+  kernel.unit = *unit;
+  kernel.a_packed = product.a.is_in_fragments() || (kernel.a_packed && !is_quantized(product.a.type));
+  kernel.b_packed = kernel.b_packed || product.b.is_in_fragments();
+  if (kernel.narrow_n != 0 && !kernel.b_packed) kernel.unit = narrow_unit(target.facts, type, *unit);
+  if (kernel.narrow_n >= kernel.unit.n || kernel.b_packed) kernel.narrow_n = 0;
+  return kernel;
 }
 
 }  // namespace
 
-std::vector<Kernel> catalogue(const DeviceFacts& facts) {
-  std::vector<Kernel> kernels(kPlainKernels.begin(), kPlainKernels.end());
-  for (const UnitType type : {UnitType::f16, UnitType::bf16}) {
-    const std::optional<Extent> unit = largest_unit(facts, type);
-    if (!unit) continue;
-    for (Kernel kernel : kMatrixKernels) {
-      kernel.unit_type = type;
-      kernel.unit = *unit;
-      kernels.push_back(kernel);
+std::vector<Kernel> catalogue(const Product& product, const Target& target) {
+  std::vector<Kernel> kernels;
+  const auto add = [&](const std::optional<Kernel>& kernel) {
+    if (kernel && std::find(kernels.begin(), kernels.end(), *kernel) == kernels.end())
+      kernels.push_back(*kernel);
+  };
+  const bool quantized = is_quantized(product.a.type);
+  for (const Kernel& kernel : quantized ? std::span<const Kernel>(kQuantizedKernels) : kDenseKernels) {
+    if (kernel.family != Family::matrix) {
+      add(kernel);
+      continue;
     }
+    add(fitted(kernel, product.is_int8() ? UnitType::int8 : UnitType::f16, product, target));
+    if (!quantized && !product.is_int8()) add(fitted(kernel, UnitType::bf16, product, target));
   }
+  if (quantized || product.is_int8()) kernels.insert(kernels.end(), kDotKernels.begin(), kDotKernels.end());
   return kernels;
 }
 

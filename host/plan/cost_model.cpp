@@ -25,7 +25,9 @@ uint64_t occupancy(const Tiling& tiling) {
 
 }  // namespace
 
-double launch_seconds() { return kLaunchSeconds; }
+double table_seconds(uint64_t records) { return kLaunchSeconds * real(records) / 4; }
+
+double route_seconds(const Tiling&) { return kLaunchSeconds; }
 
 uint64_t resident_workgroups(const Tiling& tiling) {
   return occupancy(tiling) * tiling.target.compute_units();
@@ -40,8 +42,8 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
   const bool is_matrix = tiling.kernel.family == Family::matrix;
   const double rate = is_matrix ? target.quirks.matrix_flops_per_unit : target.quirks.scalar_flops_per_unit;
   const double arithmetic = 2.0 * tile.m * tile.n * tile.k / rate;
-  const double bytes = real(uint64_t{tile.k} * (tile.m * element_bytes(tiling.product.a.type) +
-                                                tile.n * element_bytes(tiling.product.b.type)));
+  const double bytes = real(bytes_of(tiling.product.a.type, uint64_t{tile.m} * tile.k * 256) / 256 +
+                            bytes_of(tiling.product.b.type, uint64_t{tile.n} * tile.k));
   const double traffic = bytes / (2 * target.quirks.memory_bytes_per_second_per_unit);
   const double step = std::max(sharing * (arithmetic + traffic / 2), kLoadSeconds / tiling.kernel.stages);
   return kLaunchSeconds + real(divide_up(items, in_flight)) * (real(steps) * step + 2 * kLoadSeconds);
@@ -53,15 +55,8 @@ double reduce_seconds(const Tiling& tiling, uint64_t tiles) {
   return kLaunchSeconds + kLoadSeconds + memory_seconds(tiling.target, bytes);
 }
 
-double pack_seconds(const Tiling& tiling, const Storage& input, uint64_t items) {
-  const double bytes = real(items) * kPackRows * kPackDepth * (element_bytes(input.type) + 2);
-  return kLaunchSeconds + memory_seconds(tiling.target, bytes);
-}
-
-uint64_t pack_items(const Tiling& tiling, const Storage& input) {
-  const uint64_t blocks =
-      divide_up(input.rows, kPackRows) * divide_up(tiling.steps * tiling.tile.k, kPackDepth);
-  return saturating_product(blocks, tiling.product.distinct_batches(input));
+double pack_seconds(const PackPass& pass, uint64_t items) {
+  return kLaunchSeconds + pass.item_seconds * real(items);
 }
 
 double total_seconds(const Tiling& tiling, uint64_t workspace_bytes) {
@@ -74,9 +69,10 @@ double total_seconds(const Tiling& tiling, uint64_t workspace_bytes) {
            (tiling.parts > 1 ? reduce_seconds(tiling, tiles) : 0);
   };
   double seconds = real(tiling.tiles / range) * range_seconds(range) + range_seconds(tiling.tiles % range);
-  if (tiling.table_bytes != 0) seconds += kLaunchSeconds;
-  if (tiling.packed_a.bytes != 0) seconds += pack_seconds(tiling, product.a, pack_items(tiling, product.a));
-  if (tiling.packed_b.bytes != 0) seconds += pack_seconds(tiling, product.b, pack_items(tiling, product.b));
+  seconds += table_seconds(tiling.table_records());
+  for (const PackPass& pass :
+       pack_passes(tiling.a_job, tiling.b_job, Direction::pack, product.weight_groups, tiling.target))
+    seconds += pack_seconds(pass, pass.items);
   return seconds;
 }
 

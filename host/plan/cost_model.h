@@ -14,13 +14,11 @@ uint64_t resident_workgroups(const Tiling& tiling);
 // One dispatch of each pass, with the barrier before it. `workgroups` caps those in flight.
 double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64_t workgroups);
 double reduce_seconds(const Tiling& tiling, uint64_t tiles);
-double pack_seconds(const Tiling& tiling, const Storage& input, uint64_t items);
-double launch_seconds();
+double pack_seconds(const PackPass& pass, uint64_t items);
+double table_seconds(uint64_t records);
+double route_seconds(const Tiling& tiling);
 
 // Every pass of the product, with a workspace of at least the least size.
 double total_seconds(const Tiling& tiling, uint64_t workspace_bytes);
-
-// The blocks of kPackRows by kPackDepth in an operand that the kernel packs.
-uint64_t pack_items(const Tiling& tiling, const Storage& input);
 
 }  // namespace anygemm::host

@@ -3,53 +3,88 @@
 #include <algorithm>
 
 #include "host/plan/arithmetic.h"
+#include "host/plan/shader_interface.h"
+#include "host/plan/units.h"
 
 namespace anygemm::host {
 namespace {
 
-constexpr uint64_t kUnitElementBytes = 2;
-constexpr uint64_t kUnitRunLength = 16 / kUnitElementBytes;
-
-// Bounds on the loops inside reading and publishing one run, and inside emitting one group of four sums.
-// The second is set by the continued fraction of f64's GELU.
+// Bounds on the loop iterations in reading and publishing four words, and in emitting four sums. f64's are
+// set by the continued fraction of its GELU.
 constexpr uint64_t kRunIterations = 40;
+constexpr uint64_t kSliceIterations = 240;
 constexpr uint64_t kQuadIterations = 60;
 constexpr uint64_t kF64QuadIterations = 500;
+constexpr uint64_t kCodeTableBytes = 64;
 
 uint64_t quad_iterations(const Product& product) {
   return product.is_f64() ? kF64QuadIterations : kQuadIterations;
 }
 
-// Shared memory that draining may take without lowering the number of resident workgroups much.
-uint64_t drain_allowance(const Footprint& footprint, const Target& target) {
-  const uint64_t by_registers = footprint.threads * std::max<uint64_t>(footprint.accumulators * 5 / 4, 32);
-  return std::min<uint64_t>(std::max(footprint.shared_bytes, by_registers), target.facts.shared_memory_bytes);
-}
-
-// Sets the largest divisor of `units` whose shared memory is within the allowance, or else 1.
-template <typename BytesFor>
-void choose_drain(Footprint& footprint, const Target& target, uint32_t units, BytesFor bytes_for) {
-  const uint64_t allowance = drain_allowance(footprint, target);
-  uint32_t chosen = units;
-  while (chosen > 1 && (units % chosen != 0 || bytes_for(chosen) > allowance)) --chosen;
-  footprint.drain_units = chosen;
-  footprint.shared_bytes = std::max(footprint.shared_bytes, bytes_for(chosen));
-}
-
-Footprint scalar_footprint(const Kernel& kernel, const Product& product) {
-  const Extent tile = kernel.tile();
-  const uint64_t quads = uint64_t{4} * kernel.repeat.m * kernel.repeat.n;
-  Footprint footprint{.threads = kernel.worker_count(), .accumulators = quads * product.sum_bytes()};
-  uint64_t runs = 0;
-  for (const auto& [input, rows] : {std::pair{&product.a, tile.m}, std::pair{&product.b, tile.n}}) {
-    const uint64_t pitch = rows + (input->rows_are_lines ? 4 : 0);
-    footprint.shared_bytes += pitch * tile.k * kernel.buffers * product.sum_bytes();
-    const uint64_t own_runs = divide_up(uint64_t{rows} * tile.k / 4, footprint.threads);
-    footprint.load_registers += own_runs * element_bytes(input->type);
-    runs += own_runs;
+// Adds an invocation's share of reading `elements` of an input into one stage, in runs of `run_length`.
+void add_reads(Footprint& footprint, const Storage& input, uint64_t elements, uint64_t run_length,
+               uint64_t stages) {
+  const TypeInfo& type = info(input.type);
+  if (is_quantized(input.type)) {
+    const uint64_t slices = divide_up(elements, kSliceLength);
+    // A slice of a long block shares the words of its codes with a neighbour.
+    const uint64_t words = type.length == kSliceLength ? type.bytes / 4 + 3 : (type.code_bits > 4 ? 24 : 12);
+    footprint.load_registers += slices * words * stages;
+    footprint.step_iterations += slices * kSliceIterations;
+    return;
   }
-  footprint.step_iterations = tile.k * (3 * quads + 8) + runs * kRunIterations;
-  footprint.item_iterations = quads * quad_iterations(product) + runs * kRunIterations;
+  const uint64_t runs = divide_up(elements, run_length);
+  footprint.load_registers += runs * divide_up(run_length * type.bytes, 4) * stages;
+  footprint.step_iterations += runs * kRunIterations;
+}
+
+// Sets the largest divisor of `units` whose shared memory does not lower the number of resident workgroups
+// much, or else 1. `beside` is shared memory that draining cannot reuse.
+template <typename BytesFor>
+void choose_drain(Footprint& footprint, const Target& target, uint64_t beside, uint32_t units,
+                  BytesFor bytes_for) {
+  const uint64_t by_registers = footprint.threads * std::max<uint64_t>(footprint.accumulators * 5 / 4, 32);
+  const uint64_t allowance = std::max(footprint.shared_bytes, by_registers);
+  const auto fits = [&](uint64_t bytes) {
+    return bytes <= allowance && bytes + beside <= target.facts.shared_memory_bytes;
+  };
+  uint32_t chosen = units;
+  while (chosen > 1 && (units % chosen != 0 || !fits(bytes_for(chosen)))) --chosen;
+  footprint.drain_units = chosen;
+  footprint.shared_bytes = std::max(footprint.shared_bytes, bytes_for(chosen)) + beside;
+}
+
+uint64_t code_table_bytes(const Product& product) {
+  return info(product.a.type).decoding == Decoding::table ? kCodeTableBytes : 0;
+}
+
+// The scalar and the dot kernels.
+Footprint tile_footprint(const Kernel& kernel, const Product& product) {
+  const Extent tile = kernel.tile();
+  const bool is_dot = kernel.family == Family::dot;
+  const uint64_t quads = uint64_t{4} * kernel.repeat.m * kernel.repeat.n;
+  Footprint footprint{.threads = kernel.worker_count(),
+                      .shared_bytes = code_table_bytes(product),
+                      .accumulators = quads * product.sum_bytes()};
+  for (const auto& [input, rows] :
+       {std::pair{product.a, uint64_t{tile.m}}, std::pair{product.b, uint64_t{tile.n}}}) {
+    const uint64_t elements = divide_up(rows * tile.k, footprint.threads);
+    if (!is_dot) {
+      const uint64_t pitch = rows + (input.rows_are_lines && !is_quantized(input.type) ? 4 : 0);
+      footprint.shared_bytes += pitch * tile.k * kernel.buffers * product.sum_bytes();
+      add_reads(footprint, input, elements, 4, 1);
+      continue;
+    }
+    const uint64_t slice_line_bytes =
+        (rows + 1) * kSliceLength + (product.is_int8() ? 0 : rows * 2 * sizeof(float));
+    footprint.shared_bytes += slice_line_bytes * kernel.repeat.k * kernel.buffers;
+    Storage as_read = input;
+    if (!is_quantized(input.type)) as_read.type = Type::i8;
+    add_reads(footprint, as_read, round_up(elements, kSliceLength),
+              input.rows_are_lines || !product.is_int8() ? kSliceLength : 1, 1);
+  }
+  footprint.item_iterations = quads * quad_iterations(product) + 3 * footprint.step_iterations;
+  footprint.step_iterations += is_dot ? kernel.repeat.k * quads * 48 : tile.k * (3 * quads + 8);
   return footprint;
 }
 
@@ -57,61 +92,93 @@ Footprint vector_footprint(const Kernel& kernel, const Product& product, const T
   const Extent tile = kernel.tile();
   const uint64_t sums = uint64_t{kernel.repeat.m} * kernel.repeat.n;
   Footprint footprint{.threads = kernel.worker_count(), .accumulators = sums * product.sum_bytes() / 4};
-  const uint64_t row_bytes = uint64_t{kernel.repeat.m} * element_bytes(product.a.type) +
-                             uint64_t{kernel.repeat.n} * element_bytes(product.b.type);
-  footprint.load_registers = row_bytes * kernel.unit.k * kernel.stages / 4;
-  choose_drain(footprint, target, kernel.repeat.n, [&](uint64_t columns) {
-    return (tile.m * columns | 1) * kernel.workers.k * product.sum_bytes();
+  for (const auto& [input, rows] :
+       {std::pair{&product.a, kernel.repeat.m}, std::pair{&product.b, kernel.repeat.n}}) {
+    add_reads(footprint, *input, uint64_t{rows} * kernel.unit.k,
+              input->rows_are_lines ? std::min(kernel.unit.k, 8U) : rows, kernel.stages);
+  }
+  choose_drain(footprint, target, code_table_bytes(product), kernel.repeat.n, [&](uint64_t columns) {
+    return (tile.m * columns | 1U) * kernel.workers.k * product.sum_bytes();
   });
-  const uint64_t runs = uint64_t{2} * std::max({kernel.unit.k, kernel.repeat.m, kernel.repeat.n});
-  footprint.step_iterations = kernel.unit.k * (3 * sums + 2) + runs * kRunIterations;
+  footprint.step_iterations += kernel.unit.k * (3 * sums + uint64_t{2} * kernel.repeat.m);
   footprint.item_iterations =
-      (sums + tile.n) * (quad_iterations(product) + 64) + footprint.step_iterations * kernel.stages;
+      (sums + tile.n) * (quad_iterations(product) + 64) + footprint.step_iterations * (kernel.stages + 2);
   return footprint;
+}
+
+// Returns the shared memory of the decoded scales.
+uint64_t add_packed_weights(Footprint& footprint, const Kernel& kernel, const Product& product,
+                            const Target& target) {
+  const TypeInfo& format = info(product.a.type);
+  const Extent tile = kernel.tile();
+  const uint64_t fragments = uint64_t{kernel.repeat.m} * kernel.repeat.k;
+  const uint64_t headers = divide_up(uint64_t{tile.m} * tile.k / kSliceLength, footprint.threads);
+  const uint64_t header_words = format.length == kSliceLength ? headers : 5 * divide_up(headers, 8);
+  footprint.load_registers +=
+      (fragments / bundle_units(kernel.unit, target).value_or(1) * format.code_bits + header_words) *
+      kernel.stages;
+  footprint.step_iterations += fragments * 24 + headers * kRunIterations;
+  const bool has_offset =
+      format.decoding == Decoding::offset || (is_groupwise(format.type) && product.weight_groups.has_zeros);
+  return uint64_t{tile.m} * tile.k / format.scale_length * (has_offset ? 4 : 2) * kernel.buffers;
 }
 
 Footprint matrix_footprint(const Kernel& kernel, const Product& product, const Target& target) {
   const Extent tile = kernel.tile();
   const uint64_t lanes = target.matrix_lanes();
   const uint64_t units = uint64_t{kernel.repeat.m} * kernel.repeat.n;
+  const uint64_t unit_bytes = element_bytes(element_type(kernel.unit_type));
+  const uint64_t run_length = 16 / unit_bytes;
   Footprint footprint{.threads = kernel.worker_count() * lanes,
                       .accumulators = divide_up(units * kernel.unit.m * kernel.unit.n, lanes)};
-  const auto add_operand = [&](const Storage& input, bool packed, uint64_t rows, uint64_t workers) {
+  const auto add_operand = [&](const Storage& input, bool packed, uint64_t rows, uint64_t arena_rows,
+                               uint64_t workers) {
     if (packed) {
-      footprint.load_registers +=
-          divide_up(rows / workers * tile.k / kernel.workers.k * kUnitElementBytes / 4, lanes) *
-          kernel.stages;
+      const uint64_t words =
+          divide_up(arena_rows / workers * tile.k / kernel.workers.k * unit_bytes / 4, lanes);
+      footprint.load_registers += words * kernel.stages;
+      footprint.step_iterations += words * 6;
       return;
     }
-    const uint64_t runs = divide_up(rows * tile.k / kUnitRunLength, footprint.threads);
-    footprint.load_registers += runs * kUnitRunLength * element_bytes(input.type) / 4 * kernel.stages;
-    footprint.shared_bytes += staged_bytes(rows, tile.k, input.rows_are_lines) * kernel.buffers;
+    add_reads(
+        footprint, input,
+        divide_up((input.rows_are_lines ? rows : round_up(rows, run_length)) * tile.k, footprint.threads),
+        run_length, kernel.stages);
+    const uint64_t lines = input.rows_are_lines ? arena_rows : tile.k;
+    footprint.shared_bytes +=
+        lines * ((input.rows_are_lines ? tile.k : arena_rows) / run_length | 1U) * 16 * kernel.buffers;
   };
-  add_operand(product.a, kernel.a_packed, tile.m, kernel.workers.m);
-  add_operand(product.b, kernel.b_packed, tile.n, kernel.workers.n);
+  uint64_t beside_arena = code_table_bytes(product);
+  if (is_quantized(product.a.type) && kernel.a_packed) {
+    beside_arena += add_packed_weights(footprint, kernel, product, target);
+  } else {
+    add_operand(product.a, kernel.a_packed, tile.m, tile.m, kernel.workers.m);
+    // The array of scales cannot be empty, and may be padded to the arena's alignment.
+    if (is_quantized(product.a.type)) beside_arena += 16;
+  }
+  add_operand(product.b, kernel.b_packed, tile.n, std::max(tile.n, kernel.unit.n), kernel.workers.n);
 
   const bool m_major = !product.d.rows_are_lines;
   const uint64_t strip_lines = m_major ? kernel.unit.n : kernel.unit.m;
   const uint64_t unit_length = m_major ? kernel.unit.m : kernel.unit.n;
-  choose_drain(footprint, target, m_major ? kernel.repeat.m : kernel.repeat.n, [&](uint64_t strip_units) {
-    return kernel.worker_count() * strip_lines * (strip_units * unit_length + 4) * product.sum_bytes();
-  });
-  footprint.step_iterations = 3 * units * kernel.repeat.k + footprint.load_registers * kRunIterations / 4;
+  choose_drain(footprint, target, beside_arena, m_major ? kernel.repeat.m : kernel.repeat.n,
+               [&](uint64_t strip_units) {
+                 return kernel.worker_count() * strip_lines * (strip_units * unit_length + 4) *
+                        product.sum_bytes();
+               });
   footprint.item_iterations =
-      (footprint.accumulators + 4) * (quad_iterations(product) + kernel.workers.k) + 2 * units * units;
+      (footprint.accumulators / 4 + 4) * (quad_iterations(product) + kernel.workers.k) + 2 * units * units +
+      footprint.step_iterations * (kernel.stages + 2);
+  footprint.step_iterations += 3 * units * kernel.repeat.k;
   return footprint;
 }
 
 }  // namespace
 
-uint64_t staged_bytes(uint64_t rows, uint64_t depth, bool k_major) {
-  return (k_major ? rows : depth) * ((k_major ? depth : rows) / kUnitRunLength | 1) * 16;
-}
-
 Footprint footprint_of(const Kernel& kernel, const Product& product, const Target& target) {
-  if (kernel.family == Family::scalar) return scalar_footprint(kernel, product);
-  if (kernel.family == Family::vector) return vector_footprint(kernel, product, target);
-  return matrix_footprint(kernel, product, target);
+  if (kernel.family == Family::matrix) return matrix_footprint(kernel, product, target);
+  return kernel.family == Family::vector ? vector_footprint(kernel, product, target)
+                                         : tile_footprint(kernel, product);
 }
 
 }  // namespace anygemm::host

@@ -23,7 +23,4 @@ struct Footprint {
 
 Footprint footprint_of(const Kernel& kernel, const Product& product, const Target& target);
 
-// The shared memory that one copy of a staged tile takes in the matrix and pack kernels.
-uint64_t staged_bytes(uint64_t rows, uint64_t depth, bool k_major);
-
 }  // namespace anygemm::host

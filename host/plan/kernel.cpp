@@ -9,7 +9,7 @@
 namespace anygemm::host {
 namespace {
 
-constexpr std::array<std::string_view, 3> kFamilyNames{"scalar", "vector", "matrix"};
+constexpr std::array<std::string_view, 4> kFamilyNames{"scalar", "vector", "matrix", "dot"};
 constexpr std::array<std::string_view, 3> kUnitTypeNames{"f16", "bf16", "int8"};
 
 // Keeps every product of three fields within 32 bits.
@@ -53,7 +53,7 @@ class NameReader {
   [[noreturn]] void refuse() const {
     throw Error(Failure::invalid_argument,
                 "kernel \"" + std::string(name_) +
-                    "\" is neither a family (scalar, vector, matrix) nor a name as a plan prints it");
+                    "\" is neither a family (scalar, vector, matrix, dot) nor a name as a plan prints it");
   }
 
  private:
@@ -81,6 +81,7 @@ std::string name_of(const Kernel& kernel) {
   name += "-u" + text_of(kernel.unit) + "-w" + text_of(kernel.workers) + "-r" + text_of(kernel.repeat);
   name += "-s" + std::to_string(kernel.stages) + "-b" + std::to_string(kernel.buffers);
   if (is_matrix) name += {'-', kernel.a_packed ? 'p' : 's', kernel.b_packed ? 'p' : 's'};
+  if (kernel.narrow_n != 0) name += "-n" + std::to_string(kernel.narrow_n);
   return name;
 }
 
@@ -104,6 +105,7 @@ KernelChoice parse_kernel(std::string_view name) {
     constexpr std::array<std::string_view, 2> kRoutes{"s", "p"};
     kernel.a_packed = reader.one_of("-", kRoutes) == 1;
     kernel.b_packed = reader.one_of("", kRoutes) == 1;
+    if (reader.skip("-n")) kernel.narrow_n = reader.number("");
   }
   if (!reader.at_end()) choice.split = reader.number("/split", kMaxSplit);
   if (!reader.at_end()) reader.refuse();

@@ -9,7 +9,7 @@
 
 namespace anygemm::host {
 
-enum class Family { scalar, vector, matrix };
+enum class Family { scalar, vector, matrix, dot };
 std::string_view family_name(Family family);
 std::optional<Family> family_named(std::string_view name);
 
@@ -31,11 +31,15 @@ struct Kernel {
   Extent repeat;  // The units of one worker; along k, in one step.
   uint32_t stages = 1;
   uint32_t buffers = 1;
-  bool a_packed = false;  // Matrix kernels only: a first pass rewrites the operand in fragment order.
+  bool a_packed = false;  // Matrix kernels only: the operand is read in fragment order, which a first pass
+                          // writes if need be.
   bool b_packed = false;
+  uint32_t narrow_n =
+      0;  // Matrix kernels only: if not zero, the tile has only this many of its one unit's columns.
 
   [[nodiscard]] Extent tile() const {
-    return {unit.m * workers.m * repeat.m, unit.n * workers.n * repeat.n, unit.k * workers.k * repeat.k};
+    return {unit.m * workers.m * repeat.m, narrow_n != 0 ? narrow_n : unit.n * workers.n * repeat.n,
+            unit.k * workers.k * repeat.k};
   }
   [[nodiscard]] uint32_t worker_count() const { return workers.m * workers.n * workers.k; }
   bool operator==(const Kernel&) const = default;

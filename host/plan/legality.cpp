@@ -5,6 +5,7 @@
 
 #include "host/plan/footprint.h"
 #include "host/plan/shader_interface.h"
+#include "host/plan/units.h"
 
 namespace anygemm::host {
 namespace {
@@ -18,14 +19,27 @@ constexpr uint32_t kMaxStages = 8;
 // Beyond this a kernel spills on every device, and takes the compiler minutes.
 constexpr uint64_t kMaxLoadRegisters = 192;
 
-std::string scalar_fault(const Kernel& kernel) {
-  if (kernel.unit != Extent{4, 4, 4}) return "a scalar kernel's unit is 4x4x4";
-  if (kernel.workers.k != 1 || kernel.stages != 1)
-    return "a scalar kernel has one stage and one worker along k";
-  if (!has_single_bit(kernel.workers.m) || !has_single_bit(kernel.workers.n)) {
-    return "a scalar kernel's workers are powers of two";
-  }
+std::string name_of(const Storage& input) { return std::string(operand_name(input.operand)); }
+
+// The scalar and the dot kernels.
+std::string tile_fault(const Kernel& kernel) {
+  const uint32_t depth = kernel.family == Family::dot ? kSliceLength : 4;
+  if (kernel.unit != Extent{4, 4, depth}) return "this family's unit is 4x4x" + to_string(depth);
+  if (kernel.workers.k != 1 || kernel.stages != 1) return "this family has one stage, and one worker along k";
+  if (!has_single_bit(kernel.workers.m) || !has_single_bit(kernel.workers.n))
+    return "this family's workers are powers of two";
   return {};
+}
+
+std::string dot_fault(const Kernel& kernel, const Product& product, const Target& target) {
+  if (!target.facts.int8_dot_product)
+    return "the device has no fast int8 dot product (VK_KHR_shader_integer_dot_product)";
+  if (product.is_int8()) return tile_fault(kernel);
+  if (!is_quantized(product.a.type)) return "it takes quantized or i8 weights";
+  if (product.b.packing == Packing::int8_records) return tile_fault(kernel);
+  if (!product.narrowing.int8) return "narrowing b to int8 is not allowed";
+  return product.groups.empty() ? tile_fault(kernel)
+                                : "in a grouped product it needs b to be packed beforehand";
 }
 
 std::string vector_fault(const Kernel& kernel, const Product& product) {
@@ -33,58 +47,99 @@ std::string vector_fault(const Kernel& kernel, const Product& product) {
       kernel.buffers != 1) {
     return "a vector kernel has units of 1x1, one worker along n, one unit a step and one buffer";
   }
+  if (kernel.unit.k < 4 || !has_single_bit(kernel.unit.k)) return "its depth is a power of two, 4 or more";
+  if (is_quantized(product.a.type) && kernel.unit.k != kSliceLength)
+    return "quantized weights are read 32 at a time";
   for (const auto& [input, repeat] :
        {std::pair{&product.a, kernel.repeat.m}, std::pair{&product.b, kernel.repeat.n}}) {
-    const uint32_t length = input->rows_are_lines ? kernel.unit.k : repeat;
-    if (!has_single_bit(length) || length * element_bytes(input->type) > kMaxRunBytes) {
-      return "it reads " + to_string(length) + " elements of " + std::string(info(input->type).name) +
+    if (!input->rows_are_lines &&
+        (!has_single_bit(repeat) || repeat * element_bytes(input->type) > kMaxRunBytes)) {
+      return "it reads " + to_string(repeat) + " elements of " + name_of(*input) +
              " at once; that must be a power of two, and at most " + to_string(kMaxRunBytes) + " bytes";
     }
   }
   return {};
 }
 
-bool device_has_unit(const Kernel& kernel, const DeviceFacts& facts) {
-  const Extent unit = kernel.unit;
-  return std::any_of(facts.matrix_shapes.begin(), facts.matrix_shapes.end(), [&](const MatrixShape& shape) {
-    if (shape.type != kernel.unit_type) return false;
-    if (facts.flexible_matrix_shapes)
-      return unit.m % shape.m == 0 && unit.n % shape.n == 0 && unit.k % shape.k == 0;
-    return unit == Extent{shape.m, shape.n, shape.k};
-  });
+std::string unit_input_fault(UnitType type, const Storage& input, uint32_t unit_rows,
+                             const Product& product) {
+  const Type element = element_type(type);
+  const bool may_narrow =
+      (type == UnitType::f16 && product.narrowing.f16) || (type == UnitType::bf16 && product.narrowing.bf16);
+  if (product.is_f64() || product.is_int8() != (type == UnitType::int8) ||
+      (is_quantized(input.type) && type != UnitType::f16)) {
+    return "its matrix unit is of another type";
+  }
+  if (input.is_in_fragments() && !is_quantized(input.type)) return {};
+  if (input.type != element && !may_narrow) {
+    return name_of(input) + " is " + std::string(info(input.type).name) + ", and narrowing to " +
+           std::string(info(element).name) + " is not allowed";
+  }
+  if (!input.rows_are_lines && unit_rows * element_bytes(element) % 16 != 0)
+    return "its unit is too narrow for " + name_of(input) + "'s layout";
+  return {};
 }
 
-std::string unit_input_fault(const Kernel& kernel, const Product& product) {
-  if (product.is_f64() || kernel.unit_type == UnitType::int8) return "its matrix unit is of another type";
-  const bool is_f16 = kernel.unit_type == UnitType::f16;
-  const Type unit_type = is_f16 ? Type::f16 : Type::bf16;
-  if (is_f16 ? product.narrowing.f16 : product.narrowing.bf16) return {};
-  for (const Storage* input : {&product.a, &product.b}) {
-    if (input->type == unit_type) continue;
-    return std::string(operand_name(input->operand)) + " is " + std::string(info(input->type).name) +
-           ", and narrowing to " + std::string(info(unit_type).name) + " is not allowed";
+std::string route_fault(const Kernel& kernel, Side side, const Product& product, const Target& target) {
+  const bool is_a = side == Side::a;
+  const Storage& input = is_a ? product.a : product.b;
+  if (!(is_a ? kernel.a_packed : kernel.b_packed)) return {};
+  if ((is_a ? kernel.repeat.m : kernel.repeat.n) > kMaxPackedRepeat)
+    return "a subgroup takes at most " + to_string(kMaxPackedRepeat) + " packed fragments side by side";
+  if (!input.is_in_fragments()) {
+    return is_quantized(input.type) || !product.groups.empty()
+               ? "it needs " + name_of(input) + " to be packed beforehand"
+               : "";
   }
+  const Extent stored = (is_a ? product.a_form : product.b_form).unit;
+  if (stored.k != kernel.unit.k || (is_a ? stored.m != kernel.unit.m : stored.n != kernel.unit.n))
+    return name_of(input) + " is packed for a unit of another shape";
+  if (is_quantized(input.type) && kernel.repeat.k % bundle_units(kernel.unit, target).value_or(1) != 0)
+    return "its step is not whole bundles of packed weights";
   return {};
 }
 
 std::string matrix_fault(const Kernel& kernel, const Product& product, const Target& target) {
-  const DeviceFacts& facts = target.facts;
-  if (!device_has_unit(kernel, facts) || !facts.full_subgroups) {
-    return "the device has no such " + std::string(unit_type_name(kernel.unit_type)) +
-           " matrix unit (VK_KHR_cooperative_matrix)";
+  for (const std::string& fault :
+       {why_unit_is_unusable(kernel.unit_type, kernel.unit, product, target),
+        route_fault(kernel, Side::a, product, target), route_fault(kernel, Side::b, product, target)}) {
+    if (!fault.empty()) return fault;
   }
-  if (target.quirks.avoid_matrix_units) return "this driver's matrix units are known to be slow or faulty";
-  if (std::string fault = unit_input_fault(kernel, product); !fault.empty()) return fault;
-  for (const uint32_t side : {kernel.unit.m, kernel.unit.n, kernel.unit.k}) {
-    if (!has_single_bit(side) || side < 8 || side > kPackRows) return "a unit's sides are 8, 16, 32 or 64";
+  if (kernel.narrow_n != 0 &&
+      (kernel.narrow_n >= kernel.unit.n || kernel.workers.n * kernel.repeat.n != 1 || kernel.b_packed)) {
+    return "a narrow tile is a part of one unit, and stages b";
   }
-  const uint32_t subgroups = std::max(
-      kernel.worker_count(), kernel.a_packed || kernel.b_packed ? kPassThreads / target.matrix_lanes() : 0);
-  if (facts.choose_subgroup_size && subgroups > facts.max_subgroups) {
-    return "it needs " + to_string(subgroups) + " subgroups; the device allows " +
-           to_string(facts.max_subgroups);
+  if (target.facts.choose_subgroup_size && kernel.worker_count() > target.facts.max_subgroups) {
+    return "it needs " + to_string(kernel.worker_count()) + " subgroups; the device allows " +
+           to_string(target.facts.max_subgroups);
   }
   return {};
+}
+
+// An input that the caller has packed suits only the kernels that read that order.
+std::string packing_fault(const Kernel& kernel, const Product& product) {
+  for (const auto& [input, reads_fragments] :
+       {std::pair{&product.a, kernel.a_packed}, std::pair{&product.b, kernel.b_packed}}) {
+    const std::optional<UnitType> unit = unit_type_of(input->packing);
+    if (unit && (!reads_fragments || kernel.unit_type != *unit)) {
+      return name_of(*input) + " is packed for " + std::string(unit_type_name(*unit)) +
+             " matrix units, which need the other input to be of that type, or narrowing to it to be allowed";
+    }
+  }
+  if (product.b.packing == Packing::int8_records &&
+      (kernel.family != Family::dot || !is_quantized(product.a.type))) {
+    return "b is packed as 8-bit activations, which only the dot kernel takes, with quantized weights";
+  }
+  return {};
+}
+
+std::string family_fault(const Kernel& kernel, const Product& product, const Target& target) {
+  if (is_quantized(product.a.type) && kernel.tile().k % kSliceLength != 0)
+    return "quantized weights are read 32 at a time";
+  if (kernel.family == Family::scalar) return tile_fault(kernel);
+  if (kernel.family == Family::dot) return dot_fault(kernel, product, target);
+  return kernel.family == Family::vector ? vector_fault(kernel, product)
+                                         : matrix_fault(kernel, product, target);
 }
 
 std::string limit_fault(const Footprint& footprint, const Target& target) {
@@ -119,10 +174,26 @@ std::string why_illegal(const Kernel& kernel, const Product& product, const Targ
     return "a tile's side is at most " + to_string(kMaxTileSide) + ", with at most " + to_string(kMaxStages) +
            " stages and 2 buffers";
   }
-  std::string fault = kernel.family == Family::scalar   ? scalar_fault(kernel)
-                      : kernel.family == Family::vector ? vector_fault(kernel, product)
-                                                        : matrix_fault(kernel, product, target);
+  std::string fault = packing_fault(kernel, product);
+  if (fault.empty()) fault = family_fault(kernel, product, target);
   return fault.empty() ? limit_fault(footprint_of(kernel, product, target), target) : fault;
+}
+
+std::string why_unit_is_unusable(UnitType type, Extent unit, const Product& product, const Target& target) {
+  const DeviceFacts& facts = target.facts;
+  if (!device_has_unit(facts, type, unit)) {
+    return "the device has no such " + std::string(unit_type_name(type)) +
+           " matrix unit (VK_KHR_cooperative_matrix)";
+  }
+  if (target.quirks.avoid_matrix_units) return "this driver's matrix units are known to be slow or faulty";
+  for (const uint32_t side : {unit.m, unit.n, unit.k}) {
+    if (!has_single_bit(side) || side < 8 || side > kPackSide) return "a unit's sides are 8, 16, 32 or 64";
+  }
+  if (unit.k * element_bytes(element_type(type)) % 16 != 0) return "a unit's depth is whole 16-byte words";
+  if (facts.choose_subgroup_size && kPassThreads / target.matrix_lanes() > facts.max_subgroups)
+    return "the device allows too few subgroups in a workgroup";
+  std::string fault = unit_input_fault(type, product.a, unit.m, product);
+  return fault.empty() ? unit_input_fault(type, product.b, unit.n, product) : fault;
 }
 
 }  // namespace anygemm::host

@@ -12,4 +12,7 @@ namespace anygemm::host {
 // name that parses, so this covers every assumption that the shaders make.
 std::string why_illegal(const Kernel& kernel, const Product& product, const Target& target);
 
+// The part of that which concerns a matrix unit, whatever the tile.
+std::string why_unit_is_unusable(UnitType type, Extent unit, const Product& product, const Target& target);
+
 }  // namespace anygemm::host

@@ -1,91 +1,50 @@
 #include "host/plan/pipeline_keys.h"
 
 #include <string>
-#include <utility>
 
-#include "host/plan/shader_interface.h"
+#include "host/plan/key_builder.h"
 
 namespace anygemm::host {
 namespace {
 
-class KeyBuilder {
- public:
-  KeyBuilder(std::string module, uint64_t threads) {
-    key_.module = std::move(module);
-    key_.constants.assign(static_cast<size_t>(Constant::count), 0);
-    set(Constant::threads, threads);
-    for (const Constant size : {Constant::lanes, Constant::stages, Constant::buffers, Constant::drain_units})
-      set(size, 1);
-    for (const Constant first :
-         {Constant::tile_m, Constant::workers_m, Constant::repeat_m, Constant::unit_m}) {
-      set_extent(first, {});
-    }
-  }
+std::string sum_name(const Product& product) {
+  if (product.is_int8()) return "i32";
+  return product.is_f64() ? "f64" : "f32";
+}
 
-  template <typename Value>
-  void set(Constant constant, Value value) {
-    key_.constants.at(static_cast<size_t>(constant)) = static_cast<uint32_t>(value);
-  }
+std::string main_module(const Kernel& kernel, const Product& product) {
+  const std::string family = std::string(family_name(kernel.family)) + "_";
+  if (is_quantized(product.a.type)) return family + std::string(info(product.a.type).name);
+  return family + (kernel.family == Family::matrix ? std::string(unit_type_name(kernel.unit_type))
+                                                   : sum_name(product));
+}
 
-  void set_extent(Constant first, Extent extent) {
-    const auto index = static_cast<size_t>(first);
-    key_.constants.at(index) = extent.m;
-    key_.constants.at(index + 1) = extent.n;
-    key_.constants.at(index + 2) = extent.k;
-  }
+void set_tiles(KeyBuilder& key, const Tiling& tiling) {
+  key.set_extent(Constant::tile_m, tiling.tile);
+  key.set(Constant::d_m_major, !tiling.product.d.rows_are_lines);
+  key.set(Constant::schedule, tiling.schedule);
+}
 
-  void set_a(const Storage& a) {
-    set(Constant::a_type, a.type);
-    set(Constant::a_k_major, a.rows_are_lines);
-  }
-
-  void set_b(const Storage& b) {
-    set(Constant::b_type, b.type);
-    set(Constant::b_k_major, b.rows_are_lines);
-  }
-
-  void set_epilogue(const Product& product) {
-    set(Constant::d_type, product.d.type);
-    set(Constant::activation, product.activation);
-    set(Constant::bias, product.bias);
-    if (product.bias != Bias::none) set(Constant::bias_type, product.bias_type);
-    if (!product.has_c) return;
-    set(Constant::has_c, true);
-    set(Constant::c_type, product.c.type);
-    set(Constant::c_m_major, !product.c.rows_are_lines);
-  }
-
-  void set_tiles(const Tiling& tiling) {
-    set_extent(Constant::tile_m, tiling.tile);
-    set(Constant::d_m_major, !tiling.product.d.rows_are_lines);
-    set(Constant::has_table, tiling.table_bytes != 0);
-  }
-
-  void use_subgroups(const Target& target) {
-    set(Constant::lanes, target.matrix_lanes());
-    key_.full_subgroups = true;
-    if (target.facts.choose_subgroup_size) key_.required_subgroup_size = target.matrix_lanes();
-  }
-
-  PipelineKey take() { return std::move(key_); }
-
- private:
-  PipelineKey key_;
-};
-
-std::string sum_suffix(const Product& product) { return product.is_f64() ? "_f64" : "_f32"; }
-std::string unit_suffix(const Kernel& kernel) { return "_" + std::string(unit_type_name(kernel.unit_type)); }
+void set_epilogue(KeyBuilder& key, const Product& product) {
+  key.set(Constant::d_type, product.d.type);
+  key.set(Constant::activation, product.activation);
+  key.set(Constant::bias, product.bias);
+  if (product.bias != Bias::none) key.set(Constant::bias_type, product.bias_type);
+  key.set(Constant::has_row_scales, product.is_int8() && product.first_array);
+  key.set(Constant::has_column_scales, product.is_int8() && product.second_array);
+  if (!product.has_c) return;
+  key.set(Constant::has_c, true);
+  key.set(Constant::c_type, product.c.type);
+  key.set(Constant::c_m_major, !product.c.rows_are_lines);
+}
 
 }  // namespace
 
 PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   const Kernel& kernel = tiling.kernel;
   const Product& product = tiling.product;
-  const bool is_matrix = kernel.family == Family::matrix;
-  KeyBuilder key(
-      std::string(family_name(kernel.family)) + (is_matrix ? unit_suffix(kernel) : sum_suffix(product)),
-      tiling.footprint.threads);
-  key.set_tiles(tiling);
+  KeyBuilder key(main_module(kernel, product), tiling.footprint.threads);
+  set_tiles(key, tiling);
   key.set_extent(Constant::workers_m, kernel.workers);
   key.set_extent(Constant::unit_m, kernel.unit);
   key.set_extent(Constant::repeat_m, kernel.repeat);
@@ -96,31 +55,26 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set(Constant::b_packed, kernel.b_packed);
   key.set(Constant::split, tiling.parts > 1);
   key.set(Constant::resumable, resumable);
+  key.set_groups(product.a.type, product.weight_groups);
+  key.set(Constant::has_group_arrays, is_groupwise(product.a.type) && product.first_array);
   if (!kernel.a_packed) key.set_a(product.a);
-  if (!kernel.b_packed) key.set_b(product.b);
-  if (tiling.parts == 1) key.set_epilogue(product);
-  if (is_matrix) key.use_subgroups(tiling.target);
+  if (!kernel.b_packed && (kernel.family != Family::dot || product.is_int8())) key.set_b(product.b);
+  if (tiling.parts == 1) set_epilogue(key, product);
+  if (kernel.family == Family::matrix) key.use_matrix_unit(kernel.unit, tiling.target);
   return key.take();
 }
 
 PipelineKey reduce_pipeline(const Tiling& tiling) {
-  KeyBuilder key("reduce" + sum_suffix(tiling.product), kPassThreads);
-  key.set_tiles(tiling);
-  key.set_epilogue(tiling.product);
+  KeyBuilder key("reduce_" + sum_name(tiling.product), kPassThreads);
+  set_tiles(key, tiling);
+  key.set(Constant::tile_k, 1);
+  set_epilogue(key, tiling.product);
   return key.take();
 }
 
-PipelineKey pack_pipeline(const Tiling& tiling, const Storage& input) {
-  const bool is_a = &input == &tiling.product.a;
-  KeyBuilder key((is_a ? "pack_a" : "pack_b") + unit_suffix(tiling.kernel), kPassThreads);
-  key.set_extent(Constant::tile_m, {kPackRows, 1, kPackDepth});
-  key.set_extent(Constant::unit_m, tiling.kernel.unit);
-  if (is_a) {
-    key.set_a(input);
-  } else {
-    key.set_b(input);
-  }
-  key.use_subgroups(tiling.target);
+PipelineKey route_pipeline(const Tiling& tiling) {
+  KeyBuilder key("route", route_threads(tiling.target));
+  key.set(Constant::tile_n, tiling.tile.n);
   return key.take();
 }
 

@@ -1,15 +1,16 @@
 #include "host/plan/planner.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <span>
+#include <tuple>
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
 #include "host/plan/catalogue.h"
 #include "host/plan/cost_model.h"
 #include "host/plan/legality.h"
+#include "host/plan/plan_builder.h"
 #include "host/plan/schedule.h"
 #include "host/plan/validate.h"
 
@@ -18,18 +19,51 @@ namespace {
 
 using std::to_string;
 
-// A product whose operands are smaller than this may still have this much workspace, for its table.
+// Tables and routes aside, the workspace is no larger than the operands, or than this.
 constexpr uint64_t kSmallWorkspaceBytes = 1024;
+constexpr size_t kMaxGroups = size_t{1} << 20U;
 constexpr std::array<uint32_t, 15> kSplits{1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 64, 128, kMaxSplit};
 
-void validate(const PlanOptions& options) {
-  const auto refuse = [](const std::string& fault) { throw Error(Failure::invalid_argument, fault); };
-  if (!std::isfinite(options.slice_seconds) || options.slice_seconds < 0) {
-    refuse("slice_seconds must be zero or a positive number");
-  }
-  if (!std::isfinite(options.slowness) || options.slowness <= 0) refuse("slowness must be a positive number");
-  if (options.load_percent < 1 || options.load_percent > 100) {
-    refuse("load_percent is " + to_string(options.load_percent) + "; it must be from 1 to 100");
+bool is_alike(const MatrixDesc& x, const MatrixDesc& y) {
+  return x.type == y.type && x.layout == y.layout && x.transposed == y.transposed && x.packing == y.packing;
+}
+
+// The first field in which a group may not differ from another, and does; null if there is none.
+const char* unlike_field(const Problem& x, const Problem& y) {
+  const auto tied = [](const Problem& p) {
+    return std::tie(p.narrowing.f16, p.narrowing.bf16, p.narrowing.int8);
+  };
+  if (!is_alike(x.a, y.a)) return "the type, layout or packing of a";
+  if (!is_alike(x.b, y.b)) return "the type, layout or packing of b";
+  if (!is_alike(x.c, y.c)) return "the type or layout of c";
+  if (!is_alike(x.d, y.d)) return "the type or layout of d";
+  if (x.bias != y.bias || x.bias_type != y.bias_type || x.activation != y.activation)
+    return "its bias or activation";
+  if (tied(x) != tied(y)) return "its narrowing";
+  const auto scaling = [](const Problem& p) {
+    return std::tie(p.groups.size, p.groups.scale_type, p.groups.has_zeros, p.has_a_scales, p.has_b_scales);
+  };
+  return scaling(x) != scaling(y) ? "its scales" : nullptr;
+}
+
+void validate(std::span<const Problem> groups) {
+  if (groups.size() > kMaxGroups)
+    throw Error(Failure::invalid_argument,
+                "there are " + to_string(groups.size()) + " groups; the most is " + to_string(kMaxGroups));
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const Problem& group = groups[index];
+    const std::string name = "group " + to_string(index);
+    try {
+      validate(group);
+    } catch (const Error& error) {
+      throw Error(error.failure(), name + ": " + error.what());
+    }
+    if (group.batch_count != std::array<uint64_t, 2>{1, 1} || group.routing.experts != 0) {
+      throw Error(Failure::invalid_argument,
+                  name + " has batches or routing, which a grouped product does not take");
+    }
+    if (const char* field = unlike_field(groups[0], group))
+      throw Error(Failure::invalid_argument, name + " differs from group 0 in " + field);
   }
 }
 
@@ -60,21 +94,23 @@ struct Verdict {
 // change which sums are made.
 class Judge {
  public:
-  Judge(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options)
-      : product_(problem),
-        target_(facts),
-        limit_(std::min(options.workspace_limit, facts.max_allocation_bytes)) {
+  // `problems` is one Problem, or a span of them.
+  template <typename Problems>
+  Judge(const Problems& problems, const DeviceFacts& facts, const PlanOptions& options)
+      : target_(facts),
+        product_(problems, target_),
+        limit_(std::min(options.workspace_limit, facts.max_allocation_bytes)),
+        operand_bytes_(std::max(product_.operand_bytes(), kSmallWorkspaceBytes)) {
+    validate(options);
     for (const std::string& name : options.avoided_kernels) avoided_.emplace_back(name);
     if (!options.forced_kernel.empty()) forced_.emplace(options.forced_kernel);
-    const uint64_t inputs = saturating_sum(product_.bytes_of(product_.a), product_.bytes_of(product_.b));
-    operand_bytes_ = std::max(saturating_sum(inputs, product_.bytes_of(product_.d)), kSmallWorkspaceBytes);
   }
 
   // Those that can run come first, fastest first.
   [[nodiscard]] std::vector<Verdict> verdicts() const {
     std::vector<Verdict> all;
     if (is_named()) return {judge(forced_->choice)};
-    for (const Kernel& kernel : catalogue(target_.facts)) {
+    for (const Kernel& kernel : catalogue(product_, target_)) {
       if (!forced_ || forced_->matches(kernel)) all.push_back(judge({kernel}));
     }
     std::stable_sort(all.begin(), all.end(), [](const Verdict& x, const Verdict& y) {
@@ -121,17 +157,17 @@ class Judge {
   }
 
   [[nodiscard]] std::string size_fault(const Tiling& cut) const {
-    const uint64_t pack_blocks = std::max(cut.kernel.a_packed ? pack_items(cut, product_.a) : 0,
-                                          cut.kernel.b_packed ? pack_items(cut, product_.b) : 0);
-    if (std::max(cut.tiles, pack_blocks) > UINT32_MAX) return "the product has more than 2^32 of its tiles";
-    if (!is_named() && cut.least_workspace_bytes() > operand_bytes_) {
+    // A first pass has no more items than an input has fragments.
+    if (cut.tiles > UINT32_MAX || cut.packed_bytes() / kRecordBytes > UINT32_MAX)
+      return "the product has more than 2^32 of its tiles";
+    if (!is_named() && cut.least_workspace_bytes() - cut.sums_offset() > operand_bytes_) {
       return "its workspace would be larger than the operands";
     }
     return {};
   }
 
-  Product product_;
   Target target_;
+  Product product_;
   uint64_t limit_;
   uint64_t operand_bytes_ = 0;
   std::optional<Selector> forced_;
@@ -146,7 +182,9 @@ uint64_t least_of(const std::vector<Verdict>& verdicts) {
 
 [[noreturn]] void refuse(const std::vector<Verdict>& verdicts, const PlanOptions& options) {
   if (verdicts.empty()) {
-    throw Error(Failure::unsupported, "the device has no matrix units (VK_KHR_cooperative_matrix)");
+    throw Error(Failure::unsupported,
+                "no kernel of that family suits these types on this device; matrix kernels need "
+                "VK_KHR_cooperative_matrix");
   }
   const uint64_t least = least_of(verdicts);
   if (least != kSaturated && least > options.workspace_limit) {
@@ -162,44 +200,78 @@ std::array<uint32_t, 3> sides_of(const Kernel& kernel) {
   return {tile.m, tile.n, tile.k};
 }
 
-}  // namespace
-
-Plan make_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options) {
-  validate(problem);
-  validate(options);
-  const Judge judge(problem, facts, options);
-  if (is_empty(problem)) return {.needs = operand_needs(problem)};
+Plan best_plan(const Judge& judge, const PlanOptions& options) {
   const std::vector<Verdict> verdicts = judge.verdicts();
   if (verdicts.empty() || !verdicts[0].rejection.empty()) refuse(verdicts, options);
-
   const Verdict& best = verdicts[0];
   Plan plan = schedule(judge.tiling(best.choice), options, best.workspace_limit);
   plan.kernel = name_of(best.choice);
   plan.tile = sides_of(best.choice.kernel);
   plan.split = best.choice.split;
-  plan.needs = operand_needs(problem, plan.workspace_bytes);
   return plan;
 }
 
-std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts& facts,
-                                       const PlanOptions& options) {
-  validate(problem);
-  validate(options);
+std::vector<Candidate> candidates_of(const Judge& judge) {
   std::vector<Candidate> candidates;
-  for (const Verdict& verdict : Judge(problem, facts, options).verdicts()) {
+  for (const Verdict& verdict : judge.verdicts()) {
     candidates.push_back(
         {name_of(verdict.choice), sides_of(verdict.choice.kernel), verdict.rejection, verdict.seconds});
   }
   return candidates;
 }
 
-uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options) {
-  validate(problem);
-  validate(options);
-  const std::vector<Verdict> verdicts = Judge(problem, facts, options).verdicts();
-  if (is_empty(problem)) return 0;
+uint64_t least_workspace_of(const Judge& judge, const PlanOptions& options) {
+  const std::vector<Verdict> verdicts = judge.verdicts();
   if (least_of(verdicts) == kSaturated) refuse(verdicts, options);
   return least_of(verdicts);
+}
+
+bool are_all_empty(std::span<const Problem> groups) {
+  return std::all_of(groups.begin(), groups.end(), [](const Problem& group) { return is_empty(group); });
+}
+
+}  // namespace
+
+Plan make_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options) {
+  validate(problem);
+  const Judge judge(problem, facts, options);
+  Plan plan = is_empty(problem) ? Plan{} : best_plan(judge, options);
+  plan.needs = needs_of(problem, Target(facts), plan.workspace_bytes);
+  return plan;
+}
+
+Plan make_plan(std::span<const Problem> groups, const DeviceFacts& facts, const PlanOptions& options) {
+  validate(groups);
+  Plan plan = are_all_empty(groups) ? Plan{} : best_plan(Judge(groups, facts, options), options);
+  const Target target(facts);
+  for (const Problem& group : groups) {
+    (&group == groups.data() ? plan.needs : plan.later_groups.emplace_back()) =
+        needs_of(group, target, &group == groups.data() ? plan.workspace_bytes : 0);
+  }
+  return plan;
+}
+
+std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts& facts,
+                                       const PlanOptions& options) {
+  validate(problem);
+  return candidates_of(Judge(problem, facts, options));
+}
+
+std::vector<Candidate> rank_candidates(std::span<const Problem> groups, const DeviceFacts& facts,
+                                       const PlanOptions& options) {
+  validate(groups);
+  return are_all_empty(groups) ? std::vector<Candidate>{} : candidates_of(Judge(groups, facts, options));
+}
+
+uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options) {
+  validate(problem);
+  return is_empty(problem) ? 0 : least_workspace_of(Judge(problem, facts, options), options);
+}
+
+uint64_t least_workspace_bytes(std::span<const Problem> groups, const DeviceFacts& facts,
+                               const PlanOptions& options) {
+  validate(groups);
+  return are_all_empty(groups) ? 0 : least_workspace_of(Judge(groups, facts, options), options);
 }
 
 }  // namespace anygemm::host

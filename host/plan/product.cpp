@@ -1,80 +1,162 @@
 #include "host/plan/product.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
+#include "host/error.h"
 #include "host/plan/arithmetic.h"
 
 namespace anygemm::host {
 namespace {
-
-Storage storage_of(const Problem& problem, Operand operand, bool transpose) {
-  MatrixView view = view_of(problem, operand);
-  if (transpose) {
-    std::swap(view.rows, view.columns);
-    std::swap(view.row_stride, view.column_stride);
-  }
-  // A vector can be read either way, and its one long line is the better.
-  const bool rows_are_lines = view.column_stride == 1 && (view.row_stride != 1 || view.columns >= view.rows);
-  const uint64_t bytes = element_bytes(view.type);
-  const uint64_t lines = rows_are_lines ? view.rows : view.columns;
-  Storage storage{.operand = operand,
-                  .type = view.type,
-                  .rows = view.rows,
-                  .columns = view.columns,
-                  .rows_are_lines = rows_are_lines};
-  if (!is_used(problem, operand)) return storage;
-
-  // A stride that is never taken is dropped: it may be too large to scale, or spoil an alignment.
-  if (lines > 1) storage.pitch = (rows_are_lines ? view.row_stride : view.column_stride) * bytes;
-  for (size_t axis = 0; axis < 2; ++axis) {
-    if (view.batch_divisor.at(axis) >= problem.batch_count.at(axis)) continue;
-    storage.batch_stride.at(axis) = view.batch_stride.at(axis) * bytes;
-    storage.batch_divisor.at(axis) = view.batch_divisor.at(axis);
-  }
-  return storage;
-}
 
 Bias transposed(Bias bias) {
   if (bias == Bias::none) return bias;
   return bias == Bias::per_row ? Bias::per_column : Bias::per_row;
 }
 
+bool gains_by_transposing(const Problem& problem) {
+  return problem.n > problem.m && !is_quantized(problem.a.type) && problem.routing.experts == 0 &&
+         problem.a.packing == Packing::none && problem.b.packing == Packing::none;
+}
+
+// Turns the strides of an input that the caller has packed into bytes.
+PackedForm resolve_packing(Storage& input, Side side, const Groups& groups, const Target& target) {
+  if (input.packing == Packing::none) return {};
+  const PackedForm form = stored_form(input, side, input.packing, groups, target);
+  input.pitch = form.pitch;
+  for (uint64_t& stride : input.batch_stride) stride = saturating_product(stride, form.matrix_bytes);
+  return form;
+}
+
+// An array with `row_bytes` for each row of each of an input's matrices.
+Storage array_beside(const Storage& input, Operand operand, uint64_t row_bytes) {
+  Storage array = input;
+  array.operand = operand;
+  array.stack_matrices(input.rows * row_bytes);
+  return array;
+}
+
+Storage array_inside(const Storage& input, uint64_t offset) {
+  Storage array = input;
+  array.offset = offset;
+  return array;
+}
+
+void find_side_arrays(Product& product, const Problem& problem) {
+  if (product.k == 0) return;
+  if (!is_groupwise(product.a.type)) {
+    for (const auto& [input, array] :
+         {std::pair{&product.a, &product.first_array}, std::pair{&product.b, &product.second_array}}) {
+      const Operand scales = input->operand == Operand::a ? Operand::a_scales : Operand::b_scales;
+      if (is_used(problem, scales)) *array = array_beside(*input, scales, sizeof(float));
+    }
+    return;
+  }
+  if (product.a.is_in_fragments()) return;
+  const bool is_packed = product.a.packing == Packing::plain;
+  const uint64_t groups = group_count(problem);
+  product.first_array = is_packed ? array_inside(product.a, product.a_form.scales_offset)
+                                  : array_beside(product.a, Operand::a_scales, 2 * groups);
+  if (!problem.groups.has_zeros) return;
+  product.second_array = is_packed ? array_inside(product.a, product.a_form.zeros_offset)
+                                   : array_beside(product.a, Operand::a_zeros, groups);
+}
+
+const Problem& first_with_work(std::span<const Problem> problems) {
+  const auto reads_inputs = [](const Problem& problem) { return is_used(problem, Operand::a); };
+  const auto found = std::find_if(problems.begin(), problems.end(), reads_inputs);
+  return found != problems.end() ? *found : problems.front();
+}
+
+uint64_t packed_extent(const Storage& input, const PackedForm& form) {
+  uint64_t bytes = form.bytes(1);
+  for (size_t axis = 0; axis < 2; ++axis) {
+    bytes =
+        saturating_sum(bytes, saturating_product(input.matrices.at(axis) - 1, input.batch_stride.at(axis)));
+  }
+  if (bytes == kSaturated) {
+    throw Error(Failure::invalid_argument,
+                std::string(operand_name(input.operand)) +
+                    "'s size overflows: check its batch_stride, which counts whole packed matrices");
+  }
+  return bytes;
+}
+
 }  // namespace
 
-Product::Product(const Problem& problem)
-    : m(std::max(problem.m, problem.n)),
-      n(std::min(problem.m, problem.n)),
+Product::Product(const Problem& problem, const Target& target, bool is_in_group)
+    : m(problem.m),
+      n(problem.n),
       k(is_used(problem, Operand::a) ? problem.k : 0),
       batch_count(problem.batch_count),
-      a(storage_of(problem, Operand::a, false)),
-      b(storage_of(problem, Operand::b, true)),
-      c(storage_of(problem, Operand::c, problem.n > problem.m)),
-      d(storage_of(problem, Operand::d, problem.n > problem.m)),
+      a(storage_of(problem, Operand::a, false, is_in_group)),
+      b(storage_of(problem, Operand::b, true, is_in_group)),
+      a_form(resolve_packing(a, Side::a, problem.groups, target)),
+      b_form(resolve_packing(b, Side::b, problem.groups, target)),
       has_c(is_used(problem, Operand::c)),
       alpha(k != 0 ? problem.alpha : 0),
-      beta(problem.beta),
-      bias(problem.n > problem.m ? transposed(problem.bias) : problem.bias),
+      beta(has_c ? problem.beta : 0),
+      bias(problem.bias),
       bias_type(problem.bias_type),
       activation(problem.activation),
-      narrowing(problem.narrowing) {
-  if (problem.n > problem.m) std::swap(a, b);
+      narrowing(problem.narrowing),
+      weight_groups(problem.groups),
+      routing(k != 0 ? problem.routing : Routing{}) {
+  const bool transpose = !is_in_group && gains_by_transposing(problem);
+  c = storage_of(problem, Operand::c, transpose, is_in_group);
+  d = storage_of(problem, Operand::d, transpose, is_in_group);
+  if (transpose) {
+    std::swap(m, n);
+    std::swap(a, b);
+    bias = transposed(bias);
+  }
+  find_side_arrays(*this, problem);
+}
+
+Product::Product(std::span<const Problem> problems, const Target& target)
+    : Product(first_with_work(problems), target, true) {
+  for (size_t index = 0; index < problems.size(); ++index) {
+    if (is_empty(problems[index])) continue;
+    Product& group = groups.emplace_back(problems[index], target, true);
+    group.group_index = static_cast<uint32_t>(index);
+    if (std::max({group.a.pitch, group.b.pitch, group.c.pitch, group.d.pitch}) > UINT32_MAX) {
+      throw Error(Failure::unsupported,
+                  "group " + std::to_string(index) + " has a leading dimension of 4 GiB or more");
+    }
+    m = std::max(m, group.m);
+    n = std::max(n, group.n);
+    k = std::max(k, group.k);
+    has_c = has_c || group.has_c;
+  }
 }
 
 uint64_t Product::batches() const { return saturating_product(batch_count[0], batch_count[1]); }
 
-uint64_t Product::distinct_batches(const Storage& storage, size_t axis) const {
-  if (storage.batch_stride.at(axis) == 0) return 1;
-  return divide_up(batch_count.at(axis), storage.batch_divisor.at(axis));
+std::span<const Product> Product::members() const {
+  return groups.empty() ? std::span(this, 1) : std::span(groups);
 }
 
-uint64_t Product::distinct_batches(const Storage& storage) const {
-  return saturating_product(distinct_batches(storage, 0), distinct_batches(storage, 1));
+uint64_t Product::operand_bytes() const {
+  uint64_t bytes = 0;
+  for (const Product& member : members()) {
+    for (const Storage* storage : {&member.a, &member.b, &member.d})
+      bytes = saturating_sum(bytes, storage->element_bytes());
+  }
+  return bytes;
 }
 
-uint64_t Product::bytes_of(const Storage& storage) const {
-  return saturating_product(saturating_product(storage.rows * storage.columns, element_bytes(storage.type)),
-                            distinct_batches(storage));
+OperandNeeds needs_of(const Problem& problem, const Target& target, uint64_t workspace_bytes) {
+  OperandNeeds needs = operand_needs(problem, workspace_bytes);
+  if (!is_used(problem, Operand::a)) return needs;
+  const Product product(problem, target);
+  for (const auto& [input, form] :
+       {std::pair{&product.a, &product.a_form}, std::pair{&product.b, &product.b_form}}) {
+    if (input->packing == Packing::none) continue;
+    needs.bytes.at(static_cast<size_t>(input->operand)) = packed_extent(*input, *form);
+    needs.alignment.at(static_cast<size_t>(input->operand)) = kWorkspaceAlignment;
+  }
+  return needs;
 }
 
 }  // namespace anygemm::host

@@ -2,28 +2,24 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
 
+#include "host/plan/packed_form.h"
 #include "host/plan/problem.h"
+#include "host/plan/storage.h"
+#include "host/plan/target.h"
+#include "host/plan/validate.h"
 
 namespace anygemm::host {
 
-// A matrix as the kernels address it: lines of contiguous elements, with every stride in bytes.
-struct Storage {
-  Operand operand = Operand::a;
-  Type type = Type::f32;
-  uint64_t rows = 0;
-  uint64_t columns = 0;
-  // Rows are m or n, and columns k, in an input. In C and D they are m and n.
-  bool rows_are_lines = true;
-  uint64_t pitch = 0;
-  std::array<uint64_t, 2> batch_stride{0, 0};
-  std::array<uint64_t, 2> batch_divisor{1, 1};
-};
-
-// A problem as the kernels see it: D[m, n] = sum over k of A[m, k] * B[n, k], with m >= n. A problem
-// that is wider than it is tall is transposed, so one set of tiles serves both.
+// A problem as the kernels see it: D[m, n] = sum over k of A[m, k] * B[n, k]. Where it may be, a problem that
+// is wider than it is tall is transposed, so that one set of tiles serves both.
 struct Product {
-  explicit Product(const Problem& problem);
+  Product(const Problem& problem, const Target& target, bool is_in_group = false);
+  // A grouped product. It has the largest of each side, and what the groups have in common.
+  Product(std::span<const Problem> problems, const Target& target);
 
   uint64_t m = 0;
   uint64_t n = 0;
@@ -33,6 +29,12 @@ struct Product {
   Storage b;
   Storage c;
   Storage d;
+  // Of inputs that the caller has packed.
+  PackedForm a_form;
+  PackedForm b_form;
+  // Group scales and zero points; or the scales of an i8 product's rows and columns.
+  std::optional<Storage> first_array;
+  std::optional<Storage> second_array;
   bool has_c = false;
   double alpha = 1;
   double beta = 0;
@@ -40,15 +42,23 @@ struct Product {
   Type bias_type = Type::f32;
   Activation activation = Activation::none;
   Narrowing narrowing;
+  Groups weight_groups;
+  Routing routing;
+
+  std::vector<Product> groups;  // Those that are not empty.
+  uint32_t group_index = 0;     // Among the caller's.
 
   [[nodiscard]] uint64_t batches() const;
   [[nodiscard]] bool is_f64() const { return d.type == Type::f64; }
+  [[nodiscard]] bool is_int8() const { return a.type == Type::i8; }
   [[nodiscard]] uint32_t sum_bytes() const { return is_f64() ? 8 : 4; }
-  // How many different matrices an operand has along one batch axis, and in all.
-  [[nodiscard]] uint64_t distinct_batches(const Storage& storage, size_t axis) const;
-  [[nodiscard]] uint64_t distinct_batches(const Storage& storage) const;
-  // The bytes of an operand's elements, gaps aside.
-  [[nodiscard]] uint64_t bytes_of(const Storage& storage) const;
+  // The product itself, or its groups.
+  [[nodiscard]] std::span<const Product> members() const;
+  // The bytes of the elements of A, B and D, gaps aside.
+  [[nodiscard]] uint64_t operand_bytes() const;
 };
+
+// What a product asks of its operands, packed ones included.
+OperandNeeds needs_of(const Problem& problem, const Target& target, uint64_t workspace_bytes);
 
 }  // namespace anygemm::host

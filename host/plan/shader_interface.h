@@ -40,9 +40,20 @@ enum class Constant : uint32_t {
   activation,
   split,
   resumable,
-  has_table,
+  schedule,
+  group_slices,
+  group_scale_type,
+  group_has_zeros,
+  has_group_arrays,
+  has_row_scales,
+  has_column_scales,
+  unpack,
+  one_item,
   count,
 };
+
+// shaders/common/table.glsl
+enum class Schedule : uint32_t { single, batched, routed, sorted, grouped };
 
 // Where each push constant starts, in words. shaders/common/work.glsl
 enum class ProductWord : uint32_t {
@@ -71,23 +82,45 @@ enum class ProductWord : uint32_t {
   step_count = 31,
 };
 
-// shaders/kernels/pack.comp
+// shaders/common/pack_work.glsl. The dense pack kernel has a second side where the others have the rest.
 enum class PackWord : uint32_t {
-  source = 0,
+  marks = 0,
+  depth = 2,
+  first_item = 3,
+  item_count = 4,
+  first_b_item = 5,
+  side = 6,
+  b_side = 18,
+  packed_pitch = 18,
+  packed_stride = 20,
+  scales = 22,
+  zeros = 24,
+};
+enum class PackSideWord : uint32_t {
+  plain = 0,
   packed = 2,
-  marks = 4,
-  source_pitch = 6,
+  pitch = 4,
+  inner_stride = 6,
+  outer_stride = 8,
+  rows = 10,
+  inner_count = 11
+};
+
+// shaders/kernels/route.comp
+enum class RouteWord : uint32_t {
+  ids = 0,
+  routes = 2,
+  columns = 4,
+  marks = 6,
   inner_stride = 8,
   outer_stride = 10,
-  packed_pitch = 12,
-  packed_stride = 14,
-  rows = 16,
-  depth = 17,
-  padded_depth = 18,
-  inner_count = 19,
-  first_item = 20,
-  item_count = 21,
+  inner_count = 12,
+  batch_count = 13,
+  expert_count = 14,
+  route_count = 15,
 };
+inline constexpr uint32_t kRouteBytes = 16;
+inline constexpr uint32_t kMaxRouteThreads = 1024;
 
 // shaders/kernels/table.comp
 enum class TableWord : uint32_t { table = 0, marks = 2, words = 4 };
@@ -95,7 +128,12 @@ inline constexpr uint32_t kTableWords = 28;
 
 // The passes round the main kernel fit the baseline device.
 inline constexpr uint32_t kPassThreads = 128;
-inline constexpr uint32_t kPackRows = 64;
-inline constexpr uint32_t kPackDepth = 64;
+// A bound on one invocation's loop iterations in one item of such a pass.
+inline constexpr uint64_t kPassItemIterations = 8192;
+inline constexpr uint32_t kPackSide = 64;
+
+inline constexpr uint32_t kSliceLength = 32;
+// shaders/load/activation_record.glsl
+inline constexpr uint32_t kRecordBytes = 48;
 
 }  // namespace anygemm::host

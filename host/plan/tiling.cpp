@@ -3,32 +3,64 @@
 #include <algorithm>
 
 #include "host/plan/arithmetic.h"
-#include "host/plan/shader_interface.h"
+#include "host/plan/units.h"
 
 namespace anygemm::host {
 namespace {
 
 // A cache line on most GPUs: a fragment that straddles one more line costs a quarter more loads.
 constexpr uint64_t kSectionAlignment = 128;
+// The route kernel is one workgroup, and cannot be sliced. This many of its loop iterations take a few
+// milliseconds on a slow GPU.
+constexpr uint64_t kMaxRouteIterations = 16384;
 
-PackedOperand packed_operand(const Tiling& tiling, const Storage& input, uint64_t unit_rows,
-                             uint64_t repeat) {
-  const uint64_t fragment_bytes = unit_rows * tiling.kernel.unit.k * 2;
-  const uint64_t pitch = divide_up(input.rows, unit_rows) * fragment_bytes;
-  const uint64_t stride = saturating_product(pitch, tiling.steps * tiling.tile.k / tiling.kernel.unit.k);
-  const uint64_t slack = (repeat - 1) * fragment_bytes;
-  const uint64_t bytes = saturating_product(stride, tiling.product.distinct_batches(input));
-  return {pitch, stride, round_up(saturating_sum(bytes, slack), kSectionAlignment)};
+uint64_t bytes_of(const std::optional<PackJob>& job) {
+  return job ? round_up(job->form.bytes(job->plain.matrix_count()), kSectionAlignment) : 0;
 }
 
-bool needs_table(const Tiling& tiling) {
+std::optional<PackJob> job_for(const Tiling& tiling, Side side) {
+  const Kernel& kernel = tiling.kernel;
   const Product& product = tiling.product;
-  const uint64_t widest = std::max({product.a.pitch, product.b.pitch, product.c.pitch, product.d.pitch,
-                                    tiling.packed_a.pitch, tiling.packed_b.pitch});
-  return product.batches() > 1 || widest > UINT32_MAX;
+  const Storage& input = side == Side::a ? product.a : product.b;
+  Packing packing = Packing::none;
+  if (side == Side::a ? kernel.a_packed : kernel.b_packed) packing = packing_for(kernel.unit_type);
+  if (side == Side::b && kernel.family == Family::dot && !product.is_int8()) packing = Packing::int8_records;
+  if (packing == Packing::none || packing == input.packing || product.k == 0) return std::nullopt;
+  return PackJob{input, packed_form(input, side, packing, kernel.unit, product.weight_groups, tiling.target)};
+}
+
+Schedule schedule_for(const Tiling& tiling) {
+  const Product& product = tiling.product;
+  if (!product.groups.empty()) return Schedule::grouped;
+  if (sorts_columns(tiling.kernel, product, tiling.target)) return Schedule::sorted;
+  if (product.routing.experts != 0) return Schedule::routed;
+  const uint64_t widest =
+      std::max({tiling.a_job ? tiling.a_job->form.pitch : product.a.pitch,
+                tiling.b_job ? tiling.b_job->form.pitch : product.b.pitch, product.c.pitch, product.d.pitch});
+  const bool fits_push_constants =
+      product.batches() == 1 && widest <= UINT32_MAX && !product.first_array && !product.second_array;
+  return fits_push_constants ? Schedule::single : Schedule::batched;
 }
 
 }  // namespace
+
+uint32_t route_threads(const Target& target) {
+  return std::min(target.facts.max_invocations, kMaxRouteThreads);
+}
+
+bool sorts_columns(const Kernel& kernel, const Product& product, const Target& target) {
+  if (product.routing.experts == 0 || product.n != 1 || kernel.tile().n == 1 || kernel.b_packed) return false;
+  // A gathered column must be one line of its matrix.
+  const bool columns_are_lines =
+      product.b.rows_are_lines && !product.d.rows_are_lines && !(product.has_c && product.c.rows_are_lines);
+  if (!columns_are_lines || (product.is_int8() && product.second_array) || product.batches() > kMaxDimension)
+    return false;
+  const uint64_t threads = route_threads(target);
+  const uint64_t rounds = product.routing.experts / threads + 1;
+  const uint64_t iterations =
+      rounds * (3 * divide_up(product.batches(), threads) + 16) + product.batches() / kernel.tile().n;
+  return iterations <= std::min<uint64_t>(kMaxRouteIterations, target.quirks.max_loop_iterations);
+}
 
 Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& device)
     : product(whole),
@@ -36,41 +68,63 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
       kernel(choice.kernel),
       tile(kernel.tile()),
       footprint(footprint_of(kernel, product, target)),
-      tiles(
-          saturating_product(divide_up(product.m, tile.m) * divide_up(product.n, tile.n), product.batches())),
+      a_job(job_for(*this, Side::a)),
+      b_job(job_for(*this, Side::b)),
+      schedule(schedule_for(*this)),
       steps(divide_up(product.k, tile.k)),
-      part_steps(divide_up(steps, std::max(choice.split, 1U))),
+      // Steps that do not fill the ring of stages take the slower loop.
+      part_steps(std::min(round_up(divide_up(steps, std::max(choice.split, 1U)), kernel.stages), steps)),
       loop_steps((target.quirks.max_loop_iterations - footprint.item_iterations) /
                  footprint.step_iterations) {
   if (steps != 0) parts = static_cast<uint32_t>(divide_up(steps, part_steps));
-  if (steps != 0 && kernel.a_packed)
-    packed_a = packed_operand(*this, product.a, kernel.unit.m, kernel.repeat.m);
-  if (steps != 0 && kernel.b_packed)
-    packed_b = packed_operand(*this, product.b, kernel.unit.n, kernel.repeat.n);
-  if (needs_table(*this)) table_bytes = round_up(kTableWords * sizeof(uint32_t), kSectionAlignment);
+  if (b_job) b_job->offset = bytes_of(a_job);
+  if (schedule == Schedule::sorted) {
+    routes = std::min(product.batches(), product.batches() / tile.n + product.routing.experts + 1);
+    tiles = routes * divide_up(product.m, tile.m);
+    return;
+  }
+  for (const Product& member : product.members()) tiles = saturating_sum(tiles, tiles_of(member));
+}
+
+uint64_t Tiling::tiles_of(const Product& member) const {
+  return saturating_product(divide_up(member.m, tile.m) * divide_up(member.n, tile.n), member.batches());
 }
 
 uint64_t Tiling::tile_quads() const {
   return product.d.rows_are_lines ? tile.m * divide_up(tile.n, 4) : tile.n * divide_up(tile.m, 4);
 }
 
-uint64_t Tiling::fixed_bytes() const {
-  return saturating_sum(table_bytes, saturating_sum(packed_a.bytes, packed_b.bytes));
+uint64_t Tiling::table_records() const {
+  if (schedule == Schedule::single) return 0;
+  if (schedule == Schedule::grouped) return product.groups.size();
+  return schedule != Schedule::batched || product.first_array || product.second_array ? 2 : 1;
 }
+
+uint64_t Tiling::routes_offset() const { return table_records() * kTableWords * sizeof(uint32_t); }
+
+uint64_t Tiling::columns_offset() const { return routes_offset() + routes * kRouteBytes; }
+
+uint64_t Tiling::sums_offset() const {
+  return round_up(columns_offset() + (routes != 0 ? product.batches() * sizeof(uint32_t) : 0),
+                  kSectionAlignment);
+}
+
+uint64_t Tiling::packed_bytes() const { return saturating_sum(bytes_of(a_job), bytes_of(b_job)); }
 
 uint64_t Tiling::bytes_per_tile(bool resumable) const {
   const uint64_t partial = parts > 1 ? 4 * tile_quads() : 0;
-  const uint64_t suspended = resumable ? uint64_t{tile.m} * tile.n * kernel.workers.k : 0;
+  const uint64_t suspended =
+      resumable ? uint64_t{tile.m} * std::max(tile.n, kernel.unit.n) * kernel.workers.k : 0;
   return round_up((partial + suspended) * parts * product.sum_bytes(), kSectionAlignment);
 }
 
 uint64_t Tiling::least_workspace_bytes() const {
-  return saturating_sum(fixed_bytes(), bytes_per_tile(part_steps > loop_steps));
+  return saturating_sum(packed_bytes(), sums_offset() + bytes_per_tile(part_steps > loop_steps));
 }
 
 uint64_t Tiling::tiles_within(uint64_t workspace_bytes, bool resumable) const {
   const uint64_t each = bytes_per_tile(resumable);
-  return each == 0 ? tiles : std::min(tiles, (workspace_bytes - fixed_bytes()) / each);
+  return each == 0 ? tiles : std::min(tiles, (workspace_bytes - sums_offset() - packed_bytes()) / each);
 }
 
 }  // namespace anygemm::host

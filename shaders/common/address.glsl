@@ -17,10 +17,10 @@ struct Matrix {
   uvec2 pitch;
 };
 
-// The part of an input that a tile reads: rows and depth from the first ones, up to the operand's own.
+// The part of an input that a tile reads: from first_row, and from first_k to end_k.
 struct Source {
   Matrix matrix;
-  uint first_row, rows, first_k, depth;
+  uint first_row, rows, first_k, end_k, depth;
   Address scales, zeros;  // Of group-wise weights.
 };
 

@@ -55,6 +55,7 @@ layout(constant_id = 37) const bool HAS_GROUP_ARRAYS = false;
 // An int8 product's.
 layout(constant_id = 38) const bool HAS_ROW_SCALES = false;
 layout(constant_id = 39) const bool HAS_COLUMN_SCALES = false;
-// The lanes that hold different elements of a fragment of A.
-layout(constant_id = 40) const uint FRAGMENT_LANES = 32u;
-layout(constant_id = 41) const bool UNPACK = false;
+layout(constant_id = 40) const bool UNPACK = false;
+// There is a workgroup for every item. Without the loop over items, the compiler does not hoist the
+// epilogue's indices out of it, where they would take registers from the loop over k.
+layout(constant_id = 41) const bool ONE_ITEM = false;

@@ -12,7 +12,8 @@ const uint THREADS = gl_WorkGroupSize.x;
 #define GREATER(x, y) ((x) > (y) ? (x) : (y))
 #define DIVIDE_UP(x, y) (((x) + (y) - 1u) / (y))
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
-#define FOR_EACH_ITEM(item, count) for (uint item = gl_WorkGroupID.x; item < (count); item += gl_NumWorkGroups.x)
+#define FOR_EACH_ITEM(item, count) \
+  for (uint item = gl_WorkGroupID.x, turn = 0u; ONE_ITEM ? turn == 0u : item < (count); item += gl_NumWorkGroups.x, ++turn)
 
 #include "common/address.glsl"
 #include "common/constants.glsl"

@@ -1,4 +1,4 @@
-// The arguments that outgrow the push constants, at the start of the workspace. host/plan/table.cpp
+// The arguments that outgrow the push constants, at the start of the workspace. host/plan/arguments.cpp
 // writes them.
 
 // Numbered as Schedule in host/plan/shader_interface.h.
@@ -39,6 +39,8 @@ uint group_of_tile(uint tile, uint groups) {
 const uint INNER_COUNT = 0u, PITCH_HIGH_WORDS = 1u, MATRIX_ROWS = 5u;
 const uint SIDE_ADDRESSES = 28u, SIDE_ROWS = 34u;
 const uint EXPERT_COUNT = 50u, B_PERIOD = 51u, ROUTES_OFFSET = 52u, COLUMNS_OFFSET = 53u;
+// The low bits that any gathered column's offset may have; all of them if an offset may pass 2^30.
+const uint GATHERED_OFFSET_BITS = 54u;
 
 uvec2 strided_offset(uint which, uvec2 index) {
   uint row = which <= MATRIX_D ? MATRIX_ROWS + 6u * which : SIDE_ROWS + 6u * (which - ARRAY_FIRST);

@@ -78,7 +78,7 @@ Address locate_side_array(uint which, Tile tile) {
 
 struct Work {
   Tile tile;
-  uint first_k, steps;
+  uint first_k, end_k;
   bool resumes, suspends;
 };
 
@@ -95,13 +95,13 @@ Work locate_work(uint item) {
     first = min(first + args.first_step, last);
     last = min(first + args.step_count, last);
   }
-  return Work(tile, first * TILE_K, last - first, RESUMABLE && args.first_step != 0u,
+  return Work(tile, first * TILE_K, min(last * TILE_K, tile.k), RESUMABLE && args.first_step != 0u,
               RESUMABLE && args.first_step + args.step_count < args.part_steps);
 }
 
 Source A_source(Work work) {
   Tile tile = work.tile;
-  Source source = Source(locate_matrix(MATRIX_A, args.a, args.a_pitch, tile), tile.row, tile.m, work.first_k, tile.k, uvec2(0u), uvec2(0u));
+  Source source = Source(locate_matrix(MATRIX_A, args.a, args.a_pitch, tile), tile.row, tile.m, work.first_k, work.end_k, tile.k, uvec2(0u), uvec2(0u));
   if (HAS_GROUP_ARRAYS) {
     source.scales = locate_side_array(ARRAY_FIRST, tile);
     source.zeros = locate_side_array(ARRAY_SECOND, tile);
@@ -111,7 +111,7 @@ Source A_source(Work work) {
 
 Source B_source(Work work) {
   Tile tile = work.tile;
-  return Source(locate_matrix(MATRIX_B, args.b, args.b_pitch, tile), tile.column, tile.n, work.first_k, tile.k, uvec2(0u), uvec2(0u));
+  return Source(locate_matrix(MATRIX_B, args.b, args.b_pitch, tile), tile.column, tile.n, work.first_k, work.end_k, tile.k, uvec2(0u), uvec2(0u));
 }
 
 // One item's partial sums lie as its tile does in D, each line padded to whole groups of four.

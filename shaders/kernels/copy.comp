@@ -14,9 +14,9 @@ void main() {
     PackWork work = locate_pack_work(item, true);
     for (uint index = THREAD; index < TILE_M * LINE_WORDS; index += THREADS) {
       uint line = work.plain.first_row + index / LINE_WORDS, byte = work.plain.first_k + index % LINE_WORDS * 4u;
-      if (line >= args.rows || byte >= args.depth) continue;
+      if (line >= args.side.rows || byte >= args.depth) continue;
       Address plain = advance(advance(work.plain.matrix.address, line, work.plain.matrix.pitch), byte);
-      Address packed = advance(advance(work.packed.address, line, work.packed.pitch), byte);
+      Address packed = advance(packed_line(work, line), byte);
       uint count = min(args.depth - byte, 4u);
       store_bytes(UNPACK ? plain : packed, load_ragged_run(UNPACK ? packed : plain, count, 4u, 1u).word[0], count);
     }

@@ -45,22 +45,28 @@ Accumulator sums[REPEAT_M * REPEAT_N];
 #include "store/epilogue.glsl"
 #include "store/matrix_drain.glsl"
 
-void read_staged(uint stage) {
-  if (A_USES_SHARED) A_read_for_shared(stage);
-  if (B_USES_SHARED) B_read_for_shared(stage);
+const bool USES_SHARED = A_USES_SHARED || B_USES_SHARED;
+
+void start(Work work) {
+  A_start(A_source(work));
+  B_start(B_source(work));
 }
 
-void read_packed(uint stage) {
+bool is_regular() { return (A_PACKED || A_is_regular) && (B_PACKED || B_is_regular); }
+
+void read_early(uint stage, bool ragged) {
+  if (A_USES_SHARED) A_read_for_shared(stage, ragged);
+  if (B_USES_SHARED) B_read_for_shared(stage, ragged);
+}
+
+void read_late(uint stage, bool ragged) {
   if (A_PACKED) A_read_packed_step(stage);
   if (B_PACKED) B_read_packed_step(stage);
 }
 
 void publish(uint stage, uint copy) {
-  if (!A_USES_SHARED && !B_USES_SHARED) return;
-  if (BUFFERS == 1u) barrier();
   if (A_USES_SHARED) A_write_shared(stage, copy);
   if (B_USES_SHARED) B_write_shared(stage, copy);
-  barrier();
 }
 
 void multiply(uint stage, uint copy) {
@@ -74,32 +80,7 @@ void multiply(uint stage, uint copy) {
   }
 }
 
-// A stage's registers are refilled as soon as they are free: when published if staged, when
-// multiplied if packed.
-void take_step(uint stage, uint step, bool refill) {
-  publish(stage, step % BUFFERS);
-  if (refill) read_staged(stage);
-  multiply(stage, step % BUFFERS);
-  if (refill) read_packed(stage);
-}
-
-void accumulate(uint steps) {
-  UNROLLED(stage, STAGES) {
-    if (stage >= steps) break;
-    read_staged(stage);
-    read_packed(stage);
-  }
-  uint step = 0u;
-  // With nothing staged this loop has no branch, so the compiler may spread its loads among the products.
-  if (!A_USES_SHARED && !B_USES_SHARED) {
-    for (; step + 2u * STAGES <= steps; step += STAGES) UNROLLED(stage, STAGES) take_step(stage, step + stage, true);
-  }
-  for (; step < steps; step += STAGES) {
-    UNROLLED(stage, STAGES) {
-      if (step + stage < steps) take_step(stage, step + stage, step + stage + STAGES < steps);
-    }
-  }
-}
+#include "common/k_loop.glsl"
 
 uint suspended_at(uint unit) { return (gl_SubgroupID * REPEAT_M * REPEAT_N + unit) * UNIT_M * UNIT_N; }
 
@@ -110,8 +91,6 @@ void main() {
   FOR_EACH_ITEM(item, item_count()) {
     Work work = locate_work(item);
     if (!has_columns(work.tile)) continue;
-    A_start(A_source(work));
-    B_start(B_source(work));
     UNROLLED(unit, REPEAT_M * REPEAT_N) {
       Accumulator start = Accumulator(0);
       if (work.resumes) {
@@ -119,7 +98,7 @@ void main() {
       }
       sums[unit] = start;
     }
-    accumulate(work.steps);
+    accumulate(work);
     if (work.suspends) {
       UNROLLED(unit, REPEAT_M * REPEAT_N) {
         coopMatStore(sums[unit], Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N, gl_CooperativeMatrixLayoutRowMajor);

@@ -1,100 +1,31 @@
 #version 460
-// Rewrites one dense operand, in any layout and type, as the fragments that the matrix kernel reads
-// directly; or, with UNPACK, does the reverse.
+// Rewrites dense operands, in any layout and type, as the fragments that the matrix kernel reads directly;
+// or, with UNPACK, does the reverse. One dispatch takes A's blocks and then B's.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
+#define PACKS_BOTH_SIDES
 #include "common/pack_work.glsl"
 #include "load/run.glsl"
 #include "store/bytes.glsl"
 #include "units/matrix_unit.glsl"
 
-#ifdef PACK_A
+shared uvec4 arena[GREATER(STAGED_SIZE(TILE_M, A_K_MAJOR), STAGED_SIZE(TILE_M, B_K_MAJOR))];
+
+uint padded_depth() { return (DIVIDE_UP(args.depth, UNIT_K) + 1u) * UNIT_K; }
+
 #define SIDE(name) A_##name
-#else
+#include "store/packed_block.glsl"
+#undef SIDE
 #define SIDE(name) B_##name
-#endif
-
-const uint SIDE(ROWS) = TILE_M, SIDE(ARENA_ROWS) = TILE_M, SIDE(ARENA_START) = 0u;
-shared uvec4 arena[STAGED_SIZE(TILE_M, SIDE(K_MAJOR))];
-
-#include "load/packed_order.glsl"
-#include "load/staged_fragments.glsl"
-
-void store_fragment(Address address, SIDE(Fragment) fragment) {
-  if (!SIDE(has_lane_order)()) {
-    coopMatStore(fragment, Words4(address).at, 0u, UNIT_K / UNIT_RUN_LENGTH, SIDE(PLAIN_LAYOUT));
-    return;
-  }
-  UNROLLED(piece, SIDE(PIECES)) {
-    uvec4 words = uvec4(0u);
-    UNROLLED(word, SIDE(PIECE_WORDS)) {
-      UnitWord elements;
-      UNROLLED(e, UNIT_WORD_LENGTH) elements[e] = fragment[(4u * piece + word) * UNIT_WORD_LENGTH + e];
-      words[word] = unit_word(elements);
-    }
-    uint index = piece * LANES + gl_SubgroupInvocationID;
-    if (SIDE(PIECE_WORDS) == 4u) {
-      Words4(address).at[index] = words;
-    } else {
-      Words2(address).at[index] = words.xy;
-    }
-  }
-}
-
-SIDE(Fragment) load_fragment(Address address) {
-  if (!SIDE(has_lane_order)()) return SIDE(load_plain_fragment)(address, 0u);
-  SIDE(Fragment) fragment = SIDE(Fragment)(UnitElement(0));
-  UNROLLED(piece, SIDE(PIECES)) SIDE(set_piece)(fragment, piece, SIDE(load_piece)(SIDE(lane_address)(address), piece));
-  return fragment;
-}
-
-// Moves a block's fragments between the arena and the packed operand.
-void move_fragments(PackWork work) {
-  const uint ROW_UNITS = TILE_M / SIDE(UNIT), UNITS = ROW_UNITS * (TILE_K / UNIT_K), SUBGROUPS = THREADS / LANES;
-  UNROLLED(i, DIVIDE_UP(UNITS, SUBGROUPS)) {
-    uint unit = i * SUBGROUPS + gl_SubgroupID, row = unit % ROW_UNITS, depth = unit / ROW_UNITS;
-    uvec2 first = uvec2(work.plain.first_row + row * SIDE(UNIT), work.plain.first_k + depth * UNIT_K);
-    if (unit >= UNITS || first.x >= args.rows || first.y >= args.padded_depth) continue;
-    Address address = advance(advance(work.packed.address, first.y / UNIT_K, work.packed.pitch), first.x / SIDE(UNIT), SIDE(FRAGMENT_BYTES));
-    if (UNPACK) {
-      coopMatStore(load_fragment(address), arena, SIDE(fragment_start)(0u, row, depth), SIDE(PITCH), SIDE(ARENA_LAYOUT));
-    } else {
-      store_fragment(address, SIDE(staged_fragment)(0u, row, depth));
-    }
-  }
-}
-
-// The plain operand has the unit's type.
-void store_plain(Source plain) {
-  uvec2 first = uvec2(plain.first_row, plain.first_k), end = uvec2(plain.rows, plain.depth);
-  if (!SIDE(K_MAJOR)) {
-    first = first.yx;
-    end = end.yx;
-  }
-  for (uint index = THREAD; index < 4u * SIDE(TILE_RUNS); index += THREADS) {
-    uint line = index / (4u * SIDE(LINE_RUNS)), word = index % (4u * SIDE(LINE_RUNS));
-    uvec2 place = first + uvec2(line, word * UNIT_WORD_LENGTH);
-    if (place.x >= end.x || place.y >= end.y) continue;
-    store_bytes(advance(advance(plain.matrix.address, place.x, plain.matrix.pitch), place.y, UNIT_ELEMENT_BYTES),
-                arena[line * SIDE(PITCH) + word / 4u][word % 4u], min(end.y - place.y, UNIT_WORD_LENGTH) * UNIT_ELEMENT_BYTES);
-  }
-}
+#include "store/packed_block.glsl"
+#undef SIDE
 
 void main() {
   FOR_EACH_ITEM(item, args.item_count) {
-    PackWork work = locate_pack_work(item, SIDE(K_MAJOR));
-    if (UNPACK) {
-      move_fragments(work);
-      barrier();
-      store_plain(work.plain);
-    } else {
-      SIDE(start_reading)(work.plain);
-      SIDE(read_step)(0u);
-      SIDE(publish)(0u, 0u);
-      barrier();
-      move_fragments(work);
-    }
+    uint index = args.first_item + item;
+    if (A_PACKED && index < args.first_b_item) A_move_block(args.side, index);
+    if (B_PACKED && index >= args.first_b_item) B_move_block(args.b_side, index - args.first_b_item);
     barrier();
   }
   leave_mark(args.marks);

@@ -52,7 +52,7 @@ void move_headers(PackWork work, Address panel) {
 #ifdef HAS_SEPARATE_HEADERS
     bool exists = plain.first_row + row < plain.rows;
     uint size = byte < 2u ? 2u : 1u, row_bytes = size * header_count(plain.depth);
-    Address address = advance(byte < 2u ? plain.scales : plain.zeros, work.batch, wide_product(plain.rows, uvec2(row_bytes, 0u)));
+    Address address = advance(byte < 2u ? args.scales : args.zeros, work.batch, wide_product(plain.rows, uvec2(row_bytes, 0u)));
     address = advance(advance(address, plain.first_row + row, row_bytes), size * (first + header) + byte % 2u);
     if (!UNPACK) store_bytes(packed, exists ? load_byte(address) : 0u, 1u);
     if (UNPACK && exists) store_bytes(address, load_byte(packed), 1u);
@@ -86,10 +86,10 @@ void move_bundle(Address address, uint first_k, A_Fragment numbers) {
       if (HIGH_BITS != 0u) bundle.word[high.x] |= image_field(high_bit, HIGH_BITS) << high.y;
     }
   }
-  if (UNPACK || gl_SubgroupInvocationID >= FRAGMENT_LANES) return;
-  UNROLLED(i, LOW_BITS) Words(address).at[(i / 4u * FRAGMENT_LANES + bundle_lane()) * 4u + i % 4u] = bundle.word[i];
+  if (UNPACK) return;
+  UNROLLED(i, LOW_BITS) Words(address).at[(i / 4u * LANES + gl_SubgroupInvocationID) * 4u + i % 4u] = bundle.word[i];
   UNROLLED(i, HIGH_BITS) {
-    Words(address).at[LOW_BITS * FRAGMENT_LANES + bundle_lane() * HIGH_BITS + i] = bundle.word[(LOW_BITS + i) % BUNDLE_WORDS];
+    Words(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID * HIGH_BITS + i] = bundle.word[(LOW_BITS + i) % BUNDLE_WORDS];
   }
 }
 
@@ -101,7 +101,7 @@ void main() {
 
   FOR_EACH_ITEM(item, args.item_count) {
     PackWork work = locate_pack_work(item, true);
-    Address panel = advance(work.packed.address, work.plain.first_row / UNIT_M, work.packed.pitch);
+    Address panel = packed_line(work, work.plain.first_row / UNIT_M);
     if (UNPACK) {
       for (uint index = THREAD; index < UNIT_M * ROW_WORDS; index += THREADS) image[index] = 0u;
     } else {

@@ -33,22 +33,28 @@ uvec2 worker() {
 #include "units/scalar.glsl"
 #endif
 
-void read_step() {
-  A_read_step(0u);
-  B_read_step(0u);
+const bool USES_SHARED = true;
+
+void start(Work work) {
+  A_start_reading(A_source(work));
+  B_start_reading(B_source(work));
 }
 
-void accumulate(uint steps) {
-  if (steps != 0u) read_step();
-  for (uint step = 0u; step < steps; ++step) {
-    if (BUFFERS == 1u) barrier();
-    A_publish(0u, step % BUFFERS);
-    B_publish(0u, step % BUFFERS);
-    barrier();
-    if (step + 1u < steps) read_step();
-    multiply(step % BUFFERS);
-  }
+bool is_regular() { return A_is_regular && B_is_regular; }
+
+void read_early(uint stage, bool ragged) {
+  A_read_step(stage, ragged);
+  B_read_step(stage, ragged);
 }
+
+void read_late(uint stage, bool ragged) {}
+
+void publish(uint stage, uint copy) {
+  A_publish(stage, copy);
+  B_publish(stage, copy);
+}
+
+#include "common/k_loop.glsl"
 
 void emit_sums(Destination to) {
   UNROLLED(i, REPEAT_M) UNROLLED(j, REPEAT_N) UNROLLED(line, 4u) {
@@ -70,11 +76,9 @@ void main() {
   FOR_EACH_ITEM(item, item_count()) {
     Work work = locate_work(item);
     if (!has_columns(work.tile)) continue;
-    A_start_reading(A_source(work));
-    B_start_reading(B_source(work));
     Sums4 suspended = Sums4(suspended_sums_of(item));
     UNROLLED(i, SUM_QUADS) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
-    accumulate(work.steps);
+    accumulate(work);
     if (work.suspends) {
       UNROLLED(i, SUM_QUADS) suspended.at[i * THREADS + THREAD] = sums[i];
     } else {

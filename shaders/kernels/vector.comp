@@ -15,7 +15,8 @@ const uint B_ROWS = TILE_N, B_REPEAT = REPEAT_N;
 
 // Neighbouring invocations read neighbouring memory of A. Slices of weights are so deep that 32 lanes would
 // each read a different cache line of B, so only eight neighbours spread along k.
-const uint NEIGHBOURS_K = !A_K_MAJOR ? 1u : UNIT_K >= 32u && WORKERS_K % 8u == 0u ? 8u : WORKERS_K;
+const uint SLICE_NEIGHBOURS_K = WORKERS_K % 8u == 0u ? 8u : WORKERS_K;
+const uint NEIGHBOURS_K = !A_K_MAJOR ? 1u : UNIT_K >= 32u ? SLICE_NEIGHBOURS_K : WORKERS_K;
 uint A_worker() { return THREAD / NEIGHBOURS_K % WORKERS_M; }
 uint B_worker() { return 0u; }
 uint worker_k() { return THREAD / (NEIGHBOURS_K * WORKERS_M) * NEIGHBOURS_K + THREAD % NEIGHBOURS_K; }
@@ -37,12 +38,24 @@ Sum sums[REPEAT_M * REPEAT_N];
 
 #include "store/vector_drain.glsl"
 
-void read_step(uint stage) {
-  A_read_step(stage);
-  B_read_step(stage);
+const bool USES_SHARED = false;
+
+void start(Work work) {
+  A_start_reading(A_source(work));
+  B_start_reading(B_source(work));
 }
 
-void multiply(uint stage) {
+bool is_regular() { return A_is_regular && B_is_regular; }
+
+void read_early(uint stage, bool ragged) {}
+void publish(uint stage, uint copy) {}
+
+void read_late(uint stage, bool ragged) {
+  A_read_step(stage, ragged);
+  B_read_step(stage, ragged);
+}
+
+void multiply(uint stage, uint copy) {
   UNROLLED(quad, UNIT_K / 4u) UNROLLED(i, REPEAT_M) {
     Sum4 a = A_quad(stage, i, quad);
     UNROLLED(j, REPEAT_N) {
@@ -52,15 +65,7 @@ void multiply(uint stage) {
   }
 }
 
-void accumulate(uint steps) {
-  UNROLLED(stage, STAGES) if (stage < steps) read_step(stage);
-  for (uint step = 0u; step < steps; step += STAGES) {
-    UNROLLED(stage, STAGES) {
-      if (step + stage < steps) multiply(stage);
-      if (step + stage + STAGES < steps) read_step(stage);
-    }
-  }
-}
+#include "common/k_loop.glsl"
 
 void main() {
 #ifdef FORMAT
@@ -69,11 +74,9 @@ void main() {
   FOR_EACH_ITEM(item, item_count()) {
     Work work = locate_work(item);
     if (!has_columns(work.tile)) continue;
-    A_start_reading(A_source(work));
-    B_start_reading(B_source(work));
     Sums suspended = Sums(suspended_sums_of(item));
     UNROLLED(i, REPEAT_M * REPEAT_N) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum(0);
-    accumulate(work.steps);
+    accumulate(work);
     if (work.suspends) {
       UNROLLED(i, REPEAT_M * REPEAT_N) suspended.at[i * THREADS + THREAD] = sums[i];
     } else {

@@ -3,10 +3,11 @@
 
 Slice A_slices[STAGES * A_SLICES];
 Source A_blocks;
+const bool A_is_regular = true;
 
 void A_start_reading(Source source) { A_blocks = source; }
 
-void A_read_step(uint stage) {
+void A_read_step(uint stage, bool ragged) {
   UNROLLED(i, A_SLICES) {
     uvec2 place = A_slice_place(i);
     A_slices[stage * A_SLICES + i] = read_slice(A_blocks, place.x, A_blocks.first_k / SLICE_LENGTH + place.y);

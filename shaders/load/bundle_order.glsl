@@ -3,12 +3,12 @@
 // driver holds those fragments' elements: [piece][lane] of 16 bytes of low bits, then [lane] of high bits.
 // Codes are stored after CODE_FLIP, and neighbours lie 16 bits apart so that they decode together.
 
-const uint LANE_CODES = GREATER(UNIT_M * UNIT_K / FRAGMENT_LANES, 1u);  // Of one fragment.
+const uint LANE_CODES = GREATER(UNIT_M * UNIT_K / LANES, 1u);  // Of one fragment.
 const uint BUNDLE_UNITS = GREATER(32u / LANE_CODES, 1u);
 const uint BUNDLE_DEPTH = BUNDLE_UNITS * UNIT_K;
 const uint BUNDLE_WORDS = LOW_BITS + HIGH_BITS;  // Of one lane.
 const uint LOW_PIECES = LOW_BITS / 4u;
-const uint BUNDLE_BYTES = FRAGMENT_LANES * BUNDLE_WORDS * 4u;
+const uint BUNDLE_BYTES = LANES * BUNDLE_WORDS * 4u;
 
 struct Bundle {
   uint word[BUNDLE_WORDS];
@@ -24,18 +24,15 @@ uvec2 high_place(uint pair) {
   return uvec2(HIGH_BITS == 0u ? 0u : LOW_BITS + pair / PAIRS_A_WORD, pair % PAIRS_A_WORD * HIGH_BITS);
 }
 
-// Where lanes hold copies of each other's elements, the first FRAGMENT_LANES of them are the originals.
-uint bundle_lane() { return gl_SubgroupInvocationID % FRAGMENT_LANES; }
-
 Bundle load_bundle(Address address) {
   Bundle bundle;
   UNROLLED(piece, LOW_PIECES) {
-    uvec4 words = InputWords4(address).at[piece * FRAGMENT_LANES + bundle_lane()];
+    uvec4 words = InputWords4(address).at[piece * LANES + gl_SubgroupInvocationID];
     UNROLLED(i, 4u) bundle.word[4u * piece + i] = words[i];
   }
   uvec2 high = uvec2(0u);
-  if (HIGH_BITS == 1u) high.x = InputWords(address).at[LOW_BITS * FRAGMENT_LANES + bundle_lane()];
-  if (HIGH_BITS == 2u) high = InputWords2(address).at[LOW_BITS / 2u * FRAGMENT_LANES + bundle_lane()];
+  if (HIGH_BITS == 1u) high.x = InputWords(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID];
+  if (HIGH_BITS == 2u) high = InputWords2(address).at[LOW_BITS / 2u * LANES + gl_SubgroupInvocationID];
   UNROLLED(i, HIGH_BITS) bundle.word[(LOW_BITS + i) % BUNDLE_WORDS] = high[i];
   return bundle;
 }

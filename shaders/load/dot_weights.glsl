@@ -25,14 +25,15 @@ void A_publish(uint stage, uint copy) {
 
 DotSlice B_slices[B_SLICES];
 Source B_records;
+const bool B_is_regular = true;
 
 void B_start_reading(Source source) { B_records = source; }
 
-void B_read_step(uint stage) {
+void B_read_step(uint stage, bool ragged) {
   UNROLLED(i, B_SLICES) {
     uvec2 place = B_slice_place(i);
     uint row = min(B_records.first_row + place.x, B_records.rows - 1u);
-    uint slice = B_records.first_k / SLICE_LENGTH + place.y, last = B_records.depth / SLICE_LENGTH - 1u;
+    uint slice = B_records.first_k / SLICE_LENGTH + place.y, last = B_records.end_k / SLICE_LENGTH - 1u;
     Address line = wide_sum(B_records.matrix.address, B_IS_GATHERED ? gathered_offset(MATRIX_B, row) : wide_product(row, B_records.matrix.pitch));
     Address record = advance(line, min(slice, last), RECORD_BYTES);
     UNROLLED(j, 2u) B_slices[i].values[j] = InputWords4(record).at[j];

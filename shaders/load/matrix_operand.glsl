@@ -24,7 +24,7 @@ void SIDE(start_packed)(Source source) {
   uint row = min(source.first_row / SIDE(UNIT) + SIDE(worker)() * SIDE(REPEAT), (source.rows - 1u) / SIDE(UNIT));
   Address address = advance(source.matrix.address, row, SIDE(FRAGMENT_BYTES));
   SIDE(packed_cursor) = Matrix(SIDE(has_lane_order)() ? SIDE(lane_address)(address) : address, source.matrix.pitch);
-  SIDE(units_left) = DIVIDE_UP(source.depth, UNIT_K);
+  SIDE(units_left) = DIVIDE_UP(source.end_k, UNIT_K);
   SIDE(advance_packed)(source.first_k / UNIT_K + worker_k() * REPEAT_K);
 }
 
@@ -49,7 +49,7 @@ void SIDE(start)(Source source) {
   }
 }
 
-void SIDE(read_for_shared)(uint stage) { SIDE(read_step)(stage); }
+void SIDE(read_for_shared)(uint stage, bool ragged) { SIDE(read_step)(stage, ragged); }
 void SIDE(write_shared)(uint stage, uint copy) { SIDE(publish)(stage, copy); }
 
 // `row` and `depth` count units within this subgroup's share of the step.

@@ -34,11 +34,11 @@ void A_start(Source source) {
   }
 }
 
-void A_read_for_shared(uint stage) {
+void A_read_for_shared(uint stage, bool ragged) {
   if (A_PACKED) {
     A_read_headers(stage);
   } else {
-    A_read_step(stage);
+    A_read_step(stage, ragged);
   }
 }
 

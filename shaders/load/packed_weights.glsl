@@ -36,7 +36,7 @@ void A_start_packed(Source source) {
 
 void A_read_packed_step(uint stage) {
   UNROLLED(depth, STEP_BUNDLES) {
-    uint bundle = min(A_bundle_k / BUNDLE_DEPTH + depth, (A_panels.depth - 1u) / BUNDLE_DEPTH);
+    uint bundle = min(A_bundle_k / BUNDLE_DEPTH + depth, (A_panels.end_k - 1u) / BUNDLE_DEPTH);
     UNROLLED(i, REPEAT_M) {
       A_bundles[(stage * STEP_BUNDLES + depth) * REPEAT_M + i] = load_bundle(advance(panel_of(A_worker() * REPEAT_M + i), bundle * BUNDLE_BYTES));
     }
@@ -57,7 +57,7 @@ void A_read_headers(uint stage) {
   A_header_slices[stage] = A_panels.first_k / SLICE_LENGTH;
   UNROLLED(i, OWN_SCALE_RUNS) {
     uvec2 place = scale_run_place(i);
-    uint header = header_index(min(A_header_slices[stage] + place.y, A_panels.depth / SLICE_LENGTH - 1u));
+    uint header = header_index(min(A_header_slices[stage] + place.y, A_panels.end_k / SLICE_LENGTH - 1u));
     uint offset = panel_code_bytes(A_panels.depth) + (header * UNIT_M + place.x % UNIT_M) * HEADER_BYTES;
     A_headers[stage * OWN_SCALE_RUNS + i] = load_span(advance(panel_of(place.x / UNIT_M), offset), HEADER_BYTES, HEADER_ALIGNMENT);
   }
@@ -69,7 +69,7 @@ void A_publish_scales(uint stage, uint copy) {
     if (!owns_scale_run(i)) continue;
     uvec2 place = scale_run_place(i);
     uint slice = A_header_slices[stage] + place.y;
-    bool is_past_end = slice >= A_panels.depth / SLICE_LENGTH;
+    bool is_past_end = slice >= A_panels.end_k / SLICE_LENGTH;
     Header header;
     UNROLLED(word, 5u) header.word[word] = is_past_end ? 0u : span_word(A_headers[stage * OWN_SCALE_RUNS + i], word, HEADER_ALIGNMENT);
     uint first_group = slice % BLOCK_SLICES / SCALE_RUN * (SCALE_RUN * SLICE_SCALES);

@@ -14,8 +14,8 @@ struct Slice {
 // Rows and slices past the end are read as the last one.
 Slice read_slice(Source source, uint row, uint index) {
   Slice slice;
-  slice.is_past_end = index >= source.depth / SLICE_LENGTH;
-  index = min(index, source.depth / SLICE_LENGTH - 1u);
+  slice.is_past_end = index >= source.end_k / SLICE_LENGTH;
+  index = min(index, source.end_k / SLICE_LENGTH - 1u);
   row = min(source.first_row + row, source.rows - 1u);
   slice.index = index % BLOCK_SLICES;
   Address block = advance(advance(source.matrix.address, row, source.matrix.pitch), index / BLOCK_SLICES * BLOCK_BYTES);

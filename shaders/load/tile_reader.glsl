@@ -32,18 +32,18 @@ void SIDE(start_reading)(Source source) {
   SIDE(cursor) = source.matrix;
   SIDE(first_row) = source.first_row;
   SIDE(valid_rows) = min(source.rows - source.first_row, SIDE(ROWS));
-  SIDE(depth_left) = source.depth - source.first_k;
+  SIDE(depth_left) = source.end_k - source.first_k;
   bool is_gathered = false;
+  uvec2 pitch = source.matrix.pitch;
 #ifdef HAS_WORK
   is_gathered = SIDE(IS_GATHERED);
+  if (is_gathered) pitch = uvec2(table_word(GATHERED_OFFSET_BITS), 0u);
 #endif
   uvec2 first = SIDE(K_MAJOR) ? uvec2(is_gathered ? 0u : source.first_row, source.first_k) : uvec2(source.first_k, source.first_row);
   SIDE(cursor).address = advance(advance(source.matrix.address, first.x, source.matrix.pitch), first.y, SIDE(ELEMENT_BYTES));
 
-  const uint FAR = 1u << 30;
-  uvec2 pitch = is_gathered ? uvec2(0u) : source.matrix.pitch;
   bool aligned = (SIDE(cursor).address.x | pitch.x) % SIDE(ALIGNMENT) == 0u;
-  bool compact = pitch.y == 0u && pitch.x < FAR / (SIDE(K_MAJOR) ? SIDE(ROWS) : TILE_K);
+  bool compact = pitch.y == 0u && pitch.x < (1u << 30) / (SIDE(K_MAJOR) ? SIDE(ROWS) : TILE_K);
   bool whole_runs = SIDE(K_MAJOR) || SIDE(valid_rows) % SIDE(RUN_LENGTH) == 0u;
   SIDE(is_regular) = SIDE(RUN_BYTES) >= 4u && aligned && compact && whole_runs;
   UNROLLED(i, SIDE(RUNS)) {
@@ -53,9 +53,7 @@ void SIDE(start_reading)(Source source) {
     } else {
       place.y = min(place.y, SIDE(valid_rows) / SIDE(RUN_LENGTH) - 1u);
     }
-    uvec2 line = SIDE(line_offset)(place.x);
-    if (is_gathered && (line.y != 0u || line.x >= FAR || line.x % SIDE(ALIGNMENT) != 0u)) SIDE(is_regular) = false;
-    SIDE(offsets)[i] = (line.x + place.y * SIDE(RUN_BYTES)) / SIDE(ALIGNMENT);
+    SIDE(offsets)[i] = (SIDE(line_offset)(place.x).x + place.y * SIDE(RUN_BYTES)) / SIDE(ALIGNMENT);
   }
 }
 
@@ -72,15 +70,17 @@ void SIDE(read_ragged_step)(uint stage) {
   }
 }
 
-void SIDE(read_step)(uint stage) {
-  if (SIDE(is_regular) && SIDE(depth_left) >= TILE_K) {
+// A step that is not ragged must be whole and regular. The last such step may be read any number of times.
+void SIDE(read_step)(uint stage, bool ragged) {
+  if (ragged && !(SIDE(is_regular) && SIDE(depth_left) >= TILE_K)) {
+    SIDE(read_ragged_step)(stage);
+  } else {
     UNROLLED(i, SIDE(RUNS)) {
       SIDE(runs)[stage * SIDE(RUNS) + i] = load_aligned_run(SIDE(cursor).address, SIDE(offsets)[i], SIDE(RUN_BYTES));
     }
-  } else {
-    SIDE(read_ragged_step)(stage);
   }
-  SIDE(cursor).address = SIDE(K_MAJOR) ? advance(SIDE(cursor).address, TILE_K * SIDE(ELEMENT_BYTES))
-                                       : advance(SIDE(cursor).address, TILE_K, SIDE(cursor).pitch);
-  SIDE(depth_left) -= TILE_K;
+  uint depth = SIDE(depth_left) > TILE_K ? TILE_K : 0u;
+  SIDE(cursor).address = SIDE(K_MAJOR) ? advance(SIDE(cursor).address, depth * SIDE(ELEMENT_BYTES))
+                                       : advance(SIDE(cursor).address, depth, SIDE(cursor).pitch);
+  SIDE(depth_left) -= depth;
 }

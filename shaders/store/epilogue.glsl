@@ -51,7 +51,8 @@ Address bias_address(Destination to, uvec2 place) {
 }
 
 Value finish(Destination to, uvec2 place, Sum sum) {
-  Value value = scalar_argument(to.alpha) * Value(sum);
+  // Precise, so that every pipeline of one kernel rounds alike, whatever the compiler would fuse.
+  precise Value value = scalar_argument(to.alpha) * Value(sum);
   if (HAS_ROW_SCALES) value *= load_element(advance(to.row_scales, row_at(place), 4u), TYPE_F32);
   if (HAS_COLUMN_SCALES) value *= load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
   if (reads_c(to)) value += scalar_argument(to.beta) * load_element(c_address(to, place), C_TYPE);

@@ -36,7 +36,7 @@ Sum add_slices(DotSlice a, DotSlice b, Sum sum) {
 #endif
 }
 
-void multiply(uint copy) {
+void multiply(uint stage, uint copy) {
   [[dont_unroll]] for (uint depth = 0u; depth < REPEAT_K; ++depth) UNROLLED(i, REPEAT_M) {
     DotSlice a[4];
     UNROLLED(row, 4u) a[row] = A_slice(copy, depth, worker().x + i * WORKERS_M, row);

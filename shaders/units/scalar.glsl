@@ -10,7 +10,7 @@
 #include "load/scalar_operand.glsl"
 #undef SIDE
 
-void multiply(uint copy) {
+void multiply(uint stage, uint copy) {
   UNROLLED(depth, TILE_K) {
     Sum4 a[REPEAT_M], b[REPEAT_N];
     UNROLLED(i, REPEAT_M) a[i] = A_quad(copy, depth, worker().x + i * WORKERS_M);

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "host/plan/kernel.h"
+#include "host/plan/plan.h"
+#include "host/plan/shader_interface.h"
+#include "host/plan/storage.h"
+#include "host/plan/target.h"
+
+namespace anygemm::host {
+
+// Sets the specialization constants of one pipeline. Those that it does not read keep fixed values, so that
+// products which differ only there share it.
+class KeyBuilder {
+ public:
+  KeyBuilder(std::string module, uint64_t threads) {
+    key_.module = std::move(module);
+    key_.constants.assign(static_cast<size_t>(Constant::count), 0);
+    set(Constant::threads, threads);
+    for (auto size = static_cast<size_t>(Constant::tile_m);
+         size <= static_cast<size_t>(Constant::drain_units); ++size) {
+      key_.constants.at(size) = 1;
+    }
+  }
+
+  template <typename Value>
+  void set(Constant constant, Value value) {
+    key_.constants.at(static_cast<size_t>(constant)) = static_cast<uint32_t>(value);
+  }
+
+  void set_extent(Constant first, Extent extent) {
+    const auto index = static_cast<size_t>(first);
+    key_.constants.at(index) = extent.m;
+    key_.constants.at(index + 1) = extent.n;
+    key_.constants.at(index + 2) = extent.k;
+  }
+
+  void set_a(const Storage& a) {
+    if (!is_quantized(a.type)) set(Constant::a_type, a.type);
+    set(Constant::a_k_major, a.rows_are_lines);
+  }
+
+  void set_b(const Storage& b) {
+    set(Constant::b_type, b.type);
+    set(Constant::b_k_major, b.rows_are_lines);
+  }
+
+  void set_groups(Type type, const Groups& groups) {
+    if (!is_groupwise(type)) return;
+    set(Constant::group_slices, groups.size / kSliceLength);
+    set(Constant::group_scale_type, groups.scale_type);
+    set(Constant::group_has_zeros, groups.has_zeros);
+  }
+
+  void use_matrix_unit(Extent unit, const Target& target) {
+    set_extent(Constant::unit_m, unit);
+    set(Constant::lanes, target.matrix_lanes());
+    key_.full_subgroups = true;
+    if (target.facts.choose_subgroup_size) key_.required_subgroup_size = target.matrix_lanes();
+  }
+
+  PipelineKey take() { return std::move(key_); }
+
+ private:
+  PipelineKey key_;
+};
+
+}  // namespace anygemm::host

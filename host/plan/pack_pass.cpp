@@ -1,0 +1,165 @@
+#include "host/plan/pack_pass.h"
+
+#include <string>
+
+#include "host/plan/arithmetic.h"
+#include "host/plan/key_builder.h"
+#include "host/plan/push.h"
+#include "host/plan/units.h"
+
+namespace anygemm::host {
+namespace {
+
+// Whole blocks of every format, and whole bundles at every subgroup size.
+constexpr uint32_t kWeightItemDepth = 512;
+// Moving codes one at a time takes about this many times as long as moving their bytes.
+constexpr double kWeightPackingSlowdown = 20;
+
+struct Rewrite {
+  Direction direction;
+  const Groups& groups;
+  const Target& target;
+
+  [[nodiscard]] KeyBuilder key(const std::string& module, Extent item) const {
+    KeyBuilder builder(module, kPassThreads);
+    builder.set_extent(Constant::tile_m, item);
+    builder.set(Constant::unpack, direction == Direction::unpack);
+    return builder;
+  }
+
+  [[nodiscard]] double seconds_for(double bytes) const {
+    return bytes / (target.quirks.memory_bytes_per_second_per_unit * target.compute_units());
+  }
+};
+
+void push_side(Push& push, PackWord first, const PackJob& job) {
+  const auto at = [&](PackSideWord word) { return static_cast<size_t>(first) + static_cast<size_t>(word); };
+  push.address(at(PackSideWord::plain), job.plain.operand);
+  push.address(at(PackSideWord::packed), job.memory, job.offset);
+  push.wide(at(PackSideWord::pitch), job.plain.pitch);
+  push.wide(at(PackSideWord::inner_stride), job.plain.batch_stride[0]);
+  push.wide(at(PackSideWord::outer_stride), job.plain.batch_stride[1]);
+  push.word(at(PackSideWord::rows), job.plain.rows);
+  push.word(at(PackSideWord::inner_count), job.plain.matrices[0]);
+  push.word(PackWord::depth, job.plain.columns);
+}
+
+uint64_t items_of(const Storage& plain, Extent item, uint64_t depth) {
+  return saturating_product(divide_up(plain.rows, item.m) * divide_up(depth, item.k), plain.matrix_count());
+}
+
+// A pass of any kernel but the dense pack kernel.
+PackPass one_sided_pass(KeyBuilder key, const PackJob& job, Extent item, double item_seconds) {
+  Push push(PackWord::marks);
+  push_side(push, PackWord::side, job);
+  push.wide(PackWord::packed_pitch, job.form.pitch);
+  push.wide(PackWord::packed_stride, job.form.matrix_bytes);
+  if (is_groupwise(job.plain.type)) {
+    push.address(PackWord::scales, Operand::a_scales);
+    push.address(PackWord::zeros, Operand::a_zeros);
+  }
+  return {key.take(), push.take(), items_of(job.plain, item, job.plain.columns), item_seconds};
+}
+
+PackPass fragment_pass(const std::optional<PackJob>& a, const std::optional<PackJob>& b, UnitType unit_type,
+                       Extent unit, const Rewrite& rewrite) {
+  constexpr Extent kItem{kPackSide, 1, kPackSide};
+  KeyBuilder key = rewrite.key("pack_" + std::string(unit_type_name(unit_type)), kItem);
+  key.use_matrix_unit(unit, rewrite.target);
+  key.set(Constant::a_packed, a.has_value());
+  key.set(Constant::b_packed, b.has_value());
+  Push push(PackWord::marks);
+  uint64_t items = 0;
+  double bytes = 0;
+  const auto add = [&](const PackJob& job, PackWord side) {
+    push_side(push, side, job);
+    const uint64_t count = items_of(job.plain, kItem, round_up(job.plain.columns, unit.k) + unit.k);
+    items = saturating_sum(items, count);
+    bytes += static_cast<double>(job.plain.element_bytes()) +
+             static_cast<double>(job.form.bytes(job.plain.matrix_count()));
+  };
+  if (a) {
+    key.set_a(a->plain);
+    add(*a, PackWord::side);
+  }
+  push.word(PackWord::first_b_item, items);
+  if (b) {
+    key.set_b(b->plain);
+    add(*b, PackWord::b_side);
+  }
+  return {key.take(), push.take(), items, rewrite.seconds_for(bytes) / static_cast<double>(items)};
+}
+
+PackPass bundle_pass(const PackJob& job, const Rewrite& rewrite) {
+  const Extent item{job.form.unit.m, 1, kWeightItemDepth};
+  KeyBuilder key = rewrite.key("pack_" + std::string(info(job.plain.type).name), item);
+  key.use_matrix_unit(job.form.unit, rewrite.target);
+  key.set_groups(job.plain.type, rewrite.groups);
+  return one_sided_pass(std::move(key), job, item,
+                        rewrite.seconds_for(kWeightPackingSlowdown * item.m * item.k));
+}
+
+PackPass record_pass(const PackJob& job, const Rewrite& rewrite) {
+  // One slice an invocation, with neighbours reading neighbouring memory.
+  const Extent item = job.plain.rows_are_lines ? Extent{4, 1, kPassThreads / 4 * kSliceLength}
+                                               : Extent{kPassThreads, 1, kSliceLength};
+  KeyBuilder key = rewrite.key("quantize", item);
+  key.set_b(job.plain);
+  const double rows = static_cast<double>(std::min<uint64_t>(item.m, job.plain.rows));
+  return one_sided_pass(std::move(key), job, item,
+                        rewrite.seconds_for(rows * item.k * (element_bytes(job.plain.type) + 1.5)));
+}
+
+// The copy kernel sees a matrix as lines of bytes.
+PackPass copy_pass(PackJob job, const Rewrite& rewrite) {
+  constexpr Extent kItem{8, 1, 1024};
+  job.plain.rows = job.plain.rows_are_lines ? job.plain.rows : job.plain.columns;
+  job.plain.columns = job.form.pitch;
+  job.plain.type = Type::i8;
+  return one_sided_pass(rewrite.key("copy", kItem), job, kItem, rewrite.seconds_for(2.0 * kItem.m * kItem.k));
+}
+
+// The scales or the zero points that follow group-wise codes in plain order.
+PackJob array_job(PackJob job, Operand array, uint64_t row_bytes, uint64_t offset) {
+  job.plain.operand = array;
+  job.plain.pitch = job.form.pitch = row_bytes;
+  job.plain.stack_matrices(job.plain.rows * row_bytes);
+  job.offset += offset;
+  return job;
+}
+
+}  // namespace
+
+Storage PackJob::packed() const {
+  Storage storage = plain;
+  storage.operand = memory;
+  storage.offset = offset;
+  storage.packing = form.packing;
+  storage.pitch = form.pitch;
+  storage.stack_matrices(form.matrix_bytes);
+  return storage;
+}
+
+std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::optional<PackJob>& b,
+                                  Direction direction, const Groups& groups, const Target& target) {
+  const std::optional<PackJob>& either = a ? a : b;
+  if (!either) return {};
+  const PackJob& job = *either;
+  const Rewrite rewrite{direction, groups, target};
+  if (const std::optional<UnitType> unit_type = unit_type_of(job.form.packing)) {
+    return {is_quantized(job.plain.type) ? bundle_pass(job, rewrite)
+                                         : fragment_pass(a, b, *unit_type, job.form.unit, rewrite)};
+  }
+  if (job.form.packing == Packing::int8_records) return {record_pass(job, rewrite)};
+  std::vector<PackPass> passes{copy_pass(job, rewrite)};
+  if (is_groupwise(job.plain.type)) {
+    const uint64_t count = groups_in_row(job.plain, groups);
+    passes.push_back(
+        copy_pass(array_job(job, Operand::a_scales, 2 * count, job.form.scales_offset), rewrite));
+    if (groups.has_zeros)
+      passes.push_back(copy_pass(array_job(job, Operand::a_zeros, count, job.form.zeros_offset), rewrite));
+  }
+  return passes;
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "host/plan/packed_form.h"
+#include "host/plan/packing.h"
+#include "host/plan/plan.h"
+#include "host/plan/storage.h"
+#include "host/plan/target.h"
+
+namespace anygemm::host {
+
+// One input, and the memory that holds its packed form.
+struct PackJob {
+  Storage plain;
+  PackedForm form;
+  Operand memory = Operand::workspace;
+  uint64_t offset = 0;
+
+  // The input as a product then reads it.
+  [[nodiscard]] Storage packed() const;
+};
+
+// Items of equal cost, any range of which one dispatch can take.
+struct PackPass {
+  PipelineKey pipeline;
+  Dispatch arguments;  // All but the range.
+  uint64_t items = 0;
+  double item_seconds = 0;
+};
+
+// Two jobs are both fragments of one unit, and share a pass.
+std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::optional<PackJob>& b,
+                                  Direction direction, const Groups& groups, const Target& target);
+
+}  // namespace anygemm::host

@@ -1,0 +1,94 @@
+#include "host/plan/packed_form.h"
+
+#include <string>
+
+#include "host/error.h"
+#include "host/plan/arithmetic.h"
+#include "host/plan/shader_interface.h"
+#include "host/plan/units.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr uint64_t kAlignment = 16;
+
+PackedForm plain_form(const Storage& input, const Groups& groups) {
+  const uint64_t lines = input.rows_are_lines ? input.rows : input.columns;
+  PackedForm form{.pitch = bytes_of(input.type, input.rows_are_lines ? input.columns : input.rows)};
+  form.matrix_bytes = saturating_product(lines, form.pitch);
+  if (!is_groupwise(input.type)) return form;
+  const uint64_t count = input.rows * groups_in_row(input, groups);
+  form.scales_offset = form.matrix_bytes;
+  form.zeros_offset = form.scales_offset + 2 * count;
+  form.matrix_bytes = round_up(form.zeros_offset + (groups.has_zeros ? count : 0), kAlignment);
+  return form;
+}
+
+PackedForm bundle_form(const Storage& input, Extent unit, const Groups& groups, const Target& target) {
+  const TypeInfo& format = info(input.type);
+  const uint64_t depth = round_up(input.columns, uint64_t{bundle_units(unit, target).value_or(1)} * unit.k);
+  const uint64_t header_bytes =
+      is_groupwise(input.type)
+          ? groups_in_row(input, groups) * (groups.has_zeros ? 3 : 2)
+          : input.columns / format.length * (format.bytes - format.length * format.code_bits / 8);
+  PackedForm form{.pitch = round_up(unit.m * (depth * format.code_bits / 8 + header_bytes), kAlignment)};
+  form.matrix_bytes = saturating_product(divide_up(input.rows, unit.m), form.pitch);
+  return form;
+}
+
+PackedForm fragment_form(const Storage& input, uint64_t unit_rows, uint64_t unit_depth, Type element) {
+  const uint64_t fragment_bytes = unit_rows * unit_depth * element_bytes(element);
+  PackedForm form{.pitch = divide_up(input.rows, unit_rows) * fragment_bytes,
+                  .slack_bytes = (kMaxPackedRepeat - 1) * fragment_bytes};
+  form.matrix_bytes = saturating_product(form.pitch, divide_up(input.columns, unit_depth) + 1);
+  return form;
+}
+
+}  // namespace
+
+uint64_t PackedForm::bytes(uint64_t matrices) const {
+  return saturating_sum(saturating_product(matrix_bytes, matrices), slack_bytes);
+}
+
+uint64_t groups_in_row(const Storage& input, const Groups& groups) {
+  return groups.size == 0 ? 1 : input.columns / groups.size;
+}
+
+PackedForm packed_form(const Storage& input, Side side, Packing packing, Extent unit, const Groups& groups,
+                       const Target& target) {
+  PackedForm form;
+  if (const std::optional<UnitType> unit_type = unit_type_of(packing)) {
+    form = is_quantized(input.type)
+               ? bundle_form(input, unit, groups, target)
+               : fragment_form(input, side == Side::a ? unit.m : unit.n, unit.k, element_type(*unit_type));
+  } else if (packing == Packing::int8_records) {
+    form.pitch = input.columns / kSliceLength * kRecordBytes;
+    form.matrix_bytes = saturating_product(input.rows, form.pitch);
+  } else {
+    form = plain_form(input, groups);
+  }
+  form.packing = packing;
+  form.unit = unit;
+  return form;
+}
+
+PackedForm stored_form(const Storage& input, Side side, Packing packing, const Groups& groups,
+                       const Target& target) {
+  const std::string name(operand_name(input.operand));
+  const std::optional<UnitType> unit_type = unit_type_of(packing);
+  if (!unit_type) {
+    if (packing == Packing::int8_records && side == Side::a) {
+      throw Error(Failure::invalid_argument, "a.packing is that of 8-bit activations, which only b can have");
+    }
+    return packed_form(input, side, packing, {}, groups, target);
+  }
+  const std::optional<Extent> unit = main_unit(target.facts, *unit_type);
+  if (!unit || (is_quantized(input.type) && (*unit_type != UnitType::f16 || !bundle_units(*unit, target)))) {
+    throw Error(Failure::invalid_argument, name + ".packing is not one that this device gives " +
+                                               std::string(info(input.type).name) + "; pack " + name +
+                                               " on the device that multiplies it");
+  }
+  return packed_form(input, side, packing, *unit, groups, target);
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,137 @@
+#include "host/plan/packing.h"
+
+#include <optional>
+#include <string>
+
+#include "host/error.h"
+#include "host/plan/arithmetic.h"
+#include "host/plan/legality.h"
+#include "host/plan/pack_pass.h"
+#include "host/plan/plan_builder.h"
+#include "host/plan/product.h"
+#include "host/plan/units.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr double kMostGrowth = 1.05;
+
+// The matrix unit that products like this one would use, if any. One of A's own type rounds the least.
+std::optional<UnitType> usable_unit(const Product& product, const Target& target) {
+  const bool bf16_first = product.a.type == Type::bf16;
+  for (const UnitType type : {bf16_first ? UnitType::bf16 : UnitType::f16,
+                              bf16_first ? UnitType::f16 : UnitType::bf16, UnitType::int8}) {
+    const std::optional<Extent> unit = main_unit(target.facts, type);
+    if (unit && why_unit_is_unusable(type, *unit, product, target).empty()) return type;
+  }
+  return std::nullopt;
+}
+
+PackedForm form_for_weights(const Product& product, const Target& target) {
+  const PackedForm plain = stored_form(product.a, Side::a, Packing::plain, product.weight_groups, target);
+  const std::optional<UnitType> type = usable_unit(product, target);
+  const std::optional<Extent> unit = type ? main_unit(target.facts, *type) : std::nullopt;
+  if (!type || !unit) return plain;
+  if (is_quantized(product.a.type) ? !bundle_units(*unit, target) : product.a.type != element_type(*type))
+    return plain;
+  const PackedForm form = stored_form(product.a, Side::a, packing_for(*type), product.weight_groups, target);
+  const auto size = [&](const PackedForm& of) {
+    return static_cast<double>(of.bytes(product.a.matrix_count()));
+  };
+  return size(form) <= kMostGrowth * size(plain) ? form : plain;
+}
+
+PackedForm form_for_activations(const Product& product, const Target& target) {
+  Packing packing = Packing::plain;
+  // Routed columns are gathered one by one, which fragments do not allow.
+  if (const std::optional<UnitType> type = usable_unit(product, target)) {
+    if (product.routing.experts == 0) packing = packing_for(*type);
+  } else if (is_quantized(product.a.type) && product.narrowing.int8 && target.facts.int8_dot_product) {
+    packing = Packing::int8_records;
+  }
+  return stored_form(product.b, Side::b, packing, product.weight_groups, target);
+}
+
+// The problem cut down to what bears on one operand: the other side and the epilogue may be anything.
+Problem reading_only(Problem problem, Operand operand) {
+  (operand == Operand::a ? problem.n : problem.m) = 1;
+  problem.alpha = 1;
+  problem.beta = 0;
+  problem.bias = Bias::none;
+  problem.has_a_scales = problem.has_b_scales = false;
+  MatrixDesc& other = operand == Operand::a ? problem.b : problem.a;
+  other = {.type = other.type, .layout = operand == Operand::a ? Layout::column_major : Layout::row_major};
+  problem.d = {.type = problem.d.type,
+               .batch_stride = {problem.m * problem.n,
+                                saturating_product(problem.m * problem.n, problem.batch_count[0])}};
+  return problem;
+}
+
+OperandNeeds packing_needs(const Problem& problem, Operand operand, uint64_t packed_bytes) {
+  OperandNeeds needs = operand_needs(problem);
+  for (size_t index = 0; index < kOperandCount; ++index) {
+    const auto other = static_cast<Operand>(index);
+    const bool goes_with_a =
+        operand == Operand::a && (other == Operand::a_scales || other == Operand::a_zeros);
+    if (other != operand && !goes_with_a) needs.bytes.at(index) = 0;
+  }
+  needs.bytes.at(static_cast<size_t>(Operand::d)) = packed_bytes;
+  needs.alignment.at(static_cast<size_t>(Operand::d)) = kWorkspaceAlignment;
+  return needs;
+}
+
+}  // namespace
+
+PackingPlan make_packing_plan(const Problem& problem, Operand operand, Direction direction,
+                              const DeviceFacts& facts, const PlanOptions& options) {
+  const std::string name(operand_name(operand));
+  if (operand != Operand::a && operand != Operand::b)
+    throw Error(Failure::invalid_argument, name + " cannot be packed; only a and b can");
+  const MatrixDesc& desc = operand == Operand::a ? problem.a : problem.b;
+  if (desc.packing != Packing::none) {
+    throw Error(Failure::invalid_argument,
+                name + ".packing is set; describe the plain operand, to pack it and to unpack it");
+  }
+  const Problem reading = reading_only(problem, operand);
+  validate(reading);
+  validate(options);
+  const Target target(facts);
+  const Product product(reading, target, true);
+  const PackJob job{
+      operand == Operand::a ? product.a : product.b,
+      operand == Operand::a ? form_for_weights(product, target) : form_for_activations(product, target),
+      Operand::d};
+  const std::optional<UnitType> unit_type = unit_type_of(job.form.packing);
+  const bool is_rounded = operand == Operand::b && job.form.packing != Packing::plain &&
+                          (!unit_type || element_type(*unit_type) != desc.type);
+  if (direction == Direction::unpack && is_rounded) {
+    throw Error(Failure::invalid_argument,
+                "b is rounded when it is packed, as the narrowing allows, so it cannot be unpacked");
+  }
+
+  PackingPlan result{.packed = desc};
+  result.packed.packing = job.form.packing;
+  result.packed.leading_dimension = 0;
+  Storage in_matrices = job.plain;
+  in_matrices.stack_matrices(1);
+  result.packed.batch_stride = in_matrices.batch_stride;
+  if (is_used(reading, operand)) {
+    result.packed_bytes = job.form.bytes(job.plain.matrix_count());
+    PlanBuilder builder(target, options);
+    const std::optional<PackJob> none;
+    for (const PackPass& pass :
+         pack_passes(operand == Operand::a ? job : none, operand == Operand::b ? job : none, direction,
+                     product.weight_groups, target)) {
+      if (pass.items > UINT32_MAX || (job.form.packing == Packing::plain && job.form.pitch > kMaxDimension)) {
+        throw Error(Failure::unsupported, name + " is too large to pack in one plan");
+      }
+      builder.add(pass);
+    }
+    result.plan = builder.take();
+  }
+  result.plan.kernel = direction == Direction::pack ? "pack" : "unpack";
+  result.plan.needs = packing_needs(reading, operand, result.packed_bytes);
+  return result;
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,89 @@
+#include "host/plan/plan_builder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "host/error.h"
+#include "host/plan/arithmetic.h"
+#include "host/plan/cost_model.h"
+#include "host/plan/shader_interface.h"
+
+namespace anygemm::host {
+namespace {
+
+// The workgroups of a pass round the main kernel that one compute unit holds.
+constexpr uint64_t kPassOccupancy = 8;
+
+}  // namespace
+
+void validate(const PlanOptions& options) {
+  const auto refuse = [](const std::string& fault) { throw Error(Failure::invalid_argument, fault); };
+  if (!std::isfinite(options.slice_seconds) || options.slice_seconds < 0) {
+    refuse("slice_seconds must be zero or a positive number");
+  }
+  if (!std::isfinite(options.slowness) || options.slowness <= 0) refuse("slowness must be a positive number");
+  if (options.load_percent < 1 || options.load_percent > 100) {
+    refuse("load_percent is " + std::to_string(options.load_percent) + "; it must be from 1 to 100");
+  }
+}
+
+bool PlanBuilder::fits_slice(double seconds) const {
+  return options_.slice_seconds == 0 || seconds * options_.slowness <= options_.slice_seconds;
+}
+
+uint64_t PlanBuilder::workgroup_cap(uint64_t resident) const {
+  const uint64_t limit = target_.facts.max_workgroups;
+  if (options_.load_percent == 100) return limit;
+  return std::clamp<uint64_t>(resident * options_.load_percent / 100, 1, limit);
+}
+
+uint64_t PlanBuilder::pass_workgroup_cap() const {
+  return workgroup_cap(kPassOccupancy * target_.compute_units());
+}
+
+uint64_t PlanBuilder::items_within_loop_limit(uint64_t workgroups, uint64_t item_iterations) const {
+  const uint64_t each = std::max<uint64_t>(target_.quirks.max_loop_iterations / item_iterations, 1);
+  return std::min(workgroups * each, kMaxIndex);
+}
+
+void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work) {
+  // One tile may have more parts than a low load limit can carry within the loop limit. The loop limit wins,
+  // because passing it gives wrong results.
+  const uint64_t workgroups =
+      std::max(std::min(work.items, work.workgroup_cap),
+               divide_up(work.items, items_within_loop_limit(1, work.item_iterations)));
+  dispatch.workgroups = static_cast<uint32_t>(workgroups);
+  pipeline.constants.at(static_cast<size_t>(Constant::one_item)) = workgroups == work.items ? 1 : 0;
+  const auto known = std::find(plan_.pipelines.begin(), plan_.pipelines.end(), pipeline);
+  dispatch.pipeline = static_cast<uint32_t>(known - plan_.pipelines.begin());
+  if (known == plan_.pipelines.end()) plan_.pipelines.push_back(std::move(pipeline));
+  // Dispatches that overlapped would add up to more than the load limit.
+  dispatch.barrier_before = !plan_.dispatches.empty() && (work.follows || options_.load_percent < 100);
+
+  const double seconds = work.seconds * options_.slowness;
+  const bool is_full = !plan_.slices.empty() && options_.slice_seconds != 0 &&
+                       plan_.slices.back().seconds + seconds > options_.slice_seconds;
+  if (plan_.slices.empty() || is_full) plan_.slices.push_back({.first_dispatch = plan_.dispatches.size()});
+  plan_.slices.back().dispatch_count += 1;
+  plan_.slices.back().seconds += seconds;
+  plan_.seconds += seconds;
+  plan_.dispatches.push_back(std::move(dispatch));
+}
+
+void PlanBuilder::add(const PackPass& pass) {
+  const uint64_t most =
+      most_that_fit(std::min(pass.items, items_within_loop_limit(pass_workgroup_cap(), kPassItemIterations)),
+                    [&](uint64_t count) { return fits_slice(pack_seconds(pass, count)); });
+  for (uint64_t first = 0; first < pass.items; first += most) {
+    const uint64_t count = std::min(most, pass.items - first);
+    Dispatch dispatch = pass.arguments;
+    dispatch.push.at(static_cast<size_t>(PackWord::first_item)) = static_cast<uint32_t>(first);
+    dispatch.push.at(static_cast<size_t>(PackWord::item_count)) = static_cast<uint32_t>(count);
+    add(pass.pipeline, std::move(dispatch),
+        {count, pass_workgroup_cap(), kPassItemIterations, pack_seconds(pass, count)});
+  }
+}
+
+}  // namespace anygemm::host

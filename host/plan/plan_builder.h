@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+
+#include "host/plan/pack_pass.h"
+#include "host/plan/plan.h"
+#include "host/plan/target.h"
+
+namespace anygemm::host {
+
+// Keeps a dispatch's item and sum indices, and the loop counters that pass them, within 32 bits.
+inline constexpr uint64_t kMaxIndex = uint64_t{1} << 30U;
+
+// The largest count in [1, most] that passes a test which holds up to some count; 1 if none does.
+template <typename Fits>
+uint64_t most_that_fit(uint64_t most, Fits fits) {
+  if (fits(most)) return most;
+  uint64_t low = 1;
+  while (most - low > 1) {
+    const uint64_t middle = low + (most - low) / 2;
+    (fits(middle) ? low : most) = middle;
+  }
+  return low;
+}
+
+// Throws for a time budget, a slowness or a load limit that makes no sense.
+void validate(const PlanOptions& options);
+
+// Collects dispatches into slices, under the time budget, the load limit and the driver's limits.
+class PlanBuilder {
+ public:
+  PlanBuilder(const Target& target, const PlanOptions& options) : target_(target), options_(options) {}
+
+  [[nodiscard]] bool fits_slice(double seconds) const;
+  // The most workgroups of one dispatch, for a kernel of which the device holds `resident` at once.
+  [[nodiscard]] uint64_t workgroup_cap(uint64_t resident) const;
+  [[nodiscard]] uint64_t pass_workgroup_cap() const;
+  // The most items that so many workgroups can share without passing the driver's loop limit.
+  [[nodiscard]] uint64_t items_within_loop_limit(uint64_t workgroups, uint64_t item_iterations) const;
+
+  struct Work {
+    uint64_t items = 1;
+    uint64_t workgroup_cap = 1;
+    uint64_t item_iterations = 1;
+    double seconds = 0;
+    bool follows = false;  // It reads or overwrites what an earlier dispatch wrote or read.
+  };
+  void add(PipelineKey pipeline, Dispatch dispatch, const Work& work);
+  void add(const PackPass& pass);
+
+  Plan take() { return std::move(plan_); }
+
+ private:
+  const Target& target_;
+  const PlanOptions& options_;
+  Plan plan_;
+};
+
+}  // namespace anygemm::host
