@@ -172,19 +172,26 @@ MaskedFacts::MaskedFacts(const host::DeviceFacts& facts) : before_(device().fact
 MaskedFacts::~MaskedFacts() { shared_device()->replace_facts(std::move(before_)); }
 
 std::array<Buffer, 2> far_apart_buffers(uint64_t bytes, uint64_t distance) {
-  // Ballast spreads the addresses. A software driver never touches it, so it costs no real memory there.
-  const uint64_t ballast_bytes = std::min(device().memory_limits().allocation_bytes / 2, uint64_t{1} << 30U);
-  REQUIRE(bytes <= ballast_bytes);
-  if (const uint64_t needed = distance + 3 * ballast_bytes;
+  // Large enough for the allocator to give each its own memory, and so a fresh range of addresses.
+  constexpr uint64_t kBufferBytes = uint64_t{160} << 20U;
+  constexpr uint64_t kGibibyte = uint64_t{1} << 30U;
+  REQUIRE(bytes <= kBufferBytes);
+  if (const uint64_t needed = distance + 2 * kGibibyte;
       !on_software_driver() && device().listing().memory_bytes < needed) {
-    skip_for_lack_of(std::to_string(needed >> 30U) + " GiB of device memory");
+    skip_for_lack_of(std::to_string(needed / kGibibyte) + " GiB of device memory");
   }
+  // On a GPU the buffers in between spread the addresses. SwiftShader would clear every one of them, but a
+  // software driver's addresses are the host's, so there host memory that is never touched does it for free.
+  std::vector<std::unique_ptr<std::byte[]>> host_ballast;
   std::vector<Buffer> buffers;
   while (true) {
-    buffers.push_back(device().allocate(ballast_bytes));
+    buffers.push_back(device().allocate(kBufferBytes));
     const auto [lowest, highest] = std::ranges::minmax_element(buffers, {}, &Buffer::address);
     if (lowest != highest && highest->address() - lowest->address() >= distance) {
       return {std::move(*lowest), std::move(*highest)};
+    }
+    while (on_software_driver() && host_ballast.size() * kGibibyte < distance) {
+      host_ballast.push_back(std::make_unique_for_overwrite<std::byte[]>(kGibibyte));
     }
   }
 }
