@@ -54,8 +54,8 @@ TEST_CASE("100,000 small calls leave memory flat", "[device][runtime]") {
 }
 
 TEST_CASE("opening and closing a device leaves memory flat", "[device][runtime]") {
-  // A GPU's driver takes up to a second for each.
-  const int cycles = on_software_driver() ? 100 : 10;
+  // On a GPU the heap would mostly show what its driver keeps.
+  require(Feature::software_driver);
   const auto cycle = [] {
     Device opened(unvalidated());
     const Buffer buffer = opened.allocate(4096);
@@ -63,7 +63,7 @@ TEST_CASE("opening and closing a device leaves memory flat", "[device][runtime]"
   };
   for (int warm_up = 0; warm_up < 3; ++warm_up) cycle();
   const int64_t heap = heap_bytes();
-  for (int i = 0; i < cycles; ++i) cycle();
+  for (int i = 0; i < 100; ++i) cycle();
   CHECK(heap_bytes() - heap < 1024 * 1024);
 }
 

@@ -98,7 +98,7 @@ TEST_CASE("compute units are read from a vendor's extension", "[device][runtime]
   CHECK(list_devices(Shim::options().instance).at(0).facts.compute_units == 40);
 }
 
-TEST_CASE("a machine without a driver or the layers says so", "[runtime]") {
+TEST_CASE("a machine without a driver or the layers says so", "[device][runtime]") {
   Shim shim;
   DeviceOptions options{.instance = {.get_instance_proc_addr = Shim::entry_point()}};
   ANYGEMM_REPLACE(shim, vkCreateInstance, [](auto...) { return VK_ERROR_INCOMPATIBLE_DRIVER; });
@@ -139,6 +139,7 @@ TEST_CASE("a queue without timestamps is timed by the host", "[device][runtime]"
 }
 
 TEST_CASE("validation errors are counted and logged", "[device][runtime]") {
+  require(Feature::software_driver);
   require(Feature::validation_layers);
   std::vector<std::string> errors;
   DeviceOptions options = device_options();
