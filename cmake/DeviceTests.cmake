@@ -1,6 +1,6 @@
 # Tests that need a Vulkan device run once on each driver named here.
 set(ANYGEMM_TEST_DRIVERS default CACHE STRING
-  "Any of: default (this machine's best device), lavapipe, lavapipe-128, lavapipe-512, lavapipe-22, swiftshader")
+  "Any of: default (this machine's best device) and the drivers of scripts/with-driver")
 
 # Sets a variable to the words that go before a program to run it on a driver.
 function(anygemm_driver_launcher variable driver)

@@ -15,5 +15,6 @@ foreach(shard RANGE ${last_shard})
   anygemm_add_device_test(NAME device-${shard} DRIVERS default lavapipe swiftshader TARGET anygemm-tests
     ARGS "[device]" --order rand --rng-seed 1 --shard-count ${shard_count} --shard-index ${shard})
 endforeach()
-anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-512 TARGET anygemm-tests ARGS "[subgroups]")
+# Subgroups of 16 come from the old lavapipe: at that width Mesa 26.1 and 26.2 crash even on the scalar kernel.
+anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-22-512 TARGET anygemm-tests ARGS "[subgroups]")
 anygemm_add_device_test(NAME loop-cap DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")
