@@ -128,8 +128,7 @@ void CacheFile::save(std::span<const std::byte> data) {
   if (header == header_on_disk_) return;
 
   // Other processes may be saving too, so each has its own temporary file, and the last rename wins.
-  fs::path temporary = path_;
-  temporary += "." + hex(std::random_device()(), 8) + ".tmp";
+  const fs::path temporary = fs::path(path_).replace_extension(hex(std::random_device()(), 8) + ".tmp");
   fs::create_directories(path_.parent_path(), error);
   std::ofstream file(temporary, std::ios::binary);
   write(file, header);

@@ -87,7 +87,9 @@ TEST_CASE("every truncation and every flipped byte of a cache file is reported",
     CHECK(is_ignored(flipped));
   }
   CHECK(is_ignored(good + "x", "damaged"));
-  CHECK(is_ignored(std::string(good).replace(8, 1, "\2"), "format version"));
+  std::string newer = good;
+  newer.at(8) = 2;
+  CHECK(is_ignored(newer, "format version"));
   CHECK(is_ignored(std::string(100, 'x'), "not one of anygemm's"));
 }
 
