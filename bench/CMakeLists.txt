@@ -1,5 +1,6 @@
 # The parts that need no Vulkan device, which the tests use too.
-add_library(anygemm_bench_method STATIC gpu_clock.cpp job.cpp measure.cpp shared_library.cpp workload.cpp)
+add_library(anygemm_bench_method STATIC
+  gpu_clock.cpp job.cpp lineup.cpp measure.cpp shared_library.cpp summary.cpp weights.cpp workload.cpp)
 anygemm_own_target(anygemm_bench_method)
 target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan PRIVATE ${CMAKE_DL_LIBS})
 

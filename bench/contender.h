@@ -24,7 +24,9 @@ class Contender {
 
   // What it may do to the inputs.
   [[nodiscard]] virtual host::Narrowing narrowing() const = 0;
-  // Poisons D, multiplies with the last copy of A, and fetches D.
+  // True if it rounds in ways that no bound describes. Only its RMS error is then judged.
+  [[nodiscard]] virtual bool is_rough() const { return false; }
+  // Poisons D, multiplies with the last copy of A and the first set of ids, and fetches D.
   virtual void compute(std::span<std::byte> result) = 0;
   // Runs that many products, each after the last has ended, and returns the seconds from handing them
   // over to seeing them finish. That is the host's clock on every side, since ggml offers no other.

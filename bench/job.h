@@ -4,9 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "host/device/facts.h"
 #include "host/plan/problem.h"
 
 namespace anygemm::bench {
+
+// What --mask can take away from a device.
+inline constexpr const char* kMatrixUnits = "matrix-units";
+inline constexpr const char* kFlexibleShapes = "flexible-shapes";
+inline constexpr const char* kDotProduct = "dot-product";
 
 // One product, D = A * B, in which A plays the weights. Batches lie one after another.
 struct Case {
@@ -21,33 +27,51 @@ struct Case {
   host::Layout b_layout = host::Layout::column_major;
   host::Layout d_layout = host::Layout::column_major;
   uint64_t batch = 1;
-  uint64_t padding = 0;  // Elements after each stored row or column of A and B.
-  bool narrow_to_f16 = false;
-  bool narrow_to_bf16 = false;
+  uint64_t padding = 0;       // Elements after each stored row or column of A and B.
+  uint32_t group_size = 128;  // Of w4 and w8; zero for a whole row.
+  bool has_zeros = false;
+  // With experts, each of the n tokens is multiplied by `used` of them.
+  uint64_t experts = 0;
+  uint64_t used = 0;
+  bool packed = false;  // anygemm packs A before the timing.
+  std::vector<std::string> narrowing;
+  std::vector<std::string> avoided;  // Kernels or families.
+  std::vector<std::string> masked;
 
   bool operator==(const Case&) const = default;
 };
 
+// With A as it lies, not packed.
 host::Problem problem_of(const Case& product);
+host::DeviceFacts facts_for(const Case& product, host::DeviceFacts facts);
+// The case without all that has no bearing on the bytes of A.
+Case weights_of(const Case& product);
+
 std::string name_of(const Case& product);
+// The end of the name, which tells how anygemm may go about the product.
+std::string conditions_of(const Case& product);
 const char* name_of(host::Layout layout);
 double flops_of(const Case& product);
-// Of A, B and D, each once.
+// Of A, B and D, each once. Experts count by the chance that some token uses them.
 double bytes_of(const Case& product);
 
 struct Method {
-  double seconds = 0.1;  // Of timed work, for one side of one case.
-  uint32_t rounds = 7;   // The turns that the time is cut into.
+  double seconds = 0.05;  // Of timed work, for one side of one case.
+  uint32_t rounds = 7;    // The turns that the time is cut into.
   uint64_t rotation_bytes = 300'000'000;
+  bool checks_once = false;  // A plan whose pipelines have all given a right result is not checked.
 };
 
 // What one command line, or one line of a jobs file, asks for.
 struct Job {
   std::vector<Case> cases;
   std::vector<std::string> kernels;  // An empty name is the planner's choice.
-  bool all_kernels = false;
+  uint64_t best_kernels = 0;         // So many of those that can run, best estimate first.
+  bool tries_splits = false;
   std::vector<std::string> peers;
   Method method;
+
+  [[nodiscard]] bool is_sweep() const { return kernels.size() != 1 || best_kernels != 0 || tries_splits; }
 };
 
 }  // namespace anygemm::bench

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <limits>
+#include <optional>
 #include <sstream>
 
 #include "bench/suites.h"
@@ -23,15 +25,27 @@ struct JobText {
   std::string layouts = "rcc";
   uint64_t batch = 1;
   uint64_t padding = 0;
+  uint32_t group_size = Case{}.group_size;
+  bool has_zeros = false;
+  uint64_t experts = 0;
+  uint64_t used = 8;
+  std::vector<std::string> only_types;
+  std::vector<uint64_t> only_tokens;
+  std::optional<bool> packed;
   std::vector<std::string> narrowing;
+  std::vector<std::string> avoided;
+  std::vector<std::string> masked;
   std::vector<std::string> kernels;
   bool all_kernels = false;
+  uint64_t top = 0;
+  bool splits = false;
+  std::string check = "always";
   std::vector<std::string> peers{"cublas", "ggml"};
   Method method;
   uint64_t rotation_megabytes = Method{}.rotation_bytes / 1'000'000;
 };
 
-void add_job_options(CLI::App& app, JobText& text) {
+void add_case_options(CLI::App& app, JobText& text) {
   std::vector<std::string> type_names;
   type_names.reserve(host::kTypes.size());
   for (const host::TypeInfo& row : host::kTypes) type_names.emplace_back(row.name);
@@ -41,22 +55,54 @@ void add_job_options(CLI::App& app, JobText& text) {
 
   app.add_option("--suite", text.suites, "A list of cases; dense if no shape is given. Repeatable")
       ->check(CLI::IsMember(suite_names));
+  app.add_option("--only-types", text.only_types, "Keep the cases whose A has one of these types")
+      ->delimiter(',')
+      ->check(is_type);
+  app.add_option("--only-tokens", text.only_tokens, "Keep the cases whose n is one of these")->delimiter(',');
   app.add_option("--shape", text.shapes, "MxNxK, or one number for a cube. Repeatable");
-  app.add_option("--type", text.type, "Of A and B in each --shape")->check(is_type)->capture_default_str();
-  app.add_option("--b-type", text.b_type, "Of B, if it differs")->check(is_type);
-  app.add_option("--out-type", text.out_type, "Of D; f32, or f64 for f64 inputs")->check(is_type);
+  app.add_option("--type", text.type, "Of A in each --shape")->check(is_type)->capture_default_str();
+  app.add_option("--b-type", text.b_type, "Of B; that of A, or f32 for a quantized A")->check(is_type);
+  app.add_option("--out-type", text.out_type, "Of D; f32, but f64 for f64 inputs and i32 for i8")
+      ->check(is_type);
   app.add_option("--layouts", text.layouts, "r (row-major) or c for A (m x k), B (k x n) and D")
       ->capture_default_str();
   app.add_option("--batch", text.batch, "Independent products in one call")
       ->check(CLI::Range(uint64_t{1}, host::kMaxDimension));
   app.add_option("--pad", text.padding, "Elements added to the leading dimensions of A and B")
       ->check(CLI::Range(uint64_t{0}, host::kMaxDimension));
+  app.add_option("--group-size", text.group_size, "Of w4 and w8: 32, 64, 128, or 0 for a whole row")
+      ->capture_default_str();
+  app.add_flag("--zero-points", text.has_zeros, "Give w4 and w8 zero points");
+  app.add_option("--experts", text.experts, "Route each of the n tokens to some of this many matrices A")
+      ->check(CLI::Range(uint64_t{1}, host::kMaxDimension));
+  app.add_option("--used", text.used, "The experts of one token")
+      ->check(CLI::Range(uint64_t{1}, host::kMaxDimension))
+      ->capture_default_str();
+}
+
+void add_job_options(CLI::App& app, JobText& text) {
+  add_case_options(app, text);
+  app.add_flag_callback(
+      "--packed", [&] { text.packed = true; }, "Pack A before the timing; the default for quantized weights");
+  app.add_flag_callback(
+      "--unpacked", [&] { text.packed = false; }, "Read A as it lies");
   app.add_option("--allow-narrowing", text.narrowing, "Types to which an input may be rounded")
       ->delimiter(',')
-      ->check(CLI::IsMember({"f16", "bf16"}));
+      ->check(CLI::IsMember({"f16", "bf16", "int8", "none"}));
+  app.add_option("--avoid", text.avoided, "Kernels or families (scalar, vector, matrix, dot) not to use")
+      ->delimiter(',');
+  app.add_option("--mask", text.masked, "Pack and plan as for a device that lacks these")
+      ->delimiter(',')
+      ->check(CLI::IsMember({kMatrixUnits, kFlexibleShapes, kDotProduct}));
   app.add_option("--kernel", text.kernels,
                  "Force a kernel or family; auto lets the planner choose. Repeatable");
   app.add_flag("--all-kernels", text.all_kernels, "Time every kernel that can run, best estimate first");
+  app.add_option("--top", text.top, "Time only so many kernels, those with the best estimates")
+      ->check(CLI::Range(1, 1'000'000));
+  app.add_flag("--splits", text.splits, "Time each kernel at the other splits of k that promise well too");
+  app.add_option("--check", text.check, "once: not where all of a plan's pipelines have been right before")
+      ->check(CLI::IsMember({"always", "once"}))
+      ->capture_default_str();
   app.add_option("--peers", text.peers, "Comma-separated; one that is missing is reported and left out")
       ->delimiter(',')
       ->check(CLI::IsMember({"cublas", "ggml", "none"}))
@@ -72,8 +118,9 @@ void add_job_options(CLI::App& app, JobText& text) {
       ->capture_default_str();
 }
 
-bool has(const std::vector<std::string>& list, const char* word) {
-  return std::ranges::find(list, word) != list.end();
+template <typename List, typename Item>
+bool has(const List& list, const Item& item) {
+  return std::ranges::find(list, item) != list.end();
 }
 
 void read_shape(const std::string& shape, Case& product) {
@@ -93,6 +140,21 @@ void read_shape(const std::string& shape, Case& product) {
   product.k = sizes[2];
 }
 
+host::Type usual_output(host::Type input) {
+  if (input == host::Type::i8) return host::Type::i32;
+  return input == host::Type::f64 ? input : host::Type::f32;
+}
+
+void read_routing(const JobText& text, Case& product) {
+  if (text.experts == 0) return;
+  if (text.used > text.experts) throw CLI::ValidationError("--used", "it is more than --experts");
+  if (text.batch != 1 || !text.layouts.ends_with("cc")) {
+    throw CLI::ValidationError("--experts", "it takes no --batch, and B and D are column-major");
+  }
+  product.experts = text.experts;
+  product.used = text.used;
+}
+
 Case case_of(const JobText& text, const std::string& shape) {
   if (text.layouts.size() != 3 || text.layouts.find_first_not_of("rc") != std::string::npos) {
     throw CLI::ValidationError("--layouts", text.layouts + " is not three letters, each r or c");
@@ -103,16 +165,18 @@ Case case_of(const JobText& text, const std::string& shape) {
   Case product;
   read_shape(shape, product);
   product.a_type = host::type_named(text.type).value_or(product.a_type);
-  product.b_type = host::type_named(text.b_type).value_or(product.a_type);
-  product.d_type = host::type_named(text.out_type)
-                       .value_or(product.a_type == host::Type::f64 ? host::Type::f64 : host::Type::f32);
+  product.packed = host::is_quantized(product.a_type);
+  product.b_type = host::type_named(text.b_type)
+                       .value_or(host::is_quantized(product.a_type) ? host::Type::f32 : product.a_type);
+  product.d_type = host::type_named(text.out_type).value_or(usual_output(product.a_type));
   product.a_layout = layout(0);
   product.b_layout = layout(1);
   product.d_layout = layout(2);
   product.batch = text.batch;
   product.padding = text.padding;
-  product.narrow_to_f16 = has(text.narrowing, "f16");
-  product.narrow_to_bf16 = has(text.narrowing, "bf16");
+  product.group_size = text.group_size;
+  product.has_zeros = text.has_zeros;
+  read_routing(text, product);
   try {
     host::validate(problem_of(product));
   } catch (const host::Error& error) {
@@ -121,23 +185,45 @@ Case case_of(const JobText& text, const std::string& shape) {
   return product;
 }
 
+std::vector<Case> cases_of(const JobText& text) {
+  std::vector<Case> cases;
+  for (const std::string& suite : text.suites) {
+    const std::vector<Case> more = suites().at(suite);
+    cases.insert(cases.end(), more.begin(), more.end());
+  }
+  for (const std::string& shape : text.shapes) cases.push_back(case_of(text, shape));
+  std::erase_if(cases, [&](const Case& product) {
+    return (!text.only_types.empty() && !has(text.only_types, host::info(product.a_type).name)) ||
+           (!text.only_tokens.empty() && !has(text.only_tokens, product.n));
+  });
+  if (cases.empty()) throw CLI::ValidationError("--only-types and --only-tokens leave no case");
+  for (Case& product : cases) {
+    product.packed = text.packed.value_or(product.packed);
+    if (!text.narrowing.empty()) product.narrowing = text.narrowing;
+    std::erase(product.narrowing, "none");
+    product.avoided = text.avoided;
+    product.masked = text.masked;
+  }
+  // Packed and unpacked twins of a suite become one case when either is forced.
+  cases.erase(std::unique(cases.begin(), cases.end()), cases.end());
+  return cases;
+}
+
 Job job_of(JobText text) {
   if (std::isnan(text.method.seconds)) throw CLI::ValidationError("--seconds", "it is not a number");
   Job job;
   if (text.suites.empty() && text.shapes.empty()) text.suites = {"dense"};
-  for (const std::string& suite : text.suites) {
-    const std::vector<Case> cases = suites().at(suite);
-    job.cases.insert(job.cases.end(), cases.begin(), cases.end());
-  }
-  for (const std::string& shape : text.shapes) job.cases.push_back(case_of(text, shape));
+  job.cases = cases_of(text);
   for (const std::string& kernel : text.kernels) job.kernels.push_back(kernel == "auto" ? "" : kernel);
-  job.all_kernels = text.all_kernels;
-  if (job.kernels.empty() && !job.all_kernels) job.kernels = {""};
+  job.best_kernels = text.top == 0 && text.all_kernels ? std::numeric_limits<uint64_t>::max() : text.top;
+  job.tries_splits = text.splits;
+  if (job.kernels.empty() && job.best_kernels == 0) job.kernels = {""};
   for (const char* peer : {"cublas", "ggml"}) {
     if (has(text.peers, peer)) job.peers.emplace_back(peer);
   }
   job.method = text.method;
   job.method.rotation_bytes = text.rotation_megabytes * 1'000'000;
+  job.method.checks_once = text.check == "once";
   return job;
 }
 

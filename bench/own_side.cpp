@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/plan/arithmetic.h"
+
 namespace anygemm::bench {
 namespace {
 
@@ -11,6 +13,23 @@ template <typename Function>
 Function vulkan_function(const host::Device& device, const char* name) {
   const host::PhysicalDevice& physical = device.handles().physical_device;
   return reinterpret_cast<Function>(physical.get_instance_proc_addr(physical.instance, name));
+}
+
+// One copy of the weights in the form in which products read it.
+host::Buffer upload_weights(host::Device& device, const Workload& workload,
+                            const std::optional<host::PackingPlan>& packing) {
+  const Weights& weights = workload.weights();
+  host::Buffer plain = device.allocate(weights.bytes().size());
+  device.upload(plain, 0, weights.bytes());
+  if (!packing) return plain;
+
+  host::Buffer packed = device.allocate(packing->packed_bytes);
+  host::Operands operands = weights.operands_at(plain.address());
+  operands[Operand::d] = packed.span();
+  const host::PreparedProduct packer =
+      device.context().prepare(host::PackingRequest{.problem = workload.problem()}, {}, packing->plan);
+  device.time([&](VkCommandBuffer commands) { packer.record(commands, operands); }, packing->plan.seconds);
+  return packed;
 }
 
 }  // namespace
@@ -26,30 +45,52 @@ DeviceIdentity identity_of(const host::Device& device) {
   return identity;
 }
 
-OwnOperands::OwnOperands(host::Device& device, const Workload& workload)
-    : device_(device),
-      workload_(workload),
-      copies_a_buffer_(std::max<uint64_t>(device.memory_limits().allocation_bytes / workload.a_pitch(), 1)),
-      b_(device.allocate(workload.b().size())),
-      d_(device.allocate(host::extent_bytes(workload.problem(), Operand::d))) {
-  const uint64_t pitch = workload.a_pitch();
-  const uint64_t bytes = workload.a().size();
-  for (uint64_t first = 0; first < workload.a_copies(); first += copies_a_buffer_) {
-    const uint64_t copies = std::min(copies_a_buffer_, workload.a_copies() - first);
-    const host::Buffer& buffer = a_.emplace_back(device.allocate(copies * pitch));
-    device.upload(buffer, 0, workload.a());
+OwnWeights::OwnWeights(host::Device& device, const Workload& workload,
+                       const std::optional<host::PackingPlan>& packing)
+    : weights_(workload.weights()),
+      packing_(packing),
+      pitch_(packing ? host::round_up(packing->packed_bytes, kCopyAlignment) : weights_.pitch()),
+      copies_a_buffer_(std::max<uint64_t>(device.memory_limits().allocation_bytes / pitch_, 1)) {
+  const host::Buffer original = upload_weights(device, workload, packing);
+  const auto copy_buffer = vulkan_function<PFN_vkCmdCopyBuffer>(device, "vkCmdCopyBuffer");
+  for (uint64_t first = 0; first < weights_.copies(); first += copies_a_buffer_) {
+    const uint64_t copies = std::min(copies_a_buffer_, weights_.copies() - first);
+    const host::Buffer& buffer = buffers_.emplace_back(device.allocate(copies * pitch_));
     std::vector<VkBufferCopy> regions;
-    for (uint64_t copy = 1; copy < copies; ++copy) {
-      regions.push_back({.srcOffset = 0, .dstOffset = copy * pitch, .size = bytes});
+    regions.reserve(copies);
+    for (uint64_t copy = 0; copy < copies; ++copy) {
+      regions.push_back({.srcOffset = 0, .dstOffset = copy * pitch_, .size = original.bytes()});
     }
-    if (regions.empty()) continue;
-    const auto copy_buffer = vulkan_function<PFN_vkCmdCopyBuffer>(device, "vkCmdCopyBuffer");
     device.time([&](VkCommandBuffer commands) {
-      copy_buffer(commands, buffer.handle(), buffer.handle(), static_cast<uint32_t>(regions.size()),
+      copy_buffer(commands, original.handle(), buffer.handle(), static_cast<uint32_t>(regions.size()),
                   regions.data());
     });
   }
+}
+
+bool OwnWeights::was_packed_by(const std::optional<host::PackingPlan>& packing) const {
+  if (!packing || !packing_) return packing.has_value() == packing_.has_value();
+  return packing->plan.pipelines == packing_->plan.pipelines &&
+         packing->packed_bytes == packing_->packed_bytes;
+}
+
+host::Operands OwnWeights::for_copy(uint64_t copy) const {
+  const host::Span place = buffers_.at(copy / copies_a_buffer_).span(copy % copies_a_buffer_ * pitch_);
+  if (!packing_) return weights_.operands_at(place.address);
+  host::Operands operands;
+  operands[Operand::a] = place;
+  return operands;
+}
+
+OwnOperands::OwnOperands(host::Device& device, const Workload& workload, const OwnWeights& weights)
+    : device_(device),
+      workload_(workload),
+      weights_(weights),
+      b_(device.allocate(workload.b().size())),
+      ids_(device.allocate(workload.ids().size())),
+      d_(device.allocate(host::extent_bytes(workload.problem(), Operand::d))) {
   device.upload(b_, 0, workload.b());
+  device.upload(ids_, 0, workload.ids());
 }
 
 void OwnOperands::reserve_workspace(uint64_t bytes) {
@@ -64,10 +105,14 @@ void OwnOperands::poison() {
 
 void OwnOperands::download(std::span<std::byte> result) { device_.download(d_, 0, result); }
 
-host::Operands OwnOperands::for_product(uint32_t index) const {
-  const uint64_t copy = index % workload_.a_copies();
-  host::Operands operands;
-  operands[Operand::a] = a_.at(copy / copies_a_buffer_).span(copy % copies_a_buffer_ * workload_.a_pitch());
+host::Operands OwnOperands::for_next_product() {
+  ++products_;
+  return operands(products_ % workload_.weights().copies(), products_ % kIdSets);
+}
+
+host::Operands OwnOperands::operands(uint64_t copy, uint64_t id_set) const {
+  host::Operands operands = weights_.for_copy(copy);
+  if (ids_.bytes() != 0) operands[Operand::ids] = ids_.span(ids_.bytes() / kIdSets * id_set);
   operands[Operand::b] = b_.span();
   operands[Operand::d] = d_.span();
   if (workspace_.bytes() != 0) operands[Operand::workspace] = workspace_.span();
@@ -84,13 +129,12 @@ OwnContender::OwnContender(host::Device& device, OwnOperands& operands, host::Pr
 
 void OwnContender::compute(std::span<std::byte> result) {
   operands_.poison();
-  run(operands_.a_copies() - 1, 1);
+  device_.time([&](VkCommandBuffer commands) { product_.record(commands, operands_.for_check()); },
+               product_.plan().seconds);
   operands_.download(result);
 }
 
-double OwnContender::time_burst(uint32_t products) { return run(0, products); }
-
-double OwnContender::run(uint32_t first, uint32_t products) {
+double OwnContender::time_burst(uint32_t products) {
   const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                 .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
                                 .dstAccessMask = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
@@ -101,7 +145,7 @@ double OwnContender::run(uint32_t first, uint32_t products) {
         record_barrier_(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
                         0, 1, &barrier, 0, nullptr, 0, nullptr);
       }
-      const host::Operands operands = operands_.for_product(first + i);
+      const host::Operands operands = operands_.for_next_product();
       const Stopwatch recording;
       product_.record(commands, operands);
       recording_seconds_ = std::min(recording_seconds_, recording.seconds());

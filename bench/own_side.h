@@ -1,35 +1,59 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "bench/contender.h"
 #include "bench/report.h"
+#include "host/plan/packing.h"
 #include "host/runtime/device.h"
 
 namespace anygemm::bench {
 
 DeviceIdentity identity_of(const host::Device& device);
 
-// A workload in the device's memory, shared by all the kernels that are tried on it.
+// The copies of A in the device's memory, shared by all the workloads that have the same weights.
+class OwnWeights {
+ public:
+  OwnWeights(host::Device& device, const Workload& workload, const std::optional<host::PackingPlan>& packing);
+
+  [[nodiscard]] bool was_packed_by(const std::optional<host::PackingPlan>& packing) const;
+  // With A and its side arrays set.
+  [[nodiscard]] host::Operands for_copy(uint64_t copy) const;
+
+ private:
+  const Weights& weights_;
+  std::optional<host::PackingPlan> packing_;
+  uint64_t pitch_;
+  uint64_t copies_a_buffer_;
+  std::vector<host::Buffer> buffers_;  // As many as the limit on one allocation calls for.
+};
+
+// The rest of a workload in the device's memory, shared by all the kernels that are tried on it.
 class OwnOperands {
  public:
-  OwnOperands(host::Device& device, const Workload& workload);
+  OwnOperands(host::Device& device, const Workload& workload, const OwnWeights& weights);
 
   void reserve_workspace(uint64_t bytes);
   void poison();  // D and the workspace.
   void download(std::span<std::byte> result);
-  [[nodiscard]] host::Operands for_product(uint32_t index) const;
-  [[nodiscard]] uint32_t a_copies() const { return workload_.a_copies(); }
+  [[nodiscard]] const Workload& workload() const { return workload_; }
+  [[nodiscard]] host::Operands for_check() const { return operands(workload_.weights().copies() - 1, 0); }
+  // The rotation goes on from burst to burst, so that short ones do not find their weights in the cache.
+  [[nodiscard]] host::Operands for_next_product();
 
  private:
+  [[nodiscard]] host::Operands operands(uint64_t copy, uint64_t id_set) const;
+
   host::Device& device_;
   const Workload& workload_;
-  std::vector<host::Buffer> a_;  // As many as the limit on one allocation calls for.
-  uint64_t copies_a_buffer_;
+  const OwnWeights& weights_;
   host::Buffer b_;
+  host::Buffer ids_;
   host::Buffer d_;
   host::Buffer workspace_;
+  uint64_t products_ = 0;
 };
 
 // One plan, recorded as an engine would: every pass, with a barrier between products.
@@ -37,7 +61,9 @@ class OwnContender final : public Contender {
  public:
   OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product);
 
-  [[nodiscard]] host::Narrowing narrowing() const override { return product_.problem().narrowing; }
+  [[nodiscard]] host::Narrowing narrowing() const override {
+    return operands_.workload().problem().narrowing;
+  }
   void compute(std::span<std::byte> result) override;
   double time_burst(uint32_t products) override;
 
@@ -46,8 +72,6 @@ class OwnContender final : public Contender {
   [[nodiscard]] double recording_seconds() const { return recording_seconds_; }
 
  private:
-  double run(uint32_t first, uint32_t products);
-
   host::Device& device_;
   OwnOperands& operands_;
   host::PreparedProduct product_;

@@ -15,11 +15,17 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 constexpr double kMicroseconds = 1e6;
 constexpr std::string_view kColumns =
-    "  {:<56} {:>9} {:>7} {:>5} {:>7} {:>5} {:>7} {:<12} {:>4} {:>8} {:>6} {:>4} {:>5} {:>6}";
+    "  {:<56} {:>9} {:>7} {:>5} {:>7} {:>5} {:>7} {:<16} {:>4} {:>8} {:>6} {:>4} {:>5} {:>6}";
 
 const char* name_of(Outcome outcome) {
   constexpr std::array<const char*, 4> kNames{"timed", "skipped", "wrong", "failed"};
   return kNames.at(static_cast<size_t>(outcome));
+}
+
+const char* name_of(host::Packing packing) {
+  constexpr std::array kNames{"none",           "plain",          "f16_fragments",
+                              "bf16_fragments", "int8_fragments", "int8_records"};
+  return kNames.at(static_cast<size_t>(packing));
 }
 
 // Drivers name their statistics as they like. This is the largest one, over the pipelines, that has one of
@@ -51,7 +57,7 @@ std::string line_of(const Case& product, const Row& row) {
   std::string line = fmt::format(
       kColumns, label, microseconds(seconds, 1), fmt::format("{:.4g}", flops_of(product) / seconds / 1e12),
       fmt::format("{:.0f}", bytes_of(product) / seconds / 1e9), speedup_over(row, "cublas"),
-      speedup_over(row, "ggml"), fmt::format("{:.1e}", row.error.value_or(0)), row.precision,
+      speedup_over(row, "ggml"), row.error ? fmt::format("{:.1e}", *row.error) : "", row.precision,
       row.timing.megahertz ? std::to_string(*row.timing.megahertz) : "",
       microseconds(row.estimated_seconds, 1), microseconds(row.recording_seconds, 2),
       largest_statistic(row, {"Register Count", "VGPRs", "Number of GPRs"}),
@@ -61,22 +67,40 @@ std::string line_of(const Case& product, const Row& row) {
 }
 
 Json json_of(const Case& product) {
-  Json narrowing = Json::array();
-  if (product.narrow_to_f16) narrowing.push_back("f16");
-  if (product.narrow_to_bf16) narrowing.push_back("bf16");
   const auto matrix = [](host::Type type, host::Layout layout) {
     return Json{{"type", host::info(type).name}, {"layout", bench::name_of(layout)}};
   };
-  return {{"name", bench::name_of(product)},
-          {"m", product.m},
-          {"n", product.n},
-          {"k", product.k},
-          {"batch", product.batch},
-          {"a", matrix(product.a_type, product.a_layout)},
-          {"b", matrix(product.b_type, product.b_layout)},
-          {"d", matrix(product.d_type, product.d_layout)},
-          {"padding", product.padding},
-          {"allowed_narrowing", narrowing}};
+  Json json{{"name", bench::name_of(product)},
+            {"m", product.m},
+            {"n", product.n},
+            {"k", product.k},
+            {"batch", product.batch},
+            {"a", matrix(product.a_type, product.a_layout)},
+            {"b", matrix(product.b_type, product.b_layout)},
+            {"d", matrix(product.d_type, product.d_layout)},
+            {"padding", product.padding},
+            {"packed", product.packed},
+            {"allowed_narrowing", product.narrowing},
+            {"avoided", product.avoided},
+            {"masked", product.masked}};
+  if (host::is_groupwise(product.a_type)) {
+    json.update({{"group_size", product.group_size}, {"zero_points", product.has_zeros}});
+  }
+  if (product.experts != 0) json.update({{"experts", product.experts}, {"used", product.used}});
+  return json;
+}
+
+Json json_of(const Band& band) {
+  Json json{{"band", band.name},
+            {"cases", band.cases},
+            {"largest_error", band.largest_error},
+            {"compared", band.compared}};
+  if (band.compared != 0) {
+    json.update({{"mean_speedup_over_ggml", band.mean_speedup()},
+                 {"least_speedup_over_ggml", band.least_speedup},
+                 {"least_case", band.least_case}});
+  }
+  return json;
 }
 
 Json json_of(const Case& product, const Row& row) {
@@ -98,6 +122,9 @@ Json json_of(const Case& product, const Row& row) {
   json["speedup_over"] = row.speedups;
   json["estimated_seconds"] = row.estimated_seconds.value_or(0);
   json["recording_seconds"] = row.recording_seconds.value_or(0);
+  json["packing"] = name_of(row.packing);
+  json["split"] = row.split;
+  json["dispatches"] = row.dispatches;
   json["workspace_bytes"] = row.workspace_bytes;
   json["pipelines"] = Json::array();
   for (const PipelineReport& pipeline : row.pipelines) {
@@ -124,8 +151,7 @@ void Report::add_missing_peer(const std::string& name, const std::string& reason
   std::cout << "No " << name << ": " << reason << "\n";
 }
 
-void Report::add_group(const Case& product, const Method& method, uint32_t a_copies,
-                       const std::vector<Row>& rows) {
+void Report::add_group(const Case& product, const Job& job, uint32_t a_copies, const std::vector<Row>& rows) {
   if (groups_.empty()) {
     std::cout << fmt::format(kColumns, "", "us", "TFLOPS", "GB/s", "xcublas", "xggml", "error", "sums", "MHz",
                              "est. us", "rec us", "regs", "spill", "shared")
@@ -134,14 +160,36 @@ void Report::add_group(const Case& product, const Method& method, uint32_t a_cop
   if (groups_.empty() || groups_.back().product != product) std::cout << bench::name_of(product) << "\n";
   for (const Row& row : rows) std::cout << line_of(product, row) << "\n";
   std::cout.flush();
-  groups_.push_back({.product = product, .method = method, .a_copies = a_copies, .rows = rows});
+  groups_.push_back({.product = product, .method = job.method, .a_copies = a_copies, .rows = rows});
+  if (job.is_sweep()) return;
+  const Row& own = rows.front();
+  summary_.add(product, own.speedups.contains("ggml") ? std::optional(own.speedups.at("ggml")) : std::nullopt,
+               own.error);
+}
+
+void Report::print_summary() const {
+  if (!summary_.bands().empty())
+    std::cout << "\nQuantized weights: geometric means of ggml's time over ours\n";
+  for (const Band& band : summary_.bands()) {
+    std::cout << fmt::format("{}\n  {} of {} cases compared", band.name, band.compared, band.cases);
+    if (band.compared != 0) {
+      std::cout << fmt::format(": {:.2f}x, least {:.2f}x ({})", band.mean_speedup(), band.least_speedup,
+                               band.least_case);
+    }
+    std::cout << fmt::format("; largest error {:.1e}\n", band.largest_error);
+  }
 }
 
 void Report::save() const {
   if (json_file_.empty()) return;
-  Json json{
-      {"format_version", kFormatVersion}, {"device", device_},      {"driver", driver_}, {"peers", peers_},
-      {"missing_peers", missing_peers_},  {"groups", Json::array()}};
+  Json json{{"format_version", kFormatVersion},
+            {"device", device_},
+            {"driver", driver_},
+            {"peers", peers_},
+            {"missing_peers", missing_peers_},
+            {"summary", Json::array()},
+            {"groups", Json::array()}};
+  for (const Band& band : summary_.bands()) json["summary"].push_back(json_of(band));
   for (const Group& group : groups_) {
     Json rows = Json::array();
     for (const Row& row : group.rows) rows.push_back(json_of(group.product, row));

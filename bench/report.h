@@ -9,6 +9,7 @@
 
 #include "bench/job.h"
 #include "bench/measure.h"
+#include "bench/summary.h"
 
 namespace anygemm::bench {
 
@@ -32,13 +33,16 @@ struct Row {
   Outcome outcome = Outcome::timed;
   std::string message;  // Why it was not timed.
   std::string precision;
-  std::optional<double> error;
+  std::optional<double> error;  // None if the result was not checked.
   Timing timing;
   std::map<std::string, double> speedups;  // A peer's time, in the same turns, over this row's.
 
   // The rest is known of anygemm alone.
   std::optional<double> estimated_seconds;
   std::optional<double> recording_seconds;
+  host::Packing packing = host::Packing::none;
+  uint32_t split = 1;
+  uint64_t dispatches = 0;
   uint64_t workspace_bytes = 0;
   std::vector<PipelineReport> pipelines;
 };
@@ -53,7 +57,8 @@ class Report {
   void add_peer(const std::string& name, const std::string& version);
   void add_missing_peer(const std::string& name, const std::string& reason);
   // Rows that were timed together. They are printed at once.
-  void add_group(const Case& product, const Method& method, uint32_t a_copies, const std::vector<Row>& rows);
+  void add_group(const Case& product, const Job& job, uint32_t a_copies, const std::vector<Row>& rows);
+  void print_summary() const;
   // Replaces the JSON file, if one was asked for, with all results so far.
   void save() const;
 
@@ -71,6 +76,7 @@ class Report {
   std::map<std::string, std::string> peers_;
   std::map<std::string, std::string> missing_peers_;
   std::vector<Group> groups_;
+  Summary summary_;  // Sweeps stay out of it.
 };
 
 }  // namespace anygemm::bench

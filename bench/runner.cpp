@@ -4,60 +4,41 @@
 #include <iostream>
 #include <map>
 #include <optional>
+#include <set>
 
+#include "bench/lineup.h"
 #include "bench/measure.h"
 #include "bench/own_side.h"
 #include "bench/peers/peers.h"
 #include "bench/report.h"
 #include "host/error.h"
-#include "host/plan/planner.h"
 #include "host/reference/parallel.h"
 
 namespace anygemm::bench {
 namespace {
 
-// Kernels that take turns with the peers. More would delay the rows; fewer would retime the peers oftener.
-constexpr size_t kGroupKernels = 8;
 // Compiling never overlaps timing, so it runs ahead in batches that keep a large CPU busy.
-constexpr size_t kKernelsCompiledAtOnce = 64;
+constexpr size_t kPipelinesCompiledAtOnce = 192;
 constexpr uint64_t kStepsToCompile = uint64_t{1} << 30;
 constexpr double kTimeoutSeconds = 20;
+constexpr double kLeastSecondsBetweenSaves = 2;
+// The file of a long sweep grows, and writing it must stay a small share of the time.
+constexpr double kWorkForEachSave = 30;
 
-struct Group {
-  const Job* job = nullptr;
-  Case product;
-  std::vector<std::string> kernels;
-};
-
-std::vector<Group> groups_of(const std::vector<Job>& jobs, const host::DeviceFacts& facts) {
-  std::vector<Group> groups;
-  for (const Job& job : jobs) {
-    for (const Case& product : job.cases) {
-      std::vector<std::string> kernels = job.kernels;
-      if (job.all_kernels) {
-        for (const host::Candidate& candidate : host::rank_candidates(problem_of(product), facts)) {
-          if (candidate.rejection.empty()) kernels.push_back(candidate.kernel);
-        }
-      }
-      if (kernels.empty()) kernels = {""};  // The planner's refusal says why there is none.
-      for (size_t i = 0; i < kernels.size(); ++i) {
-        if (i % kGroupKernels == 0) groups.push_back({.job = &job, .product = product, .kernels = {}});
-        groups.back().kernels.push_back(kernels[i]);
-      }
-    }
-  }
-  return groups;
-}
-
-std::string precision_of(const Case& product, host::Narrowing narrowing) {
+std::string precision_of(const Case& product, const Contender& contender) {
+  if (contender.is_rough()) return "its default";
+  if (product.a_type == host::Type::i8) return "i32";
   if (product.d_type == host::Type::f64) return "f64";
-  return std::string("f32") + (narrowing.f16 ? ", f16 in" : "") + (narrowing.bf16 ? ", bf16 in" : "");
+  const host::Narrowing narrowing = contender.narrowing();
+  const std::string inputs = std::string(narrowing.f16 ? "/f16" : "") + (narrowing.bf16 ? "/bf16" : "") +
+                             (narrowing.int8 ? "/int8" : "");
+  return inputs.empty() ? "f32" : "f32, " + inputs.substr(1) + " in";
 }
 
 void check(Contender& contender, Workload& workload, Row& row) {
   contender.compute(workload.result());
-  const Verdict verdict = workload.judge(contender.narrowing());
-  row.precision = precision_of(workload.product(), contender.narrowing());
+  const Verdict verdict =
+      contender.is_rough() ? workload.judge_roughly() : workload.judge(contender.narrowing());
   row.error = verdict.error;
   row.outcome = verdict.fault.empty() ? Outcome::timed : Outcome::wrong;
   row.message = verdict.fault;
@@ -66,6 +47,8 @@ void check(Contender& contender, Workload& workload, Row& row) {
 void describe_plan(const host::PreparedProduct& product, Row& row) {
   row.kernel = product.plan().kernel;
   row.estimated_seconds = product.plan().seconds;
+  row.split = product.plan().split;
+  row.dispatches = product.plan().dispatches.size();
   row.workspace_bytes = product.plan().workspace_bytes;
   for (const host::PipelineStatistics& pipeline : product.statistics()) {
     PipelineReport& report = row.pipelines.emplace_back();
@@ -96,7 +79,7 @@ class Runner {
         identity_(identity_of(*device_)),
         timer_(identity_),
         report_(options.json_file, identity_.name, device_->facts().driver_info),
-        groups_(groups_of(options.jobs, device_->facts())) {
+        groups_(line_up(options.jobs, device_->facts())) {
     for (const Job& job : options.jobs) {
       for (const std::string& name : job.peers) open_peer(name);
     }
@@ -104,14 +87,18 @@ class Runner {
 
   bool run() {
     Stopwatch since_saved;
+    double pause = kLeastSecondsBetweenSaves;
     for (size_t index = 0; index < groups_.size(); ++index) {
       if (index >= compiled_groups_) compile_from(index);
       run_group(groups_[index]);
-      if (since_saved.seconds() < 2) continue;
+      if (since_saved.seconds() < pause) continue;
+      const Stopwatch saving;
       report_.save();
+      pause = std::max(kLeastSecondsBetweenSaves, kWorkForEachSave * saving.seconds());
       since_saved = {};
     }
     report_.save();
+    report_.print_summary();
     return all_right_;
   }
 
@@ -139,23 +126,23 @@ class Runner {
     }
   }
 
-  [[nodiscard]] host::PreparedProduct prepare(const Case& product, const std::string& kernel) const {
-    host::PlanOptions options;
-    options.forced_kernel = kernel;
-    return device_->context().prepare(problem_of(product), options);
-  }
-
-  // The context keeps the pipelines, so that preparing the same kernels later costs nothing.
+  // The context keeps the pipelines, so that preparing their plans later costs nothing.
   void compile_from(size_t first_group) {
-    std::vector<std::pair<const Case*, const std::string*>> kernels;
+    std::vector<host::PipelineKey> keys;
     compiled_groups_ = first_group;
-    while (compiled_groups_ < groups_.size() && kernels.size() < kKernelsCompiledAtOnce) {
+    while (compiled_groups_ < groups_.size() && keys.size() < kPipelinesCompiledAtOnce) {
       const Group& group = groups_[compiled_groups_++];
-      for (const std::string& kernel : group.kernels) kernels.emplace_back(&group.product, &kernel);
+      const auto add_new = [&](const host::Plan& plan) {
+        for (const host::PipelineKey& key : plan.pipelines) {
+          if (compiled_.insert(key).second) keys.push_back(key);
+        }
+      };
+      if (group.packing) add_new(group.packing->plan);
+      for (const Entry& entry : group.entries) add_new(entry.plan);
     }
-    host::parallel_for(kernels.size(), kStepsToCompile, [&](uint64_t index) {
+    host::parallel_for(keys.size(), kStepsToCompile, [&](uint64_t index) {
       try {
-        std::ignore = prepare(*kernels[index].first, *kernels[index].second);
+        std::ignore = device_->context().prepare({}, {}, {.pipelines = {keys[index]}});
       } catch (const host::Error&) {
         return;  // The kernel's own row will meet the same error.
       }
@@ -164,24 +151,46 @@ class Runner {
 
   void load(const Group& group) {
     const uint64_t rotation_bytes = group.job->method.rotation_bytes;
-    if (workload_ && workload_->product() == group.product && rotation_bytes_ == rotation_bytes) return;
+    const bool keeps_weights = weights_ && weights_->serves(*group.product, rotation_bytes);
+    if (keeps_weights && workload_->product() == *group.product) return;
     peer_entrants_.clear();
     operands_.reset();
     workload_.reset();
-    workload_ = std::make_unique<Workload>(group.product, rotation_bytes);
-    rotation_bytes_ = rotation_bytes;
+    if (!keeps_weights) {
+      own_weights_.reset();
+      weights_.reset();
+      weights_ = std::make_shared<Weights>(*group.product, rotation_bytes);
+    }
+    workload_ = std::make_unique<Workload>(*group.product, weights_);
   }
 
-  Entrant enter_kernel(const std::string& kernel) {
+  OwnOperands& operands_for(const Group& group) {
+    if (operands_) return *operands_;
+    if (!own_weights_ || !own_weights_->was_packed_by(group.packing)) {
+      own_weights_.reset();
+      own_weights_ = std::make_unique<OwnWeights>(*device_, *workload_, group.packing);
+    }
+    operands_ = std::make_unique<OwnOperands>(*device_, *workload_, *own_weights_);
+    return *operands_;
+  }
+
+  Entrant enter_kernel(const Group& group, const Entry& entry) {
     Entrant entrant;
     entrant.row.side = kOwnSide;
-    entrant.row.kernel = kernel;
+    entrant.row.kernel = entry.kernel;
+    entrant.row.packing = group.problem.a.packing;
     try {
-      host::PreparedProduct product = prepare(workload_->product(), kernel);
+      if (entry.refusal) throw host::Error(*entry.refusal);
+      // The embedded layer's plan, in one slice, as an engine records it.
+      host::PreparedProduct product = device_->context().prepare(group.problem, {}, entry.plan);
       describe_plan(product, entrant.row);
-      if (!operands_) operands_ = std::make_unique<OwnOperands>(*device_, *workload_);
-      entrant.contender = std::make_shared<OwnContender>(*device_, *operands_, std::move(product));
+      entrant.contender = std::make_shared<OwnContender>(*device_, operands_for(group), std::move(product));
+      entrant.row.precision = precision_of(*group.product, *entrant.contender);
+      const std::vector<host::PipelineKey>& keys = entry.plan.pipelines;
+      const auto is_proven = [&](const host::PipelineKey& key) { return proven_.contains(key); };
+      if (group.job->method.checks_once && std::ranges::all_of(keys, is_proven)) return entrant;
       check(*entrant.contender, *workload_, entrant.row);
+      if (entrant.is_in_the_race()) proven_.insert(keys.begin(), keys.end());
     } catch (const host::Error& error) {
       const bool is_illegal =
           error.failure() == host::Failure::invalid_argument || error.failure() == host::Failure::unsupported;
@@ -198,6 +207,7 @@ class Runner {
     entrant.row.side = name;
     try {
       entrant.contender = peers_.at(name)->load(*workload_);
+      entrant.row.precision = precision_of(workload_->product(), *entrant.contender);
       check(*entrant.contender, *workload_, entrant.row);
     } catch (const std::exception& error) {
       entrant.drop(entrant.contender ? Outcome::failed : Outcome::skipped, error.what());
@@ -245,14 +255,14 @@ class Runner {
       const bool is_bad = row.outcome == Outcome::wrong || row.outcome == Outcome::failed;
       if (is_bad && row.side == kOwnSide) all_right_ = false;
     }
-    report_.add_group(group.product, group.job->method, workload_->a_copies(), rows);
+    report_.add_group(*group.product, *group.job, workload_->weights().copies(), rows);
   }
 
   // If a kernel loses the device, only its row is published, and its index is returned.
   std::optional<size_t> try_group(const Group& group) {
     std::vector<Entrant> entrants;
-    for (const std::string& kernel : group.kernels) {
-      entrants.push_back(enter_kernel(kernel));
+    for (const Entry& entry : group.entries) {
+      entrants.push_back(enter_kernel(group, entry));
       if (entrants.back().row.outcome == Outcome::failed && !device_works()) {
         publish(group, {entrants.back()});
         return entrants.size() - 1;
@@ -268,16 +278,18 @@ class Runner {
 
   void run_group(Group group) {
     load(group);
-    while (!group.kernels.empty()) {
+    while (!group.entries.empty()) {
       const std::optional<size_t> culprit = try_group(group);
       if (!device_works()) {
         operands_.reset();
+        own_weights_.reset();
         device_.reset();
         device_ = open_device();
         compiled_groups_ = 0;
+        compiled_.clear();
       }
       if (!culprit) return;
-      group.kernels.erase(group.kernels.begin() + static_cast<std::ptrdiff_t>(*culprit));
+      group.entries.erase(group.entries.begin() + static_cast<std::ptrdiff_t>(*culprit));
     }
   }
 
@@ -288,11 +300,14 @@ class Runner {
   Report report_;
   std::vector<Group> groups_;
   size_t compiled_groups_ = 0;
+  std::set<host::PipelineKey> compiled_;
+  std::set<host::PipelineKey> proven_;                  // Those that have had a part in a right result.
   std::map<std::string, std::unique_ptr<Peer>> peers_;  // Null for one that is missing.
   bool all_right_ = true;
 
+  std::shared_ptr<const Weights> weights_;
   std::unique_ptr<Workload> workload_;
-  uint64_t rotation_bytes_ = 0;
+  std::unique_ptr<OwnWeights> own_weights_;
   std::unique_ptr<OwnOperands> operands_;
   std::map<std::string, Entrant> peer_entrants_;
 };

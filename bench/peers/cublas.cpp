@@ -38,8 +38,33 @@ int cuda_type(host::Type type) {
       return cuda::kRealBf16;
     case host::Type::f64:
       return cuda::kRealF64;
+    case host::Type::i8:
+      return cuda::kRealI8;
+    case host::Type::i32:
+      return cuda::kRealI32;
+    default:
+      throw std::runtime_error("cuBLAS lacks this type");
   }
-  throw std::runtime_error("cuBLAS lacks this type");
+}
+
+// The type of the sums, and an alpha of one and a beta of zero in it.
+struct Arithmetic {
+  int compute;
+  const void* one;
+  const void* zero;
+};
+
+template <typename Scalar>
+Arithmetic arithmetic_in(int compute) {
+  static constexpr Scalar kOne = 1;
+  static constexpr Scalar kZero = 0;
+  return {compute, &kOne, &kZero};
+}
+
+Arithmetic arithmetic_for(host::Type input) {
+  if (input == host::Type::i8) return arithmetic_in<int32_t>(cuda::kComputeI32);
+  if (input == host::Type::f64) return arithmetic_in<double>(cuda::kComputeF64);
+  return arithmetic_in<float>(cuda::kComputeF32);
 }
 
 int to_int(uint64_t value) {
@@ -76,14 +101,15 @@ class CublasContender final : public Contender {
   CublasContender(const Session& session, const Workload& workload)
       : session_(session),
         workload_(workload),
-        a_(session.driver, workload.a_pitch() * workload.a_copies()),
+        weights_(workload.weights()),
+        a_(session.driver, weights_.pitch() * weights_.copies()),
         b_(session.driver, workload.b().size()),
         d_(session.driver, host::extent_bytes(workload.problem(), host::Operand::d)) {
     const cuda::Driver& driver = session.driver;
-    driver.upload(a_.address(), workload.a().data(), workload.a().size());
+    driver.upload(a_.address(), weights_.bytes().data(), weights_.bytes().size());
     driver.upload(b_.address(), workload.b().data(), workload.b().size());
-    for (uint32_t copy = 1; copy < workload.a_copies(); ++copy) {
-      driver.copy(a_.address() + copy * workload.a_pitch(), a_.address(), workload.a().size());
+    for (uint32_t copy = 1; copy < weights_.copies(); ++copy) {
+      driver.copy(a_.address() + copy * weights_.pitch(), a_.address(), weights_.bytes().size());
     }
     driver.synchronize();
     // The first call loads kernels, which is best kept out of a capture.
@@ -95,7 +121,7 @@ class CublasContender final : public Contender {
 
   void compute(std::span<std::byte> result) override {
     const cuda::Driver& driver = session_.driver;
-    const Graph graph = capture(workload_.a_copies() - 1, 1);
+    const Graph graph = capture(weights_.copies() - 1, 1);
     driver.fill(d_.address(), kPoisonByte, result.size());
     driver.synchronize();
     run(graph);
@@ -130,31 +156,22 @@ class CublasContender final : public Contender {
 
   void enqueue(uint32_t product) const {
     const host::Problem& problem = workload_.problem();
-    Factor x =
-        factor(problem.a, a_.address() + product % workload_.a_copies() * workload_.a_pitch(), problem.m);
+    Factor x = factor(problem.a, a_.address() + product % weights_.copies() * weights_.pitch(), problem.m);
     Factor y = factor(problem.b, b_.address(), problem.n);
     const Factor d = factor(problem.d, d_.address(), 0);
     // cuBLAS writes column-major, and a row-major D is the column-major transpose(B) * transpose(A).
     if (problem.d.layout == host::Layout::row_major) std::swap(x, y);
 
-    const bool is_f64 = problem.d.type == host::Type::f64;
-    const std::array<double, 2> wide{1, 0};
-    const std::array<float, 2> narrow{1, 0};
-    const auto scalar = [&](size_t i) {
-      return is_f64 ? static_cast<const void*>(&wide.at(i)) : &narrow.at(i);
-    };
-    const int compute = is_f64 ? cuda::kComputeF64 : cuda::kComputeF32;
+    const auto [compute, one, zero] = arithmetic_for(problem.a.type);
     if (problem.batch_count[0] == 1) {
       session_.blas.gemm(session_.handle, x.operation, y.operation, x.outer_size, y.outer_size,
-                         to_int(problem.k), scalar(0), x.address, x.type, x.leading, y.address, y.type,
-                         y.leading, scalar(1), d.address, d.type, d.leading, compute,
-                         cuda::kDefaultAlgorithm);
+                         to_int(problem.k), one, x.address, x.type, x.leading, y.address, y.type, y.leading,
+                         zero, d.address, d.type, d.leading, compute, cuda::kDefaultAlgorithm);
     } else {
       session_.blas.batched_gemm(session_.handle, x.operation, y.operation, x.outer_size, y.outer_size,
-                                 to_int(problem.k), scalar(0), x.address, x.type, x.leading, x.stride,
-                                 y.address, y.type, y.leading, y.stride, scalar(1), d.address, d.type,
-                                 d.leading, d.stride, to_int(problem.batch_count[0]), compute,
-                                 cuda::kDefaultAlgorithm);
+                                 to_int(problem.k), one, x.address, x.type, x.leading, x.stride, y.address,
+                                 y.type, y.leading, y.stride, zero, d.address, d.type, d.leading, d.stride,
+                                 to_int(problem.batch_count[0]), compute, cuda::kDefaultAlgorithm);
     }
   }
 
@@ -189,6 +206,7 @@ class CublasContender final : public Contender {
 
   const Session& session_;
   const Workload& workload_;
+  const Weights& weights_;
   Memory a_;
   Memory b_;
   Memory d_;
@@ -236,7 +254,10 @@ class Cublas final : public Peer {
   std::unique_ptr<Contender> load(const Workload& workload) override {
     const Case& product = workload.product();
     if (product.a_type != product.b_type) throw std::runtime_error("cuBLAS needs A and B of one type");
-    if (product.d_type != product.a_type && product.d_type != host::Type::f32) {
+    if (product.experts != 0) throw std::runtime_error("cuBLAS does not route");
+    if (product.a_type == host::Type::i8) {
+      if (product.d_type != host::Type::i32) throw std::runtime_error("cuBLAS writes i32 for i8 inputs");
+    } else if (product.d_type != product.a_type && product.d_type != host::Type::f32) {
       throw std::runtime_error("cuBLAS writes f32 or the inputs' type");
     }
     return std::make_unique<CublasContender>(session_, workload);

@@ -22,9 +22,12 @@ inline constexpr int kTransposed = 1;
 inline constexpr int kRealF32 = 0;
 inline constexpr int kRealF64 = 1;
 inline constexpr int kRealF16 = 2;
+inline constexpr int kRealI8 = 3;
+inline constexpr int kRealI32 = 10;
 inline constexpr int kRealBf16 = 14;
 inline constexpr int kComputeF32 = 68;  // Unlike its "fast" variants, this one never uses TF32.
 inline constexpr int kComputeF64 = 70;
+inline constexpr int kComputeI32 = 72;
 inline constexpr int kDefaultAlgorithm = -1;
 inline constexpr int kNoReducedPrecisionSums = 16;
 

@@ -105,14 +105,19 @@ class GgmlContender final : public Contender {
     product.n = case_.n;
     product.k = case_.k;
     product.batch = case_.batch;
-    product.a_copies = workload.a_copies();
+    product.experts = case_.experts;
+    product.used = case_.used;
+    product.id_sets = case_.experts != 0 ? kIdSets : 0;
+    product.a_copies = workload.weights().copies();
+    product.a_serial = workload.weights().serial();
     process.request(request);
-    process.reply();
+    const bool kept_a = process.reply().kept_a != 0;
 
     request.command = ggml::Command::upload;
     process.request(request);
-    process.send(workload.a());
+    if (!kept_a) process.send(workload.weights().bytes());
     process.send(workload.b());
+    process.send(workload.ids());
     process.reply();
   }
 
@@ -121,6 +126,9 @@ class GgmlContender final : public Contender {
     if (case_.a_type != host::Type::f32 && case_.b_type != host::Type::f32) return {};
     return {.f16 = case_.a_type != host::Type::bf16, .bf16 = case_.a_type == host::Type::bf16};
   }
+
+  // On quantized weights it runs at its defaults: sums in f16, or activations in 8 bits.
+  [[nodiscard]] bool is_rough() const override { return host::is_quantized(case_.a_type); }
 
   void compute(std::span<std::byte> result) override {
     process_.request({.command = ggml::Command::compute, .products = 1, .product = {}});

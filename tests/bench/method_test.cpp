@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "bench/measure.h"
+#include "bench/summary.h"
 #include "bench/workload.h"
 #include "host/reference/convert.h"
 #include "host/reference/product.h"
@@ -12,20 +13,19 @@
 namespace anygemm::test {
 namespace {
 
-using host::Operand;
+bench::Workload workload_of(const bench::Case& product) {
+  return {product, std::make_shared<bench::Weights>(product, 0)};
+}
 
 void put_right_result(bench::Workload& workload) {
-  host::Operands operands;
-  operands[Operand::a] = host::host_span(workload.a());
-  operands[Operand::b] = host::host_span(workload.b());
-  operands[Operand::d] = host::host_span(workload.result());
-  host::reference_product(workload.problem(), operands);
+  host::reference_product(workload.problem(), workload.operands());
 }
 
 TEST_CASE("The benchmark finds one wrong element, before and after a right result", "[bench]") {
   const host::Type type = GENERATE(host::Type::f32, host::Type::f16);
   const double offset = GENERATE(0.25, NAN);
-  bench::Workload workload({.m = 67, .n = 45, .k = 96, .d_type = type, .batch = 2, .padding = 3}, 0);
+  bench::Workload workload =
+      workload_of({.m = 67, .n = 45, .k = 96, .d_type = type, .batch = 2, .padding = 3});
   std::byte* last = workload.result().last(host::element_bytes(type)).data();
   for (int pass = 0; pass < 2; ++pass) {
     put_right_result(workload);
@@ -40,12 +40,60 @@ TEST_CASE("The benchmark finds one wrong element, before and after a right resul
   }
 }
 
-TEST_CASE("The benchmark's copies of A add up to the rotation", "[bench]") {
+TEST_CASE("A rough side may be off by a percent, but not by five or by a NaN", "[bench]") {
+  bench::Workload workload = workload_of({.m = 9,
+                                          .n = 5,
+                                          .k = 256,
+                                          .a_type = host::Type::q4_k,
+                                          .b_type = host::Type::f32,
+                                          .experts = 4,
+                                          .used = 2});
+  const auto judge_scaled = [&](double factor) {
+    put_right_result(workload);
+    for (size_t offset = 0; offset < workload.result().size(); offset += sizeof(float)) {
+      std::byte* element = &workload.result()[offset];
+      host::store_element(host::Type::f32, host::load_element(host::Type::f32, element) * factor, element);
+    }
+    return workload.judge_roughly();
+  };
+  CHECK(judge_scaled(1.01).error == Catch::Approx(0.01).epsilon(1e-3));
+  CHECK(judge_scaled(1.01).fault.empty());
+  CHECK_FALSE(workload.judge({}).fault.empty());
+  CHECK_FALSE(judge_scaled(1.05).fault.empty());
+  CHECK_FALSE(judge_scaled(NAN).fault.empty());
+}
+
+TEST_CASE("The benchmark's copies of A add up to the rotation, and serve any token count", "[bench]") {
   const bench::Case product{.m = 100, .n = 1, .k = 101};
-  const bench::Workload rotating(product, 1'000'000);
-  CHECK(rotating.a_pitch() >= rotating.a().size());
-  CHECK(rotating.a_copies() == 50);
-  CHECK(bench::Workload(product, 0).a_copies() == 1);
+  const bench::Weights rotating(product, 1'000'000);
+  CHECK(rotating.pitch() >= rotating.bytes().size());
+  CHECK(rotating.copies() == 50);
+  CHECK(bench::Weights(product, 0).copies() == 1);
+  CHECK(rotating.serves({.m = 100, .n = 7, .k = 101, .packed = true}, 1'000'000));
+  CHECK_FALSE(rotating.serves({.m = 100, .n = 1, .k = 101, .a_type = host::Type::bf16}, 1'000'000));
+}
+
+TEST_CASE("The summary takes geometric means by token band, and counts what it could not compare",
+          "[bench]") {
+  const auto layer = [](uint64_t tokens) {
+    return bench::Case{.m = 8, .n = tokens, .k = 32, .a_type = host::Type::q4_0};
+  };
+  bench::Summary summary;
+  summary.add(layer(1), 1.5, 1e-7);
+  summary.add(layer(2), 8, 1e-4);
+  summary.add(layer(64), 0.5, 3e-4);
+  summary.add(layer(17), std::nullopt, std::nullopt);
+  summary.add(layer(65), 3, 1e-4);
+  summary.add({.m = 8, .n = 2, .k = 32}, 100, 1);
+
+  REQUIRE(summary.bands().size() == 3);
+  const bench::Band& band = summary.bands()[1];
+  CHECK(band.cases == 3);
+  CHECK(band.compared == 2);
+  CHECK(band.mean_speedup() == Catch::Approx(2));
+  CHECK(band.least_speedup == 0.5);
+  CHECK(band.least_case.starts_with("8x64x32"));
+  CHECK(band.largest_error == 3e-4);
 }
 
 // Reports made-up times, and notes its letter for each burst.

@@ -8,6 +8,10 @@ import pytest
 
 QUICK = ["--seconds", "0.001", "--rounds", "3", "--rotate-mb", "1"]
 
+needs_ggml = pytest.mark.skipif(
+    "ANYGEMM_GGML_LIBRARY_PATH" not in os.environ, reason="built without the ggml peer"
+)
+
 
 @pytest.fixture
 def bench(tmp_path):
@@ -88,9 +92,53 @@ def test_missing_peers_cost_only_their_cells(results):
     assert [row["outcome"] for row in report["groups"][0]["rows"]] == ["timed"]
 
 
-@pytest.mark.skipif(
-    "ANYGEMM_GGML_LIBRARY_PATH" not in os.environ, reason="built without the ggml peer"
-)
+def test_weights_are_timed_packed_and_as_they_lie(results, tmp_path):
+    (tmp_path / "jobs").write_text("--packed\n--unpacked\n")
+    arguments = "--shape 40x2x128 --type w4 --group-size 64 --zero-points --peers none"
+    report = results("--jobs", "jobs", *arguments.split())
+    (packed,), (plain,) = (group["rows"] for group in report["groups"])
+    assert (packed["outcome"], plain["outcome"]) == ("timed", "timed")
+    assert packed["packing"] != plain["packing"] == "none"
+    assert [band["largest_error"] for band in report["summary"]] == [
+        packed["relative_rms_error"],
+        plain["relative_rms_error"],
+    ]
+
+
+def test_int8_is_exact_without_matrix_units(results):
+    arguments = "--shape 33x17x65 --type i8 --mask matrix-units --peers none"
+    ((row,),) = (group["rows"] for group in results(*arguments.split())["groups"])
+    assert (row["outcome"], row["relative_rms_error"]) == ("timed", 0)
+    assert not row["kernel"].startswith("matrix")
+
+
+def test_a_sweep_can_check_each_pipeline_once(results):
+    arguments = "--shape 8x1x2048 --shape 16x1x2048 --top 1 --splits --check once"
+    report = results(*arguments.split(), "--avoid", "matrix,scalar", "--peers", "none")
+    first, second = (group["rows"] for group in report["groups"])
+    assert "relative_rms_error" in first[0]
+    assert "relative_rms_error" not in second[0]
+    assert len({row["kernel"].split("/")[0] for row in first}) == 1
+    assert len({row["split"] for row in first}) == len(first)
+
+
+@needs_ggml
+def test_ggml_multiplies_the_same_quantized_and_routed_weights(results, tmp_path):
+    (tmp_path / "jobs").write_text(
+        "--shape 64x2x256 --shape 64x3x256\n--shape 64x2x256 --experts 4 --used 2\n"
+    )
+    report = results("--jobs", "jobs", "--type", "q4_k", "--peers", "ggml")
+    speedups = []
+    for group in report["groups"]:
+        own, peer = group["rows"]
+        assert (own["outcome"], peer["outcome"]) == ("timed", "timed")
+        speedups.append(own["speedup_over"]["ggml"])
+    assert [band["mean_speedup_over_ggml"] for band in report["summary"]] == (
+        pytest.approx([(speedups[0] * speedups[1]) ** 0.5, speedups[2]])
+    )
+
+
+@needs_ggml
 def test_ggml_is_checked_and_compared(results, tmp_path):
     (tmp_path / "jobs").write_text("--shape 64x1x256\n--shape 64x1x256 --layouts rrr\n")
     native, foreign = results("--jobs", "jobs", "--peers", "ggml")["groups"]
@@ -111,6 +159,9 @@ def test_ggml_is_checked_and_compared(results, tmp_path):
         (["--shape", "4x99999999999x4"], "n is 99999999999"),
         (["--shape", "4", "--layouts", "rc"], "--layouts"),
         (["--shape", "4", "--type", "f64", "--out-type", "f32"], "f64"),
+        (["--shape", "4x4x48", "--type", "q4_0"], "whole number of q4_0 blocks"),
+        (["--shape", "4", "--experts", "2", "--used", "3"], "--used"),
+        (["--suite", "quantized", "--only-tokens", "5"], "leave no case"),
         (["--suite", "sparse"], "sparse"),
         (["--peers", "mkl"], "mkl"),
         (["--seconds", "nan"], "--seconds"),

@@ -1,0 +1,38 @@
+#include "bench/summary.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace anygemm::bench {
+namespace {
+
+constexpr uint64_t kLargestSmallBatch = 64;
+
+std::string tokens_band(const Case& product) {
+  if (product.experts != 0) return product.n == 1 ? "experts, 1 token" : "experts, 2 tokens and up";
+  if (product.n == 1) return "1 token";
+  return product.n <= kLargestSmallBatch ? "2 to 64 tokens" : "65 tokens and up";
+}
+
+}  // namespace
+
+double Band::mean_speedup() const { return std::exp(log_speedup_sum / compared); }
+
+void Summary::add(const Case& product, std::optional<double> speedup, std::optional<double> error) {
+  if (!host::is_quantized(product.a_type)) return;
+  const std::string name = tokens_band(product) + conditions_of(product);
+  const auto known = std::ranges::find(bands_, name, &Band::name);
+  Band& band = known != bands_.end() ? *known : bands_.emplace_back(Band{.name = name});
+  ++band.cases;
+  if (error && (std::isnan(*error) || *error > band.largest_error)) band.largest_error = *error;
+  if (!speedup) return;
+  if (band.compared == 0 || *speedup < band.least_speedup) {
+    band.least_speedup = *speedup;
+    band.least_case = name_of(product);
+    band.least_case.resize(band.least_case.size() - conditions_of(product).size());
+  }
+  ++band.compared;
+  band.log_speedup_sum += std::log(*speedup);
+}
+
+}  // namespace anygemm::bench
