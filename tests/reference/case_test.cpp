@@ -36,6 +36,7 @@ uint64_t count_numbers(const Case& test_case, Operand operand, host::Type type) 
 
 TEST_CASE("A case holds NaN everywhere but in the elements that may be read", "[reference]") {
   for (const host::TypeInfo& type : host::kTypes) {
+    if (!is_float(type.type)) continue;
     Problem problem = with_gaps(type.type);
     const Case plain(problem, {.offset_elements = {1, 2, 3, 4, 5}});
     CHECK(plain.offset(Operand::b) == Case::kGuardBytes + uint64_t{2} * type.bytes);
@@ -83,6 +84,43 @@ TEST_CASE("Random problems are valid, capped and varied", "[reference]") {
     if (p.batch_count[0] > 1 && p.d.batch_stride[0] < p.d.leading_dimension) seen.insert("interleaved");
   }
   CHECK(seen.size() == 3 * 3 + 1 + 5);
+}
+
+TEST_CASE("Side arrays have their own units of offset, and guards", "[reference]") {
+  const Problem problem{
+      .m = 3, .n = 2, .k = 64, .a = {.type = host::Type::w4}, .groups = {.size = 32, .has_zeros = true}};
+  const Case test_case(problem, {.offset_elements = {1, 0, 0, 0, 0, 3, 5}});
+  CHECK(test_case.offset(Operand::a) == Case::kGuardBytes + 16);
+  CHECK(test_case.offset(Operand::a_scales) == Case::kGuardBytes + 6);
+  CHECK(test_case.offset(Operand::a_zeros) == Case::kGuardBytes + 5);
+  CHECK(count_numbers(test_case, Operand::a_scales, host::Type::f16) == 3 * 2);
+}
+
+TEST_CASE("Random quantized, int8 and routed cases are varied, and read no poison", "[reference]") {
+  std::set<host::Type> a_types;
+  std::set<host::Type> d_types;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const ProblemLimits limits{.max_dimension = 40,
+                               .max_multiplications = 8000,
+                               .quantized = true,
+                               .int8 = true,
+                               .routed = seed % 3 == 0};
+    const Case test_case(random_problem(seed, limits), random_case_options(seed));
+    const Problem& problem = test_case.problem();
+    a_types.insert(problem.a.type);
+    d_types.insert(problem.d.type);
+    std::vector<std::byte> d = test_case.bytes(Operand::d);
+    reference_product(problem, test_case.host_operands(d));
+    const Verdict verdict = test_case.verdict(d);
+    INFO(verdict.message);
+    REQUIRE(verdict.passed);
+    REQUIRE((problem.routing.experts != 0) == limits.routed);
+    if (is_empty(problem)) continue;
+    REQUIRE_FALSE(std::isnan(test_case.result(d, problem.m - 1, problem.n - 1,
+                                              {problem.batch_count[0] - 1, problem.batch_count[1] - 1})));
+  }
+  CHECK(a_types.size() == host::kTypes.size() - 5);  // All but the floats and i32.
+  CHECK(d_types.size() == 5);
 }
 
 }  // namespace

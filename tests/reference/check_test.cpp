@@ -1,7 +1,6 @@
 #include "host/reference/check.h"
 
 #include <algorithm>
-#include <bit>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
@@ -11,7 +10,9 @@
 #include "host/reference/convert.h"
 #include "host/reference/product.h"
 #include "host/reference/screen.h"
+#include "host/reference/stored.h"
 #include "host/reference/tile.h"
+#include "tests/reference/result.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {
@@ -33,32 +34,6 @@ Problem sized(uint64_t m, uint64_t n, uint64_t k, Type inputs = Type::f32, Type 
   problem.a.type = problem.b.type = inputs;
   problem.c.type = problem.d.type = output;
   return problem;
-}
-
-// A right result, to be spoiled.
-struct Result {
-  explicit Result(Case source) : test_case(std::move(source)), d(test_case.bytes(Operand::d)) {
-    reference_product(test_case.problem(), test_case.host_operands(d));
-  }
-  [[nodiscard]] double get(uint64_t row, uint64_t column, uint64_t batch = 0) const {
-    return test_case.result(d, row, column, {batch, 0});
-  }
-  void set(uint64_t row, uint64_t column, double value, uint64_t batch = 0) {
-    const host::MatrixView view = view_of(test_case.problem(), Operand::d);
-    const uint64_t index = view.batch_offset(batch, 0) + row * view.row_stride + column * view.column_stride;
-    store_element(view.type, value, &d.at(test_case.offset(Operand::d) + index * element_bytes(view.type)));
-  }
-  host::CheckResult check(Coverage coverage = Coverage::full) {
-    return check_product(test_case.problem(), test_case.host_operands(d),
-                         {.coverage = coverage, .exact_sums = test_case.options().data == Data::exact});
-  }
-
-  Case test_case;
-  std::vector<std::byte> d;
-};
-
-double truncated(double x, int precision) {
-  return std::bit_cast<double>(std::bit_cast<uint64_t>(x) >> (53 - precision) << (53 - precision));
 }
 
 // The worst device that the bound admits: it truncates inputs, products and sums.

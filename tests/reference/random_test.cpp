@@ -23,6 +23,7 @@ std::vector<double> values_of(host::Type type, const std::vector<std::byte>& byt
 TEST_CASE("Normal fills have a normal's moments and follow their seed", "[reference]") {
   constexpr size_t kCount = 200001;
   for (const host::TypeInfo& type : host::kTypes) {
+    if (!is_float(type.type)) continue;
     std::vector<std::byte> bytes(kCount * type.bytes);
     fill_normal(type.type, bytes, 5);
     std::array<double, 3> moments{};

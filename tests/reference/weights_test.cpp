@@ -1,0 +1,178 @@
+// The decoders themselves are compared with another implementation in tests/cli/test_quantized.py.
+
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <vector>
+
+#include "host/error.h"
+#include "host/reference/screen.h"
+#include "host/reference/stored.h"
+#include "tests/reference/result.h"
+
+namespace anygemm::test {
+namespace {
+
+using host::kSliceLength;
+using host::Operand;
+using host::Problem;
+using host::Type;
+using host::WeightSlice;
+
+std::vector<Problem> in_each_format(uint64_t m, uint64_t n, uint64_t k, host::Narrowing narrowing = {}) {
+  std::vector<Problem> problems;
+  for (const host::TypeInfo& type : host::kTypes) {
+    if (!is_quantized(type.type)) continue;
+    problems.push_back({.m = m,
+                        .n = n,
+                        .k = k,
+                        .a = {.type = type.type},
+                        .narrowing = narrowing,
+                        .groups = {.size = 64, .has_zeros = true}});
+  }
+  return problems;
+}
+
+std::vector<double> weights_of(Result& result) {
+  const Problem& problem = result.test_case.problem();
+  host::Panel a;
+  decode_rows(problem, result.operands(), Operand::a, {}, {0, problem.m}, {0, problem.k}, a);
+  return a.values();
+}
+
+double truncated_to_f16(double x) {
+  return std::abs(x) < 0x1p-14 ? std::trunc(x * 0x1p24) * 0x1p-24 : truncated(x, 11);
+}
+
+// The worst devices that the bounds admit. Each gives one slice's part of a sum.
+using Route = double (*)(Type, const WeightSlice&, const double* b);
+
+double in_f16(Type type, const WeightSlice& slice, const double* b) {
+  const int centre = centre_of(type);
+  double sum = 0;
+  for (size_t i = 0; i < kSliceLength; ++i) {
+    const double product = truncated_to_f16((slice.values[i] - centre) * truncated_to_f16(slice.scale(i)));
+    const double weight =
+        truncated_to_f16(product + truncated_to_f16(slice.offset + centre * slice.scale(i)));
+    sum += weight * truncated_to_f16(b[i]);
+  }
+  return sum;
+}
+
+template <int kLargest>
+double in_integers(Type /*type*/, const WeightSlice& slice, const double* b) {
+  double largest = 0;
+  for (size_t i = 0; i < kSliceLength; ++i) largest = std::max(largest, std::abs(b[i]));
+  const double step = truncated(largest / kLargest, 24);
+  double scaled = 0;
+  double b_sum = 0;
+  for (size_t i = 0; i < kSliceLength; ++i) {
+    scaled += slice.scale(i) * slice.values[i] * std::rint(b[i] / step);
+    b_sum += std::rint(b[i] / step);
+  }
+  return truncated(step * scaled, 24) + truncated(slice.offset * truncated(step * b_sum, 24), 24);
+}
+
+void multiply_by(Route route, Result& result) {
+  const Problem& problem = result.test_case.problem();
+  const host::Operands operands = result.operands();
+  const host::StoredWeights weights(problem, operands, {});
+  host::Panel b;
+  for (uint64_t j = 0; j < problem.n; ++j) {
+    decode_rows(problem, operands, Operand::b, {}, {0, problem.k}, {j, 1}, b);
+    for (uint64_t i = 0; i < problem.m; ++i) {
+      double sum = 0;
+      for (uint64_t p = 0; p < problem.k; p += kSliceLength) {
+        sum = truncated(sum + route(problem.a.type, weights.slice(i, p), b.row(p)), 24);
+      }
+      result.set(i, j, sum);
+    }
+  }
+}
+
+bool passes(Route route, const Problem& problem, Data data) {
+  Result result{Case(problem, {.data = data})};
+  multiply_by(route, result);
+  return result.check().passed();
+}
+
+TEST_CASE("Random weights are centred and of a model's size, and random bytes fit f16", "[reference]") {
+  for (const Problem& problem : in_each_format(64, 1, 1024)) {
+    CAPTURE(info(problem.a.type).name);
+    Result usual{Case(problem)};
+    double sum = 0;
+    double squares = 0;
+    for (const double weight : weights_of(usual)) {
+      sum += weight / (64 * 1024);
+      squares += weight * weight / (64 * 1024);
+    }
+    CHECK(std::abs(sum) < host::kWeightDeviation / 8);
+    CHECK(std::abs(std::sqrt(squares) / host::kWeightDeviation - 1) < 0.25);
+
+    Result arbitrary{Case(problem, {.data = Data::random_bytes})};
+    const std::vector<double> weights = weights_of(arbitrary);
+    CHECK(std::ranges::all_of(weights, [](double x) { return std::abs(x) < 0x1p15; }));
+    CHECK(std::ranges::any_of(weights, [](double x) { return std::abs(x) > 1000; }));
+    CHECK(std::ranges::any_of(weights, [](double x) { return x != 0 && std::abs(x) < 1e-3; }));
+  }
+}
+
+TEST_CASE("Weights computed in f16 pass only if that is allowed, and are exact on exact data",
+          "[reference]") {
+  for (Problem problem : in_each_format(16, 3, 256)) {
+    CAPTURE(info(problem.a.type).name);
+    CHECK_FALSE(passes(in_f16, problem, Data::random));
+    CHECK(passes(in_f16, problem, Data::exact));
+    problem.narrowing.f16 = true;
+    CHECK(passes(in_f16, problem, Data::random));
+    CHECK(passes(in_f16, problem, Data::random_bytes));
+  }
+}
+
+TEST_CASE("The bound on a weight in f16 holds for each weight alone", "[reference]") {
+  for (const Problem& problem : in_each_format(6, 256, 256, {.f16 = true})) {
+    CAPTURE(info(problem.a.type).name);
+    Case test_case(problem, {.data = Data::random_bytes});
+    test_case.fill(Operand::b, [](uint64_t p, uint64_t j) { return p == j ? 1 : 0; });
+    Result result(test_case);
+    multiply_by(in_f16, result);
+    CHECK(result.check().passed());
+  }
+}
+
+TEST_CASE("B in 8 bits passes only if that is allowed, and in fewer never", "[reference]") {
+  for (Problem problem : in_each_format(16, 3, 256)) {
+    CAPTURE(info(problem.a.type).name);
+    CHECK_FALSE(passes(in_integers<127>, problem, Data::random));
+    problem.narrowing.int8 = true;
+    for (const Data data : {Data::random, Data::exact, Data::random_bytes}) {
+      CHECK(passes(in_integers<127>, problem, data));
+    }
+    CHECK_FALSE(passes(in_integers<7>, problem, Data::random));
+    CHECK_FALSE(passes(in_integers<126>, problem, Data::exact));
+  }
+}
+
+TEST_CASE("The screen clears every allowed route, and finds one wrong element", "[reference]") {
+  for (const Route route : {in_f16, in_integers<127>}) {
+    for (const Problem& problem : in_each_format(130, 4, 256, {.f16 = true, .int8 = route != in_f16})) {
+      CAPTURE(info(problem.a.type).name, problem.narrowing.int8);
+      Result result{Case(problem)};
+      multiply_by(route, result);
+      CHECK(suspect_tiles(problem, result.operands(), {}).empty());
+      result.set(129, 2, result.get(129, 2) + 1);
+      CHECK(suspect_tiles(problem, result.operands(), {}) == std::vector<uint64_t>{1});
+    }
+  }
+}
+
+TEST_CASE("A packed operand is refused", "[reference]") {
+  Result result{Case(in_each_format(2, 2, 32).front())};
+  Problem packed = result.test_case.problem();
+  packed.a.packing = host::Packing::f16_fragments;
+  CHECK_THROWS_AS(check_product(packed, result.operands()), host::Error);
+  CHECK_THROWS_AS(reference_product(packed, result.operands()), host::Error);
+}
+
+}  // namespace
+}  // namespace anygemm::test
