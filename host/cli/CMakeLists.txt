@@ -1,6 +1,7 @@
 add_executable(anygemm-cli
-  array.cpp devices.cpp main.cpp matmul.cpp multiply.cpp multiply_inputs.cpp npy.cpp npy_header.cpp
-  output_file.cpp plan.cpp report.cpp values.cpp)
+  array.cpp devices.cpp input_rules.cpp main.cpp matmul.cpp multiply.cpp multiply_inputs.cpp npy.cpp
+  npy_header.cpp output_file.cpp packed_product.cpp plan.cpp report.cpp sources.cpp synthetic.cpp
+  values.cpp)
 anygemm_own_target(anygemm-cli)
 set_target_properties(anygemm-cli PROPERTIES OUTPUT_NAME anygemm)
 target_compile_definitions(anygemm-cli PRIVATE ANYGEMM_VERSION="${PROJECT_VERSION}")

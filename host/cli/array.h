@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "host/plan/element_type.h"
@@ -18,8 +19,11 @@ std::string shape_text(const Shape& shape);
 struct ArrayInfo {
   std::string name;  // For messages.
   Type type = Type::f32;
-  Shape shape;
+  Shape shape;  // The last axis of a quantized type counts blocks.
   bool fortran_order = false;
+  bool is_bytes = false;  // uint8, which no product takes as numbers. The type is then i8.
+
+  [[nodiscard]] std::string_view type_name() const { return is_bytes ? "uint8" : info(type).name; }
 
   // Throws if the sizes, leaving out zeros, multiply to more than any memory holds.
   [[nodiscard]] uint64_t byte_count() const;

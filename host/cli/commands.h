@@ -23,12 +23,23 @@ struct CommonOptions {
   bool json = false;
 };
 
+struct ExpertCounts {
+  uint64_t count = 0;
+  uint64_t used = 0;  // By each token.
+};
+
 // What `multiply` and `plan` share.
 struct ProductOptions {
   Transposes transposes;
   std::optional<Type> out_type;
   Narrowing narrowing;
   PlanOptions planning;
+  std::optional<Type> a_format;
+  bool pack = false;
+  // Of a product without files.
+  std::optional<uint32_t> group_size;
+  bool zero_points = false;
+  std::optional<ExpertCounts> experts;
 };
 
 struct MultiplyRequest {
@@ -39,6 +50,10 @@ struct MultiplyRequest {
   Type random_type = Type::f32;
   std::optional<std::filesystem::path> c;
   std::optional<std::filesystem::path> bias;
+  std::optional<std::filesystem::path> a_scales;
+  std::optional<std::filesystem::path> a_zeros;
+  std::optional<std::filesystem::path> b_scales;
+  std::optional<std::filesystem::path> ids;
   std::optional<std::filesystem::path> output;
   double alpha = 1;
   std::optional<double> beta;
@@ -52,10 +67,10 @@ struct PlanRequest {
   std::array<uint64_t, 3> sizes{};  // M, N and K.
   std::array<uint64_t, 2> batch_count{1, 1};
   Type type = Type::f32;
-  std::optional<Type> a_type;
-  std::optional<Type> b_type;
+  std::optional<Type> a_type{};
+  std::optional<Type> b_type{};
   Layout layout = Layout::row_major;
-  std::optional<std::filesystem::path> device_file;
+  std::optional<std::filesystem::path> device_file{};
 };
 
 // Each prints its result on standard output, and throws for whatever stops it.

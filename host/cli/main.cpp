@@ -32,25 +32,69 @@ CLI::Option* add_file(CLI::App& app, Text name, Text help, std::optional<std::fi
 template <typename Value>
 using Choices = std::vector<std::pair<std::string, Value>>;
 
-template <typename Value, typename Target>
-CLI::Option* add_choice(CLI::App& app, Text name, Text help, const Choices<Value>& choices, Target& target) {
+template <typename Value>
+std::string names_of(const Choices<Value>& choices) {
   std::string names;
   for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
-  return add_value(app, name, names, help, [name, names, choices, &target](Text text) {
-    for (const auto& choice : choices) {
-      if (choice.first != text) continue;
-      target = choice.second;
-      return;
-    }
-    throw Error(Failure::invalid_argument, name + " is '" + text + "', not one of " + names);
-  });
+  return names;
 }
 
+template <typename Value>
+Value chosen(Text name, Text text, const Choices<Value>& choices) {
+  for (const auto& choice : choices) {
+    if (choice.first == text) return choice.second;
+  }
+  throw Error(Failure::invalid_argument, name + " is '" + text + "', not one of " + names_of(choices));
+}
+
+template <typename Value, typename Target>
+CLI::Option* add_choice(CLI::App& app, Text name, Text help, const Choices<Value>& choices, Target& target) {
+  return add_value(app, name, names_of(choices), help,
+                   [name, choices, &target](Text text) { target = chosen(name, text, choices); });
+}
+
+bool is_element(Type type) { return !is_quantized(type); }
+bool is_input_element(Type type) { return is_element(type) && type != Type::i32; }
+bool is_input(Type type) { return type != Type::i32; }
+
+// ggml writes its formats' names in capitals.
 template <typename Target>
-CLI::Option* add_type(CLI::App& app, Text name, Text help, Target& type) {
+CLI::Option* add_type(CLI::App& app, Text name, Text help, bool (*is_offered)(Type), Target& type) {
   Choices<Type> choices;
-  for (const TypeInfo& row : kTypes) choices.emplace_back(row.name, row.type);
-  return add_choice(app, name, help, choices, type);
+  for (const TypeInfo& row : kTypes) {
+    if (is_offered(row.type)) choices.emplace_back(row.name, row.type);
+  }
+  return add_value(app, name, names_of(choices), help,
+                   [name, choices, &type](Text text) { type = chosen(name, lower_case(text), choices); });
+}
+
+void add_narrowing(CLI::App& app, Narrowing& narrowing) {
+  const std::string name = "--allow-narrowing";
+  const Choices<bool Narrowing::*> choices{
+      {"f16", &Narrowing::f16}, {"bf16", &Narrowing::bf16}, {"int8", &Narrowing::int8}};
+  const auto allow = [name, choices, &narrowing](const std::vector<std::string>& texts) {
+    for (Text text : texts) narrowing.*chosen(name, text, choices) = true;
+  };
+  app.add_option_function<std::vector<std::string>>(name, allow,
+                                                    "Let inputs be rounded to these types, for speed")
+      ->type_name(names_of(choices))
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+// What files would otherwise say.
+std::vector<CLI::Option*> add_synthetic_options(CLI::App& app, ProductOptions& options) {
+  return {
+      add_choice<uint32_t>(app, "--group-size", "The weights of w4 or w8 that share a scale; by default 128",
+                           {{"32", 32}, {"64", 64}, {"128", 128}, {"row", 0}}, options.group_size),
+      app.add_flag("--zero-points", options.zero_points, "w4 or w8 has zero points"),
+      add_value(app, "--experts", "COUNT,USED", "Route each of N tokens to USED of COUNT experts",
+                [&](Text text) {
+                  const std::vector<uint64_t> counts = parse_counts("--experts", text, 2, 2);
+                  if (counts[0] == 0)
+                    throw Error(Failure::invalid_argument, "--experts needs at least one expert");
+                  options.experts = {.count = counts[0], .used = counts[1]};
+                })};
 }
 
 CLI::App& add_command(CLI::App& app, Text name, Text help, CommonOptions& common) {
@@ -64,9 +108,12 @@ CLI::App& add_command(CLI::App& app, Text name, Text help, CommonOptions& common
 void add_product_options(CLI::App& app, ProductOptions& options) {
   app.add_flag("--trans-a", options.transposes.a, "Transpose A");
   app.add_flag("--trans-b", options.transposes.b, "Transpose B");
-  add_type(app, "--out-type", "The result's type; by default f32, or f64 for f64 inputs", options.out_type);
-  add_choice<Narrowing>(app, "--allow-narrowing", "Let inputs be rounded to this type, for speed",
-                        {{"f16", {.f16 = true}}, {"bf16", {.bf16 = true}}}, options.narrowing);
+  add_type(app, "--a-format", "A holds quantized weights in this format", is_quantized, options.a_format);
+  add_type(app, "--out-type", "The result's type; by default f32, f64 for f64 inputs, or i32 for unscaled i8",
+           is_element, options.out_type);
+  add_narrowing(app, options.narrowing);
+  app.add_flag("--pack", options.pack,
+               "A is first packed on the device, as weights are once for many products");
   // Every kernel keeps this promise, so there is nothing to store.
   add_value(app, "--determinism", "run", "The same call on the same device gives the same bits",
             [](Text text) {
@@ -75,7 +122,7 @@ void add_product_options(CLI::App& app, ProductOptions& options) {
               }
             });
   app.add_option("--kernel", options.planning.forced_kernel,
-                 "Force a kernel as `plan` names it, or a family: scalar, vector or matrix")
+                 "Force a kernel as `plan` names it, or a family: scalar, vector, matrix or dot")
       ->type_name("NAME");
   add_value(app, "--workspace-limit", "SIZE", "The most scratch memory to use, such as 64MiB",
             [&](Text text) { options.planning.workspace_limit = parse_bytes("--workspace-limit", text); });
@@ -86,12 +133,19 @@ void add_multiply_options(CLI::App& app, MultiplyRequest& request) {
   add_file(app, "B", "The right factor, a .npy file", request.b);
   add_file(app, "-o,--output", "Where the result goes, as a .npy file", request.output);
   CLI::Option* random =
-      add_value(app, "--random", "M,N,K", "Multiply seeded normal values instead of files", [&](Text text) {
+      add_value(app, "--random", "M,N,K", "Multiply seeded values instead of files", [&](Text text) {
         const std::vector<uint64_t> sizes = parse_counts("--random", text, 3, 3);
         request.random = {sizes[0], sizes[1], sizes[2]};
       })->excludes(a);
-  add_type(app, "--type", "The type of the random factors; by default f32", request.random_type)
+  add_type(app, "--type", "The type of the random factors; by default f32", is_input_element,
+           request.random_type)
       ->needs(random);
+  for (CLI::Option* option : add_synthetic_options(app, request.product)) option->needs(random);
+  add_file(app, "--a-scales", "Scales for the rows of an int8 A, or the groups of w4 or w8", request.a_scales)
+      ->excludes(random);
+  add_file(app, "--a-zeros", "Zero points for the groups of w4 or w8", request.a_zeros)->excludes(random);
+  add_file(app, "--b-scales", "Scales for the columns of an int8 B", request.b_scales)->excludes(random);
+  add_file(app, "--ids", "Each token's experts, as int32 (tokens, used)", request.ids)->excludes(random);
   add_value(app, "--alpha", "X", "Scales the product; by default 1",
             [&](Text text) { request.alpha = parse_finite("--alpha", text); });
   add_file(app, "--c", "A .npy file to add, broadcast to the result's shape", request.c);
@@ -115,16 +169,19 @@ void add_plan_options(CLI::App& app, PlanRequest& request) {
   add_size("M", "Rows of the result", request.sizes[0]);
   add_size("N", "Columns of the result", request.sizes[1]);
   add_size("K", "Terms in each sum", request.sizes[2]);
-  add_type(app, "--type", "The type of both factors; by default f32", request.type);
-  add_type(app, "--a-type", "The type of A alone", request.a_type);
-  add_type(app, "--b-type", "The type of B alone", request.b_type);
+  add_type(app, "--type", "The type of both factors; by default f32", is_input_element, request.type);
+  CLI::Option* a_type = add_type(app, "--a-type", "The type of A alone", is_input, request.a_type);
+  add_type(app, "--b-type", "The type of B alone", is_input_element, request.b_type);
   add_choice<Layout>(app, "--layout", "Row-major (by default) or column-major matrices",
                      {{"row", Layout::row_major}, {"column", Layout::column_major}}, request.layout);
   add_value(app, "--batch", "INNER[,OUTER]", "How many products", [&](Text text) {
     const std::vector<uint64_t> counts = parse_counts("--batch", text, 1, 2);
     request.batch_count = {counts[0], counts.size() > 1 ? counts[1] : 1};
   });
+  add_synthetic_options(app, request.product);
   add_product_options(app, request.product);
+  a_type->excludes("--a-format");
+  app.get_option("--experts")->excludes("--batch");
   add_file(app, "--device-file", "Plan for a device saved by `devices --json`", request.device_file);
 }
 

@@ -160,7 +160,60 @@ size_t split_that_copies_least(const std::vector<Input>& inputs, size_t batch_ra
 }
 
 std::string named_with_shape(const ArrayInfo& info, bool transposed = false) {
-  return info.name + " " + shape_text(info.shape) + (transposed ? " transposed" : "");
+  if (!is_quantized(info.type))
+    return info.name + " " + shape_text(info.shape) + (transposed ? " transposed" : "");
+  Shape weights = info.shape;
+  weights.back() *= host::info(info.type).length;
+  return info.name + " " + shape_text(weights) + " as " + std::string(info.type_name()) + " weights";
+}
+
+size_t k_axis_of(const ArrayInfo& info, Side side, bool transposed) {
+  const bool is_last = info.shape.size() == 1 || (side == Side::left) != transposed;
+  return info.shape.size() - (is_last ? 1 : 2);
+}
+
+// Returns the split of the batch axes, which is chosen here unless it is given.
+size_t describe_inputs(std::vector<Input> inputs, size_t batch_rank, std::optional<size_t> given_split) {
+  for (const Input& input : inputs) *input.desc = {.type = input.array->info.type};
+  // Nothing of these is read.
+  std::erase_if(inputs, [](const Input& input) {
+    return std::ranges::any_of(input.axes, [](const Axis& axis) { return axis.size == 0; });
+  });
+  const size_t split = given_split ? *given_split : split_that_copies_least(inputs, batch_rank);
+  for (const Input& input : inputs) {
+    std::optional<MatrixDesc> found = described(input.axes, split);
+    if (!found) {
+      const DenseCopy copy = dense_copy(input.axes, split);
+      input.array->bytes = gathered(*input.array, input.axes, copy);
+      found = described(copy.axes, split);
+    }
+    MatrixDesc& desc = *input.desc;
+    desc = found.value();  // NOLINT(bugprone-unchecked-optional-access): a dense copy has a description.
+    desc.type = input.array->info.type;
+    // Axes count blocks, and a description counts elements.
+    desc.leading_dimension *= info(desc.type).length;
+    for (uint64_t& stride : desc.batch_stride) stride *= info(desc.type).length;
+  }
+  return split;
+}
+
+Shape line_shape(Shape batch, size_t split, const MatrixDesc& desc, uint64_t lines) {
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (desc.batch_stride.at(i < split ? 1 : 0) == 0) batch[i] = 1;
+  }
+  batch.push_back(lines);
+  return batch;
+}
+
+LineShapes describe_routed_factors(const MatmulShape& shape, Array& a, Array& b, Problem& problem) {
+  broadcast(a, a.info.shape);
+  broadcast(b, b.info.shape);
+  problem.a = {.type = a.info.type, .transposed = shape.transposes.a, .batch_stride = {shape.m * shape.k, 0}};
+  problem.b = {.type = b.info.type,
+               .layout = Layout::column_major,
+               .batch_stride = {shape.k, shape.k * shape.routing.b_period}};
+  problem.d.layout = Layout::column_major;
+  return {.a = {shape.routing.experts, shape.m}, .b = Shape(b.info.shape.begin(), b.info.shape.end() - 1)};
 }
 
 }  // namespace
@@ -187,9 +240,11 @@ MatmulShape matmul_shape(const ArrayInfo& a, const ArrayInfo& b, Transposes tran
                     .batch = {},
                     .m = left[rank - 2].size,
                     .n = right.back().size,
-                    .k = left.back().size,
+                    .k = left.back().size * info(a.type).length,
                     .a_is_vector = a.shape.size() == 1,
-                    .b_is_vector = b.shape.size() == 1};
+                    .b_is_vector = b.shape.size() == 1,
+                    .a_k_axis = k_axis_of(a, Side::left, transposes.a),
+                    .b_k_axis = k_axis_of(b, Side::right, transposes.b)};
   if (right[rank - 2].size != shape.k) {
     refuse("the inner dimensions are " + std::to_string(shape.k) + " and " +
            std::to_string(right[rank - 2].size));
@@ -205,41 +260,82 @@ MatmulShape matmul_shape(const ArrayInfo& a, const ArrayInfo& b, Transposes tran
   return shape;
 }
 
+MatmulShape routed_shape(const ArrayInfo& a, const ArrayInfo& b, const ArrayInfo& ids,
+                         Transposes transposes) {
+  const auto require = [](bool holds, const ArrayInfo& array, const std::string& rule) {
+    if (!holds)
+      throw Error(Failure::invalid_argument, named_with_shape(array) + " does not fit: with --ids, " + rule);
+  };
+  require(ids.type == Type::i32, ids, "the ids are int32, not " + std::string(ids.type_name()));
+  require(ids.shape.size() == 2, ids, "the ids have the shape (tokens, used)");
+  require(a.shape.size() == 3 && a.shape[0] != 0, a,
+          "A has the shape (experts, M, K), with at least one expert");
+  const uint64_t tokens = ids.shape[0];
+  const uint64_t used = ids.shape[1];
+  const size_t k_axis = k_axis_of(a, Side::left, transposes.a);
+  const uint64_t k = a.shape[k_axis] * info(a.type).length;
+  const uint64_t period = b.shape.size() == 3 ? b.shape[1] : 1;
+  const bool b_fits = b.shape == Shape{tokens, k} ||
+                      (b.shape == Shape{tokens, period, k} && (used == 0 || (period >= 1 && period <= used)));
+  require(b_fits, b,
+          "B has the shape (tokens, K) or (tokens, R, K); here there are " + std::to_string(tokens) +
+              " tokens, K is " + std::to_string(k) + " and R is from 1 to " + std::to_string(used));
+  return {.transposes = transposes,
+          .batch = ids.shape,
+          .m = a.shape[3 - k_axis],
+          .n = 1,
+          .k = k,
+          .b_is_vector = true,
+          .a_k_axis = k_axis,
+          .b_k_axis = b.shape.size() - 1,
+          .routing = {.experts = a.shape[0], .id_stride = {1, used}, .b_period = period}};
+}
+
+bool broadcasts_to(const Shape& shape, const Shape& wanted) {
+  const auto fits = [](uint64_t own, uint64_t other) { return own == other || own == 1; };
+  return shape.size() <= wanted.size() && std::equal(shape.rbegin(), shape.rend(), wanted.rbegin(), fits);
+}
+
+void broadcast(Array& array, const Shape& wanted) {
+  if (array.info.shape == wanted && !array.info.fortran_order) return;
+  Axes axes = axes_of(array.info);
+  axes.insert(axes.begin(), wanted.size() - axes.size(), Axis());
+  DenseCopy copy{.axes = axes};
+  for (size_t i = axes.size(); i-- > 0;) {
+    axes[i].size = wanted[i];
+    copy.axes[i] = {.size = wanted[i], .stride = copy.elements};
+    copy.elements = saturating_product(copy.elements, wanted[i]);
+  }
+  array.bytes = gathered(array, axes, copy);
+  array.info.shape = wanted;
+  array.info.fortran_order = false;
+}
+
 void check_broadcasts_to_result(const ArrayInfo& c, const MatmulShape& shape) {
   const Shape result = shape.result();
-  const auto fits = [](uint64_t own, uint64_t wanted) { return own == wanted || own == 1; };
-  if (c.shape.size() > result.size() ||
-      !std::equal(c.shape.rbegin(), c.shape.rend(), result.rbegin(), fits)) {
+  if (!broadcasts_to(c.shape, result)) {
     throw Error(Failure::invalid_argument, "the shape of " + named_with_shape(c) +
                                                " does not broadcast to the result's, " + shape_text(result));
   }
 }
 
-void lay_out(const MatmulShape& shape, Array& a, Array& b, Array* c, Type result_type, Problem& problem) {
+LineShapes lay_out(const MatmulShape& shape, Array& a, Array& b, Array* c, Type result_type,
+                   Problem& problem) {
   const auto [m, n, k] = std::array{shape.m, shape.n, shape.k};
-  std::vector<Input> inputs{
-      {&a, aligned(factor_axes(a.info, Side::left, shape.transposes.a), shape.batch, m, k), &problem.a},
-      {&b, aligned(factor_axes(b.info, Side::right, shape.transposes.b), shape.batch, k, n), &problem.b}};
+  const bool is_routed = shape.routing.experts != 0;
+  std::vector<Input> inputs;
+  if (!is_routed) {
+    const uint64_t blocks = k / info(a.info.type).length;
+    inputs.push_back({&a,
+                      aligned(factor_axes(a.info, Side::left, shape.transposes.a), shape.batch, m, blocks),
+                      &problem.a});
+    inputs.push_back(
+        {&b, aligned(factor_axes(b.info, Side::right, shape.transposes.b), shape.batch, k, n), &problem.b});
+  }
   if (c != nullptr)
     inputs.push_back({c, aligned(addend_axes(c->info, shape), shape.batch, m, n), &problem.c});
-  for (const Input& input : inputs) *input.desc = {.type = input.array->info.type};
-  // Nothing of these is read.
-  std::erase_if(inputs, [](const Input& input) {
-    return std::ranges::any_of(input.axes, [](const Axis& axis) { return axis.size == 0; });
-  });
-
-  const size_t split = split_that_copies_least(inputs, shape.batch.size());
-  for (const Input& input : inputs) {
-    std::optional<MatrixDesc> desc = described(input.axes, split);
-    if (!desc) {
-      const DenseCopy copy = dense_copy(input.axes, split);
-      input.array->bytes = gathered(*input.array, input.axes, copy);
-      desc = described(copy.axes, split);
-    }
-    *input.desc =
-        desc.value();  // NOLINT(bugprone-unchecked-optional-access): a dense copy has a description.
-    input.desc->type = input.array->info.type;
-  }
+  const size_t split = describe_inputs(std::move(inputs), shape.batch.size(),
+                                       is_routed ? std::optional<size_t>(1) : std::nullopt);
 
   problem.m = m;
   problem.n = n;
@@ -247,6 +343,9 @@ void lay_out(const MatmulShape& shape, Array& a, Array& b, Array* c, Type result
   problem.batch_count = {1, 1};
   for (size_t i = 0; i < shape.batch.size(); ++i) problem.batch_count.at(i < split ? 1 : 0) *= shape.batch[i];
   problem.d = {.type = result_type, .batch_stride = {m * n, m * n * problem.batch_count[0]}};
+  if (is_routed) return describe_routed_factors(shape, a, b, problem);
+  return {.a = line_shape(shape.batch, split, problem.a, m),
+          .b = line_shape(shape.batch, split, problem.b, n)};
 }
 
 }  // namespace anygemm::host

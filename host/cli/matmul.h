@@ -21,16 +21,32 @@ struct MatmulShape {
   uint64_t k = 0;
   bool a_is_vector = false;  // The result then has no axis for m.
   bool b_is_vector = false;  // Likewise for n.
+  size_t a_k_axis = 0;       // Of the arrays as they are stored.
+  size_t b_k_axis = 0;
+  Routing routing{};  // With experts, the batch is (tokens, used).
 
   [[nodiscard]] Shape result() const;
 };
 
-// Both throw an Error that names the arrays and the sizes at fault.
+// These three throw an Error that names the arrays and the sizes at fault.
 MatmulShape matmul_shape(const ArrayInfo& a, const ArrayInfo& b, Transposes transposes);
+// A is (experts, M, K), B is (tokens, K) or (tokens, R, K), and the ids are (tokens, used).
+MatmulShape routed_shape(const ArrayInfo& a, const ArrayInfo& b, const ArrayInfo& ids, Transposes transposes);
 void check_broadcasts_to_result(const ArrayInfo& c, const MatmulShape& shape);
+
+bool broadcasts_to(const Shape& shape, const Shape& wanted);
+// Leaves the array in C order, with a shape that it broadcasts to.
+void broadcast(Array& array, const Shape& wanted);
+
+// The shapes of arrays with one value for each row of A, or column of B, that the problem tells apart.
+struct LineShapes {
+  Shape a;
+  Shape b;
+};
 
 // Fills in the problem's sizes and its four matrices, for a result in C order. The bytes of an input that
 // strides cannot describe are replaced by a copy that they can. `c` may be null.
-void lay_out(const MatmulShape& shape, Array& a, Array& b, Array* c, Type result_type, Problem& problem);
+LineShapes lay_out(const MatmulShape& shape, Array& a, Array& b, Array* c, Type result_type,
+                   Problem& problem);
 
 }  // namespace anygemm::host

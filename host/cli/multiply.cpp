@@ -8,6 +8,7 @@
 #include "host/cli/multiply_inputs.h"
 #include "host/cli/npy.h"
 #include "host/cli/output_file.h"
+#include "host/cli/packed_product.h"
 #include "host/cli/report.h"
 #include "host/error.h"
 #include "host/reference/check.h"
@@ -38,6 +39,7 @@ Outcome multiply_on_device(LoadedProduct& loaded, const std::string& selector,
                            const MultiplyRequest& request) {
   Device device({.device = selector, .instance = instance_options()});
   const auto multiply = [&] {
+    if (request.product.pack) return multiply_with_packed_a(device, loaded, request.product.planning);
     return multiply_on_host_memory(device, loaded.problem, loaded.operands(), request.product.planning);
   };
   HostProductReport report = multiply();
@@ -79,7 +81,7 @@ void print_as_text(const LoadedProduct& loaded, const Outcome& outcome) {
   print_field("device", outcome.device + (outcome.is_software ? ", a software driver on the CPU" : ""));
   print_field("product", problem_text(loaded.problem));
   print_field("kernel", outcome.kernel);
-  print_field("rate", fmt::format("{} ({})", rate_text(flops_per_second(loaded.problem, outcome.seconds)),
+  print_field("rate", fmt::format("{} ({})", rate_text(loaded.problem, outcome.seconds),
                                   seconds_text(outcome.seconds)));
   if (outcome.check) print_field("check", describe(*outcome.check));
   if (outcome.written_file) {
@@ -99,6 +101,10 @@ ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& requ
   if (on_cpu && !request.product.planning.forced_kernel.empty()) {
     throw Error(Failure::invalid_argument,
                 "--kernel needs a Vulkan device; cpu is the reference, and has none");
+  }
+  if (on_cpu && request.product.pack) {
+    throw Error(Failure::invalid_argument,
+                "--pack needs a Vulkan device; cpu is the reference, and packs nothing");
   }
   std::optional<OutputFile> output;
   if (request.output) output.emplace(*request.output);

@@ -4,115 +4,125 @@
 #include <string>
 #include <utility>
 
+#include "host/cli/input_rules.h"
 #include "host/cli/matmul.h"
-#include "host/cli/npy.h"
+#include "host/cli/sources.h"
 #include "host/error.h"
 #include "host/plan/validate.h"
 #include "host/reference/convert.h"
 #include "host/reference/product.h"
-#include "host/reference/random.h"
 
 namespace anygemm::host {
 namespace {
 
 [[noreturn]] void refuse(const std::string& cause) { throw Error(Failure::invalid_argument, cause); }
 
-// An array whose shape is known and whose elements are yet to be read or drawn.
-class Source {
- public:
-  explicit Source(const std::filesystem::path& file) : reader_(file), info_(reader_->info()) {}
-  Source(ArrayInfo info, uint64_t seed) : info_(std::move(info)), bytes_(info_.byte_count()), seed_(seed) {}
-
-  [[nodiscard]] const ArrayInfo& info() const { return info_; }
-
-  Array load(bool as_f64) {
-    Array array = reader_ ? reader_->read() : Array{.info = info_, .bytes = std::vector<std::byte>(bytes_)};
-    if (!reader_) fill_normal(info_.type, array.bytes, seed_);
-    if (as_f64) convert(array, Type::f64);
-    return array;
-  }
-
- private:
-  std::optional<NpyReader> reader_;
-  ArrayInfo info_;
-  uint64_t bytes_ = 0;
-  uint64_t seed_ = 0;
-};
-
-std::pair<Source, Source> open_factors(const MultiplyRequest& request) {
-  if (!request.random) {
-    if (!request.a || !request.b) refuse("multiply needs two files, A.npy and B.npy, or --random M,N,K");
-    return {Source(*request.a), Source(*request.b)};
-  }
-  const auto [m, n, k] = *request.random;
-  const Transposes transposes = request.product.transposes;
-  const Type type = request.random_type;
-  return {Source({.name = "random A", .type = type, .shape = transposes.a ? Shape{k, m} : Shape{m, k}}, 1),
-          Source({.name = "random B", .type = type, .shape = transposes.b ? Shape{n, k} : Shape{k, n}}, 2)};
-}
-
-void check_bias(const ArrayInfo& bias, Bias per, const MatmulShape& shape) {
-  const bool per_row = per == Bias::per_row;
-  const Shape vector{per_row ? shape.m : shape.n};
-  if (bias.shape == vector || bias.shape == (per_row ? Shape{shape.m, 1} : Shape{1, shape.n})) return;
-  refuse(bias.name + " has the shape " + shape_text(bias.shape) + ", but --bias-per " +
-         (per_row ? "row" : "column") + " needs " + shape_text(vector));
-}
-
-void check_scalar(const char* flag, double value, bool is_f64) {
-  if (is_f64 || std::isfinite(round_to(Type::f32, value))) return;
+void check_scalar(const char* flag, double value, Type computed) {
+  if (computed == Type::f64 || std::isfinite(round_to(Type::f32, value))) return;
   refuse(std::string(flag) + " is beyond the range of f32; --out-type f64 computes in f64");
+}
+
+// All that the headers say: the sizes, and each input in the type that it is stored in.
+Problem outline_of(const MultiplyRequest& request, const Sources& sources, const MatmulShape& shape) {
+  Problem problem{.m = shape.m,
+                  .n = shape.n,
+                  .k = shape.k,
+                  .a = {.type = sources.a.info().type},
+                  .b = {.type = sources.b.info().type},
+                  .d = {.type = computed_type(sources, request.product.out_type)},
+                  .alpha = request.alpha,
+                  .beta = request.beta.value_or(request.c ? 1 : 0),
+                  .activation = request.activation,
+                  .narrowing = request.product.narrowing,
+                  .routing = shape.routing};
+  if (shape.routing.experts != 0) problem.batch_count = {shape.batch[1], shape.batch[0]};
+  describe_side_arrays(sources, shape, problem);
+  check_scalar("--alpha", problem.alpha, problem.d.type);
+  check_scalar("--beta", problem.beta, problem.d.type);
+
+  Problem empty = problem;
+  empty.batch_count = {0, 0};
+  if (problem.d.type == Type::f64) empty.a.type = empty.b.type = Type::f64;
+  validate(empty);
+  return problem;
+}
+
+// The problem has one set of scales for each matrix that its strides tell apart, so they follow any copy of
+// their factor.
+void load_side_arrays(Sources& sources, const MatmulShape& shape, const LineShapes& lines,
+                      LoadedProduct& loaded) {
+  const Problem& problem = loaded.problem;
+  const auto load = [&](Operand operand, std::optional<Source>& source, const auto& arrange) {
+    if (!source || !is_used(problem, operand)) return;
+    arrange(loaded.inputs[operand] = source->load(problem, operand));
+  };
+  const auto as_groups = [&](Array& array) {
+    if (array.info.shape.size() < sources.a.info().shape.size()) array.info.shape.push_back(1);
+    Shape wanted = lines.a;
+    wanted.push_back(group_count(problem));
+    broadcast(array, wanted);
+  };
+  const auto as_lines_of = [](const Source& factor, size_t k_axis, const Shape& wanted) {
+    return [&factor, k_axis, &wanted](Array& array) {
+      array.info.shape = line_scales_shape(array.info, factor.info(), k_axis);
+      convert(array, Type::f32);
+      broadcast(array, wanted);
+    };
+  };
+  if (is_groupwise(problem.a.type)) {
+    load(Operand::a_scales, sources.a_scales, as_groups);
+    load(Operand::a_zeros, sources.a_zeros, as_groups);
+  } else {
+    load(Operand::a_scales, sources.a_scales, as_lines_of(sources.a, shape.a_k_axis, lines.a));
+    load(Operand::b_scales, sources.b_scales, as_lines_of(sources.b, shape.b_k_axis, lines.b));
+  }
+  load(Operand::ids, sources.ids, [&](Array& ids) { broadcast(ids, shape.batch); });
 }
 
 }  // namespace
 
 Operands LoadedProduct::operands() const {
   Operands operands;
-  operands[Operand::a] = host_span(a.bytes);
-  operands[Operand::b] = host_span(b.bytes);
-  if (c) operands[Operand::c] = host_span(c->bytes);
-  if (bias) operands[Operand::bias] = host_span(bias->bytes);
+  for (const auto& [operand, array] : inputs) operands[operand] = host_span(array.bytes);
   operands[Operand::d] = host_span(result.bytes);
   return operands;
 }
 
 LoadedProduct load_product(const MultiplyRequest& request) {
-  LoadedProduct loaded;
+  if (request.beta.value_or(0) != 0 && !request.c) refuse("--beta scales C: name its file with --c");
+  Sources sources = open_sources(request);
+  const Transposes transposes = request.product.transposes;
+  const MatmulShape shape =
+      sources.ids ? routed_shape(sources.a.info(), sources.b.info(), sources.ids->info(), transposes)
+                  : matmul_shape(sources.a.info(), sources.b.info(), transposes);
+  if (sources.c) check_broadcasts_to_result(sources.c->info(), shape);
+  if (request.beta == 0) sources.c.reset();
+  if (sources.bias) check_bias(sources.bias->info(), request.bias_per, shape);
+
+  LoadedProduct loaded{.problem = outline_of(request, sources, shape)};
   Problem& problem = loaded.problem;
-  problem.alpha = request.alpha;
-  problem.beta = request.beta.value_or(request.c ? 1 : 0);
-  problem.activation = request.activation;
-  problem.narrowing = request.product.narrowing;
-  if (problem.beta != 0 && !request.c) refuse("--beta scales C: name its file with --c");
-
-  auto [a, b] = open_factors(request);
-  const MatmulShape shape = matmul_shape(a.info(), b.info(), request.product.transposes);
-  std::optional<Source> c;
-  if (request.c) check_broadcasts_to_result(c.emplace(*request.c).info(), shape);
-  if (problem.beta == 0) c.reset();
-  std::optional<Source> bias;
-  if (request.bias) check_bias(bias.emplace(*request.bias).info(), request.bias_per, shape);
-
-  const bool is_f64 = request.product.out_type == Type::f64 || a.info().type == Type::f64 ||
-                      b.info().type == Type::f64 || (c && c->info().type == Type::f64) ||
-                      (bias && bias->info().type == Type::f64);
-  check_scalar("--alpha", problem.alpha, is_f64);
-  check_scalar("--beta", problem.beta, is_f64);
-  validate(Problem{.m = shape.m, .n = shape.n, .k = shape.k, .batch_count = {0, 0}});
-  loaded.result.info = {.name = "the result",
-                        .type = is_f64 ? Type::f64 : request.product.out_type.value_or(Type::f32),
-                        .shape = shape.result()};
+  const Type computed = problem.d.type;
+  loaded.result.info = {.name = "the result", .type = computed, .shape = shape.result()};
   loaded.result.bytes.resize(loaded.result.info.byte_count());
 
-  loaded.a = a.load(is_f64);
-  loaded.b = b.load(is_f64);
-  if (c) loaded.c = c->load(is_f64);
-  if (bias) {
+  const auto load = [&](Operand operand, Source& source) -> Array& {
+    Array& array = loaded.inputs[operand] = source.load(problem, operand);
+    const bool is_addend = operand == Operand::c || operand == Operand::bias;
+    if (computed == Type::f64 || (computed == Type::i32 && is_addend && array.info.type == Type::i8)) {
+      convert(array, computed);
+    }
+    return array;
+  };
+  Array& a = load(Operand::a, sources.a);
+  Array& b = load(Operand::b, sources.b);
+  Array* c = sources.c ? &load(Operand::c, *sources.c) : nullptr;
+  if (sources.bias) {
     problem.bias = request.bias_per;
-    problem.bias_type = loaded.bias.emplace(bias->load(is_f64)).info.type;
+    problem.bias_type = load(Operand::bias, *sources.bias).info.type;
   }
-  lay_out(shape, loaded.a, loaded.b, loaded.c ? &*loaded.c : nullptr, loaded.result.info.type, problem);
+  const LineShapes lines = lay_out(shape, a, b, c, computed, problem);
   validate(problem);
+  load_side_arrays(sources, shape, lines, loaded);
   return loaded;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <map>
 
 #include "host/cli/array.h"
 #include "host/cli/commands.h"
@@ -11,11 +11,8 @@ namespace anygemm::host {
 // A valid problem, its inputs in memory, and room for its result.
 struct LoadedProduct {
   Problem problem;
-  Array a;
-  Array b;
-  std::optional<Array> c;
-  std::optional<Array> bias;
-  Array result;
+  std::map<Operand, Array> inputs{};
+  Array result{};
 
   [[nodiscard]] Operands operands() const;
 };

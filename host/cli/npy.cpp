@@ -49,8 +49,8 @@ void NpyReader::refuse(const std::string& cause) const {
 
 void NpyReader::refuse_short_data(uint64_t present) const {
   refuse("the file is truncated: its header promises " + std::to_string(info().byte_count()) + " bytes of " +
-         std::string(host::info(info().type).name) + " for the shape " + shape_text(info().shape) +
-         ", but only " + std::to_string(present) + " follow");
+         std::string(info().type_name()) + " for the shape " + shape_text(info().shape) + ", but only " +
+         std::to_string(present) + " follow");
 }
 
 std::string NpyReader::read_up_to(size_t count) {

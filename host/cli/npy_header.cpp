@@ -14,19 +14,24 @@ namespace {
 
 constexpr size_t kMostDimensions = 64;  // NumPy's own limit.
 constexpr bool kHostIsLittleEndian = std::endian::native == std::endian::little;
-constexpr std::string_view kSupported = "anygemm reads float16, float32, float64 and bfloat16";
+constexpr std::string_view kSupported =
+    "anygemm reads float16, float32, float64, bfloat16, int8, uint8 and int32";
 
 struct Dtype {
   Type type;
   // What NumPy writes, then what else it reads. It has no bfloat16: ml_dtypes' is saved as two opaque bytes.
   std::array<std::string_view, 3> spellings;
+  bool is_bytes = false;
 };
 
-constexpr std::array<Dtype, 4> kDtypes{{
+constexpr std::array<Dtype, 7> kDtypes{{
     {Type::f32, {"f4", "f", "float32"}},
     {Type::f16, {"f2", "e", "float16"}},
     {Type::bf16, {"V2", "V2", "bfloat16"}},
     {Type::f64, {"f8", "d", "float64"}},
+    {Type::i8, {"i1", "b", "int8"}},
+    {Type::i8, {"u1", "B", "uint8"}, true},
+    {Type::i32, {"i4", "i", "int32"}},
 }};
 
 // A piece of a file, made safe for a terminal.
@@ -132,6 +137,7 @@ class Parser {
     for (const Dtype& dtype : kDtypes) {
       if (std::find(dtype.spellings.begin(), dtype.spellings.end(), code) == dtype.spellings.end()) continue;
       header_.info.type = dtype.type;
+      header_.info.is_bytes = dtype.is_bytes;
       return;
     }
     refuse("the dtype " + quoted(descr) + std::string(kind_of(code)) + " is unsupported; " +
@@ -168,8 +174,9 @@ NpyHeader parse_npy_header(std::string_view text, const std::string& name) {
 
 std::string npy_header_text(const ArrayInfo& info) {
   std::string descr = kHostIsLittleEndian ? "<" : ">";
+  if (element_bytes(info.type) == 1) descr = "|";
   for (const Dtype& dtype : kDtypes) {
-    if (dtype.type == info.type) descr += dtype.spellings.front();
+    if (dtype.type == info.type && dtype.is_bytes == info.is_bytes) descr += dtype.spellings.front();
   }
   return "{'descr': '" + descr + "', 'fortran_order': " + (info.fortran_order ? "True" : "False") +
          ", 'shape': " + shape_text(info.shape) + ", }";

@@ -8,10 +8,11 @@
 
 #include "host/cli/commands.h"
 #include "host/cli/report.h"
+#include "host/cli/synthetic.h"
 #include "host/device/choice.h"
 #include "host/device/facts_json.h"
 #include "host/error.h"
-#include "host/plan/arithmetic.h"
+#include "host/plan/packing.h"
 #include "host/plan/planner.h"
 #include "host/runtime/listing.h"
 
@@ -56,28 +57,6 @@ DeviceFacts facts_to_plan_for(const CommonOptions& common, const PlanRequest& re
   }
   const std::vector<DeviceListing> devices = list_devices(instance_options());
   return devices.at(choose_listed_device(devices, common.device)).facts;
-}
-
-// Dense matrices, one after another.
-Problem problem_of(const PlanRequest& request) {
-  const auto [m, n, k] = request.sizes;
-  const auto matrix = [&](Type type, bool transposed, uint64_t rows, uint64_t columns) {
-    const uint64_t elements = saturating_product(rows, columns);
-    return MatrixDesc{.type = type,
-                      .layout = request.layout,
-                      .transposed = transposed,
-                      .batch_stride = {elements, saturating_product(elements, request.batch_count[0])}};
-  };
-  const Type a_type = request.a_type.value_or(request.type);
-  const Type d_type = request.product.out_type.value_or(a_type == Type::f64 ? Type::f64 : Type::f32);
-  return {.m = m,
-          .n = n,
-          .k = k,
-          .batch_count = request.batch_count,
-          .a = matrix(a_type, request.product.transposes.a, m, k),
-          .b = matrix(request.b_type.value_or(request.type), request.product.transposes.b, k, n),
-          .d = matrix(d_type, false, m, n),
-          .narrowing = request.product.narrowing};
 }
 
 // Consecutive dispatches of one pipeline.
@@ -150,9 +129,8 @@ void print_as_text(const Explanation& explanation) {
   print_field("tile", fmt::format("{} x {} x {}", plan.tile[0], plan.tile[1], plan.tile[2]));
   print_field("split of K", std::to_string(plan.split));
   print_field("workspace", bytes_text(plan.workspace_bytes));
-  print_field("estimate",
-              fmt::format("{} ({})", rate_text(flops_per_second(explanation.problem, plan.seconds)),
-                          seconds_text(plan.seconds)));
+  print_field("estimate", fmt::format("{} ({})", rate_text(explanation.problem, plan.seconds),
+                                      seconds_text(plan.seconds)));
   const std::vector<Pass> passes = passes_of(plan);
   // A very long product repeats its passes many times over.
   constexpr size_t kMostPassesShown = 8;
@@ -180,9 +158,10 @@ void print_as_text(const Explanation& explanation) {
 }  // namespace
 
 ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request) {
-  const Problem problem = problem_of(request);
+  Problem problem = synthetic_problem(request);
   validate(problem);
   const DeviceFacts facts = facts_to_plan_for(common, request);
+  if (request.product.pack) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, facts).packed;
   // A forced kernel is shown beside those that the planner would have weighed.
   PlanOptions unforced = request.product.planning;
   unforced.forced_kernel.clear();

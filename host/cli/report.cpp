@@ -60,15 +60,22 @@ double flops_per_second(const Problem& problem, double seconds) {
          seconds;
 }
 
-std::string rate_text(double flops) {
-  constexpr std::array<std::string_view, 3> kUnits{"MFLOPS", "GFLOPS", "TFLOPS"};
-  return scaled(flops / 1e6, 1000, kUnits);
+std::string rate_text(const Problem& problem, double seconds) {
+  constexpr std::array<std::string_view, 3> kPrefixes{"M", "G", "T"};
+  return scaled(flops_per_second(problem, seconds) / 1e6, 1000, kPrefixes) +
+         (problem.a.type == Type::i8 ? "OPS" : "FLOPS");
 }
 
 std::string problem_text(const Problem& problem) {
-  return fmt::format("M {}, N {}, K {}{}; {} x {} -> {}", problem.m, problem.n, problem.k,
-                     batches(problem) == 1 ? "" : fmt::format(", {} batches", batches(problem)),
-                     info(problem.a.type).name, info(problem.b.type).name, info(problem.d.type).name);
+  std::string text = fmt::format("M {}, N {}, K {}", problem.m, problem.n, problem.k);
+  if (problem.routing.experts != 0) {
+    text = fmt::format("M {}, K {}, {} tokens, each with {} of {} experts", problem.m, problem.k,
+                       problem.batch_count[1], problem.batch_count[0], problem.routing.experts);
+  } else if (batches(problem) != 1) {
+    text += fmt::format(", {} batches", batches(problem));
+  }
+  return fmt::format("{}; {} x {} -> {}", text, info(problem.a.type).name, info(problem.b.type).name,
+                     info(problem.d.type).name);
 }
 
 Json problem_json(const Problem& problem) {
@@ -76,6 +83,7 @@ Json problem_json(const Problem& problem) {
           {"n", problem.n},
           {"k", problem.k},
           {"batches", batches(problem)},
+          {"experts", problem.routing.experts != 0 ? Json(problem.routing.experts) : Json()},
           {"a_type", info(problem.a.type).name},
           {"b_type", info(problem.b.type).name},
           {"d_type", info(problem.d.type).name}};

@@ -26,7 +26,7 @@ std::string bytes_text(uint64_t bytes);
 std::string seconds_text(double seconds);
 // Zero if nothing is multiplied, or in no time.
 double flops_per_second(const Problem& problem, double seconds);
-std::string rate_text(double flops);
+std::string rate_text(const Problem& problem, double seconds);
 
 std::string problem_text(const Problem& problem);
 Json problem_json(const Problem& problem);

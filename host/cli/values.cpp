@@ -58,8 +58,7 @@ std::vector<uint64_t> parse_counts(std::string_view flag, std::string_view text,
 uint64_t parse_bytes(std::string_view flag, std::string_view text) {
   const size_t digits = std::min(text.find_first_not_of(" 0123456789"), text.size());
   const std::optional<uint64_t> count = count_in(text.substr(0, digits));
-  std::string unit(trimmed(text.substr(digits)));
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string unit = lower_case(trimmed(text.substr(digits)));
   uint64_t scale = 1;
   for (const std::string prefix : {"", "k", "m", "g"}) {
     if (count && (unit == prefix || unit == prefix + "b" || unit == prefix + "ib")) {
@@ -79,6 +78,12 @@ double parse_finite(std::string_view flag, std::string_view text) {
     refuse(flag, text, "a finite number such as 0.5 or -1e-3");
   }
   return value;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lowered(text);
+  for (char& letter : lowered) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lowered;
 }
 
 }  // namespace anygemm::host

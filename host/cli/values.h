@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,5 +16,7 @@ std::vector<uint64_t> parse_counts(std::string_view flag, std::string_view text,
 // A count, then optionally K, M or G (also KiB or KB, and so on): powers of 1024.
 uint64_t parse_bytes(std::string_view flag, std::string_view text);
 double parse_finite(std::string_view flag, std::string_view text);
+
+std::string lower_case(std::string_view text);
 
 }  // namespace anygemm::host

@@ -108,6 +108,41 @@ def test_narrowing_opens_the_matrix_units_to_f32(plan):
     ].startswith("matrix")
 
 
+@pytest.mark.parametrize("facts", [BASELINE, MATRIX_UNITS], ids=["baseline", "matrix"])
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--a-format q4_k --pack --allow-narrowing f16", ["q4_k", "f32", 64, None]),
+        ("--a-type w4 --group-size row --zero-points", ["w4", "f32", 64, None]),
+        ("--type i8", ["i8", "i32", 64, None]),
+        ("--type i8 --out-type i8 --layout column", ["i8", "i8", 64, None]),
+        ("--a-format q6_k --experts 128,8", ["q6_k", "f32", 1, 128]),
+    ],
+)
+def test_plans_for_inference(plan, facts, flags, expected):
+    chosen = plan(facts, f"768 64 2048 {flags}")
+    assert [
+        chosen["problem"][key] for key in ("a_type", "d_type", "n", "experts")
+    ] == expected
+    assert chosen["passes"]
+
+
+def test_each_allowed_narrowing_counts(plan):
+    def kernels(flags):
+        facts = {**MATRIX_UNITS, "int8_dot_product": True}
+        chosen = plan(facts, f"{flags} 4096 512 4096 --a-format q4_0")
+        usable = {
+            other["kernel"] for other in chosen["others"] if not other["rejection"]
+        }
+        return {name.split("/split")[0] for name in usable | {chosen["kernel"]}}
+
+    f16, int8 = kernels("--allow-narrowing f16"), kernels("--allow-narrowing int8")
+    assert f16 - int8
+    assert int8 - f16
+    assert kernels("--allow-narrowing int8,f16") == f16 | int8
+    assert kernels("--allow-narrowing f16 --allow-narrowing int8") == f16 | int8
+
+
 def test_the_workspace_limit_holds(plan):
     assert plan(MATRIX_UNITS, "64 64 1000000")["workspace_bytes"] > 4096
     assert (

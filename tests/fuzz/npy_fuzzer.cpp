@@ -28,8 +28,9 @@ std::optional<Array> read(const std::string& bytes, std::optional<uint64_t> size
 
 bool are_equal(const std::optional<Array>& x, const std::optional<Array>& y) {
   if (!x || !y) return !x && !y;
-  return x->info.type == y->info.type && x->info.shape == y->info.shape &&
-         x->info.fortran_order == y->info.fortran_order && x->bytes == y->bytes;
+  return x->info.type == y->info.type && x->info.is_bytes == y->info.is_bytes &&
+         x->info.shape == y->info.shape && x->info.fortran_order == y->info.fortran_order &&
+         x->bytes == y->bytes;
 }
 
 }  // namespace

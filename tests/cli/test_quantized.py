@@ -1,0 +1,210 @@
+"""Quantized weights. ggml's formats are held to the `gguf` package, from ggml's makers."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import gguf
+import numpy as np
+import pytest
+
+FORMATS = ["q4_0", "q5_0", "q8_0", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "mxfp4"]
+K = 512
+
+
+def kind_of(name):
+    return gguf.GGMLQuantizationType[name.upper()]
+
+
+def decoded(blocks, name):
+    with np.errstate(all="ignore"):
+        return gguf.dequantize(blocks, kind_of(name))
+
+
+def random_rows(name, rows, keep):
+    """Random bytes, without the blocks that have a weight which `keep` rejects."""
+    length, size = gguf.GGML_QUANT_SIZES[kind_of(name)]
+    count = rows * K // length
+    blocks = np.random.default_rng(2).integers(0, 256, (4 * count, size), "u1")
+    return blocks[keep(decoded(blocks, name)).all(axis=1)][:count].reshape(rows, -1)
+
+
+def quantized(weights, name):
+    """By `gguf` where it has a quantizer, and otherwise by ggml's library."""
+    try:
+        return gguf.quantize(weights, kind_of(name))
+    except NotImplementedError:
+        folder = Path(os.environ.get("ANYGEMM_GGML_LIBRARIES", ""))
+        if not (folder / "libggml-base.so").exists():
+            pytest.skip(f"quantizing to {name} needs ANYGEMM_GGML_ROOT")
+    loader = [next(folder.glob("ld-linux*.so.*")), "--library-path", folder]
+    script = [sys.executable, Path(__file__).with_name("ggml_quantize.py")]
+    arguments = [folder / "libggml-base.so", kind_of(name).value, *weights.shape]
+    done = subprocess.run(
+        list(map(str, loader + script + arguments)),
+        input=weights.tobytes(),
+        capture_output=True,
+        check=True,
+    )
+    return np.frombuffer(done.stdout, "u1").reshape(len(weights), -1)
+
+
+def model_weights(rows):
+    return 0.02 * np.random.default_rng(3).standard_t(5, (rows, K)).astype("f4")
+
+
+def weights_seen(anygemm, blocks, name, *flags):
+    return anygemm.multiply(blocks, np.eye(K, dtype="f4"), "--a-format", name, *flags)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_random_bytes_decode_as_gguf_decodes_them(anygemm, name):
+    blocks = random_rows(name, 256, np.isfinite)
+    found = weights_seen(anygemm, blocks, name, "--device", "cpu")
+    np.testing.assert_array_equal(found, decoded(blocks, name), strict=True)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_quantized_weights_decode_as_gguf_decodes_them(anygemm, name):
+    weights = model_weights(64)
+    blocks = quantized(weights, name)
+    found = weights_seen(anygemm, blocks, name.upper(), "--device", "cpu")
+    np.testing.assert_array_equal(found, decoded(blocks, name), strict=True)
+    assert np.linalg.norm(found - weights) < 0.15 * np.linalg.norm(weights)
+
+
+@pytest.mark.device
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_device_decodes_as_gguf_does(anygemm, name):
+    def is_far_from_the_ends_of_f32(weights):
+        return (weights == 0) | ((abs(weights) > 1e-30) & (abs(weights) < 1e30))
+
+    arbitrary = random_rows(name, 8, is_far_from_the_ends_of_f32)
+    blocks = np.vstack([arbitrary, quantized(model_weights(5), name)])
+    found = weights_seen(anygemm, blocks, name)
+    np.testing.assert_allclose(found, decoded(blocks, name), rtol=2**-23, atol=0)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    ("a_batch", "b_batch"), [((3,), ()), ((2, 1), (3,)), ((2, 1, 2), (1, 3, 1))]
+)
+def test_batches_of_blocks_broadcast(anygemm, integers, a_batch, b_batch, order):
+    weights = model_weights(5 * np.prod(a_batch)).reshape(*a_batch, 5, K)
+    blocks = np.asarray(quantized(weights, "q5_0"), order=order)
+    b = integers((*b_batch, 4, K))
+    flags = ["--a-format", "q5_0", "--trans-b", "--device", "cpu"]
+    expected = decoded(blocks, "q5_0").astype("f8") @ b.swapaxes(-1, -2)
+    np.testing.assert_array_equal(
+        anygemm.multiply(blocks, b, *flags), expected.astype("f4"), strict=True
+    )
+
+
+def groupwise(anygemm, name, rows, groups, with_zeros):
+    """Returns the bytes, the flags that describe them, and the weights that they mean."""
+    random = np.random.default_rng(4)
+    levels = 16 if name == "w4" else 256
+    codes = random.integers(0, levels, (*rows, 256), "u1")
+    scales = (2.0 ** random.integers(-3, 0, (*rows, groups))).astype("f2")
+    zeros = random.integers(0, levels, scales.shape, "u1")
+    anygemm.save(scales=scales, zeros=zeros)
+    flags = ["--a-format", name, "--a-scales", "scales.npy"]
+    if with_zeros:
+        flags += ["--a-zeros", "zeros.npy"]
+    else:
+        zeros[...] = levels // 2
+    scale, zero = (x.astype("f8").repeat(256 // groups, -1) for x in (scales, zeros))
+    stored = codes[..., ::2] | codes[..., 1::2] << 4 if name == "w4" else codes
+    return stored, flags, scale * (codes - zero)
+
+
+@pytest.mark.parametrize("with_zeros", [False, True])
+@pytest.mark.parametrize("groups", [1, 2, 4, 8])
+@pytest.mark.parametrize("name", ["w4", "w8"])
+def test_groupwise_weights(anygemm, integers, name, groups, with_zeros):
+    # This broadcast needs a copy of a factor, which the scales must follow.
+    stored, flags, weights = groupwise(anygemm, name, (2, 1, 2, 3), groups, with_zeros)
+    b = integers((3, 1, 256, 7))
+    found = anygemm.multiply(stored, b, *flags, "--device", "cpu")
+    np.testing.assert_array_equal(found, weights @ b)
+
+
+def test_a_whole_rows_scale_needs_no_axis_of_its_own(anygemm, integers):
+    stored, flags, weights = groupwise(anygemm, "w8", (5,), 1, with_zeros=False)
+    anygemm.save(scales=np.load(anygemm.folder / "scales.npy")[:, 0])
+    b = integers((256,))
+    found = anygemm.multiply(stored, b, *flags, "--device", "cpu")
+    np.testing.assert_array_equal(found, weights @ b)
+
+
+@pytest.mark.device
+@pytest.mark.parametrize("more", ["", "--pack --allow-narrowing f16"])
+def test_groupwise_weights_on_a_device(anygemm, integers, more):
+    stored, flags, weights = groupwise(anygemm, "w4", (2, 37), 4, with_zeros=True)
+    b = integers((256, 9))
+    found = anygemm.multiply(stored, b, *flags, *more.split())
+    np.testing.assert_array_equal(found, weights @ b)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--a-format q4_0 --type f16 --allow-narrowing f16,int8",
+        "--a-format w8 --group-size 64 --zero-points --trans-b",
+    ],
+)
+def test_random_weights(anygemm, on_device, flags):
+    arguments = ["--random", "70,1,256", "--check", *flags.split(), *on_device]
+    report = anygemm.report("multiply", *arguments)
+    assert report["problem"]["a_type"] == flags.split()[1]
+    assert report["result"]["shape"] == [70, 1]
+    assert report["check"]["passed"]
+    assert 0 < report["check"]["relative_rms_error"] < 0.02
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            "a.npy b.npy",
+            "a.npy is uint8; name the format of its blocks with --a-format",
+        ),
+        ("b.npy a.npy --trans-a --a-format q4_0", "--trans-a does not go with"),
+        ("b.npy b.npy --a-format q4_0", "b.npy is f32 (256, 2), but --a-format q4_0"),
+        ("a.npy b.npy --a-format f16", "not one of q4_0|"),
+        ("a.npy b.npy --a-format q8_0", "128 bytes is not a whole number of q8_0"),
+        ("a.npy b.npy --a-format w8", "(3, 128) as w8 weights and b.npy (256, 2)"),
+        ("a.npy b.npy --a-format w4", "name their file with --a-scales"),
+        ("a.npy wide.npy --a-format w4", "wide.npy is f64; save it with astype"),
+        ("a.npy b.npy --a-format w4 --out-type i8", "i8 needs int8 factors"),
+        ("a.npy b.npy --a-format w4 --a-scales b.npy", "must be f16 or bf16"),
+        ("a.npy b.npy --a-format w4 --a-scales short.npy", "rows of a.npy need (3,)"),
+        ("a.npy b.npy --a-format w4 --a-scales fine.npy", "16 scales for a row of 256"),
+        ("a.npy b.npy --a-format w4 --a-scales s.npy --a-zeros s.npy", "must be uint8"),
+        ("a.npy b.npy --a-format w4 --a-scales s.npy --a-zeros a.npy", "(3, 128), but"),
+        ("a.npy b.npy --a-format w4 --b-scales s.npy", "--b-scales needs int8"),
+        ("b.npy b.npy --trans-b --a-zeros a.npy", "--a-zeros needs --a-format w4"),
+        ("b.npy b.npy --trans-b --a-scales s.npy", "--a-scales needs int8 factors or"),
+        ("a.npy b.npy --a-format w4 --group-size 32", "requires --random"),
+        (
+            "--random 4,4,100 --a-format q4_k",
+            "100, which is not a whole number of q4_k",
+        ),
+        ("--random 4,4,96 --a-format w4", "not a whole number of w4 groups of 128"),
+        ("--random 4,4,32 --a-format q4_0 --zero-points", "need --a-format w4 or w8"),
+        ("--random 4,4,32 --a-format q4_0 --type i8", "b is i8 and a is q4_0"),
+        ("--random 4,4,32 --a-format q4_0 --pack", "--pack needs a Vulkan device"),
+    ],
+)
+def test_bad_weights_are_refused_by_name(anygemm, arguments, message):
+    anygemm.save(
+        a=np.zeros((3, 128), "u1"),
+        b=np.zeros((256, 2), "f4"),
+        wide=np.zeros((256, 2)),
+        s=np.ones((3, 2), "f2"),
+        short=np.ones((2, 2), "f2"),
+        fine=np.ones((3, 16), "f2"),
+    )
+    flags = ["-o", "d.npy", "--device", "cpu"]
+    assert message in anygemm.refuses("multiply", *arguments.split(), *flags)
