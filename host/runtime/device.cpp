@@ -159,8 +159,8 @@ struct Device::State {
   void enqueue(const Queue::Lock& lock, const PreparedProduct& given, std::span<const Operands> given_groups,
                const std::shared_ptr<double>& total) {
     if (!context.owns(given)) throw Error(Failure::invalid_argument, "plan was made for another device");
+    given.check_group_count(given_groups.size());
     if (given.plan().slices.empty()) return;
-    if (given_groups.empty()) throw Error(Failure::invalid_argument, "group_count is 0");
     std::vector<Operands> groups(given_groups.begin(), given_groups.end());
     Operands& operands = groups.front();
     const std::optional<PreparedProduct> finer = resliced(given, operands[Operand::workspace]);
@@ -175,7 +175,7 @@ struct Device::State {
       operands[Operand::workspace] = workspace.span();
     }
     operands[Operand::marks] = {};
-    validate_groups(plan, groups);
+    product.check(groups);
 
     // Slices were cut for the slowness known at the time. As measurements come in, more share a submission.
     for (size_t first = 0; first < plan.slices.size();) {

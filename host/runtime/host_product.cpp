@@ -15,8 +15,6 @@
 namespace anygemm::host {
 namespace {
 
-constexpr std::array kHostOperands{Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias};
-
 // Calls visit(host offset, offset in the part, bytes) for each contiguous run among the `bytes` that start
 // `position` into the packed block.
 template <typename Visit>
@@ -49,7 +47,7 @@ class Stage {
  public:
   Stage(Device& device, const Problem& problem, const Piece& largest)
       : device_(device), problem_(problem), largest_(largest) {
-    for (const Operand operand : kHostOperands) {
+    for (const Operand operand : kStagedOperands) {
       const uint64_t bytes = block_of(problem, operand, largest).packed_bytes();
       if (bytes != 0) held(operand).buffer = device.allocate(bytes);
     }
@@ -63,8 +61,10 @@ class Stage {
   Operands load(const Piece& piece, const Operands& host) {
     const bool last = ends_sum(problem_, piece);
     Operands operands;
-    operands[Operand::a] = upload(Operand::a, piece, host);
-    operands[Operand::b] = upload(Operand::b, piece, host);
+    for (const Operand input :
+         {Operand::a, Operand::b, Operand::a_scales, Operand::a_zeros, Operand::b_scales, Operand::ids}) {
+      operands[input] = upload(input, piece, host);
+    }
     operands[Operand::c] = starts_sum(piece) ? upload(Operand::c, piece, host) : sums_.span();
     operands[Operand::d] = last ? held(Operand::d).buffer.span() : sums_.span();
     if (last) operands[Operand::bias] = upload(Operand::bias, piece, host);
@@ -107,7 +107,7 @@ class Stage {
   Device& device_;
   const Problem& problem_;
   Piece largest_;
-  std::array<Held, kHostOperands.size()> held_;
+  std::array<Held, kOperandCount> held_;
   Buffer sums_;
 };
 
@@ -136,6 +136,19 @@ Stage make_stage(Device& device, const Problem& problem) {
   }
 }
 
+void check_arguments(const Problem& problem, const Operands& host) {
+  validate(problem);
+  if (problem.a.packing != Packing::none || problem.b.packing != Packing::none) {
+    throw Error(Failure::invalid_argument,
+                std::string(problem.a.packing != Packing::none ? "a" : "b") +
+                    " is packed, and a product on host memory takes only plain operands");
+  }
+  OperandNeeds needs = operand_needs(problem);
+  // Blocks are only copied, and are bytes to the host.
+  if (is_quantized(problem.a.type)) needs.alignment.at(static_cast<size_t>(Operand::a)) = 1;
+  validate(needs, host);
+}
+
 bool is_whole(const Problem& problem, const Piece& piece) {
   return piece.m.count == problem.m && piece.n.count == problem.n && ends_sum(problem, piece) &&
          piece.batch[0].count == problem.batch_count[0] && piece.batch[1].count == problem.batch_count[1];
@@ -145,10 +158,9 @@ bool is_whole(const Problem& problem, const Piece& piece) {
 
 HostProductReport multiply_on_host_memory(Device& device, const Problem& problem, const Operands& operands,
                                           const PlanOptions& options) {
-  validate(problem);
   Operands host = operands;
   host[Operand::marks] = {};
-  validate(operand_needs(problem), host);
+  check_arguments(problem, host);
   if (is_empty(problem)) return {};
 
   Stage stage = make_stage(device, problem);

@@ -16,9 +16,9 @@ struct HostProductReport {
 };
 
 // A product on host memory, complete on return. It writes D's elements and no other byte; D may be C.
-// Nothing is written if an argument is bad. Matrices that exceed one allocation or the device's memory are
-// multiplied in pieces; where that cuts k, each piece adds one rounding in the type of the sums. A device
-// that fails between pieces leaves the earlier ones written. Safe from many threads.
+// Nothing is written if an argument is bad or an operand packed. Matrices that exceed one allocation or the
+// device's memory are multiplied in pieces; where that cuts k, each piece adds one rounding in the type of
+// the sums. A device that fails between pieces leaves the earlier ones written. Safe from many threads.
 HostProductReport multiply_on_host_memory(Device& device, const Problem& problem, const Operands& operands,
                                           const PlanOptions& options = {});
 

@@ -15,15 +15,35 @@ constexpr uint64_t kThinSide = 16;
 // Cuts fall on multiples of this while they can, so that only the last piece has ragged tiles.
 constexpr uint64_t kCutMultiple = 128;
 
-Type sum_type(const Problem& problem) { return problem.d.type == Type::f64 ? Type::f64 : Type::f32; }
+Type sum_type(const Problem& problem) {
+  return problem.d.type == Type::f64 || problem.d.type == Type::i32 ? problem.d.type : Type::f32;
+}
 
 bool has_contiguous_rows(const MatrixView& view) { return view.column_stride == 1; }
 
-Interval stored_batches(const MatrixView& view, size_t axis, const Interval& batches) {
-  if (view.batch_stride.at(axis) == 0) return {0, 1};
-  const uint64_t first = batches.first / view.batch_divisor.at(axis);
-  const uint64_t last = (batches.first + batches.count - 1) / view.batch_divisor.at(axis);
-  return {first, last - first + 1};
+// The batches of a piece as an operand counts them: B's may come round again, and A's may be experts.
+Interval own_batches(const Problem& problem, Operand operand, size_t axis, const Interval& batches) {
+  const Routing& routing = problem.routing;
+  if (routing.experts == 0 || axis != 0) return batches;
+  if (operand == Operand::a) return {0, routing.experts};
+  if (operand != Operand::b || routing.b_period == 0) return batches;
+  const uint64_t first = batches.first % routing.b_period;
+  return {first, std::min(batches.count, routing.b_period - first)};
+}
+
+// Sets the block's batch axes. They follow those of `matrix`, but `strides` bytes apart.
+void add_batches(Block& block, const Problem& problem, Operand matrix, const Piece& piece,
+                 const std::array<uint64_t, 2>& strides) {
+  const MatrixView view = view_of(problem, matrix);
+  for (size_t axis = 0; axis < 2; ++axis) {
+    if (view.batch_stride.at(axis) == 0) continue;
+    const Interval batches = own_batches(problem, matrix, axis, piece.batch.at(axis));
+    const uint64_t first = batches.first / view.batch_divisor.at(axis);
+    const uint64_t last = (batches.first + batches.count - 1) / view.batch_divisor.at(axis);
+    block.count.at(axis + 1) = last - first + 1;
+    block.stride.at(axis + 1) = strides.at(axis);
+    block.offset += first * strides.at(axis);
+  }
 }
 
 Block matrix_block(const Problem& problem, Operand operand, const Piece& piece) {
@@ -31,16 +51,51 @@ Block matrix_block(const Problem& problem, Operand operand, const Piece& piece) 
   const Interval rows = operand == Operand::b ? piece.k : piece.m;
   const Interval columns = operand == Operand::a ? piece.k : piece.n;
   const bool by_rows = has_contiguous_rows(view);
-  const uint64_t bytes = element_bytes(view.type);
-  Block block{.offset = (rows.first * view.row_stride + columns.first * view.column_stride) * bytes,
-              .line_bytes = (by_rows ? columns.count : rows.count) * bytes};
+  const auto bytes = [&](uint64_t elements) { return bytes_of(view.type, elements); };
+  Block block{.offset = bytes(rows.first * view.row_stride + columns.first * view.column_stride),
+              .line_bytes = bytes(by_rows ? columns.count : rows.count)};
   block.count[0] = by_rows ? rows.count : columns.count;
-  block.stride[0] = (by_rows ? view.row_stride : view.column_stride) * bytes;
+  block.stride[0] = bytes(by_rows ? view.row_stride : view.column_stride);
+  add_batches(block, problem, operand, piece, {bytes(view.batch_stride[0]), bytes(view.batch_stride[1])});
+  return block;
+}
+
+// Of scales or zero points, which are [matrix][row of A or column of B][group].
+Block side_array_block(const Problem& problem, Operand operand, const Piece& piece) {
+  const bool is_of_a = operand != Operand::b_scales;
+  const Operand matrix = is_of_a ? Operand::a : Operand::b;
+  const Interval lines = is_of_a ? piece.m : piece.n;
+  uint64_t bytes = sizeof(float);
+  uint64_t groups_a_line = 1;
+  Interval groups{0, 1};
+  if (is_groupwise(problem.a.type)) {
+    bytes = operand == Operand::a_zeros ? 1 : element_bytes(problem.groups.scale_type);
+    groups_a_line = group_count(problem);
+    if (const uint64_t size = problem.groups.size; size != 0)
+      groups = {piece.k.first / size, piece.k.count / size};
+  }
+  Block block{.offset = (lines.first * groups_a_line + groups.first) * bytes,
+              .line_bytes = groups.count * bytes};
+  block.count[0] = lines.count;
+  block.stride[0] = groups_a_line * bytes;
+  const uint64_t matrix_bytes = (is_of_a ? problem.m : problem.n) * block.stride[0];
+  add_batches(block, problem, matrix, piece,
+              {matrix_bytes, matrix_bytes * distinct_matrices(problem, matrix)[0]});
+  return block;
+}
+
+Block bias_block(const Problem& problem, const Piece& piece) {
+  const Interval range = problem.bias == Bias::per_row ? piece.m : piece.n;
+  const uint64_t bytes = element_bytes(problem.bias_type);
+  return {.offset = range.first * bytes, .line_bytes = range.count * bytes};
+}
+
+Block ids_block(const Problem& problem, const Piece& piece) {
+  Block block{.line_bytes = sizeof(int32_t)};
   for (size_t axis = 0; axis < 2; ++axis) {
-    const Interval stored = stored_batches(view, axis, piece.batch.at(axis));
-    block.count.at(axis + 1) = stored.count;
-    block.stride.at(axis + 1) = view.batch_stride.at(axis) * bytes;
-    block.offset += stored.first * block.stride.at(axis + 1);
+    block.count.at(axis + 1) = piece.batch.at(axis).count;
+    block.stride.at(axis + 1) = problem.routing.id_stride.at(axis) * sizeof(int32_t);
+    block.offset += piece.batch.at(axis).first * block.stride.at(axis + 1);
   }
   return block;
 }
@@ -51,7 +106,7 @@ MatrixDesc packed_desc(const Problem& problem, Operand operand, const Piece& pie
                   .layout = has_contiguous_rows(view) ? Layout::row_major : Layout::column_major};
   if (!is_used(problem, operand)) return desc;
   const Block block = matrix_block(problem, operand, piece);
-  uint64_t elements = block.line_bytes / element_bytes(view.type) * block.count[0];
+  uint64_t elements = block.line_bytes / info(view.type).bytes * info(view.type).length * block.count[0];
   for (size_t axis = 0; axis < 2; ++axis) {
     if (block.count.at(axis + 1) == 1) continue;
     desc.batch_stride.at(axis) = elements;
@@ -62,6 +117,12 @@ MatrixDesc packed_desc(const Problem& problem, Operand operand, const Piece& pie
 }
 
 uint64_t depth_of(const Problem& problem) { return is_used(problem, Operand::a) ? problem.k : 0; }
+
+// k is cut at multiples of this. The sums of a scaled i8 product are exact only if it is not cut at all.
+uint64_t depth_unit(const Problem& problem) {
+  if (problem.a.type == Type::i8 && problem.d.type != Type::i32) return std::max<uint64_t>(problem.k, 1);
+  return std::max(info(problem.a.type).length, is_groupwise(problem.a.type) ? problem.groups.size : 1);
+}
 
 // What a piece's buffers take of the device's memory.
 struct Footprint {
@@ -78,10 +139,11 @@ Footprint footprint_of(const Problem& problem, const Piece& piece) {
     largest = std::max(largest, allocation_bytes(bytes));
     footprint.total = saturating_sum(footprint.total, allocation_bytes(bytes));
   };
-  add(footprint.a, block_of(problem, Operand::a, piece).packed_bytes());
-  add(footprint.b, block_of(problem, Operand::b, piece).packed_bytes());
-  for (const Operand operand : {Operand::c, Operand::d, Operand::bias}) {
-    add(footprint.output, block_of(problem, operand, piece).packed_bytes());
+  for (const Operand operand : kStagedOperands) {
+    const bool is_of_a = operand == Operand::a || operand == Operand::a_scales || operand == Operand::a_zeros;
+    const bool is_of_b = operand == Operand::b || operand == Operand::b_scales;
+    uint64_t& other = is_of_b ? footprint.b : footprint.output;
+    add(is_of_a ? footprint.a : other, block_of(problem, operand, piece).packed_bytes());
   }
   add(footprint.output, partial_sum_bytes(problem, piece));
   return footprint;
@@ -93,32 +155,40 @@ bool fits(const Problem& problem, const Piece& piece, const MemoryLimits& limits
          footprint.total <= limits.total_bytes;
 }
 
-void halve(Interval& range) {
-  const uint64_t half = divide_up(range.count, 2);
+void halve(Interval& range, uint64_t unit = 1) {
+  const uint64_t half = round_up(divide_up(range.count, 2), unit);
   range.count = half > kCutMultiple ? round_up(half, kCutMultiple) : half;
 }
 
-// The dimension to halve so that the largest buffer shrinks; failing that, any that is still above 1.
-Interval& dimension_to_cut(const Problem& problem, Piece& piece) {
+// Halves the dimension that shrinks the largest buffer; failing that, any other. False if none can be cut.
+bool cut(const Problem& problem, Piece& piece) {
   const Footprint footprint = footprint_of(problem, piece);
   Interval& longer_side = piece.m.count >= piece.n.count ? piece.m : piece.n;
-  if (footprint.output >= std::max(footprint.a, footprint.b))
-    return longer_side.count > 1 ? longer_side : piece.k;
-  Interval& side = footprint.a >= footprint.b ? piece.m : piece.n;
-  return side.count > kThinSide || side.count > piece.k.count ? side : piece.k;
+  Interval& input_side = footprint.a >= footprint.b ? piece.m : piece.n;
+  const bool output_is_largest = footprint.output >= std::max(footprint.a, footprint.b);
+  Interval& side = output_is_largest ? longer_side : input_side;
+  const bool spares_side =
+      output_is_largest ? side.count == 1 : side.count <= std::min(kThinSide, piece.k.count);
+  if (spares_side && piece.k.count > depth_unit(problem)) {
+    halve(piece.k, depth_unit(problem));
+    return true;
+  }
+  if (longer_side.count == 1) return false;
+  halve(side.count > 1 ? side : longer_side);
+  return true;
 }
 
 // A piece's batches share operands as the problem's do only if it starts where a shared group does, or stays
-// within one group.
+// within one group. A period of B is such a group too.
 Interval batches_from(const Problem& problem, size_t axis, uint64_t first, uint64_t most) {
   uint64_t count = std::min(most, problem.batch_count.at(axis) - first);
   for (const Operand operand : {Operand::a, Operand::b, Operand::c}) {
-    if (!is_used(problem, operand)) continue;
     const MatrixView view = view_of(problem, operand);
-    const uint64_t into_group = first % view.batch_divisor.at(axis);
-    if (into_group != 0 && view.batch_stride.at(axis) != 0) {
-      count = std::min(count, view.batch_divisor.at(axis) - into_group);
-    }
+    if (!is_used(problem, operand) || view.batch_stride.at(axis) == 0) continue;
+    const Interval own = own_batches(problem, operand, axis, {first, count});
+    if (own.first != 0) count = own.count;
+    const uint64_t into_group = own.first % view.batch_divisor.at(axis);
+    if (into_group != 0) count = std::min(count, view.batch_divisor.at(axis) - into_group);
   }
   return {first, count};
 }
@@ -135,10 +205,18 @@ uint64_t Block::packed_bytes() const {
 
 Block block_of(const Problem& problem, Operand operand, const Piece& piece) {
   if (!is_used(problem, operand)) return {};
-  if (operand != Operand::bias) return matrix_block(problem, operand, piece);
-  const Interval range = problem.bias == Bias::per_row ? piece.m : piece.n;
-  const uint64_t bytes = element_bytes(problem.bias_type);
-  return {.offset = range.first * bytes, .line_bytes = range.count * bytes};
+  switch (operand) {
+    case Operand::bias:
+      return bias_block(problem, piece);
+    case Operand::ids:
+      return ids_block(problem, piece);
+    case Operand::a_scales:
+    case Operand::a_zeros:
+    case Operand::b_scales:
+      return side_array_block(problem, operand, piece);
+    default:
+      return matrix_block(problem, operand, piece);
+  }
 }
 
 bool ends_sum(const Problem& problem, const Piece& piece) {
@@ -162,6 +240,7 @@ Problem problem_of(const Problem& problem, const Piece& piece) {
   part.b = packed_desc(problem, Operand::b, piece);
   part.c = packed_desc(problem, Operand::c, piece);
   part.d = packed_desc(problem, Operand::d, piece);
+  part.routing.id_stride = {1, piece.batch[0].count};
 
   MatrixDesc sums = part.d;
   sums.type = sum_type(problem);
@@ -185,13 +264,11 @@ Piece largest_piece(const Problem& problem, const MemoryLimits& limits) {
   Piece piece{
       .m = {0, problem.m}, .n = {0, problem.n}, .k = {0, depth_of(problem)}, .batch = {{{0, 1}, {0, 1}}}};
   while (!fits(problem, piece, limits)) {
-    Interval& range = dimension_to_cut(problem, piece);
-    if (range.count <= 1) {
+    if (!cut(problem, piece)) {
       throw Error(Failure::out_of_memory,
                   "out of device memory: not even the smallest piece of the product fits in " +
                       std::to_string(std::min(limits.total_bytes, limits.allocation_bytes)) + " bytes");
     }
-    halve(range);
   }
   for (size_t axis = 0; axis < 2; ++axis) {
     piece.batch.at(axis).count = problem.batch_count.at(axis);

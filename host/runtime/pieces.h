@@ -9,13 +9,19 @@
 
 namespace anygemm::host {
 
+// The operands that pass between the host and the device.
+inline constexpr std::array kStagedOperands{Operand::a,       Operand::b,        Operand::c,
+                                            Operand::d,       Operand::bias,     Operand::a_scales,
+                                            Operand::a_zeros, Operand::b_scales, Operand::ids};
+
 struct Interval {
   uint64_t first = 0;
   uint64_t count = 0;
   bool operator==(const Interval&) const = default;
 };
 
-// A part of a problem that is multiplied at one time.
+// A part of a problem that is multiplied at one time. It has whole blocks and groups of a quantized A, and
+// its rows and depth of every expert.
 struct Piece {
   Interval m;
   Interval n;
@@ -35,7 +41,7 @@ struct Block {
   bool operator==(const Block&) const = default;
 };
 
-// Of A, B, C, D or the bias. Empty for an operand that the problem does not use.
+// Of one of kStagedOperands. Empty for an operand that the problem does not use.
 Block block_of(const Problem& problem, Operand operand, const Piece& piece);
 
 // The problem that computes a piece from packed blocks. Where k is cut, all but the last piece leave sums

@@ -36,12 +36,20 @@ class PreparedProduct {
 
   // All check their arguments first, and record nothing if they throw. They compile nothing, allocate
   // nothing and take no lock. They replace the bound compute pipeline and the push constants.
+  void record(VkCommandBuffer commands, const GroupOperands& groups) const;
+  void record_slice(size_t slice, VkCommandBuffer commands, const GroupOperands& groups) const;
   void record(VkCommandBuffer commands, std::span<const Operands> groups) const;
   void record_slice(size_t slice, VkCommandBuffer commands, std::span<const Operands> groups) const;
-  void record(VkCommandBuffer commands, const Operands& operands) const { record(commands, {&operands, 1}); }
-  void record_slice(size_t slice, VkCommandBuffer commands, const Operands& operands) const {
-    record_slice(slice, commands, {&operands, 1});
+  void record(VkCommandBuffer commands, const Operands& operands) const {
+    record(commands, std::span(&operands, 1));
   }
+  void record_slice(size_t slice, VkCommandBuffer commands, const Operands& operands) const {
+    record_slice(slice, commands, std::span(&operands, 1));
+  }
+
+  // Their checks of the operands; the second includes the first.
+  void check_group_count(size_t count) const;
+  void check(std::span<const Operands> groups) const;
 
   // One entry a pipeline. Empty unless the context captures statistics.
   [[nodiscard]] std::vector<PipelineStatistics> statistics() const;
@@ -49,8 +57,9 @@ class PreparedProduct {
   [[nodiscard]] bool uses(const PipelineStore& store) const { return store_.get() == &store; }
 
  private:
+  void check(const GroupOperands& groups) const;
   void record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
-                         std::span<const Operands> groups) const;
+                         const GroupOperands& groups) const;
 
   std::shared_ptr<PipelineStore> store_;
   Request request_;

@@ -1,10 +1,6 @@
 #include "host/runtime/request.h"
 
-#include <string>
-
-#include "host/error.h"
 #include "host/plan/planner.h"
-#include "host/plan/validate.h"
 
 namespace anygemm::host {
 
@@ -24,28 +20,9 @@ uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, co
   return least_workspace_bytes(std::get<std::vector<Problem>>(request), facts, options);
 }
 
-void validate_groups(const Plan& plan, std::span<const Operands> groups) {
-  const size_t count = plan.later_groups.size() + 1;
-  if (groups.size() != count) {
-    throw Error(Failure::invalid_argument, "group_count is " + std::to_string(groups.size()) +
-                                               ", but the plan has " + std::to_string(count));
-  }
-  size_t group = 0;
-  try {
-    validate(plan.needs, groups[0]);
-    for (group = 1; group < count; ++group) {
-      // No group may overlap the one workspace.
-      OperandNeeds needs = plan.later_groups[group - 1];
-      Operands operands = groups[group];
-      needs.bytes.at(static_cast<size_t>(Operand::workspace)) = plan.workspace_bytes;
-      operands[Operand::workspace] = groups[0][Operand::workspace];
-      operands[Operand::marks] = {};
-      validate(needs, operands);
-    }
-  } catch (const Error& error) {
-    if (count == 1) throw;
-    throw Error(error.failure(), "group " + std::to_string(group) + ": " + error.what());
-  }
+size_t groups_in(const Request& request) {
+  const auto* groups = std::get_if<std::vector<Problem>>(&request);
+  return groups != nullptr ? groups->size() : 1;
 }
 
 }  // namespace anygemm::host

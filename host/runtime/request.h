@@ -1,7 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <span>
+#include <functional>
 #include <variant>
 #include <vector>
 
@@ -26,7 +27,14 @@ using Request = std::variant<Problem, std::vector<Problem>, PackingRequest>;
 Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
 uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
 
-// validate(OperandNeeds, Operands) for each group of a plan, which has one unless it is grouped.
-void validate_groups(const Plan& plan, std::span<const Operands> groups);
+// One, unless the product is grouped.
+size_t groups_in(const Request& request);
+
+// The operands of each group, fetched one at a time, so that a caller who holds them in another form need
+// not allocate. `read` may throw Error.
+struct GroupOperands {
+  size_t count = 0;
+  std::function<Operands(size_t group)> read;
+};
 
 }  // namespace anygemm::host

@@ -110,7 +110,7 @@ TEST_CASE("buffers and products may outlive their device, and suit no other", "[
   check_fails([&] { device().fill(buffer, 0, 64, 1); }, Failure::invalid_argument,
               "not one of this device's");
   other.reset();
-  check_fails([&] { device().enqueue(product, {}); }, Failure::invalid_argument, "another device");
+  check_fails([&] { device().enqueue(product, Operands{}); }, Failure::invalid_argument, "another device");
 }
 
 TEST_CASE("the workspace is reused, and obeys the limit on one allocation", "[device][runtime]") {

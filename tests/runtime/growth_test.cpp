@@ -29,7 +29,7 @@ TEST_CASE("100,000 small calls leave memory flat", "[device][runtime]") {
   const Case test_case(plain_problem(4, 4, 4));
   const UploadedCase uploaded(test_case, opened);
   // Four invocations: a software driver's time for a dispatch grows with the workgroup.
-  const PlanOptions options{.forced_kernel = "vector-u1x1x4-w4x1x1-r1x1x1-s1-b1/split1"};
+  const PlanOptions options{.forced_kernel = "vector-u1x1x4-w4x1x1-r1x1x1-b1/split1"};
   const PreparedProduct product = opened.prepare(test_case.problem(), options);
   std::vector<std::byte> output = test_case.bytes(Operand::d);
   const auto make_calls = [&](int count) {

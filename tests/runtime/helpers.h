@@ -22,7 +22,7 @@ inline host::Problem plain_problem(uint64_t m, uint64_t n, uint64_t k) { return 
 
 // A kernel that every device has and that compiles quickly.
 inline host::PlanOptions small_kernel(std::string_view split = "") {
-  return {.forced_kernel = std::string("scalar-u4x4x4-w8x4x1-r1x2x2-s1-b2").append(split)};
+  return {.forced_kernel = std::string("scalar-u4x4x4-w8x4x1-r1x2x2-b2").append(split)};
 }
 
 void check_fails(const std::function<void()>& call, host::Failure failure, std::string_view message_part);

@@ -47,9 +47,10 @@ uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
       footprint_bytes(problem, largest) <= limits.total_bytes && sums.size() <= limits.allocation_bytes;
   for_each_piece(problem, largest, [&](const Piece& piece) {
     ++pieces;
-    std::array<std::vector<std::byte>, kCaseOperands.size()> packed;
+    std::array<std::vector<std::byte>, kOperandCount> packed;
     Operands operands;
-    for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias}) {
+    for (const Operand operand : kStagedOperands) {
+      if (!is_used(problem, operand)) continue;
       std::vector<std::byte>& bytes = packed.at(static_cast<size_t>(operand));
       bytes = pack(block_of(problem, operand, piece),
                    std::span(test_case.bytes(operand)).subspan(test_case.offset(operand)));
@@ -93,6 +94,44 @@ TEST_CASE("pieces fit the limits and add up to the product", "[runtime]") {
     if (check_in_pieces(test_case, limits) > 1) ++cut_problems;
   }
   CHECK(cut_problems > 100);
+}
+
+TEST_CASE("pieces keep to blocks, groups, side arrays and experts", "[runtime]") {
+  uint64_t cut_problems = 0;
+  uint64_t cut_depths = 0;
+  for (uint64_t seed = 1; seed <= 300; ++seed) {
+    CAPTURE(seed);
+    const Problem problem = random_problem(seed, {.max_dimension = seed % 4 == 0 ? 600U : 70U,
+                                                  .max_multiplications = 60000,
+                                                  .quantized = seed % 7 != 0,
+                                                  .int8 = seed % 7 != 0,
+                                                  .routed = seed % 3 == 0});
+    if (is_empty(problem)) continue;
+
+    // The smallest piece holds one block of each expert.
+    const MemoryLimits limits{.allocation_bytes =
+                                  std::max(uint64_t{1024} << (seed % 2), 256 * problem.routing.experts)};
+    const bool k_is_cut = !ends_sum(problem, largest_piece(problem, limits));
+    const Case test_case(problem,
+                         {.seed = seed, .data = k_is_cut ? Data::random : Data::exact, .stray_ids = true});
+    if (check_in_pieces(test_case, limits) > 1) ++cut_problems;
+    if (k_is_cut && is_quantized(problem.a.type)) ++cut_depths;
+  }
+  CHECK(cut_problems > 80);
+  CHECK(cut_depths > 10);
+}
+
+TEST_CASE("pieces follow a routed B round its period", "[runtime]") {
+  Problem problem = plain_problem(16, 4, 4);
+  problem.batch_count = {23, 3};
+  problem.routing = {.experts = 2, .id_stride = {3, 1}, .b_period = 5};
+  problem.a.batch_stride = {64, 0};
+  problem.b.batch_stride = {16, 16 * 5};
+  problem.b.batch_divisor = {2, 1};
+  problem.d.batch_stride = {64, 64 * 23};
+  for (const uint64_t batches : {2, 3, 6, 12, 23, 46}) {
+    CHECK(check_in_pieces(Case(problem, {.data = Data::exact}), {.allocation_bytes = 256 * batches}) > 1);
+  }
 }
 
 TEST_CASE("pieces follow batches that operands share at different rates", "[runtime]") {

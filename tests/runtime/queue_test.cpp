@@ -220,5 +220,41 @@ TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
   }
 }
 
+TEST_CASE("groups and packings that would overrun the budget are planned again", "[device][runtime]") {
+  DeviceOptions options = device_options();
+  options.submission_seconds = 1e-6;
+  Device paced(options);
+  Problem problem = plain_problem(96, 80, 256);
+  const Case first(plain_problem(70, 90, 64));
+  const Case second(problem);
+  const UploadedCase first_buffers(first, paced);
+  const UploadedCase second_buffers(second, paced);
+  // The embedded layer's plans have one slice.
+  const auto run_in_parts = [&](const PreparedProduct& product, std::span<const Operands> groups) {
+    REQUIRE(product.plan().slices.size() == 1);
+    const uint64_t before = paced.counters().submissions;
+    paced.run(product, groups);
+    CHECK(paced.counters().submissions - before > 1);
+  };
+
+  SECTION("a packing") {
+    const PreparedPacking packing = paced.context().prepare_packing(problem, Operand::a, Direction::pack);
+    const Buffer packed = paced.allocate(packing.packed_bytes);
+    Operands operands = second_buffers.operands();
+    operands[Operand::d] = packed.span();
+    run_in_parts(packing.product, std::array{operands});
+    problem.a = packing.packed;
+    operands = second_buffers.operands();
+    operands[Operand::a] = packed.span();
+    paced.run(paced.prepare(problem, small_kernel()), operands);
+  }
+  SECTION("groups") {
+    run_in_parts(paced.context().prepare_groups(std::array{first.problem(), problem}, small_kernel()),
+                 std::array{first_buffers.operands(), second_buffers.operands()});
+    first_buffers.check();
+  }
+  second_buffers.check();
+}
+
 }  // namespace
 }  // namespace anygemm::test
