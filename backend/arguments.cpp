@@ -1,5 +1,6 @@
 #include "backend/arguments.h"
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 
@@ -19,6 +20,13 @@ constexpr bool numbered(Enum value, uint32_t number) {
 
 static_assert(numbered(host::Type::f32, ANYGEMM_F32) && numbered(host::Type::f16, ANYGEMM_F16) &&
               numbered(host::Type::bf16, ANYGEMM_BF16) && numbered(host::Type::f64, ANYGEMM_F64));
+static_assert(numbered(host::Type::i8, ANYGEMM_I8) && numbered(host::Type::i32, ANYGEMM_I32) &&
+              numbered(host::Type::q4_0, ANYGEMM_Q4_0) && numbered(host::Type::q5_0, ANYGEMM_Q5_0) &&
+              numbered(host::Type::q8_0, ANYGEMM_Q8_0) && numbered(host::Type::q4_k, ANYGEMM_Q4_K) &&
+              numbered(host::Type::q5_k, ANYGEMM_Q5_K) && numbered(host::Type::q6_k, ANYGEMM_Q6_K) &&
+              numbered(host::Type::iq4_nl, ANYGEMM_IQ4_NL) && numbered(host::Type::iq4_xs, ANYGEMM_IQ4_XS) &&
+              numbered(host::Type::mxfp4, ANYGEMM_MXFP4) && numbered(host::Type::w4, ANYGEMM_W4) &&
+              numbered(host::Type::w8, ANYGEMM_W8));
 static_assert(numbered(host::Layout::row_major, ANYGEMM_ROW_MAJOR) &&
               numbered(host::Layout::column_major, ANYGEMM_COLUMN_MAJOR));
 static_assert(numbered(host::Bias::per_row, ANYGEMM_BIAS_PER_ROW) &&
@@ -32,6 +40,7 @@ static_assert(numbered(host::Severity::warning, ANYGEMM_LOG_WARNING) &&
               numbered(host::Severity::error, ANYGEMM_LOG_ERROR));
 
 constexpr uint32_t kLastType = host::kTypes.size() - 1;
+constexpr auto kLastPacking = static_cast<uint32_t>(host::Packing::int8_records);
 constexpr uint64_t kMostAvoidedKernels = 1 << 16;
 
 // The name comes in two parts so that a good argument costs no allocation.
@@ -52,29 +61,66 @@ uint32_t read_load_percent(uint32_t percent) {
 }
 
 host::MatrixDesc read_matrix(const anygemm_matrix& matrix, std::string_view name) {
-  at_most(0, matrix.reserved, name, ".reserved");
   return {.type = at_most<host::Type>(kLastType, matrix.type, name, ".type"),
           .layout = at_most<host::Layout>(ANYGEMM_COLUMN_MAJOR, matrix.layout, name, ".layout"),
           .transposed = at_most<bool>(1, matrix.transposed, name, ".transposed"),
           .leading_dimension = matrix.leading_dimension,
           .batch_stride = std::to_array(matrix.batch_stride),
-          .batch_divisor = std::to_array(matrix.batch_divisor)};
+          .batch_divisor = std::to_array(matrix.batch_divisor),
+          .packing = at_most<host::Packing>(kLastPacking, matrix.packing, name, ".packing")};
+}
+
+void check_bits(uint64_t mask, uint64_t known, const char* name) {
+  if ((mask & ~known) != 0) refuse(name, " is " + to_string(mask) + ", which has an unknown bit");
 }
 
 host::Narrowing read_narrowing(uint64_t mask) {
-  if ((mask & ~uint64_t{ANYGEMM_NARROW_TO_F16 | ANYGEMM_NARROW_TO_BF16}) != 0) {
-    refuse("problem.narrowing", " is " + to_string(mask) + ", which has an unknown bit");
-  }
-  return {.f16 = (mask & ANYGEMM_NARROW_TO_F16) != 0, .bf16 = (mask & ANYGEMM_NARROW_TO_BF16) != 0};
+  check_bits(mask, ANYGEMM_NARROW_TO_F16 | ANYGEMM_NARROW_TO_BF16 | ANYGEMM_NARROW_TO_INT8,
+             "problem.narrowing");
+  return {.f16 = (mask & ANYGEMM_NARROW_TO_F16) != 0,
+          .bf16 = (mask & ANYGEMM_NARROW_TO_BF16) != 0,
+          .int8 = (mask & ANYGEMM_NARROW_TO_INT8) != 0};
 }
 
-void check_accumulator(uint32_t accumulator, host::Type output) {
-  at_most(ANYGEMM_ACCUMULATOR_F64, accumulator, "problem", ".accumulator");
-  const bool is_f64 = output == host::Type::f64;
-  if (accumulator == (is_f64 ? ANYGEMM_ACCUMULATOR_F32 : ANYGEMM_ACCUMULATOR_F64)) {
-    throw host::Error(host::Failure::unsupported,
-                      "problem.accumulator: f64 products are summed in f64, and all others in f32");
+void read_side_arrays(const anygemm_problem& in, host::Problem& problem) {
+  check_bits(in.side_arrays, ANYGEMM_WITH_A_SCALES | ANYGEMM_WITH_A_ZEROS | ANYGEMM_WITH_B_SCALES,
+             "problem.side_arrays");
+  const bool has_zeros = (in.side_arrays & ANYGEMM_WITH_A_ZEROS) != 0;
+  problem.has_b_scales = (in.side_arrays & ANYGEMM_WITH_B_SCALES) != 0;
+  if (host::is_groupwise(problem.a.type)) {
+    problem.groups = {
+        .size = in.group_size,
+        .scale_type = at_most<host::Type>(kLastType, in.group_scale_type, "problem", ".group_scale_type"),
+        .has_zeros = has_zeros};
+    return;
   }
+  if (has_zeros) refuse("problem.side_arrays", " asks for a_zeros, which only w4 and w8 have");
+  if (in.group_size != 0)
+    refuse("problem.group_size", " is " + to_string(in.group_size) + "; only w4 and w8 have groups");
+  problem.has_a_scales = (in.side_arrays & ANYGEMM_WITH_A_SCALES) != 0;
+}
+
+void check_accumulator(uint32_t accumulator, host::Type input) {
+  at_most(ANYGEMM_ACCUMULATOR_I32, accumulator, "problem", ".accumulator");
+  uint32_t own = ANYGEMM_ACCUMULATOR_F32;
+  if (input == host::Type::f64) own = ANYGEMM_ACCUMULATOR_F64;
+  if (input == host::Type::i8) own = ANYGEMM_ACCUMULATOR_I32;
+  if (accumulator != ANYGEMM_ACCUMULATOR_DEFAULT && accumulator != own) {
+    throw host::Error(host::Failure::unsupported,
+                      "problem.accumulator: f64 inputs are summed in f64, i8 in i32, and all others in f32");
+  }
+}
+
+template <typename Struct, typename Result>
+std::vector<Result> read_array(const Struct* given, uint32_t count, const char* name,
+                               Result (*read)(const Struct*)) {
+  std::vector<Result> groups;
+  try {
+    while (groups.size() < count) groups.push_back(read(element_of(given, groups.size(), name)));
+  } catch (const host::Error& error) {
+    throw host::Error(error.failure(), "group " + to_string(groups.size()) + ": " + error.what());
+  }
+  return groups;
 }
 
 anygemm_vulkan read_vulkan(const anygemm_vulkan* given) {
@@ -120,8 +166,48 @@ host::Problem read_problem(const anygemm_problem* given) {
   problem.activation =
       at_most<host::Activation>(ANYGEMM_ACTIVATION_SILU, in.activation, "problem", ".activation");
   problem.narrowing = read_narrowing(in.narrowing);
-  check_accumulator(in.accumulator, problem.d.type);
+  check_accumulator(in.accumulator, problem.a.type);
+  read_side_arrays(in, problem);
+  if (in.experts != 0) problem.routing = {in.experts, std::to_array(in.id_stride), in.b_period};
   return problem;
+}
+
+std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count) {
+  std::vector<host::Problem> problems = read_array(given, count, "problems", read_problem);
+  // The groups must agree on C, and one whose beta is zero has no say.
+  const auto reads_c = [](const host::Problem& problem) { return problem.beta != 0; };
+  if (const auto reader = std::ranges::find_if(problems, reads_c); reader != problems.end()) {
+    for (host::Problem& problem : problems) {
+      if (!reads_c(problem)) problem.c = reader->c;
+    }
+  }
+  return problems;
+}
+
+host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action) {
+  at_most(ANYGEMM_UNPACK_B, action, "action", "");
+  const bool packs = action == ANYGEMM_PACK_A || action == ANYGEMM_PACK_B;
+  return {.problem = read_problem(problem),
+          .operand = action <= ANYGEMM_UNPACK_A ? Operand::a : Operand::b,
+          .direction = packs ? host::Direction::pack : host::Direction::unpack};
+}
+
+std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count) {
+  return read_array<anygemm_operands, host::Operands>(given, count, "operands", read_operands);
+}
+
+host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count) {
+  return {count, [given](size_t group) { return read_operands(element_of(given, group, "operands")); }};
+}
+
+anygemm_matrix public_matrix(const host::MatrixDesc& desc) {
+  return {.type = static_cast<anygemm_type>(desc.type),
+          .layout = static_cast<uint32_t>(desc.layout),
+          .transposed = desc.transposed ? 1U : 0U,
+          .packing = static_cast<uint32_t>(desc.packing),
+          .leading_dimension = desc.leading_dimension,
+          .batch_stride = {desc.batch_stride[0], desc.batch_stride[1]},
+          .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
 }
 
 host::Operands read_operands(const anygemm_operands* given) {
@@ -136,6 +222,10 @@ host::Operands read_operands(const anygemm_operands* given) {
   set(Operand::c, in.c);
   set(Operand::d, in.d);
   set(Operand::bias, in.bias);
+  set(Operand::a_scales, in.a_scales);
+  set(Operand::a_zeros, in.a_zeros);
+  set(Operand::b_scales, in.b_scales);
+  set(Operand::ids, in.ids);
   set(Operand::workspace, in.workspace);
   set(Operand::marks, in.marks);
   return operands;
@@ -154,6 +244,10 @@ host::Operands read_operands(const anygemm_host_operands* given) {
   set(Operand::c, in.c, in.c_bytes);
   set(Operand::d, in.d, in.d_bytes);
   set(Operand::bias, in.bias, in.bias_bytes);
+  set(Operand::a_scales, in.a_scales, in.a_scales_bytes);
+  set(Operand::a_zeros, in.a_zeros, in.a_zeros_bytes);
+  set(Operand::b_scales, in.b_scales, in.b_scales_bytes);
+  set(Operand::ids, in.ids, in.ids_bytes);
   return operands;
 }
 

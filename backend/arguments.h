@@ -2,19 +2,29 @@
 
 #include <anygemm.h>
 
+#include <vector>
+
 #include "host/plan/plan.h"
 #include "host/plan/problem.h"
 #include "host/runtime/context.h"
 #include "host/runtime/options.h"
+#include "host/runtime/request.h"
 
 // The C API's structs as the host layer's. Each throws an Error that names the field at fault.
 namespace anygemm::backend {
 
 host::Problem read_problem(const anygemm_problem* given);
+std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count);
+host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action);
 host::Operands read_operands(const anygemm_operands* given);
+std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count);
+// These are read when they are wanted, and nothing is allocated.
+host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count);
 host::Operands read_operands(const anygemm_host_operands* given);
 host::PhysicalDevice read_physical_device(const anygemm_vulkan* given);
 host::ContextInfo read_context_info(const anygemm_vulkan* given);
+
+anygemm_matrix public_matrix(const host::MatrixDesc& desc);
 
 // These two give the defaults for null.
 host::PlanOptions read_plan_options(const anygemm_plan_options* given);

@@ -55,6 +55,17 @@ Struct read_struct(const Struct* given, Struct defaults, std::string_view name) 
   return defaults;
 }
 
+// One of an array of a caller's structs, whose stride is the struct_size of the first.
+template <typename Struct>
+const Struct* element_of(const Struct* array, size_t index, std::string_view name) {
+  const size_t stride = declared_size(array, alignof(Struct), name);
+  const std::span bytes(reinterpret_cast<const std::byte*>(array), (index + 1) * stride);
+  const auto* element = reinterpret_cast<const Struct*>(&bytes[index * stride]);
+  if (declared_size(element, alignof(Struct), name) != stride)
+    refuse(name, ".struct_size differs from that of the first");
+  return element;
+}
+
 // Fills `size` bytes of a caller's struct, with zeros for the fields that this version lacks.
 template <typename Struct>
 void write_struct(Struct value, void* destination, size_t size) {

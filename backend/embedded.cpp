@@ -29,13 +29,71 @@ VkCommandBuffer required_commands(VkCommandBuffer commands) {
   return commands;
 }
 
+// `read_request` runs once the other arguments have passed.
+template <typename ReadRequest>
+anygemm_status create_plan(const anygemm_context* context, const ReadRequest& read_request,
+                           const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
+  return guarded(error, [&] {
+    const anygemm_context& owner = required(context, "context");
+    anygemm_plan*& result = required(plan, "plan");
+    result = new anygemm_plan{
+        .product = owner.context->prepare(read_request(), backend::read_plan_options(options)),
+        .facts = owner.facts};
+  });
+}
+
+anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& needs) {
+  const host::PreparedProduct& product = plan.product;
+  const auto bytes = [&](host::Operand operand) { return needs.bytes.at(static_cast<size_t>(operand)); };
+  anygemm_plan_info info = anygemm_plan_info_init();
+  info.kernel = product.plan().kernel.c_str();
+  info.workspace_bytes = product.plan().workspace_bytes;
+  info.least_workspace_bytes = plan.least_workspace_bytes();
+  info.a_bytes = bytes(host::Operand::a);
+  info.b_bytes = bytes(host::Operand::b);
+  info.c_bytes = bytes(host::Operand::c);
+  info.d_bytes = bytes(host::Operand::d);
+  info.bias_bytes = bytes(host::Operand::bias);
+  info.a_scales_bytes = bytes(host::Operand::a_scales);
+  info.a_zeros_bytes = bytes(host::Operand::a_zeros);
+  info.b_scales_bytes = bytes(host::Operand::b_scales);
+  info.ids_bytes = bytes(host::Operand::ids);
+  info.slice_count = product.plan().slices.size();
+  info.estimated_seconds = product.plan().seconds;
+  info.group_count = host::groups_in(product.request());
+  if (const auto* request = std::get_if<host::PackingRequest>(&product.request())) {
+    const host::PackingPlan packing =
+        host::make_packing_plan(request->problem, request->operand, request->direction, *plan.facts);
+    info.packed_bytes = packing.packed_bytes;
+    info.packed = backend::public_matrix(packing.packed);
+  }
+  return info;
+}
+
 }  // namespace
+
+uint64_t anygemm_plan::least_workspace_bytes() const {
+  const std::scoped_lock lock(mutex);
+  if (!least_workspace)
+    least_workspace = host::least_workspace_of(product.request(), *facts, product.options());
+  return *least_workspace;
+}
+
+uint32_t anygemm_block_elements(anygemm_type type) {
+  return type < host::kTypes.size() ? host::kTypes.at(type).length : 0;
+}
+
+uint32_t anygemm_block_bytes(anygemm_type type) {
+  return type < host::kTypes.size() ? host::kTypes.at(type).bytes : 0;
+}
 
 uint64_t backend::capabilities_of(const host::DeviceFacts& facts) {
   uint64_t bits = facts.float64 ? ANYGEMM_HAS_F64 : 0;
+  if (facts.int8_dot_product) bits |= ANYGEMM_HAS_INT8_DOT_PRODUCT;
   for (const host::MatrixShape& shape : facts.matrix_shapes) {
     if (shape.type == host::UnitType::f16) bits |= ANYGEMM_HAS_F16_MATRIX_UNITS;
     if (shape.type == host::UnitType::bf16) bits |= ANYGEMM_HAS_BF16_MATRIX_UNITS;
+    if (shape.type == host::UnitType::int8) bits |= ANYGEMM_HAS_INT8_MATRIX_UNITS;
   }
   return bits;
 }
@@ -87,13 +145,22 @@ uint64_t anygemm_context_capabilities(const anygemm_context* context) {
 anygemm_status anygemm_create_plan(const anygemm_context* context, const anygemm_problem* problem,
                                    const anygemm_plan_options* options, anygemm_plan** plan,
                                    anygemm_error* error) {
-  return guarded(error, [&] {
-    const anygemm_context& owner = required(context, "context");
-    anygemm_plan*& result = required(plan, "plan");
-    result = new anygemm_plan{.product = owner.context->prepare(backend::read_problem(problem),
-                                                                backend::read_plan_options(options)),
-                              .facts = owner.facts};
-  });
+  const auto read = [&] { return backend::read_problem(problem); };
+  return create_plan(context, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_packing_plan(const anygemm_context* context, const anygemm_problem* problem,
+                                           uint32_t action, const anygemm_plan_options* options,
+                                           anygemm_plan** plan, anygemm_error* error) {
+  const auto read = [&] { return backend::read_packing(problem, action); };
+  return create_plan(context, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_grouped_plan(const anygemm_context* context, const anygemm_problem* problems,
+                                           uint32_t group_count, const anygemm_plan_options* options,
+                                           anygemm_plan** plan, anygemm_error* error) {
+  const auto read = [&] { return backend::read_problems(problems, group_count); };
+  return create_plan(context, read, options, plan, error);
 }
 
 void anygemm_destroy_plan(anygemm_plan* plan) { delete plan; }
@@ -109,26 +176,37 @@ anygemm_status anygemm_least_workspace(const anygemm_context* context, const any
   });
 }
 
+anygemm_status anygemm_least_grouped_workspace(const anygemm_context* context,
+                                               const anygemm_problem* problems, uint32_t group_count,
+                                               const anygemm_plan_options* options, uint64_t* bytes,
+                                               anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::DeviceFacts& facts = *required(context, "context").facts;
+    uint64_t& result = required(bytes, "bytes");
+    result = host::least_workspace_bytes(backend::read_problems(problems, group_count), facts,
+                                         backend::read_plan_options(options));
+  });
+}
+
 anygemm_status anygemm_describe_plan(const anygemm_plan* plan, anygemm_plan_info* info,
                                      anygemm_error* error) {
   return guarded(error, [&] {
+    const anygemm_plan& described = required(plan, "plan");
+    backend::write_struct(info_of(described, described.product.plan().needs), info, "info");
+  });
+}
+
+anygemm_status anygemm_describe_group(const anygemm_plan* plan, uint32_t group, anygemm_plan_info* info,
+                                      anygemm_error* error) {
+  return guarded(error, [&] {
     const host::PreparedProduct& product = required(plan, "plan").product;
-    const auto bytes = [&](host::Operand operand) {
-      return product.plan().needs.bytes.at(static_cast<size_t>(operand));
-    };
-    anygemm_plan_info result = anygemm_plan_info_init();
-    result.kernel = product.plan().kernel.c_str();
-    result.workspace_bytes = product.plan().workspace_bytes;
-    result.least_workspace_bytes =
-        host::least_workspace_of(product.request(), *plan->facts, product.options());
-    result.a_bytes = bytes(host::Operand::a);
-    result.b_bytes = bytes(host::Operand::b);
-    result.c_bytes = bytes(host::Operand::c);
-    result.d_bytes = bytes(host::Operand::d);
-    result.bias_bytes = bytes(host::Operand::bias);
-    result.slice_count = product.plan().slices.size();
-    result.estimated_seconds = product.plan().seconds;
-    backend::write_struct(result, info, "info");
+    if (const size_t count = host::groups_in(product.request()); group >= count) {
+      backend::refuse("group",
+                      " is " + std::to_string(group) + ", but the plan has " + std::to_string(count));
+    }
+    const host::Plan& whole = product.plan();
+    backend::write_struct(info_of(*plan, group == 0 ? whole.needs : whole.later_groups.at(group - 1)), info,
+                          "info");
   });
 }
 
@@ -160,5 +238,24 @@ anygemm_status anygemm_record_slice(const anygemm_plan* plan, uint64_t slice, Vk
     const host::PreparedProduct& product = required(plan, "plan").product;
     product.record_slice(slice_index(product.plan(), slice), required_commands(commands),
                          backend::read_operands(operands));
+  });
+}
+
+anygemm_status anygemm_record_grouped(const anygemm_plan* plan, VkCommandBuffer commands,
+                                      const anygemm_operands* operands, uint32_t group_count,
+                                      anygemm_error* error) {
+  return guarded(error, [&] {
+    required(plan, "plan")
+        .product.record(required_commands(commands), backend::read_groups(operands, group_count));
+  });
+}
+
+anygemm_status anygemm_record_grouped_slice(const anygemm_plan* plan, uint64_t slice,
+                                            VkCommandBuffer commands, const anygemm_operands* operands,
+                                            uint32_t group_count, anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::PreparedProduct& product = required(plan, "plan").product;
+    product.record_slice(slice_index(product.plan(), slice), required_commands(commands),
+                         backend::read_groups(operands, group_count));
   });
 }

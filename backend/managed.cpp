@@ -55,6 +55,18 @@ std::span<Byte> host_bytes(Byte* first, uint64_t bytes, const char* name) {
   return {first, static_cast<size_t>(bytes)};
 }
 
+// `read_request` runs once the other arguments have passed.
+template <typename ReadRequest>
+anygemm_status create_plan(anygemm_device* device, const ReadRequest& read_request,
+                           const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
+  return guarded(error, [&] {
+    host::Device& opened = device_of(device);
+    anygemm_plan*& result = required(plan, "plan");
+    result = new anygemm_plan{.product = opened.prepare(read_request(), backend::read_plan_options(options)),
+                              .facts = device->context.facts};
+  });
+}
+
 }  // namespace
 
 anygemm_status anygemm_list_devices(anygemm_device_info* infos, uint32_t capacity, uint32_t* count,
@@ -141,18 +153,38 @@ anygemm_status anygemm_download(anygemm_device* device, const anygemm_buffer* bu
 anygemm_status anygemm_create_device_plan(anygemm_device* device, const anygemm_problem* problem,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {
-  return guarded(error, [&] {
-    anygemm_plan*& result = required(plan, "plan");
-    result = new anygemm_plan{.product = device_of(device).prepare(backend::read_problem(problem),
-                                                                   backend::read_plan_options(options)),
-                              .facts = device->context.facts};
-  });
+  const auto read = [&] { return backend::read_problem(problem); };
+  return create_plan(device, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_device_packing_plan(anygemm_device* device, const anygemm_problem* problem,
+                                                  uint32_t action, const anygemm_plan_options* options,
+                                                  anygemm_plan** plan, anygemm_error* error) {
+  const auto read = [&] { return backend::read_packing(problem, action); };
+  return create_plan(device, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_device_grouped_plan(anygemm_device* device, const anygemm_problem* problems,
+                                                  uint32_t group_count, const anygemm_plan_options* options,
+                                                  anygemm_plan** plan, anygemm_error* error) {
+  const auto read = [&] { return backend::read_problems(problems, group_count); };
+  return create_plan(device, read, options, plan, error);
 }
 
 anygemm_status anygemm_enqueue(anygemm_device* device, const anygemm_plan* plan,
                                const anygemm_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
     device_of(device).enqueue(required(plan, "plan").product, backend::read_operands(operands));
+  });
+}
+
+anygemm_status anygemm_enqueue_grouped(anygemm_device* device, const anygemm_plan* plan,
+                                       const anygemm_operands* operands, uint32_t group_count,
+                                       anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::PreparedProduct& product = required(plan, "plan").product;
+    product.check_group_count(group_count);
+    device_of(device).enqueue(product, backend::read_operands(operands, group_count));
   });
 }
 

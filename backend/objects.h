@@ -3,6 +3,8 @@
 #include <anygemm.h>
 
 #include <memory>
+#include <mutex>
+#include <optional>
 
 #include "host/runtime/context.h"
 #include "host/runtime/device.h"
@@ -22,8 +24,13 @@ struct anygemm_context {
 };
 
 struct anygemm_plan {
+  // It costs as much as planning, so it is found when first asked for, and not again for each group.
+  [[nodiscard]] uint64_t least_workspace_bytes() const;
+
   anygemm::host::PreparedProduct product;
   std::shared_ptr<const anygemm::host::DeviceFacts> facts;
+  mutable std::mutex mutex;
+  mutable std::optional<uint64_t> least_workspace;
 };
 
 struct anygemm_device {

@@ -66,7 +66,33 @@ ANYGEMM_API const char* anygemm_status_name(anygemm_status status);
 /* ---- Problems ---- */
 
 typedef uint32_t anygemm_type;
-enum { ANYGEMM_F32 = 0, ANYGEMM_F16 = 1, ANYGEMM_BF16 = 2, ANYGEMM_F64 = 3 };
+enum {
+  ANYGEMM_F32 = 0,
+  ANYGEMM_F16 = 1,
+  ANYGEMM_BF16 = 2,
+  ANYGEMM_F64 = 3,
+  ANYGEMM_I8 = 4,
+  ANYGEMM_I32 = 5,
+  /* Quantized weights: ggml's blocks, as they lie in a GGUF file. */
+  ANYGEMM_Q4_0 = 6,
+  ANYGEMM_Q5_0 = 7,
+  ANYGEMM_Q8_0 = 8,
+  ANYGEMM_Q4_K = 9,
+  ANYGEMM_Q5_K = 10,
+  ANYGEMM_Q6_K = 11,
+  ANYGEMM_IQ4_NL = 12,
+  ANYGEMM_IQ4_XS = 13,
+  ANYGEMM_MXFP4 = 14,
+  /* Quantized weights: unsigned codes of 4 bits (the low half of a byte first) or 8, in blocks of 32. A
+   * weight is scale * (code - zero point), both of its group, from arrays of their own. */
+  ANYGEMM_W4 = 15,
+  ANYGEMM_W8 = 16
+};
+
+/* The elements and the bytes of one block. A type that is not quantized has blocks of one element. Both are 0
+ * for a type that the library does not know. */
+ANYGEMM_API uint32_t anygemm_block_elements(anygemm_type type);
+ANYGEMM_API uint32_t anygemm_block_bytes(anygemm_type type);
 
 enum { ANYGEMM_ROW_MAJOR = 0, ANYGEMM_COLUMN_MAJOR = 1 };
 
@@ -81,30 +107,51 @@ enum {
   ANYGEMM_ACTIVATION_SILU = 3
 };
 
-/* The type of the sums. The default is f64 for an f64 product and otherwise f32; the other of the two is
+/* The type of the sums. The default is f64 for f64 inputs, i32 for i8, and otherwise f32; any other is
  * ANYGEMM_UNSUPPORTED. */
-enum { ANYGEMM_ACCUMULATOR_DEFAULT = 0, ANYGEMM_ACCUMULATOR_F32 = 1, ANYGEMM_ACCUMULATOR_F64 = 2 };
+enum {
+  ANYGEMM_ACCUMULATOR_DEFAULT = 0,
+  ANYGEMM_ACCUMULATOR_F32 = 1,
+  ANYGEMM_ACCUMULATOR_F64 = 2,
+  ANYGEMM_ACCUMULATOR_I32 = 3
+};
 
-/* Bits: the types to which A and B may be rounded, which lets an f32 input use matrix units. */
-enum { ANYGEMM_NARROW_TO_F16 = 1, ANYGEMM_NARROW_TO_BF16 = 2 };
+/* Bits: the types to which A and B may be rounded, which lets f32 and quantized inputs use matrix units. INT8
+ * is for B against a quantized A: each 32 values along k become bytes under one scale, which lets a GPU
+ * without matrix units use its integer dot products. */
+enum { ANYGEMM_NARROW_TO_F16 = 1, ANYGEMM_NARROW_TO_BF16 = 2, ANYGEMM_NARROW_TO_INT8 = 4 };
+
+/* Bits: the optional arrays that go with A and B. None has gaps. "Matrix" counts the matrices that the
+ * operand's batch strides, or its experts, tell apart, the inner batch index fastest.
+ * - Of w4 and w8: a_scales is [matrix][m][group] of group_scale_type, with or without its bit. a_zeros is
+ *   [matrix][m][group] of unsigned bytes; without it the zero point is 8 for w4 and 128 for w8.
+ * - Of i8, unless D is i32: a_scales is f32 [matrix][m], and b_scales is f32 [matrix][n]. */
+enum { ANYGEMM_WITH_A_SCALES = 1, ANYGEMM_WITH_A_ZEROS = 2, ANYGEMM_WITH_B_SCALES = 4 };
 
 /* How a matrix lies in memory. Strides count elements. Batch (i, j) starts at element
  *     i / batch_divisor[0] * batch_stride[0] + j / batch_divisor[1] * batch_stride[1]
- * so a stride of 0 shares one matrix among all batches, and a divisor of g shares each among g. */
+ * so a stride of 0 shares one matrix among all batches, and a divisor of g shares each among g.
+ * A quantized A has its blocks along k, so it is row-major, or column-major and transposed. k and its strides
+ * are whole blocks. */
 typedef struct anygemm_matrix {
   anygemm_type type;
-  uint32_t layout;     /* Of the matrix as stored. */
-  uint32_t transposed; /* 0, or 1 if the stored matrix is the transpose of the one in the formula. */
-  uint32_t reserved;
+  uint32_t layout;            /* Of the matrix as stored. */
+  uint32_t transposed;        /* 0, or 1 if the stored matrix is the transpose of the one in the formula. */
+  uint32_t packing;           /* 0, except in the description that a packing plan gives. */
   uint64_t leading_dimension; /* From one stored row (or column) to the next; 0 if there is no gap. */
   uint64_t batch_stride[2];
   uint64_t batch_divisor[2];
 } anygemm_matrix;
 
 /* op(A) is m x k, op(B) is k x n, and C and D are m x n. Each size is at most 2^31.
- * f32, f16 and bf16 mix freely; f64 mixes with nothing. No two elements of D may share memory.
+ * f32, f16 and bf16 mix freely, and A may be quantized beside them; f64 mixes with nothing.
+ * No two elements of D may share memory.
  * beta = 0 does not read C. alpha = 0 or k = 0 does not read A or B. With no element in D, nothing happens.
- * The same plan gives the same bits every time. */
+ * The same plan gives the same bits every time.
+ *
+ * An i8 A goes with an i8 B, and their sums are exact while they fit i32. An i32 D takes i32 C and bias,
+ * whole alpha and beta, and ReLU at most, and wraps. Any other D (f32, f16, bf16, or i8 rounded to nearest
+ * even and saturated) is computed in f32, from sum * a_scales[row] * b_scales[column]. */
 typedef struct anygemm_problem {
   uint32_t struct_size;
   uint32_t reserved;
@@ -117,9 +164,21 @@ typedef struct anygemm_problem {
   uint32_t activation;
   uint32_t accumulator;
   uint64_t narrowing;
+  uint64_t side_arrays;          /* ANYGEMM_WITH_* */
+  uint32_t group_size;           /* Of w4 and w8, along k: 32, 64, 128, or 0 for a whole row. Otherwise 0. */
+  anygemm_type group_scale_type; /* f16 or bf16. */
+  /* Routing, if `experts` is not 0. Batch (i, j) takes the A of expert
+   *     ids[i * id_stride[0] + j * id_stride[1]]
+   * an i32 that is read on the device when the product runs. Ids may repeat. Experts lie a.batch_stride[0]
+   * apart, and A's other batch fields are ignored. For an id that is negative or not below `experts`, nothing
+   * is read of A or B and the sums are zero: that batch of D is activation(beta * C + bias). */
+  uint64_t experts;
+  uint64_t id_stride[2];
+  uint64_t b_period; /* If not 0, a routed B takes i modulo this, before its divisor. */
 } anygemm_problem;
 
-/* D = A * B: one batch, all of one type, row-major, without gaps. */
+/* D = A * B: one batch, row-major, without gaps. All have A's type, except that a quantized A gets f32
+ * elsewhere, and i8 inputs get i32. */
 static inline anygemm_problem anygemm_problem_init(anygemm_type type, uint64_t m, uint64_t n, uint64_t k) {
   anygemm_problem problem;
   memset(&problem, 0, sizeof problem);
@@ -128,10 +187,13 @@ static inline anygemm_problem anygemm_problem_init(anygemm_type type, uint64_t m
   problem.n = n;
   problem.k = k;
   problem.batch_count[0] = problem.batch_count[1] = 1;
-  problem.a.type = problem.bias_type = type;
+  if (type <= ANYGEMM_I32) problem.a.type = problem.bias_type = type;
   problem.a.batch_divisor[0] = problem.a.batch_divisor[1] = 1;
   problem.b = problem.c = problem.d = problem.a;
+  problem.a.type = type;
+  if (type == ANYGEMM_I8) problem.c.type = problem.d.type = problem.bias_type = ANYGEMM_I32;
   problem.alpha = 1;
+  problem.group_scale_type = ANYGEMM_F16;
   return problem;
 }
 
@@ -143,18 +205,20 @@ typedef struct anygemm_span {
   uint64_t bytes;
 } anygemm_span;
 
-/* Spans that the problem does not use are ignored. A matrix is aligned to its element, and the workspace to
- * 16 bytes. D may be C, if their elements have one size and lie alike. Otherwise no element of D, and no byte
- * of the workspace, may belong to another operand.
+/* Spans that the problem does not use are ignored. An array is aligned to its element; a quantized A to the
+ * largest power of two, up to 16, that divides its block's bytes; a packed operand and the workspace to 16
+ * bytes. D may be C, if their elements have one size and lie alike. Otherwise no element of D, and no byte of
+ * the workspace, may belong to another operand.
  *
- * Shaders read whole aligned 32-bit words. So the words that hold the first and last element of a 16-bit
- * operand must lie inside its buffer, as they do if the buffer's size is a multiple of 4. Where an element of
- * a 16-bit D shares its word with something else, it is written by integer atomics on that word. The other
- * half keeps its value, but nothing except another product may write that half at the same time. */
+ * Shaders read whole aligned 32-bit words. So the words that hold the first and last byte of an operand must
+ * lie inside its buffer, as they do if the buffer's size is a multiple of 4. Where an element of an 8-bit or
+ * 16-bit D shares its word with something else, it is written by integer atomics on that word. The rest keeps
+ * its value, but nothing except another product may write it at the same time. */
 typedef struct anygemm_operands {
   uint32_t struct_size;
   uint32_t reserved;
   anygemm_span a, b, c, d, bias;
+  anygemm_span a_scales, a_zeros, b_scales, ids;
   anygemm_span workspace; /* Scratch: its contents matter neither before nor after a product. */
   /* Optional: a 32-bit counter to which each workgroup adds 1 as it ends. Against anygemm_slice_info's
    * `marks`, it shows work that a driver dropped while reporting success. */
@@ -247,7 +311,13 @@ ANYGEMM_API anygemm_status anygemm_create_context(const anygemm_vulkan* vulkan, 
 ANYGEMM_API void anygemm_destroy_context(anygemm_context* context);
 
 /* Bits for what is enabled beyond the baseline. */
-enum { ANYGEMM_HAS_F64 = 1, ANYGEMM_HAS_F16_MATRIX_UNITS = 2, ANYGEMM_HAS_BF16_MATRIX_UNITS = 4 };
+enum {
+  ANYGEMM_HAS_F64 = 1,
+  ANYGEMM_HAS_F16_MATRIX_UNITS = 2,
+  ANYGEMM_HAS_BF16_MATRIX_UNITS = 4,
+  ANYGEMM_HAS_INT8_MATRIX_UNITS = 8,
+  ANYGEMM_HAS_INT8_DOT_PRODUCT = 16
+};
 ANYGEMM_API uint64_t anygemm_context_capabilities(const anygemm_context* context);
 
 typedef struct anygemm_plan_options {
@@ -257,8 +327,8 @@ typedef struct anygemm_plan_options {
   double slice_seconds;  /* The time budget of one slice; 0 for a single slice. */
   double slowness;       /* The device's measured time over the estimate of a plan with slowness 1. */
   uint64_t workspace_limit;
-  /* A kernel's name as anygemm_plan_info gives it, or a family: "scalar", "vector" or "matrix". Names may
-   * change between releases. NULL lets the planner choose. */
+  /* A kernel's name as anygemm_plan_info gives it, or a family: "scalar", "vector", "matrix" or "dot". Names
+   * may change between releases. NULL lets the planner choose. */
   const char* forced_kernel;
   const char* const* avoided_kernels; /* Names without their "/split", or families. */
   uint64_t avoided_kernel_count;
@@ -297,8 +367,13 @@ typedef struct anygemm_plan_info {
   uint64_t workspace_bytes;
   uint64_t least_workspace_bytes;
   uint64_t a_bytes, b_bytes, c_bytes, d_bytes, bias_bytes; /* What each span must hold; 0 if it is unused. */
-  uint64_t slice_count;                                    /* 0 if D has no element. */
+  uint64_t a_scales_bytes, a_zeros_bytes, b_scales_bytes, ids_bytes;
+  uint64_t slice_count; /* 0 if D has no element. */
   double estimated_seconds;
+  uint64_t group_count; /* 1 unless the plan is grouped. The sizes of spans are then those of group 0. */
+  /* Of a packing plan, and otherwise zero: the packed operand's size, and its description. */
+  uint64_t packed_bytes;
+  anygemm_matrix packed;
 } anygemm_plan_info;
 
 static inline anygemm_plan_info anygemm_plan_info_init(void) {
@@ -344,6 +419,56 @@ static inline anygemm_slice_info anygemm_slice_info_init(void) {
 
 ANYGEMM_API anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice,
                                                   anygemm_slice_info* info, anygemm_error* error);
+
+/* ---- Packing ----
+ * Optional. A packing plan rewrites A (weights, once) or B (activations that several products share) in the
+ * order that is fastest on this device. `problem` describes the plain operand, to pack it and to unpack it.
+ * The plan is recorded or enqueued like any other, and needs no workspace. In both directions the plain
+ * operand is in operands.a or operands.b, with a_scales and a_zeros for w4 and w8, and the packed one is in
+ * operands.d.
+ *
+ * A later problem takes anygemm_plan_info's `packed` as its a or b. It may differ from `problem` in
+ * everything but that operand, k, the types of A and B, and the narrowing; a B that was packed for one
+ * quantized A serves any other. The batch strides of a packed operand count whole matrices. A packed w4 or w8
+ * holds its scales and zero points.
+ *
+ * Packed A is at most 5% larger, and unpacks to the same bytes. B is rounded where the narrowing allows, and
+ * cannot then be unpacked. Packed bytes suit only the device, driver, enabled features and version of anygemm
+ * that wrote them: do not store them. `options` may be NULL; only its time budget, slowness and load limit
+ * count. */
+enum { ANYGEMM_PACK_A = 0, ANYGEMM_UNPACK_A = 1, ANYGEMM_PACK_B = 2, ANYGEMM_UNPACK_B = 3 };
+ANYGEMM_API anygemm_status anygemm_create_packing_plan(const anygemm_context* context,
+                                                       const anygemm_problem* problem, uint32_t action,
+                                                       const anygemm_plan_options* options,
+                                                       anygemm_plan** plan, anygemm_error* error);
+
+/* ---- Grouped products ----
+ * Up to 2^20 products in one launch, each with operands of its own. They may differ in m, n, k, leading
+ * dimensions, alpha and beta, and in nothing else; none has batches or routing. No group may read or write an
+ * element of another's D. The workspace and the marks are those in operands[0].
+ *
+ * `problems` and `operands` are arrays of group_count structs with one struct_size, which is their stride;
+ * with no group they may be NULL. Otherwise these functions are like those for one product. */
+ANYGEMM_API anygemm_status anygemm_create_grouped_plan(const anygemm_context* context,
+                                                       const anygemm_problem* problems, uint32_t group_count,
+                                                       const anygemm_plan_options* options,
+                                                       anygemm_plan** plan, anygemm_error* error);
+ANYGEMM_API anygemm_status anygemm_least_grouped_workspace(const anygemm_context* context,
+                                                           const anygemm_problem* problems,
+                                                           uint32_t group_count,
+                                                           const anygemm_plan_options* options,
+                                                           uint64_t* bytes, anygemm_error* error);
+/* anygemm_describe_plan, with the sizes of this group's spans. */
+ANYGEMM_API anygemm_status anygemm_describe_group(const anygemm_plan* plan, uint32_t group,
+                                                  anygemm_plan_info* info, anygemm_error* error);
+ANYGEMM_API anygemm_status anygemm_record_grouped(const anygemm_plan* plan,
+                                                  struct VkCommandBuffer_T* commands,
+                                                  const anygemm_operands* operands, uint32_t group_count,
+                                                  anygemm_error* error);
+ANYGEMM_API anygemm_status anygemm_record_grouped_slice(const anygemm_plan* plan, uint64_t slice,
+                                                        struct VkCommandBuffer_T* commands,
+                                                        const anygemm_operands* operands,
+                                                        uint32_t group_count, anygemm_error* error);
 
 /* ---- The managed layer ----
  * A device has one queue. Work runs in the order of the calls, and each piece sees what earlier ones wrote.
@@ -430,14 +555,16 @@ ANYGEMM_API anygemm_status anygemm_describe_device(const anygemm_device* device,
                                                    anygemm_error* error);
 
 /* Matrices in host memory, each with the bytes that may be touched. The rules of anygemm_operands hold,
- * except that no byte outside the elements of D is written and none outside these ranges is read. */
+ * except that no byte outside the elements of D is written, none outside these ranges is read, a quantized A
+ * needs no alignment, and no operand may be packed. */
 typedef struct anygemm_host_operands {
   uint32_t struct_size;
   uint32_t reserved;
   const void *a, *b, *c;
   void* d;
-  const void* bias;
+  const void *bias, *a_scales, *a_zeros, *b_scales, *ids;
   uint64_t a_bytes, b_bytes, c_bytes, d_bytes, bias_bytes;
+  uint64_t a_scales_bytes, a_zeros_bytes, b_scales_bytes, ids_bytes;
 } anygemm_host_operands;
 
 static inline anygemm_host_operands anygemm_host_operands_init(const void* a, uint64_t a_bytes, const void* b,
@@ -455,8 +582,8 @@ static inline anygemm_host_operands anygemm_host_operands_init(const void* a, ui
 }
 
 /* Uploads, multiplies and downloads; D is complete on return. Matrices that exceed the device's memory are
- * multiplied in pieces. Where that cuts k, each piece adds one rounding of the sums, and a device that fails
- * between pieces leaves D partly written. `options` may be NULL. */
+ * multiplied in pieces. Where that cuts k, each piece adds one rounding of float sums, and a device that
+ * fails between pieces leaves D partly written. `options` may be NULL. */
 ANYGEMM_API anygemm_status anygemm_multiply_host(anygemm_device* device, const anygemm_problem* problem,
                                                  const anygemm_plan_options* options,
                                                  const anygemm_host_operands* operands, anygemm_error* error);
@@ -495,6 +622,20 @@ ANYGEMM_API anygemm_status anygemm_enqueue(anygemm_device* device, const anygemm
 ANYGEMM_API anygemm_status anygemm_multiply(anygemm_device* device, const anygemm_problem* problem,
                                             const anygemm_plan_options* options,
                                             const anygemm_operands* operands, anygemm_error* error);
+
+/* The managed forms of a packing plan, a grouped plan and anygemm_record_grouped. */
+ANYGEMM_API anygemm_status anygemm_create_device_packing_plan(anygemm_device* device,
+                                                              const anygemm_problem* problem, uint32_t action,
+                                                              const anygemm_plan_options* options,
+                                                              anygemm_plan** plan, anygemm_error* error);
+ANYGEMM_API anygemm_status anygemm_create_device_grouped_plan(anygemm_device* device,
+                                                              const anygemm_problem* problems,
+                                                              uint32_t group_count,
+                                                              const anygemm_plan_options* options,
+                                                              anygemm_plan** plan, anygemm_error* error);
+ANYGEMM_API anygemm_status anygemm_enqueue_grouped(anygemm_device* device, const anygemm_plan* plan,
+                                                   const anygemm_operands* operands, uint32_t group_count,
+                                                   anygemm_error* error);
 
 /* Waits for everything submitted so far, and reports its failure. */
 ANYGEMM_API anygemm_status anygemm_wait(anygemm_device* device, anygemm_error* error);

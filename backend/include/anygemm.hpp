@@ -30,6 +30,12 @@ void call(Function* function, Arguments... arguments) {
   if (function(arguments..., &error) != ANYGEMM_OK) throw Error(error.status, &error.message[0]);
 }
 
+// A count past 32 bits stays too large, and is refused.
+template <typename Struct>
+uint32_t count_of(const std::vector<Struct>& groups) {
+  return static_cast<uint32_t>(std::min<uint64_t>(groups.size(), UINT32_MAX));
+}
+
 template <typename Object, void (*Destroy)(Object*)>
 class Handle {
  public:
@@ -76,10 +82,29 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   Plan(anygemm_device* device, const anygemm_problem& problem,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_plan, device, &problem, &options) {}
+  // `action` is ANYGEMM_PACK_A or one of its kin.
+  Plan(const anygemm_context* context, const anygemm_problem& problem, uint32_t action,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_packing_plan, context, &problem, action, &options) {}
+  Plan(anygemm_device* device, const anygemm_problem& problem, uint32_t action,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_packing_plan, device, &problem, action, &options) {}
+  Plan(const anygemm_context* context, const std::vector<anygemm_problem>& groups,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_grouped_plan, context, groups.data(), detail::count_of(groups), &options) {}
+  Plan(anygemm_device* device, const std::vector<anygemm_problem>& groups,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_grouped_plan, device, groups.data(), detail::count_of(groups),
+               &options) {}
 
   [[nodiscard]] anygemm_plan_info info() const {
     anygemm_plan_info result = anygemm_plan_info_init();
     detail::call(anygemm_describe_plan, get(), &result);
+    return result;
+  }
+  [[nodiscard]] anygemm_plan_info group_info(uint32_t group) const {
+    anygemm_plan_info result = anygemm_plan_info_init();
+    detail::call(anygemm_describe_group, get(), group, &result);
     return result;
   }
   [[nodiscard]] anygemm_slice_info slice_info(uint64_t slice) const {
@@ -93,6 +118,14 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   void record_slice(uint64_t slice, VkCommandBuffer_T* commands, const anygemm_operands& operands) const {
     detail::call(anygemm_record_slice, get(), slice, commands, &operands);
   }
+  void record(VkCommandBuffer_T* commands, const std::vector<anygemm_operands>& groups) const {
+    detail::call(anygemm_record_grouped, get(), commands, groups.data(), detail::count_of(groups));
+  }
+  void record_slice(uint64_t slice, VkCommandBuffer_T* commands,
+                    const std::vector<anygemm_operands>& groups) const {
+    detail::call(anygemm_record_grouped_slice, get(), slice, commands, groups.data(),
+                 detail::count_of(groups));
+  }
 };
 
 class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> {
@@ -103,6 +136,22 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
   [[nodiscard]] Plan plan(const anygemm_problem& problem,
                           const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     return {get(), problem, options};
+  }
+  [[nodiscard]] Plan plan(const std::vector<anygemm_problem>& groups,
+                          const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), groups, options};
+  }
+  [[nodiscard]] Plan packing_plan(const anygemm_problem& problem, uint32_t action,
+                                  const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), problem, action, options};
+  }
+  [[nodiscard]] uint64_t least_workspace(
+      const std::vector<anygemm_problem>& groups,
+      const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    uint64_t bytes = 0;
+    detail::call(anygemm_least_grouped_workspace, get(), groups.data(), detail::count_of(groups), &options,
+                 &bytes);
+    return bytes;
   }
   [[nodiscard]] uint64_t least_workspace(
       const anygemm_problem& problem,
@@ -149,6 +198,17 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
   [[nodiscard]] Plan plan(const anygemm_problem& problem,
                           const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), problem, options};
+  }
+  [[nodiscard]] Plan plan(const std::vector<anygemm_problem>& groups,
+                          const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    return {get(), groups, options};
+  }
+  [[nodiscard]] Plan packing_plan(const anygemm_problem& problem, uint32_t action,
+                                  const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    return {get(), problem, action, options};
+  }
+  void enqueue(const Plan& product, const std::vector<anygemm_operands>& groups) {
+    detail::call(anygemm_enqueue_grouped, get(), product.get(), groups.data(), detail::count_of(groups));
   }
   void enqueue(const Plan& product, const anygemm_operands& operands) {
     detail::call(anygemm_enqueue, get(), product.get(), &operands);

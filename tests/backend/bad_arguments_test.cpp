@@ -38,14 +38,34 @@ const std::vector<Fault<anygemm_problem>> kProblemFaults{
     {"a.type", [](auto& p) { p.a.type = 1000; }},
     {"b.layout", [](auto& p) { p.b.layout = 2; }},
     {"c.transposed", [](auto& p) { p.c.transposed = 2; }},
-    {"d.reserved", [](auto& p) { p.d.reserved = 1; }},
+    {"d is packed", [](auto& p) { p.d.packing = 1; }},
+    {"a.packing", [](auto& p) { p.a.packing = 1000; }},
+    {"k is 7, which is not a whole number of q4_0 blocks", [](auto& p) { p.a.type = ANYGEMM_Q4_0; }},
+    {"b is q8_0", [](auto& p) { p.b.type = ANYGEMM_Q8_0; }},
+    {"a is i8", [](auto& p) { p.a.type = ANYGEMM_I8; }},
+    {"group size is 48",
+     [](auto& p) {
+       p = anygemm_problem_init(ANYGEMM_W4, 5, 6, 96);
+       p.group_size = 48;
+     }},
+    {"problem.group_scale_type",
+     [](auto& p) {
+       p.a.type = ANYGEMM_W8;
+       p.group_scale_type = 1000;
+     }},
+    {"problem.group_size", [](auto& p) { p.group_size = 32; }},
+    {"problem.side_arrays", [](auto& p) { p.side_arrays = 8; }},
+    {"a_zeros", [](auto& p) { p.side_arrays = ANYGEMM_WITH_A_ZEROS; }},
+    {"b_scales", [](auto& p) { p.side_arrays = ANYGEMM_WITH_B_SCALES; }},
+    {"experts", [](auto& p) { p.experts = UINT64_MAX; }},
     {"a is f64", [](auto& p) { p.a.type = ANYGEMM_F64; }},
     {"problem.bias is", [](auto& p) { p.bias = 3; }},
     {"problem.bias_type", [](auto& p) { p.bias_type = UINT32_MAX; }},
     {"problem.activation", [](auto& p) { p.activation = 4; }},
     {"problem.narrowing", [](auto& p) { p.narrowing = uint64_t{1} << 40; }},
-    {"problem.accumulator", [](auto& p) { p.accumulator = 3; }},
+    {"problem.accumulator", [](auto& p) { p.accumulator = 4; }},
     {"problem.accumulator", [](auto& p) { p.accumulator = ANYGEMM_ACCUMULATOR_F64; }, ANYGEMM_UNSUPPORTED},
+    {"problem.accumulator", [](auto& p) { p.accumulator = ANYGEMM_ACCUMULATOR_I32; }, ANYGEMM_UNSUPPORTED},
 };
 
 const std::vector<Fault<anygemm_plan_options>> kOptionFaults{
@@ -114,7 +134,7 @@ struct GoodArguments : ApiFixture {
   Case test_case{problem_with_every_operand()};
   anygemm_problem problem = public_problem(test_case.problem());
   Plan plan = device.plan(problem);
-  UploadedCase uploaded{device, test_case, plan.info().workspace_bytes};
+  CaseInBuffers uploaded{device, test_case, plan.info().workspace_bytes};
   std::vector<std::byte> host_d = test_case.bytes(Operand::d);
   anygemm_host_operands host_operands = public_host_operands(test_case, host_d);
   anygemm_error error{};

@@ -115,7 +115,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "Recorded commands replay on new data", "[api]
   CHECK(info.c_bytes == 0);
   REQUIRE(info.workspace_bytes > 0);
 
-  UploadedCase uploaded(device, first, info.workspace_bytes);
+  CaseInBuffers uploaded(device, first, info.workspace_bytes);
   const EngineCommands commands(vulkan);
   anygemm_operands short_workspace = uploaded.operands;
   --short_workspace.workspace.bytes;
@@ -143,7 +143,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "A plan keeps to the least workspace, and no l
   const Plan plan = context.plan(problem, options);
   CHECK(plan.info().least_workspace_bytes == options.workspace_limit);
   CHECK(plan.info().workspace_bytes <= options.workspace_limit);
-  const UploadedCase uploaded(device, test_case, options.workspace_limit);
+  const CaseInBuffers uploaded(device, test_case, options.workspace_limit);
   device.submit([&](VkCommandBuffer commands) { plan.record(commands, uploaded.operands); }, 0);
   uploaded.check_result(test_case);
 
@@ -170,7 +170,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "Slices submitted apart give the same bits and
   const Case test_case(f32_problem(300, 280, 96));
   const anygemm_problem problem = public_problem(test_case.problem());
   const Plan whole = context.plan(problem);
-  const UploadedCase at_once(device, test_case, whole.info().workspace_bytes);
+  const CaseInBuffers at_once(device, test_case, whole.info().workspace_bytes);
   device.submit([&](VkCommandBuffer commands) { whole.record(commands, at_once.operands); }, 0);
   at_once.check_result(test_case);
 
@@ -179,7 +179,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "Slices submitted apart give the same bits and
   const Plan sliced = context.plan(problem, options);
   const anygemm_plan_info info = sliced.info();
   REQUIRE(info.slice_count > 1);
-  UploadedCase in_slices(device, test_case, info.workspace_bytes);
+  CaseInBuffers in_slices(device, test_case, info.workspace_bytes);
   const Buffer counter = device.allocate(4);
   uint32_t expected_marks = 0;
   device.upload(counter, 0, &expected_marks, 4);
@@ -202,7 +202,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "Eight threads plan and record at once", "[api
   const anygemm_problem problem = public_problem(shape);
   const Plan shared = Context(vulkan).plan(problem);  // It outlives that context.
   std::deque<Case> cases;
-  std::deque<UploadedCase> uploads;
+  std::deque<CaseInBuffers> uploads;
   std::deque<EngineCommands> commands;
   for (uint64_t i = 0; i < kThreads; ++i) {
     uploads.emplace_back(device, cases.emplace_back(shape, CaseOptions{.seed = i}),

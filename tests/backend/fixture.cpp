@@ -25,7 +25,7 @@ anygemm_matrix public_matrix(const host::MatrixDesc& desc) {
   return {.type = static_cast<anygemm_type>(desc.type),
           .layout = static_cast<uint32_t>(desc.layout),
           .transposed = desc.transposed ? 1U : 0U,
-          .reserved = 0,
+          .packing = static_cast<uint32_t>(desc.packing),
           .leading_dimension = desc.leading_dimension,
           .batch_stride = {desc.batch_stride[0], desc.batch_stride[1]},
           .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
@@ -50,6 +50,17 @@ anygemm_problem public_problem(const host::Problem& problem) {
   result.activation = static_cast<uint32_t>(problem.activation);
   if (problem.narrowing.f16) result.narrowing |= ANYGEMM_NARROW_TO_F16;
   if (problem.narrowing.bf16) result.narrowing |= ANYGEMM_NARROW_TO_BF16;
+  if (problem.narrowing.int8) result.narrowing |= ANYGEMM_NARROW_TO_INT8;
+  if (problem.has_a_scales) result.side_arrays |= ANYGEMM_WITH_A_SCALES;
+  if (problem.has_b_scales) result.side_arrays |= ANYGEMM_WITH_B_SCALES;
+  if (is_groupwise(problem.a.type)) {
+    if (problem.groups.has_zeros) result.side_arrays |= ANYGEMM_WITH_A_ZEROS;
+    result.group_size = problem.groups.size;
+    result.group_scale_type = static_cast<anygemm_type>(problem.groups.scale_type);
+  }
+  result.experts = problem.routing.experts;
+  std::ranges::copy(problem.routing.id_stride, std::begin(result.id_stride));
+  result.b_period = problem.routing.b_period;
   return result;
 }
 
@@ -61,12 +72,19 @@ anygemm_host_operands public_host_operands(const Case& test_case, std::vector<st
       &d_bytes.at(test_case.offset(Operand::d)), spans[Operand::d].bytes);
   operands.c = test_case.options().d_is_c ? static_cast<const void*>(operands.d) : first(Operand::c);
   operands.c_bytes = spans[Operand::c].bytes;
-  operands.bias = first(Operand::bias);
-  operands.bias_bytes = spans[Operand::bias].bytes;
+  const auto set = [&](Operand operand, const void*& pointer, uint64_t& bytes) {
+    bytes = spans[operand].bytes;
+    if (bytes != 0) pointer = first(operand);
+  };
+  set(Operand::bias, operands.bias, operands.bias_bytes);
+  set(Operand::a_scales, operands.a_scales, operands.a_scales_bytes);
+  set(Operand::a_zeros, operands.a_zeros, operands.a_zeros_bytes);
+  set(Operand::b_scales, operands.b_scales, operands.b_scales_bytes);
+  set(Operand::ids, operands.ids, operands.ids_bytes);
   return operands;
 }
 
-UploadedCase::UploadedCase(Device& device, const Case& test_case, uint64_t workspace_bytes)
+CaseInBuffers::CaseInBuffers(Device& device, const Case& test_case, uint64_t workspace_bytes)
     : device_(device) {
   for (const Operand operand : kCaseOperands) {
     buffers_.emplace(operand, device.allocate(test_case.bytes(operand).size()));
@@ -82,25 +100,29 @@ UploadedCase::UploadedCase(Device& device, const Case& test_case, uint64_t works
   operands.c = span(Operand::c);
   operands.d = span(Operand::d);
   operands.bias = span(Operand::bias);
+  operands.a_scales = span(Operand::a_scales);
+  operands.a_zeros = span(Operand::a_zeros);
+  operands.b_scales = span(Operand::b_scales);
+  operands.ids = span(Operand::ids);
   if (workspace_bytes == 0) return;
   operands.workspace =
       buffers_.emplace(Operand::workspace, device.allocate(workspace_bytes)).first->second.span();
 }
 
-void UploadedCase::upload(const Case& test_case) {
+void CaseInBuffers::upload(const Case& test_case) {
   for (const Operand operand : kCaseOperands) {
     device_.upload(buffers_.at(operand), 0, test_case.bytes(operand).data(), test_case.bytes(operand).size());
   }
 }
 
-std::vector<std::byte> UploadedCase::download_d() const {
-  const Buffer& d = buffers_.at(Operand::d);
-  std::vector<std::byte> bytes(d.span().bytes);
-  device_.download(d, 0, bytes.data(), bytes.size());
+std::vector<std::byte> CaseInBuffers::download(Operand operand) const {
+  const Buffer& buffer = buffers_.at(operand);
+  std::vector<std::byte> bytes(buffer.span().bytes);
+  device_.download(buffer, 0, bytes.data(), bytes.size());
   return bytes;
 }
 
-void UploadedCase::check_result(const Case& test_case) const { test::check_result(test_case, download_d()); }
+void CaseInBuffers::check_result(const Case& test_case) const { test::check_result(test_case, download_d()); }
 
 void check_result(const Case& test_case, const std::vector<std::byte>& d_bytes) {
   const Verdict verdict = test_case.verdict(d_bytes);

@@ -21,17 +21,28 @@ class ApiFixture {
   Device device;
 };
 
+// A struct as a later version of the header might have it.
+template <typename Struct>
+struct Longer {
+  explicit Longer(const Struct& value, uint64_t later_field = 0) : known(value), later(later_field) {
+    known.struct_size = sizeof *this;
+  }
+  Struct known;
+  uint64_t later;
+};
+
 anygemm_problem public_problem(const host::Problem& problem);
 anygemm_host_operands public_host_operands(const Case& test_case, std::vector<std::byte>& d_bytes);
 
 // A case's bytes, guards included, in buffers.
-class UploadedCase {
+class CaseInBuffers {
  public:
-  UploadedCase(Device& device, const Case& test_case, uint64_t workspace_bytes = 0);
+  CaseInBuffers(Device& device, const Case& test_case, uint64_t workspace_bytes = 0);
 
   // Puts the bytes of another case with the same problem in their place.
   void upload(const Case& test_case);
-  [[nodiscard]] std::vector<std::byte> download_d() const;
+  [[nodiscard]] std::vector<std::byte> download(host::Operand operand) const;
+  [[nodiscard]] std::vector<std::byte> download_d() const { return download(host::Operand::d); }
   void check_result(const Case& test_case) const;
 
   anygemm_operands operands = anygemm_operands_init();

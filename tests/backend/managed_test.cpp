@@ -44,7 +44,7 @@ TEST_CASE_METHOD(ApiFixture, "Random problems come out right on host memory and 
     device.multiply(problem, public_host_operands(test_case, d));
     check_result(test_case, d);
 
-    const UploadedCase uploaded(device, test_case);
+    const CaseInBuffers uploaded(device, test_case);
     device.multiply(problem, uploaded.operands);
     uploaded.check_result(test_case);
   }
@@ -54,7 +54,7 @@ TEST_CASE_METHOD(ApiFixture, "A device's plan runs again on new data", "[api][de
   const Case first(f32_problem(33, 17, 40), {.seed = 1});
   const Case second(first.problem(), {.seed = 2});
   const Plan plan = device.plan(public_problem(first.problem()));
-  UploadedCase uploaded(device, first);
+  CaseInBuffers uploaded(device, first);
   device.enqueue(plan, uploaded.operands);
   device.wait();
   uploaded.check_result(first);
