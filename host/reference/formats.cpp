@@ -20,6 +20,8 @@ double f16_at(const uint8_t* field) { return f16_value(static_cast<uint16_t>(fie
 // Sixteen bytes hold the first half of a slice in their low nibbles and the second in their high ones.
 int split_nibble(const uint8_t* bytes, size_t i) { return i < 16 ? bytes[i] & 15 : bytes[i - 16] >> 4; }
 
+int signed_byte(uint8_t byte) { return byte < 128 ? byte : byte - 256; }
+
 template <typename ValueAt>
 WeightSlice slice_of(double scale, ValueAt value_at) {
   WeightSlice slice{.scales = {scale, scale}};
@@ -37,7 +39,7 @@ WeightSlice decode_q5_0(const uint8_t* block, size_t /*index*/) {
 }
 
 WeightSlice decode_q8_0(const uint8_t* block, size_t /*index*/) {
-  return slice_of(f16_at(block), [&](size_t i) { return static_cast<int8_t>(block[2 + i]); });
+  return slice_of(f16_at(block), [&](size_t i) { return signed_byte(block[2 + i]); });
 }
 
 // Q4_K and Q5_K start alike: two f16 factors, then eight sub-scales and eight minimums of six bits. The first
@@ -76,12 +78,12 @@ WeightSlice decode_q6_k(const uint8_t* block, size_t index) {
   WeightSlice slice = slice_of(f16_at(block + 208), [&](size_t i) {
     return ((nibbles[i] >> (4 * (place / 2))) & 15) + 16 * ((pairs[i] >> (2 * place)) & 3) - 32;
   });
-  slice.scales[0] *= static_cast<int8_t>(block[192 + 2 * index]);
-  slice.scales[1] *= static_cast<int8_t>(block[193 + 2 * index]);
+  slice.scales[0] *= signed_byte(block[192 + 2 * index]);
+  slice.scales[1] *= signed_byte(block[193 + 2 * index]);
   return slice;
 }
 
-using Levels = std::array<int8_t, 16>;
+using Levels = std::array<int16_t, 16>;
 constexpr Levels kIq4Levels{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
 // Twice the numbers of E2M1, so that they are integers.
 constexpr Levels kMxfp4Levels{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
