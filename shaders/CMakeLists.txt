@@ -61,5 +61,6 @@ foreach(name IN LISTS module_names)
 endforeach()
 configure_file(module_table.cpp.in module_table.cpp @ONLY)
 
-add_library(anygemm_shaders STATIC modules.cpp "${CMAKE_CURRENT_BINARY_DIR}/module_table.cpp" ${module_sources})
+add_library(anygemm_shaders STATIC
+  modules.cpp prune.cpp spirv.cpp "${CMAKE_CURRENT_BINARY_DIR}/module_table.cpp" ${module_sources})
 anygemm_own_target(anygemm_shaders)

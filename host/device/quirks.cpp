@@ -19,6 +19,7 @@ constexpr uint32_t kIntel = 0x8086;
 
 // Values of VkDriverId.
 namespace driver {
+constexpr uint32_t kNvidia = 4;
 constexpr uint32_t kQualcomm = 8;
 constexpr uint32_t kLavapipe = 13;
 constexpr uint32_t kTurnip = 18;
@@ -32,6 +33,7 @@ bool has_id(Facts facts, uint32_t vendor_id, uint32_t first_device, uint32_t las
 bool is_hopper(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2300, 0x23ff); }
 bool is_a100(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2080, 0x20ff); }
 bool is_nvidia(Facts facts) { return facts.vendor_id == vendor::kNvidia; }
+bool is_nvidias_driver(Facts facts) { return facts.driver_id == driver::kNvidia; }
 
 bool is_amd(Facts facts) { return facts.vendor_id == vendor::kAmd; }
 bool is_gcn(Facts facts) { return is_amd(facts) && facts.min_subgroup_size == 64; }
@@ -127,8 +129,9 @@ constexpr std::array kFaults{
           "the "
           "hardware; they are emulated and slow"},
     Fault{may_be_rdna3, [](Quirks& quirks) { quirks.lanes_copy_operands = true; },
-          "RDNA3, all drivers: both halves of a subgroup hold the same matrix operands, so quantized weights "
-          "are packed in plain order"},
+          "RDNA3, all drivers: both halves of a subgroup hold the same matrix operands"},
+    Fault{is_nvidias_driver, [](Quirks& quirks) { quirks.swap_middle_words = true; },
+          "NVIDIA's driver 580: numbers a fragment's elements in another order than its registers"},
     Fault{lists_matrices_before_xe2, avoid_matrix_units,
           "Intel's and Mesa's drivers, all versions: before Xe2, cooperative matrices are reported to be "
           "slower "

@@ -15,8 +15,10 @@ struct Quirks {
   uint32_t max_accumulators = 64;     // 32-bit sums that one invocation holds without spilling or hanging.
   uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
 
-  // Lanes hold copies of each other's operand elements, so quantized weights cannot be packed lane by lane.
+  // Lanes hold copies of each other's operand elements, so fragments cannot be packed lane by lane.
   bool lanes_copy_operands = false;
+  // The matrix unit takes the second and third registers of an A fragment the other way round. Speed only.
+  bool swap_middle_words = false;
 
   // Rough rates for the cost model. A compute unit is an SM, a CU, an Xe core or a CPU thread.
   uint32_t assumed_compute_units = 16;  // Used where the facts give no count.

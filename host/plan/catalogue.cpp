@@ -20,23 +20,18 @@ constexpr Kernel dot(Extent workers, Extent repeat, uint32_t buffers) {
       .family = Family::dot, .unit = {4, 4, 32}, .workers = workers, .repeat = repeat, .buffers = buffers};
 }
 
-constexpr Kernel vector(uint32_t depth, Extent workers, Extent repeat, uint32_t stages = 1) {
-  return {.family = Family::vector,
-          .unit = {1, 1, depth},
-          .workers = workers,
-          .repeat = repeat,
-          .stages = stages};
+constexpr Kernel vector(uint32_t depth, Extent workers, Extent repeat) {
+  return {.family = Family::vector, .unit = {1, 1, depth}, .workers = workers, .repeat = repeat};
 }
 
 enum class Packed { neither, a, b, both };
 
 // `columns`, if given, is the width of a tile that takes the device's narrowest unit.
-constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t stages, uint32_t buffers, Packed packed,
+constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t buffers, Packed packed,
                         uint32_t columns = 0) {
   return {.family = Family::matrix,
           .workers = workers,
           .repeat = repeat,
-          .stages = stages,
           .buffers = buffers,
           .a_packed = packed == Packed::a || packed == Packed::both,
           .b_packed = packed == Packed::b || packed == Packed::both,
@@ -50,17 +45,17 @@ constexpr std::array kDenseKernels{
     vector(8, {1, 1, 128}, {4, 1, 1}),
     vector(8, {4, 1, 32}, {4, 4, 1}),
     vector(4, {32, 1, 4}, {4, 1, 1}),
-    matrix({2, 4, 1}, {4, 4, 1}, 2, 1, Packed::both),
-    matrix({2, 2, 1}, {2, 2, 4}, 2, 2, Packed::neither),
-    matrix({2, 1, 2}, {1, 1, 4}, 2, 1, Packed::neither, 2),
+    matrix({2, 4, 1}, {4, 4, 2}, 1, Packed::both),
+    matrix({2, 2, 1}, {2, 2, 4}, 2, Packed::neither),
+    matrix({2, 1, 2}, {1, 1, 4}, 1, Packed::neither, 2),
 };
 
 constexpr std::array kQuantizedKernels{
     scalar({16, 8, 1}, {1, 1, 8}, 1),
     vector(32, {4, 1, 32}, {4, 1, 1}),
-    matrix({4, 1, 1}, {1, 2, 4}, 1, 2, Packed::neither),
-    matrix({4, 1, 1}, {2, 4, 4}, 2, 2, Packed::both),
-    matrix({1, 1, 8}, {1, 1, 8}, 2, 1, Packed::neither, 2),
+    matrix({4, 1, 1}, {1, 2, 4}, 2, Packed::neither),
+    matrix({4, 1, 1}, {2, 4, 4}, 2, Packed::both),
+    matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::neither, 2),
 };
 
 constexpr std::array kDotKernels{

@@ -45,7 +45,7 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
   const double bytes = real(bytes_of(tiling.product.a.type, uint64_t{tile.m} * tile.k * 256) / 256 +
                             bytes_of(tiling.product.b.type, uint64_t{tile.n} * tile.k));
   const double traffic = bytes / (2 * target.quirks.memory_bytes_per_second_per_unit);
-  const double step = std::max(sharing * (arithmetic + traffic / 2), kLoadSeconds / tiling.kernel.stages);
+  const double step = std::max(sharing * (arithmetic + traffic / 2), kLoadSeconds);
   return kLaunchSeconds + real(divide_up(items, in_flight)) * (real(steps) * step + 2 * kLoadSeconds);
 }
 

@@ -21,20 +21,19 @@ uint64_t quad_iterations(const Product& product) {
   return product.is_f64() ? kF64QuadIterations : kQuadIterations;
 }
 
-// Adds an invocation's share of reading `elements` of an input into one stage, in runs of `run_length`.
-void add_reads(Footprint& footprint, const Storage& input, uint64_t elements, uint64_t run_length,
-               uint64_t stages) {
+// Adds an invocation's share of reading `elements` of an input, in runs of `run_length`.
+void add_reads(Footprint& footprint, const Storage& input, uint64_t elements, uint64_t run_length) {
   const TypeInfo& type = info(input.type);
   if (is_quantized(input.type)) {
     const uint64_t slices = divide_up(elements, kSliceLength);
     // A slice of a long block shares the words of its codes with a neighbour.
     const uint64_t words = type.length == kSliceLength ? type.bytes / 4 + 3 : (type.code_bits > 4 ? 24 : 12);
-    footprint.load_registers += slices * words * stages;
+    footprint.load_registers += slices * words;
     footprint.step_iterations += slices * kSliceIterations;
     return;
   }
   const uint64_t runs = divide_up(elements, run_length);
-  footprint.load_registers += runs * divide_up(run_length * type.bytes, 4) * stages;
+  footprint.load_registers += runs * divide_up(run_length * type.bytes, 4);
   footprint.step_iterations += runs * kRunIterations;
 }
 
@@ -72,7 +71,7 @@ Footprint tile_footprint(const Kernel& kernel, const Product& product) {
     if (!is_dot) {
       const uint64_t pitch = rows + (input.rows_are_lines && !is_quantized(input.type) ? 4 : 0);
       footprint.shared_bytes += pitch * tile.k * kernel.buffers * product.sum_bytes();
-      add_reads(footprint, input, elements, 4, 1);
+      add_reads(footprint, input, elements, 4);
       continue;
     }
     const uint64_t slice_line_bytes =
@@ -81,7 +80,7 @@ Footprint tile_footprint(const Kernel& kernel, const Product& product) {
     Storage as_read = input;
     if (!is_quantized(input.type)) as_read.type = Type::i8;
     add_reads(footprint, as_read, round_up(elements, kSliceLength),
-              input.rows_are_lines || !product.is_int8() ? kSliceLength : 1, 1);
+              input.rows_are_lines || !product.is_int8() ? kSliceLength : 1);
   }
   footprint.item_iterations = quads * quad_iterations(product) + 3 * footprint.step_iterations;
   footprint.step_iterations += is_dot ? kernel.repeat.k * quads * 48 : tile.k * (3 * quads + 8);
@@ -95,14 +94,14 @@ Footprint vector_footprint(const Kernel& kernel, const Product& product, const T
   for (const auto& [input, rows] :
        {std::pair{&product.a, kernel.repeat.m}, std::pair{&product.b, kernel.repeat.n}}) {
     add_reads(footprint, *input, uint64_t{rows} * kernel.unit.k,
-              input->rows_are_lines ? std::min(kernel.unit.k, 8U) : rows, kernel.stages);
+              input->rows_are_lines ? std::min(kernel.unit.k, 8U) : rows);
   }
   choose_drain(footprint, target, code_table_bytes(product), kernel.repeat.n, [&](uint64_t columns) {
     return (tile.m * columns | 1U) * kernel.workers.k * product.sum_bytes();
   });
   footprint.step_iterations += kernel.unit.k * (3 * sums + uint64_t{2} * kernel.repeat.m);
   footprint.item_iterations =
-      (sums + tile.n) * (quad_iterations(product) + 64) + footprint.step_iterations * (kernel.stages + 2);
+      (sums + tile.n) * (quad_iterations(product) + 64) + footprint.step_iterations * 3;
   return footprint;
 }
 
@@ -115,8 +114,7 @@ uint64_t add_packed_weights(Footprint& footprint, const Kernel& kernel, const Pr
   const uint64_t headers = divide_up(uint64_t{tile.m} * tile.k / kSliceLength, footprint.threads);
   const uint64_t header_words = format.length == kSliceLength ? headers : 5 * divide_up(headers, 8);
   footprint.load_registers +=
-      (fragments / bundle_units(kernel.unit, target).value_or(1) * format.code_bits + header_words) *
-      kernel.stages;
+      (fragments / bundle_units(kernel.unit, target).value_or(1) * format.code_bits * 2 + header_words);
   footprint.step_iterations += fragments * 24 + headers * kRunIterations;
   const bool has_offset =
       format.decoding == Decoding::offset || (is_groupwise(format.type) && product.weight_groups.has_zeros);
@@ -136,14 +134,14 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
     if (packed) {
       const uint64_t words =
           divide_up(arena_rows / workers * tile.k / kernel.workers.k * unit_bytes / 4, lanes);
-      footprint.load_registers += words * kernel.stages;
+      footprint.load_registers += words / kernel.repeat.k * (kernel.buffers + 1);
       footprint.step_iterations += words * 6;
       return;
     }
     add_reads(
         footprint, input,
         divide_up((input.rows_are_lines ? rows : round_up(rows, run_length)) * tile.k, footprint.threads),
-        run_length, kernel.stages);
+        run_length);
     const uint64_t lines = input.rows_are_lines ? arena_rows : tile.k;
     footprint.shared_bytes +=
         lines * ((input.rows_are_lines ? tile.k : arena_rows) / run_length | 1U) * 16 * kernel.buffers;
@@ -168,7 +166,7 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
                });
   footprint.item_iterations =
       (footprint.accumulators / 4 + 4) * (quad_iterations(product) + kernel.workers.k) + 2 * units * units +
-      footprint.step_iterations * (kernel.stages + 2);
+      footprint.step_iterations * 3;
   footprint.step_iterations += 3 * units * kernel.repeat.k;
   return footprint;
 }

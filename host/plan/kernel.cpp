@@ -79,7 +79,7 @@ std::string name_of(const Kernel& kernel) {
   std::string name(family_name(kernel.family));
   if (is_matrix) name += "-" + std::string(unit_type_name(kernel.unit_type));
   name += "-u" + text_of(kernel.unit) + "-w" + text_of(kernel.workers) + "-r" + text_of(kernel.repeat);
-  name += "-s" + std::to_string(kernel.stages) + "-b" + std::to_string(kernel.buffers);
+  name += "-b" + std::to_string(kernel.buffers);
   if (is_matrix) name += {'-', kernel.a_packed ? 'p' : 's', kernel.b_packed ? 'p' : 's'};
   if (kernel.narrow_n != 0) name += "-n" + std::to_string(kernel.narrow_n);
   return name;
@@ -99,7 +99,6 @@ KernelChoice parse_kernel(std::string_view name) {
   kernel.unit = reader.extent("-u");
   kernel.workers = reader.extent("-w");
   kernel.repeat = reader.extent("-r");
-  kernel.stages = reader.number("-s");
   kernel.buffers = reader.number("-b");
   if (is_matrix) {
     constexpr std::array<std::string_view, 2> kRoutes{"s", "p"};

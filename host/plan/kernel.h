@@ -22,14 +22,13 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// A kernel and its tile. shaders/common/constants.glsl explains workers, units, stages and buffers.
+// A kernel and its tile. shaders/common/constants.glsl explains workers, units and buffers.
 struct Kernel {
   Family family = Family::scalar;
   UnitType unit_type = UnitType::f16;  // Matrix kernels only.
   Extent unit;
   Extent workers;
   Extent repeat;  // The units of one worker; along k, in one step.
-  uint32_t stages = 1;
   uint32_t buffers = 1;
   bool a_packed = false;  // Matrix kernels only: the operand is read in fragment order, which a first pass
                           // writes if need be.
@@ -53,7 +52,7 @@ struct KernelChoice {
   uint32_t split = 0;
 };
 
-// Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x1-s3-b1-pp/split2"; docs/architecture.md has the grammar.
+// Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x2-b1-pp/split2"; docs/architecture.md has the grammar.
 std::string name_of(const Kernel& kernel);
 std::string name_of(const KernelChoice& choice);
 // Throws an Error for text that name_of could not have written.

@@ -57,6 +57,8 @@ class KeyBuilder {
   void use_matrix_unit(Extent unit, const Target& target) {
     set_extent(Constant::unit_m, unit);
     set(Constant::lanes, target.matrix_lanes());
+    set(Constant::lane_order, !target.quirks.lanes_copy_operands);
+    set(Constant::swap_middle_words, target.quirks.swap_middle_words);
     key_.full_subgroups = true;
     if (target.facts.choose_subgroup_size) key_.required_subgroup_size = target.matrix_lanes();
   }

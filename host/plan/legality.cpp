@@ -15,7 +15,6 @@ using std::to_string;
 
 constexpr uint32_t kMaxRunBytes = 32;
 constexpr uint32_t kMaxTileSide = 8192;
-constexpr uint32_t kMaxStages = 8;
 // Beyond this a kernel spills on every device, and takes the compiler minutes.
 constexpr uint64_t kMaxLoadRegisters = 192;
 
@@ -25,7 +24,7 @@ std::string name_of(const Storage& input) { return std::string(operand_name(inpu
 std::string tile_fault(const Kernel& kernel) {
   const uint32_t depth = kernel.family == Family::dot ? kSliceLength : 4;
   if (kernel.unit != Extent{4, 4, depth}) return "this family's unit is 4x4x" + to_string(depth);
-  if (kernel.workers.k != 1 || kernel.stages != 1) return "this family has one stage, and one worker along k";
+  if (kernel.workers.k != 1) return "this family has one worker along k";
   if (!has_single_bit(kernel.workers.m) || !has_single_bit(kernel.workers.n))
     return "this family's workers are powers of two";
   return {};
@@ -86,6 +85,8 @@ std::string route_fault(const Kernel& kernel, Side side, const Product& product,
   if (!(is_a ? kernel.a_packed : kernel.b_packed)) return {};
   if ((is_a ? kernel.repeat.m : kernel.repeat.n) > kMaxPackedRepeat)
     return "a subgroup takes at most " + to_string(kMaxPackedRepeat) + " packed fragments side by side";
+  if (!is_quantized(input.type) && kernel.repeat.k <= kernel.buffers)
+    return "its step is no deeper than it reads ahead";
   if (!input.is_in_fragments()) {
     return is_quantized(input.type) || !product.groups.empty()
                ? "it needs " + name_of(input) + " to be packed beforehand"
@@ -170,9 +171,8 @@ std::string limit_fault(const Footprint& footprint, const Target& target) {
 std::string why_illegal(const Kernel& kernel, const Product& product, const Target& target) {
   if (product.is_f64() && !target.facts.float64) return "f64 needs the device feature shaderFloat64";
   const Extent tile = kernel.tile();
-  if (std::max({tile.m, tile.n, tile.k}) > kMaxTileSide || kernel.stages > kMaxStages || kernel.buffers > 2) {
-    return "a tile's side is at most " + to_string(kMaxTileSide) + ", with at most " + to_string(kMaxStages) +
-           " stages and 2 buffers";
+  if (std::max({tile.m, tile.n, tile.k}) > kMaxTileSide || kernel.buffers > 2) {
+    return "a tile's side is at most " + to_string(kMaxTileSide) + ", with at most 2 buffers";
   }
   std::string fault = packing_fault(kernel, product);
   if (fault.empty()) fault = family_fault(kernel, product, target);

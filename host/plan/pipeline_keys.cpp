@@ -48,7 +48,6 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set_extent(Constant::workers_m, kernel.workers);
   key.set_extent(Constant::unit_m, kernel.unit);
   key.set_extent(Constant::repeat_m, kernel.repeat);
-  key.set(Constant::stages, kernel.stages);
   key.set(Constant::buffers, kernel.buffers);
   key.set(Constant::drain_units, tiling.footprint.drain_units);
   key.set(Constant::a_packed, kernel.a_packed);

@@ -18,7 +18,8 @@ struct PipelineKey {
   std::vector<uint32_t> constants;  // Element i is specialization constant i; 0 is the workgroup size.
   bool full_subgroups = false;
   uint32_t required_subgroup_size = 0;  // Zero: none is required.
-  auto operator<=>(const PipelineKey&) const = default;
+  auto operator<=>(const PipelineKey&) const =
+      default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads <=>.
 };
 
 // Every pipeline has this many words of push constants, and no descriptors.

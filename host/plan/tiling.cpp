@@ -72,8 +72,7 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
       b_job(job_for(*this, Side::b)),
       schedule(schedule_for(*this)),
       steps(divide_up(product.k, tile.k)),
-      // Steps that do not fill the ring of stages take the slower loop.
-      part_steps(std::min(round_up(divide_up(steps, std::max(choice.split, 1U)), kernel.stages), steps)),
+      part_steps(divide_up(steps, std::max(choice.split, 1U))),
       loop_steps((target.quirks.max_loop_iterations - footprint.item_iterations) /
                  footprint.step_iterations) {
   if (steps != 0) parts = static_cast<uint32_t>(divide_up(steps, part_steps));

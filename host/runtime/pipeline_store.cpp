@@ -5,6 +5,7 @@
 
 #include "host/error.h"
 #include "shaders/modules.h"
+#include "shaders/prune.h"
 
 namespace anygemm::host {
 namespace {
@@ -67,10 +68,11 @@ VkPipeline PipelineStore::get(const PipelineKey& key) {
 }
 
 VkPipeline PipelineStore::compile(const PipelineKey& key) const {
-  const std::span<const uint32_t> spirv = shaders::find_module(key.module);
-  if (spirv.empty()) throw Error(Failure::unsupported, "this build has no shader named " + key.module);
+  const std::span<const uint32_t> module = shaders::find_module(key.module);
+  if (module.empty()) throw Error(Failure::unsupported, "this build has no shader named " + key.module);
+  const std::vector<uint32_t> spirv = shaders::prune(module, key.constants);
   const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = spirv.size_bytes(),
+                                        .codeSize = spirv.size() * sizeof(uint32_t),
                                         .pCode = spirv.data()};
   const auto shader = ANYGEMM_CREATE(entry_points_, device_, ShaderModule, source);
 

@@ -2,14 +2,10 @@
 // An index into one of these references must stay below 2^31 bytes: drivers scale it in 32 bits.
 #define Address uvec2
 
+// None is readonly: NVIDIA's compiler would move such a load past a barrier, to just before its use.
 layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
 layout(buffer_reference, buffer_reference_align = 8) buffer Words2 { uvec2 at[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { uvec4 at[]; };
-
-// Drivers send read-only loads through a faster path, and move them past stores.
-layout(buffer_reference, buffer_reference_align = 4) readonly restrict buffer InputWords { uint at[]; };
-layout(buffer_reference, buffer_reference_align = 8) readonly restrict buffer InputWords2 { uvec2 at[]; };
-layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer InputWords4 { uvec4 at[]; };
 
 // A line is a contiguous row or column, and the pitch is the bytes from one line to the next.
 struct Matrix {
@@ -40,7 +36,9 @@ Address advance(Address base, uint bytes) { return wide_sum(base, uvec2(bytes, 0
 Address advance(Address base, uint count, uint stride) {
   return wide_sum(base, wide_product(count, uvec2(stride, 0u)));
 }
-Address advance(Address base, uint count, uvec2 stride) { return wide_sum(base, wide_product(count, stride)); }
+Address advance(Address base, uint count, uvec2 stride) {
+  return wide_sum(base, wide_product(count, stride));
+}
 
 Address containing_word(Address address) { return uvec2(address.x & ~3u, address.y); }
 

@@ -17,45 +17,47 @@ layout(constant_id = 10) const uint UNIT_M = 16u;
 layout(constant_id = 11) const uint UNIT_N = 16u;
 layout(constant_id = 12) const uint UNIT_K = 16u;
 layout(constant_id = 13) const uint LANES = 32u;
-// Steps whose loads are in flight in registers, and copies of a step in shared memory.
-layout(constant_id = 14) const uint STAGES = 1u;
-layout(constant_id = 15) const uint BUFFERS = 1u;
+// Copies of a step in shared memory; and the units of depth by which packed operands are read ahead.
+layout(constant_id = 14) const uint BUFFERS = 1u;
 // Units of one subgroup that pass through shared memory together on their way out.
-layout(constant_id = 16) const uint DRAIN_UNITS = 1u;
+layout(constant_id = 15) const uint DRAIN_UNITS = 1u;
 
-layout(constant_id = 17) const uint A_TYPE = 0u;
-layout(constant_id = 18) const uint B_TYPE = 0u;
-layout(constant_id = 19) const bool A_K_MAJOR = true;
-layout(constant_id = 20) const bool B_K_MAJOR = true;
-layout(constant_id = 21) const bool A_PACKED = false;
-layout(constant_id = 22) const bool B_PACKED = false;
+layout(constant_id = 16) const uint A_TYPE = 0u;
+layout(constant_id = 17) const uint B_TYPE = 0u;
+layout(constant_id = 18) const bool A_K_MAJOR = true;
+layout(constant_id = 19) const bool B_K_MAJOR = true;
+layout(constant_id = 20) const bool A_PACKED = false;
+layout(constant_id = 21) const bool B_PACKED = false;
 
-layout(constant_id = 23) const uint D_TYPE = 0u;
-layout(constant_id = 24) const bool D_M_MAJOR = false;
-layout(constant_id = 25) const bool HAS_C = false;
-layout(constant_id = 26) const uint C_TYPE = 0u;
-layout(constant_id = 27) const bool C_M_MAJOR = false;
-layout(constant_id = 28) const uint BIAS = 0u;
-layout(constant_id = 29) const uint BIAS_TYPE = 0u;
-layout(constant_id = 30) const uint ACTIVATION = 0u;
+layout(constant_id = 22) const uint D_TYPE = 0u;
+layout(constant_id = 23) const bool D_M_MAJOR = false;
+layout(constant_id = 24) const bool HAS_C = false;
+layout(constant_id = 25) const uint C_TYPE = 0u;
+layout(constant_id = 26) const bool C_M_MAJOR = false;
+layout(constant_id = 27) const uint BIAS = 0u;
+layout(constant_id = 28) const uint BIAS_TYPE = 0u;
+layout(constant_id = 29) const uint ACTIVATION = 0u;
 
 // Sums go to the workspace, one set for each part of k, and the reduce kernel finishes them.
-layout(constant_id = 31) const bool SPLIT = false;
+layout(constant_id = 30) const bool SPLIT = false;
 // A dispatch may cover only some steps of a part, and leave its accumulators in the workspace.
-layout(constant_id = 32) const bool RESUMABLE = false;
+layout(constant_id = 31) const bool RESUMABLE = false;
 // How items map to operands; see table.glsl.
-layout(constant_id = 33) const uint SCHEDULE = 0u;
+layout(constant_id = 32) const uint SCHEDULE = 0u;
 
 // Group-wise weights: the slices of 32 in a group (zero for a whole row), and whether their scales and
 // zero points are read from arrays of their own, as they are until they are packed.
-layout(constant_id = 34) const uint GROUP_SLICES = 0u;
-layout(constant_id = 35) const uint GROUP_SCALE_TYPE = 0u;
-layout(constant_id = 36) const bool GROUP_HAS_ZEROS = false;
-layout(constant_id = 37) const bool HAS_GROUP_ARRAYS = false;
+layout(constant_id = 33) const uint GROUP_SLICES = 0u;
+layout(constant_id = 34) const uint GROUP_SCALE_TYPE = 0u;
+layout(constant_id = 35) const bool GROUP_HAS_ZEROS = false;
+layout(constant_id = 36) const bool HAS_GROUP_ARRAYS = false;
 // An int8 product's.
-layout(constant_id = 38) const bool HAS_ROW_SCALES = false;
-layout(constant_id = 39) const bool HAS_COLUMN_SCALES = false;
-layout(constant_id = 40) const bool UNPACK = false;
+layout(constant_id = 37) const bool HAS_ROW_SCALES = false;
+layout(constant_id = 38) const bool HAS_COLUMN_SCALES = false;
+// Of packed dense fragments; see load/packed_order.glsl.
+layout(constant_id = 39) const bool LANE_ORDER = true;
+layout(constant_id = 40) const bool SWAP_MIDDLE_WORDS = false;
+layout(constant_id = 41) const bool UNPACK = false;
 // There is a workgroup for every item. Without the loop over items, the compiler does not hoist the
 // epilogue's indices out of it, where they would take registers from the loop over k.
-layout(constant_id = 41) const bool ONE_ITEM = false;
+layout(constant_id = 42) const bool ONE_ITEM = false;

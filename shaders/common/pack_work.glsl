@@ -21,6 +21,8 @@ layout(push_constant) uniform Arguments {
 }
 args;
 
+uint pass_items() { return args.item_count; }
+
 struct PackWork {
   Source plain;
   uint batch;
@@ -32,14 +34,20 @@ PackWork locate_pack_work(PackSide side, uint index, uint padded_depth, bool k_m
   uint batch = index / (blocks.x * blocks.y);
   index -= batch * blocks.x * blocks.y;
   // Neighbouring items read neighbouring memory.
-  uvec2 block = k_major ? uvec2(index / blocks.y, index % blocks.y) : uvec2(index % blocks.x, index / blocks.x);
-  Address plain = advance(advance(side.plain, batch % side.inner_count, side.inner_stride), batch / side.inner_count, side.outer_stride);
+  uvec2 block =
+      k_major ? uvec2(index / blocks.y, index % blocks.y) : uvec2(index % blocks.x, index / blocks.x);
+  Address plain = advance(advance(side.plain, batch % side.inner_count, side.inner_stride),
+                          batch / side.inner_count, side.outer_stride);
   uint first_k = block.y * TILE_K;
-  return PackWork(Source(Matrix(plain, side.pitch), block.x * TILE_M, side.rows, first_k, max(args.depth, first_k), args.depth, uvec2(0u), uvec2(0u)), batch);
+  return PackWork(Source(Matrix(plain, side.pitch), block.x * TILE_M, side.rows, first_k,
+                         max(args.depth, first_k), args.depth, uvec2(0u), uvec2(0u)),
+                  batch);
 }
 
 #ifndef PACKS_BOTH_SIDES
-PackWork locate_pack_work(uint item, bool k_major) { return locate_pack_work(args.side, args.first_item + item, args.depth, k_major); }
+PackWork locate_pack_work(uint item, bool k_major) {
+  return locate_pack_work(args.side, args.first_item + item, args.depth, k_major);
+}
 
 Address packed_line(PackWork work, uint line) {
   return advance(advance(args.side.packed, work.batch, args.packed_stride), line, args.packed_pitch);

@@ -10,10 +10,8 @@ const uint THREADS = gl_WorkGroupSize.x;
 // Macros, because a specialization constant cannot be computed by a function.
 #define LESSER(x, y) ((x) < (y) ? (x) : (y))
 #define GREATER(x, y) ((x) > (y) ? (x) : (y))
-#define DIVIDE_UP(x, y) (((x) + (y) - 1u) / (y))
+#define DIVIDE_UP(x, y) (((x) + (y)-1u) / (y))
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
-#define FOR_EACH_ITEM(item, count) \
-  for (uint item = gl_WorkGroupID.x, turn = 0u; ONE_ITEM ? turn == 0u : item < (count); item += gl_NumWorkGroups.x, ++turn)
 
 #include "common/address.glsl"
 #include "common/constants.glsl"

@@ -11,12 +11,13 @@ const uint SCHEDULE_GROUPED = 4u;  // Products of different shapes.
 const uint MATRIX_A = 0u, MATRIX_B = 1u, MATRIX_C = 2u, MATRIX_D = 3u;
 const uint ARRAY_BIAS = 4u, ARRAY_FIRST = 5u, ARRAY_SECOND = 6u, ARRAY_IDS = 7u;
 
-uint table_word(uint index) { return InputWords(args.workspace).at[index]; }
+uint table_word(uint index) { return Words(args.workspace).at[index]; }
 uvec2 table_pair(uint index) { return uvec2(table_word(index), table_word(index + 1u)); }
 
 // The table of a grouped product: one record a group, in the order of their tiles.
 const uint GROUP_WORDS = 28u;
-const uint GROUP_FIRST_TILE = 0u, GROUP_SIDES = 1u, GROUP_ADDRESSES = 4u, GROUP_PITCHES = 18u, GROUP_SCALARS = 22u;
+const uint GROUP_FIRST_TILE = 0u, GROUP_SIDES = 1u, GROUP_ADDRESSES = 4u, GROUP_PITCHES = 18u,
+           GROUP_SCALARS = 22u;
 
 uint group_word(uint group, uint index) { return table_word(group * GROUP_WORDS + index); }
 uvec2 group_pair(uint group, uint index) { return table_pair(group * GROUP_WORDS + index); }
@@ -48,16 +49,21 @@ uvec2 strided_offset(uint which, uvec2 index) {
   return wide_sum(wide_product(index.x, table_pair(row)), wide_product(index.y, table_pair(row + 2u)));
 }
 
-uvec2 batch_index(uint batch) { return uvec2(batch % table_word(INNER_COUNT), batch / table_word(INNER_COUNT)); }
+uvec2 batch_index(uint batch) {
+  return uvec2(batch % table_word(INNER_COUNT), batch / table_word(INNER_COUNT));
+}
 
 uint expert_of(uint batch) {
-  return InputWords(wide_sum(table_pair(SIDE_ADDRESSES + 4u), strided_offset(ARRAY_IDS, batch_index(batch)))).at[0];
+  return Words(wide_sum(table_pair(SIDE_ADDRESSES + 4u), strided_offset(ARRAY_IDS, batch_index(batch))))
+      .at[0];
 }
 
 const bool IS_ROUTED = SCHEDULE == SCHEDULE_ROUTED || SCHEDULE == SCHEDULE_SORTED;
 
 // The second side array is B's scales in an int8 product, and otherwise A's zero points.
-bool follows_a(uint which) { return which == MATRIX_A || which == ARRAY_FIRST || (which == ARRAY_SECOND && HAS_GROUP_ARRAYS); }
+bool follows_a(uint which) {
+  return which == MATRIX_A || which == ARRAY_FIRST || (which == ARRAY_SECOND && HAS_GROUP_ARRAYS);
+}
 
 uvec2 own_batch_offset(uint which, uint batch) {
   uvec2 index = batch_index(batch);
@@ -74,10 +80,12 @@ uvec2 batch_offset(uint which, uint batch) {
 
 // What the route kernel leaves: for each tile of columns its expert and its range of sorted columns, and
 // for each sorted column its batch.
-uvec4 route_of(uint column_tile) { return InputWords4(advance(args.workspace, table_word(ROUTES_OFFSET))).at[column_tile]; }
+uvec4 route_of(uint column_tile) {
+  return Words4(advance(args.workspace, table_word(ROUTES_OFFSET))).at[column_tile];
+}
 
 uvec2 gathered_offset(uint which, uint column) {
-  return own_batch_offset(which, InputWords(advance(args.workspace, table_word(COLUMNS_OFFSET))).at[column]);
+  return own_batch_offset(which, Words(advance(args.workspace, table_word(COLUMNS_OFFSET))).at[column]);
 }
 
 const bool A_IS_GATHERED = false, B_IS_GATHERED = SCHEDULE == SCHEDULE_SORTED;

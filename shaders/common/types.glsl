@@ -5,7 +5,8 @@ const uint TYPE_BF16 = 2u;
 const uint TYPE_F64 = 3u;
 const uint TYPE_I8 = 4u;
 const uint TYPE_I32 = 5u;
-#define TYPE_BYTES(type) ((type) == TYPE_F32 || (type) == TYPE_I32 ? 4u : (type) == TYPE_F64 ? 8u : (type) == TYPE_I8 ? 1u : 2u)
+#define TYPE_BYTES(type) \
+  ((type) == TYPE_F32 || (type) == TYPE_I32 ? 4u : (type) == TYPE_F64 ? 8u : (type) == TYPE_I8 ? 1u : 2u)
 
 // A Value is what the epilogue computes with.
 #if defined(SUM_F64)

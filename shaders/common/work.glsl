@@ -51,7 +51,8 @@ Tile locate_tile(uint tile_in_dispatch) {
     return Tile(route.x, index % tiles_m * TILE_M, route.y, args.m, route.z, depth_of_expert(route.x));
   }
   uint tiles = tiles_m * DIVIDE_UP(args.n, TILE_N), batch = index / tiles;
-  return tile_of(batch, index % tiles, args.m, args.n, SCHEDULE == SCHEDULE_ROUTED ? depth_of_expert(expert_of(batch)) : args.k);
+  return tile_of(batch, index % tiles, args.m, args.n,
+                 SCHEDULE == SCHEDULE_ROUTED ? depth_of_expert(expert_of(batch)) : args.k);
 }
 
 bool has_columns(Tile tile) { return SCHEDULE != SCHEDULE_SORTED || tile.column < tile.n; }
@@ -60,17 +61,20 @@ bool has_columns(Tile tile) { return SCHEDULE != SCHEDULE_SORTED || tile.column 
 Matrix locate_matrix(uint which, Address address, uint pitch, Tile tile) {
   if (SCHEDULE == SCHEDULE_SINGLE) return Matrix(address, uvec2(pitch, 0u));
   if (SCHEDULE == SCHEDULE_GROUPED) {
-    return Matrix(group_pair(tile.batch, GROUP_ADDRESSES + 2u * which), uvec2(group_word(tile.batch, GROUP_PITCHES + which), 0u));
+    return Matrix(group_pair(tile.batch, GROUP_ADDRESSES + 2u * which),
+                  uvec2(group_word(tile.batch, GROUP_PITCHES + which), 0u));
   }
   Matrix matrix = Matrix(address, uvec2(pitch, table_word(PITCH_HIGH_WORDS + which)));
-  if (SCHEDULE != SCHEDULE_SORTED || which == MATRIX_A) matrix.address = wide_sum(address, batch_offset(which, tile.batch));
+  if (SCHEDULE != SCHEDULE_SORTED || which == MATRIX_A)
+    matrix.address = wide_sum(address, batch_offset(which, tile.batch));
   return matrix;
 }
 
 Matrix locate_c(Tile tile) { return locate_matrix(MATRIX_C, args.c, args.c_pitch, tile); }
 Matrix locate_d(Tile tile) { return locate_matrix(MATRIX_D, args.d, args.d_pitch, tile); }
 
-// One of the two arrays that go with the inputs: group scales and zero points, or int8's row and column scales.
+// One of the two arrays that go with the inputs: group scales and zero points, or int8's row and column
+// scales.
 Address locate_side_array(uint which, Tile tile) {
   if (SCHEDULE == SCHEDULE_GROUPED) return group_pair(tile.batch, GROUP_ADDRESSES + 2u * which);
   return wide_sum(table_pair(SIDE_ADDRESSES + 2u * (which - ARRAY_FIRST)), batch_offset(which, tile.batch));
@@ -101,7 +105,8 @@ Work locate_work(uint item) {
 
 Source A_source(Work work) {
   Tile tile = work.tile;
-  Source source = Source(locate_matrix(MATRIX_A, args.a, args.a_pitch, tile), tile.row, tile.m, work.first_k, work.end_k, tile.k, uvec2(0u), uvec2(0u));
+  Source source = Source(locate_matrix(MATRIX_A, args.a, args.a_pitch, tile), tile.row, tile.m, work.first_k,
+                         work.end_k, tile.k, uvec2(0u), uvec2(0u));
   if (HAS_GROUP_ARRAYS) {
     source.scales = locate_side_array(ARRAY_FIRST, tile);
     source.zeros = locate_side_array(ARRAY_SECOND, tile);
@@ -111,7 +116,8 @@ Source A_source(Work work) {
 
 Source B_source(Work work) {
   Tile tile = work.tile;
-  return Source(locate_matrix(MATRIX_B, args.b, args.b_pitch, tile), tile.column, tile.n, work.first_k, work.end_k, tile.k, uvec2(0u), uvec2(0u));
+  return Source(locate_matrix(MATRIX_B, args.b, args.b_pitch, tile), tile.column, tile.n, work.first_k,
+                work.end_k, tile.k, uvec2(0u), uvec2(0u));
 }
 
 // One item's partial sums lie as its tile does in D, each line padded to whole groups of four.

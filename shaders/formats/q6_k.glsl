@@ -10,6 +10,7 @@ const bool HAS_OFFSET = false;
 #define HIGH_BIT(slice, i) (8u * (128u + (slice) / 4u * 32u + (i)) + (slice) % 4u * 2u)
 
 vec2 scale_and_offset(Header header, uint group) {
-  uint word = group < 8u ? (group < 4u ? header.word[0] : header.word[1]) : (group < 12u ? header.word[2] : header.word[3]);
+  uint word = group < 8u ? (group < 4u ? header.word[0] : header.word[1])
+                         : (group < 12u ? header.word[2] : header.word[3]);
   return vec2(header_f16(header, 16u) * float(bitfieldExtract(int(word), int(group % 4u * 8u), 8)), 0.0);
 }

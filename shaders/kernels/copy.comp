@@ -8,18 +8,19 @@
 #include "load/run.glsl"
 #include "store/bytes.glsl"
 
-void main() {
+void take_item(uint item) {
   const uint LINE_WORDS = GREATER(TILE_K / 4u, 1u);
-  FOR_EACH_ITEM(item, args.item_count) {
-    PackWork work = locate_pack_work(item, true);
-    for (uint index = THREAD; index < TILE_M * LINE_WORDS; index += THREADS) {
-      uint line = work.plain.first_row + index / LINE_WORDS, byte = work.plain.first_k + index % LINE_WORDS * 4u;
-      if (line >= args.side.rows || byte >= args.depth) continue;
-      Address plain = advance(advance(work.plain.matrix.address, line, work.plain.matrix.pitch), byte);
-      Address packed = advance(packed_line(work, line), byte);
-      uint count = min(args.depth - byte, 4u);
-      store_bytes(UNPACK ? plain : packed, load_ragged_run(UNPACK ? packed : plain, count, 4u, 1u).word[0], count);
-    }
+  PackWork work = locate_pack_work(item, true);
+  for (uint index = THREAD; index < TILE_M * LINE_WORDS; index += THREADS) {
+    uint line = work.plain.first_row + index / LINE_WORDS,
+         byte = work.plain.first_k + index % LINE_WORDS * 4u;
+    if (line >= args.side.rows || byte >= args.depth) continue;
+    Address plain = advance(advance(work.plain.matrix.address, line, work.plain.matrix.pitch), byte);
+    Address packed = advance(packed_line(work, line), byte);
+    uint count = min(args.depth - byte, 4u);
+    store_bytes(UNPACK ? plain : packed, load_ragged_run(UNPACK ? packed : plain, count, 4u, 1u).word[0],
+                count);
   }
-  leave_mark(args.marks);
 }
+
+#include "common/pass_main.glsl"

@@ -11,7 +11,8 @@
 #endif
 
 const uint A_ROWS = TILE_M, A_ARENA_ROWS = TILE_M, A_REPEAT = REPEAT_M;
-// A tile may be narrower than one unit. The unit's other columns are never written, and their sums are dropped.
+// A tile may be narrower than one unit. The unit's other columns are never written, and their sums are
+// dropped.
 const uint B_ROWS = TILE_N, B_ARENA_ROWS = GREATER(TILE_N, UNIT_N), B_REPEAT = REPEAT_N;
 
 uint A_worker() { return gl_SubgroupID % WORKERS_M; }
@@ -45,7 +46,8 @@ Accumulator sums[REPEAT_M * REPEAT_N];
 #include "store/epilogue.glsl"
 #include "store/matrix_drain.glsl"
 
-const bool USES_SHARED = A_USES_SHARED || B_USES_SHARED;
+const bool USES_SHARED = !A_REFILLS || !B_REFILLS;
+const bool HAS_RAGGED_STEPS = A_HAS_RAGGED_STEPS || B_HAS_RAGGED_STEPS;
 
 void start(Work work) {
   A_start(A_source(work));
@@ -54,59 +56,58 @@ void start(Work work) {
 
 bool is_regular() { return (A_PACKED || A_is_regular) && (B_PACKED || B_is_regular); }
 
-void read_early(uint stage, bool ragged) {
-  if (A_USES_SHARED) A_read_for_shared(stage, ragged);
-  if (B_USES_SHARED) B_read_for_shared(stage, ragged);
+void read_whole() {
+  if (!A_REFILLS) A_read_whole();
+  if (!B_REFILLS) B_read_whole();
 }
 
-void read_late(uint stage, bool ragged) {
-  if (A_PACKED) A_read_packed_step(stage);
-  if (B_PACKED) B_read_packed_step(stage);
+void read_ragged() {
+  if (!A_REFILLS) A_read_ragged();
+  if (!B_REFILLS) B_read_ragged();
 }
 
-void publish(uint stage, uint copy) {
-  if (A_USES_SHARED) A_write_shared(stage, copy);
-  if (B_USES_SHARED) B_write_shared(stage, copy);
+void publish(uint copy) {
+  if (!A_REFILLS) A_publish(copy);
+  if (!B_REFILLS) B_publish(copy);
 }
 
-void multiply(uint stage, uint copy) {
+void multiply(uint copy) {
   UNROLLED(depth, REPEAT_K) {
+    if (A_REFILLS) A_refill((depth + BUFFERS) % REPEAT_K);
+    if (B_REFILLS) B_refill((depth + BUFFERS) % REPEAT_K);
+    // Keeps those loads here.
+    if (A_REFILLS || B_REFILLS) barrier();
     A_Fragment a[REPEAT_M];
-    UNROLLED(i, REPEAT_M) a[i] = A_fragment(stage, copy, i, depth);
+    UNROLLED(i, REPEAT_M) a[i] = A_fragment(copy, i, depth);
     UNROLLED(j, REPEAT_N) {
-      B_Fragment b = B_fragment(stage, copy, j, depth);
+      B_Fragment b = B_fragment(copy, j, depth);
       UNROLLED(i, REPEAT_M) sums[i * REPEAT_N + j] = coopMatMulAdd(a[i], b, sums[i * REPEAT_N + j]);
     }
   }
 }
 
-#include "common/k_loop.glsl"
-
 uint suspended_at(uint unit) { return (gl_SubgroupID * REPEAT_M * REPEAT_N + unit) * UNIT_M * UNIT_N; }
 
-void main() {
-#ifdef FORMAT
-  prepare_format();
-#endif
-  FOR_EACH_ITEM(item, item_count()) {
-    Work work = locate_work(item);
-    if (!has_columns(work.tile)) continue;
-    UNROLLED(unit, REPEAT_M * REPEAT_N) {
-      Accumulator start = Accumulator(0);
-      if (work.resumes) {
-        coopMatLoad(start, Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N, gl_CooperativeMatrixLayoutRowMajor);
-      }
-      sums[unit] = start;
+void begin_sums(Work work, uint item) {
+  UNROLLED(unit, REPEAT_M * REPEAT_N) {
+    Accumulator start = Accumulator(0);
+    if (work.resumes) {
+      coopMatLoad(start, Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N,
+                  gl_CooperativeMatrixLayoutRowMajor);
     }
-    accumulate(work);
-    if (work.suspends) {
-      UNROLLED(unit, REPEAT_M * REPEAT_N) {
-        coopMatStore(sums[unit], Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N, gl_CooperativeMatrixLayoutRowMajor);
-      }
-    } else {
-      drain(locate_destination(work.tile, item));
-    }
-    barrier();
+    sums[unit] = start;
   }
-  leave_mark(args.marks);
 }
+
+void end_sums(Work work, uint item) {
+  if (work.suspends) {
+    UNROLLED(unit, REPEAT_M * REPEAT_N) {
+      coopMatStore(sums[unit], Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N,
+                   gl_CooperativeMatrixLayoutRowMajor);
+    }
+  } else {
+    drain(locate_destination(work.tile, item));
+  }
+}
+
+#include "common/product_main.glsl"

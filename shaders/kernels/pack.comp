@@ -21,12 +21,10 @@ uint padded_depth() { return (DIVIDE_UP(args.depth, UNIT_K) + 1u) * UNIT_K; }
 #include "store/packed_block.glsl"
 #undef SIDE
 
-void main() {
-  FOR_EACH_ITEM(item, args.item_count) {
-    uint index = args.first_item + item;
-    if (A_PACKED && index < args.first_b_item) A_move_block(args.side, index);
-    if (B_PACKED && index >= args.first_b_item) B_move_block(args.b_side, index - args.first_b_item);
-    barrier();
-  }
-  leave_mark(args.marks);
+void take_item(uint item) {
+  uint index = args.first_item + item;
+  if (A_PACKED && index < args.first_b_item) A_move_block(args.side, index);
+  if (B_PACKED && index >= args.first_b_item) B_move_block(args.b_side, index - args.first_b_item);
 }
+
+#include "common/pass_main.glsl"

@@ -32,7 +32,8 @@ void move_rows(Source plain) {
   for (uint index = THREAD; index < UNIT_M * ROW_WORDS; index += THREADS) {
     uint row = plain.first_row + index / ROW_WORDS, byte = index % ROW_WORDS * 4u;
     uint count = row < plain.rows && byte < row_bytes ? min(row_bytes - byte, 4u) : 0u;
-    Address address = advance(advance(plain.matrix.address, row, plain.matrix.pitch), plain.first_k / BLOCK_LENGTH * BLOCK_BYTES + byte);
+    Address address = advance(advance(plain.matrix.address, row, plain.matrix.pitch),
+                              plain.first_k / BLOCK_LENGTH * BLOCK_BYTES + byte);
     if (!UNPACK) {
       image[index] = load_ragged_run(address, count, 4u, 1u).word[0];
     } else if (count != 0u) {
@@ -47,13 +48,16 @@ void move_headers(PackWork work, Address panel) {
   uint first = plain.first_k == 0u ? 0u : header_count(plain.first_k);
   uint count = header_count(min(plain.first_k + TILE_K, plain.depth)) - first;
   for (uint index = THREAD; index < count * UNIT_M * HEADER_BYTES; index += THREADS) {
-    uint byte = index % HEADER_BYTES, row = index / HEADER_BYTES % UNIT_M, header = index / (HEADER_BYTES * UNIT_M);
+    uint byte = index % HEADER_BYTES, row = index / HEADER_BYTES % UNIT_M,
+         header = index / (HEADER_BYTES * UNIT_M);
     Address packed = advance(panel, panel_code_bytes(plain.depth) + first * UNIT_M * HEADER_BYTES + index);
 #ifdef HAS_SEPARATE_HEADERS
     bool exists = plain.first_row + row < plain.rows;
     uint size = byte < 2u ? 2u : 1u, row_bytes = size * header_count(plain.depth);
-    Address address = advance(byte < 2u ? args.scales : args.zeros, work.batch, wide_product(plain.rows, uvec2(row_bytes, 0u)));
-    address = advance(advance(address, plain.first_row + row, row_bytes), size * (first + header) + byte % 2u);
+    Address address = advance(byte < 2u ? args.scales : args.zeros, work.batch,
+                              wide_product(plain.rows, uvec2(row_bytes, 0u)));
+    address =
+        advance(advance(address, plain.first_row + row, row_bytes), size * (first + header) + byte % 2u);
     if (!UNPACK) store_bytes(packed, exists ? load_byte(address) : 0u, 1u);
     if (UNPACK && exists) store_bytes(address, load_byte(packed), 1u);
 #else
@@ -76,8 +80,10 @@ void move_bundle(Address address, uint first_k, A_Fragment numbers) {
     uint number = uint(numbers[slot % LANE_CODES % uint(numbers.length())]);
     uint k = first_k + slot / LANE_CODES * UNIT_K + number % UNIT_K, slice = k / SLICE_LENGTH % BLOCK_SLICES;
     uint block = 8u * (4u * (number / UNIT_K) * ROW_WORDS + k / BLOCK_LENGTH * BLOCK_BYTES);
-    uint low_bit = block + LOW_BIT(slice, k % SLICE_LENGTH), high_bit = block + HIGH_BIT(slice, k % SLICE_LENGTH);
-    uvec2 side = uvec2(0u, 16u * (slot % 2u)), low = low_place(slot / 2u) + side, high = high_place(slot / 2u) + side;
+    uint low_bit = block + LOW_BIT(slice, k % SLICE_LENGTH),
+         high_bit = block + HIGH_BIT(slice, k % SLICE_LENGTH);
+    uvec2 side = uvec2(0u, 16u * (slot % 2u)), low = low_place(slot / 2u) + side,
+          high = high_place(slot / 2u) + side;
     if (UNPACK) {
       set_image_field(low_bit, (bundle.word[low.x] >> low.y & (1u << LOW_BITS) - 1u) ^ CODE_FLIP);
       if (HIGH_BITS != 0u) set_image_field(high_bit, bundle.word[high.x] >> high.y & (1u << HIGH_BITS) - 1u);
@@ -87,35 +93,35 @@ void move_bundle(Address address, uint first_k, A_Fragment numbers) {
     }
   }
   if (UNPACK) return;
-  UNROLLED(i, LOW_BITS) Words(address).at[(i / 4u * LANES + gl_SubgroupInvocationID) * 4u + i % 4u] = bundle.word[i];
+  UNROLLED(i, LOW_BITS)
+    Words(address).at[(i / 4u * LANES + gl_SubgroupInvocationID) * 4u + i % 4u] = bundle.word[i];
   UNROLLED(i, HIGH_BITS) {
-    Words(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID * HIGH_BITS + i] = bundle.word[(LOW_BITS + i) % BUNDLE_WORDS];
+    Words(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID * HIGH_BITS + i] =
+        bundle.word[(LOW_BITS + i) % BUNDLE_WORDS];
   }
 }
 
-void main() {
+void take_item(uint item) {
   for (uint index = THREAD; index < UNIT_M * UNIT_K; index += THREADS) numbering[index] = float16_t(index);
   barrier();
   A_Fragment numbers;
   coopMatLoad(numbers, numbering, 0u, UNIT_K, gl_CooperativeMatrixLayoutRowMajor);
 
-  FOR_EACH_ITEM(item, args.item_count) {
-    PackWork work = locate_pack_work(item, true);
-    Address panel = packed_line(work, work.plain.first_row / UNIT_M);
-    if (UNPACK) {
-      for (uint index = THREAD; index < UNIT_M * ROW_WORDS; index += THREADS) image[index] = 0u;
-    } else {
-      move_rows(work.plain);
-    }
-    barrier();
-    move_headers(work, panel);
-    uint depth = min(TILE_K, args.depth - work.plain.first_k);
-    for (uint k = gl_SubgroupID * BUNDLE_DEPTH; k < depth; k += THREADS / LANES * BUNDLE_DEPTH) {
-      move_bundle(advance(panel, (work.plain.first_k + k) / BUNDLE_DEPTH * BUNDLE_BYTES), k, numbers);
-    }
-    barrier();
-    if (UNPACK) move_rows(work.plain);
-    barrier();
+  PackWork work = locate_pack_work(item, true);
+  Address panel = packed_line(work, work.plain.first_row / UNIT_M);
+  if (UNPACK) {
+    for (uint index = THREAD; index < UNIT_M * ROW_WORDS; index += THREADS) image[index] = 0u;
+  } else {
+    move_rows(work.plain);
   }
-  leave_mark(args.marks);
+  barrier();
+  move_headers(work, panel);
+  uint depth = min(TILE_K, args.depth - work.plain.first_k);
+  for (uint k = gl_SubgroupID * BUNDLE_DEPTH; k < depth; k += THREADS / LANES * BUNDLE_DEPTH) {
+    move_bundle(advance(panel, (work.plain.first_k + k) / BUNDLE_DEPTH * BUNDLE_BYTES), k, numbers);
+  }
+  barrier();
+  if (UNPACK) move_rows(work.plain);
 }
+
+#include "common/pass_main.glsl"

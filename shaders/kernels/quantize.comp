@@ -32,16 +32,15 @@ void store_record(Address record, uint slice) {
   Words4(record).at[2] = uvec4(floatBitsToUint(vec2(scale, scale * sum)), 0u, 0u);
 }
 
-void main() {
-  FOR_EACH_ITEM(item, args.item_count) {
-    PackWork work = locate_pack_work(item, B_K_MAJOR);
-    B_start_reading(work.plain);
-    B_read_step(0u, true);
-    UNROLLED(i, B_SLICES) {
-      uvec2 place = uvec2(work.plain.first_row, work.plain.first_k / 32u) + B_slice_place(i);
-      if (!B_owns_slice(i) || place.x >= args.side.rows || place.y >= args.depth / 32u) continue;
-      store_record(advance(packed_line(work, place.x), place.y, RECORD_BYTES), i);
-    }
+void take_item(uint item) {
+  PackWork work = locate_pack_work(item, B_K_MAJOR);
+  B_start_reading(work.plain);
+  B_read_ragged();
+  UNROLLED(i, B_SLICES) {
+    uvec2 place = uvec2(work.plain.first_row, work.plain.first_k / 32u) + B_slice_place(i);
+    if (!B_owns_slice(i) || place.x >= args.side.rows || place.y >= args.depth / 32u) continue;
+    store_record(advance(packed_line(work, place.x), place.y, RECORD_BYTES), i);
   }
-  leave_mark(args.marks);
 }
+
+#include "common/pass_main.glsl"

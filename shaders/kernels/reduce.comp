@@ -21,14 +21,15 @@ Sum4 add_parts(Address first) {
   return total;
 }
 
-void main() {
-  FOR_EACH_ITEM(item, DIVIDE_UP(args.tile_count * TILE_QUADS, THREADS)) {
-    uint index = item * THREADS + THREAD, tile = index / TILE_QUADS, quad = index % TILE_QUADS;
-    if (tile >= args.tile_count) break;
-    Destination to = locate_destination(locate_tile(tile), tile * args.parts);
-    uint line = quad / LINE_QUADS, position = quad % LINE_QUADS * 4u;
-    if (!is_inside(to, line, position)) continue;
-    store_result(to, line, position, add_parts(advance(to.partials, quad * 4u * SUM_BYTES)), 4u);
-  }
-  leave_mark(args.marks);
+uint pass_items() { return DIVIDE_UP(args.tile_count * TILE_QUADS, THREADS); }
+
+void take_item(uint item) {
+  uint index = item * THREADS + THREAD, tile = index / TILE_QUADS, quad = index % TILE_QUADS;
+  if (tile >= args.tile_count) return;
+  Destination to = locate_destination(locate_tile(tile), tile * args.parts);
+  uint line = quad / LINE_QUADS, position = quad % LINE_QUADS * 4u;
+  if (!is_inside(to, line, position)) return;
+  store_result(to, line, position, add_parts(advance(to.partials, quad * 4u * SUM_BYTES)), 4u);
 }
+
+#include "common/pass_main.glsl"

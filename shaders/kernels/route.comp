@@ -18,8 +18,9 @@ shared uvec2 running[THREADS];
 
 // Relative to the round's first expert; at least THREADS if it belongs to another round.
 uint expert_in_round(uint batch, uint first_expert) {
-  Address id = advance(advance(args.ids, batch % args.inner_count, args.inner_stride), batch / args.inner_count, args.outer_stride);
-  return min(InputWords(id).at[0], args.expert_count) - first_expert;
+  Address id = advance(advance(args.ids, batch % args.inner_count, args.inner_stride),
+                       batch / args.inner_count, args.outer_stride);
+  return min(Words(id).at[0], args.expert_count) - first_expert;
 }
 
 // The sum of `own` over this invocation and those before it. The last entry of `running` is then the total.
@@ -49,7 +50,8 @@ void main() {
     uvec2 start = placed + sum_so_far(own) - own;
     placed += running[THREADS - 1u];
     for (uint tile = 0u; tile < own.y; ++tile) {
-      Words4(args.routes).at[start.y + tile] = uvec4(first + THREAD, start.x + tile * TILE_N, start.x + own.x, 0u);
+      Words4(args.routes).at[start.y + tile] =
+          uvec4(first + THREAD, start.x + tile * TILE_N, start.x + own.x, 0u);
     }
     counts[THREAD] = start.x;
     barrier();
@@ -59,6 +61,7 @@ void main() {
     }
     barrier();
   }
-  for (uint tile = placed.y + THREAD; tile < args.route_count; tile += THREADS) Words4(args.routes).at[tile] = uvec4(0u);
+  for (uint tile = placed.y + THREAD; tile < args.route_count; tile += THREADS)
+    Words4(args.routes).at[tile] = uvec4(0u);
   leave_mark(args.marks);
 }

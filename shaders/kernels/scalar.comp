@@ -34,57 +34,40 @@ uvec2 worker() {
 #endif
 
 const bool USES_SHARED = true;
+#include "load/both_readers.glsl"
 
-void start(Work work) {
-  A_start_reading(A_source(work));
-  B_start_reading(B_source(work));
+void publish(uint copy) {
+  A_publish(copy);
+  B_publish(copy);
 }
-
-bool is_regular() { return A_is_regular && B_is_regular; }
-
-void read_early(uint stage, bool ragged) {
-  A_read_step(stage, ragged);
-  B_read_step(stage, ragged);
-}
-
-void read_late(uint stage, bool ragged) {}
-
-void publish(uint stage, uint copy) {
-  A_publish(stage, copy);
-  B_publish(stage, copy);
-}
-
-#include "common/k_loop.glsl"
 
 void emit_sums(Destination to) {
-  UNROLLED(i, REPEAT_M) UNROLLED(j, REPEAT_N) UNROLLED(line, 4u) {
-    uvec2 corner = 4u * (worker() + uvec2(i * WORKERS_M, j * WORKERS_N));
-    if (D_M_MAJOR) {
-      Sum4 column;
-      UNROLLED(row, 4u) column[row] = sums[(4u * i + row) * REPEAT_N + j][line];
-      emit_quad(to, corner.y + line, corner.x, column);
-    } else {
-      emit_quad(to, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
-    }
+  UNROLLED(i, REPEAT_M)
+    UNROLLED(j, REPEAT_N)
+      UNROLLED(line, 4u) {
+        uvec2 corner = 4u * (worker() + uvec2(i * WORKERS_M, j * WORKERS_N));
+        if (D_M_MAJOR) {
+          Sum4 column;
+          UNROLLED(row, 4u) column[row] = sums[(4u * i + row) * REPEAT_N + j][line];
+          emit_quad(to, corner.y + line, corner.x, column);
+        } else {
+          emit_quad(to, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
+        }
+      }
+}
+
+void begin_sums(Work work, uint item) {
+  Sums4 suspended = Sums4(suspended_sums_of(item));
+  UNROLLED(i, SUM_QUADS) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
+}
+
+void end_sums(Work work, uint item) {
+  Sums4 suspended = Sums4(suspended_sums_of(item));
+  if (work.suspends) {
+    UNROLLED(i, SUM_QUADS) suspended.at[i * THREADS + THREAD] = sums[i];
+  } else {
+    emit_sums(locate_destination(work.tile, item));
   }
 }
 
-void main() {
-#ifdef FORMAT
-  prepare_format();
-#endif
-  FOR_EACH_ITEM(item, item_count()) {
-    Work work = locate_work(item);
-    if (!has_columns(work.tile)) continue;
-    Sums4 suspended = Sums4(suspended_sums_of(item));
-    UNROLLED(i, SUM_QUADS) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
-    accumulate(work);
-    if (work.suspends) {
-      UNROLLED(i, SUM_QUADS) suspended.at[i * THREADS + THREAD] = sums[i];
-    } else {
-      emit_sums(locate_destination(work.tile, item));
-    }
-    barrier();
-  }
-  leave_mark(args.marks);
-}
+#include "common/product_main.glsl"

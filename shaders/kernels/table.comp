@@ -14,6 +14,7 @@ layout(push_constant) uniform Arguments {
 args;
 
 void main() {
-  if (THREAD == 0u) UNROLLED(i, TABLE_WORDS) Words(args.table).at[i] = args.words[i];
+  if (THREAD == 0u)
+    UNROLLED(i, TABLE_WORDS) Words(args.table).at[i] = args.words[i];
   leave_mark(args.marks);
 }

@@ -38,50 +38,35 @@ Sum sums[REPEAT_M * REPEAT_N];
 
 #include "store/vector_drain.glsl"
 
+// Nothing is read ahead: so many workgroups are resident that they hide each other's waits.
 const bool USES_SHARED = false;
+#include "load/both_readers.glsl"
 
-void start(Work work) {
-  A_start_reading(A_source(work));
-  B_start_reading(B_source(work));
-}
+void publish(uint copy) {}
 
-bool is_regular() { return A_is_regular && B_is_regular; }
-
-void read_early(uint stage, bool ragged) {}
-void publish(uint stage, uint copy) {}
-
-void read_late(uint stage, bool ragged) {
-  A_read_step(stage, ragged);
-  B_read_step(stage, ragged);
-}
-
-void multiply(uint stage, uint copy) {
-  UNROLLED(quad, UNIT_K / 4u) UNROLLED(i, REPEAT_M) {
-    Sum4 a = A_quad(stage, i, quad);
-    UNROLLED(j, REPEAT_N) {
-      Sum4 b = B_quad(stage, j, quad);
-      UNROLLED(e, 4u) sums[i * REPEAT_N + j] = MULTIPLY_ADD(a[e], b[e], sums[i * REPEAT_N + j]);
+void multiply(uint copy) {
+  UNROLLED(quad, UNIT_K / 4u)
+    UNROLLED(i, REPEAT_M) {
+      Sum4 a = A_quad(i, quad);
+      UNROLLED(j, REPEAT_N) {
+        Sum4 b = B_quad(j, quad);
+        UNROLLED(e, 4u) sums[i * REPEAT_N + j] = MULTIPLY_ADD(a[e], b[e], sums[i * REPEAT_N + j]);
+      }
     }
+}
+
+void begin_sums(Work work, uint item) {
+  Sums suspended = Sums(suspended_sums_of(item));
+  UNROLLED(i, REPEAT_M * REPEAT_N) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum(0);
+}
+
+void end_sums(Work work, uint item) {
+  Sums suspended = Sums(suspended_sums_of(item));
+  if (work.suspends) {
+    UNROLLED(i, REPEAT_M * REPEAT_N) suspended.at[i * THREADS + THREAD] = sums[i];
+  } else {
+    drain(locate_destination(work.tile, item));
   }
 }
 
-#include "common/k_loop.glsl"
-
-void main() {
-#ifdef FORMAT
-  prepare_format();
-#endif
-  FOR_EACH_ITEM(item, item_count()) {
-    Work work = locate_work(item);
-    if (!has_columns(work.tile)) continue;
-    Sums suspended = Sums(suspended_sums_of(item));
-    UNROLLED(i, REPEAT_M * REPEAT_N) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum(0);
-    accumulate(work);
-    if (work.suspends) {
-      UNROLLED(i, REPEAT_M * REPEAT_N) suspended.at[i * THREADS + THREAD] = sums[i];
-    } else {
-      drain(locate_destination(work.tile, item));
-    }
-  }
-  leave_mark(args.marks);
-}
+#include "common/product_main.glsl"

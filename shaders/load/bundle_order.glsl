@@ -16,7 +16,8 @@ struct Bundle {
 
 uint panel_code_bytes(uint depth) { return DIVIDE_UP(depth, BUNDLE_DEPTH) * BUNDLE_BYTES; }
 
-// The word of a lane's bundle, and the bit in its low half, at which a pair of codes keeps its low or high bits.
+// The word of a lane's bundle, and the bit in its low half, at which a pair of codes keeps its low or high
+// bits.
 uvec2 low_place(uint pair) { return uvec2(pair / (16u / LOW_BITS), pair % (16u / LOW_BITS) * LOW_BITS); }
 
 uvec2 high_place(uint pair) {
@@ -27,12 +28,12 @@ uvec2 high_place(uint pair) {
 Bundle load_bundle(Address address) {
   Bundle bundle;
   UNROLLED(piece, LOW_PIECES) {
-    uvec4 words = InputWords4(address).at[piece * LANES + gl_SubgroupInvocationID];
+    uvec4 words = Words4(address).at[piece * LANES + gl_SubgroupInvocationID];
     UNROLLED(i, 4u) bundle.word[4u * piece + i] = words[i];
   }
   uvec2 high = uvec2(0u);
-  if (HIGH_BITS == 1u) high.x = InputWords(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID];
-  if (HIGH_BITS == 2u) high = InputWords2(address).at[LOW_BITS / 2u * LANES + gl_SubgroupInvocationID];
+  if (HIGH_BITS == 1u) high.x = Words(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID];
+  if (HIGH_BITS == 2u) high = Words2(address).at[LOW_BITS / 2u * LANES + gl_SubgroupInvocationID];
   UNROLLED(i, HIGH_BITS) bundle.word[(LOW_BITS + i) % BUNDLE_WORDS] = high[i];
   return bundle;
 }

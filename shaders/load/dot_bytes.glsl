@@ -2,7 +2,7 @@
 #include "load/dot_tile.glsl"
 #include "load/slice_reader.glsl"
 
-void SIDE(publish)(uint stage, uint copy) {
+void SIDE(publish)(uint copy) {
   UNROLLED(i, SIDE(SLICES)) {
     if (!SIDE(owns_slice)(i)) continue;
     DotSlice slice;

@@ -12,7 +12,7 @@
 #undef SIDE
 #include "load/block_reader.glsl"
 
-void A_publish(uint stage, uint copy) {
+void A_publish(uint copy) {
   UNROLLED(i, A_SLICES) {
     if (!A_owns_slice(i)) continue;
     DotSlice slice;
@@ -29,19 +29,24 @@ const bool B_is_regular = true;
 
 void B_start_reading(Source source) { B_records = source; }
 
-void B_read_step(uint stage, bool ragged) {
+void B_read_whole() {
   UNROLLED(i, B_SLICES) {
     uvec2 place = B_slice_place(i);
     uint row = min(B_records.first_row + place.x, B_records.rows - 1u);
     uint slice = B_records.first_k / SLICE_LENGTH + place.y, last = B_records.end_k / SLICE_LENGTH - 1u;
-    Address line = wide_sum(B_records.matrix.address, B_IS_GATHERED ? gathered_offset(MATRIX_B, row) : wide_product(row, B_records.matrix.pitch));
+    Address line =
+        wide_sum(B_records.matrix.address,
+                 B_IS_GATHERED ? gathered_offset(MATRIX_B, row) : wide_product(row, B_records.matrix.pitch));
     Address record = advance(line, min(slice, last), RECORD_BYTES);
-    UNROLLED(j, 2u) B_slices[i].values[j] = InputWords4(record).at[j];
-    B_slices[i].factors = slice <= last ? uintBitsToFloat(InputWords2(record).at[4]) : vec2(0.0);
+    UNROLLED(j, 2u) B_slices[i].values[j] = Words4(record).at[j];
+    B_slices[i].factors = slice <= last ? uintBitsToFloat(Words2(record).at[4]) : vec2(0.0);
   }
   B_records.first_k += TILE_K;
 }
 
-void B_publish(uint stage, uint copy) {
-  UNROLLED(i, B_SLICES) if (B_owns_slice(i)) B_store_slice(copy, B_slice_place(i), B_slices[i]);
+void B_read_ragged() { B_read_whole(); }
+
+void B_publish(uint copy) {
+  UNROLLED(i, B_SLICES)
+    if (B_owns_slice(i)) B_store_slice(copy, B_slice_place(i), B_slices[i]);
 }

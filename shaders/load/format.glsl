@@ -46,7 +46,8 @@ shared int code_values[16];
 
 void prepare_format() {
 #ifdef CODE_VALUES
-  if (THREAD == 0u) UNROLLED(code, 16u) code_values[code] = CODE_VALUES[code];
+  if (THREAD == 0u)
+    UNROLLED(code, 16u) code_values[code] = CODE_VALUES[code];
   barrier();
 #endif
 }

@@ -3,62 +3,63 @@
 #include "load/packed_order.glsl"
 #include "load/staged_fragments.glsl"
 
-const uint SIDE(STAGE_PIECES) = REPEAT_K * SIDE(REPEAT) * SIDE(PIECES);
-uvec4 SIDE(pieces)[STAGES * SIDE(STAGE_PIECES)];
-SIDE(Fragment) SIDE(plain_fragments)[STAGES * REPEAT_K * SIDE(REPEAT)];
+// A step's fragments. Each unit of depth is read BUFFERS units before it is multiplied.
+uvec4 SIDE(pieces)[REPEAT_K * SIDE(REPEAT) * SIDE(PIECES)];
+SIDE(Fragment) SIDE(plain_fragments)[REPEAT_K * SIDE(REPEAT)];
 Matrix SIDE(packed_cursor);
 // The units of depth that follow the cursor's. A step may end past the last, where the cursor then stays.
 uint SIDE(units_left);
 
-const bool SIDE(USES_SHARED) = !SIDE(PACKED);
+const bool SIDE(REFILLS) = SIDE(PACKED), SIDE(HAS_RAGGED_STEPS) = !SIDE(PACKED);
 
 void SIDE(advance_packed)(uint units) {
   uint possible = min(units, SIDE(units_left));
-  SIDE(packed_cursor).address = advance(SIDE(packed_cursor).address, possible, SIDE(packed_cursor).pitch);
+  uvec2 pitch = SIDE(packed_cursor).pitch;
+  uvec2 distance = units != 1u ? wide_product(possible, pitch) : possible != 0u ? pitch : uvec2(0u);
+  SIDE(packed_cursor).address = wide_sum(SIDE(packed_cursor).address, distance);
   SIDE(units_left) -= possible;
 }
 
 // A subgroup's last rows may lie past the operand's. They are then the next unit of depth's first rows,
 // or the slack that follows every packed operand, and their sums are dropped.
 void SIDE(start_packed)(Source source) {
-  uint row = min(source.first_row / SIDE(UNIT) + SIDE(worker)() * SIDE(REPEAT), (source.rows - 1u) / SIDE(UNIT));
+  uint row =
+      min(source.first_row / SIDE(UNIT) + SIDE(worker)() * SIDE(REPEAT), (source.rows - 1u) / SIDE(UNIT));
   Address address = advance(source.matrix.address, row, SIDE(FRAGMENT_BYTES));
-  SIDE(packed_cursor) = Matrix(SIDE(has_lane_order)() ? SIDE(lane_address)(address) : address, source.matrix.pitch);
+  SIDE(packed_cursor) =
+      Matrix(SIDE(HAS_LANE_ORDER) ? SIDE(lane_address)(address) : address, source.matrix.pitch);
   SIDE(units_left) = DIVIDE_UP(source.end_k, UNIT_K);
   SIDE(advance_packed)(source.first_k / UNIT_K + worker_k() * REPEAT_K);
 }
 
-void SIDE(read_packed_step)(uint stage) {
-  UNROLLED(depth, REPEAT_K) {
-    Address address = SIDE(packed_cursor).address;
-    uint first = (stage * REPEAT_K + depth) * SIDE(REPEAT);
-    if (SIDE(has_lane_order)()) {
-      UNROLLED(i, SIDE(REPEAT) * SIDE(PIECES)) SIDE(pieces)[first * SIDE(PIECES) + i] = SIDE(load_piece)(address, i);
-    } else {
-      UNROLLED(i, SIDE(REPEAT)) SIDE(plain_fragments)[first + i] = SIDE(load_plain_fragment)(address, i);
-    }
-    SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : TILE_K / UNIT_K - depth);
+void SIDE(refill)(uint depth) {
+  Address address = SIDE(packed_cursor).address;
+  uint first = depth * SIDE(REPEAT);
+  if (SIDE(HAS_LANE_ORDER)) {
+    UNROLLED(i, SIDE(REPEAT) * SIDE(PIECES))
+      SIDE(pieces)[first * SIDE(PIECES) + i] = SIDE(load_piece)(address, i);
+  } else {
+    UNROLLED(i, SIDE(REPEAT)) SIDE(plain_fragments)[first + i] = SIDE(load_plain_fragment)(address, i);
   }
+  SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : TILE_K / UNIT_K - depth);
 }
 
 void SIDE(start)(Source source) {
   if (SIDE(PACKED)) {
     SIDE(start_packed)(source);
+    UNROLLED(depth, BUFFERS) SIDE(refill)(depth);
   } else {
     SIDE(start_reading)(source);
   }
 }
 
-void SIDE(read_for_shared)(uint stage, bool ragged) { SIDE(read_step)(stage, ragged); }
-void SIDE(write_shared)(uint stage, uint copy) { SIDE(publish)(stage, copy); }
-
 // `row` and `depth` count units within this subgroup's share of the step.
-SIDE(Fragment) SIDE(fragment)(uint stage, uint copy, uint row, uint depth) {
+SIDE(Fragment) SIDE(fragment)(uint copy, uint row, uint depth) {
   if (!SIDE(PACKED)) {
     return SIDE(staged_fragment)(copy, SIDE(worker)() * SIDE(REPEAT) + row, worker_k() * REPEAT_K + depth);
   }
-  uint index = (stage * REPEAT_K + depth) * SIDE(REPEAT) + row;
-  if (!SIDE(has_lane_order)()) return SIDE(plain_fragments)[index];
+  uint index = depth * SIDE(REPEAT) + row;
+  if (!SIDE(HAS_LANE_ORDER)) return SIDE(plain_fragments)[index];
   SIDE(Fragment) fragment = SIDE(Fragment)(UnitElement(0));
   UNROLLED(piece, SIDE(PIECES)) SIDE(set_piece)(fragment, piece, SIDE(pieces)[index * SIDE(PIECES) + piece]);
   return fragment;

@@ -9,8 +9,6 @@
 #undef SIDE
 #include "load/block_reader.glsl"
 
-const bool A_USES_SHARED = true;
-
 void publish_slice(Slice slice, uint first) {
   UNROLLED(run, 4u) {
     f16vec2 scale = half_scale(slice_scale(slice, 2u * run));
@@ -34,26 +32,34 @@ void A_start(Source source) {
   }
 }
 
-void A_read_for_shared(uint stage, bool ragged) {
+// Bundles are small enough to be read a whole step ahead.
+const bool A_REFILLS = false, A_HAS_RAGGED_STEPS = false;
+void A_refill(uint depth) {}
+
+void A_read_whole() {
   if (A_PACKED) {
-    A_read_headers(stage);
+    A_read_headers();
+    A_read_bundles();
   } else {
-    A_read_step(stage, ragged);
+    A_read_slices();
   }
 }
 
-void A_write_shared(uint stage, uint copy) {
+void A_read_ragged() { A_read_whole(); }
+
+void A_publish(uint copy) {
   if (A_PACKED) {
-    A_publish_scales(stage, copy);
+    A_publish_scales(copy);
+    UNROLLED(i, STEP_BUNDLES * REPEAT_M) A_bundles[i] = A_next_bundles[i];
     return;
   }
   UNROLLED(i, A_SLICES) {
     uvec2 place = A_slice_place(i);
-    if (A_owns_slice(i)) publish_slice(A_slices[stage * A_SLICES + i], A_copy_start(copy) + place.x * A_PITCH + 4u * place.y);
+    if (A_owns_slice(i)) publish_slice(A_slices[i], A_copy_start(copy) + place.x * A_PITCH + 4u * place.y);
   }
 }
 
-A_Fragment A_fragment(uint stage, uint copy, uint row, uint depth) {
-  if (A_PACKED) return A_packed_fragment(stage, copy, row, depth);
+A_Fragment A_fragment(uint copy, uint row, uint depth) {
+  if (A_PACKED) return A_packed_fragment(copy, row, depth);
   return A_staged_fragment(copy, A_worker() * REPEAT_M + row, worker_k() * REPEAT_K + depth);
 }

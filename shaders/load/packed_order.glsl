@@ -10,33 +10,40 @@ const uint SIDE(LANE_WORDS) = GREATER(SIDE(FRAGMENT_BYTES) / 4u / LANES, 1u);
 const uint SIDE(PIECE_WORDS) = LESSER(SIDE(LANE_WORDS), 4u);
 const uint SIDE(PIECES) = SIDE(LANE_WORDS) / SIDE(PIECE_WORDS);
 
-// False where lanes hold copies of each other's elements, as on RDNA3. A fragment is then stored as
-// plain rows, which takes the same space. The driver folds this to a constant.
-bool SIDE(has_lane_order)() {
-  SIDE(Fragment) fragment;
-  return uint(fragment.length()) * LANES == SIDE(UNIT) * UNIT_K && SIDE(PIECE_WORDS) >= 2u;
+// Otherwise a fragment is stored as plain rows, which take the same space.
+const bool SIDE(HAS_LANE_ORDER) = LANE_ORDER ? SIDE(PIECE_WORDS) >= 2u : false;
+
+// Where a piece keeps one of its words. Any order is right; the matrix unit's own saves moving registers.
+uint SIDE(stored_word)(uint word) {
+  const bool SWAPS = SIDE(IS_LEFT) ? (SWAP_MIDDLE_WORDS ? SIDE(PIECE_WORDS) == 4u : false) : false;
+  return SWAPS && (word == 1u || word == 2u) ? 3u - word : word;
 }
 
-const int SIDE(PLAIN_LAYOUT) =
-    SIDE(IS_LEFT) ? gl_CooperativeMatrixLayoutRowMajor : gl_CooperativeMatrixLayoutColumnMajor;
+const int SIDE(PLAIN_LAYOUT) = SIDE(IS_LEFT) ? gl_CooperativeMatrixLayoutRowMajor
+                                             : gl_CooperativeMatrixLayoutColumnMajor;
 
 // `index` counts fragments from `address`.
 SIDE(Fragment) SIDE(load_plain_fragment)(Address address, uint index) {
   SIDE(Fragment) fragment;
-  coopMatLoad(fragment, InputWords4(address).at, index * SIDE(FRAGMENT_BYTES) / 16u, UNIT_K / UNIT_RUN_LENGTH, SIDE(PLAIN_LAYOUT));
+  coopMatLoad(fragment, Words4(address).at, index * SIDE(FRAGMENT_BYTES) / 16u, UNIT_K / UNIT_RUN_LENGTH,
+              SIDE(PLAIN_LAYOUT));
   return fragment;
 }
 
-Address SIDE(lane_address)(Address fragment) { return advance(fragment, gl_SubgroupInvocationID * SIDE(PIECE_WORDS) * 4u); }
+Address SIDE(lane_address)(Address fragment) {
+  return advance(fragment, gl_SubgroupInvocationID * SIDE(PIECE_WORDS) * 4u);
+}
 
 // `index` counts pieces, and runs on into the following fragments.
 uvec4 SIDE(load_piece)(Address lane, uint index) {
-  return SIDE(PIECE_WORDS) == 4u ? InputWords4(lane).at[index * LANES] : InputWords2(lane).at[index * LANES].xyxy;
+  return SIDE(PIECE_WORDS) == 4u ? Words4(lane).at[index * LANES] : Words2(lane).at[index * LANES].xyxy;
 }
 
 void SIDE(set_piece)(inout SIDE(Fragment) fragment, uint piece, uvec4 words) {
+  // A driver whose fragments are not the size that was planned for gives NaN, never a wrong number.
+  if (uint(fragment.length()) != SIDE(LANE_WORDS) * UNIT_WORD_LENGTH) words = uvec4(0xffffffffu);
   UNROLLED(word, SIDE(PIECE_WORDS)) {
-    UnitWord elements = unit_elements(words[word]);
+    UnitWord elements = unit_elements(words[SIDE(stored_word)(word)]);
     UNROLLED(e, UNIT_WORD_LENGTH) fragment[(4u * piece + word) * UNIT_WORD_LENGTH + e] = elements[e];
   }
 }

@@ -9,10 +9,10 @@ struct Run {
 // `index` counts multiples of the run's alignment, which `base` has.
 Run load_aligned_run(Address base, uint index, uint bytes) {
   uvec4 low = uvec4(0u), high = uvec4(0u);
-  if (bytes == 4u) low.x = InputWords(base).at[index];
-  if (bytes == 8u) low.xy = InputWords2(base).at[index];
-  if (bytes >= 16u) low = InputWords4(base).at[index];
-  if (bytes == 32u) high = InputWords4(base).at[index + 1u];
+  if (bytes == 4u) low.x = Words(base).at[index];
+  if (bytes == 8u) low.xy = Words2(base).at[index];
+  if (bytes >= 16u) low = Words4(base).at[index];
+  if (bytes == 32u) high = Words4(base).at[index + 1u];
   return Run(uint[8](low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w));
 }
 
@@ -20,7 +20,7 @@ Run load_aligned_run(Address base, uint index, uint bytes) {
 Run load_ragged_run(Address address, uint valid_bytes, uint bytes, uint element_bytes) {
   uint skipped = element_bytes < 4u ? address.x & 3u : 0u;
   uint end = valid_bytes == 0u ? 0u : skipped + valid_bytes;
-  InputWords words = InputWords(containing_word(address));
+  Words words = Words(containing_word(address));
   uint raw[9];
   UNROLLED(i, 9u) {
     raw[i] = 0u;

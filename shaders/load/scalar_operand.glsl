@@ -8,12 +8,12 @@ const uint SIDE(RUN_LENGTH) = 4u;
 const uint SIDE(PITCH) = SIDE(ROWS) / 4u + (SIDE(K_MAJOR) ? 1u : 0u);
 shared Sum4 SIDE(tile)[BUFFERS * TILE_K * SIDE(PITCH)];
 
-void SIDE(publish)(uint stage, uint copy) {
+void SIDE(publish)(uint copy) {
   UNROLLED(i, SIDE(RUNS)) {
     if (!SIDE(owns_run)(i)) continue;
     uvec2 place = SIDE(place)(i);
     Sum4 values;
-    UNROLLED(e, 4u) values[e] = run_element(SIDE(runs)[stage * SIDE(RUNS) + i], e, SIDE(TYPE));
+    UNROLLED(e, 4u) values[e] = run_element(SIDE(runs)[i], e, SIDE(TYPE));
     if (SIDE(K_MAJOR)) {
       UNROLLED(e, 4u) {
         SIDE(tile)[(copy * TILE_K + place.y * 4u + e) * SIDE(PITCH) + place.x / 4u][place.x % 4u] = values[e];
@@ -24,4 +24,6 @@ void SIDE(publish)(uint stage, uint copy) {
   }
 }
 
-Sum4 SIDE(quad)(uint copy, uint depth, uint quad) { return SIDE(tile)[(copy * TILE_K + depth) * SIDE(PITCH) + quad]; }
+Sum4 SIDE(quad)(uint copy, uint depth, uint quad) {
+  return SIDE(tile)[(copy * TILE_K + depth) * SIDE(PITCH) + quad];
+}

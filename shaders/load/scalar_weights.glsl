@@ -7,12 +7,12 @@
 const uint A_PITCH = TILE_M / 4u;
 shared vec4 A_tile[BUFFERS * TILE_K * A_PITCH];
 
-void A_publish(uint stage, uint copy) {
+void A_publish(uint copy) {
   UNROLLED(i, A_SLICES) {
     if (!A_owns_slice(i)) continue;
     uvec2 place = A_slice_place(i);
     UNROLLED(quad, 8u) {
-      vec4 weights = slice_weights(A_slices[stage * A_SLICES + i], quad);
+      vec4 weights = slice_weights(A_slices[i], quad);
       uint depth = copy * TILE_K + place.y * SLICE_LENGTH + 4u * quad;
       UNROLLED(e, 4u) A_tile[(depth + e) * A_PITCH + place.x / 4u][place.x % 4u] = weights[e];
     }

@@ -7,7 +7,9 @@ const uint SIDE(TILE_RUNS) = SIDE(LINES) * SIDE(LINE_RUNS);
 const uint SIDE(RUNS) = DIVIDE_UP(SIDE(TILE_RUNS), THREADS);
 
 // An invocation that is left without a run reads the last one again, and drops it.
-bool SIDE(owns_run)(uint i) { return (i + 1u) * THREADS <= SIDE(TILE_RUNS) || i * THREADS + THREAD < SIDE(TILE_RUNS); }
+bool SIDE(owns_run)(uint i) {
+  return (i + 1u) * THREADS <= SIDE(TILE_RUNS) || i * THREADS + THREAD < SIDE(TILE_RUNS);
+}
 
 uvec2 SIDE(place)(uint i) {
   if (!SIDE(owns_run)(i)) return uvec2(SIDE(LINES) - 1u, SIDE(LINE_RUNS) - 1u);

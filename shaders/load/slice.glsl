@@ -18,9 +18,11 @@ Slice read_slice(Source source, uint row, uint index) {
   index = min(index, source.end_k / SLICE_LENGTH - 1u);
   row = min(source.first_row + row, source.rows - 1u);
   slice.index = index % BLOCK_SLICES;
-  Address block = advance(advance(source.matrix.address, row, source.matrix.pitch), index / BLOCK_SLICES * BLOCK_BYTES);
+  Address block =
+      advance(advance(source.matrix.address, row, source.matrix.pitch), index / BLOCK_SLICES * BLOCK_BYTES);
   slice.low = load_span(advance(block, LOW_BIT(slice.index, 0u) / 8u), LOW_SPAN, BLOCK_ALIGNMENT);
-  if (HIGH_BITS != 0u) slice.high = load_span(advance(block, HIGH_BIT(slice.index, 0u) / 8u), HIGH_SPAN, BLOCK_ALIGNMENT);
+  if (HIGH_BITS != 0u)
+    slice.high = load_span(advance(block, HIGH_BIT(slice.index, 0u) / 8u), HIGH_SPAN, BLOCK_ALIGNMENT);
 #ifdef HAS_SEPARATE_HEADERS
   uint groups = header_count(source.depth), group = header_index(index);
   slice.header = load_span(advance(advance(source.scales, row, 2u * groups), 2u * group), 2u, 2u);
@@ -64,8 +66,9 @@ uint slice_codes(Slice slice, uint quad) {
   uint codes = four_fields(slice.low, LOW_BIT(0u, 4u * quad) - LOW_BIT(0u, 0u), LOW_BIT(slice.index, 0u) % 8u,
                            LOW_BIT(0u, 1u) - LOW_BIT(0u, 0u), LOW_BITS);
   if (HIGH_BITS != 0u) {
-    codes |= four_fields(slice.high, HIGH_BIT(0u, 4u * quad) - HIGH_BIT(0u, 0u), HIGH_BIT(slice.index, 0u) % 8u,
-                         HIGH_BIT(0u, 1u) - HIGH_BIT(0u, 0u), HIGH_BITS) << LOW_BITS;
+    codes |= four_fields(slice.high, HIGH_BIT(0u, 4u * quad) - HIGH_BIT(0u, 0u),
+                         HIGH_BIT(slice.index, 0u) % 8u, HIGH_BIT(0u, 1u) - HIGH_BIT(0u, 0u), HIGH_BITS)
+             << LOW_BITS;
   }
   return codes ^ CODE_FLIP * 0x01010101u;
 }

@@ -15,5 +15,6 @@ uvec2 SIDE(place)(uint i) {
 #include "load/tile_reader.glsl"
 
 Sum SIDE(slice_element)(uint slice, uint index) {
-  return run_element(SIDE(runs)[slice * SIDE(SLICE_RUNS) + index / SIDE(RUN_LENGTH)], index % SIDE(RUN_LENGTH), SIDE(TYPE));
+  return run_element(SIDE(runs)[slice * SIDE(SLICE_RUNS) + index / SIDE(RUN_LENGTH)],
+                     index % SIDE(RUN_LENGTH), SIDE(TYPE));
 }

@@ -12,12 +12,13 @@ Span load_span(Address address, uint bytes, uint alignment) {
   if (alignment >= 8u) {
     UNROLLED(i, 4u) {
       if (alignment * i >= bytes) break;
-      uvec4 words = alignment == 16u ? InputWords4(address).at[i] : InputWords2(address).at[i].xyxy;
-      UNROLLED(j, 4u) if (4u * j < alignment) span.word[i * alignment / 4u + j] = words[j];
+      uvec4 words = alignment == 16u ? Words4(address).at[i] : Words2(address).at[i].xyxy;
+      UNROLLED(j, 4u)
+        if (4u * j < alignment) span.word[i * alignment / 4u + j] = words[j];
     }
     return span;
   }
-  InputWords words = InputWords(alignment < 4u ? containing_word(address) : address);
+  Words words = Words(alignment < 4u ? containing_word(address) : address);
   UNROLLED(i, 9u) {
     if (4u * i < bytes) {
       span.word[i] = words.at[i];

@@ -5,11 +5,10 @@
 const uint SIDE(RUN_LENGTH) = UNIT_RUN_LENGTH;
 #include "load/shared_reader.glsl"
 
-void SIDE(publish)(uint stage, uint copy) {
+void SIDE(publish)(uint copy) {
   UNROLLED(i, SIDE(RUNS)) {
     if (!SIDE(owns_run)(i)) continue;
     uvec2 place = SIDE(place)(i);
-    arena[SIDE(copy_start)(copy) + place.x * SIDE(PITCH) + place.y] =
-        unit_run(SIDE(runs)[stage * SIDE(RUNS) + i], SIDE(TYPE));
+    arena[SIDE(copy_start)(copy) + place.x * SIDE(PITCH) + place.y] = unit_run(SIDE(runs)[i], SIDE(TYPE));
   }
 }

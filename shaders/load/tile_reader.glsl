@@ -11,7 +11,7 @@ const uint SIDE(ELEMENT_BYTES) = TYPE_BYTES(SIDE(TYPE));
 const uint SIDE(RUN_BYTES) = SIDE(RUN_LENGTH) * SIDE(ELEMENT_BYTES);
 const uint SIDE(ALIGNMENT) = RUN_ALIGNMENT(SIDE(RUN_BYTES));
 
-Run SIDE(runs)[STAGES * SIDE(RUNS)];
+Run SIDE(runs)[SIDE(RUNS)];
 Matrix SIDE(cursor);
 uint SIDE(first_row);
 uint SIDE(valid_rows);
@@ -39,8 +39,10 @@ void SIDE(start_reading)(Source source) {
   is_gathered = SIDE(IS_GATHERED);
   if (is_gathered) pitch = uvec2(table_word(GATHERED_OFFSET_BITS), 0u);
 #endif
-  uvec2 first = SIDE(K_MAJOR) ? uvec2(is_gathered ? 0u : source.first_row, source.first_k) : uvec2(source.first_k, source.first_row);
-  SIDE(cursor).address = advance(advance(source.matrix.address, first.x, source.matrix.pitch), first.y, SIDE(ELEMENT_BYTES));
+  uvec2 first = SIDE(K_MAJOR) ? uvec2(is_gathered ? 0u : source.first_row, source.first_k)
+                              : uvec2(source.first_k, source.first_row);
+  SIDE(cursor).address =
+      advance(advance(source.matrix.address, first.x, source.matrix.pitch), first.y, SIDE(ELEMENT_BYTES));
 
   bool aligned = (SIDE(cursor).address.x | pitch.x) % SIDE(ALIGNMENT) == 0u;
   bool compact = pitch.y == 0u && pitch.x < (1u << 30) / (SIDE(K_MAJOR) ? SIDE(ROWS) : TILE_K);
@@ -57,30 +59,44 @@ void SIDE(start_reading)(Source source) {
   }
 }
 
-void SIDE(read_ragged_step)(uint stage) {
+void SIDE(load_ragged_runs)() {
   uint lines = SIDE(K_MAJOR) ? SIDE(valid_rows) : SIDE(depth_left);
   uint length = SIDE(K_MAJOR) ? SIDE(depth_left) : SIDE(valid_rows);
   UNROLLED(i, SIDE(RUNS)) {
     uvec2 place = SIDE(place)(i);
     uint first = place.y * SIDE(RUN_LENGTH);
     uint valid = place.x < lines && first < length ? min(length - first, SIDE(RUN_LENGTH)) : 0u;
-    Address address = advance(wide_sum(SIDE(cursor).address, SIDE(line_offset)(place.x)), place.y * SIDE(RUN_BYTES));
-    SIDE(runs)[stage * SIDE(RUNS) + i] =
-        load_ragged_run(address, valid * SIDE(ELEMENT_BYTES), SIDE(RUN_BYTES), SIDE(ELEMENT_BYTES));
+    Address address =
+        advance(wide_sum(SIDE(cursor).address, SIDE(line_offset)(place.x)), place.y * SIDE(RUN_BYTES));
+    SIDE(runs)
+    [i] = load_ragged_run(address, valid * SIDE(ELEMENT_BYTES), SIDE(RUN_BYTES), SIDE(ELEMENT_BYTES));
   }
 }
 
-// A step that is not ragged must be whole and regular. The last such step may be read any number of times.
-void SIDE(read_step)(uint stage, bool ragged) {
-  if (ragged && !(SIDE(is_regular) && SIDE(depth_left) >= TILE_K)) {
-    SIDE(read_ragged_step)(stage);
-  } else {
-    UNROLLED(i, SIDE(RUNS)) {
-      SIDE(runs)[stage * SIDE(RUNS) + i] = load_aligned_run(SIDE(cursor).address, SIDE(offsets)[i], SIDE(RUN_BYTES));
-    }
-  }
+void SIDE(load_whole_runs)() {
+  UNROLLED(i, SIDE(RUNS))
+    SIDE(runs)[i] = load_aligned_run(SIDE(cursor).address, SIDE(offsets)[i], SIDE(RUN_BYTES));
+}
+
+void SIDE(next_step)() {
   uint depth = SIDE(depth_left) > TILE_K ? TILE_K : 0u;
   SIDE(cursor).address = SIDE(K_MAJOR) ? advance(SIDE(cursor).address, depth * SIDE(ELEMENT_BYTES))
                                        : advance(SIDE(cursor).address, depth, SIDE(cursor).pitch);
   SIDE(depth_left) -= depth;
+}
+
+// For a step that is whole and regular. The last one may be read any number of times.
+void SIDE(read_whole)() {
+  SIDE(load_whole_runs)();
+  SIDE(next_step)();
+}
+
+// For any step.
+void SIDE(read_ragged)() {
+  if (SIDE(is_regular) && SIDE(depth_left) >= TILE_K) {
+    SIDE(load_whole_runs)();
+  } else {
+    SIDE(load_ragged_runs)();
+  }
+  SIDE(next_step)();
 }

@@ -5,4 +5,4 @@ uvec2 A_slice_place(uint i) { return uvec2(A_worker() * REPEAT_M + i, worker_k()
 
 #include "load/block_reader.glsl"
 
-vec4 A_quad(uint stage, uint row, uint quad) { return slice_weights(A_slices[stage * A_SLICES + row], quad); }
+vec4 A_quad(uint row, uint quad) { return slice_weights(A_slices[row], quad); }

@@ -21,7 +21,8 @@ void store_sums(Address address, Sum4 sums, uint count) {
   if (count == 4u && address.x % 16u == 0u) {
     Sums4(address).at[0] = sums;
   } else {
-    UNROLLED(i, 4u) if (i < count) Sums(address).at[i] = sums[i];
+    UNROLLED(i, 4u)
+      if (i < count) Sums(address).at[i] = sums[i];
   }
 }
 
@@ -30,7 +31,8 @@ void store_halves(Address address, vec4 values, uint count, uint type) {
   if (count == 4u && address.x % 8u == 0u) {
     Words2(address).at[0] = words;
   } else {
-    UNROLLED(i, 4u) if (i < count) store_half_word(advance(address, 2u * i), words[i / 2u] >> 16u * (i % 2u));
+    UNROLLED(i, 4u)
+      if (i < count) store_half_word(advance(address, 2u * i), words[i / 2u] >> 16u * (i % 2u));
   }
 }
 

@@ -15,9 +15,11 @@ struct Destination {
 };
 
 Destination locate_destination(Tile tile, uint item) {
-  uvec2 corner = uvec2(tile.row, tile.column), extent = min(uvec2(tile.m, tile.n) - corner, uvec2(TILE_M, TILE_N));
-  Destination to = Destination(locate_c(tile), locate_d(tile), args.bias, uvec2(0u), uvec2(0u), partials_of(item), args.alpha, args.beta,
-                     D_M_MAJOR ? corner.yx : corner, D_M_MAJOR ? extent.yx : extent);
+  uvec2 corner = uvec2(tile.row, tile.column),
+        extent = min(uvec2(tile.m, tile.n) - corner, uvec2(TILE_M, TILE_N));
+  Destination to =
+      Destination(locate_c(tile), locate_d(tile), args.bias, uvec2(0u), uvec2(0u), partials_of(item),
+                  args.alpha, args.beta, D_M_MAJOR ? corner.yx : corner, D_M_MAJOR ? extent.yx : extent);
   if (SCHEDULE == SCHEDULE_GROUPED) {
     to.bias = group_pair(tile.batch, GROUP_ADDRESSES + 2u * ARRAY_BIAS);
     to.alpha = group_pair(tile.batch, GROUP_SCALARS);
@@ -28,7 +30,9 @@ Destination locate_destination(Tile tile, uint item) {
   return to;
 }
 
-bool is_inside(Destination to, uint line, uint position) { return line < to.extent.x && position < to.extent.y; }
+bool is_inside(Destination to, uint line, uint position) {
+  return line < to.extent.x && position < to.extent.y;
+}
 
 Address element_address(Matrix matrix, uint which, uvec2 place, uint type) {
   uvec2 line = B_IS_GATHERED ? gathered_offset(which, place.x) : wide_product(place.x, matrix.pitch);
@@ -47,7 +51,11 @@ uint column_at(uvec2 place) { return D_M_MAJOR ? place.x : place.y; }
 
 // A sorted column is the only column of its batch.
 Address bias_address(Destination to, uvec2 place) {
-  return advance(to.bias, BIAS == BIAS_PER_ROW ? row_at(place) : B_IS_GATHERED ? 0u : column_at(place), TYPE_BYTES(BIAS_TYPE));
+  return advance(to.bias,
+                 BIAS == BIAS_PER_ROW ? row_at(place)
+                 : B_IS_GATHERED      ? 0u
+                                      : column_at(place),
+                 TYPE_BYTES(BIAS_TYPE));
 }
 
 Value finish(Destination to, uvec2 place, Sum sum) {

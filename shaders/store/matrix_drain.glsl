@@ -15,9 +15,11 @@ void leave_strip(uint round) {
       uint line = strip / STRIPS_A_LINE, position = strip % STRIPS_A_LINE * DRAIN_UNITS + i;
       uint first = gl_SubgroupID * STRIP_SIZE + i * UNIT_QUADS;
       if (D_M_MAJOR) {
-        coopMatStore(sums[position * REPEAT_N + line], arena, first, STRIP_PITCH, gl_CooperativeMatrixLayoutColumnMajor);
+        coopMatStore(sums[position * REPEAT_N + line], arena, first, STRIP_PITCH,
+                     gl_CooperativeMatrixLayoutColumnMajor);
       } else {
-        coopMatStore(sums[line * REPEAT_N + position], arena, first, STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+        coopMatStore(sums[line * REPEAT_N + position], arena, first, STRIP_PITCH,
+                     gl_CooperativeMatrixLayoutRowMajor);
       }
     }
   }
@@ -32,7 +34,8 @@ void emit_strips(Destination to, uint round) {
     uint worker = index / (STRIP_QUADS * STRIP_LINES);
     Sum4 total = Sum4(0);
     UNROLLED(slice, WORKERS_K) {
-      Sum4 part = SUMS_FROM_BITS(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
+      Sum4 part =
+          SUMS_FROM_BITS(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
       total = slice == 0u ? part : total + part;
     }
     uvec2 workers = uvec2(worker % WORKERS_M, worker / WORKERS_M);

@@ -5,7 +5,7 @@ const uint SIDE(ROWS) = TILE_M, SIDE(ARENA_ROWS) = TILE_M, SIDE(ARENA_START) = 0
 #include "load/staged_fragments.glsl"
 
 void SIDE(store_fragment)(Address address, SIDE(Fragment) fragment) {
-  if (!SIDE(has_lane_order)()) {
+  if (!SIDE(HAS_LANE_ORDER)) {
     coopMatStore(fragment, Words4(address).at, 0u, UNIT_K / UNIT_RUN_LENGTH, SIDE(PLAIN_LAYOUT));
     return;
   }
@@ -14,7 +14,7 @@ void SIDE(store_fragment)(Address address, SIDE(Fragment) fragment) {
     UNROLLED(word, SIDE(PIECE_WORDS)) {
       UnitWord elements;
       UNROLLED(e, UNIT_WORD_LENGTH) elements[e] = fragment[(4u * piece + word) * UNIT_WORD_LENGTH + e];
-      words[word] = unit_word(elements);
+      words[SIDE(stored_word)(word)] = unit_word(elements);
     }
     uint index = piece * LANES + gl_SubgroupInvocationID;
     if (SIDE(PIECE_WORDS) == 4u) {
@@ -26,22 +26,26 @@ void SIDE(store_fragment)(Address address, SIDE(Fragment) fragment) {
 }
 
 SIDE(Fragment) SIDE(load_fragment)(Address address) {
-  if (!SIDE(has_lane_order)()) return SIDE(load_plain_fragment)(address, 0u);
+  if (!SIDE(HAS_LANE_ORDER)) return SIDE(load_plain_fragment)(address, 0u);
   SIDE(Fragment) fragment = SIDE(Fragment)(UnitElement(0));
-  UNROLLED(piece, SIDE(PIECES)) SIDE(set_piece)(fragment, piece, SIDE(load_piece)(SIDE(lane_address)(address), piece));
+  UNROLLED(piece, SIDE(PIECES))
+    SIDE(set_piece)(fragment, piece, SIDE(load_piece)(SIDE(lane_address)(address), piece));
   return fragment;
 }
 
 // Moves a block's fragments between the arena and the packed operand.
 void SIDE(move_fragments)(Source plain, Matrix packed) {
-  const uint ROW_UNITS = TILE_M / SIDE(UNIT), UNITS = ROW_UNITS * (TILE_K / UNIT_K), SUBGROUPS = THREADS / LANES;
+  const uint ROW_UNITS = TILE_M / SIDE(UNIT), UNITS = ROW_UNITS * (TILE_K / UNIT_K),
+             SUBGROUPS = THREADS / LANES;
   UNROLLED(i, DIVIDE_UP(UNITS, SUBGROUPS)) {
     uint unit = i * SUBGROUPS + gl_SubgroupID, row = unit % ROW_UNITS, depth = unit / ROW_UNITS;
     uvec2 first = uvec2(plain.first_row + row * SIDE(UNIT), plain.first_k + depth * UNIT_K);
     if (unit >= UNITS || first.x >= plain.rows || first.y >= padded_depth()) continue;
-    Address address = advance(advance(packed.address, first.y / UNIT_K, packed.pitch), first.x / SIDE(UNIT), SIDE(FRAGMENT_BYTES));
+    Address address = advance(advance(packed.address, first.y / UNIT_K, packed.pitch), first.x / SIDE(UNIT),
+                              SIDE(FRAGMENT_BYTES));
     if (UNPACK) {
-      coopMatStore(SIDE(load_fragment)(address), arena, SIDE(fragment_start)(0u, row, depth), SIDE(PITCH), SIDE(ARENA_LAYOUT));
+      coopMatStore(SIDE(load_fragment)(address), arena, SIDE(fragment_start)(0u, row, depth), SIDE(PITCH),
+                   SIDE(ARENA_LAYOUT));
     } else {
       SIDE(store_fragment)(address, SIDE(staged_fragment)(0u, row, depth));
     }
@@ -59,15 +63,18 @@ void SIDE(store_plain)(Source plain) {
     uint line = index / (4u * SIDE(LINE_RUNS)), word = index % (4u * SIDE(LINE_RUNS));
     uvec2 place = first + uvec2(line, word * UNIT_WORD_LENGTH);
     if (place.x >= end.x || place.y >= end.y) continue;
-    store_bytes(advance(advance(plain.matrix.address, place.x, plain.matrix.pitch), place.y, UNIT_ELEMENT_BYTES),
-                arena[line * SIDE(PITCH) + word / 4u][word % 4u], min(end.y - place.y, UNIT_WORD_LENGTH) * UNIT_ELEMENT_BYTES);
+    store_bytes(
+        advance(advance(plain.matrix.address, place.x, plain.matrix.pitch), place.y, UNIT_ELEMENT_BYTES),
+        arena[line * SIDE(PITCH) + word / 4u][word % 4u],
+        min(end.y - place.y, UNIT_WORD_LENGTH) * UNIT_ELEMENT_BYTES);
   }
 }
 
 void SIDE(move_block)(PackSide side, uint index) {
   PackWork work = locate_pack_work(side, index, padded_depth(), SIDE(K_MAJOR));
   uvec2 pitch = wide_product(DIVIDE_UP(side.rows, SIDE(UNIT)), uvec2(SIDE(FRAGMENT_BYTES), 0u));
-  Matrix packed = Matrix(advance(side.packed, work.batch, wide_product(padded_depth() / UNIT_K, pitch)), pitch);
+  Matrix packed =
+      Matrix(advance(side.packed, work.batch, wide_product(padded_depth() / UNIT_K, pitch)), pitch);
   if (UNPACK) {
     SIDE(move_fragments)(work.plain, packed);
     barrier();
@@ -75,8 +82,8 @@ void SIDE(move_block)(PackSide side, uint index) {
     return;
   }
   SIDE(start_reading)(work.plain);
-  SIDE(read_step)(0u, true);
-  SIDE(publish)(0u, 0u);
+  SIDE(read_ragged)();
+  SIDE(publish)(0u);
   barrier();
   SIDE(move_fragments)(work.plain, packed);
 }

@@ -21,10 +21,11 @@ void fold(uint width, uint folded) {
 
 void drain(Destination to) {
   UNROLLED(round, REPEAT_N / DRAIN_UNITS) {
-    UNROLLED(j, DRAIN_UNITS) UNROLLED(i, REPEAT_M) {
-      gathered[worker_k() * GATHER_PITCH + j * TILE_M + A_worker() * REPEAT_M + i] =
-          sums[i * REPEAT_N + round * DRAIN_UNITS + j];
-    }
+    UNROLLED(j, DRAIN_UNITS)
+      UNROLLED(i, REPEAT_M) {
+        gathered[worker_k() * GATHER_PITCH + j * TILE_M + A_worker() * REPEAT_M + i] =
+            sums[i * REPEAT_N + round * DRAIN_UNITS + j];
+      }
     barrier();
     [[unroll]] for (uint width = WORKERS_K; width > 1u; width = DIVIDE_UP(width, FAN_IN)) {
       fold(width, DIVIDE_UP(width, FAN_IN));

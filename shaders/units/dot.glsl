@@ -36,16 +36,17 @@ Sum add_slices(DotSlice a, DotSlice b, Sum sum) {
 #endif
 }
 
-void multiply(uint stage, uint copy) {
+void multiply(uint copy) {
   [[dont_unroll]] for (uint depth = 0u; depth < REPEAT_K; ++depth) UNROLLED(i, REPEAT_M) {
     DotSlice a[4];
     UNROLLED(row, 4u) a[row] = A_slice(copy, depth, worker().x + i * WORKERS_M, row);
-    UNROLLED(j, REPEAT_N) UNROLLED(column, 4u) {
-      DotSlice b = B_slice(copy, depth, worker().y + j * WORKERS_N, column);
-      UNROLLED(row, 4u) {
-        uint quad = (4u * i + row) * REPEAT_N + j;
-        sums[quad][column] = add_slices(a[row], b, sums[quad][column]);
+    UNROLLED(j, REPEAT_N)
+      UNROLLED(column, 4u) {
+        DotSlice b = B_slice(copy, depth, worker().y + j * WORKERS_N, column);
+        UNROLLED(row, 4u) {
+          uint quad = (4u * i + row) * REPEAT_N + j;
+          sums[quad][column] = add_slices(a[row], b, sums[quad][column]);
+        }
       }
-    }
   }
 }

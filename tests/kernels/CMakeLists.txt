@@ -1,8 +1,12 @@
 target_sources(anygemm-tests PRIVATE
   edges_test.cpp
+  experts_test.cpp
   far_test.cpp
+  formats_test.cpp
   harness.cpp
+  int8_test.cpp
   limits_test.cpp
   numbers_test.cpp
-  operation_test.cpp)
+  operation_test.cpp
+  resident_case.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_plan anygemm_runtime)

@@ -75,7 +75,7 @@ TEST_CASE("any one dimension may pass 65,535 tiles", "[device]") {
   DeviceFacts facts = device().facts();
   facts.max_workgroups = 65535;
   const MaskedFacts masked(facts);
-  const PlanOptions options = forcing(parse_kernel("scalar-u4x4x4-w2x2x1-r1x1x1-s1-b1").kernel);
+  const PlanOptions options = forcing(parse_kernel("scalar-u4x4x4-w2x2x1-r1x1x1-b1").kernel);
   constexpr uint64_t kLong = 8 * 65536 + 5;
   Problem batched = dense_problem(2, 2, 3, Type::f32);
   batched.batch_count = {257, 257};

@@ -21,12 +21,14 @@ DeviceFacts matrix_device() {
 }
 
 TEST_CASE("a kernel's name gives the kernel back", "[plan]") {
-  for (const Kernel& kernel : catalogue(matrix_device())) {
+  const DeviceFacts facts = matrix_device();
+  const Target target(facts);
+  for (const Kernel& kernel : catalogue(Product(quantized_problem(8, 8, 32, Type::q4_0), target), target)) {
     const KernelChoice parsed = parse_kernel(name_of({kernel, 7}));
     CHECK(parsed.kernel == kernel);
     CHECK(parsed.split == 7);
   }
-  const std::string good = "scalar-u4x4x4-w8x8x1-r1x1x1-s1-b1";
+  const std::string good = "scalar-u4x4x4-w8x8x1-r1x1x1-b1";
   for (size_t length = 0; length < good.size(); ++length)
     CHECK_THROWS_AS(parse_kernel(good.substr(0, length)), Error);
   for (const char* tail : {" ", "-pp", "/split", "/split0", "/split257", "/split2x", "99999999999"}) {
@@ -69,12 +71,12 @@ TEST_CASE("what a device lacks is named", "[plan]") {
   CHECK_THROWS_WITH(
       make_plan(dense_problem(8, 8, 8, Type::f32), matrix_device(), {.forced_kernel = "matrix"}),
       ContainsSubstring("narrowing"));
-  CHECK_THROWS_WITH(make_plan(dense_problem(8, 8, 8, Type::f32), {},
-                              {.forced_kernel = "scalar-u4x4x4-w16x16x1-r1x1x1-s1-b1"}),
-                    ContainsSubstring("256 invocations"));
-  CHECK_THROWS_WITH(make_plan(dense_problem(8, 8, 8, Type::f32), {},
-                              {.forced_kernel = "scalar-u4x4x4-w8x8x1-r2x2x8-s1-b2"}),
-                    ContainsSubstring("shared memory"));
+  CHECK_THROWS_WITH(
+      make_plan(dense_problem(8, 8, 8, Type::f32), {}, {.forced_kernel = "scalar-u4x4x4-w16x16x1-r1x1x1-b1"}),
+      ContainsSubstring("256 invocations"));
+  CHECK_THROWS_WITH(
+      make_plan(dense_problem(8, 8, 8, Type::f32), {}, {.forced_kernel = "scalar-u4x4x4-w8x8x1-r2x2x8-b2"}),
+      ContainsSubstring("shared memory"));
 }
 
 TEST_CASE("a plan keeps to any workspace limit down to the least", "[plan]") {

@@ -1,0 +1,68 @@
+// The entry point of the product kernels, included last. The includer defines:
+//   begin_sums(work, item), end_sums(work, item)
+//   start(work)                    aims both readers
+//   is_regular()                   whether whole steps can take the unchecked loads
+//   read_whole(), read_ragged()    memory to registers; the last step may be read again, but not passed
+//   publish(copy)                  from there to shared memory, which frees them
+//   multiply(copy)
+//   USES_SHARED                    whether anything is published
+//   HAS_RAGGED_STEPS               false if read_whole() is right for any step
+//
+// Two habits of NVIDIA's compiler (driver 580) shape it:
+// - It waits for a load where two paths meet. So the checked loads have a loop of their own, which adds in
+//   the same order.
+// - It delays a load until just before its use. So loads come before the barrier.
+void main() {
+#ifdef FORMAT
+  prepare_format();
+#endif
+  uint item = gl_WorkGroupID.x;
+  do {
+    Work work = locate_work(item);
+    begin_sums(work, item);
+    uint depth = has_columns(work.tile) ? work.end_k - min(work.first_k, work.end_k) : 0u;
+    uint steps = DIVIDE_UP(depth, TILE_K), whole = HAS_RAGGED_STEPS ? depth / TILE_K : steps;
+
+    Work rest = work;
+    if (whole != 0u) {
+      Work head = work;
+      head.end_k = min(work.first_k + whole * TILE_K, work.end_k);
+      start(head);
+      if (is_regular()) {
+        if (USES_SHARED) read_whole();
+        uint step = 0u;
+        [[dont_unroll]] do {
+          if (USES_SHARED && BUFFERS == 1u) barrier();
+          publish(step % BUFFERS);
+          read_whole();
+          if (USES_SHARED) barrier();
+          multiply(step % BUFFERS);
+        }
+        while (++step < whole)
+          ;
+        rest.first_k = head.end_k;
+        steps -= whole;
+      }
+    }
+
+    if (HAS_RAGGED_STEPS && steps != 0u) {
+      start(rest);
+      [[dont_unroll]] do {
+        read_ragged();
+        if (USES_SHARED) barrier();
+        publish(0u);
+        if (USES_SHARED) barrier();
+        multiply(0u);
+      }
+      while (--steps != 0u)
+        ;
+    }
+
+    if (has_columns(work.tile)) end_sums(work, item);
+    if (ONE_ITEM) break;
+    // The next item reuses shared memory.
+    barrier();
+    item += gl_NumWorkGroups.x;
+  } while (item < item_count());
+  leave_mark(args.marks);
+}

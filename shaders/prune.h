@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace anygemm::shaders {
+
+// One of our modules without the branches and functions that these specialization constants rule out. The
+// constants themselves stay open, and must be given the same values.
+//
+// Drivers inline and unroll before they fold constants. On NVIDIA's, the dead code uses up the budget for
+// that, and the accumulators end in memory. SPIRV-Tools could do this too, but would take the library past
+// its size.
+std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const uint32_t> constants);
+
+}  // namespace anygemm::shaders

@@ -1,0 +1,203 @@
+// Every weight format through every kind of kernel, as it lies and packed.
+#include <algorithm>
+#include <array>
+#include <catch2/catch_test_macros.hpp>
+
+#include "host/plan/arithmetic.h"
+#include "host/plan/packing.h"
+#include "tests/kernels/harness.h"
+#include "tests/kernels/resident_case.h"
+#include "tests/support/device.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+// Neither is whole panels or whole bundles, but they are near enough for packing to stay within its 5%.
+constexpr uint64_t kRows = 335;
+constexpr uint64_t kDepth = 1312;
+
+Problem problem_for(Type format, Family family) {
+  Problem problem = quantized_problem(kRows, 11, round_up(kDepth, info(format).length), format);
+  problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
+  pad_lines(problem, 1, 1);
+  return problem;
+}
+
+void check_format(Type format, Family family, bool packed) {
+  const Problem problem = problem_for(format, family);
+  if (!small_kernel(family, problem)) return;
+  CAPTURE(info(format).name, family_name(family), packed);
+  for (const Data data : {Data::random, Data::exact}) {
+    const Case test_case(problem, {.data = data, .offset_elements = {1, 0, 0, 0, 0, 1, 1}});
+    ResidentCase resident(test_case);
+    if (packed) {
+      const uint64_t plain = bytes_of(format, problem.m * problem.k) +
+                             extent_bytes(problem, Operand::a_scales) +
+                             extent_bytes(problem, Operand::a_zeros);
+      CHECK(resident.pack(Operand::a) * 100 <= plain * 105);
+      CHECK(resident.unpacks_to_same_bytes(Operand::a));
+    }
+    const std::optional<Kernel> kernel = small_kernel(family, resident.problem());
+    REQUIRE(kernel.has_value());
+    resident.run(forcing(kernel.value_or(Kernel{}), 2));
+    resident.check_output();
+  }
+}
+
+void check_formats(Family family, bool packed) {
+  for (const TypeInfo& format : kTypes) {
+    if (is_quantized(format.type)) check_format(format.type, family, packed);
+  }
+}
+
+TEST_CASE("every format in the scalar kernel", "[device][formats]") { check_formats(Family::scalar, false); }
+
+TEST_CASE("every format in the vector kernel, packed in plain order", "[device][formats]") {
+  check_formats(Family::vector, true);
+}
+
+TEST_CASE("every format in the dot kernel", "[device][formats]") {
+  const MaskedFacts masked(with_dot_product());
+  REQUIRE(small_kernel(Family::dot, problem_for(Type::q4_0, Family::dot)).has_value());
+  check_formats(Family::dot, false);
+}
+
+TEST_CASE("every format on matrix units, as it lies", "[device][formats]") {
+  require(Feature::matrix_f16);
+  check_formats(Family::matrix, false);
+}
+
+TEST_CASE("every format on matrix units, packed", "[device][formats]") {
+  require(Feature::matrix_f16);
+  check_formats(Family::matrix, true);
+}
+
+TEST_CASE("groups of every size, in batches", "[device][formats]") {
+  for (const Groups groups :
+       {Groups{64, Type::bf16, true}, Groups{128, Type::f16, false}, Groups{0, Type::f16, true}}) {
+    Problem problem = quantized_problem(48, 5, 640, groups.size == 64 ? Type::w8 : Type::w4);
+    problem.groups = groups;
+    problem.narrowing.f16 = true;
+    problem.batch_count = {4, 1};
+    problem.a.batch_stride[0] = problem.m * problem.k + 64;
+    problem.a.batch_divisor[0] = 2;
+    problem.b.batch_stride[0] = problem.n * problem.k;
+    problem.d.batch_stride[0] = problem.m * problem.n;
+    const Case test_case(problem, {.data = Data::exact});
+    ResidentCase resident(test_case);
+    resident.run(forcing(small_kernels(problem).back()));
+    resident.check_output();
+    ResidentCase packed(test_case);
+    packed.pack(Operand::a);
+    CHECK(packed.unpacks_to_same_bytes(Operand::a));
+    packed.run(forcing(small_kernels(packed.problem()).back()));
+    packed.check_output();
+  }
+}
+
+TEST_CASE("dense weights pack, multiply and unpack", "[device][formats]") {
+  for (const Type type : {Type::f16, Type::bf16, Type::i8}) {
+    const Case test_case(dense_problem(kRows, 9, 4001, type, {type != Type::f16, true, true}),
+                         {.data = Data::exact, .offset_elements = {1}});
+    ResidentCase resident(test_case);
+    CHECK(resident.pack(Operand::a) * 100 <= bytes_of(type, kRows * 4001) * 105);
+    CHECK(resident.unpacks_to_same_bytes(Operand::a));
+    resident.run();
+    resident.check_output();
+  }
+}
+
+TEST_CASE("prepared activations serve weights of several formats", "[device][formats]") {
+  for (const bool as_bytes : {false, true}) {
+    const MaskedFacts masked(with_dot_product());
+    Problem first = quantized_problem(48, 21, 512, Type::q4_0);
+    first.narrowing = {.f16 = !as_bytes, .int8 = as_bytes};
+    first.b.layout = as_bytes ? Layout::row_major : Layout::column_major;
+    const auto activation = [](uint64_t row, uint64_t column) {
+      return static_cast<double>((row * 7 + column * 3) % 5) - 2;
+    };
+    Case first_case(first);
+    first_case.fill(Operand::b, activation);
+    ResidentCase prepared(first_case);
+    prepared.pack(Operand::b);
+    if (as_bytes) CHECK(prepared.problem().b.packing == Packing::int8_records);
+
+    Problem second = first;
+    second.m = 80;
+    second.a.type = Type::q6_k;
+    Case second_case(second);
+    second_case.fill(Operand::b, activation);
+    ResidentCase resident(second_case);
+    resident.pack(Operand::a);
+    Problem problem = resident.problem();
+    problem.b = prepared.problem().b;
+    Operands operands = resident.operands();
+    operands[Operand::b] = prepared.operands()[Operand::b];
+    device().run(device().prepare(problem), operands);
+    resident.check_output();
+    prepared.run();
+    prepared.check_output();
+  }
+}
+
+// Every quantized kernel of the catalogue, one row, column and block either side of its tile. The formats
+// take turns.
+void check_catalogue(Family family, bool packed) {
+  constexpr std::array kFormats{Type::q4_0, Type::q4_k, Type::q8_0, Type::q6_k};
+  const auto problem_of = [&](uint64_t m, uint64_t n, uint64_t k, Type format) {
+    Problem problem = quantized_problem(m, n, k, format);
+    problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
+    return problem;
+  };
+  size_t turn = 0;
+  const auto kernels_for = [&](Type format) {
+    Problem problem = problem_of(64, 64, 256, format);
+    if (packed) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, device().facts()).packed;
+    return legal_kernels(family, problem);
+  };
+  for (const Kernel& kernel : kernels_for(Type::q4_0)) {
+    Type format = kFormats.at(turn++ % kFormats.size());
+    const std::vector<Kernel> legal = kernels_for(format);
+    if (std::find(legal.begin(), legal.end(), kernel) == legal.end()) format = Type::q4_0;
+    const Extent tile = kernel.tile();
+    const uint64_t block = info(format).length;
+    for (uint64_t edge = 0; edge < 3; ++edge) {
+      const uint64_t m = round_up(packed ? 2 * kRows : 2, tile.m) + edge - 1;
+      const uint64_t k = round_up(std::max<uint64_t>(uint64_t{2} * tile.k, packed ? 2 * kDepth : 0),
+                                  std::max<uint64_t>(block, tile.k)) +
+                         block * ((edge + 1) % 3);
+      const Case test_case(problem_of(m, std::max<uint64_t>(tile.n + 1 - edge, 1), k, format),
+                           {.seed = turn, .data = Data::exact});
+      CAPTURE(name_of(kernel));
+      ResidentCase resident(test_case);
+      if (packed) resident.pack(Operand::a);
+      resident.run(forcing(kernel));
+      resident.check_output();
+    }
+  }
+}
+
+TEST_CASE("quantized scalar and vector kernels", "[device][edges]") {
+  check_catalogue(Family::scalar, false);
+  check_catalogue(Family::vector, false);
+}
+
+TEST_CASE("quantized dot kernels", "[device][edges]") {
+  const MaskedFacts masked(with_dot_product());
+  check_catalogue(Family::dot, false);
+}
+
+TEST_CASE("matrix kernels on weights as they lie", "[device][edges]") {
+  require(Feature::matrix_f16);
+  check_catalogue(Family::matrix, false);
+}
+
+TEST_CASE("matrix kernels on packed weights", "[device][edges]") {
+  require(Feature::matrix_f16);
+  check_catalogue(Family::matrix, true);
+}
+
+}  // namespace
+}  // namespace anygemm::test

@@ -1,0 +1,61 @@
+// i8 by i8: exact sums, and scaled outputs.
+#include <catch2/catch_test_macros.hpp>
+
+#include "tests/kernels/harness.h"
+#include "tests/kernels/resident_case.h"
+#include "tests/support/device.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+TEST_CASE("int8 sums are exact in all four layouts", "[device][int8]") {
+  const MaskedFacts masked(with_dot_product());
+  for (uint32_t bits = 0; bits < 4; ++bits) {
+    Problem problem = dense_problem(75, 37, 203, Type::i8, {(bits & 1) != 0, (bits & 2) != 0, bits % 3 == 0});
+    for (Kernel kernel : small_kernels(problem)) {
+      kernel.a_packed = kernel.b_packed = kernel.family == Family::matrix && bits % 3 != 0;
+      check_case(Case(problem, {.offset_elements = {1, 3}}), forcing(kernel));
+      Problem aligned = problem;
+      pad_lines(aligned, 16);
+      check_case(Case(aligned), forcing(kernel));
+    }
+  }
+}
+
+TEST_CASE("an int8 sum past 2^24 loses nothing", "[device][int8]") {
+  const MaskedFacts masked(with_dot_product());
+  Problem problem = dense_problem(5, 3, 2049, Type::i8);
+  problem.alpha = -3;
+  problem.beta = 2;
+  problem.bias = Bias::per_row;
+  Case test_case(problem);
+  test_case.fill(Operand::a, [](uint64_t, uint64_t) { return 127.0; });
+  test_case.fill(Operand::b, [](uint64_t depth, uint64_t) { return depth == 0 ? -128.0 : 127.0; });
+  for (const Kernel& kernel : small_kernels(problem)) check_case(test_case, forcing(kernel, 3));
+}
+
+TEST_CASE("int8 sums are scaled by row and column", "[device][int8]") {
+  const MaskedFacts masked(with_dot_product());
+  for (const Type output : {Type::f32, Type::f16, Type::i8}) {
+    // The wide one is transposed by the planner, and its scales trade places.
+    Problem problem =
+        output == Type::f16 ? dense_problem(19, 45, 64, Type::i8) : dense_problem(45, 19, 64, Type::i8);
+    problem.d.type = problem.c.type = output;
+    problem.alpha = 1.0 / 512;
+    problem.beta = 0.5;
+    problem.has_a_scales = true;
+    problem.has_b_scales = output != Type::f32;
+    problem.batch_count = {2, 1};
+    problem.a.batch_stride[0] = problem.m * problem.k;
+    problem.b.batch_stride[0] = problem.n * problem.k;
+    problem.d.batch_stride[0] = problem.m * problem.n + 1;
+    const Case test_case(problem, {.offset_elements = {0, 0, 1, 3}});
+    for (const Kernel& kernel : small_kernels(problem))
+      check_case(test_case, forcing(kernel, kernel.family == Family::vector ? 2 : 1));
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::test
