@@ -11,8 +11,9 @@ namespace {
 constexpr double kLongestBurst = 2048;
 // An idle H100 under Vulkan sinks to 345 MHz, and needs 0.6 s of load to come back.
 constexpr double kClockRecoverySeconds = 0.7;
-// A shorter burst is made of products so long that handing them over is noise.
+// Handing a burst over takes up to 0.4 ms. That is taken off, unless one product is so long that it is noise.
 constexpr uint32_t kLeastBurstToCorrect = 8;
+constexpr double kLongProductSeconds = 0.015;
 
 struct Entry {
   Contender* contender = nullptr;
@@ -41,9 +42,10 @@ void run_and_fit_burst(Entry& entry, double turn_seconds) {
   Timing& timing = entry.timing;
   timing.burst = std::max(timing.burst, 1U);
   timing.seconds = entry.contender->time_burst(timing.burst) / timing.burst;
-  const double fitting = std::clamp(std::round(turn_seconds / timing.seconds), 1.0, kLongestBurst);
+  const double shortest = timing.seconds < kLongProductSeconds ? kLeastBurstToCorrect : 1;
+  const double fitting = std::clamp(std::round(turn_seconds / timing.seconds), shortest, kLongestBurst);
   // Each new length is a new command buffer or graph, so one that is near enough stays.
-  if (fitting > timing.burst * 1.25 || fitting < timing.burst * 0.75) {
+  if (fitting > timing.burst * 1.25 || fitting < timing.burst * 0.75 || timing.burst < shortest) {
     timing.burst = static_cast<uint32_t>(fitting);
   }
 }
@@ -54,7 +56,7 @@ double seconds_a_product(Contender& contender, uint32_t burst) {
   contender.time_burst(1);  // The first work after a switch between processes or APIs starts late.
   const double one = contender.time_burst(1);
   const double all = contender.time_burst(burst);
-  const bool was_disturbed = one > all / 4;
+  const bool was_disturbed = one > all / 2;
   return was_disturbed ? all / burst : (all - one) / (burst - 1);
 }
 

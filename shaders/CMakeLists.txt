@@ -5,13 +5,20 @@ set(module_sources "")
 
 function(anygemm_shader name kernel)
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/${name}")
-  # No inlining: drivers do it after specializing, and doing it here triples the library's size.
+  # Inlining triples a module's size, so it is left to the driver, except for the matrix kernel: past some
+  # number of calls, NVIDIA's compiler keeps cooperative matrices in memory.
+  set(inlining "")
+  if(kernel STREQUAL "matrix")
+    set(inlining --merge-return --inline-entry-points-exhaustive --eliminate-dead-functions --private-to-local
+      --eliminate-local-single-block --eliminate-local-single-store --simplify-instructions
+      --eliminate-dead-branches --merge-blocks)
+  endif()
   add_custom_command(
     OUTPUT "${stem}.inc"
     BYPRODUCTS "${stem}.raw.spv" "${stem}.spv"
     COMMAND "${ANYGEMM_GLSLANG}" -V --quiet --target-env vulkan1.2 "-I${CMAKE_CURRENT_SOURCE_DIR}" ${ARGN}
             --depfile "${stem}.raw.d" -o "${stem}.raw.spv" "${CMAKE_CURRENT_SOURCE_DIR}/kernels/${kernel}.comp"
-    COMMAND "${ANYGEMM_SPIRV_OPT}" --target-env=vulkan1.2 --strip-debug --eliminate-dead-functions
+    COMMAND "${ANYGEMM_SPIRV_OPT}" --target-env=vulkan1.2 --strip-debug ${inlining} --eliminate-dead-functions
             --eliminate-local-single-block --eliminate-local-single-store --eliminate-dead-code-aggressive
             --compact-ids -o "${stem}.spv" "${stem}.raw.spv"
     COMMAND "${ANYGEMM_SPIRV_VAL}" --target-env vulkan1.2 "${stem}.spv"

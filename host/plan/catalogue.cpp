@@ -39,35 +39,90 @@ constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t buffers, Packed 
 }
 
 constexpr std::array kDenseKernels{
-    scalar({16, 16, 1}, {2, 4, 4}, 1),
+    scalar({16, 16, 1}, {4, 2, 4}, 1),
+    scalar({8, 16, 1}, {4, 2, 4}, 2),
+    scalar({16, 16, 1}, {2, 2, 4}, 2),
     scalar({16, 8, 1}, {2, 2, 2}, 2),
+    scalar({16, 8, 1}, {1, 2, 4}, 1),
+    scalar({16, 8, 1}, {1, 1, 8}, 1),
     scalar({8, 8, 1}, {1, 1, 4}, 1),
+    scalar({32, 4, 1}, {1, 1, 4}, 1),
     vector(8, {1, 1, 128}, {4, 1, 1}),
+    vector(8, {4, 1, 32}, {4, 1, 1}),
+    vector(8, {1, 1, 128}, {4, 2, 1}),
     vector(8, {4, 1, 32}, {4, 4, 1}),
+    vector(4, {4, 1, 32}, {4, 8, 1}),
     vector(4, {32, 1, 4}, {4, 1, 1}),
-    matrix({2, 4, 1}, {4, 4, 2}, 1, Packed::both),
+    vector(8, {8, 1, 16}, {8, 1, 1}),
+    vector(4, {16, 1, 8}, {4, 4, 1}),
+    matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a),
+    matrix({2, 2, 1}, {4, 4, 2}, 1, Packed::both),
+    matrix({2, 2, 1}, {4, 2, 4}, 2, Packed::both),
+    matrix({2, 2, 2}, {2, 2, 4}, 2, Packed::both),
+    matrix({2, 2, 1}, {4, 4, 4}, 1, Packed::neither),
+    matrix({2, 2, 2}, {4, 2, 2}, 1, Packed::neither),
+    matrix({2, 2, 1}, {4, 2, 4}, 1, Packed::neither),
     matrix({2, 2, 1}, {2, 2, 4}, 2, Packed::neither),
-    matrix({2, 1, 2}, {1, 1, 4}, 1, Packed::neither, 2),
+    matrix({2, 2, 1}, {2, 2, 2}, 1, Packed::neither),
+    matrix({2, 1, 4}, {1, 2, 4}, 1, Packed::neither),
+    matrix({4, 1, 2}, {1, 4, 4}, 1, Packed::neither),
+    matrix({2, 1, 4}, {1, 2, 4}, 1, Packed::b),
+    matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither),
+    matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 8),
+    matrix({2, 2, 1}, {1, 1, 4}, 1, Packed::neither),
 };
 
 constexpr std::array kQuantizedKernels{
+    scalar({16, 16, 1}, {2, 2, 8}, 1),
     scalar({16, 8, 1}, {1, 1, 8}, 1),
+    scalar({16, 4, 1}, {1, 1, 8}, 1),
+    vector(32, {2, 1, 64}, {8, 1, 1}),
     vector(32, {4, 1, 32}, {4, 1, 1}),
-    matrix({4, 1, 1}, {1, 2, 4}, 2, Packed::neither),
-    matrix({4, 1, 1}, {2, 4, 4}, 2, Packed::both),
-    matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::neither, 2),
+    vector(32, {4, 1, 8}, {4, 1, 1}),
+    vector(32, {4, 1, 32}, {4, 2, 1}),
+    vector(32, {4, 1, 32}, {4, 4, 1}),
+    matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 2),
+    matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 8),
+    matrix({2, 1, 2}, {1, 1, 8}, 1, Packed::neither, 8),
+    matrix({4, 1, 1}, {1, 1, 8}, 1, Packed::neither),
+    matrix({4, 1, 1}, {1, 2, 8}, 1, Packed::neither),
+    matrix({2, 1, 2}, {1, 2, 4}, 1, Packed::neither),
+    matrix({4, 1, 1}, {2, 4, 4}, 1, Packed::neither),
+    matrix({2, 2, 1}, {4, 4, 4}, 1, Packed::neither),
+    matrix({2, 4, 1}, {4, 4, 4}, 2, Packed::b),
+    matrix({2, 2, 1}, {2, 2, 4}, 1, Packed::neither),
+};
+
+constexpr std::array kBundleKernels{
+    matrix({1, 1, 8}, {1, 1, 16}, 1, Packed::a, 1), matrix({1, 1, 8}, {1, 1, 16}, 1, Packed::a, 2),
+    matrix({1, 1, 4}, {1, 1, 16}, 1, Packed::a, 1), matrix({1, 1, 4}, {2, 1, 8}, 2, Packed::a, 2),
+    matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 1),  matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 4),
+    matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a, 4),  matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 8),
+    matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a, 8),  matrix({4, 1, 2}, {2, 1, 8}, 2, Packed::a, 8),
+    matrix({2, 1, 2}, {2, 1, 8}, 2, Packed::a, 8),  matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a),
+    matrix({4, 1, 1}, {2, 1, 8}, 2, Packed::a),     matrix({4, 1, 2}, {2, 1, 8}, 2, Packed::a),
+    matrix({2, 1, 1}, {1, 1, 4}, 1, Packed::a),     matrix({4, 1, 1}, {2, 2, 8}, 2, Packed::a),
+    matrix({4, 1, 1}, {1, 2, 8}, 2, Packed::a),     matrix({4, 1, 1}, {2, 4, 4}, 2, Packed::a),
+    matrix({4, 1, 2}, {2, 4, 4}, 2, Packed::a),     matrix({8, 1, 1}, {2, 4, 8}, 2, Packed::a),
+    matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a),     matrix({4, 1, 1}, {2, 4, 4}, 1, Packed::both),
 };
 
 constexpr std::array kDotKernels{
-    dot({16, 8, 1}, {1, 2, 2}, 1),
+    dot({16, 16, 1}, {2, 2, 2}, 2), dot({16, 8, 1}, {2, 2, 2}, 1), dot({16, 8, 1}, {1, 2, 2}, 1),
+    dot({16, 8, 1}, {1, 1, 4}, 1),  dot({32, 4, 1}, {1, 1, 4}, 1),
 };
+
+std::span<const Kernel> kernels_for(const Storage& a) {
+  if (!is_quantized(a.type)) return kDenseKernels;
+  return a.is_in_fragments() ? std::span<const Kernel>(kBundleKernels) : kQuantizedKernels;
+}
 
 std::optional<Kernel> fitted(Kernel kernel, UnitType type, const Product& product, const Target& target) {
   const std::optional<Extent> unit = main_unit(target.facts, type);
   if (!unit) return std::nullopt;
   kernel.unit_type = type;
   kernel.unit = *unit;
-  kernel.a_packed = product.a.is_in_fragments() || (kernel.a_packed && !is_quantized(product.a.type));
+  kernel.a_packed = kernel.a_packed || product.a.is_in_fragments();
   kernel.b_packed = kernel.b_packed || product.b.is_in_fragments();
   if (kernel.narrow_n != 0 && !kernel.b_packed) kernel.unit = narrow_unit(target.facts, type, *unit);
   if (kernel.narrow_n >= kernel.unit.n || kernel.b_packed) kernel.narrow_n = 0;
@@ -83,7 +138,7 @@ std::vector<Kernel> catalogue(const Product& product, const Target& target) {
       kernels.push_back(*kernel);
   };
   const bool quantized = is_quantized(product.a.type);
-  for (const Kernel& kernel : quantized ? std::span<const Kernel>(kQuantizedKernels) : kDenseKernels) {
+  for (const Kernel& kernel : kernels_for(product.a)) {
     if (kernel.family != Family::matrix) {
       add(kernel);
       continue;

@@ -1,33 +1,205 @@
 #include "host/plan/cost_model.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "host/plan/arithmetic.h"
 #include "host/plan/shader_interface.h"
+#include "host/plan/units.h"
 
 namespace anygemm::host {
 namespace {
 
-constexpr double kLaunchSeconds = 2e-6;
-constexpr double kLoadSeconds = 0.6e-6;
+// Costs on chip are in operations at the device's scalar rate, and so carry over roughly to other GPUs.
+struct FamilyCosts {
+  double arithmetic;    // Over what the device's rate for this family would take.
+  double shared_byte;   // Read by a worker from shared memory or the first cache.
+  double staged_value;  // Brought in and published.
+  double decoded;       // One weight, as it lies.
+  double step;          // Of one invocation.
+  double wait;          // Seconds for a step's loads.
+  double item;          // Seconds to start a tile and to drain it.
+  double output_byte;   // Over what memory's rate would take.
+  double registers;     // Of an invocation, beside its sums and loads.
+  double ragged;        // What unaligned lines multiply the wait and the staging by.
+};
+
+struct Costs {
+  std::array<FamilyCosts, 4> families;  // In the order of Family.
+  FamilyCosts bundles;                  // The matrix kernel on packed quantized weights.
+  double launch;                        // Seconds for a dispatch and its barrier.
+  double cache_rate;                    // Of the last cache, over memory's.
+  double memory;                        // Over what memory's rate would take.
+  double few_threads;                   // A compute unit with this many in flight reaches half its rate.
+  double decoded_scale;                 // One scale of packed weights.
+  double decoded_high_bits;             // One packed weight of 5 or 6 bits, besides.
+  double spill;                         // Of each register beyond the most, as a share of the time.
+  double reduce;                        // Seconds.
+  double reduce_byte;                   // Over what memory's rate would take.
+  double pack;                          // Likewise.
+  double direct_value;                  // Read by a worker from a packed dense operand.
+  double drained_sum;                   // Of one invocation, on its way out.
+};
+
+// Fitted to timings of the whole catalogue on an H100; docs/performance.md has the method.
+constexpr Costs kCosts{
+    .families = {{{0.64, 0.2, 37, 36, 22, 4.5e-07, 3.7e-07, 1.7, 67, 1.6},
+                  {4.1, 0.98, 1.2, 8, 13, 7e-07, 1.2e-06, 0.83, 23, 2.2},
+                  {0.34, 1.8, 7.7, 18, 160, 4.7e-07, 5.6e-07, 0.31, 67, 3.2},
+                  {0.46, 0.2, 15, 17, 33, 7e-07, 9.7e-07, 1.2, 110, 2}}},
+    .bundles = {0.12, 3.4, 9.3, 4.9, 39, 5.8e-07, 1.3e-06, 0.26, 42, 2.5},
+    .launch = 2.8e-06,
+    .cache_rate = 4.1,
+    .memory = 1.1,
+    .few_threads = 79,
+    .decoded_scale = 30,
+    .decoded_high_bits = 1.3,
+    .spill = 0.013,
+    .reduce = 1.5e-07,
+    .reduce_byte = 0.94,
+    .pack = 0.87,
+    .direct_value = 8.9,
+    .drained_sum = 38,
+};
+
+constexpr uint64_t kRegistersPerUnit = 65536;
+constexpr double kLineBytes = 64;
+constexpr uint64_t kMostRegisters = 255;
+constexpr uint64_t kThreadsPerUnit = 2048;
+// A compute unit's shared memory, over what one workgroup may have.
+constexpr uint64_t kSharedMemoryMultiple = 4;
 
 double real(uint64_t count) { return static_cast<double>(count); }
+
+// The time of two things that overlap, but not perfectly.
+double overlapped(double x, double y) { return std::cbrt(x * x * x + y * y * y); }
 
 double memory_seconds(const Target& target, double bytes) {
   return bytes / (target.quirks.memory_bytes_per_second_per_unit * target.compute_units());
 }
 
+bool reads_bundles(const Tiling& tiling) {
+  return is_quantized(tiling.product.a.type) && tiling.kernel.a_packed;
+}
+
+const FamilyCosts& costs_of(const Tiling& tiling) {
+  return reads_bundles(tiling) ? kCosts.bundles
+                               : kCosts.families.at(static_cast<size_t>(tiling.kernel.family));
+}
+
+double registers(const Tiling& tiling) {
+  const Kernel& kernel = tiling.kernel;
+  const uint64_t fragments = reads_bundles(tiling) ? uint64_t{12} * kernel.repeat.m : 0;
+  return real(tiling.footprint.accumulators + tiling.footprint.load_registers + fragments) +
+         costs_of(tiling).registers;
+}
+
 uint64_t occupancy(const Tiling& tiling) {
   const Footprint& footprint = tiling.footprint;
-  const uint64_t registers = footprint.accumulators + footprint.load_registers + 48;
-  return std::clamp<uint64_t>(65536 / (footprint.threads * registers), 1, 16);
+  const uint64_t allocated =
+      std::min(round_up(static_cast<uint64_t>(registers(tiling)), 8), kMostRegisters + 1);
+  const uint64_t by_memory = kSharedMemoryMultiple * tiling.target.facts.shared_memory_bytes /
+                             std::max<uint64_t>(footprint.shared_bytes, 1);
+  return std::max<uint64_t>(std::min({kRegistersPerUnit / (footprint.threads * allocated),
+                                      kThreadsPerUnit / footprint.threads, by_memory}),
+                            1);
+}
+
+double element_size(const Storage& input) {
+  return real(info(input.type).bytes) / real(info(input.type).length);
+}
+
+bool is_ragged(const Storage& input) {
+  if (is_quantized(input.type)) return false;
+  const uint64_t line_end = input.rows_are_lines ? 0 : input.rows * element_bytes(input.type);
+  return (input.pitch | input.batch_stride[0] | input.batch_stride[1] | line_end) % 16 != 0;
+}
+
+// The share of a sorted product's tiles that has columns, and of its experts that are used, if ids are even.
+struct Usage {
+  double tiles = 1;
+  double experts = 1;
+};
+
+Usage usage_of(const Tiling& tiling) {
+  const double experts = real(tiling.product.routing.experts);
+  if (experts == 0) return {};
+  const double columns = real(tiling.product.batches());
+  const double used = std::min(experts * -std::expm1(-columns / experts) + 0.5, std::min(experts, columns));
+  if (tiling.routes == 0) return {1, used / experts};
+  const double tiles = used * std::max(1.0, columns / used / tiling.tile.n + 0.5);
+  return {std::min(tiles / real(tiling.routes), 1.0), used / experts};
+}
+
+struct Step {
+  double busy = 0;  // Seconds of a compute unit, for one workgroup.
+  double wait = 0;
+};
+
+Step step_of(const Tiling& tiling) {
+  const Kernel& kernel = tiling.kernel;
+  const Product& product = tiling.product;
+  const Quirks& quirks = tiling.target.quirks;
+  const FamilyCosts& costs = costs_of(tiling);
+  const bool is_matrix = kernel.family == Family::matrix;
+  const double depth = tiling.tile.k;
+  const double columns = is_matrix ? std::max(tiling.tile.n, kernel.unit.n) : tiling.tile.n;
+  const double unit_bytes = is_matrix ? element_bytes(element_type(kernel.unit_type))
+                                      : (kernel.family == Family::dot ? 1 : product.sum_bytes());
+
+  Step step{.wait = costs.wait};
+  double operations = costs.step * real(tiling.footprint.threads);
+  double shared = 0;
+  double fetched = 0;
+  const auto add_input = [&](const Storage& input, bool packed, double rows, double readers) {
+    const double values =
+        std::min(rows, real(input.rows * (tiling.routes != 0 ? product.batches() : 1))) * depth;
+    if (is_quantized(input.type) && packed) {
+      const TypeInfo& format = info(input.type);
+      operations +=
+          values * readers * (costs.decoded + (format.code_bits % 4 != 0 ? kCosts.decoded_high_bits : 0));
+      operations += values / format.scale_length * kCosts.decoded_scale;
+      fetched += values * element_size(input);
+    } else if (packed) {
+      shared += rows * depth * readers * kCosts.direct_value;
+      fetched += values * unit_bytes;
+    } else {
+      const double penalty = is_ragged(input) ? costs.ragged : 1;
+      operations += rows * depth * (is_quantized(input.type) ? costs.decoded : costs.staged_value * penalty);
+      shared += rows * depth * (kernel.family == Family::vector ? element_size(input) : unit_bytes) *
+                readers * costs.shared_byte;
+      // Memory comes in lines of 64 bytes or so, of which a narrow tile uses only a part.
+      const double line_bytes =
+          input.rows_are_lines ? kLineBytes : std::min(rows * element_size(input), kLineBytes);
+      const double waste = rows < real(input.rows) ? kLineBytes / line_bytes : 1;
+      fetched += values * waste * (kernel.family == Family::dot ? 1 : element_size(input));
+      step.wait = std::max(step.wait, costs.wait * penalty);
+    }
+  };
+  add_input(product.a, kernel.a_packed, tiling.tile.m, kernel.workers.n);
+  add_input(product.b, kernel.b_packed, tiling.tile.n, kernel.workers.m);
+
+  const double rate = is_matrix ? quirks.matrix_flops_per_unit * 2 / unit_bytes
+                                : quirks.scalar_flops_per_unit * 4 / product.sum_bytes();
+  const double issuing = costs.arithmetic * 2 * tiling.tile.m * columns * depth / rate +
+                         operations / quirks.scalar_flops_per_unit;
+  const double fetching = fetched / (kCosts.cache_rate * quirks.memory_bytes_per_second_per_unit);
+  step.busy = overlapped(overlapped(issuing, shared / quirks.scalar_flops_per_unit), fetching);
+  step.busy *= 1 + kCosts.spill * std::max(registers(tiling) - kMostRegisters, 0.0);
+  return step;
+}
+
+// Memory is read once for the whole product, if the last cache does its work.
+double least_memory_seconds(const Tiling& tiling, double share) {
+  double bytes = 0;
+  for (const Product& member : tiling.product.members()) {
+    bytes += real(member.a.element_bytes()) * usage_of(tiling).experts + real(member.b.element_bytes());
+  }
+  return kCosts.memory * memory_seconds(tiling.target, bytes * share);
 }
 
 }  // namespace
-
-double table_seconds(uint64_t records) { return kLaunchSeconds * real(records) / 4; }
-
-double route_seconds(const Tiling&) { return kLaunchSeconds; }
 
 uint64_t resident_workgroups(const Tiling& tiling) {
   return occupancy(tiling) * tiling.target.compute_units();
@@ -35,32 +207,51 @@ uint64_t resident_workgroups(const Tiling& tiling) {
 
 double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64_t workgroups) {
   const Target& target = tiling.target;
-  const Extent tile = tiling.tile;
-  const uint64_t items = tiles * tiling.parts;
-  const uint64_t in_flight = std::min({items, workgroups, resident_workgroups(tiling)});
-  const double sharing = real(divide_up(in_flight, target.compute_units()));
-  const bool is_matrix = tiling.kernel.family == Family::matrix;
-  const double rate = is_matrix ? target.quirks.matrix_flops_per_unit : target.quirks.scalar_flops_per_unit;
-  const double arithmetic = 2.0 * tile.m * tile.n * tile.k / rate;
-  const double bytes = real(bytes_of(tiling.product.a.type, uint64_t{tile.m} * tile.k * 256) / 256 +
-                            bytes_of(tiling.product.b.type, uint64_t{tile.n} * tile.k));
-  const double traffic = bytes / (2 * target.quirks.memory_bytes_per_second_per_unit);
-  const double step = std::max(sharing * (arithmetic + traffic / 2), kLoadSeconds);
-  return kLaunchSeconds + real(divide_up(items, in_flight)) * (real(steps) * step + 2 * kLoadSeconds);
+  const FamilyCosts& costs = costs_of(tiling);
+  const Step step = step_of(tiling);
+  const double outputs =
+      real(std::min<uint64_t>(tiling.tile.m, tiling.product.m) * tiling.tile.n) * tiling.product.sum_bytes();
+  const double sums = real(tiling.footprint.accumulators * tiling.footprint.threads);
+  const double draining = costs.output_byte * outputs / target.quirks.memory_bytes_per_second_per_unit +
+                          kCosts.drained_sum * sums / target.quirks.scalar_flops_per_unit;
+  // The time in which one compute unit finishes so many items side by side.
+  const auto wave_seconds = [&](uint64_t sharing) {
+    if (sharing == 0) return 0.0;
+    const double busy = step.busy * (real(sharing) + kCosts.few_threads / real(tiling.footprint.threads));
+    return real(steps) * overlapped(busy, step.wait) + costs.item + real(sharing) * draining;
+  };
+  const auto items = static_cast<uint64_t>(std::ceil(real(tiles * tiling.parts) * usage_of(tiling).tiles));
+  const uint64_t units = std::min<uint64_t>(target.compute_units(), workgroups);
+  const uint64_t sharing = std::min(occupancy(tiling), divide_up(workgroups, units));
+  const uint64_t each = divide_up(items, units);
+  const double on_chip = real(each / sharing) * wave_seconds(sharing) + wave_seconds(each % sharing);
+  const double share =
+      real(tiles) / real(tiling.tiles) * real(steps) / real(std::max<uint64_t>(tiling.part_steps, 1));
+  return kCosts.launch + overlapped(on_chip, least_memory_seconds(tiling, share));
 }
 
 double reduce_seconds(const Tiling& tiling, uint64_t tiles) {
-  const double bytes =
-      real(tiles * tiling.tile_quads()) * 4 * tiling.product.sum_bytes() * (tiling.parts + 1);
-  return kLaunchSeconds + kLoadSeconds + memory_seconds(tiling.target, bytes);
+  const double bytes = real(tiles * tiling.tile_quads()) * usage_of(tiling).tiles * 4 *
+                       tiling.product.sum_bytes() * (tiling.parts + 1);
+  return kCosts.launch + kCosts.reduce * (1 + tiling.parts / 8.0) +
+         kCosts.reduce_byte * memory_seconds(tiling.target, bytes);
 }
 
 double pack_seconds(const PackPass& pass, uint64_t items) {
-  return kLaunchSeconds + pass.item_seconds * real(items);
+  return kCosts.launch + kCosts.reduce + kCosts.pack * pass.item_seconds * real(items);
+}
+
+// Records are written side by side.
+double table_seconds(uint64_t records) { return records == 0 ? 0 : kCosts.launch * (1 + real(records) / 16); }
+
+double route_seconds(const Tiling& tiling) {
+  const uint64_t threads = route_threads(tiling.target);
+  const uint64_t loads =
+      (tiling.product.routing.experts / threads + 1) * (2 * divide_up(tiling.product.batches(), threads) + 2);
+  return real(loads) * kCosts.families[0].wait;
 }
 
 double total_seconds(const Tiling& tiling, uint64_t workspace_bytes) {
-  const Product& product = tiling.product;
   const uint64_t range = tiling.tiles_within(workspace_bytes, tiling.part_steps > tiling.loop_steps);
   const auto range_seconds = [&](uint64_t tiles) {
     if (tiles == 0) return 0.0;
@@ -69,10 +260,11 @@ double total_seconds(const Tiling& tiling, uint64_t workspace_bytes) {
            (tiling.parts > 1 ? reduce_seconds(tiling, tiles) : 0);
   };
   double seconds = real(tiling.tiles / range) * range_seconds(range) + range_seconds(tiling.tiles % range);
-  seconds += table_seconds(tiling.table_records());
-  for (const PackPass& pass :
-       pack_passes(tiling.a_job, tiling.b_job, Direction::pack, product.weight_groups, tiling.target))
+  seconds += table_seconds(tiling.table_records()) + (tiling.routes != 0 ? route_seconds(tiling) : 0);
+  for (const PackPass& pass : pack_passes(tiling.a_job, tiling.b_job, Direction::pack,
+                                          tiling.product.weight_groups, tiling.target)) {
     seconds += pack_seconds(pass, pass.items);
+  }
   return seconds;
 }
 

@@ -22,7 +22,7 @@ using std::to_string;
 // Tables and routes aside, the workspace is no larger than the operands, or than this.
 constexpr uint64_t kSmallWorkspaceBytes = 1024;
 constexpr size_t kMaxGroups = size_t{1} << 20U;
-constexpr std::array<uint32_t, 15> kSplits{1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 64, 128, kMaxSplit};
+constexpr std::array<uint32_t, 13> kSplits{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, kMaxSplit};
 
 bool is_alike(const MatrixDesc& x, const MatrixDesc& y) {
   return x.type == y.type && x.layout == y.layout && x.transposed == y.transposed && x.packing == y.packing;

@@ -75,8 +75,6 @@ void multiply(uint copy) {
   UNROLLED(depth, REPEAT_K) {
     if (A_REFILLS) A_refill((depth + BUFFERS) % REPEAT_K);
     if (B_REFILLS) B_refill((depth + BUFFERS) % REPEAT_K);
-    // Keeps those loads here.
-    if (A_REFILLS || B_REFILLS) barrier();
     A_Fragment a[REPEAT_M];
     UNROLLED(i, REPEAT_M) a[i] = A_fragment(copy, i, depth);
     UNROLLED(j, REPEAT_N) {

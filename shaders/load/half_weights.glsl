@@ -14,8 +14,10 @@ f16vec2 half_values(uint codes, uint shift) {
   return f16vec2(code_values[codes >> shift & 15u], code_values[codes >> 16u + shift]);
 #else
   // Those bits count ones in the f16 numbers 1024 and 64, so a subtraction stands in for a conversion.
-  precise f16vec2 values = unpackFloat2x16(codes | (shift == 0u ? 0x64006400u : 0x54005400u)) -
-                           float16_t((shift == 0u ? 1024u : 64u) + CODE_CENTRE);
+  // The zero hides the constant from the compiler, which then masks and merges in one instruction, not two.
+  uint exponent = (shift == 0u ? 0x64006400u : 0x54005400u) + (args.parts >> 16);
+  precise f16vec2 values =
+      unpackFloat2x16(codes | exponent) - float16_t((shift == 0u ? 1024u : 64u) + CODE_CENTRE);
   return values;
 #endif
 }

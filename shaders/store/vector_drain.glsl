@@ -20,11 +20,12 @@ void fold(uint width, uint folded) {
 }
 
 void drain(Destination to) {
-  UNROLLED(round, REPEAT_N / DRAIN_UNITS) {
-    UNROLLED(j, DRAIN_UNITS)
+  [[dont_unroll]] for (uint round = 0u; round < REPEAT_N / DRAIN_UNITS; ++round) {
+    // Registers cannot be indexed at run time, so every round tests for its own columns.
+    UNROLLED(j, REPEAT_N)
       UNROLLED(i, REPEAT_M) {
-        gathered[worker_k() * GATHER_PITCH + j * TILE_M + A_worker() * REPEAT_M + i] =
-            sums[i * REPEAT_N + round * DRAIN_UNITS + j];
+        uint place = j % DRAIN_UNITS * TILE_M + A_worker() * REPEAT_M + i;
+        if (j / DRAIN_UNITS == round) gathered[worker_k() * GATHER_PITCH + place] = sums[i * REPEAT_N + j];
       }
     barrier();
     [[unroll]] for (uint width = WORKERS_K; width > 1u; width = DIVIDE_UP(width, FAN_IN)) {
