@@ -46,6 +46,13 @@ TEST_CASE("Matrix units get their native subgroup size", "[quirks]") {
   CHECK(quirks_for(saved_device("intel-xe2")).matrix_subgroup_size == 16);
 }
 
+TEST_CASE("Only RDNA3 and NVIDIA's driver get other orders of fragments", "[quirks]") {
+  CHECK(devices_where([](const Quirks& quirks) { return quirks.lanes_copy_operands; }) ==
+        Names{"amd-rdna3", "amd-rdna3-windows"});
+  CHECK(devices_where([](const Quirks& quirks) { return quirks.swap_middle_words; }) ==
+        Names{"nvidia-h100", "nvidia-pascal", "nvidia-rtx-4090"});
+}
+
 TEST_CASE("An integrated AMD chip is told from its successor by its identifier", "[quirks]") {
   DeviceFacts facts = saved_device("amd-rdna2-windows");
   facts.kind = host::DeviceKind::integrated;
@@ -73,7 +80,7 @@ TEST_CASE("Every workaround comes with its symptom", "[quirks]") {
   CHECK(devices_where([](const Quirks& quirks) { return !quirks.reasons.empty(); }) ==
         devices_where([](const Quirks& quirks) {
           return quirks.avoid_matrix_units || quirks.max_loop_iterations <= 65535 ||
-                 quirks.max_accumulators <= 16;
+                 quirks.max_accumulators <= 16 || quirks.lanes_copy_operands || quirks.swap_middle_words;
         }));
   CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 2);
 }
