@@ -1,54 +1,20 @@
 // Plans for GPUs that the tests cannot run on, from their saved descriptions.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
-#include <filesystem>
-#include <map>
 
-#include "host/device/facts_json.h"
 #include "host/device/quirks.h"
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
 #include "host/plan/planner.h"
 #include "host/plan/shader_interface.h"
 #include "tests/kernels/harness.h"
+#include "tests/plan/samples.h"
 #include "tests/plan/spirv_reader.h"
 
 namespace anygemm::test {
 namespace {
 
 using namespace host;
-
-std::vector<DeviceFacts> saved_devices() {
-  std::vector<DeviceFacts> devices;
-  for (const auto& entry : std::filesystem::directory_iterator(ANYGEMM_FIXTURES_DIR "/devices")) {
-    if (entry.path().extension() == ".json") devices.push_back(load_facts(entry.path()));
-  }
-  REQUIRE(devices.size() >= 8);
-  return devices;
-}
-
-std::vector<Problem> varied_problems() {
-  std::vector<Problem> problems;
-  for (const Type type : {Type::f32, Type::f16, Type::bf16}) {
-    for (const auto& [m, n, k] : std::initializer_list<std::array<uint64_t, 3>>{{8192, 8192, 8192},
-                                                                                {4095, 4097, 4093},
-                                                                                {1024, 1024, 1024},
-                                                                                {4096, 1, 14336},
-                                                                                {8, 4096, 14336},
-                                                                                {4096, 32, 4096},
-                                                                                {1, 1, 1},
-                                                                                {2, 3, 50'000'000},
-                                                                                {50'000'000, 2, 3},
-                                                                                {300, 200, 0}}) {
-      problems.push_back(dense_problem(m, n, k, type, {m % 2 == 0, n % 2 == 0, k % 2 == 0}));
-    }
-  }
-  for (uint64_t seed = 1; seed <= 40; ++seed) {
-    problems.push_back(
-        random_problem(seed, {.max_dimension = 9000, .max_multiplications = uint64_t{1} << 36}));
-  }
-  return problems;
-}
 
 uint32_t constant(const PipelineKey& pipeline, Constant which) {
   return pipeline.constants.at(static_cast<size_t>(which));
@@ -62,7 +28,9 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
   CHECK(threads <= facts.max_invocations);
   if (!pipeline.full_subgroups) {
     // It has no subgroup operation, so it is right at any subgroup size.
-    CHECK((!needs.beyond_baseline || (facts.float64 && pipeline.module.ends_with("f64"))));
+    const bool has_feature = (facts.float64 && pipeline.module.ends_with("f64")) ||
+                             (facts.int8_dot_product && pipeline.module.starts_with("dot"));
+    CHECK((!needs.beyond_baseline || has_feature));
     return;
   }
   const uint32_t lanes = constant(pipeline, Constant::lanes);
@@ -105,15 +73,20 @@ void check_coverage(const Plan& plan, const Problem& problem) {
                          problem.batch_count[1]);
 }
 
-void check_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {}) {
-  CAPTURE(facts.name, describe(problem));
-  const Plan plan = make_plan(problem, facts, options);
+void check_limits(const Plan& plan, const DeviceFacts& facts, const PlanOptions& options = {}) {
   CAPTURE(plan.kernel);
   for (const PipelineKey& pipeline : plan.pipelines) check_pipeline(pipeline, facts);
   CHECK(std::all_of(plan.dispatches.begin(), plan.dispatches.end(), [&](const Dispatch& dispatch) {
     return dispatch.workgroups >= 1 && dispatch.workgroups <= facts.max_workgroups;
   }));
   CHECK(plan.workspace_bytes <= std::min(facts.max_allocation_bytes, options.workspace_limit));
+}
+
+void check_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {}) {
+  CAPTURE(facts.name, describe(problem));
+  const Plan plan = make_plan(problem, facts, options);
+  check_limits(plan, facts, options);
+  CAPTURE(plan.kernel);
   if (!is_empty(problem)) check_coverage(plan, problem);
 }
 
@@ -136,6 +109,13 @@ TEST_CASE("nor does any kernel that the planner calls legal", "[plan]") {
         }
       }
     }
+  }
+}
+
+TEST_CASE("nor does a quantized, int8, routed, grouped or packing plan", "[plan]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    CAPTURE(facts.name);
+    for_each_inference_plan(facts, [&](const Plan& plan) { check_limits(plan, facts); });
   }
 }
 

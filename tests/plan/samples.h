@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "host/device/facts.h"
+#include "host/plan/plan.h"
+#include "host/plan/problem.h"
+
+// The devices and the products that the planner's tests range over.
+namespace anygemm::test {
+
+std::vector<host::DeviceFacts> saved_devices();
+
+// Dense, from one element to lopsided and huge.
+std::vector<host::Problem> varied_problems();
+
+// Quantized, int8, routed and grouped products, as they lie and packed, and the plans that pack them.
+void for_each_inference_plan(const host::DeviceFacts& facts,
+                             const std::function<void(const host::Plan&)>& visit);
+
+}  // namespace anygemm::test
