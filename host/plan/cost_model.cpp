@@ -40,27 +40,29 @@ struct Costs {
   double pack;                          // Likewise.
   double direct_value;                  // Read by a worker from a packed dense operand.
   double drained_sum;                   // Of one invocation, on its way out.
+  double memory_wait;  // Added to the wait when A comes from memory, not from a neighbour's reads.
 };
 
 // Fitted to timings of the whole catalogue on an H100; docs/performance.md has the method.
 constexpr Costs kCosts{
-    .families = {{{0.64, 0.2, 37, 36, 22, 4.5e-07, 3.7e-07, 1.7, 67, 1.6},
-                  {4.1, 0.98, 1.2, 8, 13, 7e-07, 1.2e-06, 0.83, 23, 2.2},
-                  {0.34, 1.8, 7.7, 18, 160, 4.7e-07, 5.6e-07, 0.31, 67, 3.2},
-                  {0.46, 0.2, 15, 17, 33, 7e-07, 9.7e-07, 1.2, 110, 2}}},
-    .bundles = {0.12, 3.4, 9.3, 4.9, 39, 5.8e-07, 1.3e-06, 0.26, 42, 2.5},
-    .launch = 2.8e-06,
-    .cache_rate = 4.1,
+    .families = {{{0.63, 0.2, 37, 35, 15, 3.7e-07, 1.9e-07, 2, 66, 1.5},
+                  {3.9, 1.1, 0.63, 7.9, 10, 5.9e-07, 1.1e-06, 1.1, 24, 2.3},
+                  {0.28, 1.6, 8.1, 18, 180, 3.1e-07, 4.1e-07, 0.26, 67, 3.1},
+                  {0.43, 0.2, 21, 16, 33, 5.7e-07, 9.2e-07, 1, 110, 2}}},
+    .bundles = {0.047, 3.4, 9.1, 5.3, 34, 4.1e-07, 1.2e-06, 0.14, 42, 2.5},
+    .launch = 2.9e-06,
+    .cache_rate = 4,
     .memory = 1.1,
-    .few_threads = 79,
+    .few_threads = 83,
     .decoded_scale = 30,
-    .decoded_high_bits = 1.3,
-    .spill = 0.013,
-    .reduce = 1.5e-07,
-    .reduce_byte = 0.94,
-    .pack = 0.87,
-    .direct_value = 8.9,
-    .drained_sum = 38,
+    .decoded_high_bits = 1.2,
+    .spill = 0.014,
+    .reduce = 8.5e-08,
+    .reduce_byte = 1,
+    .pack = 0.98,
+    .direct_value = 8.6,
+    .drained_sum = 42,
+    .memory_wait = 1.9e-07,
 };
 
 constexpr uint64_t kRegistersPerUnit = 65536;
@@ -135,6 +137,7 @@ Usage usage_of(const Tiling& tiling) {
 struct Step {
   double busy = 0;  // Seconds of a compute unit, for one workgroup.
   double wait = 0;
+  bool reads_ahead = true;
 };
 
 Step step_of(const Tiling& tiling) {
@@ -165,8 +168,9 @@ Step step_of(const Tiling& tiling) {
       shared += rows * depth * readers * kCosts.direct_value;
       fetched += values * unit_bytes;
     } else {
+      const double staging = costs.staged_value * (product.is_int8() && is_matrix ? 0.5 : 1);
       const double penalty = is_ragged(input) ? costs.ragged : 1;
-      operations += rows * depth * (is_quantized(input.type) ? costs.decoded : costs.staged_value * penalty);
+      operations += rows * depth * (is_quantized(input.type) ? costs.decoded : staging * penalty);
       shared += rows * depth * (kernel.family == Family::vector ? element_size(input) : unit_bytes) *
                 readers * costs.shared_byte;
       // Memory comes in lines of 64 bytes or so, of which a narrow tile uses only a part.
@@ -175,6 +179,7 @@ Step step_of(const Tiling& tiling) {
       const double waste = rows < real(input.rows) ? kLineBytes / line_bytes : 1;
       fetched += values * waste * (kernel.family == Family::dot ? 1 : element_size(input));
       step.wait = std::max(step.wait, costs.wait * penalty);
+      step.reads_ahead = step.reads_ahead && !is_ragged(input);
     }
   };
   add_input(product.a, kernel.a_packed, tiling.tile.m, kernel.workers.n);
@@ -187,6 +192,9 @@ Step step_of(const Tiling& tiling) {
   const double fetching = fetched / (kCosts.cache_rate * quirks.memory_bytes_per_second_per_unit);
   step.busy = overlapped(overlapped(issuing, shared / quirks.scalar_flops_per_unit), fetching);
   step.busy *= 1 + kCosts.spill * std::max(registers(tiling) - kMostRegisters, 0.0);
+  step.wait += kCosts.memory_wait / real(divide_up(product.n, tiling.tile.n));
+  // A workgroup that does not read ahead waits and works in turn.
+  if (!step.reads_ahead) step.wait += step.busy;
   return step;
 }
 
