@@ -156,4 +156,15 @@ std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const ui
   return pruned;
 }
 
+void keep_loops_rolled(std::span<uint32_t> module) {
+  constexpr size_t kControlWord = 3;
+  constexpr uint32_t kUnroll = 1;
+  constexpr uint32_t kDontUnroll = 2;
+  for (const Instruction& instruction : instructions_of(module)) {
+    if (instruction.op() != Op::loop_merge) continue;
+    uint32_t& control = module[static_cast<size_t>(instruction.words.data() - module.data()) + kControlWord];
+    if (control == kUnroll) control = kDontUnroll;
+  }
+}
+
 }  // namespace anygemm::shaders

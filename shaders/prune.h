@@ -14,4 +14,7 @@ namespace anygemm::shaders {
 // its size.
 std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const uint32_t> constants);
 
+// Turns every request to unroll a loop into a request not to.
+void keep_loops_rolled(std::span<uint32_t> module);
+
 }  // namespace anygemm::shaders

@@ -21,6 +21,7 @@ constexpr uint32_t kIntel = 0x8086;
 namespace driver {
 constexpr uint32_t kNvidia = 4;
 constexpr uint32_t kQualcomm = 8;
+constexpr uint32_t kSwiftShader = 10;
 constexpr uint32_t kLavapipe = 13;
 constexpr uint32_t kTurnip = 18;
 constexpr uint32_t kHoneykrisp = 26;
@@ -73,6 +74,7 @@ bool is_apple(Facts facts) {
 bool is_mali(Facts facts) { return facts.vendor_id == vendor::kArm; }
 
 bool is_software(Facts facts) { return facts.kind == DeviceKind::software; }
+bool is_swiftshader(Facts facts) { return facts.driver_id == driver::kSwiftShader; }
 bool is_lavapipe(Facts facts) { return facts.driver_id == driver::kLavapipe; }
 bool lists_matrices_off_width_256(Facts facts) {
   return is_lavapipe(facts) && facts.subgroup_size != 8 && !facts.matrix_shapes.empty();
@@ -124,6 +126,8 @@ constexpr std::array kFaults{
     Fault{is_lavapipe, [](Quirks& quirks) { quirks.max_loop_iterations = 65535; },
           "lavapipe 22.3, assumed of all versions: loops end silently after 65,535 iterations of an "
           "invocation"},
+    Fault{is_swiftshader, [](Quirks& quirks) { quirks.keep_loops_rolled = true; },
+          "SwiftShader 5.0: takes up to a minute and gigabytes of memory to compile an unrolled kernel"},
     Fault{lists_matrices_before_rdna3, avoid_matrix_units,
           "AMD's Windows driver, all versions: lists cooperative matrices on chips before RDNA3, which lack "
           "the "

@@ -14,6 +14,7 @@ struct Quirks {
   uint32_t matrix_subgroup_size = 0;  // The size at which matrix units run best; zero for the default.
   uint32_t max_accumulators = 64;     // 32-bit sums that one invocation holds without spilling or hanging.
   uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
+  bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
 
   // Lanes hold copies of each other's operand elements, so fragments cannot be packed lane by lane.
   bool lanes_copy_operands = false;

@@ -24,7 +24,8 @@ Context::Context(const ContextInfo& info) {
   }
   facts_ = query_facts(adapter, enabled);
   store_ = std::make_shared<PipelineStore>(
-      info, info.capture_statistics && enabled.contains(DeviceFeature::pipeline_statistics));
+      info, quirks_for(facts_),
+      info.capture_statistics && enabled.contains(DeviceFeature::pipeline_statistics));
 }
 
 void Context::replace_facts(DeviceFacts facts) { facts_ = std::move(facts); }

@@ -30,10 +30,11 @@ double value_of(const VkPipelineExecutableStatisticKHR& statistic) {
 
 }  // namespace
 
-PipelineStore::PipelineStore(const ContextInfo& info, bool capture_statistics)
+PipelineStore::PipelineStore(const ContextInfo& info, const Quirks& quirks, bool capture_statistics)
     : device_owner_(info.device_owner),
       device_(info.device),
       cache_(info.pipeline_cache),
+      keep_loops_rolled_(quirks.keep_loops_rolled),
       capture_statistics_(capture_statistics),
       entry_points_(entry_points(info.physical_device, info.device)),
       calls_{.bind_pipeline = ANYGEMM_FIND(entry_points_, vkCmdBindPipeline),
@@ -70,7 +71,8 @@ VkPipeline PipelineStore::get(const PipelineKey& key) {
 VkPipeline PipelineStore::compile(const PipelineKey& key) const {
   const std::span<const uint32_t> module = shaders::find_module(key.module);
   if (module.empty()) throw Error(Failure::unsupported, "this build has no shader named " + key.module);
-  const std::vector<uint32_t> spirv = shaders::prune(module, key.constants);
+  std::vector<uint32_t> spirv = shaders::prune(module, key.constants);
+  if (keep_loops_rolled_) shaders::keep_loops_rolled(spirv);
   const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                         .codeSize = spirv.size() * sizeof(uint32_t),
                                         .pCode = spirv.data()};

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "host/device/quirks.h"
 #include "host/plan/plan.h"
 #include "host/runtime/calls.h"
 #include "host/runtime/context.h"
@@ -26,7 +27,7 @@ struct RecordingCalls {
 // The pipelines of one device, each compiled at its first use and kept. Safe from many threads.
 class PipelineStore {
  public:
-  PipelineStore(const ContextInfo& info, bool capture_statistics);
+  PipelineStore(const ContextInfo& info, const Quirks& quirks, bool capture_statistics);
   ~PipelineStore();
   PipelineStore(const PipelineStore&) = delete;
   PipelineStore& operator=(const PipelineStore&) = delete;
@@ -52,6 +53,7 @@ class PipelineStore {
   std::shared_ptr<const void> device_owner_;  // First, so that it is released last.
   VkDevice device_;
   VkPipelineCache cache_;
+  bool keep_loops_rolled_;
   bool capture_statistics_;
   EntryPoints<VkDevice> entry_points_;
   RecordingCalls calls_;

@@ -40,6 +40,10 @@ TEST_CASE("Only lavapipe has its loops capped", "[quirks]") {
         Names{"lavapipe", "lavapipe-128", "lavapipe-22", "lavapipe-512"});
 }
 
+TEST_CASE("Only SwiftShader has its loops kept rolled", "[quirks]") {
+  CHECK(devices_where([](const Quirks& quirks) { return quirks.keep_loops_rolled; }) == Names{"swiftshader"});
+}
+
 TEST_CASE("Matrix units get their native subgroup size", "[quirks]") {
   CHECK(devices_where([](const Quirks& quirks) { return quirks.matrix_subgroup_size == 32; }) ==
         Names{"amd-rdna3", "amd-rdna3-windows", "amd-rdna4"});
@@ -80,7 +84,8 @@ TEST_CASE("Every workaround comes with its symptom", "[quirks]") {
   CHECK(devices_where([](const Quirks& quirks) { return !quirks.reasons.empty(); }) ==
         devices_where([](const Quirks& quirks) {
           return quirks.avoid_matrix_units || quirks.max_loop_iterations <= 65535 ||
-                 quirks.max_accumulators <= 16 || quirks.lanes_copy_operands || quirks.swap_middle_words;
+                 quirks.max_accumulators <= 16 || quirks.lanes_copy_operands || quirks.swap_middle_words ||
+                 quirks.keep_loops_rolled;
         }));
   CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 2);
 }
