@@ -43,10 +43,13 @@ class PrunedFunction {
     const auto edge = taken_.lower_bound({label, 0});
     is_live_ = block_ == 0 || (edge != taken_.end() && edge->first == label);
     block_ = label;
+    const auto loop = header_of_continue_.find(label);
+    const bool is_continue = loop != header_of_continue_.end();
     if (is_live_) live_.insert(label);
+    if (is_live_ && is_continue && continued_header_ == 0) continued_header_ = loop->second;
     if (is_live_ || !named_.contains(label)) return;
     words.insert(words.end(), {first_word(Op::label, 1), label});
-    if (const auto loop = header_of_continue_.find(label); loop != header_of_continue_.end()) {
+    if (is_continue) {
       words.insert(words.end(), {first_word(Op::branch, 1), loop->second});
     } else {
       words.push_back(first_word(Op::unreachable, 0));
@@ -78,11 +81,10 @@ class PrunedFunction {
         break;
       case Op::branch:
         taken_.insert({instruction[0], block_});
+        if (instruction[0] == continued_header_) continued_header_ = 0;
         break;
       case Op::branch_conditional:
-        named_.insert({instruction[1], instruction[2]});
-        if (values_.at(instruction[0]) != 0U) taken_.insert({instruction[1], block_});
-        if (values_.at(instruction[0]) != 1U) taken_.insert({instruction[2], block_});
+        take_branches(instruction[0], instruction[1], instruction[2]);
         break;
       case Op::switch_branch:
         for (size_t target = 1; target < instruction.operands().size(); target += 2)
@@ -91,6 +93,15 @@ class PrunedFunction {
       default:
         break;
     }
+  }
+
+  // Every path through a loop's continue construct must reach its back edge, so none there is cut short.
+  void take_branches(uint32_t condition, uint32_t if_true, uint32_t if_false) {
+    named_.insert({if_true, if_false});
+    if (if_true == continued_header_ || if_false == continued_header_) continued_header_ = 0;
+    const bool takes_both = continued_header_ != 0;
+    if (takes_both || values_.at(condition) != 0U) taken_.insert({if_true, block_});
+    if (takes_both || values_.at(condition) != 1U) taken_.insert({if_false, block_});
   }
 
   // This is how && and || arrive, so a phi with one way in passes its value on.
@@ -109,6 +120,7 @@ class PrunedFunction {
   Values& values_;
   uint32_t block_ = 0;
   bool is_live_ = true;
+  uint32_t continued_header_ = 0;  // Of the loop whose continue construct holds this block, if any.
   std::set<uint32_t> live_;
   std::set<uint32_t> named_;
   std::set<std::pair<uint32_t, uint32_t>> taken_;  // Edges that can be taken: to, then from.
