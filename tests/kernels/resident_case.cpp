@@ -28,6 +28,7 @@ bool is_poison(std::byte byte) { return byte == std::byte{0xff}; }
 ResidentCase::ResidentCase(const Case& test_case) : case_(test_case), problem_(test_case.problem()) {
   operands_ = test_case.operands_at([&](Operand operand) {
     Buffer& buffer = plain_.at(index_of(operand));
+    if (buffer.address() != 0) return buffer.address();  // D, when it is also C.
     buffer = device().allocate(test_case.bytes(operand).size());
     device().upload(buffer, 0, test_case.bytes(operand));
     return buffer.address();
