@@ -3,6 +3,7 @@
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 
+#include "host/device/quirks.h"
 #include "host/plan/arithmetic.h"
 #include "host/plan/packing.h"
 #include "tests/kernels/harness.h"
@@ -107,6 +108,31 @@ TEST_CASE("dense weights pack, multiply and unpack", "[device][formats]") {
     resident.run();
     resident.check_output();
   }
+}
+
+TEST_CASE("fragments in the plain order that RDNA3 gets", "[device][formats]") {
+  require(Feature::matrix_f16);
+  DeviceFacts facts = device().facts();
+  facts.vendor_id = 0x1002;
+  facts.device_id = 0x744c;  // Radeon RX 7900.
+  REQUIRE(quirks_for(facts).lanes_copy_operands);
+  const MaskedFacts masked(facts);
+
+  const Case dense(dense_problem(kRows, 37, 1001, Type::f16, {false, true, true}), {.data = Data::exact});
+  check_case(dense, forcing(one_of_each_route().back()));
+  ResidentCase resident(dense);
+  for (const Operand operand : {Operand::a, Operand::b}) {
+    resident.pack(operand);
+    CHECK(resident.unpacks_to_same_bytes(operand));
+  }
+  REQUIRE(resident.problem().a.packing == Packing::f16_fragments);
+  resident.run(forcing(small_kernels(resident.problem()).back()));
+  resident.check_output();
+
+  // Bundles of codes need the order of the lanes, so quantized weights keep their own.
+  const Problem quantized = problem_for(Type::q4_0, Family::matrix);
+  CHECK(make_packing_plan(quantized, Operand::a, Direction::pack, facts).packed.packing == Packing::plain);
+  check_format(Type::q4_0, Family::matrix, true);
 }
 
 TEST_CASE("prepared activations serve weights of several formats", "[device][formats]") {
