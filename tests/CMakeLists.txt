@@ -4,16 +4,18 @@ anygemm_own_target(anygemm-tests)
 target_link_libraries(anygemm-tests PRIVATE Catch2::Catch2)
 target_compile_definitions(anygemm-tests PRIVATE ANYGEMM_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-anygemm_add_folders(support device plan kernels runtime reference cli backend bench fuzz)
+foreach(folder support device plan kernels runtime reference cli backend bench fuzz)
+  add_subdirectory(${folder})
+endforeach()
 
-add_test(NAME host COMMAND anygemm-tests "~[device]")
+add_test(NAME host COMMAND anygemm-tests "~[device]" --min-duration 3)
 
 # The shards must agree on one order. A shuffled one spreads neighbouring slow tests among them.
 set(shard_count 4)
 math(EXPR last_shard "${shard_count} - 1")
 foreach(shard RANGE ${last_shard})
   anygemm_add_device_test(NAME device-${shard} DRIVERS default lavapipe swiftshader TARGET anygemm-tests
-    ARGS "[device]" --order rand --rng-seed 1 --shard-count ${shard_count} --shard-index ${shard})
+    ARGS "[device]" --min-duration 3 --order rand --rng-seed 1 --shard-count ${shard_count} --shard-index ${shard})
 endforeach()
 # Subgroups of 16 come from the old lavapipe: at that width Mesa 26.1 and 26.2 crash even on the scalar kernel.
 anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-22-512 TARGET anygemm-tests ARGS "[subgroups]")

@@ -9,7 +9,5 @@ endif()
 
 add_test(NAME cli COMMAND ${pytest} -m "not device")
 set_tests_properties(cli PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>")
-anygemm_add_device_test(NAME cli DRIVERS default lavapipe TARGET anygemm-cli SCRIPT ${pytest} -m device)
-# SwiftShader takes 10 to 60 seconds to compile each of those.
-anygemm_add_device_test(NAME cli DRIVERS swiftshader TARGET anygemm-cli
-  SCRIPT ${pytest} -m "device and not own_pipeline")
+anygemm_add_device_test(NAME cli DRIVERS default lavapipe swiftshader TARGET anygemm-cli
+  SCRIPT ${pytest} -m device)

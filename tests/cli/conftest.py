@@ -11,9 +11,6 @@ import pytest
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "device: needs a Vulkan device")
-    config.addinivalue_line(
-        "markers", "own_pipeline: compiles kernels for itself alone"
-    )
 
 
 class Command:

@@ -30,7 +30,6 @@ def test_slots_take_their_experts_and_rows(anygemm, integers, b_shape, order):
     np.testing.assert_array_equal(found, routed(a, b, ids).astype("f4"), strict=True)
 
 
-@pytest.mark.own_pipeline
 def test_quantized_experts(anygemm, on_device, integers):
     weights = integers((3, 37, 64))
     weights[..., ::32] = -8  # Which Q4_0 holds under a scale of 1.

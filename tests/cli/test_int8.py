@@ -14,7 +14,6 @@ def powers_of_two(shape, least):
     return 2.0 ** np.random.default_rng(5).integers(least, least + 3, shape)
 
 
-@pytest.mark.own_pipeline
 def test_sums_are_exact_beyond_f32(anygemm, on_device):
     a, b = any_bytes((9, 3000), 1), any_bytes((3000, 11), 2)
     a[0], b[:, 0], b[0, 0] = 127, 127, 2
@@ -37,7 +36,6 @@ def test_an_i32_epilogue_wraps(anygemm):
     )
 
 
-@pytest.mark.own_pipeline
 def test_an_i8_result_rounds_to_even_and_saturates(anygemm, on_device):
     a = np.array([[1], [3], [5], [-1], [-3], [127]], "i1")
     b = np.array([[1, 3, -3]], "i1")

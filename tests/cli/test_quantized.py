@@ -140,7 +140,6 @@ def test_a_whole_rows_scale_needs_no_axis_of_its_own(anygemm, integers):
 
 @pytest.mark.device
 @pytest.mark.parametrize("more", ["", "--pack --allow-narrowing f16"])
-@pytest.mark.own_pipeline
 def test_groupwise_weights_on_a_device(anygemm, integers, more):
     stored, flags, weights = groupwise(anygemm, "w4", (2, 37), 4, with_zeros=True)
     b = integers((256, 9))
@@ -155,7 +154,6 @@ def test_groupwise_weights_on_a_device(anygemm, integers, more):
         "--a-format w8 --group-size 64 --zero-points --trans-b",
     ],
 )
-@pytest.mark.own_pipeline
 def test_random_weights(anygemm, on_device, flags):
     arguments = ["--random", "70,1,256", "--check", *flags.split(), *on_device]
     report = anygemm.report("multiply", *arguments)
