@@ -66,6 +66,7 @@ constexpr Costs kCosts{
 };
 
 constexpr uint64_t kRegistersPerUnit = 65536;
+constexpr double kTransposedByteCost = 3.5;
 constexpr double kLineBytes = 64;
 constexpr uint64_t kMostRegisters = 255;
 constexpr uint64_t kThreadsPerUnit = 2048;
@@ -168,7 +169,9 @@ Step step_of(const Tiling& tiling) {
       shared += rows * depth * readers * kCosts.direct_value;
       fetched += values * unit_bytes;
     } else {
-      const double staging = costs.staged_value * (product.is_int8() && is_matrix ? 0.5 : 1);
+      // Bytes come sixteen to a load, but matrix units can transpose them only one by one.
+      const double byte_share = input.rows_are_lines ? 0.5 : kTransposedByteCost;
+      const double staging = costs.staged_value * (product.is_int8() && is_matrix ? byte_share : 1);
       const double penalty = is_ragged(input) ? costs.ragged : 1;
       operations += rows * depth * (is_quantized(input.type) ? costs.decoded : staging * penalty);
       shared += rows * depth * (kernel.family == Family::vector ? element_size(input) : unit_bytes) *
