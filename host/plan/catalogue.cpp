@@ -38,6 +38,9 @@ constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t buffers, Packed 
           .narrow_n = columns};
 }
 
+// Chosen from sweeps on an H100, with smaller tiles for devices that have less shared memory or fewer
+// registers.
+// clang-format off
 constexpr std::array kDenseKernels{
     scalar({16, 16, 1}, {4, 2, 4}, 1),
     scalar({8, 16, 1}, {4, 2, 4}, 2),
@@ -73,14 +76,15 @@ constexpr std::array kDenseKernels{
 };
 
 constexpr std::array kQuantizedKernels{
+    vector(32, {4, 1, 64}, {2, 1, 1}),
+    vector(32, {4, 1, 32}, {2, 1, 1}),
+    vector(32, {8, 1, 16}, {2, 2, 1}),
+    vector(32, {4, 1, 32}, {2, 2, 1}),
+    vector(32, {8, 1, 16}, {2, 4, 1}),
+    vector(32, {16, 1, 8}, {2, 8, 1}),
     scalar({16, 16, 1}, {2, 2, 8}, 1),
     scalar({16, 8, 1}, {1, 1, 8}, 1),
     scalar({16, 4, 1}, {1, 1, 8}, 1),
-    vector(32, {2, 1, 64}, {8, 1, 1}),
-    vector(32, {4, 1, 32}, {4, 1, 1}),
-    vector(32, {4, 1, 8}, {4, 1, 1}),
-    vector(32, {4, 1, 32}, {4, 2, 1}),
-    vector(32, {4, 1, 32}, {4, 4, 1}),
     matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 2),
     matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 8),
     matrix({2, 1, 2}, {1, 1, 8}, 1, Packed::neither, 8),
@@ -93,24 +97,40 @@ constexpr std::array kQuantizedKernels{
     matrix({2, 2, 1}, {2, 2, 4}, 1, Packed::neither),
 };
 
+// For quantized weights that are packed in fragment order.
 constexpr std::array kBundleKernels{
-    matrix({1, 1, 8}, {1, 1, 16}, 1, Packed::a, 1), matrix({1, 1, 8}, {1, 1, 16}, 1, Packed::a, 2),
-    matrix({1, 1, 4}, {1, 1, 16}, 1, Packed::a, 1), matrix({1, 1, 4}, {2, 1, 8}, 2, Packed::a, 2),
-    matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 1),  matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 4),
-    matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a, 4),  matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 8),
-    matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a, 8),  matrix({4, 1, 2}, {2, 1, 8}, 2, Packed::a, 8),
-    matrix({2, 1, 2}, {2, 1, 8}, 2, Packed::a, 8),  matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a),
-    matrix({4, 1, 1}, {2, 1, 8}, 2, Packed::a),     matrix({4, 1, 2}, {2, 1, 8}, 2, Packed::a),
-    matrix({2, 1, 1}, {1, 1, 4}, 1, Packed::a),     matrix({4, 1, 1}, {2, 2, 8}, 2, Packed::a),
-    matrix({4, 1, 1}, {1, 2, 8}, 2, Packed::a),     matrix({4, 1, 1}, {2, 4, 4}, 2, Packed::a),
-    matrix({4, 1, 2}, {2, 4, 4}, 2, Packed::a),     matrix({8, 1, 1}, {2, 4, 8}, 2, Packed::a),
-    matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a),     matrix({4, 1, 1}, {2, 4, 4}, 1, Packed::both),
+    matrix({1, 1, 8}, {1, 1, 16}, 1, Packed::a, 1),
+    matrix({1, 1, 8}, {1, 1, 16}, 1, Packed::a, 2),
+    matrix({1, 1, 4}, {1, 1, 16}, 1, Packed::a, 1),
+    matrix({1, 1, 4}, {2, 1, 8}, 2, Packed::a, 2),
+    matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 1),
+    matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 4),
+    matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a, 4),
+    matrix({1, 1, 8}, {1, 1, 8}, 1, Packed::a, 8),
+    matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a, 8),
+    matrix({4, 1, 2}, {2, 1, 8}, 2, Packed::a, 8),
+    matrix({2, 1, 2}, {2, 1, 8}, 2, Packed::a, 8),
+    matrix({1, 1, 8}, {2, 1, 8}, 1, Packed::a),
+    matrix({4, 1, 1}, {2, 1, 8}, 2, Packed::a),
+    matrix({4, 1, 2}, {2, 1, 8}, 2, Packed::a),
+    matrix({2, 1, 1}, {1, 1, 4}, 1, Packed::a),
+    matrix({4, 1, 1}, {2, 2, 8}, 2, Packed::a),
+    matrix({4, 1, 1}, {1, 2, 8}, 2, Packed::a),
+    matrix({4, 1, 1}, {2, 4, 4}, 2, Packed::a),
+    matrix({4, 1, 2}, {2, 4, 4}, 2, Packed::a),
+    matrix({8, 1, 1}, {2, 4, 8}, 2, Packed::a),
+    matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a),
+    matrix({4, 1, 1}, {2, 4, 4}, 1, Packed::both),
 };
 
 constexpr std::array kDotKernels{
-    dot({16, 16, 1}, {2, 2, 2}, 2), dot({16, 8, 1}, {2, 2, 2}, 1), dot({16, 8, 1}, {1, 2, 2}, 1),
-    dot({16, 8, 1}, {1, 1, 4}, 1),  dot({32, 4, 1}, {1, 1, 4}, 1),
+    dot({16, 16, 1}, {2, 2, 2}, 2),
+    dot({16, 8, 1}, {2, 2, 2}, 1),
+    dot({16, 8, 1}, {1, 2, 2}, 1),
+    dot({16, 8, 1}, {1, 1, 4}, 1),
+    dot({32, 4, 1}, {1, 1, 4}, 1),
 };
+// clang-format on
 
 std::span<const Kernel> kernels_for(const Storage& a) {
   if (!is_quantized(a.type)) return kDenseKernels;

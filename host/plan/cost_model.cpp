@@ -28,6 +28,7 @@ struct FamilyCosts {
 struct Costs {
   std::array<FamilyCosts, 4> families;  // In the order of Family.
   FamilyCosts bundles;                  // The matrix kernel on packed quantized weights.
+  FamilyCosts slices;                   // The vector kernel on quantized weights.
   double launch;                        // Seconds for a dispatch and its barrier.
   double cache_rate;                    // Of the last cache, over memory's.
   double memory;                        // Over what memory's rate would take.
@@ -50,6 +51,7 @@ constexpr Costs kCosts{
                   {0.28, 1.6, 8.1, 18, 180, 3.1e-07, 4.1e-07, 0.26, 67, 3.1},
                   {0.43, 0.2, 21, 16, 33, 5.7e-07, 9.2e-07, 1, 110, 2}}},
     .bundles = {0.047, 3.4, 9.1, 5.3, 34, 4.1e-07, 1.2e-06, 0.14, 42, 2.5},
+    .slices = {1.4, 0.46, 2.7, 11, 29, 4.7e-07, 1.1e-06, 1.1, 48, 2},
     .launch = 2.9e-06,
     .cache_rate = 4,
     .memory = 1.1,
@@ -66,7 +68,7 @@ constexpr Costs kCosts{
 };
 
 constexpr uint64_t kRegistersPerUnit = 65536;
-constexpr double kTransposedByteCost = 3.5;
+constexpr double kTransposedByteCost = 10;
 constexpr double kLineBytes = 64;
 constexpr uint64_t kMostRegisters = 255;
 constexpr uint64_t kThreadsPerUnit = 2048;
@@ -87,6 +89,7 @@ bool reads_bundles(const Tiling& tiling) {
 }
 
 const FamilyCosts& costs_of(const Tiling& tiling) {
+  if (is_quantized(tiling.product.a.type) && tiling.kernel.family == Family::vector) return kCosts.slices;
   return reads_bundles(tiling) ? kCosts.bundles
                                : kCosts.families.at(static_cast<size_t>(tiling.kernel.family));
 }

@@ -91,12 +91,21 @@ Footprint vector_footprint(const Kernel& kernel, const Product& product, const T
   const Extent tile = kernel.tile();
   const uint64_t sums = uint64_t{kernel.repeat.m} * kernel.repeat.n;
   Footprint footprint{.threads = kernel.worker_count(), .accumulators = sums * product.sum_bytes() / 4};
-  for (const auto& [input, rows] :
-       {std::pair{&product.a, kernel.repeat.m}, std::pair{&product.b, kernel.repeat.n}}) {
-    add_reads(footprint, *input, uint64_t{rows} * kernel.unit.k,
-              input->rows_are_lines ? std::min(kernel.unit.k, 8U) : rows);
+  uint64_t beside_sums = code_table_bytes(product);
+  const auto add_block = [&](const Storage& input, uint32_t rows) {
+    add_reads(footprint, input, uint64_t{rows} * kernel.unit.k,
+              input.rows_are_lines ? std::min(kernel.unit.k, 8U) : rows);
+  };
+  add_block(product.a, kernel.repeat.m);
+  if (is_quantized(product.a.type)) {
+    footprint.load_registers *= 2;
+    add_reads(footprint, product.b, divide_up(uint64_t{tile.n} * tile.k, footprint.threads),
+              product.b.rows_are_lines ? 4 : tile.n);
+    beside_sums += uint64_t{kernel.buffers} * tile.n * kernel.workers.k * (kSliceLength + 4) * sizeof(float);
+  } else {
+    add_block(product.b, kernel.repeat.n);
   }
-  choose_drain(footprint, target, code_table_bytes(product), kernel.repeat.n, [&](uint64_t columns) {
+  choose_drain(footprint, target, beside_sums, kernel.repeat.n, [&](uint64_t columns) {
     return (tile.m * columns | 1U) * kernel.workers.k * product.sum_bytes();
   });
   footprint.step_iterations += kernel.unit.k * (3 * sums + uint64_t{2} * kernel.repeat.m);

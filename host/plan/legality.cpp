@@ -42,9 +42,8 @@ std::string dot_fault(const Kernel& kernel, const Product& product, const Target
 }
 
 std::string vector_fault(const Kernel& kernel, const Product& product) {
-  if (kernel.unit.m != 1 || kernel.unit.n != 1 || kernel.workers.n != 1 || kernel.repeat.k != 1 ||
-      kernel.buffers != 1) {
-    return "a vector kernel has units of 1x1, one worker along n, one unit a step and one buffer";
+  if (kernel.unit.m != 1 || kernel.unit.n != 1 || kernel.workers.n != 1 || kernel.repeat.k != 1) {
+    return "a vector kernel has units of 1x1, one worker along n, and one unit a step";
   }
   if (kernel.unit.k < 4 || !has_single_bit(kernel.unit.k)) return "its depth is a power of two, 4 or more";
   if (is_quantized(product.a.type) && kernel.unit.k != kSliceLength)

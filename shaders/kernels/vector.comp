@@ -13,8 +13,8 @@
 const uint A_ROWS = TILE_M, A_REPEAT = REPEAT_M;
 const uint B_ROWS = TILE_N, B_REPEAT = REPEAT_N;
 
-// Neighbouring invocations read neighbouring memory of A. Slices of weights are so deep that 32 lanes would
-// each read a different cache line of B, so only eight neighbours spread along k.
+// Neighbouring invocations read neighbouring memory of A. Only eight take different slices of weights, so
+// that the others can share their reads of B.
 const uint SLICE_NEIGHBOURS_K = WORKERS_K % 8u == 0u ? 8u : WORKERS_K;
 const uint NEIGHBOURS_K = !A_K_MAJOR ? 1u : UNIT_K >= 32u ? SLICE_NEIGHBOURS_K : WORKERS_K;
 uint A_worker() { return THREAD / NEIGHBOURS_K % WORKERS_M; }
@@ -27,10 +27,14 @@ uint worker_k() { return THREAD / (NEIGHBOURS_K * WORKERS_M) * NEIGHBOURS_K + TH
 #define SIDE(name) A_##name
 #include "load/vector_operand.glsl"
 #undef SIDE
-#endif
 #define SIDE(name) B_##name
 #include "load/vector_operand.glsl"
 #undef SIDE
+
+// Nothing is read ahead: so many workgroups are resident that they hide each other's waits.
+const bool USES_SHARED = false;
+void publish(uint copy) {}
+#endif
 
 #include "store/epilogue.glsl"
 
@@ -38,18 +42,14 @@ Sum sums[REPEAT_M * REPEAT_N];
 
 #include "store/vector_drain.glsl"
 
-// Nothing is read ahead: so many workgroups are resident that they hide each other's waits.
-const bool USES_SHARED = false;
 #include "load/both_readers.glsl"
-
-void publish(uint copy) {}
 
 void multiply(uint copy) {
   UNROLLED(quad, UNIT_K / 4u)
     UNROLLED(i, REPEAT_M) {
-      Sum4 a = A_quad(i, quad);
+      Sum4 a = A_quad(copy, i, quad);
       UNROLLED(j, REPEAT_N) {
-        Sum4 b = B_quad(j, quad);
+        Sum4 b = B_quad(copy, j, quad);
         UNROLLED(e, 4u) sums[i * REPEAT_N + j] = MULTIPLY_ADD(a[e], b[e], sums[i * REPEAT_N + j]);
       }
     }

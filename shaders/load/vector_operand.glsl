@@ -14,7 +14,7 @@ uvec2 SIDE(place)(uint i) {
 #include "load/tile_reader.glsl"
 
 // Four elements of one row that are consecutive in depth.
-Sum4 SIDE(quad)(uint row, uint quad) {
+Sum4 SIDE(quad)(uint copy, uint row, uint quad) {
   Sum4 values;
   UNROLLED(e, 4u) {
     uint depth = 4u * quad + e;
