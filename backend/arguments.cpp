@@ -34,13 +34,15 @@ static_assert(numbered(host::Bias::per_row, ANYGEMM_BIAS_PER_ROW) &&
 static_assert(numbered(host::Activation::relu, ANYGEMM_ACTIVATION_RELU) &&
               numbered(host::Activation::gelu, ANYGEMM_ACTIVATION_GELU) &&
               numbered(host::Activation::silu, ANYGEMM_ACTIVATION_SILU));
+static_assert(numbered(host::Determinism::batch, ANYGEMM_DETERMINISM_BATCH) &&
+              numbered(host::Determinism::portable, ANYGEMM_DETERMINISM_PORTABLE));
 static_assert(numbered(host::Validation::where_installed, ANYGEMM_VALIDATION_IF_INSTALLED) &&
               numbered(host::Validation::required, ANYGEMM_VALIDATION_REQUIRED));
 static_assert(numbered(host::Severity::warning, ANYGEMM_LOG_WARNING) &&
               numbered(host::Severity::error, ANYGEMM_LOG_ERROR));
 
 constexpr uint32_t kLastType = host::kTypes.size() - 1;
-constexpr auto kLastPacking = static_cast<uint32_t>(host::Packing::int8_records);
+constexpr auto kLastPacking = static_cast<uint32_t>(host::Packing::portable_records);
 constexpr uint64_t kMostAvoidedKernels = 1 << 16;
 
 // The name comes in two parts so that a good argument costs no allocation.
@@ -169,6 +171,9 @@ host::Problem read_problem(const anygemm_problem* given) {
   check_accumulator(in.accumulator, problem.a.type);
   read_side_arrays(in, problem);
   if (in.experts != 0) problem.routing = {in.experts, std::to_array(in.id_stride), in.b_period};
+  problem.determinism =
+      at_most<host::Determinism>(ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "problem", ".determinism");
+  at_most(0, in.reserved_2, "problem", ".reserved_2");
   return problem;
 }
 

@@ -121,6 +121,13 @@ enum {
  * without matrix units use its integer dot products. */
 enum { ANYGEMM_NARROW_TO_F16 = 1, ANYGEMM_NARROW_TO_BF16 = 2, ANYGEMM_NARROW_TO_INT8 = 4 };
 
+/* What the bits of an element of D may depend on; docs/numerics.md has the definitions.
+ * - RUN: the same call on the same device gives the same bits.
+ * - BATCH: on one device, they do not depend on m, n, layouts, or the element's place in a batch or group.
+ * - PORTABLE: they are the same on every device and on the CPU, and in every release. Leave to narrow to f16
+ *   or bf16 is not used, and leave to narrow to int8 always is. f64, GELU and SiLU are ANYGEMM_UNSUPPORTED. */
+enum { ANYGEMM_DETERMINISM_RUN = 0, ANYGEMM_DETERMINISM_BATCH = 1, ANYGEMM_DETERMINISM_PORTABLE = 2 };
+
 /* Bits: the optional arrays that go with A and B. None has gaps. "Matrix" counts the matrices that the
  * operand's batch strides, or its experts, tell apart, the inner batch index fastest.
  * - Of w4 and w8: a_scales is [matrix][m][group] of group_scale_type, with or without its bit. a_zeros is
@@ -175,6 +182,8 @@ typedef struct anygemm_problem {
   uint64_t experts;
   uint64_t id_stride[2];
   uint64_t b_period; /* If not 0, a routed B takes i modulo this, before its divisor. */
+  uint32_t determinism;
+  uint32_t reserved_2;
 } anygemm_problem;
 
 /* D = A * B: one batch, row-major, without gaps. All have A's type, except that a quantized A gets f32
@@ -428,9 +437,9 @@ ANYGEMM_API anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint
  * operands.d.
  *
  * A later problem takes anygemm_plan_info's `packed` as its a or b. It may differ from `problem` in
- * everything but that operand, k, the types of A and B, and the narrowing; a B that was packed for one
- * quantized A serves any other. The batch strides of a packed operand count whole matrices. A packed w4 or w8
- * holds its scales and zero points.
+ * everything but that operand, k, the types of A and B, the narrowing, and whether it is PORTABLE; a B that
+ * was packed for one quantized A serves any other. The batch strides of a packed operand count whole
+ * matrices. A packed w4 or w8 holds its scales and zero points.
  *
  * Packed A is at most 5% larger, and unpacks to the same bytes. B is rounded where the narrowing allows, and
  * cannot then be unpacked. Packed bytes suit only the device, driver, enabled features and version of anygemm

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "host/plan/portable.h"
 #include "host/plan/push.h"
 #include "host/plan/shader_interface.h"
 
@@ -10,8 +11,7 @@ namespace {
 
 uint64_t scalar_bits(const Product& product, double value) {
   if (product.d.type == Type::i32) return static_cast<uint32_t>(static_cast<int32_t>(value));
-  return product.is_f64() ? std::bit_cast<uint64_t>(value)
-                          : std::bit_cast<uint32_t>(static_cast<float>(value));
+  return product.is_f64() ? std::bit_cast<uint64_t>(value) : nearest_f32_bits(value);
 }
 
 // The words of one record of the table, in order.

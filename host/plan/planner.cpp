@@ -40,6 +40,7 @@ const char* unlike_field(const Problem& x, const Problem& y) {
   if (x.bias != y.bias || x.bias_type != y.bias_type || x.activation != y.activation)
     return "its bias or activation";
   if (tied(x) != tied(y)) return "its narrowing";
+  if (x.determinism != y.determinism) return "its determinism";
   const auto scaling = [](const Problem& p) {
     return std::tie(p.groups.size, p.groups.scale_type, p.groups.has_zeros, p.has_a_scales, p.has_b_scales);
   };

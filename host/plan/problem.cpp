@@ -5,6 +5,7 @@
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
+#include "host/plan/portable.h"
 
 namespace anygemm::host {
 namespace {
@@ -24,7 +25,7 @@ MatrixView view_with_shape(const MatrixDesc& desc, uint64_t rows, uint64_t colum
 
 // The scalar as the kernels see it: a tiny double is zero to an f32 product.
 bool is_zero(const Problem& problem, double scalar) {
-  return problem.d.type == Type::f64 ? scalar == 0 : static_cast<float>(scalar) == 0;
+  return problem.d.type == Type::f64 ? scalar == 0 : nearest_f32_bits(scalar) << 1U == 0;
 }
 
 // The batch indices that an operand's strides are applied to lie below these.

@@ -14,6 +14,9 @@ enum class Bias : uint32_t { none = 0, per_row = 1, per_column = 2 };
 // GELU is the exact form, x * Phi(x).
 enum class Activation : uint32_t { none = 0, relu = 1, gelu = 2, silu = 3 };
 
+// What the bits of a result may depend on: docs/numerics.md.
+enum class Determinism : uint32_t { run = 0, batch = 1, portable = 2 };
+
 // The order in which a packing plan left A or B. It belongs to the device and driver that wrote it.
 enum class Packing : uint32_t {
   none = 0,
@@ -21,7 +24,8 @@ enum class Packing : uint32_t {
   f16_fragments = 2,
   bf16_fragments = 3,
   int8_fragments = 4,
-  int8_records = 5,  // Activations rounded to 8 bits.
+  int8_records = 5,      // Activations rounded to 8 bits.
+  portable_records = 6,  // The same, by the rule of Determinism::portable.
 };
 
 // How one operand lies in memory. Strides count elements, and are whole blocks of a quantized type.
@@ -89,6 +93,7 @@ struct Problem {
   bool has_a_scales = false;
   bool has_b_scales = false;
   Routing routing;
+  Determinism determinism = Determinism::run;
 };
 
 enum class Operand : uint32_t { a, b, c, d, bias, workspace, marks, a_scales, a_zeros, b_scales, ids };

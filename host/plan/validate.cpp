@@ -105,6 +105,16 @@ void check_exact_epilogue(const Problem& problem) {
   }
 }
 
+void check_portable(const Problem& problem) {
+  const auto refuse_part = [](const std::string& part) {
+    throw Error(Failure::unsupported,
+                part + " has no portable form; ask for the determinism level batch or run instead");
+  };
+  if (problem.a.type == Type::f64) refuse_part("f64");
+  if (problem.activation == Activation::gelu) refuse_part("GELU");
+  if (problem.activation == Activation::silu) refuse_part("SiLU");
+}
+
 void check_blocks(const Problem& problem) {
   const MatrixDesc& a = problem.a;
   const auto check_whole = [&](const char* name, uint64_t value, uint64_t length, const char* unit) {
@@ -188,6 +198,7 @@ void validate(const Problem& problem) {
   check_dimension("the number of experts", problem.routing.experts);
   check_types(problem);
   if (problem.d.type == Type::i32) check_exact_epilogue(problem);
+  if (problem.determinism == Determinism::portable) check_portable(problem);
   if (is_quantized(problem.a.type)) check_blocks(problem);
   check_matrix(problem, Operand::a, problem.a);
   check_matrix(problem, Operand::b, problem.b);

@@ -61,6 +61,7 @@ anygemm_problem public_problem(const host::Problem& problem) {
   result.experts = problem.routing.experts;
   std::ranges::copy(problem.routing.id_stride, std::begin(result.id_stride));
   result.b_period = problem.routing.b_period;
+  result.determinism = static_cast<uint32_t>(problem.determinism);
   return result;
 }
 
