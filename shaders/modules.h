@@ -3,18 +3,19 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace anygemm::shaders {
 
 struct Module {
   std::string_view name;
-  std::span<const uint32_t> spirv;
+  std::span<const uint16_t> shortened;  // As EmbedSpirv.cmake writes it.
 };
 
 // Every shader that was embedded at build time.
 std::span<const Module> modules();
 
-// Empty for an unknown name.
-std::span<const uint32_t> find_module(std::string_view name);
+// Its SPIR-V; empty for an unknown name.
+std::vector<uint32_t> find_module(std::string_view name);
 
 }  // namespace anygemm::shaders

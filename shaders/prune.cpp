@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <string_view>
 #include <utility>
 
 #include "shaders/spirv.h"
@@ -36,6 +37,7 @@ class PrunedFunction {
   std::vector<uint32_t> words;
   std::vector<uint32_t> callees;
   std::vector<uint32_t> results;
+  bool has_dots = false;
 
  private:
   // A dead block that live code still names stays, with nothing in it.
@@ -66,6 +68,9 @@ class PrunedFunction {
     switch (instruction.op()) {
       case Op::function_call:
         callees.push_back(instruction[2]);
+        break;
+      case Op::signed_dot:
+        has_dots = true;
         break;
       case Op::logical_and:
       case Op::logical_or:
@@ -127,6 +132,26 @@ class PrunedFunction {
   std::map<uint32_t, uint32_t> header_of_continue_;
 };
 
+// Whether a line of the preamble asks the device for something that the pruned module does not use.
+bool is_needless(const Instruction& instruction, bool rounds_to_nearest, bool has_dots) {
+  constexpr uint32_t kRoundingCapability = 4467;
+  constexpr uint32_t kRoundingMode = 4462;
+  constexpr uint32_t kPackedDotCapability = 6018;
+  constexpr uint32_t kDotCapability = 6019;
+  switch (instruction.op()) {
+    case Op::capability:
+      if (instruction[0] == kRoundingCapability) return !rounds_to_nearest;
+      return !has_dots && (instruction[0] == kPackedDotCapability || instruction[0] == kDotCapability);
+    case Op::execution_mode:
+      return instruction[1] == kRoundingMode && !rounds_to_nearest;
+    case Op::extension:
+      return !has_dots && std::string_view(reinterpret_cast<const char*>(instruction.operands().data())) ==
+                              "SPV_KHR_integer_dot_product";
+    default:
+      return false;
+  }
+}
+
 }  // namespace
 
 std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const uint32_t> constants) {
@@ -148,6 +173,7 @@ std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const ui
   }
 
   std::vector<uint32_t> functions;
+  bool has_dots = false;
   std::vector<uint32_t> pending{(*std::find_if(all.begin(), first_function, has_op(Op::entry_point)))[1]};
   while (!pending.empty()) {
     const auto body = bodies.extract(pending.back());
@@ -157,11 +183,13 @@ std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const ui
     functions.insert(functions.end(), function.words.begin(), function.words.end());
     pending.insert(pending.end(), function.callees.begin(), function.callees.end());
     for (const uint32_t id : function.results) is_gone.at(id) = false;
+    has_dots = has_dots || function.has_dots;
   }
 
   std::vector<uint32_t> pruned(module.begin(), module.begin() + kHeaderWords);
   for (const Instruction& instruction : std::span(all.begin(), first_function)) {
     if (instruction.op() == Op::decorate && is_gone.at(instruction[0])) continue;
+    if (is_needless(instruction, constants[kRoundingConstant] != 0, has_dots)) continue;
     pruned.insert(pruned.end(), instruction.words.begin(), instruction.words.end());
   }
   pruned.insert(pruned.end(), functions.begin(), functions.end());

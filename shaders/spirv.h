@@ -10,7 +10,9 @@ namespace anygemm::shaders {
 
 // Numbers from the SPIR-V specification.
 enum class Op : uint32_t {
+  extension = 10,
   entry_point = 15,
+  execution_mode = 16,
   capability = 17,
   type_int = 21,
   type_float = 22,
@@ -61,6 +63,7 @@ enum class Op : uint32_t {
   branch_conditional = 250,
   switch_branch = 251,
   unreachable = 255,
+  signed_dot = 4450,
   matrix_store = 4458,
 };
 

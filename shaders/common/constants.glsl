@@ -61,3 +61,16 @@ layout(constant_id = 41) const bool UNPACK = false;
 // There is a workgroup for every item. Without the loop over items, the compiler does not hoist the
 // epilogue's indices out of it, where they would take registers from the loop over k.
 layout(constant_id = 42) const bool ONE_ITEM = false;
+
+// A chain is a part of k whose sum starts at zero; host/plan/order.h says why k is cut so. Strands take steps
+// in turn, and chunks are contiguous. Without HAS_CHAINS, an item takes its part of k in one go.
+layout(constant_id = 43) const uint STRANDS = 0u;
+layout(constant_id = 44) const uint CHUNK_LENGTH = 0u;
+layout(constant_id = 45) const bool HAS_CHAINS = false;
+// From one step of a chain to the next.
+const uint STEP_STRIDE = GREATER(STRANDS, 1u) * TILE_K;
+// Results have one zero and one NaN, as kernels that add in one order may still differ in those.
+layout(constant_id = 46) const bool SETTLES_RESULTS = false;
+// What a portable kernel may use. Where these are false, prune.cpp drops the capabilities.
+layout(constant_id = 47) const bool ROUNDS_TO_NEAREST = true;
+layout(constant_id = 48) const bool HAS_DOT_PRODUCT = true;

@@ -2,6 +2,9 @@
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require
+#ifdef PORTABLE
+#extension GL_EXT_spirv_intrinsics : require
+#endif
 
 layout(local_size_x_id = 0) in;
 const uint THREADS = gl_WorkGroupSize.x;
@@ -16,3 +19,9 @@ const uint THREADS = gl_WorkGroupSize.x;
 #include "common/address.glsl"
 #include "common/constants.glsl"
 #include "common/types.glsl"
+#ifdef PORTABLE
+#include "portable/conversions.glsl"
+#include "portable/pinned.glsl"
+#else
+#include "common/conversions.glsl"
+#endif

@@ -5,6 +5,7 @@
 //   read_whole(), read_ragged()    memory to registers; the last step may be read again, but not passed
 //   publish(copy)                  from there to shared memory, which frees them
 //   multiply(copy)
+//   end_chain(work)                with HAS_TOTALS; it ends in a barrier if another chain can follow
 //   USES_SHARED                    whether anything is published
 //   HAS_RAGGED_STEPS               false if read_whole() is right for any step
 //
@@ -12,6 +13,15 @@
 // - It waits for a load where two paths meet. So the checked loads have a loop of their own, which adds in
 //   the same order.
 // - It delays a load until just before its use. So loads come before the barrier.
+
+#ifdef HAS_GUARD
+// Otherwise end_chain() does all the work, in integer code.
+const bool ADDS_AT_ONCE = ROUNDS_TO_NEAREST;
+#else
+const bool ADDS_AT_ONCE = true;
+#endif
+const uint GAP = STEP_STRIDE - TILE_K;
+
 void main() {
 #ifdef FORMAT
   prepare_format();
@@ -20,13 +30,15 @@ void main() {
   do {
     Work work = locate_work(item);
     begin_sums(work, item);
-    uint depth = has_columns(work.tile) ? work.end_k - min(work.first_k, work.end_k) : 0u;
-    uint steps = DIVIDE_UP(depth, TILE_K), whole = HAS_RAGGED_STEPS ? depth / TILE_K : steps;
+    for (;;) {
+      if (HAS_CHAINS) take_chain(work);
+    uint depth = depth_of(work);
+    uint steps = DIVIDE_UP(depth, STEP_STRIDE), whole = HAS_RAGGED_STEPS ? (depth + GAP) / STEP_STRIDE : steps;
 
     Work rest = work;
-    if (whole != 0u) {
+    if (ADDS_AT_ONCE && whole != 0u) {
       Work head = work;
-      head.end_k = min(work.first_k + whole * TILE_K, work.end_k);
+      head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
       start(head);
       if (is_regular()) {
         if (USES_SHARED) read_whole();
@@ -40,12 +52,12 @@ void main() {
         }
         while (++step < whole)
           ;
-        rest.first_k = head.end_k;
+        rest.first_k = head.end_k + GAP;
         steps -= whole;
       }
     }
 
-    if (HAS_RAGGED_STEPS && steps != 0u) {
+    if (ADDS_AT_ONCE && HAS_RAGGED_STEPS && steps != 0u) {
       start(rest);
       [[dont_unroll]] do {
         read_ragged();
@@ -56,6 +68,13 @@ void main() {
       }
       while (--steps != 0u)
         ;
+    }
+
+      if (!HAS_CHAINS) break;
+#ifdef HAS_TOTALS
+      end_chain(work);
+#endif
+      if (work.next_step == work.end_step) break;
     }
 
     if (has_columns(work.tile)) end_sums(work, item);

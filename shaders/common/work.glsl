@@ -84,13 +84,32 @@ struct Work {
   Tile tile;
   uint first_k, end_k;
   bool resumes, suspends;
+  // With chains: the steps that follow first_k to end_k, counted chain by chain.
+  uint next_step, end_step;
 };
+
+uint depth_of(Work work) { return has_columns(work.tile) ? work.end_k - min(work.first_k, work.end_k) : 0u; }
+
+uint chain_steps() {
+  return CHUNK_LENGTH != 0u ? CHUNK_LENGTH / TILE_K : SPLIT ? args.part_steps : args.part_steps / GREATER(STRANDS, 1u);
+}
+
+// Moves on to as much of the next chain as the item covers.
+void take_chain(inout Work work) {
+  uint chain = work.next_step / chain_steps(), skipped = work.next_step % chain_steps();
+  uint steps = min(work.end_step - work.next_step, chain_steps() - skipped);
+  work.first_k = chain * (CHUNK_LENGTH != 0u ? CHUNK_LENGTH : TILE_K) + skipped * STEP_STRIDE;
+  work.end_k = steps == 0u ? 0u : min(work.first_k + (steps - 1u) * STEP_STRIDE + TILE_K, work.tile.k);
+  work.next_step += steps;
+}
 
 uint item_count() { return SPLIT ? args.tile_count * args.parts : args.tile_count; }
 
 Work locate_work(uint item) {
   Tile tile = locate_tile(SPLIT ? item / args.parts : item);
   uint first = 0u, last = DIVIDE_UP(tile.k, TILE_K);
+  // Every strand has as many steps as the longest, some of which may lie past the end.
+  if (STRANDS != 0u) last = (SPLIT ? STRANDS : 1u) * args.part_steps;
   if (SPLIT) {
     first = min(item % args.parts * args.part_steps, last);
     last = min(first + args.part_steps, last);
@@ -100,7 +119,7 @@ Work locate_work(uint item) {
     last = min(first + args.step_count, last);
   }
   return Work(tile, first * TILE_K, min(last * TILE_K, tile.k), RESUMABLE && args.first_step != 0u,
-              RESUMABLE && args.first_step + args.step_count < args.part_steps);
+              RESUMABLE && args.first_step + args.step_count < args.part_steps, first, last);
 }
 
 Source A_source(Work work) {
@@ -129,8 +148,11 @@ Address partials_of(uint item) {
   return advance(advance(args.workspace, args.partials_offset), item, TILE_QUADS * 4u * SUM_BYTES);
 }
 
+// An item that takes all strands in turn folds each into a second set of sums.
+const bool FOLDS = SPLIT ? false : STRANDS != 0u;
+const uint TILE_SUMS = TILE_M * (WORKERS_N * REPEAT_N * UNIT_N) * WORKERS_K;
+
 // Suspended accumulators follow the partial sums, in an order that is the kernel's own.
 Address suspended_sums_of(uint item) {
-  const uint SUMS = TILE_M * (WORKERS_N * REPEAT_N * UNIT_N) * WORKERS_K;
-  return advance(partials_of(SPLIT ? item_count() : 0u), item, SUMS * SUM_BYTES);
+  return advance(partials_of(SPLIT ? item_count() : 0u), item, (FOLDS ? 2u : 1u) * TILE_SUMS * SUM_BYTES);
 }

@@ -31,6 +31,9 @@ const uint STRIP_SIZE = STRIP_LINES * STRIP_PITCH;
 shared uvec4 arena[GREATER(STAGED_END, THREADS / LANES * STRIP_SIZE)];
 
 Accumulator sums[REPEAT_M * REPEAT_N];
+// Of the strands that are finished, where one item takes them all in turn.
+#define HAS_TOTALS
+Accumulator totals[FOLDS ? REPEAT_M * REPEAT_N : 1u];
 
 #ifdef FORMAT
 #include "load/matrix_weights.glsl"
@@ -94,7 +97,22 @@ void begin_sums(Work work, uint item) {
                   gl_CooperativeMatrixLayoutRowMajor);
     }
     sums[unit] = start;
+    if (!FOLDS) continue;
+    if (work.resumes) {
+      coopMatLoad(start, Sums(suspended_sums_of(item)).at, TILE_SUMS + suspended_at(unit), UNIT_N,
+                  gl_CooperativeMatrixLayoutRowMajor);
+    }
+    totals[unit] = start;
   }
+}
+
+void end_chain(Work work) {
+  if (!FOLDS || work.next_step % chain_steps() != 0u) return;
+  UNROLLED(unit, REPEAT_M * REPEAT_N) {
+    totals[unit] += sums[unit];
+    sums[unit] = Accumulator(0);
+  }
+  barrier();
 }
 
 void end_sums(Work work, uint item) {
@@ -102,8 +120,13 @@ void end_sums(Work work, uint item) {
     UNROLLED(unit, REPEAT_M * REPEAT_N) {
       coopMatStore(sums[unit], Sums(suspended_sums_of(item)).at, suspended_at(unit), UNIT_N,
                    gl_CooperativeMatrixLayoutRowMajor);
+      if (!FOLDS) continue;
+      coopMatStore(totals[unit], Sums(suspended_sums_of(item)).at, TILE_SUMS + suspended_at(unit), UNIT_N,
+                   gl_CooperativeMatrixLayoutRowMajor);
     }
   } else {
+    if (FOLDS)
+      UNROLLED(unit, REPEAT_M * REPEAT_N) sums[unit] = totals[unit];
     drain(locate_destination(work.tile, item));
   }
 }

@@ -12,6 +12,9 @@ const uint B_ROWS = TILE_M;
 #define SIDE(name) B_##name
 #include "load/slice_reader.glsl"
 
+#ifdef PORTABLE
+#include "portable/store_record.glsl"
+#else
 void store_record(Address record, uint slice) {
   // Compared as integers, so that a NaN or an infinity becomes the scale and reaches the result.
   uint largest = 0u;
@@ -31,6 +34,7 @@ void store_record(Address record, uint slice) {
   }
   Words4(record).at[2] = uvec4(floatBitsToUint(vec2(scale, scale * sum)), 0u, 0u);
 }
+#endif
 
 void take_item(uint item) {
   PackWork work = locate_pack_work(item, B_K_MAJOR);

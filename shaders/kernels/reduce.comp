@@ -11,12 +11,16 @@
 const uint PARTS_IN_FLIGHT = 8u;
 
 Sum4 add_parts(Address first) {
-  Sum4 total = Sum4(0);
+  precise Sum4 total = Sum4(0);
   for (uint part = 0u; part < args.parts; part += PARTS_IN_FLIGHT) {
     Sums4 partials = Sums4(advance(first, part, TILE_QUADS * 4u * SUM_BYTES));
     Sum4 parts[PARTS_IN_FLIGHT];
     UNROLLED(i, PARTS_IN_FLIGHT) parts[i] = part + i < args.parts ? partials.at[i * TILE_QUADS] : Sum4(0);
+#if defined(PORTABLE) && !defined(SUM_I32)
+    UNROLLED(i, PARTS_IN_FLIGHT) total = pinned_sum(total, parts[i]);
+#else
     UNROLLED(i, PARTS_IN_FLIGHT) total += parts[i];
+#endif
   }
   return total;
 }

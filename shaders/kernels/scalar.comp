@@ -14,6 +14,14 @@ const uint A_ROWS = TILE_M, B_ROWS = TILE_N;
 
 #include "store/epilogue.glsl"
 
+// Integer sums are exact, and so portable as they are.
+#if defined(PORTABLE) && !defined(SUM_I32)
+#define HAS_GUARD
+#define HAS_TOTALS
+#include "portable/guard.glsl"
+#include "portable/watched_run.glsl"
+#endif
+
 // Element i * REPEAT_N + j is row i of this invocation, at its group of four columns j.
 const uint SUM_QUADS = 4u * REPEAT_M * REPEAT_N;
 Sum4 sums[SUM_QUADS];
@@ -26,6 +34,9 @@ uvec2 worker() {
   return uvec2(index / (WORKERS_N / PATCH_N) * PATCH_M + THREAD / PATCH_N % PATCH_M,
                index % (WORKERS_N / PATCH_N) * PATCH_N + THREAD % PATCH_N);
 }
+
+// The first row and column of one of this invocation's blocks.
+#define corner_of(i, j) (4u * (worker() + uvec2((i)*WORKERS_M, (j)*WORKERS_N)))
 
 #ifdef UNIT_DOT
 #include "units/dot.glsl"
@@ -41,11 +52,14 @@ void publish(uint copy) {
   B_publish(copy);
 }
 
+#ifdef HAS_GUARD
+#include "portable/chunk_sums.glsl"
+#else
 void emit_sums(Destination to) {
   UNROLLED(i, REPEAT_M)
     UNROLLED(j, REPEAT_N)
       UNROLLED(line, 4u) {
-        uvec2 corner = 4u * (worker() + uvec2(i * WORKERS_M, j * WORKERS_N));
+        uvec2 corner = corner_of(i, j);
         if (D_M_MAJOR) {
           Sum4 column;
           UNROLLED(row, 4u) column[row] = sums[(4u * i + row) * REPEAT_N + j][line];
@@ -69,5 +83,6 @@ void end_sums(Work work, uint item) {
     emit_sums(locate_destination(work.tile, item));
   }
 }
+#endif
 
 #include "common/product_main.glsl"

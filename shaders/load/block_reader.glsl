@@ -12,7 +12,7 @@ void A_read_slices() {
     uvec2 place = A_slice_place(i);
     A_slices[i] = read_slice(A_blocks, place.x, A_blocks.first_k / SLICE_LENGTH + place.y);
   }
-  A_blocks.first_k += TILE_K;
+  A_blocks.first_k += STEP_STRIDE;
 }
 
 #ifndef UNIT_F16

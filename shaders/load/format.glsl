@@ -13,7 +13,14 @@ struct Header {
   uint word[5];
 };
 
+// A format does its float arithmetic with these two, which the portable kernels pin down.
+#ifdef PORTABLE
+float header_f16(Header header, uint byte) { return widen_f16(header.word[byte / 4u] >> byte % 4u * 8u); }
+#define SCALED(factor, integer) pinned_product(vec4(factor), vec4(integer)).x
+#else
 float header_f16(Header header, uint byte) { return unpackHalf2x16(header.word[byte / 4u])[byte / 2u % 2u]; }
+#define SCALED(factor, integer) ((factor) * float(integer))
+#endif
 
 // Sixteen bytes hold codes 0 to 15 in their low halves, and 16 to 31 in their high halves.
 #define SPLIT_NIBBLE_BIT(first_byte, i) (8u * ((first_byte) + (i) % 16u) + (i) / 16u * 4u)

@@ -41,7 +41,7 @@ void SIDE(refill)(uint depth) {
   } else {
     UNROLLED(i, SIDE(REPEAT)) SIDE(plain_fragments)[first + i] = SIDE(load_plain_fragment)(address, i);
   }
-  SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : TILE_K / UNIT_K - depth);
+  SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : STEP_STRIDE / UNIT_K - depth);
 }
 
 void SIDE(start)(Source source) {

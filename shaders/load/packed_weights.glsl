@@ -47,7 +47,7 @@ void A_read_bundles() {
           load_bundle(advance(panel_of(A_worker() * REPEAT_M + i), bundle * BUNDLE_BYTES));
     }
   }
-  A_bundle_k += TILE_K;
+  A_bundle_k += STEP_STRIDE;
 }
 
 bool owns_scale_run(uint i) { return (i + 1u) * THREADS <= SCALE_RUNS || i * THREADS + THREAD < SCALE_RUNS; }
@@ -68,7 +68,7 @@ void A_read_headers() {
     uint offset = panel_code_bytes(A_panels.depth) + (header * UNIT_M + place.x % UNIT_M) * HEADER_BYTES;
     A_headers[i] = load_span(advance(panel_of(place.x / UNIT_M), offset), HEADER_BYTES, HEADER_ALIGNMENT);
   }
-  A_panels.first_k += TILE_K;
+  A_panels.first_k += STEP_STRIDE;
 }
 
 void A_publish_scales(uint copy) {

@@ -12,8 +12,12 @@ void SIDE(publish)(uint copy) {
   UNROLLED(i, SIDE(RUNS)) {
     if (!SIDE(owns_run)(i)) continue;
     uvec2 place = SIDE(place)(i);
+#ifdef HAS_GUARD
+    Sum4 values = watched_quad(SIDE(range), SIDE(runs)[i], SIDE(TYPE));
+#else
     Sum4 values;
     UNROLLED(e, 4u) values[e] = run_element(SIDE(runs)[i], e, SIDE(TYPE));
+#endif
     if (SIDE(K_MAJOR)) {
       UNROLLED(e, 4u) {
         SIDE(tile)[(copy * TILE_K + place.y * 4u + e) * SIDE(PITCH) + place.x / 4u][place.x % 4u] = values[e];

@@ -7,6 +7,9 @@
 const uint A_PITCH = TILE_M / 4u;
 shared vec4 A_tile[BUFFERS * TILE_K * A_PITCH];
 
+#ifdef HAS_GUARD
+#include "portable/scalar_weights.glsl"
+#else
 void A_publish(uint copy) {
   UNROLLED(i, A_SLICES) {
     if (!A_owns_slice(i)) continue;
@@ -18,5 +21,6 @@ void A_publish(uint copy) {
     }
   }
 }
+#endif
 
 vec4 A_quad(uint copy, uint depth, uint quad) { return A_tile[(copy * TILE_K + depth) * A_PITCH + quad]; }

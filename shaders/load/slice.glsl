@@ -86,6 +86,7 @@ uint slice_values(Slice slice, uint quad) {
 #endif
 }
 
+#ifndef PORTABLE
 vec4 slice_weights(Slice slice, uint quad) {
   uvec4 codes = uvec4(slice_codes(slice, quad)) >> uvec4(0u, 8u, 16u, 24u) & 0xffu;
 #ifdef CODE_VALUES
@@ -97,3 +98,4 @@ vec4 slice_weights(Slice slice, uint quad) {
   vec2 scale = slice_scale(slice, quad);
   return HAS_OFFSET ? fma(values, vec4(scale.x), vec4(scale.y)) : values * scale.x;
 }
+#endif

@@ -79,7 +79,7 @@ void SIDE(load_whole_runs)() {
 }
 
 void SIDE(next_step)() {
-  uint depth = SIDE(depth_left) > TILE_K ? TILE_K : 0u;
+  uint depth = SIDE(depth_left) > STEP_STRIDE ? STEP_STRIDE : 0u;
   SIDE(cursor).address = SIDE(K_MAJOR) ? advance(SIDE(cursor).address, depth * SIDE(ELEMENT_BYTES))
                                        : advance(SIDE(cursor).address, depth, SIDE(cursor).pitch);
   SIDE(depth_left) -= depth;

@@ -1,10 +1,10 @@
 // Where finished sums go: through the epilogue into D, or to the workspace as one part of a split.
 // A place in a tile is a line of D (a row, or a column if D_M_MAJOR) and a position along it.
-#include "store/activation.glsl"
 #include "store/elements.glsl"
 
-// Numbered as Bias in host/plan/problem.h.
+// Numbered as in host/plan/problem.h.
 const uint BIAS_NONE = 0u, BIAS_PER_ROW = 1u;
+const uint ACTIVATION_RELU = 1u, ACTIVATION_GELU = 2u, ACTIVATION_SILU = 3u;
 
 struct Destination {
   Matrix c, d;
@@ -12,6 +12,7 @@ struct Destination {
   uvec2 alpha, beta;
   uvec2 corner;  // The tile's first line and position.
   uvec2 extent;  // Its lines and positions that lie within D.
+  bool has_product;
 };
 
 Destination locate_destination(Tile tile, uint item) {
@@ -19,7 +20,7 @@ Destination locate_destination(Tile tile, uint item) {
         extent = min(uvec2(tile.m, tile.n) - corner, uvec2(TILE_M, TILE_N));
   Destination to =
       Destination(locate_c(tile), locate_d(tile), args.bias, uvec2(0u), uvec2(0u), partials_of(item),
-                  args.alpha, args.beta, D_M_MAJOR ? corner.yx : corner, D_M_MAJOR ? extent.yx : extent);
+                  args.alpha, args.beta, D_M_MAJOR ? corner.yx : corner, D_M_MAJOR ? extent.yx : extent, tile.k != 0u);
   if (SCHEDULE == SCHEDULE_GROUPED) {
     to.bias = group_pair(tile.batch, GROUP_ADDRESSES + 2u * ARRAY_BIAS);
     to.alpha = group_pair(tile.batch, GROUP_SCALARS);
@@ -58,6 +59,11 @@ Address bias_address(Destination to, uvec2 place) {
                  TYPE_BYTES(BIAS_TYPE));
 }
 
+#ifdef PORTABLE
+#include "portable/finish.glsl"
+#else
+#include "store/activation.glsl"
+
 Value finish(Destination to, uvec2 place, Sum sum) {
   // Precise, so that every pipeline of one kernel rounds alike, whatever the compiler would fuse.
   precise Value value = scalar_argument(to.alpha) * Value(sum);
@@ -65,8 +71,11 @@ Value finish(Destination to, uvec2 place, Sum sum) {
   if (HAS_COLUMN_SCALES) value *= load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
   if (reads_c(to)) value += scalar_argument(to.beta) * load_element(c_address(to, place), C_TYPE);
   if (BIAS != BIAS_NONE) value += load_element(bias_address(to, place), BIAS_TYPE);
-  return activate(value);
+  value = activate(value);
+  if (SETTLES_RESULTS) return settled(value);
+  return value;
 }
+#endif
 
 #ifdef SUM_I32
 // An i32 result is exact and wraps; alpha and beta are then integers.
@@ -91,8 +100,12 @@ void store_result(Destination to, uint line, uint position, Sum4 sums, uint coun
     return;
   }
 #endif
+#ifdef PORTABLE
+  Value4 values = finish_quad(to, first, count, sums);
+#else
   Value4 values;
   UNROLLED(i, 4u) values[i] = finish(to, first + uvec2(0u, i < count ? i : 0u), sums[i]);
+#endif
   store_elements(address, values, count, D_TYPE);
 }
 

@@ -32,7 +32,7 @@ void emit_strips(Destination to, uint round) {
     if (QUADS % THREADS != 0u && index >= QUADS) break;
     uint quad = index % STRIP_QUADS, line = index / STRIP_QUADS % STRIP_LINES;
     uint worker = index / (STRIP_QUADS * STRIP_LINES);
-    Sum4 total = Sum4(0);
+    precise Sum4 total = Sum4(0);
     UNROLLED(slice, WORKERS_K) {
       Sum4 part =
           SUMS_FROM_BITS(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);

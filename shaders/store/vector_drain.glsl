@@ -11,7 +11,7 @@ shared Sum gathered[WORKERS_K * GATHER_PITCH];
 void fold(uint width, uint folded) {
   for (uint index = THREAD; index < folded * ROUND_SUMS; index += THREADS) {
     uint set = index / ROUND_SUMS, first = set * GATHER_PITCH + index % ROUND_SUMS;
-    Sum total = gathered[first];
+    precise Sum total = gathered[first];
     UNROLLED(i, FAN_IN - 1u) {
       if (set + (i + 1u) * folded < width) total += gathered[first + (i + 1u) * folded * GATHER_PITCH];
     }

@@ -1,10 +1,5 @@
 // The multiply unit of packed int8 dot products, and its operands. It takes a slice of 32 at a time.
-#extension GL_EXT_integer_dot_product : require
-
-struct DotSlice {
-  uvec4 values[2];
-  vec2 factors;
-};
+#include "units/dot_slice.glsl"
 
 #ifdef FORMAT
 #include "load/dot_weights.glsl"
@@ -17,11 +12,9 @@ struct DotSlice {
 #undef SIDE
 #endif
 
-int add_dots(uvec4 a, uvec4 b, int sum) {
-  UNROLLED(i, 4u) sum += dotPacked4x8EXT(int(a[i]), int(b[i]));
-  return sum;
-}
-
+#ifdef HAS_GUARD
+#include "portable/dot_unit.glsl"
+#else
 Sum add_slices(DotSlice a, DotSlice b, Sum sum) {
 #ifdef FORMAT
   int low = add_dots(a.values[0], b.values[0], 0);
@@ -35,6 +28,7 @@ Sum add_slices(DotSlice a, DotSlice b, Sum sum) {
   return add_dots(a.values[1], b.values[1], add_dots(a.values[0], b.values[0], sum));
 #endif
 }
+#endif
 
 void multiply(uint copy) {
   [[dont_unroll]] for (uint depth = 0u; depth < REPEAT_K; ++depth) UNROLLED(i, REPEAT_M) {

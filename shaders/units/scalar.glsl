@@ -10,6 +10,10 @@
 #include "load/scalar_operand.glsl"
 #undef SIDE
 
+#ifdef HAS_GUARD
+#include "portable/scalar_unit.glsl"
+#endif
+
 void multiply(uint copy) {
   UNROLLED(depth, TILE_K) {
     Sum4 a[REPEAT_M], b[REPEAT_N];

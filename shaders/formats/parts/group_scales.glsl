@@ -7,5 +7,5 @@ const bool HAS_OFFSET = GROUP_HAS_ZEROS;
 
 vec2 scale_and_offset(Header header, uint group) {
   float scale = widen_pair(header.word[0], GROUP_SCALE_TYPE).x;
-  return vec2(scale, HAS_OFFSET ? scale * float(int(CODE_ZERO) - int(header.word[0] >> 16 & 0xffu)) : 0.0);
+  return vec2(scale, HAS_OFFSET ? SCALED(scale, int(CODE_ZERO) - int(header.word[0] >> 16 & 0xffu)) : 0.0);
 }

@@ -4,5 +4,7 @@ vec2 scale_and_offset(Header header, uint group) {
   uvec2 early = uvec2(header.word[1], header.word[2]);
   uvec2 late = (uvec2(header.word[3], header.word[3] >> 4) & 0x0f0f0f0fu) | (early >> 2 & 0x30303030u);
   uvec2 fields = (group < 4u ? early : late) >> group % 4u * 8u & 63u;
-  return vec2(header_f16(header, 0u), -header_f16(header, 2u)) * vec2(fields);
+  // The sign bit of the second factor, which makes minimums into offsets.
+  header.word[0] ^= 0x80000000u;
+  return vec2(SCALED(header_f16(header, 0u), fields.x), SCALED(header_f16(header, 2u), fields.y));
 }

@@ -1,0 +1,31 @@
+// What slices of quantized weights and 8-bit activations add to a portable sum, four at a time.
+
+const bool HAS_SECOND_FACTOR = HAS_OFFSET ? true : SLICE_SCALES == 2u;
+
+// Each is (factor * count + second_factor * second_count) * b_scale.
+struct Terms {
+  vec4 factors, counts, second_factors, second_counts, b_scales;
+};
+
+// Integers below 2^24 convert exactly, however the device rounds.
+void set_term(inout Terms terms, uint i, DotSlice a, DotSlice b) {
+  int low = add_dots(a.values[0], b.values[0], 0);
+  int last = add_dots(a.values[1], b.values[1], SLICE_SCALES == 2u ? 0 : low);
+  terms.factors[i] = a.factors.x;
+  terms.counts[i] = float(SLICE_SCALES == 2u ? low : last);
+  terms.second_factors[i] = a.factors.y;
+  terms.second_counts[i] = SLICE_SCALES == 2u ? float(last) : b.factors.y;
+  terms.b_scales[i] = b.factors.x;
+}
+
+vec4 device_terms(Terms terms) {
+  vec4 inner = device_product(terms.factors, terms.counts);
+  if (HAS_SECOND_FACTOR) inner = device_sum(inner, device_product(terms.second_factors, terms.second_counts));
+  return device_product(inner, terms.b_scales);
+}
+
+vec4 pinned_terms(Terms terms) {
+  vec4 inner = pinned_product(terms.factors, terms.counts);
+  if (HAS_SECOND_FACTOR) inner = pinned_sum(inner, pinned_product(terms.second_factors, terms.second_counts));
+  return pinned_product(inner, terms.b_scales);
+}
