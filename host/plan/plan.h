@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,8 @@ struct Slice {
   size_t first_dispatch = 0;
   size_t dispatch_count = 0;
   double seconds = 0;  // Estimated, with PlanOptions::slowness applied.
+  // Set where earlier slices have prepared the inputs and finished so many tiles, and have begun no other.
+  std::optional<uint64_t> tiles_before;
 };
 
 struct PlanOptions {
@@ -56,10 +59,16 @@ struct PlanOptions {
   // "matrix"). Empty: the planner chooses.
   std::string forced_kernel;
   std::vector<std::string> avoided_kernels;  // Names without a split, or families.
-  // These three change no bit of the result.
+  // These change no bit of the result.
   double slice_seconds = 0;     // The time budget of one slice. Zero: one slice.
   double slowness = 1;          // Measured time over the time that a plan with slowness 1 estimates.
   uint32_t load_percent = 100;  // Caps the workgroups in flight.
+  // If not zero, a product with more rows and more columns than this is cut so that no slice has more tiles
+  // than so many columns would. A routed product has a column for each token.
+  uint64_t max_batch = 0;
+  // Plans only the rest of a product, from a slice with this Slice::tiles_before. The kernel must be forced
+  // to that slice's Plan::kernel, and the limit must be its Plan::workspace_bytes.
+  std::optional<uint64_t> tiles_done;
 };
 
 struct Plan {
@@ -67,8 +76,10 @@ struct Plan {
   std::array<uint32_t, 3> tile{};  // Rows, columns and depth.
   uint32_t split = 1;              // Parts of k that are summed apart.
   uint64_t workspace_bytes = 0;
-  double seconds = 0;  // The sum over the slices.
-  OperandNeeds needs;  // Of group 0, in a grouped product.
+  uint64_t workgroups = 0;         // Of all dispatches.
+  bool exceeds_max_batch = false;  // So its slices are meant to be submitted apart.
+  double seconds = 0;              // The sum over the slices.
+  OperandNeeds needs;              // Of group 0, in a grouped product.
   std::vector<OperandNeeds> later_groups;
   std::vector<PipelineKey> pipelines;
   std::vector<Dispatch> dispatches;

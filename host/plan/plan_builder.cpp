@@ -55,7 +55,9 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
       std::max(std::min(work.items, work.workgroup_cap),
                divide_up(work.items, items_within_loop_limit(1, work.item_iterations)));
   dispatch.workgroups = static_cast<uint32_t>(workgroups);
-  pipeline.constants.at(static_cast<size_t>(Constant::one_item)) = workgroups == work.items ? 1 : 0;
+  // One pipeline serves every load below 100%, so that a ramp does not stall to compile.
+  const bool one_item = workgroups == work.items && options_.load_percent == 100;
+  pipeline.constants.at(static_cast<size_t>(Constant::one_item)) = one_item ? 1 : 0;
   const auto known = std::find(plan_.pipelines.begin(), plan_.pipelines.end(), pipeline);
   dispatch.pipeline = static_cast<uint32_t>(known - plan_.pipelines.begin());
   if (known == plan_.pipelines.end()) plan_.pipelines.push_back(std::move(pipeline));
@@ -63,13 +65,25 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
   dispatch.barrier_before = !plan_.dispatches.empty() && (work.follows || options_.load_percent < 100);
 
   const double seconds = work.seconds * options_.slowness;
-  const bool is_full = !plan_.slices.empty() && options_.slice_seconds != 0 &&
-                       plan_.slices.back().seconds + seconds > options_.slice_seconds;
-  if (plan_.slices.empty() || is_full) plan_.slices.push_back({.first_dispatch = plan_.dispatches.size()});
+  const std::optional<uint64_t> tiles_before = std::exchange(tiles_before_, std::nullopt);
+  if (std::exchange(breaks_slice_, false) || plan_.slices.empty() || overflows_slice(seconds)) {
+    plan_.slices.push_back({.first_dispatch = plan_.dispatches.size(), .tiles_before = tiles_before});
+  }
   plan_.slices.back().dispatch_count += 1;
   plan_.slices.back().seconds += seconds;
   plan_.seconds += seconds;
+  plan_.workgroups += workgroups;
   plan_.dispatches.push_back(std::move(dispatch));
+}
+
+void PlanBuilder::begin_range(uint64_t first_tile, double seconds, bool stands_apart) {
+  tiles_before_ = first_tile;
+  breaks_slice_ = stands_apart || overflows_slice(seconds * options_.slowness);
+}
+
+bool PlanBuilder::overflows_slice(double scaled_seconds) const {
+  return !plan_.slices.empty() && options_.slice_seconds != 0 &&
+         plan_.slices.back().seconds + scaled_seconds > options_.slice_seconds;
 }
 
 void PlanBuilder::add(const PackPass& pass) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "host/plan/pack_pass.h"
 #include "host/plan/plan.h"
@@ -47,13 +48,20 @@ class PlanBuilder {
   };
   void add(PipelineKey pipeline, Dispatch dispatch, const Work& work);
   void add(const PackPass& pass);
+  // Says that the next dispatches compute a range of tiles in `seconds`. They start a slice if they must
+  // stand apart or do not all fit the last one, so that the rest of the product can be planned from there.
+  void begin_range(uint64_t first_tile, double seconds, bool stands_apart);
 
   Plan take() { return std::move(plan_); }
 
  private:
+  [[nodiscard]] bool overflows_slice(double scaled_seconds) const;
+
   const Target& target_;
   const PlanOptions& options_;
   Plan plan_;
+  bool breaks_slice_ = false;  // These two are for the next dispatch.
+  std::optional<uint64_t> tiles_before_;
 };
 
 }  // namespace anygemm::host

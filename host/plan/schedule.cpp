@@ -12,40 +12,54 @@
 namespace anygemm::host {
 namespace {
 
+// The tiles that a batch of `max_batch` would have, or all of them.
+uint64_t tiles_of_batch(const Tiling& tiling, uint64_t max_batch) {
+  const Product& product = tiling.product;
+  const bool is_routed = product.routing.experts != 0;
+  // The caller's columns are the rows of a product that was transposed.
+  const uint64_t columns = product.a.operand == Operand::a ? product.n : product.m;
+  const uint64_t batch = is_routed ? saturating_product(columns, product.batch_count[1]) : columns;
+  if (max_batch == 0 || (is_routed ? batch : std::min(product.m, product.n)) <= max_batch)
+    return tiling.tiles;
+  return std::max<uint64_t>(saturating_product(tiling.tiles, max_batch) / batch, 1);
+}
+
 class Scheduler {
  public:
   Scheduler(const Tiling& tiling, const PlanOptions& options, uint64_t workspace_limit)
       : tiling_(tiling),
         builder_(tiling.target, options),
+        tiles_done_(options.tiles_done),
+        workspace_limit_(workspace_limit),
+        batch_tiles_(tiles_of_batch(tiling, options.max_batch)),
         workgroups_(builder_.workgroup_cap(resident_workgroups(tiling))),
         round_steps_(choose_round_steps(workspace_limit)),
         range_tiles_(choose_range_tiles(workspace_limit)) {}
 
   Plan run() {
     const Product& product = tiling_.product;
-    const uint64_t sums_end = tiling_.sums_offset() + range_tiles_ * tiling_.bytes_per_tile(is_resumable());
+    // The rest of a product finds the packed inputs where its beginning left them.
+    const uint64_t sums_end =
+        tiles_done_ ? workspace_limit_ - tiling_.packed_bytes()
+                    : tiling_.sums_offset() + range_tiles_ * tiling_.bytes_per_tile(is_resumable());
     std::optional<PackJob> a_job = tiling_.a_job;
     std::optional<PackJob> b_job = tiling_.b_job;
     if (a_job) a_job->offset += sums_end;
     if (b_job) b_job->offset += sums_end;
     const KernelInputs inputs{a_job ? a_job->packed() : product.a, b_job ? b_job->packed() : product.b};
 
-    for (Dispatch& record : table_arguments(tiling_, inputs))
-      builder_.add(table_pipeline(), std::move(record), {.seconds = table_seconds(1)});
-    if (tiling_.routes != 0)
-      builder_.add(route_pipeline(tiling_), route_arguments(tiling_), {.seconds = route_seconds(tiling_)});
-    for (const PackPass& pass :
-         pack_passes(a_job, b_job, Direction::pack, product.weight_groups, tiling_.target))
-      builder_.add(pass);
-    for (uint64_t first = 0; first < tiling_.tiles; first += range_tiles_) {
+    if (!tiles_done_) add_first_passes(inputs, a_job, b_job);
+    for (uint64_t first = tiles_done_.value_or(0); first < tiling_.tiles; first += range_tiles_) {
       add_range(inputs, {first, std::min(range_tiles_, tiling_.tiles - first)});
     }
     Plan plan = builder_.take();
     plan.workspace_bytes = sums_end + tiling_.packed_bytes();
+    plan.exceeds_max_batch = exceeds_max_batch();
     return plan;
   }
 
  private:
+  [[nodiscard]] bool exceeds_max_batch() const { return batch_tiles_ < tiling_.tiles; }
   [[nodiscard]] bool is_resumable() const { return round_steps_ < tiling_.part_steps; }
   [[nodiscard]] bool reduces() const { return tiling_.parts > 1 || tiling_.steps == 0; }
 
@@ -58,7 +72,7 @@ class Scheduler {
     const uint64_t most = std::min(tiling_.part_steps, tiling_.loop_steps);
     if (most == 0 || tiling_.tiles_within(workspace_limit, true) == 0) return most;
     const uint64_t wave = std::min(resident_workgroups(tiling_), workgroups_);
-    const uint64_t tiles = std::clamp<uint64_t>(wave / tiling_.parts, 1, tiling_.tiles);
+    const uint64_t tiles = std::clamp<uint64_t>(wave / tiling_.parts, 1, batch_tiles_);
     return most_that_fit(most, [&](uint64_t steps) {
       return builder_.fits_slice(main_seconds(tiling_, tiles, steps, workgroups_));
     });
@@ -66,7 +80,7 @@ class Scheduler {
 
   [[nodiscard]] uint64_t choose_range_tiles(uint64_t workspace_limit) const {
     uint64_t most = std::min(
-        tiling_.tiles_within(workspace_limit, is_resumable()),
+        std::min(batch_tiles_, tiling_.tiles_within(workspace_limit, is_resumable())),
         builder_.items_within_loop_limit(workgroups_, item_iterations(round_steps_)) / tiling_.parts);
     if (reduces()) {
       const uint64_t quads =
@@ -80,9 +94,25 @@ class Scheduler {
     });
   }
 
+  void add_first_passes(const KernelInputs& inputs, const std::optional<PackJob>& a_job,
+                        const std::optional<PackJob>& b_job) {
+    for (Dispatch& record : table_arguments(tiling_, inputs))
+      builder_.add(table_pipeline(), std::move(record), {.seconds = table_seconds(1)});
+    if (tiling_.routes != 0)
+      builder_.add(route_pipeline(tiling_), route_arguments(tiling_), {.seconds = route_seconds(tiling_)});
+    for (const PackPass& pass :
+         pack_passes(a_job, b_job, Direction::pack, tiling_.product.weight_groups, tiling_.target))
+      builder_.add(pass);
+  }
+
   void add_range(const KernelInputs& inputs, Range tiles) {
     // Ranges are independent unless they take turns with the workspace.
-    const bool follows = tiles.first == 0 || tiling_.bytes_per_tile(is_resumable()) != 0;
+    const bool follows =
+        tiles.first == 0 || tiling_.bytes_per_tile(is_resumable()) != 0 || exceeds_max_batch();
+    const double seconds =
+        (tiling_.steps != 0 ? main_seconds(tiling_, tiles.count, tiling_.part_steps, workgroups_) : 0) +
+        (reduces() ? reduce_seconds(tiling_, tiles.count) : 0);
+    builder_.begin_range(tiles.first, seconds, tiles.first != 0 && exceeds_max_batch());
     for (uint64_t first = 0; first < tiling_.part_steps; first += round_steps_) {
       const Range steps{first, std::min(round_steps_, tiling_.part_steps - first)};
       builder_.add(main_pipeline(tiling_, is_resumable()), product_arguments(tiling_, inputs, tiles, steps),
@@ -97,6 +127,9 @@ class Scheduler {
 
   const Tiling& tiling_;
   PlanBuilder builder_;
+  std::optional<uint64_t> tiles_done_;
+  uint64_t workspace_limit_;
+  uint64_t batch_tiles_;
   uint64_t workgroups_;
   uint64_t round_steps_;
   uint64_t range_tiles_;
