@@ -1,13 +1,18 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 namespace anygemm::shaders {
 
+// ROUNDS_TO_NEAREST of common/constants.glsl.
+inline constexpr size_t kRoundingConstant = 47;
+
 // One of our modules without the branches and functions that these specialization constants rule out. The
-// constants themselves stay open, and must be given the same values.
+// constants themselves stay open, and must be given the same values. Capabilities that only the dropped
+// code needs go too.
 //
 // Drivers inline and unroll before they fold constants. On NVIDIA's, the dead code uses up the budget for
 // that, and the accumulators end in memory. SPIRV-Tools could do this too, but would take the library past

@@ -49,6 +49,7 @@ void for_each_field(Facts& facts, const Visitor& visit) {
   visit("choose_subgroup_size", facts.choose_subgroup_size);
   visit("max_subgroups", facts.max_subgroups);
   visit("float64", facts.float64);
+  visit("rounds_to_nearest", facts.rounds_to_nearest);
   visit("int8_dot_product", facts.int8_dot_product);
   visit("matrix_shapes", facts.matrix_shapes);
   visit("flexible_matrix_shapes", facts.flexible_matrix_shapes);

@@ -5,6 +5,7 @@ add_library(anygemm_plan STATIC
   footprint.cpp
   kernel.cpp
   legality.cpp
+  order.cpp
   pack_pass.cpp
   packed_form.cpp
   packing.cpp

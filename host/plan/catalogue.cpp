@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "host/plan/order.h"
 #include "host/plan/units.h"
 
 namespace anygemm::host {
@@ -130,6 +131,25 @@ constexpr std::array kDotKernels{
     dot({16, 8, 1}, {1, 1, 4}, 1),
     dot({32, 4, 1}, {1, 1, 4}, 1),
 };
+
+// A sum whose order is fixed can hardly spread along k, so few columns need narrow tiles.
+constexpr std::array kNarrowTiles{
+    scalar({32, 1, 1}, {1, 1, 8}, 1),
+    scalar({16, 2, 1}, {1, 1, 8}, 1),
+};
+
+constexpr std::array kPortableRecordKernels{
+    vector(32, {4, 1, 64}, {2, 1, 1}),
+    vector(32, {4, 1, 32}, {2, 1, 1}),
+    vector(32, {8, 1, 32}, {2, 2, 1}),
+    vector(32, {8, 1, 16}, {2, 2, 1}),
+    vector(32, {4, 1, 32}, {4, 4, 1}),
+    vector(32, {8, 1, 16}, {2, 4, 1}),
+    vector(32, {4, 1, 32}, {4, 8, 1}),
+    vector(32, {8, 1, 16}, {2, 8, 1}),
+    dot({16, 4, 1}, {1, 1, 4}, 1),
+    dot({16, 8, 1}, {2, 1, 2}, 1),
+};
 // clang-format on
 
 std::span<const Kernel> kernels_for(const Storage& a) {
@@ -144,21 +164,61 @@ std::optional<Kernel> fitted(Kernel kernel, UnitType type, const Product& produc
   kernel.unit = *unit;
   kernel.a_packed = kernel.a_packed || product.a.is_in_fragments();
   kernel.b_packed = kernel.b_packed || product.b.is_in_fragments();
-  if (kernel.narrow_n != 0 && !kernel.b_packed) kernel.unit = narrow_unit(target.facts, type, *unit);
+  if (kernel.narrow_n != 0 && !kernel.b_packed && !product.has_sums_at(Determinism::batch)) kernel.unit = narrow_unit(target.facts, type, *unit);
   if (kernel.narrow_n >= kernel.unit.n || kernel.b_packed) kernel.narrow_n = 0;
   return kernel;
+}
+
+// The forms of a kernel that add in the order of the batch level.
+std::vector<Kernel> in_batch_order(Kernel kernel, const Product& product) {
+  const Order order = order_of(kernel, product);
+  const bool is_vector = kernel.family == Family::vector;
+  const bool spreads = kernel.workers.k > 1 && order.strands != 0;
+  if (order.strands != 0) {
+    if (is_vector) kernel.unit.k = order.strand_step;
+    kernel.repeat.k = order.strand_step / kernel.unit.k;
+  }
+  if (is_vector) {
+    if (!spreads) return {};
+    kernel.workers = {kernel.worker_count() / order.strands, 1, order.strands};
+    return {kernel};
+  }
+  std::vector<Kernel> forms;
+  if (spreads && kernel.workers.m * kernel.workers.n <= 2) {
+    forms.push_back(kernel);
+    forms.back().workers.k = order.strands;
+    forms.back().buffers = 1;
+  }
+  kernel.workers.k = 1;
+  if (kernel.worker_count() > 1) forms.push_back(kernel);
+  return forms;
 }
 
 }  // namespace
 
 std::vector<Kernel> catalogue(const Product& product, const Target& target) {
   std::vector<Kernel> kernels;
-  const auto add = [&](const std::optional<Kernel>& kernel) {
-    if (kernel && std::find(kernels.begin(), kernels.end(), *kernel) == kernels.end())
-      kernels.push_back(*kernel);
+  const auto add_once = [&](const Kernel& kernel) {
+    if (std::find(kernels.begin(), kernels.end(), kernel) == kernels.end()) kernels.push_back(kernel);
   };
+  const auto add = [&](const std::optional<Kernel>& kernel) {
+    if (!kernel) return;
+    if (product.has_sums_at(Determinism::batch)) {
+      std::ranges::for_each(in_batch_order(*kernel, product), add_once);
+    } else {
+      add_once(*kernel);
+    }
+  };
+  if (product.has_portable_records()) {
+    std::ranges::for_each(kPortableRecordKernels, add);
+    std::ranges::for_each(kDotKernels, add);
+    return kernels;
+  }
+  const bool is_portable = product.has_sums_at(Determinism::portable);
+  if (product.determinism != Determinism::run && !product.is_int8()) std::ranges::for_each(kNarrowTiles, add);
   const bool quantized = is_quantized(product.a.type);
   for (const Kernel& kernel : kernels_for(product.a)) {
+    if (is_portable && kernel.family != Family::scalar) continue;
     if (kernel.family != Family::matrix) {
       add(kernel);
       continue;
@@ -166,7 +226,7 @@ std::vector<Kernel> catalogue(const Product& product, const Target& target) {
     add(fitted(kernel, product.is_int8() ? UnitType::int8 : UnitType::f16, product, target));
     if (!quantized && !product.is_int8()) add(fitted(kernel, UnitType::bf16, product, target));
   }
-  if (quantized || product.is_int8()) kernels.insert(kernels.end(), kDotKernels.begin(), kDotKernels.end());
+  if ((quantized && !is_portable) || product.is_int8()) std::ranges::for_each(kDotKernels, add);
   return kernels;
 }
 

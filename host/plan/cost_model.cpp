@@ -29,6 +29,7 @@ struct Costs {
   std::array<FamilyCosts, 4> families;  // In the order of Family.
   FamilyCosts bundles;                  // The matrix kernel on packed quantized weights.
   FamilyCosts slices;                   // The vector kernel on quantized weights.
+  FamilyCosts terms;                    // The same, on portable 8-bit activations.
   double launch;                        // Seconds for a dispatch and its barrier.
   double cache_rate;                    // Of the last cache, over memory's.
   double memory;                        // Over what memory's rate would take.
@@ -52,6 +53,7 @@ constexpr Costs kCosts{
                   {0.43, 0.2, 21, 16, 33, 5.7e-07, 9.2e-07, 1, 110, 2}}},
     .bundles = {0.047, 3.4, 9.1, 5.3, 34, 4.1e-07, 1.2e-06, 0.14, 42, 2.5},
     .slices = {1.4, 0.46, 2.7, 11, 29, 4.7e-07, 1.1e-06, 1.1, 48, 2},
+    .terms = {0.5, 0.05, 0.5, 5, 80, 5e-07, 1.3e-06, 1.1, 56, 1},
     .launch = 2.9e-06,
     .cache_rate = 4,
     .memory = 1.1,
@@ -69,6 +71,8 @@ constexpr Costs kCosts{
 
 constexpr uint64_t kRegistersPerUnit = 65536;
 constexpr double kTransposedByteCost = 10;
+// Portable arithmetic in integer code, over the same on the device.
+constexpr double kIntegerRouteCost = 64;
 constexpr double kLineBytes = 64;
 constexpr uint64_t kMostRegisters = 255;
 constexpr uint64_t kThreadsPerUnit = 2048;
@@ -89,7 +93,8 @@ bool reads_bundles(const Tiling& tiling) {
 }
 
 const FamilyCosts& costs_of(const Tiling& tiling) {
-  if (is_quantized(tiling.product.a.type) && tiling.kernel.family == Family::vector) return kCosts.slices;
+  if (is_quantized(tiling.product.a.type) && tiling.kernel.family == Family::vector)
+    return tiling.product.has_portable_records() ? kCosts.terms : kCosts.slices;
   return reads_bundles(tiling) ? kCosts.bundles
                                : kCosts.families.at(static_cast<size_t>(tiling.kernel.family));
 }
@@ -136,6 +141,15 @@ Usage usage_of(const Tiling& tiling) {
   if (tiling.routes == 0) return {1, used / experts};
   const double tiles = used * std::max(1.0, columns / used / tiling.tile.n + 0.5);
   return {std::min(tiles / real(tiling.routes), 1.0), used / experts};
+}
+
+// What the portable definition multiplies the arithmetic by.
+double portable_cost(const Tiling& tiling) {
+  const Product& product = tiling.product;
+  if (!product.has_sums_at(Determinism::portable)) return 1;
+  const bool may_fuse = info(product.a.type).bytes == 2 && info(product.b.type).bytes == 2;
+  const double unfused = product.has_portable_records() ? 1.25 : (may_fuse ? 1 : 2.5);
+  return unfused * (tiling.target.facts.rounds_to_nearest ? 1 : kIntegerRouteCost);
 }
 
 struct Step {
@@ -193,7 +207,7 @@ Step step_of(const Tiling& tiling) {
 
   const double rate = is_matrix ? quirks.matrix_flops_per_unit * 2 / unit_bytes
                                 : quirks.scalar_flops_per_unit * 4 / product.sum_bytes();
-  const double issuing = costs.arithmetic * 2 * tiling.tile.m * columns * depth / rate +
+  const double issuing = costs.arithmetic * portable_cost(tiling) * 2 * tiling.tile.m * columns * depth / rate +
                          operations / quirks.scalar_flops_per_unit;
   const double fetching = fetched / (kCosts.cache_rate * quirks.memory_bytes_per_second_per_unit);
   step.busy = overlapped(overlapped(issuing, shared / quirks.scalar_flops_per_unit), fetching);
@@ -228,11 +242,13 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
   const double sums = real(tiling.footprint.accumulators * tiling.footprint.threads);
   const double draining = costs.output_byte * outputs / target.quirks.memory_bytes_per_second_per_unit +
                           kCosts.drained_sum * sums / target.quirks.scalar_flops_per_unit;
+  // Each chain after an item's first starts with no load in flight.
+  const double restarts = tiling.parts == 1 && tiling.chains > 1 ? real((tiling.chains - 1) * steps) / real(tiling.part_steps) : 0;
   // The time in which one compute unit finishes so many items side by side.
   const auto wave_seconds = [&](uint64_t sharing) {
     if (sharing == 0) return 0.0;
     const double busy = step.busy * (real(sharing) + kCosts.few_threads / real(tiling.footprint.threads));
-    return real(steps) * overlapped(busy, step.wait) + costs.item + real(sharing) * draining;
+    return real(steps) * overlapped(busy, step.wait) + restarts * step.wait + costs.item + real(sharing) * draining;
   };
   const auto items = static_cast<uint64_t>(std::ceil(real(tiles * tiling.parts) * usage_of(tiling).tiles));
   const uint64_t units = std::min<uint64_t>(target.compute_units(), workgroups);
@@ -242,6 +258,11 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
   const double share =
       real(tiles) / real(tiling.tiles) * real(steps) / real(std::max<uint64_t>(tiling.part_steps, 1));
   return kCosts.launch + overlapped(on_chip, least_memory_seconds(tiling, share));
+}
+
+double headroom_of(const Tiling& tiling) {
+  const bool has_guard = tiling.product.has_sums_at(Determinism::portable) && tiling.target.facts.rounds_to_nearest;
+  return has_guard ? kIntegerRouteCost : 1;
 }
 
 double reduce_seconds(const Tiling& tiling, uint64_t tiles) {

@@ -21,4 +21,7 @@ double route_seconds(const Tiling& tiling);
 // Every pass of the product, with a workspace of at least the least size.
 double total_seconds(const Tiling& tiling, uint64_t workspace_bytes);
 
+// How many times its estimate a portable product takes if every chunk fails the guard; 1 for any other.
+double headroom_of(const Tiling& tiling);
+
 }  // namespace anygemm::host

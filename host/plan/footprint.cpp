@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/plan/arithmetic.h"
+#include "host/plan/portable.h"
 #include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
@@ -16,6 +17,7 @@ constexpr uint64_t kSliceIterations = 240;
 constexpr uint64_t kQuadIterations = 60;
 constexpr uint64_t kF64QuadIterations = 500;
 constexpr uint64_t kCodeTableBytes = 64;
+constexpr uint64_t kGuardBytes = 16;
 
 uint64_t quad_iterations(const Product& product) {
   return product.is_f64() ? kF64QuadIterations : kQuadIterations;
@@ -83,7 +85,31 @@ Footprint tile_footprint(const Kernel& kernel, const Product& product) {
               input.rows_are_lines || !product.is_int8() ? kSliceLength : 1);
   }
   footprint.item_iterations = quads * quad_iterations(product) + 3 * footprint.step_iterations;
+  if (product.has_sums_at(Determinism::portable)) {
+    // A chunk may be read and summed twice, and cannot be cut.
+    footprint.shared_bytes += kGuardBytes;
+    footprint.least_steps = divide_up(kChunkLength, tile.k);
+    footprint.step_iterations = 2 * footprint.step_iterations + quads * (is_dot ? kernel.repeat.k * 80 : tile.k) +
+                                divide_up(8 * quads + 16, footprint.least_steps);
+  }
   footprint.step_iterations += is_dot ? kernel.repeat.k * quads * 48 : tile.k * (3 * quads + 8);
+  return footprint;
+}
+
+// shaders/kernels/terms.comp
+Footprint terms_footprint(const Kernel& kernel, const Product& product) {
+  const Extent tile = kernel.tile();
+  const uint64_t sums = uint64_t{tile.m} * tile.n;
+  const uint64_t records = uint64_t{tile.n} * kernel.workers.k;
+  Footprint footprint{.threads = kernel.worker_count(),
+                      .shared_bytes = code_table_bytes(product) + kGuardBytes +
+                                      records * (kSliceLength + 2 * sizeof(float)) +
+                                      sums * (kernel.workers.k + 1) * sizeof(float),
+                      .accumulators = 1};
+  add_reads(footprint, product.a, uint64_t{kernel.repeat.m} * kSliceLength, kSliceLength);
+  footprint.load_registers += (kernel.repeat.m + divide_up(records, footprint.threads)) * (kSliceLength / 4 + 2);
+  footprint.step_iterations += tile.n * (16 * uint64_t{kernel.repeat.m} + 16) + 2 * uint64_t{kernel.workers.k};
+  footprint.item_iterations = kQuadIterations + 3 * footprint.step_iterations;
   return footprint;
 }
 
@@ -184,8 +210,8 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
 
 Footprint footprint_of(const Kernel& kernel, const Product& product, const Target& target) {
   if (kernel.family == Family::matrix) return matrix_footprint(kernel, product, target);
-  return kernel.family == Family::vector ? vector_footprint(kernel, product, target)
-                                         : tile_footprint(kernel, product);
+  if (kernel.family != Family::vector) return tile_footprint(kernel, product);
+  return product.has_portable_records() ? terms_footprint(kernel, product) : vector_footprint(kernel, product, target);
 }
 
 }  // namespace anygemm::host

@@ -19,6 +19,7 @@ struct Footprint {
   // Loop iterations of one invocation if the driver unrolls nothing: in a step, and in the rest of an item.
   uint64_t step_iterations = 0;
   uint64_t item_iterations = 0;
+  uint64_t least_steps = 1;  // A dispatch can stop only after a multiple of these.
 };
 
 Footprint footprint_of(const Kernel& kernel, const Product& product, const Target& target);

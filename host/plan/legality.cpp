@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "host/plan/footprint.h"
+#include "host/plan/order.h"
 #include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
@@ -31,14 +32,12 @@ std::string tile_fault(const Kernel& kernel) {
 }
 
 std::string dot_fault(const Kernel& kernel, const Product& product, const Target& target) {
-  if (!target.facts.int8_dot_product)
+  if (!target.facts.int8_dot_product && !product.has_portable_records())
     return "the device has no fast int8 dot product (VK_KHR_shader_integer_dot_product)";
   if (product.is_int8()) return tile_fault(kernel);
   if (!is_quantized(product.a.type)) return "it takes quantized or i8 weights";
-  if (product.b.packing == Packing::int8_records) return tile_fault(kernel);
-  if (!product.narrowing.int8) return "narrowing b to int8 is not allowed";
-  return product.groups.empty() ? tile_fault(kernel)
-                                : "in a grouped product it needs b to be packed beforehand";
+  return product.narrowing.int8 || is_records(product.b.packing) ? tile_fault(kernel)
+                                                                 : "narrowing b to int8 is not allowed";
 }
 
 std::string vector_fault(const Kernel& kernel, const Product& product) {
@@ -50,7 +49,7 @@ std::string vector_fault(const Kernel& kernel, const Product& product) {
     return "quantized weights are read 32 at a time";
   for (const auto& [input, repeat] :
        {std::pair{&product.a, kernel.repeat.m}, std::pair{&product.b, kernel.repeat.n}}) {
-    if (!input->rows_are_lines &&
+    if (!input->rows_are_lines && !product.has_portable_records() &&
         (!has_single_bit(repeat) || repeat * element_bytes(input->type) > kMaxRunBytes)) {
       return "it reads " + to_string(repeat) + " elements of " + name_of(*input) +
              " at once; that must be a power of two, and at most " + to_string(kMaxRunBytes) + " bytes";
@@ -121,21 +120,30 @@ std::string packing_fault(const Kernel& kernel, const Product& product) {
   for (const auto& [input, reads_fragments] :
        {std::pair{&product.a, kernel.a_packed}, std::pair{&product.b, kernel.b_packed}}) {
     const std::optional<UnitType> unit = unit_type_of(input->packing);
+    if (unit && product.has_sums_at(Determinism::portable))
+      return name_of(*input) + " is packed for float matrix units; pack it for a portable product instead";
     if (unit && (!reads_fragments || kernel.unit_type != *unit)) {
       return name_of(*input) + " is packed for " + std::string(unit_type_name(*unit)) +
              " matrix units, which need the other input to be of that type, or narrowing to it to be allowed";
     }
   }
-  if (product.b.packing == Packing::int8_records &&
-      (kernel.family != Family::dot || !is_quantized(product.a.type))) {
-    return "b is packed as 8-bit activations, which only the dot kernel takes, with quantized weights";
+  if (!is_records(product.b.packing)) return {};
+  if (product.b.packing != records_for(product) ||
+      (product.determinism == Determinism::portable && !product.narrowing.int8)) {
+    return "b is packed as 8-bit activations for another level of determinism, or another narrowing";
   }
+  if (!reads_records(kernel, product) || !is_quantized(product.a.type))
+    return "b is packed as 8-bit activations, which only the dot kernel takes, with quantized weights";
   return {};
 }
 
 std::string family_fault(const Kernel& kernel, const Product& product, const Target& target) {
   if (is_quantized(product.a.type) && kernel.tile().k % kSliceLength != 0)
     return "quantized weights are read 32 at a time";
+  if (reads_records(kernel, product) && !product.groups.empty() && !is_records(product.b.packing) &&
+      is_quantized(product.a.type) && product.narrowing.int8) {
+    return "in a grouped product, 8-bit activations must be packed beforehand";
+  }
   if (kernel.family == Family::scalar) return tile_fault(kernel);
   if (kernel.family == Family::dot) return dot_fault(kernel, product, target);
   return kernel.family == Family::vector ? vector_fault(kernel, product)
@@ -158,10 +166,9 @@ std::string limit_fault(const Footprint& footprint, const Target& target) {
   if (footprint.load_registers > kMaxLoadRegisters) {
     return beyond(footprint.load_registers, "registers for loads", kMaxLoadRegisters);
   }
-  if (footprint.item_iterations + footprint.step_iterations > target.quirks.max_loop_iterations) {
-    return beyond(footprint.item_iterations + footprint.step_iterations, "loop iterations",
-                  target.quirks.max_loop_iterations);
-  }
+  const uint64_t iterations = footprint.item_iterations + footprint.least_steps * footprint.step_iterations;
+  if (iterations > target.quirks.max_loop_iterations)
+    return beyond(iterations, "loop iterations", target.quirks.max_loop_iterations);
   return {};
 }
 
@@ -175,6 +182,7 @@ std::string why_illegal(const Kernel& kernel, const Product& product, const Targ
   }
   std::string fault = packing_fault(kernel, product);
   if (fault.empty()) fault = family_fault(kernel, product, target);
+  if (fault.empty()) fault = order_fault(kernel, product, target);
   return fault.empty() ? limit_fault(footprint_of(kernel, product, target), target) : fault;
 }
 
@@ -193,6 +201,17 @@ std::string why_unit_is_unusable(UnitType type, Extent unit, const Product& prod
     return "the device allows too few subgroups in a workgroup";
   std::string fault = unit_input_fault(type, product.a, unit.m, product);
   return fault.empty() ? unit_input_fault(type, product.b, unit.n, product) : fault;
+}
+
+std::optional<UnitType> usable_unit(const Product& product, const Target& target) {
+  if (product.has_sums_at(Determinism::portable)) return std::nullopt;
+  const bool bf16_first = product.a.type == Type::bf16;
+  for (const UnitType type : {bf16_first ? UnitType::bf16 : UnitType::f16,
+                              bf16_first ? UnitType::f16 : UnitType::bf16, UnitType::int8}) {
+    const std::optional<Extent> unit = main_unit(target.facts, type);
+    if (unit && why_unit_is_unusable(type, *unit, product, target).empty()) return type;
+  }
+  return std::nullopt;
 }
 
 }  // namespace anygemm::host

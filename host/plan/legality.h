@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "host/plan/kernel.h"
@@ -14,5 +15,8 @@ std::string why_illegal(const Kernel& kernel, const Product& product, const Targ
 
 // The part of that which concerns a matrix unit, whatever the tile.
 std::string why_unit_is_unusable(UnitType type, Extent unit, const Product& product, const Target& target);
+
+// The matrix unit that products like this one would use, if any. One of A's own type rounds the least.
+std::optional<UnitType> usable_unit(const Product& product, const Target& target);
 
 }  // namespace anygemm::host

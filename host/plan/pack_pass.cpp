@@ -103,7 +103,7 @@ PackPass record_pass(const PackJob& job, const Rewrite& rewrite) {
   // One slice an invocation, with neighbours reading neighbouring memory.
   const Extent item = job.plain.rows_are_lines ? Extent{4, 1, kPassThreads / 4 * kSliceLength}
                                                : Extent{kPassThreads, 1, kSliceLength};
-  KeyBuilder key = rewrite.key("quantize", item);
+  KeyBuilder key = rewrite.key(job.form.packing == Packing::portable_records ? "quantize_portable" : "quantize", item);
   key.set_b(job.plain);
   const double rows = static_cast<double>(std::min<uint64_t>(item.m, job.plain.rows));
   return one_sided_pass(std::move(key), job, item,
@@ -150,7 +150,7 @@ std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::op
     return {is_quantized(job.plain.type) ? bundle_pass(job, rewrite)
                                          : fragment_pass(a, b, *unit_type, job.form.unit, rewrite)};
   }
-  if (job.form.packing == Packing::int8_records) return {record_pass(job, rewrite)};
+  if (is_records(job.form.packing)) return {record_pass(job, rewrite)};
   std::vector<PackPass> passes{copy_pass(job, rewrite)};
   if (is_groupwise(job.plain.type)) {
     const uint64_t count = groups_in_row(job.plain, groups);

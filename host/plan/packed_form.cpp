@@ -61,7 +61,7 @@ PackedForm packed_form(const Storage& input, Side side, Packing packing, Extent 
     form = is_quantized(input.type)
                ? bundle_form(input, unit, groups, target)
                : fragment_form(input, side == Side::a ? unit.m : unit.n, unit.k, element_type(*unit_type));
-  } else if (packing == Packing::int8_records) {
+  } else if (is_records(packing)) {
     form.pitch = input.columns / kSliceLength * kRecordBytes;
     form.matrix_bytes = saturating_product(input.rows, form.pitch);
   } else {
@@ -77,7 +77,7 @@ PackedForm stored_form(const Storage& input, Side side, Packing packing, const G
   const std::string name(operand_name(input.operand));
   const std::optional<UnitType> unit_type = unit_type_of(packing);
   if (!unit_type) {
-    if (packing == Packing::int8_records && side == Side::a) {
+    if (is_records(packing) && side == Side::a) {
       throw Error(Failure::invalid_argument, "a.packing is that of 8-bit activations, which only b can have");
     }
     return packed_form(input, side, packing, {}, groups, target);

@@ -16,17 +16,6 @@ namespace {
 
 constexpr double kMostGrowth = 1.05;
 
-// The matrix unit that products like this one would use, if any. One of A's own type rounds the least.
-std::optional<UnitType> usable_unit(const Product& product, const Target& target) {
-  const bool bf16_first = product.a.type == Type::bf16;
-  for (const UnitType type : {bf16_first ? UnitType::bf16 : UnitType::f16,
-                              bf16_first ? UnitType::f16 : UnitType::bf16, UnitType::int8}) {
-    const std::optional<Extent> unit = main_unit(target.facts, type);
-    if (unit && why_unit_is_unusable(type, *unit, product, target).empty()) return type;
-  }
-  return std::nullopt;
-}
-
 PackedForm form_for_weights(const Product& product, const Target& target) {
   const PackedForm plain = stored_form(product.a, Side::a, Packing::plain, product.weight_groups, target);
   const std::optional<UnitType> type = usable_unit(product, target);
@@ -43,8 +32,10 @@ PackedForm form_for_weights(const Product& product, const Target& target) {
 
 PackedForm form_for_activations(const Product& product, const Target& target) {
   Packing packing = Packing::plain;
-  // Routed columns are gathered one by one, which fragments do not allow.
-  if (const std::optional<UnitType> type = usable_unit(product, target)) {
+  if (product.has_portable_records()) {
+    packing = Packing::portable_records;
+  } else if (const std::optional<UnitType> type = usable_unit(product, target)) {
+    // Routed columns are gathered one by one, which fragments do not allow.
     if (product.routing.experts == 0) packing = packing_for(*type);
   } else if (is_quantized(product.a.type) && product.narrowing.int8 && target.facts.int8_dot_product) {
     packing = Packing::int8_records;
@@ -58,6 +49,7 @@ Problem reading_only(Problem problem, Operand operand) {
   problem.alpha = 1;
   problem.beta = 0;
   problem.bias = Bias::none;
+  problem.activation = Activation::none;
   problem.has_a_scales = problem.has_b_scales = false;
   MatrixDesc& other = operand == Operand::a ? problem.b : problem.a;
   other = {.type = other.type, .layout = operand == Operand::a ? Layout::column_major : Layout::row_major};

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "host/plan/key_builder.h"
+#include "host/plan/units.h"
 
 namespace anygemm::host {
 namespace {
@@ -10,6 +11,24 @@ namespace {
 std::string sum_name(const Product& product) {
   if (product.is_int8()) return "i32";
   return product.is_f64() ? "f64" : "f32";
+}
+
+// Exact sums that go to an i32 D, or to the workspace, are portable in any module.
+KeyBuilder key_for(const std::string& module, uint64_t threads, bool finishes, const Tiling& tiling) {
+  const Product& product = tiling.product;
+  const bool has_floats = !product.is_int8() || (finishes && product.d.type != Type::i32);
+  if (product.determinism != Determinism::portable || !has_floats) return {module, threads};
+  KeyBuilder key(module + "_portable", threads);
+  key.set(Constant::rounds_to_nearest, tiling.target.facts.rounds_to_nearest);
+  key.set(Constant::has_dot_product, tiling.target.facts.int8_dot_product);
+  return key;
+}
+
+void set_order(KeyBuilder& key, const Tiling& tiling) {
+  key.set(Constant::chunk_length, tiling.order.chunk_length);
+  if (tiling.chains == 0) return;
+  key.set(Constant::has_chains, true);
+  key.set(Constant::strands, tiling.order.strands);
 }
 
 std::string main_module(const Kernel& kernel, const Product& product) {
@@ -29,6 +48,7 @@ void set_epilogue(KeyBuilder& key, const Product& product) {
   key.set(Constant::d_type, product.d.type);
   key.set(Constant::activation, product.activation);
   key.set(Constant::bias, product.bias);
+  key.set(Constant::settles_results, product.determinism == Determinism::batch);
   if (product.bias != Bias::none) key.set(Constant::bias_type, product.bias_type);
   key.set(Constant::has_row_scales, product.is_int8() && product.first_array);
   key.set(Constant::has_column_scales, product.is_int8() && product.second_array);
@@ -43,7 +63,8 @@ void set_epilogue(KeyBuilder& key, const Product& product) {
 PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   const Kernel& kernel = tiling.kernel;
   const Product& product = tiling.product;
-  KeyBuilder key(main_module(kernel, product), tiling.footprint.threads);
+  KeyBuilder key = key_for(main_module(kernel, product), tiling.footprint.threads, tiling.parts == 1, tiling);
+  set_order(key, tiling);
   set_tiles(key, tiling);
   key.set_extent(Constant::workers_m, kernel.workers);
   key.set_extent(Constant::unit_m, kernel.unit);
@@ -57,14 +78,14 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set_groups(product.a.type, product.weight_groups);
   key.set(Constant::has_group_arrays, is_groupwise(product.a.type) && product.first_array);
   if (!kernel.a_packed) key.set_a(product.a);
-  if (!kernel.b_packed && (kernel.family != Family::dot || product.is_int8())) key.set_b(product.b);
+  if (!kernel.b_packed && !reads_records(kernel, product)) key.set_b(product.b);
   if (tiling.parts == 1) set_epilogue(key, product);
   if (kernel.family == Family::matrix) key.use_matrix_unit(kernel.unit, tiling.target);
   return key.take();
 }
 
 PipelineKey reduce_pipeline(const Tiling& tiling) {
-  KeyBuilder key("reduce_" + sum_name(tiling.product), kPassThreads);
+  KeyBuilder key = key_for("reduce_" + sum_name(tiling.product), kPassThreads, true, tiling);
   set_tiles(key, tiling);
   key.set(Constant::tile_k, 1);
   set_epilogue(key, tiling.product);

@@ -79,6 +79,8 @@ struct Plan {
   uint64_t workgroups = 0;         // Of all dispatches.
   bool exceeds_max_batch = false;  // So its slices are meant to be submitted apart.
   double seconds = 0;              // The sum over the slices.
+  // Some inputs may take this many times the estimate, so slices are that much shorter than the budget.
+  double headroom = 1;
   OperandNeeds needs;              // Of group 0, in a grouped product.
   std::vector<OperandNeeds> later_groups;
   std::vector<PipelineKey> pipelines;

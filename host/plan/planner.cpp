@@ -10,8 +10,10 @@
 #include "host/plan/catalogue.h"
 #include "host/plan/cost_model.h"
 #include "host/plan/legality.h"
+#include "host/plan/order.h"
 #include "host/plan/plan_builder.h"
 #include "host/plan/schedule.h"
+#include "host/plan/units.h"
 #include "host/plan/validate.h"
 
 namespace anygemm::host {
@@ -47,6 +49,19 @@ const char* unlike_field(const Problem& x, const Problem& y) {
   return scaling(x) != scaling(y) ? "its scales" : nullptr;
 }
 
+void check_one_order(std::span<const Problem> groups) {
+  const auto has_depth = [&](bool is_stranded) {
+    return std::ranges::any_of(groups, [&](const Problem& group) {
+      return group.determinism == Determinism::batch && group.a.type != Type::i8 && is_used(group, Operand::a) &&
+             (group.k >= kLeastStrandedDepth) == is_stranded;
+    });
+  };
+  if (has_depth(true) && has_depth(false)) {
+    throw Error(Failure::unsupported, "at the batch level, groups with a k below " + to_string(kLeastStrandedDepth) +
+                                          " add in another order than the rest; give them a launch of their own");
+  }
+}
+
 void validate(std::span<const Problem> groups) {
   if (groups.size() > kMaxGroups)
     throw Error(Failure::invalid_argument,
@@ -66,6 +81,7 @@ void validate(std::span<const Problem> groups) {
     if (const char* field = unlike_field(groups[0], group))
       throw Error(Failure::invalid_argument, name + " differs from group 0 in " + field);
   }
+  check_one_order(groups);
 }
 
 // A kernel or a whole family, as the options name one.
@@ -105,6 +121,7 @@ class Judge {
     validate(options);
     for (const std::string& name : options.avoided_kernels) avoided_.emplace_back(name);
     if (!options.forced_kernel.empty()) forced_.emplace(options.forced_kernel);
+    if (product_.has_sums_at(Determinism::batch) && !forced_) batch_family_ = fastest_family();
   }
 
   // Those that can run come first, fastest first.
@@ -125,13 +142,27 @@ class Judge {
  private:
   [[nodiscard]] bool is_named() const { return forced_ && !forced_->family; }
 
+  // By the types and the device alone.
+  [[nodiscard]] Family fastest_family() const {
+    const auto is_avoided = [&](Family family) {
+      return std::ranges::any_of(avoided_, [&](const Selector& x) { return x.family == family; });
+    };
+    if (is_records(product_.b.packing)) return Family::dot;
+    if (usable_unit(product_, target_) && !is_avoided(Family::matrix)) return Family::matrix;
+    const bool may_use_dots = is_quantized(product_.a.type) && product_.narrowing.int8 && target_.facts.int8_dot_product;
+    return may_use_dots && !is_avoided(Family::dot) ? Family::dot : Family::scalar;
+  }
+
   [[nodiscard]] Verdict judge(const KernelChoice& asked) const {
     Verdict best{.choice = asked, .rejection = why_illegal(asked.kernel, product_, target_)};
+    if (best.rejection.empty() && batch_family_ && batch_family(asked.kernel.family) != *batch_family_)
+      best.rejection = "the batch level keeps to the " + std::string(family_name(*batch_family_)) + " kernels";
     if (std::any_of(avoided_.begin(), avoided_.end(),
                     [&](const Selector& x) { return x.matches(asked.kernel); })) {
       best.rejection = "the caller avoids it";
     }
     if (!best.rejection.empty()) return best;
+    const bool is_ordered = product_.determinism != Determinism::run && !product_.is_int8();
 
     uint64_t least = kSaturated;
     bool found = false;
@@ -151,7 +182,7 @@ class Judge {
                                         : "it needs " + to_string(needed) +
                                               " bytes of workspace; the limit is " + to_string(limit_);
       }
-      if (split >= cut.steps) break;
+      if (split >= cut.steps || (is_ordered && split > 1)) break;
     }
     best.least_workspace_bytes = least;
     return best;
@@ -161,9 +192,13 @@ class Judge {
     // A first pass has no more items than an input has fragments.
     if (cut.tiles > UINT32_MAX || cut.packed_bytes() / kRecordBytes > UINT32_MAX)
       return "the product has more than 2^32 of its tiles";
-    if (!is_named() && cut.least_workspace_bytes() - cut.sums_offset() > operand_bytes_) {
-      return "its workspace would be larger than the operands";
-    }
+    if (cut.footprint.accumulators > target_.quirks.max_accumulators || cut.loop_steps == 0)
+      return "it cannot take all strands of k in turn within the device's limits";
+    // What a fixed order needs cannot be done without.
+    const uint64_t optional_bytes = product_.determinism == Determinism::run
+                                        ? cut.least_workspace_bytes() - cut.sums_offset()
+                                        : (reads_records(cut.kernel, product_) ? 0 : cut.packed_bytes());
+    if (!is_named() && optional_bytes > operand_bytes_) return "its workspace would be larger than the operands";
     return {};
   }
 
@@ -173,6 +208,7 @@ class Judge {
   uint64_t operand_bytes_ = 0;
   std::optional<Selector> forced_;
   std::vector<Selector> avoided_;
+  std::optional<Family> batch_family_;
 };
 
 uint64_t least_of(const std::vector<Verdict>& verdicts) {

@@ -28,6 +28,10 @@ enum class Packing : uint32_t {
   portable_records = 6,  // The same, by the rule of Determinism::portable.
 };
 
+constexpr bool is_records(Packing packing) {
+  return packing == Packing::int8_records || packing == Packing::portable_records;
+}
+
 // How one operand lies in memory. Strides count elements, and are whole blocks of a quantized type.
 // Batch dimension 0 is the inner one.
 struct MatrixDesc {

@@ -16,7 +16,10 @@ Bias transposed(Bias bias) {
 }
 
 bool gains_by_transposing(const Problem& problem) {
-  return problem.n > problem.m && !is_quantized(problem.a.type) && problem.routing.experts == 0 &&
+  // It would swap the two scales of an i8 product, and a matrix unit need not treat its operands alike.
+  const bool keeps_bits = problem.determinism == Determinism::run ||
+                          (problem.determinism == Determinism::portable && !(problem.has_a_scales && problem.has_b_scales));
+  return keeps_bits && problem.n > problem.m && !is_quantized(problem.a.type) && problem.routing.experts == 0 &&
          problem.a.packing == Packing::none && problem.b.packing == Packing::none;
 }
 
@@ -102,7 +105,8 @@ Product::Product(const Problem& problem, const Target& target, bool is_in_group)
       activation(problem.activation),
       narrowing(problem.narrowing),
       weight_groups(problem.groups),
-      routing(k != 0 ? problem.routing : Routing{}) {
+      routing(k != 0 ? problem.routing : Routing{}),
+      determinism(problem.determinism) {
   const bool transpose = !is_in_group && gains_by_transposing(problem);
   c = storage_of(problem, Operand::c, transpose, is_in_group);
   d = storage_of(problem, Operand::d, transpose, is_in_group);

@@ -44,6 +44,7 @@ struct Product {
   Narrowing narrowing;
   Groups weight_groups;
   Routing routing;
+  Determinism determinism = Determinism::run;
 
   std::vector<Product> groups;  // Those that are not empty.
   uint32_t group_index = 0;     // Among the caller's.
@@ -51,6 +52,12 @@ struct Product {
   [[nodiscard]] uint64_t batches() const;
   [[nodiscard]] bool is_f64() const { return d.type == Type::f64; }
   [[nodiscard]] bool is_int8() const { return a.type == Type::i8; }
+  // Integer sums are exact, so no level of determinism has to fix their order.
+  [[nodiscard]] bool has_sums_at(Determinism level) const { return determinism == level && !is_int8(); }
+  // Whether B must be rounded to 8 bits, by the portable rule.
+  [[nodiscard]] bool has_portable_records() const {
+    return determinism == Determinism::portable && is_quantized(a.type) && narrowing.int8;
+  }
   [[nodiscard]] uint32_t sum_bytes() const { return is_f64() ? 8 : 4; }
   // The product itself, or its groups.
   [[nodiscard]] std::span<const Product> members() const;

@@ -73,9 +73,11 @@ class Scheduler {
     if (most == 0 || tiling_.tiles_within(workspace_limit, true) == 0) return most;
     const uint64_t wave = std::min(resident_workgroups(tiling_), workgroups_);
     const uint64_t tiles = std::clamp<uint64_t>(wave / tiling_.parts, 1, batch_tiles_);
-    return most_that_fit(most, [&](uint64_t steps) {
-      return builder_.fits_slice(main_seconds(tiling_, tiles, steps, workgroups_));
+    const uint64_t least = tiling_.footprint.least_steps;
+    const uint64_t rounds = most_that_fit(divide_up(most, least), [&](uint64_t count) {
+      return builder_.fits_slice(main_seconds(tiling_, tiles, count * least, workgroups_));
     });
+    return std::min(rounds * least, most);
   }
 
   [[nodiscard]] uint64_t choose_range_tiles(uint64_t workspace_limit) const {
@@ -138,7 +140,11 @@ class Scheduler {
 }  // namespace
 
 Plan schedule(const Tiling& tiling, const PlanOptions& options, uint64_t workspace_limit) {
-  return Scheduler(tiling, options, workspace_limit).run();
+  PlanOptions cautious = options;
+  cautious.slice_seconds /= headroom_of(tiling);
+  Plan plan = Scheduler(tiling, cautious, workspace_limit).run();
+  plan.headroom = headroom_of(tiling);
+  return plan;
 }
 
 }  // namespace anygemm::host

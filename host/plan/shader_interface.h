@@ -50,6 +50,12 @@ enum class Constant : uint32_t {
   swap_middle_words,
   unpack,
   one_item,
+  strands,
+  chunk_length,
+  has_chains,
+  settles_results,
+  rounds_to_nearest,
+  has_dot_product,
   count,
 };
 

@@ -24,7 +24,7 @@ std::optional<PackJob> job_for(const Tiling& tiling, Side side) {
   const Storage& input = side == Side::a ? product.a : product.b;
   Packing packing = Packing::none;
   if (side == Side::a ? kernel.a_packed : kernel.b_packed) packing = packing_for(kernel.unit_type);
-  if (side == Side::b && kernel.family == Family::dot && !product.is_int8()) packing = Packing::int8_records;
+  if (side == Side::b && reads_records(kernel, product)) packing = records_for(product);
   if (packing == Packing::none || packing == input.packing || product.k == 0) return std::nullopt;
   return PackJob{input, packed_form(input, side, packing, kernel.unit, product.weight_groups, tiling.target)};
 }
@@ -40,6 +40,29 @@ Schedule schedule_for(const Tiling& tiling) {
   const bool fits_push_constants =
       product.batches() == 1 && widest <= UINT32_MAX && !product.first_array && !product.second_array;
   return fits_push_constants ? Schedule::single : Schedule::batched;
+}
+
+void cut_depth(Tiling& tiling, uint32_t split) {
+  const Order& order = tiling.order;
+  const Determinism level = tiling.product.determinism;
+  if (level == Determinism::run || tiling.product.is_int8()) {
+    tiling.part_steps = divide_up(tiling.steps, split);
+    tiling.parts = static_cast<uint32_t>(divide_up(tiling.steps, tiling.part_steps));
+    return;
+  }
+  tiling.part_steps = tiling.steps;
+  if (tiling.kernel.workers.k != 1 || order.strands + order.chunk_length == 0) return;
+  const bool is_stranded = order.strands != 0;
+  const uint64_t chain_steps = is_stranded ? divide_up(tiling.steps, order.strands) : tiling.footprint.least_steps;
+  tiling.chains = is_stranded ? order.strands : divide_up(tiling.steps, chain_steps);
+  // Only the matrix kernel can take strands in turn.
+  const bool splits = split > 1 || (is_stranded && tiling.kernel.family != Family::matrix);
+  if (splits && tiling.chains <= kMaxSplit) tiling.parts = static_cast<uint32_t>(tiling.chains);
+  if (tiling.parts > 1) {
+    tiling.part_steps = chain_steps;
+  } else if (is_stranded) {
+    tiling.part_steps = chain_steps * order.strands;
+  }
 }
 
 }  // namespace
@@ -68,14 +91,19 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
       kernel(choice.kernel),
       tile(kernel.tile()),
       footprint(footprint_of(kernel, product, target)),
+      order(order_of(kernel, product)),
       a_job(job_for(*this, Side::a)),
       b_job(job_for(*this, Side::b)),
       schedule(schedule_for(*this)),
-      steps(divide_up(product.k, tile.k)),
-      part_steps(divide_up(steps, std::max(choice.split, 1U))),
-      loop_steps((target.quirks.max_loop_iterations - footprint.item_iterations) /
-                 footprint.step_iterations) {
-  if (steps != 0) parts = static_cast<uint32_t>(divide_up(steps, part_steps));
+      steps(divide_up(product.k, tile.k)) {
+  if (steps != 0) cut_depth(*this, std::max(choice.split, 1U));
+  if (folds()) {
+    footprint.item_iterations += (order.strands - 1) * (footprint.step_iterations + footprint.accumulators);
+    footprint.accumulators *= 2;
+  }
+  const uint64_t spare = target.quirks.max_loop_iterations -
+                         std::min<uint64_t>(footprint.item_iterations, target.quirks.max_loop_iterations);
+  loop_steps = spare / (footprint.step_iterations * footprint.least_steps) * footprint.least_steps;
   if (b_job) b_job->offset = bytes_of(a_job);
   if (schedule == Schedule::sorted) {
     routes = std::min(product.batches(), product.batches() / tile.n + product.routing.experts + 1);
@@ -113,7 +141,7 @@ uint64_t Tiling::packed_bytes() const { return saturating_sum(bytes_of(a_job), b
 uint64_t Tiling::bytes_per_tile(bool resumable) const {
   const uint64_t partial = parts > 1 ? 4 * tile_quads() : 0;
   const uint64_t suspended =
-      resumable ? uint64_t{tile.m} * std::max(tile.n, kernel.unit.n) * kernel.workers.k : 0;
+      resumable ? uint64_t{tile.m} * std::max(tile.n, kernel.unit.n) * kernel.workers.k * (folds() ? 2 : 1) : 0;
   return round_up((partial + suspended) * parts * product.sum_bytes(), kSectionAlignment);
 }
 

@@ -5,6 +5,7 @@
 
 #include "host/plan/footprint.h"
 #include "host/plan/kernel.h"
+#include "host/plan/order.h"
 #include "host/plan/pack_pass.h"
 #include "host/plan/product.h"
 #include "host/plan/shader_interface.h"
@@ -22,6 +23,7 @@ struct Tiling {
   Kernel kernel;
   Extent tile;
   Footprint footprint;
+  Order order;
 
   // Inputs that a first pass packs, with offsets from the end of the sums.
   std::optional<PackJob> a_job;
@@ -31,10 +33,15 @@ struct Tiling {
 
   uint64_t tiles = 0;  // Over all batches and groups.
   uint64_t steps = 0;
-  uint32_t parts = 1;  // No more than the choice asked for, and none of them empty.
+  // No more than the choice asked for, and none of them empty; but where the order is fixed, any split above 1 means one part for
+  // each chain.
+  uint32_t parts = 1;
+  uint64_t chains = 0;  // That are taken one at a time, by all parts together. Zero if k is taken in one go.
   uint64_t part_steps = 0;
   uint64_t loop_steps = 0;  // The most steps of one item that the driver's loop limit allows a dispatch.
 
+  // Whether one item takes all strands, and keeps their total in a second set of sums.
+  [[nodiscard]] bool folds() const { return order.strands != 0 && chains != 0 && parts == 1; }
   [[nodiscard]] uint64_t tiles_of(const Product& member) const;
   [[nodiscard]] uint64_t tile_quads() const;
   // Dispatches of the table kernel.

@@ -25,6 +25,15 @@ std::optional<UnitType> unit_type_of(Packing packing) {
   return std::nullopt;
 }
 
+bool reads_records(const Kernel& kernel, const Product& product) {
+  return (kernel.family == Family::dot && !product.is_int8()) ||
+         (kernel.family == Family::vector && product.has_portable_records());
+}
+
+Packing records_for(const Product& product) {
+  return product.determinism == Determinism::portable ? Packing::portable_records : Packing::int8_records;
+}
+
 bool device_has_unit(const DeviceFacts& facts, UnitType type, Extent unit) {
   const auto gives_unit = [&](const MatrixShape& shape) {
     if (shape.type != type) return false;

@@ -5,6 +5,7 @@
 
 #include "host/plan/kernel.h"
 #include "host/plan/problem.h"
+#include "host/plan/product.h"
 #include "host/plan/target.h"
 
 // The matrix units of a device, and the types and packings that go with them.
@@ -13,6 +14,10 @@ namespace anygemm::host {
 Type element_type(UnitType unit);
 Packing packing_for(UnitType unit);
 std::optional<UnitType> unit_type_of(Packing packing);
+
+// Whether a kernel takes B as 8-bit activations, and the form that those have for a product.
+bool reads_records(const Kernel& kernel, const Product& product);
+Packing records_for(const Product& product);
 
 bool device_has_unit(const DeviceFacts& facts, UnitType type, Extent unit);
 

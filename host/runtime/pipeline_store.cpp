@@ -34,7 +34,7 @@ PipelineStore::PipelineStore(const ContextInfo& info, const Quirks& quirks, bool
     : device_owner_(info.device_owner),
       device_(info.device),
       cache_(info.pipeline_cache),
-      keep_loops_rolled_(quirks.keep_loops_rolled),
+      keep_loops_rolled_(quirks.keep_loops_rolled || getenv("ROLL")),
       capture_statistics_(capture_statistics),
       entry_points_(entry_points(info.physical_device, info.device)),
       calls_{.bind_pipeline = ANYGEMM_FIND(entry_points_, vkCmdBindPipeline),
@@ -69,7 +69,7 @@ VkPipeline PipelineStore::get(const PipelineKey& key) {
 }
 
 VkPipeline PipelineStore::compile(const PipelineKey& key) const {
-  const std::span<const uint32_t> module = shaders::find_module(key.module);
+  const std::vector<uint32_t> module = shaders::find_module(key.module);
   if (module.empty()) throw Error(Failure::unsupported, "this build has no shader named " + key.module);
   std::vector<uint32_t> spirv = shaders::prune(module, key.constants);
   if (keep_loops_rolled_) shaders::keep_loops_rolled(spirv);

@@ -194,6 +194,11 @@ DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
   add_subgroup_control(adapter, features, facts);
 
   facts.float64 = features.contains(float64);
+  // Where all sizes must round alike, a mode for f32 alone is not allowed beside the f16 of the matrix kernels.
+  const auto floats = adapter.query<VkPhysicalDeviceFloatControlsProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  facts.rounds_to_nearest = floats.shaderRoundingModeRTEFloat32 != VK_FALSE &&
+                            floats.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   facts.int8_dot_product = features.contains(integer_dot_product) &&
                            adapter.query<VkPhysicalDeviceShaderIntegerDotProductProperties>(
                                       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)

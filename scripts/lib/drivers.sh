@@ -19,6 +19,11 @@ fill_lavapipe() {
   write_lavapipe_manifest "$1"
 }
 
+fill_lavapipe_25() {
+  unpack_debian --with-dependencies trixie "$1" mesa-vulkan-drivers
+  write_lavapipe_manifest "$1"
+}
+
 fill_lavapipe_22() {
   unpack_debian --with-dependencies bookworm "$1" mesa-vulkan-drivers
   write_lavapipe_manifest "$1"
@@ -31,7 +36,7 @@ fill_swiftshader() {
   rm -r "$1/package"
 }
 
-# provide_driver lavapipe|lavapipe-22|swiftshader
+# provide_driver lavapipe|lavapipe-25|lavapipe-22|swiftshader
 provide_driver() {
   provide lavapipe fill_lavapipe
   provide "$1" "fill_${1//-/_}"

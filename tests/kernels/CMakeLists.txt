@@ -1,4 +1,5 @@
 target_sources(anygemm-tests PRIVATE
+  batch_test.cpp
   edges_test.cpp
   experts_test.cpp
   far_test.cpp
@@ -8,5 +9,6 @@ target_sources(anygemm-tests PRIVATE
   limits_test.cpp
   numbers_test.cpp
   operation_test.cpp
+  portable_test.cpp
   resident_case.cpp)
-target_link_libraries(anygemm-tests PRIVATE anygemm_plan anygemm_runtime)
+target_link_libraries(anygemm-tests PRIVATE anygemm_plan anygemm_portable anygemm_portable_cases anygemm_runtime)

@@ -1,10 +1,12 @@
 // Plans for GPUs that the tests cannot run on, from their saved descriptions.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
+#include <set>
 
 #include "host/device/quirks.h"
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
+#include "host/plan/order.h"
 #include "host/plan/planner.h"
 #include "host/plan/shader_interface.h"
 #include "tests/kernels/harness.h"
@@ -26,10 +28,11 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
   const uint32_t threads = constant(pipeline, Constant::threads);
   CHECK(needs.shared_bytes <= facts.shared_memory_bytes);
   CHECK(threads <= facts.max_invocations);
+  CHECK((!needs.rounding_mode || facts.rounds_to_nearest));
   if (!pipeline.full_subgroups) {
     // It has no subgroup operation, so it is right at any subgroup size.
     const bool has_feature = (facts.float64 && pipeline.module.ends_with("f64")) ||
-                             (facts.int8_dot_product && pipeline.module.starts_with("dot"));
+                             (facts.int8_dot_product && (pipeline.module.starts_with("dot") || pipeline.module.ends_with("_portable")));
     CHECK((!needs.beyond_baseline || has_feature));
     return;
   }
@@ -116,6 +119,43 @@ TEST_CASE("nor does a quantized, int8, routed, grouped or packing plan", "[plan]
   for (const DeviceFacts& facts : saved_devices()) {
     CAPTURE(facts.name);
     for_each_inference_plan(facts, [&](const Plan& plan) { check_limits(plan, facts); });
+  }
+}
+
+TEST_CASE("nor does a plan at the batch or the portable level", "[plan]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    CAPTURE(facts.name);
+    std::set<PipelineKey> pipelines;
+    for_each_ordered_plan(facts, [&](Plan plan) {
+      pipelines.insert(plan.pipelines.begin(), plan.pipelines.end());
+      plan.pipelines.clear();
+      check_limits(plan, facts);
+    });
+    for (const PipelineKey& pipeline : pipelines) check_pipeline(pipeline, facts);
+  }
+}
+
+TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[plan]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    for (const Type type : {Type::f32, Type::bf16, Type::q4_k}) {
+      for (const uint64_t k : {256, 14336}) {
+        std::set<std::tuple<Family, UnitType, uint32_t, uint32_t>> orders;
+        for (const auto& [m, n] : {std::pair<uint64_t, uint64_t>{1, 1}, {4096, 1}, {4096, 9}, {3, 5000}, {8192, 8192}}) {
+          Problem problem = is_quantized(type) ? quantized_problem(m, n, k, type) : dense_problem(m, n, k, type);
+          problem.narrowing = {.f16 = type != Type::f32, .int8 = true};
+          problem.determinism = Determinism::batch;
+          const auto [kernel, split] = parse_kernel(make_plan(problem, facts).kernel);
+          // One item that takes all strands in turn shows neither workers nor parts.
+          const bool spreads = kernel.workers.k * split > 1;
+          CHECK((!spreads || kernel.workers.k * split == 8));
+          CHECK((k > 256 || !spreads));
+          orders.emplace(batch_family(kernel.family), kernel.unit_type, kernel.family == Family::matrix ? kernel.unit.n : 0,
+                         k > 256 ? kernel.unit.k * kernel.repeat.k : 0);
+        }
+        CAPTURE(facts.name, info(type).name, k);
+        CHECK(orders.size() == 1);
+      }
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "host/error.h"
 #include "host/plan/catalogue.h"
+#include "host/plan/packing.h"
 #include "host/plan/planner.h"
 #include "tests/kernels/harness.h"
 
@@ -34,6 +35,46 @@ TEST_CASE("a kernel's name gives the kernel back", "[plan]") {
   for (const char* tail : {" ", "-pp", "/split", "/split0", "/split257", "/split2x", "99999999999"}) {
     CHECK_THROWS_WITH(parse_kernel(good + tail), ContainsSubstring(good + tail));
   }
+}
+
+TEST_CASE("what a level of determinism cannot do is refused by name", "[plan]") {
+  const DeviceFacts facts = matrix_device();
+  Problem portable = quantized_problem(4096, 8, 4096, Type::q4_0);
+  portable.narrowing = {.f16 = true, .int8 = true};
+  const Problem ordinary = portable;
+  portable.determinism = Determinism::portable;
+  const auto refusal = [&](const Problem& problem, const char* words, const PlanOptions& options = {}) {
+    CHECK_THROWS_WITH(make_plan(problem, facts, options), ContainsSubstring(words));
+  };
+
+  Problem problem = portable;
+  problem.activation = Activation::gelu;
+  refusal(problem, "GELU");
+  problem = dense_problem(8, 8, 8, Type::f64);
+  problem.determinism = Determinism::portable;
+  refusal(problem, "f64");
+  problem = portable;
+  problem.a = make_packing_plan(ordinary, Operand::a, Direction::pack, facts).packed;
+  refusal(problem, "pack it for a portable product");
+  problem = ordinary;
+  problem.b = make_packing_plan(portable, Operand::b, Direction::pack, facts).packed;
+  refusal(problem, "another level");
+  refusal(portable, "not portable", {.forced_kernel = make_plan(ordinary, facts, {.forced_kernel = "matrix"}).kernel});
+  refusal(portable, "int8 must be used", {.forced_kernel = "scalar-u4x4x4-w8x4x1-r1x1x8-b1"});
+
+  std::vector groups{dense_problem(8, 8, 100, Type::f32), dense_problem(8, 8, 5000, Type::f32)};
+  for (Problem& group : groups) group.determinism = Determinism::batch;
+  CHECK_THROWS_WITH(make_plan(groups, facts), ContainsSubstring("another order"));
+}
+
+TEST_CASE("a portable product's slices leave room for the integer route", "[plan]") {
+  DeviceFacts facts = matrix_device();
+  facts.rounds_to_nearest = true;
+  Problem problem = dense_problem(8192, 8192, 8192, Type::f32);
+  problem.determinism = Determinism::portable;
+  const Plan plan = make_plan(problem, facts, {.slice_seconds = 0.1});
+  CHECK(plan.headroom > 1);
+  for (const Slice& slice : plan.slices) CHECK(slice.seconds * plan.headroom <= 0.1);
 }
 
 TEST_CASE("forcing a plan's kernel gives the plan again", "[plan]") {

@@ -31,6 +31,7 @@ std::map<std::string, std::set<Constants>> pipelines_by_module() {
   for (const DeviceFacts& facts : saved_devices()) {
     for (const Problem& problem : varied_problems()) note(make_plan(problem, facts));
     for_each_inference_plan(facts, note);
+    for_each_ordered_plan(facts, note);
     if (!facts.float64) continue;
     for (const char* family : {"scalar", "vector"})
       note(make_plan(dense_problem(8, 8, 100'000, Type::f64), facts, {.forced_kernel = family}));
@@ -64,7 +65,7 @@ bool passes_spirv_val(std::span<const uint32_t> module) {
 TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
   constexpr size_t kSamplesOfModule = 4;
   for (const auto& [name, variants] : pipelines_by_module()) {
-    const std::span<const uint32_t> module = shaders::find_module(name);
+    const std::vector<uint32_t> module = shaders::find_module(name);
     std::vector<Constants> samples;
     std::sample(variants.begin(), variants.end(), std::back_inserter(samples), kSamplesOfModule,
                 std::mt19937(1));

@@ -121,4 +121,20 @@ void for_each_inference_plan(const DeviceFacts& facts, const Visit& visit) {
   }
 }
 
+void for_each_ordered_plan(const DeviceFacts& facts, const Visit& visit) {
+  for (const Determinism level : {Determinism::batch, Determinism::portable}) {
+    for (const Type weights : {Type::f32, Type::f16, Type::i8, Type::q6_k, Type::iq4_nl}) {
+      const Narrowing narrowing{.f16 = weights != Type::f32, .int8 = weights == Type::q6_k};
+      for (Problem problem : {layer(weights, 4096, 1, 14336, narrowing), layer(weights, 2, 3, 1'024'000, narrowing),
+                              layer(weights, 1, 1, 256, narrowing), routed_layer(weights, 64, narrowing)}) {
+        problem.determinism = level;
+        visit_plain_and_packed(problem, false, facts, visit);
+      }
+      Problem large = layer(weights, 14336, 512, 4096, narrowing);
+      large.determinism = level;
+      visit_every_kernel(large, facts, visit);
+    }
+  }
+}
+
 }  // namespace anygemm::test

@@ -19,4 +19,7 @@ std::vector<host::Problem> varied_problems();
 void for_each_inference_plan(const host::DeviceFacts& facts,
                              const std::function<void(const host::Plan&)>& visit);
 
+// Some of those at the batch and portable levels.
+void for_each_ordered_plan(const host::DeviceFacts& facts, const std::function<void(const host::Plan&)>& visit);
+
 }  // namespace anygemm::test

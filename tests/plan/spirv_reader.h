@@ -10,6 +10,7 @@ namespace anygemm::test {
 struct ShaderNeeds {
   uint64_t shared_bytes = 0;
   bool beyond_baseline = false;  // It declares a capability that the baseline device lacks.
+  bool rounding_mode = false;    // That of rounding to nearest, which does not count above.
 };
 
 ShaderNeeds needs_of(const host::PipelineKey& pipeline);

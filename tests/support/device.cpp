@@ -33,11 +33,11 @@ void check_driver(const host::DeviceFacts& facts, const std::string& name) {
   const int mesa_year =
       is_lavapipe && mesa != std::string::npos ? std::stoi(facts.driver_info.substr(mesa + 5)) : 0;
   const bool matches = (name == "lavapipe" && mesa_year >= 26) ||
-                       (name == "lavapipe-22" && mesa_year == 22) ||
+                       (is_lavapipe && name == "lavapipe-" + std::to_string(mesa_year)) ||
                        (name == "swiftshader" && facts.driver_id == VK_DRIVER_ID_GOOGLE_SWIFTSHADER);
   if (!matches) {
     throw std::runtime_error("ANYGEMM_TEST_DRIVER is " + name + ", but the device is " + facts.name + ", " +
-                             facts.driver_info + "; the names are lavapipe, lavapipe-22 and swiftshader");
+                             facts.driver_info + "; the names are lavapipe, lavapipe-25, lavapipe-22 and swiftshader");
   }
 }
 
@@ -64,7 +64,7 @@ const FeatureRow& row_of(Feature feature) {
       {Feature::float64,
        "shaderFloat64",
        [](const Device& on) { return on.listing().facts.float64; },
-       {"lavapipe", "lavapipe-22"}},
+       {"lavapipe", "lavapipe-25", "lavapipe-22"}},
       {Feature::matrix_f16,
        "f16 cooperative matrices",
        [](const Device& on) { return has_unit(on, host::UnitType::f16); },
@@ -94,11 +94,11 @@ const FeatureRow& row_of(Feature feature) {
       {Feature::validation_layers,
        "the validation layers",
        [](const Device& on) { return on.validates(); },
-       {"lavapipe", "lavapipe-22", "swiftshader"}},
+       {"lavapipe", "lavapipe-25", "lavapipe-22", "swiftshader"}},
       {Feature::software_driver,
        "a software driver",
        [](const Device& on) { return on.listing().facts.kind == host::DeviceKind::software; },
-       {"lavapipe", "lavapipe-22", "swiftshader"}},
+       {"lavapipe", "lavapipe-25", "lavapipe-22", "swiftshader"}},
   };
   return *std::ranges::find(kRows, feature, &FeatureRow::feature);
 }

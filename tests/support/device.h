@@ -12,7 +12,7 @@
 namespace anygemm::test {
 
 // The device that all tests of a process share, opened at first use, with the validation layers where they
-// are installed. ANYGEMM_TEST_DRIVER (lavapipe, lavapipe-22 or swiftshader) asserts which driver it is and
+// are installed. ANYGEMM_TEST_DRIVER (a name of scripts/with-driver) asserts which driver it is and
 // requires the layers; ANYGEMM_TEST_DEVICE picks it by index or name.
 host::Device& device();
 

@@ -1,0 +1,172 @@
+// The batch level: on one device, an element's bits do not depend on what is multiplied beside it.
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+
+#include "host/plan/order.h"
+#include "host/plan/planner.h"
+#include "tests/kernels/harness.h"
+#include "tests/kernels/resident_case.h"
+#include "tests/support/device.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+constexpr uint64_t kRows = 64;
+constexpr uint64_t kColumns = 19;
+
+// Strands of unequal lengths, and for dense inputs a ragged last step.
+Problem layer(Type weights, Narrowing narrowing, Determinism level = Determinism::batch) {
+  Problem problem = is_quantized(weights) ? quantized_problem(kRows, kColumns, 2304, weights)
+                                          : dense_problem(kRows, kColumns, 1187, weights);
+  problem.narrowing = narrowing;
+  problem.determinism = level;
+  pad_lines(problem, is_quantized(weights) ? 1 : 8);
+  return problem;
+}
+
+// The bits of D, column after column.
+std::vector<uint32_t> product_bits(const Problem& problem, Operands operands, const PlanOptions& options = {}) {
+  std::vector<uint32_t> bits(extent_bytes(problem, Operand::d) / sizeof(float));
+  const Buffer output = device().allocate(bits.size() * sizeof(float));
+  device().fill(output, 0, output.bytes(), 0);
+  operands[Operand::d] = output.span();
+  device().run(device().prepare(problem, options), operands);
+  device().download(output, 0, std::as_writable_bytes(std::span(bits)));
+  return bits;
+}
+
+// Every legal kernel at each of its splits. A software driver, which takes seconds to compile one, gets the
+// smallest of each way of taking the strands.
+std::vector<std::string> kernels_to_force(const Problem& problem) {
+  std::vector<std::string> names;
+  for (const Candidate& candidate : rank_candidates(problem, device().facts())) {
+    if (!candidate.rejection.empty()) continue;
+    for (const uint32_t split : {1U, kMaxSplit}) {
+      const PlanOptions options = forcing(parse_kernel(candidate.kernel).kernel, split);
+      const Candidate forced = rank_candidates(problem, device().facts(), options).at(0);
+      if (forced.rejection.empty() && std::ranges::count(names, forced.kernel) == 0) names.push_back(forced.kernel);
+    }
+  }
+  if (!on_software_driver()) return names;
+  const auto way = [](const std::string& name) {
+    const KernelChoice choice = parse_kernel(name);
+    return std::tuple{choice.kernel.family, choice.kernel.workers.k > 1, choice.split > 1};
+  };
+  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+    const Kernel kernel = parse_kernel(name).kernel;
+    return std::tuple{way(name), kernel.repeat.m * kernel.repeat.n};
+  });
+  names.erase(std::ranges::unique(names, {}, way).begin(), names.end());
+  return names;
+}
+
+void check_kernels_agree(const Problem& plain, bool packs) {
+  const Case test_case(plain);
+  INFO(test_case.description());
+  ResidentCase resident(test_case);
+  const PlanOptions first{.forced_kernel = kernels_to_force(plain).at(0)};
+  resident.run(first);
+  resident.check_output();
+  const std::vector<uint32_t> expected = product_bits(plain, resident.operands(), first);
+  if (packs) resident.pack(Operand::a);
+  const std::vector<std::string> names = kernels_to_force(resident.problem());
+  REQUIRE(!names.empty());
+  for (const std::string& name : names) {
+    CAPTURE(name);
+    CHECK((product_bits(resident.problem(), resident.operands(), {.forced_kernel = name}) == expected));
+  }
+  // No step fits this budget, so the first kernel stops in the middle of every strand.
+  const PlanOptions limited{.forced_kernel = names[0], .slice_seconds = 1e-9, .load_percent = 1};
+  CHECK((product_bits(resident.problem(), resident.operands(), limited) == expected));
+}
+
+TEST_CASE("plain kernels agree at the batch level", "[device][batch]") {
+  check_kernels_agree(layer(Type::f32, {}), false);
+  check_kernels_agree(layer(Type::q4_0, {}), false);
+  const MaskedFacts masked(with_dot_product());
+  check_kernels_agree(layer(Type::q4_0, {.int8 = true}), false);
+}
+
+TEST_CASE("dense matrix kernels agree at the batch level", "[device][batch]") {
+  require(Feature::matrix_f16);
+  Problem problem = layer(Type::f16, {});
+  problem.activation = Activation::gelu;
+  check_kernels_agree(problem, false);
+  if (on_software_driver()) return;
+  problem.k = kLeastStrandedDepth - 1;
+  check_kernels_agree(problem, false);
+}
+
+TEST_CASE("packed and plain weights agree at the batch level", "[device][batch]") {
+  require(Feature::matrix_f16);
+  check_kernels_agree(layer(Type::q4_k, {.f16 = true}), true);
+  if (!on_software_driver()) check_kernels_agree(layer(Type::q6_k, {.f16 = true}), false);
+}
+
+// How many of the smaller products, each of a block of the whole, have other bits than the whole has there.
+size_t disagreeing_blocks(const Problem& whole) {
+  const Case test_case(whole);
+  const ResidentCase resident(test_case);
+  const std::vector<uint32_t> expected = product_bits(whole, resident.operands());
+  size_t disagreeing = 0;
+  for (const auto& [row, rows, column, columns] :
+       {std::array<uint64_t, 4>{0, kRows, 0, 1}, {0, kRows, 7, 2}, {5, 3, 2, whole.n - 2}}) {
+    Problem block = whole;
+    block.m = rows;
+    block.n = columns;
+    block.d.leading_dimension = rows;
+    Operands operands = resident.operands();
+    operands[Operand::a].address += bytes_of(whole.a.type, row * whole.a.leading_dimension);
+    operands[Operand::b].address += bytes_of(whole.b.type, column * whole.b.leading_dimension);
+    const std::vector<uint32_t> bits = product_bits(block, operands);
+    bool agrees = true;
+    for (uint64_t at = 0; at < bits.size(); ++at)
+      agrees = agrees && bits[at] == expected.at((column + at / rows) * kRows + row + at % rows);
+    if (!agrees) ++disagreeing;
+  }
+  return disagreeing;
+}
+
+TEST_CASE("rows and columns have the same bits alone as in a batch", "[device][batch]") {
+  for (const auto& [type, narrowing] : {std::pair{Type::f32, Narrowing{}}, {Type::q4_k, {.f16 = true}}}) {
+    if (on_software_driver() && type != Type::f32) continue;
+    Problem problem = layer(type, narrowing);
+    problem.n = 200;
+    CHECK(disagreeing_blocks(problem) == 0);
+    problem.determinism = Determinism::run;
+    CHECK(disagreeing_blocks(problem) > 0);
+  }
+}
+
+TEST_CASE("a routed token has the bits that it has alone", "[device][batch]") {
+  constexpr uint64_t kUsed = 2;
+  constexpr uint64_t kTokens = 23;
+  const Problem alone = [] {
+    Problem problem = layer(Type::f16, {});
+    problem.n = 1;
+    return problem;
+  }();
+  Problem routed = alone;
+  routed.batch_count = {kUsed, kTokens};
+  routed.routing = {.experts = 3, .id_stride = {1, kUsed}, .b_period = 1};
+  routed.a.batch_stride[0] = kRows * alone.a.leading_dimension;
+  routed.b.batch_stride[1] = alone.b.leading_dimension;
+  routed.d.batch_stride = {kRows, kRows * kUsed};
+  const auto expert_of = [](uint64_t slot, uint64_t token) { return static_cast<int32_t>((slot + token * token) % 3); };
+  Case test_case(routed);
+  test_case.set_ids(expert_of);
+  const ResidentCase resident(test_case);
+  const std::vector<uint32_t> together = product_bits(routed, resident.operands());
+  for (uint64_t batch = 0; batch < kUsed * kTokens; ++batch) {
+    Operands operands = resident.operands();
+    operands[Operand::a].address += bytes_of(Type::f16, expert_of(batch % kUsed, batch / kUsed) * routed.a.batch_stride[0]);
+    operands[Operand::b].address += bytes_of(Type::f16, batch / kUsed * routed.b.batch_stride[1]);
+    CAPTURE(batch);
+    CHECK(std::ranges::equal(product_bits(alone, operands), std::span(together).subspan(batch * kRows, kRows)));
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::test

@@ -1,0 +1,143 @@
+// Reads the portable shaders as drivers get them, and rejects any float instruction that Vulkan leaves loose.
+#include <catch2/catch_test_macros.hpp>
+#include <set>
+
+#include "host/plan/planner.h"
+#include "host/plan/shader_interface.h"
+#include "shaders/modules.h"
+#include "shaders/prune.h"
+#include "shaders/spirv.h"
+#include "tests/kernels/harness.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+using shaders::Instruction;
+using shaders::Op;
+
+static_assert(shaders::kRoundingConstant == static_cast<size_t>(Constant::rounds_to_nearest));
+
+// Numbers from the specifications of SPIR-V and GLSL.std.450.
+constexpr uint32_t kNoContraction = 42;
+constexpr uint32_t kRoundingModeRte = 4462;
+constexpr uint32_t kExtInst = 12;
+constexpr uint32_t kTypeMatrixUnit = 4456;
+constexpr uint32_t kFma = 50;
+constexpr uint32_t kUnpackHalf = 62;
+constexpr uint32_t kSubtract = 131;
+const std::set<uint32_t> kAddOrMultiply{129, 133};
+const std::set<uint32_t> kFromInteger{111, 112};
+// Undef, function, parameter, call, variable, load, the composite operations, bitcast, select and phi. They keep
+// every bit.
+const std::set<uint32_t> kMoves{1, 54, 55, 57, 59, 61, 77, 78, 79, 80, 81, 82, 83, 124, 169, 245};
+// These take floats and give none: the conversions to integers, the tests and comparisons, and GLSL's Pack*.
+bool judges_floats(const Instruction& instruction) {
+  const auto op = static_cast<uint32_t>(instruction.op());
+  return op == 109 || op == 110 || (op >= 156 && op <= 163) || (op >= 180 && op <= 191) ||
+         (op == kExtInst && instruction[3] >= 54 && instruction[3] <= 59);
+}
+
+uint32_t constant(const PipelineKey& key, Constant which) { return key.constants.at(static_cast<size_t>(which)); }
+
+// The guard shows such products to be finite, and they have at most 22 bits.
+bool multiplies_16_bit_floats(const PipelineKey& key) {
+  const auto is_narrow = [&](Constant type) { return static_cast<Type>(constant(key, type)) != Type::f32; };
+  return key.module.starts_with("scalar_f32") && is_narrow(Constant::a_type) && is_narrow(Constant::b_type);
+}
+
+// The opcodes of the loose instructions.
+std::set<uint32_t> loose_instructions(const PipelineKey& key) {
+  const std::vector<uint32_t> module = shaders::prune(shaders::find_module(key.module), key.constants);
+  std::set<uint32_t> float_types;
+  std::set<uint32_t> marked;
+  std::set<uint32_t> loose;
+  bool rounds_to_nearest = false;
+  bool in_code = false;
+  for (const Instruction& instruction : shaders::instructions_of(module)) {
+    const Op op = instruction.op();
+    const auto number = static_cast<uint32_t>(op);
+    in_code = in_code || op == Op::function;
+    if (op == Op::execution_mode) rounds_to_nearest |= instruction[1] == kRoundingModeRte && instruction[2] == 32;
+    if (op == Op::decorate && instruction[1] == kNoContraction) marked.insert(instruction[0]);
+    if (op == Op::type_float || ((op == Op::type_vector || number == kTypeMatrixUnit) && float_types.contains(instruction[1])))
+      float_types.insert(instruction[0]);
+    if (!in_code || instruction.operands().size() < 2) continue;
+    if (judges_floats(instruction)) loose.insert(number);
+    if (!float_types.contains(instruction[0]) || kMoves.contains(number)) continue;
+    // Where the device cannot round to nearest, the shaders convert only integers that f32 holds exactly.
+    bool is_pinned = kFromInteger.contains(number);
+    // Unpacking and subtracting widen an f16 from two normal numbers, which is exact.
+    if (kAddOrMultiply.contains(number) || number == kSubtract)
+      is_pinned = rounds_to_nearest && marked.contains(instruction[1]);
+    if (number == kExtInst) {
+      is_pinned = rounds_to_nearest && (instruction[3] == kUnpackHalf || (instruction[3] == kFma && multiplies_16_bit_floats(key)));
+    }
+    if (!is_pinned) loose.insert(number);
+  }
+  return loose;
+}
+
+std::set<PipelineKey> pipelines_at(Determinism level, const DeviceFacts& facts) {
+  std::set<PipelineKey> pipelines;
+  for (const TypeInfo& weights : kTypes) {
+    if (weights.type == Type::f64 || weights.type == Type::i32) continue;
+    for (const Type other : {Type::f32, Type::f16}) {
+      const bool is_int8 = weights.type == Type::i8;
+      Problem problem = is_quantized(weights.type) ? quantized_problem(300, 70, 2048, weights.type)
+                                                   : dense_problem(300, 70, 2048, weights.type);
+      if (!is_int8) problem.b.type = other;
+      problem.c.type = problem.d.type = problem.bias_type = is_int8 && other == Type::f16 ? Type::i8 : other;
+      problem.has_a_scales = problem.has_b_scales = is_int8;
+      problem.beta = 1;
+      problem.bias = Bias::per_row;
+      problem.activation = Activation::relu;
+      problem.narrowing.int8 = other == Type::f16;
+      problem.determinism = level;
+      std::set<Family> seen;
+      for (const Candidate& candidate : rank_candidates(problem, facts)) {
+        const Kernel kernel = parse_kernel(candidate.kernel).kernel;
+        if (!candidate.rejection.empty() || !seen.insert(kernel.family).second) continue;
+        for (const uint32_t split : {1U, 4U}) {
+          const Plan plan = make_plan(problem, facts, forcing(kernel, split));
+          pipelines.insert(plan.pipelines.begin(), plan.pipelines.end());
+        }
+      }
+    }
+  }
+  return pipelines;
+}
+
+DeviceFacts capable_device() {
+  return {.shared_memory_bytes = 49152,
+          .max_invocations = 1024,
+          .full_subgroups = true,
+          .rounds_to_nearest = true,
+          .int8_dot_product = true,
+          .matrix_shapes = {{UnitType::int8, 16, 16, 32}}};
+}
+
+TEST_CASE("portable shaders have no loose float instruction", "[plan][portable]") {
+  std::set<std::string> read;
+  for (const DeviceFacts& facts : {capable_device(), DeviceFacts{}}) {
+    for (const PipelineKey& key : pipelines_at(Determinism::portable, facts)) {
+      CAPTURE(key.module, key.constants);
+      CHECK(loose_instructions(key) == std::set<uint32_t>{});
+      read.insert(key.module);
+    }
+  }
+  for (const shaders::Module& module : shaders::modules()) {
+    CAPTURE(module.name);
+    if (module.name.ends_with("_portable")) CHECK(read.contains(std::string(module.name)));
+  }
+}
+
+TEST_CASE("the ordinary float shaders would not pass for portable", "[plan][portable]") {
+  for (const PipelineKey& key : pipelines_at(Determinism::run, DeviceFacts{})) {
+    CAPTURE(key.module);
+    if (key.module.starts_with("scalar_q") || key.module.ends_with("f32")) CHECK(!loose_instructions(key).empty());
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::test
