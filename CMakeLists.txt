@@ -37,7 +37,7 @@ if(ANYGEMM_BUILD_TESTS)
   include(cmake/DeviceTests.cmake)
 endif()
 
-foreach(folder shaders host/device host/plan host/reference host/runtime backend)
+foreach(folder shaders host/device host/plan host/reference host/portable host/runtime backend)
   add_subdirectory(${folder})
 endforeach()
 if(ANYGEMM_BUILD_TOOLS)

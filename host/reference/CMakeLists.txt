@@ -9,5 +9,5 @@ target_link_libraries(anygemm_reference PUBLIC anygemm_plan PRIVATE Threads::Thr
 # Most of a test's time goes to the reference, so debug builds optimise it too. A fused multiply-add would
 # spoil the compensated sums.
 if(NOT MSVC)
-  target_compile_options(anygemm_reference PRIVATE -O2 -ftree-vectorize -ffp-contract=off)
+  target_compile_options(anygemm_reference PRIVATE -O2 -ftree-vectorize -fno-fast-math -ffp-contract=off)
 endif()

@@ -9,11 +9,6 @@
 namespace anygemm::host {
 namespace {
 
-std::byte* bytes_at(const Span& span, uint64_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): a Span holds host and device addresses alike.
-  return reinterpret_cast<std::byte*>(static_cast<uintptr_t>(span.address)) + offset;
-}
-
 MatrixView matrix_of(const Problem& problem, Operand operand) {
   if (operand != Operand::bias) return view_of(problem, operand);
   const bool per_row = problem.bias == Bias::per_row;
@@ -39,15 +34,6 @@ BatchIndex routed(const Problem& problem, const Operands& operands, Operand oper
   return batch;
 }
 
-std::byte* element_at(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
-                      uint64_t row, uint64_t column) {
-  const MatrixView view = matrix_of(problem, operand);
-  const BatchIndex place = routed(problem, operands, operand, batch);
-  const uint64_t index =
-      view.batch_offset(place[0], place[1]) + row * view.row_stride + column * view.column_stride;
-  return bytes_at(operands[operand], bytes_of(view.type, index));
-}
-
 void decode_weights(const StoredWeights& weights, IndexRange rows, IndexRange columns, Panel& panel) {
   for (uint64_t i = 0; i < rows.count; ++i) {
     for (uint64_t first = 0; first < columns.count; first += kSliceLength) {
@@ -59,6 +45,20 @@ void decode_weights(const StoredWeights& weights, IndexRange rows, IndexRange co
 }
 
 }  // namespace
+
+std::byte* bytes_at(const Span& span, uint64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a Span holds host and device addresses alike.
+  return reinterpret_cast<std::byte*>(static_cast<uintptr_t>(span.address)) + offset;
+}
+
+std::byte* element_at(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
+                      uint64_t row, uint64_t column) {
+  const MatrixView view = matrix_of(problem, operand);
+  const BatchIndex place = routed(problem, operands, operand, batch);
+  const uint64_t index =
+      view.batch_offset(place[0], place[1]) + row * view.row_stride + column * view.column_stride;
+  return bytes_at(operands[operand], bytes_of(view.type, index));
+}
 
 void validate_plain(const Problem& problem, const Operands& operands) {
   validate(problem);

@@ -12,6 +12,12 @@
 
 namespace anygemm::host {
 
+std::byte* bytes_at(const Span& span, uint64_t offset);
+
+// Of op(A), op(B), C, D or the bias (as an m x n matrix). For A and B the batch must have sums.
+std::byte* element_at(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
+                      uint64_t row, uint64_t column);
+
 // Throws Error unless the problem is valid, the operands fit it, and none is packed.
 void validate_plain(const Problem& problem, const Operands& operands);
 

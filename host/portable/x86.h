@@ -1,0 +1,7 @@
+#pragma once
+
+#if defined(__x86_64__) || defined(__i386__) || defined(_M_IX86) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define ANYGEMM_X86 1
+#else
+#define ANYGEMM_X86 0
+#endif

@@ -1,0 +1,107 @@
+#include <catch2/catch_test_macros.hpp>
+#include <cfenv>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "host/portable/cases.h"
+#include "host/portable/product.h"
+#include "host/portable/x86.h"
+
+#if ANYGEMM_X86
+#include <xmmintrin.h>
+#endif
+
+namespace anygemm::test {
+namespace {
+
+using host::CpuOptions;
+using host::PortableCase;
+using host::VectorWidth;
+
+uint64_t hash_on_cpu(const PortableCase& test_case, const CpuOptions& options) {
+  std::vector<std::byte> d = test_case.bytes(host::Operand::d);
+  portable_product(test_case.problem, test_case.host_operands(d), options);
+  return output_hash(test_case.problem, d);
+}
+
+// What a host program might have set. Threads that start meanwhile inherit it.
+class HostileModes {
+ public:
+  explicit HostileModes(int rounding) {
+    std::fegetenv(&saved_);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    std::fesetround(rounding);
+#if ANYGEMM_X86
+    constexpr unsigned kFlushResultsAndOperands = 0x8040;
+    constexpr unsigned kInvalidAndOverflowMasks = 0x0480;
+    _mm_setcsr((_mm_getcsr() | kFlushResultsAndOperands) & ~kInvalidAndOverflowMasks);
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"(state() | 1U << 24U));
+#endif
+  }
+  ~HostileModes() { std::fesetenv(&saved_); }
+
+  static uint64_t state() {
+#if ANYGEMM_X86
+    return _mm_getcsr();
+#elif defined(__aarch64__)
+    uint64_t control = 0;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+    return control;
+#else
+    return static_cast<uint64_t>(std::fegetround());
+#endif
+  }
+
+ private:
+  std::fenv_t saved_{};
+};
+
+TEST_CASE("The CPU gives the committed hashes at each vector width and thread count", "[portable]") {
+  std::vector<VectorWidth> widths;
+  std::string skipped;
+  for (const VectorWidth width : host::kVectorWidths) {
+    if (cpu_has(width)) widths.push_back(width);
+    if (!cpu_has(width)) skipped += " " + std::string(width_name(width));
+  }
+  if (!skipped.empty()) {
+    std::cerr << "Vector widths skipped, as this CPU lacks them: "
+              << host::kVectorWidths.size() - widths.size() << "," << skipped << '\n';
+  }
+  REQUIRE(widths.size() >= (ANYGEMM_X86 ? 2 : 1));
+  const std::vector<std::string> names = host::portable_case_names();
+  REQUIRE(names.size() > 300);
+  for (const std::string& name : names) {
+    const PortableCase test_case = host::portable_case(name);
+    for (const VectorWidth width : widths) {
+      for (const uint32_t threads : {1U, 2U, 5U}) {
+        CAPTURE(name, width_name(width), threads);
+        CHECK(hash_on_cpu(test_case, {threads, width, true}) == test_case.expected_hash);
+      }
+    }
+  }
+}
+
+TEST_CASE("The host's rounding, flush flags and traps change no hash, and are left as they were",
+          "[portable]") {
+  for (const std::string& name : host::portable_case_names()) {
+    const PortableCase test_case = host::portable_case(name);
+    for (const int rounding : {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+      uint64_t hash = 0;
+      bool restored = false;
+      {
+        const HostileModes modes(rounding);
+        const uint64_t before = HostileModes::state();
+        hash = hash_on_cpu(test_case, {.thread_count = 3, .splits_finely = true});
+        restored = HostileModes::state() == before;
+      }
+      CAPTURE(name, rounding);
+      CHECK(hash == test_case.expected_hash);
+      CHECK(restored);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::test
