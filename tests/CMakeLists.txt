@@ -8,6 +8,13 @@ foreach(folder support device plan kernels runtime reference portable cli backen
   add_subdirectory(${folder})
 endforeach()
 
+# Optimising Catch2's macros would take far longer than it saves.
+if(NOT MSVC)
+  get_target_property(test_sources anygemm-tests SOURCES)
+  list(FILTER test_sources INCLUDE REGEX "_test\\.cpp$")
+  set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+
 add_test(NAME host COMMAND anygemm-tests "~[device]" --min-duration 3)
 
 # The shards must agree on one order. A shuffled one spreads neighbouring slow tests among them.

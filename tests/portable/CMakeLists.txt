@@ -3,5 +3,11 @@ target_link_libraries(anygemm-tests PRIVATE anygemm_portable anygemm_portable_ca
 
 # The committed hashes against a separate implementation of the definition.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME portable-hashes
-  COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
+set(pytest "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider)
+add_test(NAME portable-hashes COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_hashes.py")
+
+if("lavapipe-25" IN_LIST ANYGEMM_TEST_DRIVERS)
+  add_test(NAME portable-drivers COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_drivers.py")
+  set_tests_properties(portable-drivers PROPERTIES ENVIRONMENT
+    "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>;ANYGEMM_WITH_DRIVER=${anygemm_SOURCE_DIR}/scripts/with-driver")
+endif()
