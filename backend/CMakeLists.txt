@@ -4,6 +4,8 @@ anygemm_own_target(anygemm)
 target_sources(anygemm PUBLIC FILE_SET HEADERS BASE_DIRS include FILES include/anygemm.h include/anygemm.hpp)
 target_compile_definitions(anygemm PRIVATE ANYGEMM_BUILDING ANYGEMM_VERSION_TEXT="${anygemm_VERSION}")
 target_link_libraries(anygemm PRIVATE anygemm_runtime)
+target_sources(anygemm PRIVATE cpu.cpp)
+target_link_libraries(anygemm PRIVATE anygemm_portable)
 set_target_properties(anygemm PROPERTIES VERSION ${anygemm_VERSION} SOVERSION ${anygemm_VERSION_MAJOR})
 
 # Hidden visibility alone would leave the standard library's template instances exported.

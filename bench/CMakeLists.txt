@@ -9,6 +9,8 @@ add_executable(anygemm-bench
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
   anygemm_bench_method anygemm_runtime CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+target_sources(anygemm-bench PRIVATE cpu_runner.cpp cpu_side.cpp peers/openblas.cpp)
+target_link_libraries(anygemm-bench PRIVATE anygemm_portable)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_sources(anygemm-bench PRIVATE peers/ggml.cpp)
 else()

@@ -68,6 +68,7 @@ struct Job {
   std::vector<std::string> kernels;  // An empty name is the planner's choice.
   uint64_t best_kernels = 0;         // So many of those that can run, best estimate first.
   bool tries_splits = false;
+  std::vector<host::Determinism> levels{host::Determinism::run};  // Of anygemm's rows, weakest first.
   std::vector<std::string> peers;
   Method method;
 

@@ -15,6 +15,8 @@ namespace anygemm::bench {
 // One row of anygemm's: a plan, or the planner's reason why there is none.
 struct Entry {
   std::string kernel;  // As it was asked for.
+  std::optional<host::PackingPlan> packing;
+  host::Problem problem;  // At one level of determinism, with A as `packing` leaves it.
   host::Plan plan;
   std::optional<host::Error> refusal;
 };
@@ -23,8 +25,6 @@ struct Entry {
 struct Group {
   const Job* job = nullptr;
   const Case* product = nullptr;
-  std::optional<host::PackingPlan> packing;
-  host::Problem problem;  // With A as `packing` leaves it.
   std::vector<Entry> entries;
 };
 

@@ -2,6 +2,7 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "bench/cpu_runner.h"
 #include "bench/options.h"
 #include "bench/runner.h"
 #include "host/error.h"
@@ -30,6 +31,8 @@ int main(int argc, char** argv) {
     auto parsed = anygemm::bench::parse_options(argc, argv);
     auto* options = std::get_if<anygemm::bench::Options>(&parsed);
     if (options == nullptr) return std::get<int>(parsed);
+    if (options->device == anygemm::bench::kCpuDevice)
+      return anygemm::bench::run_on_cpu(*options) ? 0 : kExitFailed;
     if (options->ggml_peer.empty()) options->ggml_peer = own_folder(*argv) / "anygemm-bench-ggml";
     return anygemm::bench::run_jobs(*options) ? 0 : kExitFailed;
   } catch (const anygemm::host::Error& error) {

@@ -11,6 +11,7 @@
 #include "bench/suites.h"
 #include "host/error.h"
 #include "host/plan/validate.h"
+#include "host/portable/levels.h"
 
 namespace anygemm::bench {
 namespace {
@@ -33,6 +34,7 @@ struct JobText {
   std::vector<uint64_t> only_tokens;
   std::optional<bool> packed;
   std::vector<std::string> narrowing;
+  std::vector<std::string> levels{"run"};
   std::vector<std::string> avoided;
   std::vector<std::string> masked;
   std::vector<std::string> kernels;
@@ -40,7 +42,8 @@ struct JobText {
   uint64_t top = 0;
   bool splits = false;
   std::string check = "always";
-  std::vector<std::string> peers{"cublas", "ggml"};
+  std::vector<std::string> peers{"cublas", "ggml", "openblas"};
+  bool on_cpu = false;
   Method method;
   uint64_t rotation_megabytes = Method{}.rotation_bytes / 1'000'000;
 };
@@ -89,6 +92,10 @@ void add_job_options(CLI::App& app, JobText& text) {
   app.add_option("--allow-narrowing", text.narrowing, "Types to which an input may be rounded")
       ->delimiter(',')
       ->check(CLI::IsMember({"f16", "bf16", "int8", "none"}));
+  app.add_option("--determinism", text.levels, "Comma-separated levels, which are timed side by side")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"run", "batch", "portable"}))
+      ->capture_default_str();
   app.add_option("--avoid", text.avoided, "Kernels or families (scalar, vector, matrix, dot) not to use")
       ->delimiter(',');
   app.add_option("--mask", text.masked, "Pack and plan as for a device that lacks these")
@@ -105,7 +112,7 @@ void add_job_options(CLI::App& app, JobText& text) {
       ->capture_default_str();
   app.add_option("--peers", text.peers, "Comma-separated; one that is missing is reported and left out")
       ->delimiter(',')
-      ->check(CLI::IsMember({"cublas", "ggml", "none"}))
+      ->check(CLI::IsMember({"cublas", "ggml", "openblas", "none"}))
       ->capture_default_str();
   app.add_option("--seconds", text.method.seconds, "Timed work for each row")
       ->check(CLI::Range(1e-6, 3600.0))
@@ -209,16 +216,35 @@ std::vector<Case> cases_of(const JobText& text) {
   return cases;
 }
 
+void fit_to_cpu(JobText& text) {
+  if (!text.kernels.empty() || text.all_kernels || text.top != 0 || text.splits || !text.avoided.empty() ||
+      !text.masked.empty() || text.packed.value_or(false)) {
+    throw CLI::ValidationError("--device", "cpu has no kernels to choose from, and packs nothing");
+  }
+  text.packed = false;
+  text.levels = {"portable"};
+  std::erase_if(text.peers, [](const std::string& peer) { return peer != "openblas"; });
+}
+
 Job job_of(JobText text) {
   if (std::isnan(text.method.seconds)) throw CLI::ValidationError("--seconds", "it is not a number");
   Job job;
-  if (text.suites.empty() && text.shapes.empty()) text.suites = {"dense"};
+  if (text.suites.empty() && text.shapes.empty()) text.suites = {text.on_cpu ? "cpu" : "dense"};
+  if (text.on_cpu) {
+    fit_to_cpu(text);
+  } else {
+    std::erase(text.peers, "openblas");
+  }
   job.cases = cases_of(text);
   for (const std::string& kernel : text.kernels) job.kernels.push_back(kernel == "auto" ? "" : kernel);
   job.best_kernels = text.top == 0 && text.all_kernels ? std::numeric_limits<uint64_t>::max() : text.top;
   job.tries_splits = text.splits;
   if (job.kernels.empty() && job.best_kernels == 0) job.kernels = {""};
-  for (const char* peer : {"cublas", "ggml"}) {
+  job.levels.clear();
+  for (const host::Determinism level : host::kLevels) {
+    if (has(text.levels, host::level_name(level))) job.levels.push_back(level);
+  }
+  for (const char* peer : {"cublas", "ggml", "openblas"}) {
     if (has(text.peers, peer)) job.peers.emplace_back(peer);
   }
   job.method = text.method;
@@ -262,11 +288,16 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   add_job_options(app, text);
   app.add_option("--jobs", jobs_file,
                  "A file with the options above, one job a line; the command line's are the defaults");
-  app.add_option("--device", options.device, "An index or part of a name; the best device by default");
+  app.add_option("--device", options.device, "An index, part of a name, or cpu; the best device by default");
+  CLI::Option* threads =
+      app.add_option("--threads", options.cpu_threads, "For each side of --device cpu; all by default")
+          ->check(CLI::Range(1, 4096));
   app.add_option("--json", options.json_file, "Write the results to this file too");
   app.add_option("--ggml-peer", options.ggml_peer, "The ggml peer program; found beside this one by default");
   try {
     app.parse(argc, argv);
+    text.on_cpu = options.device == kCpuDevice;
+    if (!threads->empty() && !text.on_cpu) throw CLI::ValidationError("--threads", "it needs --device cpu");
     options.jobs = jobs_file.empty() ? std::vector<Job>{job_of(text)} : read_jobs(jobs_file, text);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;

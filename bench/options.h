@@ -12,9 +12,13 @@ namespace anygemm::bench {
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadUsage = 2;
 
+// The value of --device that asks for the portable product on the CPU.
+inline constexpr const char* kCpuDevice = "cpu";
+
 struct Options {
   std::vector<Job> jobs;
   std::string device;
+  uint32_t cpu_threads = 0;  // Zero: all.
   std::filesystem::path json_file;
   std::filesystem::path ggml_peer;
 };

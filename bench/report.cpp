@@ -7,6 +7,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "host/portable/levels.h"
+
 namespace anygemm::bench {
 namespace {
 
@@ -15,7 +17,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 constexpr double kMicroseconds = 1e6;
 constexpr std::string_view kColumns =
-    "  {:<56} {:>9} {:>7} {:>5} {:>7} {:>5} {:>7} {:<16} {:>4} {:>8} {:>6} {:>4} {:>5} {:>6}";
+    "  {:<56} {:>9} {:>7} {:>5} {:>7} {:>5} {:>5} {:>7} {:<16} {:>4} {:>8} {:>6} {:>4} {:>5} {:>6}";
 
 const char* name_of(Outcome outcome) {
   constexpr std::array<const char*, 4> kNames{"timed", "skipped", "wrong", "failed"};
@@ -49,7 +51,8 @@ std::string microseconds(std::optional<double> seconds, int decimals) {
 }
 
 std::string line_of(const Case& product, const Row& row) {
-  const std::string& label = row.kernel.empty() ? row.side : row.kernel;
+  std::string label = row.kernel.empty() ? row.side : row.kernel;
+  if (row.level != host::Determinism::run) label = fmt::format("{}: {}", host::level_name(row.level), label);
   if (row.outcome != Outcome::timed) {
     return fmt::format("  {:<56} {}: {}", label, name_of(row.outcome), row.message);
   }
@@ -57,13 +60,28 @@ std::string line_of(const Case& product, const Row& row) {
   std::string line = fmt::format(
       kColumns, label, microseconds(seconds, 1), fmt::format("{:.4g}", flops_of(product) / seconds / 1e12),
       fmt::format("{:.0f}", bytes_of(product) / seconds / 1e9), speedup_over(row, "cublas"),
-      speedup_over(row, "ggml"), row.error ? fmt::format("{:.1e}", *row.error) : "", row.precision,
+      speedup_over(row, "ggml"), row.speedup_over_run ? fmt::format("{:.2f}", *row.speedup_over_run) : "",
+      row.error ? fmt::format("{:.1e}", *row.error) : "", row.precision,
       row.timing.megahertz ? std::to_string(*row.timing.megahertz) : "",
       microseconds(row.estimated_seconds, 1), microseconds(row.recording_seconds, 2),
       largest_statistic(row, {"Register Count", "VGPRs", "Number of GPRs"}),
       largest_statistic(row, {"Local Memory Size", "Spilled VGPRs", "Spill Count", "Spills to memory"}),
       largest_statistic(row, {"Shared Memory Size", "LDS size"}));
-  return line.erase(line.find_last_not_of(' ') + 1);
+  line.erase(line.find_last_not_of(' ') + 1);
+  return row.speedups.contains(kOpenBlas) ? line + fmt::format("  {}x OpenBLAS", speedup_over(row, kOpenBlas))
+                                          : line;
+}
+
+void print_bands(const Summary& summary, const char* ratio) {
+  if (!summary.bands().empty()) std::cout << "\nQuantized weights: geometric means of " << ratio << "\n";
+  for (const Band& band : summary.bands()) {
+    std::cout << fmt::format("{}\n  {} of {} cases compared", band.name, band.compared, band.cases);
+    if (band.compared != 0) {
+      std::cout << fmt::format(": {:.2f}x, least {:.2f}x ({})", band.mean_speedup(), band.least_speedup,
+                               band.least_case);
+    }
+    std::cout << fmt::format("; largest error {:.1e}\n", band.largest_error);
+  }
 }
 
 Json json_of(const Case& product) {
@@ -90,14 +108,14 @@ Json json_of(const Case& product) {
   return json;
 }
 
-Json json_of(const Band& band) {
+Json json_of(const Band& band, const std::string& other) {
   Json json{{"band", band.name},
             {"cases", band.cases},
             {"largest_error", band.largest_error},
             {"compared", band.compared}};
   if (band.compared != 0) {
-    json.update({{"mean_speedup_over_ggml", band.mean_speedup()},
-                 {"least_speedup_over_ggml", band.least_speedup},
+    json.update({{"mean_speedup_over_" + other, band.mean_speedup()},
+                 {"least_speedup_over_" + other, band.least_speedup},
                  {"least_case", band.least_case}});
   }
   return json;
@@ -106,6 +124,7 @@ Json json_of(const Band& band) {
 Json json_of(const Case& product, const Row& row) {
   Json json{{"side", row.side}, {"outcome", name_of(row.outcome)}};
   if (!row.kernel.empty()) json["kernel"] = row.kernel;
+  if (row.side == kOwnSide) json["determinism"] = host::level_name(row.level);
   if (row.error) json["relative_rms_error"] = *row.error;
   if (row.outcome != Outcome::timed) {
     json["message"] = row.message;
@@ -120,6 +139,8 @@ Json json_of(const Case& product, const Row& row) {
   if (row.timing.megahertz) json["clock_mhz"] = *row.timing.megahertz;
   if (row.side != kOwnSide) return json;
   json["speedup_over"] = row.speedups;
+  if (row.speedup_over_run) json["speedup_over"]["run"] = *row.speedup_over_run;
+  if (!row.estimated_seconds) return json;  // The CPU has no plan.
   json["estimated_seconds"] = row.estimated_seconds.value_or(0);
   json["recording_seconds"] = row.recording_seconds.value_or(0);
   json["packing"] = name_of(row.packing);
@@ -134,6 +155,18 @@ Json json_of(const Case& product, const Row& row) {
 }
 
 }  // namespace
+
+void add_speedups_over_run(std::vector<Row>& rows) {
+  const auto is_timed = [](const Row& row) { return row.side == kOwnSide && row.outcome == Outcome::timed; };
+  for (Row& strict : rows) {
+    if (!is_timed(strict) || strict.level == host::Determinism::run) continue;
+    for (const Row& plain : rows) {
+      if (!is_timed(plain) || plain.level != host::Determinism::run) continue;
+      const double speedup = plain.timing.seconds / strict.timing.seconds;
+      strict.speedup_over_run = std::min(strict.speedup_over_run.value_or(speedup), speedup);
+    }
+  }
+}
 
 Report::Report(std::filesystem::path json_file, std::string device, std::string driver)
     : json_file_(std::move(json_file)), device_(std::move(device)), driver_(std::move(driver)) {
@@ -153,8 +186,8 @@ void Report::add_missing_peer(const std::string& name, const std::string& reason
 
 void Report::add_group(const Case& product, const Job& job, uint32_t a_copies, const std::vector<Row>& rows) {
   if (groups_.empty()) {
-    std::cout << fmt::format(kColumns, "", "us", "TFLOPS", "GB/s", "xcublas", "xggml", "error", "sums", "MHz",
-                             "est. us", "rec us", "regs", "spill", "shared")
+    std::cout << fmt::format(kColumns, "", "us", "TFLOPS", "GB/s", "xcublas", "xggml", "xrun", "error",
+                             "sums", "MHz", "est. us", "rec us", "regs", "spill", "shared")
               << "\n";
   }
   if (groups_.empty() || groups_.back().product != product) std::cout << bench::name_of(product) << "\n";
@@ -162,22 +195,20 @@ void Report::add_group(const Case& product, const Job& job, uint32_t a_copies, c
   std::cout.flush();
   groups_.push_back({.product = product, .method = job.method, .a_copies = a_copies, .rows = rows});
   if (job.is_sweep()) return;
-  const Row& own = rows.front();
-  summary_.add(product, own.speedups.contains("ggml") ? std::optional(own.speedups.at("ggml")) : std::nullopt,
-               own.error);
+  for (const Row& own : rows) {
+    if (own.side != kOwnSide) continue;
+    summary_.add(product,
+                 own.speedups.contains("ggml") ? std::optional(own.speedups.at("ggml")) : std::nullopt,
+                 own.error, own.level);
+    if (own.level != host::Determinism::run && job.levels.front() == host::Determinism::run) {
+      strict_over_run_.add(product, own.speedup_over_run, own.error, own.level);
+    }
+  }
 }
 
 void Report::print_summary() const {
-  if (!summary_.bands().empty())
-    std::cout << "\nQuantized weights: geometric means of ggml's time over ours\n";
-  for (const Band& band : summary_.bands()) {
-    std::cout << fmt::format("{}\n  {} of {} cases compared", band.name, band.compared, band.cases);
-    if (band.compared != 0) {
-      std::cout << fmt::format(": {:.2f}x, least {:.2f}x ({})", band.mean_speedup(), band.least_speedup,
-                               band.least_case);
-    }
-    std::cout << fmt::format("; largest error {:.1e}\n", band.largest_error);
-  }
+  print_bands(summary_, "ggml's time over ours");
+  print_bands(strict_over_run_, "our time at the level run over that at a stricter one");
 }
 
 void Report::save() const {
@@ -188,8 +219,10 @@ void Report::save() const {
             {"peers", peers_},
             {"missing_peers", missing_peers_},
             {"summary", Json::array()},
+            {"levels", Json::array()},
             {"groups", Json::array()}};
-  for (const Band& band : summary_.bands()) json["summary"].push_back(json_of(band));
+  for (const Band& band : summary_.bands()) json["summary"].push_back(json_of(band, "ggml"));
+  for (const Band& band : strict_over_run_.bands()) json["levels"].push_back(json_of(band, "run"));
   for (const Group& group : groups_) {
     Json rows = Json::array();
     for (const Row& row : group.rows) rows.push_back(json_of(group.product, row));

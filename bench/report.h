@@ -40,6 +40,8 @@ struct Row {
   // The rest is known of anygemm alone.
   std::optional<double> estimated_seconds;
   std::optional<double> recording_seconds;
+  host::Determinism level = host::Determinism::run;
+  std::optional<double> speedup_over_run;  // Of a stricter level.
   host::Packing packing = host::Packing::none;
   uint32_t split = 1;
   uint64_t dispatches = 0;
@@ -48,6 +50,10 @@ struct Row {
 };
 
 inline constexpr const char* kOwnSide = "anygemm";
+inline constexpr const char* kOpenBlas = "openblas";
+
+// Compares the stricter levels with the fastest row of the level `run`, among rows that were timed together.
+void add_speedups_over_run(std::vector<Row>& rows);
 
 // The table on standard output, and the JSON file.
 class Report {
@@ -77,6 +83,7 @@ class Report {
   std::map<std::string, std::string> missing_peers_;
   std::vector<Group> groups_;
   Summary summary_;  // Sweeps stay out of it.
+  Summary strict_over_run_;
 };
 
 }  // namespace anygemm::bench

@@ -71,6 +71,12 @@ struct Entrant {
   }
 };
 
+// One packing of the weights on the device, and the current workload's other operands if it has used them.
+struct Resident {
+  std::unique_ptr<OwnWeights> weights;
+  std::unique_ptr<OwnOperands> operands;
+};
+
 class Runner {
  public:
   explicit Runner(const Options& options)
@@ -137,8 +143,10 @@ class Runner {
           if (compiled_.insert(key).second) keys.push_back(key);
         }
       };
-      if (group.packing) add_new(group.packing->plan);
-      for (const Entry& entry : group.entries) add_new(entry.plan);
+      for (const Entry& entry : group.entries) {
+        if (entry.packing) add_new(entry.packing->plan);
+        add_new(entry.plan);
+      }
     }
     host::parallel_for(keys.size(), kStepsToCompile, [&](uint64_t index) {
       try {
@@ -154,37 +162,49 @@ class Runner {
     const bool keeps_weights = weights_ && weights_->serves(*group.product, rotation_bytes);
     if (keeps_weights && workload_->product() == *group.product) return;
     peer_entrants_.clear();
-    operands_.reset();
+    for (Resident& resident : residents_) resident.operands.reset();
     workload_.reset();
     if (!keeps_weights) {
-      own_weights_.reset();
+      residents_.clear();
       weights_.reset();
       weights_ = std::make_shared<Weights>(*group.product, rotation_bytes);
     }
     workload_ = std::make_unique<Workload>(*group.product, weights_);
   }
 
-  OwnOperands& operands_for(const Group& group) {
-    if (operands_) return *operands_;
-    if (!own_weights_ || !own_weights_->was_packed_by(group.packing)) {
-      own_weights_.reset();
-      own_weights_ = std::make_unique<OwnWeights>(*device_, *workload_, group.packing);
+  // Levels share their buffers, unless they pack A differently.
+  OwnOperands& operands_for(const Group& group, const Entry& entry) {
+    const auto fits = [&](const Resident& resident) {
+      return resident.weights->was_packed_by(entry.packing);
+    };
+    auto found = std::ranges::find_if(residents_, fits);
+    if (found == residents_.end()) {
+      std::erase_if(residents_, [&](const Resident& resident) {
+        return std::ranges::none_of(group.entries, [&](const Entry& other) {
+          return resident.weights->was_packed_by(other.packing);
+        });
+      });
+      found = residents_.insert(residents_.end(),
+                                {std::make_unique<OwnWeights>(*device_, *workload_, entry.packing)});
     }
-    operands_ = std::make_unique<OwnOperands>(*device_, *workload_, *own_weights_);
-    return *operands_;
+    if (!found->operands)
+      found->operands = std::make_unique<OwnOperands>(*device_, *workload_, *found->weights);
+    return *found->operands;
   }
 
   Entrant enter_kernel(const Group& group, const Entry& entry) {
     Entrant entrant;
     entrant.row.side = kOwnSide;
     entrant.row.kernel = entry.kernel;
-    entrant.row.packing = group.problem.a.packing;
+    entrant.row.packing = entry.problem.a.packing;
+    entrant.row.level = entry.problem.determinism;
     try {
       if (entry.refusal) throw host::Error(*entry.refusal);
       // The embedded layer's plan, in one slice, as an engine records it.
-      host::PreparedProduct product = device_->context().prepare(group.problem, {}, entry.plan);
+      host::PreparedProduct product = device_->context().prepare(entry.problem, {}, entry.plan);
       describe_plan(product, entrant.row);
-      entrant.contender = std::make_shared<OwnContender>(*device_, operands_for(group), std::move(product));
+      entrant.contender =
+          std::make_shared<OwnContender>(*device_, operands_for(group, entry), std::move(product));
       entrant.row.precision = precision_of(*group.product, *entrant.contender);
       const std::vector<host::PipelineKey>& keys = entry.plan.pipelines;
       const auto is_proven = [&](const host::PipelineKey& key) { return proven_.contains(key); };
@@ -255,6 +275,7 @@ class Runner {
       const bool is_bad = row.outcome == Outcome::wrong || row.outcome == Outcome::failed;
       if (is_bad && row.side == kOwnSide) all_right_ = false;
     }
+    add_speedups_over_run(rows);
     report_.add_group(*group.product, *group.job, workload_->weights().copies(), rows);
   }
 
@@ -281,8 +302,7 @@ class Runner {
     while (!group.entries.empty()) {
       const std::optional<size_t> culprit = try_group(group);
       if (!device_works()) {
-        operands_.reset();
-        own_weights_.reset();
+        residents_.clear();
         device_.reset();
         device_ = open_device();
         compiled_groups_ = 0;
@@ -307,8 +327,7 @@ class Runner {
 
   std::shared_ptr<const Weights> weights_;
   std::unique_ptr<Workload> workload_;
-  std::unique_ptr<OwnWeights> own_weights_;
-  std::unique_ptr<OwnOperands> operands_;
+  std::vector<Resident> residents_;
   std::map<std::string, Entrant> peer_entrants_;
 };
 

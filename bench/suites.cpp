@@ -106,11 +106,19 @@ std::vector<Case> int8() {
   return cases;
 }
 
+std::vector<Case> cpu() {
+  std::vector<Case> cases{cube(Type::f32, 1024), cube(Type::f32, 128), product(Type::f32, 4096, 1, 4096),
+                          product(Type::f32, 4096, 8, 4096), cube(Type::f16, 1024)};
+  add_layer(cases, {.m = 4096, .k = 4096, .a_type = Type::q4_k}, {1, 32});
+  return cases;
+}
+
 }  // namespace
 
 std::map<std::string, std::vector<Case>> suites() {
   return {{"dense", dense()},     {"small", small()}, {"quantized", quantized()},
-          {"experts", experts()}, {"int8", int8()},   {"other-models", other_models()}};
+          {"experts", experts()}, {"int8", int8()},   {"other-models", other_models()},
+          {"cpu", cpu()}};
 }
 
 }  // namespace anygemm::bench

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/portable/levels.h"
+
 namespace anygemm::bench {
 namespace {
 
@@ -18,9 +20,19 @@ std::string tokens_band(const Case& product) {
 
 double Band::mean_speedup() const { return std::exp(log_speedup_sum / compared); }
 
-void Summary::add(const Case& product, std::optional<double> speedup, std::optional<double> error) {
+void Summary::add(const Case& product, std::optional<double> speedup, std::optional<double> error,
+                  host::Determinism level) {
   if (!host::is_quantized(product.a_type)) return;
-  const std::string name = tokens_band(product) + conditions_of(product);
+  std::string conditions = conditions_of(product);
+  if (level != host::Determinism::run) {
+    conditions += ", " + std::string(host::level_name(level));
+    add_to("all cases" + conditions, product, speedup, error);
+  }
+  add_to(tokens_band(product) + conditions, product, speedup, error);
+}
+
+void Summary::add_to(const std::string& name, const Case& product, std::optional<double> speedup,
+                     std::optional<double> error) {
   const auto known = std::ranges::find(bands_, name, &Band::name);
   Band& band = known != bands_.end() ? *known : bands_.emplace_back(Band{.name = name});
   ++band.cases;

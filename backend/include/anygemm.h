@@ -125,7 +125,8 @@ enum { ANYGEMM_NARROW_TO_F16 = 1, ANYGEMM_NARROW_TO_BF16 = 2, ANYGEMM_NARROW_TO_
  * - RUN: the same call on the same device gives the same bits.
  * - BATCH: on one device, they do not depend on m, n, layouts, or the element's place in a batch or group.
  * - PORTABLE: they are the same on every device and on the CPU, and in every release. Leave to narrow to f16
- *   or bf16 is not used, and leave to narrow to int8 always is. f64, GELU and SiLU are ANYGEMM_UNSUPPORTED. */
+ *   or bf16 is not used, and leave to narrow to int8 always is. f64, GELU and SiLU are ANYGEMM_UNSUPPORTED.
+ */
 enum { ANYGEMM_DETERMINISM_RUN = 0, ANYGEMM_DETERMINISM_BATCH = 1, ANYGEMM_DETERMINISM_PORTABLE = 2 };
 
 /* Bits: the optional arrays that go with A and B. None has gaps. "Matrix" counts the matrices that the
@@ -596,6 +597,14 @@ static inline anygemm_host_operands anygemm_host_operands_init(const void* a, ui
 ANYGEMM_API anygemm_status anygemm_multiply_host(anygemm_device* device, const anygemm_problem* problem,
                                                  const anygemm_plan_options* options,
                                                  const anygemm_host_operands* operands, anygemm_error* error);
+
+/* Multiplies on the CPU, and needs no device or Vulkan loader. Whatever problem->determinism says, D gets
+ * the bits of ANYGEMM_DETERMINISM_PORTABLE, so f64, GELU and SiLU are ANYGEMM_UNSUPPORTED. It runs on at most
+ * `thread_count` threads, the caller's included; 0 means one for each hardware thread. The caller's rounding
+ * mode, flush flags and traps have no effect, and are left as they were. Calls may run at the same time. */
+ANYGEMM_API anygemm_status anygemm_multiply_cpu(const anygemm_problem* problem,
+                                                const anygemm_host_operands* operands, uint32_t thread_count,
+                                                anygemm_error* error);
 
 /* Device memory, with undefined contents, aligned to 16 bytes and padded to whole words. It may be empty,
  * and may be destroyed while submitted work still uses it. */

@@ -257,6 +257,11 @@ inline std::vector<anygemm_device_info> list_devices() {
   return infos;
 }
 
+inline void multiply_cpu(const anygemm_problem& problem, const anygemm_host_operands& operands,
+                         uint32_t thread_count = 0) {
+  detail::call(anygemm_multiply_cpu, &problem, &operands, thread_count);
+}
+
 }  // namespace anygemm
 
 #endif

@@ -10,6 +10,9 @@ namespace anygemm::bench {
 // Looks for cuBLAS 13 or 12 on the library path, then under CUDA_HOME, CUDA_PATH and /usr/local/cuda.
 std::unique_ptr<Peer> open_cublas(const DeviceIdentity& device);
 
+// Looks for OpenBLAS on the library path, and sets its thread count.
+std::unique_ptr<Peer> open_openblas(uint32_t threads);
+
 // Starts the ggml peer program, which inherits the environment and so obeys ggml's own switches.
 std::unique_ptr<Peer> open_ggml(const DeviceIdentity& device, const std::filesystem::path& program);
 

@@ -6,7 +6,7 @@ anygemm_own_target(anygemm-cli)
 set_target_properties(anygemm-cli PROPERTIES OUTPUT_NAME anygemm)
 target_compile_definitions(anygemm-cli PRIVATE ANYGEMM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(anygemm-cli PRIVATE
-  anygemm_device_json anygemm_reference anygemm_runtime CLI11::CLI11 fmt::fmt-header-only)
+  anygemm_device_json anygemm_portable anygemm_reference anygemm_runtime CLI11::CLI11 fmt::fmt-header-only)
 
 # These only parse flags and print reports, and optimising their templates would take most of their build.
 if(NOT MSVC)

@@ -15,7 +15,7 @@ namespace anygemm::host {
 
 enum class ExitStatus { done = 0, failed = 1, bad_input = 2 };
 
-// The value of --device that asks for the reference.
+// The value of --device that asks for the reference, or for the portable product on the CPU.
 inline constexpr std::string_view kReferenceDevice = "cpu";
 
 struct CommonOptions {
@@ -33,6 +33,7 @@ struct ProductOptions {
   Transposes transposes;
   std::optional<Type> out_type;
   Narrowing narrowing;
+  Determinism determinism = Determinism::run;
   PlanOptions planning;
   std::optional<Type> a_format;
   bool pack = false;

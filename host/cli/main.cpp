@@ -99,7 +99,7 @@ std::vector<CLI::Option*> add_synthetic_options(CLI::App& app, ProductOptions& o
 
 CLI::App& add_command(CLI::App& app, Text name, Text help, CommonOptions& common) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("--device", common.device, "An index, part of a name, or cpu for the reference")
+  command.add_option("--device", common.device, "An index, part of a name, or cpu, which needs no Vulkan")
       ->type_name("INDEX|NAME");
   command.add_flag("--json", common.json, "Print the result as JSON");
   return command;
@@ -114,13 +114,10 @@ void add_product_options(CLI::App& app, ProductOptions& options) {
   add_narrowing(app, options.narrowing);
   app.add_flag("--pack", options.pack,
                "A is first packed on the device, as weights are once for many products");
-  // Every kernel keeps this promise, so there is nothing to store.
-  add_value(app, "--determinism", "run", "The same call on the same device gives the same bits",
-            [](Text text) {
-              if (text != "run") {
-                throw Error(Failure::unsupported, "--determinism is '" + text + "'; the only level is run");
-              }
-            });
+  add_choice<Determinism>(
+      app, "--determinism", "The same bits in each run (by default), at each batch size, or on each device",
+      {{"run", Determinism::run}, {"batch", Determinism::batch}, {"portable", Determinism::portable}},
+      options.determinism);
   app.add_option("--kernel", options.planning.forced_kernel,
                  "Force a kernel as `plan` names it, or a family: scalar, vector, matrix or dot")
       ->type_name("NAME");

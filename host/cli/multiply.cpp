@@ -11,6 +11,8 @@
 #include "host/cli/packed_product.h"
 #include "host/cli/report.h"
 #include "host/error.h"
+#include "host/portable/levels.h"
+#include "host/portable/product.h"
 #include "host/reference/check.h"
 #include "host/reference/product.h"
 #include "host/runtime/device.h"
@@ -29,10 +31,19 @@ struct Outcome {
 };
 
 Outcome multiply_on_cpu(LoadedProduct& loaded) {
+  // The reference adds in one order at every shape, so it serves `batch` where there is no portable form.
+  const bool is_portable =
+      loaded.problem.determinism != Determinism::run && unportable_part(loaded.problem).empty();
   const auto start = std::chrono::steady_clock::now();
-  reference_product(loaded.problem, loaded.operands());
+  if (is_portable) {
+    portable_product(loaded.problem, loaded.operands());
+  } else {
+    reference_product(loaded.problem, loaded.operands());
+  }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return {.device = std::string(kReferenceDevice), .kernel = "reference", .seconds = elapsed.count()};
+  return {.device = std::string(kReferenceDevice),
+          .kernel = is_portable ? fmt::format("portable, {}", width_name(VectorWidth::widest)) : "reference",
+          .seconds = elapsed.count()};
 }
 
 Outcome multiply_on_device(LoadedProduct& loaded, const std::string& selector,
@@ -80,6 +91,7 @@ void print_as_json(const LoadedProduct& loaded, const Outcome& outcome) {
 void print_as_text(const LoadedProduct& loaded, const Outcome& outcome) {
   print_field("device", outcome.device + (outcome.is_software ? ", a software driver on the CPU" : ""));
   print_field("product", problem_text(loaded.problem));
+  print_field("determinism", level_name(loaded.problem.determinism));
   print_field("kernel", outcome.kernel);
   print_field("rate", fmt::format("{} ({})", rate_text(loaded.problem, outcome.seconds),
                                   seconds_text(outcome.seconds)));
@@ -100,11 +112,10 @@ ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& requ
   const bool on_cpu = common.device == kReferenceDevice;
   if (on_cpu && !request.product.planning.forced_kernel.empty()) {
     throw Error(Failure::invalid_argument,
-                "--kernel needs a Vulkan device; cpu is the reference, and has none");
+                "--kernel needs a Vulkan device; cpu has no kernels to choose from");
   }
   if (on_cpu && request.product.pack) {
-    throw Error(Failure::invalid_argument,
-                "--pack needs a Vulkan device; cpu is the reference, and packs nothing");
+    throw Error(Failure::invalid_argument, "--pack needs a Vulkan device; cpu packs nothing");
   }
   std::optional<OutputFile> output;
   if (request.output) output.emplace(*request.output);

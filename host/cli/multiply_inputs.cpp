@@ -34,7 +34,8 @@ Problem outline_of(const MultiplyRequest& request, const Sources& sources, const
                   .beta = request.beta.value_or(request.c ? 1 : 0),
                   .activation = request.activation,
                   .narrowing = request.product.narrowing,
-                  .routing = shape.routing};
+                  .routing = shape.routing,
+                  .determinism = request.product.determinism};
   if (shape.routing.experts != 0) problem.batch_count = {shape.batch[1], shape.batch[0]};
   describe_side_arrays(sources, shape, problem);
   check_scalar("--alpha", problem.alpha, problem.d.type);

@@ -14,6 +14,7 @@
 #include "host/error.h"
 #include "host/plan/packing.h"
 #include "host/plan/planner.h"
+#include "host/portable/levels.h"
 #include "host/runtime/listing.h"
 
 namespace anygemm::host {
@@ -121,6 +122,7 @@ void print_as_text(const Explanation& explanation) {
   const Plan& plan = explanation.plan;
   print_field("device", explanation.device);
   print_field("product", problem_text(explanation.problem));
+  print_field("determinism", level_name(explanation.problem.determinism));
   if (is_empty(explanation.problem)) {
     print_field("kernel", "none: the result has no element");
     return;

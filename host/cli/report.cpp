@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "host/portable/levels.h"
+
 namespace anygemm::host {
 namespace {
 
@@ -86,7 +88,8 @@ Json problem_json(const Problem& problem) {
           {"experts", problem.routing.experts != 0 ? Json(problem.routing.experts) : Json()},
           {"a_type", info(problem.a.type).name},
           {"b_type", info(problem.b.type).name},
-          {"d_type", info(problem.d.type).name}};
+          {"d_type", info(problem.d.type).name},
+          {"determinism", level_name(problem.determinism)}};
 }
 
 }  // namespace anygemm::host

@@ -59,7 +59,8 @@ Problem synthetic_problem(const PlanRequest& request) {
                   .narrowing = options.narrowing,
                   .groups = groups_of(options, a_type),
                   .has_a_scales = is_scaled,
-                  .has_b_scales = is_scaled};
+                  .has_b_scales = is_scaled,
+                  .determinism = options.determinism};
   if (options.experts) route(*options.experts, problem);
   return problem;
 }

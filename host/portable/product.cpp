@@ -4,10 +4,12 @@
 #include <atomic>
 #include <exception>
 #include <span>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "host/error.h"
 #include "host/plan/arithmetic.h"
 #include "host/portable/block.h"
 #include "host/portable/environment.h"
@@ -153,19 +155,27 @@ void compute(const Problem& problem, const Operands& operands, const portable::K
 
 }  // namespace
 
+std::string_view unportable_part(const Problem& problem) {
+  if (problem.a.type == Type::f64) return "f64";
+  if (problem.activation == Activation::gelu) return "GELU";
+  return problem.activation == Activation::silu ? "SiLU" : "";
+}
+
 void portable_product(const Problem& problem, const Operands& operands, const CpuOptions& options) {
   in_ieee_environment([&] {
-    Problem strict = problem;
-    strict.determinism = Determinism::portable;
-    validate_plain(strict, operands);
+    if (const std::string_view part = unportable_part(problem); !part.empty()) {
+      throw Error(Failure::unsupported,
+                  std::string(part) + " has no portable form, and the CPU computes only that");
+    }
+    validate_plain(problem, operands);
     const portable::Kernels& kernels = portable::kernels_for(options.width);
-    if (is_empty(strict)) return;
-    const uint64_t threads = worthwhile_threads(strict, options);
+    if (is_empty(problem)) return;
+    const uint64_t threads = worthwhile_threads(problem, options);
     const uint64_t least_side = options.splits_finely ? 1 : kLeastSharedSide;
-    for (uint64_t first = 0; first < batch_total(strict); first += kBatchWindow) {
-      const IndexRange batches{first, std::min(kBatchWindow, batch_total(strict) - first)};
-      compute(strict, operands, kernels, Grid(strict, operands, batches, kernels.lanes, threads, least_side),
-              threads);
+    for (uint64_t first = 0; first < batch_total(problem); first += kBatchWindow) {
+      const IndexRange batches{first, std::min(kBatchWindow, batch_total(problem) - first)};
+      compute(problem, operands, kernels,
+              Grid(problem, operands, batches, kernels.lanes, threads, least_side), threads);
     }
   });
 }

@@ -23,6 +23,9 @@ struct CpuOptions {
   bool splits_finely = false;  // For tests: shares even a tiny product among all of the threads.
 };
 
+// Names what portable_product() would refuse; empty if there is nothing.
+std::string_view unportable_part(const Problem& problem);
+
 // Computes the portable bits of docs/numerics.md on the CPU, whatever problem.determinism says. The operands
 // are host memory and not packed, and D may be C. The caller's rounding mode, flush flags and traps have no
 // effect and are left as they were. Validates its arguments, and throws Error.

@@ -66,7 +66,10 @@ void validate_plain(const Problem& problem, const Operands& operands) {
     throw Error(Failure::invalid_argument, std::string(problem.a.packing != Packing::none ? "a" : "b") +
                                                " is packed, and only its device can read that");
   }
-  validate(operand_needs(problem), operands);
+  OperandNeeds needs = operand_needs(problem);
+  // The decoders read bytes.
+  if (is_quantized(problem.a.type)) needs.alignment.at(static_cast<size_t>(Operand::a)) = 1;
+  validate(needs, operands);
 }
 
 bool has_sums(const Problem& problem, const Operands& operands, BatchIndex batch) {

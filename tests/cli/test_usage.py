@@ -45,7 +45,7 @@ def test_help(anygemm, command):
         (f"{RANDOM} --bias-per row", "--bias"),
         (f"{RANDOM} --out-type f8", "f32|f16|bf16|f64"),
         (f"{RANDOM} --allow-narrowing f32", "f16|bf16"),
-        (f"{RANDOM} --determinism never", "run"),
+        (f"{RANDOM} --determinism never", "run|batch|portable"),
         (f"{RANDOM} --kernel scalar", "Vulkan device"),
         ("plan 1 2", "K"),
         ("plan 1 2 1e3", "K is '1e3'"),

@@ -1,7 +1,10 @@
-target_sources(anygemm-tests PRIVATE hashes_test.cpp product_test.cpp)
+target_sources(anygemm-tests PRIVATE api_test.cpp hashes_test.cpp product_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_portable anygemm_portable_cases)
 
 # The committed hashes against a separate implementation of the definition.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME portable-hashes
-  COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
+set(pytest "${Python3_EXECUTABLE}" -B -m pytest -q -rs -p no:cacheprovider)
+add_test(NAME portable-hashes COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_hashes.py")
+
+add_test(NAME bench-cpu COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_cpu_bench.py")
+set_tests_properties(bench-cpu PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-bench>")
