@@ -51,7 +51,7 @@ void BlockWorker::compute(const Block& block) {
     sums.batch = block.batches[member];
     if (summed && exact_.empty()) sums.totals = totals_ + first;
     if (summed && !exact_.empty()) sums.exact = exact_.data() + first;
-    store_block(*problem_, *operands_, sums);
+    store_block(*kernels_, *problem_, *operands_, sums);
   }
 }
 
@@ -63,19 +63,20 @@ void BlockWorker::sum(const Block& block) {
   std::fill_n(totals_, total_count, 0.0F);
   if (!exact_.empty()) std::fill_n(exact_.begin(), total_count, 0);
 
-  const Input panel_input(problem, *operands_, blocking_.a_is_panels ? Operand::a : Operand::b,
+  const Input panel_input(*kernels_, problem, *operands_, blocking_.a_is_panels ? Operand::a : Operand::b,
                           block.batches[0]);
-  const size_t strip_lines = panel_input.strip_lines(lanes);
+  const size_t strip_lines = panel_input.strip_lines();
   for (uint64_t first = 0; first < problem.k; first += kChunkLength) {
     const IndexRange depth{first, std::min<uint64_t>(kChunkLength, problem.k - first)};
     for (size_t member = 0; member < block.batches.size(); ++member) {
-      Input(problem, *operands_, blocking_.a_is_panels ? Operand::b : Operand::a, block.batches[member])
+      Input(*kernels_, problem, *operands_, blocking_.a_is_panels ? Operand::b : Operand::a,
+            block.batches[member])
           .pack_lines(block.lines, depth, lines_ + member * block.lines.count * kLinePitch);
     }
     for (size_t done = 0; done < block.lanes.count; done += strip_lines) {
       const IndexRange strip{block.lanes.first + done,
                              std::min<uint64_t>(strip_lines, block.lanes.count - done)};
-      panel_input.pack_panels(strip, depth, lanes, panels_);
+      panel_input.pack_panels(strip, depth, panels_);
       for (size_t lane = 0; lane < strip.count; lane += lanes) {
         kernels_->add_chunk({.step = step_of(problem),
                              .depth = static_cast<size_t>(depth.count),

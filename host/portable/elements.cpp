@@ -80,7 +80,7 @@ void narrow_as(const float* __restrict values, size_t count, std::byte* __restri
   }
 }
 
-void transpose_floats(const Runs runs, float* out, size_t pitch) {
+void transpose_floats([[maybe_unused]] const Kernels& kernels, const Runs runs, float* out, size_t pitch) {
   const auto at = [&](size_t run, size_t i) { return runs.first + (run * runs.stride + i) * sizeof(float); };
   const auto move_singly = [&](size_t run, size_t first) {
     for (size_t i = first; i < runs.length; ++i)
@@ -88,6 +88,11 @@ void transpose_floats(const Runs runs, float* out, size_t pitch) {
   };
   size_t run = 0;
 #if ANYGEMM_X86
+  for (; kernels.has_avx2 && run + 8 <= runs.count; run += 8) {
+    const size_t whole = runs.length / 8 * 8;
+    transpose_with_avx2(at(run, 0), runs.stride * sizeof(float), whole, out + run, pitch);
+    for (size_t j = 0; j < 8; ++j) move_singly(run + j, whole);
+  }
   for (; run + 4 <= runs.count; run += 4) {
     size_t i = 0;
     for (; i + 4 <= runs.length; i += 4) {
@@ -108,7 +113,15 @@ Runs runs_of_floats(const float* first, size_t length, size_t count, uint64_t st
   return {Type::f32, reinterpret_cast<const std::byte*>(first), length, count, stride};
 }
 
-void widen(const Runs& runs, float* out, size_t pitch) {
+void widen([[maybe_unused]] const Kernels& kernels, const Runs& runs, float* out, size_t pitch) {
+#if ANYGEMM_X86
+  if (kernels.has_avx2 && runs.type == Type::f16 && runs.length % 8 == 0) {
+    for (size_t run = 0; run < runs.count; ++run) {
+      widen_f16_with_avx2(runs.first + run * runs.stride * sizeof(uint16_t), runs.length, out + run * pitch);
+    }
+    return;
+  }
+#endif
   switch (runs.type) {
     case Type::f16:
       return widen_as<uint16_t>(runs, out, pitch, [](uint16_t bits) { return from_f16(bits); });
@@ -121,18 +134,18 @@ void widen(const Runs& runs, float* out, size_t pitch) {
   }
 }
 
-void widen_transposed(const Runs& runs, float* out, size_t pitch) {
-  if (runs.type == Type::f32) return transpose_floats(runs, out, pitch);
-  constexpr size_t kCount = 4;
+void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size_t pitch) {
+  if (runs.type == Type::f32) return transpose_floats(kernels, runs, out, pitch);
+  constexpr size_t kCount = 8;
   constexpr size_t kLength = 512;
   std::array<float, kCount * kLength> staged;
   for (size_t run = 0; run < runs.count; run += kCount) {
     for (size_t i = 0; i < runs.length; i += kLength) {
       const Runs part{runs.type, runs.first + (run * runs.stride + i) * element_bytes(runs.type),
                       std::min(kLength, runs.length - i), std::min(kCount, runs.count - run), runs.stride};
-      widen(part, staged.data(), kLength);
-      transpose_floats(runs_of_floats(staged.data(), part.length, part.count, kLength), out + i * pitch + run,
-                       pitch);
+      widen(kernels, part, staged.data(), kLength);
+      transpose_floats(kernels, runs_of_floats(staged.data(), part.length, part.count, kLength),
+                       out + i * pitch + run, pitch);
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "host/plan/element_type.h"
+#include "host/portable/kernels.h"
 
 // Moves f32, f16, bf16 and i8 elements to and from f32. Needs the IEEE environment.
 
@@ -21,9 +22,9 @@ struct Runs {
 Runs runs_of_floats(const float* first, size_t length, size_t count, uint64_t stride);
 
 // Element i of run r goes to out[r * pitch + i].
-void widen(const Runs& runs, float* out, size_t pitch);
+void widen(const Kernels& kernels, const Runs& runs, float* out, size_t pitch);
 // Element i of run r goes to out[i * pitch + r].
-void widen_transposed(const Runs& runs, float* out, size_t pitch);
+void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size_t pitch);
 
 // Steps 6 and 7 of the epilogue, into contiguous elements.
 void narrow(const float* values, size_t count, Type type, std::byte* out);

@@ -26,9 +26,9 @@ struct Walk {
     return corner + line * line_stride * element_bytes(type);
   }
 
-  void read(size_t line, size_t count, Line& out) const {
-    if (stride > 1) return widen({type, line_at(line), 1, count, stride}, out.data(), 1);
-    widen({type, line_at(line), stride == 0 ? 1 : count}, out.data(), 0);
+  void read(const Kernels& kernels, size_t line, size_t count, Line& out) const {
+    if (stride > 1) return widen(kernels, {type, line_at(line), 1, count, stride}, out.data(), 1);
+    widen(kernels, {type, line_at(line), stride == 0 ? 1 : count}, out.data(), 0);
     if (stride == 0) std::fill_n(out.begin() + 1, count - 1, out[0]);
   }
 
@@ -41,8 +41,8 @@ struct Walk {
 
 class Epilogue {
  public:
-  Epilogue(const Problem& problem, const Operands& operands, const BlockSums& sums)
-      : problem_(problem), operands_(operands), sums_(sums) {
+  Epilogue(const Kernels& kernels, const Problem& problem, const Operands& operands, const BlockSums& sums)
+      : kernels_(kernels), problem_(problem), operands_(operands), sums_(sums) {
     const MatrixView d = view_of(problem, Operand::d);
     along_rows_ = d.column_stride == 1 && (d.row_stride != 1 || sums.columns.count > 1);
     line_count_ = static_cast<size_t>(along_rows_ ? sums.rows.count : sums.columns.count);
@@ -115,7 +115,7 @@ class Epilogue {
     Line operand;
     const auto combine = [&](const Walk& from, auto operation) {
       if (!from) return;
-      from.read(line, length_, operand);
+      from.read(kernels_, line, length_, operand);
       for (size_t i = 0; i < length_; ++i) x[i] = operation(x[i], operand[i]);
     };
     const auto beta = std::bit_cast<float>(nearest_f32_bits(problem_.beta));
@@ -144,6 +144,7 @@ class Epilogue {
     std::memcpy(d_.line_at(line), x.data(), length_ * sizeof(int32_t));
   }
 
+  const Kernels& kernels_;
   const Problem& problem_;
   const Operands& operands_;
   const BlockSums& sums_;
@@ -161,8 +162,9 @@ class Epilogue {
 
 }  // namespace
 
-void store_block(const Problem& problem, const Operands& operands, const BlockSums& sums) {
-  Epilogue(problem, operands, sums).store();
+void store_block(const Kernels& kernels, const Problem& problem, const Operands& operands,
+                 const BlockSums& sums) {
+  Epilogue(kernels, problem, operands, sums).store();
 }
 
 }  // namespace anygemm::host::portable

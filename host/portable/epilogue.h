@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "host/plan/problem.h"
+#include "host/portable/kernels.h"
 #include "host/reference/panel.h"
 
 namespace anygemm::host::portable {
@@ -23,6 +24,7 @@ struct BlockSums {
 inline constexpr size_t kMostBlockSide = 512;
 
 // Applies the epilogue of docs/numerics.md, and writes that block of D. Needs the IEEE environment.
-void store_block(const Problem& problem, const Operands& operands, const BlockSums& sums);
+void store_block(const Kernels& kernels, const Problem& problem, const Operands& operands,
+                 const BlockSums& sums);
 
 }  // namespace anygemm::host::portable

@@ -40,7 +40,13 @@ struct TileWork {
 struct Kernels {
   size_t lanes;  // Of a panel.
   void (*add_chunk)(const TileWork& work);
+  bool has_avx2 = false;  // So the functions below may be called.
 };
+
+// With few lines, packing takes most of the time. Each of these takes a multiple of 8 elements.
+void widen_f16_with_avx2(const std::byte* from, size_t length, float* out);
+// Eight runs of floats, `stride` bytes apart. Element i of run r goes to out[i * pitch + r].
+void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out, size_t pitch);
 
 extern const Kernels kPlainKernels;
 extern const Kernels kSse2Kernels;

@@ -50,8 +50,10 @@ Step step_of(const Problem& problem) {
   return has_offset ? Step::offset_dot : Step::scaled_dot;
 }
 
-Input::Input(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch)
-    : type_(operand == Operand::a ? problem.a.type : problem.b.type),
+Input::Input(const Kernels& kernels, const Problem& problem, const Operands& operands, Operand operand,
+             BatchIndex batch)
+    : kernels_(kernels),
+      type_(operand == Operand::a ? problem.a.type : problem.b.type),
       step_(step_of(problem)),
       first_(element_at(problem, operands, operand, batch, 0, 0)),
       groups_(problem.groups),
@@ -76,7 +78,7 @@ Runs Input::runs(IndexRange lines, IndexRange depth) const {
 }
 
 void Input::pack_lines(IndexRange lines, IndexRange depth, float* out) const {
-  (depth_stride_ == 1 ? widen : widen_transposed)(runs(lines, depth), out, kLinePitch);
+  (depth_stride_ == 1 ? widen : widen_transposed)(kernels_, runs(lines, depth), out, kLinePitch);
   if (step_ == Step::element) return;
   for (size_t line = 0; line < lines.count; ++line) {
     for (size_t step = 0; step < depth.count / kStepLength; ++step) {
@@ -85,7 +87,8 @@ void Input::pack_lines(IndexRange lines, IndexRange depth, float* out) const {
   }
 }
 
-void Input::pack_panels(IndexRange lines, IndexRange depth, size_t lanes, float* out) const {
+void Input::pack_panels(IndexRange lines, IndexRange depth, float* out) const {
+  const size_t lanes = kernels_.lanes;
   if (lines.count % lanes != 0) {
     std::fill_n(out + lines.count / lanes * lanes * kLineLength,
                 (step_ == Step::element ? depth.count : kLineLength) * lanes, 0.0F);
@@ -98,23 +101,24 @@ void Input::pack_panels(IndexRange lines, IndexRange depth, size_t lanes, float*
       const IndexRange own{lines.first + line, std::min<uint64_t>(lanes, lines.count - line)};
       float* panel = out + line * kLineLength + done * lanes;
       if (format_ != nullptr) {
-        pack_weights(own, part, lanes, panel);
+        pack_weights(own, part, panel);
       } else {
-        (depth_stride_ == 1 ? widen_transposed : widen)(runs(own, part), panel, lanes);
+        (depth_stride_ == 1 ? widen_transposed : widen)(kernels_, runs(own, part), panel, lanes);
       }
     }
   }
 }
 
-void Input::pack_weights(IndexRange rows, IndexRange depth, size_t lanes, float* panel) const {
-  constexpr size_t kStaged = 4;
+void Input::pack_weights(IndexRange rows, IndexRange depth, float* panel) const {
+  const size_t lanes = kernels_.lanes;
+  constexpr size_t kStaged = 8;
   std::array<float, kStaged * kLinePitch> staged;
   for (size_t row = 0; row < rows.count; row += kStaged) {
     const auto count = static_cast<size_t>(std::min<uint64_t>(kStaged, rows.count - row));
     for (size_t i = 0; i < count; ++i) decode_weights(rows.first + row + i, depth, &staged[i * kLinePitch]);
     const auto interleave = [&](size_t first, size_t length) {
-      widen_transposed(runs_of_floats(&staged[first], length, count, kLinePitch), panel + first * lanes + row,
-                       lanes);
+      widen_transposed(kernels_, runs_of_floats(&staged[first], length, count, kLinePitch),
+                       panel + first * lanes + row, lanes);
     };
     interleave(0, depth.count);
     if (step_ == Step::element) continue;

@@ -17,23 +17,23 @@ Step step_of(const Problem& problem);
 // out.
 class Input {
  public:
-  Input(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch);
+  Input(const Kernels& kernels, const Problem& problem, const Operands& operands, Operand operand,
+        BatchIndex batch);
 
   // How many lines pack_panels() should be given at once, to read whole cache lines.
-  [[nodiscard]] size_t strip_lines(size_t lanes) const {
-    return depth_stride_ == 1 ? lanes : kMostStripLines;
-  }
+  [[nodiscard]] size_t strip_lines() const { return depth_stride_ == 1 ? kernels_.lanes : kMostStripLines; }
   static constexpr size_t kMostStripLines = 128;
 
   void pack_lines(IndexRange lines, IndexRange depth, float* out) const;
   // The lanes past the last line are zero.
-  void pack_panels(IndexRange lines, IndexRange depth, size_t lanes, float* out) const;
+  void pack_panels(IndexRange lines, IndexRange depth, float* out) const;
 
  private:
   [[nodiscard]] Runs runs(IndexRange lines, IndexRange depth) const;
   void decode_weights(uint64_t row, IndexRange depth, float* line) const;
-  void pack_weights(IndexRange rows, IndexRange depth, size_t lanes, float* panel) const;
+  void pack_weights(IndexRange rows, IndexRange depth, float* panel) const;
 
+  const Kernels& kernels_;
   Type type_;
   Step step_;
   const std::byte* first_;

@@ -92,7 +92,7 @@ void add_chunk(const TileWork& work) {
 
 template <typename Isa>
 constexpr Kernels kernels_of() {
-  return {.lanes = 2 * Isa::kLanes, .add_chunk = add_chunk<Isa>};
+  return {.lanes = 2 * Isa::kLanes, .add_chunk = add_chunk<Isa>, .has_avx2 = Isa::kLanes >= 8};
 }
 
 }  // namespace anygemm::host::portable

@@ -1,7 +1,7 @@
 #include "host/reference/formats.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <string>
 
 #include "host/error.h"
@@ -15,18 +15,21 @@ int bits_at(const uint8_t* field, size_t first, size_t count) {
   return (field[first / 8] >> (first % 8)) & ((1 << count) - 1);
 }
 
-double f16_at(const uint8_t* field) { return f16_value(static_cast<uint16_t>(field[0] | field[1] << 8)); }
+uint16_t u16_at(const uint8_t* field) { return static_cast<uint16_t>(field[0] | field[1] << 8); }
+double f16_at(const uint8_t* field) { return f16_value(u16_at(field)); }
 
 // Sixteen bytes hold the first half of a slice in their low nibbles and the second in their high ones.
 int split_nibble(const uint8_t* bytes, size_t i) { return i < 16 ? bytes[i] & 15 : bytes[i - 16] >> 4; }
 
-int signed_byte(uint8_t byte) { return byte < 128 ? byte : byte - 256; }
+int signed_byte(uint8_t byte) { return static_cast<int8_t>(byte); }
 
 template <typename ValueAt>
 WeightSlice slice_of(double scale, ValueAt value_at) {
-  WeightSlice slice{.scales = {scale, scale}};
-  for (size_t i = 0; i < kSliceLength; ++i) slice.values[i] = static_cast<int16_t>(value_at(i));
-  return slice;
+  // A loop for each half, into a local array, is what compilers vectorise.
+  std::array<int16_t, kSliceLength> values;
+  for (size_t i = 0; i < kSliceLength / 2; ++i) values[i] = static_cast<int16_t>(value_at(i));
+  for (size_t i = kSliceLength / 2; i < kSliceLength; ++i) values[i] = static_cast<int16_t>(value_at(i));
+  return {.values = values, .scales = {scale, scale}};
 }
 
 WeightSlice decode_q4_0(const uint8_t* block, size_t /*index*/) {
@@ -34,8 +37,15 @@ WeightSlice decode_q4_0(const uint8_t* block, size_t /*index*/) {
 }
 
 WeightSlice decode_q5_0(const uint8_t* block, size_t /*index*/) {
-  return slice_of(f16_at(block),
-                  [&](size_t i) { return split_nibble(block + 6, i) + 16 * bits_at(block + 2, i, 1) - 16; });
+  // Masks, since SSE2 cannot shift each lane by its own count.
+  static constexpr std::array<uint16_t, 16> kBit{0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
+                                                 0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
+  const uint16_t first = u16_at(block + 2);
+  const uint16_t last = u16_at(block + 4);
+  return slice_of(f16_at(block), [&](size_t i) {
+    const bool is_high = (i < 16 ? first & kBit[i] : last & kBit[i - 16]) != 0;
+    return split_nibble(block + 6, i) - (is_high ? 0 : 16);
+  });
 }
 
 WeightSlice decode_q8_0(const uint8_t* block, size_t /*index*/) {
@@ -101,13 +111,22 @@ WeightSlice decode_iq4_xs(const uint8_t* block, size_t index) {
   return slice_of_levels(f16_at(block) * sub_scale, kIq4Levels, block + 8 + 16 * index);
 }
 
+double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
+}
+
 // As in ggml, the exponent 255 is a number like the others, not a NaN.
 WeightSlice decode_mxfp4(const uint8_t* block, size_t /*index*/) {
-  return slice_of_levels(std::ldexp(1.0, block[0] - 128), kMxfp4Levels, block + 1);
+  return slice_of_levels(power_of_two(block[0] - 128), kMxfp4Levels, block + 1);
 }
 
 WeightSlice decode_w4(const uint8_t* block, size_t /*index*/) {
-  return slice_of(1, [&](size_t i) { return bits_at(block, 4 * i, 4); });
+  std::array<uint8_t, kSliceLength> codes;
+  for (size_t i = 0; i < kSliceLength / 2; ++i) {
+    codes[2 * i] = block[i] & 15;
+    codes[2 * i + 1] = block[i] >> 4;
+  }
+  return slice_of(1, [&](size_t i) { return codes[i]; });
 }
 
 WeightSlice decode_w8(const uint8_t* block, size_t /*index*/) {
