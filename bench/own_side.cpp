@@ -119,12 +119,19 @@ host::Operands OwnOperands::operands(uint64_t copy, uint64_t id_set) const {
   return operands;
 }
 
-OwnContender::OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product)
+OwnContender::OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product,
+                           host::Determinism level)
     : device_(device),
       operands_(operands),
       product_(std::move(product)),
+      level_(level),
       record_barrier_(vulkan_function<PFN_vkCmdPipelineBarrier>(device, "vkCmdPipelineBarrier")) {
   operands.reserve_workspace(product_.plan().workspace_bytes);
+}
+
+host::Narrowing OwnContender::narrowing() const {
+  const host::Narrowing allowed = operands_.workload().problem().narrowing;
+  return level_ == host::Determinism::portable ? host::Narrowing{.int8 = allowed.int8} : allowed;
 }
 
 void OwnContender::compute(std::span<std::byte> result) {

@@ -59,11 +59,10 @@ class OwnOperands {
 // One plan, recorded as an engine would: every pass, with a barrier between products.
 class OwnContender final : public Contender {
  public:
-  OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product);
+  OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product,
+               host::Determinism level);
 
-  [[nodiscard]] host::Narrowing narrowing() const override {
-    return operands_.workload().problem().narrowing;
-  }
+  [[nodiscard]] host::Narrowing narrowing() const override;
   void compute(std::span<std::byte> result) override;
   double time_burst(uint32_t products) override;
 
@@ -75,6 +74,7 @@ class OwnContender final : public Contender {
   host::Device& device_;
   OwnOperands& operands_;
   host::PreparedProduct product_;
+  host::Determinism level_;
   PFN_vkCmdPipelineBarrier record_barrier_;
   double recording_seconds_ = std::numeric_limits<double>::infinity();
 };

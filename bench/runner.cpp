@@ -203,8 +203,8 @@ class Runner {
       // The embedded layer's plan, in one slice, as an engine records it.
       host::PreparedProduct product = device_->context().prepare(entry.problem, {}, entry.plan);
       describe_plan(product, entrant.row);
-      entrant.contender =
-          std::make_shared<OwnContender>(*device_, operands_for(group, entry), std::move(product));
+      entrant.contender = std::make_shared<OwnContender>(*device_, operands_for(group, entry),
+                                                         std::move(product), entrant.row.level);
       entrant.row.precision = precision_of(*group.product, *entrant.contender);
       const std::vector<host::PipelineKey>& keys = entry.plan.pipelines;
       const auto is_proven = [&](const host::PipelineKey& key) { return proven_.contains(key); };

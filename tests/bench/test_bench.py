@@ -179,8 +179,8 @@ def test_bad_usage_is_named(bench, tmp_path, arguments, words):
 
 
 def test_levels_are_timed_side_by_side(results):
-    flags = "--shape 32x1x64 --shape 32x2x64 --type q4_0 --determinism portable,run,batch --peers none"
-    report = results(*flags.split())
+    flags = "--shape 32x1x64 --shape 64x1x64 --type q4_0 --unpacked --peers none"
+    report = results(*flags.split(), "--determinism", "portable,run,batch")
     for group in report["groups"]:
         run, *stricter = group["rows"]
         levels = [row["determinism"] for row in group["rows"]]
@@ -191,5 +191,5 @@ def test_levels_are_timed_side_by_side(results):
             assert row["speedup_over"] == {"run": pytest.approx(ratio)}
     first, second = (group["rows"][2]["speedup_over"] for group in report["groups"])
     bands = {band["band"]: band for band in report["levels"]}
-    mean = bands["all cases, packed, portable"]["mean_speedup_over_run"]
+    mean = bands["all cases, portable"]["mean_speedup_over_run"]
     assert mean == pytest.approx((first["run"] * second["run"]) ** 0.5)
