@@ -6,6 +6,7 @@
 
 #include "backend/boundary.h"
 #include "host/error.h"
+#include "host/runtime/trace.h"
 
 namespace anygemm::backend {
 namespace {
@@ -283,6 +284,7 @@ host::PlanOptions read_plan_options(const anygemm_plan_options* given) {
   options.slice_seconds = not_negative(in.slice_seconds, "options.slice_seconds");
   options.slowness = positive(in.slowness, "options.slowness");
   options.workspace_limit = in.workspace_limit;
+  options.max_batch = in.max_batch;
   if (in.forced_kernel != nullptr) options.forced_kernel = in.forced_kernel;
   if (in.avoided_kernel_count > kMostAvoidedKernels) {
     refuse("options.avoided_kernel_count",
@@ -316,6 +318,11 @@ host::DeviceOptions read_device_options(const anygemm_device_options* given) {
       log(user, static_cast<uint32_t>(severity), std::string(text).c_str());
     };
   }
+  options.max_batch = in.max_batch;
+  options.obey_user_limits = !at_most<bool>(1, in.ignore_user_limits, "options", ".ignore_user_limits");
+  options.self_test = !at_most<bool>(1, in.skip_self_tests, "options", ".skip_self_tests");
+  if (in.trace_file != nullptr)
+    options.trace = std::make_shared<host::Trace>(utf8_path(in.trace_file), options.instance.log);
   return options;
 }
 

@@ -60,6 +60,8 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
   info.ids_bytes = bytes(host::Operand::ids);
   info.slice_count = product.plan().slices.size();
   info.estimated_seconds = product.plan().seconds;
+  info.slowness = product.options().slowness;
+  info.marks = product.plan().workgroups;
   info.group_count = host::groups_in(product.request());
   if (const auto* request = std::get_if<host::PackingRequest>(&product.request())) {
     const host::PackingPlan packing =

@@ -106,6 +106,22 @@ anygemm_status anygemm_describe_device(const anygemm_device* device, anygemm_dev
   });
 }
 
+anygemm_status anygemm_describe_limits(const anygemm_device* device, anygemm_device_limits* limits,
+                                       anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::Device& opened = required(device, "device").device;
+    const host::DeviceCounters counters = opened.counters();
+    anygemm_device_limits result = anygemm_device_limits_init();
+    result.load_percent = opened.limits().load_percent;
+    result.ramped_load_percent = opened.ramped_load_percent();
+    result.submission_seconds = opened.limits().submission_seconds;
+    result.max_batch = opened.limits().max_batch;
+    result.submissions = counters.submissions;
+    result.longest_submission_seconds = counters.longest_submission;
+    backend::write_struct(result, limits, "limits");
+  });
+}
+
 anygemm_status anygemm_multiply_host(anygemm_device* device, const anygemm_problem* problem,
                                      const anygemm_plan_options* options,
                                      const anygemm_host_operands* operands, anygemm_error* error) {
@@ -234,5 +250,30 @@ anygemm_status anygemm_submit(anygemm_device* device, anygemm_recorder record, v
       if (status != ANYGEMM_OK) throw backend::CallbackFailure(status);
     };
     device_of(device).submit(relay, backend::not_negative(estimated_seconds, "estimated_seconds"));
+  });
+}
+
+anygemm_status anygemm_submit_paced(anygemm_device* device, const char* kind, anygemm_paced_recorder record,
+                                    void* user, double nominal_seconds, anygemm_error* error) {
+  return guarded(error, [&] {
+    if (record == nullptr) backend::refuse("record", " is null");
+    const auto relay = [&](host::Recording& recording) {
+      anygemm_recording shown{.struct_size = sizeof shown,
+                              .commands = recording.commands,
+                              .marks = {recording.marks.address, recording.marks.bytes}};
+      const anygemm_status status = record(user, &shown);
+      if (status != ANYGEMM_OK) throw backend::CallbackFailure(status);
+      recording.expected_marks = shown.expected_marks;
+    };
+    device_of(device).submit(&required(kind, "kind"), relay,
+                             backend::not_negative(nominal_seconds, "nominal_seconds"));
+  });
+}
+
+anygemm_status anygemm_measured_slowness(const anygemm_device* device, const char* kind, double* slowness,
+                                         anygemm_error* error) {
+  return guarded(error, [&] {
+    double& result = required(slowness, "slowness");
+    result = required(device, "device").device.slowness(&required(kind, "kind"));
   });
 }

@@ -332,6 +332,9 @@ typedef struct anygemm_plan_options {
   const char* forced_kernel;
   const char* const* avoided_kernels; /* Names without their "/split", or families. */
   uint64_t avoided_kernel_count;
+  /* If not 0, a product with more rows and more columns than this is cut so that no slice has more tiles than
+   * so many columns would. A routed product has n * batch_count[1] columns. It changes no bit either. */
+  uint64_t max_batch;
 } anygemm_plan_options;
 
 static inline anygemm_plan_options anygemm_plan_options_init(void) {
@@ -374,6 +377,8 @@ typedef struct anygemm_plan_info {
   /* Of a packing plan, and otherwise zero: the packed operand's size, and its description. */
   uint64_t packed_bytes;
   anygemm_matrix packed;
+  double slowness; /* What the estimates of the plan and of its slices have been multiplied by. */
+  uint64_t marks;  /* What the whole product adds to the counter in anygemm_operands. */
 } anygemm_plan_info;
 
 static inline anygemm_plan_info anygemm_plan_info_init(void) {
@@ -527,11 +532,20 @@ typedef struct anygemm_device_options {
   uint64_t max_buffer_bytes; /* These two apply where they are below the device's own limits. */
   uint64_t max_memory_bytes;
   uint32_t validation;
-  uint32_t disk_cache;         /* 1 keeps compiled pipelines between processes; 0 touches no file. */
+  uint32_t disk_cache;         /* 1 keeps compiled pipelines and the verdicts of self-tests on disk. */
   const char* cache_directory; /* NULL: "anygemm" in the user's cache directory. */
   anygemm_log log;             /* NULL: silence. */
   void* log_user;
   anygemm_vk_loader get_instance_proc_addr; /* NULL: the system's Vulkan loader. */
+  uint64_t max_batch;                       /* As in anygemm_plan_options, for every product. */
+  /* The user can lower load_percent, submission_seconds and max_batch, through the device's profile and the
+   * environment variables ANYGEMM_LOAD_LIMIT, ANYGEMM_TIME_BUDGET_MS and ANYGEMM_MAX_BATCH. 1 reads neither.
+   */
+  uint32_t ignore_user_limits;
+  /* A kernel must get a small product right before a plan of this device uses it. One that fails is logged
+   * and the next is taken; if it was forced, that is ANYGEMM_DRIVER_ERROR. 1 trusts them all. */
+  uint32_t skip_self_tests;
+  const char* trace_file; /* If not NULL, gets a timeline of submissions and kernels that Perfetto opens. */
 } anygemm_device_options;
 
 static inline anygemm_device_options anygemm_device_options_init(void) {
@@ -553,6 +567,32 @@ ANYGEMM_API anygemm_status anygemm_open_device(const anygemm_device_options* opt
 ANYGEMM_API void anygemm_close_device(anygemm_device* device);
 ANYGEMM_API anygemm_status anygemm_describe_device(const anygemm_device* device, anygemm_device_info* info,
                                                    anygemm_error* error);
+
+/* The limits in force, each the strictest of the options, the environment and the profile; and how the device
+ * has fared under them. */
+typedef struct anygemm_device_limits {
+  uint32_t struct_size;
+  uint32_t reserved;
+  uint32_t load_percent;
+  /* The load limit for work that is submitted now. Under a limit below 100 it starts low after a second of
+   * idleness, and rises to load_percent in 8 steps as submissions complete. */
+  uint32_t ramped_load_percent;
+  double submission_seconds;
+  uint64_t max_batch; /* 0 for none. */
+  uint64_t submissions;
+  double longest_submission_seconds; /* Measured, among those that are known to be complete. */
+} anygemm_device_limits;
+
+static inline anygemm_device_limits anygemm_device_limits_init(void) {
+  anygemm_device_limits limits;
+  memset(&limits, 0, sizeof limits);
+  limits.struct_size = sizeof limits;
+  return limits;
+}
+
+/* It never waits, and may be called while a submission is being recorded. */
+ANYGEMM_API anygemm_status anygemm_describe_limits(const anygemm_device* device,
+                                                   anygemm_device_limits* limits, anygemm_error* error);
 
 /* Matrices in host memory, each with the bytes that may be touched. The rules of anygemm_operands hold,
  * except that no byte outside the elements of D is written, none outside these ranges is read, a quantized A
@@ -608,7 +648,8 @@ ANYGEMM_API anygemm_status anygemm_download(anygemm_device* device, const anygem
                                             uint64_t offset, void* destination, uint64_t bytes,
                                             anygemm_error* error);
 
-/* anygemm_create_plan with this device's measured speed, time budget, load limit and memory limit. */
+/* anygemm_create_plan with this device's measured speed and its limits, and with kernels that have passed
+ * their self-test. The first use of a kernel may wait for earlier work. */
 ANYGEMM_API anygemm_status anygemm_create_device_plan(anygemm_device* device, const anygemm_problem* problem,
                                                       const anygemm_plan_options* options,
                                                       anygemm_plan** plan, anygemm_error* error);
@@ -653,6 +694,33 @@ ANYGEMM_API const anygemm_context* anygemm_device_context(const anygemm_device* 
 typedef anygemm_status (*anygemm_recorder)(void* user, struct VkCommandBuffer_T* commands);
 ANYGEMM_API anygemm_status anygemm_submit(anygemm_device* device, anygemm_recorder record, void* user,
                                           double estimated_seconds, anygemm_error* error);
+
+/* A submission that is being recorded. anygemm owns it, and later versions may append fields. */
+typedef struct anygemm_recording {
+  uint32_t struct_size;
+  /* 0 at first. For each plan or slice that it records with `marks` among the operands, the callback adds the
+   * `marks` of its info. Its own shaders may add to the counter too, atomically. */
+  uint32_t expected_marks;
+  struct VkCommandBuffer_T* commands;
+  anygemm_span marks;
+} anygemm_recording;
+
+/* anygemm_submit with proof of completion and a learnt pace, for an engine that paces a whole graph.
+ * - If the counter did not rise by expected_marks, the driver dropped work, and a later call reports
+ *   ANYGEMM_DEVICE_LOST.
+ * - `nominal_seconds` is the caller's estimate on any steady scale near the truth, such as the sum of its
+ *   plans' estimated_seconds / slowness. The device measures each submission, and keeps the ratio for each
+ *   `kind`: one of a few names of the caller's choice, which a trace shows too.
+ * To stay within the limits, end a submission before nominal_seconds * slowness passes half of
+ * submission_seconds, and make plans with the ramped_load_percent of the moment. */
+typedef anygemm_status (*anygemm_paced_recorder)(void* user, anygemm_recording* recording);
+ANYGEMM_API anygemm_status anygemm_submit_paced(anygemm_device* device, const char* kind,
+                                                anygemm_paced_recorder record, void* user,
+                                                double nominal_seconds, anygemm_error* error);
+/* That ratio. It is a cautious 16 until submissions of this kind have completed. It never waits, and may be
+ * called while a submission is being recorded. */
+ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* device, const char* kind,
+                                                     double* slowness, anygemm_error* error);
 
 #ifdef __cplusplus
 }

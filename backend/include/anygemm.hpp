@@ -180,6 +180,16 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
     detail::call(anygemm_describe_device, get(), &result);
     return result;
   }
+  [[nodiscard]] anygemm_device_limits limits() const {
+    anygemm_device_limits result = anygemm_device_limits_init();
+    detail::call(anygemm_describe_limits, get(), &result);
+    return result;
+  }
+  [[nodiscard]] double measured_slowness(const char* kind) const {
+    double result = 0;
+    detail::call(anygemm_measured_slowness, get(), kind, &result);
+    return result;
+  }
   [[nodiscard]] anygemm_vulkan vulkan() const {
     anygemm_vulkan result = anygemm_vulkan_init();
     detail::call(anygemm_device_vulkan, get(), &result);
@@ -226,21 +236,35 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
   // Calls record(VkCommandBuffer). If that throws, nothing is submitted and the exception goes on from here.
   template <typename Recorder>
   void submit(Recorder&& record, double estimated_seconds) {
+    relay<VkCommandBuffer_T>(std::forward<Recorder>(record), [&](anygemm_recorder recorder, void* user) {
+      detail::call(anygemm_submit, get(), recorder, user, estimated_seconds);
+    });
+  }
+  // Calls record(anygemm_recording*), likewise.
+  template <typename Recorder>
+  void submit_paced(const char* kind, Recorder&& record, double nominal_seconds) {
+    relay<anygemm_recording>(
+        std::forward<Recorder>(record), [&](anygemm_paced_recorder recorder, void* user) {
+          detail::call(anygemm_submit_paced, get(), kind, recorder, user, nominal_seconds);
+        });
+  }
+
+ private:
+  template <typename Target, typename Recorder, typename Send>
+  static void relay(Recorder&& record, const Send& send) {
     std::exception_ptr thrown;
-    auto guarded = [&](VkCommandBuffer_T* commands) -> anygemm_status {
+    auto guarded = [&](Target* target) -> anygemm_status {
       try {
-        std::forward<Recorder>(record)(commands);
+        std::forward<Recorder>(record)(target);
         return ANYGEMM_OK;
       } catch (...) {
         thrown = std::current_exception();
         return ANYGEMM_INTERNAL_ERROR;
       }
     };
-    const anygemm_recorder relay = [](void* user, VkCommandBuffer_T* commands) {
-      return (*static_cast<decltype(guarded)*>(user))(commands);
-    };
     try {
-      detail::call(anygemm_submit, get(), relay, &guarded, estimated_seconds);
+      send([](void* user, Target* target) { return (*static_cast<decltype(guarded)*>(user))(target); },
+           &guarded);
     } catch (const Error&) {
       if (thrown) std::rethrow_exception(thrown);
       throw;

@@ -10,6 +10,7 @@
 #include "host/cli/matmul.h"
 #include "host/plan/plan.h"
 #include "host/plan/problem.h"
+#include "host/runtime/profile.h"
 
 namespace anygemm::host {
 
@@ -60,6 +61,8 @@ struct MultiplyRequest {
   Bias bias_per = Bias::per_column;
   Activation activation = Activation::none;
   bool check = false;
+  std::optional<Profile> limits;
+  std::optional<std::filesystem::path> trace;
 };
 
 struct PlanRequest {

@@ -128,6 +128,16 @@ void add_product_options(CLI::App& app, ProductOptions& options) {
             [&](Text text) { options.planning.workspace_limit = parse_bytes("--workspace-limit", text); });
 }
 
+void add_limit_options(CLI::App& app, std::optional<Profile>& limits) {
+  const auto given = [&limits]() -> Profile& { return limits ? *limits : limits.emplace(); };
+  add_value(app, "--load-limit", "PERCENT", "Cap the workgroups in flight, and so the peak power",
+            [given](Text text) { given().load_percent = parse_load_limit("--load-limit", text); });
+  add_value(app, "--time-budget", "TIME", "The longest that a submission may take; by default 100ms",
+            [given](Text text) { given().submission_seconds = parse_time_budget("--time-budget", text); });
+  add_value(app, "--max-batch", "N", "Submit no more than N columns' worth of work at once",
+            [given](Text text) { given().max_batch = parse_count("--max-batch", text); });
+}
+
 void add_multiply_options(CLI::App& app, MultiplyRequest& request) {
   CLI::Option* a = add_file(app, "A", "The left factor, a .npy file", request.a);
   add_file(app, "B", "The right factor, a .npy file", request.b);
@@ -160,6 +170,8 @@ void add_multiply_options(CLI::App& app, MultiplyRequest& request) {
                          request.activation);
   add_product_options(app, request.product);
   app.add_flag("--check", request.check, "Check the result against the f64 reference");
+  add_limit_options(app, request.limits);
+  add_file(app, "--trace", "Write a timeline of submissions and kernels, for Perfetto", request.trace);
 }
 
 void add_plan_options(CLI::App& app, PlanRequest& request) {

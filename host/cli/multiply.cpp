@@ -15,6 +15,7 @@
 #include "host/reference/product.h"
 #include "host/runtime/device.h"
 #include "host/runtime/host_product.h"
+#include "host/runtime/trace.h"
 
 namespace anygemm::host {
 namespace {
@@ -37,7 +38,14 @@ Outcome multiply_on_cpu(LoadedProduct& loaded) {
 
 Outcome multiply_on_device(LoadedProduct& loaded, const std::string& selector,
                            const MultiplyRequest& request) {
-  Device device({.device = selector, .instance = instance_options()});
+  const Profile limits = request.limits.value_or(Profile{});
+  const InstanceOptions instance = instance_options();
+  Device device({.device = selector,
+                 .instance = instance,
+                 .submission_seconds = limits.submission_seconds,
+                 .load_percent = limits.load_percent,
+                 .max_batch = limits.max_batch,
+                 .trace = request.trace ? std::make_shared<Trace>(*request.trace, instance.log) : nullptr});
   const auto multiply = [&] {
     if (request.product.pack) return multiply_with_packed_a(device, loaded, request.product.planning);
     return multiply_on_host_memory(device, loaded.problem, loaded.operands(), request.product.planning);
@@ -50,6 +58,21 @@ Outcome multiply_on_device(LoadedProduct& loaded, const std::string& selector,
           .is_software = device.facts().kind == DeviceKind::software,
           .kernel = report.kernel.empty() ? "none" : report.kernel,
           .seconds = report.device_seconds};
+}
+
+// A trace is written in place, from the start.
+void check_trace_harms_no_file(const std::filesystem::path& trace, const MultiplyRequest& request) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const auto resolved = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, error), error);
+  };
+  for (const auto& file : {request.a, request.b, request.c, request.bias, request.a_scales, request.a_zeros,
+                           request.b_scales, request.ids, request.output}) {
+    if (file && (fs::equivalent(*file, trace, error) || (resolved(*file) == resolved(trace) && !error))) {
+      throw Error(Failure::invalid_argument, "--trace names a file that is also an operand or the result");
+    }
+  }
 }
 
 Json check_json(const CheckResult& check) {
@@ -106,6 +129,12 @@ ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& requ
     throw Error(Failure::invalid_argument,
                 "--pack needs a Vulkan device; cpu is the reference, and packs nothing");
   }
+  if (on_cpu && (request.trace || request.limits)) {
+    throw Error(Failure::invalid_argument,
+                "--trace, --load-limit, --time-budget and --max-batch need a Vulkan device; cpu is the "
+                "reference, and submits nothing");
+  }
+  if (request.trace) check_trace_harms_no_file(*request.trace, request);
   std::optional<OutputFile> output;
   if (request.output) output.emplace(*request.output);
   LoadedProduct loaded = load_product(request);

@@ -20,10 +20,17 @@ add_library(anygemm_runtime STATIC
   logical_device.cpp
   memory.cpp
   pace.cpp
+  pacer.cpp
   pieces.cpp
   pipeline_cache.cpp
+  profile.cpp
   queue.cpp
+  ramp.cpp
+  recording.cpp
+  stopwatch.cpp
+  trace.cpp
   transfers.cpp
+  user_files.cpp
   vma.cpp)
 anygemm_own_target(anygemm_runtime)
 target_compile_definitions(anygemm_runtime PRIVATE

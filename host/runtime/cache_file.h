@@ -20,9 +20,6 @@ struct CacheIdentity {
   std::array<uint8_t, VK_UUID_SIZE> uuid{};  // pipelineCacheUUID.
 };
 
-// "anygemm" under XDG_CACHE_HOME or the platform's equivalent; empty if the environment names no such place.
-std::filesystem::path default_cache_directory();
-
 // A driver's pipeline cache on disk. Drivers trust what they are given, and some crash on a damaged cache, so
 // it is wrapped in a header of our own. Numbers are little-endian:
 //   "anygemmP", format version (4 bytes), vendor, device, driver version (4 each), UUID (16),

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,32 +14,30 @@
 #include "host/runtime/instance.h"
 #include "host/runtime/logical_device.h"
 #include "host/runtime/memory.h"
-#include "host/runtime/pace.h"
+#include "host/runtime/pacer.h"
 #include "host/runtime/pipeline_cache.h"
 #include "host/runtime/queue.h"
 #include "host/runtime/transfers.h"
+#include "host/runtime/user_files.h"
 
 namespace anygemm::host {
 namespace {
 
-// A submission aims at this share of the budget. The rest absorbs the error of the estimate.
-constexpr double kBudgetShare = 0.5;
+constexpr std::string_view kCallersCommands = "commands";
+
+Profile limits_in(const DeviceOptions& options) {
+  return {options.load_percent, options.submission_seconds, options.max_batch};
+}
 
 void check_options(const DeviceOptions& options) {
-  const auto check_seconds = [](const char* name, double seconds) {
-    if (!std::isfinite(seconds) || seconds <= 0) {
-      throw Error(Failure::invalid_argument, std::string(name) + " must be a positive number");
-    }
-  };
-  check_seconds("submission_seconds", options.submission_seconds);
-  check_seconds("timeout_seconds", options.timeout_seconds);
-  if (options.load_percent < 1 || options.load_percent > 100) {
-    throw Error(Failure::invalid_argument,
-                "load_percent is " + std::to_string(options.load_percent) + "; it must be from 1 to 100");
+  validate(limits_in(options));
+  if (!std::isfinite(options.timeout_seconds) || options.timeout_seconds <= 0) {
+    throw Error(Failure::invalid_argument, "timeout_seconds must be a positive number");
   }
 }
 
-void check_callers_work(const Recorder& record, double estimated_seconds) {
+template <typename Function>
+void check_callers_work(const Function& record, double estimated_seconds) {
   if (!record) throw Error(Failure::invalid_argument, "record is null");
   if (!std::isfinite(estimated_seconds) || estimated_seconds < 0) {
     throw Error(Failure::invalid_argument, "estimated_seconds must be zero or a positive number");
@@ -60,25 +59,17 @@ OpenedDevice open_device(const DeviceOptions& options) {
           std::make_shared<LogicalDevice>(std::move(instance), devices[chosen], options.capture_statistics)};
 }
 
-// Consecutive slices that go in one submission.
-struct SliceRun {
-  size_t end = 0;
-  double seconds = 0;  // As the plan estimates.
-  uint32_t workgroups = 0;
-};
-
-SliceRun take_slices(const Plan& plan, size_t first, double seconds) {
-  SliceRun run{.end = first};
-  for (const Slice& slice : std::span(plan.slices).subspan(first)) {
-    if (run.end != first && run.seconds + slice.seconds > seconds) break;
-    for (const Dispatch& dispatch :
-         std::span(plan.dispatches).subspan(slice.first_dispatch, slice.dispatch_count)) {
-      run.workgroups += dispatch.workgroups;
-    }
-    run.seconds += slice.seconds;
-    ++run.end;
+// What the environment and the device's profile allow.
+Profile user_limits_of(const DeviceOptions& options, const DeviceFacts& facts, const Instance& instance) {
+  Profile limits{.submission_seconds = std::numeric_limits<double>::max()};
+  if (!options.obey_user_limits) return limits;
+  const auto log = [&](Severity severity, std::string_view text) { instance.log(severity, text); };
+  const std::filesystem::path path = profile_path(facts, options.profile_directory);
+  if (const std::optional<Profile> profile = load_profile(path, facts, log)) {
+    log(Severity::note, "obeying the profile " + path_text(path));
+    limits = *profile;
   }
-  return run;
+  return lowered_by_environment(limits);
 }
 
 }  // namespace
@@ -96,8 +87,10 @@ struct Device::State {
                  .pipeline_cache = cache.handle(),
                  .capture_statistics = options.capture_statistics,
                  .device_owner = device}),
-        pace(options.submission_seconds),
-        queue(std::make_shared<Queue>(device, allocator, options)),
+        user_limits(user_limits_of(options, listing.facts, device->instance())),
+        queue(
+            std::make_shared<Queue>(device, allocator, options, strictest(limits_in(options), user_limits))),
+        pacer(context, *queue),
         transfers(*device, allocator, *queue),
         handles{.physical_device = device->adapter().device(),
                 .device = device->handle(),
@@ -135,26 +128,6 @@ struct Device::State {
     return new_buffer(bytes);
   }
 
-  // The product planned anew, if the kernel has since proved so slow that a slice would overrun the budget.
-  [[nodiscard]] std::optional<PreparedProduct> resliced(const PreparedProduct& product,
-                                                        const Span& callers_workspace) const {
-    const Plan& plan = product.plan();
-    PlanOptions finer = product.options();
-    finer.slowness = pace.slowness(plan.kernel);
-    const double longest = std::ranges::max(plan.slices, {}, &Slice::seconds).seconds;
-    if (longest * finer.slowness / product.options().slowness <= options.submission_seconds)
-      return std::nullopt;
-    finer.slice_seconds = slice_seconds(finer);
-    finer.forced_kernel = plan.kernel;
-    if (callers_workspace.address != 0) finer.workspace_limit = plan.workspace_bytes;
-    return context.prepare(product.request(), finer);
-  }
-
-  [[nodiscard]] double slice_seconds(const PlanOptions& asked) const {
-    const double most = kBudgetShare * options.submission_seconds;
-    return asked.slice_seconds == 0 ? most : std::min(asked.slice_seconds, most);
-  }
-
   // Each submission's seconds are added to `total`, if there is one, as it completes.
   void enqueue(const Queue::Lock& lock, const PreparedProduct& given, std::span<const Operands> given_groups,
                const std::shared_ptr<double>& total) {
@@ -163,8 +136,9 @@ struct Device::State {
     if (given.plan().slices.empty()) return;
     std::vector<Operands> groups(given_groups.begin(), given_groups.end());
     Operands& operands = groups.front();
-    const std::optional<PreparedProduct> finer = resliced(given, operands[Operand::workspace]);
-    const PreparedProduct& product = finer ? *finer : given;
+    const std::optional<PreparedProduct> refitted =
+        pacer.refitted(given, operands[Operand::workspace].address != 0);
+    const PreparedProduct& product = refitted ? *refitted : given;
     const Plan& plan = product.plan();
 
     if (plan.workspace_bytes != 0 && operands[Operand::workspace].address == 0) {
@@ -176,26 +150,7 @@ struct Device::State {
     }
     operands[Operand::marks] = {};
     product.check(groups);
-
-    // Slices were cut for the slowness known at the time. As measurements come in, more share a submission.
-    for (size_t first = 0; first < plan.slices.size();) {
-      const double correction = pace.slowness(plan.kernel) / product.options().slowness;
-      const SliceRun run = take_slices(plan, first, kBudgetShare * options.submission_seconds / correction);
-      const auto record = [&](VkCommandBuffer commands, const Span& marks) {
-        operands[Operand::marks] = marks;
-        for (size_t slice = first; slice < run.end; ++slice) product.record_slice(slice, commands, groups);
-      };
-      const auto on_complete = [this, total, kernel = plan.kernel,
-                                estimate = run.seconds / product.options().slowness](double seconds) {
-        pace.observe(kernel, estimate, seconds);
-        if (total) *total += seconds;
-      };
-      queue->submit(lock, {.record = record,
-                           .workgroups = run.workgroups,
-                           .estimated_seconds = run.seconds * correction,
-                           .on_complete = on_complete});
-      first = run.end;
-    }
+    pacer.submit(lock, product, given.options(), groups, total);
   }
 
   DeviceOptions options;
@@ -204,8 +159,9 @@ struct Device::State {
   std::shared_ptr<Allocator> allocator;
   PipelineCache cache;
   Context context;
-  Pace pace;
+  Profile user_limits;
   std::shared_ptr<Queue> queue;
+  Pacer pacer;
   Transfers transfers;
   Buffer workspace;  // Guarded by the queue's lock. Submissions run one after another, so they can share it.
   std::atomic<uint64_t> workspace_bytes = 0;
@@ -229,6 +185,8 @@ const DeviceListing& Device::listing() const { return state_->listing; }
 const DeviceFacts& Device::facts() const { return state_->context.facts(); }
 const Context& Device::context() const { return state_->context; }
 const DeviceHandles& Device::handles() const { return state_->handles; }
+const Profile& Device::limits() const { return state_->queue->limits(); }
+uint32_t Device::ramped_load_percent() const { return state_->queue->ramped_load_percent(); }
 bool Device::validates() const { return state_->device->instance().validates(); }
 
 DeviceCounters Device::counters() const {
@@ -252,6 +210,14 @@ void Device::replace_facts(DeviceFacts facts) { state_->context.replace_facts(st
 void Device::set_memory_limits(const MemoryLimits& limits) {
   state_->allocator->set_limits(limits);
   state_->reclaim_memory(Queue::Lock(*state_->queue));
+}
+
+void Device::set_limits(const Profile& limits) {
+  validate(limits);
+  const Queue::Lock lock(*state_->queue);
+  state_->queue->wait_for_all(lock);
+  state_->queue->set_limits(lock, strictest(limits, state_->user_limits));
+  state_->pacer.forget_pace();
 }
 
 Buffer Device::allocate(uint64_t bytes) { return state_->allocate(bytes, nullptr); }
@@ -282,17 +248,12 @@ void Device::fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_
 
 PreparedProduct Device::prepare(const Request& request, const PlanOptions& options) {
   const MemoryLimits limits = memory_limits();
-  PlanOptions bounded = options;
+  PlanOptions bounded = state_->pacer.limited(options);
   bounded.workspace_limit = std::min({options.workspace_limit, limits.allocation_bytes, limits.total_bytes});
-  // A value out of range is left for the planner to refuse.
-  if (options.load_percent <= 100)
-    bounded.load_percent = std::min(options.load_percent, state_->options.load_percent);
-  bounded.slice_seconds = state_->slice_seconds(options);
-  bounded.slowness = 1;
 
   // Slowness is known kernel by kernel, and has no bearing on which is chosen.
   Plan plan = plan_request(request, facts(), bounded);
-  const double slowness = state_->pace.slowness(plan.kernel);
+  const double slowness = state_->pacer.slowness(plan.kernel);
   if (plan.seconds * std::max(slowness, 1.0) > bounded.slice_seconds) {
     bounded.slowness = slowness;
     plan = plan_request(request, facts(), bounded);
@@ -330,18 +291,26 @@ double Device::run(const PreparedProduct& product, std::span<const Operands> gro
 void Device::submit(const Recorder& record, double estimated_seconds) {
   check_callers_work(record, estimated_seconds);
   state_->queue->submit(Queue::Lock(*state_->queue),
-                        {.record = [&](VkCommandBuffer commands, const Span& /*marks*/) { record(commands); },
+                        {.name = kCallersCommands,
+                         .record = [&](const Recording& recording) { record(recording.commands); },
                          .estimated_seconds = estimated_seconds});
 }
+
+void Device::submit(const std::string& kind, const MarkedRecorder& record, double nominal_seconds) {
+  check_callers_work(record, nominal_seconds);
+  state_->pacer.submit(Queue::Lock(*state_->queue), kind, record, nominal_seconds);
+}
+
+double Device::slowness(const std::string& kind) const { return state_->pacer.callers_slowness(kind); }
 
 double Device::time(const Recorder& record, double estimated_seconds) {
   check_callers_work(record, estimated_seconds);
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
-  state_->queue->submit(lock,
-                        {.record = [&](VkCommandBuffer commands, const Span& /*marks*/) { record(commands); },
-                         .estimated_seconds = estimated_seconds,
-                         .on_complete = [seconds](double measured) { *seconds = measured; }});
+  state_->queue->submit(lock, {.name = kCallersCommands,
+                               .record = [&](const Recording& recording) { record(recording.commands); },
+                               .estimated_seconds = estimated_seconds,
+                               .on_complete = [seconds](double measured) { *seconds = measured; }});
   state_->queue->wait_for_all(lock);
   return *seconds;
 }

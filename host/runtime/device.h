@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "host/device/facts.h"
 #include "host/plan/plan.h"
@@ -14,6 +15,8 @@
 #include "host/runtime/listing.h"
 #include "host/runtime/options.h"
 #include "host/runtime/prepared_product.h"
+#include "host/runtime/profile.h"
+#include "host/runtime/recording.h"
 #include "host/runtime/vulkan.h"
 
 namespace anygemm::host {
@@ -62,12 +65,19 @@ class Device {
   [[nodiscard]] const DeviceHandles& handles() const;
   [[nodiscard]] DeviceCounters counters() const;
   [[nodiscard]] MemoryLimits memory_limits() const;  // The lesser of the device's and the caller's.
+  // Those in force: the strictest of the options, the environment and the device's profile.
+  [[nodiscard]] const Profile& limits() const;
+  // The load limit for work that is submitted now: lower than that of limits() while it ramps up from idle.
+  [[nodiscard]] uint32_t ramped_load_percent() const;
 
   [[nodiscard]] bool validates() const;  // Whether the validation layers are on.
 
-  // These two must not run beside another call.
+  // These three must not run beside another call.
   void replace_facts(DeviceFacts facts);  // See Context::replace_facts.
   void set_memory_limits(const MemoryLimits& limits);
+  // Waits, then goes on as if just opened with these limits: from idle, and with no pace measured. The user's
+  // limits still apply if they did.
+  void set_limits(const Profile& limits);
 
   // Device-local, with undefined contents. Zero bytes are allowed.
   [[nodiscard]] Buffer allocate(uint64_t bytes);
@@ -81,8 +91,8 @@ class Device {
   // Repeats `word`. The offset and the size are multiples of 4, unless the range ends with the buffer.
   void fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_t word);
 
-  // Context::prepare, with the slowness that has been measured, and with the time budget, the load limit
-  // and the workspace limit lowered to this device's.
+  // Context::prepare, with the slowness that has been measured, and with the time budget, the load limit,
+  // the largest batch and the workspace limit lowered to this device's.
   [[nodiscard]] PreparedProduct prepare(const Request& request, const PlanOptions& options = {});
   [[nodiscard]] PreparedProduct prepare_groups(std::span<const Problem> groups,
                                                const PlanOptions& options = {});
@@ -100,6 +110,10 @@ class Device {
 
   // A caller's own commands as one submission, with a full barrier on both sides.
   void submit(const Recorder& record, double estimated_seconds);
+  // The same, with proof of completion and a learnt pace. `nominal_seconds` is the caller's own estimate, and
+  // slowness(kind) is how much longer submissions of that kind have been measured to take.
+  void submit(const std::string& kind, const MarkedRecorder& record, double nominal_seconds);
+  [[nodiscard]] double slowness(const std::string& kind) const;
   // Submits and waits. Returns the device's seconds for those commands alone.
   double time(const Recorder& record, double estimated_seconds = 0);
 

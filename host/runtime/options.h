@@ -4,12 +4,15 @@
 #include <filesystem>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "host/runtime/vulkan.h"
 
 namespace anygemm::host {
+
+class Trace;
 
 enum class Severity { note, warning, error };
 
@@ -35,10 +38,17 @@ struct DeviceOptions {
   double submission_seconds = 0.1;  // The time budget of one submission.
   double timeout_seconds = 60;      // How long past its estimate a submission is waited for.
   uint32_t load_percent = 100;      // From 1 to 100.
+  uint64_t max_batch = 0;           // See PlanOptions::max_batch.
   MemoryLimits memory;              // They apply where they are below the device's own.
   bool disk_cache = true;
   std::filesystem::path cache_directory;  // Empty: "anygemm" in the user's cache directory.
   bool capture_statistics = false;        // For PreparedProduct::statistics.
+  // Lowers the time budget, the load limit and the largest batch to those of the environment and of the
+  // device's profile. See profile.h.
+  bool obey_user_limits = true;
+  std::filesystem::path profile_directory;  // Empty: "anygemm" in the user's configuration directory.
+  bool self_test = true;                    // Each kernel must pass a small product before it is used.
+  std::shared_ptr<Trace> trace;             // Optional. See trace.h.
 };
 
 }  // namespace anygemm::host

@@ -11,6 +11,8 @@ constexpr double kLargestFall = 2;
 constexpr double kLargestRise = 8;
 // A submission shorter than this share of the budget is mostly overhead, so it overstates the slowness.
 constexpr double kTellingShare = 0.125;
+// Nor does one that was expected to be shorter than this say how fast a long one would be.
+constexpr double kReassuringShare = 1.0 / 64;
 constexpr double kLeastSlowness = 1.0 / 64;
 constexpr double kMostSlowness = 1e6;
 
@@ -22,14 +24,30 @@ double Pace::slowness(const std::string& kernel) const {
   return found != slowness_.end() ? found->second : kFirstSlowness;
 }
 
-void Pace::observe(const std::string& kernel, double estimated_seconds, double measured_seconds) {
-  if (estimated_seconds <= 0 || measured_seconds <= 0) return;
+bool Pace::is_measured(const std::string& kernel) const {
   const std::scoped_lock lock(mutex_);
-  double& slowness = slowness_.try_emplace(kernel, kFirstSlowness).first->second;
-  const double highest =
-      measured_seconds > kTellingShare * budget_seconds_ ? slowness * kLargestRise : slowness;
-  slowness = std::clamp(measured_seconds / estimated_seconds, slowness / kLargestFall, highest);
-  slowness = std::clamp(slowness, kLeastSlowness, kMostSlowness);
+  return slowness_.contains(kernel);
+}
+
+void Pace::observe(const std::string& kernel, double estimated_seconds, double measured_seconds,
+                   double budget_seconds) {
+  if (estimated_seconds <= 0) return;
+  const std::scoped_lock lock(mutex_);
+  const auto found = slowness_.find(kernel);
+  const double before = found != slowness_.end() ? found->second : kFirstSlowness;
+  const bool may_rise = measured_seconds > kTellingShare * budget_seconds;
+  const bool may_fall = estimated_seconds * before > kReassuringShare * budget_seconds;
+  if (!may_rise && !may_fall) return;
+  // A clock that stood still has measured nothing.
+  const double seen = measured_seconds > 0 ? measured_seconds / estimated_seconds : before;
+  const double after =
+      std::clamp(seen, may_fall ? before / kLargestFall : before, may_rise ? before * kLargestRise : before);
+  slowness_[kernel] = std::clamp(after, kLeastSlowness, kMostSlowness);
+}
+
+void Pace::forget() {
+  const std::scoped_lock lock(mutex_);
+  slowness_.clear();
 }
 
 }  // namespace anygemm::host

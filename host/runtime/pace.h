@@ -12,14 +12,14 @@ class Pace {
   // Assumed of a kernel that has not run yet. The cost model knows a family of GPUs, not this one's clock.
   static constexpr double kFirstSlowness = 16;
 
-  explicit Pace(double budget_seconds) : budget_seconds_(budget_seconds) {}
-
   [[nodiscard]] double slowness(const std::string& kernel) const;
+  [[nodiscard]] bool is_measured(const std::string& kernel) const;
   // `estimated_seconds` is at a slowness of 1.
-  void observe(const std::string& kernel, double estimated_seconds, double measured_seconds);
+  void observe(const std::string& kernel, double estimated_seconds, double measured_seconds,
+               double budget_seconds);
+  void forget();
 
  private:
-  double budget_seconds_;
   mutable std::mutex mutex_;
   std::map<std::string, double> slowness_;
 };

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "host/runtime/user_files.h"
+
 namespace anygemm::host {
 namespace {
 

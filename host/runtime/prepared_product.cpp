@@ -49,6 +49,11 @@ void PreparedProduct::record_slice(size_t slice, VkCommandBuffer commands,
   record_slice(slice, commands, reading(groups));
 }
 
+void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
+                                        std::span<const Operands> groups, const AfterDispatch& after) const {
+  record_dispatches(first, count, commands, reading(groups), after);
+}
+
 void PreparedProduct::check(std::span<const Operands> groups) const { check(reading(groups)); }
 
 void PreparedProduct::check_group_count(size_t count) const {
@@ -80,7 +85,7 @@ void PreparedProduct::check(const GroupOperands& groups) const {
 }
 
 void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
-                                        const GroupOperands& groups) const {
+                                        const GroupOperands& groups, const AfterDispatch& after) const {
   if (commands == VK_NULL_HANDLE) throw Error(Failure::invalid_argument, "command_buffer is null");
   check(groups);
   if (count == 0) return;
@@ -114,6 +119,7 @@ void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuf
     calls.push_constants(commands, store_->layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof push,
                          push.data());
     calls.dispatch(commands, dispatch.workgroups, 1, 1);
+    if (after) after(dispatch);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -47,6 +48,11 @@ class PreparedProduct {
     record_slice(slice, commands, std::span(&operands, 1));
   }
 
+  // Some of Plan::dispatches, with a call after each.
+  using AfterDispatch = std::function<void(const Dispatch&)>;
+  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
+                         std::span<const Operands> groups, const AfterDispatch& after) const;
+
   // Their checks of the operands; the second includes the first.
   void check_group_count(size_t count) const;
   void check(std::span<const Operands> groups) const;
@@ -58,8 +64,8 @@ class PreparedProduct {
 
  private:
   void check(const GroupOperands& groups) const;
-  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
-                         const GroupOperands& groups) const;
+  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands, const GroupOperands& groups,
+                         const AfterDispatch& after = {}) const;
 
   std::shared_ptr<PipelineStore> store_;
   Request request_;

@@ -13,6 +13,7 @@ constexpr uint64_t kMarkSpacing = 256;
 // One submission runs while the next waits, so the device never idles. i915 counts its watchdog from
 // queueing.
 constexpr double kBudgetsInFlight = 2;
+constexpr int kDrainAttempts = 3;
 constexpr double kLongestWaitSeconds = 1e9;  // Keeps nanoseconds within 64 bits.
 
 constexpr VkPipelineStageFlags kAllStages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
@@ -44,9 +45,9 @@ Queue::Lock::~Lock() {
 }
 
 Queue::Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<Allocator>& allocator,
-             const DeviceOptions& options)
+             const DeviceOptions& options, const Profile& limits)
     : device_(std::move(device)),
-      budget_seconds_(options.submission_seconds),
+      limits_(limits),
       timeout_seconds_(options.timeout_seconds),
       calls_{.reset_pool = ANYGEMM_FIND(device_->calls(), vkResetCommandPool),
              .begin = ANYGEMM_FIND(device_->calls(), vkBeginCommandBuffer),
@@ -54,14 +55,12 @@ Queue::Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<
              .barrier = ANYGEMM_FIND(device_->calls(), vkCmdPipelineBarrier),
              .fill = ANYGEMM_FIND(device_->calls(), vkCmdFillBuffer),
              .copy = ANYGEMM_FIND(device_->calls(), vkCmdCopyBuffer),
-             .reset_queries = ANYGEMM_FIND(device_->calls(), vkCmdResetQueryPool),
-             .write_timestamp = ANYGEMM_FIND(device_->calls(), vkCmdWriteTimestamp),
-             .read_queries = ANYGEMM_FIND(device_->calls(), vkGetQueryPoolResults),
              .reset_fences = ANYGEMM_FIND(device_->calls(), vkResetFences),
              .wait_for_fences = ANYGEMM_FIND(device_->calls(), vkWaitForFences),
              .submit = ANYGEMM_FIND(device_->calls(), vkQueueSubmit)},
       marks_(allocator, kMaxInFlight * kMarkSpacing, MemoryUse::bookkeeping),
-      marks_read_back_(allocator, kMaxInFlight * kMarkSpacing, MemoryUse::download) {
+      marks_read_back_(allocator, kMaxInFlight * kMarkSpacing, MemoryUse::download),
+      trace_(options.trace) {
   const EntryPoints<VkDevice> calls = device_->calls();
   VkDevice handle = device_->handle();
   const QueueFamily& family = device_->queue_family();
@@ -71,36 +70,39 @@ Queue::Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<
                                      .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
                                      .queueFamilyIndex = family.index};
   const VkFenceCreateInfo fence{.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-  const VkQueryPoolCreateInfo timestamps{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
-                                         .queryType = VK_QUERY_TYPE_TIMESTAMP,
-                                         .queryCount = 2};
   for (size_t index = 0; index < slots_.size(); ++index) {
     Slot& slot = slots_.at(index);
     slot.mark_offset = index * kMarkSpacing;
     slot.pool = ANYGEMM_CREATE(calls, handle, CommandPool, pool);
     slot.fence = ANYGEMM_CREATE(calls, handle, Fence, fence);
-    if (family.timestamp_bits != 0) slot.timestamps = ANYGEMM_CREATE(calls, handle, QueryPool, timestamps);
+    slot.stopwatch = std::make_unique<Stopwatch>(*device_, trace_ != nullptr);
     const VkCommandBufferAllocateInfo commands{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                                .commandPool = slot.pool.get(),
                                                .commandBufferCount = 1};
     check(ANYGEMM_FIND(calls, vkAllocateCommandBuffers)(handle, &commands, &slot.commands),
           "vkAllocateCommandBuffers");
   }
+  if (trace_) trace_device_ = trace_->add_device(device_->adapter().name());
 }
 
-Ticket Queue::submit(const Lock& /*lock*/, Submission submission) {
-  if (failure_) throw Error(*failure_);
-  make_room(submission.estimated_seconds);
+void Queue::set_limits(const Lock& /*lock*/, const Profile& limits) {
+  limits_ = limits;
+  ramp_.restart();
+}
+
+uint32_t Queue::ramped_load_percent() const { return ramp_.load_percent(limits_.load_percent, Clock::now()); }
+
+Ticket Queue::submit(const Lock& lock, Submission submission) {
+  make_room(lock, submission.estimated_seconds);
 
   const Ticket ticket = submitted_ + 1;
   Slot& slot = slot_of(ticket);
-  slot.expected_mark = first_mark_of(ticket) + submission.workgroups;
-  const uint32_t wrong_mark = ~slot.expected_mark;
-  std::memcpy(&marks_read_back_.mapped()[slot.mark_offset], &wrong_mark, sizeof wrong_mark);
-
+  if (trace_) slot.name = submission.name;
   begun_ = ticket;
   try {
     record(slot, submission, first_mark_of(ticket));
+    const uint32_t wrong_mark = ~slot.expected_mark;
+    std::memcpy(&marks_read_back_.mapped()[slot.mark_offset], &wrong_mark, sizeof wrong_mark);
     VkFence fence = slot.fence.get();
     check_call(calls_.reset_fences(device_->handle(), 1, &fence), "vkResetFences");
     const VkSubmitInfo info{
@@ -112,46 +114,52 @@ Ticket Queue::submit(const Lock& /*lock*/, Submission submission) {
     throw;
   }
   slot.estimated_seconds = submission.estimated_seconds;
+  slot.load_percent = submission.load_percent;
   slot.on_complete = std::move(submission.on_complete);
   submitted_ = ticket;
   most_in_flight_ = std::max<uint64_t>(most_in_flight_, ticket - completed_);
+  ramp_.submitted(slot.submitted_at, slot.estimated_seconds);
   return ticket;
 }
 
-void Queue::make_room(double seconds) {
+void Queue::make_room(const Lock& /*lock*/, double seconds) {
+  if (failure_) throw Error(*failure_);
   while (completed_ != submitted_) {
     double in_flight = seconds;
     for (Ticket ticket = completed_ + 1; ticket <= submitted_; ++ticket) {
       in_flight += slot_of(ticket).estimated_seconds;
     }
     const bool full =
-        submitted_ - completed_ == kMaxInFlight || in_flight > kBudgetsInFlight * budget_seconds_;
-    if (!full && wait_for_fence(slot_of(completed_ + 1), 0) == VK_TIMEOUT) return;
+        submitted_ - completed_ == kMaxInFlight || in_flight > kBudgetsInFlight * limits_.submission_seconds;
+    if (!full) {
+      const VkResult result = wait_for_fence(slot_of(completed_ + 1), 0);
+      if (result == VK_TIMEOUT) return;
+      check_call(result, "vkWaitForFences");
+    }
     complete_oldest();
   }
 }
 
 void Queue::record(Slot& slot, const Submission& submission, uint32_t first_mark) {
   VkCommandBuffer commands = slot.commands;
-  VkQueryPool timestamps = slot.timestamps.get();
   const auto barrier = [&](VkPipelineStageFlags before, const VkMemoryBarrier& memory) {
     calls_.barrier(commands, kAllStages, before, 0, 1, &memory, 0, nullptr, 0, nullptr);
-  };
-  const auto write_timestamp = [&](uint32_t query) {
-    if (timestamps == VK_NULL_HANDLE) return;
-    calls_.write_timestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps, query);
   };
 
   check_call(calls_.reset_pool(device_->handle(), slot.pool.get(), 0), "vkResetCommandPool");
   const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   check_call(calls_.begin(commands, &begin), "vkBeginCommandBuffer");
-  if (timestamps != VK_NULL_HANDLE) calls_.reset_queries(commands, timestamps, 0, 2);
+  slot.stopwatch->reset(commands);
   calls_.fill(commands, marks_.handle(), slot.mark_offset, sizeof first_mark, first_mark);
   barrier(kAllStages, kFullBarrier);
-  write_timestamp(0);
-  submission.record(commands, {.address = marks_.address() + slot.mark_offset, .bytes = sizeof first_mark});
-  write_timestamp(1);
+  slot.stopwatch->start(commands);
+  Recording recording{.commands = commands,
+                      .marks = {.address = marks_.address() + slot.mark_offset, .bytes = sizeof first_mark},
+                      .stopwatch = slot.stopwatch.get()};
+  submission.record(recording);
+  slot.expected_mark = first_mark + recording.expected_marks;
+  slot.stopwatch->stop(commands);
   barrier(kAllStages, kFullBarrier);
   const VkBufferCopy mark{
       .srcOffset = slot.mark_offset, .dstOffset = slot.mark_offset, .size = sizeof first_mark};
@@ -196,26 +204,42 @@ void Queue::complete_oldest() {
   }
   const double seconds = measure(slot);
   longest_submission_ = std::max<double>(longest_submission_, seconds);
+  ramp_.completed(slot.submitted_at, slot.estimated_seconds, seconds);
   free_discarded(++completed_);
   if (const auto on_complete = std::exchange(slot.on_complete, nullptr)) on_complete(seconds);
 }
 
-double Queue::measure(const Slot& slot) {
+double Queue::measure(Slot& slot) {
+  std::optional<Stopwatch::Reading> reading;
+  check_call(slot.stopwatch->read(reading), "vkGetQueryPoolResults");
   const Clock::time_point start = std::max(slot.submitted_at, last_completion_);
   last_completion_ = Clock::now();
-  if (slot.timestamps.get() != VK_NULL_HANDLE) {
-    std::array<uint64_t, 2> ticks{};
-    const VkResult result = calls_.read_queries(device_->handle(), slot.timestamps.get(), 0, 2, sizeof ticks,
-                                                ticks.data(), sizeof ticks[0], VK_QUERY_RESULT_64_BIT);
-    check_call(result, "vkGetQueryPoolResults");
-    if (result == VK_SUCCESS) {
-      const uint64_t valid = ~uint64_t{0} >> (64 - device_->queue_family().timestamp_bits);
-      const double period = device_->adapter().properties().limits.timestampPeriod;
-      return static_cast<double>((ticks[1] - ticks[0]) & valid) * period * 1e-9;
-    }
-  }
   // The host's clock can only overstate, which errs on the side of short submissions.
-  return std::chrono::duration<double>(last_completion_ - start).count();
+  const double seconds =
+      reading ? reading->seconds : std::chrono::duration<double>(last_completion_ - start).count();
+  if (trace_) add_to_trace(slot, reading, seconds);
+  return seconds;
+}
+
+// The device's clock spaces the submissions. The host's pins them down: each ran after it was submitted, and
+// before it was seen to be complete.
+void Queue::add_to_trace(const Slot& slot, const std::optional<Stopwatch::Reading>& reading, double seconds) {
+  double start = 0;
+  if (reading && traced_ticks_) {
+    start = std::min(traced_start_ + slot.stopwatch->seconds_between(*traced_ticks_, reading->start_ticks),
+                     trace_->time_of(last_completion_) - seconds);
+  }
+  traced_start_ = std::max({start, trace_->time_of(slot.submitted_at), traced_end_});
+  traced_end_ = traced_start_ + seconds;
+  traced_ticks_ = reading ? std::optional(reading->start_ticks) : std::nullopt;
+  trace_->add(trace_device_,
+              {.name = slot.name,
+               .number = completed_ + 1,
+               .start = traced_start_,
+               .seconds = seconds,
+               .estimated_seconds = slot.estimated_seconds,
+               .load_percent = slot.load_percent,
+               .kernels = reading ? slot.stopwatch->kernels() : std::span<const Trace::Kernel>()});
 }
 
 void Queue::free_after_use(std::shared_ptr<Allocation> allocation) noexcept {
@@ -230,12 +254,26 @@ void Queue::free_discarded(Ticket through) {
 }
 
 bool Queue::drain() noexcept {
+  try {
+    // A trace gets the last submissions too.
+    if (trace_) wait_for_all(Lock(*this));
+  } catch (const std::exception& error) {
+    device_->instance().log(Severity::warning, error.what());
+  }
   const bool timed_out = failure_ && failure_->failure() == Failure::timeout;
   for (Ticket ticket = completed_ + 1; ticket <= submitted_; ++ticket) {
     const Slot& slot = slot_of(ticket);
-    const VkResult result = wait_for_fence(slot, timed_out ? 0 : slot.estimated_seconds + timeout_seconds_);
-    // A lost device has stopped, and its objects may be destroyed.
-    if (result != VK_SUCCESS && result != VK_ERROR_DEVICE_LOST) return false;
+    const auto has_stopped = [&] {
+      // A wait can itself run out of memory, which says nothing of the device.
+      for (int attempt = 0; attempt < kDrainAttempts; ++attempt) {
+        const VkResult result =
+            wait_for_fence(slot, timed_out ? 0 : slot.estimated_seconds + timeout_seconds_);
+        // A lost device has stopped, and its objects may be destroyed.
+        if (result >= VK_SUCCESS || result == VK_ERROR_DEVICE_LOST) return result != VK_TIMEOUT;
+      }
+      return false;
+    };
+    if (!has_stopped()) return false;
   }
   return true;
 }
@@ -247,6 +285,7 @@ void Queue::check_call(VkResult result, const char* call) {
 
 void Queue::fail(const Error& error) {
   failure_ = error;
+  if (trace_) trace_->note(error.what());
   throw Error(error);
 }
 

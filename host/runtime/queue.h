@@ -9,6 +9,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <thread>
 
 #include "host/error.h"
@@ -16,6 +18,11 @@
 #include "host/runtime/calls.h"
 #include "host/runtime/logical_device.h"
 #include "host/runtime/memory.h"
+#include "host/runtime/profile.h"
+#include "host/runtime/ramp.h"
+#include "host/runtime/recording.h"
+#include "host/runtime/stopwatch.h"
+#include "host/runtime/trace.h"
 #include "host/runtime/vulkan.h"
 
 namespace anygemm::host {
@@ -24,10 +31,10 @@ namespace anygemm::host {
 using Ticket = uint64_t;
 
 struct Submission {
-  // `marks` is the word to which the commands must add `workgroups` in all.
-  std::function<void(VkCommandBuffer commands, const Span& marks)> record;
-  uint32_t workgroups = 0;
+  std::string_view name;  // For a trace, as is the load.
+  MarkedRecorder record;
   double estimated_seconds = 0;
+  uint32_t load_percent = 100;
   // Optional. Gets the device's seconds once the work is known to be complete, with the queue locked.
   std::function<void(double seconds)> on_complete;
 };
@@ -51,14 +58,21 @@ class Queue {
   };
 
   Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<Allocator>& allocator,
-        const DeviceOptions& options);
+        const DeviceOptions& options, const Profile& limits);
 
   // Blocks while the work in flight would pass two time budgets.
   Ticket submit(const Lock& lock, Submission submission);
+  // The waiting that a submission of so many seconds would begin with. It brings in measurements.
+  void make_room(const Lock& lock, double seconds);
   void wait(const Lock& lock, Ticket ticket);
   void wait_for_all(const Lock& lock);
 
+  // It must not run beside another call, and nothing may be in flight. The ramp starts from idle.
+  void set_limits(const Lock& lock, const Profile& limits);
+
   // These need no lock.
+  [[nodiscard]] const Profile& limits() const { return limits_; }
+  [[nodiscard]] uint32_t ramped_load_percent() const;
   void free_after_use(std::shared_ptr<Allocation> allocation) noexcept;
   [[nodiscard]] VkQueue handle() const { return handle_; }
   [[nodiscard]] uint64_t submissions() const { return submitted_; }
@@ -78,9 +92,6 @@ class Queue {
     PFN_vkCmdPipelineBarrier barrier;
     PFN_vkCmdFillBuffer fill;
     PFN_vkCmdCopyBuffer copy;
-    PFN_vkCmdResetQueryPool reset_queries;
-    PFN_vkCmdWriteTimestamp write_timestamp;
-    PFN_vkGetQueryPoolResults read_queries;
     PFN_vkResetFences reset_fences;
     PFN_vkWaitForFences wait_for_fences;
     PFN_vkQueueSubmit submit;
@@ -90,10 +101,12 @@ class Queue {
     Owned<VkCommandPool> pool;
     VkCommandBuffer commands = VK_NULL_HANDLE;
     Owned<VkFence> fence;
-    Owned<VkQueryPool> timestamps;  // Null where the queue has none.
+    std::unique_ptr<Stopwatch> stopwatch;
     uint64_t mark_offset = 0;
     uint32_t expected_mark = 0;
     double estimated_seconds = 0;
+    uint32_t load_percent = 100;
+    std::string name;  // Kept only for a trace.
     Clock::time_point submitted_at;
     std::function<void(double)> on_complete;
   };
@@ -104,29 +117,36 @@ class Queue {
   };
 
   Slot& slot_of(Ticket ticket) { return slots_.at(ticket % kMaxInFlight); }
-  void make_room(double seconds);
   void record(Slot& slot, const Submission& submission, uint32_t first_mark);
   VkResult wait_for_fence(const Slot& slot, double seconds) const;
   void complete_oldest();
-  double measure(const Slot& slot);
+  double measure(Slot& slot);
+  void add_to_trace(const Slot& slot, const std::optional<Stopwatch::Reading>& reading, double seconds);
   void free_discarded(Ticket through);
   // Throws if the call failed, and remembers a loss of the device.
   void check_call(VkResult result, const char* call);
   [[noreturn]] void fail(const Error& error);
 
   std::shared_ptr<const LogicalDevice> device_;
-  double budget_seconds_;
+  Profile limits_;
   double timeout_seconds_;
   Calls calls_;
   VkQueue handle_ = VK_NULL_HANDLE;
   Allocation marks_;
   Allocation marks_read_back_;
+  Ramp ramp_;
+  std::shared_ptr<Trace> trace_;
+  uint32_t trace_device_ = 0;
 
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
   std::array<Slot, kMaxInFlight> slots_;
   std::optional<Error> failure_;
   Clock::time_point last_completion_;
+  // Of the last submission in the trace.
+  std::optional<uint64_t> traced_ticks_;
+  double traced_start_ = 0;
+  double traced_end_ = 0;
 
   // Written under the lock, and read without it.
   std::atomic<Ticket> begun_ = 0;  // Counts a submission that is still being recorded.

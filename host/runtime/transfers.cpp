@@ -1,6 +1,7 @@
 #include "host/runtime/transfers.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 #include <utility>
 
@@ -14,10 +15,18 @@ namespace {
 using std::to_string;
 
 constexpr double kSlowBusBytesPerSecond = 2e9;
-constexpr uint64_t kFillBytesPerSubmission = uint64_t{64} << 20U;
+constexpr uint64_t kLeastBytesPerSubmission = uint64_t{64} << 10U;
+constexpr uint64_t kMostBytesPerSubmission = uint64_t{64} << 20U;
 constexpr uint64_t kWordBytes = sizeof(uint32_t);
 
 double transfer_seconds(uint64_t bytes) { return static_cast<double>(bytes) / kSlowBusBytesPerSecond; }
+
+// Whole words that fit the time budget on a slow bus.
+uint64_t bytes_per_submission(const Queue& queue) {
+  const double bytes = std::min(queue.limits().submission_seconds * kSlowBusBytesPerSecond,
+                                static_cast<double>(kMostBytesPerSubmission));
+  return std::max(std::bit_floor(static_cast<uint64_t>(bytes)), kLeastBytesPerSubmission);
+}
 
 }  // namespace
 
@@ -40,9 +49,11 @@ void Transfers::upload(const Buffer& buffer, uint64_t offset, uint64_t bytes, co
     Staging& staging = uploads_.at(current_upload_);
     const Allocation& memory = memory_of(staging, MemoryUse::upload);
     produce(position, memory.mapped().subspan(upload_bytes_used_, size));
-    staging.last_use = copy(lock, memory.handle(), buffer.handle(),
-                            {.srcOffset = upload_bytes_used_, .dstOffset = offset + position, .size = size});
+    // Counted first: a copy that fails may already have submitted a part of itself.
+    const uint64_t start = upload_bytes_used_;
     upload_bytes_used_ += round_up(size, kAllocationGranule);
+    copy(lock, "upload", memory.handle(), buffer.handle(),
+         {.srcOffset = start, .dstOffset = offset + position, .size = size}, staging);
   }
 }
 
@@ -53,8 +64,8 @@ void Transfers::download(const Buffer& buffer, uint64_t offset, uint64_t bytes, 
   const auto size_of = [&](uint64_t part) { return std::min(bytes - part * kStagingBytes, kStagingBytes); };
   const auto request = [&](uint64_t part) {
     Staging& staging = downloads_.at(part % 2);
-    staging.last_use = copy(lock, buffer.handle(), memory_of(staging, MemoryUse::download).handle(),
-                            {.srcOffset = offset + part * kStagingBytes, .size = size_of(part)});
+    copy(lock, "download", buffer.handle(), memory_of(staging, MemoryUse::download).handle(),
+         {.srcOffset = offset + part * kStagingBytes, .size = size_of(part)}, staging);
   };
   if (parts == 0) {
     queue_.wait_for_all(lock);
@@ -77,12 +88,13 @@ void Transfers::fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint
   }
   const uint64_t padded = round_up(bytes, kWordBytes);  // The allocation is padded further still.
   const Queue::Lock lock(queue_);
-  for (uint64_t position = 0; position < padded; position += kFillBytesPerSubmission) {
-    const uint64_t size = std::min(padded - position, kFillBytesPerSubmission);
-    const auto record = [&](VkCommandBuffer commands, const Span& /*marks*/) {
-      fill_(commands, buffer.handle(), offset + position, size, word);
+  const uint64_t most = bytes_per_submission(queue_);
+  for (uint64_t position = 0; position < padded; position += most) {
+    const uint64_t size = std::min(padded - position, most);
+    const auto record = [&](const Recording& recording) {
+      fill_(recording.commands, buffer.handle(), offset + position, size, word);
     };
-    queue_.submit(lock, {.record = record, .estimated_seconds = transfer_seconds(size)});
+    queue_.submit(lock, {.name = "fill", .record = record, .estimated_seconds = transfer_seconds(size)});
   }
 }
 
@@ -100,11 +112,17 @@ const Allocation& Transfers::memory_of(Staging& staging, MemoryUse use) {
   return staging.memory ? *staging.memory : staging.memory.emplace(allocator_, kStagingBytes, use);
 }
 
-Ticket Transfers::copy(const Queue::Lock& lock, VkBuffer from, VkBuffer to, const VkBufferCopy& region) {
-  const auto record = [&](VkCommandBuffer commands, const Span& /*marks*/) {
-    copy_(commands, from, to, 1, &region);
-  };
-  return queue_.submit(lock, {.record = record, .estimated_seconds = transfer_seconds(region.size)});
+void Transfers::copy(const Queue::Lock& lock, const char* name, VkBuffer from, VkBuffer to,
+                     const VkBufferCopy& region, Staging& staging) {
+  const uint64_t most = bytes_per_submission(queue_);
+  for (uint64_t position = 0; position < region.size; position += most) {
+    const VkBufferCopy part{.srcOffset = region.srcOffset + position,
+                            .dstOffset = region.dstOffset + position,
+                            .size = std::min(region.size - position, most)};
+    const auto record = [&](const Recording& recording) { copy_(recording.commands, from, to, 1, &part); };
+    staging.last_use = queue_.submit(
+        lock, {.name = name, .record = record, .estimated_seconds = transfer_seconds(part.size)});
+  }
 }
 
 }  // namespace anygemm::host

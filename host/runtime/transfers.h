@@ -32,7 +32,8 @@ class Transfers {
 
   void check_range(const Buffer& buffer, uint64_t offset, uint64_t bytes) const;
   const Allocation& memory_of(Staging& staging, MemoryUse use);
-  Ticket copy(const Queue::Lock& lock, VkBuffer from, VkBuffer to, const VkBufferCopy& region);
+  void copy(const Queue::Lock& lock, const char* name, VkBuffer from, VkBuffer to, const VkBufferCopy& region,
+            Staging& staging);
 
   std::shared_ptr<Allocator> allocator_;
   Queue& queue_;

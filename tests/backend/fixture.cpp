@@ -12,6 +12,7 @@ using host::Operand;
 anygemm_device_options on_test_device(anygemm_device_options options, host::DeviceOptions& shared) {
   options.device = shared.device.c_str();
   options.disk_cache = options.cache_directory != nullptr ? 1 : 0;
+  options.ignore_user_limits = 1;
   options.validation = static_cast<uint32_t>(shared.instance.validation);
   if (options.log != nullptr) return options;
   options.log_user = &shared.instance.log;

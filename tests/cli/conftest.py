@@ -18,7 +18,14 @@ class Command:
 
     def __init__(self, folder: Path, cache: Path):
         self.folder = folder
-        self.environment = {**os.environ, "XDG_CACHE_HOME": str(cache)}
+        self.environment = {
+            **os.environ,
+            "XDG_CACHE_HOME": str(cache),
+            "XDG_CONFIG_HOME": str(folder / "config"),
+            "ANYGEMM_LOAD_LIMIT": "",
+            "ANYGEMM_TIME_BUDGET_MS": "",
+            "ANYGEMM_MAX_BATCH": "",
+        }
 
     def run(self, *arguments, **options):
         return subprocess.run(

@@ -197,25 +197,25 @@ TEST_CASE("eight threads make their first call at once", "[device][runtime][thre
 }
 
 TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
-  Pace pace(0.1);
+  Pace pace;
   CHECK(pace.slowness("a") == Pace::kFirstSlowness);
-  pace.observe("a", 0.01, 0.015);
+  pace.observe("a", 0.01, 0.015, 0.1);
   CHECK(pace.slowness("a") == Pace::kFirstSlowness / 2);
-  for (int i = 0; i < 10; ++i) pace.observe("a", 0.0078125, 0.015625);
+  for (int i = 0; i < 10; ++i) pace.observe("a", 0.0078125, 0.015625, 0.1);
   CHECK(pace.slowness("a") == 2);
   CHECK(pace.slowness("b") == Pace::kFirstSlowness);
 
   SECTION("a long submission raises it at once") {
-    pace.observe("a", 0.03125, 0.25);
+    pace.observe("a", 0.03125, 0.25, 0.1);
     CHECK(pace.slowness("a") == 8);
   }
   SECTION("a stall raises it only so far") {
-    pace.observe("a", 1e-6, 1);
+    pace.observe("a", 1e-6, 1, 0.1);
     CHECK(pace.slowness("a") == 16);
   }
   SECTION("the overhead of a short one, and a clock that stood still, do not move it") {
-    pace.observe("a", 1e-6, 1e-3);
-    pace.observe("a", 1e-3, 0);
+    pace.observe("a", 1e-6, 1e-3, 0.1);
+    pace.observe("a", 1e-3, 0, 0.1);
     CHECK(pace.slowness("a") == 2);
   }
 }

@@ -136,7 +136,9 @@ host::DeviceOptions device_options() {
                        .log = log},
           // A software driver compiles within a submission, perhaps beside other tests.
           .timeout_seconds = 300,
-          .disk_cache = false};
+          .disk_cache = false,
+          .obey_user_limits = false,
+          .self_test = false};
 }
 
 host::Device& device() {

@@ -16,8 +16,8 @@ namespace anygemm::test {
 // requires the layers; ANYGEMM_TEST_DEVICE picks it by index or name.
 host::Device& device();
 
-// For a test that opens its own: the same physical device, and no cache on disk. A validation error on a
-// device with these options fails the test that is running.
+// For a test that opens its own: the same physical device, no cache on disk, none of the user's limits and no
+// self-tests. A validation error on a device with these options fails the test that is running.
 host::DeviceOptions device_options();
 
 // Faults may be injected only where this holds.

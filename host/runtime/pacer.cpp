@@ -1,0 +1,174 @@
+#include "host/runtime/pacer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace anygemm::host {
+namespace {
+
+// A submission aims at this share of the budget. The rest absorbs the error of the estimate.
+constexpr double kBudgetShare = 0.5;
+// Slices are cut again once the pace has moved by this factor from the one that they were cut for.
+constexpr double kPaceTolerance = 1.4;
+// Planning takes time in proportion to the slices left, so a pace that swings must not be followed for ever.
+constexpr int kMostCoarsenings = 8;
+// Whatever the budget, one submission is not to outlast many steps of the ramp.
+constexpr double kRampSubmissionSeconds = 2 * Ramp::kStepSeconds;
+
+// Consecutive slices that go in one submission.
+struct SliceRun {
+  size_t end = 0;
+  double seconds = 0;  // As the plan estimates.
+};
+
+SliceRun take_slices(const Plan& plan, size_t first, double seconds) {
+  SliceRun run{.end = first + 1, .seconds = plan.slices[first].seconds};
+  if (plan.exceeds_max_batch) return run;
+  SliceRun to_boundary;
+  for (const Slice& slice : std::span(plan.slices).subspan(run.end)) {
+    if (slice.tiles_before) to_boundary = run;
+    // Between ranges of tiles is the better place to stop: only from there can the rest be planned again.
+    if (run.seconds + slice.seconds > seconds) return to_boundary.end != 0 ? to_boundary : run;
+    run.seconds += slice.seconds;
+    ++run.end;
+  }
+  return run;
+}
+
+uint64_t lower_batch(uint64_t x, uint64_t y) {
+  return strictest({.max_batch = x}, {.max_batch = y}).max_batch;
+}
+
+}  // namespace
+
+PlanOptions Pacer::limited(PlanOptions asked) const {
+  const Profile& limits = queue_.limits();
+  // A value out of range is left for the planner to refuse.
+  if (asked.load_percent <= 100) asked.load_percent = std::min(asked.load_percent, limits.load_percent);
+  const double most = kBudgetShare * limits.submission_seconds;
+  asked.slice_seconds = asked.slice_seconds == 0 ? most : std::min(asked.slice_seconds, most);
+  asked.max_batch = lower_batch(asked.max_batch, limits.max_batch);
+  asked.slowness = 1;
+  return asked;
+}
+
+void Pacer::forget_pace() {
+  pace_.forget();
+  callers_pace_.forget();
+}
+
+double Pacer::target_seconds() const {
+  const double seconds = kBudgetShare * queue_.limits().submission_seconds;
+  const bool is_ramping = queue_.ramped_load_percent() < queue_.limits().load_percent;
+  return is_ramping ? std::min(seconds, kRampSubmissionSeconds) : seconds;
+}
+
+std::optional<PlanOptions> Pacer::better_options(const PreparedProduct& product, const PlanOptions& asked,
+                                                 size_t first, bool may_coarsen) const {
+  const Plan& plan = product.plan();
+  const PlanOptions& had = product.options();
+  const double target = target_seconds();
+  const double slowness = pace_.slowness(plan.kernel);
+  const double correction = slowness / had.slowness;
+  const double slice_seconds = asked.slice_seconds == 0 ? target : std::min(asked.slice_seconds, target);
+  const uint32_t load_percent = std::min(asked.load_percent, queue_.ramped_load_percent());
+  const uint64_t max_batch = lower_batch(asked.max_batch, queue_.limits().max_batch);
+
+  // A slice that overruns although it was cut for this pace cannot be made shorter.
+  const double tolerated = kPaceTolerance * target;
+  const auto overruns = [&](const Slice& slice) { return slice.seconds * correction > tolerated; };
+  const bool is_too_coarse = (had.slice_seconds == 0 || had.slice_seconds * correction > tolerated) &&
+                             std::ranges::any_of(std::span(plan.slices).subspan(first), overruns);
+  // A caller who asked for shorter slices than the budget needs keeps them.
+  const bool is_too_fine = may_coarsen && first + 1 < plan.slices.size() && slice_seconds == target &&
+                           !plan.exceeds_max_batch &&
+                           had.slice_seconds * correction * kPaceTolerance < target;
+  if (!is_too_coarse && !is_too_fine && load_percent == had.load_percent && max_batch == had.max_batch)
+    return std::nullopt;
+
+  PlanOptions better = had;
+  better.forced_kernel = plan.kernel;
+  better.slowness = slowness;
+  better.slice_seconds = slice_seconds;
+  better.load_percent = load_percent;
+  better.max_batch = max_batch;
+  return better;
+}
+
+std::optional<PreparedProduct> Pacer::refitted(const PreparedProduct& product, bool keeps_workspace) const {
+  std::optional<PlanOptions> better = better_options(product, product.options(), 0, true);
+  if (!better) return std::nullopt;
+  if (keeps_workspace) better->workspace_limit = product.plan().workspace_bytes;
+  return context_.prepare(product.request(), *better);
+}
+
+void Pacer::submit(const Queue::Lock& lock, const PreparedProduct& product, const PlanOptions& asked,
+                   std::span<Operands> groups, const std::shared_ptr<double>& total) {
+  std::optional<PreparedProduct> rest;
+  const PreparedProduct* current = &product;
+  int coarsenings = 0;
+  size_t first = submit_slices(lock, product, 0, groups, total);
+  // No more than one submission is staked on a guess.
+  const Plan& plan = product.plan();
+  if (first < plan.slices.size() && !plan.exceeds_max_batch && !pace_.is_measured(plan.kernel))
+    queue_.wait_for_all(lock);
+  while (first < current->plan().slices.size()) {
+    queue_.make_room(lock, target_seconds());
+
+    const std::optional<uint64_t> tiles_done = current->plan().slices[first].tiles_before;
+    std::optional<PlanOptions> better =
+        tiles_done ? better_options(*current, asked, first, coarsenings < kMostCoarsenings) : std::nullopt;
+    if (better) {
+      if (better->slowness < current->options().slowness) ++coarsenings;
+      better->tiles_done = tiles_done;
+      better->workspace_limit = plan.workspace_bytes;
+      rest = context_.prepare(product.request(), *better);
+      current = &*rest;
+      first = 0;
+    }
+    first = submit_slices(lock, *current, first, groups, total);
+  }
+}
+
+size_t Pacer::submit_slices(const Queue::Lock& lock, const PreparedProduct& product, size_t first,
+                            std::span<Operands> groups, const std::shared_ptr<double>& total) {
+  const Plan& plan = product.plan();
+  const double correction = pace_.slowness(plan.kernel) / product.options().slowness;
+  const SliceRun run = take_slices(plan, first, target_seconds() / correction);
+  const size_t first_dispatch = plan.slices[first].first_dispatch;
+  const Slice& last = plan.slices[run.end - 1];
+
+  const auto record = [&](Recording& recording) {
+    groups.front()[Operand::marks] = recording.marks;
+    product.record_dispatches(first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
+                              recording.commands, groups, [&](const Dispatch& dispatch) {
+                                recording.end_kernel(plan.pipelines[dispatch.pipeline].module,
+                                                     dispatch.workgroups);
+                              });
+  };
+  const auto on_complete = [this, total, kernel = plan.kernel,
+                            estimate = run.seconds / product.options().slowness](double seconds) {
+    pace_.observe(kernel, estimate, seconds, queue_.limits().submission_seconds);
+    if (total) *total += seconds;
+  };
+  queue_.submit(lock, {.name = plan.kernel,
+                       .record = record,
+                       .estimated_seconds = run.seconds * correction,
+                       .load_percent = product.options().load_percent,
+                       .on_complete = on_complete});
+  return run.end;
+}
+
+void Pacer::submit(const Queue::Lock& lock, const std::string& kind, const MarkedRecorder& record,
+                   double nominal_seconds) {
+  const auto on_complete = [this, kind, nominal_seconds](double seconds) {
+    callers_pace_.observe(kind, nominal_seconds, seconds, queue_.limits().submission_seconds);
+  };
+  queue_.submit(lock, {.name = kind,
+                       .record = record,
+                       .estimated_seconds = nominal_seconds * callers_pace_.slowness(kind),
+                       .load_percent = queue_.ramped_load_percent(),
+                       .on_complete = on_complete});
+}
+
+}  // namespace anygemm::host

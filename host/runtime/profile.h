@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "host/device/facts.h"
+#include "host/runtime/options.h"
+
+namespace anygemm::host {
+
+// The limits under which a device is driven. None changes a bit of any result. A device's stored profile is
+// the limits that held in a soak test, and the managed layer obeys it.
+struct Profile {
+  uint32_t load_percent = 100;      // From 1 to 100.
+  double submission_seconds = 0.1;  // The time budget of one submission.
+  uint64_t max_batch = 0;           // See PlanOptions::max_batch. Zero: none.
+
+  bool operator==(const Profile&) const = default;
+};
+
+// Throws an Error that names the field at fault.
+void validate(const Profile& profile);
+// The lower of each limit.
+Profile strictest(const Profile& x, const Profile& y);
+
+// `profile`, lowered to ANYGEMM_LOAD_LIMIT (percent), ANYGEMM_TIME_BUDGET_MS and ANYGEMM_MAX_BATCH where
+// those are set. Throws for a value that makes no sense: to ignore it would drive the device harder than
+// was meant.
+Profile lowered_by_environment(Profile profile);
+
+// The file's text. Its first line holds the format's version.
+inline constexpr uint32_t kProfileFormatVersion = 1;
+std::string format_profile(const Profile& profile, const DeviceFacts& device);
+// Throws an Error such as "is damaged: ..." or "belongs to another device or driver".
+Profile parse_profile(std::string_view text, const DeviceFacts& device);
+
+// The file of a model of device under one driver. It outlasts the driver's updates, as a weak power supply
+// does. An empty `directory` stands for default_config_directory(); if there is none, the result is empty.
+std::filesystem::path profile_path(const DeviceFacts& device, const std::filesystem::path& directory = {});
+
+// Empty if there is no file. One that is damaged or foreign is logged, and ignored.
+std::optional<Profile> load_profile(const std::filesystem::path& path, const DeviceFacts& device,
+                                    const Log& log = {});
+// Writes the file whole or not at all, and through to the disk. Both throw std::runtime_error on failure.
+void save_profile(const std::filesystem::path& path, const Profile& profile, const DeviceFacts& device);
+// False if there was none.
+bool remove_profile(const std::filesystem::path& path);
+
+}  // namespace anygemm::host

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <system_error>
+
+// What the managed layer's caches and profiles share.
+namespace anygemm::host {
+
+// "anygemm" under XDG_CACHE_HOME, XDG_CONFIG_HOME or the platform's equivalents; empty if the environment
+// names no such place.
+std::filesystem::path default_cache_directory();
+std::filesystem::path default_config_directory();
+
+// Empty if it is not set.
+std::string environment_variable(const char* name);
+
+enum class Durability {
+  cached,  // A power-off may undo the change, or leave the file damaged.
+  synced,  // It is on the disk on return.
+};
+
+// Replaces a file whole or not at all, and creates its folder. Among processes, the last one wins.
+std::error_code replace_file(const std::filesystem::path& path,
+                             std::initializer_list<std::span<const std::byte>> parts, Durability durability);
+
+// UTF-8, for messages.
+std::string path_text(const std::filesystem::path& path);
+std::string hex(uint64_t value, size_t digits);
+
+// FNV-1a. Pass an earlier result as `hash` to go on from it.
+uint64_t checksum(std::span<const std::byte> data, uint64_t hash = 0xCBF29CE484222325);
+
+}  // namespace anygemm::host
