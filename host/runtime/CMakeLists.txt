@@ -19,6 +19,7 @@ add_library(anygemm_runtime STATIC
   loader.cpp
   logical_device.cpp
   memory.cpp
+  miniature.cpp
   pace.cpp
   pacer.cpp
   pieces.cpp
@@ -27,13 +28,17 @@ add_library(anygemm_runtime STATIC
   queue.cpp
   ramp.cpp
   recording.cpp
+  screening.cpp
+  self_test.cpp
   stopwatch.cpp
   trace.cpp
   transfers.cpp
   user_files.cpp
+  verdicts.cpp
   vma.cpp)
 anygemm_own_target(anygemm_runtime)
 target_compile_definitions(anygemm_runtime PRIVATE
+  ANYGEMM_VERSION_TEXT="${anygemm_VERSION}"
   VK_NO_PROTOTYPES
   VMA_STATIC_VULKAN_FUNCTIONS=0
   VMA_DYNAMIC_VULKAN_FUNCTIONS=1
@@ -41,4 +46,4 @@ target_compile_definitions(anygemm_runtime PRIVATE
   VMA_VULKAN_VERSION=1002000)
 target_link_libraries(anygemm_runtime
   PUBLIC anygemm_plan anygemm_device Vulkan::Headers
-  PRIVATE anygemm_shaders anygemm_volk GPUOpen::VulkanMemoryAllocator Threads::Threads)
+  PRIVATE anygemm_reference anygemm_shaders anygemm_volk GPUOpen::VulkanMemoryAllocator Threads::Threads)

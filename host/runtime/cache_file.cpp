@@ -44,8 +44,9 @@ const char* fault_of(std::span<const std::byte> found, std::span<const std::byte
   return agreed < kHeaderBytes ? "is damaged" : nullptr;
 }
 
-std::string file_name(const CacheIdentity& identity) {
-  std::string name = "pipelines-" + hex(identity.vendor_id, 8) + "-" + hex(identity.device_id, 8) + "-" +
+std::string file_name(const CacheIdentity& identity, CacheKind kind) {
+  std::string name = (kind == CacheKind::pipelines ? "pipelines-" : "self-tests-") +
+                     hex(identity.vendor_id, 8) + "-" + hex(identity.device_id, 8) + "-" +
                      hex(identity.driver_version, 8) + "-";
   for (const uint8_t byte : identity.uuid) name += hex(byte, 2);
   return name + ".bin";
@@ -57,10 +58,11 @@ bool read(std::ifstream& file, std::span<std::byte> bytes) {
 
 }  // namespace
 
-CacheFile::CacheFile(const fs::path& directory, const CacheIdentity& identity, Log log)
-    : path_(directory / file_name(identity)), identity_(identity), log_(std::move(log)) {}
+CacheFile::CacheFile(const fs::path& directory, const CacheIdentity& identity, Log log, CacheKind kind)
+    : path_(directory / file_name(identity, kind)), identity_(identity), log_(std::move(log)), kind_(kind) {}
 
 std::vector<std::byte> CacheFile::load() {
+  header_on_disk_.clear();
   const auto ignore = [&](const std::string& fault) {
     warn(fault + ", and is ignored");
     return std::vector<std::byte>();
@@ -98,7 +100,25 @@ void CacheFile::save(std::span<const std::byte> data) {
 }
 
 void CacheFile::warn(const std::string& what) const {
-  if (log_) log_(Severity::warning, "the pipeline cache " + path_text(path_) + " " + what);
+  const char* title = kind_ == CacheKind::pipelines ? "the pipeline cache " : "the cache of self-tests ";
+  if (log_) log_(Severity::warning, title + path_text(path_) + " " + what);
+}
+
+std::optional<CacheFile> cache_file_for(const LogicalDevice& device, const DeviceOptions& options,
+                                        CacheKind kind) {
+  if (!options.disk_cache) return std::nullopt;
+  const fs::path directory =
+      options.cache_directory.empty() ? default_cache_directory() : options.cache_directory;
+  if (directory.empty()) return std::nullopt;
+  const VkPhysicalDeviceProperties& properties = device.adapter().properties();
+  const CacheIdentity identity{.vendor_id = properties.vendorID,
+                               .device_id = properties.deviceID,
+                               .driver_version = properties.driverVersion,
+                               .uuid = std::to_array(properties.pipelineCacheUUID)};
+  const auto log = [&device](Severity severity, std::string_view text) {
+    device.instance().log(severity, text);
+  };
+  return CacheFile(directory, identity, log, kind);
 }
 
 }  // namespace anygemm::host

@@ -4,15 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "host/runtime/logical_device.h"
 #include "host/runtime/options.h"
 
 namespace anygemm::host {
 
-// The device and driver that a pipeline cache belongs to.
+// The device and driver that a cache belongs to.
 struct CacheIdentity {
   uint32_t vendor_id = 0;
   uint32_t device_id = 0;
@@ -20,8 +22,10 @@ struct CacheIdentity {
   std::array<uint8_t, VK_UUID_SIZE> uuid{};  // pipelineCacheUUID.
 };
 
-// A driver's pipeline cache on disk. Drivers trust what they are given, and some crash on a damaged cache, so
-// it is wrapped in a header of our own. Numbers are little-endian:
+enum class CacheKind { pipelines, self_tests };
+
+// A driver's pipeline cache on disk, or the verdicts of self-tests. Drivers trust what they are given, and
+// some crash on a damaged cache, so it is wrapped in a header of our own. Numbers are little-endian:
 //   "anygemmP", format version (4 bytes), vendor, device, driver version (4 each), UUID (16),
 //   size of the data (8), FNV-1a of the data (8), data.
 // No fault of the file or the disk is an error: it is logged, and the cache is done without.
@@ -31,7 +35,8 @@ class CacheFile {
   // Drivers never evict, so a cache that has grown past this starts afresh.
   static constexpr uint64_t kMaxDataBytes = uint64_t{128} << 20U;
 
-  CacheFile(const std::filesystem::path& directory, const CacheIdentity& identity, Log log);
+  CacheFile(const std::filesystem::path& directory, const CacheIdentity& identity, Log log,
+            CacheKind kind = CacheKind::pipelines);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
@@ -46,7 +51,12 @@ class CacheFile {
   std::filesystem::path path_;
   CacheIdentity identity_;
   Log log_;
+  CacheKind kind_;
   std::vector<std::byte> header_on_disk_;
 };
+
+// Empty if the options ask for no cache, or there is no place for one. `device` must outlive it.
+std::optional<CacheFile> cache_file_for(const LogicalDevice& device, const DeviceOptions& options,
+                                        CacheKind kind);
 
 }  // namespace anygemm::host

@@ -17,6 +17,7 @@
 #include "host/runtime/pacer.h"
 #include "host/runtime/pipeline_cache.h"
 #include "host/runtime/queue.h"
+#include "host/runtime/screening.h"
 #include "host/runtime/transfers.h"
 #include "host/runtime/user_files.h"
 
@@ -99,6 +100,10 @@ struct Device::State {
                 .pipeline_cache = cache.handle(),
                 .create_info = &device->create_info()} {
     allocator->set_limits(options.memory);
+    if (options.self_test) {
+      screening.emplace(SelfTest(context, allocator, queue, transfers),
+                        cache_file_for(*device, options, CacheKind::self_tests), device->instance());
+    }
   }
 
   [[nodiscard]] Buffer new_buffer(uint64_t bytes) const {
@@ -128,6 +133,12 @@ struct Device::State {
     return new_buffer(bytes);
   }
 
+  // They are saved at once, because many programs exit without closing their device.
+  void save_new_pipelines() {
+    const size_t compiled = context.compiled_pipelines();
+    if (saved_pipelines.exchange(compiled) != compiled) cache.save();
+  }
+
   // Each submission's seconds are added to `total`, if there is one, as it completes.
   void enqueue(const Queue::Lock& lock, const PreparedProduct& given, std::span<const Operands> given_groups,
                const std::shared_ptr<double>& total) {
@@ -151,6 +162,7 @@ struct Device::State {
     operands[Operand::marks] = {};
     product.check(groups);
     pacer.submit(lock, product, given.options(), groups, total);
+    save_new_pipelines();
   }
 
   DeviceOptions options;
@@ -163,8 +175,10 @@ struct Device::State {
   std::shared_ptr<Queue> queue;
   Pacer pacer;
   Transfers transfers;
+  std::optional<Screening> screening;
   Buffer workspace;  // Guarded by the queue's lock. Submissions run one after another, so they can share it.
   std::atomic<uint64_t> workspace_bytes = 0;
+  std::atomic<size_t> saved_pipelines = 0;
   DeviceHandles handles;
 };
 
@@ -251,17 +265,18 @@ PreparedProduct Device::prepare(const Request& request, const PlanOptions& optio
   PlanOptions bounded = state_->pacer.limited(options);
   bounded.workspace_limit = std::min({options.workspace_limit, limits.allocation_bytes, limits.total_bytes});
 
-  // Slowness is known kernel by kernel, and has no bearing on which is chosen.
-  Plan plan = plan_request(request, facts(), bounded);
-  const double slowness = state_->pacer.slowness(plan.kernel);
-  if (plan.seconds * std::max(slowness, 1.0) > bounded.slice_seconds) {
+  const auto make_plan = [&] {
+    // Slowness is known kernel by kernel, and has no bearing on which is chosen.
+    bounded.slowness = 1;
+    Plan plan = plan_request(request, facts(), bounded);
+    const double slowness = state_->pacer.slowness(plan.kernel);
+    if (plan.seconds * std::max(slowness, 1.0) <= bounded.slice_seconds) return plan;
     bounded.slowness = slowness;
-    plan = plan_request(request, facts(), bounded);
-  }
-  const size_t compiled = state_->context.compiled_pipelines();
+    return plan_request(request, facts(), bounded);
+  };
+  Plan plan = state_->screening ? state_->screening->trusted_plan(request, bounded, make_plan) : make_plan();
   PreparedProduct product = state_->context.prepare(request, bounded, std::move(plan));
-  // Saved at once, because many programs exit without closing their device.
-  if (state_->context.compiled_pipelines() != compiled) state_->cache.save();
+  state_->save_new_pipelines();
   return product;
 }
 
@@ -293,7 +308,8 @@ void Device::submit(const Recorder& record, double estimated_seconds) {
   state_->queue->submit(Queue::Lock(*state_->queue),
                         {.name = kCallersCommands,
                          .record = [&](const Recording& recording) { record(recording.commands); },
-                         .estimated_seconds = estimated_seconds});
+                         .estimated_seconds = estimated_seconds,
+                         .load_percent = ramped_load_percent()});
 }
 
 void Device::submit(const std::string& kind, const MarkedRecorder& record, double nominal_seconds) {
@@ -310,6 +326,7 @@ double Device::time(const Recorder& record, double estimated_seconds) {
   state_->queue->submit(lock, {.name = kCallersCommands,
                                .record = [&](const Recording& recording) { record(recording.commands); },
                                .estimated_seconds = estimated_seconds,
+                               .load_percent = ramped_load_percent(),
                                .on_complete = [seconds](double measured) { *seconds = measured; }});
   state_->queue->wait_for_all(lock);
   return *seconds;

@@ -34,7 +34,7 @@ struct DeviceHandles {
 struct DeviceCounters {
   uint64_t submissions = 0;
   uint64_t most_in_flight = 0;      // Submissions, at any one moment.
-  double longest_submission = 0;    // Seconds, measured.
+  double longest_submission = 0;    // Seconds, measured since the limits were last set.
   uint64_t allocated_bytes = 0;     // Held now by buffers and the workspace.
   uint64_t workspace_bytes = 0;     // The workspace's part of that.
   uint64_t cache_bytes_loaded = 0;  // From the pipeline cache on disk.
@@ -92,7 +92,8 @@ class Device {
   void fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_t word);
 
   // Context::prepare, with the slowness that has been measured, and with the time budget, the load limit,
-  // the largest batch and the workspace limit lowered to this device's.
+  // the largest batch and the workspace limit lowered to this device's. A kernel that fails its self-test is
+  // passed over. The first use of a kernel may wait for earlier work.
   [[nodiscard]] PreparedProduct prepare(const Request& request, const PlanOptions& options = {});
   [[nodiscard]] PreparedProduct prepare_groups(std::span<const Problem> groups,
                                                const PlanOptions& options = {});

@@ -48,7 +48,6 @@ PlanOptions Pacer::limited(PlanOptions asked) const {
   const double most = kBudgetShare * limits.submission_seconds;
   asked.slice_seconds = asked.slice_seconds == 0 ? most : std::min(asked.slice_seconds, most);
   asked.max_batch = lower_batch(asked.max_batch, limits.max_batch);
-  asked.slowness = 1;
   return asked;
 }
 
@@ -139,12 +138,8 @@ size_t Pacer::submit_slices(const Queue::Lock& lock, const PreparedProduct& prod
   const Slice& last = plan.slices[run.end - 1];
 
   const auto record = [&](Recording& recording) {
-    groups.front()[Operand::marks] = recording.marks;
-    product.record_dispatches(first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
-                              recording.commands, groups, [&](const Dispatch& dispatch) {
-                                recording.end_kernel(plan.pipelines[dispatch.pipeline].module,
-                                                     dispatch.workgroups);
-                              });
+    recording.add(product, first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
+                  groups);
   };
   const auto on_complete = [this, total, kernel = plan.kernel,
                             estimate = run.seconds / product.options().slowness](double seconds) {

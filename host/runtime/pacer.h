@@ -22,7 +22,7 @@ class Pacer {
  public:
   Pacer(const Context& context, Queue& queue) : context_(context), queue_(queue) {}
 
-  // `asked`, lowered to the limits, at a slowness of 1.
+  // `asked`, lowered to the limits.
   [[nodiscard]] PlanOptions limited(PlanOptions asked) const;
   [[nodiscard]] double slowness(const std::string& kernel) const { return pace_.slowness(kernel); }
   [[nodiscard]] double callers_slowness(const std::string& kind) const {

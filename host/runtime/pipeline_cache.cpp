@@ -1,36 +1,14 @@
 #include "host/runtime/pipeline_cache.h"
 
-#include <array>
 #include <exception>
 #include <utility>
 #include <vector>
 
-#include "host/runtime/user_files.h"
-
 namespace anygemm::host {
-namespace {
-
-CacheIdentity identity_of(const VkPhysicalDeviceProperties& properties) {
-  return {.vendor_id = properties.vendorID,
-          .device_id = properties.deviceID,
-          .driver_version = properties.driverVersion,
-          .uuid = std::to_array(properties.pipelineCacheUUID)};
-}
-
-}  // namespace
 
 PipelineCache::PipelineCache(std::shared_ptr<const LogicalDevice> device, const DeviceOptions& options)
-    : device_(std::move(device)) {
-  std::vector<std::byte> data;
-  if (options.disk_cache) {
-    const auto directory =
-        options.cache_directory.empty() ? default_cache_directory() : options.cache_directory;
-    const auto log = [this](Severity severity, std::string_view text) {
-      device_->instance().log(severity, text);
-    };
-    if (!directory.empty())
-      data = file_.emplace(directory, identity_of(device_->adapter().properties()), log).load();
-  }
+    : device_(std::move(device)), file_(cache_file_for(*device_, options, CacheKind::pipelines)) {
+  const std::vector<std::byte> data = file_ ? file_->load() : std::vector<std::byte>();
   const VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                        .initialDataSize = data.size(),
                                        .pInitialData = data.data()};

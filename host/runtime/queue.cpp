@@ -88,6 +88,7 @@ Queue::Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<
 void Queue::set_limits(const Lock& /*lock*/, const Profile& limits) {
   limits_ = limits;
   ramp_.restart();
+  longest_submission_ = 0;
 }
 
 uint32_t Queue::ramped_load_percent() const { return ramp_.load_percent(limits_.load_percent, Clock::now()); }
@@ -118,7 +119,7 @@ Ticket Queue::submit(const Lock& lock, Submission submission) {
   slot.on_complete = std::move(submission.on_complete);
   submitted_ = ticket;
   most_in_flight_ = std::max<uint64_t>(most_in_flight_, ticket - completed_);
-  ramp_.submitted(slot.submitted_at, slot.estimated_seconds);
+  if (slot.load_percent != 0) ramp_.submitted(slot.submitted_at, slot.estimated_seconds);
   return ticket;
 }
 
@@ -204,7 +205,7 @@ void Queue::complete_oldest() {
   }
   const double seconds = measure(slot);
   longest_submission_ = std::max<double>(longest_submission_, seconds);
-  ramp_.completed(slot.submitted_at, slot.estimated_seconds, seconds);
+  if (slot.load_percent != 0) ramp_.completed(slot.submitted_at, slot.estimated_seconds, seconds);
   free_discarded(++completed_);
   if (const auto on_complete = std::exchange(slot.on_complete, nullptr)) on_complete(seconds);
 }

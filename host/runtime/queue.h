@@ -31,10 +31,10 @@ namespace anygemm::host {
 using Ticket = uint64_t;
 
 struct Submission {
-  std::string_view name;  // For a trace, as is the load.
+  std::string_view name;  // For a trace.
   MarkedRecorder record;
   double estimated_seconds = 0;
-  uint32_t load_percent = 100;
+  uint32_t load_percent = 0;  // Zero for work that is too light to move the ramp, such as a transfer.
   // Optional. Gets the device's seconds once the work is known to be complete, with the queue locked.
   std::function<void(double seconds)> on_complete;
 };
@@ -105,7 +105,7 @@ class Queue {
     uint64_t mark_offset = 0;
     uint32_t expected_mark = 0;
     double estimated_seconds = 0;
-    uint32_t load_percent = 100;
+    uint32_t load_percent = 0;
     std::string name;  // Kept only for a trace.
     Clock::time_point submitted_at;
     std::function<void(double)> on_complete;

@@ -17,6 +17,7 @@ void Ramp::submitted(Clock::time_point now, double estimated_seconds) {
     seconds_at_step_ = 0;
     left_idle_ = now;
   }
+  is_step_used_ = true;
   last_submission_ = now;
   seconds_in_flight_ += estimated_seconds;
 }
@@ -28,7 +29,8 @@ void Ramp::completed(Clock::time_point submitted_at, double estimated_seconds, d
               std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(measured_seconds));
   if (submitted_at < left_idle_ || step_ == kSteps) return;
   seconds_at_step_ += measured_seconds;
-  if (seconds_at_step_ < kStepSeconds) return;
+  if (seconds_at_step_ < kStepSeconds || !is_step_used_) return;
+  is_step_used_ = false;
   seconds_at_step_ = 0;
   ++step_;
 }

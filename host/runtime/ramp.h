@@ -32,6 +32,7 @@ class Ramp {
   mutable std::mutex mutex_;
   uint32_t step_ = 0;  // From 1; zero before the first submission.
   double seconds_at_step_ = 0;
+  bool is_step_used_ = false;  // Several submissions may complete at once, and must not skip a step.
   Clock::time_point left_idle_;
   // Completion is seen only at the next call, perhaps much later, so the end of the work is reckoned.
   Clock::time_point last_end_;

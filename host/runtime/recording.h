@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 
 #include "host/plan/problem.h"
+#include "host/runtime/prepared_product.h"
 #include "host/runtime/vulkan.h"
 
 namespace anygemm::host {
@@ -20,6 +22,8 @@ struct Recording {
 
   // Follows a dispatch whose workgroups each leave a mark. It counts them, and shows the kernel in a trace.
   void end_kernel(std::string_view name, uint32_t workgroups);
+  // Records some of a product's dispatches in that way. It sets the marks of the first group.
+  void add(const PreparedProduct& product, size_t first_dispatch, size_t count, std::span<Operands> groups);
 };
 
 // It must not submit to, or wait for, the device that runs it.

@@ -50,7 +50,7 @@ class Trace {
     double start = 0;
     double seconds = 0;
     double estimated_seconds = 0;
-    uint32_t load_percent = 100;
+    uint32_t load_percent = 0;  // Zero for a transfer.
     std::span<const Kernel> kernels;
   };
   void add(uint32_t device, const Submitted& submission);

@@ -108,6 +108,9 @@ const std::vector<Fault<anygemm_device_options>> kDeviceFaults{
     {"timeout_seconds", [](auto& o) { o.timeout_seconds = INFINITY; }},
     {"validation", [](auto& o) { o.validation = 3; }},
     {"disk_cache", [](auto& o) { o.disk_cache = 2; }},
+    {"ignore_user_limits", [](auto& o) { o.ignore_user_limits = 2; }},
+    {"skip_self_tests", [](auto& o) { o.skip_self_tests = 2; }},
+    {"trace", [](auto& o) { o.trace_file = ""; }},
     {"no such card", [](auto& o) { o.device = "no such card"; }},
 };
 

@@ -15,11 +15,16 @@ TEST_CASE("The structs keep their layout", "[api]") {
   CHECK(offsetof(anygemm_operands, marks) == 168);
   CHECK(offsetof(anygemm_slice_info, estimated_seconds) == 8);
   CHECK(offsetof(anygemm_device_info, unusable) == 560);
+  CHECK(offsetof(anygemm_device_limits, longest_submission_seconds) == 40);
   if constexpr (sizeof(void*) == 8) {
     CHECK(offsetof(anygemm_vulkan, queue_family) == 64);
     CHECK(offsetof(anygemm_plan_options, avoided_kernel_count) == 48);
     CHECK(offsetof(anygemm_plan_info, packed) == 136);
     CHECK(offsetof(anygemm_device_options, get_instance_proc_addr) == 80);
+    CHECK(offsetof(anygemm_plan_options, max_batch) == 56);
+    CHECK(offsetof(anygemm_plan_info, marks) == 200);
+    CHECK(offsetof(anygemm_device_options, trace_file) == 104);
+    CHECK(offsetof(anygemm_recording, marks) == 16);
     CHECK(offsetof(anygemm_host_operands, ids_bytes) == 144);
   }
 }

@@ -2,18 +2,26 @@ target_sources(anygemm-tests PRIVATE
   buffer_test.cpp
   cache_test.cpp
   context_test.cpp
+  cutting_test.cpp
+  every_call_test.cpp
   faults_test.cpp
   helpers.cpp
   host_product_test.cpp
   opening_test.cpp
+  pacing_test.cpp
   pieces_test.cpp
+  profile_test.cpp
   queue_test.cpp
   requirements_test.cpp
-  shim.cpp)
+  self_test_test.cpp
+  shim.cpp
+  simulated_gpu.cpp
+  threads_test.cpp
+  trace_test.cpp)
 
 include(CheckSymbolExists)
 check_symbol_exists(mallinfo2 malloc.h ANYGEMM_HAVE_MALLINFO2)
 if(ANYGEMM_HAVE_MALLINFO2)
   target_sources(anygemm-tests PRIVATE growth_test.cpp)
 endif()
-target_link_libraries(anygemm-tests PRIVATE anygemm_runtime anygemm_reference)
+target_link_libraries(anygemm-tests PRIVATE anygemm_runtime anygemm_reference nlohmann_json::nlohmann_json)

@@ -1,6 +1,5 @@
 // A shim reports the faults. The driver below it is a software one, and stays healthy.
 #include <catch2/catch_test_macros.hpp>
-#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -38,6 +37,11 @@ TEST_CASE("work that the driver drops is an error", "[device][runtime]") {
                     [&](auto real, VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
                       real(commands, std::exchange(dropping, false) ? x - 1 : x, y, z);
                     });
+  }
+  SECTION("a whole dispatch") {
+    ANYGEMM_REPLACE(shim, vkCmdDispatch, [&](auto real, auto... arguments) {
+      if (!std::exchange(dropping, false)) real(arguments...);
+    });
   }
   SECTION("a whole upload, whose fence is still signalled") {
     ANYGEMM_REPLACE(shim, vkQueueSubmit,
@@ -79,7 +83,8 @@ TEST_CASE("after a device is lost, another can be opened", "[device][runtime]") 
   CHECK(job.is_right());
 }
 
-TEST_CASE("a fence that never signals is a time-out, and nothing is freed under it", "[device][runtime]") {
+TEST_CASE("a fence that never signals is a time-out, and nothing is freed under it",
+          "[device][runtime][sets-aside]") {
   require(Feature::software_driver);
   Shim shim;
   int frees = 0;
@@ -99,60 +104,6 @@ TEST_CASE("a fence that never signals is a time-out, and nothing is freed under 
   hung.reset();
   buffer = {};
   CHECK(frees == 0);
-}
-
-// The validation layers report whatever a failed opening or product leaks.
-TEST_CASE("running out of memory at any call is an error, and leaks nothing", "[device][runtime]") {
-  require(Feature::software_driver);
-  Shim shim;
-  int calls_left = 0;
-#define ANYGEMM_FAIL_IN_TURN(name)                                                 \
-  ANYGEMM_REPLACE(shim, name, [&](auto real, auto... arguments) {                  \
-    return calls_left-- == 0 ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real(arguments...); \
-  })
-  ANYGEMM_FAIL_IN_TURN(vkCreateDevice);
-  ANYGEMM_FAIL_IN_TURN(vkCreatePipelineCache);
-  ANYGEMM_FAIL_IN_TURN(vkCreatePipelineLayout);
-  ANYGEMM_FAIL_IN_TURN(vkCreateShaderModule);
-  ANYGEMM_FAIL_IN_TURN(vkCreateComputePipelines);
-  ANYGEMM_FAIL_IN_TURN(vkCreateQueryPool);
-  ANYGEMM_FAIL_IN_TURN(vkCreateBuffer);
-  ANYGEMM_FAIL_IN_TURN(vkAllocateMemory);
-  ANYGEMM_FAIL_IN_TURN(vkMapMemory);
-  ANYGEMM_FAIL_IN_TURN(vkEndCommandBuffer);
-  ANYGEMM_FAIL_IN_TURN(vkQueueSubmit);
-#undef ANYGEMM_FAIL_IN_TURN
-
-  // Fails the first call of `action`, then the second, and so on until it gets through untouched.
-  const auto count_failures = [&](const std::function<void()>& action) {
-    int failures = 0;
-    for (int turn = 0; turn == 0 || calls_left < 0; ++turn) {
-      CAPTURE(turn);
-      calls_left = turn;
-      try {
-        action();
-      } catch (const Error& error) {
-        CHECK(error.failure() == Failure::out_of_memory);
-        ++failures;
-      }
-    }
-    calls_left = -1;
-    return failures;
-  };
-  CHECK(count_failures([] { const Device opened(Shim::options()); }) >= 10);
-
-  // The device stays usable. Some faults are not failures: the allocator and the host product try again.
-  Device faulty(Shim::options());
-  Job job;
-  const auto multiply = [&] {
-    job.run(faulty);
-    CHECK(job.is_right());
-  };
-  CHECK(count_failures(multiply) >= 3);  // These also compile, and allocate staging memory.
-  CHECK(count_failures(multiply) >= 8);
-  faulty.release_workspace();
-  faulty.wait();
-  CHECK(faulty.counters().allocated_bytes == 0);
 }
 
 }  // namespace

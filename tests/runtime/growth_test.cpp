@@ -21,15 +21,15 @@ int64_t heap_bytes() {
 DeviceOptions unvalidated() {
   DeviceOptions options = device_options();
   options.instance.validation = Validation::off;
+  options.self_test = true;
   return options;
 }
 
-TEST_CASE("100,000 small calls leave memory flat", "[device][runtime]") {
+TEST_CASE("100,000 small calls leave memory flat", "[device][runtime][heap]") {
   Device opened(unvalidated());
   const Case test_case(plain_problem(4, 4, 4));
   const UploadedCase uploaded(test_case, opened);
-  // Four invocations: a software driver's time for a dispatch grows with the workgroup.
-  const PlanOptions options{.forced_kernel = "vector-u1x1x4-w4x1x1-r1x1x1-b1/split1"};
+  const PlanOptions options = tiny_kernel();
   const PreparedProduct product = opened.prepare(test_case.problem(), options);
   std::vector<std::byte> output = test_case.bytes(Operand::d);
   const auto make_calls = [&](int count) {
@@ -53,7 +53,7 @@ TEST_CASE("100,000 small calls leave memory flat", "[device][runtime]") {
   uploaded.check();
 }
 
-TEST_CASE("opening and closing a device leaves memory flat", "[device][runtime]") {
+TEST_CASE("opening and closing a device leaves memory flat", "[device][runtime][heap]") {
   // On a GPU the heap would mostly show what its driver keeps.
   require(Feature::software_driver);
   const auto cycle = [] {

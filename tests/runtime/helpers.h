@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,31 @@ inline host::Problem plain_problem(uint64_t m, uint64_t n, uint64_t k) { return 
 inline host::PlanOptions small_kernel(std::string_view split = "") {
   return {.forced_kernel = std::string("scalar-u4x4x4-w8x4x1-r1x2x2-b2").append(split)};
 }
+
+// Of four invocations: a software driver's time for a dispatch grows with the workgroup.
+inline host::PlanOptions tiny_kernel(std::string_view split = "/split1") {
+  return {.forced_kernel = std::string("vector-u1x1x4-w4x1x1-r1x1x1-b1").append(split)};
+}
+
+// An empty folder, until the end of the scope.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::vector<std::filesystem::path> files() const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string text_of(const std::filesystem::path& file);
+
+// Adds the messages of warnings to `warnings`. Errors still go to the log that the options had.
+void collect_warnings(host::DeviceOptions& options, std::vector<std::string>& warnings);
 
 void check_fails(const std::function<void()>& call, host::Failure failure, std::string_view message_part);
 

@@ -1,16 +1,9 @@
 #include "host/runtime/queue.h"
 
-#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
-#include <future>
-#include <latch>
-#include <map>
 #include <stdexcept>
-#include <utility>
-#include <vector>
 
-#include "host/runtime/host_product.h"
 #include "host/runtime/pace.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
@@ -19,97 +12,6 @@ namespace anygemm::test {
 namespace {
 
 using namespace host;
-
-// Makes every submission seem to take a fixed time for each of its workgroups, whatever the real clock says.
-class SimulatedClock {
- public:
-  explicit SimulatedClock(Shim& shim) {
-    ANYGEMM_REPLACE(shim, vkCmdDispatch,
-                    [this](auto real, VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
-                      recording_ += x;
-                      real(commands, x, y, z);
-                    });
-    ANYGEMM_REPLACE(
-        shim, vkCmdWriteTimestamp,
-        [this](auto real, VkCommandBuffer commands, auto stage, VkQueryPool pool, uint32_t query) {
-          workgroups_[pool] = std::exchange(recording_, 0);
-          real(commands, stage, pool, query);
-        });
-    ANYGEMM_REPLACE(
-        shim, vkGetQueryPoolResults,
-        [this](auto, VkDevice, VkQueryPool pool, uint32_t, uint32_t, size_t, void* data, auto...) {
-          submissions.push_back(static_cast<double>(workgroups_[pool]) * seconds_per_workgroup);
-          auto* ticks = static_cast<uint64_t*>(data);
-          ticks[0] = 0;
-          ticks[1] = static_cast<uint64_t>(submissions.back() / tick_seconds_);
-          return VK_SUCCESS;
-        });
-  }
-
-  double seconds_per_workgroup = 0;
-  std::vector<double> submissions;
-
- private:
-  double tick_seconds_ =
-      1e-9 * Adapter(device().handles().physical_device).properties().limits.timestampPeriod;
-  uint64_t recording_ = 0;
-  std::map<VkQueryPool, uint64_t> workgroups_;
-};
-
-uint64_t workgroups_of(const Plan& plan) {
-  uint64_t workgroups = 0;
-  for (const Dispatch& dispatch : plan.dispatches) workgroups += dispatch.workgroups;
-  return workgroups;
-}
-
-TEST_CASE("a long product is submitted within the budget, with the same bits", "[device][runtime]") {
-  require(Feature::software_driver);
-  // One step deep, so that it is cut by tiles alone and every plan has the same workgroups in all.
-  const Case test_case(plain_problem(1024, 1024, 8));
-  const PlanOptions kernel = small_kernel("/split1");
-  const PreparedProduct whole = device().context().prepare(test_case.problem(), kernel);
-  const UploadedCase unsliced(test_case, device());
-  const Buffer workspace = device().allocate(whole.plan().workspace_bytes);
-  Operands operands = unsliced.operands();
-  operands[Operand::workspace] = workspace.span();
-  device().submit([&](VkCommandBuffer commands) { whole.record(commands, operands); }, 0);
-
-  // The device is four times as slow as the planner thinks, and the product takes eight budgets.
-  const double seconds = 4 * whole.plan().seconds;
-  Shim shim;
-  SimulatedClock clock(shim);
-  clock.seconds_per_workgroup = seconds / static_cast<double>(workgroups_of(whole.plan()));
-  DeviceOptions options = Shim::options();
-  options.submission_seconds = seconds / 8;
-  Device paced(options);
-  const UploadedCase sliced(test_case, paced);
-  const auto run = [&](const PreparedProduct& product) {
-    paced.wait();
-    clock.submissions.clear();
-    const double measured = paced.run(product, sliced.operands());
-    CHECK((sliced.output() == unsliced.output()));
-    return measured;
-  };
-
-  const PreparedProduct cautious = paced.prepare(test_case.problem(), kernel);
-  REQUIRE(workgroups_of(cautious.plan()) == workgroups_of(whole.plan()));
-  CHECK(cautious.options().slowness == Pace::kFirstSlowness);
-  CHECK(std::abs(run(cautious) / seconds - 1) < 0.01);
-  CHECK(std::ranges::max(clock.submissions) <= options.submission_seconds);
-  // The first ones measured the device, and the later ones took several slices each.
-  CHECK(clock.submissions.size() < cautious.plan().slices.size());
-
-  const PreparedProduct informed = paced.prepare(test_case.problem(), kernel);
-  CHECK(informed.options().slowness < Pace::kFirstSlowness / 2);
-  run(informed);
-  CHECK(std::ranges::max(clock.submissions) <= options.submission_seconds);
-
-  // A device that slows down overruns the budget in one product. The same plan is then cut finer.
-  clock.seconds_per_workgroup *= 4;
-  run(informed);
-  run(informed);
-  CHECK(std::ranges::max(clock.submissions) <= options.submission_seconds);
-}
 
 TEST_CASE("the work in flight is bounded", "[device][runtime]") {
   Shim shim;
@@ -167,35 +69,6 @@ TEST_CASE("a caller's commands are timed, and its mistakes leave the device usab
   uploaded.check();
 }
 
-TEST_CASE("eight threads make their first call at once", "[device][runtime][threads]") {
-  constexpr uint64_t kThreads = 8;
-  Device fresh(device_options());
-  std::latch start(kThreads);
-  std::vector<std::future<Verdict>> threads;
-  threads.reserve(kThreads);
-  for (uint64_t thread = 0; thread < kThreads; ++thread) {
-    threads.push_back(std::async(std::launch::async, [&, thread] {
-      const Case test_case(plain_problem(20 + thread, 40 - thread, 128), {.seed = thread});
-      start.arrive_and_wait();
-      Verdict verdict{.passed = true};
-      for (int call = 0; call < 10 && verdict.passed; ++call) {
-        std::vector<std::byte> output = test_case.bytes(Operand::d);
-        // Half of them take turns with the one workspace.
-        multiply_on_host_memory(fresh, test_case.problem(), test_case.host_operands(output),
-                                small_kernel(thread % 2 == 0 ? "/split1" : "/split4"));
-        verdict = test_case.verdict(output);
-      }
-      return verdict;
-    }));
-  }
-  for (auto& thread : threads) {
-    const Verdict verdict = thread.get();
-    CAPTURE(verdict.message);
-    CHECK(verdict.passed);
-  }
-  CHECK(fresh.counters().validation_errors == 0);
-}
-
 TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
   Pace pace;
   CHECK(pace.slowness("a") == Pace::kFirstSlowness);
@@ -205,6 +78,11 @@ TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
   CHECK(pace.slowness("a") == 2);
   CHECK(pace.slowness("b") == Pace::kFirstSlowness);
 
+  SECTION("a tiny product says nothing of how fast a large one runs") {
+    pace.observe("b", 1e-5, 1e-6, 0.1);
+    CHECK(pace.slowness("b") == Pace::kFirstSlowness);
+    CHECK(!pace.is_measured("b"));
+  }
   SECTION("a long submission raises it at once") {
     pace.observe("a", 0.03125, 0.25, 0.1);
     CHECK(pace.slowness("a") == 8);

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "host/runtime/context.h"
+#include "host/runtime/memory.h"
+#include "host/runtime/prepared_product.h"
+#include "host/runtime/queue.h"
+#include "host/runtime/transfers.h"
+
+namespace anygemm::host {
+
+// Whether a product has a kernel to test. Packings are tested with the kernels that read them.
+bool multiplies(const Request& request, const Plan& plan);
+
+// Runs the pipelines of a plan on a problem of a few tiles, and compares the result with the CPU's. It finds
+// a driver that gives garbage, not one that rounds badly. Its memory counts against no limit.
+class SelfTest {
+ public:
+  SelfTest(const Context& context, std::shared_ptr<Allocator> allocator, std::shared_ptr<Queue> queue,
+           Transfers& transfers);
+
+  // What was wrong, or nothing. Waits for earlier work, and throws if the device fails.
+  [[nodiscard]] std::string run(const Request& request, const Plan& plan) const;
+
+ private:
+  [[nodiscard]] Buffer allocate(uint64_t bytes) const;
+  void submit(const PreparedProduct& product, std::span<Operands> groups) const;
+
+  const Context& context_;
+  std::shared_ptr<Allocator> allocator_;
+  std::shared_ptr<Queue> queue_;
+  Transfers& transfers_;
+};
+
+// A pipeline that loops over items, or can resume its sums, also does the work of one that cannot. So a test
+// runs the very pipelines that the product will, and compiles none of its own.
+void borrow_pipelines(Plan& small, const Plan& real);
+
+// A key without the constants that depend only on how a product is cut.
+PipelineKey without_cutting(PipelineKey key);
+
+}  // namespace anygemm::host

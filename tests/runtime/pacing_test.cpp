@@ -1,0 +1,208 @@
+// The time budget, the load limit and the largest batch, on a driver with a simulated clock.
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <set>
+#include <vector>
+
+#include "host/runtime/pace.h"
+#include "host/runtime/ramp.h"
+#include "tests/runtime/helpers.h"
+#include "tests/runtime/simulated_gpu.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+using Submitted = SimulatedGpu::Submitted;
+
+double longest_of(const std::vector<Submitted>& submissions) {
+  return std::ranges::max(submissions, {}, &Submitted::seconds).seconds;
+}
+
+// A product of many tiles, and its bits when it is done in one dispatch. D is C, so a tile that was computed
+// twice would show, as would one that was left out.
+class LongProduct {
+ public:
+  LongProduct() {
+    require(Feature::software_driver);
+    const PreparedProduct product = device().context().prepare(case_.problem(), kernel);
+    whole = product.plan();
+    REQUIRE(whole.dispatches.size() == 1);
+    const UploadedCase uploaded(case_, device());
+    device().submit([&](VkCommandBuffer commands) { product.record(commands, uploaded.operands()); }, 0);
+    bits_ = uploaded.output();
+  }
+
+  [[nodiscard]] const Problem& problem() const { return case_.problem(); }
+
+  // Checks the bits, and gives the submissions.
+  std::vector<Submitted> run(Device& on, const PreparedProduct& product) {
+    const UploadedCase uploaded(case_, on);
+    gpu.take_submissions();
+    measured_seconds = on.run(product, uploaded.operands());
+    CHECK((uploaded.output() == bits_));
+    return gpu.take_submissions();
+  }
+  std::vector<Submitted> run(Device& on) { return run(on, on.prepare(problem(), kernel)); }
+
+  Shim shim;
+  SimulatedGpu gpu{shim};
+  const PlanOptions kernel = small_kernel("/split1");
+  Plan whole;
+  double measured_seconds = 0;
+
+ private:
+  Case case_{{.m = 768, .n = 768, .k = 8, .beta = 1}, {.d_is_c = true}};
+  std::vector<std::byte> bits_;
+};
+
+TEST_CASE_METHOD(LongProduct, "a watchdog kills a product in one piece, and spares it in slices",
+                 "[device][runtime]") {
+  // The device is twenty times as slow as the planner thinks, and the product takes four watchdogs.
+  const double seconds = 20 * whole.seconds;
+  gpu.set_speed(whole, seconds);
+  gpu.set_watchdog(seconds / 4);
+  DeviceOptions options = Shim::options();
+
+  options.submission_seconds = 100 * seconds;
+  {
+    Device unguarded(options);
+    check_fails([&] { run(unguarded); }, Failure::device_lost, "lost");
+  }
+  options.submission_seconds = seconds / 8;
+  Device guarded(options);
+  CHECK(longest_of(run(guarded)) <= options.submission_seconds);
+  CHECK(guarded.counters().longest_submission <= options.submission_seconds);
+  CHECK(std::abs(measured_seconds / seconds - 1) < 0.01);
+}
+
+TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device][runtime]") {
+  gpu.set_speed(whole, whole.seconds);
+  DeviceOptions options = Shim::options();
+  const double budget = options.submission_seconds = whole.seconds / 4;
+  Device paced(options);
+  const PreparedProduct cautious = paced.prepare(problem(), kernel);
+  CHECK(cautious.options().slowness == Pace::kFirstSlowness);
+
+  SECTION("they grow within the first product, and a plan that is kept starts from there") {
+    const std::vector<Submitted> first = run(paced, cautious);
+    CHECK(first.front().seconds < budget / 16);
+    CHECK(longest_of(first) <= budget);
+    // Dispatches grow too, and are not just gathered into fewer submissions.
+    CHECK(std::ranges::max(first, {}, &Submitted::most_workgroups).most_workgroups >=
+          4 * first.front().most_workgroups);
+    CHECK(first.size() < cautious.plan().slices.size() / 3);
+
+    const std::vector<Submitted> second = run(paced, cautious);
+    CHECK(second.size() <= 16);
+    CHECK(longest_of(second) <= budget);
+  }
+  SECTION("they shrink within a product, when the device slows down") {
+    run(paced, cautious);
+    const PreparedProduct informed = paced.prepare(problem(), kernel);
+    gpu.set_speed(whole, 4 * whole.seconds);
+    const std::vector<Submitted> slow = run(paced, informed);
+    REQUIRE(slow.front().seconds > budget);
+    // Only those overrun that were in flight before the first was measured.
+    CHECK(std::ranges::count_if(slow, [&](const Submitted& each) { return each.seconds > budget; }) <= 5);
+    CHECK(longest_of(run(paced, informed)) <= budget);
+  }
+  SECTION("on a device that is slower than any guess, only the first overruns") {
+    gpu.set_speed(whole, 48 * whole.seconds);
+    paced.set_limits({.submission_seconds = 8 * budget});
+    const std::vector<Submitted> slow = run(paced);
+    REQUIRE(slow.front().seconds > 8 * budget);
+    CHECK(longest_of({slow.begin() + 1, slow.end()}) <= 8 * budget);
+  }
+}
+
+TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", "[device][runtime]") {
+  gpu.set_speed(whole, 0.1);
+  DeviceOptions options = Shim::options();
+  options.submission_seconds = 0.04;
+
+  SECTION("under a limit") {
+    options.load_percent = 80;
+    Device limited(options);
+    CHECK(limited.ramped_load_percent() == 80 / Ramp::kSteps);
+    // A plan of the embedded layer knows nothing of the device's limits.
+    const PreparedProduct product = limited.context().prepare(problem(), kernel);
+    std::vector<uint32_t> widths;
+    for (int turn = 0; turn < 20 && limited.ramped_load_percent() < 80; ++turn) {
+      for (const Submitted& each : run(limited, product)) widths.push_back(each.most_workgroups);
+    }
+    REQUIRE(limited.ramped_load_percent() == 80);
+    const uint32_t cap = limited.prepare(problem(), kernel).plan().dispatches.front().workgroups;
+    CHECK(cap < whole.workgroups);
+    CHECK(run(limited, product).front().most_workgroups == cap);
+    CHECK(widths.front() <= cap / Ramp::kSteps + 1);
+    CHECK(std::ranges::max(widths) <= cap);
+    CHECK(std::set(widths.begin(), widths.end()).size() >= Ramp::kSteps - 1);
+
+    limited.set_limits({.load_percent = 40});
+    CHECK(limited.ramped_load_percent() == 40 / Ramp::kSteps);
+  }
+  SECTION("but not at 100%") {
+    options.submission_seconds = 100;
+    Device unlimited(options);
+    CHECK(unlimited.ramped_load_percent() == 100);
+    const std::vector<Submitted> submissions = run(unlimited);
+    REQUIRE(submissions.size() == 1);
+    CHECK(submissions.front().most_workgroups == whole.workgroups);
+  }
+}
+
+TEST_CASE_METHOD(LongProduct, "no submission has more tiles than the largest batch would",
+                 "[device][runtime]") {
+  gpu.set_speed(whole, whole.seconds);
+  DeviceOptions options = Shim::options();
+  options.submission_seconds = 100;
+  options.max_batch = problem().n / 6;
+  Device limited(options);
+  for (const PreparedProduct& product :
+       {limited.prepare(problem(), kernel), limited.context().prepare(problem(), kernel)}) {
+    const std::vector<Submitted> submissions = run(limited, product);
+    CHECK(submissions.size() == 6);
+    for (const Submitted& each : submissions) CHECK(each.tiles == whole.workgroups / 6);
+  }
+}
+
+TEST_CASE("the ramp takes a step for each spell of work, and starts again after a pause", "[runtime]") {
+  using namespace std::chrono_literals;
+  Ramp ramp;
+  Ramp::Clock::time_point now{1h};
+  const auto work = [&](std::chrono::milliseconds length) {
+    const double seconds = std::chrono::duration<double>(length).count();
+    ramp.submitted(now, seconds);
+    ramp.completed(now, seconds, seconds);
+    now += length;
+    return ramp.load_percent(80, now);
+  };
+  CHECK(ramp.load_percent(100, now) == 100);
+  CHECK(ramp.load_percent(1, now) == 1);
+  CHECK(ramp.load_percent(80, now) == 10);
+  CHECK(work(20ms) == 10);
+  CHECK(work(20ms) == 20);
+  CHECK(work(3000ms) == 30);
+  for (const uint32_t percent : {40, 50, 60, 70, 80, 80}) CHECK(work(30ms) == percent);
+  CHECK(ramp.load_percent(80, now + 900ms) == 80);
+
+  // This one is seen to be complete only after the pause, and does not count towards the new ramp.
+  const Ramp::Clock::time_point before_pause = now;
+  ramp.submitted(now, 0.5);
+  CHECK(ramp.load_percent(80, now + 1400ms) == 80);
+  now += 1600ms;
+  CHECK(ramp.load_percent(80, now) == 10);
+  ramp.submitted(now, 0.01);
+  ramp.completed(before_pause, 0.5, 0.5);
+  CHECK(ramp.load_percent(80, now) == 10);
+
+  // However many complete together, the next work is only one step up.
+  for (int i = 0; i < 3; ++i) ramp.submitted(now, 0.05);
+  for (int i = 0; i < 3; ++i) ramp.completed(now, 0.05, 0.05);
+  CHECK(ramp.load_percent(80, now) == 20);
+}
+
+}  // namespace
+}  // namespace anygemm::test

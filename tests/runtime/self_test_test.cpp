@@ -1,0 +1,211 @@
+#include "host/runtime/self_test.h"
+
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <fstream>
+#include <set>
+#include <span>
+
+#include "host/plan/planner.h"
+#include "host/plan/shader_interface.h"
+#include "host/runtime/cache_file.h"
+#include "host/runtime/miniature.h"
+#include "tests/plan/samples.h"
+#include "tests/runtime/helpers.h"
+#include "tests/runtime/shim.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+// A driver that miscompiles some pipelines, so that they leave out the last term of each sum.
+class Miscompiler {
+ public:
+  Miscompiler() {
+    require(Feature::software_driver);
+    options.self_test = true;
+    options.cache_directory = folder.path();
+    collect_warnings(options, warnings);
+    ANYGEMM_REPLACE(shim_, vkCreateComputePipelines,
+                    [this](auto real, VkDevice on, auto cache, uint32_t count,
+                           const VkComputePipelineCreateInfo* info, auto allocator, VkPipeline* made) {
+                      const VkResult result = real(on, cache, count, info, allocator, made);
+                      const VkSpecializationInfo& constants = *info->stage.pSpecializationInfo;
+                      const std::span values(static_cast<const uint32_t*>(constants.pData),
+                                             constants.mapEntryCount);
+                      faulty_.erase(*made);
+                      if (std::ranges::equal(values, faulty_constants)) faulty_.insert(*made);
+                      return result;
+                    });
+    ANYGEMM_REPLACE(shim_, vkCmdBindPipeline,
+                    [this](auto real, auto commands, auto point, VkPipeline pipeline) {
+                      is_faulty_bound_ = faulty_.contains(pipeline);
+                      real(commands, point, pipeline);
+                    });
+    ANYGEMM_REPLACE(shim_, vkCmdPushConstants,
+                    [this](auto real, auto commands, auto layout, auto stages, uint32_t offset,
+                           uint32_t bytes, const void* values) {
+                      std::array<uint32_t, kPushWords> push{};
+                      std::copy_n(static_cast<const uint32_t*>(values), push.size(), push.begin());
+                      if (is_faulty_bound_) --push.at(static_cast<size_t>(ProductWord::k));
+                      real(commands, layout, stages, offset, bytes, push.data());
+                    });
+    ANYGEMM_REPLACE(shim_, vkGetPhysicalDeviceProperties, [this](auto real, auto on, auto* properties) {
+      real(on, properties);
+      properties->driverVersion += driver_updates;
+    });
+    ANYGEMM_REPLACE(shim_, vkGetPhysicalDeviceProperties2, [this](auto real, auto on, auto* properties) {
+      real(on, properties);
+      properties->properties.driverVersion += driver_updates;
+    });
+  }
+
+  // Gives the submissions that preparing took.
+  uint64_t prepare_on(Device& on) const {
+    const uint64_t before = on.counters().submissions;
+    std::ignore = on.prepare(sample.problem());
+    return on.counters().submissions - before;
+  }
+
+  const ScratchFolder folder;
+  DeviceOptions options = Shim::options();
+  std::vector<std::string> warnings;
+  const Case sample{plain_problem(24, 2, 24)};
+  const Plan favourite = make_plan(sample.problem(), device().facts());
+  const std::string favourite_name = favourite.kernel.substr(0, favourite.kernel.find('/'));
+  std::vector<uint32_t> faulty_constants = favourite.pipelines.front().constants;
+  uint32_t driver_updates = 0;
+
+ private:
+  Shim shim_;
+  std::set<VkPipeline> faulty_;
+  bool is_faulty_bound_ = false;
+};
+
+TEST_CASE_METHOD(Miscompiler, "a kernel that gives garbage fails its self-test", "[device][runtime]") {
+  SECTION("without the test, its results are wrong") {
+    options.self_test = false;
+    Device trusting(options);
+    CHECK(!run_case(sample, {}, trusting).passed);
+  }
+  SECTION("it is reported once, and the next is used") {
+    Device wary(options);
+    for (int call = 0; call < 2; ++call) CHECK(run_case(sample, {}, wary).passed);
+    CHECK(!wary.prepare(sample.problem()).plan().kernel.starts_with(favourite_name + "/"));
+    REQUIRE(warnings.size() == 1);
+    CHECK(warnings[0].find(favourite_name + " failed its self-test") != std::string::npos);
+  }
+  SECTION("if it was forced, that is an error, and the device goes on") {
+    Device wary(options);
+    check_fails([&] { run_case(sample, {.forced_kernel = favourite.kernel}, wary); }, Failure::driver,
+                favourite_name + " failed its self-test");
+    CHECK(run_case(sample, tiny_kernel(), wary).passed);
+  }
+}
+
+TEST_CASE_METHOD(Miscompiler, "verdicts last until the driver or the library changes", "[device][runtime]") {
+  options.disk_cache = true;
+  {
+    Device first(options);
+    CHECK(prepare_on(first) > 0);
+    CHECK(prepare_on(first) == 0);
+  }
+  const std::vector<std::filesystem::path> files = folder.files();
+  const auto file = std::ranges::find_if(
+      files, [](const auto& path) { return path.filename().string().starts_with("self-tests-"); });
+  REQUIRE(file != files.end());
+  warnings.clear();
+  faulty_constants.clear();
+  const auto check_tested_again = [&] {
+    Device later(options);
+    CHECK(prepare_on(later) > 0);
+    CHECK(later.prepare(sample.problem()).plan().kernel == favourite.kernel);
+  };
+
+  SECTION("another process tests nothing, and still reports the failure") {
+    Device second(options);
+    CHECK(prepare_on(second) == 0);
+    CHECK(second.prepare(sample.problem()).plan().kernel != favourite.kernel);
+    REQUIRE(warnings.size() == 1);
+    CHECK(warnings[0].find(file->filename().string()) != std::string::npos);
+  }
+  SECTION("a new driver is tested afresh") {
+    driver_updates = 1;
+    check_tested_again();
+  }
+  SECTION("as is one whose verdicts are of another version") {
+    const VkPhysicalDeviceProperties properties = Adapter(device().handles().physical_device).properties();
+    CacheFile verdicts(folder.path(),
+                       {properties.vendorID, properties.deviceID, properties.driverVersion,
+                        std::to_array(properties.pipelineCacheUUID)},
+                       {}, CacheKind::self_tests);
+    std::vector<std::byte> data = verdicts.load();
+    data.at(std::string_view("anygemm ").size()) = std::byte{'x'};
+    verdicts.save(data);
+    check_tested_again();
+  }
+  SECTION("or damaged") {
+    std::ofstream(*file, std::ios::app) << "passed";
+    check_tested_again();
+    REQUIRE(!warnings.empty());
+    CHECK(warnings[0].find("is damaged") != std::string::npos);
+  }
+}
+
+TEST_CASE("a self-test compiles nothing more, and needs none of the caller's memory", "[device][runtime]") {
+  DeviceOptions options = device_options();
+  options.self_test = true;
+  options.memory.total_bytes = 1024;
+  options.load_percent = 50;
+  Device wary(options);
+  const PreparedProduct product = wary.prepare(plain_problem(500, 300, 64), tiny_kernel("/split4"));
+  CHECK(wary.counters().submissions > 0);
+  CHECK(wary.context().compiled_pipelines() == product.plan().pipelines.size());
+}
+
+// Returns whether the miniature takes only pipelines of the plan.
+bool check_miniature(const Request& request, const DeviceFacts& facts) {
+  const Plan plan = plan_request(request, facts, {.slice_seconds = 0.01});
+  if (!multiplies(request, plan)) return true;
+  const Miniature small = miniature_of(request, plan, facts);
+  Problem problem = small.problem;
+  if (small.a_packing != Packing::none)
+    problem.a = make_packing_plan(small.problem, Operand::a, Direction::pack, facts).packed;
+  if (small.b_packing != Packing::none)
+    problem.b = make_packing_plan(small.problem, Operand::b, Direction::pack, facts).packed;
+  const bool is_grouped = !std::holds_alternative<Problem>(request);
+  Plan small_plan =
+      plan_request(is_grouped ? Request(std::vector(2, problem)) : problem, facts, small.options);
+  borrow_pipelines(small_plan, plan);
+  const uint64_t terms = problem.m * problem.n * problem.k * problem.batch_count[0] * problem.batch_count[1];
+  return terms < 128'000'000 && std::ranges::all_of(small_plan.pipelines, [&](const PipelineKey& key) {
+           return std::ranges::find(plan.pipelines, key) != plan.pipelines.end();
+         });
+}
+
+TEST_CASE("every product has a small one that takes the same pipelines", "[runtime]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    for (uint64_t seed = 0; seed < 120; ++seed) {
+      Problem problem = random_problem(seed, {.max_dimension = 5000,
+                                              .max_multiplications = uint64_t{1} << 36,
+                                              .quantized = seed % 3 == 1,
+                                              .int8 = seed % 6 == 2,
+                                              .routed = seed % 5 == 0});
+      CAPTURE(facts.name, seed, describe(problem));
+      CHECK(check_miniature(problem, facts));
+      if (!is_used(problem, Operand::a)) continue;
+      if (problem.routing.experts == 0 && problem.batch_count == std::array<uint64_t, 2>{1, 1})
+        CHECK(check_miniature(std::vector(3, problem), facts));
+      const Problem plain = problem;
+      problem.a = make_packing_plan(plain, Operand::a, Direction::pack, facts).packed;
+      CHECK(check_miniature(problem, facts));
+      if (problem.a.packing == Packing::plain) problem.a = plain.a;
+      problem.b = make_packing_plan(plain, Operand::b, Direction::pack, facts).packed;
+      CHECK(check_miniature(problem, facts));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::test
