@@ -145,7 +145,11 @@ class Life {
       const std::optional<Error> error = live(expected == Failure::out_of_memory);
       CAPTURE(turn, injector.failed_call(), error ? error->what() : "no error");
       // Some faults are not failures: the allocator and the host product try again, and a cache is optional.
-      if (error) CHECK(error->failure() == expected);
+      // The allocator calls any failure to get memory a lack of it.
+      const bool gets_memory =
+          injector.failed_call() == "vkAllocateMemory" || injector.failed_call() == "vkMapMemory";
+      if (error)
+        CHECK((error->failure() == expected || (gets_memory && error->failure() == Failure::out_of_memory)));
       CHECK(std::ranges::none_of(warnings_, [](const std::string& text) {
         return text.find("hung") != std::string::npos || text.find("self-test") != std::string::npos;
       }));
