@@ -17,6 +17,9 @@ anygemm_device_options on_test_device(anygemm_device_options options, host::Devi
   if (options.log != nullptr) return options;
   options.log_user = &shared.instance.log;
   options.log = [](void* log, uint32_t severity, const char* message) {
+    // The next kernel would hide it.
+    if (std::string_view(message).find("failed its self-test") != std::string_view::npos)
+      severity = ANYGEMM_LOG_ERROR;
     (*static_cast<host::Log*>(log))(static_cast<host::Severity>(severity), message);
   };
   return options;

@@ -41,6 +41,7 @@ class Command:
     def output(self, *arguments, **options):
         done = self.run(*arguments, **options)
         assert done.returncode == 0, done.stderr
+        assert b"failed its self-test" not in done.stderr
         return done.stdout.decode()
 
     def report(self, *arguments):
