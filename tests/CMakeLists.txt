@@ -26,5 +26,12 @@ foreach(shard RANGE ${last_shard})
 endforeach()
 # Subgroups of 16 come from the old lavapipe: at that width Mesa 26.1 and 26.2 crash even on the scalar kernel.
 anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-22-512 TARGET anygemm-tests ARGS "[subgroups]")
-anygemm_add_device_test(NAME hashes DRIVERS lavapipe-25 lavapipe-22 TARGET anygemm-tests ARGS "[device][portable]")
+anygemm_add_device_test(NAME hashes DRIVERS lavapipe-25 lavapipe-22 TARGET anygemm-tests ARGS "[hashes]")
 anygemm_add_device_test(NAME loop-cap DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")
+
+# Compiling takes most of these tests' time, and lavapipe does it in half when LLVM does not optimise.
+get_property(tests DIRECTORY PROPERTY TESTS)
+list(FILTER tests INCLUDE REGEX "^(device-|hashes).*lavapipe")
+if(tests)
+  set_tests_properties(${tests} PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
+endif()

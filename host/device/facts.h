@@ -46,7 +46,7 @@ struct DeviceFacts {
 
   bool float64 = false;
   bool rounds_to_nearest = false;  // A shader may require that of f32 arithmetic.
-  bool int8_dot_product = false;  // Packed, signed, and accelerated.
+  bool int8_dot_product = false;   // Packed, signed, and accelerated.
   // Empty unless everything else that the matrix kernels use is enabled too: f16 arithmetic, 16-bit
   // storage, the Vulkan memory model and full subgroups.
   std::vector<MatrixShape> matrix_shapes;

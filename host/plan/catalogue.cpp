@@ -164,7 +164,8 @@ std::optional<Kernel> fitted(Kernel kernel, UnitType type, const Product& produc
   kernel.unit = *unit;
   kernel.a_packed = kernel.a_packed || product.a.is_in_fragments();
   kernel.b_packed = kernel.b_packed || product.b.is_in_fragments();
-  if (kernel.narrow_n != 0 && !kernel.b_packed && !product.has_sums_at(Determinism::batch)) kernel.unit = narrow_unit(target.facts, type, *unit);
+  if (kernel.narrow_n != 0 && !kernel.b_packed && !product.has_sums_at(Determinism::batch))
+    kernel.unit = narrow_unit(target.facts, type, *unit);
   if (kernel.narrow_n >= kernel.unit.n || kernel.b_packed) kernel.narrow_n = 0;
   return kernel;
 }

@@ -207,8 +207,9 @@ Step step_of(const Tiling& tiling) {
 
   const double rate = is_matrix ? quirks.matrix_flops_per_unit * 2 / unit_bytes
                                 : quirks.scalar_flops_per_unit * 4 / product.sum_bytes();
-  const double issuing = costs.arithmetic * portable_cost(tiling) * 2 * tiling.tile.m * columns * depth / rate +
-                         operations / quirks.scalar_flops_per_unit;
+  const double issuing =
+      costs.arithmetic * portable_cost(tiling) * 2 * tiling.tile.m * columns * depth / rate +
+      operations / quirks.scalar_flops_per_unit;
   const double fetching = fetched / (kCosts.cache_rate * quirks.memory_bytes_per_second_per_unit);
   step.busy = overlapped(overlapped(issuing, shared / quirks.scalar_flops_per_unit), fetching);
   step.busy *= 1 + kCosts.spill * std::max(registers(tiling) - kMostRegisters, 0.0);
@@ -243,12 +244,15 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
   const double draining = costs.output_byte * outputs / target.quirks.memory_bytes_per_second_per_unit +
                           kCosts.drained_sum * sums / target.quirks.scalar_flops_per_unit;
   // Each chain after an item's first starts with no load in flight.
-  const double restarts = tiling.parts == 1 && tiling.chains > 1 ? real((tiling.chains - 1) * steps) / real(tiling.part_steps) : 0;
+  const double restarts = tiling.parts == 1 && tiling.chains > 1
+                              ? real((tiling.chains - 1) * steps) / real(tiling.part_steps)
+                              : 0;
   // The time in which one compute unit finishes so many items side by side.
   const auto wave_seconds = [&](uint64_t sharing) {
     if (sharing == 0) return 0.0;
     const double busy = step.busy * (real(sharing) + kCosts.few_threads / real(tiling.footprint.threads));
-    return real(steps) * overlapped(busy, step.wait) + restarts * step.wait + costs.item + real(sharing) * draining;
+    return real(steps) * overlapped(busy, step.wait) + restarts * step.wait + costs.item +
+           real(sharing) * draining;
   };
   const auto items = static_cast<uint64_t>(std::ceil(real(tiles * tiling.parts) * usage_of(tiling).tiles));
   const uint64_t units = std::min<uint64_t>(target.compute_units(), workgroups);
@@ -261,7 +265,8 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
 }
 
 double headroom_of(const Tiling& tiling) {
-  const bool has_guard = tiling.product.has_sums_at(Determinism::portable) && tiling.target.facts.rounds_to_nearest;
+  const bool has_guard =
+      tiling.product.has_sums_at(Determinism::portable) && tiling.target.facts.rounds_to_nearest;
   return has_guard ? kIntegerRouteCost : 1;
 }
 

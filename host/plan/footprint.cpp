@@ -89,7 +89,8 @@ Footprint tile_footprint(const Kernel& kernel, const Product& product) {
     // A chunk may be read and summed twice, and cannot be cut.
     footprint.shared_bytes += kGuardBytes;
     footprint.least_steps = divide_up(kChunkLength, tile.k);
-    footprint.step_iterations = 2 * footprint.step_iterations + quads * (is_dot ? kernel.repeat.k * 80 : tile.k) +
+    footprint.step_iterations = 2 * footprint.step_iterations +
+                                quads * (is_dot ? kernel.repeat.k * 80 : tile.k) +
                                 divide_up(8 * quads + 16, footprint.least_steps);
   }
   footprint.step_iterations += is_dot ? kernel.repeat.k * quads * 48 : tile.k * (3 * quads + 8);
@@ -107,8 +108,10 @@ Footprint terms_footprint(const Kernel& kernel, const Product& product) {
                                       sums * (kernel.workers.k + 1) * sizeof(float),
                       .accumulators = 1};
   add_reads(footprint, product.a, uint64_t{kernel.repeat.m} * kSliceLength, kSliceLength);
-  footprint.load_registers += (kernel.repeat.m + divide_up(records, footprint.threads)) * (kSliceLength / 4 + 2);
-  footprint.step_iterations += tile.n * (16 * uint64_t{kernel.repeat.m} + 16) + 2 * uint64_t{kernel.workers.k};
+  footprint.load_registers +=
+      (kernel.repeat.m + divide_up(records, footprint.threads)) * (kSliceLength / 4 + 2);
+  footprint.step_iterations +=
+      tile.n * (16 * uint64_t{kernel.repeat.m} + 16) + 2 * uint64_t{kernel.workers.k};
   footprint.item_iterations = kQuadIterations + 3 * footprint.step_iterations;
   return footprint;
 }
@@ -211,7 +214,8 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
 Footprint footprint_of(const Kernel& kernel, const Product& product, const Target& target) {
   if (kernel.family == Family::matrix) return matrix_footprint(kernel, product, target);
   if (kernel.family != Family::vector) return tile_footprint(kernel, product);
-  return product.has_portable_records() ? terms_footprint(kernel, product) : vector_footprint(kernel, product, target);
+  return product.has_portable_records() ? terms_footprint(kernel, product)
+                                        : vector_footprint(kernel, product, target);
 }
 
 }  // namespace anygemm::host

@@ -29,10 +29,11 @@ std::string batch_fault(const Kernel& kernel, const Product& product, const Targ
   if (order.strands == 0) {
     return kernel.workers.k == 1 ? "" : "at the batch level so short a k has one worker";
   }
-  if (kernel.unit.k * kernel.repeat.k == order.strand_step && (kernel.workers.k == 1 || kernel.workers.k == order.strands))
+  if (kernel.unit.k * kernel.repeat.k == order.strand_step &&
+      (kernel.workers.k == 1 || kernel.workers.k == order.strands))
     return {};
-  return "at the batch level this family has 1 or " + to_string(order.strands) + " workers along k, with steps of " +
-         to_string(order.strand_step);
+  return "at the batch level this family has 1 or " + to_string(order.strands) +
+         " workers along k, with steps of " + to_string(order.strand_step);
 }
 
 std::string portable_fault(const Kernel& kernel, const Product& product) {

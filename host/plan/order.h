@@ -7,9 +7,9 @@
 #include "host/plan/product.h"
 #include "host/plan/target.h"
 
-// The orders in which the batch and portable levels add along k. k is cut into chains. Each is summed from zero,
-// and then they are added in turn. So one invocation, several workers or several workgroups may take them, and
-// give the same bits.
+// The orders in which the batch and portable levels add along k. k is cut into chains. Each is summed from
+// zero, and then they are added in turn. So one invocation, several workers or several workgroups may take
+// them, and give the same bits.
 namespace anygemm::host {
 
 // At the batch level a shorter k is one chain, as its parts would be too short to repay their adding.

@@ -103,7 +103,8 @@ PackPass record_pass(const PackJob& job, const Rewrite& rewrite) {
   // One slice an invocation, with neighbours reading neighbouring memory.
   const Extent item = job.plain.rows_are_lines ? Extent{4, 1, kPassThreads / 4 * kSliceLength}
                                                : Extent{kPassThreads, 1, kSliceLength};
-  KeyBuilder key = rewrite.key(job.form.packing == Packing::portable_records ? "quantize_portable" : "quantize", item);
+  KeyBuilder key =
+      rewrite.key(job.form.packing == Packing::portable_records ? "quantize_portable" : "quantize", item);
   key.set_b(job.plain);
   const double rows = static_cast<double>(std::min<uint64_t>(item.m, job.plain.rows));
   return one_sided_pass(std::move(key), job, item,

@@ -81,7 +81,7 @@ struct Plan {
   double seconds = 0;              // The sum over the slices.
   // Some inputs may take this many times the estimate, so slices are that much shorter than the budget.
   double headroom = 1;
-  OperandNeeds needs;              // Of group 0, in a grouped product.
+  OperandNeeds needs;  // Of group 0, in a grouped product.
   std::vector<OperandNeeds> later_groups;
   std::vector<PipelineKey> pipelines;
   std::vector<Dispatch> dispatches;

@@ -52,13 +52,14 @@ const char* unlike_field(const Problem& x, const Problem& y) {
 void check_one_order(std::span<const Problem> groups) {
   const auto has_depth = [&](bool is_stranded) {
     return std::ranges::any_of(groups, [&](const Problem& group) {
-      return group.determinism == Determinism::batch && group.a.type != Type::i8 && is_used(group, Operand::a) &&
-             (group.k >= kLeastStrandedDepth) == is_stranded;
+      return group.determinism == Determinism::batch && group.a.type != Type::i8 &&
+             is_used(group, Operand::a) && (group.k >= kLeastStrandedDepth) == is_stranded;
     });
   };
   if (has_depth(true) && has_depth(false)) {
-    throw Error(Failure::unsupported, "at the batch level, groups with a k below " + to_string(kLeastStrandedDepth) +
-                                          " add in another order than the rest; give them a launch of their own");
+    throw Error(Failure::unsupported,
+                "at the batch level, groups with a k below " + to_string(kLeastStrandedDepth) +
+                    " add in another order than the rest; give them a launch of their own");
   }
 }
 
@@ -149,14 +150,16 @@ class Judge {
     };
     if (is_records(product_.b.packing)) return Family::dot;
     if (usable_unit(product_, target_) && !is_avoided(Family::matrix)) return Family::matrix;
-    const bool may_use_dots = is_quantized(product_.a.type) && product_.narrowing.int8 && target_.facts.int8_dot_product;
+    const bool may_use_dots =
+        is_quantized(product_.a.type) && product_.narrowing.int8 && target_.facts.int8_dot_product;
     return may_use_dots && !is_avoided(Family::dot) ? Family::dot : Family::scalar;
   }
 
   [[nodiscard]] Verdict judge(const KernelChoice& asked) const {
     Verdict best{.choice = asked, .rejection = why_illegal(asked.kernel, product_, target_)};
     if (best.rejection.empty() && batch_family_ && batch_family(asked.kernel.family) != *batch_family_)
-      best.rejection = "the batch level keeps to the " + std::string(family_name(*batch_family_)) + " kernels";
+      best.rejection =
+          "the batch level keeps to the " + std::string(family_name(*batch_family_)) + " kernels";
     if (std::any_of(avoided_.begin(), avoided_.end(),
                     [&](const Selector& x) { return x.matches(asked.kernel); })) {
       best.rejection = "the caller avoids it";
@@ -198,7 +201,8 @@ class Judge {
     const uint64_t optional_bytes = product_.determinism == Determinism::run
                                         ? cut.least_workspace_bytes() - cut.sums_offset()
                                         : (reads_records(cut.kernel, product_) ? 0 : cut.packed_bytes());
-    if (!is_named() && optional_bytes > operand_bytes_) return "its workspace would be larger than the operands";
+    if (!is_named() && optional_bytes > operand_bytes_)
+      return "its workspace would be larger than the operands";
     return {};
   }
 

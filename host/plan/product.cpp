@@ -17,10 +17,12 @@ Bias transposed(Bias bias) {
 
 bool gains_by_transposing(const Problem& problem) {
   // It would swap the two scales of an i8 product, and a matrix unit need not treat its operands alike.
-  const bool keeps_bits = problem.determinism == Determinism::run ||
-                          (problem.determinism == Determinism::portable && !(problem.has_a_scales && problem.has_b_scales));
-  return keeps_bits && problem.n > problem.m && !is_quantized(problem.a.type) && problem.routing.experts == 0 &&
-         problem.a.packing == Packing::none && problem.b.packing == Packing::none;
+  const bool keeps_bits =
+      problem.determinism == Determinism::run ||
+      (problem.determinism == Determinism::portable && !(problem.has_a_scales && problem.has_b_scales));
+  return keeps_bits && problem.n > problem.m && !is_quantized(problem.a.type) &&
+         problem.routing.experts == 0 && problem.a.packing == Packing::none &&
+         problem.b.packing == Packing::none;
 }
 
 // Turns the strides of an input that the caller has packed into bytes.

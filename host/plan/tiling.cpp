@@ -53,7 +53,8 @@ void cut_depth(Tiling& tiling, uint32_t split) {
   tiling.part_steps = tiling.steps;
   if (tiling.kernel.workers.k != 1 || order.strands + order.chunk_length == 0) return;
   const bool is_stranded = order.strands != 0;
-  const uint64_t chain_steps = is_stranded ? divide_up(tiling.steps, order.strands) : tiling.footprint.least_steps;
+  const uint64_t chain_steps =
+      is_stranded ? divide_up(tiling.steps, order.strands) : tiling.footprint.least_steps;
   tiling.chains = is_stranded ? order.strands : divide_up(tiling.steps, chain_steps);
   // Only the matrix kernel can take strands in turn.
   const bool splits = split > 1 || (is_stranded && tiling.kernel.family != Family::matrix);
@@ -141,7 +142,8 @@ uint64_t Tiling::packed_bytes() const { return saturating_sum(bytes_of(a_job), b
 uint64_t Tiling::bytes_per_tile(bool resumable) const {
   const uint64_t partial = parts > 1 ? 4 * tile_quads() : 0;
   const uint64_t suspended =
-      resumable ? uint64_t{tile.m} * std::max(tile.n, kernel.unit.n) * kernel.workers.k * (folds() ? 2 : 1) : 0;
+      resumable ? uint64_t{tile.m} * std::max(tile.n, kernel.unit.n) * kernel.workers.k * (folds() ? 2 : 1)
+                : 0;
   return round_up((partial + suspended) * parts * product.sum_bytes(), kSectionAlignment);
 }
 

@@ -33,8 +33,8 @@ struct Tiling {
 
   uint64_t tiles = 0;  // Over all batches and groups.
   uint64_t steps = 0;
-  // No more than the choice asked for, and none of them empty; but where the order is fixed, any split above 1 means one part for
-  // each chain.
+  // No more than the choice asked for, and none of them empty; but where the order is fixed, any split above
+  // 1 means one part for each chain.
   uint32_t parts = 1;
   uint64_t chains = 0;  // That are taken one at a time, by all parts together. Zero if k is taken in one go.
   uint64_t part_steps = 0;

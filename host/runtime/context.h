@@ -19,6 +19,8 @@ struct ContextInfo {
   VkPipelineCache pipeline_cache = VK_NULL_HANDLE;  // Optional.
   // Takes effect where `create_info` enables pipelineExecutableInfo.
   bool capture_statistics = false;
+  // Pipelines then compile several times faster on lavapipe, and run slower. Tests want that.
+  bool keep_loops_rolled = false;
   // Optional. Released after the last pipeline is destroyed.
   std::shared_ptr<const void> device_owner;
 };

@@ -87,6 +87,7 @@ struct Device::State {
                  .create_info = &device->create_info(),
                  .pipeline_cache = cache.handle(),
                  .capture_statistics = options.capture_statistics,
+                 .keep_loops_rolled = options.keep_loops_rolled,
                  .device_owner = device}),
         user_limits(user_limits_of(options, listing.facts, device->instance())),
         queue(

@@ -6,6 +6,8 @@
 
 #include "host/plan/arithmetic.h"
 #include "host/plan/kernel.h"
+#include "host/plan/order.h"
+#include "host/plan/portable.h"
 #include "host/plan/product.h"
 
 namespace anygemm::host {
@@ -37,6 +39,14 @@ Packing fragments_or_none(const Storage& input) {
   return input.packing == Packing::plain ? Packing::none : input.packing;
 }
 
+// A depth near this one at which a fixed order takes the kernels and passes that it takes for the product.
+uint64_t in_same_order(uint64_t depth, const Product& product) {
+  if (product.has_sums_at(Determinism::portable)) return std::max(depth, kChunkLength + kRagged);
+  if (!product.has_sums_at(Determinism::batch)) return depth;
+  return product.k >= kLeastStrandedDepth ? std::max(depth, kLeastStrandedDepth + kRagged)
+                                          : std::min(depth, kLeastStrandedDepth - kBlockDepth);
+}
+
 // `problem` keeps whatever the kernels' view of it, `product`, does not turn round.
 Miniature shrink(Problem problem, const Product& product, const Plan& plan) {
   const auto [tile_m, tile_n, tile_k] = plan.tile;
@@ -47,7 +57,7 @@ Miniature shrink(Problem problem, const Product& product, const Plan& plan) {
   // It is no wider than it is tall, so it is not transposed.
   problem.n = routes_columns ? 1 : tile_n + kRagged;
   problem.m = std::max({uint64_t{tile_m}, problem.n, kLeastSide}) + kRagged;
-  problem.k = std::max(kWholeSteps * tile_k, kLeastDepth) + kRagged;
+  problem.k = in_same_order(std::max(kWholeSteps * tile_k, kLeastDepth) + kRagged, product);
   if (is_quantized(product.a.type)) problem.k = round_up(problem.k, kBlockDepth);
   if (small.a_packing != Packing::none) {
     problem.m = round_up(problem.m, kPackedRows);

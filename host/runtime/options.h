@@ -49,6 +49,7 @@ struct DeviceOptions {
   std::filesystem::path profile_directory;  // Empty: "anygemm" in the user's configuration directory.
   bool self_test = true;                    // Each kernel must pass a small product before it is used.
   std::shared_ptr<Trace> trace;             // Optional. See trace.h.
+  bool keep_loops_rolled = false;           // See ContextInfo.
 };
 
 }  // namespace anygemm::host

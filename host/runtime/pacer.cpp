@@ -75,7 +75,9 @@ std::optional<PlanOptions> Pacer::better_options(const PreparedProduct& product,
 
   // A slice that overruns although it was cut for this pace cannot be made shorter.
   const double tolerated = kPaceTolerance * target;
-  const auto overruns = [&](const Slice& slice) { return slice.seconds * correction > tolerated; };
+  const auto overruns = [&](const Slice& slice) {
+    return slice.seconds * plan.headroom * correction > tolerated;
+  };
   const bool is_too_coarse = (had.slice_seconds == 0 || had.slice_seconds * correction > tolerated) &&
                              std::ranges::any_of(std::span(plan.slices).subspan(first), overruns);
   // A caller who asked for shorter slices than the budget needs keeps them.
@@ -133,7 +135,7 @@ size_t Pacer::submit_slices(const Queue::Lock& lock, const PreparedProduct& prod
                             std::span<Operands> groups, const std::shared_ptr<double>& total) {
   const Plan& plan = product.plan();
   const double correction = pace_.slowness(plan.kernel) / product.options().slowness;
-  const SliceRun run = take_slices(plan, first, target_seconds() / correction);
+  const SliceRun run = take_slices(plan, first, target_seconds() / (correction * plan.headroom));
   const size_t first_dispatch = plan.slices[first].first_dispatch;
   const Slice& last = plan.slices[run.end - 1];
 
@@ -141,9 +143,9 @@ size_t Pacer::submit_slices(const Queue::Lock& lock, const PreparedProduct& prod
     recording.add(product, first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
                   groups);
   };
-  const auto on_complete = [this, total, kernel = plan.kernel,
+  const auto on_complete = [this, total, kernel = plan.kernel, headroom = plan.headroom,
                             estimate = run.seconds / product.options().slowness](double seconds) {
-    pace_.observe(kernel, estimate, seconds, queue_.limits().submission_seconds);
+    pace_.observe(kernel, estimate, seconds, queue_.limits().submission_seconds / headroom);
     if (total) *total += seconds;
   };
   queue_.submit(lock, {.name = plan.kernel,

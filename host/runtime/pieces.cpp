@@ -118,8 +118,8 @@ MatrixDesc packed_desc(const Problem& problem, Operand operand, const Piece& pie
 
 uint64_t depth_of(const Problem& problem) { return is_used(problem, Operand::a) ? problem.k : 0; }
 
-// k is cut at multiples of this. It is not cut at all where that would round a scaled i8 product's exact sums,
-// or change an order that is promised.
+// k is cut at multiples of this. It is not cut at all where that would round a scaled i8 product's exact
+// sums, or change an order that is promised.
 uint64_t depth_unit(const Problem& problem) {
   const bool stays_whole = problem.a.type == Type::i8 || problem.determinism != Determinism::run;
   if (stays_whole && problem.d.type != Type::i32) return std::max<uint64_t>(problem.k, 1);

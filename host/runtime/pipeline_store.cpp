@@ -34,7 +34,7 @@ PipelineStore::PipelineStore(const ContextInfo& info, const Quirks& quirks, bool
     : device_owner_(info.device_owner),
       device_(info.device),
       cache_(info.pipeline_cache),
-      keep_loops_rolled_(quirks.keep_loops_rolled || getenv("ROLL")),
+      keep_loops_rolled_(quirks.keep_loops_rolled || info.keep_loops_rolled),
       capture_statistics_(capture_statistics),
       entry_points_(entry_points(info.physical_device, info.device)),
       calls_{.bind_pipeline = ANYGEMM_FIND(entry_points_, vkCmdBindPipeline),

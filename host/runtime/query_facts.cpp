@@ -194,7 +194,8 @@ DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
   add_subgroup_control(adapter, features, facts);
 
   facts.float64 = features.contains(float64);
-  // Where all sizes must round alike, a mode for f32 alone is not allowed beside the f16 of the matrix kernels.
+  // Where all sizes must round alike, a mode for f32 alone is not allowed beside the f16 of the matrix
+  // kernels.
   const auto floats = adapter.query<VkPhysicalDeviceFloatControlsProperties>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
   facts.rounds_to_nearest = floats.shaderRoundingModeRTEFloat32 != VK_FALSE &&

@@ -32,43 +32,44 @@ void main() {
     begin_sums(work, item);
     for (;;) {
       if (HAS_CHAINS) take_chain(work);
-    uint depth = depth_of(work);
-    uint steps = DIVIDE_UP(depth, STEP_STRIDE), whole = HAS_RAGGED_STEPS ? (depth + GAP) / STEP_STRIDE : steps;
+      uint depth = depth_of(work);
+      uint steps = DIVIDE_UP(depth, STEP_STRIDE),
+           whole = HAS_RAGGED_STEPS ? (depth + GAP) / STEP_STRIDE : steps;
 
-    Work rest = work;
-    if (ADDS_AT_ONCE && whole != 0u) {
-      Work head = work;
-      head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
-      start(head);
-      if (is_regular()) {
-        if (USES_SHARED) read_whole();
-        uint step = 0u;
-        [[dont_unroll]] do {
-          if (USES_SHARED && BUFFERS == 1u) barrier();
-          publish(step % BUFFERS);
-          read_whole();
-          if (USES_SHARED) barrier();
-          multiply(step % BUFFERS);
+      Work rest = work;
+      if (ADDS_AT_ONCE && whole != 0u) {
+        Work head = work;
+        head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
+        start(head);
+        if (is_regular()) {
+          if (USES_SHARED) read_whole();
+          uint step = 0u;
+          [[dont_unroll]] do {
+            if (USES_SHARED && BUFFERS == 1u) barrier();
+            publish(step % BUFFERS);
+            read_whole();
+            if (USES_SHARED) barrier();
+            multiply(step % BUFFERS);
+          }
+          while (++step < whole)
+            ;
+          rest.first_k = head.end_k + GAP;
+          steps -= whole;
         }
-        while (++step < whole)
-          ;
-        rest.first_k = head.end_k + GAP;
-        steps -= whole;
       }
-    }
 
-    if (ADDS_AT_ONCE && HAS_RAGGED_STEPS && steps != 0u) {
-      start(rest);
-      [[dont_unroll]] do {
-        read_ragged();
-        if (USES_SHARED) barrier();
-        publish(0u);
-        if (USES_SHARED) barrier();
-        multiply(0u);
+      if (ADDS_AT_ONCE && HAS_RAGGED_STEPS && steps != 0u) {
+        start(rest);
+        [[dont_unroll]] do {
+          read_ragged();
+          if (USES_SHARED) barrier();
+          publish(0u);
+          if (USES_SHARED) barrier();
+          multiply(0u);
+        }
+        while (--steps != 0u)
+          ;
       }
-      while (--steps != 0u)
-        ;
-    }
 
       if (!HAS_CHAINS) break;
 #ifdef HAS_TOTALS

@@ -49,7 +49,9 @@ Value settled(Value x) {
 #ifdef SUM_F64
   uvec2 bits = unpackDouble2x32(x);
   uint magnitude = bits.y & 0x7fffffffu | min(bits.x, 1u);
-  return packDouble2x32(magnitude == 0u ? uvec2(0u) : magnitude > 0x7ff00000u ? uvec2(0u, 0x7ff80000u) : bits);
+  return packDouble2x32(magnitude == 0u           ? uvec2(0u)
+                        : magnitude > 0x7ff00000u ? uvec2(0u, 0x7ff80000u)
+                                                  : bits);
 #else
   uint bits = floatBitsToUint(x), magnitude = bits & 0x7fffffffu;
   return uintBitsToFloat(magnitude == 0u ? 0u : magnitude > 0x7f800000u ? 0x7fc00000u : bits);

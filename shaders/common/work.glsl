@@ -91,7 +91,9 @@ struct Work {
 uint depth_of(Work work) { return has_columns(work.tile) ? work.end_k - min(work.first_k, work.end_k) : 0u; }
 
 uint chain_steps() {
-  return CHUNK_LENGTH != 0u ? CHUNK_LENGTH / TILE_K : SPLIT ? args.part_steps : args.part_steps / GREATER(STRANDS, 1u);
+  return CHUNK_LENGTH != 0u ? CHUNK_LENGTH / TILE_K
+         : SPLIT            ? args.part_steps
+                            : args.part_steps / GREATER(STRANDS, 1u);
 }
 
 // Moves on to as much of the next chain as the item covers.

@@ -100,7 +100,8 @@ void add_terms() {
       UNROLLED(i, CHUNK_SLICES) chunk = device_sum(chunk, vec4(step_terms[at + i]));
       total = device_sum(vec4(total), chunk).x;
     } else {
-      [[dont_unroll]] for (uint i = 0u; i < CHUNK_SLICES; ++i) chunk = pinned_sum(chunk, vec4(step_terms[at + i]));
+      [[dont_unroll]] for (uint i = 0u; i < CHUNK_SLICES; ++i) chunk =
+          pinned_sum(chunk, vec4(step_terms[at + i]));
       total = pinned_sum(vec4(total), chunk).x;
     }
   }
@@ -123,7 +124,8 @@ void end_sums(Work work, uint item) {
   if (work.suspends) {
     Sums(suspended_sums_of(item)).at[THREAD] = total;
   } else {
-    emit_one(locate_destination(work.tile, item), D_M_MAJOR ? place.y : place.x, D_M_MAJOR ? place.x : place.y, total);
+    emit_one(locate_destination(work.tile, item), D_M_MAJOR ? place.y : place.x,
+             D_M_MAJOR ? place.x : place.y, total);
   }
 }
 

@@ -14,8 +14,8 @@ DotSlice dot_slice_of(Slice weights) {
 DotSlice read_record(Source records, uvec2 place) {
   uint row = min(records.first_row + place.x, records.rows - 1u);
   uint index = records.first_k / SLICE_LENGTH + place.y, last = records.end_k / SLICE_LENGTH - 1u;
-  Address line = wide_sum(records.matrix.address,
-                          B_IS_GATHERED ? gathered_offset(MATRIX_B, row) : wide_product(row, records.matrix.pitch));
+  Address line = wide_sum(records.matrix.address, B_IS_GATHERED ? gathered_offset(MATRIX_B, row)
+                                                                : wide_product(row, records.matrix.pitch));
   Address record = advance(line, min(index, last), RECORD_BYTES);
   DotSlice slice;
   UNROLLED(j, 2u) slice.values[j] = Words4(record).at[j];

@@ -36,7 +36,8 @@ uint round_to_bytes(vec4 values) {
   uint word = 0u;
   UNROLLED(i, 4u) {
     uint bits = floatBitsToUint(values[i]), magnitude = bits & 0x7fffffffu;
-    uint significand = magnitude & 0x7fffffu | 0x800000u, shift = uint(clamp(150 - int(magnitude >> 23), 16, 31));
+    uint significand = magnitude & 0x7fffffu | 0x800000u,
+         shift = uint(clamp(150 - int(magnitude >> 23), 16, 31));
     uint size = min(SHIFT_TO_NEAREST(significand, shift), 127u + (bits >> 31));
     word |= (magnitude > 0x7f800000u ? 0u : (bits == magnitude ? size : 0u - size) & 0xffu) << 8u * i;
   }

@@ -1,5 +1,5 @@
-// Proves, from the exponents of a chunk's inputs, that no product or sum in it was subnormal, infinite or NaN,
-// so that the device's own arithmetic gave IEEE's answer. A chunk that fails is done again with pinned
+// Proves, from the exponents of a chunk's inputs, that no product or sum in it was subnormal, infinite or
+// NaN, so that the device's own arithmetic gave IEEE's answer. A chunk that fails is done again with pinned
 // operations. Readers watch what they publish; of quantized operands, that is the scales and offsets.
 
 // Magnitudes, as bits. `least` is one less than it stands for, so that a zero wraps round and is ignored.

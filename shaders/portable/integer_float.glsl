@@ -1,5 +1,6 @@
-// IEEE 754 binary32 arithmetic in integer code, to nearest even, on the bits of four numbers at once. The sign
-// of a zero and the bits of a NaN are anything: no operation here tells them apart, and results are settled.
+// IEEE 754 binary32 arithmetic in integer code, to nearest even, on the bits of four numbers at once. The
+// sign of a zero and the bits of a NaN are anything: no operation here tells them apart, and results are
+// settled.
 const uvec4 SIGN_BIT = uvec4(0x80000000u), INFINITY_BITS = uvec4(0x7f800000u), NAN_BITS = uvec4(0x7fc00000u);
 
 // A finite magnitude is its significand times two to its exponent.
@@ -22,8 +23,8 @@ uvec4 integer_product(uvec4 x, uvec4 y) {
   ivec4 left_shift = 31 - findMSB(left | 1u), right_shift = 30 - findMSB(right | 1u);
   uvec4 high, low;
   umulExtended(left << left_shift, right << right_shift, high, low);
-  uvec4 finite = nearest_magnitudes(high | min(low, 1u),
-                                    exponents_of(larger) + exponents_of(smaller) - left_shift - right_shift + 32);
+  uvec4 finite = nearest_magnitudes(
+      high | min(low, 1u), exponents_of(larger) + exponents_of(smaller) - left_shift - right_shift + 32);
   uvec4 special = mix(larger, NAN_BITS, equal(smaller, uvec4(0u)));
   return (x ^ y) & SIGN_BIT | mix(special, finite, lessThan(larger, INFINITY_BITS));
 }

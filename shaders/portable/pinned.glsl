@@ -1,6 +1,6 @@
-// The float arithmetic of the portable kernels. Vulkan pins an operation down only if the device can be told to
-// round to nearest even, it is marked against fusing and reordering, and its operands and result are zero or
-// normal. Any other is done in integer code. Both give IEEE's answer, so the choice never shows.
+// The float arithmetic of the portable kernels. Vulkan pins an operation down only if the device can be told
+// to round to nearest even, it is marked against fusing and reordering, and its operands and result are zero
+// or normal. Any other is done in integer code. Both give IEEE's answer, so the choice never shows.
 #include "portable/integer_float.glsl"
 
 // RoundingModeRTE, for 32 bits.

@@ -1,5 +1,5 @@
-// Rounds one slice of activations to 8 bits by the portable definition. Vulkan gives a float division no exact
-// result, so the quotients are of integers.
+// Rounds one slice of activations to 8 bits by the portable definition. Vulkan gives a float division no
+// exact result, so the quotients are of integers.
 void store_record(Address record, uint slice) {
   const uint NEAREST_127TH = 0x3c010204u;
   uvec4 top = uvec4(0u);
@@ -13,7 +13,8 @@ void store_record(Address record, uint slice) {
       uvec4 bits;
       UNROLLED(i, 4u) bits[i] = floatBitsToUint(B_slice_element(slice, 16u * side + 4u * quad + i));
       uvec4 magnitudes = is_finite ? bits & ~SIGN_BIT : uvec4(0u);
-      uvec4 halves = 254u * significands_of(magnitudes) / divisor >> min(exponents_of(top) - exponents_of(magnitudes), 31);
+      uvec4 halves = 254u * significands_of(magnitudes) / divisor >>
+                     min(exponents_of(top) - exponents_of(magnitudes), 31);
       ivec4 sizes = ivec4(halves + 1u >> 1), values = mix(sizes, -sizes, greaterThanEqual(bits, SIGN_BIT));
       uvec4 bytes = (uvec4(values) & 0xffu) << uvec4(0u, 8u, 16u, 24u);
       words[quad] = bytes.x | bytes.y | bytes.z | bytes.w;

@@ -18,9 +18,9 @@ struct Destination {
 Destination locate_destination(Tile tile, uint item) {
   uvec2 corner = uvec2(tile.row, tile.column),
         extent = min(uvec2(tile.m, tile.n) - corner, uvec2(TILE_M, TILE_N));
-  Destination to =
-      Destination(locate_c(tile), locate_d(tile), args.bias, uvec2(0u), uvec2(0u), partials_of(item),
-                  args.alpha, args.beta, D_M_MAJOR ? corner.yx : corner, D_M_MAJOR ? extent.yx : extent, tile.k != 0u);
+  Destination to = Destination(locate_c(tile), locate_d(tile), args.bias, uvec2(0u), uvec2(0u),
+                               partials_of(item), args.alpha, args.beta, D_M_MAJOR ? corner.yx : corner,
+                               D_M_MAJOR ? extent.yx : extent, tile.k != 0u);
   if (SCHEDULE == SCHEDULE_GROUPED) {
     to.bias = group_pair(tile.batch, GROUP_ADDRESSES + 2u * ARRAY_BIAS);
     to.alpha = group_pair(tile.batch, GROUP_SCALARS);

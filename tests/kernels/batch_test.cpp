@@ -27,7 +27,8 @@ Problem layer(Type weights, Narrowing narrowing, Determinism level = Determinism
 }
 
 // The bits of D, column after column.
-std::vector<uint32_t> product_bits(const Problem& problem, Operands operands, const PlanOptions& options = {}) {
+std::vector<uint32_t> product_bits(const Problem& problem, Operands operands,
+                                   const PlanOptions& options = {}) {
   std::vector<uint32_t> bits(extent_bytes(problem, Operand::d) / sizeof(float));
   const Buffer output = device().allocate(bits.size() * sizeof(float));
   device().fill(output, 0, output.bytes(), 0);
@@ -46,7 +47,8 @@ std::vector<std::string> kernels_to_force(const Problem& problem) {
     for (const uint32_t split : {1U, kMaxSplit}) {
       const PlanOptions options = forcing(parse_kernel(candidate.kernel).kernel, split);
       const Candidate forced = rank_candidates(problem, device().facts(), options).at(0);
-      if (forced.rejection.empty() && std::ranges::count(names, forced.kernel) == 0) names.push_back(forced.kernel);
+      if (forced.rejection.empty() && std::ranges::count(names, forced.kernel) == 0)
+        names.push_back(forced.kernel);
     }
   }
   if (!on_software_driver()) return names;
@@ -154,17 +156,21 @@ TEST_CASE("a routed token has the bits that it has alone", "[device][batch]") {
   routed.a.batch_stride[0] = kRows * alone.a.leading_dimension;
   routed.b.batch_stride[1] = alone.b.leading_dimension;
   routed.d.batch_stride = {kRows, kRows * kUsed};
-  const auto expert_of = [](uint64_t slot, uint64_t token) { return static_cast<int32_t>((slot + token * token) % 3); };
+  const auto expert_of = [](uint64_t slot, uint64_t token) {
+    return static_cast<int32_t>((slot + token * token) % 3);
+  };
   Case test_case(routed);
   test_case.set_ids(expert_of);
   const ResidentCase resident(test_case);
   const std::vector<uint32_t> together = product_bits(routed, resident.operands());
   for (uint64_t batch = 0; batch < kUsed * kTokens; ++batch) {
     Operands operands = resident.operands();
-    operands[Operand::a].address += bytes_of(Type::f16, expert_of(batch % kUsed, batch / kUsed) * routed.a.batch_stride[0]);
+    operands[Operand::a].address +=
+        bytes_of(Type::f16, expert_of(batch % kUsed, batch / kUsed) * routed.a.batch_stride[0]);
     operands[Operand::b].address += bytes_of(Type::f16, batch / kUsed * routed.b.batch_stride[1]);
     CAPTURE(batch);
-    CHECK(std::ranges::equal(product_bits(alone, operands), std::span(together).subspan(batch * kRows, kRows)));
+    CHECK(
+        std::ranges::equal(product_bits(alone, operands), std::span(together).subspan(batch * kRows, kRows)));
   }
 }
 

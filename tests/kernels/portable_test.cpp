@@ -42,7 +42,8 @@ void check_hash(const PortableCase& test_case, const PlanOptions& options) {
 PlanOptions small_tile(const Problem& problem, uint32_t split) {
   const bool is_quantized_a = is_quantized(problem.a.type);
   const char* name = "scalar-u4x4x4-w8x4x1-r1x1x2-b2";
-  if (is_quantized_a) name = problem.narrowing.int8 ? "dot-u4x4x32-w8x4x1-r1x1x2-b2" : "scalar-u4x4x4-w8x4x1-r1x1x8-b1";
+  if (is_quantized_a)
+    name = problem.narrowing.int8 ? "dot-u4x4x32-w8x4x1-r1x1x2-b2" : "scalar-u4x4x4-w8x4x1-r1x1x8-b1";
   return forcing(parse_kernel(name).kernel, split);
 }
 
@@ -60,9 +61,11 @@ void check_hashes(bool of_quantized) {
   CHECK(checked > 100);
 }
 
-TEST_CASE("dense and int8 products have the portable hashes", "[device][portable]") { check_hashes(false); }
+TEST_CASE("dense and int8 products have the portable hashes", "[device][portable][hashes]") {
+  check_hashes(false);
+}
 
-TEST_CASE("quantized products have the portable hashes", "[device][portable]") { check_hashes(true); }
+TEST_CASE("quantized products have the portable hashes", "[device][portable][hashes]") { check_hashes(true); }
 
 // A software driver takes a second over a large tile, so there the kernels share a family's cases out.
 void check_every_kernel(std::string_view family) {
@@ -78,7 +81,8 @@ void check_every_kernel(std::string_view family) {
       if (on_software_driver() && (split == 1) != (index % 2 == 0)) continue;
       check_hash(cases[0], forcing(kernels[index], split));
       for (size_t turn = 1; turn < cases.size(); ++turn) {
-        if (!on_software_driver() || turn % kernels.size() == index) check_hash(cases[turn], forcing(kernels[index], split));
+        if (!on_software_driver() || turn % kernels.size() == index)
+          check_hash(cases[turn], forcing(kernels[index], split));
       }
     }
   }
@@ -98,7 +102,8 @@ TEST_CASE("every family gives an int8 product's portable hashes", "[device][port
   const MaskedFacts masked(with_dot_product());
   const std::vector<PortableCase> cases = cases_of("i8-scaled");
   for (const Kernel& kernel : small_kernels(cases[0].problem)) {
-    for (const PortableCase& test_case : cases) check_hash(test_case, forcing(kernel, kernel.family == Family::scalar ? 3 : 1));
+    for (const PortableCase& test_case : cases)
+      check_hash(test_case, forcing(kernel, kernel.family == Family::scalar ? 3 : 1));
   }
 }
 
@@ -123,13 +128,15 @@ TEST_CASE("a device that cannot pin its rounding has the portable hashes", "[dev
   baseline.driver_id = device().facts().driver_id;
   const MaskedFacts masked(baseline);
   for (const char* family : {"epilogue-f16", "mxfp4", "w4-zeros-int8", "i8-scaled"}) {
-    for (const PortableCase& test_case : cases_of(family)) check_hash(test_case, small_tile(test_case.problem, 1));
+    for (const PortableCase& test_case : cases_of(family))
+      check_hash(test_case, small_tile(test_case.problem, 1));
   }
 }
 
 TEST_CASE("random portable problems have the CPU's bits", "[device][portable]") {
   for (uint64_t seed = 1; seed <= (on_software_driver() ? 8 : 40); ++seed) {
-    const ProblemLimits limits{.max_dimension = 1500, .quantized = seed % 2 == 0, .int8 = seed % 8 == 1, .routed = seed % 3 == 0};
+    const ProblemLimits limits{
+        .max_dimension = 1500, .quantized = seed % 2 == 0, .int8 = seed % 8 == 1, .routed = seed % 3 == 0};
     Problem problem = random_problem(seed, limits);
     problem.determinism = Determinism::portable;
     if (problem.activation != Activation::none) problem.activation = Activation::relu;
@@ -147,10 +154,27 @@ TEST_CASE("random portable problems have the CPU's bits", "[device][portable]") 
   }
 }
 
-TEST_CASE("the run level does not have the portable hashes", "[device][portable]") {
+TEST_CASE("kernels pass their self-tests at the batch and portable levels", "[device][portable]") {
+  DeviceOptions options = device_options();
+  options.self_test = true;
+  Device screened(options);
+  for (const Determinism level : {Determinism::batch, Determinism::portable}) {
+    for (Problem problem :
+         {dense_problem(20, 3, 100, Type::f32), quantized_problem(20, 2, 2048, Type::q4_0)}) {
+      problem.narrowing.int8 = true;
+      problem.determinism = level;
+      const Verdict verdict = run_case(Case(problem), {}, screened);
+      INFO(verdict.message);
+      CHECK(verdict.passed);
+    }
+  }
+}
+
+TEST_CASE("the run level does not have the portable hashes", "[device][portable][hashes]") {
   const std::vector<PortableCase> cases = cases_of("f32");
   const auto differs = [](const PortableCase& test_case) {
-    return hash_on_device(test_case, small_tile(test_case.problem, 1), Determinism::run) != test_case.expected_hash;
+    return hash_on_device(test_case, small_tile(test_case.problem, 1), Determinism::run) !=
+           test_case.expected_hash;
   };
   CHECK(static_cast<size_t>(std::ranges::count_if(cases, differs)) > cases.size() / 2);
 }

@@ -32,7 +32,8 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
   if (!pipeline.full_subgroups) {
     // It has no subgroup operation, so it is right at any subgroup size.
     const bool has_feature = (facts.float64 && pipeline.module.ends_with("f64")) ||
-                             (facts.int8_dot_product && (pipeline.module.starts_with("dot") || pipeline.module.ends_with("_portable")));
+                             (facts.int8_dot_product &&
+                              (pipeline.module.starts_with("dot") || pipeline.module.ends_with("_portable")));
     CHECK((!needs.beyond_baseline || has_feature));
     return;
   }
@@ -140,8 +141,10 @@ TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[p
     for (const Type type : {Type::f32, Type::bf16, Type::q4_k}) {
       for (const uint64_t k : {256, 14336}) {
         std::set<std::tuple<Family, UnitType, uint32_t, uint32_t>> orders;
-        for (const auto& [m, n] : {std::pair<uint64_t, uint64_t>{1, 1}, {4096, 1}, {4096, 9}, {3, 5000}, {8192, 8192}}) {
-          Problem problem = is_quantized(type) ? quantized_problem(m, n, k, type) : dense_problem(m, n, k, type);
+        for (const auto& [m, n] :
+             {std::pair<uint64_t, uint64_t>{1, 1}, {4096, 1}, {4096, 9}, {3, 5000}, {8192, 8192}}) {
+          Problem problem =
+              is_quantized(type) ? quantized_problem(m, n, k, type) : dense_problem(m, n, k, type);
           problem.narrowing = {.f16 = type != Type::f32, .int8 = true};
           problem.determinism = Determinism::batch;
           const auto [kernel, split] = parse_kernel(make_plan(problem, facts).kernel);
@@ -149,7 +152,8 @@ TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[p
           const bool spreads = kernel.workers.k * split > 1;
           CHECK((!spreads || kernel.workers.k * split == 8));
           CHECK((k > 256 || !spreads));
-          orders.emplace(batch_family(kernel.family), kernel.unit_type, kernel.family == Family::matrix ? kernel.unit.n : 0,
+          orders.emplace(batch_family(kernel.family), kernel.unit_type,
+                         kernel.family == Family::matrix ? kernel.unit.n : 0,
                          k > 256 ? kernel.unit.k * kernel.repeat.k : 0);
         }
         CAPTURE(facts.name, info(type).name, k);

@@ -59,7 +59,8 @@ TEST_CASE("what a level of determinism cannot do is refused by name", "[plan]") 
   problem = ordinary;
   problem.b = make_packing_plan(portable, Operand::b, Direction::pack, facts).packed;
   refusal(problem, "another level");
-  refusal(portable, "not portable", {.forced_kernel = make_plan(ordinary, facts, {.forced_kernel = "matrix"}).kernel});
+  refusal(portable, "not portable",
+          {.forced_kernel = make_plan(ordinary, facts, {.forced_kernel = "matrix"}).kernel});
   refusal(portable, "int8 must be used", {.forced_kernel = "scalar-u4x4x4-w8x4x1-r1x1x8-b1"});
 
   std::vector groups{dense_problem(8, 8, 100, Type::f32), dense_problem(8, 8, 5000, Type::f32)};

@@ -28,8 +28,8 @@ constexpr uint32_t kUnpackHalf = 62;
 constexpr uint32_t kSubtract = 131;
 const std::set<uint32_t> kAddOrMultiply{129, 133};
 const std::set<uint32_t> kFromInteger{111, 112};
-// Undef, function, parameter, call, variable, load, the composite operations, bitcast, select and phi. They keep
-// every bit.
+// Undef, function, parameter, call, variable, load, the composite operations, bitcast, select and phi. They
+// keep every bit.
 const std::set<uint32_t> kMoves{1, 54, 55, 57, 59, 61, 77, 78, 79, 80, 81, 82, 83, 124, 169, 245};
 // These take floats and give none: the conversions to integers, the tests and comparisons, and GLSL's Pack*.
 bool judges_floats(const Instruction& instruction) {
@@ -38,7 +38,9 @@ bool judges_floats(const Instruction& instruction) {
          (op == kExtInst && instruction[3] >= 54 && instruction[3] <= 59);
 }
 
-uint32_t constant(const PipelineKey& key, Constant which) { return key.constants.at(static_cast<size_t>(which)); }
+uint32_t constant(const PipelineKey& key, Constant which) {
+  return key.constants.at(static_cast<size_t>(which));
+}
 
 // The guard shows such products to be finite, and they have at most 22 bits.
 bool multiplies_16_bit_floats(const PipelineKey& key) {
@@ -58,9 +60,11 @@ std::set<uint32_t> loose_instructions(const PipelineKey& key) {
     const Op op = instruction.op();
     const auto number = static_cast<uint32_t>(op);
     in_code = in_code || op == Op::function;
-    if (op == Op::execution_mode) rounds_to_nearest |= instruction[1] == kRoundingModeRte && instruction[2] == 32;
+    if (op == Op::execution_mode)
+      rounds_to_nearest |= instruction[1] == kRoundingModeRte && instruction[2] == 32;
     if (op == Op::decorate && instruction[1] == kNoContraction) marked.insert(instruction[0]);
-    if (op == Op::type_float || ((op == Op::type_vector || number == kTypeMatrixUnit) && float_types.contains(instruction[1])))
+    if (op == Op::type_float ||
+        ((op == Op::type_vector || number == kTypeMatrixUnit) && float_types.contains(instruction[1])))
       float_types.insert(instruction[0]);
     if (!in_code || instruction.operands().size() < 2) continue;
     if (judges_floats(instruction)) loose.insert(number);
@@ -71,7 +75,8 @@ std::set<uint32_t> loose_instructions(const PipelineKey& key) {
     if (kAddOrMultiply.contains(number) || number == kSubtract)
       is_pinned = rounds_to_nearest && marked.contains(instruction[1]);
     if (number == kExtInst) {
-      is_pinned = rounds_to_nearest && (instruction[3] == kUnpackHalf || (instruction[3] == kFma && multiplies_16_bit_floats(key)));
+      is_pinned = rounds_to_nearest && (instruction[3] == kUnpackHalf ||
+                                        (instruction[3] == kFma && multiplies_16_bit_floats(key)));
     }
     if (!is_pinned) loose.insert(number);
   }
@@ -135,7 +140,8 @@ TEST_CASE("portable shaders have no loose float instruction", "[plan][portable]"
 TEST_CASE("the ordinary float shaders would not pass for portable", "[plan][portable]") {
   for (const PipelineKey& key : pipelines_at(Determinism::run, DeviceFacts{})) {
     CAPTURE(key.module);
-    if (key.module.starts_with("scalar_q") || key.module.ends_with("f32")) CHECK(!loose_instructions(key).empty());
+    if (key.module.starts_with("scalar_q") || key.module.ends_with("f32"))
+      CHECK(!loose_instructions(key).empty());
   }
 }
 

@@ -125,8 +125,9 @@ void for_each_ordered_plan(const DeviceFacts& facts, const Visit& visit) {
   for (const Determinism level : {Determinism::batch, Determinism::portable}) {
     for (const Type weights : {Type::f32, Type::f16, Type::i8, Type::q6_k, Type::iq4_nl}) {
       const Narrowing narrowing{.f16 = weights != Type::f32, .int8 = weights == Type::q6_k};
-      for (Problem problem : {layer(weights, 4096, 1, 14336, narrowing), layer(weights, 2, 3, 1'024'000, narrowing),
-                              layer(weights, 1, 1, 256, narrowing), routed_layer(weights, 64, narrowing)}) {
+      for (Problem problem :
+           {layer(weights, 4096, 1, 14336, narrowing), layer(weights, 2, 3, 1'024'000, narrowing),
+            layer(weights, 1, 1, 256, narrowing), routed_layer(weights, 64, narrowing)}) {
         problem.determinism = level;
         visit_plain_and_packed(problem, false, facts, visit);
       }

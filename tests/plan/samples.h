@@ -20,6 +20,7 @@ void for_each_inference_plan(const host::DeviceFacts& facts,
                              const std::function<void(const host::Plan&)>& visit);
 
 // Some of those at the batch and portable levels.
-void for_each_ordered_plan(const host::DeviceFacts& facts, const std::function<void(const host::Plan&)>& visit);
+void for_each_ordered_plan(const host::DeviceFacts& facts,
+                           const std::function<void(const host::Plan&)>& visit);
 
 }  // namespace anygemm::test

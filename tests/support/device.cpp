@@ -37,7 +37,8 @@ void check_driver(const host::DeviceFacts& facts, const std::string& name) {
                        (name == "swiftshader" && facts.driver_id == VK_DRIVER_ID_GOOGLE_SWIFTSHADER);
   if (!matches) {
     throw std::runtime_error("ANYGEMM_TEST_DRIVER is " + name + ", but the device is " + facts.name + ", " +
-                             facts.driver_info + "; the names are lavapipe, lavapipe-25, lavapipe-22 and swiftshader");
+                             facts.driver_info +
+                             "; the names are lavapipe, lavapipe-25, lavapipe-22 and swiftshader");
   }
 }
 
@@ -138,7 +139,8 @@ host::DeviceOptions device_options() {
           .timeout_seconds = 300,
           .disk_cache = false,
           .obey_user_limits = false,
-          .self_test = false};
+          .self_test = false,
+          .keep_loops_rolled = !named_driver().empty()};
 }
 
 host::Device& device() {
