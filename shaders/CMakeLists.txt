@@ -72,6 +72,7 @@ foreach(format_file IN LISTS format_files)
   anygemm_shader(scalar_${format}_portable scalar -DFORMAT "-I${folder}" -DPORTABLE)
   anygemm_shader(vector_${format}_portable terms -DFORMAT "-I${folder}" -DPORTABLE)
   anygemm_shader(dot_${format}_portable scalar -DFORMAT "-I${folder}" -DPORTABLE -DUNIT_DOT)
+  anygemm_shader(matrix_${format}_portable scaled_matrix -DFORMAT "-I${folder}" -DPORTABLE -DUNIT_INT8)
 endforeach()
 
 set(module_arrays "")

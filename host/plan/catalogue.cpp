@@ -6,6 +6,7 @@
 #include <span>
 
 #include "host/plan/order.h"
+#include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
 namespace anygemm::host {
@@ -150,6 +151,15 @@ constexpr std::array kPortableRecordKernels{
     dot({16, 4, 1}, {1, 1, 4}, 1),
     dot({16, 8, 1}, {2, 1, 2}, 1),
 };
+
+// For those on integer matrix units. Their depth is counted in slices, whatever the unit's.
+constexpr std::array kScaledMatrixKernels{
+    matrix({4, 1, 1}, {1, 1, 4}, 1, Packed::neither),
+    matrix({4, 1, 1}, {1, 2, 4}, 1, Packed::neither),
+    matrix({2, 2, 1}, {2, 2, 4}, 1, Packed::neither),
+    matrix({4, 2, 1}, {2, 2, 4}, 1, Packed::neither),
+    matrix({4, 2, 1}, {2, 4, 2}, 1, Packed::neither),
+};
 // clang-format on
 
 std::span<const Kernel> kernels_for(const Storage& a) {
@@ -213,6 +223,11 @@ std::vector<Kernel> catalogue(const Product& product, const Target& target) {
   if (product.has_portable_records()) {
     std::ranges::for_each(kPortableRecordKernels, add);
     std::ranges::for_each(kDotKernels, add);
+    for (const Kernel& in_slices : kScaledMatrixKernels) {
+      std::optional<Kernel> kernel = fitted(in_slices, UnitType::int8, product, target);
+      if (kernel) kernel->repeat.k *= std::max(kSliceLength / kernel->unit.k, 1U);
+      add(kernel);
+    }
     return kernels;
   }
   const bool is_portable = product.has_sums_at(Determinism::portable);

@@ -73,6 +73,8 @@ constexpr uint64_t kRegistersPerUnit = 65536;
 constexpr double kTransposedByteCost = 10;
 // Portable arithmetic in integer code, over the same on the device.
 constexpr double kIntegerRouteCost = 64;
+// Converting, scaling and adding one slice's dot product.
+constexpr double kScaledTermCost = 12;
 constexpr double kLineBytes = 64;
 constexpr uint64_t kMostRegisters = 255;
 constexpr uint64_t kThreadsPerUnit = 2048;
@@ -171,6 +173,8 @@ Step step_of(const Tiling& tiling) {
 
   Step step{.wait = costs.wait};
   double operations = costs.step * real(tiling.footprint.threads);
+  if (is_matrix && product.has_portable_records())
+    operations += kScaledTermCost * tiling.tile.m * columns * depth / kSliceLength;
   double shared = 0;
   double fetched = 0;
   const auto add_input = [&](const Storage& input, bool packed, double rows, double readers) {

@@ -97,6 +97,30 @@ Footprint tile_footprint(const Kernel& kernel, const Product& product) {
   return footprint;
 }
 
+// shaders/kernels/scaled_matrix.comp
+Footprint scaled_matrix_footprint(const Kernel& kernel, const Product& product, const Target& target) {
+  const Extent tile = kernel.tile();
+  const uint64_t slices = tile.k / kSliceLength;
+  const uint64_t unit_sums = uint64_t{kernel.unit.m} * kernel.unit.n;
+  Footprint footprint{.threads = uint64_t{kernel.worker_count()} * target.matrix_lanes(),
+                      .shared_bytes = code_table_bytes(product) + kGuardBytes +
+                                      kernel.worker_count() * unit_sums * sizeof(float),
+                      .accumulators = unit_sums * kernel.repeat.m * kernel.repeat.n / target.matrix_lanes(),
+                      .least_steps = divide_up(kChunkLength, tile.k)};
+  const bool has_gaps = info(product.a.type).scale_length < kernel.unit.k;
+  for (const auto& [rows, slice_words] : {std::pair{tile.m, has_gaps ? 3 : 2}, std::pair{tile.n, 2}})
+    footprint.shared_bytes +=
+        ((slices * slice_words | 1U) * 16 + slices * 2 * sizeof(float)) * rows * kernel.buffers;
+  add_reads(footprint, product.a, divide_up(uint64_t{tile.m} * tile.k, footprint.threads), kSliceLength);
+  const uint64_t records = divide_up(tile.n * slices, footprint.threads);
+  // Beside the records, the fragments of the factors.
+  footprint.load_registers += records * kRecordBytes / 4 + 8 * uint64_t{kernel.repeat.m};
+  footprint.item_iterations = footprint.accumulators / 4 * kQuadIterations;
+  footprint.step_iterations = 2 * (footprint.step_iterations + records * kRunIterations) +
+                              slices * (20 * footprint.accumulators + 16);
+  return footprint;
+}
+
 // shaders/kernels/terms.comp
 Footprint terms_footprint(const Kernel& kernel, const Product& product) {
   const Extent tile = kernel.tile();
@@ -212,7 +236,10 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
 }  // namespace
 
 Footprint footprint_of(const Kernel& kernel, const Product& product, const Target& target) {
-  if (kernel.family == Family::matrix) return matrix_footprint(kernel, product, target);
+  if (kernel.family == Family::matrix) {
+    return product.has_portable_records() ? scaled_matrix_footprint(kernel, product, target)
+                                          : matrix_footprint(kernel, product, target);
+  }
   if (kernel.family != Family::vector) return tile_footprint(kernel, product);
   return product.has_portable_records() ? terms_footprint(kernel, product)
                                         : vector_footprint(kernel, product, target);

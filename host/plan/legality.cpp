@@ -60,6 +60,7 @@ std::string vector_fault(const Kernel& kernel, const Product& product) {
 
 std::string unit_input_fault(UnitType type, const Storage& input, uint32_t unit_rows,
                              const Product& product) {
+  if (type == UnitType::int8 && product.has_portable_records()) return {};
   const Type element = element_type(type);
   const bool may_narrow =
       (type == UnitType::f16 && product.narrowing.f16) || (type == UnitType::bf16 && product.narrowing.bf16);
@@ -103,6 +104,12 @@ std::string matrix_fault(const Kernel& kernel, const Product& product, const Tar
        {why_unit_is_unusable(kernel.unit_type, kernel.unit, product, target),
         route_fault(kernel, Side::a, product, target), route_fault(kernel, Side::b, product, target)}) {
     if (!fault.empty()) return fault;
+  }
+  if (kernel.unit_type == UnitType::int8 && product.has_portable_records() &&
+      (kernel.workers.k != 1 || kernel.a_packed || kernel.b_packed || kernel.narrow_n != 0 ||
+       kernel.unit.k > kSliceLength || kernel.unit.m * kernel.unit.n < 4 * target.matrix_lanes())) {
+    return "on 8-bit activations it stages whole units at most 32 deep, of 4 sums a lane or more, with one "
+           "worker along k";
   }
   if (kernel.narrow_n != 0 &&
       (kernel.narrow_n >= kernel.unit.n || kernel.workers.n * kernel.repeat.n != 1 || kernel.b_packed)) {

@@ -38,7 +38,8 @@ std::string batch_fault(const Kernel& kernel, const Product& product, const Targ
 
 std::string portable_fault(const Kernel& kernel, const Product& product) {
   const uint32_t depth = kernel.tile().k;
-  if (kernel.family == Family::matrix) return "float matrix units are not portable";
+  if (kernel.family == Family::matrix && kernel.unit_type != UnitType::int8)
+    return "float matrix units are not portable";
   if (product.has_portable_records() == (kernel.family == Family::scalar)) {
     return product.has_portable_records() ? "at the portable level, leave to narrow to int8 must be used"
                                           : "at the portable level this family takes 8-bit activations";

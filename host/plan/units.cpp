@@ -27,7 +27,7 @@ std::optional<UnitType> unit_type_of(Packing packing) {
 
 bool reads_records(const Kernel& kernel, const Product& product) {
   return (kernel.family == Family::dot && !product.is_int8()) ||
-         (kernel.family == Family::vector && product.has_portable_records());
+         (kernel.family != Family::scalar && product.has_portable_records());
 }
 
 Packing records_for(const Product& product) {

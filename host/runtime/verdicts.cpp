@@ -27,7 +27,10 @@ Verdicts::Key Verdicts::key_of(const Plan& plan) {
   std::vector<uint64_t> sums;
   for (const PipelineKey& pipeline : plan.pipelines) {
     const auto [module, is_new] = module_checksums_.try_emplace(pipeline.module);
-    if (is_new) module->second = checksum(std::as_bytes(shaders::find_module(pipeline.module)));
+    if (is_new) {
+      const std::vector<uint32_t> spirv = shaders::find_module(pipeline.module);
+      module->second = checksum(std::as_bytes(std::span(spirv)));
+    }
     const PipelineKey key = without_cutting(pipeline);
     sums.push_back(checksum(std::as_bytes(std::span(key.constants)), module->second));
   }

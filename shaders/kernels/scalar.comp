@@ -53,7 +53,7 @@ void publish(uint copy) {
 }
 
 #ifdef HAS_GUARD
-#include "portable/chunk_sums.glsl"
+#include "portable/block_totals.glsl"
 #else
 void emit_sums(Destination to) {
   UNROLLED(i, REPEAT_M)

@@ -1,13 +1,21 @@
-// The dot kernel's operands when A is quantized.
+// Quantized weights and 8-bit activations, on their way to shared memory as slices of signed bytes.
 #include "load/dot_slices.glsl"
 
 #define SIDE(name) A_##name
 #include "load/dealt_slices.glsl"
+#ifdef UNIT_INT8
+#include "portable/fragment_tile.glsl"
+#else
 #include "load/dot_tile.glsl"
+#endif
 #undef SIDE
 #define SIDE(name) B_##name
 #include "load/dealt_slices.glsl"
+#ifdef UNIT_INT8
+#include "portable/fragment_tile.glsl"
+#else
 #include "load/dot_tile.glsl"
+#endif
 #undef SIDE
 #include "load/block_reader.glsl"
 

@@ -1,13 +1,15 @@
-// The totals of a portable tile, over its chunks. The includer defines sums[SUM_QUADS], the readers, and
-// redo_step(quad, sum), which adds the published step to one quad with pinned operations.
+// The totals of a portable tile, over its chunks. The includer defines the readers, sums[SUM_QUADS], and:
+//   clear_sums(), collect_sums()   before and after a chunk's steps; the second leaves its result in sums[]
+//   redo_step(quad, sum)           adds the published step to one quad, with pinned operations
+//   emit_total(to, quad)
 //
-// These two arrays are indexed at run time, so compilers keep them in memory. They are touched once a chunk,
-// and the registers are left to the sums.
-Sum4 totals[SUM_QUADS], redone[SUM_QUADS];
+// This array and the includer's totals[SUM_QUADS] are indexed at run time, so compilers keep them in memory.
+// They are touched once a chunk, and the registers are left to the sums.
+Sum4 redone[SUM_QUADS];
 bool totals_are_safe;
 
 void begin_chunk() {
-  UNROLLED(i, SUM_QUADS) sums[i] = Sum4(0);
+  clear_sums();
   is_redoing = false;
   begin_watching();
 }
@@ -38,7 +40,11 @@ void redo_chunk(Work work) {
 
 void end_chain(Work work) {
   bool is_safe = ROUNDS_TO_NEAREST && chunk_is_safe();
-  if (!is_safe) redo_chunk(work);
+  if (is_safe) {
+    collect_sums();
+  } else {
+    redo_chunk(work);
+  }
   if (is_safe && totals_are_safe) {
     UNROLLED(i, SUM_QUADS) totals[i] = device_sum(totals[i], sums[i]);
   } else {
@@ -58,16 +64,10 @@ void end_sums(Work work, uint item) {
   Sums4 suspended = Sums4(suspended_sums_of(item));
   Destination to = locate_destination(work.tile, item);
   [[dont_unroll]] for (uint quad = 0u; quad < SUM_QUADS; ++quad) {
-    uint i = quad / REPEAT_N / 4u, line = quad / REPEAT_N % 4u, j = quad % REPEAT_N;
-    uvec2 corner = corner_of(i, j);
     if (work.suspends) {
       suspended.at[quad * THREADS + THREAD] = totals[quad];
-    } else if (D_M_MAJOR) {
-      Sum4 column;
-      UNROLLED(row, 4u) column[row] = totals[(4u * i + row) * REPEAT_N + j][line];
-      emit_quad(to, corner.y + line, corner.x, column);
     } else {
-      emit_quad(to, corner.x + line, corner.y, totals[quad]);
+      emit_total(to, quad);
     }
   }
 }

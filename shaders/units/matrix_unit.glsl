@@ -32,7 +32,7 @@ const bool A_IS_LEFT = true, B_IS_LEFT = false;
 
 uvec4 unit_run(Run run, uint type) {
   uvec4 words = uvec4(run.word[0], run.word[1], run.word[2], run.word[3]);
-#ifndef SUM_I32
+#ifndef UNIT_INT8
   UNROLLED(i, 4u) {
     if (type != UNIT_TYPE)
       words[i] = round_to_unit(vec2(run_element(run, 2u * i, type), run_element(run, 2u * i + 1u, type)));

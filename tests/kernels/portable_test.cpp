@@ -98,6 +98,22 @@ TEST_CASE("every portable kernel on float activations has the hashes", "[device]
   check_every_kernel("q6_k");
 }
 
+TEST_CASE("integer matrix units of either depth have the portable hashes", "[device][portable]") {
+  require(Feature::flexible_matrix_shapes);
+  for (const char* family : {"q6_k-int8", "q4_0-int8", "routed-q4_k-int8"}) {
+    for (const char* name : {"matrix-int8-u16x16x32-w2x1x1-r1x1x2-b2-ss/split1",
+                             "matrix-int8-u16x16x16-w1x2x1-r1x1x2-b1-ss/split3"}) {
+      const PlanOptions options{.forced_kernel = name};
+      const std::vector<PortableCase> cases = cases_of(family);
+      // A GPU's units may come in the first depth only.
+      if (!on_software_driver() &&
+          !rank_candidates(cases[0].problem, device().facts(), options).at(0).rejection.empty())
+        continue;
+      for (const PortableCase& test_case : cases) check_hash(test_case, options);
+    }
+  }
+}
+
 TEST_CASE("every family gives an int8 product's portable hashes", "[device][portable]") {
   const MaskedFacts masked(with_dot_product());
   const std::vector<PortableCase> cases = cases_of("i8-scaled");
