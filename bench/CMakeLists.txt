@@ -1,8 +1,8 @@
 # The parts that need no Vulkan device, which the tests use too.
 add_library(anygemm_bench_method STATIC
-  gpu_clock.cpp job.cpp lineup.cpp measure.cpp shared_library.cpp summary.cpp weights.cpp workload.cpp)
+  job.cpp lineup.cpp measure.cpp summary.cpp weights.cpp workload.cpp)
 anygemm_own_target(anygemm_bench_method)
-target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan anygemm_telemetry)
 
 add_executable(anygemm-bench
   main.cpp options.cpp own_side.cpp report.cpp runner.cpp suites.cpp peers/cublas.cpp)

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "bench/contender.h"
-#include "bench/gpu_clock.h"
 #include "bench/job.h"
+#include "host/stress/nvml.h"
 
 namespace anygemm::bench {
 
@@ -27,14 +27,14 @@ double median(std::vector<double> values);
 // Times contenders in alternating turns, so that heat and the power limit weigh on all alike.
 class Timer {
  public:
-  explicit Timer(const DeviceIdentity& device) : clock_(device) {}
+  explicit Timer(const DeviceIdentity& device) : clock_(device.uuid) {}
 
   std::vector<Timing> time(std::span<Contender* const> contenders, const Method& method);
 
  private:
   [[nodiscard]] bool needs_more_warmth(double seconds_so_far, const Method& method) const;
 
-  GpuClock clock_;
+  host::Nvml clock_;
   uint32_t highest_megahertz_ = 0;
 };
 

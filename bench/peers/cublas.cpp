@@ -91,7 +91,7 @@ class Memory {
 // The context, the stream and the workspace last until the process ends.
 struct Session {
   cuda::Driver driver;
-  cuda::Blas blas{SharedLibrary(cublas_candidates())};
+  cuda::Blas blas{host::SharedLibrary(cublas_candidates())};
   Handle stream = nullptr;
   Handle handle = nullptr;
 };

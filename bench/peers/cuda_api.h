@@ -6,12 +6,13 @@
 #include <stdexcept>
 #include <string>
 
-#include "bench/shared_library.h"
+#include "host/stress/shared_library.h"
 
 // The few parts of CUDA's driver API and of cuBLAS that the peer uses, declared here so that the benchmark
 // builds without CUDA. Handles are opaque pointers, enumerations are ints, and zero is success.
 namespace anygemm::bench::cuda {
 
+using host::SharedLibrary;
 using Handle = void*;
 using Address = uint64_t;
 

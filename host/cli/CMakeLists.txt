@@ -13,6 +13,13 @@ if(NOT MSVC)
   set_source_files_properties(devices.cpp main.cpp multiply.cpp plan.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 
+set(soak_sources soak.cpp soak_html.cpp soak_report.cpp soak_summary.cpp soak_values.cpp)
+target_sources(anygemm-cli PRIVATE ${soak_sources})
+target_link_libraries(anygemm-cli PRIVATE anygemm_soak)
+if(NOT MSVC)
+  set_source_files_properties(${soak_sources} PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+
 if(ANYGEMM_INSTALL)
   install(TARGETS anygemm-cli)
 endif()

@@ -6,11 +6,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "host/cli/matmul.h"
 #include "host/plan/plan.h"
 #include "host/plan/problem.h"
 #include "host/runtime/profile.h"
+#include "host/stress/records.h"
 
 namespace anygemm::host {
 
@@ -76,9 +78,28 @@ struct PlanRequest {
   std::optional<std::filesystem::path> device_file{};
 };
 
+// What is not given is the default, or with `resume` what the journal says.
+struct SoakRequest {
+  std::optional<double> seconds;
+  std::vector<stress::Pattern> patterns;
+  std::optional<uint64_t> max_batch;
+  std::optional<uint32_t> load_percent;
+  std::optional<double> budget_seconds;
+  std::optional<uint32_t> memory_percent;
+  std::optional<double> max_celsius;
+  std::filesystem::path folder = "anygemm-soak";
+  std::optional<std::filesystem::path> trace;
+  std::optional<std::filesystem::path> hwmon_root;
+  bool resume = false;
+  bool all_devices = false;
+  bool allow_pulses = false;
+  bool accept_profile = false;
+};
+
 // Each prints its result on standard output, and throws for whatever stops it.
 ExitStatus run_devices(const CommonOptions& common);
 ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& request);
 ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request);
+ExitStatus run_soak(const CommonOptions& common, const SoakRequest& request);
 
 }  // namespace anygemm::host

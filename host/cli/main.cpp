@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "host/cli/commands.h"
+#include "host/cli/soak_values.h"
 #include "host/cli/values.h"
 #include "host/error.h"
 
@@ -197,10 +198,49 @@ void add_plan_options(CLI::App& app, PlanRequest& request) {
   add_file(app, "--device-file", "Plan for a device saved by `devices --json`", request.device_file);
 }
 
+void add_soak_options(CLI::App& app, SoakRequest& request) {
+  const auto add_folder = [&](Text name, Text help, auto& folder) {
+    add_value(app, name, "DIR", help, [name, &folder](Text text) {
+      if (text.empty()) throw Error(Failure::invalid_argument, name + " is empty; it should name a folder");
+      folder = text;
+    });
+  };
+  add_value(app, "--duration", "TIME", "How long to run, such as 90s or 1h30m; by default 10m",
+            [&](Text text) { request.seconds = parse_duration("--duration", text); });
+  app.add_option_function<std::vector<std::string>>(
+         "--pattern",
+         [&](const std::vector<std::string>& names) { request.patterns = parse_patterns(names); },
+         "The loads, which share the time; by default ladder. all leaves out pulse")
+      ->type_name("ladder|steady|memory|threads|pulse|all")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_flag("--allow-pulses", request.allow_pulses,
+               "Consent to the pulse pattern, which may power off the computer");
+  add_value(app, "--max-batch", "N", "The largest batch size; by default 16384",
+            [&](Text text) { request.max_batch = parse_count("--max-batch", text); });
+  add_value(app, "--load-limit", "PERCENT", "Cap the workgroups in flight, and so the peak power",
+            [&](Text text) { request.load_percent = parse_load_limit("--load-limit", text); });
+  add_value(app, "--time-budget", "TIME", "The longest that a submission may take; by default 100ms",
+            [&](Text text) { request.budget_seconds = parse_time_budget("--time-budget", text); });
+  add_value(app, "--memory", "PERCENT",
+            "Of the device's memory; by default 80, or 25 if it is the computer's",
+            [&](Text text) { request.memory_percent = parse_load_limit("--memory", text); });
+  add_value(app, "--max-temperature", "CELSIUS", "Stop when the GPU reaches this; by default 90",
+            [&](Text text) { request.max_celsius = parse_celsius("--max-temperature", text); });
+  add_folder("--out", "For the journal and the reports; by default anygemm-soak", request.folder);
+  app.add_flag("--resume", request.resume, "Go on with the test in that folder, below any step that failed");
+  app.add_flag("--accept-profile", request.accept_profile,
+               "If the test passes, make the library obey the limits that held");
+  app.add_flag("--all-devices", request.all_devices, "Test every GPU at once")->excludes("--device");
+  add_file(app, "--trace", "Write a timeline of submissions and kernels, for Perfetto", request.trace);
+  add_folder("--hwmon-root", "Where Linux shows sensors; by default /sys/class/hwmon", request.hwmon_root);
+}
+
 ExitStatus run(int argc, char** argv) {
   CommonOptions common;
   MultiplyRequest multiply_request;
   PlanRequest plan_request;
+  SoakRequest soak_request;
 
   CLI::App app("Matrix multiplication on any Vulkan GPU", "anygemm");
   app.set_version_flag("--version", "anygemm " ANYGEMM_VERSION);
@@ -213,6 +253,9 @@ ExitStatus run(int argc, char** argv) {
   add_multiply_options(multiply, multiply_request);
   CLI::App& plan = add_command(app, "plan", "Show the kernel for a product, and why the others lost", common);
   add_plan_options(plan, plan_request);
+  CLI::App& soak =
+      add_command(app, "soak", "Test whether a device stays stable, and right, under load", common);
+  add_soak_options(soak, soak_request);
 
   try {
     app.parse(argc, argv);
@@ -228,6 +271,7 @@ ExitStatus run(int argc, char** argv) {
   if (devices.parsed()) return run_devices(common);
   if (multiply.parsed()) return run_multiply(common, multiply_request);
   if (plan.parsed()) return run_plan(common, plan_request);
+  if (soak.parsed()) return run_soak(common, soak_request);
   std::cerr << app.help();
   return ExitStatus::bad_input;
 }

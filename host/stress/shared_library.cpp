@@ -1,4 +1,4 @@
-#include "bench/shared_library.h"
+#include "host/stress/shared_library.h"
 
 #include <stdexcept>
 
@@ -8,7 +8,7 @@
 #include <dlfcn.h>
 #endif
 
-namespace anygemm::bench {
+namespace anygemm::host {
 namespace {
 
 #ifdef _WIN32
@@ -39,4 +39,4 @@ void* SharedLibrary::address_of(const char* name) const {
   return address;
 }
 
-}  // namespace anygemm::bench
+}  // namespace anygemm::host

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace anygemm::bench {
+namespace anygemm::host {
 
 // A library that is opened at run time. It is never closed: GPU runtimes leave threads and exit handlers.
 class SharedLibrary {
@@ -22,4 +22,4 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-}  // namespace anygemm::bench
+}  // namespace anygemm::host

@@ -1,0 +1,338 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <deque>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <system_error>
+
+#ifdef _WIN32
+#include <io.h>
+#else
+#include <unistd.h>
+#endif
+
+#include "host/cli/commands.h"
+#include "host/cli/report.h"
+#include "host/cli/soak_report.h"
+#include "host/cli/soak_summary.h"
+#include "host/error.h"
+#include "host/runtime/listing.h"
+#include "host/runtime/trace.h"
+#include "host/runtime/user_files.h"
+#include "host/stress/recovery.h"
+#include "host/stress/schedule.h"
+#include "host/stress/soak.h"
+
+namespace anygemm::host {
+
+using namespace stress;
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kJournalName = "journal.jsonl";
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
+
+std::atomic<bool> interrupted = false;
+
+void on_signal(int number) {
+  std::signal(number, on_signal);  // Windows forgets a handler as it calls it.
+  interrupted = true;
+}
+
+// One line that is rewritten on a terminal, and otherwise a line every few seconds.
+class ProgressLine {
+ public:
+  void show(const std::string& prefix, const Progress& progress) {
+    const Sample& sample = progress.sample;
+    const std::scoped_lock lock(mutex_);
+    if (!progress.step || sample.seconds < next_at_) return;
+    // Several devices take turns.
+    next_at_ = sample.seconds + (is_terminal_ ? 0.2 : 10);
+    std::string line = fmt::format("{}{}/{} {}", prefix, clock_text(sample.seconds),
+                                   clock_text(progress.ends_at), describe(progress.step->step));
+    if (sample.flops > 0) line += ", " + flops_text(sample.flops);
+    if (sample.reading.watts) line += fmt::format(", {:.0f} W", *sample.reading.watts);
+    if (sample.reading.celsius) line += fmt::format(", {:.0f} C", *sample.reading.celsius);
+    const std::string count = fmt::format(", {} right", progress.products);
+    if (!is_terminal_ || line.size() + count.size() < 80) line += count;
+    if (interrupted) line = "Stopping: checking the last products";
+    // A line that wraps cannot be rewritten.
+    const std::string text = is_terminal_ ? fmt::format("\r{:<79.79}", line) : line + "\n";
+    std::fputs(text.c_str(), stderr);
+  }
+
+  ~ProgressLine() {
+    if (is_terminal_ && next_at_ != 0) std::fprintf(stderr, "\r%79s\r", "");
+  }
+
+ private:
+#ifdef _WIN32
+  bool is_terminal_ = _isatty(_fileno(stderr)) != 0;
+#else
+  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+#endif
+  std::mutex mutex_;
+  double next_at_ = 0;
+};
+
+// The test of one device.
+struct Job {
+  explicit Job(const fs::path& folder) : reports(folder, false), journal(folder / kJournalName) {}
+
+  SoakReports reports;
+  Journal journal;
+  std::optional<DeviceListing> device;  // Empty if it is to be the journal's, and has not been looked for.
+  std::optional<SoakSettings> to_run;
+};
+
+// Limits in a journal were lowered for a reason, so a repeated command line does not raise them again.
+SoakSettings with_flags(SoakSettings settings, const SoakRequest& request) {
+  const auto set_limit = [&](auto& limit, const auto& given) {
+    if (given) limit = request.resume ? std::min(limit, *given) : *given;
+  };
+  set_limit(settings.limits.load_percent, request.load_percent);
+  set_limit(settings.limits.budget_seconds, request.budget_seconds);
+  set_limit(settings.limits.max_batch, request.max_batch);
+  settings.seconds = request.seconds.value_or(settings.seconds);
+  settings.max_celsius = request.max_celsius.value_or(settings.max_celsius);
+  if (request.memory_percent) settings.memory_percent = request.memory_percent;
+  if (!request.patterns.empty()) settings.patterns = request.patterns;
+  validate(settings);
+  return settings;
+}
+
+void check_consent(const SoakSettings& settings, const SoakRequest& request) {
+  if (request.allow_pulses || std::ranges::count(settings.patterns, Pattern::pulse) == 0) return;
+  refuse(
+      "the pulse pattern is meant to trip a weak power supply, and may switch the computer off. Save your "
+      "work, then "
+      "add --allow-pulses");
+}
+
+// A software driver counts only where there is no GPU.
+std::vector<DeviceListing> every_gpu() {
+  const std::vector<DeviceListing> listings = list_devices(instance_options());
+  const bool has_gpu = listings[choose_listed_device(listings, "")].facts.kind != DeviceKind::software;
+  std::vector<DeviceListing> chosen = listings;
+  std::erase_if(chosen, [&](const DeviceListing& listing) {
+    return !listing.unusable.empty() || (has_gpu && listing.facts.kind == DeviceKind::software);
+  });
+  return chosen;
+}
+
+DeviceListing chosen_device(const std::string& selector) {
+  const std::vector<DeviceListing> listings = list_devices(instance_options());
+  return listings[choose_listed_device(listings, selector)];
+}
+
+// The loader may number the devices differently after a restart.
+const DeviceListing& device_of(Job& job) {
+  const History& history = job.journal.history();
+  if (history.runs.empty()) return job.device.value();
+  const SoakDevice& wanted = history.runs.back().device;
+  if (job.device && job.device->facts.name != wanted.name) {
+    refuse("the journal is that of " + wanted.name + ", not of " + job.device->facts.name);
+  }
+  if (job.device) return *job.device;
+  for (const DeviceListing& listing : list_devices(instance_options())) {
+    if (listing.facts.name == wanted.name && (!job.device || listing.index == wanted.index))
+      job.device = listing;
+  }
+  if (!job.device)
+    throw Error(Failure::no_device, "the journal is that of " + wanted.name + ", which is not there");
+  return *job.device;
+}
+
+void check_trace(const fs::path& trace, const std::vector<fs::path>& folders) {
+  std::error_code error;
+  const auto resolved = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, error), error);
+  };
+  for (const fs::path& folder : folders) {
+    for (const char* name : {kJournalName, SoakReports::kJsonName, SoakReports::kHtmlName}) {
+      if (fs::equivalent(folder / name, trace, error) ||
+          (resolved(folder / name) == resolved(trace) && !error)) {
+        refuse("--trace names the test's own " + std::string(name));
+      }
+    }
+  }
+  const OutputFile probe(trace);
+}
+
+// Refuses to start over an earlier test, or to resume where there is none.
+void prepare_folders(const std::vector<fs::path>& folders, const SoakRequest& request) {
+  std::error_code error;
+  const auto has_journal = [&](const fs::path& folder) { return fs::exists(folder / kJournalName, error); };
+  if (request.all_devices && has_journal(request.folder)) {
+    refuse(request.folder.string() +
+           " holds the soak test of one device. Leave out --all-devices, or choose another --out");
+  }
+  if (request.resume && std::ranges::none_of(folders, has_journal)) {
+    refuse("there is no " + (folders.back() / kJournalName).string() +
+           " to resume. Give the --out, and any --all-devices, of the test that is meant");
+  }
+  for (const fs::path& folder : folders) {
+    const bool has_report = fs::exists(folder / SoakReports::kJsonName, error) ||
+                            fs::exists(folder / SoakReports::kHtmlName, error);
+    if (!request.resume && has_report) {
+      refuse(folder.string() +
+             (has_journal(folder) ? " holds a soak test. Go on with it with --resume, or choose another --out"
+                                  : " holds a report, which would be replaced. Choose another --out"));
+    }
+  }
+  for (const fs::path& folder : folders) {
+    fs::create_directories(folder, error);
+    if (error) refuse(folder.string() + ": cannot make this folder: " + error.message());
+  }
+}
+
+// Leaves `to_run` empty for a test that has passed, and of which nothing new is asked.
+void plan_resumption(Job& job, const SoakRequest& request) {
+  const History& history = job.journal.history();
+  const SoakSettings asked = with_flags(history.runs.back().settings, request);
+  if (limits_that_held(history) && asked == history.runs.back().settings) return;
+  check_consent(asked, request);
+  const std::string name = device_of(job).facts.name;
+  close_dead_run(job.journal);
+  job.to_run = with_flags(settings_to_resume(history), request);
+  if (history.steps.size() > history.first_step_of_run && is_fault(history.steps.back().result.outcome)) {
+    fmt::print(stderr, "{}\n", fault_text(history.steps.back()));
+  }
+  const SoakLimits& limits = job.to_run->limits;
+  fmt::print(stderr, "Going on with {}: {}.\n", name,
+             limits_text({limits.load_percent, limits.budget_seconds, limits.max_batch}));
+}
+
+void plan_runs(std::deque<Job>& jobs, const SoakRequest& request) {
+  const auto has_begun = [](const Job& job) { return !job.journal.history().runs.empty(); };
+  const auto begun = std::ranges::find_if(jobs, has_begun);
+  if (request.resume != (begun != jobs.end())) {
+    refuse(request.folder.string() +
+           (request.resume ? " holds a test that never began. Start it without --resume"
+                           : " holds a soak test. Go on with it with --resume, or choose another --out"));
+  }
+  for (Job& job : jobs) {
+    if (has_begun(job)) {
+      plan_resumption(job, request);
+    } else {
+      job.to_run = with_flags(request.resume ? begun->journal.history().runs.back().settings : SoakSettings(),
+                              request);
+      check_consent(*job.to_run, request);
+    }
+  }
+}
+
+// Returns what kept a device from finishing, which the others' reports should not wait for.
+std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakRequest& request) {
+  const InstanceOptions instance = instance_options();
+  std::shared_ptr<Trace> trace;
+  ProgressLine progress;
+  std::signal(SIGINT, on_signal);
+  std::signal(SIGTERM, on_signal);
+#ifdef SIGHUP
+  // A terminal that closes must not pass for a power-off.
+  if (std::signal(SIGHUP, on_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
+#endif
+  std::vector<std::future<void>> runs;
+  for (Job& job : jobs) {
+    if (!job.to_run) continue;
+    if (request.trace && !trace) trace = std::make_shared<Trace>(*request.trace, instance.log);
+    const std::string index = std::to_string(device_of(job).index);
+    const std::string prefix = jobs.size() > 1 ? "[" + index + "] " : "";
+    const SoakOptions options{
+        .settings = *job.to_run,
+        .device = {.device = index, .instance = instance, .trace = trace},
+        .hwmon_root = request.hwmon_root.value_or(kSystemHwmonRoot),
+        .show = [&progress, prefix](const Progress& now) { progress.show(prefix, now); }};
+    runs.push_back(
+        std::async(std::launch::async, [&job, options] { soak(job.journal, options, interrupted); }));
+  }
+  std::exception_ptr failure;
+  for (std::future<void>& run : runs) {
+    try {
+      run.get();
+    } catch (const std::exception&) {
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  return failure;
+}
+
+std::optional<std::string> accept_profile(Job& job) {
+  const std::optional<Profile> profile = limits_that_held(job.journal.history());
+  if (!profile) {
+    fmt::print(stderr, "anygemm: the test has not passed, so there is no profile to accept\n");
+    return std::nullopt;
+  }
+  const DeviceFacts& facts = device_of(job).facts;
+  const fs::path path = profile_path(facts);
+  if (path.empty()) throw std::runtime_error("there is no place for a profile; set XDG_CONFIG_HOME");
+  save_profile(path, *profile, facts);
+  return path_text(path);
+}
+
+std::string resume_command(const SoakRequest& request) {
+  const std::string folder = path_text(request.folder);
+  return fmt::format("anygemm soak --resume --out {1}{0}{1}{2}{3}", folder,
+                     folder.find(' ') != std::string::npos ? "\"" : "",
+                     request.all_devices ? " --all-devices" : "",
+                     request.allow_pulses ? " --allow-pulses" : "");
+}
+
+}  // namespace
+
+ExitStatus run_soak(const CommonOptions& common, const SoakRequest& request) {
+  check_consent(with_flags({}, request), request);
+  if (std::error_code error; request.hwmon_root && !fs::is_directory(*request.hwmon_root, error)) {
+    refuse("--hwmon-root is '" + request.hwmon_root->string() + "', which is not a folder");
+  }
+  if (common.device == kReferenceDevice)
+    refuse("soak needs a Vulkan device; cpu is the reference, and submits nothing");
+
+  std::vector<std::optional<DeviceListing>> devices;
+  std::vector<fs::path> folders{request.folder};
+  if (request.all_devices) {
+    for (const DeviceListing& listing : every_gpu()) {
+      devices.emplace_back(listing);
+      folders.push_back(request.folder / ("device-" + std::to_string(listing.index)));
+    }
+  } else if (request.resume && common.device.empty()) {
+    devices.emplace_back();
+  } else {
+    devices.emplace_back(chosen_device(common.device));
+  }
+  prepare_folders(folders, request);
+  if (request.trace) check_trace(*request.trace, folders);
+  const SoakReports reports(request.folder, request.all_devices);
+  std::deque<Job> jobs;
+  for (const std::optional<DeviceListing>& device : devices) {
+    jobs.emplace_back(folders[jobs.size() + (request.all_devices ? 1 : 0)]).device = device;
+  }
+  plan_runs(jobs, request);
+
+  const std::exception_ptr failure = run_side_by_side(jobs, request);
+  std::vector<SoakSummary> summaries;
+  for (Job& job : jobs) {
+    const History& history = job.journal.history();
+    if (!history.finish) continue;
+    const std::optional<std::string> profile_file =
+        request.accept_profile && !failure ? accept_profile(job) : std::nullopt;
+    summaries.push_back(summarize(history, resume_command(request), profile_file));
+    if (request.all_devices) job.reports.write({&summaries.back(), 1});
+  }
+  if (failure) std::rethrow_exception(failure);
+  reports.write(summaries);
+  reports.print(summaries, common.json);
+  return worst_verdict(summaries) == Verdict::failed ? ExitStatus::failed : ExitStatus::done;
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "host/runtime/profile.h"
+#include "host/stress/records.h"
+
+// What a finished soak test means, in figures and in plain words. All three reports are made from this.
+
+namespace anygemm::host {
+
+// From the best to the worst.
+enum class Verdict { passed, interrupted, failed };
+std::string_view name_of(Verdict verdict);
+
+// Of the steps that passed under the latest limits.
+struct PatternRates {
+  stress::Pattern pattern = stress::Pattern::ladder;
+  uint64_t steps = 0;
+  uint64_t products = 0;
+  double verified_flops = 0;
+  double unverified_flops = 0;
+  double least_share = 0;  // The first rate over the second, in the step where that is lowest.
+  double busy_share = 0;   // Of the steps' whole time, set-up included, that products would take unverified.
+};
+
+struct SoakSummary {
+  const stress::History* history = nullptr;
+  Verdict verdict = Verdict::failed;
+  std::string headline;
+  std::vector<std::string> faults;  // Of all runs.
+  std::vector<std::string> advice;
+  uint64_t products = 0;
+  std::vector<PatternRates> rates;
+  Reading peaks;  // With every reason for throttling that was seen, and the rise in ECC's counts.
+  std::optional<Profile> profile;
+  std::optional<std::string> profile_file;  // Once it is accepted.
+};
+
+// `history` has finished, and outlives the result. `resume_command` is how the user would go on with it.
+SoakSummary summarize(const stress::History& history, const std::string& resume_command,
+                      const std::optional<std::string>& profile_file);
+
+// The summary's figures, each with a label.
+std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& summary);
+
+std::string fault_text(const stress::StepRecord& record);
+std::string limits_text(const Profile& limits);
+std::string flops_text(double flops);
+std::string clock_text(double seconds);  // As in "4:05" or "1:04:05".
+
+}  // namespace anygemm::host

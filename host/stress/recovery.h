@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "host/runtime/profile.h"
+#include "host/stress/journal.h"
+#include "host/stress/records.h"
+
+// What follows from a journal: which step was at fault, what to try below it, and what held.
+
+namespace anygemm::host::stress {
+
+// If the last run never finished, enters that its last step killed it.
+void close_dead_run(Journal& journal);
+
+// Lowers each limit that could have prevented this fault.
+SoakLimits limits_below(const StepRecord& faulty);
+
+// Those of the last run, which has finished, lowered if it ended in a fault.
+SoakSettings settings_to_resume(const History& history);
+
+// Empty unless the last run passed. The batch size is the ladder's highest that did. Without the ladder it is
+// limited only if the test's was.
+std::optional<Profile> limits_that_held(const History& history);
+
+}  // namespace anygemm::host::stress

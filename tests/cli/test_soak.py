@@ -1,0 +1,438 @@
+"""`anygemm soak`. A test asserts nothing that depends on how far the time let the ladder climb."""
+
+import html.parser
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+SMALL = ["--max-batch", 2, "--memory", 1]
+STEADY = [*SMALL, "--pattern", "steady"]
+
+
+def entries(folder):
+    """The journal's whole lines."""
+    path = folder / "journal.jsonl"
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return [json.loads(line) for line in lines]
+
+
+def steps_begun(folder):
+    return [entry for entry in entries(folder) if entry["event"] == "begin"]
+
+
+def write_journal(folder, *lines, tail=""):
+    folder.mkdir(exist_ok=True)
+    text = "".join(json.dumps(line) + "\n" for line in lines)
+    (folder / "journal.jsonl").write_text(text + tail)
+
+
+def run_entry(name="A GPU", **settings):
+    return {
+        "event": "run",
+        "format_version": 1,
+        "device": {"name": name},
+        "settings": settings,
+    }
+
+
+def ladder_entries(number, batch):
+    shape = {"weights": "q4_k", "m": 14336, "n": batch, "k": 4096}
+    begin = {"event": "begin", "number": number, "pattern": "ladder", "shapes": [shape]}
+    return begin, {"event": "end", "number": number, "outcome": "passed"}
+
+
+@pytest.fixture
+def start(anygemm):
+    """Starts a soak in the folder `out`, and returns once its journal satisfies a condition."""
+    started = []
+
+    def start_until(condition, *arguments):
+        process = subprocess.Popen(
+            [
+                os.environ["ANYGEMM_PROGRAM"],
+                "soak",
+                "--out",
+                "out",
+                *map(str, arguments),
+            ],
+            cwd=anygemm.folder,
+            env=anygemm.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        started.append(process)
+        while not condition(steps_begun(anygemm.folder / "out")):
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.02)
+        return process
+
+    yield start_until
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def device(anygemm):
+    """The facts of the device under test. Pulses and kills are for software drivers alone."""
+    devices = anygemm.report("devices")["devices"]
+    if any(each["facts"]["kind"] != "software" for each in devices):
+        pytest.skip("needs a software driver")
+    return devices[0]
+
+
+def is_steady(steps):
+    return steps and steps[-1]["pattern"] == "steady"
+
+
+@pytest.mark.device
+def test_every_pattern_does_verified_work(anygemm, device):
+    patterns = ["--pattern", "all", "--pattern", "Pulse", "--allow-pulses"]
+    report = anygemm.report(
+        "soak", *SMALL, *patterns, "--duration", "2s", "--trace", "trace.json"
+    )
+    out = anygemm.folder / "anygemm-soak"
+    assert report == json.loads((out / "report.json").read_text())
+    assert (report["verdict"], report["faults"]) == ("passed", [])
+    assert report["device"]["name"] == device["name"]
+    assert [rates["pattern"] for rates in report["rates"]] == [
+        "ladder",
+        "steady",
+        "memory",
+        "threads",
+        "pulse",
+    ]
+    for step in report["steps"]:
+        assert step["outcome"] == "passed"
+        assert step["products"] >= 3 * len(step["shapes"])
+        assert step["verified_flops"] > 0 and step["unverified_flops"] > 0
+        assert all(shape["n"] <= 2 for shape in step["shapes"])
+    events = [
+        entry["event"]
+        for entry in entries(out)
+        if entry["event"] not in ("sample", "note")
+    ]
+    assert events == ["run", *["begin", "end"] * len(report["steps"]), "finish"]
+    trace = json.loads((anygemm.folder / "trace.json").read_text())
+    names = {event["name"] for event in trace["traceEvents"]}
+    assert "compare" in names and any(
+        name.startswith("step 1, calibration") for name in names
+    )
+    assert not (anygemm.folder / "config").exists()
+
+
+@pytest.mark.device
+def test_a_kill_at_any_moment_is_named_and_resumed_below(anygemm, device, start):
+    out = anygemm.folder / "out"
+    seed = random.randrange(1 << 32)
+    print("seed", seed)
+    moments = random.Random(seed)
+    killers = []
+    for again in (["--duration", "1m"], ["--resume"], ["--resume"]):
+        before = len(steps_begun(out))
+        process = start(
+            lambda steps, before=before: len(steps) > before,
+            *SMALL,
+            "--load-limit",
+            "100%",
+            *again,
+        )
+        time.sleep(moments.uniform(0, 0.8))
+        process.kill()
+        process.wait()
+        killers.append(steps_begun(out)[-1]["number"])
+
+    done = anygemm.run(
+        "soak", "--out", "out", "--resume", "--duration", "0.3", "--json"
+    )
+    assert done.returncode == 0, done.stderr
+    assert f"In step {killers[-1]} (" in done.stderr.decode()
+    report = json.loads(done.stdout)
+    assert [
+        step["number"] for step in report["steps"] if step["outcome"] == "killed"
+    ] == killers
+    assert [run["settings"]["limits"]["load_percent"] for run in report["runs"]] == [
+        100,
+        75,
+        50,
+        25,
+    ]
+    assert report["headline"].startswith("Passed under lower limits")
+    assert (report["profile"]["load_percent"], report["profile"]["budget_seconds"]) == (
+        25,
+        0.0125,
+    )
+    assert (
+        report["profile"]["file"] is None and not (anygemm.folder / "config").exists()
+    )
+
+    journal = (out / "journal.jsonl").read_bytes()
+    accepted = anygemm.report("soak", "--out", "out", "--resume", "--accept-profile")
+    assert (out / "journal.jsonl").read_bytes() == journal
+    assert accepted["profile"]["file"].startswith(str(anygemm.folder / "config"))
+    anygemm.output("multiply", "--random", "8,1,8", "--trace", "trace.json")
+    events = json.loads((anygemm.folder / "trace.json").read_text())["traceEvents"]
+    loads = [
+        event["args"]["load_percent"]
+        for event in events
+        if event["name"].startswith("vector-")
+    ]
+    assert loads and max(loads) <= 25
+
+
+@pytest.mark.device
+def test_a_torn_last_line_loses_nothing(anygemm, device):
+    out = anygemm.folder / "out"
+    lines = [
+        run_entry(device["name"], seconds=0.1, memory_percent=1),
+        *ladder_entries(1, 1),
+        ladder_entries(2, 2)[0],
+    ]
+    write_journal(out, *lines, tail='{"event":"end","number":2,"outcome":"pas\0\0\0')
+    text = anygemm.output("soak", "--out", "out", "--resume")
+    assert "In step 2 (ladder: q4_k 14336 x 4096, batch 2; load limit 100%)" in text
+    assert "load limit 75%, time budget 50 ms, batches up to 1\n" in text
+    assert entries(out)[: len(lines)] == lines
+    assert {
+        shape["n"] for step in steps_begun(out)[2:] for shape in step["shapes"]
+    } == {1}
+
+
+@pytest.mark.device
+def test_ctrl_c_ends_with_a_report_and_blames_nothing(anygemm, device, start):
+    out = anygemm.folder / "out"
+    process = start(is_steady, *STEADY, "--duration", "1h30m")
+    assert (
+        "still running"
+        in anygemm.run("soak", "--out", "out", "--resume").stderr.decode()
+    )
+    process.send_signal(signal.SIGINT)
+    assert b"Interrupted after" in process.communicate(timeout=120)[0]
+    assert process.returncode == 0
+    assert "too early for a verdict" in (out / "report.html").read_text()
+
+    last = steps_begun(out)[-1]
+    process = start(lambda steps: steps[-1] != last, "--resume", "--accept-profile")
+    process.terminate()
+    assert b"no profile to accept" in process.communicate(timeout=120)[1]
+    report = json.loads((out / "report.json").read_text())
+    assert (report["verdict"], report["faults"], report["profile"]) == (
+        "interrupted",
+        [],
+        None,
+    )
+    assert report["settings"]["seconds"] == 5400
+    assert [run["continues"] for run in report["runs"]] == [False, True]
+    assert all(report["steps"][-1][name] == last[name] for name in ("shapes", "limits"))
+
+
+@pytest.mark.device
+def test_it_stops_at_the_temperature_limit(anygemm, device, start):
+    sensors = anygemm.folder / "hwmon" / "hwmon3"
+    (sensors / "device").mkdir(parents=True)
+    for name in ("vendor", "device"):
+        (sensors / "device" / name).write_text(
+            f"{int(str(device['facts'][name + '_id']), 0):#x}\n"
+        )
+    (sensors / "power1_average").write_text("250000000\n")
+    (sensors / "temp1_input").write_text("60000\n")
+    process = start(
+        is_steady,
+        *STEADY,
+        "--duration",
+        "2 min",
+        "--hwmon-root",
+        "hwmon",
+        "--max-temperature",
+        "80 °C",
+    )
+    (sensors / "temp1_input").write_text("81000\n")
+    assert (
+        b"the GPU is at 81 C, and the limit is 80 C"
+        in process.communicate(timeout=300)[0]
+    )
+    assert process.returncode == 1
+    report = json.loads((anygemm.folder / "out" / "report.json").read_text())
+    assert (report["verdict"], report["outcome"]) == ("failed", "too_hot")
+    assert (report["peaks"]["watts"], report["peaks"]["celsius"]) == (250, 81)
+
+
+@pytest.mark.device
+def test_all_devices_each_get_a_folder(anygemm, device):
+    report = anygemm.report(
+        "soak", *STEADY, "--all-devices", "--duration", "100ms", "--out", "a/b c"
+    )
+    assert report["verdict"] == "passed"
+    assert report["devices"][0]["device"]["name"] == device["name"]
+    own = json.loads((anygemm.folder / "a/b c/device-0/report.json").read_text())
+    assert own == {"format_version": 1, **report["devices"][0]}
+    assert "--all-devices" in anygemm.refuses("soak", "--resume", "--out", "a/b c")
+    assert (
+        anygemm.report("soak", "--resume", "--all-devices", "--out", "a/b c") == report
+    )
+
+
+@pytest.mark.device
+def test_no_file_is_lost_to_a_wrong_out(anygemm, device):
+    folder = anygemm.folder
+    (folder / "file").write_text("mine")
+    write_journal(folder / "dead", run_entry(), ladder_entries(1, 512)[0])
+    write_journal(folder / "foreign", tail="my own journal")
+    (folder / "reported").mkdir()
+    (folder / "reported" / "report.html").write_text("mine")
+    (folder / "blocked" / "journal.jsonl").mkdir(parents=True)
+    for arguments, message in [
+        (["--out", "file"], "cannot make this folder"),
+        (["--out", "file/below"], "cannot make this folder"),
+        (["--out", "blocked"], "cannot write it"),
+        (["--out", "dead"], "--resume"),
+        (["--out", "foreign"], "not a soak test's journal"),
+        (["--out", "reported"], "holds a report"),
+        (
+            ["--out", "dead", "--resume", "--trace", "dead/../dead/journal.jsonl"],
+            "own journal",
+        ),
+        (
+            ["--out", "dead", "--resume", "--device", "0"],
+            "the journal is that of A GPU",
+        ),
+        (["--trace", "missing/trace.json"], "cannot write it"),
+        (["--device", "no such device"], "no such device"),
+    ]:
+        assert message in anygemm.refuses(
+            "soak", "--duration", "1s", *SMALL, *arguments
+        )
+
+
+@pytest.mark.parametrize(
+    ("flag", "values"),
+    [
+        (
+            "--duration",
+            [
+                "",
+                "0",
+                "-5m",
+                "ten",
+                "10x",
+                "1,5h",
+                "1h30",
+                "30m1h",
+                "10:00",
+                "0:61:00",
+                "1.2.3",
+                "inf",
+                "1e3",
+                "31d",
+            ],
+        ),
+        ("--load-limit", ["0", "101", "0.5", "half", "%"]),
+        ("--memory", ["0", "101%", "0.8", "8GiB", ""]),
+        ("--max-batch", ["0", "-1", "8k", "8,192", "4294967296"]),
+        ("--time-budget", ["0", "1us", "2m"]),
+        ("--max-temperature", ["185F", "185", "hot", "0"]),
+        ("--pattern", ["stairs", "calibration", "ladder;steady"]),
+        ("--hwmon-root", ["missing"]),
+        ("--out", [""]),
+    ],
+)
+def test_bad_values_are_refused_by_name(anygemm, flag, values):
+    for value in values:
+        # If the value passed, the device would be refused instead.
+        assert flag in anygemm.refuses("soak", "--device", "cpu", flag, value), value
+
+
+def test_bad_requests_are_refused(anygemm):
+    assert "--allow-pulses" in anygemm.refuses(
+        "soak", "--device", "cpu", "--pattern", "steady,pulse"
+    )
+    assert "needs a Vulkan device" in anygemm.refuses("soak", "--device", "cpu")
+    assert "--all-devices" in anygemm.refuses(
+        "soak", "--device", "cpu", "--all-devices"
+    )
+    assert "to resume" in anygemm.refuses("soak", "--resume")
+    write_journal(anygemm.folder / "pulsed", run_entry(patterns=["pulse"]))
+    assert "--allow-pulses" in anygemm.refuses("soak", "--resume", "--out", "pulsed")
+    write_journal(anygemm.folder / "torn", tail='{"event":"ru')
+    assert "never began" in anygemm.refuses("soak", "--resume", "--out", "torn")
+    write_journal(anygemm.folder / "later", {**run_entry(), "format_version": 2})
+    assert "format version 2" in anygemm.refuses("soak", "--resume", "--out", "later")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "5400",
+        "5400s",
+        "90m",
+        "90 min",
+        " 90 Minutes ",
+        "1.5h",
+        "1h30m",
+        "1 hour 30 min",
+        "1:30:00",
+    ],
+)
+def test_a_duration_is_read_as_people_type_it(anygemm, typed):
+    # Any other duration would start a new run, for which there is no such device.
+    write_journal(anygemm.folder / "out", run_entry(seconds=5400), {"event": "finish"})
+    assert (
+        anygemm.report("soak", "--resume", "--out", "out", "--duration", typed)[
+            "verdict"
+        ]
+        == "passed"
+    )
+
+
+def test_outside_text_stays_text_in_the_page(anygemm):
+    hostile = "</title></h1><script>alert(1)</script><img src=x onerror='x'> \"&amp;"
+    begin, end = ladder_entries(1, 512)
+    write_journal(
+        anygemm.folder / "out",
+        {
+            **run_entry(),
+            "device": dict.fromkeys(["name", "driver", "sensors"], hostile),
+        },
+        begin,
+        {
+            "event": "sample",
+            "seconds": 1,
+            "flops": 3e13,
+            "watts": 300,
+            "celsius": 70,
+            "megahertz": 1900,
+            "throttling": hostile,
+        },
+        {**end, "outcome": "device_lost", "message": hostile, "kernel": hostile},
+        {"event": "note", "text": hostile},
+        {"event": "finish"},
+    )
+    anygemm.output("soak", "--resume", "--out", "out")
+    tags, attributes, texts = set(), set(), []
+
+    class Reader(html.parser.HTMLParser):
+        def handle_starttag(self, tag, attrs):
+            tags.add(tag)
+            attributes.update(name for name, _ in attrs)
+
+        def handle_data(self, data):
+            texts.append(data)
+
+    Reader().feed((anygemm.folder / "out" / "report.html").read_text())
+    assert not tags & {"script", "img", "link"} and not attributes & {
+        "src",
+        "href",
+        "onerror",
+    }
+    assert f"Soak test of {hostile}" in texts and hostile in texts
+    assert {
+        "Verified rate, TFLOPS",
+        "Power, W",
+        "Temperature, °C",
+        "Clock, MHz",
+    } <= set(texts)

@@ -1,0 +1,16 @@
+add_library(anygemm_fake_nvml MODULE fake_nvml.cpp)
+anygemm_own_target(anygemm_fake_nvml)
+set_target_properties(anygemm_fake_nvml PROPERTIES
+  CXX_VISIBILITY_PRESET default
+  WINDOWS_EXPORT_ALL_SYMBOLS ON
+  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+add_library(anygemm_stress_tests OBJECT parts_test.cpp soak_test.cpp)
+anygemm_own_target(anygemm_stress_tests)
+target_link_libraries(anygemm_stress_tests PUBLIC anygemm_soak Catch2::Catch2)
+target_compile_definitions(anygemm_stress_tests PRIVATE ANYGEMM_FAKE_NVML="$<TARGET_FILE:anygemm_fake_nvml>")
+if(NOT MSVC)
+  target_compile_options(anygemm_stress_tests PRIVATE -O0)
+endif()
+add_dependencies(anygemm_stress_tests anygemm_fake_nvml)
+target_link_libraries(anygemm-tests PRIVATE anygemm_stress_tests)
