@@ -16,6 +16,8 @@ namespace {
 // A round ends by waiting for the device, which then idles for some tens of microseconds.
 constexpr double kLongestRoundSeconds = 0.25;
 constexpr double kShortestRoundSeconds = 0.05;
+// A timing is a burst of its own, so later ones would spoil the rhythm.
+constexpr size_t kTimingsBeforePulses = 3;
 // Windows sleeps in steps of 16 ms.
 constexpr double kSleepErrorSeconds = 0.02;
 
@@ -110,7 +112,9 @@ class StepRunner {
     const uint64_t before = lane.trial.products();
     const double longest = lanes_.size() > 1 ? kShortestRoundSeconds : kLongestRoundSeconds;
     const double seconds = std::clamp(times_.due_at - start, kShortestRoundSeconds, longest);
-    lane.seconds_alone.push_back(lane.trial.time_alone());
+    if (step_.hertz == 0 || lane.seconds_alone.size() < kTimingsBeforePulses) {
+      lane.seconds_alone.push_back(lane.trial.time_alone());
+    }
     if (step_.hertz == 0) {
       lane.trial.repeat(seconds);
       lane.trial.verify();
