@@ -8,6 +8,8 @@ constexpr uint32_t kInstructionFlag = 0x8000;
 // The two halves of any other word follow.
 constexpr uint32_t kEscape = 0xffff;
 
+}  // namespace
+
 std::vector<uint32_t> expanded(std::span<const uint16_t> units) {
   std::vector<uint32_t> words;
   words.reserve(units.size());
@@ -22,8 +24,6 @@ std::vector<uint32_t> expanded(std::span<const uint16_t> units) {
   }
   return words;
 }
-
-}  // namespace
 
 std::vector<uint32_t> find_module(std::string_view name) {
   for (const Module& module : modules()) {

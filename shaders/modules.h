@@ -15,6 +15,9 @@ struct Module {
 // Every shader that was embedded at build time.
 std::span<const Module> modules();
 
+// The SPIR-V of a list that EmbedSpirv.cmake wrote.
+std::vector<uint32_t> expanded(std::span<const uint16_t> units);
+
 // Its SPIR-V; empty for an unknown name.
 std::vector<uint32_t> find_module(std::string_view name);
 

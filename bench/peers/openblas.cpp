@@ -5,8 +5,8 @@
 
 #include "bench/cpu_side.h"
 #include "bench/peers/peers.h"
-#include "bench/shared_library.h"
 #include "host/reference/stored.h"
+#include "host/stress/shared_library.h"
 
 namespace anygemm::bench {
 namespace {
@@ -82,7 +82,7 @@ class OpenBlas final : public Peer {
            at(Operand::d), as_int(problem.d.leading_dimension));
   }
 
-  SharedLibrary library_{{"libopenblas.so.0", "libopenblas.dll", "libopenblas.dylib"}};
+  host::SharedLibrary library_{{"libopenblas.so.0", "libopenblas.dll", "libopenblas.dylib"}};
   Sgemm* sgemm_ = library_.function<Sgemm>("cblas_sgemm");
   Sgemv* sgemv_ = library_.function<Sgemv>("cblas_sgemv");
 };
