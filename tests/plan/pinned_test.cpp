@@ -28,9 +28,9 @@ constexpr uint32_t kUnpackHalf = 62;
 constexpr uint32_t kSubtract = 131;
 const std::set<uint32_t> kAddOrMultiply{129, 133};
 const std::set<uint32_t> kFromInteger{111, 112};
-// Undef, function, parameter, call, variable, load, the composite operations, bitcast, select and phi. They
-// keep every bit.
-const std::set<uint32_t> kMoves{1, 54, 55, 57, 59, 61, 77, 78, 79, 80, 81, 82, 83, 124, 169, 245};
+// Undef, function, parameter, call, variable, load, the composite operations, bitcast, select, phi and the
+// load of a matrix. They keep every bit.
+const std::set<uint32_t> kMoves{1, 54, 55, 57, 59, 61, 77, 78, 79, 80, 81, 82, 83, 124, 169, 245, 4457};
 // These take floats and give none: the conversions to integers, the tests and comparisons, and GLSL's Pack*.
 bool judges_floats(const Instruction& instruction) {
   const auto op = static_cast<uint32_t>(instruction.op());
