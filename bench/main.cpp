@@ -4,6 +4,7 @@
 
 #include "bench/options.h"
 #include "bench/runner.h"
+#include "bench/study.h"
 #include "host/error.h"
 
 namespace {
@@ -30,6 +31,8 @@ int main(int argc, char** argv) {
     auto parsed = anygemm::bench::parse_options(argc, argv);
     auto* options = std::get_if<anygemm::bench::Options>(&parsed);
     if (options == nullptr) return std::get<int>(parsed);
+    if (options->study != anygemm::bench::Study::none)
+      return anygemm::bench::run_study(*options) ? 0 : kExitFailed;
     if (options->ggml_peer.empty()) options->ggml_peer = own_folder(*argv) / "anygemm-bench-ggml";
     return anygemm::bench::run_jobs(*options) ? 0 : kExitFailed;
   } catch (const anygemm::host::Error& error) {

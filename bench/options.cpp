@@ -15,6 +15,8 @@
 namespace anygemm::bench {
 namespace {
 
+constexpr Method kStudyMethod{.seconds = 0.5, .rounds = 3};
+
 // The options of one job, as they were typed.
 struct JobText {
   std::vector<std::string> suites;
@@ -265,8 +267,19 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   app.add_option("--device", options.device, "An index or part of a name; the best device by default");
   app.add_option("--json", options.json_file, "Write the results to this file too");
   app.add_option("--ggml-peer", options.ggml_peer, "The ggml peer program; found beside this one by default");
+  std::string study;
+  app.add_option("--study", study,
+                 "Instead, measure what the time budget or the load limit costs each --shape")
+      ->check(CLI::IsMember({"slicing", "load"}))
+      ->needs("--shape")
+      ->excludes("--jobs", "--json", "--peers", "--experts", "--mask");
   try {
     app.parse(argc, argv);
+    if (!study.empty()) {
+      options.study = study == "slicing" ? Study::slicing : Study::load;
+      if (app.count("--seconds") == 0) text.method.seconds = kStudyMethod.seconds;
+      if (app.count("--rounds") == 0) text.method.rounds = kStudyMethod.rounds;
+    }
     options.jobs = jobs_file.empty() ? std::vector<Job>{job_of(text)} : read_jobs(jobs_file, text);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;

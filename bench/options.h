@@ -12,7 +12,10 @@ namespace anygemm::bench {
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadUsage = 2;
 
+enum class Study { none, slicing, load };
+
 struct Options {
+  Study study = Study::none;
   std::vector<Job> jobs;
   std::string device;
   std::filesystem::path json_file;

@@ -176,3 +176,24 @@ def test_bad_usage_is_named(bench, tmp_path, arguments, words):
     done = bench(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("study", "rows"),
+    [
+        ("slicing", ["none", "100", "100", "5", "5"]),
+        ("load", ["25%", "50%", "75%", "100%"]),
+    ],
+)
+def test_a_study_has_a_row_for_each_limit(bench, monkeypatch, tmp_path, study, rows):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    for name in ["LOAD_LIMIT", "TIME_BUDGET_MS", "MAX_BATCH"]:
+        monkeypatch.setenv(f"ANYGEMM_{name}", "")
+    kernel = "scalar-u4x4x4-w8x4x1-r1x2x2-b2/split1"
+    case = ["--shape", "96", "--type", "f32", "--kernel", kernel]
+    done = bench("--study", study, *case, "--seconds", "0.02", "--rounds", "1")
+    assert done.returncode == 0, done.stdout + done.stderr
+    lines = done.stdout.splitlines()
+    assert [line.split()[0] for line in lines if line.endswith("same")] == rows
+    assert bench("--study", study, *case, "--all-kernels").returncode == 2
