@@ -11,5 +11,7 @@ if(APPLE)
   target_link_options(anygemm PRIVATE "LINKER:-exported_symbol,_anygemm_*")
 elseif(NOT WIN32)
   target_link_options(anygemm PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  # The names of internal functions would take a quarter of a megabyte.
+  target_link_options(anygemm PRIVATE "$<$<CONFIG:Release,MinSizeRel>:LINKER:--strip-all>")
   set_target_properties(anygemm PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 endif()
