@@ -19,6 +19,9 @@ target_sources(anygemm-tests PRIVATE
   threads_test.cpp
   trace_test.cpp)
 
+# These open some hundreds of devices, so they run only on the driver that caches what it compiles.
+anygemm_add_device_test(NAME every-call DRIVERS lavapipe TARGET anygemm-tests ARGS "[every-call]")
+
 include(CheckSymbolExists)
 check_symbol_exists(mallinfo2 malloc.h ANYGEMM_HAVE_MALLINFO2)
 if(ANYGEMM_HAVE_MALLINFO2)

@@ -204,12 +204,12 @@ class Life {
 };
 
 TEST_CASE_METHOD(Life, "running out of memory at any call is an error, and the device goes on",
-                 "[device][runtime][every-call]") {
+                 "[.][every-call]") {
   check_every_turn(VK_ERROR_OUT_OF_DEVICE_MEMORY, Failure::out_of_memory);
 }
 
 TEST_CASE_METHOD(Life, "losing the device at any call is an error, and another can be opened",
-                 "[device][runtime][every-call]") {
+                 "[.][every-call]") {
   check_every_turn(VK_ERROR_DEVICE_LOST, Failure::device_lost);
 }
 

@@ -184,7 +184,7 @@ bool check_miniature(const Request& request, const DeviceFacts& facts) {
          });
 }
 
-TEST_CASE("every product has a small one that takes the same pipelines", "[runtime]") {
+TEST_CASE("every product has a small one that takes the same pipelines", "[runtime][sweep]") {
   for (const DeviceFacts& facts : saved_devices()) {
     for (uint64_t seed = 0; seed < 120; ++seed) {
       Problem problem = random_problem(seed, {.max_dimension = 5000,

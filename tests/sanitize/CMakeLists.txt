@@ -1,14 +1,24 @@
 # The tests under AddressSanitizer and ThreadSanitizer, which only .ci/sanitize builds. A second build of
-# everything would cost more than all of the tests, so only the code under test is compiled again. The rest,
-# with the shaders, is linked as it is.
+# everything would cost more than all of the tests, so only the library is compiled again. The rest, with the
+# shaders, is linked as it is.
+if(NOT "lavapipe" IN_LIST ANYGEMM_TEST_DRIVERS)
+  return()
+endif()
 
-# sanitized_program(NAME FLAGS flag... COPIES target... SOURCES source...)
+# sanitized_program(NAME SANITIZER COPIES target... SOURCES source... LIBRARIES library...)
 #
-# The sources of COPIES are compiled with FLAGS. They are linked first, so that the linker takes their
+# The sources of COPIES are compiled with the sanitizer. They are linked first, so that the linker takes their
 # instances of templates, and nothing from the libraries that they stand in for.
-function(sanitized_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FLAGS;COPIES;SOURCES")
-  set(parts ${name})
+function(sanitized_program name sanitizer)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "COPIES;SOURCES;LIBRARIES")
+  # Half of the time would go on reading these.
+  set(headers ${name}-headers)
+  file(CONFIGURE OUTPUT ${headers}.cpp CONTENT "")
+  add_library(${headers} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/${headers}.cpp")
+  target_precompile_headers(${headers} PRIVATE <algorithm> <atomic> <chrono> <cmath> <filesystem> <fstream>
+    <functional> <map> <memory> <mutex> <optional> <span> <string> <thread> <variant> <vector>)
+
+  set(parts ${name} ${headers})
   set(objects "")
   foreach(original IN LISTS arg_COPIES)
     set(copy ${name}-${original})
@@ -20,27 +30,33 @@ function(sanitized_program name)
     foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
       set_property(TARGET ${copy} PROPERTY ${property} "$<TARGET_PROPERTY:${original},${property}>")
     endforeach()
+    target_precompile_headers(${copy} REUSE_FROM ${headers})
     list(APPEND parts ${copy})
     list(APPEND objects "$<TARGET_OBJECTS:${copy}>")
   endforeach()
+
   add_executable(${name} EXCLUDE_FROM_ALL ${objects} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE "$<TARGET_PROPERTY:anygemm-tests,LINK_LIBRARIES>")
-  target_link_options(${name} PRIVATE ${arg_FLAGS})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  # It names lavapipe's newer C library itself. Started through that library's loader, as other programs are,
+  # its reports would have no names of functions.
+  set(driver "${anygemm_SOURCE_DIR}/.deps/lavapipe")
+  target_link_options(${name} PRIVATE -fsanitize=${sanitizer}
+    "LINKER:--dynamic-linker,${driver}/ld.so,--disable-new-dtags,-rpath,${driver}/libraries")
   foreach(part IN LISTS parts)
     anygemm_own_target(${part})
-    target_compile_options(${part} PRIVATE ${arg_FLAGS} -O0 -g1 -w)
+    target_compile_options(${part} PRIVATE -fsanitize=${sanitizer} -O0 -g1 -w)
     # The linter would otherwise read each file again.
     set_property(TARGET ${part} PROPERTY EXPORT_COMPILE_COMMANDS OFF)
   endforeach()
 endfunction()
 
-sanitized_program(anygemm-tests-asan
-  FLAGS -fsanitize=address
+sanitized_program(anygemm-tests-asan address
   COPIES anygemm anygemm_runtime anygemm_plan anygemm_device anygemm_shaders
-  SOURCES "$<TARGET_OBJECTS:anygemm-tests>")
+  SOURCES "$<TARGET_OBJECTS:anygemm-tests>"
+  LIBRARIES "$<TARGET_PROPERTY:anygemm-tests,LINK_LIBRARIES>")
 
-sanitized_program(anygemm-tests-tsan
-  FLAGS -fsanitize=thread
+sanitized_program(anygemm-tests-tsan thread
   COPIES anygemm_runtime
   SOURCES ../runtime/threads_test.cpp ../runtime/helpers.cpp ../support/device.cpp
-    "$<FILTER:$<TARGET_OBJECTS:anygemm-tests>,INCLUDE,/support/(main|case|device_ledger)>")
+    "$<FILTER:$<TARGET_OBJECTS:anygemm-tests>,INCLUDE,/support/(main|case|device_ledger)>"
+  LIBRARIES anygemm_runtime anygemm_reference Catch2::Catch2)
