@@ -37,11 +37,10 @@ function(sanitized_program name sanitizer)
 
   add_executable(${name} EXCLUDE_FROM_ALL ${objects} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
-  # It names lavapipe's newer C library itself. Started through that library's loader, as other programs are,
-  # its reports would have no names of functions.
-  set(driver "${anygemm_SOURCE_DIR}/.deps/lavapipe")
+  # It names the loader of lavapipe's newer C library itself. Started through that loader, as other programs
+  # are, its reports would have no names of functions.
   target_link_options(${name} PRIVATE -fsanitize=${sanitizer}
-    "LINKER:--dynamic-linker,${driver}/ld.so,--disable-new-dtags,-rpath,${driver}/libraries")
+    "LINKER:--dynamic-linker,${anygemm_SOURCE_DIR}/.deps/lavapipe/ld.so")
   foreach(part IN LISTS parts)
     anygemm_own_target(${part})
     target_compile_options(${part} PRIVATE -fsanitize=${sanitizer} -O0 -g1 -w)
