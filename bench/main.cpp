@@ -5,6 +5,7 @@
 #include "bench/cpu_runner.h"
 #include "bench/options.h"
 #include "bench/runner.h"
+#include "bench/study.h"
 #include "host/error.h"
 
 namespace {
@@ -33,6 +34,8 @@ int main(int argc, char** argv) {
     if (options == nullptr) return std::get<int>(parsed);
     if (options->device == anygemm::bench::kCpuDevice)
       return anygemm::bench::run_on_cpu(*options) ? 0 : kExitFailed;
+    if (options->study != anygemm::bench::Study::none)
+      return anygemm::bench::run_study(*options) ? 0 : kExitFailed;
     if (options->ggml_peer.empty()) options->ggml_peer = own_folder(*argv) / "anygemm-bench-ggml";
     return anygemm::bench::run_jobs(*options) ? 0 : kExitFailed;
   } catch (const anygemm::host::Error& error) {

@@ -15,7 +15,10 @@ inline constexpr int kExitBadUsage = 2;
 // The value of --device that asks for the portable product on the CPU.
 inline constexpr const char* kCpuDevice = "cpu";
 
+enum class Study { none, slicing, load };
+
 struct Options {
+  Study study = Study::none;
   std::vector<Job> jobs;
   std::string device;
   uint32_t cpu_threads = 0;  // Zero: all.
