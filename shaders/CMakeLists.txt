@@ -5,10 +5,10 @@ set(module_sources "")
 
 function(anygemm_shader name kernel)
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/${name}")
-  # Inlining triples a module's size, so it is left to the driver, except for the matrix kernel: past some
-  # number of calls, NVIDIA's compiler keeps cooperative matrices in memory.
+  # Inlining triples a module's size, so it is left to the driver, except for the matrix kernels: past
+  # some number of calls, NVIDIA's compiler keeps cooperative matrices in memory.
   set(inlining "")
-  if(kernel STREQUAL "matrix")
+  if(kernel MATCHES "matrix")
     set(inlining --merge-return --inline-entry-points-exhaustive --eliminate-dead-functions --private-to-local
       --eliminate-local-single-block --eliminate-local-single-store --simplify-instructions
       --eliminate-dead-branches --merge-blocks)

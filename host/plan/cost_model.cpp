@@ -53,7 +53,7 @@ constexpr Costs kCosts{
                   {0.43, 0.2, 21, 16, 33, 5.7e-07, 9.2e-07, 1, 110, 2}}},
     .bundles = {0.047, 3.4, 9.1, 5.3, 34, 4.1e-07, 1.2e-06, 0.14, 42, 2.5},
     .slices = {1.4, 0.46, 2.7, 11, 29, 4.7e-07, 1.1e-06, 1.1, 48, 2},
-    .terms = {0.5, 0.05, 0.5, 5, 80, 5e-07, 1.3e-06, 1.1, 56, 1},
+    .terms = {0.8, 0.05, 0.5, 5, 80, 5e-07, 1.3e-06, 1.1, 56, 1},
     .launch = 2.9e-06,
     .cache_rate = 4,
     .memory = 1.1,
@@ -74,7 +74,7 @@ constexpr double kTransposedByteCost = 10;
 // Portable arithmetic in integer code, over the same on the device.
 constexpr double kIntegerRouteCost = 64;
 // Converting, scaling and adding one slice's dot product.
-constexpr double kScaledTermCost = 12;
+constexpr double kScaledTermCost = 17;
 constexpr double kLineBytes = 64;
 constexpr uint64_t kMostRegisters = 255;
 constexpr uint64_t kThreadsPerUnit = 2048;
@@ -150,7 +150,7 @@ double portable_cost(const Tiling& tiling) {
   const Product& product = tiling.product;
   if (!product.has_sums_at(Determinism::portable)) return 1;
   const bool may_fuse = info(product.a.type).bytes == 2 && info(product.b.type).bytes == 2;
-  const double unfused = product.has_portable_records() ? 1.25 : (may_fuse ? 1 : 2.5);
+  const double unfused = product.has_portable_records() ? 1.25 : (may_fuse ? 1.2 : 2);
   return unfused * (tiling.target.facts.rounds_to_nearest ? 1 : kIntegerRouteCost);
 }
 

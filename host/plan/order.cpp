@@ -10,6 +10,7 @@ namespace {
 
 using std::to_string;
 
+// On an H100, ten quantized products ran at 0.97 of their speed at the run level with 8, and 0.85 with 4.
 constexpr uint32_t kStrands = 8;
 
 // The depth that the family's fastest kernels give a worker in a step.
