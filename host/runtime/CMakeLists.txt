@@ -24,6 +24,7 @@ add_library(anygemm_runtime STATIC
   pacer.cpp
   pieces.cpp
   pipeline_cache.cpp
+  pipeline_variants.cpp
   profile.cpp
   queue.cpp
   ramp.cpp

@@ -51,4 +51,6 @@ PreparedProduct Context::prepare(const Request& request, const PlanOptions& opti
 
 size_t Context::compiled_pipelines() const { return store_->compiled(); }
 
+bool Context::has_compiled(const PipelineKey& key) const { return store_->has(key); }
+
 }  // namespace anygemm::host

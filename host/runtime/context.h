@@ -45,6 +45,7 @@ class Context {
 
   [[nodiscard]] bool owns(const PreparedProduct& product) const { return product.uses(*store_); }
   [[nodiscard]] size_t compiled_pipelines() const;
+  [[nodiscard]] bool has_compiled(const PipelineKey& key) const;
 
  private:
   DeviceFacts facts_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "host/runtime/pipeline_variants.h"
+
 namespace anygemm::host {
 namespace {
 
@@ -121,7 +123,10 @@ void Pacer::submit(const Queue::Lock& lock, const PreparedProduct& product, cons
       if (better->slowness < current->options().slowness) ++coarsenings;
       better->tiles_done = tiles_done;
       better->workspace_limit = plan.workspace_bytes;
-      rest = context_.prepare(product.request(), *better);
+      Plan replanned = plan_request(product.request(), context_.facts(), *better);
+      // The device would fall idle while a pipeline was compiled.
+      borrow_pipelines(replanned, plan, [&](const PipelineKey& key) { return context_.has_compiled(key); });
+      rest = context_.prepare(product.request(), *better, std::move(replanned));
       current = &*rest;
       first = 0;
     }

@@ -68,6 +68,14 @@ VkPipeline PipelineStore::get(const PipelineKey& key) {
   return entry.pipeline;
 }
 
+bool PipelineStore::has(const PipelineKey& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return false;
+  const std::unique_lock idle(found->second.compiling, std::try_to_lock);
+  return idle && found->second.pipeline != VK_NULL_HANDLE;
+}
+
 VkPipeline PipelineStore::compile(const PipelineKey& key) const {
   const std::span<const uint32_t> module = shaders::find_module(key.module);
   if (module.empty()) throw Error(Failure::unsupported, "this build has no shader named " + key.module);

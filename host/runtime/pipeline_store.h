@@ -34,6 +34,7 @@ class PipelineStore {
 
   // Threads that want different pipelines compile side by side; those that want the same one wait for it.
   VkPipeline get(const PipelineKey& key);
+  [[nodiscard]] bool has(const PipelineKey& key);
 
   [[nodiscard]] size_t compiled() const { return compiled_; }
   [[nodiscard]] VkPipelineLayout layout() const { return layout_.get(); }

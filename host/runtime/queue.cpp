@@ -257,7 +257,7 @@ void Queue::free_discarded(Ticket through) {
 bool Queue::drain() noexcept {
   try {
     // A trace gets the last submissions too.
-    if (trace_) wait_for_all(Lock(*this));
+    if (trace_ && !failure_) wait_for_all(Lock(*this));
   } catch (const std::exception& error) {
     device_->instance().log(Severity::warning, error.what());
   }

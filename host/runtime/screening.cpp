@@ -6,6 +6,13 @@
 #include "host/plan/kernel.h"
 
 namespace anygemm::host {
+namespace {
+
+std::string failure_text(const std::string& kernel, const std::string& fault) {
+  return "the kernel " + kernel + " failed its self-test on this device (" + fault + ")";
+}
+
+}  // namespace
 
 Screening::Screening(SelfTest self_test, std::optional<CacheFile> file, const Instance& instance)
     : self_test_(std::move(self_test)), verdicts_(std::move(file)), instance_(instance) {}
@@ -20,8 +27,7 @@ Plan Screening::trusted_plan(const Request& request, PlanOptions& options,
 
     const std::string& kernel =
         options.avoided_kernels.emplace_back(name_of(parse_kernel(plan.kernel).kernel));
-    const std::string failure =
-        "the kernel " + kernel + " failed its self-test on this device (" + fault + ")";
+    const std::string failure = failure_text(kernel, fault);
     try {
       plan = make_plan();
     } catch (const Error&) {

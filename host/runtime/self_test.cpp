@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "host/plan/arithmetic.h"
-#include "host/plan/shader_interface.h"
 #include "host/reference/convert.h"
 #include "host/reference/fill.h"
 #include "host/reference/product.h"
 #include "host/runtime/miniature.h"
+#include "host/runtime/pipeline_variants.h"
 
 namespace anygemm::host {
 namespace {
@@ -92,23 +92,7 @@ class Sample {
   std::vector<std::byte> bytes_;
 };
 
-uint32_t constant_of(const PipelineKey& key, Constant constant) {
-  return key.constants.at(static_cast<size_t>(constant));
-}
-
 }  // namespace
-
-void borrow_pipelines(Plan& small, const Plan& real) {
-  for (PipelineKey& key : small.pipelines) {
-    const auto serves = [&](const PipelineKey& other) {
-      return without_cutting(other) == without_cutting(key) &&
-             constant_of(other, Constant::one_item) <= constant_of(key, Constant::one_item) &&
-             constant_of(other, Constant::resumable) >= constant_of(key, Constant::resumable);
-    };
-    if (const auto found = std::ranges::find_if(real.pipelines, serves); found != real.pipelines.end())
-      key = *found;
-  }
-}
 
 bool multiplies(const Request& request, const Plan& plan) {
   const auto reads_a = [](const OperandNeeds& needs) {
@@ -116,12 +100,6 @@ bool multiplies(const Request& request, const Plan& plan) {
   };
   return !std::holds_alternative<PackingRequest>(request) &&
          (reads_a(plan.needs) || std::ranges::any_of(plan.later_groups, reads_a));
-}
-
-PipelineKey without_cutting(PipelineKey key) {
-  for (const Constant constant : {Constant::one_item, Constant::resumable})
-    key.constants.at(static_cast<size_t>(constant)) = 0;
-  return key;
 }
 
 SelfTest::SelfTest(const Context& context, std::shared_ptr<Allocator> allocator, std::shared_ptr<Queue> queue,
@@ -159,6 +137,7 @@ std::string SelfTest::run(const Request& request, const Plan& plan) const {
 
   const Request small_request = is_grouped ? Request(std::vector(groups.size(), problem)) : Request(problem);
   Plan small_plan = plan_request(small_request, facts, small.options);
+  // So the test runs the very pipelines that the product will, and compiles none of its own.
   borrow_pipelines(small_plan, plan);
   const Buffer workspace = allocate(small_plan.workspace_bytes);
   groups.front()[Operand::workspace] = workspace.span();

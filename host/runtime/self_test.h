@@ -34,11 +34,4 @@ class SelfTest {
   Transfers& transfers_;
 };
 
-// A pipeline that loops over items, or can resume its sums, also does the work of one that cannot. So a test
-// runs the very pipelines that the product will, and compiles none of its own.
-void borrow_pipelines(Plan& small, const Plan& real);
-
-// A key without the constants that depend only on how a product is cut.
-PipelineKey without_cutting(PipelineKey key);
-
 }  // namespace anygemm::host

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "host/runtime/self_test.h"
+#include "host/runtime/pipeline_variants.h"
 #include "host/runtime/user_files.h"
 #include "shaders/modules.h"
 

@@ -168,6 +168,30 @@ TEST_CASE_METHOD(LongProduct, "no submission has more tiles than the largest bat
   }
 }
 
+TEST_CASE("a product that is cut again on the way compiles nothing more", "[device][runtime]") {
+  require(Feature::software_driver);
+  const Case test_case(plain_problem(512, 512, 64));
+  const PlanOptions kernel = small_kernel("/split1");
+  const UploadedCase in_one(test_case, device());
+  const PreparedProduct whole = device().context().prepare(test_case.problem(), kernel);
+  device().submit([&](VkCommandBuffer commands) { whole.record(commands, in_one.operands()); }, 0);
+
+  Shim shim;
+  SimulatedGpu gpu(shim);
+  gpu.set_speed(whole.plan(), whole.plan().seconds / 16);
+  DeviceOptions options = Shim::options();
+  options.submission_seconds = whole.plan().seconds / 8;
+  Device paced(options);
+  // At first even k is cut, by a pipeline that can resume its sums. The rest has no need of that.
+  const PreparedProduct cautious = paced.prepare(test_case.problem(), kernel);
+  REQUIRE(cautious.plan().pipelines != whole.plan().pipelines);
+  const UploadedCase sliced(test_case, paced);
+  paced.run(cautious, sliced.operands());
+  CHECK(gpu.take_submissions().size() < cautious.plan().slices.size() / 3);
+  CHECK(paced.context().compiled_pipelines() == 1);
+  CHECK((sliced.output() == in_one.output()));
+}
+
 TEST_CASE("the ramp takes a step for each spell of work, and starts again after a pause", "[runtime]") {
   using namespace std::chrono_literals;
   Ramp ramp;

@@ -10,6 +10,7 @@
 #include "host/plan/shader_interface.h"
 #include "host/runtime/cache_file.h"
 #include "host/runtime/miniature.h"
+#include "host/runtime/pipeline_variants.h"
 #include "tests/plan/samples.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"

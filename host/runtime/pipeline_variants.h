@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "host/plan/plan.h"
+
+// The pipelines of one kernel differ by how a product is cut. One that loops over items, or can resume its
+// sums, also does the work of one that cannot, and gives the same bits.
+namespace anygemm::host {
+
+// A key without the constants that depend only on the cutting.
+PipelineKey without_cutting(PipelineKey key);
+
+// Replaces pipelines of `plan` with those of `lender` that do their work, except any that `is_at_hand` names.
+void borrow_pipelines(Plan& plan, const Plan& lender,
+                      const std::function<bool(const PipelineKey&)>& is_at_hand = {});
+
+}  // namespace anygemm::host
