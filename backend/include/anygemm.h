@@ -632,8 +632,9 @@ static inline anygemm_host_operands anygemm_host_operands_init(const void* a, ui
 }
 
 /* Uploads, multiplies and downloads; D is complete on return. Matrices that exceed the device's memory are
- * multiplied in pieces. Where that cuts k, each piece adds one rounding of float sums, and a device that
- * fails between pieces leaves D partly written. `options` may be NULL. */
+ * multiplied in pieces. Where that cuts k, as only ANYGEMM_DETERMINISM_RUN allows, each piece adds one
+ * rounding of float sums. A device that fails between pieces leaves D partly written. `options` may be
+ * NULL. */
 ANYGEMM_API anygemm_status anygemm_multiply_host(anygemm_device* device, const anygemm_problem* problem,
                                                  const anygemm_plan_options* options,
                                                  const anygemm_host_operands* operands, anygemm_error* error);
