@@ -4,6 +4,7 @@
 #include "backend/boundary.h"
 #include "backend/objects.h"
 #include "host/plan/planner.h"
+#include "host/plan/units.h"
 
 namespace backend = anygemm::backend;
 namespace host = anygemm::host;
@@ -142,6 +143,34 @@ void anygemm_destroy_context(anygemm_context* context) {
 
 uint64_t anygemm_context_capabilities(const anygemm_context* context) {
   return context == nullptr ? 0 : backend::capabilities_of(*context->facts);
+}
+
+anygemm_status anygemm_describe_shader_facts(const anygemm_context* context, anygemm_shader_facts* facts,
+                                             anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::Target target(*required(context, "context").facts);
+    const host::Quirks& quirks = target.quirks;
+    anygemm_shader_facts result = anygemm_shader_facts_init();
+    result.compute_units = target.compute_units();
+    result.shared_memory_bytes = target.facts.shared_memory_bytes;
+    result.max_invocations = target.facts.max_invocations;
+    result.max_workgroups = target.facts.max_workgroups;
+    result.max_loop_iterations = quirks.max_loop_iterations;
+    result.max_accumulators = quirks.max_accumulators;
+    result.keep_loops_rolled = quirks.keep_loops_rolled ? 1 : 0;
+    const std::optional<host::Extent> unit = host::main_unit(target.facts, host::UnitType::f16);
+    if (unit && !quirks.avoid_matrix_units) {
+      result.f16_matrix_shape[0] = unit->m;
+      result.f16_matrix_shape[1] = unit->n;
+      result.f16_matrix_shape[2] = unit->k;
+    }
+    result.matrix_subgroup_size = target.matrix_lanes();
+    result.can_require_subgroup_size = target.facts.choose_subgroup_size ? 1 : 0;
+    result.scalar_flops = quirks.scalar_flops_per_unit * result.compute_units;
+    result.matrix_flops = quirks.matrix_flops_per_unit * result.compute_units;
+    result.memory_bytes_per_second = quirks.memory_bytes_per_second_per_unit * result.compute_units;
+    backend::write_struct(result, facts, "facts");
+  });
 }
 
 anygemm_status anygemm_create_plan(const anygemm_context* context, const anygemm_problem* problem,

@@ -330,6 +330,34 @@ enum {
 };
 ANYGEMM_API uint64_t anygemm_context_capabilities(const anygemm_context* context);
 
+/* What an engine's own compute shaders can count on: the device's limits, less what its driver is known to
+ * get wrong, and the rough rates from which anygemm's estimates start. */
+typedef struct anygemm_shader_facts {
+  uint32_t struct_size;
+  uint32_t compute_units; /* SMs, CUs or the like; a guess where the driver gives no count. */
+  uint32_t shared_memory_bytes, max_invocations, max_workgroups;
+  uint32_t max_loop_iterations; /* Of one invocation in one dispatch, over all its loops. */
+  uint32_t max_accumulators;    /* The 32-bit sums that one invocation can hold. */
+  uint32_t keep_loops_rolled;   /* 1 if unrolled shaders take the driver too long to compile. */
+  /* M, N and K of cooperative matrices of f16 with f32 sums; zeros if there are none, or none worth using.
+   * Pipelines that use them should have full subgroups of this size, and require it if they can. */
+  uint32_t f16_matrix_shape[3];
+  uint32_t matrix_subgroup_size;
+  uint32_t can_require_subgroup_size;
+  uint32_t reserved;
+  double scalar_flops, matrix_flops, memory_bytes_per_second;
+} anygemm_shader_facts;
+
+static inline anygemm_shader_facts anygemm_shader_facts_init(void) {
+  anygemm_shader_facts facts;
+  memset(&facts, 0, sizeof facts);
+  facts.struct_size = sizeof facts;
+  return facts;
+}
+
+ANYGEMM_API anygemm_status anygemm_describe_shader_facts(const anygemm_context* context,
+                                                         anygemm_shader_facts* facts, anygemm_error* error);
+
 typedef struct anygemm_plan_options {
   uint32_t struct_size;
   /* These three change no bit of the result. */

@@ -272,6 +272,12 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
   }
 };
 
+inline anygemm_shader_facts shader_facts(const anygemm_context* context) {
+  anygemm_shader_facts result = anygemm_shader_facts_init();
+  detail::call(anygemm_describe_shader_facts, context, &result);
+  return result;
+}
+
 inline std::vector<anygemm_device_info> list_devices() {
   uint32_t count = 0;
   detail::call(anygemm_list_devices, nullptr, 0U, &count);

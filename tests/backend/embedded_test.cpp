@@ -95,6 +95,8 @@ TEST_CASE_METHOD(EmbeddedFixture, "A context uses only what the engine enabled",
   least.bufferDeviceAddress = VK_TRUE;
   const Context baseline(vulkan);
   CHECK(baseline.capabilities() == 0);
+  CHECK(shader_facts(baseline.get()).f16_matrix_shape[0] == 0);
+  CHECK(shader_facts(baseline.get()).shared_memory_bytes == test::device().facts().shared_memory_bytes);
   const anygemm_problem f64 = anygemm_problem_init(ANYGEMM_F64, 4, 4, 4);
   anygemm_plan* plan = nullptr;
   check_failure(anygemm_create_plan(baseline.get(), &f64, nullptr, &plan, &error), error, ANYGEMM_UNSUPPORTED,
