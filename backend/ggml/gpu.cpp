@@ -1,0 +1,199 @@
+#include "backend/ggml/gpu.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+#include <span>
+
+#include "backend/ggml/log.h"
+#include "backend/ggml/lowering.h"
+
+namespace anygemm::plugin {
+namespace {
+
+// In all programs that are kept. A graph that shares its layers with the CPU is hundreds of small ones.
+constexpr size_t kMostKeptSteps = 16384;
+// A software driver compiles all of a model's kernels within its first submissions.
+constexpr double kSoftwareTimeoutSeconds = 900;
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+uint32_t chosen_determinism() {
+  constexpr std::array<std::string_view, 3> kNames{"run", "batch", "portable"};
+  const std::string_view name = environment("ANYGEMM_DETERMINISM");
+  if (name.empty()) return ANYGEMM_DETERMINISM_RUN;
+  const auto* found = std::ranges::find(kNames, name);
+  if (found != kNames.end()) return static_cast<uint32_t>(found - kNames.begin());
+  const std::string message =
+      "ANYGEMM_DETERMINISM is " + std::string(name) + "; it must be run, batch or portable";
+  throw Error(ANYGEMM_INVALID_ARGUMENT, message.c_str());
+}
+
+Device open_device(const anygemm_device_info& listed) {
+  const std::string name = std::to_string(listed.index);
+  anygemm_device_options options = anygemm_device_options_init();
+  options.device = name.c_str();
+  if (listed.kind == ANYGEMM_DEVICE_SOFTWARE) options.timeout_seconds = kSoftwareTimeoutSeconds;
+  if (environment("ANYGEMM_VALIDATION") == "1") options.validation = ANYGEMM_VALIDATION_REQUIRED;
+  options.log = [](void* /*user*/, uint32_t severity, const char* message) {
+    const ggml_log_level level = severity == ANYGEMM_LOG_WARNING ? GGML_LOG_LEVEL_WARN : GGML_LOG_LEVEL_INFO;
+    log(severity == ANYGEMM_LOG_ERROR ? GGML_LOG_LEVEL_ERROR : level, message);
+  };
+  return Device(options);
+}
+
+anygemm_shader_facts facts_of(const Device& device) {
+  anygemm_shader_facts facts = shader_facts(device.context());
+  // lavapipe 26.2 takes half a minute to compile attention on a quantized cache unrolled.
+  if (device.info().kind == ANYGEMM_DEVICE_SOFTWARE) facts.keep_loops_rolled = 1;
+  return facts;
+}
+
+}  // namespace
+
+Gpu::Gpu(const anygemm_device_info& listed)
+    : determinism_(chosen_determinism()),
+      device_(open_device(listed)),
+      vulkan_(device_),
+      facts_(facts_of(device_)),
+      pipelines_(vulkan_, facts_),
+      transfers_(device_, vulkan_),
+      plans_(device_),
+      weights_(device_, transfers_, plans_, determinism_),
+      scratch_(device_),
+      runner_(device_, vulkan_, facts_, pipelines_.layout(), transfers_) {}
+
+Gpu::~Gpu() {
+  if (anygemm_wait(device_.get(), nullptr) == ANYGEMM_TIMEOUT) pipelines_.abandon();
+}
+
+ggml_status Gpu::attempt(const std::function<void()>& work) noexcept {
+  const std::scoped_lock lock(mutex_);
+  try {
+    work();
+    return GGML_STATUS_SUCCESS;
+  } catch (const Error& error) {
+    log(GGML_LOG_LEVEL_ERROR, std::string(anygemm_status_name(error.status())) + ": " + error.what());
+    if (error.status() == ANYGEMM_DEVICE_LOST || error.status() == ANYGEMM_TIMEOUT) has_failed_ = true;
+    return error.status() == ANYGEMM_OUT_OF_MEMORY ? GGML_STATUS_ALLOC_FAILED : GGML_STATUS_FAILED;
+  } catch (const std::bad_alloc&) {
+    return GGML_STATUS_ALLOC_FAILED;
+  } catch (const std::exception& error) {
+    log(GGML_LOG_LEVEL_ERROR, error.what());
+    return GGML_STATUS_FAILED;
+  }
+}
+
+bool Gpu::insist(const std::function<void()>& work) noexcept {
+  if (has_failed_ || attempt(work) != GGML_STATUS_SUCCESS) has_failed_ = true;
+  return !has_failed_;
+}
+
+void Gpu::compute(const ggml_cgraph& graph) {
+  if (has_failed_)
+    throw Error(ANYGEMM_DEVICE_LOST,
+                "the device has failed; free the model and its contexts, and load it again");
+  if (programs_version_ != version()) programs_.clear();
+  if (const auto kept = programs_.find(graph.uid); kept != programs_.end()) {
+    runner_.run(kept->second);
+    return;
+  }
+
+  const Graph nodes(graph);
+  Builder builder(facts_, pipelines_, scratch_);
+  Lowering lowering{
+      *this, nodes, builder, plans_, weights_, determinism_, device_.limits().submission_seconds};
+  Program program = lower(lowering);
+  weights_.release_staging();
+  if (graph.uid != 0 && !program.steps.empty()) {
+    log(GGML_LOG_LEVEL_DEBUG, std::to_string(nodes.nodes().size()) + " nodes became " +
+                                  std::to_string(program.steps.size()) + " steps in " +
+                                  std::to_string(program.steps.back().level + 1) + " levels");
+  }
+  size_t kept_steps = program.steps.size();
+  for (const auto& [uid, kept] : programs_) kept_steps += kept.steps.size() + 1;
+  if (programs_version_ != version() || kept_steps > kMostKeptSteps) programs_.clear();
+  programs_version_ = version();
+  runner_.run(graph.uid != 0 ? programs_.emplace(graph.uid, std::move(program)).first->second : program);
+}
+
+Buffer Gpu::allocate(uint64_t bytes) {
+  weights_.release_staging();
+  Buffer buffer = device_.allocate(bytes);
+  allocated_bytes_ += bytes;
+  return buffer;
+}
+
+void Gpu::forget_buffer(uint64_t bytes) noexcept {
+  insist([&] { transfers_.flush(); });
+  const std::scoped_lock lock(mutex_);
+  transfers_.forget_waiting();
+  programs_.clear();
+  allocated_bytes_ -= bytes;
+  if (allocated_bytes_ != 0) return;
+  scratch_.release();
+  weights_.release_staging();
+}
+
+std::string Gpu::summary() const {
+  const anygemm_device_limits limits = device_.limits();
+  std::array<char, 200> text{};
+  std::snprintf(
+      text.data(), text.size(),
+      "%llu submissions, the longest of %.1f ms in a budget of %.1f ms; load limit %u%%; %.1f MiB of scratch",
+      static_cast<unsigned long long>(limits.submissions), limits.longest_submission_seconds * 1e3,
+      limits.submission_seconds * 1e3, limits.load_percent,
+      static_cast<double>(scratch_.bytes()) / (1U << 20U));
+  return text.data();
+}
+
+bool Gpu::offers(std::string_view extension) const {
+  const auto list =
+      vulkan_.instance_call<PFN_vkEnumerateDeviceExtensionProperties>("vkEnumerateDeviceExtensionProperties");
+  uint32_t count = 0;
+  check(list(vulkan_.physical_device, nullptr, &count, nullptr), "vkEnumerateDeviceExtensionProperties");
+  std::vector<VkExtensionProperties> all(count);
+  check(list(vulkan_.physical_device, nullptr, &count, all.data()), "vkEnumerateDeviceExtensionProperties");
+  return std::ranges::any_of(all, [&](const VkExtensionProperties& offered) {
+    return extension == static_cast<const char*>(offered.extensionName);
+  });
+}
+
+uint64_t Gpu::free_bytes() const {
+  const uint64_t total = device_.info().memory_bytes;
+  if (!offers(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME))
+    return total - std::min<uint64_t>(total, allocated_bytes_);
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 memory{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                                           .pNext = &budget};
+  vulkan_.instance_call<PFN_vkGetPhysicalDeviceMemoryProperties2>("vkGetPhysicalDeviceMemoryProperties2")(
+      vulkan_.physical_device, &memory);
+  uint64_t most = 0;
+  for (uint32_t heap = 0; heap < memory.memoryProperties.memoryHeapCount; ++heap) {
+    if ((memory.memoryProperties.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
+      most =
+          std::max(most, budget.heapBudget[heap] - std::min(budget.heapBudget[heap], budget.heapUsage[heap]));
+  }
+  return std::min(most, total);
+}
+
+std::string Gpu::bus_address() const {
+  if (!offers(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) return {};
+  VkPhysicalDevicePCIBusInfoPropertiesEXT bus{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+  VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &bus};
+  vulkan_.instance_call<PFN_vkGetPhysicalDeviceProperties2>("vkGetPhysicalDeviceProperties2")(
+      vulkan_.physical_device, &properties);
+  std::array<char, 40> text{};
+  std::snprintf(text.data(), text.size(), "%04x:%02x:%02x.%x", bus.pciDomain, bus.pciBus, bus.pciDevice,
+                bus.pciFunction);
+  return text.data();
+}
+
+}  // namespace anygemm::plugin

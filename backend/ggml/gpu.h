@@ -1,0 +1,72 @@
+#pragma once
+
+#include <anygemm.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "backend/ggml/builder.h"
+#include "backend/ggml/runner.h"
+#include "backend/ggml/weights.h"
+
+namespace anygemm::plugin {
+
+// An open device, shared by all its buffers and backends.
+class Gpu {
+ public:
+  explicit Gpu(const anygemm_device_info& listed);
+  ~Gpu();
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+
+  // Runs `work` with the device to itself, and turns a failure into a line of the log and a status.
+  ggml_status attempt(const std::function<void()>& work) noexcept;
+  // The same for work whose failure ggml cannot be told of. Tensors may then hold anything, so no graph is
+  // computed again until the device has been opened anew.
+  bool insist(const std::function<void()>& work) noexcept;
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
+
+  // These need an attempt.
+  void compute(const ggml_cgraph& graph);
+  Buffer allocate(uint64_t bytes);
+  [[nodiscard]] std::string summary() const;
+  Transfers& transfers() { return transfers_; }
+  Weights& weights() { return weights_; }
+
+  // Call before a buffer is destroyed.
+  void forget_buffer(uint64_t bytes) noexcept;
+
+  [[nodiscard]] const anygemm_shader_facts& facts() const { return facts_; }
+  [[nodiscard]] uint64_t free_bytes() const;
+  // As "0000:c1:00.0", or empty.
+  [[nodiscard]] std::string bus_address() const;
+
+ private:
+  [[nodiscard]] bool offers(std::string_view extension) const;
+  [[nodiscard]] uint64_t version() const { return weights_.version() + scratch_.version(); }
+
+  uint32_t determinism_;
+  Device device_;
+  Vulkan vulkan_;
+  anygemm_shader_facts facts_;
+  Pipelines pipelines_;
+  Transfers transfers_;
+  Plans plans_;
+  Weights weights_;
+  Scratch scratch_;
+  Runner runner_;
+
+  std::mutex mutex_;
+  std::atomic<bool> has_failed_ = false;
+  std::atomic<uint64_t> allocated_bytes_ = 0;
+  // By the graph's uid, which ggml keeps for as long as nothing in the graph changes.
+  std::unordered_map<uint64_t, Program> programs_;
+  uint64_t programs_version_ = 0;
+};
+
+}  // namespace anygemm::plugin

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <ggml-impl.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace anygemm::plugin {
+
+// It has no work of its own.
+inline bool is_idle(const ggml_tensor* node) {
+  return node->op == GGML_OP_NONE || node->op == GGML_OP_VIEW || node->op == GGML_OP_RESHAPE ||
+         node->op == GGML_OP_PERMUTE || node->op == GGML_OP_TRANSPOSE || ggml_is_empty(node);
+}
+
+// The nodes of a ggml graph that are to be computed, and what a fusion must know of them.
+class Graph {
+ public:
+  explicit Graph(const ggml_cgraph& graph) : graph_(graph) {
+    for (int index = 0; index < graph.n_nodes; ++index) {
+      const ggml_tensor* node = graph.nodes[index];
+      if (!is_idle(node) && (node->flags & GGML_TENSOR_FLAG_COMPUTE) != 0) nodes_.push_back(node);
+    }
+  }
+
+  [[nodiscard]] const std::vector<const ggml_tensor*>& nodes() const { return nodes_; }
+  // Null unless there is such a node, with that operation.
+  [[nodiscard]] const ggml_tensor* at(size_t index, ggml_op op) const {
+    return index < nodes_.size() && nodes_[index]->op == op ? nodes_[index] : nullptr;
+  }
+
+  // So many nodes read it, in the whole graph of which this may be a part, and nobody else can. A node that
+  // works in place is seen through the tensor that it changes.
+  [[nodiscard]] bool is_private(const ggml_tensor* tensor, int32_t readers = 1) const {
+    if ((tensor->flags & GGML_TENSOR_FLAG_OUTPUT) != 0 || (tensor->view_src != nullptr && !is_idle(tensor)))
+      return false;
+    const ggml_hash_set& known = graph_.visited_hash_set;
+    if (graph_.use_counts == nullptr || known.size == 0) return false;
+    const size_t slot = ggml_hash_find(&known, tensor);
+    return slot != GGML_HASHSET_FULL && ggml_bitset_get(known.used, slot) &&
+           graph_.use_counts[slot] == readers;
+  }
+
+  // `operand` is `node`, or all of it in another shape, and is its only use: so `node` need not be stored.
+  [[nodiscard]] bool feeds(const ggml_tensor* node, const ggml_tensor* operand) const {
+    for (; operand != node; operand = operand->src[0]) {
+      const bool is_all = (operand->op == GGML_OP_RESHAPE || operand->op == GGML_OP_VIEW) &&
+                          operand->data == node->data && ggml_is_contiguous(operand) &&
+                          ggml_nelements(operand) == ggml_nelements(node);
+      if (!is_all || !is_private(operand)) return false;
+    }
+    return is_private(node);
+  }
+
+  // The other operand of a binary node that `node` feeds, in its own shape. Null if there is none.
+  [[nodiscard]] const ggml_tensor* partner(const ggml_tensor* node, const ggml_tensor* binary) const {
+    if (binary == nullptr || !ggml_are_same_shape(node, binary) || binary->type != GGML_TYPE_F32)
+      return nullptr;
+    for (int side = 0; side < 2; ++side) {
+      const ggml_tensor* other = binary->src[1 - side];
+      if (feeds(node, binary->src[side]) && ggml_are_same_shape(node, binary->src[side]) &&
+          other->type == GGML_TYPE_F32 && ggml_is_contiguous(other) && ggml_is_contiguous(binary)) {
+        return other;
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  const ggml_cgraph& graph_;
+  std::vector<const ggml_tensor*> nodes_;
+};
+
+}  // namespace anygemm::plugin

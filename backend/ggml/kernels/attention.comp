@@ -1,0 +1,127 @@
+#version 460
+// Flash attention in plain arithmetic: for decoding, and for every case on a device without matrix units.
+// In each step an invocation has three parts to play: a slice of one key against all queries, the score of
+// one query and one key, and a quad of some of the values against all queries.
+#extension GL_GOOGLE_include_directive : require
+#include "parts/prelude.glsl"
+
+#include "parts/attention.glsl"
+
+layout(constant_id = 10) const uint GROUPS = 4u;  // Of invocations, each with its own values of a block.
+
+const uint SLICES = THREADS / BLOCK, SLICE_QUADS = DIVIDE_UP(KEY_QUADS, SLICES);
+const uint GROUP_KEYS = BLOCK / GROUPS;
+
+// The queries during the loop, and each group's sums after it.
+shared vec4 arena[ROWS * GREATER(KEY_QUADS, GROUPS* VALUE_QUADS)];
+shared float slice_products[ROWS * THREADS];
+shared float scores[ROWS * BLOCK], weights[ROWS * BLOCK], row_values[ROWS];
+
+#define SCORED_ROW min(THREAD / BLOCK, ROWS - 1u)
+#define IS_SCORER (THREAD < ROWS * BLOCK)
+#define VALUE_QUAD (THREAD % VALUE_QUADS)
+#define VALUE_GROUP min(THREAD / VALUE_QUADS, GROUPS - 1u)
+
+vec4 sums[ROWS];
+float peak, total;  // The total is of this invocation's scores alone.
+
+uint load_mask(Address row, uint key) {
+  uint bits = 0u;
+  if (HAS_MASK != 0u) bits = load_half_word(advance(row, 2u * min(key, key_count - 1u)));
+  return key < key_count ? bits : HIDDEN;
+}
+
+vec4 load_cached(Address row, uint quad, uint type) {
+#ifdef ALL_F16
+  return widen_quad(Words2(row).at[quad], TYPE_F16);
+#else
+  return load_quad(row, quad, type);
+#endif
+}
+
+void multiply_keys(Address row) {
+  vec4 slice[SLICE_QUADS];
+  UNROLLED(i, SLICE_QUADS)
+    slice[i] = load_cached(row, min(i * SLICES + THREAD % SLICES, KEY_QUADS - 1u), KEY_TYPE);
+  UNROLLED(query, ROWS) {
+    float product = 0.0;
+    UNROLLED(i, SLICE_QUADS) {
+      uint quad = i * SLICES + THREAD % SLICES;
+      if (KEY_QUADS % SLICES == 0u || quad < KEY_QUADS)
+        product += dot(slice[i], arena[query * KEY_QUADS + quad]);
+    }
+    slice_products[query * THREADS + THREAD] = product;
+  }
+}
+
+void weigh(float mask_value, float slope) {
+  float product = 0.0;
+  UNROLLED(i, SLICES) product += slice_products[SCORED_ROW * THREADS + THREAD % BLOCK * SLICES + i];
+  float score = score_of(product, mask_value, slope), old_peak = peak;
+  if (IS_SCORER) scores[THREAD] = score;
+  barrier();
+  UNROLLED(i, BLOCK) peak = max(peak, scores[SCORED_ROW * BLOCK + i]);
+  float weight = weight_of(score, peak), decay = weight_of(old_peak, peak);
+  total = total * decay + weight;
+  if (IS_SCORER) weights[THREAD] = weight;
+  if (IS_SCORER && THREAD % BLOCK == 0u) row_values[SCORED_ROW] = decay;
+}
+
+void attend(Tile tile, uint first_key, float mask_value, float slope) {
+  uint first_value = VALUE_GROUP * GROUP_KEYS;
+  vec4 quads[GROUP_KEYS];
+  UNROLLED(i, GROUP_KEYS)
+    quads[i] = load_cached(value_row(tile, first_key + first_value + i), VALUE_QUAD, VALUE_TYPE);
+  multiply_keys(key_row(tile, first_key + THREAD / SLICES));
+  barrier();
+  weigh(mask_value, slope);
+  barrier();
+  UNROLLED(query, ROWS) {
+    sums[query] *= row_values[query];
+    UNROLLED(i, GROUP_KEYS) sums[query] += weights[query * BLOCK + first_value + i] * quads[i];
+  }
+}
+
+void finish(Tile tile) {
+  barrier();
+  if (THREAD < GROUPS * VALUE_QUADS) {
+    UNROLLED(query, ROWS) arena[query * GROUPS * VALUE_QUADS + THREAD] = sums[query];
+  }
+  if (IS_SCORER) weights[THREAD] = total;
+  if (IS_SCORER && THREAD % BLOCK == 0u) row_values[SCORED_ROW] = peak;
+  barrier();
+  for (uint place = THREAD; place < ROWS * VALUE_QUADS; place += THREADS) {
+    uint row = place / VALUE_QUADS, quad = place % VALUE_QUADS;
+    vec4 sum = vec4(0.0);
+    float row_total = 0.0;
+    UNROLLED(i, GROUPS) sum += arena[(row * GROUPS + i) * VALUE_QUADS + quad];
+    UNROLLED(i, BLOCK) row_total += weights[row * BLOCK + i];
+    Query query = query_of(tile, row);
+    if (query.is_real) store_result(tile, query, quad, sum, row_values[row], row_total);
+  }
+  barrier();
+}
+
+void main() {
+  open_voting();
+  FOR_EACH_ITEM(item) {
+    Tile tile = tile_of(item);
+    Query scored = query_of(tile, SCORED_ROW);
+    Address masks = mask_row(tile, scored);
+    float slope = mask_slope(scored.head, key_heads() * group(), max_bias);
+    uint next_mask = load_mask(masks, tile.first_key + THREAD % BLOCK);
+    for (uint place = THREAD; place < ROWS * KEY_QUADS; place += THREADS)
+      arena[place] = uintBitsToFloat(Words4(query_row(tile, place / KEY_QUADS)).at[place % KEY_QUADS]);
+    UNROLLED(query, ROWS) sums[query] = vec4(0.0);
+    peak = LOWEST;
+    total = 0.0;
+
+    for (uint first_key = tile.first_key; first_key < tile.end_key; first_key += BLOCK) {
+      uint mask_bits = next_mask;
+      next_mask = load_mask(masks, first_key + BLOCK + THREAD % BLOCK);
+      if (anyone(mask_bits != HIDDEN)) attend(tile, first_key, unpackHalf2x16(mask_bits).x, slope);
+    }
+    finish(tile);
+  }
+  leave_mark(work.marks);
+}

@@ -1,0 +1,67 @@
+#version 460
+// Copies rows and converts them, perhaps from or to the places that indices give. An index out of range
+// gathers zeros, and scatters nothing.
+#extension GL_GOOGLE_include_directive : require
+#include "parts/prelude.glsl"
+
+#include "parts/blocks.glsl"
+#include "parts/quantize.glsl"
+
+// Numbered as in elementwise.cpp.
+const uint IN_ORDER = 0u, GATHER = 1u, SCATTER = 2u;
+
+layout(constant_id = 1) const uint WIDTH =
+    1u;  // A block, if the target is quantized; the source is then f32.
+layout(constant_id = 2) const uint ORDER = IN_ORDER;
+layout(constant_id = 3) const uint SOURCE_TYPE = TYPE_F32;
+layout(constant_id = 4) const uint TARGET_TYPE = TYPE_F32;
+layout(constant_id = 5) const uint INDEX_WORDS = 1u;
+
+layout(push_constant) uniform Arguments {
+  Work work;
+  uvec3 extent;  // Of the side that is not indexed; the first counts runs.
+  uint run_count;
+  Rows source, target;
+  Rows indices;  // With one element a row.
+  uint index_extent2, index_extent3, indexed_rows;
+};
+
+void move_run(uint run) {
+  uint column = take(run, extent.x);
+  uvec3 from = row_coordinates(run, extent.y, extent.z), to = from;
+  bool is_in_range = true;
+  if (ORDER != IN_ORDER) {
+    Words index = Words(
+        row_address(indices, uvec3(from.x, wrapped(from.y, index_extent2), wrapped(from.z, index_extent3))));
+    uint row = index.at[0];
+    is_in_range = row < indexed_rows;
+    if (INDEX_WORDS == 2u) is_in_range = is_in_range && index.at[1] == 0u;
+    if (ORDER == GATHER) from.x = is_in_range ? row : 0u;
+    if (ORDER == SCATTER) to.x = row;
+  }
+  if (ORDER == SCATTER && !is_in_range) return;
+
+  Address source_row = row_address(source, from), target_row = row_address(target, to);
+  if (IS_BLOCKS(TARGET_TYPE)) {
+    float values[BLOCK_LENGTH];
+    for (uint i = 0u; i < BLOCK_LENGTH; ++i) values[i] = load_float(source_row, column * BLOCK_LENGTH + i);
+    store_block(advance(target_row, column * BLOCK_BYTES(TARGET_TYPE)), values, TARGET_TYPE);
+    return;
+  }
+  vec4 values;
+  if (WIDTH == 4u) {
+    values = load_quad(source_row, column, SOURCE_TYPE);
+  } else {
+    values = load_run(run_address(source_row, column, SOURCE_TYPE, 1u), SOURCE_TYPE, 1u);
+  }
+  store_run(run_address(target_row, column, TARGET_TYPE, WIDTH), is_in_range ? values : vec4(0.0),
+            TARGET_TYPE, WIDTH);
+}
+
+void main() {
+  FOR_EACH_ITEM(item) {
+    uint run = item * THREADS + THREAD;
+    if (run < run_count) move_run(run);
+  }
+  leave_mark(work.marks);
+}

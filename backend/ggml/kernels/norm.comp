@@ -1,0 +1,71 @@
+#version 460
+// Normalises rows and perhaps multiplies them by one row of weights; or sums them.
+#extension GL_GOOGLE_include_directive : require
+#include "parts/prelude.glsl"
+
+#include "parts/runs.glsl"
+#include "parts/team.glsl"
+
+// Numbered as in rowwise.cpp.
+const uint ROOT_MEAN_SQUARE = 0u, STANDARDISE = 1u, SUM = 2u;
+// Runs that an invocation loads before it waits for any.
+const uint IN_FLIGHT = 4u;
+
+layout(constant_id = 2) const uint WIDTH = 1u;
+layout(constant_id = 3) const uint KIND = ROOT_MEAN_SQUARE;
+layout(constant_id = 4) const uint IS_WEIGHTED = 0u;
+
+layout(push_constant) uniform Arguments {
+  Work work;
+  uvec3 extent;  // The first counts runs.
+  uint row_count;
+  Address weights;
+  Rows source, target;
+  float epsilon;
+};
+
+vec4 run_of(Address row, uint run) {
+  return load_run(run_address(row, min(run, extent.x - 1u), TYPE_F32, WIDTH), TYPE_F32, WIDTH);
+}
+
+float row_sum(Address row, float origin, bool is_squared) {
+  vec4 sums = vec4(0.0);
+  for (uint first = MEMBER; first < extent.x; first += IN_FLIGHT * TEAM) {
+    UNROLLED(i, IN_FLIGHT) {
+      vec4 x = run_of(row, first + i * TEAM) - origin;
+      sums += first + i * TEAM < extent.x ? (is_squared ? x * x : x) : vec4(0.0);
+    }
+  }
+  return team_sum(WIDTH == 4u ? sums.x + sums.y + sums.z + sums.w : sums.x);
+}
+
+void write_row(Address from, Address to, float mean, float scale) {
+  for (uint first = MEMBER; first < extent.x; first += IN_FLIGHT * TEAM) {
+    vec4 values[IN_FLIGHT];
+    UNROLLED(i, IN_FLIGHT) {
+      values[i] = (run_of(from, first + i * TEAM) - mean) * scale;
+      if (IS_WEIGHTED != 0u) values[i] *= run_of(weights, first + i * TEAM);
+    }
+    UNROLLED(i, IN_FLIGHT) {
+      uint run = first + i * TEAM;
+      if (run < extent.x) store_run(run_address(to, run, TYPE_F32, WIDTH), values[i], TYPE_F32, WIDTH);
+    }
+  }
+}
+
+void main() {
+  FOR_EACH_ITEM(item) {
+    bool is_real;
+    uvec3 at = row_coordinates(team_row(item, row_count, is_real), extent.y, extent.z);
+    Address from = row_address(source, at), to = row_address(target, at);
+    float count = float(extent.x * WIDTH), sum = 0.0;
+    if (KIND != ROOT_MEAN_SQUARE) sum = row_sum(from, 0.0, false);
+    if (KIND == SUM) {
+      if (is_real && MEMBER == 0u) store_run(to, vec4(sum), TYPE_F32, 1u);
+    } else {
+      float variance = row_sum(from, sum / count, true) / count;
+      if (is_real) write_row(from, to, sum / count, inversesqrt(variance + epsilon));
+    }
+  }
+  leave_mark(work.marks);
+}

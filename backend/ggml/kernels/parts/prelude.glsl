@@ -1,0 +1,68 @@
+// Included first by every kernel of the plugin. Nothing here asks for more than the baseline device has.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+#extension GL_EXT_control_flow_attributes : require
+
+layout(local_size_x_id = 0) in;
+const uint THREADS = gl_WorkGroupSize.x;
+#define THREAD gl_LocalInvocationID.x
+
+#define LESSER(x, y) ((x) < (y) ? (x) : (y))
+#define GREATER(x, y) ((x) > (y) ? (x) : (y))
+#define DIVIDE_UP(x, y) (((x) + (y)-1u) / (y))
+#define UNROLLED(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
+
+#include "common/address.glsl"
+#include "common/types.glsl"
+
+#include "common/conversions.glsl"
+#include "store/bytes.glsl"
+
+const Address ABSENT = Address(0u);
+// Stands for minus infinity, on which arithmetic is not portable.
+const float LOWEST = -3.0e38;
+
+// The first push constants of every kernel. A dispatch does a range of items with any number of workgroups,
+// which is how the time budget and the load limit are kept.
+struct Work {
+  Address marks;
+  uint first_item, end_item;
+};
+
+#define FOR_EACH_ITEM(item) \
+  for (uint item = work.first_item + gl_WorkGroupID.x; item < work.end_item; item += gl_NumWorkGroups.x)
+
+// A tensor whose rows are contiguous. Strides count bytes, and no tensor spans 4 GiB. The address is two
+// words so that the struct needs no padding.
+struct Rows {
+  uint low, high;
+  uint stride1, stride2, stride3;
+};
+
+Address row_address(Rows rows, uvec3 at) {
+  return advance(Address(rows.low, rows.high),
+                 at.x * rows.stride1 + at.y * rows.stride2 + at.z * rows.stride3);
+}
+
+// Takes the fastest coordinate off an index. Most tensors have few axes, so the division is usually skipped.
+uint take(inout uint index, uint extent) {
+  uint rest = 0u;
+  if (index >= extent) rest = index / extent;
+  uint coordinate = index - rest * extent;
+  index = rest;
+  return coordinate;
+}
+
+uint wrapped(uint coordinate, uint extent) { return take(coordinate, extent); }
+
+uvec3 row_coordinates(uint row, uint extent1, uint extent2) {
+  uint first = take(row, extent1), second = take(row, extent2);
+  return uvec3(first, second, row);
+}
+
+uvec2 halves_of(uint word) { return uvec2(word & 0xffffu, word >> 16); }
+
+float load_float(Address array, uint index) { return uintBitsToFloat(Words(array).at[index]); }
+
+// tanh() overflows on some drivers.
+float bounded_tanh(float x) { return tanh(clamp(x, -15.0, 15.0)); }

@@ -1,0 +1,110 @@
+#version 460
+// Rotary position embedding of heads. It may first normalise and weight each head, and may write each token
+// to the row of a cache that an index gives.
+#extension GL_GOOGLE_include_directive : require
+#include "parts/prelude.glsl"
+
+#include "parts/team.glsl"
+
+layout(constant_id = 2) const uint IS_NEOX = 0u;  // An element turns with the one half the span further on.
+layout(constant_id = 3) const uint SOURCE_TYPE = TYPE_F32;
+layout(constant_id = 4) const uint TARGET_TYPE = TYPE_F32;
+layout(constant_id = 5) const uint IS_NORMALISED = 0u;
+layout(constant_id = 6) const uint HAS_FACTORS = 0u;
+layout(constant_id = 7) const uint INDEX_WORDS = 0u;
+
+// A couple is two neighbouring elements, so that an f16 one is a whole word.
+layout(push_constant) uniform Arguments {
+  Work work;
+  Address positions, factors, indices, weights;
+  Rows source;
+  Rows target;  // With indices, the last stride is the number of rows.
+  uint couples_and_heads, tokens, row_count;
+  uint span;  // The first couple that turns, and how many do.
+  uint ramp;  // YaRN's first frequency, and how many it takes.
+  float epsilon, log2_step, frequency_scale, extrapolation, magnitude;
+};
+
+Address source_row, target_row;
+float position, norm_scale;
+
+vec2 load_couple(Address row, uint couple, uint type) {
+  if (type == TYPE_F32) return vec2(load_float(row, 2u * couple), load_float(row, 2u * couple + 1u));
+  return widen_pair(Words(row).at[couple], type);
+}
+
+vec2 input_couple(uint couple) {
+  vec2 x = load_couple(source_row, couple, SOURCE_TYPE);
+  if (IS_NORMALISED != 0u) x = x * norm_scale * load_couple(weights, couple, TYPE_F32);
+  return x;
+}
+
+void store_couple(uint couple, vec2 x) {
+  if (TARGET_TYPE == TYPE_F32) {
+    Words(target_row).at[2u * couple] = floatBitsToUint(x.x);
+    Words(target_row).at[2u * couple + 1u] = floatBitsToUint(x.y);
+  } else {
+    Words(target_row).at[couple] = narrow_pair(x, TARGET_TYPE);
+  }
+}
+
+vec2 turned(vec2 x, uint frequency) {
+  float angle = position * exp2(log2_step * float(frequency));
+  if (HAS_FACTORS != 0u) angle /= load_float(factors, frequency);
+  vec2 yarn = vec2(halves_of(ramp));
+  float kept = extrapolation * (1.0 - clamp((float(frequency) - yarn.x) / max(yarn.y, 0.001), 0.0, 1.0));
+  angle *= mix(frequency_scale, 1.0, kept);
+  // Vulkan bounds the error of sin and cos only within a half turn. The first part of 2 pi has 8 bits, so its
+  // multiples are exact.
+  float turns = round(angle * 0.15915494309);
+  precise float rest = angle - turns * 6.28125 - turns * 0.00193530717959;
+  vec2 turn = magnitude * vec2(cos(rest), sin(rest));
+  return vec2(x.x * turn.x - x.y * turn.y, x.x * turn.y + x.y * turn.x);
+}
+
+// One invocation reads and writes both partners, so the target may be the source.
+void turn_row(uint couples) {
+  uint first = halves_of(span).x, count = halves_of(span).y, partner = IS_NEOX != 0u ? count / 2u : 0u;
+  for (uint unit = MEMBER; unit < couples - partner; unit += TEAM) {
+    uint within = unit - first;
+    bool turns = within < count - partner;
+    uint couple = turns || unit < first ? unit : unit + partner;
+    vec2 x = input_couple(couple);
+    if (turns && IS_NEOX != 0u) {
+      vec2 y = input_couple(couple + partner);
+      vec2 even = turned(vec2(x.x, y.x), 2u * within), odd = turned(vec2(x.y, y.y), 2u * within + 1u);
+      store_couple(couple + partner, vec2(even.y, odd.y));
+      x = vec2(even.x, odd.x);
+    } else if (turns) {
+      x = turned(x, within);
+    }
+    store_couple(couple, x);
+  }
+}
+
+void main() {
+  uint couples = halves_of(couples_and_heads).x, heads = halves_of(couples_and_heads).y;
+  FOR_EACH_ITEM(item) {
+    bool is_real;
+    uvec3 at = row_coordinates(team_row(item, row_count, is_real), heads, tokens);
+    source_row = row_address(source, at);
+    position = float(int(Words(positions).at[at.y]));
+    if (INDEX_WORDS != 0u) {
+      Words index = Words(advance(indices, 4u * INDEX_WORDS * at.y));
+      at.y = index.at[0];
+      is_real = is_real && at.y < target.stride3;
+      if (INDEX_WORDS == 2u) is_real = is_real && index.at[1] == 0u;
+    }
+    target_row = row_address(target, at);
+    if (IS_NORMALISED != 0u) {
+      float squares = 0.0;
+      for (uint couple = MEMBER; couple < couples; couple += TEAM) {
+        vec2 x = load_couple(source_row, couple, SOURCE_TYPE);
+        squares += dot(x, x);
+      }
+      norm_scale = inversesqrt(team_sum(squares) / float(2u * couples) + epsilon);
+    }
+    if (is_real) turn_row(couples);
+  }
+  leave_mark(work.marks);
+}

@@ -1,0 +1,80 @@
+#version 460
+// Orders the columns of each row by counting those that come before each; ties keep their order. As a router,
+// it also gives the softmax of the first few, as the weights of the chosen experts.
+#extension GL_GOOGLE_include_directive : require
+#include "parts/prelude.glsl"
+
+#include "parts/team.glsl"
+
+const uint MOST_COLUMNS = 1024u;
+
+layout(constant_id = 2) const uint IS_ROUTER = 0u;
+
+// One team takes the whole workgroup.
+layout(push_constant) uniform Arguments {
+  Work work;
+  uvec3 extent;
+  uint is_descending;
+  Address order, weights;
+  Rows source;
+  uint chosen;
+  float least_sum;  // Negative if the weights are not divided by their sum.
+  float scale;
+};
+
+shared uvec4 keys[MOST_COLUMNS / 4u];
+shared float chosen_weights[MOST_COLUMNS];
+
+// Integers in the order of the floats, so that even NaNs get ranks of their own.
+uint key_of(float x) {
+  uint bits = floatBitsToUint(x);
+  return (bits >> 31 != 0u ? ~bits : bits | 0x80000000u) ^ (is_descending != 0u ? ~0u : 0u);
+}
+
+uint rank_of(uint column) {
+  uvec4 key = uvec4(keys[column / 4u][column % 4u]), before = uvec4(0u);
+  for (uint quad = 0u; quad < DIVIDE_UP(extent.x, 4u); ++quad) {
+    uvec4 is_earlier = uvec4(lessThan(4u * quad + uvec4(0u, 1u, 2u, 3u), uvec4(column)));
+    before += uvec4(lessThan(keys[quad], key)) + uvec4(equal(keys[quad], key)) * is_earlier;
+  }
+  return before.x + before.y + before.z + before.w;
+}
+
+void main() {
+  FOR_EACH_ITEM(row) {
+    Address values = row_address(source, row_coordinates(row, extent.y, extent.z));
+    float peak = LOWEST;
+    for (uint quad = THREAD; quad < DIVIDE_UP(extent.x, 4u); quad += THREADS) {
+      uvec4 four;
+      UNROLLED(i, 4u) {
+        float x = load_float(values, min(4u * quad + i, extent.x - 1u));
+        four[i] = 4u * quad + i < extent.x ? key_of(x) : ~0u;
+        peak = max(peak, x);
+      }
+      keys[quad] = four;
+    }
+    peak = team_maximum(peak);
+
+    float sum = 0.0, chosen_sum = 0.0;
+    for (uint column = THREAD; column < extent.x; column += THREADS) {
+      uint rank = rank_of(column);
+      Words(advance(order, row, 4u * extent.x)).at[rank] = column;
+      if (IS_ROUTER != 0u) {
+        float weight = exp(max(load_float(values, column) - peak, -104.0));
+        sum += weight;
+        chosen_sum += rank < chosen ? weight : 0.0;
+        chosen_weights[rank] = weight;
+      }
+    }
+    if (IS_ROUTER != 0u) {
+      sum = team_sum(sum);
+      chosen_sum = team_sum(chosen_sum);
+      float divisor = least_sum < 0.0 ? sum : max(chosen_sum, least_sum * sum);
+      for (uint rank = THREAD; rank < chosen; rank += THREADS)
+        Words(advance(weights, row, 4u * chosen)).at[rank] =
+            floatBitsToUint(chosen_weights[rank] / divisor * scale);
+    }
+    barrier();
+  }
+  leave_mark(work.marks);
+}

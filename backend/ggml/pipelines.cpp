@@ -1,0 +1,69 @@
+#include "backend/ggml/pipelines.h"
+
+#include <vector>
+
+#include "backend/ggml/kernels/modules.h"
+#include "shaders/prune.h"
+
+namespace anygemm::plugin {
+
+Pipelines::Pipelines(const Vulkan& vulkan, const anygemm_shader_facts& facts)
+    : vulkan_(vulkan), facts_(facts) {
+  const VkPushConstantRange range{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+                                  .size = kPushWords * sizeof(uint32_t)};
+  const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                        .pushConstantRangeCount = 1,
+                                        .pPushConstantRanges = &range};
+  check(vulkan.vkCreatePipelineLayout(vulkan.device, &info, nullptr, &layout_), "vkCreatePipelineLayout");
+}
+
+Pipelines::~Pipelines() {
+  for (const auto& [kernel, pipeline] : pipelines_)
+    vulkan_.vkDestroyPipeline(vulkan_.device, pipeline, nullptr);
+  vulkan_.vkDestroyPipelineLayout(vulkan_.device, layout_, nullptr);
+}
+
+VkPipeline Pipelines::get(const Kernel& kernel) {
+  VkPipeline& pipeline = pipelines_[kernel];
+  if (pipeline == VK_NULL_HANDLE) pipeline = compile(kernel);
+  return pipeline;
+}
+
+VkPipeline Pipelines::compile(const Kernel& kernel) const {
+  constexpr uint32_t kWord = sizeof(uint32_t);
+  const std::span<const uint32_t> module = spirv_of(kernel.module);
+  std::vector<uint32_t> spirv(module.begin(), module.end());
+  if (facts_.keep_loops_rolled != 0) shaders::keep_loops_rolled(spirv);
+
+  std::vector<VkSpecializationMapEntry> entries;
+  for (uint32_t id = 0; id < kernel.constants.size(); ++id) entries.push_back({id, id * kWord, kWord});
+  const VkSpecializationInfo constants{static_cast<uint32_t>(entries.size()), entries.data(),
+                                       sizeof kernel.constants, kernel.constants.data()};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = facts_.matrix_subgroup_size};
+  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                             .pName = "main",
+                                             .pSpecializationInfo = &constants},
+                                   .layout = layout_};
+  if (kernel.uses_matrix_units) {
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    if (facts_.can_require_subgroup_size != 0) info.stage.pNext = &subgroup;
+  }
+
+  const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                        .codeSize = spirv.size() * kWord,
+                                        .pCode = spirv.data()};
+  check(vulkan_.vkCreateShaderModule(vulkan_.device, &source, nullptr, &info.stage.module),
+        "vkCreateShaderModule");
+  VkPipeline pipeline = VK_NULL_HANDLE;
+  const VkResult result =
+      vulkan_.vkCreateComputePipelines(vulkan_.device, vulkan_.pipeline_cache, 1, &info, nullptr, &pipeline);
+  vulkan_.vkDestroyShaderModule(vulkan_.device, info.stage.module, nullptr);
+  check(result, "vkCreateComputePipelines");
+  return pipeline;
+}
+
+}  // namespace anygemm::plugin

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ggml-impl.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
+#include "backend/ggml/graph.h"
+
+namespace anygemm::plugin {
+
+// Moves products of the same activations next to each other, before ggml gives the nodes their memory.
+// Otherwise V's result gets the memory that Q's has just left, and must wait for Q's RoPE to read it.
+inline void gather_sibling_products(ggml_cgraph& graph) {
+  constexpr size_t kReach = 24;
+  const std::span<ggml_tensor*> nodes(graph.nodes, graph.n_nodes);
+  const auto is_linear = [](const ggml_tensor* node) {
+    return node->op == GGML_OP_MUL_MAT && node->src[0]->op == GGML_OP_NONE;
+  };
+  // A product keeps its bias behind it, where it can be fused.
+  const auto end_of = [&](size_t product) {
+    const ggml_tensor* next = product + 1 < nodes.size() ? nodes[product + 1] : nullptr;
+    const bool is_bias = next != nullptr && next->op == GGML_OP_ADD && next->src[0] == nodes[product] &&
+                         next->src[1]->op == GGML_OP_NONE;
+    return product + (is_bias ? 2 : 1);
+  };
+  for (size_t first = 0; first < nodes.size(); ++first) {
+    if (!is_linear(nodes[first])) continue;
+    const size_t place = end_of(first);
+    for (size_t later = place; later < std::min(nodes.size(), place + kReach); ++later) {
+      if (is_linear(nodes[later]) && nodes[later]->src[1] == nodes[first]->src[1]) {
+        std::rotate(nodes.begin() + place, nodes.begin() + later, nodes.begin() + end_of(later));
+        break;
+      }
+      // A node that works in place may change what the product reads.
+      if (nodes[later]->view_src != nullptr && !is_idle(nodes[later])) break;
+    }
+  }
+}
+
+}  // namespace anygemm::plugin

@@ -1,0 +1,87 @@
+#include "backend/ggml/tensors.h"
+
+#include "backend/ggml/storage.h"
+
+namespace anygemm::plugin {
+namespace {
+
+struct TypeRow {
+  ggml_type type;
+  std::optional<uint32_t> in_kernels;
+  std::optional<anygemm_type> in_products;
+};
+
+constexpr auto kTypes = std::to_array<TypeRow>({
+    {GGML_TYPE_F32, 0, ANYGEMM_F32},
+    {GGML_TYPE_F16, 1, ANYGEMM_F16},
+    {GGML_TYPE_BF16, 2, ANYGEMM_BF16},
+    {GGML_TYPE_I32, 0, {}},
+    {GGML_TYPE_Q4_0, 16, ANYGEMM_Q4_0},
+    {GGML_TYPE_Q4_1, 17, {}},
+    {GGML_TYPE_Q5_0, 18, ANYGEMM_Q5_0},
+    {GGML_TYPE_Q5_1, 19, {}},
+    {GGML_TYPE_Q8_0, 20, ANYGEMM_Q8_0},
+    {GGML_TYPE_IQ4_NL, 21, ANYGEMM_IQ4_NL},
+    {GGML_TYPE_Q4_K, {}, ANYGEMM_Q4_K},
+    {GGML_TYPE_Q5_K, {}, ANYGEMM_Q5_K},
+    {GGML_TYPE_Q6_K, {}, ANYGEMM_Q6_K},
+    {GGML_TYPE_IQ4_XS, {}, ANYGEMM_IQ4_XS},
+    {GGML_TYPE_MXFP4, {}, ANYGEMM_MXFP4},
+});
+
+TypeRow row_of(ggml_type type) {
+  for (const TypeRow& row : kTypes) {
+    if (row.type == type) return row;
+  }
+  return {type, {}, {}};
+}
+
+uint64_t blocks_along(const View& view, size_t axis) {
+  return axis == 0 ? view.extent[0] / ggml_blck_size(view.type) : view.extent.at(axis);
+}
+
+}  // namespace
+
+View::View(const ggml_tensor* tensor) : type(tensor->type), address(tensor->view_offs) {
+  if (const Storage* storage = Storage::of(tensor)) address = storage->address() + Storage::offset_of(tensor);
+  uint64_t tight = ggml_type_size(type);
+  for (size_t axis = 0; axis < extent.size(); ++axis) {
+    extent.at(axis) = tensor->ne[axis];
+    stride.at(axis) = tensor->ne[axis] == 1 ? tight : tensor->nb[axis];
+    tight = stride.at(axis) * blocks_along(*this, axis);
+  }
+}
+
+View::View(ggml_type element, const std::array<uint64_t, 4>& extents, uint64_t at)
+    : type(element), address(at), extent(extents) {
+  stride[0] = ggml_type_size(type);
+  for (size_t axis = 1; axis < extent.size(); ++axis)
+    stride.at(axis) = stride.at(axis - 1) * blocks_along(*this, axis - 1);
+}
+
+uint64_t View::bytes() const {
+  if (elements() == 0) return 0;
+  uint64_t total = ggml_type_size(type);
+  for (size_t axis = 0; axis < extent.size(); ++axis)
+    total += (blocks_along(*this, axis) - 1) * stride.at(axis);
+  return total;
+}
+
+bool View::has_rows(uint64_t alignment) const {
+  uint64_t starts = address;
+  for (size_t axis = 1; axis < extent.size(); ++axis) starts |= extent.at(axis) > 1 ? stride.at(axis) : 0;
+  return stride[0] == ggml_type_size(type) && starts % alignment == 0;
+}
+
+bool View::has_quads() const {
+  return extent[0] % 4 == 0 && has_rows(ggml_is_quantized(type) ? 2 : 4 * ggml_type_size(type));
+}
+
+bool is_float(ggml_type type) {
+  return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
+}
+
+std::optional<uint32_t> kernel_type(ggml_type type) { return row_of(type).in_kernels; }
+std::optional<anygemm_type> product_type(ggml_type type) { return row_of(type).in_products; }
+
+}  // namespace anygemm::plugin

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <anygemm.h>
+#include <ggml.h>
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+namespace anygemm::plugin {
+
+constexpr uint64_t divide_up(uint64_t x, uint64_t y) { return (x + y - 1) / y; }
+
+// Device addresses.
+struct Range {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  [[nodiscard]] bool overlaps(const Range& other) const { return begin < other.end && other.begin < end; }
+  [[nodiscard]] anygemm_span span() const { return {begin, end - begin}; }
+  bool operator==(const Range&) const = default;
+};
+
+// Where the elements of a tensor lie, or those of a copy that the plugin makes. As in ggml, the first axis
+// is the fastest, and strides count bytes.
+struct View {
+  View() = default;
+  // For a tensor in no buffer of the plugin's, the address tells only the alignment.
+  explicit View(const ggml_tensor* tensor);
+  // Without gaps.
+  View(ggml_type element, const std::array<uint64_t, 4>& extents, uint64_t at);
+
+  [[nodiscard]] uint64_t elements() const { return extent[0] * rows(); }
+  [[nodiscard]] uint64_t rows() const { return extent[1] * extent[2] * extent[3]; }
+  [[nodiscard]] uint64_t bytes() const;
+  [[nodiscard]] Range range() const { return {address, address + bytes()}; }
+  [[nodiscard]] bool is_contiguous() const { return stride == View(type, extent, 0).stride; }
+  // Each row is without gaps, and starts at a multiple of `alignment`.
+  [[nodiscard]] bool has_rows(uint64_t alignment = 1) const;
+  // Its rows can be read four elements at a time.
+  [[nodiscard]] bool has_quads() const;
+
+  ggml_type type = GGML_TYPE_F32;
+  uint64_t address = 0;
+  std::array<uint64_t, 4> extent{};
+  std::array<uint64_t, 4> stride{};  // Along an axis of one element, as if there were no gap.
+};
+
+// f32, f16 or bf16.
+bool is_float(ggml_type type);
+// The number of a type in the plugin's kernels, which read and write those of the KV cache too.
+std::optional<uint32_t> kernel_type(ggml_type type);
+std::optional<anygemm_type> product_type(ggml_type type);
+
+inline float float_parameter(const ggml_tensor* node, int index) {
+  return std::bit_cast<float>(node->op_params[index]);
+}
+
+}  // namespace anygemm::plugin
