@@ -45,15 +45,17 @@ private_apt() {
   quietly apt-get --config-file "$state/apt.conf" --yes "$@"
 }
 
-# Gives private_apt its sources and fresh package lists.
+# open_suite SUITE [deb-src]: gives private_apt its sources and fresh package lists.
 open_suite() {
-  local suite=$1 state=$deps/apt/$1 mirror
+  local suite=$1 state=$deps/apt/$1 mirror kind
   mirror=$(debian_mirror) ||
     die "dependencies are missing, and fetching them takes apt and a Debian mirror. Set ANYGEMM_DEBIAN_MIRROR, or install a Vulkan SDK: see docs/building.md"
   [[ -r $debian_keyring ]] || die "Debian's packages cannot be verified: install debian-archive-keyring"
   mkdir -p "$state/lists/partial" "$state/archives/partial" "$state/empty"
   : >"$state/status"
-  echo "deb [signed-by=$debian_keyring] $mirror $suite main" >"$state/sources.list"
+  for kind in deb "${@:2}"; do
+    echo "$kind [signed-by=$debian_keyring] $mirror $suite main"
+  done >"$state/sources.list"
   cat >"$state/apt.conf" <<EOF
 #clear APT::Update;
 #clear APT::Default-Release;
@@ -101,6 +103,18 @@ unpack_debian() {
     ln -sfr "$loader" "$folder/ld.so"
     ln -sfnr "$folder/usr/lib/$(basename "${loader%/*}")" "$folder/libraries"
   done
+}
+
+# unpack_debian_source SUITE FOLDER PACKAGE: the upstream sources of the suite's version of a source package.
+unpack_debian_source() {
+  local suite=$1 folder=$2 package=$3 archives=$deps/apt/$1/archives
+  open_suite "$suite" deb-src
+  rm -f "$archives/$package"_*.orig.tar.*
+  (cd "$archives" && private_apt "$suite" source --download-only --tar-only "$package") ||
+    die "cannot download the sources of $package from Debian $suite"
+  mkdir -p "$folder"
+  tar --extract --no-same-owner --strip-components 1 --directory "$folder" --file "$archives/$package"_*.orig.tar.*
+  rm "$archives/$package"_*.orig.tar.*
 }
 
 # provide NAME FUNCTION: unless .deps/NAME exists, calls FUNCTION with a folder to fill and renames that
