@@ -1,0 +1,154 @@
+"""Debian's llama.cpp, unmodified, with the plugin on the software drivers."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def llama(*arguments, driver="lavapipe", **variables):
+    command = [
+        ROOT / "scripts/llama",
+        "--plugin",
+        os.environ["ANYGEMM_PLUGIN"],
+        "--driver",
+        driver,
+    ]
+    done = subprocess.run(
+        [*command, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={**os.environ, **variables},
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    output = re.sub(r"\x1b\[[0-9;]*m", "", done.stdout)
+    assert done.returncode == 0, output[-4000:]
+    assert "VUID-" not in output
+    return output
+
+
+def splits_in(output):
+    return {
+        int(count)
+        for count in re.findall(r"graph: nodes = [^\n]*splits = (\d+)", output)
+    }
+
+
+# Each distinct kernel takes a software driver a second or more to compile, so these are few and small.
+SMALL = r"^(?!.*[\[,=]\d{4})"
+OPERATIONS = [
+    ("lavapipe", "ADD,DIV,SCALE,CLAMP,SWIGLU,CONT", SMALL + "(?!.*f16)", 100),
+    ("lavapipe", "SET_ROWS,GET_ROWS", SMALL + r".*type(_dst)?=(f16|q8_0|q5_1),", 30),
+    (
+        "lavapipe",
+        "ROPE,ROPE_SET_ROWS",
+        SMALL + r".*type=f32,ne_a=\[(128,32|80,32),",
+        30,
+    ),
+    ("lavapipe", "SOFT_MAX,TOPK_MOE,MOE_REDUCE,SUM_ROWS,RMS_NORM", SMALL, 200),
+    (
+        "lavapipe",
+        "FLASH_ATTN_EXT",
+        r"hsk=64,hsv=64,nh=4,nr23=\[4,1\],kv=512,nb=(1|32),mask=1,.*_K=(f16|q8_0)",
+        20,
+    ),
+    (
+        "swiftshader",
+        "FLASH_ATTN_EXT",
+        r"hsk=72,hsv=72,nh=4,nr23=\[1,1\],kv=113,nb=3,mask=1,.*_K=f16",
+        4,
+    ),
+    (
+        "swiftshader",
+        "MUL_MAT",
+        r"type_a=(f16|q4_K),type_b=f32,m=16,n=[18],k=256,bs=\[[23],[23]\]",
+        10,
+    ),
+    (
+        "swiftshader",
+        "MUL_MAT_ID",
+        r"type_a=q4_K,type_b=f32,n_mats=4,n_used=2,b=.,m=512,n=1,",
+        2,
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("driver", "operations", "cases", "least"),
+    OPERATIONS,
+    ids=[f"{row[1]}-{row[0]}" for row in OPERATIONS],
+)
+def test_operations_agree_with_the_cpu(driver, operations, cases, least):
+    output = llama(
+        "test-backend-ops",
+        "-b",
+        "anygemm0",
+        "-o",
+        operations,
+        "-p",
+        cases,
+        driver=driver,
+    )
+    # It reports success even when nothing ran.
+    passed, run = map(int, re.search(r"(\d+)/(\d+) tests passed", output).groups())
+    assert passed == run >= least
+
+
+def test_whole_models_agree_with_the_cpu_in_two_splits():
+    output = llama(
+        "test-llama-archs",
+        "-a",
+        "^(llama|qwen3|qwen3moe)$",
+        "-b",
+        "anygemm0",
+        "-s",
+        "1",
+        "-v",
+        "4",
+    )
+    assert "all 4 test(s) passed" in output
+    assert "anygemm0 KV buffer" in output
+    assert splits_in(output) == {1, 2}  # The CPU alone has one.
+
+
+def test_layers_spread_over_two_drivers(tmp_path):
+    model = tmp_path / "model.gguf"
+    subprocess.run(
+        [sys.executable, ROOT / "scripts/random_model.py", "tiny-llama", model],
+        check=True,
+    )
+    output = llama(
+        *(
+            "llama-bench",
+            "-m",
+            model,
+            "-p",
+            "0",
+            "-n",
+            "2",
+            "-r",
+            "1",
+            "-t",
+            "1",
+            "-ts",
+            "1/2",
+            "-v",
+        ),
+        driver="lavapipe-22,swiftshader",
+    )
+    assert re.search(r"anygemm0 KV buffer.*anygemm1 KV buffer", output, re.DOTALL)
+    assert splits_in(output) == {3}
+    assert "tg2" in output
+
+
+def test_a_device_that_does_not_exist_is_named():
+    output = llama("llama-bench", "--list-devices", ANYGEMM_DEVICES="llvmpipe,Voodoo")
+    assert "ANYGEMM_DEVICES names 'Voodoo'" in output
+    assert "anygemm0" not in output
