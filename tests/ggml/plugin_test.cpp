@@ -204,6 +204,8 @@ TEST_CASE("A layer is fused, overlapped and replayed") {
   const std::vector<float> first = layer.result();
   CHECK(distance(first, cpu.result()) < kQuantizedTolerance);
   CHECK(layer.splits() == 1);
+  // Q, V and K have been brought together, after the norm and its weights.
+  for (const int node : {2, 3, 4}) CHECK(ggml_graph_node(layer.graph, node)->op == GGML_OP_MUL_MAT);
 
   Layer unfused;
   for (int node = 0; node < ggml_graph_n_nodes(unfused.graph); ++node)
