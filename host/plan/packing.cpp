@@ -52,7 +52,10 @@ Problem reading_only(Problem problem, Operand operand) {
   problem.activation = Activation::none;
   problem.has_a_scales = problem.has_b_scales = false;
   MatrixDesc& other = operand == Operand::a ? problem.b : problem.a;
-  other = {.type = other.type, .layout = operand == Operand::a ? Layout::column_major : Layout::row_major};
+  // A narrow matrix unit cannot read bytes that lie across k, so an order is chosen that serves those too.
+  const bool lies_along_k = is_quantized(other.type);
+  other = {.type = other.type,
+           .layout = (operand == Operand::a) == lies_along_k ? Layout::column_major : Layout::row_major};
   problem.d = {.type = problem.d.type,
                .batch_stride = {problem.m * problem.n,
                                 saturating_product(problem.m * problem.n, problem.batch_count[0])}};

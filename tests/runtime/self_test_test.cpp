@@ -202,7 +202,7 @@ TEST_CASE("every product has a small one that takes the same pipelines", "[runti
       problem.a = make_packing_plan(plain, Operand::a, Direction::pack, facts).packed;
       CHECK(check_miniature(problem, facts));
       problem.b = make_packing_plan(plain, Operand::b, Direction::pack, facts).packed;
-      if (rank_candidates(problem, facts).front().rejection.empty()) CHECK(check_miniature(problem, facts));
+      CHECK(check_miniature(problem, facts));
     }
   }
 }
