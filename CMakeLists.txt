@@ -61,5 +61,5 @@ if(ANYGEMM_BUILD_TESTS)
 endif()
 
 if(ANYGEMM_INSTALL)
-  install(TARGETS anygemm FILE_SET HEADERS)
+  include(cmake/Install.cmake)
 endif()

@@ -1,0 +1,1 @@
+install(TARGETS anygemm FILE_SET HEADERS)
