@@ -5,7 +5,7 @@ anygemm_own_target(anygemm_bench_method)
 target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan anygemm_telemetry)
 
 add_executable(anygemm-bench
-  main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp)
+  compile_only.cpp main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp)
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
   anygemm_bench_method anygemm_runtime CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
@@ -13,6 +13,7 @@ target_sources(anygemm-bench PRIVATE cpu_runner.cpp cpu_side.cpp peers/openblas.
 target_link_libraries(anygemm-bench PRIVATE anygemm_portable)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_sources(anygemm-bench PRIVATE peers/ggml.cpp)
+  add_subdirectory(compilers)
 else()
   target_sources(anygemm-bench PRIVATE peers/ggml_absent.cpp)
 endif()

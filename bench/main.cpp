@@ -2,6 +2,7 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "bench/compile_only.h"
 #include "bench/cpu_runner.h"
 #include "bench/options.h"
 #include "bench/runner.h"
@@ -37,6 +38,7 @@ int main(int argc, char** argv) {
     if (options->study != anygemm::bench::Study::none)
       return anygemm::bench::run_study(*options) ? 0 : kExitFailed;
     if (options->ggml_peer.empty()) options->ggml_peer = own_folder(*argv) / "anygemm-bench-ggml";
+    if (options->compiles_only) return anygemm::bench::compile_jobs(*options) ? 0 : kExitFailed;
     return anygemm::bench::run_jobs(*options) ? 0 : kExitFailed;
   } catch (const anygemm::host::Error& error) {
     const bool is_bad_usage = error.failure() == anygemm::host::Failure::invalid_argument;

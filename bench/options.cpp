@@ -302,10 +302,14 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
       ->check(CLI::IsMember({"slicing", "load"}))
       ->needs("--shape")
       ->excludes("--jobs", "--json", "--peers", "--experts", "--mask");
+  app.add_flag("--compile-only", options.compiles_only, "Instead, compile the plans' pipelines and list them")
+      ->excludes("--study", "--json");
   try {
     app.parse(argc, argv);
     text.on_cpu = options.device == kCpuDevice;
     if (!threads->empty() && !text.on_cpu) throw CLI::ValidationError("--threads", "it needs --device cpu");
+    if (options.compiles_only && text.on_cpu) throw CLI::ValidationError("--device", "cpu has no pipelines");
+    if (options.compiles_only && app.count("--peers") == 0) text.peers.clear();
     if (!study.empty()) {
       options.study = study == "slicing" ? Study::slicing : Study::load;
       if (app.count("--seconds") == 0) text.method.seconds = kStudyMethod.seconds;

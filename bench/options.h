@@ -19,6 +19,7 @@ enum class Study { none, slicing, load };
 
 struct Options {
   Study study = Study::none;
+  bool compiles_only = false;
   std::vector<Job> jobs;
   std::string device;
   uint32_t cpu_threads = 0;  // Zero: all.

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Vulkan drivers that run on the CPU, each in a folder of .deps with its manifest in driver.json.
+# Vulkan drivers that need no GPU. Those that run on the CPU each have a folder of .deps, with their manifest in
+# driver.json.
 
 # shellcheck source=scripts/lib/debian.sh
 source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
@@ -36,7 +37,18 @@ fill_swiftshader() {
   rm -r "$1/package"
 }
 
-# provide_driver lavapipe|lavapipe-25|lavapipe-22|swiftshader
+# Stand-ins for kernel drivers, on which the GPU drivers in lavapipe's folder compile, and compute nothing.
+fill_compilers() {
+  local driver
+  unpack_debian sid "$1" mesa-drm-shim
+  ln -sr "$1"/usr/lib/*-linux-* "$1/libraries"
+  for driver in radeon nouveau freedreno asahi; do
+    printf '{"file_format_version": "1.0.0", "ICD": {"library_path": "%s", "api_version": "1.3.0"}}\n' \
+      "../lavapipe/libraries/libvulkan_$driver.so" >"$1/$driver.json"
+  done
+}
+
+# provide_driver lavapipe|lavapipe-25|lavapipe-22|swiftshader|compilers
 provide_driver() {
   provide lavapipe fill_lavapipe
   provide "$1" "fill_${1//-/_}"

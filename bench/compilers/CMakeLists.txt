@@ -1,0 +1,5 @@
+add_library(anygemm_statistics_layer MODULE layer.cpp)
+anygemm_own_target(anygemm_statistics_layer)
+target_link_libraries(anygemm_statistics_layer PRIVATE Vulkan::Headers)
+file(GENERATE OUTPUT "$<TARGET_FILE_DIR:anygemm_statistics_layer>/anygemm_statistics_layer.json" INPUT layer.json)
+add_dependencies(anygemm-bench anygemm_statistics_layer)

@@ -1,0 +1,191 @@
+// A Vulkan layer that prints what the driver's compiler made of each compute pipeline, as one line of JSON on
+// standard output. Being a layer, it measures anygemm and its peers alike. It serves one device at a time.
+
+#include <vulkan/vk_layer.h>
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace {
+
+// What lies below this layer.
+struct Next {
+  VkInstance instance = VK_NULL_HANDLE;
+  PFN_vkGetInstanceProcAddr get_instance_proc_addr = nullptr;
+  PFN_vkGetDeviceProcAddr get_device_proc_addr = nullptr;
+} next;
+
+#define DEVICE_CALL(device, name) reinterpret_cast<PFN_##name>(next.get_device_proc_addr(device, #name))
+
+// The loader itself has layers write to the chains that they are given.
+template <typename Structure>
+Structure* find_in_chain(const void* chain, VkStructureType type) {
+  const auto* link = static_cast<const VkBaseInStructure*>(chain);
+  while (link != nullptr && link->sType != type) link = link->pNext;
+  return reinterpret_cast<Structure*>(const_cast<VkBaseInStructure*>(link));
+}
+
+// Takes this layer's link off the loader's list, and returns it.
+template <typename LoaderInfo>
+auto* take_link(const void* chain, VkStructureType type) {
+  auto* info = find_in_chain<LoaderInfo>(chain, type);
+  while (info->function != VK_LAYER_LINK_INFO) info = find_in_chain<LoaderInfo>(info->pNext, type);
+  auto* link = info->u.pLayerInfo;
+  info->u.pLayerInfo = link->pNext;
+  return link;
+}
+
+std::string quoted(std::string_view text) {
+  std::string json = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') json += '\\';
+    json += letter == '\n' ? std::string("\\n") : std::string(1, letter < ' ' ? ' ' : letter);
+  }
+  return json + '"';
+}
+
+template <typename Item, typename List, typename Subject>
+std::vector<Item> listed(List list, VkDevice device, const Subject& subject, VkStructureType type) {
+  uint32_t count = 0;
+  list(device, &subject, &count, nullptr);
+  std::vector<Item> items(count, {.sType = type});
+  list(device, &subject, &count, items.data());
+  return items;
+}
+
+std::string value_of(const VkPipelineExecutableStatisticKHR& statistic) {
+  switch (statistic.format) {
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_BOOL32_KHR:
+      return std::to_string(statistic.value.b32);
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_FLOAT64_KHR:
+      return std::to_string(statistic.value.f64);
+    default:
+      return std::to_string(statistic.value.i64);
+  }
+}
+
+// Drivers list their representations from the first stage of compiling to the last.
+std::string assembly_of(VkDevice device, const VkPipelineExecutableInfoKHR& executable) {
+  const auto list = DEVICE_CALL(device, vkGetPipelineExecutableInternalRepresentationsKHR);
+  auto forms = listed<VkPipelineExecutableInternalRepresentationKHR>(
+      list, device, executable, VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INTERNAL_REPRESENTATION_KHR);
+  if (forms.empty()) return {};
+  std::string text(forms.back().dataSize, '\0');
+  forms.back().pData = text.data();
+  auto count = static_cast<uint32_t>(forms.size());
+  list(device, &executable, &count, forms.data());
+  return text.substr(0, text.find('\0'));
+}
+
+void describe(VkDevice device, VkPipeline pipeline) {
+  const VkPipelineInfoKHR whole{.sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, .pipeline = pipeline};
+  const auto executables = listed<VkPipelineExecutablePropertiesKHR>(
+      DEVICE_CALL(device, vkGetPipelineExecutablePropertiesKHR), device, whole,
+      VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_PROPERTIES_KHR);
+  if (executables.empty()) return;
+  const VkPipelineExecutableInfoKHR executable{.sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
+                                               .pipeline = pipeline};
+  std::string statistics;
+  for (const auto& statistic : listed<VkPipelineExecutableStatisticKHR>(
+           DEVICE_CALL(device, vkGetPipelineExecutableStatisticsKHR), device, executable,
+           VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR)) {
+    statistics += (statistics.empty() ? "" : ",") + quoted(static_cast<const char*>(statistic.name)) + ":" +
+                  value_of(statistic);
+  }
+  const std::string line = "{\"subgroup_size\":" + std::to_string(executables[0].subgroupSize) +
+                           ",\"statistics\":{" + statistics +
+                           "},\"assembly\":" + quoted(assembly_of(device, executable)) + "}\n";
+  std::fwrite(line.data(), 1, line.size(), stdout);
+  std::fflush(stdout);
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL create_pipelines(VkDevice device, VkPipelineCache /*cache*/, uint32_t count,
+                                                const VkComputePipelineCreateInfo* infos,
+                                                const VkAllocationCallbacks* allocator,
+                                                VkPipeline* pipelines) {
+  constexpr VkPipelineCreateFlags kCapture = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR |
+                                             VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
+  std::vector capturing(infos, infos + count);
+  for (VkComputePipelineCreateInfo& info : capturing) {
+    info.flags |= kCapture;
+    auto* wide = find_in_chain<VkPipelineCreateFlags2CreateInfo>(
+        info.pNext, VK_STRUCTURE_TYPE_PIPELINE_CREATE_FLAGS_2_CREATE_INFO);
+    if (wide != nullptr) wide->flags |= kCapture;
+  }
+  const VkResult result = DEVICE_CALL(device, vkCreateComputePipelines)(
+      device, VK_NULL_HANDLE, count, capturing.data(), allocator, pipelines);
+  for (uint32_t i = 0; result == VK_SUCCESS && i < count; ++i) describe(device, pipelines[i]);
+  return result;
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical_device,
+                                             const VkDeviceCreateInfo* given,
+                                             const VkAllocationCallbacks* allocator, VkDevice* device) {
+  const auto* link =
+      take_link<VkLayerDeviceCreateInfo>(given->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
+  next.get_device_proc_addr = link->pfnNextGetDeviceProcAddr;
+
+  VkDeviceCreateInfo info = *given;
+  std::vector extensions(info.ppEnabledExtensionNames,
+                         info.ppEnabledExtensionNames + info.enabledExtensionCount);
+  extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+  info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  info.ppEnabledExtensionNames = extensions.data();
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR feature{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
+      .pNext = const_cast<void*>(info.pNext),
+      .pipelineExecutableInfo = VK_TRUE};
+  if (auto* present = find_in_chain<decltype(feature)>(info.pNext, feature.sType)) {
+    present->pipelineExecutableInfo = VK_TRUE;
+  } else {
+    info.pNext = &feature;
+  }
+  const auto create =
+      reinterpret_cast<PFN_vkCreateDevice>(link->pfnNextGetInstanceProcAddr(next.instance, "vkCreateDevice"));
+  return create(physical_device, &info, allocator, device);
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
+                                               const VkAllocationCallbacks* allocator, VkInstance* instance) {
+  next.get_instance_proc_addr =
+      take_link<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
+          ->pfnNextGetInstanceProcAddr;
+  const auto create =
+      reinterpret_cast<PFN_vkCreateInstance>(next.get_instance_proc_addr(nullptr, "vkCreateInstance"));
+  const VkResult result = create(info, allocator, instance);
+  if (result == VK_SUCCESS) next.instance = *instance;
+  return result;
+}
+
+template <typename Function>
+PFN_vkVoidFunction erased(Function* function) {
+  return reinterpret_cast<PFN_vkVoidFunction>(function);
+}
+
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_proc_addr(VkDevice device, const char* name) {
+  const std::string_view wanted = name;
+  if (wanted == "vkGetDeviceProcAddr") return erased(get_device_proc_addr);
+  if (wanted == "vkCreateComputePipelines") return erased(create_pipelines);
+  return next.get_device_proc_addr(device, name);
+}
+
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc_addr(VkInstance instance, const char* name) {
+  const std::string_view wanted = name;
+  if (wanted == "vkGetInstanceProcAddr") return erased(get_instance_proc_addr);
+  if (wanted == "vkCreateInstance") return erased(create_instance);
+  if (wanted == "vkCreateDevice") return erased(create_device);
+  return next.get_instance_proc_addr(instance, name);
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) VKAPI_ATTR VkResult VKAPI_CALL
+vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface* pVersionStruct) {
+  pVersionStruct->loaderLayerInterfaceVersion = 2;
+  pVersionStruct->pfnGetInstanceProcAddr = get_instance_proc_addr;
+  pVersionStruct->pfnGetDeviceProcAddr = get_device_proc_addr;
+  pVersionStruct->pfnGetPhysicalDeviceProcAddr = nullptr;
+  return VK_SUCCESS;
+}
