@@ -3,8 +3,22 @@
 set(module_names "")
 set(module_sources "")
 
+# SPIR-V is the same for every processor and system, and takes longer to build than the rest of the library.
+set(ANYGEMM_SHADERS_FROM "" CACHE PATH "A finished build of the same sources, whose compiled shaders are reused")
+
 function(anygemm_shader name kernel)
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+  set(module_names ${module_names} "${name}" PARENT_SCOPE)
+  set(module_sources ${module_sources} "${stem}.inc" PARENT_SCOPE)
+  if(ANYGEMM_SHADERS_FROM)
+    set(compiled "${ANYGEMM_SHADERS_FROM}/shaders/${name}.inc")
+    if(NOT EXISTS "${compiled}")
+      message(FATAL_ERROR "${compiled} does not exist. Build ANYGEMM_SHADERS_FROM first, or leave it empty")
+    endif()
+    configure_file("${compiled}" "${stem}.inc" COPYONLY)
+    return()
+  endif()
+
   # Inlining triples a module's size, so it is left to the driver, except for the matrix kernels: past
   # some number of calls, NVIDIA's compiler keeps cooperative matrices in memory.
   set(inlining "")
@@ -27,8 +41,6 @@ function(anygemm_shader name kernel)
     DEPFILE "${stem}.d"
     COMMENT "Compiling shader ${name}"
     VERBATIM)
-  set(module_names ${module_names} "${name}" PARENT_SCOPE)
-  set(module_sources ${module_sources} "${stem}.inc" PARENT_SCOPE)
 endfunction()
 
 foreach(kernel copy quantize route table)
