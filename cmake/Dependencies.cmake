@@ -2,41 +2,74 @@
 # Linux distributions and conda-forge each leave out or misplace some of the CMake packages.
 
 set(ANYGEMM_SDK_HINTS "$ENV{VULKAN_SDK}")
-set(ANYGEMM_SDK_ADVICE "Put a Vulkan SDK on CMAKE_PREFIX_PATH, or let scripts/run fetch one: see docs/building.md")
+set(missing_parts "")
 
-function(anygemm_find_file variable)
+# Notes a part of the SDK that is missing or too old, and forgets where it was found, so that the next
+# run looks again.
+macro(anygemm_lack variable text)
+  string(APPEND missing_parts "  - ${text}\n")
+  unset(${variable} CACHE)
+endmacro()
+
+macro(anygemm_find_file variable what)
   find_file(${variable} NAMES ${ARGN} HINTS ${ANYGEMM_SDK_HINTS} PATH_SUFFIXES include Include)
   if(NOT ${variable})
-    message(FATAL_ERROR "${ARGV1} was not found. ${ANYGEMM_SDK_ADVICE}")
+    anygemm_lack(${variable} "${what}")
   endif()
-endfunction()
+endmacro()
 
-function(anygemm_find_program variable)
+macro(anygemm_find_program variable what)
   find_program(${variable} NAMES ${ARGN} NAMES_PER_DIR HINTS ${ANYGEMM_SDK_HINTS} PATH_SUFFIXES bin Bin)
   if(NOT ${variable})
-    message(FATAL_ERROR "${ARGV1} was not found. ${ANYGEMM_SDK_ADVICE}")
+    anygemm_lack(${variable} "${what}")
   endif()
-endfunction()
+endmacro()
 
-anygemm_find_program(ANYGEMM_GLSLANG glslang glslangValidator)
-anygemm_find_program(ANYGEMM_SPIRV_VAL spirv-val)
-anygemm_find_program(ANYGEMM_SPIRV_OPT spirv-opt)
+anygemm_find_program(ANYGEMM_GLSLANG "glslang (glslang-tools)" glslang glslangValidator)
+anygemm_find_program(ANYGEMM_SPIRV_VAL "spirv-val (spirv-tools)" spirv-val)
+anygemm_find_program(ANYGEMM_SPIRV_OPT "spirv-opt (spirv-tools)" spirv-opt)
+anygemm_find_file(ANYGEMM_VOLK_SOURCE "volk.c (libvulkan-volk-dev)" volk.c volk/volk.c Volk/volk.c)
+if(NOT TARGET GPUOpen::VulkanMemoryAllocator)
+  anygemm_find_file(ANYGEMM_VMA_HEADER "vk_mem_alloc.h (libvulkan-memory-allocator-dev)"
+    vk_mem_alloc.h vma/vk_mem_alloc.h)
+endif()
 
 # Builds of glslang number their versions differently, so ask for the newest extension that the shaders use.
-set(probe "${PROJECT_BINARY_DIR}/glslang-probe.comp")
-file(WRITE "${probe}" "#version 460\n#extension GL_EXT_bfloat16 : require\nvoid main() {}\n")
-execute_process(COMMAND "${ANYGEMM_GLSLANG}" --target-env vulkan1.2 -o "${probe}.spv" "${probe}"
-  RESULT_VARIABLE probe_failed OUTPUT_VARIABLE probe_output ERROR_VARIABLE probe_output)
-if(probe_failed)
-  message(FATAL_ERROR "${ANYGEMM_GLSLANG} cannot compile GL_EXT_bfloat16. ${ANYGEMM_SDK_ADVICE}\n${probe_output}")
+if(ANYGEMM_GLSLANG)
+  set(probe "${PROJECT_BINARY_DIR}/glslang-probe.comp")
+  file(WRITE "${probe}" "#version 460\n#extension GL_EXT_bfloat16 : require\nvoid main() {}\n")
+  execute_process(COMMAND "${ANYGEMM_GLSLANG}" --target-env vulkan1.2 -o "${probe}.spv" "${probe}"
+    RESULT_VARIABLE probe_failed OUTPUT_QUIET ERROR_QUIET)
+  if(probe_failed)
+    anygemm_lack(ANYGEMM_GLSLANG "a newer glslang: ${ANYGEMM_GLSLANG} cannot compile GL_EXT_bfloat16")
+  endif()
+endif()
+
+# A project that embeds this one may have chosen its headers already.
+if(TARGET Vulkan::Headers)
+  get_target_property(vulkan_folders Vulkan::Headers INTERFACE_INCLUDE_DIRECTORIES)
+  list(TRANSFORM vulkan_folders REPLACE "^\\$<BUILD_INTERFACE:(.*)>$" "\\1")
+  find_file(anygemm_vulkan_header vulkan/vulkan_core.h PATHS ${vulkan_folders}
+    NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+else()
+  anygemm_find_file(ANYGEMM_VULKAN_HEADER "vulkan/vulkan_core.h (libvulkan-dev)" vulkan/vulkan_core.h)
+  set(anygemm_vulkan_header "${ANYGEMM_VULKAN_HEADER}")
+endif()
+if(anygemm_vulkan_header)
+  file(STRINGS "${anygemm_vulkan_header}" knows_bfloat16 REGEX "define VK_KHR_shader_bfloat16 ")
+  if(NOT knows_bfloat16)
+    anygemm_lack(ANYGEMM_VULKAN_HEADER
+      "newer Vulkan headers: ${anygemm_vulkan_header} predates VK_KHR_shader_bfloat16")
+  endif()
+endif()
+
+if(missing_parts)
+  message(FATAL_ERROR "anygemm cannot be built without these (Debian's packages are in brackets):\n${missing_parts}"
+    "Install them, or name a recent Vulkan SDK in the environment variable VULKAN_SDK or in CMAKE_PREFIX_PATH. "
+    "On Debian, scripts/run in a checkout of anygemm fetches one into .deps/sdk/usr. See docs/installing.md.")
 endif()
 
 if(NOT TARGET Vulkan::Headers)
-  anygemm_find_file(ANYGEMM_VULKAN_HEADER vulkan/vulkan_core.h)
-  file(STRINGS "${ANYGEMM_VULKAN_HEADER}" knows_bfloat16 REGEX "define VK_KHR_shader_bfloat16 ")
-  if(NOT knows_bfloat16)
-    message(FATAL_ERROR "${ANYGEMM_VULKAN_HEADER} predates VK_KHR_shader_bfloat16. ${ANYGEMM_SDK_ADVICE}")
-  endif()
   cmake_path(GET ANYGEMM_VULKAN_HEADER PARENT_PATH vulkan_folder)
   cmake_path(GET vulkan_folder PARENT_PATH vulkan_include_root)
   add_library(Vulkan::Headers INTERFACE IMPORTED)
@@ -44,7 +77,6 @@ if(NOT TARGET Vulkan::Headers)
 endif()
 
 if(NOT TARGET GPUOpen::VulkanMemoryAllocator)
-  anygemm_find_file(ANYGEMM_VMA_HEADER vk_mem_alloc.h vma/vk_mem_alloc.h)
   cmake_path(GET ANYGEMM_VMA_HEADER PARENT_PATH vma_folder)
   add_library(GPUOpen::VulkanMemoryAllocator INTERFACE IMPORTED)
   target_include_directories(GPUOpen::VulkanMemoryAllocator INTERFACE "${vma_folder}")
@@ -54,7 +86,6 @@ find_package(Threads REQUIRED)
 
 # volk's function pointers are named as Vulkan's functions are. Hidden, they cannot clash with a loader
 # or another volk in the same process.
-anygemm_find_file(ANYGEMM_VOLK_SOURCE volk.c volk/volk.c)
 cmake_path(GET ANYGEMM_VOLK_SOURCE PARENT_PATH volk_folder)
 add_library(anygemm_volk STATIC "${ANYGEMM_VOLK_SOURCE}")
 set_target_properties(anygemm_volk PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
@@ -65,7 +96,13 @@ target_link_libraries(anygemm_volk PUBLIC Vulkan::Headers PRIVATE ${CMAKE_DL_LIB
 if(ANYGEMM_BUILD_TOOLS OR ANYGEMM_BUILD_BENCH)
   find_package(CLI11 2.1 CONFIG REQUIRED)
   find_package(nlohmann_json 3.11 CONFIG REQUIRED)
-  find_package(fmt 9 CONFIG REQUIRED)
+  # Only fmt's headers are used, so a cross build may take the package of any processor.
+  set(fmt_folders "")
+  if(CMAKE_CROSSCOMPILING AND CMAKE_PREFIX_PATH)
+    list(TRANSFORM CMAKE_PREFIX_PATH APPEND "/lib/*/cmake/fmt" OUTPUT_VARIABLE fmt_patterns)
+    file(GLOB fmt_folders ${fmt_patterns})
+  endif()
+  find_package(fmt 9 CONFIG REQUIRED PATHS ${fmt_folders})
 endif()
 
 if(ANYGEMM_BUILD_TESTS)
