@@ -24,6 +24,7 @@ constexpr uint32_t kQualcomm = 8;
 constexpr uint32_t kSwiftShader = 10;
 constexpr uint32_t kLavapipe = 13;
 constexpr uint32_t kTurnip = 18;
+constexpr uint32_t kNvk = 24;
 constexpr uint32_t kHoneykrisp = 26;
 }  // namespace driver
 
@@ -35,6 +36,7 @@ bool is_hopper(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2300, 0x23
 bool is_a100(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2080, 0x20ff); }
 bool is_nvidia(Facts facts) { return facts.vendor_id == vendor::kNvidia; }
 bool is_nvidias_driver(Facts facts) { return facts.driver_id == driver::kNvidia; }
+bool is_nvk(Facts facts) { return facts.driver_id == driver::kNvk; }
 
 bool is_amd(Facts facts) { return facts.vendor_id == vendor::kAmd; }
 bool is_gcn(Facts facts) { return is_amd(facts) && facts.min_subgroup_size == 64; }
@@ -83,31 +85,34 @@ bool lists_matrices_off_width_256(Facts facts) {
 struct Family {
   bool (*includes)(Facts);
   uint32_t max_accumulators;
+  uint32_t register_limit;
   uint32_t matrix_subgroup_size;
   uint32_t discrete_compute_units;
   uint32_t integrated_compute_units;
   double scalar_flops;
   double matrix_flops;
   double memory_bytes_per_second;
+  UnitRoom room;
 };
 
-// The first row that includes a device counts. Rates are for one compute unit. Hopper's were measured on
-// an H100; the other GPUs' are estimates, about two thirds of the peak of a mid-range model.
+// The first row that includes a device counts. Rates and room are for one compute unit. Hopper's rates were
+// measured on an H100; the other GPUs' are estimates, about two thirds of the peak of a mid-range model. The
+// register limits, and the room of AMD's, Adreno and Apple GPUs, follow the statistics of Mesa's compilers.
 // clang-format off
 constexpr std::array kFamilies{
-    //                     sums subgroup  units   scalar  matrix  memory
-    Family{is_software,        64,  0,    4,  4,  2.0e9,  1.0e9,  2.0e9},
-    Family{is_hopper,         128,  0,  132, 132, 3.8e11, 3.3e12, 2.2e10},
-    Family{is_a100,           128,  0,  108, 108, 1.5e11, 1.8e12, 1.4e10},
-    Family{is_nvidia,         128,  0,   40,  8,  3.0e11, 8.0e11, 8.0e9},
-    Family{is_gcn,             64,  0,   36,  8,  1.1e11, 1.1e11, 5.5e9},
-    Family{is_rdna1_or_2,      64,  0,   40,  8,  2.0e11, 2.0e11, 7.0e9},
-    Family{is_rdna3_or_later, 128, 32,   60, 12,  2.6e11, 8.0e11, 8.0e9},
-    Family{is_xe2_or_later,    64, 16,   20,  8,  4.5e11, 3.0e12, 1.6e10},
-    Family{is_intel,           32,  8,   28,  6,  3.0e11, 3.0e11, 1.1e10},
-    Family{is_adreno,          32,  0,    6,  6,  2.0e11, 2.0e11, 8.0e9},
-    Family{is_apple,           64,  0,   10, 10,  2.2e11, 2.2e11, 7.5e9},
-    Family{is_mali,            32,  0,    8,  8,  6.0e10, 6.0e10, 3.0e9},
+    //                     sums limit subgroup units  scalar  matrix  memory  registers threads KiB
+    Family{is_software,        64,   0,  0,   4,   4, 2.0e9,  1.0e9,  2.0e9,  {}},
+    Family{is_hopper,         128,   0,  0, 132, 132, 3.8e11, 3.3e12, 2.2e10, {}},
+    Family{is_a100,           128,   0,  0, 108, 108, 1.5e11, 1.8e12, 1.4e10, {65536, 2048, 164}},
+    Family{is_nvidia,         128,   0,  0,  40,   8, 3.0e11, 8.0e11, 8.0e9,  {65536, 1536, 100}},
+    Family{is_gcn,             64, 256,  0,  36,   8, 1.1e11, 1.1e11, 5.5e9,  {65536, 2560, 64}},
+    Family{is_rdna1_or_2,      64, 256,  0,  40,   8, 2.0e11, 2.0e11, 7.0e9,  {65536, 2048, 64}},
+    Family{is_rdna3_or_later, 128, 256, 32,  60,  12, 2.6e11, 8.0e11, 8.0e9,  {98304, 1024, 64}},
+    Family{is_xe2_or_later,    64,   0, 16,  20,   8, 4.5e11, 3.0e12, 1.6e10, {}},
+    Family{is_intel,           32,   0,  8,  28,   6, 3.0e11, 3.0e11, 1.1e10, {}},
+    Family{is_adreno,          32, 160,  0,   6,   6, 2.0e11, 2.0e11, 8.0e9,  {49152, 1024, 32}},
+    Family{is_apple,           64, 120,  0,  10,  10, 2.2e11, 2.2e11, 7.5e9,  {53248, 1024, 64}},
+    Family{is_mali,            32,   0,  0,   8,   8, 6.0e10, 6.0e10, 3.0e9,  {}},
 };
 // clang-format on
 
@@ -130,16 +135,16 @@ constexpr std::array kFaults{
           "SwiftShader 5.0: takes up to a minute and gigabytes of memory to compile an unrolled kernel"},
     Fault{lists_matrices_before_rdna3, avoid_matrix_units,
           "AMD's Windows driver, all versions: lists cooperative matrices on chips before RDNA3, which lack "
-          "the "
-          "hardware; they are emulated and slow"},
+          "the hardware; they are emulated and slow"},
     Fault{may_be_rdna3, [](Quirks& quirks) { quirks.lanes_copy_operands = true; },
           "RDNA3, all drivers: both halves of a subgroup hold the same matrix operands"},
     Fault{is_nvidias_driver, [](Quirks& quirks) { quirks.swap_middle_words = true; },
           "NVIDIA's driver 580: numbers a fragment's elements in another order than its registers"},
+    Fault{is_nvk, [](Quirks& quirks) { quirks.register_limit = 240; },
+          "NVK 26.2: spills on some of the tiles that are fastest on NVIDIA's own driver"},
     Fault{lists_matrices_before_xe2, avoid_matrix_units,
           "Intel's and Mesa's drivers, all versions: before Xe2, cooperative matrices are reported to be "
-          "slower "
-          "than plain code"},
+          "slower than plain code"},
     Fault{is_qualcomms_driver, [](Quirks& quirks) { quirks.max_accumulators = 16; },
           "Qualcomm's driver, all versions: Adreno is reported to hang on large tiles within its stated "
           "limits"},
@@ -147,6 +152,8 @@ constexpr std::array kFaults{
 
 void describe(const Family& family, DeviceKind kind, Quirks& quirks) {
   quirks.max_accumulators = family.max_accumulators;
+  quirks.register_limit = family.register_limit;
+  quirks.room = family.room;
   quirks.matrix_subgroup_size = family.matrix_subgroup_size;
   quirks.assumed_compute_units =
       kind == DeviceKind::integrated ? family.integrated_compute_units : family.discrete_compute_units;

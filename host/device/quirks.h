@@ -8,11 +8,21 @@
 
 namespace anygemm::host {
 
+// What the workgroups that are resident on one compute unit share.
+struct UnitRoom {
+  uint32_t registers = 65536;  // Of 32 bits.
+  uint32_t threads = 2048;
+  uint32_t shared_kibibytes = 0;  // Zero: four times what one workgroup may have.
+};
+
 // What is known of a device beyond what it reports. The defaults suit an unknown GPU.
 struct Quirks {
   bool avoid_matrix_units = false;    // They are listed, but crash, are emulated or lose to plain code.
   uint32_t matrix_subgroup_size = 0;  // The size at which matrix units run best; zero for the default.
   uint32_t max_accumulators = 64;     // 32-bit sums that one invocation holds without spilling or hanging.
+  // The register_demand beyond which the driver's compiler spills. Zero where that is not known, and for
+  // NVIDIA's own driver, whose spills the cost model weighs by measurements.
+  uint32_t register_limit = 0;
   uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
 
@@ -23,6 +33,7 @@ struct Quirks {
 
   // Rough rates for the cost model. A compute unit is an SM, a CU, an Xe core or a CPU thread.
   uint32_t assumed_compute_units = 16;  // Used where the facts give no count.
+  UnitRoom room;
   double scalar_flops_per_unit = 2.0e11;
   double matrix_flops_per_unit = 6.0e11;
   double memory_bytes_per_second_per_unit = 6.0e9;

@@ -14,6 +14,7 @@ add_library(anygemm_plan STATIC
   planner.cpp
   problem.cpp
   product.cpp
+  registers.cpp
   schedule.cpp
   storage.cpp
   tiling.cpp

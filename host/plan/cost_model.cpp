@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "host/plan/arithmetic.h"
+#include "host/plan/registers.h"
 #include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
@@ -69,7 +70,6 @@ constexpr Costs kCosts{
     .memory_wait = 1.9e-07,
 };
 
-constexpr uint64_t kRegistersPerUnit = 65536;
 constexpr double kTransposedByteCost = 10;
 // Portable arithmetic in integer code, over the same on the device.
 constexpr double kIntegerRouteCost = 64;
@@ -77,9 +77,6 @@ constexpr double kIntegerRouteCost = 64;
 constexpr double kScaledTermCost = 17;
 constexpr double kLineBytes = 64;
 constexpr uint64_t kMostRegisters = 255;
-constexpr uint64_t kThreadsPerUnit = 2048;
-// A compute unit's shared memory, over what one workgroup may have.
-constexpr uint64_t kSharedMemoryMultiple = 4;
 
 double real(uint64_t count) { return static_cast<double>(count); }
 
@@ -102,6 +99,7 @@ const FamilyCosts& costs_of(const Tiling& tiling) {
 }
 
 double registers(const Tiling& tiling) {
+  if (tiling.target.quirks.register_limit != 0) return real(register_demand(tiling));
   const Kernel& kernel = tiling.kernel;
   const uint64_t fragments = reads_bundles(tiling) ? uint64_t{12} * kernel.repeat.m : 0;
   return real(tiling.footprint.accumulators + tiling.footprint.load_registers + fragments) +
@@ -112,11 +110,14 @@ uint64_t occupancy(const Tiling& tiling) {
   const Footprint& footprint = tiling.footprint;
   const uint64_t allocated =
       std::min(round_up(static_cast<uint64_t>(registers(tiling)), 8), kMostRegisters + 1);
-  const uint64_t by_memory = kSharedMemoryMultiple * tiling.target.facts.shared_memory_bytes /
-                             std::max<uint64_t>(footprint.shared_bytes, 1);
-  return std::max<uint64_t>(std::min({kRegistersPerUnit / (footprint.threads * allocated),
-                                      kThreadsPerUnit / footprint.threads, by_memory}),
-                            1);
+  const UnitRoom& room = tiling.target.quirks.room;
+  const uint64_t shared_bytes = room.shared_kibibytes != 0
+                                    ? uint64_t{1024} * room.shared_kibibytes
+                                    : uint64_t{4} * tiling.target.facts.shared_memory_bytes;
+  return std::max<uint64_t>(
+      std::min({room.registers / (footprint.threads * allocated), room.threads / footprint.threads,
+                shared_bytes / std::max<uint64_t>(footprint.shared_bytes, 1)}),
+      1);
 }
 
 double element_size(const Storage& input) {

@@ -196,7 +196,9 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
     if (packed) {
       const uint64_t words =
           divide_up(arena_rows / workers * tile.k / kernel.workers.k * unit_bytes / 4, lanes);
-      footprint.load_registers += words / kernel.repeat.k * (kernel.buffers + 1);
+      const uint64_t in_flight = words / kernel.repeat.k * (kernel.buffers + 1);
+      footprint.load_registers += in_flight;
+      footprint.fragment_registers += in_flight;
       footprint.step_iterations += words * 6;
       return;
     }

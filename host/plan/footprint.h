@@ -16,6 +16,7 @@ struct Footprint {
   // 32-bit registers of one invocation: its sums, and the loads that it keeps in flight.
   uint64_t accumulators = 0;
   uint64_t load_registers = 0;
+  uint64_t fragment_registers = 0;  // Those of the loads that are whole fragments of a packed dense input.
   // Loop iterations of one invocation if the driver unrolls nothing: in a step, and in the rest of an item.
   uint64_t step_iterations = 0;
   uint64_t item_iterations = 0;

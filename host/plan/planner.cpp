@@ -12,6 +12,7 @@
 #include "host/plan/legality.h"
 #include "host/plan/order.h"
 #include "host/plan/plan_builder.h"
+#include "host/plan/registers.h"
 #include "host/plan/schedule.h"
 #include "host/plan/units.h"
 #include "host/plan/validate.h"
@@ -104,6 +105,7 @@ struct Verdict {
   std::string rejection;
   double seconds = 0;
   uint64_t workspace_limit = 0;
+  uint64_t registers = 0;
   // Over all splits, whatever the caller's limit; saturated if the kernel is illegal.
   uint64_t least_workspace_bytes = kSaturated;
 };
@@ -132,6 +134,7 @@ class Judge {
     for (const Kernel& kernel : catalogue(product_, target_)) {
       if (!forced_ || forced_->matches(kernel)) all.push_back(judge({kernel}));
     }
+    reject_spills(all);
     std::stable_sort(all.begin(), all.end(), [](const Verdict& x, const Verdict& y) {
       return std::pair{!x.rejection.empty(), x.seconds} < std::pair{!y.rejection.empty(), y.seconds};
     });
@@ -142,6 +145,23 @@ class Judge {
 
  private:
   [[nodiscard]] bool is_named() const { return forced_ && !forced_->family; }
+
+  [[nodiscard]] bool spills(uint64_t registers) const {
+    return target_.quirks.register_limit != 0 && registers > target_.quirks.register_limit;
+  }
+
+  // A kernel that spills is slow but right, so it stays if there is no other.
+  void reject_spills(std::vector<Verdict>& verdicts) const {
+    const auto fits = [&](const Verdict& verdict) {
+      return verdict.rejection.empty() && !spills(verdict.registers);
+    };
+    if (std::ranges::none_of(verdicts, fits)) return;
+    for (Verdict& verdict : verdicts) {
+      if (!spills(verdict.registers)) continue;
+      verdict.rejection = "it would spill: it needs about " + to_string(verdict.registers) +
+                          " registers; the device has room for " + to_string(target_.quirks.register_limit);
+    }
+  }
 
   // By the types and the device alone.
   [[nodiscard]] Family fastest_family() const {
@@ -178,7 +198,9 @@ class Judge {
       if (fault.empty() && needed <= limit_) {
         const uint64_t workspace = std::min(limit_, std::max(operand_bytes_, needed));
         const double seconds = cut.tiles == 0 ? 0 : total_seconds(cut, workspace);
-        if (!found || seconds < best.seconds) best = {{asked.kernel, cut.parts}, {}, seconds, workspace};
+        const uint64_t registers = register_demand(cut);
+        if (!found || std::pair{spills(registers), seconds} < std::pair{spills(best.registers), best.seconds})
+          best = {{asked.kernel, cut.parts}, {}, seconds, workspace, registers};
         found = true;
       } else if (!found && best.rejection.empty()) {
         best.rejection = !fault.empty() ? fault

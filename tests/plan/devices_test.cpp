@@ -9,6 +9,7 @@
 #include "host/plan/order.h"
 #include "host/plan/planner.h"
 #include "host/plan/shader_interface.h"
+#include "tests/device/saved_devices.h"
 #include "tests/kernels/harness.h"
 #include "tests/plan/samples.h"
 #include "tests/plan/spirv_reader.h"
@@ -210,6 +211,23 @@ TEST_CASE("large f16 products get matrix units wherever those are sound", "[plan
     CHECK(make_plan(dense_problem(4096, 1, 4096, Type::f32), facts).kernel.starts_with("vector"));
   }
   CHECK(with_units >= 3);
+}
+
+TEST_CASE("a kernel that would spill is passed over, but can be forced by name", "[plan]") {
+  const Problem problem = dense_problem(4096, 4096, 4096, Type::f16);
+  const auto spilling = [&](const DeviceFacts& facts) {
+    std::vector<Candidate> candidates = rank_candidates(problem, facts);
+    std::erase_if(candidates, [](const Candidate& x) { return !x.rejection.starts_with("it would spill"); });
+    return candidates;
+  };
+  CHECK(spilling(saved_device("nvidia-h100")).empty());
+  const DeviceFacts facts = saved_device("amd-rdna3");
+  const std::vector<Candidate> candidates = spilling(facts);
+  REQUIRE(!candidates.empty());
+  for (const Candidate& candidate : candidates) {
+    CHECK(make_plan(problem, facts).kernel != candidate.kernel);
+    CHECK(make_plan(problem, facts, {.forced_kernel = candidate.kernel}).kernel == candidate.kernel);
+  }
 }
 
 }  // namespace

@@ -1,0 +1,68 @@
+#include "host/plan/registers.h"
+
+#include "host/plan/units.h"
+
+namespace anygemm::host {
+namespace {
+
+// Each function gives what a kernel needs beside its sums and its loads in flight: addresses, offsets, and
+// the operands of one multiplication.
+
+// Without the instruction, each row's slice is held with a register for each byte.
+uint64_t unpacked_slices(uint64_t rows, const Target& target) {
+  return target.facts.int8_dot_product ? 0 : rows * kSliceLength;
+}
+
+uint64_t beside_dot(const Tiling& tiling) {
+  const Product& product = tiling.product;
+  const bool reads_bytes = product.is_int8() && !(product.a.rows_are_lines && product.b.rows_are_lines);
+  const uint64_t loads = tiling.footprint.load_registers;
+  const uint64_t rows = uint64_t{4} * tiling.kernel.repeat.m;
+  return 16 * rows + (reads_bytes ? loads * 6 / 5 : loads / 3) + unpacked_slices(rows, tiling.target);
+}
+
+uint64_t beside_vector(const Tiling& tiling) {
+  const uint64_t rows = tiling.kernel.repeat.m;
+  if (tiling.product.has_portable_records()) return 12 + 16 * rows + unpacked_slices(rows, tiling.target);
+  const uint64_t sums = tiling.footprint.accumulators;
+  return is_quantized(tiling.product.a.type) ? 32 + 2 * sums : 28 + sums / 2;
+}
+
+uint64_t beside_matrix(const Tiling& tiling) {
+  const Kernel& kernel = tiling.kernel;
+  const Footprint& footprint = tiling.footprint;
+  if (tiling.product.has_portable_records())
+    return 40 + footprint.accumulators + footprint.load_registers * 7 / 10;
+  const uint64_t copies = tiling.target.quirks.lanes_copy_operands ? 2 : 1;
+  const uint64_t line_bytes = uint64_t{kernel.unit.k} * element_bytes(element_type(kernel.unit_type));
+  const uint64_t fragment_rows = uint64_t{kernel.repeat.m} * kernel.unit.m + kernel.unit.n;
+  const uint64_t fragments = fragment_rows * line_bytes / 4 / tiling.target.matrix_lanes();
+  const uint64_t offsets = (footprint.load_registers - footprint.fragment_registers) * 5 / 12;
+  return 16 + copies * fragments + (copies - 1) * footprint.fragment_registers + offsets;
+}
+
+uint64_t beside_sums_and_loads(const Tiling& tiling) {
+  switch (tiling.kernel.family) {
+    case Family::scalar:
+      return 28 + tiling.footprint.accumulators / 6;
+    case Family::dot:
+      return beside_dot(tiling);
+    case Family::vector:
+      return beside_vector(tiling);
+    default:
+      return beside_matrix(tiling);
+  }
+}
+
+}  // namespace
+
+uint64_t register_demand(const Tiling& tiling) {
+  const Footprint& footprint = tiling.footprint;
+  // A portable tile has its totals and its redone sums too. NVIDIA's compiler leaves those in memory.
+  const bool has_totals =
+      tiling.product.has_sums_at(Determinism::portable) && tiling.kernel.family != Family::vector;
+  const uint64_t totals = has_totals ? 2 * footprint.accumulators + 12 : 0;
+  return footprint.accumulators + totals + footprint.load_registers + beside_sums_and_loads(tiling);
+}
+
+}  // namespace anygemm::host

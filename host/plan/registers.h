@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "host/plan/tiling.h"
+
+namespace anygemm::host {
+
+// The most 32-bit values that one invocation has alive at once, erring upwards. It follows the counts of
+// Mesa's compilers, and .ci/compilers checks that no plan within Quirks::register_limit spills there.
+uint64_t register_demand(const Tiling& tiling);
+
+}  // namespace anygemm::host
