@@ -4,6 +4,7 @@
 #include <vulkan/vk_layer.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,8 +67,12 @@ std::string value_of(const VkPipelineExecutableStatisticKHR& statistic) {
   }
 }
 
+// It makes compiling much slower.
+bool wants_assembly() { return std::getenv("ANYGEMM_STATISTICS_ASSEMBLY") != nullptr; }
+
 // Drivers list their representations from the first stage of compiling to the last.
 std::string assembly_of(VkDevice device, const VkPipelineExecutableInfoKHR& executable) {
+  if (!wants_assembly()) return {};
   const auto list = DEVICE_CALL(device, vkGetPipelineExecutableInternalRepresentationsKHR);
   auto forms = listed<VkPipelineExecutableInternalRepresentationKHR>(
       list, device, executable, VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INTERNAL_REPRESENTATION_KHR);
@@ -105,14 +110,14 @@ VKAPI_ATTR VkResult VKAPI_CALL create_pipelines(VkDevice device, VkPipelineCache
                                                 const VkComputePipelineCreateInfo* infos,
                                                 const VkAllocationCallbacks* allocator,
                                                 VkPipeline* pipelines) {
-  constexpr VkPipelineCreateFlags kCapture = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR |
-                                             VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
+  VkPipelineCreateFlags capture = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+  if (wants_assembly()) capture |= VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
   std::vector capturing(infos, infos + count);
   for (VkComputePipelineCreateInfo& info : capturing) {
-    info.flags |= kCapture;
+    info.flags |= capture;
     auto* wide = find_in_chain<VkPipelineCreateFlags2CreateInfo>(
         info.pNext, VK_STRUCTURE_TYPE_PIPELINE_CREATE_FLAGS_2_CREATE_INFO);
-    if (wide != nullptr) wide->flags |= kCapture;
+    if (wide != nullptr) wide->flags |= capture;
   }
   const VkResult result = DEVICE_CALL(device, vkCreateComputePipelines)(
       device, VK_NULL_HANDLE, count, capturing.data(), allocator, pipelines);
