@@ -1,7 +1,8 @@
 add_library(anygemm SHARED arguments.cpp boundary.cpp embedded.cpp managed.cpp)
 add_library(anygemm::anygemm ALIAS anygemm)
 anygemm_own_target(anygemm)
-target_sources(anygemm PUBLIC FILE_SET HEADERS BASE_DIRS include FILES include/anygemm.h include/anygemm.hpp)
+target_sources(anygemm PUBLIC FILE_SET HEADERS BASE_DIRS include
+  FILES include/anygemm.h include/anygemm.hpp include/anygemm_update.h)
 target_compile_definitions(anygemm PRIVATE ANYGEMM_BUILDING ANYGEMM_VERSION_TEXT="${anygemm_VERSION}")
 target_link_libraries(anygemm PRIVATE anygemm_runtime)
 target_sources(anygemm PRIVATE cpu.cpp)

@@ -37,6 +37,8 @@ static_assert(numbered(host::Activation::relu, ANYGEMM_ACTIVATION_RELU) &&
               numbered(host::Activation::silu, ANYGEMM_ACTIVATION_SILU));
 static_assert(numbered(host::Determinism::batch, ANYGEMM_DETERMINISM_BATCH) &&
               numbered(host::Determinism::portable, ANYGEMM_DETERMINISM_PORTABLE));
+static_assert(numbered(host::Triangle::upper, ANYGEMM_UPPER_TRIANGLE) &&
+              numbered(host::Triangle::lower, ANYGEMM_LOWER_TRIANGLE));
 static_assert(numbered(host::Validation::where_installed, ANYGEMM_VALIDATION_IF_INSTALLED) &&
               numbered(host::Validation::required, ANYGEMM_VALIDATION_REQUIRED));
 static_assert(numbered(host::Severity::warning, ANYGEMM_LOG_WARNING) &&
@@ -196,6 +198,24 @@ host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t actio
   return {.problem = read_problem(problem),
           .operand = action <= ANYGEMM_UNPACK_A ? Operand::a : Operand::b,
           .direction = packs ? host::Direction::pack : host::Direction::unpack};
+}
+
+host::Update read_update(const anygemm_update* given) {
+  const anygemm_update in = read_struct(given, anygemm_update_init(ANYGEMM_F32, 0, 0), "update");
+  return {.type = at_most<host::Type>(kLastType, in.type, "update", ".type"),
+          .m = in.m,
+          .n = in.n,
+          .rank = in.rank,
+          .triangle = at_most<host::Triangle>(ANYGEMM_LOWER_TRIANGLE, in.triangle, "update", ".triangle"),
+          .layout = at_most<host::Layout>(ANYGEMM_COLUMN_MAJOR, in.layout, "update", ".layout"),
+          .leading_dimension = in.leading_dimension,
+          .x_increment = in.x_increment,
+          .y_increment = in.y_increment,
+          .u_offset = in.u_offset,
+          .v_offset = in.v_offset,
+          .alpha = in.alpha,
+          .determinism = at_most<host::Determinism>(ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "update",
+                                                    ".determinism")};
 }
 
 std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count) {

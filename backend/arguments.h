@@ -16,6 +16,7 @@ namespace anygemm::backend {
 host::Problem read_problem(const anygemm_problem* given);
 std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count);
 host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action);
+host::Update read_update(const anygemm_update* given);
 host::Operands read_operands(const anygemm_operands* given);
 std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count);
 // These are read when they are wanted, and nothing is allocated.

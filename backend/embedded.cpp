@@ -194,6 +194,13 @@ anygemm_status anygemm_create_grouped_plan(const anygemm_context* context, const
   return create_plan(context, read, options, plan, error);
 }
 
+anygemm_status anygemm_create_update_plan(const anygemm_context* context, const anygemm_update* update,
+                                          const anygemm_plan_options* options, anygemm_plan** plan,
+                                          anygemm_error* error) {
+  const auto read = [&] { return backend::read_update(update); };
+  return create_plan(context, read, options, plan, error);
+}
+
 void anygemm_destroy_plan(anygemm_plan* plan) { delete plan; }
 
 anygemm_status anygemm_least_workspace(const anygemm_context* context, const anygemm_problem* problem,

@@ -126,8 +126,8 @@ anygemm_status anygemm_multiply_host(anygemm_device* device, const anygemm_probl
                                      const anygemm_plan_options* options,
                                      const anygemm_host_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
-    host::multiply_on_host_memory(device_of(device), backend::read_problem(problem),
-                                  backend::read_operands(operands), backend::read_plan_options(options));
+    host::stream_host_product(device_of(device), backend::read_problem(problem),
+                              backend::read_operands(operands), backend::read_plan_options(options));
   });
 }
 
@@ -184,6 +184,13 @@ anygemm_status anygemm_create_device_grouped_plan(anygemm_device* device, const 
                                                   uint32_t group_count, const anygemm_plan_options* options,
                                                   anygemm_plan** plan, anygemm_error* error) {
   const auto read = [&] { return backend::read_problems(problems, group_count); };
+  return create_plan(device, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_device_update_plan(anygemm_device* device, const anygemm_update* update,
+                                                 const anygemm_plan_options* options, anygemm_plan** plan,
+                                                 anygemm_error* error) {
+  const auto read = [&] { return backend::read_update(update); };
   return create_plan(device, read, options, plan, error);
 }
 

@@ -18,6 +18,16 @@ else()
   target_sources(anygemm-bench PRIVATE peers/ggml_absent.cpp)
 endif()
 
+if(ANYGEMM_BUILD_BLAS)
+  # It opens the library itself: linked, that would stand in front of the peer's own calls too.
+  add_executable(anygemm-blas-bench blas_sweep.cpp)
+  anygemm_own_target(anygemm-blas-bench)
+  target_compile_definitions(anygemm-blas-bench PRIVATE ANYGEMM_BLAS_NAME="$<TARGET_SONAME_FILE_NAME:anygemm_blas>")
+  target_link_libraries(anygemm-blas-bench PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(anygemm-blas-bench PROPERTIES BUILD_RPATH "$<TARGET_FILE_DIR:anygemm_blas>")
+  add_dependencies(anygemm-blas-bench anygemm_blas)
+endif()
+
 set(ANYGEMM_GGML_ROOT "" CACHE PATH
   "Builds the ggml peer against Debian's ggml packages, unpacked in this folder (/ if they are installed)")
 if(NOT ANYGEMM_GGML_ROOT)

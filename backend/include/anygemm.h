@@ -773,4 +773,6 @@ ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* devic
 }
 #endif
 
+#include "anygemm_update.h"
+
 #endif

@@ -96,6 +96,12 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_grouped_plan, device, groups.data(), detail::count_of(groups),
                &options) {}
+  Plan(const anygemm_context* context, const anygemm_update& update,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_update_plan, context, &update, &options) {}
+  Plan(anygemm_device* device, const anygemm_update& update,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_update_plan, device, &update, &options) {}
 
   [[nodiscard]] anygemm_plan_info info() const {
     anygemm_plan_info result = anygemm_plan_info_init();
@@ -144,6 +150,10 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
   [[nodiscard]] Plan packing_plan(const anygemm_problem& problem, uint32_t action,
                                   const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     return {get(), problem, action, options};
+  }
+  [[nodiscard]] Plan update_plan(const anygemm_update& update,
+                                 const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), update, options};
   }
   [[nodiscard]] uint64_t least_workspace(
       const std::vector<anygemm_problem>& groups,
@@ -216,6 +226,10 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
   [[nodiscard]] Plan packing_plan(const anygemm_problem& problem, uint32_t action,
                                   const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), problem, action, options};
+  }
+  [[nodiscard]] Plan update_plan(const anygemm_update& update,
+                                 const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    return {get(), update, options};
   }
   void enqueue(const Plan& product, const std::vector<anygemm_operands>& groups) {
     detail::call(anygemm_enqueue_grouped, get(), product.get(), groups.data(), detail::count_of(groups));

@@ -19,6 +19,7 @@ add_library(anygemm_plan STATIC
   storage.cpp
   tiling.cpp
   units.cpp
+  update.cpp
   validate.cpp)
 anygemm_own_target(anygemm_plan)
 target_link_libraries(anygemm_plan PUBLIC anygemm_device)

@@ -12,6 +12,7 @@ add_library(anygemm_runtime STATIC
   # The managed layer.
   buffer.cpp
   cache_file.cpp
+  copy_crew.cpp
   device.cpp
   host_product.cpp
   instance.cpp

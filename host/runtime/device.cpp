@@ -257,6 +257,10 @@ void Device::download(const Buffer& buffer, uint64_t offset, uint64_t bytes, con
   state_->transfers.download(buffer, offset, bytes, consume);
 }
 
+DeferredDownload Device::begin_download(const Buffer& buffer, uint64_t bytes) {
+  return state_->transfers.begin_download(buffer, bytes);
+}
+
 void Device::fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_t word) {
   state_->transfers.fill(buffer, offset, bytes, word);
 }

@@ -47,6 +47,9 @@ using Recorder = std::function<void(VkCommandBuffer)>;
 // Writes or reads one part of a transfer, which starts `position` bytes into it. The same rule applies.
 using Producer = std::function<void(uint64_t position, std::span<std::byte> part)>;
 using Consumer = std::function<void(uint64_t position, std::span<const std::byte> part)>;
+// Waits for a download that has been submitted, and hands it over in one part. It must not outlive its
+// Device.
+using DeferredDownload = std::function<void(const Consumer&)>;
 
 // The managed layer: a Vulkan device of our own, with one queue. Work runs in the order of the calls, and
 // each piece sees what the earlier ones wrote. Members are safe from many threads unless they say otherwise,
@@ -88,6 +91,8 @@ class Device {
   // The same, for data that is not contiguous on the host.
   void upload(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Producer& produce);
   void download(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Consumer& consume);
+  // Of the first bytes, up to Transfers::kMostDeferredBytes, as they are now. Later work does not delay it.
+  [[nodiscard]] DeferredDownload begin_download(const Buffer& buffer, uint64_t bytes);
   // Repeats `word`. The offset and the size are multiples of 4, unless the range ends with the buffer.
   void fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_t word);
 

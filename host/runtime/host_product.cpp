@@ -4,13 +4,17 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "host/error.h"
+#include "host/plan/arithmetic.h"
 #include "host/plan/validate.h"
+#include "host/runtime/copy_crew.h"
 #include "host/runtime/memory.h"
-#include "host/runtime/pieces.h"
+#include "host/runtime/transfers.h"
 
 namespace anygemm::host {
 namespace {
@@ -42,11 +46,22 @@ std::byte* host_pointer(const Span& span, uint64_t offset) {
   return reinterpret_cast<std::byte*>(static_cast<uintptr_t>(span.address + offset));
 }
 
+uint64_t copied_bytes(const Problem& problem) {
+  const Piece whole{.m = {0, problem.m},
+                    .n = {0, problem.n},
+                    .k = {0, problem.k},
+                    .batch = {{{0, problem.batch_count[0]}, {0, problem.batch_count[1]}}}};
+  uint64_t bytes = 0;
+  for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d})
+    bytes = saturating_sum(bytes, block_of(problem, operand, whole).packed_bytes());
+  return bytes;
+}
+
 // Device buffers for the largest piece of a problem, through which all its pieces pass.
 class Stage {
  public:
-  Stage(Device& device, const Problem& problem, const Piece& largest)
-      : device_(device), problem_(problem), largest_(largest) {
+  Stage(Device& device, CopyCrew& crew, const Problem& problem, const Piece& largest)
+      : device_(device), crew_(crew), problem_(problem), largest_(largest) {
     for (const Operand operand : kStagedOperands) {
       const uint64_t bytes = block_of(problem, operand, largest).packed_bytes();
       if (bytes != 0) held(operand).buffer = device.allocate(bytes);
@@ -71,14 +86,28 @@ class Stage {
     return operands;
   }
 
-  void store(const Piece& piece, const Span& host_d) {
+  // With `defers`, the piece may not reach the host until finish_storing().
+  void store(const Piece& piece, const Span& host_d, bool defers) {
     const Block block = block_of(problem_, Operand::d, piece);
-    const auto scatter = [&](uint64_t position, std::span<const std::byte> part) {
-      for_each_run(block, position, part.size(), [&](uint64_t offset, uint64_t in_part, uint64_t bytes) {
-        std::memcpy(host_pointer(host_d, offset), &part[in_part], bytes);
+    const Consumer scatter = [this, block, host_d](uint64_t position, std::span<const std::byte> part) {
+      crew_.run(part.size(), [&](uint64_t first, uint64_t size) {
+        for_each_run(block, position + first, size, [&](uint64_t offset, uint64_t in_share, uint64_t bytes) {
+          std::memcpy(host_pointer(host_d, offset), &part[first + in_share], bytes);
+        });
       });
     };
-    device_.download(held(Operand::d).buffer, 0, block.packed_bytes(), scatter);
+    const Buffer& buffer = held(Operand::d).buffer;
+    if (defers && block.packed_bytes() <= Transfers::kMostDeferredBytes) {
+      finish_ = [scatter, collect = device_.begin_download(buffer, block.packed_bytes())] {
+        collect(scatter);
+      };
+    } else {
+      device_.download(buffer, 0, block.packed_bytes(), scatter);
+    }
+  }
+
+  void finish_storing() {
+    if (finish_) std::exchange(finish_, nullptr)();
   }
 
  private:
@@ -94,8 +123,11 @@ class Stage {
     Held& target = held(operand);
     if (block != target.block) {
       const auto gather = [&](uint64_t position, std::span<std::byte> part) {
-        for_each_run(block, position, part.size(), [&](uint64_t offset, uint64_t in_part, uint64_t bytes) {
-          std::memcpy(&part[in_part], host_pointer(host[operand], offset), bytes);
+        crew_.run(part.size(), [&](uint64_t first, uint64_t size) {
+          for_each_run(block, position + first, size,
+                       [&](uint64_t offset, uint64_t in_share, uint64_t bytes) {
+                         std::memcpy(&part[first + in_share], host_pointer(host[operand], offset), bytes);
+                       });
         });
       };
       device_.upload(target.buffer, 0, block.packed_bytes(), gather);
@@ -105,10 +137,12 @@ class Stage {
   }
 
   Device& device_;
+  CopyCrew& crew_;
   const Problem& problem_;
   Piece largest_;
   std::array<Held, kOperandCount> held_;
   Buffer sums_;
+  std::function<void()> finish_;
 };
 
 // What the buffers leave. The present workspace is not counted: a larger one would replace it.
@@ -121,14 +155,16 @@ uint64_t room_for_workspace(const Device& device) {
 }
 
 // Other programs hold memory too, so only an allocation tells how much is free.
-Stage make_stage(Device& device, const Problem& problem) {
+Stage make_stage(Device& device, CopyCrew& crew, const Problem& problem,
+                 const std::optional<Panels>& panels) {
   // The last quarter is left to the workspace and the driver.
   MemoryLimits limits = device.memory_limits();
   limits.total_bytes -= limits.total_bytes / 4;
   while (true) {
-    const Piece largest = largest_piece(problem, limits);
+    Piece largest = largest_piece(problem, limits);
+    if (panels) largest = first_panel(problem, largest, *panels);
     try {
-      return {device, problem, largest};
+      return {device, crew, problem, largest};
     } catch (const Error& error) {
       if (error.failure() != Failure::out_of_memory) throw;
     }
@@ -154,33 +190,63 @@ bool is_whole(const Problem& problem, const Piece& piece) {
          piece.batch[0].count == problem.batch_count[0] && piece.batch[1].count == problem.batch_count[1];
 }
 
-}  // namespace
+// Whether two pieces are the same problem. Planning can take as long as a panel does.
+bool are_alike(const Problem& problem, const Piece& x, const Piece& y) {
+  const auto outline = [&](const Piece& piece) {
+    return std::tuple(piece.m.count, piece.n.count, piece.k.count, starts_sum(piece),
+                      ends_sum(problem, piece), piece.batch);
+  };
+  return outline(x) == outline(y);
+}
 
-HostProductReport multiply_on_host_memory(Device& device, const Problem& problem, const Operands& operands,
-                                          const PlanOptions& options) {
-  Operands host = operands;
+// Without `panels`, each piece is waited for and timed.
+HostProductReport multiply(Device& device, const Problem& problem, Operands host, PlanOptions options,
+                           const std::optional<Panels>& panels) {
   host[Operand::marks] = {};
   check_arguments(problem, host);
   if (is_empty(problem)) return {};
 
-  Stage stage = make_stage(device, problem);
-  PlanOptions piece_options = options;
-  piece_options.workspace_limit = std::min(options.workspace_limit, room_for_workspace(device));
+  CopyCrew crew(copied_bytes(problem));
+  Stage stage = make_stage(device, crew, problem, panels);
+  options.workspace_limit = std::min(options.workspace_limit, room_for_workspace(device));
+  std::optional<PreparedProduct> prepared;
+  Piece prepared_piece;
+  const auto prepare = [&](const Piece& piece) -> const PreparedProduct& {
+    if (prepared && are_alike(problem, piece, prepared_piece)) return *prepared;
+    prepared_piece = piece;
+    return prepared.emplace(device.prepare(problem_of(problem, piece), options));
+  };
   // A forced kernel may suit one piece and not the next. That must come out before anything is written.
-  if (!is_whole(problem, stage.largest())) {
-    for_each_piece(problem, stage.largest(), [&](const Piece& piece) {
-      std::ignore = device.prepare(problem_of(problem, piece), piece_options);
-    });
-  }
+  const bool is_cut = !is_whole(problem, stage.largest());
+  if (is_cut) for_each_piece(problem, stage.largest(), prepare);
 
   HostProductReport report;
   for_each_piece(problem, stage.largest(), [&](const Piece& piece) {
-    const PreparedProduct product = device.prepare(problem_of(problem, piece), piece_options);
-    report.device_seconds += device.run(product, stage.load(piece, host));
-    if (ends_sum(problem, piece)) stage.store(piece, host[Operand::d]);
+    const PreparedProduct& product = prepare(piece);
+    const Operands operands = stage.load(piece, host);
+    if (panels) {
+      device.enqueue(product, operands);
+    } else {
+      report.device_seconds += device.run(product, operands);
+    }
+    stage.finish_storing();
+    if (ends_sum(problem, piece)) stage.store(piece, host[Operand::d], panels && is_cut);
     if (report.pieces++ == 0) report.kernel = product.plan().kernel;
   });
+  stage.finish_storing();
   return report;
+}
+
+}  // namespace
+
+HostProductReport multiply_on_host_memory(Device& device, const Problem& problem, const Operands& operands,
+                                          const PlanOptions& options) {
+  return multiply(device, problem, operands, options, std::nullopt);
+}
+
+HostProductReport stream_host_product(Device& device, const Problem& problem, const Operands& operands,
+                                      const PlanOptions& options, const Panels& panels) {
+  return multiply(device, problem, operands, options, panels);
 }
 
 }  // namespace anygemm::host

@@ -6,6 +6,7 @@
 #include "host/plan/plan.h"
 #include "host/plan/problem.h"
 #include "host/runtime/device.h"
+#include "host/runtime/pieces.h"
 
 namespace anygemm::host {
 
@@ -21,5 +22,10 @@ struct HostProductReport {
 // the sums. A device that fails between pieces leaves the earlier ones written. Safe from many threads.
 HostProductReport multiply_on_host_memory(Device& device, const Problem& problem, const Operands& operands,
                                           const PlanOptions& options = {});
+
+// The same in less time: a large product goes through in panels, and the host copies the next one in and the
+// last one out while the device multiplies. The kernels are not waited for, so device_seconds stays zero.
+HostProductReport stream_host_product(Device& device, const Problem& problem, const Operands& operands,
+                                      const PlanOptions& options = {}, const Panels& panels = {});
 
 }  // namespace anygemm::host

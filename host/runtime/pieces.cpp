@@ -279,6 +279,43 @@ Piece largest_piece(const Problem& problem, const MemoryLimits& limits) {
   return piece;
 }
 
+Piece first_panel(const Problem& problem, Piece largest, const Panels& panels) {
+  const auto bytes = [&](Operand operand) { return block_of(problem, operand, largest).packed_bytes(); };
+  // An input that all batches share, and every expert's weights, are uploaded once however the batches are
+  // cut.
+  const auto is_large = [&](size_t axis, Operand operand) {
+    const bool is_experts = operand == Operand::a && problem.routing.experts != 0;
+    return !is_experts && bytes(operand) > panels.bytes &&
+           view_of(problem, operand).batch_stride.at(axis) != 0;
+  };
+  const auto halve_batches = [&](size_t axis) {
+    while (largest.batch.at(axis).count > 1 &&
+           (is_large(axis, Operand::a) || is_large(axis, Operand::b) || is_large(axis, Operand::d))) {
+      halve(largest.batch.at(axis));
+    }
+  };
+  if (problem.batch_count[0] != 1 || problem.batch_count[1] != 1) {
+    // Inner batches that were cut would come round again for each outer one.
+    halve_batches(problem.batch_count[1] != 1 ? 1 : 0);
+    return largest;
+  }
+  // A thin product has no arithmetic to hide a copy behind, and one that memory cuts is in panels already.
+  const bool is_whole =
+      largest.m.count == problem.m && largest.n.count == problem.n && ends_sum(problem, largest);
+  if (!is_whole || std::min({problem.m, problem.n, depth_of(problem)}) < panels.least_side) return largest;
+
+  // The smaller input goes first, whole. Between equals, D's panels are contiguous.
+  const bool cuts_rows = bytes(Operand::a) != bytes(Operand::b)
+                             ? bytes(Operand::a) > bytes(Operand::b)
+                             : has_contiguous_rows(view_of(problem, Operand::d));
+  Interval& side = cuts_rows ? largest.m : largest.n;
+  while (side.count >= 2 * panels.least_side &&
+         std::max(bytes(cuts_rows ? Operand::a : Operand::b), bytes(Operand::d)) > panels.bytes) {
+    halve(side);
+  }
+  return largest;
+}
+
 void for_each_piece(const Problem& problem, const Piece& largest,
                     const std::function<void(const Piece&)>& visit) {
   Piece piece;

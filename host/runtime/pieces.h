@@ -60,6 +60,15 @@ uint64_t footprint_bytes(const Problem& problem, const Piece& piece);
 // because that alone changes the order of a sum. Throws Failure::out_of_memory if not one element fits.
 Piece largest_piece(const Problem& problem, const MemoryLimits& limits);
 
+// How a product is cut so that the host can copy one panel while the device multiplies another.
+struct Panels {
+  uint64_t bytes = uint64_t{32} << 20U;  // The most that each operand of a panel should have.
+  uint64_t least_side = 512;             // Below this a panel would not fill a large GPU.
+};
+
+// `largest`, cut by batches and then along one side, so that no byte is uploaded more often than before.
+Piece first_panel(const Problem& problem, Piece largest, const Panels& panels);
+
 // Covers the problem with pieces no larger than `largest`. Those of one sum are consecutive.
 void for_each_piece(const Problem& problem, const Piece& largest,
                     const std::function<void(const Piece&)>& visit);

@@ -9,11 +9,12 @@ Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOp
   if (const auto* packing = std::get_if<PackingRequest>(&request)) {
     return make_packing_plan(packing->problem, packing->operand, packing->direction, facts, options).plan;
   }
+  if (const auto* update = std::get_if<Update>(&request)) return make_update_plan(*update, facts, options);
   return make_plan(std::get<std::vector<Problem>>(request), facts, options);
 }
 
 uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options) {
-  if (std::holds_alternative<PackingRequest>(request)) return 0;
+  if (std::holds_alternative<PackingRequest>(request) || std::holds_alternative<Update>(request)) return 0;
   if (const auto* problem = std::get_if<Problem>(&request)) {
     return least_workspace_bytes(*problem, facts, options);
   }

@@ -10,6 +10,7 @@
 #include "host/plan/packing.h"
 #include "host/plan/plan.h"
 #include "host/plan/problem.h"
+#include "host/plan/update.h"
 
 namespace anygemm::host {
 
@@ -21,8 +22,8 @@ struct PackingRequest {
 };
 
 // What a plan is made from, kept so that it can be made again with other options: one product, the groups of
-// a grouped product, or a packing.
-using Request = std::variant<Problem, std::vector<Problem>, PackingRequest>;
+// a grouped product, a packing, or a rank update.
+using Request = std::variant<Problem, std::vector<Problem>, PackingRequest, Update>;
 
 Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
 uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options);

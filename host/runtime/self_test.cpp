@@ -98,7 +98,7 @@ bool multiplies(const Request& request, const Plan& plan) {
   const auto reads_a = [](const OperandNeeds& needs) {
     return needs.bytes.at(static_cast<size_t>(Operand::a)) != 0;
   };
-  return !std::holds_alternative<PackingRequest>(request) &&
+  return !std::holds_alternative<PackingRequest>(request) && !std::holds_alternative<Update>(request) &&
          (reads_a(plan.needs) || std::ranges::any_of(plan.later_groups, reads_a));
 }
 

@@ -39,19 +39,21 @@ Transfers::Transfers(const LogicalDevice& device, std::shared_ptr<Allocator> all
 void Transfers::upload(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Producer& produce) {
   check_range(buffer, offset, bytes);
   const Queue::Lock lock(queue_);
-  for (uint64_t position = 0; position < bytes; position += kStagingBytes) {
-    const uint64_t size = std::min(bytes - position, kStagingBytes);
-    if (upload_bytes_used_ + size > kStagingBytes) {
-      queue_.wait(lock, uploads_.at(1 - current_upload_).last_use);
-      current_upload_ = 1 - current_upload_;
-      upload_bytes_used_ = 0;
+  Ring& ring = bytes >= kBulkBytes ? bulk_uploads_ : uploads_;
+  for (uint64_t position = 0; position < bytes; position += ring.part_bytes) {
+    const uint64_t size = std::min(bytes - position, ring.part_bytes);
+    if (ring.bytes_used + size > ring.part_bytes) {
+      const size_t next = (ring.current + 1) % ring.length;
+      queue_.wait(lock, ring.parts.at(next).last_use);
+      ring.current = next;
+      ring.bytes_used = 0;
     }
-    Staging& staging = uploads_.at(current_upload_);
-    const Allocation& memory = memory_of(staging, MemoryUse::upload);
-    produce(position, memory.mapped().subspan(upload_bytes_used_, size));
+    Staging& staging = ring.parts.at(ring.current);
+    const Allocation& memory = memory_of(staging, ring.part_bytes, MemoryUse::upload);
+    produce(position, memory.mapped().subspan(ring.bytes_used, size));
     // Counted first: a copy that fails may already have submitted a part of itself.
-    const uint64_t start = upload_bytes_used_;
-    upload_bytes_used_ += round_up(size, kAllocationGranule);
+    const uint64_t start = ring.bytes_used;
+    ring.bytes_used += round_up(size, kAllocationGranule);
     copy(lock, "upload", memory.handle(), buffer.handle(),
          {.srcOffset = start, .dstOffset = offset + position, .size = size}, staging);
   }
@@ -60,12 +62,18 @@ void Transfers::upload(const Buffer& buffer, uint64_t offset, uint64_t bytes, co
 void Transfers::download(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Consumer& consume) {
   check_range(buffer, offset, bytes);
   const Queue::Lock lock(queue_);
-  const uint64_t parts = divide_up(bytes, kStagingBytes);
-  const auto size_of = [&](uint64_t part) { return std::min(bytes - part * kStagingBytes, kStagingBytes); };
+  Ring& ring = bytes > kBulkBytes ? bulk_downloads_ : downloads_;
+  const uint64_t parts = divide_up(bytes, ring.part_bytes);
+  const auto size_of = [&](uint64_t part) {
+    return std::min(bytes - part * ring.part_bytes, ring.part_bytes);
+  };
+  const auto staging_of = [&](uint64_t part) -> Staging& { return ring.parts.at(part % ring.length); };
+  const auto memory = [&](uint64_t part) -> const Allocation& {
+    return memory_of(staging_of(part), ring.part_bytes, MemoryUse::download);
+  };
   const auto request = [&](uint64_t part) {
-    Staging& staging = downloads_.at(part % 2);
-    copy(lock, "download", buffer.handle(), memory_of(staging, MemoryUse::download).handle(),
-         {.srcOffset = offset + part * kStagingBytes, .size = size_of(part)}, staging);
+    copy(lock, "download", buffer.handle(), memory(part).handle(),
+         {.srcOffset = offset + part * ring.part_bytes, .size = size_of(part)}, staging_of(part));
   };
   if (parts == 0) {
     queue_.wait_for_all(lock);
@@ -74,10 +82,27 @@ void Transfers::download(const Buffer& buffer, uint64_t offset, uint64_t bytes, 
   request(0);
   for (uint64_t part = 0; part < parts; ++part) {
     if (part + 1 < parts) request(part + 1);
-    Staging& staging = downloads_.at(part % 2);
-    queue_.wait(lock, staging.last_use);
-    consume(part * kStagingBytes, memory_of(staging, MemoryUse::download).mapped().first(size_of(part)));
+    queue_.wait(lock, staging_of(part).last_use);
+    consume(part * ring.part_bytes, memory(part).mapped().first(size_of(part)));
   }
+}
+
+DeferredDownload Transfers::begin_download(const Buffer& buffer, uint64_t bytes) {
+  check_range(buffer, 0, bytes);
+  if (bytes > kMostDeferredBytes)
+    throw Error(Failure::invalid_argument, "a download of " + to_string(bytes) + " bytes cannot be deferred");
+  const Queue::Lock lock(queue_);
+  const auto spare = std::ranges::find_if(loans_, [](const Loan& loan) { return !loan.is_out; });
+  Loan& lent = spare != loans_.end() ? *spare : loans_.emplace_back();
+  lent.is_out = true;
+  // The memory stays ours, so a copy that is never collected does no harm: the next is queued behind it.
+  const std::shared_ptr<Loan> loan(&lent, [](Loan* returned) { returned->is_out = false; });
+  const Allocation& memory = memory_of(lent.staging, kMostDeferredBytes, MemoryUse::download);
+  copy(lock, "download", buffer.handle(), memory.handle(), {.size = bytes}, lent.staging);
+  return [this, loan, part = memory.mapped().first(bytes)](const Consumer& consume) {
+    queue_.wait(Queue::Lock(queue_), loan->staging.last_use);
+    consume(0, part);
+  };
 }
 
 void Transfers::fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_t word) {
@@ -108,8 +133,8 @@ void Transfers::check_range(const Buffer& buffer, uint64_t offset, uint64_t byte
   }
 }
 
-const Allocation& Transfers::memory_of(Staging& staging, MemoryUse use) {
-  return staging.memory ? *staging.memory : staging.memory.emplace(allocator_, kStagingBytes, use);
+const Allocation& Transfers::memory_of(Staging& staging, uint64_t bytes, MemoryUse use) {
+  return staging.memory ? *staging.memory : staging.memory.emplace(allocator_, bytes, use);
 }
 
 void Transfers::copy(const Queue::Lock& lock, const char* name, VkBuffer from, VkBuffer to,

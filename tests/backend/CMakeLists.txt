@@ -1,6 +1,6 @@
 target_sources(anygemm-tests PRIVATE
   bad_arguments_test.cpp embedded_test.cpp fixture.cpp grouped_test.cpp inference_test.cpp limits_test.cpp
-  managed_test.cpp packing_test.cpp struct_versions_test.cpp)
+  managed_test.cpp packing_test.cpp streaming_test.cpp struct_versions_test.cpp update_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm::anygemm)
 
 foreach(example host engine)

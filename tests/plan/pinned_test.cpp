@@ -4,6 +4,7 @@
 
 #include "host/plan/planner.h"
 #include "host/plan/shader_interface.h"
+#include "host/plan/update.h"
 #include "shaders/modules.h"
 #include "shaders/prune.h"
 #include "shaders/spirv.h"
@@ -84,7 +85,8 @@ std::set<uint32_t> loose_instructions(const PipelineKey& key) {
 }
 
 std::set<PipelineKey> pipelines_at(Determinism level, const DeviceFacts& facts) {
-  std::set<PipelineKey> pipelines;
+  std::set<PipelineKey> pipelines{
+      make_update_plan({.m = 1, .n = 1, .determinism = level}, facts).pipelines.at(0)};
   for (const TypeInfo& weights : kTypes) {
     if (weights.type == Type::f64 || weights.type == Type::i32) continue;
     for (const Type other : {Type::f32, Type::f16}) {

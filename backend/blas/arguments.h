@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backend/blas/call.h"
+
+// The routines' arguments, in CBLAS's order and with its numbers, checked as the reference BLAS checks them.
+// Scalars are pointers to C's type.
+namespace anygemm::blas {
+
+inline constexpr int kRowMajor = 101;
+inline constexpr int kColumnMajor = 102;
+inline constexpr int kAsStored = 111;
+inline constexpr int kTransposed = 112;
+inline constexpr int kConjugated = 113;
+inline constexpr int kUpper = 121;
+inline constexpr int kLower = 122;
+
+// From Fortran's letters. Any other gives a number that is refused.
+int transpose_named(const char* letter);
+int triangle_named(const char* letter);
+
+Call gemm_call(Type type, int layout, int a_form, int b_form, int m, int n, int k, const void* alpha,
+               const void* a, int lda, const void* b, int ldb, const void* beta, void* c, int ldc);
+Call batch_call(int layout, int a_form, int b_form, int m, int n, int k, const void* alpha, const void* a,
+                int lda, int a_stride, const void* b, int ldb, int b_stride, const void* beta, void* c,
+                int ldc, int c_stride, int batches);
+Call gemv_call(Type type, int layout, int a_form, int m, int n, const void* alpha, const void* a, int lda,
+               const void* x, int incx, const void* beta, void* y, int incy);
+Call ger_call(Type type, int layout, int m, int n, const void* alpha, const void* x, int incx, const void* y,
+              int incy, void* a, int lda);
+Call syr_call(Type type, int layout, int triangle, int n, const void* alpha, const void* x, int incx, void* a,
+              int lda);
+Call syr2_call(Type type, int layout, int triangle, int n, const void* alpha, const void* x, int incx,
+               const void* y, int incy, void* a, int lda);
+Call syrk_call(Type type, int layout, int triangle, int form, int n, int k, const void* alpha, const void* a,
+               int lda, const void* beta, void* c, int ldc);
+Call syr2k_call(Type type, int layout, int triangle, int form, int n, int k, const void* alpha, const void* a,
+                int lda, const void* b, int ldb, const void* beta, void* c, int ldc);
+
+}  // namespace anygemm::blas

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <anygemm.h>
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "backend/blas/call.h"
+#include "backend/blas/product.h"
+#include "backend/blas/settings.h"
+
+namespace anygemm::blas {
+
+// The process's one device. It is never closed: at exit a driver may be gone before us, and other threads may
+// still be multiplying. Safe from many threads.
+class Gpu {
+ public:
+  // With a reason, it is ruled out from the start.
+  Gpu(const Settings& settings, const char* ruled_out);
+
+  // These two never wait.
+  [[nodiscard]] bool has_loaded_a_driver() const { return has_loaded_a_driver_; }
+  [[nodiscard]] bool may_take(Type type) const;  // True while it has not been opened.
+
+  // Opens it at the first call. Returns its rough f32 operations a second, or 0 if it cannot be used.
+  double open();
+
+  // False if the device did not do it. An update has then written nothing.
+  bool multiply(const Product& product, uint32_t determinism);
+  bool update(const Call& call, uint32_t determinism);
+
+  // Its name, or why there is none.
+  [[nodiscard]] std::string description();
+
+ private:
+  bool try_to_open(const char* name, anygemm_error& error);
+  void rule_out(const std::string& reason, Verbosity level);
+  void note_failure(anygemm_status status, const char* message);
+
+  const Settings& settings_;
+  std::atomic<bool> has_loaded_a_driver_;
+  std::atomic<bool> is_ruled_out_;
+  std::atomic<bool> lacks_f64_ = false;
+  std::atomic<bool> has_warned_ = false;
+
+  std::mutex opening_;
+  anygemm_device* device_ = nullptr;
+  double rate_ = 0;
+
+  std::mutex describing_;  // Apart, so that an exit does not wait for a driver.
+  std::string description_;
+};
+
+}  // namespace anygemm::blas

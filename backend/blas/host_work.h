@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cfenv>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+
+// What our own work on the CPU needs: memory, threads, and IEEE's default arithmetic.
+namespace anygemm::blas {
+
+// Memory with undefined contents, which is reused for as long as it is large enough.
+class Scratch {
+ public:
+  // Throws std::bad_alloc.
+  template <typename Element>
+  Element* get(int64_t count) {
+    return static_cast<Element*>(reserve(static_cast<size_t>(count) * sizeof(Element)));
+  }
+
+ private:
+  struct Free {
+    void operator()(void* memory) const { std::free(memory); }
+  };
+
+  void* reserve(size_t bytes);
+
+  std::unique_ptr<void, Free> memory_;
+  size_t bytes_ = 0;
+};
+
+// Covers [0, count) with calls of task(first, end), on as many threads as the work repays. `steps_each` is a
+// rough count of the operations for one index. The task must not throw.
+void in_parallel(int64_t count, int64_t steps_each, const std::function<void(int64_t, int64_t)>& task);
+
+// Within its scope, and on threads that start there, the program's rounding mode, flush flags and traps have
+// no effect. Nor do the flags that a driver raises reach the program, which may take them for the product's.
+class DefaultArithmetic {
+ public:
+  DefaultArithmetic() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultArithmetic() { std::fesetenv(&saved_); }
+  DefaultArithmetic(const DefaultArithmetic&) = delete;
+  DefaultArithmetic& operator=(const DefaultArithmetic&) = delete;
+
+ private:
+  std::fenv_t saved_{};
+};
+
+}  // namespace anygemm::blas

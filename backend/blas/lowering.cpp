@@ -1,0 +1,235 @@
+#include "backend/blas/lowering.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+#include "backend/blas/host_work.h"
+
+namespace anygemm::blas {
+namespace {
+
+constexpr int64_t kMostScratchBytes = int64_t{256} << 20U;
+// A narrower block would not repay sending its rows of A again.
+constexpr int64_t kLeastBlockColumns = 1024;
+// A triangle is covered by so many strips of columns, which spares 3/8 of the square.
+constexpr int64_t kStrips = 4;
+
+struct Range {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  [[nodiscard]] int64_t end() const { return first + count; }
+};
+
+struct Block {
+  Range rows;
+  Range columns;
+  Range batches;
+};
+
+anygemm_type real_type(Type type) {
+  if (type == Type::bf16) return ANYGEMM_BF16;
+  return is_double(type) ? ANYGEMM_F64 : ANYGEMM_F32;
+}
+
+// A complex matrix is multiplied as a real one with twice the rows: each row's real parts, then its imaginary
+// ones. With the same done to B's columns, one real product holds all four that a complex one needs.
+template <typename Real, int64_t kParts>
+class Lowering {
+ public:
+  Lowering(const Call& call, const Multiplier& multiply, Delivery delivery)
+      : call_(call), multiply_(multiply), delivery_(delivery) {}
+
+  void run() {
+    const Block whole{{0, call_.m}, {0, call_.n}, {0, call_.batches}};
+    if (!call_.multiplies()) {
+      deliver(whole, nullptr);
+    } else if (kParts == 1 && delivery_ != Delivery::none && call_.beta == 0.0 &&
+               call_.triangle == Triangle::both && call_.c.row_step == 1) {
+      multiply(whole, {call_.c.first, std::max(call_.c.column_step, call_.m), call_.c.batch_step});
+    } else {
+      run_in_blocks();
+    }
+  }
+
+ private:
+  void run_in_blocks() {
+    constexpr int64_t kRoom = kMostScratchBytes / (kParts * kParts * sizeof(Real));
+    int64_t width = kRoom / call_.m;
+    if (call_.triangle != Triangle::both) width = std::min(width, (call_.n + kStrips - 1) / kStrips);
+    width = std::min(std::max(width, kLeastBlockColumns), call_.n);
+    const int64_t height = std::min(kRoom / width, call_.m);
+    const int64_t batches = std::min(kRoom / (width * height), call_.batches);
+    // At its full size, so that memory runs out before C is touched.
+    sums_.get<Real>(kParts * kParts * width * height * batches);
+    for (int64_t batch = 0; batch < call_.batches; batch += batches) {
+      for (int64_t column = 0; column < call_.n; column += width) {
+        const Range columns{column, std::min(width, call_.n - column)};
+        const int64_t end_row = call_.end_row(columns.end() - 1);
+        for (int64_t row = call_.first_row(column); row < end_row; row += height) {
+          run_block({{row, std::min(height, end_row - row)},
+                     columns,
+                     {batch, std::min(batches, call_.batches - batch)}});
+        }
+      }
+    }
+  }
+
+  void run_block(const Block& block) {
+    const int64_t leading = kParts * block.rows.count;
+    const int64_t elements = leading * kParts * block.columns.count;
+    Real* sums = sums_.get<Real>(elements * block.batches.count);
+    multiply(block, {sums, leading, elements});
+    if (delivery_ != Delivery::none) deliver(block, sums);
+  }
+
+  void multiply(const Block& block, const Stored& d) {
+    const View b = call_.b.transposed();
+    Product product{.type = real_type(call_.type),
+                    .m = kParts * block.rows.count,
+                    .n = kParts * block.columns.count,
+                    .k = call_.depth(),
+                    .batches = block.batches.count,
+                    .alpha = kParts == 1 ? call_.alpha.real() : 1,
+                    .a = input(call_.a, b, block.rows, block.batches.first, a_copy_),
+                    .b = input(b, call_.a, block.columns, block.batches.first, b_copy_),
+                    .d = d};
+    product.b.is_transposed = !product.b.is_transposed;
+    multiply_(product);
+  }
+
+  // Some rows of a matrix that has k columns, followed by those of `mirror` if the call adds one. Only
+  // vectors, mirrors and complex matrices are ever copied, and those have no batches and are not bf16.
+  Stored input(const View& whole, const View& mirror, const Range& rows, int64_t batch, Scratch& copy) const {
+    const View view = whole.from(rows.first, 0, batch);
+    const int64_t k = call_.k;
+    if (!call_.adds_mirror) {
+      if ((view.row_step == 1 || rows.count == 1) && (view.column_step >= rows.count || k == 1))
+        return {view.first, kParts * std::max(view.column_step, rows.count), view.batch_step};
+      if (kParts == 1 && view.column_step == 1 && view.row_step >= k)
+        return {view.first, view.row_step, view.batch_step, true};
+    }
+    const bool runs_along_k = std::abs(view.column_step) < std::abs(view.row_step);
+    Real* data = copy.get<Real>(kParts * rows.count * call_.depth());
+    const int64_t leading = runs_along_k ? call_.depth() : kParts * rows.count;
+    gather(view, rows.count, runs_along_k, data, leading);
+    if (call_.adds_mirror)
+      gather(mirror.from(rows.first, 0), rows.count, runs_along_k, data + k * (runs_along_k ? 1 : leading),
+             leading);
+    return {data, leading, 0, runs_along_k};
+  }
+
+  void gather(const View& view, int64_t rows, bool along_k, Real* data, int64_t leading) const {
+    const View lines = along_k ? view : view.transposed();
+    const int64_t length = along_k ? call_.k : rows;
+    in_parallel(along_k ? rows : call_.k, kParts * length, [&](int64_t first, int64_t end) {
+      for (int64_t line = first; line < end; ++line) {
+        for (int64_t part = 0; part < kParts; ++part) {
+          const Real* from = lines.at<Real>(line, 0) + part;
+          Real* to = along_k ? data + (kParts * line + part) * leading : data + line * leading + part;
+          const int64_t step = along_k ? 1 : kParts;
+          for (int64_t i = 0; i < length; ++i) to[i * step] = from[i * kParts * lines.column_step];
+        }
+      }
+    });
+  }
+
+  // Null `sums` are zeros.
+  void deliver(const Block& block, const Real* sums) const {
+    const int64_t leading = kParts * block.rows.count;
+    in_parallel(block.batches.count * block.columns.count, kParts * leading, [&](int64_t first, int64_t end) {
+      for (int64_t line = first; line < end; ++line) {
+        const int64_t column = block.columns.first + line % block.columns.count;
+        const int64_t row = std::max(block.rows.first, call_.first_row(column));
+        const int64_t count = std::min(block.rows.end(), call_.end_row(column)) - row;
+        Real* c = call_.c.at<Real>(row, column, block.batches.first + line / block.columns.count);
+        const Real* from =
+            sums != nullptr ? sums + kParts * (line * leading + row - block.rows.first) : nullptr;
+        if constexpr (kParts == 1) {
+          deliver_reals(c, from, count);
+        } else {
+          deliver_pairs(c, from, leading, count);
+        }
+        if (delivery_ == Delivery::portable) settle(c, count);
+      }
+    });
+  }
+
+  void deliver_reals(Real* c, const Real* sums, int64_t count) const {
+    const auto beta = static_cast<Real>(call_.beta.real());
+    const int64_t step = call_.c.row_step;
+    for (int64_t i = 0; i < count; ++i) {
+      const Real sum = sums != nullptr ? sums[i] : 0;
+      c[i * step] = beta == 0 ? sum : sum + beta * c[i * step];
+    }
+  }
+
+  struct Pair {
+    Real real = 0;
+    Real imaginary = 0;
+  };
+
+  // A factor of one must leave an infinite part alone, not make the other NaN.
+  static Pair scaled(const Pair& value, const std::complex<double>& factor) {
+    if (factor == 1.0) return value;
+    const auto real = static_cast<Real>(factor.real());
+    const auto imaginary = static_cast<Real>(factor.imag());
+    return {real * value.real - imaginary * value.imaginary, real * value.imaginary + imaginary * value.real};
+  }
+
+  void deliver_pairs(Real* c, const Real* sums, int64_t leading, int64_t count) const {
+    const Real a_sign = call_.a.is_conjugated ? -1 : 1;
+    const Real b_sign = call_.b.is_conjugated ? -1 : 1;
+    for (int64_t i = 0; i < 2 * count; i += 2) {
+      Pair result;
+      if (sums != nullptr) {
+        const Real* by_real = sums + i;
+        const Real* by_imaginary = by_real + leading;
+        result = scaled(
+            {by_real[0] - a_sign * b_sign * by_imaginary[1], a_sign * by_real[1] + b_sign * by_imaginary[0]},
+            call_.alpha);
+      }
+      if (call_.beta != 0.0) {
+        const Pair old = scaled({c[i], c[i + 1]}, call_.beta);
+        result = {result.real + old.real, result.imaginary + old.imaginary};
+      }
+      c[i] = result.real;
+      c[i + 1] = result.imaginary;
+    }
+  }
+
+  void settle(Real* c, int64_t count) const {
+    for (int64_t i = 0; i < kParts * count; ++i) {
+      Real& value = c[i * call_.c.row_step];
+      value = std::isnan(value) ? std::numeric_limits<Real>::quiet_NaN() : value + Real{0};
+    }
+  }
+
+  const Call& call_;
+  const Multiplier& multiply_;
+  Delivery delivery_;
+  Scratch sums_;
+  Scratch a_copy_;
+  Scratch b_copy_;
+};
+
+}  // namespace
+
+void lower(const Call& call, const Multiplier& multiply, Delivery delivery) {
+  if (call.is_empty() || (!call.multiplies() && call.beta == 1.0)) return;
+  switch (call.type) {
+    case Type::f32:
+    case Type::bf16:
+      return Lowering<float, 1>(call, multiply, delivery).run();
+    case Type::f64:
+      return Lowering<double, 1>(call, multiply, delivery).run();
+    case Type::c32:
+      return Lowering<float, 2>(call, multiply, delivery).run();
+    case Type::c64:
+      return Lowering<double, 2>(call, multiply, delivery).run();
+  }
+}
+
+}  // namespace anygemm::blas

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "backend/blas/call.h"
+#include "backend/blas/product.h"
+
+namespace anygemm::blas {
+
+using Multiplier = std::function<void(const Product&)>;
+
+enum class Delivery {
+  plain,
+  portable,  // With one zero and one NaN, as docs/numerics.md defines.
+  none,      // C is neither read nor written.
+};
+
+// Carries out a valid call as real products. Wherever C is read, they go to scratch memory first, a block at
+// a time, and are added to C only once complete: a device that fails cannot take C's old values with it. The
+// arithmetic must be IEEE's default.
+void lower(const Call& call, const Multiplier& multiply, Delivery delivery);
+
+}  // namespace anygemm::blas

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <anygemm.h>
+
+#include <cstdint>
+
+namespace anygemm::blas {
+
+// Column-major as stored. Steps count elements.
+struct Stored {
+  void* data = nullptr;
+  int64_t leading = 0;
+  int64_t batch_step = 0;
+  bool is_transposed = false;
+};
+
+// D = alpha * op(A) * op(B), in real numbers and with no side of zero. It reads nothing that it writes, so
+// one that fails half way can be done again elsewhere.
+struct Product {
+  anygemm_type type = ANYGEMM_F32;  // Of A and B. bf16 goes with an f32 D.
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  int64_t batches = 1;
+  double alpha = 1;
+  Stored a;
+  Stored b;
+  Stored d;
+};
+
+anygemm_problem problem_of(const Product& product, uint32_t determinism);
+anygemm_host_operands operands_of(const Product& product);
+
+// With the sgemm or dgemm of the next BLAS. False if there is none.
+bool multiply_with_next_blas(const Product& product);
+
+// f32 and bf16 get the portable bits. Throws for want of memory.
+void multiply_with_own_code(const Product& product);
+
+}  // namespace anygemm::blas

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "backend/blas/gpu.h"
+#include "backend/blas/router.h"
+#include "backend/blas/routine.h"
+#include "backend/blas/settings.h"
+
+namespace anygemm::blas {
+
+// What one process knows. It is made at the first call and never destroyed. A forked child gets a new one,
+// since the old one's locks may be held by threads that the child does not have.
+class Session {
+ public:
+  static Session& current();
+
+  Session(Settings given, const char* no_device_reason);
+
+  void count(Routine& routine, Outcome outcome);
+  void print_counts();
+  void forget_counts();
+
+  const Settings settings;
+  Gpu gpu;
+  std::mutex routing;
+  Router router;  // Guarded by `routing`.
+
+ private:
+  std::array<std::atomic<Routine*>, 64> called_{};  // In the order of their first calls, and then null.
+};
+
+}  // namespace anygemm::blas

@@ -1,0 +1,23 @@
+if(NOT ANYGEMM_BUILD_BLAS)
+  return()
+endif()
+
+target_sources(anygemm-tests PRIVATE router_test.cpp)
+target_link_libraries(anygemm-tests PRIVATE anygemm_blas_router)
+
+add_executable(anygemm-blas-linked linked.c)
+anygemm_own_target(anygemm-blas-linked)
+target_link_libraries(anygemm-blas-linked PRIVATE anygemm::blas)
+add_test(NAME blas-linked COMMAND anygemm-blas-linked)
+
+add_library(anygemm-blas-meddler MODULE meddler.c)
+anygemm_own_target(anygemm-blas-meddler)
+target_link_libraries(anygemm-blas-meddler PRIVATE anygemm Vulkan::Headers ${CMAKE_DL_LIBS})
+
+if(NOT "lavapipe" IN_LIST ANYGEMM_TEST_DRIVERS OR NOT "swiftshader" IN_LIST ANYGEMM_TEST_DRIVERS)
+  return()
+endif()
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME blas COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
+set_tests_properties(blas PROPERTIES LABELS lavapipe ENVIRONMENT
+  "BLAS_LIBRARY=$<TARGET_FILE:anygemm_blas>;BLAS_MEDDLER=$<TARGET_FILE:anygemm-blas-meddler>;BLAS_SWEEP=$<TARGET_FILE:anygemm-blas-bench>")

@@ -1,0 +1,190 @@
+"""Where the calls of the programs in scenarios.py go. The programs check the answers."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+FORCED = {"ANYGEMM_BLAS_MIN_FLOPS": "0"}
+REAL = ("gemm", "gemv", "ger", "syr", "syr2", "syrk", "syr2k")
+NAMES = {letter + name for letter in "sd" for name in REAL} | {"cgemm", "zgemm"}
+CBLAS = {"cblas_" + name for name in NAMES | {"sbgemm", "sgemm_batch_strided"}}
+
+
+def test_only_the_blas_symbols_are_exported():
+    command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols"]
+    symbols = subprocess.check_output([*command, os.environ["BLAS_LIBRARY"]], text=True)
+    assert set(symbols.split()) == CBLAS | {name + "_" for name in NAMES}
+
+
+def test_debians_numpy_multiplies_on_the_device(preloader):
+    run = preloader.scenario("plain_numpy", driver="lavapipe", **FORCED)
+    for name in (
+        "sgemm",
+        "dgemm",
+        "cgemm",
+        "zgemm",
+        "ssyrk",
+        "dsyrk",
+        "sgemv",
+        "dgemv",
+    ):
+        assert run.places("cblas_" + name) == {"device"}
+
+
+def test_every_routine_is_right_on_the_device_and_valid_vulkan(preloader):
+    run = preloader.scenario(
+        "every_routine", driver="lavapipe", ANYGEMM_VALIDATION="1", **FORCED
+    )
+    assert all(run.places(routine) == {"device"} for routine in CBLAS)
+
+
+def test_a_device_without_f64_leaves_that_to_the_next_blas(preloader):
+    run = preloader.scenario("every_routine", driver="swiftshader", **FORCED)
+    assert "without f64" in run.log
+    for routine in CBLAS:
+        is_double = routine.removeprefix("cblas_")[0] in "dz"
+        assert run.places(routine) == {"next" if is_double else "device"}
+
+
+def test_without_a_device_the_next_blas_takes_everything(preloader):
+    run = preloader.scenario("every_routine", **FORCED)
+    assert run.log.count("the CPU takes all BLAS calls") == 1
+    assert re.search("next BLAS: .*libblas.so.3", run.log)
+    # The reference CBLAS calls the Fortran routines, which must not count again.
+    assert set(run.counts) == CBLAS
+    assert all(run.places(routine) == {"next"} for routine in CBLAS)
+
+
+def test_the_shortcut_is_right_and_silent(preloader):
+    assert preloader.scenario("every_routine", ANYGEMM_LOG="").log == ""
+
+
+@pytest.mark.parametrize("name", ["every_routine", "blocks"])
+def test_without_another_blas_our_own_code_serves(preloader, name):
+    run = preloader.scenario(name, has_blas=False)
+    assert {"cblas_zgemm", "cblas_ssyr2k"} <= set(run.counts)
+    assert all(run.places(routine) == {"own"} for routine in run.counts)
+
+
+def test_short_programs_never_open_the_device(preloader):
+    run = preloader.scenario("small_and_large", driver="lavapipe")
+    assert "device: none was opened" in run.log
+    assert all(run.places(routine) == {"next"} for routine in run.counts)
+
+
+def test_a_threshold_divides_the_calls(preloader):
+    run = preloader.scenario(
+        "small_and_large", driver="lavapipe", ANYGEMM_BLAS_MIN_FLOPS=" 4e6 "
+    )
+    assert run.counts["cblas_sgemm"]["device"] == run.counts["cblas_sgemm"]["next"] == 2
+    assert run.places("cblas_sgemv") == {"device"}
+
+
+def test_the_rule_takes_a_gpu_that_is_faster(preloader):
+    run = preloader.scenario(
+        "repeated",
+        driver="lavapipe",
+        meddles=True,
+        MEDDLE_SLOW_BLAS="1",
+        MEDDLE_GPU="1",
+    )
+    assert run.places("cblas_sgemm") == {"next", "device"}
+
+
+def test_the_rule_never_takes_a_software_device(preloader):
+    run = preloader.scenario(
+        "repeated", driver="lavapipe", meddles=True, MEDDLE_SLOW_BLAS="1"
+    )
+    assert "runs on the CPU" in run.log
+    assert run.places("cblas_sgemm") == {"next"}
+
+
+def test_a_device_that_is_lost_at_any_point_loses_nothing(preloader):
+    # The first run leaves the self-tests' verdicts, so that later ones count only the call's own submissions.
+    for submission in (1000, *range(1, 1000, 2)):
+        run = preloader.scenario(
+            "strips",
+            driver="lavapipe",
+            meddles=True,
+            MEDDLE_LOSE_AT=str(submission),
+            **FORCED,
+        )
+        if run.places("cblas_ssyrk") == {"device"} and submission != 1000:
+            break
+        assert run.log.count("the CPU takes all BLAS calls") == (submission != 1000)
+        assert run.places("cblas_sgemm") == {"device" if submission == 1000 else "next"}
+    assert 8 < submission < 100
+
+
+def test_a_lost_update_is_done_again(preloader):
+    run = preloader.scenario(
+        "threads", driver="lavapipe", meddles=True, MEDDLE_LOSE_AT="300", **FORCED
+    )
+    assert "until it failed" in run.log
+    assert run.places("cblas_sger") == run.places("cblas_sgemm") == {"device", "next"}
+
+
+def test_eight_threads_make_their_first_calls_at_once(preloader):
+    run = preloader.scenario("threads", driver="lavapipe", **FORCED)
+    assert run.counts["cblas_sgemm"]["device"] == 80
+    assert run.counts["cblas_sger"]["device"] == 40
+
+
+def test_only_a_child_forked_before_the_device_was_opened_uses_one(preloader):
+    run = preloader.scenario("forks", driver="lavapipe", **FORCED)
+    lines = re.findall(r"cblas_sgemm: (\d+) device, (\d+) next", run.log)
+    assert lines[:-1] == [("2", "0")] + [("0", "2")] * 10
+    assert run.log.count("was forked") == 10
+    assert run.places("cblas_sgemm") == {"device"}
+
+
+@pytest.mark.parametrize("driver", [None, "lavapipe", "swiftshader"])
+def test_portable_bits_are_those_of_the_definition(preloader, driver):
+    settings = FORCED if driver else {}
+    run = preloader.scenario(
+        "portable", driver=driver, ANYGEMM_DETERMINISM="Portable", **settings
+    )
+    for routine in ("cblas_sgemm", "cblas_ssyr2k", "cblas_ssyr2"):
+        assert run.places(routine) == {"device" if driver else "own"}
+    assert run.places("cblas_dgemm") == {"device" if driver == "lavapipe" else "next"}
+
+
+def test_bad_arguments_are_named_where_there_is_no_xerbla(preloader):
+    run = preloader.scenario("bad_arguments", has_blas=False)
+    named = re.findall(r"argument (\d+) of cblas_(\w+) is not valid", run.log)
+    assert named == [("11", "sbgemm")] + [
+        (str(place), "sgemm_batch_strided") for place in (9, 10, 12, 13, 16, 17, 18)
+    ]
+
+
+@pytest.mark.parametrize("flops", ["-1", "1,5", "nan"])
+def test_bad_settings_are_reported_once_and_ignored(preloader, flops):
+    bad = {
+        "ANYGEMM_BLAS_MIN_FLOPS": flops,
+        "ANYGEMM_DETERMINISM": "exact",
+        "ANYGEMM_LOG": "loud",
+    }
+    lines = preloader.scenario("plain_numpy", **bad).log.splitlines()
+    assert len(lines) == len(bad)
+    for name, value in bad.items():
+        assert any(
+            line.startswith(f"anygemm: {name} is '{value}', not ") for line in lines
+        )
+
+
+@pytest.mark.parametrize("name", ["ANYGEMM_DEVICES", "ANYGEMM_LOAD_LIMIT"])
+def test_a_device_that_cannot_be_opened_as_asked_is_reported(preloader, name):
+    run = preloader.scenario(
+        "plain_numpy", driver="lavapipe", **{name: "nonsense"}, **FORCED
+    )
+    assert re.search("the CPU takes all BLAS calls.*nonsense", run.log)
+    assert run.places("cblas_sgemm") == {"next"}
+
+
+def test_the_sweep_checks_and_times_both_sides(preloader):
+    options = ["--blas", "libblas.so.3", "--most", "32", "--seconds", "0.01"]
+    run = preloader.run(os.environ["BLAS_SWEEP"], *options, LD_PRELOAD="")
+    assert re.findall(r"^ *(\d+) .*x$", run.output, re.MULTILINE) == ["16", "24", "32"]
+    assert run.places("cblas_sgemm") == {"next"}
