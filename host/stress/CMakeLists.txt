@@ -33,3 +33,5 @@ if(NOT MSVC)
   set_source_files_properties(journal.cpp monitor.cpp records_json.cpp soak.cpp step_runner.cpp
     PROPERTIES COMPILE_OPTIONS -O0)
 endif()
+
+add_subdirectory(cases)

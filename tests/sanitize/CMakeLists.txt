@@ -57,5 +57,5 @@ sanitized_program(anygemm-tests-asan address
 sanitized_program(anygemm-tests-tsan thread
   COPIES anygemm_runtime
   SOURCES ../runtime/threads_test.cpp ../runtime/helpers.cpp ../support/device.cpp
-    "$<FILTER:$<TARGET_OBJECTS:anygemm-tests>,INCLUDE,/support/(main|case|device_ledger)>"
-  LIBRARIES anygemm_runtime anygemm_reference Catch2::Catch2)
+    "$<FILTER:$<TARGET_OBJECTS:anygemm-tests>,INCLUDE,/support/(main|device_ledger)>"
+  LIBRARIES anygemm_cases anygemm_runtime anygemm_reference Catch2::Catch2)

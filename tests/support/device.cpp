@@ -5,19 +5,17 @@
 #include <cstdlib>
 #include <iostream>
 #include <memory>
-#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "host/runtime/adapter.h"
+#include "host/stress/cases/far_apart.h"
+#include "host/stress/cases/resident_case.h"
 #include "tests/support/device_ledger.h"
 
 namespace anygemm::test {
 namespace {
-
-using host::Buffer;
-using host::Operand;
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
@@ -116,15 +114,6 @@ void skip_for_lack_of(const std::string& feature) {
   SKIP("needs " << feature);
 }
 
-// NaN as f32, as either half of a word of f16 or bf16, and as f64.
-constexpr uint32_t kPoisonWord = 0xFFFFFFFF;
-
-bool is_poison(host::Device& on, const Buffer& buffer, uint64_t offset) {
-  std::array<std::byte, Case::kGuardBytes> guard{};
-  on.download(buffer, offset, guard);
-  return std::ranges::all_of(guard, [](std::byte byte) { return byte == std::byte{0xFF}; });
-}
-
 }  // namespace
 
 host::DeviceOptions device_options() {
@@ -175,64 +164,17 @@ MaskedFacts::MaskedFacts(const host::DeviceFacts& facts) : before_(device().fact
 
 MaskedFacts::~MaskedFacts() { shared_device()->replace_facts(std::move(before_)); }
 
-std::array<Buffer, 2> far_apart_buffers(uint64_t bytes, uint64_t distance) {
-  // Large enough for the allocator to give each its own memory, and so a fresh range of addresses.
-  constexpr uint64_t kBufferBytes = uint64_t{160} << 20U;
-  constexpr uint64_t kGibibyte = uint64_t{1} << 30U;
-  REQUIRE(bytes <= kBufferBytes);
-  if (const uint64_t needed = distance + 2 * kGibibyte;
-      !on_software_driver() && device().listing().memory_bytes < needed) {
-    skip_for_lack_of(std::to_string(needed / kGibibyte) + " GiB of device memory");
+std::array<host::Buffer, 2> far_apart_buffers(uint64_t distance) {
+  std::vector<host::Buffer> buffers = host::cases::far_apart_buffers(device(), distance);
+  if (buffers.empty()) {
+    REQUIRE_FALSE(on_software_driver());
+    skip_for_lack_of("device memory to put buffers " + std::to_string(distance >> 30U) + " GiB apart");
   }
-  // On a GPU the buffers in between spread the addresses. SwiftShader would clear every one of them, but a
-  // software driver's addresses are the host's, so there host memory that is never touched does it for free.
-  std::vector<std::unique_ptr<std::byte[]>> host_ballast;
-  std::vector<Buffer> buffers;
-  while (true) {
-    buffers.push_back(device().allocate(kBufferBytes));
-    const auto [lowest, highest] = std::ranges::minmax_element(buffers, {}, &Buffer::address);
-    if (lowest != highest && highest->address() - lowest->address() >= distance) {
-      return {std::move(*lowest), std::move(*highest)};
-    }
-    while (on_software_driver() && host_ballast.size() * kGibibyte < distance) {
-      host_ballast.push_back(std::make_unique_for_overwrite<std::byte[]>(kGibibyte));
-    }
-  }
+  return {std::move(buffers.at(0)), std::move(buffers.at(1))};
 }
 
 Verdict run_case(const Case& test_case, const host::PlanOptions& options, host::Device& on) {
-  const host::PreparedProduct product = on.prepare(test_case.problem(), options);
-  std::array<Buffer, host::kOperandCount> buffers;
-  const auto buffer_of = [&](Operand operand) -> Buffer& { return buffers.at(static_cast<size_t>(operand)); };
-  host::Operands operands = test_case.operands_at([&](Operand operand) {
-    Buffer& buffer = buffer_of(operand);
-    if (buffer.address() == 0) {
-      buffer = on.allocate(test_case.bytes(operand).size());
-      on.upload(buffer, 0, test_case.bytes(operand));
-    }
-    return buffer.address();
-  });
-
-  const uint64_t workspace_bytes = product.plan().workspace_bytes;
-  Buffer workspace;
-  if (workspace_bytes != 0) {
-    workspace = on.allocate(workspace_bytes + 2 * Case::kGuardBytes);
-    on.fill(workspace, 0, workspace.bytes(), kPoisonWord);
-    operands[Operand::workspace] = {.address = workspace.address() + Case::kGuardBytes,
-                                    .bytes = workspace_bytes};
-  }
-  on.enqueue(product, operands);
-
-  std::vector<std::byte> output = test_case.bytes(Operand::d);
-  if (buffer_of(Operand::d).address() != 0) on.download(buffer_of(Operand::d), 0, output);
-  Verdict verdict = test_case.verdict(output);
-  verdict.message = product.plan().kernel + ": " + verdict.message;
-  if (workspace_bytes != 0 &&
-      !(is_poison(on, workspace, 0) && is_poison(on, workspace, Case::kGuardBytes + workspace_bytes))) {
-    verdict.passed = false;
-    verdict.message += "; bytes outside the workspace were written";
-  }
-  return verdict;
+  return host::cases::ResidentCase(on, test_case).run_guarded(options).verdict(test_case);
 }
 
 }  // namespace anygemm::test

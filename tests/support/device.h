@@ -52,10 +52,8 @@ class MaskedFacts {
   host::DeviceFacts before_;
 };
 
-// Two buffers of at least `bytes` (up to 64 MiB), the second starting `distance` bytes or more above the
-// first. A stride of their difference shows, by execution, offsets that no single allocation could hold.
-// Skips the test on a GPU whose memory is smaller than that.
-std::array<host::Buffer, 2> far_apart_buffers(uint64_t bytes, uint64_t distance);
+// See host/stress/cases/far_apart.h. Skips the test on a GPU whose memory is too small.
+std::array<host::Buffer, 2> far_apart_buffers(uint64_t distance);
 
 // Uploads a case whole, guards included, runs it and judges it. The workspace starts as NaNs and has guards
 // of its own.

@@ -4,15 +4,10 @@
 
 #include "host/plan/arithmetic.h"
 #include "host/reference/random.h"
-#include "tests/support/case.h"
+#include "host/stress/cases/case.h"
 
-namespace anygemm::test {
+namespace anygemm::host::cases {
 namespace {
-
-using host::MatrixDesc;
-using host::Problem;
-using host::Random;
-using host::Type;
 
 template <typename T>
 T pick(Random& random, std::initializer_list<T> choices) {
@@ -49,13 +44,12 @@ void choose_shape(Random& random, const ProblemLimits& limits, Problem& problem)
   if (limits.routed && !random.one_in(4)) sizes[1] = 1;  // One token a batch, as in a model.
   const auto multiplications = [&] {
     uint64_t product = 1;
-    for (const uint64_t size : sizes)
-      product = host::saturating_product(product, std::max<uint64_t>(size, 1));
+    for (const uint64_t size : sizes) product = saturating_product(product, std::max<uint64_t>(size, 1));
     return product;
   };
   while (multiplications() > std::max<uint64_t>(limits.max_multiplications, 1)) {
     uint64_t& size = sizes.at(random.below(sizes.size()));
-    size = host::divide_up(size, 2);
+    size = divide_up(size, 2);
   }
   problem.m = sizes[0];
   problem.n = sizes[1];
@@ -68,7 +62,7 @@ uint64_t with_gap(Random& random, uint64_t tight) {
     case 0:
       return tight + 1 + random.below(9);
     case 1:
-      return host::round_up(tight, 8);
+      return round_up(tight, 8);
     default:
       return tight;
   }
@@ -78,9 +72,9 @@ MatrixDesc random_matrix(Random& random, const Problem& problem, Type type, std:
                          bool may_broadcast) {
   MatrixDesc desc;
   desc.type = type;
-  desc.layout = pick(random, {host::Layout::row_major, host::Layout::column_major});
+  desc.layout = pick(random, {Layout::row_major, Layout::column_major});
   desc.transposed = random.one_in(2);
-  const bool rows_are_contiguous = (desc.layout == host::Layout::row_major) != desc.transposed;
+  const bool rows_are_contiguous = (desc.layout == Layout::row_major) != desc.transposed;
   const uint64_t line = std::max<uint64_t>(shape.at(rows_are_contiguous ? 1 : 0), 1);
   const uint64_t lines = std::max<uint64_t>(shape.at(rows_are_contiguous ? 0 : 1), 1);
 
@@ -101,7 +95,7 @@ MatrixDesc random_matrix(Random& random, const Problem& problem, Type type, std:
     if (may_broadcast && random.one_in(4)) desc.batch_divisor.at(axis) = 2 + random.below(3);
     desc.batch_stride.at(axis) = stride;
     const uint64_t count = std::max<uint64_t>(problem.batch_count.at(axis), 1);
-    covered = stride * host::divide_up(count, desc.batch_divisor.at(axis));
+    covered = stride * divide_up(count, desc.batch_divisor.at(axis));
   }
   return desc;
 }
@@ -109,14 +103,14 @@ MatrixDesc random_matrix(Random& random, const Problem& problem, Type type, std:
 // Blocks lie along k, and every stride is a whole number of them.
 void quantize_a(Random& random, Problem& problem) {
   Type type = Type::f32;
-  while (!is_quantized(type)) type = host::kTypes.at(random.below(host::kTypes.size())).type;
+  while (!is_quantized(type)) type = kTypes.at(random.below(kTypes.size())).type;
   const uint64_t length = info(type).length;
   if (is_groupwise(type)) {
     problem.groups = {.size = pick<uint32_t>(random, {0, 32, 64, 128}),
                       .scale_type = pick(random, {Type::f16, Type::bf16}),
                       .has_zeros = random.one_in(2)};
   }
-  problem.k = host::round_up(problem.k, std::max<uint64_t>(length, problem.groups.size));
+  problem.k = round_up(problem.k, std::max<uint64_t>(length, problem.groups.size));
   problem.b = random_matrix(random, problem, problem.b.type, {problem.k, problem.n}, true);
   problem.narrowing = {.f16 = random.one_in(2), .bf16 = random.one_in(6), .int8 = random.one_in(3)};
   problem.a.type = type;
@@ -128,7 +122,7 @@ void make_int8(Random& random, Problem& problem) {
     problem.c.type = problem.d.type = problem.bias_type = Type::i32;
     if (problem.alpha != 0) problem.alpha = pick(random, {1.0, 1.0, -3.0, 1000003.0});
     if (problem.beta != 0) problem.beta = pick(random, {1.0, -2.0, 1000003.0});
-    if (problem.activation != host::Activation::none) problem.activation = host::Activation::relu;
+    if (problem.activation != Activation::none) problem.activation = Activation::relu;
     return;
   }
   if (random.one_in(3)) problem.d.type = Type::i8;
@@ -138,7 +132,7 @@ void make_int8(Random& random, Problem& problem) {
 }
 
 void route(Random& random, Problem& problem) {
-  host::Routing& routing = problem.routing;
+  Routing& routing = problem.routing;
   const std::array<uint64_t, 2>& count = problem.batch_count;
   routing.experts = 1 + random.below(6);
   routing.id_stride = {1, with_gap(random, count[0])};
@@ -152,7 +146,7 @@ MatrixDesc random_weights(Random& random, Problem problem) {
   const uint64_t length = info(type).length;
   if (problem.routing.experts != 0) problem.batch_count = {problem.routing.experts, 1};
   const auto fits = [&](const MatrixDesc& desc) {
-    return length == 1 || (desc.layout == host::Layout::row_major) != desc.transposed;
+    return length == 1 || (desc.layout == Layout::row_major) != desc.transposed;
   };
   MatrixDesc desc;
   do {
@@ -185,10 +179,9 @@ Problem random_problem(uint64_t seed, const ProblemLimits& limits) {
   problem.alpha = random.one_in(25) ? 0 : pick(random, {1.0, 1.0, 1.0, -1.0, 0.5, -2.0, 0.3});
   problem.beta = pick(random, {0.0, 0.0, 0.0, 1.0, -0.5, 1.7});
   problem.bias_type = any_type();
-  if (random.one_in(3)) problem.bias = pick(random, {host::Bias::per_row, host::Bias::per_column});
+  if (random.one_in(3)) problem.bias = pick(random, {Bias::per_row, Bias::per_column});
   if (random.one_in(3)) {
-    problem.activation =
-        pick(random, {host::Activation::relu, host::Activation::gelu, host::Activation::silu});
+    problem.activation = pick(random, {Activation::relu, Activation::gelu, Activation::silu});
   }
   problem.narrowing = {.f16 = random.one_in(4), .bf16 = random.one_in(6)};
 
@@ -211,4 +204,4 @@ CaseOptions random_case_options(uint64_t seed) {
   return options;
 }
 
-}  // namespace anygemm::test
+}  // namespace anygemm::host::cases

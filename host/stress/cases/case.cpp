@@ -1,4 +1,4 @@
-#include "tests/support/case.h"
+#include "host/stress/cases/case.h"
 
 #include <algorithm>
 #include <cstring>
@@ -11,12 +11,8 @@
 #include "host/reference/random.h"
 #include "host/reference/weight_errors.h"
 
-namespace anygemm::test {
+namespace anygemm::host::cases {
 namespace {
-
-using host::MatrixView;
-using host::Operand;
-using host::Problem;
 
 // Repeated, either pattern is a NaN of every type. They differ so that poison copied into a guard shows.
 constexpr uint16_t kInputPoison = 0xffff;
@@ -35,18 +31,18 @@ Problem reading_everything(Problem problem) {
   return problem;
 }
 
-host::Type type_of(const Problem& problem, Operand operand) {
+Type type_of(const Problem& problem, Operand operand) {
   switch (operand) {
     case Operand::bias:
       return problem.bias_type;
     case Operand::a_scales:
-      return is_groupwise(problem.a.type) ? problem.groups.scale_type : host::Type::f32;
+      return is_groupwise(problem.a.type) ? problem.groups.scale_type : Type::f32;
     case Operand::a_zeros:
-      return host::Type::i8;
+      return Type::i8;
     case Operand::b_scales:
-      return host::Type::f32;
+      return Type::f32;
     case Operand::ids:
-      return host::Type::i32;
+      return Type::i32;
     default:
       return view_of(problem, operand).type;
   }
@@ -55,7 +51,7 @@ host::Type type_of(const Problem& problem, Operand operand) {
 // Ids have a row for each outer batch. The bias and the other side arrays are one row.
 MatrixView elements_of(const Problem& problem, Operand operand) {
   if (index_of(operand) < index_of(Operand::bias)) return view_of(problem, operand);
-  const host::Type type = type_of(problem, operand);
+  const Type type = type_of(problem, operand);
   if (operand != Operand::ids) {
     return {.type = type,
             .rows = 1,
@@ -94,10 +90,10 @@ void for_each_element(const Problem& problem, Operand operand, Visit visit) {
 void make_stray_ids(const Problem& problem, std::span<std::byte> ids, uint64_t seed) {
   const auto experts = static_cast<double>(problem.routing.experts);
   const std::array<double, 5> strays{-1, experts, experts + 65536, INT32_MIN, INT32_MAX};
-  host::fill_ids(ids, {.experts = problem.routing.experts, .distinct = false}, seed);
-  host::Random random(seed, 1);
+  fill_ids(ids, {.experts = problem.routing.experts, .distinct = false}, seed);
+  Random random(seed, 1);
   for (size_t at = 0; at < ids.size(); at += sizeof(int32_t)) {
-    if (random.one_in(5)) store_element(host::Type::i32, strays.at(random.below(strays.size())), &ids[at]);
+    if (random.one_in(5)) store_element(Type::i32, strays.at(random.below(strays.size())), &ids[at]);
   }
 }
 
@@ -110,9 +106,9 @@ std::vector<std::byte> repeated(uint16_t pattern, uint64_t size) {
   return bytes;
 }
 
-void describe_matrix(std::ostream& text, const char* name, const host::MatrixDesc& desc, bool batched) {
+void describe_matrix(std::ostream& text, const char* name, const MatrixDesc& desc, bool batched) {
   text << "\n  " << name << ": " << info(desc.type).name
-       << (desc.layout == host::Layout::row_major ? " row-major" : " column-major")
+       << (desc.layout == Layout::row_major ? " row-major" : " column-major")
        << (desc.transposed ? " transposed" : "") << ", leading dimension " << desc.leading_dimension;
   if (batched) {
     text << ", batch strides " << desc.batch_stride[0] << " and " << desc.batch_stride[1] << ", divisors "
@@ -130,13 +126,13 @@ Case::Case(const Problem& problem, const CaseOptions& options) : problem_(proble
   validate(problem_);
   for (const Operand operand : kCaseOperands) build(operand);
   if (options_.d_is_c) bytes_.at(index_of(Operand::d)) = bytes(Operand::c);
-  if (options_.data != Data::exact || !host::may_round_b_to_bytes(problem_)) return;
+  if (options_.data != Data::exact || !may_round_b_to_bytes(problem_)) return;
 
   // With 127 in each slice of B, bytes hold all of it, and the bound stays near f32's rounding.
-  host::Random random(options_.seed, kCaseOperands.size());
+  Random random(options_.seed, kCaseOperands.size());
   std::byte* first = bytes_.at(index_of(Operand::b)).data() + offset(Operand::b);
   for_each_element(problem_, Operand::b, [&](uint64_t row, uint64_t column, uint64_t at) {
-    if ((row + row / host::kSliceLength + column) % host::kSliceLength != 0) return;
+    if ((row + row / kSliceLength + column) % kSliceLength != 0) return;
     store_element(problem_.b.type, random.one_in(2) ? 127 : -127, first + at);
   });
 }
@@ -153,11 +149,11 @@ void Case::build(Operand operand) {
   uint64_t count = 0;
   for_each_element(problem_, operand, [&](uint64_t, uint64_t, uint64_t) { ++count; });
   std::vector<std::byte> values(count * size);
-  const uint64_t seed = host::Random(options_.seed, index_of(operand)).bits();
+  const uint64_t seed = Random(options_.seed, index_of(operand)).bits();
   if (operand == Operand::ids && options_.stray_ids) {
     make_stray_ids(problem_, values, seed);
   } else {
-    host::fill_operand(problem_, operand, values, seed, options_.data);
+    fill_operand(problem_, operand, values, seed, options_.data);
   }
   std::byte* first = whole.data() + offset(operand);
   const std::byte* next = values.data();
@@ -174,8 +170,8 @@ uint64_t Case::offset(Operand operand) const {
          options_.offset_elements.at(index_of(operand)) * alignment_of(type_of(problem_, operand));
 }
 
-host::Operands Case::operands_at(const std::function<uint64_t(Operand)>& address_of) const {
-  host::Operands operands;
+Operands Case::operands_at(const std::function<uint64_t(Operand)>& address_of) const {
+  Operands operands;
   for (const Operand operand : kCaseOperands) {
     const Operand home = operand == Operand::c && options_.d_is_c ? Operand::d : operand;
     const uint64_t extent = extent_bytes(reading_everything(problem_), operand);
@@ -185,14 +181,14 @@ host::Operands Case::operands_at(const std::function<uint64_t(Operand)>& address
   return operands;
 }
 
-host::Operands Case::host_operands(std::span<std::byte> d_bytes) const {
+Operands Case::host_operands(std::span<std::byte> d_bytes) const {
   return operands_at([&](Operand operand) {
-    return operand == Operand::d ? host::host_span(d_bytes).address : host::host_span(bytes(operand)).address;
+    return operand == Operand::d ? host_span(d_bytes).address : host_span(bytes(operand)).address;
   });
 }
 
 void Case::fill(Operand operand, const std::function<double(uint64_t, uint64_t)>& value_at) {
-  const host::Type type = type_of(problem_, operand);
+  const Type type = type_of(problem_, operand);
   std::byte* first = bytes_.at(index_of(operand)).data() + offset(operand);
   for_each_element(problem_, operand, [&](uint64_t row, uint64_t column, uint64_t at) {
     store_element(type, value_at(row, column), first + at);
@@ -214,16 +210,16 @@ double Case::result(std::span<const std::byte> d_bytes, uint64_t row, uint64_t c
 Verdict Case::verdict(std::span<const std::byte> d_bytes) const {
   const std::vector<std::byte>& before = bytes(Operand::d);
   if (d_bytes.size() != before.size()) {
-    throw host::Error(host::Failure::invalid_argument, "a verdict needs all of D's bytes, guards included");
+    throw Error(Failure::invalid_argument, "a verdict needs all of D's bytes, guards included");
   }
-  host::Operands operands = operands_at([&](Operand operand) {
-    return host::host_span(operand == Operand::d ? d_bytes : std::span(bytes(operand))).address;
+  Operands operands = operands_at([&](Operand operand) {
+    return host_span(operand == Operand::d ? d_bytes : std::span(bytes(operand))).address;
   });
-  operands[Operand::c].address = host::host_span(bytes(Operand::c)).address + offset(Operand::c);
-  const host::CheckResult check = check_product(
-      problem_, operands, {.coverage = host::Coverage::full, .exact_sums = options_.data == Data::exact});
+  operands[Operand::c].address = host_span(bytes(Operand::c)).address + offset(Operand::c);
+  const CheckResult check = check_product(
+      problem_, operands, {.coverage = Coverage::full, .exact_sums = options_.data == Data::exact});
   Verdict verdict{
-      .passed = check.passed(), .message = description() + "\n" + describe(check), .check = check};
+      .passed = check.passed(), .message = description() + "\n" + host::describe(check), .check = check};
 
   std::vector<std::byte> restored(d_bytes.begin(), d_bytes.end());
   const uint64_t start = offset(Operand::d);
@@ -260,9 +256,9 @@ std::string describe(const Problem& problem) {
   text << "m " << problem.m << ", n " << problem.n << ", k " << problem.k << ", batches "
        << problem.batch_count[0] << " x " << problem.batch_count[1] << ", alpha " << problem.alpha
        << ", beta " << problem.beta;
-  if (problem.bias != host::Bias::none) {
+  if (problem.bias != Bias::none) {
     text << ", " << info(problem.bias_type).name << " bias per "
-         << (problem.bias == host::Bias::per_row ? "row" : "column");
+         << (problem.bias == Bias::per_row ? "row" : "column");
   }
   text << kActivations.at(static_cast<size_t>(problem.activation))
        << (problem.narrowing.f16 ? ", may narrow to f16" : "")
@@ -273,7 +269,7 @@ std::string describe(const Problem& problem) {
     text << ", group size " << problem.groups.size << ", " << info(problem.groups.scale_type).name
          << " scales" << (problem.groups.has_zeros ? " and zero points" : "");
   }
-  if (const host::Routing& routing = problem.routing; routing.experts != 0) {
+  if (const Routing& routing = problem.routing; routing.experts != 0) {
     text << "\n  " << routing.experts << " experts, id strides " << routing.id_stride[0] << " and "
          << routing.id_stride[1] << ", B's period " << routing.b_period;
   }
@@ -286,4 +282,4 @@ std::string describe(const Problem& problem) {
   return text.str();
 }
 
-}  // namespace anygemm::test
+}  // namespace anygemm::host::cases
