@@ -97,10 +97,29 @@ struct SoakRequest {
   bool accept_profile = false;
 };
 
+struct ConformRequest {
+  bool quick = false;
+  bool full = false;
+  std::vector<std::string> filters;
+  std::vector<std::string> cases;  // Whole ids, of any level.
+  std::optional<std::string> mask;
+  std::optional<std::filesystem::path> folder;
+  std::optional<uint64_t> workers;
+  std::optional<double> timeout_seconds;
+  bool all_devices = false;
+  bool validate = false;
+  bool unrolled = false;
+  bool list = false;
+  std::optional<std::filesystem::path> device_file;
+  std::vector<std::string> compared;  // Reports, or their folders.
+  bool is_worker = false;
+};
+
 // Each prints its result on standard output, and throws for whatever stops it.
 ExitStatus run_devices(const CommonOptions& common);
 ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& request);
 ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request);
 ExitStatus run_soak(const CommonOptions& common, const SoakRequest& request);
+ExitStatus run_conform(const CommonOptions& common, const ConformRequest& request);
 
 }  // namespace anygemm::host

@@ -30,6 +30,26 @@ CLI::Option* add_file(CLI::App& app, Text name, Text help, std::optional<std::fi
   });
 }
 
+template <typename Folder>
+CLI::Option* add_folder(CLI::App& app, Text name, Text help, Folder& folder) {
+  return add_value(app, name, "DIR", help, [name, &folder](Text text) {
+    if (text.empty()) throw Error(Failure::invalid_argument, name + " is empty; it should name a folder");
+    folder = text;
+  });
+}
+
+// A flag that may be repeated.
+CLI::Option* add_words(CLI::App& app, Text name, Text value_name, Text help,
+                       std::vector<std::string>& words) {
+  const auto store = [name, &words](const std::vector<std::string>& texts) {
+    for (Text text : texts) {
+      if (text.empty()) throw Error(Failure::invalid_argument, name + " is empty");
+    }
+    words = texts;
+  };
+  return app.add_option_function<std::vector<std::string>>(name, store, help)->type_name(value_name);
+}
+
 template <typename Value>
 using Choices = std::vector<std::pair<std::string, Value>>;
 
@@ -192,16 +212,11 @@ void add_plan_options(CLI::App& app, PlanRequest& request) {
   add_product_options(app, request.product);
   a_type->excludes("--a-format");
   app.get_option("--experts")->excludes("--batch");
-  add_file(app, "--device-file", "Plan for a device saved by `devices --json`", request.device_file);
+  add_file(app, "--device-file", "Plan for a device saved by `devices --json` or by `conform`",
+           request.device_file);
 }
 
 void add_soak_options(CLI::App& app, SoakRequest& request) {
-  const auto add_folder = [&](Text name, Text help, auto& folder) {
-    add_value(app, name, "DIR", help, [name, &folder](Text text) {
-      if (text.empty()) throw Error(Failure::invalid_argument, name + " is empty; it should name a folder");
-      folder = text;
-    });
-  };
   add_value(app, "--duration", "TIME", "How long to run, such as 90s or 1h30m; by default 10m",
             [&](Text text) { request.seconds = parse_duration("--duration", text); });
   app.add_option_function<std::vector<std::string>>(
@@ -224,13 +239,51 @@ void add_soak_options(CLI::App& app, SoakRequest& request) {
             [&](Text text) { request.memory_percent = parse_load_limit("--memory", text); });
   add_value(app, "--max-temperature", "CELSIUS", "Stop when the GPU reaches this; by default 90",
             [&](Text text) { request.max_celsius = parse_celsius("--max-temperature", text); });
-  add_folder("--out", "For the journal and the reports; by default anygemm-soak", request.folder);
+  add_folder(app, "--out", "For the journal and the reports; by default anygemm-soak", request.folder);
   app.add_flag("--resume", request.resume, "Go on with the test in that folder, below any step that failed");
   app.add_flag("--accept-profile", request.accept_profile,
                "If the test passes, make the library obey the limits that held");
   app.add_flag("--all-devices", request.all_devices, "Test every GPU at once")->excludes("--device");
   add_file(app, "--trace", "Write a timeline of submissions and kernels, for Perfetto", request.trace);
-  add_folder("--hwmon-root", "Where Linux shows sensors; by default /sys/class/hwmon", request.hwmon_root);
+  add_folder(app, "--hwmon-root", "Where Linux shows sensors; by default /sys/class/hwmon",
+             request.hwmon_root);
+}
+
+void add_conform_options(CLI::App& app, ConformRequest& request) {
+  CLI::Option* quick =
+      app.add_flag("--quick", request.quick, "Run each type, format and family once, on small tiles");
+  app.add_flag("--full", request.full, "Run every kernel in every type, format and layout")->excludes(quick);
+  CLI::Option* filter = add_words(app, "--filter", "TEXT",
+                                  "Run only the cases whose ids contain this; * is any text", request.filters)
+                            ->delimiter(',')
+                            ->allow_extra_args(false);
+  add_words(app, "--case", "ID", "Run only this case, whatever its level", request.cases)
+      ->excludes(filter)
+      ->allow_extra_args(false);
+  CLI::Option* all_devices =
+      app.add_flag("--all-devices", request.all_devices, "Test every device in turn")->excludes("--device");
+  add_value(app, "--mask", "NAME|FILE",
+            "Use no more of the device than baseline, amd-windows or a saved one has",
+            [&](Text text) { request.mask = text; });
+  add_value(app, "--workers", "N",
+            "Processes that compile side by side; by default one for each core, up to 16",
+            [&](Text text) { request.workers = parse_count("--workers", text); });
+  add_value(app, "--timeout", "TIME",
+            "Without progress, after which a case has hung; by default 60s on a GPU",
+            [&](Text text) { request.timeout_seconds = parse_duration("--timeout", text); });
+  app.add_flag("--validate", request.validate, "Fail a case on an error from Vulkan's validation layers");
+  app.add_flag("--unrolled", request.unrolled, "Let a software driver unroll loops, as outside the suite");
+  CLI::Option* list = app.add_flag("--list", request.list, "List the cases, and run none");
+  add_file(app, "--device-file", "List them for a saved device", request.device_file)->needs(list);
+  const std::vector<CLI::Option*> of_a_run = app.get_options();
+  CLI::Option* compare =
+      add_words(app, "--compare", "REPORT", "Make one table of these reports", request.compared);
+  for (CLI::Option* option : of_a_run) {
+    if (!option->check_name("--json") && !option->check_name("--help")) compare->excludes(option);
+  }
+  list->excludes(all_devices);
+  add_folder(app, "--out", "For the reports; by default anygemm-conform", request.folder)->excludes(list);
+  app.add_flag("--worker", request.is_worker)->group("");
 }
 
 ExitStatus run(int argc, char** argv) {
@@ -238,6 +291,7 @@ ExitStatus run(int argc, char** argv) {
   MultiplyRequest multiply_request;
   PlanRequest plan_request;
   SoakRequest soak_request;
+  ConformRequest conform_request;
 
   CLI::App app("Matrix multiplication on any Vulkan GPU", "anygemm");
   app.set_version_flag("--version", "anygemm " ANYGEMM_VERSION);
@@ -253,6 +307,8 @@ ExitStatus run(int argc, char** argv) {
   CLI::App& soak =
       add_command(app, "soak", "Test whether a device stays stable, and right, under load", common);
   add_soak_options(soak, soak_request);
+  CLI::App& conform = add_command(app, "conform", "Test whether every kernel is right on a device", common);
+  add_conform_options(conform, conform_request);
 
   try {
     app.parse(argc, argv);
@@ -269,6 +325,7 @@ ExitStatus run(int argc, char** argv) {
   if (multiply.parsed()) return run_multiply(common, multiply_request);
   if (plan.parsed()) return run_plan(common, plan_request);
   if (soak.parsed()) return run_soak(common, soak_request);
+  if (conform.parsed()) return run_conform(common, conform_request);
   std::cerr << app.help();
   return ExitStatus::bad_input;
 }

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <vector>
 
@@ -20,40 +18,12 @@
 namespace anygemm::host {
 namespace {
 
-// A file holds one device's description, or all that `anygemm devices --json` prints.
-std::vector<DeviceFacts> saved_devices(const std::filesystem::path& file) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(file, ignored)) {
-    throw Error(Failure::invalid_argument, file.string() + ": this is a folder, not a device's description");
-  }
-  std::ifstream stream(file);
-  if (!stream) {
-    throw Error(Failure::invalid_argument,
-                file.string() + ": cannot open it: " + std::generic_category().message(errno));
-  }
-  try {
-    const nlohmann::json saved = nlohmann::json::parse(stream);
-    if (!saved.contains("devices")) return {facts_from_json(saved)};
-    std::vector<DeviceFacts> devices;
-    for (const nlohmann::json& device : saved.at("devices")) {
-      devices.push_back(facts_from_json(device.at("facts")));
-    }
-    if (devices.empty()) throw Error(Failure::invalid_argument, "it lists no device");
-    return devices;
-  } catch (const nlohmann::json::exception& error) {
-    throw Error(Failure::invalid_argument,
-                file.string() + ": this is no device's description: " + error.what());
-  } catch (const Error& error) {
-    throw Error(Failure::invalid_argument, file.string() + ": " + error.what());
-  }
-}
-
 DeviceFacts facts_to_plan_for(const CommonOptions& common, const PlanRequest& request) {
   if (common.device == kReferenceDevice) {
     throw Error(Failure::invalid_argument, "cpu is the reference, and has no kernels to plan");
   }
   if (request.device_file) {
-    const std::vector<DeviceFacts> devices = saved_devices(*request.device_file);
+    const std::vector<DeviceFacts> devices = load_all_facts(*request.device_file);
     return devices.at(choose_device(devices, common.device));
   }
   const std::vector<DeviceListing> devices = list_devices(instance_options());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 #include <cstdio>
 #include <deque>
 #include <future>
@@ -10,16 +9,11 @@
 #include <mutex>
 #include <system_error>
 
-#ifdef _WIN32
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
-
 #include "host/cli/commands.h"
 #include "host/cli/report.h"
 #include "host/cli/soak_report.h"
 #include "host/cli/soak_summary.h"
+#include "host/cli/terminal.h"
 #include "host/error.h"
 #include "host/runtime/listing.h"
 #include "host/runtime/trace.h"
@@ -39,13 +33,6 @@ namespace fs = std::filesystem;
 constexpr const char* kJournalName = "journal.jsonl";
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
-
-std::atomic<bool> interrupted = false;
-
-void on_signal(int number) {
-  std::signal(number, on_signal);  // Windows forgets a handler as it calls it.
-  interrupted = true;
-}
 
 // One line that is rewritten on a terminal, and otherwise a line every few seconds.
 class ProgressLine {
@@ -74,11 +61,7 @@ class ProgressLine {
   }
 
  private:
-#ifdef _WIN32
-  bool is_terminal_ = _isatty(_fileno(stderr)) != 0;
-#else
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-#endif
+  bool is_terminal_ = is_progress_on_terminal();
   std::mutex mutex_;
   double next_at_ = 0;
 };
@@ -235,13 +218,7 @@ std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakRequest& re
   const InstanceOptions instance = instance_options();
   std::shared_ptr<Trace> trace;
   ProgressLine progress;
-  std::signal(SIGINT, on_signal);
-  std::signal(SIGTERM, on_signal);
-#ifdef SIGHUP
-  // A terminal that closes must not pass for a power-off.
-  if (std::signal(SIGHUP, on_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
-  std::signal(SIGPIPE, SIG_IGN);
-#endif
+  catch_interruptions();
   std::vector<std::future<void>> runs;
   for (Job& job : jobs) {
     if (!job.to_run) continue;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "host/cli/markup.h"
 #include "host/cli/report.h"
 #include "host/stress/schedule.h"
 
@@ -18,33 +19,15 @@ using namespace stress;
 
 namespace {
 
-constexpr std::string_view kHead = R"(<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>anygemm soak test</title>
-<style>
-:root { color-scheme: light dark; --line: #2f7ed8; --bad: #d6402f; --faint: #8884 }
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
-h1, p, li, td { overflow-wrap: anywhere }
-h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin: 1.8rem 0 .5rem }
-.verdict { font-size: 1.2rem; font-weight: 600; padding: .8rem 1rem; border-left: .4rem solid }
-.verdict.passed { border-color: #2e9e55; background: #2e9e5522 }
-.verdict.interrupted { border-color: #d99a1c; background: #d99a1c22 }
-.verdict.failed { border-color: var(--bad); background: #d6402f22 }
-table { border-collapse: collapse; width: 100% }
-th, td { text-align: left; vertical-align: top; padding: .2rem .8rem .2rem 0; border-bottom: 1px solid var(--faint) }
-th { white-space: nowrap }
+constexpr std::string_view kStyle = R"(
 .steps { overflow-x: auto; font-size: .85rem } .steps td { white-space: nowrap }
 .number { text-align: right; font-variant-numeric: tabular-nums }
 tr.fault { color: var(--bad); font-weight: 600 }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); gap: 1rem 1.5rem }
-figure { margin: 0 } figcaption, summary { font-weight: 600 } summary { margin: 1.8rem 0 .5rem; cursor: pointer }
+figure { margin: 0 } figcaption { font-weight: 600 }
 svg text { font-size: 12px; fill: currentColor }
 .grid { stroke: var(--faint) } line.fault { stroke: var(--bad); stroke-width: 2; stroke-dasharray: 4 3 }
 .curve { fill: none; stroke: var(--line); stroke-width: 1.6; stroke-linejoin: round; stroke-linecap: round }
-</style>
 )";
 
 constexpr double kWidth = 480;
@@ -54,15 +37,6 @@ constexpr double kRight = kWidth - 24;
 constexpr double kTop = 10;
 constexpr double kBottom = kHeight - 24;
 constexpr size_t kMostStepsUnfolded = 100;
-
-std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char letter : text) {
-    const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
-    result += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return result;
-}
 
 // 1, 2 or 5 times a power of ten, such that five of them reach `largest`.
 double round_tick(double largest) {
@@ -208,7 +182,7 @@ std::string section(const SoakSummary& summary) {
 }  // namespace
 
 std::string soak_html(std::span<const SoakSummary> summaries) {
-  std::string html(kHead);
+  std::string html = page_head("anygemm soak test", kStyle);
   for (const SoakSummary& summary : summaries) html += section(summary);
   return html + "</html>\n";
 }

@@ -143,6 +143,29 @@ void check_limits(const DeviceFacts& facts) {
           "max_subgroup_size", "a power of two, at least subgroup_size");
 }
 
+std::string name_of(const std::filesystem::path& file) {
+  const std::u8string utf8_name = file.u8string();
+  return {utf8_name.begin(), utf8_name.end()};
+}
+
+std::vector<DeviceFacts> all_facts_in(const json& saved) {
+  if (!saved.contains("devices")) {
+    // The command's other reports have a version too, and would pass for the baseline device.
+    if (saved.contains("device"))
+      throw Error(Failure::invalid_argument, "this report holds no device's description");
+    return {facts_from_json(saved)};
+  }
+  const json& devices = saved.at("devices");
+  require(devices.is_array() && !devices.empty(), "devices", "a list of one device or more");
+  std::vector<DeviceFacts> all;
+  for (const json& device : devices) {
+    require(device.contains("facts"), "devices[" + std::to_string(all.size()) + "]",
+            "an object with \"facts\"");
+    all.push_back(facts_from_json(device.at("facts")));
+  }
+  return all;
+}
+
 }  // namespace
 
 json facts_to_json(const DeviceFacts& facts) {
@@ -169,21 +192,36 @@ DeviceFacts facts_from_json(const json& description) {
   return facts;
 }
 
-DeviceFacts load_facts(const std::filesystem::path& file) {
-  const std::u8string utf8_name = file.u8string();
-  const std::string name(utf8_name.begin(), utf8_name.end());
+std::string facts_text(const DeviceFacts& facts) {
+  // A driver's names need not be UTF-8.
+  return facts_to_json(facts).dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+DeviceFacts facts_from_text(std::string_view text) {
+  return facts_from_json(json::parse(text.begin(), text.end(), nullptr, false));
+}
+
+std::vector<DeviceFacts> load_all_facts(const std::filesystem::path& file) {
+  const std::string name = name_of(file);
   std::error_code ignored;
   std::ifstream stream(file, std::ios::binary);
   if (!stream || std::filesystem::is_directory(file, ignored)) {
     throw Error(Failure::invalid_argument, name + ": cannot be opened as a file");
   }
   try {
-    return facts_from_json(json::parse(stream));
+    return all_facts_in(json::parse(stream));
   } catch (const json::exception& error) {
     throw Error(Failure::invalid_argument, name + ": not valid JSON: " + error.what());
   } catch (const Error& error) {
     throw Error(error.failure(), name + ": " + error.what());
   }
+}
+
+DeviceFacts load_facts(const std::filesystem::path& file) {
+  const std::vector<DeviceFacts> devices = load_all_facts(file);
+  if (devices.size() == 1) return devices.front();
+  throw Error(Failure::invalid_argument, name_of(file) + ": it describes " + std::to_string(devices.size()) +
+                                             " devices, and one is needed");
 }
 
 }  // namespace anygemm::host

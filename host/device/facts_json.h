@@ -2,6 +2,9 @@
 
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "host/device/facts.h"
 
@@ -11,9 +14,14 @@ namespace anygemm::host {
 // DeviceFacts. A reader ignores members that it doesn't know, and gives an absent one the baseline device's
 // value, so fields can be added without a new version.
 nlohmann::json facts_to_json(const DeviceFacts& facts);
+std::string facts_text(const DeviceFacts& facts);
 
-// Both throw invalid_argument, naming the member at fault, for a description that no device could give.
+// All throw invalid_argument, naming the member at fault, for a description that no device could give.
 DeviceFacts facts_from_json(const nlohmann::json& description);
+DeviceFacts facts_from_text(std::string_view text);
+// A file holds one description, or one as the "facts" of each of its "devices", as `anygemm devices --json`
+// and the report of `anygemm conform` do. The second refuses a file with several.
+std::vector<DeviceFacts> load_all_facts(const std::filesystem::path& file);
 DeviceFacts load_facts(const std::filesystem::path& file);
 
 }  // namespace anygemm::host

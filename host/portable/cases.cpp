@@ -67,6 +67,13 @@ const std::vector<Entry>& entries() {
   return all;
 }
 
+const Entry& entry_named(std::string_view name) {
+  for (const Entry& entry : entries()) {
+    if (entry.name == name) return entry;
+  }
+  throw Error(Failure::invalid_argument, "there is no portable case '" + std::string(name) + "'");
+}
+
 Problem problem_of(const Entry& entry) {
   Problem problem{.m = entry.count("shape", 0), .n = entry.count("shape", 1), .k = entry.count("shape", 2)};
   problem.determinism = Determinism::portable;
@@ -215,12 +222,9 @@ std::vector<std::string> portable_case_names() {
   return names;
 }
 
-PortableCase portable_case(std::string_view name) {
-  for (const Entry& entry : entries()) {
-    if (entry.name == name) return CaseBuilder(entry).build();
-  }
-  throw Error(Failure::invalid_argument, "there is no portable case '" + std::string(name) + "'");
-}
+Problem portable_problem(std::string_view name) { return problem_of(entry_named(name)); }
+
+PortableCase portable_case(std::string_view name) { return CaseBuilder(entry_named(name)).build(); }
 
 uint64_t output_hash(const Problem& problem, std::span<const std::byte> d_bytes) {
   if (d_bytes.size() < extent_bytes(problem, Operand::d))

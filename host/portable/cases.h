@@ -32,7 +32,8 @@ struct PortableCase {
 // pipelines, but for those named alpha-zero, which read no A or B.
 std::vector<std::string> portable_case_names();
 
-// Draws the inputs, in about a millisecond. Throws Error for an unknown name.
+// Both throw Error for an unknown name. The second draws the inputs, in about a millisecond.
+Problem portable_problem(std::string_view name);
 PortableCase portable_case(std::string_view name);
 
 // 64-bit FNV-1a of the little-endian bytes of D's elements: by outer batch, inner batch, row, then column. So

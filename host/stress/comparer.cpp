@@ -15,12 +15,9 @@ constexpr uint64_t kWorkgroupsPerUnit = 16;
 }  // namespace
 
 Comparer::Comparer(Device& device, uint32_t load_percent)
-    : device_owner_(device.allocate(0)),
-      calls_(entry_points(device.handles().physical_device, device.handles().device)),
-      bind_(ANYGEMM_FIND(calls_, vkCmdBindPipeline)),
-      push_(ANYGEMM_FIND(calls_, vkCmdPushConstants)),
-      dispatch_(ANYGEMM_FIND(calls_, vkCmdDispatch)),
-      barrier_(ANYGEMM_FIND(calls_, vkCmdPipelineBarrier)) {
+    : pipeline_(device, compare_module(), sizeof(Comparison)),
+      barrier_(ANYGEMM_FIND(entry_points(device.handles().physical_device, device.handles().device),
+                            vkCmdPipelineBarrier)) {
   const Target target(device.facts());
   // Many short workgroups leave less of a tail than one wave of long ones, but a load limit counts them all.
   const uint64_t waves = load_percent == 100 ? 8 : 1;
@@ -30,30 +27,6 @@ Comparer::Comparer(Device& device, uint32_t load_percent)
   most_iterations_ = target.quirks.max_loop_iterations / 2;
   bytes_per_second_ =
       target.quirks.memory_bytes_per_second_per_unit * target.compute_units() * load_percent / 100;
-
-  VkDevice handle = device.handles().device;
-  const VkPushConstantRange range{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT, .size = sizeof(Comparison)};
-  const VkPipelineLayoutCreateInfo layout{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                          .pushConstantRangeCount = 1,
-                                          .pPushConstantRanges = &range};
-  layout_ = ANYGEMM_CREATE(calls_, handle, PipelineLayout, layout);
-  const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = compare_module().size_bytes(),
-                                        .pCode = compare_module().data()};
-  const auto shader = ANYGEMM_CREATE(calls_, handle, ShaderModule, source);
-  const VkComputePipelineCreateInfo pipeline{
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                .module = shader.get(),
-                .pName = "main"},
-      .layout = layout_.get()};
-  const auto create = [&](VkDevice on, const VkComputePipelineCreateInfo* info,
-                          const VkAllocationCallbacks* allocator, VkPipeline* made) {
-    return ANYGEMM_FIND(calls_, vkCreateComputePipelines)(on, VK_NULL_HANDLE, 1, info, allocator, made);
-  };
-  pipeline_ = Owned<VkPipeline>(handle, "vkCreateComputePipelines", create, pipeline,
-                                ANYGEMM_FIND(calls_, vkDestroyPipeline));
 }
 
 uint32_t Comparer::workgroups(const Comparison& comparison) const {
@@ -67,9 +40,7 @@ double Comparer::estimated_seconds(uint64_t bytes_read) const {
 }
 
 void Comparer::record(VkCommandBuffer commands, const Comparison& comparison) const {
-  bind_(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline_.get());
-  push_(commands, layout_.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof comparison, &comparison);
-  dispatch_(commands, workgroups(comparison), 1, 1);
+  pipeline_.record(commands, &comparison, workgroups(comparison));
 }
 
 void Comparer::record_barrier(VkCommandBuffer commands) const {

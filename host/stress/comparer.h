@@ -1,15 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
-#include "host/runtime/calls.h"
 #include "host/runtime/device.h"
+#include "host/stress/tool_pipeline.h"
 
 namespace anygemm::host::stress {
-
-// compare.comp, as SPIR-V.
-std::span<const uint32_t> compare_module();
 
 // What comparisons leave in the device's memory, which starts as zeros. Laid out as in compare.comp.
 struct Findings {
@@ -56,14 +52,8 @@ class Comparer {
   void record_barrier(VkCommandBuffer commands) const;
 
  private:
-  Buffer device_owner_;  // A buffer keeps the VkDevice alive.
-  EntryPoints<VkDevice> calls_;
-  PFN_vkCmdBindPipeline bind_;
-  PFN_vkCmdPushConstants push_;
-  PFN_vkCmdDispatch dispatch_;
+  ToolPipeline pipeline_;
   PFN_vkCmdPipelineBarrier barrier_;
-  Owned<VkPipelineLayout> layout_;
-  Owned<VkPipeline> pipeline_;
   uint64_t most_workgroups_ = 1;
   uint64_t most_iterations_ = 1;
   double bytes_per_second_ = 1;

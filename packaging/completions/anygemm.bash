@@ -87,9 +87,23 @@ _anygemm() {
         --hwmon-root) value=DIR ;;
       esac
       ;;
+    conform)
+      flags='-h --help --device --json --quick --full --filter --case --all-devices --mask --workers --timeout --validate --unrolled --list --device-file --compare --out'
+      case $previous in
+        --device) value=NONE ;;
+        --filter) value=NONE ;;
+        --case) value=NONE ;;
+        --mask) value=NONE ;;
+        --workers) value=NONE ;;
+        --timeout) value=NONE ;;
+        --device-file) value=FILE ;;
+        --compare) value=NONE ;;
+        --out) value=DIR ;;
+      esac
+      ;;
     *)
       flags='-h --help --version'
-      ((COMP_CWORD > 1)) || loose='devices multiply plan soak'
+      ((COMP_CWORD > 1)) || loose='devices multiply plan soak conform'
       ;;
   esac
 

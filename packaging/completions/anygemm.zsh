@@ -7,6 +7,7 @@ if ((CURRENT == 2)); then
     'multiply:Compute activation(alpha * op(A) @ op(B) + beta * C + bias)'
     'plan:Show the kernel for a product, and why the others lost'
     'soak:Test whether a device stays stable, and right, under load'
+    'conform:Test whether every kernel is right on a device'
   )
   _arguments \
     '(--help)-h[Print this help message and exit]' \
@@ -89,7 +90,7 @@ case $words[1] in
       '--determinism=[The same bits in each run (by default), at each batch size, or on each device]:value:(run batch portable)' \
       '--kernel=[Force a kernel as plan names it, or a family\: scalar, vector, matrix or dot]:NAME: ' \
       '--workspace-limit=[The most scratch memory to use, such as 64MiB]:SIZE: ' \
-      '--device-file=[Plan for a device saved by devices --json]:FILE:_files' \
+      '--device-file=[Plan for a device saved by devices --json or by conform]:FILE:_files' \
       ': :_guard '"'"'^-*'"'"' '"'"'Rows of the result'"'"'' \
       ': :_guard '"'"'^-*'"'"' '"'"'Columns of the result'"'"'' \
       ': :_guard '"'"'^-*'"'"' '"'"'Terms in each sum'"'"''
@@ -114,5 +115,26 @@ case $words[1] in
       '(--device)--all-devices[Test every GPU at once]' \
       '--trace=[Write a timeline of submissions and kernels, for Perfetto]:FILE:_files' \
       '--hwmon-root=[Where Linux shows sensors; by default /sys/class/hwmon]:DIR:_path_files -/'
+    ;;
+  conform)
+    _arguments \
+      '(--help)-h[Print this help message and exit]' \
+      '(-h)--help[Print this help message and exit]' \
+      '(--all-devices --compare)--device=[An index, part of a name, or cpu, which needs no Vulkan]:INDEX|NAME: ' \
+      '--json[Print the result as JSON]' \
+      '(--compare --full)--quick[Run each type, format and family once, on small tiles]' \
+      '(--compare --quick)--full[Run every kernel in every type, format and layout]' \
+      '(--case --compare)*--filter=[Run only the cases whose ids contain this; * is any text]:TEXT: ' \
+      '(--compare --filter)*--case=[Run only this case, whatever its level]:ID: ' \
+      '(--compare --device --list)--all-devices[Test every device in turn]' \
+      '(--compare)--mask=[Use no more of the device than baseline, amd-windows or a saved one has]:NAME|FILE: ' \
+      '(--compare)--workers=[Processes that compile side by side; by default one for each core, up to 16]:N: ' \
+      '(--compare)--timeout=[Without progress, after which a case has hung; by default 60s on a GPU]:TIME: ' \
+      '(--compare)--validate[Fail a case on an error from Vulkan'"'"'s validation layers]' \
+      '(--compare)--unrolled[Let a software driver unroll loops, as outside the suite]' \
+      '(--all-devices --compare --out)--list[List the cases, and run none]' \
+      '(--compare)--device-file=[List them for a saved device]:FILE:_files' \
+      '(--all-devices --case --device --device-file --filter --full --list --mask --quick --timeout --unrolled --validate --workers)*--compare=[Make one table of these reports]:REPORT: ' \
+      '(--list)--out=[For the reports; by default anygemm-conform]:DIR:_path_files -/'
     ;;
 esac

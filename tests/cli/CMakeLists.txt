@@ -10,4 +10,8 @@ endif()
 add_test(NAME cli COMMAND ${pytest} -m "not device")
 set_tests_properties(cli PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>")
 anygemm_add_device_test(NAME cli DRIVERS default lavapipe swiftshader TARGET anygemm-cli
-  SCRIPT ${pytest} -m device)
+  SCRIPT ${pytest} -m "device and not faulty")
+# Faults are injected into a software driver only.
+if(TARGET anygemm-faulty)
+  anygemm_add_device_test(NAME conform-faults DRIVERS lavapipe TARGET anygemm-faulty SCRIPT ${pytest} -m faulty)
+endif()

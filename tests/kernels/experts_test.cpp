@@ -10,22 +10,8 @@ namespace anygemm::test {
 namespace {
 
 using namespace host;
-
-struct Layer {
-  uint64_t experts, used, tokens;
-  uint64_t b_rows = 1;  // Of a token: one for all its experts, or more.
-};
-
-// As ggml's MUL_MAT_ID, with ids that are a view of a wider array.
-Problem routed_problem(Type type, Layer layer) {
-  Problem problem = is_quantized(type) ? quantized_problem(48, 1, 256, type) : dense_problem(21, 1, 72, type);
-  problem.batch_count = {layer.used, layer.tokens};
-  problem.routing = {.experts = layer.experts, .id_stride = {1, layer.used + 3}, .b_period = layer.b_rows};
-  problem.a.batch_stride[0] = problem.m * problem.k;
-  problem.b.batch_stride = {problem.k, problem.k * layer.b_rows};
-  problem.d.batch_stride = {problem.m, problem.m * layer.used};
-  return problem;
-}
+using cases::Layer;
+using cases::routed_problem;
 
 TEST_CASE("any number of experts and tokens", "[device][experts]") {
   for (const Kernel& kernel : small_kernels(routed_problem(Type::f16, {1, 1, 1}))) {

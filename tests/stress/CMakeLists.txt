@@ -14,3 +14,12 @@ if(NOT MSVC)
 endif()
 add_dependencies(anygemm_stress_tests anygemm_fake_nvml)
 target_link_libraries(anygemm-tests PRIVATE anygemm_stress_tests)
+
+# The command again, on a driver with faults. The linker takes this way to the loader in place of the library's.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_executable(anygemm-faulty faulty_loader.cpp "$<TARGET_OBJECTS:anygemm-cli>")
+  anygemm_own_target(anygemm-faulty)
+  target_compile_options(anygemm-faulty PRIVATE -O0)
+  target_link_libraries(anygemm-faulty PRIVATE "$<TARGET_PROPERTY:anygemm-cli,LINK_LIBRARIES>")
+  set_target_properties(anygemm-faulty PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+endif()

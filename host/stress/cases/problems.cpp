@@ -36,6 +36,16 @@ Problem quantized_problem(uint64_t m, uint64_t n, uint64_t k, Type format) {
   return problem;
 }
 
+Problem routed_problem(Type type, Layer layer) {
+  Problem problem = is_quantized(type) ? quantized_problem(48, 1, 256, type) : dense_problem(21, 1, 72, type);
+  problem.batch_count = {layer.used, layer.tokens};
+  problem.routing = {.experts = layer.experts, .id_stride = {1, layer.used + 3}, .b_period = layer.b_rows};
+  problem.a.batch_stride[0] = problem.m * problem.k;
+  problem.b.batch_stride = {problem.k, problem.k * layer.b_rows};
+  problem.d.batch_stride = {problem.m, problem.m * layer.used};
+  return problem;
+}
+
 Kernel small_kernel(Family family, const Problem& problem, const DeviceFacts& facts) {
   const Target target(facts);
   const Product product(problem, target);

@@ -24,6 +24,14 @@ void pad_lines(Problem& problem, uint64_t multiple, uint64_t extra = 0);
 // Against f32 activations, with no narrowing. Group-wise formats get groups of 32, and w4 zero points.
 Problem quantized_problem(uint64_t m, uint64_t n, uint64_t k, Type format);
 
+struct Layer {
+  uint64_t experts, used, tokens;
+  uint64_t b_rows = 1;  // Of a token: one for all its experts, or more.
+};
+
+// As ggml's MUL_MAT_ID, with ids that are a view of a wider array.
+Problem routed_problem(Type type, Layer layer);
+
 // A kernel of one family that is quick to compile. It is legal wherever the family suits the problem and the
 // device.
 Kernel small_kernel(Family family, const Problem& problem, const DeviceFacts& facts);
