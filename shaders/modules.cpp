@@ -10,7 +10,7 @@ constexpr uint32_t kEscape = 0xffff;
 
 }  // namespace
 
-std::vector<uint32_t> expanded(std::span<const uint16_t> units) {
+std::vector<uint32_t> expanded(std::u16string_view units) {
   std::vector<uint32_t> words;
   words.reserve(units.size());
   for (size_t at = 0; at < units.size(); ++at) {
