@@ -78,6 +78,7 @@ bool is_mali(Facts facts) { return facts.vendor_id == vendor::kArm; }
 bool is_software(Facts facts) { return facts.kind == DeviceKind::software; }
 bool is_swiftshader(Facts facts) { return facts.driver_id == driver::kSwiftShader; }
 bool is_lavapipe(Facts facts) { return facts.driver_id == driver::kLavapipe; }
+bool is_lavapipe_at_width_512(Facts facts) { return is_lavapipe(facts) && facts.subgroup_size > 8; }
 bool lists_matrices_off_width_256(Facts facts) {
   return is_lavapipe(facts) && facts.subgroup_size != 8 && !facts.matrix_shapes.empty();
 }
@@ -111,7 +112,7 @@ constexpr std::array kFamilies{
     Family{is_xe2_or_later,    64,   0, 16,  20,   8, 4.5e11, 3.0e12, 1.6e10, {}},
     Family{is_intel,           32,   0,  8,  28,   6, 3.0e11, 3.0e11, 1.1e10, {}},
     Family{is_adreno,          32, 160,  0,   6,   6, 2.0e11, 2.0e11, 8.0e9,  {49152, 1024, 32}},
-    Family{is_apple,           64, 120,  0,  10,  10, 2.2e11, 2.2e11, 7.5e9,  {53248, 1024, 64}},
+    Family{is_apple,           64, 116,  0,  10,  10, 2.2e11, 2.2e11, 7.5e9,  {53248, 1024, 64}},
     Family{is_mali,            32,   0,  0,   8,   8, 6.0e10, 6.0e10, 3.0e9,  {}},
 };
 // clang-format on
@@ -128,6 +129,9 @@ constexpr std::array kFaults{
     Fault{
         lists_matrices_off_width_256, avoid_matrix_units,
         "lavapipe 26.2: cooperative matrices work at a vector width of 256 only; at 512 the driver crashes"},
+    Fault{is_lavapipe_at_width_512, [](Quirks& quirks) { quirks.adds_word_pairs = true; },
+          "lavapipe 26.1 and 26.2, assumed of all versions: at a vector width of 512, crashes on a shader "
+          "that makes an address or a double from two words"},
     Fault{is_lavapipe, [](Quirks& quirks) { quirks.max_loop_iterations = 65535; },
           "lavapipe 22.3, assumed of all versions: loops end silently after 65,535 iterations of an "
           "invocation"},
@@ -140,7 +144,7 @@ constexpr std::array kFaults{
           "RDNA3, all drivers: both halves of a subgroup hold the same matrix operands"},
     Fault{is_nvidias_driver, [](Quirks& quirks) { quirks.swap_middle_words = true; },
           "NVIDIA's driver 580: numbers a fragment's elements in another order than its registers"},
-    Fault{is_nvk, [](Quirks& quirks) { quirks.register_limit = 240; },
+    Fault{is_nvk, [](Quirks& quirks) { quirks.register_limit = 216; },
           "NVK 26.2: spills on some of the tiles that are fastest on NVIDIA's own driver"},
     Fault{lists_matrices_before_xe2, avoid_matrix_units,
           "Intel's and Mesa's drivers, all versions: before Xe2, cooperative matrices are reported to be "

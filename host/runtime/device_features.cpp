@@ -56,6 +56,7 @@ constexpr auto kFeatures = std::to_array<FeatureRow>({
     {float16, ANYGEMM_FLAG_1_X(2, shaderFloat16, ShaderFloat16Int8Features, SHADER_FLOAT16_INT8_FEATURES)},
     {int8, ANYGEMM_FLAG_1_X(2, shaderInt8, ShaderFloat16Int8Features, SHADER_FLOAT16_INT8_FEATURES)},
     {int16, ANYGEMM_FLAG_1_0(shaderInt16)},
+    {int64, ANYGEMM_FLAG_1_0(shaderInt64)},
     {storage_16bit,
      ANYGEMM_FLAG_1_X(1, storageBuffer16BitAccess, 16BitStorageFeatures, 16BIT_STORAGE_FEATURES)},
     {storage_8bit, ANYGEMM_FLAG_1_X(2, storageBuffer8BitAccess, 8BitStorageFeatures, 8BIT_STORAGE_FEATURES)},

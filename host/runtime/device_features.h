@@ -16,6 +16,7 @@ enum class DeviceFeature {
   float16,
   int8,
   int16,
+  int64,  // For one work-round only: see Quirks::adds_word_pairs.
   storage_16bit,
   storage_8bit,
   memory_model,

@@ -6,6 +6,7 @@
 #include "host/error.h"
 #include "shaders/modules.h"
 #include "shaders/prune.h"
+#include "shaders/word_pairs.h"
 
 namespace anygemm::host {
 namespace {
@@ -35,6 +36,7 @@ PipelineStore::PipelineStore(const ContextInfo& info, const Quirks& quirks, bool
       device_(info.device),
       cache_(info.pipeline_cache),
       keep_loops_rolled_(quirks.keep_loops_rolled || info.keep_loops_rolled),
+      adds_word_pairs_(quirks.adds_word_pairs),
       capture_statistics_(capture_statistics),
       entry_points_(entry_points(info.physical_device, info.device)),
       calls_{.bind_pipeline = ANYGEMM_FIND(entry_points_, vkCmdBindPipeline),
@@ -81,6 +83,7 @@ VkPipeline PipelineStore::compile(const PipelineKey& key) const {
   if (module.empty()) throw Error(Failure::unsupported, "this build has no shader named " + key.module);
   std::vector<uint32_t> spirv = shaders::prune(module, key.constants);
   if (keep_loops_rolled_) shaders::keep_loops_rolled(spirv);
+  if (adds_word_pairs_) spirv = shaders::with_word_pairs_added(spirv);
   const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                         .codeSize = spirv.size() * sizeof(uint32_t),
                                         .pCode = spirv.data()};

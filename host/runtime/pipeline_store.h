@@ -55,6 +55,7 @@ class PipelineStore {
   VkDevice device_;
   VkPipelineCache cache_;
   bool keep_loops_rolled_;
+  bool adds_word_pairs_;
   bool capture_statistics_;
   EntryPoints<VkDevice> entry_points_;
   RecordingCalls calls_;

@@ -1,5 +1,10 @@
 #include "host/stress/tool_pipeline.h"
 
+#include <vector>
+
+#include "host/device/quirks.h"
+#include "shaders/word_pairs.h"
+
 namespace anygemm::host::stress {
 
 ToolPipeline::ToolPipeline(Device& device, std::span<const uint32_t> spirv, uint32_t argument_bytes)
@@ -15,9 +20,11 @@ ToolPipeline::ToolPipeline(Device& device, std::span<const uint32_t> spirv, uint
                                           .pushConstantRangeCount = 1,
                                           .pPushConstantRanges = &range};
   layout_ = ANYGEMM_CREATE(calls_, handle, PipelineLayout, layout);
+  std::vector<uint32_t> words(spirv.begin(), spirv.end());
+  if (quirks_for(device.facts()).adds_word_pairs) words = shaders::with_word_pairs_added(words);
   const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = spirv.size_bytes(),
-                                        .pCode = spirv.data()};
+                                        .codeSize = words.size() * sizeof(uint32_t),
+                                        .pCode = words.data()};
   const auto shader = ANYGEMM_CREATE(calls_, handle, ShaderModule, source);
   const VkComputePipelineCreateInfo pipeline{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,

@@ -40,6 +40,10 @@ TEST_CASE("Only lavapipe has its loops capped", "[quirks]") {
         Names{"lavapipe", "lavapipe-128", "lavapipe-22", "lavapipe-512"});
 }
 
+TEST_CASE("Only lavapipe at a width of 512 has its shaders rewritten", "[quirks]") {
+  CHECK(devices_where([](const Quirks& quirks) { return quirks.adds_word_pairs; }) == Names{"lavapipe-512"});
+}
+
 TEST_CASE("Only SwiftShader has its loops kept rolled", "[quirks]") {
   CHECK(devices_where([](const Quirks& quirks) { return quirks.keep_loops_rolled; }) == Names{"swiftshader"});
 }
@@ -85,9 +89,9 @@ TEST_CASE("Every workaround comes with its symptom", "[quirks]") {
         devices_where([](const Quirks& quirks) {
           return quirks.avoid_matrix_units || quirks.max_loop_iterations <= 65535 ||
                  quirks.max_accumulators <= 16 || quirks.lanes_copy_operands || quirks.swap_middle_words ||
-                 quirks.keep_loops_rolled || quirks.register_limit == 240;
+                 quirks.keep_loops_rolled || quirks.register_limit == 216;
         }));
-  CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 2);
+  CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 3);
 }
 
 TEST_CASE("Only an unknown GPU gets the default rates", "[quirks]") {
