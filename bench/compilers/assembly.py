@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 LABEL = re.compile(r"(BB\d+|l\d+):|block\S* \d+ (L\d+) ")
-BRANCH = re.compile(r"\b(s_branch|s_cbranch\w*|bra pT|bra|jump|br|brao|braa|bany|ball)\s.*?\b(BB\d+|L\d+|l\d+)\b")
+BRANCH = re.compile(
+    r"\b(s_branch|s_cbranch\w*|bra pT|bra|jump|br|brao|braa|bany|ball)\s.*?\b(BB\d+|L\d+|l\d+)\b"
+)
 ALWAYS_TAKEN = ("s_branch", "bra pT", "jump")
 NOT_AN_INSTRUCTION = re.compile(r"$|;|}|Native code|\(then repeated")
 REPEATS = re.compile(r"\(rpt(\d)\)")
@@ -19,7 +21,12 @@ PER_SUBGROUP = (
 PER_LANE = (
     (re.compile(r"v_dot4|\bidp4|\bdp4acc"), 4),
     (re.compile(r"v_dot2|v_pk_fma|\bhfma2|\bdp2acc"), 2),
-    (re.compile(r"v_(dual_)?(fma|fmac|mac|mad)(_mix)?_f(32|16)|\bffma|\bmad\.f(32|16)"), 1),
+    (
+        re.compile(
+            r"v_(dual_)?(fma|fmac|mac|mad)(_mix)?_f(32|16)|\bffma|\bmad\.f(32|16)"
+        ),
+        1,
+    ),
 )
 
 
@@ -91,22 +98,38 @@ def multiply_adds_of(instruction: str, lanes: int) -> float:
         if pattern.search(instruction):
             return count / lanes
     # One of RDNA3's instructions can hold two.
-    return next((count * found for pattern, count in PER_LANE if (found := len(pattern.findall(instruction)))), 0)
+    return next(
+        (
+            count * found
+            for pattern, count in PER_LANE
+            if (found := len(pattern.findall(instruction)))
+        ),
+        0,
+    )
 
 
 def main_loop(assembly: str, lanes: int) -> Loop | None:
     """Of the loops that both read memory and multiply, the one whose instructions multiply the most each."""
     blocks, starts = blocks_of(assembly)
     bodies = loops_of(blocks, starts)
-    sums = [sum(multiply_adds_of(line, lanes) for line in block.instructions) for block in blocks]
-    loads = [any(GLOBAL_LOAD.search(line) for line in block.instructions) for block in blocks]
+    sums = [
+        sum(multiply_adds_of(line, lanes) for line in block.instructions)
+        for block in blocks
+    ]
+    loads = [
+        any(GLOBAL_LOAD.search(line) for line in block.instructions) for block in blocks
+    ]
     loops = [
         Loop(
             instructions=sum(len(blocks[index].instructions) for index in body),
             multiply_adds=sum(sums[index] for index in body),
-            has_inner_loops=any(other < body and any(sums[index] for index in other) for other in bodies),
+            has_inner_loops=any(
+                other < body and any(sums[index] for index in other) for other in bodies
+            ),
         )
         for body in bodies
         if any(loads[index] for index in body) and any(sums[index] for index in body)
     ]
-    return max(loops, key=lambda loop: loop.multiply_adds / loop.instructions, default=None)
+    return max(
+        loops, key=lambda loop: loop.multiply_adds / loop.instructions, default=None
+    )

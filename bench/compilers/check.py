@@ -20,15 +20,17 @@ class Instruction:
     jobs: tuple[str, ...]
 
 
-Q4 = "--shape 4096x512x4096 --type q4_k"
-MATRIX_UNITS = Instruction("v_wmma", 32, ("--shape 4096 --type f16", "--shape 4096 --type i8", Q4))
+Q4 = "--shape 4096x512x4096 --type q4_k --allow-narrowing f16,int8"
+MATRIX_UNITS = Instruction(
+    "v_wmma", 32, ("--shape 4096 --type f16", "--shape 4096 --type i8", Q4)
+)
 PACKED_DOTS = Instruction(
     "v_dot4",
     None,
     (
         "--shape 4096 --type i8",
-        f"{Q4} --allow-narrowing f16,int8",
-        "--shape 4096x1x4096 --type q4_k --allow-narrowing f16,int8",
+        Q4,
+        "--shape 4096x32x4096 --type q4_k --allow-narrowing f16,int8",
     ),
 )
 INSTRUCTIONS = {"navi21": PACKED_DOTS, "navi31": MATRIX_UNITS, "gfx1201": MATRIX_UNITS}
@@ -58,10 +60,15 @@ def missing_instructions(gpu: str, build: Path, wanted: Instruction) -> Iterator
 def check(gpu: str, build: Path, jobs: Path) -> bool:
     try:
         compiled = compile_on(gpu, build, ["--jobs", str(jobs)], with_assembly=False)
-        faults = [*spills_in(compiled), *(f"{case}: {why}" for case, why in compiled.refusals.items())]
+        faults = [
+            *spills_in(compiled),
+            *(f"{case}: {why}" for case, why in compiled.refusals.items()),
+        ]
         if not compiled.pipelines:
             raise CompileError("nothing was compiled")
-        most_registers = max(pipeline.statistic(REGISTERS) for pipeline in compiled.pipelines)
+        most_registers = max(
+            pipeline.statistic(REGISTERS) for pipeline in compiled.pipelines
+        )
         if wanted := INSTRUCTIONS.get(gpu):
             faults += missing_instructions(gpu, build, wanted)
     except (CompileError, LookupError) as error:
@@ -77,14 +84,30 @@ def check(gpu: str, build: Path, jobs: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("gpus", nargs="*", default=GPUS, metavar="GPU", help=f"default: {' '.join(GPUS)}")
-    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
     parser.add_argument(
-        "--jobs", type=Path, default=Path(__file__).with_name("shapes.jobs"), help="a job file of anygemm-bench"
+        "gpus",
+        nargs="*",
+        default=GPUS,
+        metavar="GPU",
+        help=f"default: {' '.join(GPUS)}",
+    )
+    parser.add_argument(
+        "--build", type=Path, default=ROOT / "build", help="the build folder"
+    )
+    parser.add_argument(
+        "--jobs",
+        type=Path,
+        default=Path(__file__).with_name("shapes.jobs"),
+        help="a job file of anygemm-bench",
     )
     options = parser.parse_args()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(pool.map(lambda gpu: check(gpu, options.build.resolve(), options.jobs), options.gpus))
+        passed = list(
+            pool.map(
+                lambda gpu: check(gpu, options.build.resolve(), options.jobs),
+                options.gpus,
+            )
+        )
     return 0 if all(passed) else 1
 
 

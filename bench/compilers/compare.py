@@ -5,29 +5,58 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from compiled import GPUS, REGISTERS, ROOT, SPILLS, SUBGROUPS, CompileError, Pipeline, compile_on
+from compiled import (
+    GPUS,
+    REGISTERS,
+    ROOT,
+    SPILLS,
+    SUBGROUPS,
+    CompileError,
+    Pipeline,
+    compile_on,
+)
 
 JOBS = (
     "--shape 4096 --type f16",
     "--shape 4096x512x14336 --type q4_k --allow-narrowing f16,int8",
     "--shape 4096x1x14336 --type q4_k --allow-narrowing f16,int8",
 )
-HEADINGS = ("GPU", "Product", "Kernel", "Registers", "Spills", "Occupancy", "Multiply-adds an instruction")
+HEADINGS = (
+    "GPU",
+    "Product",
+    "Kernel",
+    "Registers",
+    "Spills",
+    "Occupancy",
+    "Multiply-adds an instruction",
+)
 
 
 def figures_of(pipeline: Pipeline) -> list[str]:
     loop = pipeline.loop
-    density = f"{loop.multiply_adds / loop.instructions:.2f}{'*' * loop.has_inner_loops}" if loop else ""
-    return [*(str(pipeline.statistic(names)) for names in (REGISTERS, SPILLS, SUBGROUPS)), density]
+    density = (
+        f"{loop.multiply_adds / loop.instructions:.2f}{'*' * loop.has_inner_loops}"
+        if loop
+        else ""
+    )
+    return [
+        *(str(pipeline.statistic(names)) for names in (REGISTERS, SPILLS, SUBGROUPS)),
+        density,
+    ]
 
 
 def product_among(pipelines: list[Pipeline]) -> Pipeline:
     """ggml's pipelines have no names here. The others only convert an input or add up parts."""
-    return max(pipelines, key=lambda pipeline: (pipeline.statistic(REGISTERS), len(pipeline.assembly)))
+    return max(
+        pipelines,
+        key=lambda pipeline: (pipeline.statistic(REGISTERS), len(pipeline.assembly)),
+    )
 
 
 def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
-    compiled = compile_on(gpu, build, ["--peers", "ggml", *job.split()], with_assembly=True)
+    compiled = compile_on(
+        gpu, build, ["--peers", "ggml", *job.split()], with_assembly=True
+    )
     for plan in compiled.plans:
         yield [gpu, plan.case, f"`{plan.kernel}`", *figures_of(plan.product)]
     for case, pipelines in compiled.ggml.items():
@@ -37,9 +66,21 @@ def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("gpus", nargs="*", default=GPUS, metavar="GPU", help=f"default: {' '.join(GPUS)}")
-    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
-    parser.add_argument("--job", action="append", help="options of anygemm-bench, in one word; repeatable")
+    parser.add_argument(
+        "gpus",
+        nargs="*",
+        default=GPUS,
+        metavar="GPU",
+        help=f"default: {' '.join(GPUS)}",
+    )
+    parser.add_argument(
+        "--build", type=Path, default=ROOT / "build", help="the build folder"
+    )
+    parser.add_argument(
+        "--job",
+        action="append",
+        help="options of anygemm-bench, in one word; repeatable",
+    )
     options = parser.parse_args()
     print(f"| {' | '.join(HEADINGS)} |\n|{'---|' * len(HEADINGS)}")
     status = 0

@@ -11,7 +11,16 @@ from assembly import Loop, main_loop
 
 ROOT = Path(__file__).resolve().parents[2]
 # The slowest to compile come first.
-GPUS = ("apple-m1", "adreno-740", "nvk-ampere", "polaris10", "vega20", "navi21", "navi31", "gfx1201")
+GPUS = (
+    "apple-m1",
+    "adreno-740",
+    "nvk-ampere",
+    "polaris10",
+    "vega20",
+    "navi21",
+    "navi31",
+    "gfx1201",
+)
 # Each driver's names for the same things.
 REGISTERS = ("VGPRs", "Number of GPRs", "Registers used", "GPRs")
 SUBGROUPS = ("Subgroups per SIMD", "Max warps/SM", "Max Waves Per Core", "Threads")
@@ -48,7 +57,11 @@ class Plan:
     def product(self) -> Pipeline:
         """The pipeline that multiplies. The others rearrange or add up."""
         family = self.kernel.split("-")[0]
-        return next(pipeline for pipeline in self.pipelines if pipeline.module.startswith(family))
+        return next(
+            pipeline
+            for pipeline in self.pipelines
+            if pipeline.module.startswith(family)
+        )
 
 
 @dataclass
@@ -76,7 +89,11 @@ def read_output(output: str) -> Compiled:
         if "device" in record:
             compiled.device = f"{record['device'].strip()}, {record['driver']}"
         elif "compiling" in record:
-            receiver, module, number = compiled.pipelines, record["module"], record["compiling"]
+            receiver, module, number = (
+                compiled.pipelines,
+                record["module"],
+                record["compiling"],
+            )
         elif "ggml" in record:
             receiver, module = compiled.ggml.setdefault(record["case"], []), "ggml"
         elif "statistics" in record:
@@ -85,26 +102,49 @@ def read_output(output: str) -> Compiled:
         elif "refusal" in record:
             compiled.refusals[record["case"]] = record["refusal"]
         elif missing := set(record["pipelines"]) - set(by_number):
-            raise CompileError(f"{record['case']}: no statistics for {len(missing)} of its pipelines")
+            raise CompileError(
+                f"{record['case']}: no statistics for {len(missing)} of its pipelines"
+            )
         else:
             pipelines = [by_number[each] for each in record["pipelines"]]
-            compiled.plans.append(Plan(record["case"], record["level"], record["kernel"], pipelines))
+            compiled.plans.append(
+                Plan(record["case"], record["level"], record["kernel"], pipelines)
+            )
     return compiled
 
 
-def compile_on(gpu: str, build: Path, arguments: list[str], *, with_assembly: bool) -> Compiled:
+def compile_on(
+    gpu: str, build: Path, arguments: list[str], *, with_assembly: bool
+) -> Compiled:
     environment = os.environ | {
         "VK_LAYER_PATH": str(build / "lib"),
         "VK_INSTANCE_LAYERS": "VK_LAYER_ANYGEMM_statistics",
     }
     if with_assembly:
         environment["ANYGEMM_STATISTICS_ASSEMBLY"] = "1"
-    command = [ROOT / "scripts/with-driver", gpu, build / "bin/anygemm-bench", "--compile-only", *arguments]
+    command: list[str | Path] = [
+        ROOT / "scripts/with-driver",
+        gpu,
+        build / "bin/anygemm-bench",
+        "--compile-only",
+        *arguments,
+    ]
     # The peer's lines come on standard error, and their order among the others tells whose they are.
     run = subprocess.run(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+        command,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
     )
     if run.returncode != 0:
-        remarks = [line for line in run.stdout.splitlines() if not line.startswith(('{"subgroup', '{"case'))]
-        raise CompileError(f"exit status {run.returncode}, after:\n" + "\n".join(remarks[-5:]))
+        remarks = [
+            line
+            for line in run.stdout.splitlines()
+            if not line.startswith(('{"subgroup', '{"case'))
+        ]
+        raise CompileError(
+            f"exit status {run.returncode}, after:\n" + "\n".join(remarks[-5:])
+        )
     return read_output(run.stdout)

@@ -152,6 +152,12 @@ constexpr std::array kPortableRecordKernels{
     dot({16, 8, 1}, {2, 1, 2}, 1),
 };
 
+// Without packed dot products each row takes more registers, and Apple's GPUs have room for one row of Q6_K.
+constexpr std::array kOneRowRecordKernels{
+    vector(32, {4, 1, 32}, {1, 1, 1}),
+    vector(32, {8, 1, 16}, {1, 8, 1}),
+};
+
 // For those on integer matrix units. Their depth is counted in slices, whatever the unit's.
 constexpr std::array kScaledMatrixKernels{
     matrix({4, 1, 1}, {1, 1, 4}, 1, Packed::neither),
@@ -222,6 +228,7 @@ std::vector<Kernel> catalogue(const Product& product, const Target& target) {
   };
   if (product.has_portable_records()) {
     std::ranges::for_each(kPortableRecordKernels, add);
+    if (!target.facts.int8_dot_product) std::ranges::for_each(kOneRowRecordKernels, add);
     std::ranges::for_each(kDotKernels, add);
     for (const Kernel& in_slices : kScaledMatrixKernels) {
       std::optional<Kernel> kernel = fitted(in_slices, UnitType::int8, product, target);

@@ -100,12 +100,19 @@ struct Selector {
   KernelChoice choice;
 };
 
+struct Registers {
+  uint64_t demand = 0;
+  uint64_t room = 0;
+
+  [[nodiscard]] bool spill() const { return demand > room; }
+};
+
 struct Verdict {
   KernelChoice choice;
   std::string rejection;
   double seconds = 0;
   uint64_t workspace_limit = 0;
-  uint64_t registers = 0;
+  Registers registers;
   // Over all splits, whatever the caller's limit; saturated if the kernel is illegal.
   uint64_t least_workspace_bytes = kSaturated;
 };
@@ -146,20 +153,16 @@ class Judge {
  private:
   [[nodiscard]] bool is_named() const { return forced_ && !forced_->family; }
 
-  [[nodiscard]] bool spills(uint64_t registers) const {
-    return target_.quirks.register_limit != 0 && registers > target_.quirks.register_limit;
-  }
-
   // A kernel that spills is slow but right, so it stays if there is no other.
-  void reject_spills(std::vector<Verdict>& verdicts) const {
-    const auto fits = [&](const Verdict& verdict) {
-      return verdict.rejection.empty() && !spills(verdict.registers);
+  static void reject_spills(std::vector<Verdict>& verdicts) {
+    const auto fits = [](const Verdict& verdict) {
+      return verdict.rejection.empty() && !verdict.registers.spill();
     };
     if (std::ranges::none_of(verdicts, fits)) return;
     for (Verdict& verdict : verdicts) {
-      if (!spills(verdict.registers)) continue;
-      verdict.rejection = "it would spill: it needs about " + to_string(verdict.registers) +
-                          " registers; the device has room for " + to_string(target_.quirks.register_limit);
+      if (!verdict.registers.spill()) continue;
+      verdict.rejection = "it would spill: it needs about " + to_string(verdict.registers.demand) +
+                          " registers; the device has room for " + to_string(verdict.registers.room);
     }
   }
 
@@ -198,8 +201,8 @@ class Judge {
       if (fault.empty() && needed <= limit_) {
         const uint64_t workspace = std::min(limit_, std::max(operand_bytes_, needed));
         const double seconds = cut.tiles == 0 ? 0 : total_seconds(cut, workspace);
-        const uint64_t registers = register_demand(cut);
-        if (!found || std::pair{spills(registers), seconds} < std::pair{spills(best.registers), best.seconds})
+        const Registers registers{register_demand(cut), register_room(cut)};
+        if (!found || std::pair{registers.spill(), seconds} < std::pair{best.registers.spill(), best.seconds})
           best = {{asked.kernel, cut.parts}, {}, seconds, workspace, registers};
         found = true;
       } else if (!found && best.rejection.empty()) {

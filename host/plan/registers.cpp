@@ -1,5 +1,8 @@
 #include "host/plan/registers.h"
 
+#include <algorithm>
+
+#include "host/plan/arithmetic.h"
 #include "host/plan/units.h"
 
 namespace anygemm::host {
@@ -18,12 +21,13 @@ uint64_t beside_dot(const Tiling& tiling) {
   const bool reads_bytes = product.is_int8() && !(product.a.rows_are_lines && product.b.rows_are_lines);
   const uint64_t loads = tiling.footprint.load_registers;
   const uint64_t rows = uint64_t{4} * tiling.kernel.repeat.m;
-  return 16 * rows + (reads_bytes ? loads * 6 / 5 : loads / 3) + unpacked_slices(rows, tiling.target);
+  return 16 * rows + (reads_bytes ? loads * 8 / 5 : loads / 3) + unpacked_slices(rows, tiling.target);
 }
 
 uint64_t beside_vector(const Tiling& tiling) {
   const uint64_t rows = tiling.kernel.repeat.m;
-  if (tiling.product.has_portable_records()) return 12 + 16 * rows + unpacked_slices(rows, tiling.target);
+  if (tiling.product.has_portable_records())
+    return 12 + 16 * rows + unpacked_slices(rows, tiling.target) * (rows - 1) / 3;
   const uint64_t sums = tiling.footprint.accumulators;
   return is_quantized(tiling.product.a.type) ? 32 + 2 * sums : 28 + sums / 2;
 }
@@ -44,7 +48,7 @@ uint64_t beside_matrix(const Tiling& tiling) {
 uint64_t beside_sums_and_loads(const Tiling& tiling) {
   switch (tiling.kernel.family) {
     case Family::scalar:
-      return 28 + tiling.footprint.accumulators / 6;
+      return (is_quantized(tiling.product.a.type) ? 48 : 28) + tiling.footprint.accumulators / 6;
     case Family::dot:
       return beside_dot(tiling);
     case Family::vector:
@@ -63,6 +67,12 @@ uint64_t register_demand(const Tiling& tiling) {
       tiling.product.has_sums_at(Determinism::portable) && tiling.kernel.family != Family::vector;
   const uint64_t totals = has_totals ? 2 * footprint.accumulators + 12 : 0;
   return footprint.accumulators + totals + footprint.load_registers + beside_sums_and_loads(tiling);
+}
+
+uint64_t register_room(const Tiling& tiling) {
+  const Quirks& quirks = tiling.target.quirks;
+  if (quirks.register_limit == 0) return kSaturated;
+  return std::min<uint64_t>(quirks.register_limit, quirks.room.registers / tiling.footprint.threads);
 }
 
 }  // namespace anygemm::host
