@@ -83,6 +83,11 @@ TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
     CHECK(pace.slowness("b") == Pace::kFirstSlowness);
     CHECK(!pace.is_measured("b"));
   }
+  SECTION("a short slice that looks fast lowers it only a little") {
+    pace.observe("a", 0.0015, 1e-4, 0.1);
+    CHECK(pace.slowness("a") < 2);
+    CHECK(pace.slowness("a") > 1.75);
+  }
   SECTION("a long submission raises it at once") {
     pace.observe("a", 0.03125, 0.25, 0.1);
     CHECK(pace.slowness("a") == 8);
