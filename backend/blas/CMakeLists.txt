@@ -3,7 +3,7 @@ add_library(anygemm_blas_router STATIC router.cpp)
 anygemm_own_target(anygemm_blas_router)
 
 add_library(anygemm_blas SHARED
-  arguments.cpp gpu.cpp host_work.cpp lowering.cpp process.cpp product.cpp routine.cpp session.cpp settings.cpp
+  arguments.cpp fork_gate.cpp gpu.cpp host_work.cpp lowering.cpp process.cpp product.cpp routine.cpp session.cpp settings.cpp
   symbols.cpp)
 add_library(anygemm::blas ALIAS anygemm_blas)
 anygemm_own_target(anygemm_blas)

@@ -2,6 +2,7 @@
 
 #include <anygemm.hpp>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace anygemm::blas {
@@ -78,14 +79,12 @@ Gpu::Gpu(const Settings& settings, const char* ruled_out)
 bool Gpu::may_take(Type type) const { return !is_ruled_out_ && !(is_double(type) && lacks_f64_); }
 
 double Gpu::open() {
+  const ForkGate::Pass pass(gate_);
   const std::scoped_lock lock(opening_);
   if (has_loaded_a_driver_.exchange(true)) return is_ruled_out_ ? 0 : rate_;
 
   anygemm_error error{};
-  if (settings_.devices.empty()) try_to_open(nullptr, error);
-  for (const std::string& name : settings_.devices) {
-    if (try_to_open(name.c_str(), error)) break;
-  }
+  open_first_named(error);
   anygemm_device_info info = anygemm_device_info_init();
   anygemm_shader_facts facts = anygemm_shader_facts_init();
   if (device_ == nullptr || anygemm_describe_device(device_, &info, &error) != ANYGEMM_OK ||
@@ -97,7 +96,7 @@ double Gpu::open() {
     return 0;
   }
   if (info.kind == ANYGEMM_DEVICE_SOFTWARE && !settings_.min_flops) {
-    anygemm_close_device(device_);
+    anygemm_close_device(std::exchange(device_, nullptr));
     rule_out(std::string(info.name) + " runs on the CPU, where a BLAS is faster", Verbosity::info);
     return 0;
   }
@@ -106,6 +105,32 @@ double Gpu::open() {
   const std::scoped_lock describing(describing_);
   description_ = std::string(info.name) + (lacks_f64_ ? ", without f64" : "");
   return rate_;
+}
+
+void Gpu::open_first_named(anygemm_error& error) {
+  if (settings_.devices.empty()) try_to_open(nullptr, error);
+  for (const std::string& name : settings_.devices) {
+    if (try_to_open(name.c_str(), error)) break;
+  }
+}
+
+// A child that inherited an open device would hang as it exits, in Mesa's handler that joins its threads.
+void Gpu::before_fork() {
+  if (!gate_.shut()) return;
+  const std::scoped_lock lock(opening_);
+  anygemm_close_device(std::exchange(device_, nullptr));
+}
+
+void Gpu::after_fork_in_parent() { gate_.open(); }
+
+bool Gpu::is_ready() {
+  const std::scoped_lock lock(opening_);
+  if (device_ == nullptr && !is_ruled_out_) {
+    anygemm_error error{};
+    open_first_named(error);
+    if (device_ == nullptr) rule_out(error.message, Verbosity::warning);
+  }
+  return !is_ruled_out_;
 }
 
 bool Gpu::try_to_open(const char* name, anygemm_error& error) {
@@ -118,7 +143,8 @@ bool Gpu::try_to_open(const char* name, anygemm_error& error) {
 }
 
 bool Gpu::multiply(const Product& product, uint32_t determinism) {
-  if (is_ruled_out_) return false;
+  const ForkGate::Pass pass(gate_);
+  if (!is_ready()) return false;
   const anygemm_problem problem = problem_of(product, determinism);
   const anygemm_host_operands operands = operands_of(product);
   anygemm_error error;
@@ -128,7 +154,8 @@ bool Gpu::multiply(const Product& product, uint32_t determinism) {
 }
 
 bool Gpu::update(const Call& call, uint32_t determinism) {
-  if (is_ruled_out_ || call.m * call.n > kMostUpdateBytes / call.c.element_bytes) return false;
+  const ForkGate::Pass pass(gate_);
+  if (call.m * call.n > kMostUpdateBytes / call.c.element_bytes || !is_ready()) return false;
   try {
     run_update(device_, call, determinism);
     return true;

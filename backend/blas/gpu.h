@@ -7,12 +7,13 @@
 #include <string>
 
 #include "backend/blas/call.h"
+#include "backend/blas/fork_gate.h"
 #include "backend/blas/product.h"
 #include "backend/blas/settings.h"
 
 namespace anygemm::blas {
 
-// The process's one device. It is never closed: at exit a driver may be gone before us, and other threads may
+// The process's one device. It is not closed at exit: a driver may be gone before us, and other threads may
 // still be multiplying. Safe from many threads.
 class Gpu {
  public:
@@ -33,7 +34,13 @@ class Gpu {
   // Its name, or why there is none.
   [[nodiscard]] std::string description();
 
+  // The device is closed for a fork, and the parent opens it again at its next call.
+  void before_fork();
+  void after_fork_in_parent();
+
  private:
+  void open_first_named(anygemm_error& error);
+  bool is_ready();
   bool try_to_open(const char* name, anygemm_error& error);
   void rule_out(const std::string& reason, Verbosity level);
   void note_failure(anygemm_status status, const char* message);
@@ -44,6 +51,7 @@ class Gpu {
   std::atomic<bool> lacks_f64_ = false;
   std::atomic<bool> has_warned_ = false;
 
+  ForkGate gate_;
   std::mutex opening_;
   anygemm_device* device_ = nullptr;
   double rate_ = 0;

@@ -60,6 +60,18 @@ bool is_foreign(const void* address) {
   return address != nullptr && place_of(address).dli_fbase != place_of(&walking).dli_fbase;
 }
 
+// PyPI's NumPy has a BLAS with 64-bit integers. It renames the usual routines for that, but not all the
+// others.
+bool is_from_a_plain_blas(const void* function) {
+  if (!is_foreign(function)) return false;
+  void* library = dlopen(place_of(function).dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return false;
+  const bool has_plain_names =
+      dlsym(library, "cblas_sgemm") != nullptr || dlsym(library, "sgemm_") != nullptr;
+  dlclose(library);
+  return has_plain_names;
+}
+
 // RTLD_NEXT does not see a library that was loaded privately, as Python loads NumPy and NumPy's BLAS.
 void* search(const char* name) {
   if (void* next = dlsym(RTLD_NEXT, name); is_foreign(next)) return next;
@@ -71,7 +83,7 @@ void* search(const char* name) {
   for (const std::string& path : paths) {
     void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (library == nullptr) continue;
-    if (void* function = dlsym(library, name); is_foreign(function)) return function;
+    if (void* function = dlsym(library, name); is_from_a_plain_blas(function)) return function;
     dlclose(library);
   }
   return nullptr;

@@ -150,7 +150,8 @@ Route Router::first_route(double cpu, double device) const {
 // The loser gets another chance at ever longer intervals, since one slow run may have misjudged it.
 Route Router::later_route(Kind& kind, double cpu, double device) const {
   const bool device_wins = kMargin * device < cpu;
-  const bool is_rematch = ++kind.contests >= kFirstRematch && std::has_single_bit(kind.contests) &&
+  ++kind.contests;
+  const bool is_rematch = kind.contests >= kFirstRematch && std::has_single_bit(kind.contests) &&
                           affords(std::abs(cpu - device), cpu);
   if (device_wins) return is_rematch && cpu < kCloseContest * device ? Route::cpu : Route::device;
   return is_rematch ? Route::device : Route::cpu;

@@ -97,7 +97,7 @@ class Job {
       } else if (choice.route == Route::device) {
         timing.device = seconds_of([&] { outcome = on_device(); });
       } else {
-        const std::future<void> preparation = prepare(choice.route, timing.device);
+        [[maybe_unused]] const std::future<void> preparation = prepare(choice.route, timing.device);
         timing.cpu = seconds_of([&] { outcome = on_cpu(); });
       }
     });

@@ -17,6 +17,18 @@ constinit std::atomic<Session*> the_session = nullptr;
 // A driver's threads and handles do not survive a fork, and most cannot be set up a second time.
 constinit std::atomic<bool> has_inherited_a_driver = false;
 
+// The session that this thread has stopped for its fork.
+thread_local Session* stopped = nullptr;
+
+void stop_before_fork() {
+  stopped = the_session;
+  if (stopped != nullptr) stopped->gpu.before_fork();
+}
+
+void go_on_in_parent() {
+  if (stopped != nullptr) stopped->gpu.after_fork_in_parent();
+}
+
 void start_afresh_in_child() {
   Session* inherited = the_session.exchange(nullptr);
   if (inherited == nullptr) return;
@@ -24,7 +36,9 @@ void start_afresh_in_child() {
   inherited->forget_counts();
 }
 
-[[gnu::constructor]] void watch_for_forks() { pthread_atfork(nullptr, nullptr, start_afresh_in_child); }
+[[gnu::constructor]] void watch_for_forks() {
+  pthread_atfork(stop_before_fork, go_on_in_parent, start_afresh_in_child);
+}
 
 [[gnu::destructor]] void report_at_exit() {
   if (Session* session = the_session) session->print_counts();

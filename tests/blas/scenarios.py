@@ -69,7 +69,7 @@ def in_a_child():
     """It leaves through the C library's exit, so that its counts are printed."""
     child = os.fork()
     if child == 0:
-        routines.process.alarm(300)
+        routines.process.alarm(120)
         check_gemm(Data("f4"))
         routines.process.exit(0)
     assert os.waitpid(child, 0)[1] == 0
