@@ -17,6 +17,9 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
 else()
   target_sources(anygemm-bench PRIVATE peers/ggml_absent.cpp)
 endif()
+# The rest parses flags, sets cases up and prints reports.
+anygemm_optimise_only(anygemm-bench cpu_side.cpp own_side.cpp peers/cublas.cpp peers/openblas.cpp)
+anygemm_precompile(anygemm-bench)
 
 if(ANYGEMM_BUILD_BLAS)
   # It opens the library itself: linked, that would stand in front of the peer's own calls too.

@@ -22,7 +22,35 @@ function(anygemm_own_target target)
       -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
     # g++ 12 sees an overlap in every optimised "text" + std::string (GCC bug 105329).
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-      target_compile_options(${target} PRIVATE -Wno-restrict)
+      target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow)
+    endif()
+  endif()
+endfunction()
+
+set(ANYGEMM_STANDARD_HEADERS <algorithm> <array> <atomic> <chrono> <cmath> <condition_variable> <filesystem>
+  <fstream> <functional> <map> <memory> <mutex> <optional> <set> <span> <sstream> <string> <thread> <variant>
+  <vector>)
+
+# anygemm_precompile(TARGET [HEADER...]): has a target of many files read the standard headers, and these, once.
+# The linter reads each file without them, and so finds a missing include.
+function(anygemm_precompile target)
+  target_precompile_headers(${target} PRIVATE ${ANYGEMM_STANDARD_HEADERS} ${ARGN})
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_source_file_property(options "${source}" COMPILE_OPTIONS)
+    if(options)
+      set_source_files_properties("${source}" PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+  endforeach()
+endfunction()
+
+# anygemm_optimise_only(TARGET [SOURCE...]): for a target whose time is not spent in its other files, where
+# optimising templates would take most of the build.
+function(anygemm_optimise_only target)
+  if(NOT MSVC)
+    target_compile_options(${target} PRIVATE -O0)
+    if(ARGN)
+      set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O2>")
     endif()
   endif()
 endfunction()

@@ -28,6 +28,7 @@ add_library(ggml-anygemm MODULE
   pipelines.cpp plans.cpp plugin.cpp problems.cpp products.cpp rowwise.cpp runner.cpp tensors.cpp
   transfers.cpp weights.cpp)
 anygemm_own_target(ggml-anygemm)
+anygemm_precompile(ggml-anygemm)
 target_compile_definitions(ggml-anygemm PRIVATE VK_NO_PROTOTYPES ANYGEMM_GGML_VERSION="${ggml_version}")
 # Of anygemm_shaders it takes only the function that keeps loops rolled.
 target_link_libraries(ggml-anygemm PRIVATE

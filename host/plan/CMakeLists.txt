@@ -23,3 +23,4 @@ add_library(anygemm_plan STATIC
   validate.cpp)
 anygemm_own_target(anygemm_plan)
 target_link_libraries(anygemm_plan PUBLIC anygemm_device)
+anygemm_precompile(anygemm_plan)

@@ -77,7 +77,7 @@ std::string_view unit_type_name(UnitType type) { return kUnitTypeNames.at(static
 std::string name_of(const Kernel& kernel) {
   const bool is_matrix = kernel.family == Family::matrix;
   std::string name(family_name(kernel.family));
-  if (is_matrix) name += "-" + std::string(unit_type_name(kernel.unit_type));
+  if (is_matrix) name.append("-").append(unit_type_name(kernel.unit_type));
   name += "-u" + text_of(kernel.unit) + "-w" + text_of(kernel.workers) + "-r" + text_of(kernel.repeat);
   name += "-b" + std::to_string(kernel.buffers);
   if (is_matrix) name += {'-', kernel.a_packed ? 'p' : 's', kernel.b_packed ? 'p' : 's'};

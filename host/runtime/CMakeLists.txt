@@ -49,3 +49,4 @@ target_compile_definitions(anygemm_runtime PRIVATE
 target_link_libraries(anygemm_runtime
   PUBLIC anygemm_plan anygemm_device Vulkan::Headers
   PRIVATE anygemm_reference anygemm_shaders anygemm_volk GPUOpen::VulkanMemoryAllocator Threads::Threads)
+anygemm_precompile(anygemm_runtime)

@@ -34,12 +34,9 @@ anygemm_own_target(anygemm_soak)
 target_link_libraries(anygemm_soak
   PUBLIC anygemm_reference anygemm_runtime anygemm_telemetry nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE anygemm_tool_shaders)
-
-# These run a few times a second, and optimising their templates would take most of their build.
-if(NOT MSVC)
-  set_source_files_properties(journal.cpp monitor.cpp records_json.cpp soak.cpp step_runner.cpp
-    PROPERTIES COMPILE_OPTIONS -O0)
-endif()
+# The rest runs a few times a second.
+anygemm_optimise_only(anygemm_soak comparer.cpp supplies.cpp trial.cpp)
+anygemm_precompile(anygemm_soak)
 
 add_subdirectory(cases)
 add_subdirectory(conform)

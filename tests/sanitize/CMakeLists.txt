@@ -15,8 +15,7 @@ function(sanitized_program name sanitizer)
   set(headers ${name}-headers)
   file(CONFIGURE OUTPUT ${headers}.cpp CONTENT "")
   add_library(${headers} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/${headers}.cpp")
-  target_precompile_headers(${headers} PRIVATE <algorithm> <atomic> <chrono> <cmath> <filesystem> <fstream>
-    <functional> <map> <memory> <mutex> <optional> <span> <string> <thread> <variant> <vector>)
+  target_precompile_headers(${headers} PRIVATE ${ANYGEMM_STANDARD_HEADERS})
 
   set(parts ${name} ${headers})
   set(objects "")

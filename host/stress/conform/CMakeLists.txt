@@ -8,6 +8,5 @@ target_link_libraries(anygemm_conform
   PRIVATE anygemm_device_json anygemm_portable_cases anygemm_tool_shaders Threads::Threads)
 
 # A run's time goes on the driver's compiler and on the reference, not here.
-if(NOT MSVC)
-  target_compile_options(anygemm_conform PRIVATE -O0)
-endif()
+anygemm_optimise_only(anygemm_conform)
+anygemm_precompile(anygemm_conform)
