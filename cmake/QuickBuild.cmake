@@ -1,0 +1,83 @@
+# For CMAKE_PROJECT_anygemm_INCLUDE, in builds that only have to work: turns optimisation off, and has the
+# heavy headers read, and their templates made, once rather than for each file.
+
+function(anygemm_list_targets variable folder)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    anygemm_list_targets(below "${child}")
+    list(APPEND targets ${below})
+  endforeach()
+  set(${variable} ${targets} PARENT_SCOPE)
+endfunction()
+
+# The paths of a target's own C++ sources whose names start with a pattern.
+function(anygemm_sources_of variable target pattern)
+  get_target_property(folder ${target} SOURCE_DIR)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "^(${pattern})[a-z_]*\\.cpp$")
+  list(TRANSFORM sources PREPEND "${folder}/")
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# anygemm_add_precompiled_headers(NAME LIBRARIES HEADER...)
+function(anygemm_add_precompiled_headers name libraries)
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
+  anygemm_own_target(${name})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${libraries})
+  target_precompile_headers(${name} PRIVATE ${ANYGEMM_STANDARD_HEADERS} ${ARGN})
+endfunction()
+
+# anygemm_compile_together(TARGET PATTERN...): the sources that match one pattern share no private name.
+function(anygemm_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set(group 0)
+  foreach(pattern IN LISTS ARGN)
+    math(EXPR group "${group} + 1")
+    anygemm_sources_of(sources ${target} "${pattern}")
+    set_source_files_properties(${sources} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP part${group})
+  endforeach()
+endfunction()
+
+function(anygemm_quicken)
+  anygemm_list_targets(targets "${anygemm_SOURCE_DIR}")
+  # The portable product's bits must hold as it is really compiled.
+  list(REMOVE_ITEM targets anygemm_portable)
+
+  anygemm_add_precompiled_headers(anygemm_library_headers "")
+  if(ANYGEMM_BUILD_TOOLS)
+    anygemm_add_precompiled_headers(anygemm_tool_headers "nlohmann_json::nlohmann_json;fmt::fmt-header-only"
+      <nlohmann/json.hpp> <fmt/format.h>)
+    anygemm_compile_together(anygemm-cli conform soak "devices|multiply|report")
+    anygemm_compile_together(anygemm_soak "comparer|journal|monitor|rec|schedule|sensors|soak|step|supplies")
+    anygemm_compile_together(anygemm_conform "[a-m]|portable|r|s|w")
+  endif()
+
+  foreach(target IN LISTS targets)
+    get_target_property(standard ${target} CXX_STANDARD)
+    if(NOT standard)
+      continue()
+    endif()
+    target_compile_options(${target} PRIVATE -O0)
+    anygemm_sources_of(sources ${target} "[a-z]")
+    set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} PROPERTY COMPILE_OPTIONS)
+    set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} PROPERTY SKIP_PRECOMPILE_HEADERS)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL "EXECUTABLE")
+      # Precompiled headers must have been made with the same choice between -fPIC and -fPIE.
+      target_compile_options(${target} PRIVATE ${CMAKE_CXX_COMPILE_OPTIONS_PIC})
+    endif()
+    set_property(TARGET ${target} PROPERTY PRECOMPILE_HEADERS)
+    get_target_property(libraries ${target} LINK_LIBRARIES)
+    if(libraries MATCHES "nlohmann_json|fmt::")
+      target_link_libraries(${target} PRIVATE fmt::fmt-header-only)
+      target_precompile_headers(${target} REUSE_FROM anygemm_tool_headers)
+    else()
+      target_precompile_headers(${target} REUSE_FROM anygemm_library_headers)
+    endif()
+  endforeach()
+endfunction()
+
+cmake_language(DEFER CALL anygemm_quicken)
