@@ -44,7 +44,8 @@ Options read_options(const std::vector<std::string>& words) {
       char* end = nullptr;
       const double result = std::strtod(value.c_str(), &end);
       if (*end == '\0' && result >= least && result <= kMostSide) return result;
-      throw std::invalid_argument(flag + " is '" + value + "', which is not a number in its range");
+      throw std::invalid_argument(
+          std::string(flag).append(" is '").append(value).append("', which is not a number in its range"));
     };
     if (flag == "--blas" && !value.empty()) {
       options.blas = value;

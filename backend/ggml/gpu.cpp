@@ -118,7 +118,11 @@ void Gpu::compute(const ggml_cgraph& graph) {
   for (const auto& [uid, kept] : programs_) kept_steps += kept.steps.size() + 1;
   if (programs_version_ != version() || kept_steps > kMostKeptSteps) programs_.clear();
   programs_version_ = version();
-  runner_.run(graph.uid != 0 ? programs_.emplace(graph.uid, std::move(program)).first->second : program);
+  if (graph.uid == 0) {
+    runner_.run(program);
+  } else {
+    runner_.run(programs_.try_emplace(graph.uid, std::move(program)).first->second);
+  }
 }
 
 Buffer Gpu::allocate(uint64_t bytes) {

@@ -36,6 +36,7 @@ VkPipeline Pipelines::compile(const Kernel& kernel) const {
   if (facts_.keep_loops_rolled != 0) shaders::keep_loops_rolled(spirv);
 
   std::vector<VkSpecializationMapEntry> entries;
+  entries.reserve(kernel.constants.size());
   for (uint32_t id = 0; id < kernel.constants.size(); ++id) entries.push_back({id, id * kWord, kWord});
   const VkSpecializationInfo constants{static_cast<uint32_t>(entries.size()), entries.data(),
                                        sizeof kernel.constants, kernel.constants.data()};

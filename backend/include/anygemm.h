@@ -773,6 +773,6 @@ ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* devic
 }
 #endif
 
-#include "anygemm_update.h"
+#include "anygemm_update.h" /* NOLINT(misc-header-include-cycle) */
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef ANYGEMM_UPDATE_H
 #define ANYGEMM_UPDATE_H
 
-#include "anygemm.h"
+#include "anygemm.h" /* NOLINT(misc-header-include-cycle): either may be included first. */
 
 #ifdef __cplusplus
 extern "C" {

@@ -95,7 +95,7 @@ class ReportFiles {
 
  private:
   // Only an earlier run's files may be replaced.
-  static const fs::path& checked(const fs::path& folder) {
+  static fs::path checked(const fs::path& folder) {
     std::error_code error;
     const bool is_ours =
         fs::is_regular_file(folder / kJsonName, error) && starts_as_report(folder / kJsonName);

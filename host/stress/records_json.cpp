@@ -71,7 +71,7 @@ constexpr size_t count_of(Pattern /*any*/) { return kPatternNames.size(); }
 constexpr size_t count_of(Outcome /*any*/) { return kOutcomeNames.size(); }
 
 template <typename Value>
-Json write(Value value) {
+Json write(Value value) {  // NOLINT(performance-unnecessary-value-param): each_field takes no const record.
   if constexpr (kIsPlain<Value>) {
     return value;
   } else if constexpr (std::is_enum_v<Value>) {

@@ -341,7 +341,7 @@ void Trial::verify() {
 }
 
 uint64_t Trial::product_numbered(uint32_t low_bits) const {
-  return repeats_ - static_cast<uint32_t>(static_cast<uint32_t>(repeats_) - low_bits);
+  return repeats_ - (static_cast<uint32_t>(repeats_) - low_bits);
 }
 
 Mismatch Trial::mismatch_of(const Findings& findings) const {

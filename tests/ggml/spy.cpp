@@ -42,7 +42,8 @@ VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFenc
 // lavapipe takes a quarter of a minute to compile each of the library's quantized kernels unrolled.
 VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* info,
                        const VkAllocationCallbacks* allocator, VkShaderModule* module) {
-  std::vector<uint32_t> spirv(info->pCode, info->pCode + info->codeSize / sizeof(uint32_t));
+  const size_t words = info->codeSize / sizeof(uint32_t);
+  std::vector<uint32_t> spirv(info->pCode, info->pCode + words);
   shaders::keep_loops_rolled(spirv);
   VkShaderModuleCreateInfo rolled = *info;
   rolled.pCode = spirv.data();

@@ -11,7 +11,7 @@ class ResidentCase : public host::cases::ResidentCase {
   explicit ResidentCase(const Case& test_case);
 
   // Also fails the running test if anything outside the packed operand was written.
-  uint64_t pack(host::Operand operand);
+  uint64_t pack(host::Operand operand);  // NOLINT(bugprone-derived-method-shadowing-base-method)
   // Fails the running test unless every element is right and nothing else was written.
   void check_output() const;
 };

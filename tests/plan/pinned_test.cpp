@@ -129,7 +129,9 @@ TEST_CASE("portable shaders have no loose float instruction", "[plan][portable]"
   for (const DeviceFacts& facts : {capable_device(), DeviceFacts{}}) {
     for (const PipelineKey& key : pipelines_at(Determinism::portable, facts)) {
       CAPTURE(key.module, key.constants);
-      CHECK(loose_instructions(key) == std::set<uint32_t>{});
+      const std::set<uint32_t> loose = loose_instructions(key);
+      CAPTURE(loose);
+      CHECK(loose.empty());
       read.insert(key.module);
     }
   }

@@ -102,6 +102,7 @@ std::vector<Majors> layouts_of(const Input& input) {
   std::vector<Majors> layouts;
   // The order of summing has no bearing on how operands are read.
   const uint32_t count = input.determinism == Determinism::batch ? 1 : (is_quantized(input.a) ? 4 : 8);
+  layouts.reserve(count);
   for (uint32_t bits = 0; bits < count; ++bits)
     layouts.push_back({(bits & 4) == 0, (bits & 2) == 0, (bits & 1) == 0});
   return layouts;

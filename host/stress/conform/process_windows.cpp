@@ -1,3 +1,6 @@
+// Empty elsewhere, for the linter.
+#ifdef _WIN32
+
 #ifndef NOMINMAX
 #define NOMINMAX
 #endif
@@ -135,3 +138,5 @@ void WorkerProcess::wait_for_any(std::span<WorkerProcess* const> processes, std:
 }
 
 }  // namespace anygemm::host::conform
+
+#endif
