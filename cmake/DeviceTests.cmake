@@ -11,13 +11,14 @@ function(anygemm_driver_launcher variable driver)
   endif()
 endfunction()
 
-# anygemm_add_device_test(NAME name DRIVERS driver... [SCRIPT word...] TARGET program [ARGS word...])
+# anygemm_add_device_test(NAME name DRIVERS driver... [TIER tier] [SCRIPT word...] TARGET program [ARGS word...])
 #
 # Adds the test name.driver for each of DRIVERS that is in ANYGEMM_TEST_DRIVERS. It runs the program with
 # ARGS on that driver. Given SCRIPT, it runs those words instead, with the environment variable
-# ANYGEMM_PROGRAM naming a file that starts the program on that driver.
+# ANYGEMM_PROGRAM naming a file that starts the program on that driver. Its labels are the driver and the
+# tier, `wide` or `exhaustive`; a test with neither is one of the core.
 function(anygemm_add_device_test)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;TARGET" "DRIVERS;SCRIPT;ARGS")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;TARGET;TIER" "DRIVERS;SCRIPT;ARGS")
   foreach(driver IN LISTS arg_DRIVERS)
     if(NOT driver IN_LIST ANYGEMM_TEST_DRIVERS)
       continue()
@@ -38,6 +39,6 @@ function(anygemm_add_device_test)
     else()
       add_test(NAME ${test} COMMAND ${launcher} "${program}" ${arg_ARGS})
     endif()
-    set_tests_properties(${test} PROPERTIES LABELS ${driver})
+    set_tests_properties(${test} PROPERTIES LABELS "${driver};${arg_TIER}")
   endforeach()
 endfunction()

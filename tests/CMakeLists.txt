@@ -8,30 +8,34 @@ foreach(folder support device plan kernels runtime reference portable stress cli
   add_subdirectory(${folder})
 endforeach()
 
-# Optimising Catch2's macros would take far longer than it saves.
-if(NOT MSVC)
-  get_target_property(test_sources anygemm-tests SOURCES)
-  list(FILTER test_sources INCLUDE REGEX "_test\\.cpp$")
-  set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
-endif()
+anygemm_optimise_only(anygemm-tests plan/spirv_reader.cpp)
+anygemm_precompile(anygemm-tests <random> <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>)
 
 add_test(NAME host COMMAND anygemm-tests "~[device]" --min-duration 3)
 
+# add_shards(NAME TESTS COUNT ARGUMENTS...): the last go to anygemm_add_device_test.
 # The shards must agree on one order. A shuffled one spreads neighbouring slow tests among them.
-set(shard_count 4)
-math(EXPR last_shard "${shard_count} - 1")
-foreach(shard RANGE ${last_shard})
-  anygemm_add_device_test(NAME device-${shard} DRIVERS default lavapipe swiftshader TARGET anygemm-tests
-    ARGS "[device]" --min-duration 3 --order rand --rng-seed 1 --shard-count ${shard_count} --shard-index ${shard})
-endforeach()
-# Subgroups of 16 come from the old lavapipe: at that width Mesa 26.1 and 26.2 crash even on the scalar kernel.
-anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-22-512 TARGET anygemm-tests ARGS "[subgroups]")
-anygemm_add_device_test(NAME hashes DRIVERS lavapipe-25 lavapipe-22 TARGET anygemm-tests ARGS "[hashes]")
-anygemm_add_device_test(NAME loop-cap DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")
+function(add_shards name tests count)
+  math(EXPR last "${count} - 1")
+  foreach(shard RANGE ${last})
+    anygemm_add_device_test(NAME ${name}-${shard} ${ARGN} TARGET anygemm-tests
+      ARGS "${tests}" --min-duration 3 --order rand --rng-seed 1 --shard-count ${count} --shard-index ${shard})
+  endforeach()
+endfunction()
+
+add_shards(device "[device]~[wide]~[exhaustive]" 2 DRIVERS default lavapipe swiftshader)
+add_shards(device-wide "[wide]" 2 TIER wide DRIVERS default lavapipe)
+add_shards(device-wide "[wide]" 2 TIER exhaustive DRIVERS swiftshader)
+add_shards(device-exhaustive "[exhaustive]" 4 TIER exhaustive DRIVERS default lavapipe swiftshader)
+anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-512 lavapipe-22-512
+  TARGET anygemm-tests ARGS "[subgroups]")
+anygemm_add_device_test(NAME loop-cap TIER wide DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")
+anygemm_add_device_test(NAME hashes TIER exhaustive DRIVERS lavapipe-25 lavapipe-22
+  TARGET anygemm-tests ARGS "[hashes]")
 
 # Compiling takes most of these tests' time, and lavapipe does it in half when LLVM does not optimise.
 get_property(tests DIRECTORY PROPERTY TESTS)
-list(FILTER tests INCLUDE REGEX "^(device-|hashes).*lavapipe")
+list(FILTER tests INCLUDE REGEX "^(device-|hashes|loop-cap|subgroups).*lavapipe")
 if(tests)
   set_tests_properties(${tests} PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
 endif()

@@ -168,7 +168,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "An avoided family is not planned", "[api][dev
 }
 
 TEST_CASE_METHOD(EmbeddedFixture, "Slices submitted apart give the same bits and leave their marks",
-                 "[api][device]") {
+                 "[api][device][wide]") {
   const Case test_case(f32_problem(300, 280, 96));
   const anygemm_problem problem = public_problem(test_case.problem());
   const Plan whole = context.plan(problem);

@@ -104,7 +104,8 @@ TEST_CASE_METHOD(ApiFixture, "The recipe for MUL_MAT_ID works, and a stray id le
   CHECK(device.plan(problem).info().ids_bytes == sizeof ids);
 }
 
-TEST_CASE_METHOD(ApiFixture, "Random quantized, int8 and routed problems come out right", "[api][device]") {
+TEST_CASE_METHOD(ApiFixture, "Random quantized, int8 and routed problems come out right",
+                 "[api][device][wide]") {
   const uint64_t seed = GENERATE(2, 3, 4, 6);
   const ProblemLimits limits{
       .max_dimension = 48, .quantized = seed % 3 != 0, .int8 = seed % 3 == 0, .routed = seed > 3};

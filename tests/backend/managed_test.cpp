@@ -34,7 +34,7 @@ TEST_CASE_METHOD(ApiFixture, "The open device is among the listed ones", "[api][
 }
 
 TEST_CASE_METHOD(ApiFixture, "Random problems come out right on host memory and on buffers",
-                 "[api][device]") {
+                 "[api][device][wide]") {
   for (uint64_t seed = 1; seed <= 12; ++seed) {
     const ProblemLimits limits{.max_dimension = 48, .f64 = has(Feature::float64)};
     const Case test_case(random_problem(seed, limits), random_case_options(seed));

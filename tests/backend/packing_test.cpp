@@ -25,7 +25,7 @@ anygemm_operands with_packed(anygemm_operands operands, const Buffer& packed) {
 }
 
 TEST_CASE_METHOD(ApiFixture, "Weights are packed, multiplied, and unpacked to the same bytes",
-                 "[api][device]") {
+                 "[api][device][wide]") {
   const Type type = GENERATE(Type::q4_k, Type::w4, Type::f16);
   CAPTURE(info(type).name);
   const Case test_case(layer(type, 64));
@@ -84,7 +84,7 @@ TEST_CASE_METHOD(ApiFixture, "One prepared B serves three products", "[api][devi
   }
 }
 
-TEST_CASE_METHOD(ApiFixture, "A misuse of packing is named", "[api][device]") {
+TEST_CASE_METHOD(ApiFixture, "A misuse of packing is named", "[api][device][wide]") {
   const Case test_case(layer(Type::q4_k, 64));
   const anygemm_problem plain = public_problem(test_case.problem());
   const CaseInBuffers uploaded(device, test_case);

@@ -2,7 +2,7 @@ target_sources(anygemm-tests PRIVATE method_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_bench_method)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-anygemm_add_device_test(NAME bench DRIVERS lavapipe TARGET anygemm-bench
+anygemm_add_device_test(NAME bench TIER wide DRIVERS lavapipe TARGET anygemm-bench
   SCRIPT "${Python3_EXECUTABLE}" -B -m pytest -q -rs -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
 if(TEST bench.lavapipe AND TARGET anygemm-bench-ggml)
   set_property(TEST bench.lavapipe APPEND PROPERTY

@@ -117,7 +117,8 @@ def test_a_sweep_can_check_each_pipeline_once(results):
     report = results(*arguments.split(), "--avoid", "matrix,scalar", "--peers", "none")
     first, second = (group["rows"] for group in report["groups"])
     assert "relative_rms_error" in first[0]
-    assert "relative_rms_error" not in second[0]
+    (again,) = (row for row in second if row["kernel"] == first[0]["kernel"])
+    assert "relative_rms_error" not in again
     assert len({row["kernel"].split("/")[0] for row in first}) == 1
     assert len({row["split"] for row in first}) == len(first)
 

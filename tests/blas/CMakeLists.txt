@@ -19,5 +19,5 @@ if(NOT "lavapipe" IN_LIST ANYGEMM_TEST_DRIVERS OR NOT "swiftshader" IN_LIST ANYG
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME blas COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
-set_tests_properties(blas PROPERTIES LABELS lavapipe ENVIRONMENT
+set_tests_properties(blas PROPERTIES LABELS "lavapipe;wide" ENVIRONMENT
   "BLAS_LIBRARY=$<TARGET_FILE:anygemm_blas>;BLAS_MEDDLER=$<TARGET_FILE:anygemm-blas-meddler>;BLAS_SWEEP=$<TARGET_FILE:anygemm-blas-bench>")

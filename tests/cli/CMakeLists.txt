@@ -9,9 +9,14 @@ endif()
 
 add_test(NAME cli COMMAND ${pytest} -m "not device")
 set_tests_properties(cli PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>")
-anygemm_add_device_test(NAME cli DRIVERS default lavapipe swiftshader TARGET anygemm-cli
-  SCRIPT ${pytest} -m "device and not faulty")
+set(on_a_device TARGET anygemm-cli SCRIPT ${pytest} -m "device and not faulty")
+anygemm_add_device_test(NAME cli TIER wide DRIVERS default lavapipe ${on_a_device})
+anygemm_add_device_test(NAME cli TIER exhaustive DRIVERS swiftshader ${on_a_device})
+if(TEST cli.lavapipe)
+  set_property(TEST cli.lavapipe APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)
+endif()
 # Faults are injected into a software driver only.
 if(TARGET anygemm-faulty)
-  anygemm_add_device_test(NAME conform-faults DRIVERS lavapipe TARGET anygemm-faulty SCRIPT ${pytest} -m faulty)
+  anygemm_add_device_test(NAME conform-faults TIER wide DRIVERS lavapipe TARGET anygemm-faulty
+    SCRIPT ${pytest} -m faulty)
 endif()

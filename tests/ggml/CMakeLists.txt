@@ -16,8 +16,7 @@ file(GLOB ggml_libraries "${llama}/libraries/libggml*.so.[0-9]")
 target_link_libraries(anygemm-ggml-tests PRIVATE
   Catch2::Catch2WithMain anygemm anygemm_shaders anygemm_ggml_headers Vulkan::Headers ${ggml_libraries} ${CMAKE_DL_LIBS})
 target_link_options(anygemm-ggml-tests PRIVATE LINKER:--allow-shlib-undefined,--no-as-needed)
-# Optimising the tests would take longer than running them.
-target_compile_options(anygemm-ggml-tests PRIVATE -O0)
+anygemm_optimise_only(anygemm-ggml-tests)
 set_target_properties(anygemm-ggml-tests PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(anygemm-ggml-tests ggml-anygemm)
 
@@ -34,3 +33,4 @@ add_test(NAME llama
 set_tests_properties(ggml-plugin llama PROPERTIES LABELS lavapipe
   ENVIRONMENT "GALLIVM_PERF=nopt;ANYGEMM_VALIDATION=1;ANYGEMM_PLUGIN=$<TARGET_FILE:ggml-anygemm>")
 set_property(TEST ggml-plugin APPEND PROPERTY ENVIRONMENT "ANYGEMM_DEVICES=llvmpipe,SwiftShader")
+set_property(TEST llama APPEND PROPERTY LABELS wide)

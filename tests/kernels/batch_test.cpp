@@ -84,14 +84,14 @@ void check_kernels_agree(const Problem& plain, bool packs) {
   CHECK((product_bits(resident.problem(), resident.operands(), limited) == expected));
 }
 
-TEST_CASE("plain kernels agree at the batch level", "[device][batch]") {
+TEST_CASE("plain kernels agree at the batch level", "[device][batch][exhaustive]") {
   check_kernels_agree(layer(Type::f32, {}), false);
   check_kernels_agree(layer(Type::q4_0, {}), false);
   const MaskedFacts masked(with_dot_product());
   check_kernels_agree(layer(Type::q4_0, {.int8 = true}), false);
 }
 
-TEST_CASE("dense matrix kernels agree at the batch level", "[device][batch]") {
+TEST_CASE("dense matrix kernels agree at the batch level", "[device][batch][exhaustive]") {
   require(Feature::matrix_f16);
   Problem problem = layer(Type::f16, {});
   problem.activation = Activation::gelu;
@@ -101,7 +101,7 @@ TEST_CASE("dense matrix kernels agree at the batch level", "[device][batch]") {
   check_kernels_agree(problem, false);
 }
 
-TEST_CASE("packed and plain weights agree at the batch level", "[device][batch]") {
+TEST_CASE("packed and plain weights agree at the batch level", "[device][batch][wide]") {
   require(Feature::matrix_f16);
   check_kernels_agree(layer(Type::q4_k, {.f16 = true}), true);
   if (!on_software_driver()) check_kernels_agree(layer(Type::q6_k, {.f16 = true}), false);
@@ -131,7 +131,7 @@ size_t disagreeing_blocks(const Problem& whole) {
   return disagreeing;
 }
 
-TEST_CASE("rows and columns have the same bits alone as in a batch", "[device][batch]") {
+TEST_CASE("rows and columns have the same bits alone as in a batch", "[device][batch][wide]") {
   for (const auto& [type, narrowing] : {std::pair{Type::f32, Narrowing{}}, {Type::q4_k, {.f16 = true}}}) {
     if (on_software_driver() && type != Type::f32) continue;
     Problem problem = layer(type, narrowing);

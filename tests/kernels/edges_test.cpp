@@ -48,7 +48,7 @@ TEST_CASE("scalar kernels, operands along k", "[device][edges]") {
   check_family(Family::scalar, Type::f32, kAlongDepth);
 }
 
-TEST_CASE("scalar kernels, operands across k", "[device][edges]") {
+TEST_CASE("scalar kernels, operands across k", "[device][edges][exhaustive]") {
   check_family(Family::scalar, Type::f16, kAcrossDepth);
 }
 
@@ -60,18 +60,18 @@ TEST_CASE("vector kernels, operands across k", "[device][edges]") {
   check_family(Family::vector, Type::f32, kAcrossDepth);
 }
 
-TEST_CASE("f64 kernels", "[device][edges]") {
+TEST_CASE("f64 kernels", "[device][edges][exhaustive]") {
   require(Feature::float64);
   check_family(Family::scalar, Type::f64, {true, false, false});
   check_family(Family::vector, Type::f64, {true, false, true});
 }
 
-TEST_CASE("f16 matrix kernels, operands along k", "[device][edges]") {
+TEST_CASE("f16 matrix kernels, operands along k", "[device][edges][exhaustive]") {
   require(Feature::matrix_f16);
   check_family(Family::matrix, Type::f16, kAlongDepth);
 }
 
-TEST_CASE("f16 matrix kernels, operands across k", "[device][edges]") {
+TEST_CASE("f16 matrix kernels, operands across k", "[device][edges][exhaustive]") {
   require(Feature::matrix_f16);
   check_family(Family::matrix, Type::f16, kAcrossDepth);
 }
@@ -81,7 +81,7 @@ TEST_CASE("bf16 matrix kernels", "[device][edges]") {
   check_family(Family::matrix, Type::bf16, {true, false, false});
 }
 
-TEST_CASE("matrix kernels take other GPUs' shapes", "[device][edges]") {
+TEST_CASE("matrix kernels take other GPUs' shapes", "[device][edges][exhaustive]") {
   require(Feature::flexible_matrix_shapes);
   size_t shapes_run = 0;
   const MatrixShape granule = device().facts().matrix_shapes.front();

@@ -38,7 +38,7 @@ TEST_CASE("ids may crowd, repeat, and stray out of range", "[device][experts]") 
   }
 }
 
-TEST_CASE("quantized experts, as they lie and packed", "[device][experts]") {
+TEST_CASE("quantized experts, as they lie and packed", "[device][experts][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   for (const Type format : {Type::q4_k, Type::w4}) {
     Problem problem = routed_problem(format, {5, 2, 23});
@@ -89,7 +89,7 @@ void check_groups(const Problem& common, const PlanOptions& options, bool packed
   for (const ResidentCase& resident : residents) resident.check_output();
 }
 
-TEST_CASE("groups of different shapes in one launch", "[device][experts]") {
+TEST_CASE("groups of different shapes in one launch", "[device][experts][wide]") {
   Problem dense = dense_problem(8, 8, 256, Type::f16, {true, false, false});
   dense.bias = Bias::per_column;
   for (const Kernel& kernel : small_kernels(dense))

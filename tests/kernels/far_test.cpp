@@ -11,7 +11,7 @@ namespace {
 
 using namespace host;
 
-TEST_CASE("pitches and batch strides reach past 2^31 and 2^32", "[device]") {
+TEST_CASE("pitches and batch strides reach past 2^31 and 2^32", "[device][wide]") {
   // The last is past 2^32 elements of f32.
   for (const uint64_t distance : {uint64_t{1} << 31, uint64_t{1} << 32, uint64_t{1} << 34}) {
     const std::array<Buffer, 2> buffers = far_apart_buffers(distance);

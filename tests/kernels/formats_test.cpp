@@ -53,29 +53,31 @@ void check_formats(Family family, bool packed) {
   }
 }
 
-TEST_CASE("every format in the scalar kernel", "[device][formats]") { check_formats(Family::scalar, false); }
+TEST_CASE("every format in the scalar kernel", "[device][formats][exhaustive]") {
+  check_formats(Family::scalar, false);
+}
 
-TEST_CASE("every format in the vector kernel, packed in plain order", "[device][formats]") {
+TEST_CASE("every format in the vector kernel, packed in plain order", "[device][formats][exhaustive]") {
   check_formats(Family::vector, true);
 }
 
-TEST_CASE("every format in the dot kernel", "[device][formats]") {
+TEST_CASE("every format in the dot kernel", "[device][formats][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   REQUIRE(small_kernel(Family::dot, problem_for(Type::q4_0, Family::dot)).has_value());
   check_formats(Family::dot, false);
 }
 
-TEST_CASE("every format on matrix units, as it lies", "[device][formats]") {
+TEST_CASE("every format on matrix units, as it lies", "[device][formats][exhaustive]") {
   require(Feature::matrix_f16);
   check_formats(Family::matrix, false);
 }
 
-TEST_CASE("every format on matrix units, packed", "[device][formats]") {
+TEST_CASE("every format on matrix units, packed", "[device][formats][exhaustive]") {
   require(Feature::matrix_f16);
   check_formats(Family::matrix, true);
 }
 
-TEST_CASE("groups of every size, in batches", "[device][formats]") {
+TEST_CASE("groups of every size, in batches", "[device][formats][exhaustive]") {
   for (const Groups groups :
        {Groups{64, Type::bf16, true}, Groups{128, Type::f16, false}, Groups{0, Type::f16, true}}) {
     Problem problem = quantized_problem(48, 5, 640, groups.size == 64 ? Type::w8 : Type::w4);
@@ -98,7 +100,7 @@ TEST_CASE("groups of every size, in batches", "[device][formats]") {
   }
 }
 
-TEST_CASE("dense weights pack, multiply and unpack", "[device][formats]") {
+TEST_CASE("dense weights pack, multiply and unpack", "[device][formats][exhaustive]") {
   for (const Type type : {Type::f16, Type::bf16, Type::i8}) {
     const Case test_case(dense_problem(kRows, 9, 4001, type, {type != Type::f16, true, true}),
                          {.data = Data::exact, .offset_elements = {1}});
@@ -205,22 +207,22 @@ void check_catalogue(Family family, bool packed) {
   }
 }
 
-TEST_CASE("quantized scalar and vector kernels", "[device][edges]") {
+TEST_CASE("quantized scalar and vector kernels", "[device][edges][exhaustive]") {
   check_catalogue(Family::scalar, false);
   check_catalogue(Family::vector, false);
 }
 
-TEST_CASE("quantized dot kernels", "[device][edges]") {
+TEST_CASE("quantized dot kernels", "[device][edges][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   check_catalogue(Family::dot, false);
 }
 
-TEST_CASE("matrix kernels on weights as they lie", "[device][edges]") {
+TEST_CASE("matrix kernels on weights as they lie", "[device][edges][exhaustive]") {
   require(Feature::matrix_f16);
   check_catalogue(Family::matrix, false);
 }
 
-TEST_CASE("matrix kernels on packed weights", "[device][edges]") {
+TEST_CASE("matrix kernels on packed weights", "[device][edges][exhaustive]") {
   require(Feature::matrix_f16);
   check_catalogue(Family::matrix, true);
 }

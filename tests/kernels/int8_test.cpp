@@ -10,7 +10,7 @@ namespace {
 
 using namespace host;
 
-TEST_CASE("int8 sums are exact in all four layouts", "[device][int8]") {
+TEST_CASE("int8 sums are exact in all four layouts", "[device][int8][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   for (uint32_t bits = 0; bits < 4; ++bits) {
     Problem problem = dense_problem(75, 37, 203, Type::i8, {(bits & 1) != 0, (bits & 2) != 0, bits % 3 == 0});
@@ -36,7 +36,7 @@ TEST_CASE("an int8 sum past 2^24 loses nothing", "[device][int8]") {
   for (const Kernel& kernel : small_kernels(problem)) check_case(test_case, forcing(kernel, 3));
 }
 
-TEST_CASE("int8 sums are scaled by row and column", "[device][int8]") {
+TEST_CASE("int8 sums are scaled by row and column", "[device][int8][wide]") {
   const MaskedFacts masked(with_dot_product());
   for (const Type output : {Type::f32, Type::f16, Type::i8}) {
     // The wide one is transposed by the planner, and its scales trade places.

@@ -14,7 +14,7 @@ using namespace host;
 // Catch2 would print both vectors whole.
 bool same_bits(const std::vector<std::byte>& x, const std::vector<std::byte>& y) { return x == y; }
 
-TEST_CASE("slices, a load limit and a small workspace change no bit", "[device]") {
+TEST_CASE("slices, a load limit and a small workspace change no bit", "[device][wide]") {
   Problem problem = dense_problem(150, 70, 700, Type::f16);
   problem.beta = 0.5;
   const Case test_case(problem, {.d_is_c = true});
@@ -36,7 +36,7 @@ TEST_CASE("slices, a load limit and a small workspace change no bit", "[device]"
   }
 }
 
-TEST_CASE("stopping and resuming along k changes no bit", "[device]") {
+TEST_CASE("stopping and resuming along k changes no bit", "[device][exhaustive]") {
   // Wide inputs leave room in the workspace, which keeps to their size, for more than packed operands.
   Problem problem = dense_problem(40, 33, 300, Type::f32);
   problem.narrowing.f16 = true;
@@ -56,14 +56,14 @@ TEST_CASE("stopping and resuming along k changes no bit", "[device]") {
   }
 }
 
-TEST_CASE("a long k is right where the driver caps loops", "[device][loop-cap]") {
+TEST_CASE("a long k is right where the driver caps loops", "[device][loop-cap][wide]") {
   for (const Kernel& kernel : one_of_each_route()) {
     check_case(Case(dense_problem(5, 3, 600'001, Type::f16), {.data = Data::exact}), forcing(kernel));
   }
   check_case(Case(dense_problem(33, 9, 200'000, Type::f32), {.data = Data::exact}));
 }
 
-TEST_CASE("one workgroup may take many tiles where the driver caps loops", "[device][loop-cap]") {
+TEST_CASE("one workgroup may take many tiles where the driver caps loops", "[device][loop-cap][wide]") {
   for (const Kernel& kernel : one_of_each_route()) {
     PlanOptions options = forcing(kernel);
     options.load_percent = 1;
@@ -71,7 +71,7 @@ TEST_CASE("one workgroup may take many tiles where the driver caps loops", "[dev
   }
 }
 
-TEST_CASE("any one dimension may pass 65,535 tiles", "[device]") {
+TEST_CASE("any one dimension may pass 65,535 tiles", "[device][wide]") {
   DeviceFacts facts = device().facts();
   facts.max_workgroups = 65535;
   const MaskedFacts masked(facts);
@@ -102,7 +102,7 @@ TEST_CASE("every type runs in 16 and in 32 KiB of shared memory", "[device]") {
   }
 }
 
-TEST_CASE("the baseline device runs every operation", "[device]") {
+TEST_CASE("the baseline device runs every operation", "[device][exhaustive]") {
   DeviceFacts baseline;
   baseline.driver_id = device().facts().driver_id;
   baseline.driver_version = device().facts().driver_version;

@@ -10,7 +10,7 @@ namespace {
 
 using namespace host;
 
-TEST_CASE("every layout", "[device]") {
+TEST_CASE("every layout", "[device][exhaustive]") {
   for (const Kernel& kernel : one_of_each_route()) {
     for (uint32_t bits = 1; bits < 7; ++bits) {
       const Majors majors{(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
@@ -19,7 +19,7 @@ TEST_CASE("every layout", "[device]") {
   }
 }
 
-TEST_CASE("mixed input and output types", "[device]") {
+TEST_CASE("mixed input and output types", "[device][exhaustive]") {
   struct Types {
     Type a, b, d;
   };
@@ -37,7 +37,7 @@ TEST_CASE("mixed input and output types", "[device]") {
   }
 }
 
-TEST_CASE("epilogues, in the kernel and after a split", "[device]") {
+TEST_CASE("epilogues, in the kernel and after a split", "[device][exhaustive]") {
   for (const Kernel& kernel : one_of_each_route()) {
     for (const Activation activation : {Activation::relu, Activation::gelu, Activation::silu}) {
       const bool is_gelu = activation == Activation::gelu;
@@ -68,7 +68,7 @@ TEST_CASE("f64 activations keep f64's accuracy", "[device]") {
   }
 }
 
-TEST_CASE("two batch axes, with gaps and broadcast by division", "[device]") {
+TEST_CASE("two batch axes, with gaps and broadcast by division", "[device][exhaustive]") {
   for (const Kernel& kernel : one_of_each_route()) {
     Problem problem = dense_problem(37, 19, 70, Type::f16);
     problem.batch_count = {6, 3};
@@ -97,9 +97,9 @@ void check_random_problems(uint64_t first_seed, uint64_t count) {
   }
 }
 
-TEST_CASE("random problems, first set", "[device][random]") { check_random_problems(1, 30); }
-TEST_CASE("random problems, second set", "[device][random]") { check_random_problems(101, 30); }
-TEST_CASE("random problems, third set", "[device][random]") { check_random_problems(201, 30); }
+TEST_CASE("random problems, first set", "[device][random][exhaustive]") { check_random_problems(1, 30); }
+TEST_CASE("random problems, second set", "[device][random][exhaustive]") { check_random_problems(101, 30); }
+TEST_CASE("random problems, third set", "[device][random][exhaustive]") { check_random_problems(201, 30); }
 
 }  // namespace
 }  // namespace anygemm::test

@@ -61,11 +61,13 @@ void check_hashes(bool of_quantized) {
   CHECK(checked > 100);
 }
 
-TEST_CASE("dense and int8 products have the portable hashes", "[device][portable][hashes]") {
+TEST_CASE("dense and int8 products have the portable hashes", "[device][portable][hashes][wide]") {
   check_hashes(false);
 }
 
-TEST_CASE("quantized products have the portable hashes", "[device][portable][hashes]") { check_hashes(true); }
+TEST_CASE("quantized products have the portable hashes", "[device][portable][hashes][exhaustive]") {
+  check_hashes(true);
+}
 
 // A software driver takes a second over a large tile, so there the kernels share a family's cases out.
 void check_every_kernel(std::string_view family) {
@@ -88,17 +90,19 @@ void check_every_kernel(std::string_view family) {
   }
 }
 
-TEST_CASE("every portable dense kernel has the hashes", "[device][portable]") { check_every_kernel("bf16"); }
+TEST_CASE("every portable dense kernel has the hashes", "[device][portable][exhaustive]") {
+  check_every_kernel("bf16");
+}
 
-TEST_CASE("every portable kernel on 8-bit activations has the hashes", "[device][portable]") {
+TEST_CASE("every portable kernel on 8-bit activations has the hashes", "[device][portable][exhaustive]") {
   check_every_kernel("q4_k-int8");
 }
 
-TEST_CASE("every portable kernel on float activations has the hashes", "[device][portable]") {
+TEST_CASE("every portable kernel on float activations has the hashes", "[device][portable][exhaustive]") {
   check_every_kernel("q6_k");
 }
 
-TEST_CASE("integer matrix units of either depth have the portable hashes", "[device][portable]") {
+TEST_CASE("integer matrix units of either depth have the portable hashes", "[device][portable][exhaustive]") {
   require(Feature::flexible_matrix_shapes);
   for (const char* family : {"q6_k-int8", "q4_0-int8", "routed-q4_k-int8"}) {
     for (const char* name : {"matrix-int8-u16x16x32-w2x1x1-r1x1x2-b2-ss/split1",
@@ -114,7 +118,7 @@ TEST_CASE("integer matrix units of either depth have the portable hashes", "[dev
   }
 }
 
-TEST_CASE("every family gives an int8 product's portable hashes", "[device][portable]") {
+TEST_CASE("every family gives an int8 product's portable hashes", "[device][portable][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   const std::vector<PortableCase> cases = cases_of("i8-scaled");
   for (const Kernel& kernel : small_kernels(cases[0].problem)) {
@@ -123,7 +127,7 @@ TEST_CASE("every family gives an int8 product's portable hashes", "[device][port
   }
 }
 
-TEST_CASE("splits, slices and a load limit keep the portable hashes", "[device][portable]") {
+TEST_CASE("splits, slices and a load limit keep the portable hashes", "[device][portable][wide]") {
   for (const char* family : {"f32", "q4_0-int8"}) {
     for (const PortableCase& test_case : cases_of(family)) {
       check_hash(test_case, small_tile(test_case.problem, kMaxSplit));
@@ -139,7 +143,7 @@ TEST_CASE("splits, slices and a load limit keep the portable hashes", "[device][
   }
 }
 
-TEST_CASE("a device that cannot pin its rounding has the portable hashes", "[device][portable]") {
+TEST_CASE("a device that cannot pin its rounding has the portable hashes", "[device][portable][wide]") {
   DeviceFacts baseline;
   baseline.driver_id = device().facts().driver_id;
   const MaskedFacts masked(baseline);
@@ -149,7 +153,7 @@ TEST_CASE("a device that cannot pin its rounding has the portable hashes", "[dev
   }
 }
 
-TEST_CASE("random portable problems have the CPU's bits", "[device][portable]") {
+TEST_CASE("random portable problems have the CPU's bits", "[device][portable][exhaustive]") {
   for (uint64_t seed = 1; seed <= (on_software_driver() ? 8 : 40); ++seed) {
     const ProblemLimits limits{
         .max_dimension = 1500, .quantized = seed % 2 == 0, .int8 = seed % 8 == 1, .routed = seed % 3 == 0};
@@ -170,7 +174,8 @@ TEST_CASE("random portable problems have the CPU's bits", "[device][portable]") 
   }
 }
 
-TEST_CASE("kernels pass their self-tests at the batch and portable levels", "[device][portable]") {
+TEST_CASE("kernels pass their self-tests at the batch and portable levels",
+          "[device][portable][exhaustive]") {
   DeviceOptions options = device_options();
   options.self_test = true;
   Device screened(options);

@@ -25,7 +25,7 @@ DeviceOptions unvalidated() {
   return options;
 }
 
-TEST_CASE("100,000 small calls leave memory flat", "[device][runtime][heap]") {
+TEST_CASE("100,000 small calls leave memory flat", "[device][runtime][heap][wide]") {
   Device opened(unvalidated());
   const Case test_case(plain_problem(4, 4, 4));
   const UploadedCase uploaded(test_case, opened);

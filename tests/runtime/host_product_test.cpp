@@ -24,7 +24,7 @@ HostProductReport check_on_host(const Case& test_case, const PlanOptions& option
   return report;
 }
 
-TEST_CASE("a host product writes D's elements and no other byte", "[device][runtime]") {
+TEST_CASE("a host product writes D's elements and no other byte", "[device][runtime][wide]") {
   for (uint64_t seed = 1; seed <= 12; ++seed) {
     const Case test_case(random_problem(seed, {.max_dimension = 60, .f64 = has(Feature::float64)}),
                          random_case_options(seed));

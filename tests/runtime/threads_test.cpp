@@ -63,7 +63,7 @@ DeviceOptions options_in(const ScratchFolder& folder) {
   return options;
 }
 
-TEST_CASE("eight threads make their first call at once", "[device][runtime][threads]") {
+TEST_CASE("eight threads make their first call at once", "[device][runtime][threads][wide]") {
   const ScratchFolder folder;
   Device fresh(options_in(folder));
   check_on_each_thread([&](uint64_t thread) { return multiply_often(fresh, thread, 10); });

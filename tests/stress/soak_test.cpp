@@ -83,7 +83,7 @@ SoakOptions small_soak(double seconds) {
   return options;
 }
 
-TEST_CASE("a soak finds and locates what the device does wrong", "[device][soak]") {
+TEST_CASE("a soak finds and locates what the device does wrong", "[device][soak][wide]") {
   require(Feature::software_driver);
   Meddler meddler;
   ANYGEMM_REPLACE(meddler.shim, vkBeginCommandBuffer,
