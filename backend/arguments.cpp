@@ -80,11 +80,14 @@ void check_bits(uint64_t mask, uint64_t known, const char* name) {
 }
 
 host::Narrowing read_narrowing(uint64_t mask) {
-  check_bits(mask, ANYGEMM_NARROW_TO_F16 | ANYGEMM_NARROW_TO_BF16 | ANYGEMM_NARROW_TO_INT8,
-             "problem.narrowing");
+  check_bits(
+      mask,
+      ANYGEMM_NARROW_TO_F16 | ANYGEMM_NARROW_TO_BF16 | ANYGEMM_NARROW_TO_INT8 | ANYGEMM_NARROW_TO_F16_PAIRS,
+      "problem.narrowing");
   return {.f16 = (mask & ANYGEMM_NARROW_TO_F16) != 0,
           .bf16 = (mask & ANYGEMM_NARROW_TO_BF16) != 0,
-          .int8 = (mask & ANYGEMM_NARROW_TO_INT8) != 0};
+          .int8 = (mask & ANYGEMM_NARROW_TO_INT8) != 0,
+          .f16_pairs = (mask & ANYGEMM_NARROW_TO_F16_PAIRS) != 0};
 }
 
 void read_side_arrays(const anygemm_problem& in, host::Problem& problem) {
@@ -346,6 +349,7 @@ host::DeviceOptions read_device_options(const anygemm_device_options* given) {
   options.max_batch = in.max_batch;
   options.obey_user_limits = !at_most<bool>(1, in.ignore_user_limits, "options", ".ignore_user_limits");
   options.self_test = !at_most<bool>(1, in.skip_self_tests, "options", ".skip_self_tests");
+  if (in.tuning_file != nullptr) options.tuning_file = utf8_path(in.tuning_file);
   if (in.trace_file != nullptr)
     options.trace = std::make_shared<host::Trace>(utf8_path(in.trace_file), options.instance.log);
   return options;

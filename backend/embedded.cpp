@@ -1,9 +1,13 @@
 #include <anygemm.h>
 
+#include <utility>
+
 #include "backend/arguments.h"
 #include "backend/boundary.h"
 #include "backend/objects.h"
+#include "host/error.h"
 #include "host/plan/planner.h"
+#include "host/plan/tuning.h"
 #include "host/plan/units.h"
 
 namespace backend = anygemm::backend;
@@ -48,6 +52,7 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
   const auto bytes = [&](host::Operand operand) { return needs.bytes.at(static_cast<size_t>(operand)); };
   anygemm_plan_info info = anygemm_plan_info_init();
   info.kernel = product.plan().kernel.c_str();
+  info.shape = product.plan().shape.c_str();
   info.workspace_bytes = product.plan().workspace_bytes;
   info.least_workspace_bytes = plan.least_workspace_bytes();
   info.a_bytes = bytes(host::Operand::a);
@@ -134,6 +139,28 @@ anygemm_status anygemm_create_context(const anygemm_vulkan* vulkan, anygemm_cont
     made->context = made->owned.get();
     made->facts = std::make_shared<host::DeviceFacts>(made->context->facts());
     result = made.release();
+  });
+}
+
+anygemm_status anygemm_set_tuning(anygemm_context* context, const void* table, uint64_t bytes,
+                                  anygemm_error* error) {
+  return guarded(error, [&] {
+    anygemm_context& owner = required(context, "context");
+    if (!owner.owned) backend::refuse("context", " belongs to a managed device, which loads its own table");
+    if (table == nullptr && bytes != 0) backend::refuse("table", " is null");
+    if (!std::in_range<std::ptrdiff_t>(bytes))
+      backend::refuse("bytes", " overflows the host's address space");
+    auto facts = std::make_shared<host::DeviceFacts>(*owner.facts);
+    const std::string_view text(static_cast<const char*>(table), static_cast<size_t>(bytes));
+    try {
+      facts->tuning = std::make_shared<host::TuningTable>(
+          text.empty() ? host::TuningTable()
+                       : host::with_shipped_entries(host::parse_tuning(text, *facts), *facts));
+    } catch (const host::Error& fault) {
+      backend::refuse("table", std::string(" ") + fault.what());
+    }
+    owner.owned->set_tuning(facts->tuning);
+    owner.facts = facts;
   });
 }
 

@@ -5,10 +5,11 @@ anygemm_own_target(anygemm_bench_method)
 target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan anygemm_telemetry)
 
 add_executable(anygemm-bench
-  compile_only.cpp main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp)
+  compile_only.cpp main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp
+  peers/read.cpp)
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
-  anygemm_bench_method anygemm_runtime CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  anygemm_bench_method anygemm_runtime anygemm_tool_shaders CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 target_sources(anygemm-bench PRIVATE cpu_runner.cpp cpu_side.cpp peers/openblas.cpp)
 target_link_libraries(anygemm-bench PRIVATE anygemm_portable)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

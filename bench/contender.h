@@ -26,6 +26,8 @@ class Contender {
   [[nodiscard]] virtual host::Narrowing narrowing() const = 0;
   // True if it rounds in ways that no bound describes. Only its RMS error is then judged.
   [[nodiscard]] virtual bool is_rough() const { return false; }
+  // False for a yardstick, which has no result to check.
+  [[nodiscard]] virtual bool multiplies() const { return true; }
   // Poisons D, multiplies with the last copy of A and the first set of ids, and fetches D.
   virtual void compute(std::span<std::byte> result) = 0;
   // Runs that many products, each after the last has ended, and returns the seconds from handing them

@@ -56,7 +56,8 @@ host::Problem problem_of(const Case& product) {
   problem.d = describe(product.d_type, product.d_layout, product.m, product.n, 0);
   problem.narrowing = {.f16 = has(product.narrowing, "f16"),
                        .bf16 = has(product.narrowing, "bf16"),
-                       .int8 = has(product.narrowing, "int8")};
+                       .int8 = has(product.narrowing, "int8"),
+                       .f16_pairs = has(product.narrowing, "f16-pairs")};
   if (host::is_groupwise(product.a_type)) {
     problem.groups = {.size = product.group_size, .has_zeros = product.has_zeros};
   }

@@ -93,7 +93,7 @@ void add_job_options(CLI::App& app, JobText& text) {
       "--unpacked", [&] { text.packed = false; }, "Read A as it lies");
   app.add_option("--allow-narrowing", text.narrowing, "Types to which an input may be rounded")
       ->delimiter(',')
-      ->check(CLI::IsMember({"f16", "bf16", "int8", "none"}));
+      ->check(CLI::IsMember({"f16", "bf16", "int8", "f16-pairs", "none"}));
   app.add_option("--determinism", text.levels, "Comma-separated levels, which are timed side by side")
       ->delimiter(',')
       ->check(CLI::IsMember({"run", "batch", "portable"}))
@@ -114,7 +114,7 @@ void add_job_options(CLI::App& app, JobText& text) {
       ->capture_default_str();
   app.add_option("--peers", text.peers, "Comma-separated; one that is missing is reported and left out")
       ->delimiter(',')
-      ->check(CLI::IsMember({"cublas", "ggml", "openblas", "none"}))
+      ->check(CLI::IsMember({"cublas", "ggml", "openblas", "read", "none"}))
       ->capture_default_str();
   app.add_option("--seconds", text.method.seconds, "Timed work for each row")
       ->check(CLI::Range(1e-6, 3600.0))
@@ -246,7 +246,7 @@ Job job_of(JobText text) {
   for (const host::Determinism level : host::kLevels) {
     if (has(text.levels, host::level_name(level))) job.levels.push_back(level);
   }
-  for (const char* peer : {"cublas", "ggml", "openblas"}) {
+  for (const char* peer : {"cublas", "ggml", "openblas", "read"}) {
     if (has(text.peers, peer)) job.peers.emplace_back(peer);
   }
   job.method = text.method;

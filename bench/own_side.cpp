@@ -121,11 +121,7 @@ host::Operands OwnOperands::operands(uint64_t copy, uint64_t id_set) const {
 
 OwnContender::OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product,
                            host::Determinism level)
-    : device_(device),
-      operands_(operands),
-      product_(std::move(product)),
-      level_(level),
-      record_barrier_(vulkan_function<PFN_vkCmdPipelineBarrier>(device, "vkCmdPipelineBarrier")) {
+    : device_(device), operands_(operands), product_(std::move(product)), level_(level) {
   operands.reserve_workspace(product_.plan().workspace_bytes);
 }
 
@@ -142,24 +138,32 @@ void OwnContender::compute(std::span<std::byte> result) {
 }
 
 double OwnContender::time_burst(uint32_t products) {
+  return time_in_a_row(device_, products, product_.plan().seconds, [&](VkCommandBuffer commands) {
+    const host::Operands operands = operands_.for_next_product();
+    const Stopwatch recording;
+    product_.record(commands, operands);
+    recording_seconds_ = std::min(recording_seconds_, recording.seconds());
+  });
+}
+
+double time_in_a_row(host::Device& device, uint32_t count, double seconds_each,
+                     const host::Recorder& record) {
+  const auto record_barrier = vulkan_function<PFN_vkCmdPipelineBarrier>(device, "vkCmdPipelineBarrier");
   const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                 .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
                                 .dstAccessMask = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
   Stopwatch since_recorded;
-  const auto record = [&](VkCommandBuffer commands) {
-    for (uint32_t i = 0; i < products; ++i) {
+  const auto record_all = [&](VkCommandBuffer commands) {
+    for (uint32_t i = 0; i < count; ++i) {
       if (i != 0) {
-        record_barrier_(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                        0, 1, &barrier, 0, nullptr, 0, nullptr);
+        record_barrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                       0, 1, &barrier, 0, nullptr, 0, nullptr);
       }
-      const host::Operands operands = operands_.for_next_product();
-      const Stopwatch recording;
-      product_.record(commands, operands);
-      recording_seconds_ = std::min(recording_seconds_, recording.seconds());
+      record(commands);
     }
     since_recorded = {};
   };
-  device_.time(record, product_.plan().seconds * products);
+  device.time(record_all, seconds_each * count);
   return since_recorded.seconds();
 }
 

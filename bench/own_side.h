@@ -13,6 +13,10 @@ namespace anygemm::bench {
 
 DeviceIdentity identity_of(const host::Device& device);
 
+// Records `count` times with a barrier between each two, and returns the host's seconds from then until they
+// are done.
+double time_in_a_row(host::Device& device, uint32_t count, double seconds_each, const host::Recorder& record);
+
 // The copies of A in the device's memory, shared by all the workloads that have the same weights.
 class OwnWeights {
  public:
@@ -75,7 +79,6 @@ class OwnContender final : public Contender {
   OwnOperands& operands_;
   host::PreparedProduct product_;
   host::Determinism level_;
-  PFN_vkCmdPipelineBarrier record_barrier_;
   double recording_seconds_ = std::numeric_limits<double>::infinity();
 };
 

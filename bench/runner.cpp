@@ -20,6 +20,7 @@ namespace {
 // Compiling never overlaps timing, so it runs ahead in batches that keep a large CPU busy.
 constexpr size_t kPipelinesCompiledAtOnce = 192;
 constexpr uint64_t kStepsToCompile = uint64_t{1} << 30;
+constexpr const char* kReadPeer = "read";
 constexpr double kTimeoutSeconds = 20;
 constexpr double kLeastSecondsBetweenSaves = 2;
 // The file of a long sweep grows, and writing it must stay a small share of the time.
@@ -31,7 +32,7 @@ std::string precision_of(const Case& product, const Contender& contender) {
   if (product.d_type == host::Type::f64) return "f64";
   const host::Narrowing narrowing = contender.narrowing();
   const std::string inputs = std::string(narrowing.f16 ? "/f16" : "") + (narrowing.bf16 ? "/bf16" : "") +
-                             (narrowing.int8 ? "/int8" : "");
+                             (narrowing.int8 ? "/int8" : "") + (narrowing.f16_pairs ? "/f16 pairs" : "");
   return inputs.empty() ? "f32" : "f32, " + inputs.substr(1) + " in";
 }
 
@@ -125,7 +126,9 @@ class Runner {
     if (peers_.contains(name)) return;
     std::unique_ptr<Peer>& peer = peers_[name];
     try {
-      peer = name == "cublas" ? open_cublas(identity_) : open_ggml(identity_, options_.ggml_peer);
+      if (name == "cublas") peer = open_cublas(identity_);
+      if (name == "ggml") peer = open_ggml(identity_, options_.ggml_peer);
+      if (name == kReadPeer) peer = open_reader(*device_);
       report_.add_peer(name, peer->version());
     } catch (const std::exception& error) {
       report_.add_missing_peer(name, error.what());
@@ -227,6 +230,7 @@ class Runner {
     entrant.row.side = name;
     try {
       entrant.contender = peers_.at(name)->load(*workload_);
+      if (!entrant.contender->multiplies()) return entrant;
       entrant.row.precision = precision_of(workload_->product(), *entrant.contender);
       check(*entrant.contender, *workload_, entrant.row);
     } catch (const std::exception& error) {
@@ -303,8 +307,11 @@ class Runner {
       const std::optional<size_t> culprit = try_group(group);
       if (!device_works()) {
         residents_.clear();
+        peer_entrants_.erase(kReadPeer);
+        const bool had_reader = peers_.erase(kReadPeer) != 0;
         device_.reset();
         device_ = open_device();
+        if (had_reader) open_peer(kReadPeer);
         compiled_groups_ = 0;
         compiled_.clear();
       }

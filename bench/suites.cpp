@@ -1,5 +1,11 @@
 #include "bench/suites.h"
 
+#include <array>
+#include <cmath>
+
+#include "host/plan/arithmetic.h"
+#include "host/reference/random.h"
+
 namespace anygemm::bench {
 namespace {
 
@@ -106,6 +112,50 @@ std::vector<Case> int8() {
   return cases;
 }
 
+// Small and large products of true f32, and large ones as pairs of f16.
+std::vector<Case> single_precision() {
+  std::vector<Case> cases;
+  for (uint64_t size = 128; size <= 8192; size *= 2) cases.push_back(cube(Type::f32, size));
+  for (const uint64_t size : {4096, 8192})
+    cases.emplace_back(cube(Type::f32, size)).narrowing = {"f16-pairs"};
+  return cases;
+}
+
+// Every case may round what ggml-vulkan rounds, and half are in the one layout that it takes.
+Case random_case(host::Random random) {
+  constexpr std::array kDense{Type::f32, Type::f16, Type::bf16};
+  constexpr std::array kQuantized{Type::q4_0, Type::q5_0,   Type::q8_0,   Type::q4_k, Type::q5_k,
+                                  Type::q6_k, Type::iq4_nl, Type::iq4_xs, Type::mxfp4};
+  // From 1 to 8192. The root favours large sides, or most products would be over in a launch.
+  const auto side = [&] {
+    return static_cast<uint64_t>(std::llround(std::exp2(13 * std::sqrt(random.uniform()))));
+  };
+  const auto layout = [&] { return random.one_in(2) ? Layout::row_major : Layout::column_major; };
+  const Type type = random.one_in(2) ? kDense.at(random.below(kDense.size()))
+                                     : kQuantized.at(random.below(kQuantized.size()));
+  Case drawn{.m = side(), .n = side(), .k = side(), .a_type = type, .b_type = type};
+  if (random.one_in(2)) {
+    drawn.a_layout = host::is_quantized(type) ? Layout::row_major : layout();
+    drawn.b_layout = layout();
+    drawn.d_layout = layout();
+  }
+  if (type == Type::f32 || host::is_quantized(type)) drawn.narrowing = {"f16"};
+  if (!host::is_quantized(type)) return drawn;
+  drawn.k = host::round_up(drawn.k, host::info(type).length);
+  drawn.b_type = Type::f32;
+  drawn.packed = true;
+  return drawn;
+}
+
+std::vector<Case> random_cases() {
+  constexpr uint64_t kCount = 200;
+  constexpr uint64_t kSeed = 1;
+  std::vector<Case> cases;
+  cases.reserve(kCount);
+  for (uint64_t index = 0; index < kCount; ++index) cases.push_back(random_case({kSeed, index}));
+  return cases;
+}
+
 std::vector<Case> cpu() {
   std::vector<Case> cases{cube(Type::f32, 1024), cube(Type::f32, 128), product(Type::f32, 4096, 1, 4096),
                           product(Type::f32, 4096, 8, 4096), cube(Type::f16, 1024)};
@@ -116,9 +166,15 @@ std::vector<Case> cpu() {
 }  // namespace
 
 std::map<std::string, std::vector<Case>> suites() {
-  return {{"dense", dense()},     {"small", small()}, {"quantized", quantized()},
-          {"experts", experts()}, {"int8", int8()},   {"other-models", other_models()},
-          {"cpu", cpu()}};
+  return {{"dense", dense()},
+          {"small", small()},
+          {"quantized", quantized()},
+          {"experts", experts()},
+          {"int8", int8()},
+          {"other-models", other_models()},
+          {"cpu", cpu()},
+          {"f32", single_precision()},
+          {"random", random_cases()}};
 }
 
 }  // namespace anygemm::bench

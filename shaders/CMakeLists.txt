@@ -60,6 +60,8 @@ foreach(kernel matrix pack)
   anygemm_shader(${kernel}_int8 ${kernel} -DUNIT_INT8 -DSUM_I32)
 endforeach()
 
+anygemm_shader(pairs pairs -DUNIT_F16)
+
 # An i8 product's sums are exact, so its portable modules differ in the epilogue alone.
 anygemm_shader(quantize_portable quantize -DPORTABLE)
 foreach(kernel scalar reduce update)

@@ -1,19 +1,25 @@
-# Writes STEM.spv as a string of 16-bit units, STEM.inc, and names that file in glslang's dependency list.
-# Most words are small ids or the first of a short instruction, so the string is about half the size.
-# modules.cpp reads it. A list of numbers would take many times as long to compile.
+# Writes STEM.spv as a string of bytes, STEM.inc, and names that file in glslang's dependency list.
+# Most words are small ids or the first of a short instruction, so the string is about 40% of the size.
+# modules.cpp reads it, and has the codes. A list of numbers would take many times as long to compile.
 file(READ "${STEM}.spv" bytes HEX)
 string(REGEX REPLACE "(..)(..)(..)(..)" "<\\4\\3\\2\\1>" words "${bytes}")
-string(REGEX REPLACE "<0000([0-7]...)>" "%\\1" words "${words}")
-string(REGEX REPLACE "<000([1-7])0([0-9a-e]..)>" "\n%+\\1\\2" words "${words}")
-string(REGEX REPLACE "<(....)(....)>" "\n%ffff%\\1%\\2" words "${words}")
-set(lengths 1 2 3 4 5 6 7)
-set(flagged_lengths 9 a b c d e f)
-foreach(length flagged IN ZIP_LISTS lengths flagged_lengths)
-  string(REPLACE "+${length}" "${flagged}" words "${words}")
+set(common_words 0004003d 0003003e 000200f8 00050041 0004003b 000200f9)
+set(common_codes f8 f9 fa fb fc fd)
+foreach(word code IN ZIP_LISTS common_words common_codes)
+  string(REPLACE "<${word}>" "\n%${code}" words "${words}")
+endforeach()
+string(REGEX REPLACE "<000000([0-7].)>" "%\\1" words "${words}")
+string(REGEX REPLACE "<0000([0-6].)(..)>" "%+\\1%\\2" words "${words}")
+string(REGEX REPLACE "<000([1-7])00(..)>" "\n%f\\1%\\2" words "${words}")
+string(REGEX REPLACE "<(..)(..)(..)(..)>" "\n%ff%\\1%\\2%\\3%\\4" words "${words}")
+set(digits 0 1 2 3 4 5 6)
+set(flagged_digits 8 9 a b c d e)
+foreach(digit flagged IN ZIP_LISTS digits flagged_digits)
+  string(REPLACE "+${digit}" "${flagged}" words "${words}")
 endforeach()
 string(REPLACE "%" "\\x" words "${words}")
-string(REPLACE "\n" "\"\nu\"" words "${words}")
-file(WRITE "${STEM}.inc" "u\"${words}\"sv\n")
+string(REPLACE "\n" "\"\n\"" words "${words}")
+file(WRITE "${STEM}.inc" "\"${words}\"sv\n")
 
 file(READ "${STEM}.raw.d" rule)
 string(REPLACE ".raw.spv:" ".inc:" rule "${rule}")

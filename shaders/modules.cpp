@@ -1,26 +1,36 @@
 #include "shaders/modules.h"
 
+#include <array>
+
 namespace anygemm::shaders {
 namespace {
 
-// Below this a unit is a whole word. Above, it holds an instruction's length in 3 bits and its opcode in 12.
-constexpr uint32_t kInstructionFlag = 0x8000;
-// The two halves of any other word follow.
-constexpr uint32_t kEscape = 0xffff;
+// A word's first byte says how it is written. Below these it is the word itself.
+constexpr uint32_t kTwoBytes = 0x80;     // Plus the high byte; the low one follows.
+constexpr uint32_t kInstruction = 0xf0;  // Plus an instruction's length; its opcode follows.
+constexpr uint32_t kCommon = 0xf8;       // Plus an index into kCommonWords.
+constexpr uint32_t kEscape = 0xff;       // Four bytes follow.
+constexpr std::array<uint32_t, 6> kCommonWords{0x4003d, 0x3003e, 0x200f8, 0x50041, 0x4003b, 0x200f9};
 
 }  // namespace
 
-std::vector<uint32_t> expanded(std::u16string_view units) {
+std::vector<uint32_t> expanded(std::string_view bytes) {
   std::vector<uint32_t> words;
-  words.reserve(units.size());
-  for (size_t at = 0; at < units.size(); ++at) {
-    const uint32_t unit = units[at];
-    if (unit == kEscape) {
-      words.push_back(uint32_t{units[at + 1]} << 16U | units[at + 2]);
-      at += 2;
-    } else {
-      words.push_back(unit < kInstructionFlag ? unit : (unit >> 12U & 7U) << 16U | (unit & 0xfffU));
+  words.reserve(bytes.size());
+  size_t at = 0;
+  const auto next = [&] { return uint32_t{static_cast<unsigned char>(bytes[at++])}; };
+  while (at < bytes.size()) {
+    uint32_t word = next();
+    if (word == kEscape) {
+      for (size_t i = 0; i < sizeof word; ++i) word = word << 8U | next();
+    } else if (word >= kCommon) {
+      word = kCommonWords.at(word - kCommon);
+    } else if (word >= kInstruction) {
+      word = (word - kInstruction) << 16U | next();
+    } else if (word >= kTwoBytes) {
+      word = (word - kTwoBytes) << 8U | next();
     }
+    words.push_back(word);
   }
   return words;
 }

@@ -9,14 +9,14 @@ namespace anygemm::shaders {
 
 struct Module {
   std::string_view name;
-  std::u16string_view shortened;  // As EmbedSpirv.cmake writes it.
+  std::string_view shortened;  // As EmbedSpirv.cmake writes it.
 };
 
 // Every shader that was embedded at build time.
 std::span<const Module> modules();
 
 // The SPIR-V of a string that EmbedSpirv.cmake wrote.
-std::vector<uint32_t> expanded(std::u16string_view units);
+std::vector<uint32_t> expanded(std::string_view bytes);
 
 // Its SPIR-V; empty for an unknown name.
 std::vector<uint32_t> find_module(std::string_view name);

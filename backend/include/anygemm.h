@@ -118,8 +118,15 @@ enum {
 
 /* Bits: the types to which A and B may be rounded, which lets f32 and quantized inputs use matrix units. INT8
  * is for B against a quantized A: each 32 values along k become bytes under one scale, which lets a GPU
- * without matrix units use its integer dot products. */
-enum { ANYGEMM_NARROW_TO_F16 = 1, ANYGEMM_NARROW_TO_BF16 = 2, ANYGEMM_NARROW_TO_INT8 = 4 };
+ * without matrix units use its integer dot products. F16_PAIRS is for an f32 A and B: each element becomes
+ * two f16, which keeps the accuracy of f32 sums. Tiles whose inputs the pairs cannot hold are multiplied in
+ * f32. */
+enum {
+  ANYGEMM_NARROW_TO_F16 = 1,
+  ANYGEMM_NARROW_TO_BF16 = 2,
+  ANYGEMM_NARROW_TO_INT8 = 4,
+  ANYGEMM_NARROW_TO_F16_PAIRS = 8
+};
 
 /* What the bits of an element of D may depend on; docs/numerics.md has the definitions.
  * - RUN: the same call on the same device gives the same bits.
@@ -320,6 +327,14 @@ ANYGEMM_API anygemm_status anygemm_create_context(const anygemm_vulkan* vulkan, 
                                                   anygemm_error* error);
 ANYGEMM_API void anygemm_destroy_context(anygemm_context* context);
 
+/* Optional: the contents of a file from `anygemm tune`, which later plans then use. The library carries
+ * tables for some devices; this one takes their place for its own shapes, and with 0 bytes the context uses
+ * none at all. A table that is damaged or for another device is ANYGEMM_INVALID_ARGUMENT, and the context
+ * goes on as it was. No table changes a BATCH or PORTABLE bit. This must not run beside another call on the
+ * context. */
+ANYGEMM_API anygemm_status anygemm_set_tuning(anygemm_context* context, const void* table, uint64_t bytes,
+                                              anygemm_error* error);
+
 /* Bits for what is enabled beyond the baseline. */
 enum {
   ANYGEMM_HAS_F64 = 1,
@@ -417,6 +432,8 @@ typedef struct anygemm_plan_info {
   anygemm_matrix packed;
   double slowness; /* What the estimates of the plan and of its slices have been multiplied by. */
   uint64_t marks;  /* What the whole product adds to the counter in anygemm_operands. */
+  /* A line for `anygemm tune --shapes`; empty for a plan that it cannot tune. Lives as long as the plan. */
+  const char* shape;
 } anygemm_plan_info;
 
 static inline anygemm_plan_info anygemm_plan_info_init(void) {
@@ -584,6 +601,10 @@ typedef struct anygemm_device_options {
    * and the next is taken; if it was forced, that is ANYGEMM_DRIVER_ERROR. 1 trusts them all. */
   uint32_t skip_self_tests;
   const char* trace_file; /* If not NULL, gets a timeline of submissions and kernels that Perfetto opens. */
+  /* A table from `anygemm tune`, or "off" for none at all. NULL takes the environment variable
+   * ANYGEMM_TUNING, or else the file where that command leaves it. One that cannot be used is logged, and
+   * ignored. */
+  const char* tuning_file;
 } anygemm_device_options;
 
 static inline anygemm_device_options anygemm_device_options_init(void) {

@@ -138,6 +138,9 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
  public:
   explicit Context(const anygemm_vulkan& vulkan) : Handle(anygemm_create_context, &vulkan) {}
 
+  void set_tuning(const void* table, uint64_t bytes) {
+    detail::call(anygemm_set_tuning, get(), table, bytes);
+  }
   [[nodiscard]] uint64_t capabilities() const { return anygemm_context_capabilities(get()); }
   [[nodiscard]] Plan plan(const anygemm_problem& problem,
                           const anygemm_plan_options& options = anygemm_plan_options_init()) const {

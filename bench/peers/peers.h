@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "bench/contender.h"
+#include "host/runtime/device.h"
 
 namespace anygemm::bench {
 
@@ -12,6 +13,9 @@ std::unique_ptr<Peer> open_cublas(const DeviceIdentity& device);
 
 // Looks for OpenBLAS on the library path, and sets its thread count.
 std::unique_ptr<Peer> open_openblas(uint32_t threads);
+
+// Our own kernel, which only reads A. The device must outlive it.
+std::unique_ptr<Peer> open_reader(host::Device& device);
 
 // Starts the ggml peer program, which inherits the environment and so obeys ggml's own switches.
 std::unique_ptr<Peer> open_ggml(const DeviceIdentity& device, const std::filesystem::path& program);

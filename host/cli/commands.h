@@ -115,11 +115,23 @@ struct ConformRequest {
   bool is_worker = false;
 };
 
+struct TuneRequest {
+  std::optional<double> seconds;
+  std::vector<std::string> suites;
+  std::vector<std::string> shapes;
+  std::vector<std::string> shape_files;
+  std::optional<std::filesystem::path> output;
+  std::optional<Profile> limits;
+  bool restart = false;
+  bool rolled = false;
+};
+
 // Each prints its result on standard output, and throws for whatever stops it.
 ExitStatus run_devices(const CommonOptions& common);
 ExitStatus run_multiply(const CommonOptions& common, const MultiplyRequest& request);
 ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request);
 ExitStatus run_soak(const CommonOptions& common, const SoakRequest& request);
 ExitStatus run_conform(const CommonOptions& common, const ConformRequest& request);
+ExitStatus run_tune(const CommonOptions& common, const TuneRequest& request);
 
 }  // namespace anygemm::host

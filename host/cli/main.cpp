@@ -91,8 +91,10 @@ CLI::Option* add_type(CLI::App& app, Text name, Text help, bool (*is_offered)(Ty
 
 void add_narrowing(CLI::App& app, Narrowing& narrowing) {
   const std::string name = "--allow-narrowing";
-  const Choices<bool Narrowing::*> choices{
-      {"f16", &Narrowing::f16}, {"bf16", &Narrowing::bf16}, {"int8", &Narrowing::int8}};
+  const Choices<bool Narrowing::*> choices{{"f16", &Narrowing::f16},
+                                           {"bf16", &Narrowing::bf16},
+                                           {"int8", &Narrowing::int8},
+                                           {"f16-pairs", &Narrowing::f16_pairs}};
   const auto allow = [name, choices, &narrowing](const std::vector<std::string>& texts) {
     for (Text text : texts) narrowing.*chosen(name, text, choices) = true;
   };
@@ -286,12 +288,32 @@ void add_conform_options(CLI::App& app, ConformRequest& request) {
   app.add_flag("--worker", request.is_worker)->group("");
 }
 
+void add_tune_options(CLI::App& app, TuneRequest& request) {
+  add_value(app, "--time", "TIME", "How long to search, such as 90s or 10m; by default 2m",
+            [&](Text text) { request.seconds = parse_duration("--time", text); });
+  add_words(app, "--suite", "default|dense|quantized|experts|batch|portable", "Tune these lists of shapes",
+            request.suites)
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_words(app, "--shapes", "FILE", "Tune the shapes that a program logged through ANYGEMM_SHAPE_LOG",
+            request.shape_files)
+      ->allow_extra_args(false);
+  add_words(app, "--shape", "TEXT", "Tune this shape, written as `plan` prints it", request.shapes)
+      ->allow_extra_args(false);
+  add_file(app, "-o,--output", "Where the table goes; by default where the library finds it", request.output);
+  app.add_flag("--restart", request.restart, "Forget the times of earlier runs");
+  add_limit_options(app, request.limits);
+  // For tests: a software driver then compiles in seconds, and its times mean little.
+  app.add_flag("--rolled", request.rolled)->group("");
+}
+
 ExitStatus run(int argc, char** argv) {
   CommonOptions common;
   MultiplyRequest multiply_request;
   PlanRequest plan_request;
   SoakRequest soak_request;
   ConformRequest conform_request;
+  TuneRequest tune_request;
 
   CLI::App app("Matrix multiplication on any Vulkan GPU", "anygemm");
   app.set_version_flag("--version", "anygemm " ANYGEMM_VERSION);
@@ -309,6 +331,8 @@ ExitStatus run(int argc, char** argv) {
   add_soak_options(soak, soak_request);
   CLI::App& conform = add_command(app, "conform", "Test whether every kernel is right on a device", common);
   add_conform_options(conform, conform_request);
+  CLI::App& tune = add_command(app, "tune", "Search for the fastest kernels on a device", common);
+  add_tune_options(tune, tune_request);
 
   try {
     app.parse(argc, argv);
@@ -326,6 +350,7 @@ ExitStatus run(int argc, char** argv) {
   if (plan.parsed()) return run_plan(common, plan_request);
   if (soak.parsed()) return run_soak(common, soak_request);
   if (conform.parsed()) return run_conform(common, conform_request);
+  if (tune.parsed()) return run_tune(common, tune_request);
   std::cerr << app.help();
   return ExitStatus::bad_input;
 }

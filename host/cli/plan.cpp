@@ -14,6 +14,7 @@
 #include "host/plan/planner.h"
 #include "host/portable/levels.h"
 #include "host/runtime/listing.h"
+#include "host/runtime/tuning_file.h"
 
 namespace anygemm::host {
 namespace {
@@ -75,7 +76,9 @@ void print_as_json(const Explanation& explanation) {
   }
   print_json({{"device", explanation.device},
               {"problem", problem_json(explanation.problem)},
+              {"shape", plan.shape},
               {"kernel", plan.kernel},
+              {"tuned", plan.is_tuned},
               {"tile", plan.tile},
               {"split", plan.split},
               {"workspace_bytes", plan.workspace_bytes},
@@ -98,6 +101,8 @@ void print_as_text(const Explanation& explanation) {
     return;
   }
   print_field("kernel", plan.kernel);
+  if (!plan.shape.empty()) print_field("shape", plan.shape);
+  if (plan.is_tuned) print_field("chosen by", "a tuning table");
   print_field("tile", fmt::format("{} x {} x {}", plan.tile[0], plan.tile[1], plan.tile[2]));
   print_field("split of K", std::to_string(plan.split));
   print_field("workspace", bytes_text(plan.workspace_bytes));
@@ -132,7 +137,8 @@ void print_as_text(const Explanation& explanation) {
 ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request) {
   Problem problem = synthetic_problem(request);
   validate(problem);
-  const DeviceFacts facts = facts_to_plan_for(common, request);
+  DeviceFacts facts = facts_to_plan_for(common, request);
+  facts.tuning = tuning_for(facts, {.instance = instance_options()});
   if (request.product.pack) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, facts).packed;
   // A forced kernel is shown beside those that the planner would have weighed.
   PlanOptions unforced = request.product.planning;

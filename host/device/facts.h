@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace anygemm::host {
+
+struct TuningTable;
 
 enum class DeviceKind { discrete, integrated, virtual_gpu, software, other };
 
@@ -51,6 +54,9 @@ struct DeviceFacts {
   // storage, the Vulkan memory model and full subgroups.
   std::vector<MatrixShape> matrix_shapes;
   bool flexible_matrix_shapes = false;  // Multiples of the listed shapes work as well.
+
+  // What has been measured on it: host/plan/tuning.h. Null stands for the table that the library carries.
+  std::shared_ptr<const TuningTable> tuning;
 };
 
 }  // namespace anygemm::host

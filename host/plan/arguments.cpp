@@ -87,11 +87,11 @@ Dispatch side_record(const Tiling& tiling, const KernelInputs& inputs) {
   const Product& product = tiling.product;
   const Routing& routing = product.routing;
   Record record(1);
-  record.address(product.first_array);
-  record.address(product.second_array);
+  record.address(inputs.first_array);
+  record.address(inputs.second_array);
   record.address(Operand::ids);
-  record.strides(product.first_array.value_or(Storage{}));
-  record.strides(product.second_array.value_or(Storage{}));
+  record.strides(inputs.first_array.value_or(Storage{}));
+  record.strides(inputs.second_array.value_or(Storage{}));
   for (const uint64_t stride : routing.id_stride) record.wide(stride * sizeof(int32_t));
   record.word(routing.experts);
   record.word(routing.b_period != 0 ? std::min(routing.b_period, product.batch_count[0])

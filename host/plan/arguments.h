@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "host/plan/plan.h"
@@ -15,10 +16,13 @@ struct Range {
   uint64_t count = 0;
 };
 
-// A and B as the main kernel finds them: in the workspace, if a first pass packed them.
+// A and B as the main kernel finds them: in the workspace, if a first pass packed them. Pairs are side arrays
+// instead, as the fallback needs the inputs themselves.
 struct KernelInputs {
   Storage a;
   Storage b;
+  std::optional<Storage> first_array;
+  std::optional<Storage> second_array;
 };
 
 // For the main and the reduce kernels.

@@ -26,7 +26,8 @@ constexpr Kernel vector(uint32_t depth, Extent workers, Extent repeat) {
   return {.family = Family::vector, .unit = {1, 1, depth}, .workers = workers, .repeat = repeat};
 }
 
-enum class Packed { neither, a, b, both };
+// `copied` is both, with B through shared memory.
+enum class Packed { neither, a, b, both, copied };
 
 // `columns`, if given, is the width of a tile that takes the device's narrowest unit.
 constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t buffers, Packed packed,
@@ -35,9 +36,15 @@ constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t buffers, Packed 
           .workers = workers,
           .repeat = repeat,
           .buffers = buffers,
-          .a_packed = packed == Packed::a || packed == Packed::both,
-          .b_packed = packed == Packed::b || packed == Packed::both,
-          .narrow_n = columns};
+          .a_packed = packed != Packed::neither && packed != Packed::b,
+          .b_packed = packed != Packed::neither && packed != Packed::a,
+          .narrow_n = columns,
+          .b_copied = packed == Packed::copied};
+}
+
+constexpr Kernel overlapped(uint32_t units, Kernel kernel) {
+  kernel.overlap = units;
+  return kernel;
 }
 
 // Chosen from sweeps on an H100, with smaller tiles for devices that have less shared memory or fewer
@@ -45,8 +52,9 @@ constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t buffers, Packed 
 // clang-format off
 constexpr std::array kDenseKernels{
     scalar({16, 16, 1}, {4, 2, 4}, 1),
-    scalar({8, 16, 1}, {4, 2, 4}, 2),
-    scalar({16, 16, 1}, {2, 2, 4}, 2),
+    overlapped(2, scalar({8, 16, 1}, {4, 2, 4}, 2)),
+    overlapped(2, scalar({8, 16, 1}, {4, 2, 2}, 2)),
+    overlapped(4, scalar({16, 16, 1}, {2, 2, 4}, 2)),
     scalar({16, 8, 1}, {2, 2, 2}, 2),
     scalar({16, 8, 1}, {1, 2, 4}, 1),
     scalar({16, 8, 1}, {1, 1, 8}, 1),
@@ -58,9 +66,12 @@ constexpr std::array kDenseKernels{
     vector(8, {4, 1, 32}, {4, 4, 1}),
     vector(4, {4, 1, 32}, {4, 8, 1}),
     vector(4, {32, 1, 4}, {4, 1, 1}),
+    vector(8, {4, 1, 64}, {4, 1, 1}),
     vector(8, {8, 1, 16}, {8, 1, 1}),
+    vector(4, {32, 1, 8}, {2, 4, 1}),
     vector(4, {16, 1, 8}, {4, 4, 1}),
     matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a),
+    overlapped(2, matrix({8, 1, 1}, {4, 4, 8}, 2, Packed::a)),
     matrix({2, 2, 1}, {4, 4, 2}, 1, Packed::both),
     matrix({2, 2, 1}, {4, 2, 4}, 2, Packed::both),
     matrix({2, 2, 2}, {2, 2, 4}, 2, Packed::both),
@@ -75,6 +86,13 @@ constexpr std::array kDenseKernels{
     matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither),
     matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 8),
     matrix({2, 2, 1}, {1, 1, 4}, 1, Packed::neither),
+};
+
+// For f32 inputs as pairs of f16.
+constexpr std::array kPairKernels{
+    overlapped(1, matrix({8, 1, 1}, {2, 4, 2}, 2, Packed::copied)),
+    matrix({2, 2, 1}, {4, 2, 2}, 1, Packed::both),
+    matrix({2, 2, 1}, {2, 2, 2}, 1, Packed::both),
 };
 
 constexpr std::array kQuantizedKernels{
@@ -117,11 +135,14 @@ constexpr std::array kBundleKernels{
     matrix({4, 1, 2}, {2, 1, 8}, 2, Packed::a),
     matrix({2, 1, 1}, {1, 1, 4}, 1, Packed::a),
     matrix({4, 1, 1}, {2, 2, 8}, 2, Packed::a),
+    overlapped(1, matrix({4, 1, 2}, {2, 2, 8}, 2, Packed::a)),
     matrix({4, 1, 1}, {1, 2, 8}, 2, Packed::a),
     matrix({4, 1, 1}, {2, 4, 4}, 2, Packed::a),
     matrix({4, 1, 2}, {2, 4, 4}, 2, Packed::a),
-    matrix({8, 1, 1}, {2, 4, 8}, 2, Packed::a),
-    matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a),
+    overlapped(1, matrix({8, 1, 1}, {2, 4, 8}, 2, Packed::a)),
+    overlapped(1, matrix({8, 1, 1}, {2, 6, 4}, 2, Packed::a)),
+    overlapped(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a)),
+    overlapped(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::copied)),
     matrix({4, 1, 1}, {2, 4, 4}, 1, Packed::both),
 };
 
@@ -142,7 +163,7 @@ constexpr std::array kNarrowTiles{
 constexpr std::array kPortableRecordKernels{
     vector(32, {4, 1, 64}, {2, 1, 1}),
     vector(32, {4, 1, 32}, {2, 1, 1}),
-    vector(32, {8, 1, 32}, {2, 2, 1}),
+    vector(32, {4, 1, 32}, {4, 2, 1}),
     vector(32, {8, 1, 16}, {2, 2, 1}),
     vector(32, {4, 1, 32}, {4, 4, 1}),
     vector(32, {8, 1, 16}, {2, 4, 1}),
@@ -163,7 +184,9 @@ constexpr std::array kScaledMatrixKernels{
     matrix({4, 1, 1}, {1, 1, 4}, 1, Packed::neither),
     matrix({4, 1, 1}, {1, 2, 4}, 1, Packed::neither),
     matrix({2, 2, 1}, {2, 2, 4}, 1, Packed::neither),
-    matrix({4, 2, 1}, {2, 2, 4}, 1, Packed::neither),
+    matrix({4, 1, 1}, {2, 1, 2}, 2, Packed::neither),
+    matrix({4, 1, 1}, {2, 2, 2}, 2, Packed::neither),
+    matrix({2, 2, 1}, {2, 4, 2}, 2, Packed::neither),
     matrix({4, 2, 1}, {2, 4, 2}, 1, Packed::neither),
 };
 // clang-format on
@@ -179,7 +202,10 @@ std::optional<Kernel> fitted(Kernel kernel, UnitType type, const Product& produc
   kernel.unit_type = type;
   kernel.unit = *unit;
   kernel.a_packed = kernel.a_packed || product.a.is_in_fragments();
-  kernel.b_packed = kernel.b_packed || product.b.is_in_fragments();
+  if (product.b.is_in_fragments() && !kernel.b_packed) {
+    kernel.b_packed = true;
+    kernel.b_copied = kernel.overlap != 0;
+  }
   if (kernel.narrow_n != 0 && !kernel.b_packed && !product.has_sums_at(Determinism::batch))
     kernel.unit = narrow_unit(target.facts, type, *unit);
   if (kernel.narrow_n >= kernel.unit.n || kernel.b_packed) kernel.narrow_n = 0;
@@ -194,6 +220,7 @@ std::vector<Kernel> in_batch_order(Kernel kernel, const Product& product) {
   if (order.strands != 0) {
     if (is_vector) kernel.unit.k = order.strand_step;
     kernel.repeat.k = order.strand_step / kernel.unit.k;
+    kernel.overlap = std::min(kernel.overlap, kernel.repeat.k);
   }
   if (is_vector) {
     if (!spreads) return {};
@@ -248,6 +275,12 @@ std::vector<Kernel> catalogue(const Product& product, const Target& target) {
     }
     add(fitted(kernel, product.is_int8() ? UnitType::int8 : UnitType::f16, product, target));
     if (!quantized && !product.is_int8()) add(fitted(kernel, UnitType::bf16, product, target));
+  }
+  if (product.narrowing.f16_pairs && product.determinism == Determinism::run) {
+    for (Kernel kernel : kPairKernels) {
+      kernel.in_pairs = true;
+      add(fitted(kernel, UnitType::f16, product, target));
+    }
   }
   if ((quantized && !is_portable) || product.is_int8()) std::ranges::for_each(kDotKernels, add);
   return kernels;

@@ -43,7 +43,11 @@ struct Costs {
   double pack;                          // Likewise.
   double direct_value;                  // Read by a worker from a packed dense operand.
   double drained_sum;                   // Of one invocation, on its way out.
-  double memory_wait;  // Added to the wait when A comes from memory, not from a neighbour's reads.
+  double memory_wait;        // Added to the wait when A comes from memory, not from a neighbour's reads.
+  double overlapped_matrix;  // What overlapping multiplies a step's time by.
+  double overlapped_scalar;
+  double pairs;        // The arithmetic of pairs of f16, over that of one f16.
+  double copied_byte;  // Of packed B, read by a worker from shared memory.
 };
 
 // Fitted to timings of the whole catalogue on an H100; docs/performance.md has the method.
@@ -68,6 +72,10 @@ constexpr Costs kCosts{
     .direct_value = 8.6,
     .drained_sum = 42,
     .memory_wait = 1.9e-07,
+    .overlapped_matrix = 0.82,
+    .overlapped_scalar = 0.9,
+    .pairs = 8,
+    .copied_byte = 2.6,
 };
 
 constexpr double kTransposedByteCost = 10;
@@ -122,12 +130,6 @@ uint64_t occupancy(const Tiling& tiling) {
 
 double element_size(const Storage& input) {
   return real(info(input.type).bytes) / real(info(input.type).length);
-}
-
-bool is_ragged(const Storage& input) {
-  if (is_quantized(input.type)) return false;
-  const uint64_t line_end = input.rows_are_lines ? 0 : input.rows * element_bytes(input.type);
-  return (input.pitch | input.batch_stride[0] | input.batch_stride[1] | line_end) % 16 != 0;
 }
 
 // The share of a sorted product's tiles that has columns, and of its experts that are used, if ids are even.
@@ -188,13 +190,15 @@ Step step_of(const Tiling& tiling) {
       operations += values / format.scale_length * kCosts.decoded_scale;
       fetched += values * element_size(input);
     } else if (packed) {
-      shared += rows * depth * readers * kCosts.direct_value;
-      fetched += values * unit_bytes;
+      const bool is_copied = &input == &product.b && kernel.b_copied;
+      shared += kernel.planes() * rows * depth * readers *
+                (is_copied ? unit_bytes * kCosts.copied_byte : kCosts.direct_value);
+      fetched += kernel.planes() * values * unit_bytes;
     } else {
       // Bytes come sixteen to a load, but matrix units can transpose them only one by one.
       const double byte_share = input.rows_are_lines ? 0.5 : kTransposedByteCost;
       const double staging = costs.staged_value * (product.is_int8() && is_matrix ? byte_share : 1);
-      const double penalty = is_ragged(input) ? costs.ragged : 1;
+      const double penalty = input.is_unaligned() ? costs.ragged : 1;
       operations += rows * depth * (is_quantized(input.type) ? costs.decoded : staging * penalty);
       shared += rows * depth * (kernel.family == Family::vector ? element_size(input) : unit_bytes) *
                 readers * costs.shared_byte;
@@ -204,7 +208,7 @@ Step step_of(const Tiling& tiling) {
       const double waste = rows < real(input.rows) ? kLineBytes / line_bytes : 1;
       fetched += values * waste * (kernel.family == Family::dot ? 1 : element_size(input));
       step.wait = std::max(step.wait, costs.wait * penalty);
-      step.reads_ahead = step.reads_ahead && !is_ragged(input);
+      step.reads_ahead = step.reads_ahead && !input.is_unaligned();
     }
   };
   add_input(product.a, kernel.a_packed, tiling.tile.m, kernel.workers.n);
@@ -212,11 +216,12 @@ Step step_of(const Tiling& tiling) {
 
   const double rate = is_matrix ? quirks.matrix_flops_per_unit * 2 / unit_bytes
                                 : quirks.scalar_flops_per_unit * 4 / product.sum_bytes();
-  const double issuing =
-      costs.arithmetic * portable_cost(tiling) * 2 * tiling.tile.m * columns * depth / rate +
-      operations / quirks.scalar_flops_per_unit;
+  const double issuing = costs.arithmetic * (kernel.in_pairs ? kCosts.pairs : portable_cost(tiling)) * 2 *
+                             tiling.tile.m * columns * depth / rate +
+                         operations / quirks.scalar_flops_per_unit;
   const double fetching = fetched / (kCosts.cache_rate * quirks.memory_bytes_per_second_per_unit);
   step.busy = overlapped(overlapped(issuing, shared / quirks.scalar_flops_per_unit), fetching);
+  if (kernel.overlap != 0) step.busy *= is_matrix ? kCosts.overlapped_matrix : kCosts.overlapped_scalar;
   step.busy *= 1 + kCosts.spill * std::max(registers(tiling) - kMostRegisters, 0.0);
   step.wait += kCosts.memory_wait / real(divide_up(product.n, tiling.tile.n));
   // A workgroup that does not read ahead waits and works in turn.
@@ -270,6 +275,12 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
 }
 
 double headroom_of(const Tiling& tiling) {
+  if (tiling.fallback) {
+    const Tiling other = tiling.of_fallback();
+    return std::max(main_seconds(other, other.tiles, other.part_steps, kSaturated) /
+                        main_seconds(tiling, tiling.tiles, tiling.part_steps, kSaturated),
+                    1.0);
+  }
   const bool has_guard =
       tiling.product.has_sums_at(Determinism::portable) && tiling.target.facts.rounds_to_nearest;
   return has_guard ? kIntegerRouteCost : 1;

@@ -21,7 +21,8 @@ double route_seconds(const Tiling& tiling);
 // Every pass of the product, with a workspace of at least the least size.
 double total_seconds(const Tiling& tiling, uint64_t workspace_bytes);
 
-// How many times its estimate a portable product takes if every chunk fails the guard; 1 for any other.
+// How many times its estimate a product may take on hostile inputs: a portable one if every chunk fails the
+// guard, and one in pairs if every tile falls back. 1 for any other.
 double headroom_of(const Tiling& tiling);
 
 }  // namespace anygemm::host

@@ -177,7 +177,7 @@ uint64_t add_packed_weights(Footprint& footprint, const Kernel& kernel, const Pr
   const uint64_t header_words = format.length == kSliceLength ? headers : 5 * divide_up(headers, 8);
   footprint.load_registers +=
       (fragments / bundle_units(kernel.unit, target).value_or(1) * format.code_bits * 2 + header_words);
-  footprint.step_iterations += fragments * 24 + headers * kRunIterations;
+  footprint.step_iterations += fragments * 28 + headers * kRunIterations;
   const bool has_offset =
       format.decoding == Decoding::offset || (is_groupwise(format.type) && product.weight_groups.has_zeros);
   return uint64_t{tile.m} * tile.k / format.scale_length * (has_offset ? 4 : 2) * kernel.buffers;
@@ -193,10 +193,19 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
                       .accumulators = divide_up(units * kernel.unit.m * kernel.unit.n, lanes)};
   const auto add_operand = [&](const Storage& input, bool packed, uint64_t rows, uint64_t arena_rows,
                                uint64_t workers) {
+    if (&input == &product.b && kernel.b_copied) {
+      const uint64_t bytes = kernel.planes() * rows * tile.k * unit_bytes;
+      const uint64_t runs = divide_up(bytes / 16, footprint.threads);
+      footprint.shared_bytes += bytes * kernel.buffers;
+      footprint.load_registers += 4 * runs;
+      footprint.step_iterations += 2 * runs + bytes / workers / kernel.workers.k / lanes * 2;
+      return;
+    }
     if (packed) {
       const uint64_t words =
+          kernel.planes() *
           divide_up(arena_rows / workers * tile.k / kernel.workers.k * unit_bytes / 4, lanes);
-      const uint64_t in_flight = words / kernel.repeat.k * (kernel.buffers + 1);
+      const uint64_t in_flight = words / kernel.repeat.k * std::min(kernel.buffers + 1, kernel.repeat.k);
       footprint.load_registers += in_flight;
       footprint.fragment_registers += in_flight;
       footprint.step_iterations += words * 6;
@@ -231,7 +240,7 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
   footprint.item_iterations =
       (footprint.accumulators / 4 + 4) * (quad_iterations(product) + kernel.workers.k) + 2 * units * units +
       footprint.step_iterations * 3;
-  footprint.step_iterations += 3 * units * kernel.repeat.k;
+  footprint.step_iterations += (3 * units + uint64_t{4} * kernel.repeat.n) * kernel.repeat.k;
   return footprint;
 }
 

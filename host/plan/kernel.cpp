@@ -80,8 +80,11 @@ std::string name_of(const Kernel& kernel) {
   if (is_matrix) name.append("-").append(unit_type_name(kernel.unit_type));
   name += "-u" + text_of(kernel.unit) + "-w" + text_of(kernel.workers) + "-r" + text_of(kernel.repeat);
   name += "-b" + std::to_string(kernel.buffers);
-  if (is_matrix) name += {'-', kernel.a_packed ? 'p' : 's', kernel.b_packed ? 'p' : 's'};
+  if (is_matrix)
+    name += {'-', kernel.a_packed ? 'p' : 's', kernel.b_copied ? 'c' : (kernel.b_packed ? 'p' : 's')};
   if (kernel.narrow_n != 0) name += "-n" + std::to_string(kernel.narrow_n);
+  if (kernel.overlap != 0) name += "-o" + std::to_string(kernel.overlap);
+  if (kernel.in_pairs) name += "-pairs";
   return name;
 }
 
@@ -103,9 +106,12 @@ KernelChoice parse_kernel(std::string_view name) {
   if (is_matrix) {
     constexpr std::array<std::string_view, 2> kRoutes{"s", "p"};
     kernel.a_packed = reader.one_of("-", kRoutes) == 1;
-    kernel.b_packed = reader.one_of("", kRoutes) == 1;
+    kernel.b_copied = reader.skip("c");
+    kernel.b_packed = kernel.b_copied || reader.one_of("", kRoutes) == 1;
     if (reader.skip("-n")) kernel.narrow_n = reader.number("");
   }
+  if (reader.skip("-o")) kernel.overlap = reader.number("");
+  kernel.in_pairs = is_matrix && reader.skip("-pairs");
   if (!reader.at_end()) choice.split = reader.number("/split", kMaxSplit);
   if (!reader.at_end()) reader.refuse();
   return choice;

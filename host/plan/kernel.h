@@ -35,11 +35,17 @@ struct Kernel {
   bool b_packed = false;
   uint32_t narrow_n =
       0;  // Matrix kernels only: if not zero, the tile has only this many of its one unit's columns.
+  bool b_copied = false;  // Matrix kernels only: packed B passes through shared memory.
+  // Matrix and scalar kernels only: if not zero, the next step is published after so many units of depth.
+  uint32_t overlap = 0;
+  bool in_pairs = false;  // Matrix kernels only: f32 inputs are multiplied as pairs of f16.
 
   [[nodiscard]] Extent tile() const {
     return {unit.m * workers.m * repeat.m, narrow_n != 0 ? narrow_n : unit.n * workers.n * repeat.n,
             unit.k * workers.k * repeat.k};
   }
+  // The fragments that one unit of an input takes.
+  [[nodiscard]] uint32_t planes() const { return in_pairs ? 2 : 1; }
   [[nodiscard]] uint32_t worker_count() const { return workers.m * workers.n * workers.k; }
   bool operator==(const Kernel&) const = default;
 };

@@ -5,6 +5,7 @@
 
 #include "host/plan/footprint.h"
 #include "host/plan/order.h"
+#include "host/plan/pairs.h"
 #include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
@@ -78,13 +79,35 @@ std::string unit_input_fault(UnitType type, const Storage& input, uint32_t unit_
   return {};
 }
 
+std::string unit_fault(UnitType type, Extent unit, const Target& target) {
+  const DeviceFacts& facts = target.facts;
+  if (!device_has_unit(facts, type, unit)) {
+    return "the device has no such " + std::string(unit_type_name(type)) +
+           " matrix unit (VK_KHR_cooperative_matrix)";
+  }
+  if (target.quirks.avoid_matrix_units) return "this driver's matrix units are known to be slow or faulty";
+  for (const uint32_t side : {unit.m, unit.n, unit.k}) {
+    if (!has_single_bit(side) || side < 8 || side > kPackSide) return "a unit's sides are 8, 16, 32 or 64";
+  }
+  if (unit.k * element_bytes(element_type(type)) % 16 != 0) return "a unit's depth is whole 16-byte words";
+  if (facts.choose_subgroup_size && kPassThreads / target.matrix_lanes() > facts.max_subgroups)
+    return "the device allows too few subgroups in a workgroup";
+  return {};
+}
+
+std::string unit_inputs_fault(UnitType type, Extent unit, const Product& product) {
+  std::string fault = unit_input_fault(type, product.a, unit.m, product);
+  return fault.empty() ? unit_input_fault(type, product.b, unit.n, product) : fault;
+}
+
 std::string route_fault(const Kernel& kernel, Side side, const Product& product, const Target& target) {
   const bool is_a = side == Side::a;
   const Storage& input = is_a ? product.a : product.b;
   if (!(is_a ? kernel.a_packed : kernel.b_packed)) return {};
-  if ((is_a ? kernel.repeat.m : kernel.repeat.n) > kMaxPackedRepeat)
+  const bool is_direct = is_a || !kernel.b_copied;
+  if (is_direct && (is_a ? kernel.repeat.m : kernel.repeat.n) * kernel.planes() > kMaxPackedRepeat)
     return "a subgroup takes at most " + to_string(kMaxPackedRepeat) + " packed fragments side by side";
-  if (!is_quantized(input.type) && kernel.repeat.k <= kernel.buffers)
+  if (is_direct && !is_quantized(input.type) && kernel.repeat.k == 1)
     return "its step is no deeper than it reads ahead";
   if (!input.is_in_fragments()) {
     return is_quantized(input.type) || !product.groups.empty()
@@ -101,7 +124,9 @@ std::string route_fault(const Kernel& kernel, Side side, const Product& product,
 
 std::string matrix_fault(const Kernel& kernel, const Product& product, const Target& target) {
   for (const std::string& fault :
-       {why_unit_is_unusable(kernel.unit_type, kernel.unit, product, target),
+       {unit_fault(kernel.unit_type, kernel.unit, target),
+        kernel.in_pairs ? pairs_fault(kernel, product, target)
+                        : unit_inputs_fault(kernel.unit_type, kernel.unit, product),
         route_fault(kernel, Side::a, product, target), route_fault(kernel, Side::b, product, target)}) {
     if (!fault.empty()) return fault;
   }
@@ -142,6 +167,19 @@ std::string packing_fault(const Kernel& kernel, const Product& product) {
   if (!reads_records(kernel, product) || !is_quantized(product.a.type))
     return "b is packed as 8-bit activations, which only the dot kernel takes, with quantized weights";
   return {};
+}
+
+std::string overlap_fault(const Kernel& kernel, const Product& product) {
+  const bool quantized = is_quantized(product.a.type);
+  if (kernel.family != Family::matrix && (kernel.family != Family::scalar || quantized))
+    return "only the matrix kernels, and the scalar ones on dense inputs, overlap their steps";
+  if (kernel.buffers != 2) return "overlapped steps need 2 buffers";
+  if (kernel.overlap + (kernel.family == Family::matrix ? 1 : 0) > kernel.repeat.k)
+    return "it would publish the next step after the end of this one";
+  const bool publishes = quantized || !kernel.a_packed || !kernel.b_packed || kernel.b_copied;
+  return publishes && !product.has_portable_records()
+             ? ""
+             : "overlapped steps use shared memory, and take no 8-bit activations";
 }
 
 std::string family_fault(const Kernel& kernel, const Product& product, const Target& target) {
@@ -189,25 +227,14 @@ std::string why_illegal(const Kernel& kernel, const Product& product, const Targ
   }
   std::string fault = packing_fault(kernel, product);
   if (fault.empty()) fault = family_fault(kernel, product, target);
+  if (fault.empty() && kernel.overlap != 0) fault = overlap_fault(kernel, product);
   if (fault.empty()) fault = order_fault(kernel, product, target);
   return fault.empty() ? limit_fault(footprint_of(kernel, product, target), target) : fault;
 }
 
 std::string why_unit_is_unusable(UnitType type, Extent unit, const Product& product, const Target& target) {
-  const DeviceFacts& facts = target.facts;
-  if (!device_has_unit(facts, type, unit)) {
-    return "the device has no such " + std::string(unit_type_name(type)) +
-           " matrix unit (VK_KHR_cooperative_matrix)";
-  }
-  if (target.quirks.avoid_matrix_units) return "this driver's matrix units are known to be slow or faulty";
-  for (const uint32_t side : {unit.m, unit.n, unit.k}) {
-    if (!has_single_bit(side) || side < 8 || side > kPackSide) return "a unit's sides are 8, 16, 32 or 64";
-  }
-  if (unit.k * element_bytes(element_type(type)) % 16 != 0) return "a unit's depth is whole 16-byte words";
-  if (facts.choose_subgroup_size && kPassThreads / target.matrix_lanes() > facts.max_subgroups)
-    return "the device allows too few subgroups in a workgroup";
-  std::string fault = unit_input_fault(type, product.a, unit.m, product);
-  return fault.empty() ? unit_input_fault(type, product.b, unit.n, product) : fault;
+  std::string fault = unit_fault(type, unit, target);
+  return fault.empty() ? unit_inputs_fault(type, unit, product) : fault;
 }
 
 std::optional<UnitType> usable_unit(const Product& product, const Target& target) {

@@ -4,6 +4,7 @@
 
 #include "host/plan/arithmetic.h"
 #include "host/plan/key_builder.h"
+#include "host/plan/pairs.h"
 #include "host/plan/push.h"
 #include "host/plan/units.h"
 
@@ -90,6 +91,23 @@ PackPass fragment_pass(const std::optional<PackJob>& a, const std::optional<Pack
   return {key.take(), push.take(), items, rewrite.seconds_for(bytes) / static_cast<double>(items)};
 }
 
+PackPass pairs_pass(const PackJob& a, const PackJob& b, const Rewrite& rewrite) {
+  constexpr Extent kItem{kPairBlockRows, 1, kPairsPassDepth};
+  KeyBuilder key = rewrite.key("pairs", kItem);
+  key.use_matrix_unit(a.form.unit, rewrite.target);
+  key.set_a(a.plain);
+  key.set_b(b.plain);
+  Push push(PackWord::marks);
+  push_side(push, PackWord::side, a);
+  push_side(push, PackWord::b_side, b);
+  const uint64_t a_items = items_of(a.plain, kItem, 1);
+  push.word(PackWord::first_b_item, a_items);
+  // A block is read twice and written once.
+  const uint64_t bytes = 3 * sizeof(float) * kPairBlockRows * a.plain.columns;
+  return {key.take(), push.take(), saturating_sum(a_items, items_of(b.plain, kItem, 1)),
+          rewrite.seconds_for(static_cast<double>(bytes)), pairs_pass_iterations(a.plain.columns)};
+}
+
 PackPass bundle_pass(const PackJob& job, const Rewrite& rewrite) {
   const Extent item{job.form.unit.m, 1, kWeightItemDepth};
   KeyBuilder key = rewrite.key("pack_" + std::string(info(job.plain.type).name), item);
@@ -147,6 +165,7 @@ std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::op
   if (!either) return {};
   const PackJob& job = *either;
   const Rewrite rewrite{direction, groups, target};
+  if (a && b && job.form.packing == Packing::f16_pairs) return {pairs_pass(*a, *b, rewrite)};
   if (const std::optional<UnitType> unit_type = unit_type_of(job.form.packing)) {
     return {is_quantized(job.plain.type) ? bundle_pass(job, rewrite)
                                          : fragment_pass(a, b, *unit_type, job.form.unit, rewrite)};

@@ -7,6 +7,7 @@
 #include "host/plan/packed_form.h"
 #include "host/plan/packing.h"
 #include "host/plan/plan.h"
+#include "host/plan/shader_interface.h"
 #include "host/plan/storage.h"
 #include "host/plan/target.h"
 
@@ -29,6 +30,7 @@ struct PackPass {
   Dispatch arguments;  // All but the range.
   uint64_t items = 0;
   double item_seconds = 0;
+  uint64_t item_iterations = kPassItemIterations;
 };
 
 // Two jobs are both fragments of one unit, and share a pass.

@@ -44,6 +44,15 @@ PackedForm fragment_form(const Storage& input, uint64_t unit_rows, uint64_t unit
   return form;
 }
 
+PackedForm pairs_form(const Storage& input, uint64_t unit_rows, uint64_t unit_depth) {
+  constexpr uint64_t kFragmentAlignment = 128;
+  PackedForm form = fragment_form(input, unit_rows, unit_depth, Type::f16);
+  form.pitch *= 2;
+  form.matrix_bytes = 2 * form.matrix_bytes +
+                      round_up(divide_up(input.rows, kPairBlockRows) * kPairRecordBytes, kFragmentAlignment);
+  return form;
+}
+
 }  // namespace
 
 uint64_t PackedForm::bytes(uint64_t matrices) const {
@@ -61,6 +70,8 @@ PackedForm packed_form(const Storage& input, Side side, Packing packing, Extent 
     form = is_quantized(input.type)
                ? bundle_form(input, unit, groups, target)
                : fragment_form(input, side == Side::a ? unit.m : unit.n, unit.k, element_type(*unit_type));
+  } else if (packing == Packing::f16_pairs) {
+    form = pairs_form(input, side == Side::a ? unit.m : unit.n, unit.k);
   } else if (is_records(packing)) {
     form.pitch = input.columns / kSliceLength * kRecordBytes;
     form.matrix_bytes = saturating_product(input.rows, form.pitch);

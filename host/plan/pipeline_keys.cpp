@@ -73,6 +73,9 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set(Constant::drain_units, tiling.footprint.drain_units);
   key.set(Constant::a_packed, kernel.a_packed);
   key.set(Constant::b_packed, kernel.b_packed);
+  key.set(Constant::b_copied, kernel.b_copied);
+  key.set(Constant::overlap_units, kernel.overlap);
+  if (kernel.in_pairs) key.set(Constant::pairs_role, PairsRole::pairs);
   key.set(Constant::split, tiling.parts > 1);
   key.set(Constant::resumable, resumable);
   key.set_groups(product.a.type, product.weight_groups);
@@ -82,6 +85,12 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   if (tiling.parts == 1) set_epilogue(key, product);
   if (kernel.family == Family::matrix) key.use_matrix_unit(kernel.unit, tiling.target);
   return key.take();
+}
+
+PipelineKey fallback_pipeline(const Tiling& tiling, bool resumable) {
+  PipelineKey key = main_pipeline(tiling, resumable);
+  key.constants.at(static_cast<size_t>(Constant::pairs_role)) = static_cast<uint32_t>(PairsRole::fallback);
+  return key;
 }
 
 PipelineKey reduce_pipeline(const Tiling& tiling) {

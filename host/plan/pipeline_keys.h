@@ -7,6 +7,8 @@
 namespace anygemm::host {
 
 PipelineKey main_pipeline(const Tiling& tiling, bool resumable);
+// For the tiling of a kernel in pairs' fallback.
+PipelineKey fallback_pipeline(const Tiling& tiling, bool resumable);
 PipelineKey reduce_pipeline(const Tiling& tiling);
 PipelineKey route_pipeline(const Tiling& tiling);
 PipelineKey table_pipeline();

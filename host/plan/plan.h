@@ -73,6 +73,8 @@ struct PlanOptions {
 
 struct Plan {
   std::string kernel;              // Forcing this name gives this plan again.
+  std::string shape;               // As `anygemm tune` reads it; empty for what it cannot tune.
+  bool is_tuned = false;           // A tuning table chose the kernel.
   std::array<uint32_t, 3> tile{};  // Rows, columns and depth.
   uint32_t split = 1;              // Parts of k that are summed apart.
   uint64_t workspace_bytes = 0;

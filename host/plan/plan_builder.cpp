@@ -88,7 +88,7 @@ bool PlanBuilder::overflows_slice(double scaled_seconds) const {
 
 void PlanBuilder::add(const PackPass& pass) {
   const uint64_t most =
-      most_that_fit(std::min(pass.items, items_within_loop_limit(pass_workgroup_cap(), kPassItemIterations)),
+      most_that_fit(std::min(pass.items, items_within_loop_limit(pass_workgroup_cap(), pass.item_iterations)),
                     [&](uint64_t count) { return fits_slice(pack_seconds(pass, count)); });
   for (uint64_t first = 0; first < pass.items; first += most) {
     const uint64_t count = std::min(most, pass.items - first);
@@ -96,7 +96,7 @@ void PlanBuilder::add(const PackPass& pass) {
     dispatch.push.at(static_cast<size_t>(PackWord::first_item)) = static_cast<uint32_t>(first);
     dispatch.push.at(static_cast<size_t>(PackWord::item_count)) = static_cast<uint32_t>(count);
     add(pass.pipeline, std::move(dispatch),
-        {count, pass_workgroup_cap(), kPassItemIterations, pack_seconds(pass, count)});
+        {count, pass_workgroup_cap(), pass.item_iterations, pack_seconds(pass, count)});
   }
 }
 

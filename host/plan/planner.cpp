@@ -14,6 +14,7 @@
 #include "host/plan/plan_builder.h"
 #include "host/plan/registers.h"
 #include "host/plan/schedule.h"
+#include "host/plan/tuning.h"
 #include "host/plan/units.h"
 #include "host/plan/validate.h"
 
@@ -33,16 +34,13 @@ bool is_alike(const MatrixDesc& x, const MatrixDesc& y) {
 
 // The first field in which a group may not differ from another, and does; null if there is none.
 const char* unlike_field(const Problem& x, const Problem& y) {
-  const auto tied = [](const Problem& p) {
-    return std::tie(p.narrowing.f16, p.narrowing.bf16, p.narrowing.int8);
-  };
   if (!is_alike(x.a, y.a)) return "the type, layout or packing of a";
   if (!is_alike(x.b, y.b)) return "the type, layout or packing of b";
   if (!is_alike(x.c, y.c)) return "the type or layout of c";
   if (!is_alike(x.d, y.d)) return "the type or layout of d";
   if (x.bias != y.bias || x.bias_type != y.bias_type || x.activation != y.activation)
     return "its bias or activation";
-  if (tied(x) != tied(y)) return "its narrowing";
+  if (x.narrowing != y.narrowing) return "its narrowing";
   if (x.determinism != y.determinism) return "its determinism";
   const auto scaling = [](const Problem& p) {
     return std::tie(p.groups.size, p.groups.scale_type, p.groups.has_zeros, p.has_a_scales, p.has_b_scales);
@@ -115,6 +113,7 @@ struct Verdict {
   Registers registers;
   // Over all splits, whatever the caller's limit; saturated if the kernel is illegal.
   uint64_t least_workspace_bytes = kSaturated;
+  bool is_tuned = false;
 };
 
 // Judges kernels for one product. The time budget and the load limit play no part, so that they cannot
@@ -142,40 +141,23 @@ class Judge {
       if (!forced_ || forced_->matches(kernel)) all.push_back(judge({kernel}));
     }
     reject_spills(all);
-    std::stable_sort(all.begin(), all.end(), [](const Verdict& x, const Verdict& y) {
-      return std::pair{!x.rejection.empty(), x.seconds} < std::pair{!y.rejection.empty(), y.seconds};
-    });
+    const auto rank = [](const Verdict& verdict) {
+      return std::pair{!verdict.rejection.empty(), verdict.seconds};
+    };
+    std::ranges::stable_sort(all, {}, rank);
+    add_tuned(all);
+    std::ranges::stable_sort(all, {}, rank);
     return all;
   }
 
   [[nodiscard]] Tiling tiling(const KernelChoice& choice) const { return {product_, choice, target_}; }
 
- private:
-  [[nodiscard]] bool is_named() const { return forced_ && !forced_->family; }
-
-  // A kernel that spills is slow but right, so it stays if there is no other.
-  static void reject_spills(std::vector<Verdict>& verdicts) {
-    const auto fits = [](const Verdict& verdict) {
-      return verdict.rejection.empty() && !verdict.registers.spill();
-    };
-    if (std::ranges::none_of(verdicts, fits)) return;
-    for (Verdict& verdict : verdicts) {
-      if (!verdict.registers.spill()) continue;
-      verdict.rejection = "it would spill: it needs about " + to_string(verdict.registers.demand) +
-                          " registers; the device has room for " + to_string(verdict.registers.room);
+  [[nodiscard]] std::optional<ProductShape> shape() const {
+    if (!product_.groups.empty() || product_.m == 0 || product_.n == 0 || product_.k == 0 ||
+        product_.batches() == 0) {
+      return std::nullopt;
     }
-  }
-
-  // By the types and the device alone.
-  [[nodiscard]] Family fastest_family() const {
-    const auto is_avoided = [&](Family family) {
-      return std::ranges::any_of(avoided_, [&](const Selector& x) { return x.family == family; });
-    };
-    if (is_records(product_.b.packing)) return Family::dot;
-    if (usable_unit(product_, target_) && !is_avoided(Family::matrix)) return Family::matrix;
-    const bool may_use_dots =
-        is_quantized(product_.a.type) && product_.narrowing.int8 && target_.facts.int8_dot_product;
-    return may_use_dots && !is_avoided(Family::dot) ? Family::dot : Family::scalar;
+    return shape_of(product_);
   }
 
   [[nodiscard]] Verdict judge(const KernelChoice& asked) const {
@@ -214,6 +196,63 @@ class Judge {
     }
     best.least_workspace_bytes = least;
     return best;
+  }
+
+ private:
+  [[nodiscard]] bool is_named() const { return forced_ && !forced_->family; }
+
+  // A kernel that spills is slow but right, so it stays if there is no other.
+  static void reject_spills(std::vector<Verdict>& verdicts) {
+    const auto fits = [](const Verdict& verdict) {
+      return verdict.rejection.empty() && !verdict.registers.spill();
+    };
+    if (std::ranges::none_of(verdicts, fits)) return;
+    for (Verdict& verdict : verdicts) {
+      if (!verdict.registers.spill()) continue;
+      verdict.rejection = "it would spill: it needs about " + to_string(verdict.registers.demand) +
+                          " registers; the device has room for " + to_string(verdict.registers.room);
+    }
+  }
+
+  // By the types and the device alone.
+  [[nodiscard]] Family fastest_family() const {
+    const auto is_avoided = [&](Family family) {
+      return std::ranges::any_of(avoided_, [&](const Selector& x) { return x.family == family; });
+    };
+    if (is_records(product_.b.packing)) return Family::dot;
+    if (usable_unit(product_, target_) && !is_avoided(Family::matrix)) return Family::matrix;
+    const bool may_use_dots =
+        is_quantized(product_.a.type) && product_.narrowing.int8 && target_.facts.int8_dot_product;
+    return may_use_dots && !is_avoided(Family::dot) ? Family::dot : Family::scalar;
+  }
+
+  // A tuned kernel has run on this device, so the guess that it would spill does not count against it.
+  void add_tuned(std::vector<Verdict>& verdicts) const {
+    const std::optional<ProductShape> own = shape();
+    if (!own) return;
+    const DeviceFacts& facts = target_.facts;
+    const Verdict untuned = verdicts.empty() ? Verdict{.rejection = "none"} : verdicts[0];
+    for (const TunedKernel& tuned :
+         (facts.tuning ? *facts.tuning : shipped_tuning(facts)).proposals_for(*own)) {
+      const Kernel& kernel = tuned.choice.kernel;
+      Verdict verdict = judge(tuned.choice);
+      if (!verdict.rejection.empty() || (forced_ && !forced_->matches(kernel))) continue;
+      verdict.seconds *= tuned.weight;
+      verdict.is_tuned = true;
+      // A measurement of these very sides outranks any estimate, unless a narrowing opens another family.
+      const Kernel& rival = untuned.choice.kernel;
+      const bool is_same_race = rival.family == kernel.family && rival.in_pairs == kernel.in_pairs;
+      if (untuned.rejection.empty() && tuned.distance <= (is_same_race ? kSmallDifference : 0))
+        verdict.seconds = std::min(verdict.seconds, untuned.seconds);
+      const auto same =
+          std::ranges::find(verdicts, kernel, [](const Verdict& other) { return other.choice.kernel; });
+      if (same != verdicts.end()) {
+        if (same->rejection.empty() && same->seconds < verdict.seconds) continue;
+        verdict.least_workspace_bytes = same->least_workspace_bytes;
+        verdicts.erase(same);
+      }
+      verdicts.insert(verdicts.begin(), verdict);
+    }
   }
 
   [[nodiscard]] std::string size_fault(const Tiling& cut) const {
@@ -274,15 +313,18 @@ Plan best_plan(const Judge& judge, const PlanOptions& options) {
   plan.kernel = name_of(best.choice);
   plan.tile = sides_of(best.choice.kernel);
   plan.split = best.choice.split;
+  plan.is_tuned = best.is_tuned;
+  if (const std::optional<ProductShape> shape = judge.shape()) plan.shape = text_of(*shape);
   return plan;
+}
+
+Candidate candidate_of(const Verdict& verdict) {
+  return {name_of(verdict.choice), sides_of(verdict.choice.kernel), verdict.rejection, verdict.seconds};
 }
 
 std::vector<Candidate> candidates_of(const Judge& judge) {
   std::vector<Candidate> candidates;
-  for (const Verdict& verdict : judge.verdicts()) {
-    candidates.push_back(
-        {name_of(verdict.choice), sides_of(verdict.choice.kernel), verdict.rejection, verdict.seconds});
-  }
+  for (const Verdict& verdict : judge.verdicts()) candidates.push_back(candidate_of(verdict));
   return candidates;
 }
 
@@ -327,6 +369,16 @@ std::vector<Candidate> rank_candidates(std::span<const Problem> groups, const De
                                        const PlanOptions& options) {
   validate(groups);
   return are_all_empty(groups) ? std::vector<Candidate>{} : candidates_of(Judge(groups, facts, options));
+}
+
+std::vector<Candidate> judge_kernels(const Problem& problem, const DeviceFacts& facts,
+                                     std::span<const KernelChoice> choices) {
+  validate(problem);
+  const Judge judge(problem, facts, {});
+  std::vector<Candidate> candidates;
+  candidates.reserve(choices.size());
+  for (const KernelChoice& choice : choices) candidates.push_back(candidate_of(judge.judge(choice)));
+  return candidates;
 }
 
 uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/device/facts.h"
+#include "host/plan/kernel.h"
 #include "host/plan/plan.h"
 #include "host/plan/problem.h"
 
@@ -19,12 +20,16 @@ struct Candidate {
   double seconds = 0;     // Estimated, if it can.
 };
 
-// All three are pure functions, validate the problem first, and throw Error.
+// All are pure functions, validate the problem first, and throw Error.
 Plan make_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {});
 
 // Kernels that can run, fastest first, then the rejected ones.
 std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts& facts,
                                        const PlanOptions& options = {});
+
+// These kernels in their order, judged as the planner would judge them if they were in its catalogue.
+std::vector<Candidate> judge_kernels(const Problem& problem, const DeviceFacts& facts,
+                                     std::span<const KernelChoice> choices);
 
 // The smallest workspace_limit under which make_plan succeeds.
 uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts,

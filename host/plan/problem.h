@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <string_view>
 
@@ -26,6 +27,7 @@ enum class Packing : uint32_t {
   int8_fragments = 4,
   int8_records = 5,      // Activations rounded to 8 bits.
   portable_records = 6,  // The same, by the rule of Determinism::portable.
+  f16_pairs = 7,         // Of f32. Only a product's own first pass writes these.
 };
 
 constexpr bool is_records(Packing packing) {
@@ -50,7 +52,10 @@ struct MatrixDesc {
 struct Narrowing {
   bool f16 = false;
   bool bf16 = false;
-  bool int8 = false;  // Float B against quantized A: each 32 along k become bytes under one scale.
+  bool int8 = false;       // Float B against quantized A: each 32 along k become bytes under one scale.
+  bool f16_pairs = false;  // f32 A and B: each element becomes two f16, where that costs no accuracy.
+
+  auto operator<=>(const Narrowing&) const = default;
 };
 
 // For an A of w4 or w8: a weight is scale * (code - zero point). Operand::a_scales and Operand::a_zeros (one

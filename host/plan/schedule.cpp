@@ -46,7 +46,9 @@ class Scheduler {
     std::optional<PackJob> b_job = tiling_.b_job;
     if (a_job) a_job->offset += sums_end;
     if (b_job) b_job->offset += sums_end;
-    const KernelInputs inputs{a_job ? a_job->packed() : product.a, b_job ? b_job->packed() : product.b};
+    KernelInputs inputs{a_job ? a_job->packed() : product.a, b_job ? b_job->packed() : product.b,
+                        product.first_array, product.second_array};
+    if (tiling_.fallback) inputs = {product.a, product.b, inputs.a, inputs.b};
 
     if (!tiles_done_) add_first_passes(inputs, a_job, b_job);
     for (uint64_t first = tiles_done_.value_or(0); first < tiling_.tiles; first += range_tiles_) {
@@ -120,11 +122,24 @@ class Scheduler {
       builder_.add(main_pipeline(tiling_, is_resumable()), product_arguments(tiling_, inputs, tiles, steps),
                    {tiles.count * tiling_.parts, workgroups_, item_iterations(steps.count),
                     main_seconds(tiling_, tiles.count, steps.count, workgroups_), follows});
+      if (tiling_.fallback) add_fallback(inputs, tiles, steps);
     }
     if (!reduces()) return;
     builder_.add(reduce_pipeline(tiling_), product_arguments(tiling_, inputs, tiles, {}),
                  {divide_up(tiles.count * tiling_.tile_quads(), kPassThreads), builder_.pass_workgroup_cap(),
                   kPassItemIterations, reduce_seconds(tiling_, tiles.count), follows});
+  }
+
+  // Each tile is one kernel's or the other's, so they need no barrier. The plan's headroom covers its time.
+  void add_fallback(const KernelInputs& inputs, Range tiles, Range steps) {
+    const Tiling other = tiling_.of_fallback();
+    const uint64_t finer = tiling_.tile.k / other.tile.k;
+    Dispatch dispatch = product_arguments(other, inputs, tiles, {steps.first * finer, steps.count * finer});
+    dispatch.push.at(static_cast<size_t>(ProductWord::partials_offset)) =
+        static_cast<uint32_t>(tiling_.sums_offset());
+    builder_.add(fallback_pipeline(other, is_resumable()), std::move(dispatch),
+                 {tiles.count * tiling_.parts, builder_.workgroup_cap(resident_workgroups(other)),
+                  item_iterations(steps.count)});
   }
 
   const Tiling& tiling_;

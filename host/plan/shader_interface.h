@@ -56,8 +56,17 @@ enum class Constant : uint32_t {
   settles_results,
   rounds_to_nearest,
   has_dot_product,
+  overlap_units,
+  b_copied,
+  pairs_role,
   count,
 };
+
+// shaders/common/pairs.glsl
+enum class PairsRole : uint32_t { none, pairs, fallback };
+// shaders/load/pair_order.glsl
+inline constexpr uint32_t kPairBlockRows = 32;
+inline constexpr uint32_t kPairRecordBytes = 144;
 
 // shaders/common/table.glsl
 enum class Schedule : uint32_t { single, batched, routed, sorted, grouped };

@@ -22,6 +22,12 @@ uint64_t Storage::element_bytes() const {
   return saturating_product(saturating_product(blocks, info(type).bytes), matrix_count());
 }
 
+bool Storage::is_unaligned() const {
+  if (is_quantized(type)) return false;
+  const uint64_t line_end = rows_are_lines ? 0 : rows * host::element_bytes(type);
+  return (pitch | batch_stride[0] | batch_stride[1] | line_end) % 16 != 0;
+}
+
 bool Storage::is_in_fragments() const {
   return packing == Packing::f16_fragments || packing == Packing::bf16_fragments ||
          packing == Packing::int8_fragments;

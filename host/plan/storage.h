@@ -26,6 +26,8 @@ struct Storage {
   // The bytes of its elements, gaps aside, before any packing.
   [[nodiscard]] uint64_t element_bytes() const;
   [[nodiscard]] bool is_in_fragments() const;
+  // Of a dense input: whether some of its runs of 16 bytes cannot be read whole.
+  [[nodiscard]] bool is_unaligned() const;
   // Gives it batch strides for matrices that lie `stride` bytes apart, inner ones first.
   void stack_matrices(uint64_t stride);
 };

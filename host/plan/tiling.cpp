@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/plan/arithmetic.h"
+#include "host/plan/pairs.h"
 #include "host/plan/units.h"
 
 namespace anygemm::host {
@@ -24,6 +25,7 @@ std::optional<PackJob> job_for(const Tiling& tiling, Side side) {
   const Storage& input = side == Side::a ? product.a : product.b;
   Packing packing = Packing::none;
   if (side == Side::a ? kernel.a_packed : kernel.b_packed) packing = packing_for(kernel.unit_type);
+  if (kernel.in_pairs) packing = Packing::f16_pairs;
   if (side == Side::b && reads_records(kernel, product)) packing = records_for(product);
   if (packing == Packing::none || packing == input.packing || product.k == 0) return std::nullopt;
   return PackJob{input, packed_form(input, side, packing, kernel.unit, product.weight_groups, tiling.target)};
@@ -38,7 +40,7 @@ Schedule schedule_for(const Tiling& tiling) {
       std::max({tiling.a_job ? tiling.a_job->form.pitch : product.a.pitch,
                 tiling.b_job ? tiling.b_job->form.pitch : product.b.pitch, product.c.pitch, product.d.pitch});
   const bool fits_push_constants =
-      product.batches() == 1 && widest <= UINT32_MAX && !product.first_array && !product.second_array;
+      product.batches() == 1 && widest <= UINT32_MAX && !tiling.has_side_arrays();
   return fits_push_constants ? Schedule::single : Schedule::batched;
 }
 
@@ -95,12 +97,20 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
       order(order_of(kernel, product)),
       a_job(job_for(*this, Side::a)),
       b_job(job_for(*this, Side::b)),
+      fallback(kernel.in_pairs ? fallback_for(kernel, product, target) : std::nullopt),
       schedule(schedule_for(*this)),
       steps(divide_up(product.k, tile.k)) {
   if (steps != 0) cut_depth(*this, std::max(choice.split, 1U));
   if (folds()) {
     footprint.item_iterations += (order.strands - 1) * (footprint.step_iterations + footprint.accumulators);
     footprint.accumulators *= 2;
+  }
+  if (fallback) {
+    // Either kernel must get through the same steps within the loop limit.
+    const Footprint other = footprint_of(*fallback, product, target);
+    footprint.item_iterations = std::max(footprint.item_iterations, other.item_iterations) + tile.m + tile.n;
+    footprint.step_iterations =
+        std::max(footprint.step_iterations, other.step_iterations * (tile.k / fallback->tile().k));
   }
   const uint64_t spare = target.quirks.max_loop_iterations -
                          std::min<uint64_t>(footprint.item_iterations, target.quirks.max_loop_iterations);
@@ -114,6 +124,14 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
   for (const Product& member : product.members()) tiles = saturating_sum(tiles, tiles_of(member));
 }
 
+Tiling Tiling::of_fallback() const {
+  Tiling other(product, {fallback.value_or(kernel), 1}, target);
+  other.schedule = schedule;
+  other.parts = parts;
+  other.part_steps = part_steps * (tile.k / other.tile.k);
+  return other;
+}
+
 uint64_t Tiling::tiles_of(const Product& member) const {
   return saturating_product(divide_up(member.m, tile.m) * divide_up(member.n, tile.n), member.batches());
 }
@@ -125,7 +143,7 @@ uint64_t Tiling::tile_quads() const {
 uint64_t Tiling::table_records() const {
   if (schedule == Schedule::single) return 0;
   if (schedule == Schedule::grouped) return product.groups.size();
-  return schedule != Schedule::batched || product.first_array || product.second_array ? 2 : 1;
+  return schedule != Schedule::batched || has_side_arrays() ? 2 : 1;
 }
 
 uint64_t Tiling::routes_offset() const { return table_records() * kTableWords * sizeof(uint32_t); }

@@ -28,6 +28,8 @@ struct Tiling {
   // Inputs that a first pass packs, with offsets from the end of the sums.
   std::optional<PackJob> a_job;
   std::optional<PackJob> b_job;
+  // With pairs: the kernel for the tiles that they cannot hold.
+  std::optional<Kernel> fallback;
   Schedule schedule = Schedule::single;
   uint64_t routes = 0;  // Where columns are sorted: the most tiles of them that any ids can need.
 
@@ -42,6 +44,11 @@ struct Tiling {
 
   // Whether one item takes all strands, and keeps their total in a second set of sums.
   [[nodiscard]] bool folds() const { return order.strands != 0 && chains != 0 && parts == 1; }
+  [[nodiscard]] bool has_side_arrays() const {
+    return product.first_array || product.second_array || fallback;
+  }
+  // The same tiles and parts, in the steps of the fallback kernel.
+  [[nodiscard]] Tiling of_fallback() const;
   [[nodiscard]] uint64_t tiles_of(const Product& member) const;
   [[nodiscard]] uint64_t tile_quads() const;
   // Dispatches of the table kernel.

@@ -35,6 +35,7 @@ add_library(anygemm_runtime STATIC
   stopwatch.cpp
   trace.cpp
   transfers.cpp
+  tuning_file.cpp
   user_files.cpp
   verdicts.cpp
   vma.cpp)

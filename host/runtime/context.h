@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "host/device/facts.h"
 #include "host/plan/plan.h"
@@ -35,6 +36,7 @@ class Context {
   [[nodiscard]] const DeviceFacts& facts() const { return facts_; }
   // Lets a test plan for a lesser device. They must claim nothing that this one lacks.
   void replace_facts(DeviceFacts facts);
+  void set_tuning(std::shared_ptr<const TuningTable> table) { facts_.tuning = std::move(table); }
 
   // Plans, and compiles those of the plan's pipelines that no earlier call has.
   [[nodiscard]] PreparedProduct prepare(const Request& request, const PlanOptions& options = {}) const;

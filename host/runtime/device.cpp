@@ -19,6 +19,7 @@
 #include "host/runtime/queue.h"
 #include "host/runtime/screening.h"
 #include "host/runtime/transfers.h"
+#include "host/runtime/tuning_file.h"
 #include "host/runtime/user_files.h"
 
 namespace anygemm::host {
@@ -101,6 +102,7 @@ struct Device::State {
                 .pipeline_cache = cache.handle(),
                 .create_info = &device->create_info()} {
     allocator->set_limits(options.memory);
+    context.set_tuning(tuning_for(context.facts(), options));
     if (options.self_test) {
       screening.emplace(SelfTest(context, allocator, queue, transfers),
                         cache_file_for(*device, options, CacheKind::self_tests), device->instance());
@@ -177,6 +179,7 @@ struct Device::State {
   Pacer pacer;
   Transfers transfers;
   std::optional<Screening> screening;
+  ShapeLog shape_log{options.instance.log};
   Buffer workspace;  // Guarded by the queue's lock. Submissions run one after another, so they can share it.
   std::atomic<uint64_t> workspace_bytes = 0;
   std::atomic<size_t> saved_pipelines = 0;
@@ -280,6 +283,7 @@ PreparedProduct Device::prepare(const Request& request, const PlanOptions& optio
     return plan_request(request, facts(), bounded);
   };
   Plan plan = state_->screening ? state_->screening->trusted_plan(request, bounded, make_plan) : make_plan();
+  state_->shape_log.add(plan.shape);
   PreparedProduct product = state_->context.prepare(request, bounded, std::move(plan));
   state_->save_new_pipelines();
   return product;

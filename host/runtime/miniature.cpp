@@ -7,6 +7,7 @@
 #include "host/plan/arithmetic.h"
 #include "host/plan/kernel.h"
 #include "host/plan/order.h"
+#include "host/plan/pairs.h"
 #include "host/plan/portable.h"
 #include "host/plan/product.h"
 
@@ -58,6 +59,7 @@ Miniature shrink(Problem problem, const Product& product, const Plan& plan) {
   problem.n = routes_columns ? 1 : tile_n + kRagged;
   problem.m = std::max({uint64_t{tile_m}, problem.n, kLeastSide}) + kRagged;
   problem.k = in_same_order(std::max(kWholeSteps * tile_k, kLeastDepth) + kRagged, product);
+  if (parse_kernel(plan.kernel).kernel.in_pairs) problem.k = std::max(problem.k, kLeastPairsDepth + kRagged);
   if (is_quantized(product.a.type)) problem.k = round_up(problem.k, kBlockDepth);
   if (small.a_packing != Packing::none) {
     problem.m = round_up(problem.m, kPackedRows);

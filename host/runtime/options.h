@@ -32,6 +32,9 @@ struct MemoryLimits {
   uint64_t total_bytes = std::numeric_limits<uint64_t>::max();       // Of all buffers and the workspace.
 };
 
+// In place of a tuning file: the cost model alone, without the table that the library carries.
+inline constexpr std::string_view kNoTuning = "off";
+
 struct DeviceOptions {
   std::string device;  // An index, or part of a name. Empty: the best one.
   InstanceOptions instance;
@@ -47,9 +50,11 @@ struct DeviceOptions {
   // device's profile. See profile.h.
   bool obey_user_limits = true;
   std::filesystem::path profile_directory;  // Empty: "anygemm" in the user's configuration directory.
-  bool self_test = true;                    // Each kernel must pass a small product before it is used.
-  std::shared_ptr<Trace> trace;             // Optional. See trace.h.
-  bool keep_loops_rolled = false;           // See ContextInfo.
+  // Empty: that of ANYGEMM_TUNING, or else the device's own in the profile's directory. See tuning_file.h.
+  std::filesystem::path tuning_file;
+  bool self_test = true;           // Each kernel must pass a small product before it is used.
+  std::shared_ptr<Trace> trace;    // Optional. See trace.h.
+  bool keep_loops_rolled = false;  // See ContextInfo.
 };
 
 }  // namespace anygemm::host

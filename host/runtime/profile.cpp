@@ -1,15 +1,14 @@
 #include "host/runtime/profile.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
-#include <fstream>
 #include <map>
 #include <span>
 #include <stdexcept>
 
 #include "host/error.h"
+#include "host/plan/text.h"
+#include "host/plan/tuning.h"
 #include "host/runtime/user_files.h"
 
 namespace anygemm::host {
@@ -22,27 +21,6 @@ constexpr std::string_view kMagic = "anygemm profile ";
 constexpr size_t kMostBytes = 1 << 16;
 
 [[noreturn]] void refuse(const std::string& fault) { throw Error(Failure::invalid_argument, fault); }
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
-// These two ignore the locale, which belongs to the program that we are a part of.
-template <typename Number>
-std::optional<Number> number_in(std::string_view text) {
-  text = trimmed(text);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
-std::string shortest_text(double number) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
-}
 
 template <typename Number>
 std::optional<Number> number_in_environment(const char* name, std::string_view unit, const char* wanted,
@@ -59,16 +37,6 @@ std::optional<Number> number_in_environment(const char* name, std::string_view u
 
 bool is_percent(uint32_t value) { return value >= 1 && value <= 100; }
 bool is_duration(double value) { return std::isfinite(value) && value > 0; }
-
-std::string identity_of(const DeviceFacts& device) {
-  return hex(device.vendor_id, 8) + "-" + hex(device.device_id, 8) + "-" + to_string(device.driver_id);
-}
-
-std::string on_one_line(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter < ' '; }, ' ');
-  return text;
-}
 
 // The lines of "name = value" in a file. Each must be taken once.
 class Settings {
@@ -147,15 +115,13 @@ std::string format_profile(const Profile& profile, const DeviceFacts& device) {
          "# Limits for " + on_one_line(device.name + " (" + device.driver_info + ")") + ".\n" +
          "# Delete this file to lift them. A max_batch of 0 is no limit.\n" +
          "load_percent = " + to_string(profile.load_percent) + "\n" +
-         "submission_seconds = " + shortest_text(profile.submission_seconds) + "\n" +
+         "submission_seconds = " + number_text(profile.submission_seconds) + "\n" +
          "max_batch = " + to_string(profile.max_batch) + "\n" +  //
          "device = " + identity_of(device) + "\n";
 }
 
 Profile parse_profile(std::string_view text, const DeviceFacts& device) {
-  // Editors on Windows add a byte order mark.
-  if (constexpr std::string_view kMark = "\xEF\xBB\xBF"; text.starts_with(kMark))
-    text.remove_prefix(kMark.size());
+  text = without_byte_order_mark(text);
   if (!text.starts_with(kMagic)) refuse("is not one of anygemm's");
   const std::string_view heading = text.substr(0, text.find('\n'));
   if (number_in<uint32_t>(heading.substr(kMagic.size())) != kProfileFormatVersion)
@@ -184,13 +150,7 @@ std::optional<Profile> load_profile(const fs::path& path, const DeviceFacts& dev
   std::error_code error;
   if (!fs::exists(path, error)) return std::nullopt;
   try {
-    const uintmax_t size = fs::file_size(path, error);
-    if (error) refuse("cannot be read (" + error.message() + ")");
-    if (size > kMostBytes) refuse("is not one of anygemm's");
-    std::string text(size, '\0');
-    if (!std::ifstream(path, std::ios::binary).read(text.data(), static_cast<std::streamsize>(size)))
-      refuse("cannot be read");
-    return parse_profile(text, device);
+    return parse_profile(read_small_file(path, kMostBytes), device);
   } catch (const Error& fault) {
     if (log)
       log(Severity::warning, "the profile " + path_text(path) + " " + fault.what() + ", and is ignored");

@@ -13,6 +13,8 @@
 #include <unistd.h>
 #endif
 
+#include "host/error.h"
+
 namespace anygemm::host {
 namespace {
 
@@ -91,6 +93,17 @@ std::error_code replace_file(const fs::path& path, std::initializer_list<std::sp
     sync_to_disk(path.parent_path());
   }
   return error;
+}
+
+std::string read_small_file(const std::filesystem::path& path, uint64_t most_bytes) {
+  std::error_code error;
+  const uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) throw Error(Failure::invalid_argument, "cannot be read (" + error.message() + ")");
+  if (size > most_bytes) throw Error(Failure::invalid_argument, "is not one of anygemm's");
+  std::string text(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(text.data(), static_cast<std::streamsize>(size)))
+    throw Error(Failure::invalid_argument, "cannot be read");
+  return text;
 }
 
 std::string path_text(const fs::path& path) {

@@ -28,6 +28,9 @@ enum class Durability {
 std::error_code replace_file(const std::filesystem::path& path,
                              std::initializer_list<std::span<const std::byte>> parts, Durability durability);
 
+// Throws an Error such as "cannot be read (...)", to follow the file's name.
+std::string read_small_file(const std::filesystem::path& path, uint64_t most_bytes);
+
 // UTF-8, for messages.
 std::string path_text(const std::filesystem::path& path);
 std::string hex(uint64_t value, size_t digits);

@@ -8,7 +8,7 @@ add_library(anygemm_tool_shaders STATIC tool_pipeline.cpp)
 anygemm_own_target(anygemm_tool_shaders)
 target_link_libraries(anygemm_tool_shaders PUBLIC anygemm_runtime PRIVATE anygemm_shaders)
 set(shaders "${anygemm_SOURCE_DIR}/shaders")
-foreach(source compare.comp conform/probe.comp)
+foreach(source compare.comp read.comp conform/probe.comp)
   get_filename_component(name ${source} NAME_WE)
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   add_custom_command(

@@ -11,6 +11,7 @@ namespace anygemm::host::stress {
 // The tools' own shaders, as SPIR-V. The library does not carry them.
 std::span<const uint32_t> compare_module();
 std::span<const uint32_t> probe_module();
+std::span<const uint32_t> read_module();
 
 // One of those, compiled. It must outlive its work in flight, and may outlive the Device to do so.
 class ToolPipeline {

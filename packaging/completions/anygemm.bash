@@ -41,7 +41,7 @@ _anygemm() {
         --activation) value='relu gelu silu' ;;
         --a-format) value='q4_0 q5_0 q8_0 q4_k q5_k q6_k iq4_nl iq4_xs mxfp4 w4 w8' ;;
         --out-type) value='f32 f16 bf16 f64 i8 i32' ;;
-        --allow-narrowing) value='f16 bf16 int8' ;;
+        --allow-narrowing) value='f16 bf16 int8 f16-pairs' ;;
         --determinism) value='run batch portable' ;;
         --kernel) value=NONE ;;
         --workspace-limit) value=NONE ;;
@@ -64,7 +64,7 @@ _anygemm() {
         --experts) value=NONE ;;
         --a-format) value='q4_0 q5_0 q8_0 q4_k q5_k q6_k iq4_nl iq4_xs mxfp4 w4 w8' ;;
         --out-type) value='f32 f16 bf16 f64 i8 i32' ;;
-        --allow-narrowing) value='f16 bf16 int8' ;;
+        --allow-narrowing) value='f16 bf16 int8 f16-pairs' ;;
         --determinism) value='run batch portable' ;;
         --kernel) value=NONE ;;
         --workspace-limit) value=NONE ;;
@@ -101,9 +101,24 @@ _anygemm() {
         --out) value=DIR ;;
       esac
       ;;
+    tune)
+      flags='-h --help --device --json --time --suite --shapes --shape -o --output --restart --load-limit --time-budget --max-batch'
+      loose=FILE
+      case $previous in
+        --device) value=NONE ;;
+        --time) value=NONE ;;
+        --suite) value='default dense quantized experts batch portable' ;;
+        --shapes) value=FILE ;;
+        --shape) value=NONE ;;
+        -o | --output) value=FILE ;;
+        --load-limit) value=NONE ;;
+        --time-budget) value=NONE ;;
+        --max-batch) value=NONE ;;
+      esac
+      ;;
     *)
       flags='-h --help --version'
-      ((COMP_CWORD > 1)) || loose='devices multiply plan soak conform'
+      ((COMP_CWORD > 1)) || loose='devices multiply plan soak conform tune'
       ;;
   esac
 

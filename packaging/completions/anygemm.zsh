@@ -8,6 +8,7 @@ if ((CURRENT == 2)); then
     'plan:Show the kernel for a product, and why the others lost'
     'soak:Test whether a device stays stable, and right, under load'
     'conform:Test whether every kernel is right on a device'
+    'tune:Search for the fastest kernels on a device'
   )
   _arguments \
     '(--help)-h[Print this help message and exit]' \
@@ -54,7 +55,7 @@ case $words[1] in
       '--trans-b[Transpose B]' \
       '--a-format=[A holds quantized weights in this format]:value:(q4_0 q5_0 q8_0 q4_k q5_k q6_k iq4_nl iq4_xs mxfp4 w4 w8)' \
       '--out-type=[The result'"'"'s type; by default f32, f64 for f64 inputs, or i32 for unscaled i8]:value:(f32 f16 bf16 f64 i8 i32)' \
-      '*--allow-narrowing=[Let inputs be rounded to these types, for speed]:value:_values -s , value f16 bf16 int8' \
+      '*--allow-narrowing=[Let inputs be rounded to these types, for speed]:value:_values -s , value f16 bf16 int8 f16-pairs' \
       '--pack[A is first packed on the device, as weights are once for many products]' \
       '--determinism=[The same bits in each run (by default), at each batch size, or on each device]:value:(run batch portable)' \
       '--kernel=[Force a kernel as plan names it, or a family\: scalar, vector, matrix or dot]:NAME: ' \
@@ -85,7 +86,7 @@ case $words[1] in
       '--trans-b[Transpose B]' \
       '(--a-type)--a-format=[A holds quantized weights in this format]:value:(q4_0 q5_0 q8_0 q4_k q5_k q6_k iq4_nl iq4_xs mxfp4 w4 w8)' \
       '--out-type=[The result'"'"'s type; by default f32, f64 for f64 inputs, or i32 for unscaled i8]:value:(f32 f16 bf16 f64 i8 i32)' \
-      '*--allow-narrowing=[Let inputs be rounded to these types, for speed]:value:_values -s , value f16 bf16 int8' \
+      '*--allow-narrowing=[Let inputs be rounded to these types, for speed]:value:_values -s , value f16 bf16 int8 f16-pairs' \
       '--pack[A is first packed on the device, as weights are once for many products]' \
       '--determinism=[The same bits in each run (by default), at each batch size, or on each device]:value:(run batch portable)' \
       '--kernel=[Force a kernel as plan names it, or a family\: scalar, vector, matrix or dot]:NAME: ' \
@@ -136,5 +137,23 @@ case $words[1] in
       '(--compare)--device-file=[List them for a saved device]:FILE:_files' \
       '(--all-devices --case --device --device-file --filter --full --list --mask --quick --timeout --unrolled --validate --workers)*--compare=[Make one table of these reports]:REPORT: ' \
       '(--list)--out=[For the reports; by default anygemm-conform]:DIR:_path_files -/'
+    ;;
+  tune)
+    _arguments \
+      '(--help)-h[Print this help message and exit]' \
+      '(-h)--help[Print this help message and exit]' \
+      '--device=[An index, part of a name, or cpu, which needs no Vulkan]:INDEX|NAME: ' \
+      '--json[Print the result as JSON]' \
+      '--time=[How long to search, such as 90s or 10m; by default 2m]:TIME: ' \
+      '*--suite=[Tune these lists of shapes]:value:_values -s , value default dense quantized experts batch portable' \
+      '*--shapes=[Tune the shapes that a program logged through ANYGEMM_SHAPE_LOG]:FILE:_files' \
+      '*--shape=[Tune this shape, written as plan prints it]:TEXT: ' \
+      '(--output)-o+[Where the table goes; by default where the library finds it]:FILE:_files' \
+      '(-o)--output=[Where the table goes; by default where the library finds it]:FILE:_files' \
+      '--restart[Forget the times of earlier runs]' \
+      '--load-limit=[Cap the workgroups in flight, and so the peak power]:PERCENT: ' \
+      '--time-budget=[The longest that a submission may take; by default 100ms]:TIME: ' \
+      '--max-batch=[Submit no more than N columns'"'"' worth of work at once]:N: ' \
+      '*:FILE:_files'
     ;;
 esac

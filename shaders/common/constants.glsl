@@ -74,3 +74,10 @@ layout(constant_id = 46) const bool SETTLES_RESULTS = false;
 // What a portable kernel may use. Where these are false, prune.cpp drops the capabilities.
 layout(constant_id = 47) const bool ROUNDS_TO_NEAREST = true;
 layout(constant_id = 48) const bool HAS_DOT_PRODUCT = true;
+// If not zero, the next step is published after so many units of this one's depth; see product_main.glsl.
+layout(constant_id = 49) const uint OVERLAP_UNITS = 0u;
+const bool OVERLAPS = OVERLAP_UNITS != 0u;
+// Packed B passes through shared memory.
+layout(constant_id = 50) const bool B_COPIED = false;
+// The kernel's part in a product of f32 inputs as pairs of f16; see pairs.glsl.
+layout(constant_id = 51) const uint PAIRS_ROLE = 0u;

@@ -8,6 +8,10 @@
 //   end_chain(work)                with HAS_TOTALS; it ends in a barrier if another chain can follow
 //   USES_SHARED                    whether anything is published
 //   HAS_RAGGED_STEPS               false if read_whole() is right for any step
+// and with CAN_OVERLAP:
+//   begin_overlap()                follows the barrier before the first overlapped step
+//   multiply_first(copy)           the first OVERLAP_UNITS of an overlapped step
+//   multiply_rest(copy)            the other units, with the one barrier of an overlapped step
 //
 // Two habits of NVIDIA's compiler (driver 580) shape it:
 // - It waits for a load where two paths meet. So the checked loads have a loop of their own, which adds in
@@ -21,6 +25,37 @@ const bool ADDS_AT_ONCE = ROUNDS_TO_NEAREST;
 const bool ADDS_AT_ONCE = true;
 #endif
 const uint GAP = STEP_STRIDE - TILE_K;
+
+// Between a step's barrier and its first multiplication the units are idle, unless another workgroup shares
+// them. An overlapped step leaves nothing to do there: it publishes the next one while it multiplies.
+void take_whole_steps(uint steps) {
+  if (USES_SHARED) read_whole();
+#ifdef CAN_OVERLAP
+  if (OVERLAPS) {
+    publish(0u);
+    read_whole();
+    barrier();
+    begin_overlap();
+  }
+#endif
+  uint step = 0u;
+  [[dont_unroll]] do {
+    if (USES_SHARED && BUFFERS == 1u) barrier();
+#ifdef CAN_OVERLAP
+    if (OVERLAPS) multiply_first(step % 2u);
+#endif
+    publish((OVERLAPS ? step + 1u : step) % BUFFERS);
+    read_whole();
+    if (USES_SHARED && !OVERLAPS) barrier();
+#ifdef CAN_OVERLAP
+    multiply_rest(step % BUFFERS);
+#else
+    multiply(step % BUFFERS);
+#endif
+  }
+  while (++step < steps)
+    ;
+}
 
 void main() {
 #ifdef FORMAT
@@ -42,17 +77,7 @@ void main() {
         head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
         start(head);
         if (is_regular()) {
-          if (USES_SHARED) read_whole();
-          uint step = 0u;
-          [[dont_unroll]] do {
-            if (USES_SHARED && BUFFERS == 1u) barrier();
-            publish(step % BUFFERS);
-            read_whole();
-            if (USES_SHARED) barrier();
-            multiply(step % BUFFERS);
-          }
-          while (++step < whole)
-            ;
+          take_whole_steps(whole);
           rest.first_k = head.end_k + GAP;
           steps -= whole;
         }

@@ -17,6 +17,9 @@ args;
 
 #include "common/table.glsl"
 
+// A zero that the compiler cannot see through.
+uint hidden_zero() { return args.parts >> 16; }
+
 struct Tile {
   // The batch; or the group; or, where columns are sorted, the expert.
   uint batch;
@@ -55,7 +58,8 @@ Tile locate_tile(uint tile_in_dispatch) {
                  SCHEDULE == SCHEDULE_ROUTED ? depth_of_expert(expert_of(batch)) : args.k);
 }
 
-bool has_columns(Tile tile) { return SCHEDULE != SCHEDULE_SORTED || tile.column < tile.n; }
+const bool SKIPS_TILES = SCHEDULE == SCHEDULE_SORTED ? true : PAIRS_ROLE != 0u;
+bool has_columns(Tile tile) { return !SKIPS_TILES || tile.column < tile.n; }
 
 // `address` and `pitch` are those of the push constants, which the table may replace or extend.
 Matrix locate_matrix(uint which, Address address, uint pitch, Tile tile) {
@@ -79,6 +83,10 @@ Address locate_side_array(uint which, Tile tile) {
   if (SCHEDULE == SCHEDULE_GROUPED) return group_pair(tile.batch, GROUP_ADDRESSES + 2u * which);
   return wide_sum(table_pair(SIDE_ADDRESSES + 2u * (which - ARRAY_FIRST)), batch_offset(which, tile.batch));
 }
+
+#ifdef HAS_PAIRS_ROLE
+#include "common/pairs.glsl"
+#endif
 
 struct Work {
   Tile tile;
@@ -109,6 +117,9 @@ uint item_count() { return SPLIT ? args.tile_count * args.parts : args.tile_coun
 
 Work locate_work(uint item) {
   Tile tile = locate_tile(SPLIT ? item / args.parts : item);
+#ifdef HAS_PAIRS_ROLE
+  if (PAIRS_ROLE != 0u && pairs_hold(tile) != MULTIPLIES_PAIRS) tile.n = 0u;
+#endif
   uint first = 0u, last = DIVIDE_UP(tile.k, TILE_K);
   // Every strand has as many steps as the longest, some of which may lie past the end.
   if (STRANDS != 0u) last = (SPLIT ? STRANDS : 1u) * args.part_steps;

@@ -12,5 +12,5 @@ const bool HAS_OFFSET = false;
 
 vec2 scale_and_offset(Header header, uint group) {
   uint scale = (header.word[1] >> 4u * group & 15u) | (header.word[0] >> 16u + 2u * group & 3u) << 4;
-  return vec2(SCALED(header_f16(header, 0u), int(scale) - 32), 0.0);
+  return vec2(scaled_f16(header_f16(header, 0u), int(scale) - 32), 0.0);
 }

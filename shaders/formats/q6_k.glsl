@@ -12,5 +12,5 @@ const bool HAS_OFFSET = false;
 vec2 scale_and_offset(Header header, uint group) {
   uint word = group < 8u ? (group < 4u ? header.word[0] : header.word[1])
                          : (group < 12u ? header.word[2] : header.word[3]);
-  return vec2(SCALED(header_f16(header, 16u), bitfieldExtract(int(word), int(group % 4u * 8u), 8)), 0.0);
+  return vec2(scaled_f16(header_f16(header, 16u), bitfieldExtract(int(word), int(group % 4u * 8u), 8)), 0.0);
 }

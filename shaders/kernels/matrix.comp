@@ -3,6 +3,12 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
+#if defined(UNIT_F16) && !defined(FORMAT)
+#define HAS_PAIRS_ROLE
+#else
+const bool MULTIPLIES_PAIRS = false;
+#endif
+
 #include "common/work.glsl"
 #include "load/run.glsl"
 #include "units/matrix_unit.glsl"
@@ -10,10 +16,15 @@
 #include "load/slice.glsl"
 #endif
 
-const uint A_ROWS = TILE_M, A_ARENA_ROWS = TILE_M, A_REPEAT = REPEAT_M;
+// The fragments that one unit of an operand takes.
+const uint PLANES = MULTIPLIES_PAIRS ? 2u : 1u;
+const uint UNITS_AHEAD = LESSER(BUFFERS, GREATER(REPEAT_K, 2u) - 1u);
+const bool A_COPIED = false;
+
+const uint A_ROWS = TILE_M, A_ARENA_ROWS = TILE_M, A_REPEAT = PLANES * REPEAT_M;
 // A tile may be narrower than one unit. The unit's other columns are never written, and their sums are
 // dropped.
-const uint B_ROWS = TILE_N, B_ARENA_ROWS = GREATER(TILE_N, UNIT_N), B_REPEAT = REPEAT_N;
+const uint B_ROWS = TILE_N, B_ARENA_ROWS = GREATER(TILE_N, UNIT_N), B_REPEAT = PLANES * REPEAT_N;
 
 uint A_worker() { return gl_SubgroupID % WORKERS_M; }
 uint B_worker() { return gl_SubgroupID / WORKERS_M % WORKERS_N; }
@@ -22,7 +33,9 @@ uint worker_k() { return gl_SubgroupID / (WORKERS_M * WORKERS_N) % WORKERS_K; }
 // The arena holds the staged operands during the loop, and strips of sums after it.
 const uint A_ARENA_START = 0u;
 const uint B_ARENA_START = A_PACKED ? 0u : BUFFERS * STAGED_SIZE(TILE_M, A_K_MAJOR);
-const uint STAGED_END = B_ARENA_START + (B_PACKED ? 0u : BUFFERS * STAGED_SIZE(B_ARENA_ROWS, B_K_MAJOR));
+const uint COPIED_SIZE = B_COPIED ? PLANES * TILE_N * TILE_K / UNIT_RUN_LENGTH : 0u;
+const uint STAGED_END =
+    B_ARENA_START + BUFFERS * (B_PACKED ? COPIED_SIZE : STAGED_SIZE(B_ARENA_ROWS, B_K_MAJOR));
 const uint STRIP_LINES = D_M_MAJOR ? UNIT_N : UNIT_M;
 const uint UNIT_QUADS = (D_M_MAJOR ? UNIT_M : UNIT_N) / 4u;
 const uint STRIP_QUADS = DRAIN_UNITS * UNIT_QUADS;
@@ -45,6 +58,7 @@ Accumulator totals[FOLDS ? REPEAT_M * REPEAT_N : 1u];
 #define SIDE(name) B_##name
 #include "load/matrix_operand.glsl"
 #undef SIDE
+#include "load/copied_fragments.glsl"
 
 #include "store/epilogue.glsl"
 #include "store/matrix_drain.glsl"
@@ -53,39 +67,46 @@ const bool USES_SHARED = !A_REFILLS || !B_REFILLS;
 const bool HAS_RAGGED_STEPS = A_HAS_RAGGED_STEPS || B_HAS_RAGGED_STEPS;
 
 void start(Work work) {
-  A_start(A_source(work));
-  B_start(B_source(work));
+  Source a = A_source(work), b = B_source(work);
+#ifdef HAS_PAIRS_ROLE
+  if (MULTIPLIES_PAIRS) {
+    a = pair_source(ARRAY_FIRST, work.tile, a, UNIT_M);
+    b = pair_source(ARRAY_SECOND, work.tile, b, UNIT_N);
+  }
+#endif
+  A_start(a);
+  B_start(b);
+  if (B_COPIED) start_copying(b);
 }
 
 bool is_regular() { return (A_PACKED || A_is_regular) && (B_PACKED || B_is_regular); }
 
 void read_whole() {
   if (!A_REFILLS) A_read_whole();
-  if (!B_REFILLS) B_read_whole();
+  if (!B_PACKED) B_read_whole();
+  if (B_COPIED) read_copied_runs();
 }
 
 void read_ragged() {
   if (!A_REFILLS) A_read_ragged();
-  if (!B_REFILLS) B_read_ragged();
+  if (!B_PACKED) B_read_ragged();
+  if (B_COPIED) read_copied_runs();
 }
 
 void publish(uint copy) {
+#ifdef FORMAT
+  if (A_PACKED && !OVERLAPS) A_take_bundles();
+#endif
   if (!A_REFILLS) A_publish(copy);
-  if (!B_REFILLS) B_publish(copy);
+  if (!B_PACKED) B_publish(copy);
+  if (B_COPIED) publish_copied_runs(copy);
+#ifdef FORMAT
+  // Keeps the next loads behind these stores, so that they can take the same registers.
+  if (A_PACKED && !OVERLAPS) subgroupBarrier();
+#endif
 }
 
-void multiply(uint copy) {
-  UNROLLED(depth, REPEAT_K) {
-    if (A_REFILLS) A_refill((depth + BUFFERS) % REPEAT_K);
-    if (B_REFILLS) B_refill((depth + BUFFERS) % REPEAT_K);
-    A_Fragment a[REPEAT_M];
-    UNROLLED(i, REPEAT_M) a[i] = A_fragment(copy, i, depth);
-    UNROLLED(j, REPEAT_N) {
-      B_Fragment b = B_fragment(copy, j, depth);
-      UNROLLED(i, REPEAT_M) sums[i * REPEAT_N + j] = coopMatMulAdd(a[i], b, sums[i * REPEAT_N + j]);
-    }
-  }
-}
+#include "units/matrix_step.glsl"
 
 uint suspended_at(uint unit) { return (gl_SubgroupID * REPEAT_M * REPEAT_N + unit) * UNIT_M * UNIT_N; }
 

@@ -75,7 +75,7 @@ void move_headers(PackWork work, Address panel) {
 void move_bundle(Address address, uint first_k, A_Fragment numbers) {
   Bundle bundle;
   UNROLLED(i, BUNDLE_WORDS) bundle.word[i] = 0u;
-  if (UNPACK) bundle = load_bundle(address);
+  if (UNPACK) bundle = load_bundle(address, gl_SubgroupInvocationID);
   UNROLLED(slot, 32u) {
     uint number = uint(numbers[slot % LANE_CODES % uint(numbers.length())]);
     uint k = first_k + slot / LANE_CODES * UNIT_K + number % UNIT_K, slice = k / SLICE_LENGTH % BLOCK_SLICES;

@@ -4,6 +4,10 @@
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
+#if !defined(FORMAT) && !defined(PORTABLE) && !defined(SUM_I32) && !defined(SUM_F64)
+#define HAS_PAIRS_ROLE
+#endif
+
 #include "common/work.glsl"
 #include "load/run.glsl"
 #ifdef FORMAT
@@ -31,6 +35,12 @@ const uint PATCH_N = LESSER(WORKERS_N, 8u), PATCH_M = LESSER(WORKERS_M, 32u / PA
 
 uvec2 worker() {
   uint index = THREAD / (PATCH_M * PATCH_N);
+  // NVIDIA's shared memory serves both operands in fewer cycles if each pair of lanes shares a column. On an
+  // H100 that gains 2% with overlapped steps, and loses 4% without.
+  if (OVERLAPS && PATCH_M * PATCH_N == 32u) {
+    return uvec2(index / (WORKERS_N / PATCH_N) * PATCH_M + THREAD % 32u / (2u * PATCH_N) * 2u + THREAD % 2u,
+                 index % (WORKERS_N / PATCH_N) * PATCH_N + THREAD / 2u % PATCH_N);
+  }
   return uvec2(index / (WORKERS_N / PATCH_N) * PATCH_M + THREAD / PATCH_N % PATCH_M,
                index % (WORKERS_N / PATCH_N) * PATCH_N + THREAD % PATCH_N);
 }
@@ -51,6 +61,10 @@ void publish(uint copy) {
   A_publish(copy);
   B_publish(copy);
 }
+
+#if !defined(UNIT_DOT) && !defined(FORMAT)
+#include "units/scalar_overlap.glsl"
+#endif
 
 #ifdef HAS_GUARD
 #include "portable/block_totals.glsl"

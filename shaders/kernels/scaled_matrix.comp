@@ -27,6 +27,12 @@ const bool USES_SHARED = true;
 void publish(uint copy) {
   A_publish(copy);
   B_publish(copy);
+  // Both keep the next loads behind the last uses of these. Otherwise NVIDIA's compiler loads into other
+  // registers, and waits for memory before the step in order to move them.
+  subgroupBarrier();
+  uint zero = (A_range.least | A_range.largest | B_range.least | B_range.largest) & hidden_zero();
+  A_blocks.first_row += zero;
+  B_records.first_row += zero;
 }
 
 // The first row and column of one of this subgroup's units.
@@ -42,7 +48,7 @@ Accumulator unit_sums[UNITS];
 const uint PASSES = SLICE_SCALES == 2u ? 2u : SLICE_LENGTH / UNIT_K;
 
 void multiply(uint copy) {
-  [[dont_unroll]] for (uint slice = 0u; slice < STEP_SLICES; ++slice) {
+  UNROLLED(slice, STEP_SLICES) {
     A_Fragment a[REPEAT_M * PASSES];
     Accumulator factors[REPEAT_M], second_factors[REPEAT_M];
     UNROLLED(i, REPEAT_M) {

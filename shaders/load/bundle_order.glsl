@@ -25,15 +25,15 @@ uvec2 high_place(uint pair) {
   return uvec2(HIGH_BITS == 0u ? 0u : LOW_BITS + pair / PAIRS_A_WORD, pair % PAIRS_A_WORD * HIGH_BITS);
 }
 
-Bundle load_bundle(Address address) {
+Bundle load_bundle(Address address, uint lane) {
   Bundle bundle;
   UNROLLED(piece, LOW_PIECES) {
-    uvec4 words = Words4(address).at[piece * LANES + gl_SubgroupInvocationID];
+    uvec4 words = Words4(address).at[piece * LANES + lane];
     UNROLLED(i, 4u) bundle.word[4u * piece + i] = words[i];
   }
   uvec2 high = uvec2(0u);
-  if (HIGH_BITS == 1u) high.x = Words(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID];
-  if (HIGH_BITS == 2u) high = Words2(address).at[LOW_BITS / 2u * LANES + gl_SubgroupInvocationID];
+  if (HIGH_BITS == 1u) high.x = Words(address).at[LOW_BITS * LANES + lane];
+  if (HIGH_BITS == 2u) high = Words2(address).at[LOW_BITS / 2u * LANES + lane];
   UNROLLED(i, HIGH_BITS) bundle.word[(LOW_BITS + i) % BUNDLE_WORDS] = high[i];
   return bundle;
 }

@@ -13,13 +13,24 @@ struct Header {
   uint word[5];
 };
 
-// A format does its float arithmetic with these two, which the portable kernels pin down.
+// A format does its float arithmetic with these, which the portable kernels pin down. The integers are below
+// 2^12 in magnitude.
 #ifdef PORTABLE
 float header_f16(Header header, uint byte) { return widen_f16(header.word[byte / 4u] >> byte % 4u * 8u); }
 #define SCALED(factor, integer) pinned_product(vec4(factor), vec4(integer)).x
+// A finite f16 gives an exact product that is zero or normal, so it needs no test of its range.
+float scaled_f16(float factor, int integer) {
+  if (!ROUNDS_TO_NEAREST) return SCALED(factor, integer);
+  uint bits = floatBitsToUint(factor);
+  bool is_finite = (bits & INFINITY_BITS.x) != INFINITY_BITS.x;
+  uint product =
+      floatBitsToUint(device_product(vec4(uintBitsToFloat(is_finite ? bits : 0u)), vec4(integer)).x);
+  return uintBitsToFloat(is_finite ? product : integer == 0 ? NAN_BITS.x : bits ^ uint(integer) & SIGN_BIT.x);
+}
 #else
 float header_f16(Header header, uint byte) { return unpackHalf2x16(header.word[byte / 4u])[byte / 2u % 2u]; }
 #define SCALED(factor, integer) ((factor) * float(integer))
+#define scaled_f16 SCALED
 #endif
 
 // Sixteen bytes hold codes 0 to 15 in their low halves, and 16 to 31 in their high halves.

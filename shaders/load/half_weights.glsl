@@ -15,7 +15,7 @@ f16vec2 half_values(uint codes, uint shift) {
 #else
   // Those bits count ones in the f16 numbers 1024 and 64, so a subtraction stands in for a conversion.
   // The zero hides the constant from the compiler, which then masks and merges in one instruction, not two.
-  uint exponent = (shift == 0u ? 0x64006400u : 0x54005400u) + (args.parts >> 16);
+  uint exponent = (shift == 0u ? 0x64006400u : 0x54005400u) + hidden_zero();
   precise f16vec2 values =
       unpackFloat2x16(codes | exponent) - float16_t((shift == 0u ? 1024u : 64u) + CODE_CENTRE);
   return values;

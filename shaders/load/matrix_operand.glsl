@@ -3,14 +3,14 @@
 #include "load/packed_order.glsl"
 #include "load/staged_fragments.glsl"
 
-// A step's fragments. Each unit of depth is read BUFFERS units before it is multiplied.
+// A step's fragments. Each unit of depth is read UNITS_AHEAD units before it is multiplied.
 uvec4 SIDE(pieces)[REPEAT_K * SIDE(REPEAT) * SIDE(PIECES)];
 SIDE(Fragment) SIDE(plain_fragments)[REPEAT_K * SIDE(REPEAT)];
 Matrix SIDE(packed_cursor);
 // The units of depth that follow the cursor's. A step may end past the last, where the cursor then stays.
 uint SIDE(units_left);
 
-const bool SIDE(REFILLS) = SIDE(PACKED), SIDE(HAS_RAGGED_STEPS) = !SIDE(PACKED);
+const bool SIDE(REFILLS) = SIDE(PACKED) ? !SIDE(COPIED) : false, SIDE(HAS_RAGGED_STEPS) = !SIDE(PACKED);
 
 void SIDE(advance_packed)(uint units) {
   uint possible = min(units, SIDE(units_left));
@@ -45,12 +45,11 @@ void SIDE(refill)(uint depth) {
 }
 
 void SIDE(start)(Source source) {
-  if (SIDE(PACKED)) {
+  if (SIDE(REFILLS)) {
     SIDE(start_packed)(source);
-    UNROLLED(depth, BUFFERS) SIDE(refill)(depth);
-  } else {
-    SIDE(start_reading)(source);
+    UNROLLED(depth, UNITS_AHEAD) SIDE(refill)(depth);
   }
+  if (!SIDE(PACKED)) SIDE(start_reading)(source);
 }
 
 // `row` and `depth` count units within this subgroup's share of the step.

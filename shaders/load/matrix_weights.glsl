@@ -50,7 +50,6 @@ void A_read_ragged() { A_read_whole(); }
 void A_publish(uint copy) {
   if (A_PACKED) {
     A_publish_scales(copy);
-    UNROLLED(i, STEP_BUNDLES * REPEAT_M) A_bundles[i] = A_next_bundles[i];
     return;
   }
   UNROLLED(i, A_SLICES) {

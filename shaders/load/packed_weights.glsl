@@ -6,7 +6,7 @@
 const uint STEP_BUNDLES = GREATER(REPEAT_K / BUNDLE_UNITS, 1u);
 Bundle A_bundles[STEP_BUNDLES * REPEAT_M], A_next_bundles[STEP_BUNDLES * REPEAT_M];
 Source A_panels;
-uint A_bundle_k;
+uint A_bundle_k, A_bundle_lane;
 
 // An invocation decodes the scales of this many slices of one row, from one header.
 const uint STEP_SLICES = GREATER(TILE_K / SLICE_LENGTH, 1u);
@@ -37,6 +37,7 @@ Address panel_of(uint unit_row) {
 void A_start_packed(Source source) {
   A_panels = source;
   A_bundle_k = source.first_k + worker_k() * REPEAT_K * UNIT_K;
+  A_bundle_lane = gl_SubgroupInvocationID;
 }
 
 void A_read_bundles() {
@@ -44,9 +45,23 @@ void A_read_bundles() {
     uint bundle = min(A_bundle_k / BUNDLE_DEPTH + depth, (A_panels.end_k - 1u) / BUNDLE_DEPTH);
     UNROLLED(i, REPEAT_M) {
       A_next_bundles[depth * REPEAT_M + i] =
-          load_bundle(advance(panel_of(A_worker() * REPEAT_M + i), bundle * BUNDLE_BYTES));
+          load_bundle(advance(panel_of(A_worker() * REPEAT_M + i), bundle * BUNDLE_BYTES), A_bundle_lane);
     }
   }
+}
+
+// A plain copy would be no instruction, so the next loads would need other registers, and NVIDIA's compiler
+// would move them back in mid-step and wait for memory there. This copy is real, and those loads depend on
+// it.
+void A_take_bundles() {
+  uint zero = hidden_zero(), bits = 0u;
+  UNROLLED(i, STEP_BUNDLES * REPEAT_M) {
+    UNROLLED(word, BUNDLE_WORDS) {
+      A_bundles[i].word[word] = A_next_bundles[i].word[word] + zero;
+      bits |= A_bundles[i].word[word];
+    }
+  }
+  A_bundle_lane = gl_SubgroupInvocationID + (bits & zero);
   A_bundle_k += STEP_STRIDE;
 }
 

@@ -4,7 +4,8 @@
 //   emit_total(to, quad)
 //
 // This array and the includer's totals[SUM_QUADS] are indexed at run time, so compilers keep them in memory.
-// They are touched once a chunk, and the registers are left to the sums.
+// They are touched once a chunk, and the registers are left to the sums. In a SPLIT product an item is one
+// chunk, whose sums are its totals and stay in registers.
 Sum4 redone[SUM_QUADS];
 bool totals_are_safe;
 
@@ -17,9 +18,11 @@ void begin_chunk() {
 void begin_sums(Work work, uint item) {
   Sums4 suspended = Sums4(suspended_sums_of(item));
   totals_are_safe = true;
-  [[dont_unroll]] for (uint i = 0u; i < SUM_QUADS; ++i) {
-    totals[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
-    if (work.resumes && !are_safe_addends(totals[i])) totals_are_safe = false;
+  if (!SPLIT) {
+    [[dont_unroll]] for (uint i = 0u; i < SUM_QUADS; ++i) {
+      totals[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
+      if (work.resumes && !are_safe_addends(totals[i])) totals_are_safe = false;
+    }
   }
   begin_chunk();
 }
@@ -45,7 +48,11 @@ void end_chain(Work work) {
   } else {
     redo_chunk(work);
   }
-  if (is_safe && totals_are_safe) {
+  if (SPLIT) {
+    UNROLLED(i, SUM_QUADS) totals[i] = sums[i];
+    if (!is_safe)
+      UNROLLED(i, SUM_QUADS) totals[i] = redone[i];
+  } else if (is_safe && totals_are_safe) {
     UNROLLED(i, SUM_QUADS) totals[i] = device_sum(totals[i], sums[i]);
   } else {
     if (is_safe)
@@ -63,11 +70,15 @@ void end_chain(Work work) {
 void end_sums(Work work, uint item) {
   Sums4 suspended = Sums4(suspended_sums_of(item));
   Destination to = locate_destination(work.tile, item);
-  [[dont_unroll]] for (uint quad = 0u; quad < SUM_QUADS; ++quad) {
-    if (work.suspends) {
-      suspended.at[quad * THREADS + THREAD] = totals[quad];
-    } else {
-      emit_total(to, quad);
+  if (SPLIT) {
+    UNROLLED(quad, SUM_QUADS) emit_total(to, quad);
+  } else {
+    [[dont_unroll]] for (uint quad = 0u; quad < SUM_QUADS; ++quad) {
+      if (work.suspends) {
+        suspended.at[quad * THREADS + THREAD] = totals[quad];
+      } else {
+        emit_total(to, quad);
+      }
     }
   }
 }

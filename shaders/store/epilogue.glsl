@@ -26,8 +26,8 @@ Destination locate_destination(Tile tile, uint item) {
     to.alpha = group_pair(tile.batch, GROUP_SCALARS);
     to.beta = group_pair(tile.batch, GROUP_SCALARS + 2u);
   }
-  if (HAS_ROW_SCALES) to.row_scales = locate_side_array(ARRAY_FIRST, tile);
-  if (HAS_COLUMN_SCALES) to.column_scales = locate_side_array(ARRAY_SECOND, tile);
+  if (HAS_ROW_SCALES || PAIRS_ROLE != 0u) to.row_scales = locate_side_array(ARRAY_FIRST, tile);
+  if (HAS_COLUMN_SCALES || PAIRS_ROLE != 0u) to.column_scales = locate_side_array(ARRAY_SECOND, tile);
   return to;
 }
 

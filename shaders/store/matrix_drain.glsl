@@ -25,6 +25,16 @@ void leave_strip(uint round) {
   }
 }
 
+#ifdef HAS_PAIRS_ROLE
+// Undoes the scaling of the pairs. A record has scales for all its rows, even past the last.
+vec4 restored(Destination to, uint line, uint position, vec4 scaled) {
+  uvec2 place = to.corner + uvec2(line, position);
+  precise vec4 quad = scaled * pair_scale(D_M_MAJOR ? to.column_scales : to.row_scales, place.x);
+  UNROLLED(i, 4u) quad[i] *= pair_scale(D_M_MAJOR ? to.row_scales : to.column_scales, place.y + i);
+  return quad;
+}
+#endif
+
 void emit_strips(Destination to, uint round) {
   const uint QUADS = WORKERS_MN * STRIP_LINES * STRIP_QUADS;
   UNROLLED(i, DIVIDE_UP(QUADS, THREADS)) {
@@ -42,6 +52,9 @@ void emit_strips(Destination to, uint round) {
     if (D_M_MAJOR) workers = workers.yx;
     line += (workers.x * LINE_REPEAT + round / STRIPS_A_LINE) * STRIP_LINES;
     quad += (workers.y * STRIPS_A_LINE + round % STRIPS_A_LINE) * STRIP_QUADS;
+#ifdef HAS_PAIRS_ROLE
+    if (MULTIPLIES_PAIRS && is_inside(to, line, 4u * quad)) total = restored(to, line, 4u * quad, total);
+#endif
     emit_quad(to, line, 4u * quad, total);
   }
 }

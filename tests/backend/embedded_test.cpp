@@ -3,6 +3,7 @@
 #include <future>
 #include <string>
 
+#include "host/plan/tuning.h"
 #include "tests/backend/fixture.h"
 #include "tests/support/device.h"
 
@@ -67,6 +68,33 @@ std::string split_kernel(const Context& context, const anygemm_problem& problem)
   const Plan plan = context.plan(problem);
   const std::string name = plan.info().kernel;
   return name.substr(0, name.find('/')) + "/split2";
+}
+
+TEST_CASE_METHOD(EmbeddedFixture, "A context takes a tuning table as bytes", "[api][device]") {
+  const std::string kernel = "scalar-u4x4x4-w4x2x1-r1x1x1-b1/split1";
+  const Case test_case(f32_problem(24, 20, 16));
+  const anygemm_problem problem = public_problem(test_case.problem());
+  const auto chosen = [&] { return std::string(context.plan(problem).info().kernel); };
+  const std::string untuned = chosen();
+  const std::string table = host::format_tuning(
+      {{{host::parse_shape(context.plan(problem).info().shape), {host::parse_kernel(kernel)}}}},
+      test::device().facts());
+  context.set_tuning(table.data(), table.size());
+  CHECK(chosen() == kernel);
+  const CaseInBuffers buffers(device, test_case);
+  const Plan plan = context.plan(problem);
+  device.submit([&](VkCommandBuffer commands) { plan.record(commands, buffers.operands); }, 0);
+  buffers.check_result(test_case);
+
+  anygemm_error error;
+  check_failure(anygemm_set_tuning(context.get(), table.data(), table.size() - 4, &error), error,
+                ANYGEMM_INVALID_ARGUMENT, "table is damaged");
+  check_failure(anygemm_set_tuning(context.get(), nullptr, 1, &error), error, ANYGEMM_INVALID_ARGUMENT,
+                "table is null");
+  CHECK(chosen() == kernel);
+  context.set_tuning(nullptr, 0);
+  CHECK(chosen() != kernel);
+  CHECK(untuned != kernel);
 }
 
 TEST_CASE_METHOD(EmbeddedFixture, "Requirements join an engine's own wishes", "[api][device]") {

@@ -28,6 +28,8 @@ class Command:
             "ANYGEMM_LOAD_LIMIT": "",
             "ANYGEMM_TIME_BUDGET_MS": "",
             "ANYGEMM_MAX_BATCH": "",
+            "ANYGEMM_TUNING": "",
+            "ANYGEMM_SHAPE_LOG": "",
         }
 
     def run(self, *arguments, **options):

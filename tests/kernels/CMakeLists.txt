@@ -9,6 +9,8 @@ target_sources(anygemm-tests PRIVATE
   limits_test.cpp
   numbers_test.cpp
   operation_test.cpp
+  overlap_test.cpp
+  pairs_test.cpp
   portable_test.cpp
   resident_case.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_plan anygemm_portable anygemm_portable_cases anygemm_runtime)

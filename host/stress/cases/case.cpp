@@ -264,6 +264,7 @@ std::string describe(const Problem& problem) {
        << (problem.narrowing.f16 ? ", may narrow to f16" : "")
        << (problem.narrowing.bf16 ? ", may narrow to bf16" : "")
        << (problem.narrowing.int8 ? ", may narrow to int8" : "")
+       << (problem.narrowing.f16_pairs ? ", may narrow to pairs of f16" : "")
        << (problem.has_a_scales ? ", row scales" : "") << (problem.has_b_scales ? ", column scales" : "");
   if (is_groupwise(problem.a.type)) {
     text << ", group size " << problem.groups.size << ", " << info(problem.groups.scale_type).name

@@ -5,6 +5,7 @@
 #include "host/plan/arithmetic.h"
 #include "host/plan/catalogue.h"
 #include "host/plan/order.h"
+#include "host/plan/pairs.h"
 #include "host/plan/units.h"
 #include "host/stress/cases/problems.h"
 #include "host/stress/conform/routes.h"
@@ -43,6 +44,7 @@ std::vector<Input> plain_inputs() {
       {"bf16+f32", bf16, f32, bf16, plain},
       {"f32-as-f16", f32, f32, f16, {matrix}, UnitType::f16, {.f16 = true}},
       {"f32-as-bf16", f32, f32, bf16, {matrix}, UnitType::bf16, {.bf16 = true}},
+      {"f32-as-pairs", f32, f32, f32, {matrix}, UnitType::f16, {.f16_pairs = true}},
   };
   constexpr std::array kActivations{f32, f16, bf16};
   for (const TypeInfo& format : kTypes) {
@@ -70,7 +72,7 @@ std::vector<Input> all_inputs() {
     inputs.push_back(input);
   }
   for (Input input : std::vector(inputs)) {
-    if (input.a == Type::i8) continue;
+    if (input.a == Type::i8 || input.narrowing.f16_pairs) continue;
     input.name += "-batch";
     input.determinism = Determinism::batch;
     input.level = Level::full;
@@ -114,6 +116,12 @@ void describe_as_transposed(MatrixDesc& desc) {
   desc.transposed = true;
 }
 
+// From which a product takes the route that is being checked.
+uint64_t least_depth(const Input& input) {
+  if (input.determinism == Determinism::batch) return kLeastStrandedDepth;
+  return input.narrowing.f16_pairs ? kLeastPairsDepth : 0;
+}
+
 // The products of one check. They share a pipeline.
 class EdgeSteps {
  public:
@@ -127,8 +135,7 @@ class EdgeSteps {
         // Taller than wide, or the planner would transpose the product and the edges would trade places.
         m_(round_up(n_ + 3, kernel.tile().m)),
         stage_(round_up(kernel.tile().k, block_)),
-        k_(input.determinism == Determinism::batch ? round_up(kLeastStrandedDepth + block_, stage_)
-                                                   : stage_) {}
+        k_(round_up(least_depth(input) + block_, stage_)) {}
 
   Steps take() && {
     if (input_.is_packed) grow_until_packed();
@@ -226,6 +233,7 @@ void add_checks_of(std::vector<Check>& suite, const Input& input, Majors majors,
   for (const Kernel& kernel : catalogue(Product(problem, target), target)) {
     if (std::ranges::count(input.families, kernel.family) == 0) continue;
     if (kernel.family == Family::matrix && kernel.unit_type != input.unit) continue;
+    if (kernel.in_pairs != input.narrowing.f16_pairs) continue;
     suite.push_back(check_of(kernel, input, majors));
     suite.back().skip = why_ineligible(kernel, problem, facts);
   }

@@ -6,5 +6,6 @@ vec2 scale_and_offset(Header header, uint group) {
   uvec2 fields = (group < 4u ? early : late) >> group % 4u * 8u & 63u;
   // The sign bit of the second factor, which makes minimums into offsets.
   header.word[0] ^= 0x80000000u;
-  return vec2(SCALED(header_f16(header, 0u), fields.x), SCALED(header_f16(header, 2u), fields.y));
+  return vec2(scaled_f16(header_f16(header, 0u), int(fields.x)),
+              scaled_f16(header_f16(header, 2u), int(fields.y)));
 }

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "host/plan/problem.h"
+#include "host/plan/product.h"
+
+namespace anygemm::host {
+
+enum class InputForm { along_k, across_k, packed };
+
+struct InputShape {
+  Type type = Type::f32;
+  InputForm form = InputForm::along_k;
+  bool is_unaligned = false;  // Its lines do not all start on 16 bytes.
+  auto operator<=>(const InputShape&) const = default;
+};
+
+// All that decides which kernel is fastest for a product, as the kernels see it. Tuning tables, the tuner's
+// journal and logs of shapes hold it as one line of text; docs/tuning.md has the grammar.
+struct ProductShape {
+  InputShape a;
+  InputShape b;
+  Type d_type = Type::f32;
+  bool d_is_row_major = false;
+  Narrowing narrowing;
+  Determinism determinism = Determinism::run;
+  uint64_t experts = 0;
+  std::array<uint64_t, 2> batch_count{1, 1};
+  uint64_t m = 0;
+  uint64_t k = 0;
+  uint64_t n = 0;
+  auto operator<=>(const ProductShape&) const = default;
+};
+
+ProductShape shape_of(const Product& product);
+// A problem of that shape, with its inputs as they are before any packing.
+Problem plain_problem_of(const ProductShape& shape);
+
+std::string text_of(const ProductShape& shape);
+// The text without the sides: what a kernel's pipelines depend on.
+std::string kind_of(const ProductShape& shape);
+// Throws an Error that names the word at fault, or says why no product has that shape.
+ProductShape parse_shape(std::string_view text);
+
+// How unlike two shapes are, in doublings of their sides. Infinite if what is fast on one says nothing of the
+// other.
+double distance_between(const ProductShape& x, const ProductShape& y);
+// What another narrowing or another D adds to that.
+inline constexpr double kSmallDifference = 0.25;
+
+}  // namespace anygemm::host

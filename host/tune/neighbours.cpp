@@ -1,0 +1,96 @@
+#include "host/tune/neighbours.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+namespace anygemm::host::tune {
+namespace {
+
+using Side = uint32_t Extent::*;
+using Change = std::function<void(Kernel&)>;
+using Add = std::function<void(const Change&)>;
+
+constexpr std::array<Side, 3> kSides{&Extent::m, &Extent::n, &Extent::k};
+// Keeps every name one that parse_kernel reads.
+constexpr uint32_t kMostCount = 512;
+
+// An odd count gives zero, which rules the kernel out.
+void halve(uint32_t& count) { count = count % 2 == 0 ? count / 2 : 0; }
+
+void change_tile(const Add& add) {
+  for (const Side side : kSides) {
+    for (Extent Kernel::*part : {&Kernel::workers, &Kernel::repeat}) {
+      Extent Kernel::*other_part = part == &Kernel::workers ? &Kernel::repeat : &Kernel::workers;
+      add([&](Kernel& kernel) { kernel.*part.*side *= 2; });
+      add([&](Kernel& kernel) { halve(kernel.*part.*side); });
+      add([&](Kernel& kernel) {
+        kernel.*part.*side *= 2;
+        halve(kernel.*other_part.*side);
+      });
+      for (const Side other_side : kSides) {
+        add([&](Kernel& kernel) {
+          kernel.*part.*side *= 2;
+          halve(kernel.*part.*other_side);
+        });
+      }
+    }
+    // Tiles between two powers of two can fill the last wave of workgroups.
+    add([&](Kernel& kernel) {
+      kernel.repeat.*side = kernel.repeat.*side % 4 == 0 ? kernel.repeat.*side / 4 * 3 : 0;
+    });
+  }
+}
+
+void change_stages(const Kernel& kernel, const Add& add) {
+  for (const uint32_t overlap : {0U, 1U, kernel.repeat.k / 2, kernel.repeat.k - 1, kernel.repeat.k}) {
+    add([&](Kernel& next) {
+      next.buffers = 2;
+      next.overlap = overlap;
+    });
+  }
+  add([](Kernel& next) {
+    next.buffers = 1;
+    next.overlap = 0;
+  });
+}
+
+void change_routes(const Add& add) {
+  add([](Kernel& kernel) { kernel.a_packed = !kernel.a_packed; });
+  for (const auto& [packed, copied] : {std::pair{false, false}, {true, false}, {true, true}}) {
+    add([packed = packed, copied = copied](Kernel& kernel) {
+      kernel.b_packed = packed;
+      kernel.b_copied = copied;
+    });
+  }
+  add([](Kernel& kernel) { kernel.narrow_n *= 2; });
+  add([](Kernel& kernel) { kernel.narrow_n /= 2; });
+}
+
+bool has_usable_counts(const Kernel& kernel) {
+  return std::ranges::all_of(kSides, [&](Side side) {
+    const auto [least, most] = std::minmax(kernel.workers.*side, kernel.repeat.*side);
+    return least != 0 && most <= kMostCount;
+  });
+}
+
+}  // namespace
+
+std::vector<Kernel> neighbours_of(const Kernel& kernel) {
+  std::vector<Kernel> found;
+  const Add add = [&](const Change& change) {
+    Kernel next = kernel;
+    change(next);
+    if (next.narrow_n == next.unit.n) next.narrow_n = 0;
+    // A step that has become shallower keeps its overlap.
+    if (next.repeat.k < kernel.repeat.k) next.overlap = std::min(next.overlap, (next.overlap + 1) / 2);
+    if (next != kernel && has_usable_counts(next) && std::ranges::find(found, next) == found.end())
+      found.push_back(next);
+  };
+  change_tile(add);
+  change_stages(kernel, add);
+  if (kernel.family == Family::matrix) change_routes(add);
+  return found;
+}
+
+}  // namespace anygemm::host::tune

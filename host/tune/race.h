@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace anygemm::host::tune {
+
+// Runs some work on the device, and returns its seconds.
+using Burst = std::function<double()>;
+
+// Times kernels against each other on a device whose clock may sink while it idles or compiles. No sensor is
+// needed: a yardstick, always the same work, shows the clock and raises it.
+class Racetrack {
+ public:
+  // Without a yardstick the clock is taken to be steady.
+  explicit Racetrack(Burst yardstick) : yardstick_(std::move(yardstick)) {}
+
+  // The median of each one's seconds, over turns that all take alike. Those far behind drop out early.
+  std::vector<double> race(std::span<const Burst> runners, unsigned turns);
+
+ private:
+  [[nodiscard]] bool clock_is_up();
+  void raise_clock();
+
+  Burst yardstick_;
+  double yardstick_seconds_ = 0;  // At the highest clock that the device keeps; zero until that is known.
+};
+
+}  // namespace anygemm::host::tune

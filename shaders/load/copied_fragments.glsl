@@ -1,0 +1,62 @@
+// Packed B on its way through the arena, for tiles whose subgroups would each read the same fragments. They
+// are copied as they lie, so no conversion is left to do and no two lanes meet in a bank.
+
+// In 16-byte words: one unit of depth of the tile.
+const uint COPIED_LINE = GREATER(COPIED_SIZE / (WORKERS_K * REPEAT_K), 1u);
+const uint COPIED_RUNS = B_COPIED ? DIVIDE_UP(COPIED_SIZE, THREADS) : 1u;
+const uint FRAGMENT_WORDS = B_FRAGMENT_BYTES / 16u;
+
+uvec4 copied_runs[COPIED_RUNS];
+Matrix copied_lines;
+uint next_copied_line, last_copied_line, last_copied_word;
+
+// The line and the word. These forms show the compiler which of the two all invocations share.
+uvec2 copied_place(uint i) {
+  if (COPIED_LINE % THREADS == 0u)
+    return uvec2(i * THREADS / COPIED_LINE, i * THREADS % COPIED_LINE + THREAD);
+  if (THREADS % COPIED_LINE == 0u)
+    return uvec2(i * (THREADS / COPIED_LINE) + THREAD / COPIED_LINE, THREAD % COPIED_LINE);
+  return uvec2((i * THREADS + THREAD) / COPIED_LINE, (i * THREADS + THREAD) % COPIED_LINE);
+}
+
+void start_copying(Source source) {
+  uint first = source.first_row / UNIT_N;
+  copied_lines = Matrix(advance(source.matrix.address, first, B_FRAGMENT_BYTES), source.matrix.pitch);
+  next_copied_line = source.first_k / UNIT_K;
+  last_copied_line = DIVIDE_UP(source.end_k, UNIT_K);
+  last_copied_word = min(DIVIDE_UP(source.rows, UNIT_N) - first, COPIED_LINE) * FRAGMENT_WORDS - 1u;
+}
+
+// Rows past the end are read as the last word, and depth past the end as the unit of zeros.
+void read_copied_runs() {
+  UNROLLED(i, COPIED_RUNS) {
+    uvec2 place = copied_place(i);
+    uint line = min(next_copied_line + place.x, last_copied_line);
+    copied_runs[i] =
+        Words4(advance(copied_lines.address, line, copied_lines.pitch)).at[min(place.y, last_copied_word)];
+  }
+  next_copied_line += STEP_STRIDE / UNIT_K;
+}
+
+void publish_copied_runs(uint copy) {
+  UNROLLED(i, COPIED_RUNS) {
+    if ((i + 1u) * THREADS <= COPIED_SIZE || i * THREADS + THREAD < COPIED_SIZE)
+      arena[B_ARENA_START + copy * COPIED_SIZE + i * THREADS + THREAD] = copied_runs[i];
+  }
+}
+
+B_Fragment copied_fragment(uint copy, uint row, uint depth) {
+  uint first = B_ARENA_START + copy * COPIED_SIZE + (worker_k() * REPEAT_K + depth) * COPIED_LINE +
+               (B_worker() * B_REPEAT + row) * FRAGMENT_WORDS;
+  B_Fragment fragment = B_Fragment(UnitElement(0));
+  if (!B_HAS_LANE_ORDER) {
+    coopMatLoad(fragment, arena, first, UNIT_K / UNIT_RUN_LENGTH, B_PLAIN_LAYOUT);
+    return fragment;
+  }
+  UNROLLED(piece, B_PIECES) {
+    uint lane = gl_SubgroupInvocationID;
+    uvec4 words = arena[first + (piece * LANES + lane) * B_PIECE_WORDS / 4u];
+    B_set_piece(fragment, piece, B_PIECE_WORDS == 4u || lane % 2u == 0u ? words : words.zwzw);
+  }
+  return fragment;
+}

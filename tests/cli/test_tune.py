@@ -1,0 +1,153 @@
+"""`anygemm tune`, and the tables that it leaves."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+SHAPE = "48x1x256 a=f16 b=f16 d=f32"
+STRUCK = "48x1x256 a=bf16 b=bf16 d=f32"  # The faulty driver fails on every kernel of this one.
+QUICK = ["tune", "--rolled", "--time", "6"]
+
+
+def table_of(anygemm):
+    (path,) = (anygemm.folder / "config/anygemm").glob("tuning-*.txt")
+    return path
+
+
+def journal_lines(anygemm, verb):
+    journals = list(anygemm.folder.rglob("*.journal"))
+    lines = journals[0].read_text().splitlines() if journals else []
+    return [line for line in lines if line.startswith(verb + " | ")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--time", "soon"], "--time"),
+        (["--time", "0"], "--time"),
+        (["--suite", "everything"], "default|dense"),
+        (["--shape", "12x12"], "'12x12'"),
+        (["--shape", "8x8x8 a=q9_9"], "a=q9_9"),
+        (["--shape", "8x8x100 a=Q4_0"], "100"),
+        (["--shapes", "missing.txt"], "missing.txt cannot be read"),
+        (["--shapes", "."], "cannot be read"),
+        (["--shapes", "empty.txt"], "holds no shape"),
+        (["--shapes", "bad.txt"], "bad.txt, line 3"),
+        (["--load-limit", "0"], "--load-limit"),
+        (["--device", "cpu"], "no kernels"),
+    ],
+)
+def test_bad_input_is_refused(anygemm, arguments, words):
+    (anygemm.folder / "empty.txt").write_text("# Nothing.\n\n")
+    (anygemm.folder / "bad.txt").write_text("8x8x8\r\n\n8x8xk\n")
+    assert words in anygemm.refuses("tune", *arguments)
+
+
+@pytest.mark.device
+def test_another_file_is_not_replaced(anygemm):
+    (anygemm.folder / "notes.txt").write_text("mine\n")
+    message = anygemm.refuses(*QUICK, "--shape", SHAPE, "-o", "notes.txt")
+    assert "notes.txt is not one of anygemm's" in message
+
+
+@pytest.mark.device
+def test_logged_shapes_are_tuned_and_then_used(anygemm):
+    a = np.random.default_rng(1).standard_normal((48, 600)).astype("f2")
+    flags = ["--determinism", "portable"]
+    anygemm.environment["ANYGEMM_SHAPE_LOG"] = "shapes.txt"
+    before = anygemm.multiply(a, a[:8].T.copy(), *flags)
+    anygemm.environment["ANYGEMM_SHAPE_LOG"] = ""
+    (logged,) = set((anygemm.folder / "shapes.txt").read_text().splitlines())
+    assert logged.startswith("48x8x600 a=f16") and logged.endswith("level=portable")
+
+    report = anygemm.report(*QUICK, "--shapes", "shapes.txt", "--time-budget", "2s")
+    (shape,) = report["shapes"]
+    assert (shape["shape"], report["banned"]) == (logged, {})
+    assert 0 < shape["seconds"] <= shape["untuned_seconds"]
+    table = table_of(anygemm)
+    assert f"{logged} | {shape['kernel']} | " in table.read_text()
+
+    # Another kernel than the search is likely to have chosen.
+    kernel = "scalar-u4x4x4-w4x2x1-r1x1x2-b2-o1/split2"
+    table.write_text(table.read_text().replace(shape["kernel"], kernel))
+    product = ["multiply", "a.npy", "b.npy", "-o", "d.npy", *flags]
+    assert anygemm.report(*product)["kernel"] == kernel
+    assert np.load(anygemm.folder / "d.npy").tobytes() == before.tobytes()
+    plan = ["plan", 48, 8, 600, "--type", "f16", *flags]
+    assert anygemm.report(*plan)["tuned"]
+
+    anygemm.environment["ANYGEMM_TUNING"] = "off"
+    assert not anygemm.report(*plan)["tuned"]
+    anygemm.environment["ANYGEMM_TUNING"] = ""
+    table.write_text(table.read_text()[:-5])
+    done = anygemm.run(*plan, "--json")
+    assert b"is damaged" in done.stderr and not json.loads(done.stdout)["tuned"]
+
+
+@pytest.mark.device
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_progress_outlives_the_process(anygemm, ending):
+    arguments = ["tune", "--rolled", "--shape", SHAPE, "--load-limit", "50", "--json"]
+    with subprocess.Popen(
+        [os.environ["ANYGEMM_PROGRAM"], *arguments],
+        cwd=anygemm.folder,
+        env=anygemm.environment,
+        stdout=subprocess.PIPE,
+    ) as process:
+        while len(journal_lines(anygemm, "time")) < 2 and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(ending)
+        output = process.stdout.read()
+    if ending == signal.SIGINT:
+        assert (process.returncode, json.loads(output)["ending"]) == (0, "interrupted")
+        assert SHAPE in table_of(anygemm).read_text()
+    earlier = journal_lines(anygemm, "time")
+    assert len(earlier) >= 2
+
+    anygemm.report("tune", "--rolled", "--time", "3", "--shape", SHAPE)
+    later = journal_lines(anygemm, "time")
+    assert later[: len(earlier)] == earlier
+    kernels = [line.split(" | ")[2] for line in later]
+    assert len(set(kernels)) == len(kernels)
+
+
+def run_with(anygemm, fault, *shapes):
+    anygemm.environment.update(ANYGEMM_TEST_FAULTS=fault, GALLIVM_PERF="nopt")
+    chosen = [word for shape in shapes for word in ["--shape", shape]]
+    return anygemm.run(*QUICK, *chosen, "--json")
+
+
+@pytest.mark.device
+@pytest.mark.faulty
+def test_a_wrong_candidate_is_never_timed(anygemm):
+    done = run_with(anygemm, "garble", SHAPE, STRUCK)
+    report = json.loads(done.stdout)
+    assert done.returncode == 1
+    assert report["banned"]
+    for candidate, reason in report["banned"].items():
+        assert "a=bf16" in candidate and "a wrong result" in reason
+    timed = journal_lines(anygemm, "time")
+    assert timed and not any("bf16" in line for line in timed)
+    assert SHAPE in table_of(anygemm).read_text()
+
+
+@pytest.mark.device
+@pytest.mark.faulty
+@pytest.mark.parametrize("fault", ["crash", "lose"])
+def test_a_candidate_that_took_the_driver_down_is_not_tried_again(anygemm, fault):
+    done = run_with(anygemm, fault, STRUCK)
+    assert done.returncode == (-signal.SIGABRT if fault == "crash" else 1)
+    met = journal_lines(anygemm, "begin")
+
+    report = json.loads(run_with(anygemm, "", STRUCK).stdout)
+    assert met[0].split(" | ")[1] in report["banned"]
+    later = {
+        line.split(" | ")[1] for line in journal_lines(anygemm, "begin")[len(met) :]
+    }
+    assert later and not later & report["banned"].keys()
+    assert "kernel" in report["shapes"][0]

@@ -1,0 +1,73 @@
+// Overlapped steps, and packed B through shared memory.
+#include <catch2/catch_test_macros.hpp>
+
+#include "host/plan/units.h"
+#include "host/stress/cases/resident_case.h"
+#include "tests/kernels/harness.h"
+#include "tests/support/device.h"
+
+namespace anygemm::test {
+namespace {
+
+using namespace host;
+
+Kernel overlapped(Kernel kernel, uint32_t units) {
+  kernel.buffers = 2;
+  kernel.overlap = units;
+  return kernel;
+}
+
+Kernel matrix_kernel(uint32_t depth) {
+  return {.family = Family::matrix,
+          .unit = main_unit(device().facts(), UnitType::f16).value_or(Extent()),
+          .workers = {2, 2, 1},
+          .repeat = {1, 2, depth}};
+}
+
+// From less than one step to several, whole and in slices of a few steps.
+void check_depths(const Kernel& kernel, const std::function<Problem(uint64_t k)>& problem_at,
+                  uint64_t block = 1) {
+  const uint64_t step = std::max<uint64_t>(kernel.tile().k, block);
+  for (const uint64_t k : {step, 2 * step, 3 * step + block, 8 * step}) {
+    CAPTURE(name_of(kernel), k);
+    const Case test_case(problem_at(k), {.data = Data::exact});
+    check_case(test_case, forcing(kernel));
+    if (k < 8 * step) continue;
+    PlanOptions sliced = forcing(kernel);
+    sliced.slice_seconds = 1e-9;
+    check_case(test_case, sliced);
+  }
+}
+
+TEST_CASE("the scalar kernel is right wherever it publishes the next step", "[device]") {
+  const Kernel plain{.unit = {4, 4, 4}, .workers = {8, 8, 1}, .repeat = {1, 1, 2}};
+  for (const uint32_t units : {1U, 2U})
+    check_depths(overlapped(plain, units), [](uint64_t k) { return dense_problem(45, 37, k, Type::f32); });
+}
+
+TEST_CASE("the matrix kernel is right with overlapped steps and with B copied", "[device][subgroups]") {
+  require(Feature::matrix_f16);
+  Kernel copying = matrix_kernel(3);
+  copying.a_packed = copying.b_packed = copying.b_copied = true;
+  for (const Kernel& kernel : {overlapped(matrix_kernel(2), 1), overlapped(copying, 2)})
+    check_depths(kernel, [](uint64_t k) { return dense_problem(75, 37, k, Type::f16); });
+}
+
+TEST_CASE("packed weights are right with overlapped steps", "[device][wide]") {
+  require(Feature::matrix_f16);
+  Kernel kernel = overlapped(matrix_kernel(8), 1);
+  kernel.a_packed = kernel.b_packed = kernel.b_copied = true;
+  for (const uint64_t k : {256, 1280}) {
+    Problem problem = quantized_problem(64, 37, k, Type::q4_k);
+    problem.narrowing.f16 = true;
+    const Case test_case(problem, {.data = Data::exact});
+    cases::ResidentCase resident(device(), test_case);
+    resident.pack(Operand::a);
+    const Verdict verdict = resident.run_guarded(forcing(kernel, k == 256 ? 1 : 3)).verdict(test_case);
+    INFO(verdict.message);
+    CHECK(verdict.passed);
+  }
+}
+
+}  // namespace
+}  // namespace anygemm::test
