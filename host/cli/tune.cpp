@@ -142,6 +142,7 @@ void print_tuning_as_text(const tune::TuneResult& result) {
 ExitStatus run_tune(const CommonOptions& common, const TuneRequest& request) {
   if (common.device == kReferenceDevice)
     throw Error(Failure::invalid_argument, "cpu is the reference, and has no kernels to tune");
+  if (request.seconds == 0) throw Error(Failure::invalid_argument, "--time must be more than 0");
   const Profile limits = request.limits.value_or(Profile());
   tune::TuneOptions options{.device = {.device = common.device,
                                        .instance = instance_options(),

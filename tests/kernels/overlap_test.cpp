@@ -45,7 +45,7 @@ TEST_CASE("the scalar kernel is right wherever it publishes the next step", "[de
     check_depths(overlapped(plain, units), [](uint64_t k) { return dense_problem(45, 37, k, Type::f32); });
 }
 
-TEST_CASE("the matrix kernel is right with overlapped steps and with B copied", "[device][subgroups]") {
+TEST_CASE("the matrix kernel is right with overlapped steps and with B copied", "[device]") {
   require(Feature::matrix_f16);
   Kernel copying = matrix_kernel(3);
   copying.a_packed = copying.b_packed = copying.b_copied = true;

@@ -1,9 +1,8 @@
-// Every kernel of the catalogue in every type, format and layout, one element either side of its tile.
+// Every kernel of the planner, in every type, format and layout, one element either side of its tile.
 #include <algorithm>
 #include <array>
 
 #include "host/plan/arithmetic.h"
-#include "host/plan/catalogue.h"
 #include "host/plan/order.h"
 #include "host/plan/pairs.h"
 #include "host/plan/units.h"
@@ -229,8 +228,7 @@ void add_checks_of(std::vector<Check>& suite, const Input& input, Majors majors,
   const Problem problem = step_of(input, problem_of(input, majors, 1024, 64, 4096)).as_run(facts);
   // On this device packing leaves such weights in their own order, which operation/pack checks.
   if (input.is_packed && !unit_type_of(problem.a.packing)) return;
-  const Target target(facts);
-  for (const Kernel& kernel : catalogue(Product(problem, target), target)) {
+  for (const Kernel& kernel : choosable_kernels(problem, facts)) {
     if (std::ranges::count(input.families, kernel.family) == 0) continue;
     if (kernel.family == Family::matrix && kernel.unit_type != input.unit) continue;
     if (kernel.in_pairs != input.narrowing.f16_pairs) continue;

@@ -1,7 +1,6 @@
 // The committed hashes of portable results, on every kernel that can give them.
 #include <algorithm>
 
-#include "host/plan/catalogue.h"
 #include "host/portable/cases.h"
 #include "host/runtime/host_product.h"
 #include "host/runtime/user_files.h"
@@ -77,13 +76,12 @@ Check check_of(const std::string& family, const Problem& problem, const Kernel& 
 }  // namespace
 
 void add_portable_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
-  const Target target(facts);
   std::string family;
   for (const std::string& name : portable_case_names()) {
     if (family_of(name) == family) continue;
     family = family_of(name);
     const Problem problem = portable_problem(name);
-    for (const Kernel& kernel : catalogue(Product(problem, target), target)) {
+    for (const Kernel& kernel : choosable_kernels(problem, facts)) {
       const std::string skip = why_ineligible(kernel, problem, facts);
       for (const bool splits : {false, true}) {
         suite.push_back(check_of(family, problem, kernel, splits));

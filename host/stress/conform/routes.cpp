@@ -1,9 +1,12 @@
 #include "host/stress/conform/routes.h"
 
+#include <algorithm>
 #include <array>
 
+#include "host/plan/catalogue.h"
 #include "host/plan/legality.h"
 #include "host/plan/planner.h"
+#include "host/plan/tuning.h"
 #include "host/stress/cases/problems.h"
 
 namespace anygemm::host::conform {
@@ -63,6 +66,19 @@ Check& add_planned(std::vector<Check>& suite, const DeviceFacts& facts, const st
 std::string why_ineligible(const Kernel& kernel, const Problem& problem, const DeviceFacts& facts) {
   const Target target(facts);
   return why_illegal(kernel, Product(problem, target), target);
+}
+
+std::vector<Kernel> choosable_kernels(const Problem& problem, const DeviceFacts& facts) {
+  const Target target(facts);
+  const Product product(problem, target);
+  std::vector<Kernel> kernels = catalogue(product, target);
+  for (const auto& [shape, tuned] : (facts.tuning ? *facts.tuning : shipped_tuning(facts)).entries) {
+    const Kernel& kernel = tuned.choice.kernel;
+    const bool is_alike = shape.a.type == problem.a.type && shape.determinism == problem.determinism;
+    if (is_alike && std::ranges::count(kernels, kernel) == 0 && why_illegal(kernel, product, target).empty())
+      kernels.push_back(kernel);
+  }
+  return kernels;
 }
 
 PlanOptions forcing_least_split(const Kernel& kernel, const Problem& problem, const DeviceFacts& facts) {

@@ -39,6 +39,9 @@ Check& add_planned(std::vector<Check>& suite, const DeviceFacts& facts, const st
 // Why the kernel cannot compute the problem on this device; empty if it can.
 std::string why_ineligible(const Kernel& kernel, const Problem& problem, const DeviceFacts& facts);
 
+// The catalogue's kernels for such a problem, and those that the device's tuning table adds.
+std::vector<Kernel> choosable_kernels(const Problem& problem, const DeviceFacts& facts);
+
 // Forces the kernel with k in one part or, if its order of summing cannot do without, in as many as it takes.
 PlanOptions forcing_least_split(const Kernel& kernel, const Problem& problem, const DeviceFacts& facts);
 
