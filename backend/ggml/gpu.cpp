@@ -135,7 +135,8 @@ Buffer Gpu::allocate(uint64_t bytes) {
 void Gpu::forget_buffer(uint64_t bytes) noexcept {
   insist([&] { transfers_.flush(); });
   const std::scoped_lock lock(mutex_);
-  transfers_.forget_waiting();
+  // Unless the flush failed, whatever waits now is another thread's, for another buffer.
+  if (has_failed_) transfers_.forget_waiting();
   programs_.clear();
   allocated_bytes_ -= bytes;
   if (allocated_bytes_ != 0) return;

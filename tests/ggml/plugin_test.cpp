@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "tests/ggml/session.h"
@@ -303,6 +304,26 @@ TEST_CASE("A buffer that is too large is refused, and the device goes on") {
   CHECK(took_error("out of memory"));
   linear.graph_of({linear.product()});
   CHECK(linear.compute() == GGML_STATUS_SUCCESS);
+}
+
+TEST_CASE("A write is kept while other threads free their buffers") {
+  Session session;
+  ggml_tensor* tensor = session.state(GGML_TYPE_I32, 1);
+  session.load();
+  ggml_backend_buffer_type_t type = ggml_backend_dev_buffer_type(device_named("anygemm0"));
+  std::array<std::jthread, 6> others;
+  for (std::jthread& other : others) {
+    other = std::jthread([type](const std::stop_token& stop) {
+      while (!stop.stop_requested()) ggml_backend_buffer_free(ggml_backend_buft_alloc_buffer(type, 256));
+    });
+  }
+  int lost = 0;
+  for (int32_t value = 1; value <= 400; ++value) {
+    write(tensor, std::vector{value});
+    std::this_thread::yield();
+    if (read<int32_t>(tensor).at(0) != value) ++lost;
+  }
+  CHECK(lost == 0);
 }
 
 TEST_CASE("Tensors travel through pinned memory") {
