@@ -4,7 +4,10 @@
 #include <memory>
 
 #include "bench/contender.h"
-#include "host/runtime/device.h"
+
+namespace anygemm::host {
+class Device;
+}
 
 namespace anygemm::bench {
 

@@ -49,6 +49,7 @@ void add_logged_shapes(std::vector<ProductShape>& shapes, const std::string& nam
 
 std::vector<ProductShape> chosen_shapes(const TuneRequest& request) {
   std::vector<ProductShape> shapes;
+  shapes.reserve(request.shapes.size());
   for (const std::string& text : request.shapes) shapes.push_back(shape_from("--shape", text));
   for (const std::string& name : request.shape_files) add_logged_shapes(shapes, name);
   // Those with the same weights become neighbours.

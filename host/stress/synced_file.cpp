@@ -68,7 +68,7 @@ SyncedFile::SyncedFile(const std::filesystem::path& path)
   if (descriptor_ < 0) throw Error(Failure::invalid_argument, failure());
   if (is_held_elsewhere(descriptor_)) {
     close_file(descriptor_);
-    throw Error(Failure::invalid_argument, name_ + " is in use by a soak test that is still running");
+    throw Error(Failure::invalid_argument, name_ + " is in use by an anygemm command that is still running");
   }
   // A new file, in folders that may be as new, survives a power-off only if their entries do.
   std::error_code error;
