@@ -16,6 +16,12 @@ uint64_t unpacked_slices(uint64_t rows, const Target& target) {
   return target.facts.int8_dot_product ? 0 : rows * kSliceLength;
 }
 
+uint64_t beside_scalar(const Tiling& tiling) {
+  // An overlapped step converts and stores the next one while its own operands are live.
+  const uint64_t publishing = tiling.kernel.overlap != 0 ? 16 : 0;
+  return (is_quantized(tiling.product.a.type) ? 48 : 28) + tiling.footprint.accumulators / 6 + publishing;
+}
+
 uint64_t beside_dot(const Tiling& tiling) {
   const Product& product = tiling.product;
   const bool reads_bytes = product.is_int8() && !(product.a.rows_are_lines && product.b.rows_are_lines);
@@ -48,7 +54,7 @@ uint64_t beside_matrix(const Tiling& tiling) {
 uint64_t beside_sums_and_loads(const Tiling& tiling) {
   switch (tiling.kernel.family) {
     case Family::scalar:
-      return (is_quantized(tiling.product.a.type) ? 48 : 28) + tiling.footprint.accumulators / 6;
+      return beside_scalar(tiling);
     case Family::dot:
       return beside_dot(tiling);
     case Family::vector:
