@@ -14,7 +14,7 @@ namespace {
 // set by the continued fraction of its GELU.
 constexpr uint64_t kRunIterations = 40;
 constexpr uint64_t kSliceIterations = 240;
-constexpr uint64_t kQuadIterations = 60;
+constexpr uint64_t kQuadIterations = 72;
 constexpr uint64_t kF64QuadIterations = 500;
 constexpr uint64_t kCodeTableBytes = 64;
 constexpr uint64_t kGuardBytes = 16;

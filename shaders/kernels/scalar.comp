@@ -69,19 +69,24 @@ void publish(uint copy) {
 #ifdef HAS_GUARD
 #include "portable/block_totals.glsl"
 #else
+const uint BATCH_QUADS = 4u;
+#include "store/quad_batch.glsl"
+
 void emit_sums(Destination to) {
   UNROLLED(i, REPEAT_M)
-    UNROLLED(j, REPEAT_N)
+    UNROLLED(j, REPEAT_N) {
+      uvec2 corner = corner_of(i, j);
       UNROLLED(line, 4u) {
-        uvec2 corner = corner_of(i, j);
         if (D_M_MAJOR) {
           Sum4 column;
           UNROLLED(row, 4u) column[row] = sums[(4u * i + row) * REPEAT_N + j][line];
-          emit_quad(to, corner.y + line, corner.x, column);
+          put_in_batch(to, line, corner.y + line, corner.x, column);
         } else {
-          emit_quad(to, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
+          put_in_batch(to, line, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
         }
       }
+      emit_batch(to);
+    }
 }
 
 void begin_sums(Work work, uint item) {

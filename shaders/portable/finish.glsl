@@ -1,28 +1,27 @@
-// The epilogue of store/epilogue.glsl, by the portable definition, for the first `count` of four sums.
-vec4 finish_quad(Destination to, uvec2 first, uint count, Sum4 sums) {
-  vec4 row_scales, column_scales, c, bias;
+// The epilogue of store/epilogue.glsl, by the portable definition.
+vec4 portable_results(Destination to, Quad quad) {
+  vec4 row_scales, column_scales, bias;
   UNROLLED(i, 4u) {
-    uvec2 place = first + uvec2(0u, i < count ? i : 0u);
+    uvec2 place = place_in(quad, i);
     if (HAS_ROW_SCALES && to.has_product)
       row_scales[i] = load_element(advance(to.row_scales, row_at(place), 4u), TYPE_F32);
     if (HAS_COLUMN_SCALES && to.has_product)
       column_scales[i] = load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
-    if (reads_c(to)) c[i] = load_element(c_address(to, place), C_TYPE);
     if (BIAS != BIAS_NONE) bias[i] = load_element(bias_address(to, place), BIAS_TYPE);
   }
 
   vec4 values = vec4(0.0);
   if (to.has_product) {
 #ifdef SUM_I32
-    values = pinned_conversion(sums);
+    values = pinned_conversion(quad.sums);
 #else
-    values = sums;
+    values = quad.sums;
 #endif
     if (to.alpha.x != floatBitsToUint(1.0)) values = pinned_product(values, vec4(scalar_argument(to.alpha)));
     if (HAS_ROW_SCALES) values = pinned_product(values, row_scales);
     if (HAS_COLUMN_SCALES) values = pinned_product(values, column_scales);
   }
-  if (reads_c(to)) values = pinned_sum(values, pinned_product(vec4(scalar_argument(to.beta)), c));
+  if (reads_c(to)) values = pinned_sum(values, pinned_product(vec4(scalar_argument(to.beta)), quad.values));
   if (BIAS != BIAS_NONE) values = pinned_sum(values, bias);
   UNROLLED(i, 4u) {
     values[i] = settled(values[i]);

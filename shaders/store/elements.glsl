@@ -2,6 +2,7 @@
 #include "store/bytes.glsl"
 
 layout(buffer_reference, buffer_reference_align = SUM_BYTES) buffer Values { Value at[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer Values4 { Value4 at[]; };
 
 Value load_element(Address address, uint type) {
   if (TYPE_BYTES(type) == SUM_BYTES) return Values(address).at[0];
@@ -44,4 +45,24 @@ void store_elements(Address address, Value4 values, uint count, uint type) {
   if (TYPE_BYTES(type) == SUM_BYTES) store_sums(address, values, count);
 #endif
   if (TYPE_BYTES(type) == 2u) store_halves(address, vec4(values), count, type);
+}
+
+// These two take four elements at an address that is a multiple of their bytes.
+Value4 load_whole_quad(Address address, uint type) {
+  if (type == TYPE_I8) {
+    int word = int(Words(address).at[0]);
+    return Value4(ivec4(word << 24, word << 16, word << 8, word) >> 24);
+  }
+  if (TYPE_BYTES(type) == SUM_BYTES) return Values4(address).at[0];
+  uvec2 words = Words2(address).at[0];
+  return Value4(widen_pair(words.x, type), widen_pair(words.y, type));
+}
+
+void store_whole_quad(Address address, Value4 values, uint type) {
+#ifdef SUM_I32
+  if (type == TYPE_I8) Words(address).at[0] = round_to_bytes(values);
+#endif
+  if (TYPE_BYTES(type) == SUM_BYTES) Values4(address).at[0] = values;
+  if (TYPE_BYTES(type) == 2u)
+    Words2(address).at[0] = uvec2(narrow_pair(vec2(values.xy), type), narrow_pair(vec2(values.zw), type));
 }

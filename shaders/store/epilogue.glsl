@@ -59,17 +59,41 @@ Address bias_address(Destination to, uvec2 place) {
                  TYPE_BYTES(BIAS_TYPE));
 }
 
+// Up to four sums that are consecutive along a line, on their way into D.
+struct Quad {
+  uvec2 first;  // A place in D, even if the count is zero.
+  uint count;
+  Sum4 sums;
+  // C's elements, and then the results. Those of an i32 D are in `integer_c` and `sums`.
+  Value4 values;
+  ivec4 integer_c;
+};
+
+// Elements past the count take the first one's place, which keeps their loads in bounds without a branch.
+uvec2 place_in(Quad quad, uint i) { return quad.first + uvec2(0u, i < quad.count ? i : 0u); }
+
+void load_c_elements(Destination to, inout Quad quad) {
+  UNROLLED(i, 4u) {
+    Address address = c_address(to, place_in(quad, i));
+    if (C_TYPE == TYPE_I32) {
+      quad.integer_c[i] = int(Words(address).at[0]);
+    } else {
+      quad.values[i] = load_element(address, C_TYPE);
+    }
+  }
+}
+
 #ifdef PORTABLE
 #include "portable/finish.glsl"
 #else
 #include "store/activation.glsl"
 
-Value finish(Destination to, uvec2 place, Sum sum) {
+Value finish(Destination to, uvec2 place, Sum sum, Value c) {
   // Precise, so that every pipeline of one kernel rounds alike, whatever the compiler would fuse.
   precise Value value = scalar_argument(to.alpha) * Value(sum);
   if (HAS_ROW_SCALES) value *= load_element(advance(to.row_scales, row_at(place), 4u), TYPE_F32);
   if (HAS_COLUMN_SCALES) value *= load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
-  if (reads_c(to)) value += scalar_argument(to.beta) * load_element(c_address(to, place), C_TYPE);
+  if (reads_c(to)) value += scalar_argument(to.beta) * c;
   if (BIAS != BIAS_NONE) value += load_element(bias_address(to, place), BIAS_TYPE);
   value = activate(value);
   if (SETTLES_RESULTS) return settled(value);
@@ -79,34 +103,45 @@ Value finish(Destination to, uvec2 place, Sum sum) {
 
 #ifdef SUM_I32
 // An i32 result is exact and wraps; alpha and beta are then integers.
-int finish_integer(Destination to, uvec2 place, int sum) {
+int finish_integer(Destination to, uvec2 place, int sum, int c) {
   int value = int(to.alpha.x) * sum;
-  if (reads_c(to)) value += int(to.beta.x) * Sums(c_address(to, place)).at[0];
+  if (reads_c(to)) value += int(to.beta.x) * c;
   if (BIAS != BIAS_NONE) value += Sums(bias_address(to, place)).at[0];
   return ACTIVATION == ACTIVATION_RELU ? max(value, 0) : value;
 }
 #endif
 
-// Finishes the first `count` of four sums that are consecutive along a line.
-void store_result(Destination to, uint line, uint position, Sum4 sums, uint count) {
-  count = min(count, to.extent.y - position);
-  uvec2 first = to.corner + uvec2(line, position);
-  Address address = element_address(to.d, MATRIX_D, first, D_TYPE);
-  // Elements past the count take the first one's place, which keeps their loads in bounds without a branch.
+void finish_quad(Destination to, inout Quad quad) {
 #ifdef SUM_I32
   if (D_TYPE == TYPE_I32) {
-    UNROLLED(i, 4u) sums[i] = finish_integer(to, first + uvec2(0u, i < count ? i : 0u), sums[i]);
-    store_sums(address, sums, count);
+    UNROLLED(i, 4u) quad.sums[i] = finish_integer(to, place_in(quad, i), quad.sums[i], quad.integer_c[i]);
     return;
   }
 #endif
 #ifdef PORTABLE
-  Value4 values = finish_quad(to, first, count, sums);
+  quad.values = portable_results(to, quad);
 #else
-  Value4 values;
-  UNROLLED(i, 4u) values[i] = finish(to, first + uvec2(0u, i < count ? i : 0u), sums[i]);
+  UNROLLED(i, 4u) quad.values[i] = finish(to, place_in(quad, i), quad.sums[i], quad.values[i]);
 #endif
-  store_elements(address, values, count, D_TYPE);
+}
+
+Address d_address(Destination to, Quad quad) { return element_address(to.d, MATRIX_D, quad.first, D_TYPE); }
+
+void store_quad(Destination to, Quad quad) {
+  if (D_TYPE == TYPE_I32) {
+    store_sums(d_address(to, quad), quad.sums, quad.count);
+  } else {
+    store_elements(d_address(to, quad), quad.values, quad.count, D_TYPE);
+  }
+}
+
+// Finishes the first `count` of four sums that are consecutive along a line.
+void store_result(Destination to, uint line, uint position, Sum4 sums, uint count) {
+  Quad quad =
+      Quad(to.corner + uvec2(line, position), min(count, to.extent.y - position), sums, Value4(0), ivec4(0));
+  if (reads_c(to)) load_c_elements(to, quad);
+  finish_quad(to, quad);
+  store_quad(to, quad);
 }
 
 // `position` is a multiple of four.

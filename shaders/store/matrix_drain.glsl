@@ -27,35 +27,56 @@ void leave_strip(uint round) {
 
 #ifdef HAS_PAIRS_ROLE
 // Undoes the scaling of the pairs. A record has scales for all its rows, even past the last.
-vec4 restored(Destination to, uint line, uint position, vec4 scaled) {
-  uvec2 place = to.corner + uvec2(line, position);
+vec4 restored(Destination to, uvec2 place_in_tile, vec4 scaled) {
+  uvec2 place = to.corner + place_in_tile;
   precise vec4 quad = scaled * pair_scale(D_M_MAJOR ? to.column_scales : to.row_scales, place.x);
   UNROLLED(i, 4u) quad[i] *= pair_scale(D_M_MAJOR ? to.row_scales : to.column_scales, place.y + i);
   return quad;
 }
 #endif
 
-void emit_strips(Destination to, uint round) {
-  const uint QUADS = WORKERS_MN * STRIP_LINES * STRIP_QUADS;
-  UNROLLED(i, DIVIDE_UP(QUADS, THREADS)) {
-    uint index = i * THREADS + THREAD;
-    if (QUADS % THREADS != 0u && index >= QUADS) break;
-    uint quad = index % STRIP_QUADS, line = index / STRIP_QUADS % STRIP_LINES;
-    uint worker = index / (STRIP_QUADS * STRIP_LINES);
-    precise Sum4 total = Sum4(0);
-    UNROLLED(slice, WORKERS_K) {
-      Sum4 part =
-          SUMS_FROM_BITS(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
-      total = slice == 0u ? part : total + part;
-    }
-    uvec2 workers = uvec2(worker % WORKERS_M, worker / WORKERS_M);
-    if (D_M_MAJOR) workers = workers.yx;
-    line += (workers.x * LINE_REPEAT + round / STRIPS_A_LINE) * STRIP_LINES;
-    quad += (workers.y * STRIPS_A_LINE + round % STRIPS_A_LINE) * STRIP_QUADS;
+const uint ROUND_QUADS = WORKERS_MN * STRIP_LINES * STRIP_QUADS;
+const uint OWN_QUADS = DIVIDE_UP(ROUND_QUADS, THREADS);
+// A batch takes about the registers that the loop's operands have left.
+const uint MOST_BATCH_QUADS = GREATER(REPEAT_M * REPEAT_N * UNIT_M * UNIT_N / LANES / 16u, 2u);
+const uint BATCHES = DIVIDE_UP(OWN_QUADS, MOST_BATCH_QUADS), BATCH_QUADS = DIVIDE_UP(OWN_QUADS, BATCHES);
+#include "store/quad_batch.glsl"
+
+// Makes an invocation's quad `own` of this round the batch's quad `i`.
+void take_quad(Destination to, uint round, uint own, uint i) {
+  uint index = own * THREADS + THREAD;
+  bool exists = (own + 1u) * THREADS <= ROUND_QUADS || index < ROUND_QUADS;
+  if (!exists) index = 0u;
+  uint quad = index % STRIP_QUADS, line = index / STRIP_QUADS % STRIP_LINES;
+  uint worker = index / (STRIP_QUADS * STRIP_LINES);
+  // This form shows the compiler which parts of the place are constants.
+  if (ROUND_QUADS % THREADS == 0u && THREADS % STRIP_QUADS == 0u) {
+    uint all_lines = own * (THREADS / STRIP_QUADS) + THREAD % THREADS / STRIP_QUADS;
+    quad = THREAD % STRIP_QUADS;
+    line = all_lines % STRIP_LINES;
+    worker = all_lines / STRIP_LINES;
+  }
+  precise Sum4 total = Sum4(0);
+  UNROLLED(slice, WORKERS_K) {
+    Sum4 part = SUMS_FROM_BITS(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
+    total = slice == 0u ? part : total + part;
+  }
+  uvec2 workers = uvec2(worker % WORKERS_M, worker / WORKERS_M);
+  if (D_M_MAJOR) workers = workers.yx;
+  line += (workers.x * LINE_REPEAT + round / STRIPS_A_LINE) * STRIP_LINES;
+  quad += (workers.y * STRIPS_A_LINE + round % STRIPS_A_LINE) * STRIP_QUADS;
+  if (!exists) line = to.extent.x;
 #ifdef HAS_PAIRS_ROLE
-    if (MULTIPLIES_PAIRS && is_inside(to, line, 4u * quad)) total = restored(to, line, 4u * quad, total);
+  if (MULTIPLIES_PAIRS)
+    total = restored(to, is_inside(to, line, 4u * quad) ? uvec2(line, 4u * quad) : uvec2(0u), total);
 #endif
-    emit_quad(to, line, 4u * quad, total);
+  put_in_batch(to, i, line, 4u * quad, total);
+}
+
+void emit_strips(Destination to, uint round) {
+  UNROLLED(batch, BATCHES) {
+    UNROLLED(i, BATCH_QUADS) take_quad(to, round, batch * BATCH_QUADS + i, i);
+    emit_batch(to);
   }
 }
 
