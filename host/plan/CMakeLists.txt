@@ -18,6 +18,7 @@ add_library(anygemm_plan STATIC
   registers.cpp
   schedule.cpp
   shape.cpp
+  short_table.cpp
   storage.cpp
   tiling.cpp
   tuning.cpp

@@ -5,6 +5,7 @@
 #include "host/plan/portable.h"
 #include "host/plan/push.h"
 #include "host/plan/shader_interface.h"
+#include "host/plan/short_table.h"
 
 namespace anygemm::host {
 namespace {
@@ -94,8 +95,7 @@ Dispatch side_record(const Tiling& tiling, const KernelInputs& inputs) {
   record.strides(inputs.second_array.value_or(Storage{}));
   for (const uint64_t stride : routing.id_stride) record.wide(stride * sizeof(int32_t));
   record.word(routing.experts);
-  record.word(routing.b_period != 0 ? std::min(routing.b_period, product.batch_count[0])
-                                    : product.batch_count[0]);
+  record.word(product.b_period());
   record.word(tiling.routes_offset());
   record.word(tiling.columns_offset());
   record.word(gathered_offset_bits(inputs.b));
@@ -109,20 +109,24 @@ Dispatch product_arguments(const Tiling& tiling, const KernelInputs& inputs, Ran
   Push push(ProductWord::marks);
   push.address(ProductWord::a, inputs.a.operand, inputs.a.offset);
   push.address(ProductWord::b, inputs.b.operand, inputs.b.offset);
-  push.address(ProductWord::c, Operand::c);
   push.address(ProductWord::d, Operand::d);
-  push.address(ProductWord::bias, Operand::bias);
   push.address(ProductWord::workspace, Operand::workspace);
   push.word(ProductWord::a_pitch, inputs.a.pitch);
   push.word(ProductWord::b_pitch, inputs.b.pitch);
-  push.word(ProductWord::c_pitch, product.c.pitch);
   push.word(ProductWord::d_pitch, product.d.pitch);
   push.word(ProductWord::m, tiling.schedule == Schedule::grouped ? product.groups.size() : product.m);
   push.word(ProductWord::n, product.n);
   push.word(ProductWord::k, product.k);
   push.word(ProductWord::partials_offset, tiling.sums_offset());
   push.wide(ProductWord::alpha, scalar_bits(product, product.alpha));
-  push.wide(ProductWord::beta, scalar_bits(product, product.beta));
+  if (tiling.has_short_table) {
+    push_short_table(push, product, inputs.a, inputs.b);
+  } else {
+    push.address(ProductWord::c, Operand::c);
+    push.word(ProductWord::c_pitch, product.c.pitch);
+    push.address(ProductWord::bias, Operand::bias);
+    push.wide(ProductWord::beta, scalar_bits(product, product.beta));
+  }
   push.word(ProductWord::first_tile, tiles.first);
   push.word(ProductWord::tile_count, tiles.count);
   push.word(ProductWord::parts, tiling.steps != 0 ? tiling.parts : 0);

@@ -42,6 +42,7 @@ void set_tiles(KeyBuilder& key, const Tiling& tiling) {
   key.set_extent(Constant::tile_m, tiling.tile);
   key.set(Constant::d_m_major, !tiling.product.d.rows_are_lines);
   key.set(Constant::schedule, tiling.schedule);
+  key.set(Constant::has_short_table, tiling.has_short_table);
 }
 
 void set_epilogue(KeyBuilder& key, const Product& product) {
@@ -107,6 +108,6 @@ PipelineKey route_pipeline(const Tiling& tiling) {
   return key.take();
 }
 
-PipelineKey table_pipeline() { return KeyBuilder("table", 1).take(); }
+PipelineKey table_pipeline() { return KeyBuilder(kTableModule, 1).take(); }
 
 }  // namespace anygemm::host

@@ -60,9 +60,10 @@ struct PlanOptions {
   std::string forced_kernel;
   std::vector<std::string> avoided_kernels;  // Names without a split, or families.
   // These change no bit of the result.
-  double slice_seconds = 0;     // The time budget of one slice. Zero: one slice.
-  double slowness = 1;          // Measured time over the time that a plan with slowness 1 estimates.
-  uint32_t load_percent = 100;  // Caps the workgroups in flight.
+  bool keeps_long_table = false;  // So that a small product takes the pipelines of one with large strides.
+  double slice_seconds = 0;       // The time budget of one slice. Zero: one slice.
+  double slowness = 1;            // Measured time over the time that a plan with slowness 1 estimates.
+  uint32_t load_percent = 100;    // Caps the workgroups in flight.
   // If not zero, a product with more rows and more columns than this is cut so that no slice has more tiles
   // than so many columns would. A routed product has a column for each token.
   uint64_t max_batch = 0;

@@ -128,6 +128,7 @@ class Judge {
         limit_(std::min(options.workspace_limit, facts.max_allocation_bytes)),
         operand_bytes_(std::max(product_.operand_bytes(), kSmallWorkspaceBytes)) {
     validate(options);
+    product_.keeps_long_table = options.keeps_long_table;
     for (const std::string& name : options.avoided_kernels) avoided_.emplace_back(name);
     if (!options.forced_kernel.empty()) forced_.emplace(options.forced_kernel);
     if (product_.has_sums_at(Determinism::batch) && !forced_) batch_family_ = fastest_family();

@@ -137,6 +137,10 @@ Product::Product(std::span<const Problem> problems, const Target& target)
   }
 }
 
+uint64_t Product::b_period() const {
+  return routing.b_period != 0 ? std::min(routing.b_period, batch_count[0]) : batch_count[0];
+}
+
 uint64_t Product::batches() const { return saturating_product(batch_count[0], batch_count[1]); }
 
 std::span<const Product> Product::members() const {

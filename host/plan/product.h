@@ -45,11 +45,14 @@ struct Product {
   Groups weight_groups;
   Routing routing;
   Determinism determinism = Determinism::run;
+  bool keeps_long_table = false;  // From PlanOptions.
 
   std::vector<Product> groups;  // Those that are not empty.
   uint32_t group_index = 0;     // Among the caller's.
 
   [[nodiscard]] uint64_t batches() const;
+  // The inner batches after which B starts again.
+  [[nodiscard]] uint64_t b_period() const;
   [[nodiscard]] bool is_f64() const { return d.type == Type::f64; }
   [[nodiscard]] bool is_int8() const { return a.type == Type::i8; }
   // Integer sums are exact, so no level of determinism has to fix their order.

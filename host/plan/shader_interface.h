@@ -59,6 +59,7 @@ enum class Constant : uint32_t {
   overlap_units,
   b_copied,
   pairs_role,
+  has_short_table,
   count,
 };
 
@@ -139,6 +140,7 @@ inline constexpr uint32_t kRouteBytes = 16;
 inline constexpr uint32_t kMaxRouteThreads = 1024;
 
 // shaders/kernels/table.comp
+inline constexpr const char* kTableModule = "table";
 enum class TableWord : uint32_t { table = 0, marks = 2, words = 4 };
 inline constexpr uint32_t kTableWords = 28;
 

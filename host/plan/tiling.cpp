@@ -4,6 +4,7 @@
 
 #include "host/plan/arithmetic.h"
 #include "host/plan/pairs.h"
+#include "host/plan/short_table.h"
 #include "host/plan/units.h"
 
 namespace anygemm::host {
@@ -42,6 +43,14 @@ Schedule schedule_for(const Tiling& tiling) {
   const bool fits_push_constants =
       product.batches() == 1 && widest <= UINT32_MAX && !tiling.has_side_arrays();
   return fits_push_constants ? Schedule::single : Schedule::batched;
+}
+
+bool can_shorten_table(const Tiling& tiling) {
+  const Product& product = tiling.product;
+  return (tiling.schedule == Schedule::batched || tiling.schedule == Schedule::routed) &&
+         !tiling.has_side_arrays() &&
+         fits_short_table(product, tiling.a_job ? tiling.a_job->packed() : product.a,
+                          tiling.b_job ? tiling.b_job->packed() : product.b);
 }
 
 void cut_depth(Tiling& tiling, uint32_t split) {
@@ -99,6 +108,7 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
       b_job(job_for(*this, Side::b)),
       fallback(kernel.in_pairs ? fallback_for(kernel, product, target) : std::nullopt),
       schedule(schedule_for(*this)),
+      has_short_table(can_shorten_table(*this)),
       steps(divide_up(product.k, tile.k)) {
   if (steps != 0) cut_depth(*this, std::max(choice.split, 1U));
   if (folds()) {
@@ -127,6 +137,7 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
 Tiling Tiling::of_fallback() const {
   Tiling other(product, {fallback.value_or(kernel), 1}, target);
   other.schedule = schedule;
+  other.has_short_table = has_short_table;
   other.parts = parts;
   other.part_steps = part_steps * (tile.k / other.tile.k);
   return other;
@@ -141,7 +152,7 @@ uint64_t Tiling::tile_quads() const {
 }
 
 uint64_t Tiling::table_records() const {
-  if (schedule == Schedule::single) return 0;
+  if (schedule == Schedule::single || has_short_table) return 0;
   if (schedule == Schedule::grouped) return product.groups.size();
   return schedule != Schedule::batched || has_side_arrays() ? 2 : 1;
 }

@@ -31,7 +31,8 @@ struct Tiling {
   // With pairs: the kernel for the tiles that they cannot hold.
   std::optional<Kernel> fallback;
   Schedule schedule = Schedule::single;
-  uint64_t routes = 0;  // Where columns are sorted: the most tiles of them that any ids can need.
+  bool has_short_table = false;  // It lies in the push constants, and takes no dispatch.
+  uint64_t routes = 0;           // Where columns are sorted: the most tiles of them that any ids can need.
 
   uint64_t tiles = 0;  // Over all batches and groups.
   uint64_t steps = 0;

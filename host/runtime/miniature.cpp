@@ -10,6 +10,7 @@
 #include "host/plan/pairs.h"
 #include "host/plan/portable.h"
 #include "host/plan/product.h"
+#include "host/plan/shader_interface.h"
 
 namespace anygemm::host {
 namespace {
@@ -85,6 +86,8 @@ Miniature shrink(Problem problem, const Product& product, const Plan& plan) {
   }
   small.problem = problem;
   small.options.forced_kernel = name_of({parse_kernel(plan.kernel).kernel, std::min(plan.split, 2U)});
+  small.options.keeps_long_table =
+      std::ranges::any_of(plan.pipelines, [](const PipelineKey& key) { return key.module == kTableModule; });
   return small;
 }
 

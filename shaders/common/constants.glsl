@@ -81,3 +81,4 @@ const bool OVERLAPS = OVERLAP_UNITS != 0u;
 layout(constant_id = 50) const bool B_COPIED = false;
 // The kernel's part in a product of f32 inputs as pairs of f16; see pairs.glsl.
 layout(constant_id = 51) const uint PAIRS_ROLE = 0u;
+layout(constant_id = 52) const bool HAS_SHORT_TABLE = false;

@@ -1,5 +1,5 @@
 // The arguments that outgrow the push constants, at the start of the workspace. host/plan/arguments.cpp
-// writes them.
+// writes them. A short table lies in the push constants after all: see short_table.glsl.
 
 // Numbered as Schedule in host/plan/shader_interface.h.
 const uint SCHEDULE_SINGLE = 0u;   // One product, and no table.
@@ -43,22 +43,28 @@ const uint EXPERT_COUNT = 50u, B_PERIOD = 51u, ROUTES_OFFSET = 52u, COLUMNS_OFFS
 // The low bits that any gathered column's offset may have; all of them if an offset may pass 2^30.
 const uint GATHERED_OFFSET_BITS = 54u;
 
+const bool IS_ROUTED = SCHEDULE == SCHEDULE_ROUTED || SCHEDULE == SCHEDULE_SORTED;
+
+#include "common/short_table.glsl"
+
+uint inner_count() { return HAS_SHORT_TABLE ? short_inner_count() : table_word(INNER_COUNT); }
+uint expert_count() { return HAS_SHORT_TABLE ? short_expert_count() : table_word(EXPERT_COUNT); }
+uint b_period() { return HAS_SHORT_TABLE ? short_b_period() : table_word(B_PERIOD); }
+uint pitch_high_word(uint which) { return HAS_SHORT_TABLE ? 0u : table_word(PITCH_HIGH_WORDS + which); }
+
 uvec2 strided_offset(uint which, uvec2 index) {
+  if (HAS_SHORT_TABLE) return short_offset(which, index);
   uint row = which <= MATRIX_D ? MATRIX_ROWS + 6u * which : SIDE_ROWS + 6u * (which - ARRAY_FIRST);
   if (which != MATRIX_D && which != ARRAY_IDS) index /= table_pair(row + 4u);
   return wide_sum(wide_product(index.x, table_pair(row)), wide_product(index.y, table_pair(row + 2u)));
 }
 
-uvec2 batch_index(uint batch) {
-  return uvec2(batch % table_word(INNER_COUNT), batch / table_word(INNER_COUNT));
-}
+uvec2 batch_index(uint batch) { return uvec2(batch % inner_count(), batch / inner_count()); }
 
 uint expert_of(uint batch) {
-  return Words(wide_sum(table_pair(SIDE_ADDRESSES + 4u), strided_offset(ARRAY_IDS, batch_index(batch))))
-      .at[0];
+  Address ids = HAS_SHORT_TABLE ? short_ids() : table_pair(SIDE_ADDRESSES + 4u);
+  return Words(wide_sum(ids, strided_offset(ARRAY_IDS, batch_index(batch)))).at[0];
 }
-
-const bool IS_ROUTED = SCHEDULE == SCHEDULE_ROUTED || SCHEDULE == SCHEDULE_SORTED;
 
 // The second side array is B's scales in an int8 product, and otherwise A's zero points.
 bool follows_a(uint which) {
@@ -67,7 +73,7 @@ bool follows_a(uint which) {
 
 uvec2 own_batch_offset(uint which, uint batch) {
   uvec2 index = batch_index(batch);
-  if (IS_ROUTED && (which == MATRIX_B || which == ARRAY_SECOND)) index.x %= table_word(B_PERIOD);
+  if (IS_ROUTED && (which == MATRIX_B || which == ARRAY_SECOND)) index.x %= b_period();
   return strided_offset(which, index);
 }
 
@@ -75,7 +81,7 @@ uvec2 own_batch_offset(uint which, uint batch) {
 uvec2 batch_offset(uint which, uint batch) {
   if (!IS_ROUTED || !follows_a(which)) return own_batch_offset(which, batch);
   uint expert = SCHEDULE == SCHEDULE_SORTED ? batch : expert_of(batch);
-  return strided_offset(which, uvec2(min(expert, table_word(EXPERT_COUNT) - 1u), 0u));
+  return strided_offset(which, uvec2(min(expert, expert_count() - 1u), 0u));
 }
 
 // What the route kernel leaves: for each tile of columns its expert and its range of sorted columns, and

@@ -39,7 +39,7 @@ Tile tile_of(uint batch, uint index, uint m, uint n, uint k) {
 }
 
 // An expert that does not exist has no depth, so its weights are never read and its sums are zero.
-uint depth_of_expert(uint expert) { return expert < table_word(EXPERT_COUNT) ? args.k : 0u; }
+uint depth_of_expert(uint expert) { return expert < expert_count() ? args.k : 0u; }
 
 Tile locate_tile(uint tile_in_dispatch) {
   uint index = args.first_tile + tile_in_dispatch, tiles_m = DIVIDE_UP(args.m, TILE_M);
@@ -68,7 +68,7 @@ Matrix locate_matrix(uint which, Address address, uint pitch, Tile tile) {
     return Matrix(group_pair(tile.batch, GROUP_ADDRESSES + 2u * which),
                   uvec2(group_word(tile.batch, GROUP_PITCHES + which), 0u));
   }
-  Matrix matrix = Matrix(address, uvec2(pitch, table_word(PITCH_HIGH_WORDS + which)));
+  Matrix matrix = Matrix(address, uvec2(pitch, pitch_high_word(which)));
   if (SCHEDULE != SCHEDULE_SORTED || which == MATRIX_A)
     matrix.address = wide_sum(address, batch_offset(which, tile.batch));
   return matrix;

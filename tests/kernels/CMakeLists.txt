@@ -12,5 +12,7 @@ target_sources(anygemm-tests PRIVATE
   overlap_test.cpp
   pairs_test.cpp
   portable_test.cpp
-  resident_case.cpp)
+  quad_batch_test.cpp
+  resident_case.cpp
+  short_table_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_plan anygemm_portable anygemm_portable_cases anygemm_runtime)

@@ -126,6 +126,8 @@ TEST_CASE("a plan keeps to any workspace limit down to the least", "[plan]") {
   CHECK(least_workspace_bytes(problem, matrix_device()) == 0);
   problem.batch_count = {2, 1};
   problem.d.batch_stride[0] = problem.m * problem.n;
+  CHECK(least_workspace_bytes(problem, matrix_device()) == 0);
+  problem.bias = Bias::per_row;
   const uint64_t least = least_workspace_bytes(problem, matrix_device());
   REQUIRE(least > 0);
   for (uint64_t limit = least; limit < (uint64_t{1} << 32); limit *= 7) {

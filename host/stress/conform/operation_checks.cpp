@@ -64,10 +64,11 @@ Step narrow_results(Type type) {
           }};
 }
 
-Step broadcast_batches() {
+// Without a C, the strides travel in the push constants.
+Step broadcast_batches(double beta) {
   Problem problem = dense_problem(37, 19, 70, Type::f16);
   problem.batch_count = {6, 3};
-  problem.beta = 1;
+  problem.beta = beta;
   problem.a.batch_stride = {2600, 5209};
   problem.a.batch_divisor = {3, 2};
   problem.b.batch_stride = {1333, 0};
@@ -222,7 +223,8 @@ void add_operation_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   add_epilogue_checks(suite, facts);
   add_on_routes(suite, facts, "operation/rounding", {.standard = kScalar, .full = kVector},
                 {narrow_results(Type::f16), narrow_results(Type::bf16)});
-  add_on_routes(suite, facts, "operation/batches", {.standard = kScalar | kFragments}, {broadcast_batches()});
+  add_on_routes(suite, facts, "operation/batches", {.standard = kScalar | kFragments},
+                {broadcast_batches(1), broadcast_batches(0)});
   add_int8_checks(suite, facts);
   add_group_checks(suite, facts);
   add_packing_checks(suite, facts);
