@@ -107,10 +107,14 @@ size_t fuse_router(Lowering& lowering, size_t index) {
     ++count;
   }
   const Range weights = View(routing.result).range();
-  if (logits.range().overlaps(order.range()) || weights.overlaps(logits.range()) ||
-      weights.overlaps(order.range()))
-    return 0;
-  add_sort(lowering.builder, logits, sort, routing);
+  if (weights.overlaps(order.range())) return 0;
+  // ggml usually gives the results the memory of the logits, where one token's could spoil another's.
+  View source = logits;
+  if (logits.rows() > 1 && (logits.range().overlaps(order.range()) || logits.range().overlaps(weights))) {
+    source = lowering.builder.scratch(ScratchUse::first_copy, logits.type, logits.extent);
+    add_copy(lowering.builder, logits, source);
+  }
+  add_sort(lowering.builder, source, sort, routing);
   return count;
 }
 

@@ -61,6 +61,20 @@ class Environment {
   const char* name_;
 };
 
+struct Routing {
+  ggml_tensor* ids;
+  ggml_tensor* shares;
+};
+
+Routing route(ggml_context* c, ggml_tensor* logits, int64_t used) {
+  const int64_t tokens = logits->ne[1];
+  ggml_tensor* shares = ggml_soft_max(c, logits);
+  ggml_tensor* ids = ggml_argsort_top_k(c, shares, static_cast<int>(used));
+  shares = ggml_get_rows(c, ggml_reshape_3d(c, shares, 1, logits->ne[0], tokens), ids);
+  shares = ggml_reshape_2d(c, shares, used, tokens);
+  return {ids, ggml_div(c, shares, ggml_clamp(c, ggml_sum_rows(c, shares), 1e-4F, INFINITY))};
+}
+
 // A layer of Qwen3-MoE, node for node as llama.cpp builds it.
 struct Layer : Session {
   static constexpr int64_t kHead = 64, kHeads = kWidth / kHead, kCached = 96, kExperts = 8, kUsed = 4;
@@ -91,11 +105,7 @@ struct Layer : Session {
     ggml_tensor* attended =
         ggml_add(c, ggml_mul_mat(c, output, ggml_reshape_2d(c, heads, kWidth, kTokens)), input);
 
-    ggml_tensor* shares = ggml_soft_max(c, logits);
-    ggml_tensor* ids = ggml_argsort_top_k(c, shares, kUsed);
-    shares = ggml_get_rows(c, ggml_reshape_3d(c, shares, 1, kExperts, kTokens), ids);
-    shares = ggml_reshape_2d(c, shares, kUsed, kTokens);
-    shares = ggml_div(c, shares, ggml_clamp(c, ggml_sum_rows(c, shares), 1e-4F, INFINITY));
+    auto [ids, shares] = route(c, logits, kUsed);
     shares = ggml_reshape_3d(c, shares, 1, kUsed, kTokens);
     ggml_tensor* each = ggml_mul_mat_id(c, experts, ggml_reshape_3d(c, attended, kWidth, 1, kTokens), ids);
     each = ggml_mul(c, each, shares);
@@ -222,6 +232,22 @@ TEST_CASE("A layer is fused, overlapped and replayed") {
   CHECK(watched_run(unfused).dispatches >= fused.dispatches + 15);
   CHECK(distance(layer.result(), cpu.result()) < kQuantizedTolerance);
   CHECK(distance(layer.result(), first) > 0.5);
+}
+
+TEST_CASE("The router is fused even where its weights take the memory of its logits") {
+  for (const int64_t tokens : {1, 300}) {
+    const auto shares_on = [&](Session& session) {
+      ggml_tensor* logits = session.state(GGML_TYPE_F32, 160, tokens);
+      session.load();
+      ggml_tensor* shares = route(session.nodes(), logits, 6).shares;
+      REQUIRE(ggml_backend_tensor_alloc(logits->buffer, shares, logits->data) == GGML_STATUS_SUCCESS);
+      return session.result(shares);
+    };
+    Session session;
+    Session cpu("CPU");
+    CHECK(distance(shares_on(session), shares_on(cpu)) < 1e-5);
+    CHECK(watched_run(session).dispatches == (tokens == 1 ? 1 : 2));
+  }
 }
 
 TEST_CASE("The time budget and the load limit cut a whole graph, and change no bit") {

@@ -1,6 +1,7 @@
 #version 460
 // Orders the columns of each row by counting those that come before each; ties keep their order. As a router,
-// it also gives the softmax of the first few, as the weights of the chosen experts.
+// it also gives the softmax of the first few, as the weights of the chosen experts. A row is read whole
+// before any of its results is written.
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
@@ -29,6 +30,11 @@ shared float chosen_weights[MOST_COLUMNS];
 uint key_of(float x) {
   uint bits = floatBitsToUint(x);
   return (bits >> 31 != 0u ? ~bits : bits | 0x80000000u) ^ (is_descending != 0u ? ~0u : 0u);
+}
+
+float value_of(uint column) {
+  uint key = keys[column / 4u][column % 4u] ^ (is_descending != 0u ? ~0u : 0u);
+  return uintBitsToFloat(key >> 31 != 0u ? key & 0x7fffffffu : ~key);
 }
 
 uint rank_of(uint column) {
@@ -60,7 +66,7 @@ void main() {
       uint rank = rank_of(column);
       Words(advance(order, row, 4u * extent.x)).at[rank] = column;
       if (IS_ROUTER != 0u) {
-        float weight = exp(max(load_float(values, column) - peak, -104.0));
+        float weight = exp(max(value_of(column) - peak, -104.0));
         sum += weight;
         chosen_sum += rank < chosen ? weight : 0.0;
         chosen_weights[rank] = weight;
