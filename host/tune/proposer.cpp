@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "host/plan/packing.h"
 #include "host/tune/neighbours.h"
@@ -50,6 +51,21 @@ Subject subject_for(const ProductShape& shape, const DeviceFacts& facts) {
   const bool is_same_product =
       seen.a.form == shape.a.form && seen.b.form == shape.b.form && seen.m == shape.m;
   return is_same_product ? Subject{seen, problem} : subject_for(seen, facts);
+}
+
+Proposer::Proposer(const DeviceFacts& facts, const Journal& journal, TuningTable incumbents)
+    : facts_(facts), journal_(journal), incumbents_(std::move(incumbents)) {
+  for (const auto& [shape, entry] : incumbents_.entries) winners_.emplace(shape, entry.choice.kernel);
+}
+
+std::string Proposer::untimed_incumbent(const Subject& subject) const {
+  const auto entry = incumbents_.entries.find(subject.shape);
+  if (entry == incumbents_.entries.end()) return {};
+  const Candidate judged = judge_kernels(subject.problem, facts_, {&entry->second.choice, 1}).at(0);
+  const bool is_wanted = judged.rejection.empty() &&
+                         !journal_.times_of(subject.shape).contains(judged.kernel) &&
+                         !journal_.is_banned(candidate_key(subject.shape, judged.kernel));
+  return is_wanted ? judged.kernel : "";
 }
 
 std::string Proposer::untuned(const Subject& subject) const {

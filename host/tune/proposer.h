@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/plan/planner.h"
+#include "host/plan/tuning.h"
 #include "host/tune/journal.h"
 
 namespace anygemm::host::tune {
@@ -22,10 +23,13 @@ Subject subject_for(const ProductShape& shape, const DeviceFacts& facts);
 // on the nearest shape where it has been timed. `facts` must have an empty tuning table.
 class Proposer {
  public:
-  Proposer(const DeviceFacts& facts, const Journal& journal) : facts_(facts), journal_(journal) {}
+  // `incumbents` is what programs use today.
+  Proposer(const DeviceFacts& facts, const Journal& journal, TuningTable incumbents = {});
 
   // The cost model's own choice, if any kernel is left.
   [[nodiscard]] std::string untuned(const Subject& subject) const;
+  // The incumbent for this very shape, if there is one that is allowed and has not been timed.
+  [[nodiscard]] std::string untimed_incumbent(const Subject& subject) const;
   // Those that have been timed and are still allowed, fastest first, with their measured seconds.
   [[nodiscard]] std::vector<Candidate> standings(const Subject& subject) const;
   // Those that have not been timed and could win, most promising first, with their predicted seconds.
@@ -43,6 +47,7 @@ class Proposer {
 
   const DeviceFacts& facts_;
   const Journal& journal_;
+  TuningTable incumbents_;
   std::map<std::string, std::map<ProductShape, double>>
       corrections_;  // By a kernel's name without its split.
   std::map<ProductShape, Kernel> winners_;

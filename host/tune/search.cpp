@@ -98,7 +98,7 @@ class Search {
         table_(earlier_table(path_, options, facts_)),
         journal_(std::make_shared<Journal>(fs::path(path_) += ".journal", facts_, options.restarts,
                                            options.device.instance.log)),
-        proposer_(facts_, *journal_),
+        proposer_(facts_, *journal_, with_shipped_entries(table_, facts_)),
         session_(std::make_unique<Session>(*device_, journal_)) {
     std::set<ProductShape> seen;
     for (const ProductShape& shape : options.shapes) {
@@ -226,18 +226,24 @@ class Search {
   }
 
   // The leader comes first. At a shape's first race that is the cost model's choice, by which all are
-  // measured.
+  // measured. The incumbent is waited for too, or a short search could replace it with a slower kernel.
   std::vector<std::string> line_up(const Contest& contest) {
     const Subject& subject = contest.subject;
     const ShapeResult& result = contest.result;
     std::vector<std::string> kernels{result.kernel.empty() ? result.untuned_kernel : result.kernel};
-    size_t orders = 1;
-    if (!is_ready(subject, kernels[0], orders)) return {};
+    if (std::string incumbent = proposer_.untimed_incumbent(subject);
+        !incumbent.empty() && incumbent != kernels[0])
+      kernels.push_back(std::move(incumbent));
+    size_t orders = kernels.size();
+    bool are_ready = true;
+    for (const std::string& kernel : kernels) are_ready = is_ready(subject, kernel, orders) && are_ready;
+    if (!are_ready) return {};
     orders = session_->compilers.has_room() ? kOrders : 0;
     const std::vector<Candidate> proposals = proposer_.proposals(subject);
     for (size_t i = 0; i < std::min(proposals.size(), kLookedAt) && kernels.size() <= kNewcomers; ++i) {
-      if (proposals[i].kernel != kernels[0] && is_ready(subject, proposals[i].kernel, orders))
-        kernels.push_back(proposals[i].kernel);
+      const std::string& kernel = proposals[i].kernel;
+      if (std::ranges::find(kernels, kernel) == kernels.end() && is_ready(subject, kernel, orders))
+        kernels.push_back(kernel);
     }
     return kernels.size() > 1 || result.kernel.empty() ? kernels : std::vector<std::string>();
   }

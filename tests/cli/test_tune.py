@@ -81,6 +81,12 @@ def test_logged_shapes_are_tuned_and_then_used(anygemm):
     plan = ["plan", 48, 8, 600, "--type", "f16", *flags]
     assert anygemm.report(*plan)["tuned"]
 
+    # However short, a new search replaces no entry that it has not raced.
+    earlier = len(journal_lines(anygemm, "time"))
+    anygemm.report(*QUICK, "--shapes", "shapes.txt", "--restart")
+    first_race = journal_lines(anygemm, "time")[earlier:][:9]
+    assert kernel in [line.split(" | ")[2] for line in first_race]
+
     anygemm.environment["ANYGEMM_TUNING"] = "off"
     assert not anygemm.report(*plan)["tuned"]
     anygemm.environment["ANYGEMM_TUNING"] = ""
