@@ -4,9 +4,15 @@
 const uint SIDE(RUN_LENGTH) = 4u;
 #include "load/shared_reader.glsl"
 
-// The spare group of four spreads a transposing store over the banks.
-const uint SIDE(PITCH) = SIDE(ROWS) / 4u + (SIDE(K_MAJOR) ? 1u : 0u);
-shared Sum4 SIDE(tile)[BUFFERS * TILE_K * SIDE(PITCH)];
+// 32 invocations of a transposing store hold 32 / LINE_RUNS rows at LINE_RUNS depths, each four apart. A gap
+// of that many words after every fourth depth puts them in 32 different banks.
+const uint SIDE(GAP_QUADS) = SIDE(K_MAJOR) ? LESSER(GREATER(8u / SIDE(LINE_RUNS), 1u), 4u) : 0u;
+const uint SIDE(COPY_QUADS) = TILE_K * (SIDE(ROWS) / 4u + (SIDE(K_MAJOR) ? 1u : 0u));
+shared Sum4 SIDE(tile)[BUFFERS * SIDE(COPY_QUADS)];
+
+uint SIDE(depth_start)(uint copy, uint depth) {
+  return copy * SIDE(COPY_QUADS) + depth * (SIDE(ROWS) / 4u) + depth / 4u * SIDE(GAP_QUADS);
+}
 
 void SIDE(publish)(uint copy) {
   UNROLLED(i, SIDE(RUNS)) {
@@ -19,15 +25,14 @@ void SIDE(publish)(uint copy) {
     UNROLLED(e, 4u) values[e] = run_element(SIDE(runs)[i], e, SIDE(TYPE));
 #endif
     if (SIDE(K_MAJOR)) {
-      UNROLLED(e, 4u) {
-        SIDE(tile)[(copy * TILE_K + place.y * 4u + e) * SIDE(PITCH) + place.x / 4u][place.x % 4u] = values[e];
-      }
+      uint first = SIDE(depth_start)(copy, 0u) + place.y * (SIDE(ROWS) + SIDE(GAP_QUADS)) + place.x / 4u;
+      UNROLLED(e, 4u) SIDE(tile)[first + e * (SIDE(ROWS) / 4u)][place.x % 4u] = values[e];
     } else {
-      SIDE(tile)[(copy * TILE_K + place.x) * SIDE(PITCH) + place.y] = values;
+      SIDE(tile)[SIDE(depth_start)(copy, place.x) + place.y] = values;
     }
   }
 }
 
 Sum4 SIDE(quad)(uint copy, uint depth, uint quad) {
-  return SIDE(tile)[(copy * TILE_K + depth) * SIDE(PITCH) + quad];
+  return SIDE(tile)[SIDE(depth_start)(copy, depth) + quad];
 }
