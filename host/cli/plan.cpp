@@ -104,7 +104,9 @@ void print_as_text(const Explanation& explanation) {
   if (!plan.shape.empty()) print_field("shape", plan.shape);
   if (plan.is_tuned) print_field("chosen by", "a tuning table");
   print_field("tile", fmt::format("{} x {} x {}", plan.tile[0], plan.tile[1], plan.tile[2]));
-  print_field("split of K", std::to_string(plan.split));
+  print_field("split of K",
+              std::to_string(plan.split) +
+                  (host::parse_kernel(plan.kernel).splits_tail ? ", in the last wave of tiles" : ""));
   print_field("workspace", bytes_text(plan.workspace_bytes));
   print_field("estimate", fmt::format("{} ({})", rate_text(explanation.problem, plan.seconds),
                                       seconds_text(plan.seconds)));

@@ -238,6 +238,17 @@ double least_memory_seconds(const Tiling& tiling, double share) {
   return kCosts.memory * memory_seconds(tiling.target, bytes * share);
 }
 
+double tiles_seconds(const Tiling& tiling, uint64_t count, uint64_t workspace_bytes) {
+  const uint64_t range = tiling.tiles_within(workspace_bytes, tiling.part_steps > tiling.loop_steps);
+  const auto range_seconds = [&](uint64_t tiles) {
+    if (tiles == 0) return 0.0;
+    if (tiling.steps == 0) return reduce_seconds(tiling, tiles);
+    return main_seconds(tiling, tiles, tiling.part_steps, kSaturated) +
+           (tiling.parts > 1 ? reduce_seconds(tiling, tiles) : 0);
+  };
+  return real(count / range) * range_seconds(range) + range_seconds(count % range);
+}
+
 }  // namespace
 
 uint64_t resident_workgroups(const Tiling& tiling) {
@@ -308,14 +319,8 @@ double route_seconds(const Tiling& tiling) {
 }
 
 double total_seconds(const Tiling& tiling, uint64_t workspace_bytes) {
-  const uint64_t range = tiling.tiles_within(workspace_bytes, tiling.part_steps > tiling.loop_steps);
-  const auto range_seconds = [&](uint64_t tiles) {
-    if (tiles == 0) return 0.0;
-    if (tiling.steps == 0) return reduce_seconds(tiling, tiles);
-    return main_seconds(tiling, tiles, tiling.part_steps, kSaturated) +
-           (tiling.parts > 1 ? reduce_seconds(tiling, tiles) : 0);
-  };
-  double seconds = real(tiling.tiles / range) * range_seconds(range) + range_seconds(tiling.tiles % range);
+  double seconds = tiles_seconds(tiling, tiling.tiles - tiling.head_tiles, workspace_bytes);
+  if (tiling.head_tiles != 0) seconds += tiles_seconds(tiling.of_head(), tiling.head_tiles, workspace_bytes);
   seconds += table_seconds(tiling.table_records()) + (tiling.routes != 0 ? route_seconds(tiling) : 0);
   for (const PackPass& pass : pack_passes(tiling.a_job, tiling.b_job, Direction::pack,
                                           tiling.product.weight_groups, tiling.target)) {

@@ -89,7 +89,9 @@ std::string name_of(const Kernel& kernel) {
 }
 
 std::string name_of(const KernelChoice& choice) {
-  return name_of(choice.kernel) + (choice.split != 0 ? "/split" + std::to_string(choice.split) : "");
+  if (choice.split == 0) return name_of(choice.kernel);
+  return name_of(choice.kernel) + "/split" + std::to_string(choice.split) +
+         (choice.splits_tail ? "-tail" : "");
 }
 
 KernelChoice parse_kernel(std::string_view name) {
@@ -113,6 +115,7 @@ KernelChoice parse_kernel(std::string_view name) {
   if (reader.skip("-o")) kernel.overlap = reader.number("");
   kernel.in_pairs = is_matrix && reader.skip("-pairs");
   if (!reader.at_end()) choice.split = reader.number("/split", kMaxSplit);
+  choice.splits_tail = reader.skip("-tail");
   if (!reader.at_end()) reader.refuse();
   return choice;
 }

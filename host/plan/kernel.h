@@ -56,6 +56,8 @@ inline constexpr uint32_t kMaxSplit = 256;
 struct KernelChoice {
   Kernel kernel;
   uint32_t split = 0;
+  // Only the last wave of tiles is cut, so that it fills the device as the others do.
+  bool splits_tail = false;
 };
 
 // Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x2-b1-pp/split2"; docs/architecture.md has the grammar.

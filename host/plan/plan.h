@@ -77,7 +77,7 @@ struct Plan {
   std::string shape;               // As `anygemm tune` reads it; empty for what it cannot tune.
   bool is_tuned = false;           // A tuning table chose the kernel.
   std::array<uint32_t, 3> tile{};  // Rows, columns and depth.
-  uint32_t split = 1;              // Parts of k that are summed apart.
+  uint32_t split = 1;              // Parts of k that are summed apart, in all tiles or in the tail.
   uint64_t workspace_bytes = 0;
   uint64_t workgroups = 0;         // Of all dispatches.
   bool exceeds_max_batch = false;  // So its slices are meant to be submitted apart.

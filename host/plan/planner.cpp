@@ -27,6 +27,7 @@ using std::to_string;
 constexpr uint64_t kSmallWorkspaceBytes = 1024;
 constexpr size_t kMaxGroups = size_t{1} << 20U;
 constexpr std::array<uint32_t, 13> kSplits{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, kMaxSplit};
+constexpr uint32_t kMostTailSplit = 16;
 
 bool is_alike(const MatrixDesc& x, const MatrixDesc& y) {
   return x.type == y.type && x.layout == y.layout && x.transposed == y.transposed && x.packing == y.packing;
@@ -113,6 +114,7 @@ struct Verdict {
   Registers registers;
   // Over all splits, whatever the caller's limit; saturated if the kernel is illegal.
   uint64_t least_workspace_bytes = kSaturated;
+  bool has_cut = false;  // Some split has been accepted.
   bool is_tuned = false;
 };
 
@@ -173,33 +175,51 @@ class Judge {
     if (!best.rejection.empty()) return best;
     const bool is_ordered = product_.determinism != Determinism::run && !product_.is_int8();
 
-    uint64_t least = kSaturated;
-    bool found = false;
-    for (const uint32_t split :
-         asked.split != 0 ? std::span(&asked.split, 1) : std::span<const uint32_t>(kSplits)) {
+    if (asked.split != 0) {
+      keep_if_better(tiling(asked), best);
+      return best;
+    }
+    for (const uint32_t split : kSplits) {
       const Tiling cut = tiling({asked.kernel, split});
-      const uint64_t needed = cut.least_workspace_bytes();
-      const std::string fault = size_fault(cut);
-      if (fault.empty()) least = std::min(least, needed);
-      if (fault.empty() && needed <= limit_) {
-        const uint64_t workspace = std::min(limit_, std::max(operand_bytes_, needed));
-        const double seconds = cut.tiles == 0 ? 0 : total_seconds(cut, workspace);
-        const Registers registers{register_demand(cut), register_room(cut)};
-        if (!found || std::pair{registers.spill(), seconds} < std::pair{best.registers.spill(), best.seconds})
-          best = {{asked.kernel, cut.parts}, {}, seconds, workspace, registers};
-        found = true;
-      } else if (!found && best.rejection.empty()) {
-        best.rejection = !fault.empty() ? fault
-                                        : "it needs " + to_string(needed) +
-                                              " bytes of workspace; the limit is " + to_string(limit_);
-      }
+      keep_if_better(cut, best);
+      if (split > 1 && split <= kMostTailSplit && has_ragged_last_wave(cut))
+        keep_if_better(tiling({asked.kernel, split, true}), best);
       if (split >= cut.steps || (is_ordered && split > 1)) break;
     }
-    best.least_workspace_bytes = least;
     return best;
   }
 
  private:
+  static bool has_ragged_last_wave(const Tiling& cut) {
+    const uint64_t wave = resident_workgroups(cut);
+    return cut.can_split_tail() && cut.tiles > wave && cut.tiles % wave != 0;
+  }
+
+  // Until a cut is accepted, `best` keeps the first reason against one.
+  void keep_if_better(const Tiling& cut, Verdict& best) const {
+    const uint64_t needed = cut.least_workspace_bytes();
+    const std::string fault = size_fault(cut);
+    if (fault.empty()) best.least_workspace_bytes = std::min(best.least_workspace_bytes, needed);
+    if (fault.empty() && needed <= limit_) {
+      const uint64_t workspace = std::min(limit_, std::max(operand_bytes_, needed));
+      const double seconds = cut.tiles == 0 ? 0 : total_seconds(cut, workspace);
+      const Registers registers{register_demand(cut), register_room(cut)};
+      if (!best.has_cut ||
+          std::pair{registers.spill(), seconds} < std::pair{best.registers.spill(), best.seconds}) {
+        best = {.choice = {cut.kernel, cut.parts, cut.head_tiles != 0},
+                .seconds = seconds,
+                .workspace_limit = workspace,
+                .registers = registers,
+                .least_workspace_bytes = best.least_workspace_bytes,
+                .has_cut = true};
+      }
+    } else if (!best.has_cut && best.rejection.empty()) {
+      best.rejection = !fault.empty() ? fault
+                                      : "it needs " + to_string(needed) +
+                                            " bytes of workspace; the limit is " + to_string(limit_);
+    }
+  }
+
   [[nodiscard]] bool is_named() const { return forced_ && !forced_->family; }
 
   // A kernel that spills is slow but right, so it stays if there is no other.

@@ -24,44 +24,32 @@ uint64_t tiles_of_batch(const Tiling& tiling, uint64_t max_batch) {
   return std::max<uint64_t>(saturating_product(tiling.tiles, max_batch) / batch, 1);
 }
 
-class Scheduler {
+// The dispatches of consecutive tiles that are cut alike: all of a product's, or its head or its tail.
+class Stage {
  public:
-  Scheduler(const Tiling& tiling, const PlanOptions& options, uint64_t workspace_limit)
+  Stage(const Tiling& tiling, Range tiles, PlanBuilder& builder, uint64_t max_batch, uint64_t workspace_limit)
       : tiling_(tiling),
-        builder_(tiling.target, options),
-        tiles_done_(options.tiles_done),
-        workspace_limit_(workspace_limit),
-        batch_tiles_(tiles_of_batch(tiling, options.max_batch)),
+        tiles_(tiles),
+        builder_(builder),
+        batch_tiles_(tiles_of_batch(tiling, max_batch)),
         workgroups_(builder_.workgroup_cap(resident_workgroups(tiling))),
         round_steps_(choose_round_steps(workspace_limit)),
         range_tiles_(choose_range_tiles(workspace_limit)) {}
 
-  Plan run() {
-    const Product& product = tiling_.product;
-    // The rest of a product finds the packed inputs where its beginning left them.
-    const uint64_t sums_end =
-        tiles_done_ ? workspace_limit_ - tiling_.packed_bytes()
-                    : tiling_.sums_offset() + range_tiles_ * tiling_.bytes_per_tile(is_resumable());
-    std::optional<PackJob> a_job = tiling_.a_job;
-    std::optional<PackJob> b_job = tiling_.b_job;
-    if (a_job) a_job->offset += sums_end;
-    if (b_job) b_job->offset += sums_end;
-    KernelInputs inputs{a_job ? a_job->packed() : product.a, b_job ? b_job->packed() : product.b,
-                        product.first_array, product.second_array};
-    if (tiling_.fallback) inputs = {product.a, product.b, inputs.a, inputs.b};
+  [[nodiscard]] bool exceeds_max_batch() const { return batch_tiles_ < tiling_.tiles; }
+  [[nodiscard]] uint64_t sums_bytes() const { return range_tiles_ * tiling_.bytes_per_tile(is_resumable()); }
 
-    if (!tiles_done_) add_first_passes(inputs, a_job, b_job);
-    for (uint64_t first = tiles_done_.value_or(0); first < tiling_.tiles; first += range_tiles_) {
-      add_range(inputs, {first, std::min(range_tiles_, tiling_.tiles - first)});
+  // `waits` says whether the first tiles depend on earlier dispatches.
+  void add(const KernelInputs& inputs, uint64_t tiles_done, bool waits) {
+    const uint64_t end = tiles_.first + tiles_.count;
+    for (uint64_t first = std::max(tiles_.first, tiles_done); first < end; first += range_tiles_) {
+      // Ranges are independent unless they take turns with the workspace.
+      const bool follows = (first == tiles_.first ? waits : sums_bytes() != 0) || exceeds_max_batch();
+      add_range(inputs, {first, std::min(range_tiles_, end - first)}, follows);
     }
-    Plan plan = builder_.take();
-    plan.workspace_bytes = sums_end + tiling_.packed_bytes();
-    plan.exceeds_max_batch = exceeds_max_batch();
-    return plan;
   }
 
  private:
-  [[nodiscard]] bool exceeds_max_batch() const { return batch_tiles_ < tiling_.tiles; }
   [[nodiscard]] bool is_resumable() const { return round_steps_ < tiling_.part_steps; }
   [[nodiscard]] bool reduces() const { return tiling_.parts > 1 || tiling_.steps == 0; }
 
@@ -84,7 +72,7 @@ class Scheduler {
 
   [[nodiscard]] uint64_t choose_range_tiles(uint64_t workspace_limit) const {
     uint64_t most = std::min(
-        std::min(batch_tiles_, tiling_.tiles_within(workspace_limit, is_resumable())),
+        std::min({tiles_.count, batch_tiles_, tiling_.tiles_within(workspace_limit, is_resumable())}),
         builder_.items_within_loop_limit(workgroups_, item_iterations(round_steps_)) / tiling_.parts);
     if (reduces()) {
       const uint64_t quads =
@@ -98,21 +86,7 @@ class Scheduler {
     });
   }
 
-  void add_first_passes(const KernelInputs& inputs, const std::optional<PackJob>& a_job,
-                        const std::optional<PackJob>& b_job) {
-    for (Dispatch& record : table_arguments(tiling_, inputs))
-      builder_.add(table_pipeline(), std::move(record), {.seconds = table_seconds(1)});
-    if (tiling_.routes != 0)
-      builder_.add(route_pipeline(tiling_), route_arguments(tiling_), {.seconds = route_seconds(tiling_)});
-    for (const PackPass& pass :
-         pack_passes(a_job, b_job, Direction::pack, tiling_.product.weight_groups, tiling_.target))
-      builder_.add(pass);
-  }
-
-  void add_range(const KernelInputs& inputs, Range tiles) {
-    // Ranges are independent unless they take turns with the workspace.
-    const bool follows =
-        tiles.first == 0 || tiling_.bytes_per_tile(is_resumable()) != 0 || exceeds_max_batch();
+  void add_range(const KernelInputs& inputs, Range tiles, bool follows) {
     const double seconds =
         (tiling_.steps != 0 ? main_seconds(tiling_, tiles.count, tiling_.part_steps, workgroups_) : 0) +
         (reduces() ? reduce_seconds(tiling_, tiles.count) : 0);
@@ -121,13 +95,13 @@ class Scheduler {
       const Range steps{first, std::min(round_steps_, tiling_.part_steps - first)};
       builder_.add(main_pipeline(tiling_, is_resumable()), product_arguments(tiling_, inputs, tiles, steps),
                    {tiles.count * tiling_.parts, workgroups_, item_iterations(steps.count),
-                    main_seconds(tiling_, tiles.count, steps.count, workgroups_), follows});
+                    main_seconds(tiling_, tiles.count, steps.count, workgroups_), follows || first != 0});
       if (tiling_.fallback) add_fallback(inputs, tiles, steps);
     }
     if (!reduces()) return;
     builder_.add(reduce_pipeline(tiling_), product_arguments(tiling_, inputs, tiles, {}),
                  {divide_up(tiles.count * tiling_.tile_quads(), kPassThreads), builder_.pass_workgroup_cap(),
-                  kPassItemIterations, reduce_seconds(tiling_, tiles.count), follows});
+                  kPassItemIterations, reduce_seconds(tiling_, tiles.count), follows || tiling_.steps != 0});
   }
 
   // Each tile is one kernel's or the other's, so they need no barrier. The plan's headroom covers its time.
@@ -143,21 +117,64 @@ class Scheduler {
   }
 
   const Tiling& tiling_;
-  PlanBuilder builder_;
-  std::optional<uint64_t> tiles_done_;
-  uint64_t workspace_limit_;
+  Range tiles_;
+  PlanBuilder& builder_;
   uint64_t batch_tiles_;
   uint64_t workgroups_;
   uint64_t round_steps_;
   uint64_t range_tiles_;
 };
 
+void add_first_passes(PlanBuilder& builder, const Tiling& tiling, const KernelInputs& inputs,
+                      const std::optional<PackJob>& a_job, const std::optional<PackJob>& b_job) {
+  for (Dispatch& record : table_arguments(tiling, inputs))
+    builder.add(table_pipeline(), std::move(record), {.seconds = table_seconds(1)});
+  if (tiling.routes != 0)
+    builder.add(route_pipeline(tiling), route_arguments(tiling), {.seconds = route_seconds(tiling)});
+  for (const PackPass& pass :
+       pack_passes(a_job, b_job, Direction::pack, tiling.product.weight_groups, tiling.target))
+    builder.add(pass);
+}
+
+Plan plan_of(const Tiling& tiling, const PlanOptions& options, uint64_t workspace_limit) {
+  const Product& product = tiling.product;
+  PlanBuilder builder(tiling.target, options);
+  const Tiling unsplit = tiling.of_head();
+  std::optional<Stage> head;
+  if (tiling.head_tiles != 0)
+    head.emplace(unsplit, Range{0, tiling.head_tiles}, builder, options.max_batch, workspace_limit);
+  Stage rest(tiling, {tiling.head_tiles, tiling.tiles - tiling.head_tiles}, builder, options.max_batch,
+             workspace_limit);
+  const uint64_t head_bytes = head ? head->sums_bytes() : 0;
+
+  // The rest of a product finds the packed inputs where its beginning left them.
+  const uint64_t sums_end = options.tiles_done
+                                ? workspace_limit - tiling.packed_bytes()
+                                : tiling.sums_offset() + std::max(head_bytes, rest.sums_bytes());
+  std::optional<PackJob> a_job = tiling.a_job;
+  std::optional<PackJob> b_job = tiling.b_job;
+  if (a_job) a_job->offset += sums_end;
+  if (b_job) b_job->offset += sums_end;
+  KernelInputs inputs{a_job ? a_job->packed() : product.a, b_job ? b_job->packed() : product.b,
+                      product.first_array, product.second_array};
+  if (tiling.fallback) inputs = {product.a, product.b, inputs.a, inputs.b};
+
+  if (!options.tiles_done) add_first_passes(builder, tiling, inputs, a_job, b_job);
+  if (head) head->add(inputs, options.tiles_done.value_or(0), true);
+  // With no barrier before them, the tail's parts take the places of the head's tiles as those end.
+  rest.add(inputs, options.tiles_done.value_or(0), !head || head_bytes != 0);
+  Plan plan = builder.take();
+  plan.workspace_bytes = sums_end + tiling.packed_bytes();
+  plan.exceeds_max_batch = rest.exceeds_max_batch();
+  return plan;
+}
+
 }  // namespace
 
 Plan schedule(const Tiling& tiling, const PlanOptions& options, uint64_t workspace_limit) {
   PlanOptions cautious = options;
   cautious.slice_seconds /= headroom_of(tiling);
-  Plan plan = Scheduler(tiling, cautious, workspace_limit).run();
+  Plan plan = plan_of(tiling, cautious, workspace_limit);
   plan.headroom = headroom_of(tiling);
   return plan;
 }

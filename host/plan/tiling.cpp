@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/plan/arithmetic.h"
+#include "host/plan/cost_model.h"
 #include "host/plan/pairs.h"
 #include "host/plan/short_table.h"
 #include "host/plan/units.h"
@@ -77,6 +78,12 @@ void cut_depth(Tiling& tiling, uint32_t split) {
   }
 }
 
+// All waves but the last. Less than a wave has a tail of one tile, so that a self-test can be small.
+uint64_t head_tiles_of(const Tiling& tiling) {
+  const uint64_t wave = std::min(resident_workgroups(tiling), tiling.tiles - 1);
+  return (tiling.tiles - 1) / wave * wave;
+}
+
 }  // namespace
 
 uint32_t route_threads(const Target& target) {
@@ -132,6 +139,12 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
     return;
   }
   for (const Product& member : product.members()) tiles = saturating_sum(tiles, tiles_of(member));
+  if (choice.splits_tail && parts > 1 && can_split_tail()) head_tiles = head_tiles_of(*this);
+}
+
+bool Tiling::can_split_tail() const {
+  return tiles > 1 && schedule != Schedule::sorted &&
+         (product.determinism == Determinism::run || product.is_int8());
 }
 
 Tiling Tiling::of_fallback() const {
@@ -177,7 +190,12 @@ uint64_t Tiling::bytes_per_tile(bool resumable) const {
 }
 
 uint64_t Tiling::least_workspace_bytes() const {
-  return saturating_sum(packed_bytes(), sums_offset() + bytes_per_tile(part_steps > loop_steps));
+  const auto tile_bytes = [](const Tiling& cut) {
+    return cut.bytes_per_tile(cut.part_steps > cut.loop_steps);
+  };
+  return saturating_sum(
+      packed_bytes(),
+      sums_offset() + std::max(tile_bytes(*this), head_tiles != 0 ? tile_bytes(of_head()) : 0));
 }
 
 uint64_t Tiling::tiles_within(uint64_t workspace_bytes, bool resumable) const {

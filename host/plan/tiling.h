@@ -34,7 +34,8 @@ struct Tiling {
   bool has_short_table = false;  // It lies in the push constants, and takes no dispatch.
   uint64_t routes = 0;           // Where columns are sorted: the most tiles of them that any ids can need.
 
-  uint64_t tiles = 0;  // Over all batches and groups.
+  uint64_t tiles = 0;       // Over all batches and groups.
+  uint64_t head_tiles = 0;  // So many come first, and are not split. Zero unless only the tail is.
   uint64_t steps = 0;
   // No more than the choice asked for, and none of them empty; but where the order is fixed, any split above
   // 1 means one part for each chain.
@@ -48,6 +49,9 @@ struct Tiling {
   [[nodiscard]] bool has_side_arrays() const {
     return product.first_array || product.second_array || fallback;
   }
+  // Whether a split can leave the head whole. A fixed order cuts all tiles alike.
+  [[nodiscard]] bool can_split_tail() const;
+  [[nodiscard]] Tiling of_head() const { return {product, {kernel, 1}, target}; }
   // The same tiles and parts, in the steps of the fallback kernel.
   [[nodiscard]] Tiling of_fallback() const;
   [[nodiscard]] uint64_t tiles_of(const Product& member) const;

@@ -85,7 +85,9 @@ Miniature shrink(Problem problem, const Product& product, const Plan& plan) {
       problem.alpha = 1 / (256 * std::sqrt(static_cast<double>(problem.k)));
   }
   small.problem = problem;
-  small.options.forced_kernel = name_of({parse_kernel(plan.kernel).kernel, std::min(plan.split, 2U)});
+  KernelChoice choice = parse_kernel(plan.kernel);
+  choice.split = std::min(choice.split, 2U);
+  small.options.forced_kernel = name_of(choice);
   small.options.keeps_long_table =
       std::ranges::any_of(plan.pipelines, [](const PipelineKey& key) { return key.module == kTableModule; });
   return small;

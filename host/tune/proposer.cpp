@@ -14,6 +14,7 @@ namespace {
 // So many of the fastest kernels get all their splits and their neighbours tried.
 constexpr size_t kLeaders = 2;
 constexpr std::array<uint32_t, 14> kTriedSplits{1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 16, 24, 32, 64};
+constexpr std::array<uint32_t, 3> kTriedTailSplits{4, 8, 16};
 // Over the best time: a prediction beyond this is not followed up. The cost model alone is trusted less.
 constexpr double kHopeless = 1.2;
 constexpr double kHopelessUnseen = 1.5;
@@ -151,6 +152,7 @@ std::vector<KernelChoice> Proposer::choices_for(const Subject& subject,
   }
   for (const Kernel& leader : leaders) {
     for (const uint32_t split : kTriedSplits) choices.push_back({leader, split});
+    for (const uint32_t split : kTriedTailSplits) choices.push_back({leader, split, true});
   }
   return choices;
 }

@@ -14,5 +14,6 @@ target_sources(anygemm-tests PRIVATE
   portable_test.cpp
   quad_batch_test.cpp
   resident_case.cpp
-  short_table_test.cpp)
+  short_table_test.cpp
+  tail_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_plan anygemm_portable anygemm_portable_cases anygemm_runtime)

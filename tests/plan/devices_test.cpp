@@ -148,7 +148,8 @@ TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[p
               is_quantized(type) ? quantized_problem(m, n, k, type) : dense_problem(m, n, k, type);
           problem.narrowing = {.f16 = type != Type::f32, .int8 = true};
           problem.determinism = Determinism::batch;
-          const auto [kernel, split] = parse_kernel(make_plan(problem, facts).kernel);
+          const auto [kernel, split, splits_tail] = parse_kernel(make_plan(problem, facts).kernel);
+          CHECK_FALSE(splits_tail);
           // One item that takes all strands in turn shows neither workers nor parts.
           const bool spreads = kernel.workers.k * split > 1;
           CHECK((!spreads || kernel.workers.k * split == 8));

@@ -56,6 +56,7 @@ TEST_CASE("the rest of a product has the same bits under another plan", "[device
   SECTION("with parts of k in the workspace") {
     check_resumes(plain_problem(100, 70, 64), small_kernel("/split2"));
   }
+  SECTION("with a tail") { check_resumes(plain_problem(100, 70, 64), small_kernel("/split2-tail")); }
   SECTION("with routes") { check_resumes(routed_problem(70, 40, 16), small_kernel("/split1")); }
 }
 

@@ -45,8 +45,9 @@ void add_epilogue_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
     const CaseOptions data{.d_is_c = epilogue.type == Type::f16, .offset_elements = {0, 0, 1, 1, 1}};
     const std::string name = std::string("operation/epilogue/") + epilogue.name;
     add_on_routes(suite, facts, name, epilogue.whole, {{problem, data}});
-    add_on_routes(suite, facts, name + "-split", epilogue.split,
-                  {{problem, data, {.forced_kernel = "/split3"}}});
+    add_on_routes(
+        suite, facts, name + "-split", epilogue.split,
+        {{problem, data, {.forced_kernel = "/split3"}}, {problem, data, {.forced_kernel = "/split3-tail"}}});
   }
 }
 
