@@ -72,6 +72,15 @@ void publish(uint copy) {
 const uint BATCH_QUADS = 4u;
 #include "store/quad_batch.glsl"
 
+// Only overlapped steps leave registers for a batch. Without them, Apple's M1 would spill.
+void emit_line(Destination to, uint i, uint line, uint position, Sum4 quad) {
+  if (OVERLAPS) {
+    put_in_batch(to, i, line, position, quad);
+  } else {
+    emit_quad(to, line, position, quad);
+  }
+}
+
 void emit_sums(Destination to) {
   UNROLLED(i, REPEAT_M)
     UNROLLED(j, REPEAT_N) {
@@ -80,12 +89,12 @@ void emit_sums(Destination to) {
         if (D_M_MAJOR) {
           Sum4 column;
           UNROLLED(row, 4u) column[row] = sums[(4u * i + row) * REPEAT_N + j][line];
-          put_in_batch(to, line, corner.y + line, corner.x, column);
+          emit_line(to, line, corner.y + line, corner.x, column);
         } else {
-          put_in_batch(to, line, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
+          emit_line(to, line, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
         }
       }
-      emit_batch(to);
+      if (OVERLAPS) emit_batch(to);
     }
 }
 

@@ -15,8 +15,12 @@ void check_whole_quads(Type input, Type c, Type d, bool is_d_row_major) {
   problem.d.type = d;
   problem.c = problem.d;
   problem.c.type = c;
-  for (const Kernel& kernel : small_kernels(problem)) {
-    if (kernel.family == Family::vector) continue;
+  for (Kernel kernel : small_kernels(problem)) {
+    if (kernel.family == Family::vector || kernel.family == Family::dot) continue;
+    if (kernel.family == Family::scalar) {
+      kernel.buffers = 2;
+      kernel.overlap = 1;
+    }
     check_case(Case(problem, {.data = Data::exact}), forcing(kernel));
     check_case(Case(problem, {.data = Data::exact, .offset_elements = {0, 0, 2, 0}}), forcing(kernel));
     check_case(Case(problem, {.data = Data::exact, .offset_elements = {0, 0, 0, 2}}), forcing(kernel));
