@@ -34,12 +34,18 @@ std::string next_line() {
   return line;
 }
 
+// The cases were listed without the user's tuning table, whose kernels would change their ids.
+DeviceFacts as_listed(DeviceFacts facts) {
+  facts.tuning.reset();
+  return facts;
+}
+
 class Worker {
  public:
   explicit Worker(const Setup& setup)
       : setup_(setup),
         device_(options()),
-        facts_(setup.masked.value_or(device_.facts())),
+        facts_(as_listed(setup.masked.value_or(device_.facts()))),
         suite_(make_suite(facts_)) {}
 
   void run(std::string_view id) {
