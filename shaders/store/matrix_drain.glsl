@@ -37,8 +37,12 @@ vec4 restored(Destination to, uvec2 place_in_tile, vec4 scaled) {
 
 const uint ROUND_QUADS = WORKERS_MN * STRIP_LINES * STRIP_QUADS;
 const uint OWN_QUADS = DIVIDE_UP(ROUND_QUADS, THREADS);
-// A batch takes about the registers that the loop's operands have left. A packed A leaves more.
+// A batch takes about the registers that the loop's operands have left. Staged weights leave fewer.
+#ifdef FORMAT
 const uint SUMS_A_QUAD = A_PACKED ? 16u : 32u;
+#else
+const uint SUMS_A_QUAD = 16u;
+#endif
 const uint MOST_BATCH_QUADS = GREATER(REPEAT_M * REPEAT_N * UNIT_M * UNIT_N / LANES / SUMS_A_QUAD, 2u);
 const uint BATCHES = DIVIDE_UP(OWN_QUADS, MOST_BATCH_QUADS), BATCH_QUADS = DIVIDE_UP(OWN_QUADS, BATCHES);
 #include "store/quad_batch.glsl"
