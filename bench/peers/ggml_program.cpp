@@ -66,9 +66,12 @@ struct LoadedWeights {
     memory = allocate(context.get(), backend);
   }
 
-  void receive() {
+  // Small weights have thousands of copies, so none is waited for alone.
+  void receive(ggml_backend_t backend) {
     receive_tensor(copies[0]);
-    for (size_t copy = 1; copy < copies.size(); ++copy) ggml_backend_tensor_copy(copies[0], copies[copy]);
+    for (size_t copy = 1; copy < copies.size(); ++copy)
+      ggml_backend_tensor_copy_async(backend, backend, copies[0], copies[copy]);
+    ggml_backend_synchronize(backend);
     is_filled = true;
   }
 
@@ -202,7 +205,7 @@ void serve(ggml_backend_t backend) {
       } else if (!loaded) {
         return;
       } else if (request.command == Command::upload) {
-        if (!weights->is_filled) weights->receive();
+        if (!weights->is_filled) weights->receive(backend);
         loaded->receive();
       } else if (request.command == Command::compute) {
         loaded->compute(bytes);
