@@ -45,9 +45,10 @@ void add_epilogue_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
     const CaseOptions data{.d_is_c = epilogue.type == Type::f16, .offset_elements = {0, 0, 1, 1, 1}};
     const std::string name = std::string("operation/epilogue/") + epilogue.name;
     add_on_routes(suite, facts, name, epilogue.whole, {{problem, data}});
-    add_on_routes(
-        suite, facts, name + "-split", epilogue.split,
-        {{problem, data, {.forced_kernel = "/split3"}}, {problem, data, {.forced_kernel = "/split3-tail"}}});
+    Steps splits{{problem, data, {.forced_kernel = "/split3"}}};
+    // Where D is C, a tile that both the head and the tail took would show.
+    if (data.d_is_c) splits.push_back({problem, data, {.forced_kernel = "/split3-tail"}});
+    add_on_routes(suite, facts, name + "-split", epilogue.split, splits);
   }
 }
 
@@ -212,8 +213,10 @@ void add_random_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
                                .quantized = seed % 3 == 0,
                                .int8 = seed % 4 == 0,
                                .routed = seed % 5 == 0};
+    // One of each kind: dense, int8, routed and quantized.
+    const bool is_usual = seed == 1 || (seed >= 4 && seed <= kUsualSeeds);
     add_planned(suite, facts, "operation/random/" + std::to_string(seed),
-                seed <= kUsualSeeds ? Level::standard : Level::full,
+                is_usual ? Level::standard : Level::full,
                 {{random_problem(seed, limits), random_case_options(seed)}});
   }
 }
