@@ -23,9 +23,10 @@ function(anygemm_shader name kernel)
   # some number of calls, NVIDIA's compiler keeps cooperative matrices in memory.
   set(inlining "")
   if(kernel MATCHES "matrix")
-    set(inlining --merge-return --inline-entry-points-exhaustive --eliminate-dead-functions --private-to-local
-      --eliminate-local-single-block --eliminate-local-single-store --simplify-instructions
+    set(folding --eliminate-local-single-block --eliminate-local-single-store --simplify-instructions
       --eliminate-dead-branches --merge-blocks)
+    set(inlining --merge-return --inline-entry-points-exhaustive --eliminate-dead-functions --private-to-local
+      ${folding} ${folding})
   endif()
   add_custom_command(
     OUTPUT "${stem}.inc"

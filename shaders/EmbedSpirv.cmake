@@ -3,8 +3,8 @@
 # modules.cpp reads it, and has the codes. A list of numbers would take many times as long to compile.
 file(READ "${STEM}.spv" bytes HEX)
 string(REGEX REPLACE "(..)(..)(..)(..)" "<\\4\\3\\2\\1>" words "${bytes}")
-set(common_words 0004003d 0003003e 000200f8 00050041 0004003b 000200f9)
-set(common_codes f8 f9 fa fb fc fd)
+set(common_words 0004003d 0003003e 000200f8 00050041 0004003b 000200f9 00050080)
+set(common_codes f8 f9 fa fb fc fd fe)
 foreach(word code IN ZIP_LISTS common_words common_codes)
   string(REPLACE "<${word}>" "\n%${code}" words "${words}")
 endforeach()

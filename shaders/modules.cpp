@@ -10,7 +10,7 @@ constexpr uint32_t kTwoBytes = 0x80;     // Plus the high byte; the low one foll
 constexpr uint32_t kInstruction = 0xf0;  // Plus an instruction's length; its opcode follows.
 constexpr uint32_t kCommon = 0xf8;       // Plus an index into kCommonWords.
 constexpr uint32_t kEscape = 0xff;       // Four bytes follow.
-constexpr std::array<uint32_t, 6> kCommonWords{0x4003d, 0x3003e, 0x200f8, 0x50041, 0x4003b, 0x200f9};
+constexpr std::array<uint32_t, 7> kCommonWords{0x4003d, 0x3003e, 0x200f8, 0x50041, 0x4003b, 0x200f9, 0x50080};
 
 }  // namespace
 

@@ -52,11 +52,18 @@ uint expert_count() { return HAS_SHORT_TABLE ? short_expert_count() : table_word
 uint b_period() { return HAS_SHORT_TABLE ? short_b_period() : table_word(B_PERIOD); }
 uint pitch_high_word(uint which) { return HAS_SHORT_TABLE ? 0u : table_word(PITCH_HIGH_WORDS + which); }
 
-uvec2 strided_offset(uint which, uvec2 index) {
-  if (HAS_SHORT_TABLE) return short_offset(which, index);
+uvec2 long_offset(uint which, uvec2 index) {
   uint row = which <= MATRIX_D ? MATRIX_ROWS + 6u * which : SIDE_ROWS + 6u * (which - ARRAY_FIRST);
   if (which != MATRIX_D && which != ARRAY_IDS) index /= table_pair(row + 4u);
   return wide_sum(wide_product(index.x, table_pair(row)), wide_product(index.y, table_pair(row + 2u)));
+}
+
+// A short table goes with no C or side array. The matrix kernels inline every call, so saying that here keeps
+// the library small.
+uvec2 strided_offset(uint which, uvec2 index) {
+  if (!HAS_SHORT_TABLE) return long_offset(which, index);
+  if (which == MATRIX_C || which == ARRAY_FIRST || which == ARRAY_SECOND) return uvec2(0u);
+  return short_offset(which, index);
 }
 
 uvec2 batch_index(uint batch) { return uvec2(batch % inner_count(), batch / inner_count()); }
@@ -71,17 +78,20 @@ bool follows_a(uint which) {
   return which == MATRIX_A || which == ARRAY_FIRST || (which == ARRAY_SECOND && HAS_GROUP_ARRAYS);
 }
 
-uvec2 own_batch_offset(uint which, uint batch) {
+uvec2 own_batch_index(uint which, uint batch) {
   uvec2 index = batch_index(batch);
   if (IS_ROUTED && (which == MATRIX_B || which == ARRAY_SECOND)) index.x %= b_period();
-  return strided_offset(which, index);
+  return index;
 }
 
 // For an expert that does not exist, the offset is that of the last one.
 uvec2 batch_offset(uint which, uint batch) {
-  if (!IS_ROUTED || !follows_a(which)) return own_batch_offset(which, batch);
-  uint expert = SCHEDULE == SCHEDULE_SORTED ? batch : expert_of(batch);
-  return strided_offset(which, uvec2(min(expert, expert_count() - 1u), 0u));
+  uvec2 index = own_batch_index(which, batch);
+  if (follows_a(which)) {
+    if (IS_ROUTED)
+      index = uvec2(min(SCHEDULE == SCHEDULE_SORTED ? batch : expert_of(batch), expert_count() - 1u), 0u);
+  }
+  return strided_offset(which, index);
 }
 
 // What the route kernel leaves: for each tile of columns its expert and its range of sorted columns, and
@@ -91,7 +101,8 @@ uvec4 route_of(uint column_tile) {
 }
 
 uvec2 gathered_offset(uint which, uint column) {
-  return own_batch_offset(which, Words(advance(args.workspace, table_word(COLUMNS_OFFSET))).at[column]);
+  uint batch = Words(advance(args.workspace, table_word(COLUMNS_OFFSET))).at[column];
+  return long_offset(which, own_batch_index(which, batch));
 }
 
 const bool A_IS_GATHERED = false, B_IS_GATHERED = SCHEDULE == SCHEDULE_SORTED;

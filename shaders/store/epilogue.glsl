@@ -128,10 +128,11 @@ void finish_quad(Destination to, inout Quad quad) {
 Address d_address(Destination to, Quad quad) { return element_address(to.d, MATRIX_D, quad.first, D_TYPE); }
 
 void store_quad(Destination to, Quad quad) {
+  Address address = d_address(to, quad);
   if (D_TYPE == TYPE_I32) {
-    store_sums(d_address(to, quad), quad.sums, quad.count);
+    store_sums(address, quad.sums, quad.count);
   } else {
-    store_elements(d_address(to, quad), quad.values, quad.count, D_TYPE);
+    store_elements(address, quad.values, quad.count, D_TYPE);
   }
 }
 
