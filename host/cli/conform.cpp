@@ -8,12 +8,14 @@
 #include "host/cli/commands.h"
 #include "host/cli/conform_output.h"
 #include "host/cli/output_file.h"
+#include "host/cli/report.h"
 #include "host/cli/terminal.h"
 #include "host/cli/values.h"
 #include "host/device/choice.h"
 #include "host/device/facts_json.h"
 #include "host/device/quirks.h"
 #include "host/error.h"
+#include "host/runtime/tuning_file.h"
 #include "host/runtime/user_files.h"
 #include "host/stress/conform/mask.h"
 #include "host/stress/conform/results_json.h"
@@ -129,7 +131,9 @@ std::optional<DeviceFacts> mask_of(const ConformRequest& request) {
 // One device, and what is to run on it.
 struct Job {
   Job(const DeviceListing& listing, const std::optional<DeviceFacts>& mask, const ConformRequest& request)
-      : device(listing), facts(mask ? masked(listing, *mask) : listing.facts), suite(make_suite(facts)) {
+      : device(listing),
+        facts(with_user_tuning(mask ? masked(listing, *mask) : listing.facts, instance_options())),
+        suite(make_suite(facts)) {
     for (const Check& check : suite) {
       const auto is_in = [&](const std::string& pattern) { return matches(pattern, check.id); };
       const bool is_chosen =

@@ -139,8 +139,7 @@ void print_as_text(const Explanation& explanation) {
 ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request) {
   Problem problem = synthetic_problem(request);
   validate(problem);
-  DeviceFacts facts = facts_to_plan_for(common, request);
-  facts.tuning = tuning_for(facts, {.instance = instance_options()});
+  const DeviceFacts facts = with_user_tuning(facts_to_plan_for(common, request), instance_options());
   if (request.product.pack) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, facts).packed;
   // A forced kernel is shown beside those that the planner would have weighed.
   PlanOptions unforced = request.product.planning;

@@ -47,6 +47,11 @@ std::shared_ptr<const TuningTable> tuning_for(const DeviceFacts& device, const D
   }
 }
 
+DeviceFacts with_user_tuning(DeviceFacts device, const InstanceOptions& instance) {
+  device.tuning = tuning_for(device, {.instance = instance});
+  return device;
+}
+
 ShapeLog::ShapeLog(Log log) : log_(std::move(log)), path_(environment_variable("ANYGEMM_SHAPE_LOG")) {}
 
 void ShapeLog::add(const std::string& shape) {

@@ -20,6 +20,8 @@ TuningTable load_tuning(const std::filesystem::path& path, const DeviceFacts& de
 // The value for DeviceFacts::tuning, by the options, ANYGEMM_TUNING and the device's file, in that order. A
 // file that is damaged or foreign is logged, and ignored.
 std::shared_ptr<const TuningTable> tuning_for(const DeviceFacts& device, const DeviceOptions& options);
+// For planning without opening the device.
+DeviceFacts with_user_tuning(DeviceFacts device, const InstanceOptions& instance);
 
 // Appends each new shape to the file that ANYGEMM_SHAPE_LOG names, if any. Safe from many threads.
 class ShapeLog {

@@ -295,6 +295,33 @@ def test_a_run_writes_its_reports(anygemm):
 
 
 @pytest.mark.device
+def test_the_kernels_of_the_users_table_are_tested(anygemm):
+    kernel = "scalar-u4x4x4-w4x2x1-r1x1x2-b2-o1"  # The catalogue lacks it.
+    line = ["conform", "--filter", f"kernel/{kernel}"]
+    assert "nothing was executed" in anygemm.refuses(*line, status=1)
+
+    (device,) = anygemm.report("conform", "--case", "arithmetic/scalar")["devices"]
+    identity = "{vendor_id:08x}-{device_id:08x}-{driver_id}".format(**device["facts"])
+    (anygemm.folder / "table.txt").write_text(
+        f"anygemm tuning 1\ndevice {identity}\n"
+        f"48x8x600 a=f16 b=f16 d=f32 | {kernel}/split1 | 1\nend\n"
+    )
+    anygemm.environment["ANYGEMM_TUNING"] = "table.txt"
+    (device,) = anygemm.report(*line)["devices"]
+    outcomes = [case["outcome"] for case in device["cases"] if kernel in case["id"]]
+    assert outcomes and set(outcomes) == {"passed"}
+
+
+def test_a_table_that_is_turned_off_adds_no_kernel(anygemm):
+    def kernels():
+        return {case[0] for case in kernel_cases(ids_to_run(anygemm, "nvidia-h100"))}
+
+    with_table = kernels()
+    anygemm.environment["ANYGEMM_TUNING"] = "off"
+    assert kernels() < with_table
+
+
+@pytest.mark.device
 def test_a_run_in_which_nothing_executes_fails(anygemm):
     assert "nothing was executed" in anygemm.refuses(
         "conform", "--filter", "no-such", status=1

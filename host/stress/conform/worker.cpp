@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "host/error.h"
+#include "host/runtime/tuning_file.h"
 #include "host/stress/conform/results_json.h"
 #include "host/stress/conform/session.h"
 #include "host/stress/conform/suite.h"
@@ -34,23 +35,18 @@ std::string next_line() {
   return line;
 }
 
-// The cases were listed without the user's tuning table, whose kernels would change their ids.
-DeviceFacts as_listed(DeviceFacts facts) {
-  facts.tuning.reset();
-  return facts;
-}
-
 class Worker {
  public:
   explicit Worker(const Setup& setup)
       : setup_(setup),
         device_(options()),
-        facts_(as_listed(setup.masked.value_or(device_.facts()))),
+        facts_(with_user_tuning(setup.masked.value_or(device_.facts()), {})),
         suite_(make_suite(facts_)) {}
 
   void run(std::string_view id) {
     const auto check = std::ranges::find(suite_, id, &Check::id);
-    if (check == suite_.end()) throw Error(Failure::driver, "the device has changed since it was listed");
+    if (check == suite_.end())
+      throw Error(Failure::driver, "the device or its tuning table has changed since the cases were listed");
     CaseResult result{.id = check->id, .group = check->group};
     const Clock::time_point start = Clock::now();
     waited_ = {};
