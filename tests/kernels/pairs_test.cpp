@@ -99,6 +99,34 @@ TEST_CASE("pairs of f16 are more accurate than an f32 chain", "[device]") {
   }
 }
 
+TEST_CASE("the worst inputs that pairs take keep within their bound", "[device]") {
+  require(Feature::matrix_f16);
+  // A quarter of the terms have two factors that are barely large, and the rest pair a row's largest element
+  // with a subnormal f16. All are positive, and lose their last bits in one direction.
+  const auto barely_held = [](uint64_t first_largest) {
+    return [first_largest](uint64_t line, uint64_t depth) {
+      const double mantissa = 1 + static_cast<double>(line % 8) * 0x1p-10 + 0x1p-11 - 0x1p-23;
+      const uint64_t place = depth % 8;
+      if (place < 2) return std::ldexp(mantissa, 8);
+      return std::ldexp(mantissa, place >= first_largest && place < first_largest + 3 ? 14 : -15);
+    };
+  };
+  const Inputs inputs(barely_held(2), barely_held(5));
+  const std::vector<std::byte> output = inputs.in_pairs();
+  REQUIRE((output != inputs.in_f32()));
+
+  const auto unit_depth = static_cast<double>(pairs_kernel().unit.k);
+  const double bound = (static_cast<double>(kDepth) / unit_depth + 5 * unit_depth / 4 + 10) * 0x1p-23;
+  for (uint64_t row = 0; row < kRows; ++row) {
+    for (uint64_t column = 0; column < kColumns; ++column) {
+      double exact = 0;
+      for (uint64_t depth = 0; depth < kDepth; ++depth)
+        exact += inputs.a(row, depth) * inputs.b(column, depth);
+      REQUIRE(std::abs(inputs.data.result(output, row, column) / exact - 1) <= bound);
+    }
+  }
+}
+
 TEST_CASE("inputs that pairs cannot hold get the bits of true f32", "[device]") {
   require(Feature::matrix_f16);
   const auto scattered = [](uint64_t, uint64_t, Random& random) {
