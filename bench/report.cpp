@@ -218,6 +218,7 @@ void Report::save() const {
             {"driver", driver_},
             {"peers", peers_},
             {"missing_peers", missing_peers_},
+            {"wall_seconds", wall_seconds_},
             {"summary", Json::array()},
             {"levels", Json::array()},
             {"groups", Json::array()}};

@@ -64,6 +64,8 @@ class Report {
   void add_missing_peer(const std::string& name, const std::string& reason);
   // Rows that were timed together. They are printed at once.
   void add_group(const Case& product, const Job& job, uint32_t a_copies, const std::vector<Row>& rows);
+  // Of the whole run, and not of any product.
+  void add_wall_time(const std::string& phase, double seconds) { wall_seconds_[phase] += seconds; }
   void print_summary() const;
   // Replaces the JSON file, if one was asked for, with all results so far.
   void save() const;
@@ -81,6 +83,7 @@ class Report {
   std::string driver_;
   std::map<std::string, std::string> peers_;
   std::map<std::string, std::string> missing_peers_;
+  std::map<std::string, double> wall_seconds_;
   std::vector<Group> groups_;
   Summary summary_;  // Sweeps stay out of it.
   Summary strict_over_run_;

@@ -96,7 +96,7 @@ class Runner {
     Stopwatch since_saved;
     double pause = kLeastSecondsBetweenSaves;
     for (size_t index = 0; index < groups_.size(); ++index) {
-      if (index >= compiled_groups_) compile_from(index);
+      if (index >= compiled_groups_) in_phase("compiling", [&] { compile_from(index); });
       run_group(groups_[index]);
       if (since_saved.seconds() < pause) continue;
       const Stopwatch saving;
@@ -110,6 +110,13 @@ class Runner {
   }
 
  private:
+  template <typename Work>
+  void in_phase(const std::string& phase, const Work& work) {
+    const Stopwatch since_begun;
+    work();
+    report_.add_wall_time(phase, since_begun.seconds());
+  }
+
   [[nodiscard]] std::unique_ptr<host::Device> open_device() const {
     host::DeviceOptions options;
     options.device = options_.device;
@@ -287,22 +294,22 @@ class Runner {
   std::optional<size_t> try_group(const Group& group) {
     std::vector<Entrant> entrants;
     for (const Entry& entry : group.entries) {
-      entrants.push_back(enter_kernel(group, entry));
+      in_phase(kOwnSide, [&] { entrants.push_back(enter_kernel(group, entry)); });
       if (entrants.back().row.outcome == Outcome::failed && !device_works()) {
         publish(group, {entrants.back()});
         return entrants.size() - 1;
       }
     }
     for (const std::string& name : group.job->peers) {
-      if (peers_.at(name)) entrants.push_back(enter_peer(name));
+      if (peers_.at(name)) in_phase(name, [&] { entrants.push_back(enter_peer(name)); });
     }
-    time(entrants, group.job->method);
+    in_phase("timing", [&] { time(entrants, group.job->method); });
     publish(group, entrants);
     return std::nullopt;
   }
 
   void run_group(Group group) {
-    load(group);
+    in_phase("data", [&] { load(group); });
     while (!group.entries.empty()) {
       const std::optional<size_t> culprit = try_group(group);
       if (!device_works()) {

@@ -71,6 +71,8 @@ def test_a_shape_is_checked_and_timed(results):
     assert row["least_seconds"] <= row["seconds"] <= row["most_seconds"]
     assert row["tflops"] == pytest.approx(2 * 33 * 17 * 65 * 2 / row["seconds"] / 1e12)
     assert report["peers"] == {}
+    assert report["wall_seconds"].keys() == {"compiling", "data", "anygemm", "timing"}
+    assert report["wall_seconds"]["timing"] > row["most_seconds"]
 
 
 def test_a_sweep_goes_on_past_a_kernel_that_cannot_run(results, tmp_path):
