@@ -35,8 +35,11 @@ vec4 restored(Destination to, uvec2 place_in_tile, vec4 scaled) {
 }
 #endif
 
-const uint ROUND_QUADS = WORKERS_MN * STRIP_LINES * STRIP_QUADS;
-const uint OWN_QUADS = DIVIDE_UP(ROUND_QUADS, THREADS);
+// With no workers along k to add up, a subgroup empties its own strip and waits for no other.
+const bool DRAINS_ALONE = WORKERS_K == 1u;
+const uint TEAM = DRAINS_ALONE ? LANES : THREADS;
+const uint ROUND_QUADS = (DRAINS_ALONE ? 1u : WORKERS_MN) * STRIP_LINES * STRIP_QUADS;
+const uint OWN_QUADS = DIVIDE_UP(ROUND_QUADS, TEAM);
 // A batch takes about the registers that the loop's operands have left. Staged weights leave fewer.
 #ifdef FORMAT
 const uint SUMS_A_QUAD = A_PACKED ? 16u : 32u;
@@ -49,18 +52,19 @@ const uint BATCHES = DIVIDE_UP(OWN_QUADS, MOST_BATCH_QUADS), BATCH_QUADS = DIVID
 
 // Makes an invocation's quad `own` of this round the batch's quad `i`.
 void take_quad(Destination to, uint round, uint own, uint i) {
-  uint index = own * THREADS + THREAD;
-  bool exists = (own + 1u) * THREADS <= ROUND_QUADS || index < ROUND_QUADS;
+  uint member = DRAINS_ALONE ? gl_SubgroupInvocationID : THREAD, index = own * TEAM + member;
+  bool exists = (own + 1u) * TEAM <= ROUND_QUADS || index < ROUND_QUADS;
   if (!exists) index = 0u;
   uint quad = index % STRIP_QUADS, line = index / STRIP_QUADS % STRIP_LINES;
   uint worker = index / (STRIP_QUADS * STRIP_LINES);
   // This form shows the compiler which parts of the place are constants.
-  if (ROUND_QUADS % THREADS == 0u && THREADS % STRIP_QUADS == 0u) {
-    uint all_lines = own * (THREADS / STRIP_QUADS) + THREAD % THREADS / STRIP_QUADS;
-    quad = THREAD % STRIP_QUADS;
+  if (ROUND_QUADS % TEAM == 0u && TEAM % STRIP_QUADS == 0u) {
+    uint all_lines = own * (TEAM / STRIP_QUADS) + member % TEAM / STRIP_QUADS;
+    quad = member % STRIP_QUADS;
     line = all_lines % STRIP_LINES;
     worker = all_lines / STRIP_LINES;
   }
+  if (DRAINS_ALONE) worker = gl_SubgroupID;
   precise Sum4 total = Sum4(0);
   UNROLLED(slice, WORKERS_K) {
     Sum4 part = SUMS_FROM_BITS(arena[(slice * WORKERS_MN + worker) * STRIP_SIZE + line * STRIP_PITCH + quad]);
@@ -85,11 +89,21 @@ void emit_strips(Destination to, uint round) {
   }
 }
 
+void wait_for_team() {
+  if (DRAINS_ALONE) {
+    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+  } else {
+    barrier();
+  }
+}
+
 void drain(Destination to) {
+  // The strips take the place of operands that other subgroups may still be reading.
+  if (DRAINS_ALONE) barrier();
   [[dont_unroll]] for (uint round = 0u; round < LINE_REPEAT * STRIPS_A_LINE; ++round) {
-    barrier();
+    wait_for_team();
     leave_strip(round);
-    barrier();
+    wait_for_team();
     emit_strips(to, round);
   }
 }
