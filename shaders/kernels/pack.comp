@@ -23,7 +23,8 @@ uint padded_depth() { return (DIVIDE_UP(args.depth, UNIT_K) + 1u) * UNIT_K; }
 
 void take_item(uint item) {
   uint index = args.first_item + item;
-  if (A_PACKED && index < args.first_b_item) A_move_block(args.side, index);
+  // Backwards, so that the rows which the product reads first are still in the last cache.
+  if (A_PACKED && index < args.first_b_item) A_move_block(args.side, args.first_b_item - 1u - index);
   if (B_PACKED && index >= args.first_b_item) B_move_block(args.b_side, index - args.first_b_item);
 }
 
