@@ -221,7 +221,9 @@ Step step_of(const Tiling& tiling) {
                          operations / quirks.scalar_flops_per_unit;
   const double fetching = fetched / (kCosts.cache_rate * quirks.memory_bytes_per_second_per_unit);
   step.busy = overlapped(overlapped(issuing, shared / quirks.scalar_flops_per_unit), fetching);
-  if (kernel.overlap != 0) step.busy *= is_matrix ? kCosts.overlapped_matrix : kCosts.overlapped_scalar;
+  // Unaligned lines take the checked loop, where a matrix kernel gains nothing from overlapping.
+  if (kernel.overlap != 0 && (step.reads_ahead || !is_matrix))
+    step.busy *= is_matrix ? kCosts.overlapped_matrix : kCosts.overlapped_scalar;
   step.busy *= 1 + kCosts.spill * std::max(registers(tiling) - kMostRegisters, 0.0);
   step.wait += kCosts.memory_wait / real(divide_up(product.n, tiling.tile.n));
   // A workgroup that does not read ahead waits and works in turn.
