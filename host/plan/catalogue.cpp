@@ -42,8 +42,9 @@ constexpr Kernel matrix(Extent workers, Extent repeat, uint32_t buffers, Packed 
           .b_copied = packed == Packed::copied};
 }
 
-constexpr Kernel overlapped(uint32_t units, Kernel kernel) {
+constexpr Kernel overlapped(uint32_t units, Kernel kernel, uint32_t fence = 0) {
   kernel.overlap = units;
+  kernel.fence = fence;
   return kernel;
 }
 
@@ -139,10 +140,10 @@ constexpr std::array kBundleKernels{
     matrix({4, 1, 1}, {1, 2, 8}, 2, Packed::a),
     matrix({4, 1, 1}, {2, 4, 4}, 2, Packed::a),
     matrix({4, 1, 2}, {2, 4, 4}, 2, Packed::a),
-    overlapped(1, matrix({8, 1, 1}, {2, 4, 8}, 2, Packed::a)),
+    overlapped(1, matrix({8, 1, 1}, {2, 4, 8}, 2, Packed::a), 4),
     overlapped(1, matrix({8, 1, 1}, {2, 6, 4}, 2, Packed::a)),
-    overlapped(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a)),
-    overlapped(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::copied)),
+    overlapped(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::a), 4),
+    overlapped(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::copied), 3),
     matrix({4, 1, 1}, {2, 4, 4}, 1, Packed::both),
 };
 

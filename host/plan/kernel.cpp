@@ -84,6 +84,7 @@ std::string name_of(const Kernel& kernel) {
     name += {'-', kernel.a_packed ? 'p' : 's', kernel.b_copied ? 'c' : (kernel.b_packed ? 'p' : 's')};
   if (kernel.narrow_n != 0) name += "-n" + std::to_string(kernel.narrow_n);
   if (kernel.overlap != 0) name += "-o" + std::to_string(kernel.overlap);
+  if (kernel.fence != 0) name += "-f" + std::to_string(kernel.fence);
   if (kernel.in_pairs) name += "-pairs";
   return name;
 }
@@ -113,6 +114,7 @@ KernelChoice parse_kernel(std::string_view name) {
     if (reader.skip("-n")) kernel.narrow_n = reader.number("");
   }
   if (reader.skip("-o")) kernel.overlap = reader.number("");
+  if (reader.skip("-f")) kernel.fence = reader.number("", kMaxFence);
   kernel.in_pairs = is_matrix && reader.skip("-pairs");
   if (!reader.at_end()) choice.split = reader.number("/split", kMaxSplit);
   choice.splits_tail = reader.skip("-tail");

@@ -38,6 +38,8 @@ struct Kernel {
   bool b_copied = false;  // Matrix kernels only: packed B passes through shared memory.
   // Matrix and scalar kernels only: if not zero, the next step is published after so many units of depth.
   uint32_t overlap = 0;
+  // Matrix kernels only: if not zero, a step has a fence after so many quarters of its last unit of depth.
+  uint32_t fence = 0;
   bool in_pairs = false;  // Matrix kernels only: f32 inputs are multiplied as pairs of f16.
 
   [[nodiscard]] Extent tile() const {
@@ -50,6 +52,7 @@ struct Kernel {
   bool operator==(const Kernel&) const = default;
 };
 
+inline constexpr uint32_t kMaxFence = 4;
 inline constexpr uint32_t kMaxSplit = 256;
 
 // A kernel, and the parts into which it cuts k. A split of zero leaves that open.

@@ -19,6 +19,8 @@ constexpr uint32_t kMaxRunBytes = 32;
 constexpr uint32_t kMaxTileSide = 8192;
 // Beyond this a kernel spills on every device, and takes the compiler minutes.
 constexpr uint64_t kMaxLoadRegisters = 192;
+// A kernel with a fence reaches a whole step of packed A by offsets, which must stay well below 2^31.
+constexpr uint64_t kMaxFencedStepBytes = uint64_t{1} << 30U;
 
 std::string name_of(const Storage& input) { return std::string(operand_name(input.operand)); }
 
@@ -182,6 +184,17 @@ std::string overlap_fault(const Kernel& kernel, const Product& product) {
              : "overlapped steps use shared memory, and take no 8-bit activations";
 }
 
+std::string fence_fault(const Kernel& kernel, const Product& product) {
+  if (kernel.family != Family::matrix || kernel.in_pairs || product.has_portable_records())
+    return "only a matrix kernel has a fence, and not on pairs or 8-bit activations";
+  if (kernel.overlap == 0 && kernel.fence != kMaxFence)
+    return "a fence before the end of a step needs overlapped steps";
+  if (!kernel.a_packed || is_quantized(product.a.type)) return {};
+  const uint64_t row_bytes =
+      uint64_t{kernel.repeat.k} * kernel.unit.k * element_bytes(element_type(kernel.unit_type));
+  return product.m > kMaxFencedStepBytes / row_bytes ? "a has too many rows for a kernel with a fence" : "";
+}
+
 std::string family_fault(const Kernel& kernel, const Product& product, const Target& target) {
   if (is_quantized(product.a.type) && kernel.tile().k % kSliceLength != 0)
     return "quantized weights are read 32 at a time";
@@ -228,6 +241,7 @@ std::string why_illegal(const Kernel& kernel, const Product& product, const Targ
   std::string fault = packing_fault(kernel, product);
   if (fault.empty()) fault = family_fault(kernel, product, target);
   if (fault.empty() && kernel.overlap != 0) fault = overlap_fault(kernel, product);
+  if (fault.empty() && kernel.fence != 0) fault = fence_fault(kernel, product);
   if (fault.empty()) fault = order_fault(kernel, product, target);
   return fault.empty() ? limit_fault(footprint_of(kernel, product, target), target) : fault;
 }

@@ -76,6 +76,7 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set(Constant::b_packed, kernel.b_packed);
   key.set(Constant::b_copied, kernel.b_copied);
   key.set(Constant::overlap_units, kernel.overlap);
+  key.set(Constant::fence_quarters, kernel.fence);
   if (kernel.in_pairs) key.set(Constant::pairs_role, PairsRole::pairs);
   key.set(Constant::split, tiling.parts > 1);
   key.set(Constant::resumable, resumable);

@@ -60,6 +60,7 @@ enum class Constant : uint32_t {
   b_copied,
   pairs_role,
   has_short_table,
+  fence_quarters,
   count,
 };
 

@@ -55,6 +55,18 @@ void change_stages(const Kernel& kernel, const Add& add) {
   });
 }
 
+// Which place is best is the compiler's secret, so all are tried.
+void change_fence(const Add& add) {
+  add([](Kernel& kernel) { kernel.fence = kernel.fence == 0 ? kMaxFence : 0; });
+  for (uint32_t fence = 0; fence <= kMaxFence; ++fence) {
+    add([&](Kernel& kernel) {
+      kernel.buffers = 2;
+      kernel.overlap = std::max(kernel.overlap, 1U);
+      kernel.fence = fence;
+    });
+  }
+}
+
 void change_routes(const Add& add) {
   add([](Kernel& kernel) { kernel.a_packed = !kernel.a_packed; });
   for (const auto& [packed, copied] : {std::pair{false, false}, {true, false}, {true, true}}) {
@@ -84,9 +96,11 @@ std::vector<Kernel> neighbours_of(const Kernel& kernel) {
     if (next.narrow_n == next.unit.n) next.narrow_n = 0;
     // A step that has become shallower keeps its overlap.
     if (next.repeat.k < kernel.repeat.k) next.overlap = std::min(next.overlap, (next.overlap + 1) / 2);
+    if (next.overlap == 0 && next.fence != 0) next.fence = kMaxFence;
     if (next != kernel && has_usable_counts(next) && std::ranges::find(found, next) == found.end())
       found.push_back(next);
   };
+  if (kernel.family == Family::matrix) change_fence(add);
   change_tile(add);
   change_stages(kernel, add);
   if (kernel.family == Family::matrix) change_routes(add);

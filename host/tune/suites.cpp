@@ -56,6 +56,9 @@ Shapes dense_shapes() {
   for (const Type type : {Type::f32, Type::f16}) add_cubes(shapes, dense_shape(type), {128, 256, 512});
   for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::i8})
     add_cubes(shapes, dense_shape(type), {1024, 2048, 4096, 8192});
+  ProductShape packed_bytes = dense_shape(Type::i8);
+  packed_bytes.a.form = InputForm::packed;
+  add_cubes(shapes, packed_bytes, {2048, 4096});
   ProductShape in_pairs = dense_shape(Type::f32);
   in_pairs.narrowing.f16_pairs = true;
   add_cubes(shapes, in_pairs, {1024, 4096});

@@ -82,3 +82,5 @@ layout(constant_id = 50) const bool B_COPIED = false;
 // The kernel's part in a product of f32 inputs as pairs of f16; see pairs.glsl.
 layout(constant_id = 51) const uint PAIRS_ROLE = 0u;
 layout(constant_id = 52) const bool HAS_SHORT_TABLE = false;
+// If not zero, a step has a fence after so many quarters of its last unit; see matrix_step.glsl.
+layout(constant_id = 53) const uint FENCE_QUARTERS = 0u;

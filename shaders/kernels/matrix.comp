@@ -20,6 +20,13 @@ const bool MULTIPLIES_PAIRS = false;
 const uint PLANES = MULTIPLIES_PAIRS ? 2u : 1u;
 const uint UNITS_AHEAD = LESSER(BUFFERS, GREATER(REPEAT_K, 2u) - 1u);
 const bool A_COPIED = false;
+// NVIDIA's compiler works out a load's offset anew in every step, unless the step seems to change it.
+#ifdef FORMAT
+const bool CARRIES_OFFSETS = false;
+#else
+#define CAN_CARRY_OFFSETS
+const bool CARRIES_OFFSETS = FENCE_QUARTERS != 0u && A_PACKED;
+#endif
 
 const uint A_ROWS = TILE_M, A_ARENA_ROWS = TILE_M, A_REPEAT = PLANES * REPEAT_M;
 // A tile may be narrower than one unit. The unit's other columns are never written, and their sums are

@@ -12,6 +12,12 @@ uint SIDE(units_left);
 
 const bool SIDE(REFILLS) = SIDE(PACKED) ? !SIDE(COPIED) : false, SIDE(HAS_RAGGED_STEPS) = !SIDE(PACKED);
 
+// In a kernel with a fence, A's cursor is the workgroup's and moves once a step. That takes fewer
+// instructions; but on an H100, f16's largest tile is 10% slower so.
+const bool SIDE(SHARES_CURSOR) = SIDE(IS_LEFT) && CARRIES_OFFSETS && SIDE(HAS_LANE_ORDER);
+const uint SIDE(PIECE_BYTES) = 4u * SIDE(PIECE_WORDS);
+uint SIDE(own_piece);
+
 void SIDE(advance_packed)(uint units) {
   uint possible = min(units, SIDE(units_left));
   uvec2 pitch = SIDE(packed_cursor).pitch;
@@ -23,25 +29,37 @@ void SIDE(advance_packed)(uint units) {
 // A subgroup's last rows may lie past the operand's. They are then the next unit of depth's first rows,
 // or the slack that follows every packed operand, and their sums are dropped.
 void SIDE(start_packed)(Source source) {
-  uint row =
-      min(source.first_row / SIDE(UNIT) + SIDE(worker)() * SIDE(REPEAT), (source.rows - 1u) / SIDE(UNIT));
-  Address address = advance(source.matrix.address, row, SIDE(FRAGMENT_BYTES));
-  SIDE(packed_cursor) =
-      Matrix(SIDE(HAS_LANE_ORDER) ? SIDE(lane_address)(address) : address, source.matrix.pitch);
+  uint first = source.first_row / SIDE(UNIT);
+  uint row = min(first + SIDE(worker)() * SIDE(REPEAT), (source.rows - 1u) / SIDE(UNIT));
+  Address address = advance(source.matrix.address, SIDE(SHARES_CURSOR) ? first : row, SIDE(FRAGMENT_BYTES));
+  if (SIDE(SHARES_CURSOR)) {
+    // The limits on invocations and on loads keep it this small, which the compiler cannot know.
+    SIDE(own_piece) = ((row - first) * SIDE(PIECES) * LANES + gl_SubgroupInvocationID) & 0xffffu;
+  } else if (SIDE(HAS_LANE_ORDER)) {
+    address = SIDE(lane_address)(address);
+  }
+  SIDE(packed_cursor) = Matrix(address, source.matrix.pitch);
   SIDE(units_left) = DIVIDE_UP(source.end_k, UNIT_K);
   SIDE(advance_packed)(source.first_k / UNIT_K + worker_k() * REPEAT_K);
 }
 
 void SIDE(refill)(uint depth) {
   Address address = SIDE(packed_cursor).address;
-  uint first = depth * SIDE(REPEAT);
+  uint first = depth * SIDE(REPEAT), skipped = 0u;
+  if (SIDE(SHARES_CURSOR)) {
+    skipped =
+        SIDE(own_piece) + min(depth, SIDE(units_left)) * (SIDE(packed_cursor).pitch.x / SIDE(PIECE_BYTES));
+    if (depth == 0u) SIDE(own_piece) ^= hidden_zero();
+  }
   if (SIDE(HAS_LANE_ORDER)) {
     UNROLLED(i, SIDE(REPEAT) * SIDE(PIECES))
-      SIDE(pieces)[first * SIDE(PIECES) + i] = SIDE(load_piece)(address, i);
+      SIDE(pieces)[first * SIDE(PIECES) + i] = SIDE(load_piece)(address, skipped + i * LANES);
   } else {
     UNROLLED(i, SIDE(REPEAT)) SIDE(plain_fragments)[first + i] = SIDE(load_plain_fragment)(address, i);
   }
-  SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : STEP_STRIDE / UNIT_K - depth);
+  uint passed = SIDE(SHARES_CURSOR) ? 0u : depth;
+  if (depth + 1u == REPEAT_K || !SIDE(SHARES_CURSOR))
+    SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : STEP_STRIDE / UNIT_K - passed);
 }
 
 void SIDE(start)(Source source) {

@@ -34,9 +34,9 @@ Address SIDE(lane_address)(Address fragment) {
   return advance(fragment, gl_SubgroupInvocationID * SIDE(PIECE_WORDS) * 4u);
 }
 
-// `index` counts pieces, and runs on into the following fragments.
+// `index` counts single lanes' pieces, and runs on into the following fragments.
 uvec4 SIDE(load_piece)(Address lane, uint index) {
-  return SIDE(PIECE_WORDS) == 4u ? Words4(lane).at[index * LANES] : Words2(lane).at[index * LANES].xyxy;
+  return SIDE(PIECE_WORDS) == 4u ? Words4(lane).at[index] : Words2(lane).at[index].xyxy;
 }
 
 void SIDE(set_piece)(inout SIDE(Fragment) fragment, uint piece, uvec4 words) {

@@ -89,6 +89,10 @@ void SIDE(next_step)() {
 void SIDE(read_whole)() {
   SIDE(load_whole_runs)();
   SIDE(next_step)();
+#ifdef CAN_CARRY_OFFSETS
+  if (CARRIES_OFFSETS)
+    UNROLLED(i, SIDE(RUNS)) SIDE(offsets)[i] ^= hidden_zero();
+#endif
 }
 
 // For any step.

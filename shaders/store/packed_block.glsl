@@ -9,7 +9,7 @@ SIDE(Fragment) SIDE(load_fragment)(Address address) {
   if (!SIDE(HAS_LANE_ORDER)) return SIDE(load_plain_fragment)(address, 0u);
   SIDE(Fragment) fragment = SIDE(Fragment)(UnitElement(0));
   UNROLLED(piece, SIDE(PIECES))
-    SIDE(set_piece)(fragment, piece, SIDE(load_piece)(SIDE(lane_address)(address), piece));
+    SIDE(set_piece)(fragment, piece, SIDE(load_piece)(SIDE(lane_address)(address), piece * LANES));
   return fragment;
 }
 

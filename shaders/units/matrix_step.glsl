@@ -28,8 +28,12 @@ void multiply_units(uint copy, uint depth, bool ends_step) {
   if (!ends_step) return;
   barrier();
   if (MULTIPLIES_PAIRS) return;
-  UNROLLED(j, REPEAT_N)
+  UNROLLED(j, REPEAT_N) {
     UNROLLED(i, REPEAT_M) sums[i * REPEAT_N + j] = coopMatMulAdd(a[i], b[j], sums[i * REPEAT_N + j]);
+    // NVIDIA's compiler moves the next step's loaded registers soon after a loop's last barrier, and waits
+    // for memory there. A fence puts that off; an early one leaves the moves multiplications to hide behind.
+    if (j + 1u == DIVIDE_UP(FENCE_QUARTERS * REPEAT_N, 4u)) subgroupBarrier();
+  }
 }
 
 // Otherwise publish() does this, which in an overlapped step is a step ahead.
@@ -55,4 +59,5 @@ void multiply_first(uint copy) {
 void multiply_rest(uint copy) {
   UNROLLED(i, REPEAT_K - OVERLAP_UNITS)
     multiply_units(copy, OVERLAP_UNITS + i, OVERLAPS && OVERLAP_UNITS + i + 1u == REPEAT_K);
+  if (!OVERLAPS && FENCE_QUARTERS != 0u) subgroupBarrier();
 }

@@ -1,4 +1,4 @@
-// Overlapped steps, and packed B through shared memory.
+// Overlapped steps, their fences, and packed B through shared memory.
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/plan/units.h"
@@ -53,11 +53,26 @@ TEST_CASE("the matrix kernel is right with overlapped steps and with B copied", 
     check_depths(kernel, [](uint64_t k) { return dense_problem(75, 37, k, Type::f16); });
 }
 
+// Such a kernel reads packed A by offsets from one cursor, past the last rows and the last unit of depth too.
+TEST_CASE("the matrix kernel is right with a fence", "[device]") {
+  require(Feature::matrix_f16);
+  Kernel kernel = overlapped(matrix_kernel(4), 1);
+  kernel.repeat.m = 2;
+  kernel.a_packed = true;
+  for (const auto& [fence, workers_k] : {std::pair{2U, 1U}, {kMaxFence, 2U}}) {
+    kernel.overlap = fence == kMaxFence ? 0 : 1;
+    kernel.fence = fence;
+    kernel.workers = {2, 2 / workers_k, workers_k};
+    check_depths(kernel, [](uint64_t k) { return dense_problem(75, 37, k, Type::f16); });
+  }
+}
+
 TEST_CASE("packed weights are right with overlapped steps", "[device][wide]") {
   require(Feature::matrix_f16);
   Kernel kernel = overlapped(matrix_kernel(8), 1);
   kernel.a_packed = kernel.b_packed = kernel.b_copied = true;
   for (const uint64_t k : {256, 1280}) {
+    kernel.fence = k == 256 ? 0 : 3;
     Problem problem = quantized_problem(64, 37, k, Type::q4_k);
     problem.narrowing.f16 = true;
     const Case test_case(problem, {.data = Data::exact});

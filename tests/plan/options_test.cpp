@@ -37,6 +37,19 @@ TEST_CASE("a kernel's name gives the kernel back", "[plan]") {
   }
 }
 
+TEST_CASE("a fence is refused where it has no meaning, or its offsets would overflow", "[plan]") {
+  const std::string stem = "matrix-f16-u16x16x16-w2x1x1-r2x2x4-b2-ps";
+  const auto plan = [](uint64_t m, const std::string& kernel) {
+    return make_plan(dense_problem(m, 16, 16, Type::f16), matrix_device(), {.forced_kernel = kernel});
+  };
+  CHECK(plan(4096, stem + "-o1-f3/split1").kernel == stem + "-o1-f3/split1");
+  CHECK_THROWS_WITH(plan(4096, stem + "-o1-f5"), ContainsSubstring("nor a name"));
+  CHECK_THROWS_WITH(plan(4096, stem + "-f3"), ContainsSubstring("overlapped steps"));
+  CHECK_THROWS_WITH(plan(4096, "scalar-u4x4x4-w8x8x1-r1x1x2-b2-o1-f3"), ContainsSubstring("matrix kernel"));
+  CHECK_NOTHROW(plan(uint64_t{1} << 23U, stem + "-o1-f3"));
+  CHECK_THROWS_WITH(plan((uint64_t{1} << 23U) + 1, stem + "-o1-f3"), ContainsSubstring("too many rows"));
+}
+
 TEST_CASE("what a level of determinism cannot do is refused by name", "[plan]") {
   const DeviceFacts facts = matrix_device();
   Problem portable = quantized_problem(4096, 8, 4096, Type::q4_0);
