@@ -210,15 +210,20 @@ ProductShape parse_shape(std::string_view text) {
   return shape;
 }
 
+bool shares_kernels_with(const ProductShape& shape, Determinism level) {
+  return shape.determinism == level || shape.a.type == Type::i8;
+}
+
 double distance_between(const ProductShape& x, const ProductShape& y) {
-  if (x.a != y.a || x.b != y.b || x.determinism != y.determinism || (x.experts == 0) != (y.experts == 0))
+  if (x.a != y.a || x.b != y.b || !shares_kernels_with(x, y.determinism) ||
+      (x.experts == 0) != (y.experts == 0))
     return std::numeric_limits<double>::infinity();
   double distance = doublings(x.m, y.m) + doublings(x.n, y.n) + doublings(x.k, y.k) +
                     doublings(saturating_product(x.batch_count[0], x.batch_count[1]),
                               saturating_product(y.batch_count[0], y.batch_count[1]));
   if (x.experts != 0) distance += doublings(x.experts, y.experts);
-  const bool is_alike =
-      x.narrowing == y.narrowing && x.d_type == y.d_type && x.d_is_row_major == y.d_is_row_major;
+  const bool is_alike = x.narrowing == y.narrowing && x.d_type == y.d_type &&
+                        x.d_is_row_major == y.d_is_row_major && x.determinism == y.determinism;
   return is_alike ? distance : distance + kSmallDifference;
 }
 

@@ -47,10 +47,13 @@ std::string kind_of(const ProductShape& shape);
 // Throws an Error that names the word at fault, or says why no product has that shape.
 ProductShape parse_shape(std::string_view text);
 
+// Whether the same product has the same kernels to choose from at `level`. Integer sums have at every level.
+bool shares_kernels_with(const ProductShape& shape, Determinism level);
+
 // How unlike two shapes are, in doublings of their sides. Infinite if what is fast on one says nothing of the
 // other.
 double distance_between(const ProductShape& x, const ProductShape& y);
-// What another narrowing or another D adds to that.
+// What another narrowing, D or level adds to that.
 inline constexpr double kSmallDifference = 0.25;
 
 }  // namespace anygemm::host

@@ -62,6 +62,20 @@ TEST_CASE("a shape that makes no sense is refused by the word at fault", "[tunin
   }
 }
 
+TEST_CASE("an int8 product follows an entry of any level, and its own level's first", "[tuning]") {
+  const std::string shape = "2048x1024x2048 a=i8";
+  const std::string shared = "matrix-int8-u16x16x32-w8x1x1-r2x8x4-b2-ps-o1-f2/split1";
+  const std::string own = "matrix-int8-u16x16x32-w2x1x1-r2x2x2-b1-ss/split1";
+  const DeviceFacts facts = h100_with({{{parse_shape(shape), {parse_kernel(shared), 1.1}},
+                                        {parse_shape(shape + " level=batch"), {parse_kernel(own), 1}}}});
+  CHECK(plan_of(shape + " level=batch", facts).kernel == own);
+  CHECK(plan_of(shape + " level=portable", h100_with(shape.c_str(), shared.c_str(), 1.1)).kernel == shared);
+
+  const DeviceFacts shipped = saved_device("nvidia-h100");
+  CHECK(plan_of("4096x4096x4096 a=i8 level=portable", shipped).pipelines ==
+        plan_of("4096x4096x4096 a=i8", shipped).pipelines);
+}
+
 TEST_CASE("a released table opens whole, and each of its entries is followed", "[tuning]") {
   const DeviceFacts device = saved_device("nvidia-h100");
   const TuningTable table = parse_tuning(released_table(), device);

@@ -74,7 +74,7 @@ std::vector<Kernel> choosable_kernels(const Problem& problem, const DeviceFacts&
   std::vector<Kernel> kernels = catalogue(product, target);
   for (const auto& [shape, tuned] : (facts.tuning ? *facts.tuning : shipped_tuning(facts)).entries) {
     const Kernel& kernel = tuned.choice.kernel;
-    const bool is_alike = shape.a.type == problem.a.type && shape.determinism == problem.determinism;
+    const bool is_alike = shape.a.type == problem.a.type && shares_kernels_with(shape, problem.determinism);
     if (is_alike && std::ranges::count(kernels, kernel) == 0 && why_illegal(kernel, product, target).empty())
       kernels.push_back(kernel);
   }
