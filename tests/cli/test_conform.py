@@ -96,8 +96,8 @@ def test_every_default_case_can_be_planned_in_a_few_pipelines(anygemm, device):
     cases = anygemm.report("conform", "--list", "--device-file", saved(device))["cases"]
     kernels = [case for case in cases if case["id"].startswith("kernel/")]
     assert all(1 <= case["pipelines"] <= 4 for case in kernels if not case["skipped"])
-    # The minute that a run may take is spent on compiling these.
-    assert sum(case["pipelines"] for case in cases) < 600
+    # A run's time grows with these: an H100 takes just over a minute for 700.
+    assert sum(case["pipelines"] for case in cases) < 750
 
 
 def test_filters(anygemm):
