@@ -25,7 +25,7 @@ function(anygemm_shader name kernel)
   if(kernel MATCHES "matrix")
     set(folding --eliminate-local-single-block --eliminate-local-single-store --simplify-instructions
       --eliminate-dead-branches --merge-blocks)
-    # Turning access chains into values takes a quarter off these modules.
+    # Turning access chains into values takes about a sixth off these modules.
     set(inlining --merge-return --inline-entry-points-exhaustive --eliminate-dead-functions --private-to-local
       ${folding} --convert-local-access-chains ${folding})
   endif()
