@@ -4,7 +4,8 @@ anygemm_own_target(anygemm-tests)
 target_link_libraries(anygemm-tests PRIVATE Catch2::Catch2)
 target_compile_definitions(anygemm-tests PRIVATE ANYGEMM_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-foreach(folder support device plan kernels runtime reference portable stress tune cli backend blas ggml bench fuzz sanitize)
+foreach(folder support device plan kernels runtime reference portable stress tune cli backend blas ggml bench flush fuzz
+    sanitize)
   add_subdirectory(${folder})
 endforeach()
 
@@ -29,13 +30,15 @@ add_shards(device-wide "[wide]" 2 TIER exhaustive DRIVERS swiftshader)
 add_shards(device-exhaustive "[exhaustive]" 4 TIER exhaustive DRIVERS default lavapipe swiftshader)
 anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-512 lavapipe-22-512
   TARGET anygemm-tests ARGS "[subgroups]")
+anygemm_add_device_test(NAME subnormals DRIVERS lavapipe-flush lavapipe-flush-default
+  TARGET anygemm-tests ARGS "[subnormals]" --min-duration 3)
 anygemm_add_device_test(NAME loop-cap TIER wide DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")
 anygemm_add_device_test(NAME hashes TIER exhaustive DRIVERS lavapipe-25 lavapipe-22
   TARGET anygemm-tests ARGS "[hashes]")
 
 # Compiling takes most of these tests' time, and lavapipe does it in half when LLVM does not optimise.
 get_property(tests DIRECTORY PROPERTY TESTS)
-list(FILTER tests INCLUDE REGEX "^(device-|hashes|loop-cap|subgroups).*lavapipe")
+list(FILTER tests INCLUDE REGEX "^(device-|hashes|loop-cap|subgroups|subnormals).*lavapipe")
 if(tests)
   set_tests_properties(${tests} PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
 endif()

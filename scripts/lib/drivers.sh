@@ -53,3 +53,14 @@ provide_driver() {
   provide lavapipe fill_lavapipe
   provide "$1" "fill_${1//-/_}"
 }
+
+# use_flush_layer lavapipe-flush|lavapipe-flush-default: has the programs that are started next load the layer of
+# tests/flush. ANYGEMM_FLUSH_LAYER names its folder, for a build that is not in build/.
+use_flush_layer() {
+  local folder=${ANYGEMM_FLUSH_LAYER:-$root/build/tests/flush} mode=always
+  # The loader would go on without it.
+  [[ -f $folder/libanygemm_flush_layer.so ]] || die "$1 needs the target anygemm_flush_layer: run scripts/test"
+  [[ $1 == lavapipe-flush ]] || mode=by-default
+  export ANYGEMM_FLUSH_F16=$mode VK_INSTANCE_LAYERS=VK_LAYER_ANYGEMM_flush
+  export VK_LAYER_PATH=$folder${VK_LAYER_PATH:+:$VK_LAYER_PATH}
+}

@@ -1,0 +1,20 @@
+# The layer behind the drivers lavapipe-flush and lavapipe-flush-default of scripts/with-driver.
+add_library(anygemm_flush_rewrite OBJECT rewrite.cpp)
+anygemm_own_target(anygemm_flush_rewrite)
+anygemm_optimise_only(anygemm_flush_rewrite)
+
+add_library(anygemm_flush_layer MODULE layer.cpp)
+anygemm_own_target(anygemm_flush_layer)
+anygemm_optimise_only(anygemm_flush_layer)
+target_link_libraries(anygemm_flush_layer PRIVATE anygemm_flush_rewrite anygemm_shaders Vulkan::Headers)
+set_target_properties(anygemm_flush_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+file(GENERATE OUTPUT "$<TARGET_FILE_DIR:anygemm_flush_layer>/layer.json" INPUT layer.json)
+
+add_library(anygemm_flush_tests OBJECT flush_test.cpp)
+anygemm_own_target(anygemm_flush_tests)
+anygemm_optimise_only(anygemm_flush_tests)
+anygemm_test_shader(anygemm_flush_tests operations operations.comp)
+anygemm_test_shader(anygemm_flush_tests preserving_operations operations.comp -DPRESERVE)
+target_link_libraries(anygemm_flush_tests PUBLIC anygemm_cases anygemm_shaders anygemm_tool_shaders Catch2::Catch2)
+target_link_libraries(anygemm-tests PRIVATE anygemm_flush_rewrite anygemm_flush_tests)
+add_dependencies(anygemm-tests anygemm_flush_layer)
