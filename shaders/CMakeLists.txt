@@ -45,7 +45,7 @@ function(anygemm_shader name kernel)
     VERBATIM)
 endfunction()
 
-foreach(kernel copy quantize route table)
+foreach(kernel copy quantize route table tops)
   anygemm_shader(${kernel} ${kernel})
 endforeach()
 foreach(kernel scalar vector reduce)

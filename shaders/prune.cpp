@@ -133,17 +133,24 @@ class PrunedFunction {
 };
 
 // Whether a line of the preamble asks the device for something that the pruned module does not use.
-bool is_needless(const Instruction& instruction, bool rounds_to_nearest, bool has_dots) {
+bool is_needless(const Instruction& instruction, std::span<const uint32_t> constants, bool has_dots) {
+  const auto is_off = [&](size_t constant) {
+    return constant >= constants.size() || constants[constant] == 0;
+  };
+  constexpr uint32_t kSubnormalsCapability = 4464;
+  constexpr uint32_t kSubnormalsMode = 4459;
   constexpr uint32_t kRoundingCapability = 4467;
   constexpr uint32_t kRoundingMode = 4462;
   constexpr uint32_t kPackedDotCapability = 6018;
   constexpr uint32_t kDotCapability = 6019;
   switch (instruction.op()) {
     case Op::capability:
-      if (instruction[0] == kRoundingCapability) return !rounds_to_nearest;
+      if (instruction[0] == kRoundingCapability) return is_off(kRoundingConstant);
+      if (instruction[0] == kSubnormalsCapability) return is_off(kSubnormalsConstant);
       return !has_dots && (instruction[0] == kPackedDotCapability || instruction[0] == kDotCapability);
     case Op::execution_mode:
-      return instruction[1] == kRoundingMode && !rounds_to_nearest;
+      return (instruction[1] == kRoundingMode && is_off(kRoundingConstant)) ||
+             (instruction[1] == kSubnormalsMode && is_off(kSubnormalsConstant));
     case Op::extension:
       return !has_dots && std::string_view(reinterpret_cast<const char*>(instruction.operands().data())) ==
                               "SPV_KHR_integer_dot_product";
@@ -189,7 +196,7 @@ std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const ui
   std::vector<uint32_t> pruned(module.begin(), module.begin() + kHeaderWords);
   for (const Instruction& instruction : std::span(all.begin(), first_function)) {
     if (instruction.op() == Op::decorate && is_gone.at(instruction[0])) continue;
-    if (is_needless(instruction, constants[kRoundingConstant] != 0, has_dots)) continue;
+    if (is_needless(instruction, constants, has_dots)) continue;
     pruned.insert(pruned.end(), instruction.words.begin(), instruction.words.end());
   }
   pruned.insert(pruned.end(), functions.begin(), functions.end());

@@ -9,6 +9,8 @@ namespace anygemm::shaders {
 
 // ROUNDS_TO_NEAREST of common/constants.glsl.
 inline constexpr size_t kRoundingConstant = 47;
+// Whether a module may ask the device to keep f16 subnormals.
+inline constexpr size_t kSubnormalsConstant = 54;
 
 // One of our modules without the branches and functions that these specialization constants rule out. The
 // constants themselves stay open, and must be given the same values. Capabilities that only the dropped

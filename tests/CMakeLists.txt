@@ -31,7 +31,9 @@ add_shards(device-exhaustive "[exhaustive]" 4 TIER exhaustive DRIVERS default la
 anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-512 lavapipe-22-512
   TARGET anygemm-tests ARGS "[subgroups]")
 anygemm_add_device_test(NAME subnormals DRIVERS lavapipe-flush lavapipe-flush-default
-  TARGET anygemm-tests ARGS "[subnormals]" --min-duration 3)
+  TARGET anygemm-tests ARGS "[subnormals]~[exhaustive]" --min-duration 3)
+anygemm_add_device_test(NAME subnormals-exhaustive TIER exhaustive DRIVERS lavapipe-flush lavapipe-flush-default
+  TARGET anygemm-tests ARGS "[subnormals][exhaustive]" --min-duration 3)
 anygemm_add_device_test(NAME loop-cap TIER wide DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")
 anygemm_add_device_test(NAME hashes TIER exhaustive DRIVERS lavapipe-25 lavapipe-22
   TARGET anygemm-tests ARGS "[hashes]")

@@ -116,8 +116,9 @@ enum {
   ANYGEMM_ACCUMULATOR_I32 = 3
 };
 
-/* Bits: the types to which A and B may be rounded, which lets f32 and quantized inputs use matrix units. INT8
- * is for B against a quantized A: each 32 values along k become bytes under one scale, which lets a GPU
+/* Bits: the types to which A and B may be rounded, which lets f32 and quantized inputs use matrix units.
+ * Rounding costs precision, never range: a row of A or a column of B that F16 would not hold is scaled first.
+ * INT8 is for B against a quantized A: each 32 values along k become bytes under one scale, which lets a GPU
  * without matrix units use its integer dot products. F16_PAIRS is for an f32 A and B: each element becomes
  * two f16, which keeps the accuracy of f32 sums. Tiles whose inputs the pairs cannot hold are multiplied in
  * f32. */

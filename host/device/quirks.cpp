@@ -78,6 +78,8 @@ bool is_mali(Facts facts) { return facts.vendor_id == vendor::kArm; }
 bool is_software(Facts facts) { return facts.kind == DeviceKind::software; }
 bool is_swiftshader(Facts facts) { return facts.driver_id == driver::kSwiftShader; }
 bool is_lavapipe(Facts facts) { return facts.driver_id == driver::kLavapipe; }
+// A layer that changes its arithmetic shows in the driver's description.
+bool is_plain_lavapipe(Facts facts) { return is_lavapipe(facts) && facts.driver_info.starts_with("Mesa"); }
 bool is_lavapipe_at_width_512(Facts facts) { return is_lavapipe(facts) && facts.subgroup_size > 8; }
 bool lists_matrices_off_width_256(Facts facts) {
   return is_lavapipe(facts) && facts.subgroup_size != 8 && !facts.matrix_shapes.empty();
@@ -135,6 +137,8 @@ constexpr std::array kFaults{
     Fault{is_lavapipe, [](Quirks& quirks) { quirks.max_loop_iterations = 65535; },
           "lavapipe 22.3, assumed of all versions: loops end silently after 65,535 iterations of an "
           "invocation"},
+    Fault{is_plain_lavapipe, [](Quirks& quirks) { quirks.keeps_f16_subnormals_unasked = true; },
+          "lavapipe 22.3 to 26.2: keeps f16 subnormals, but does not let a shader ask for that"},
     Fault{is_swiftshader, [](Quirks& quirks) { quirks.keep_loops_rolled = true; },
           "SwiftShader 5.0: takes up to a minute and gigabytes of memory to compile an unrolled kernel"},
     Fault{lists_matrices_before_rdna3, avoid_matrix_units,

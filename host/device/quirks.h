@@ -26,6 +26,8 @@ struct Quirks {
   uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
   bool adds_word_pairs = false;             // The driver crashes on joining two words in any other way.
+  // It offers no DenormPreserve for f16, and needs none.
+  bool keeps_f16_subnormals_unasked = false;
 
   // Lanes hold copies of each other's operand elements, so fragments cannot be packed lane by lane.
   bool lanes_copy_operands = false;

@@ -16,6 +16,7 @@ add_library(anygemm_plan STATIC
   problem.cpp
   product.cpp
   registers.cpp
+  row_scales.cpp
   schedule.cpp
   shape.cpp
   short_table.cpp

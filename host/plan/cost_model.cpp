@@ -6,6 +6,7 @@
 
 #include "host/plan/arithmetic.h"
 #include "host/plan/registers.h"
+#include "host/plan/row_scales.h"
 #include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
@@ -246,6 +247,7 @@ double tiles_seconds(const Tiling& tiling, uint64_t count, uint64_t workspace_by
     if (tiles == 0) return 0.0;
     if (tiling.steps == 0) return reduce_seconds(tiling, tiles);
     return main_seconds(tiling, tiles, tiling.part_steps, kSaturated) +
+           (tiling.sweeps_twice(false) ? kCosts.launch : 0) +
            (tiling.parts > 1 ? reduce_seconds(tiling, tiles) : 0);
   };
   return real(count / range) * range_seconds(range) + range_seconds(count % range);
@@ -294,6 +296,7 @@ double headroom_of(const Tiling& tiling) {
                         main_seconds(tiling, tiling.tiles, tiling.part_steps, kSaturated),
                     1.0);
   }
+  if (tiling.footprint.watch_registers != 0) return kRestartCost;
   const bool has_guard =
       tiling.product.has_sums_at(Determinism::portable) && tiling.target.facts.rounds_to_nearest;
   return has_guard ? kIntegerRouteCost : 1;

@@ -4,6 +4,7 @@
 
 #include "host/plan/arithmetic.h"
 #include "host/plan/portable.h"
+#include "host/plan/row_scales.h"
 #include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
@@ -18,6 +19,7 @@ constexpr uint64_t kQuadIterations = 72;
 constexpr uint64_t kF64QuadIterations = 500;
 constexpr uint64_t kCodeTableBytes = 64;
 constexpr uint64_t kGuardBytes = 16;
+constexpr uint64_t kRowFlagBytes = 16;
 
 uint64_t quad_iterations(const Product& product) {
   return product.is_f64() ? kF64QuadIterations : kQuadIterations;
@@ -228,6 +230,9 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
     if (is_quantized(product.a.type)) beside_arena += 16;
   }
   add_operand(product.b, kernel.b_packed, tile.n, std::max(tile.n, kernel.unit.n), kernel.workers.n);
+  const uint64_t rows = row_words(kernel, product);
+  if (kernel.unit_type == UnitType::f16) beside_arena += rows * sizeof(float) + kRowFlagBytes;
+  footprint.watch_registers = watch_registers(kernel, product, footprint.threads);
 
   const bool m_major = !product.d.rows_are_lines;
   const uint64_t strip_lines = m_major ? kernel.unit.n : kernel.unit.m;
@@ -241,6 +246,13 @@ Footprint matrix_footprint(const Kernel& kernel, const Product& product, const T
       (footprint.accumulators / 4 + 4) * (quad_iterations(product) + kernel.workers.k) + 2 * units * units +
       footprint.step_iterations * 3;
   footprint.step_iterations += (3 * units + uint64_t{4} * kernel.repeat.n) * kernel.repeat.k;
+  if (rows != 0) {
+    footprint.item_iterations +=
+        divide_up(rows, footprint.threads) * kRunIterations + 4 * footprint.watch_registers + 4 * units;
+    // Each chain restores its sums.
+    footprint.step_iterations += 2 * units;
+  }
+  if (footprint.watch_registers != 0) footprint.step_iterations *= 2;
   return footprint;
 }
 

@@ -17,6 +17,7 @@ struct Footprint {
   uint64_t accumulators = 0;
   uint64_t load_registers = 0;
   uint64_t fragment_registers = 0;  // Those of the loads that are whole fragments of a packed dense input.
+  uint64_t watch_registers = 0;     // Of row_scales.h. Only a kernel that has some may start an item over.
   // Loop iterations of one invocation if the driver unrolls nothing: in a step, and in the rest of an item.
   uint64_t step_iterations = 0;
   uint64_t item_iterations = 0;

@@ -59,6 +59,7 @@ class KeyBuilder {
     set(Constant::lanes, target.matrix_lanes());
     set(Constant::lane_order, !target.quirks.lanes_copy_operands);
     set(Constant::swap_middle_words, target.quirks.swap_middle_words);
+    set(Constant::asks_for_subnormals, !target.quirks.keeps_f16_subnormals_unasked);
     key_.full_subgroups = true;
     if (target.facts.choose_subgroup_size) key_.required_subgroup_size = target.matrix_lanes();
   }

@@ -6,6 +6,7 @@
 #include "host/plan/key_builder.h"
 #include "host/plan/pairs.h"
 #include "host/plan/push.h"
+#include "host/plan/row_scales.h"
 #include "host/plan/units.h"
 
 namespace anygemm::host {
@@ -91,6 +92,38 @@ PackPass fragment_pass(const std::optional<PackJob>& a, const std::optional<Pack
   return {key.take(), push.take(), items, rewrite.seconds_for(bytes) / static_cast<double>(items)};
 }
 
+// Finds the largest magnitudes of the rows in `count` chunks of k.
+PackPass tops_pass(PackJob job, uint64_t first_chunk, uint64_t count, const Rewrite& rewrite) {
+  // An invocation has four runs in flight, and neighbours read neighbouring memory.
+  const Extent step = job.plain.rows_are_lines ? Extent{4, 1, 1024} : Extent{32, 1, 128};
+  KeyBuilder key = rewrite.key("tops", step);
+  key.set_b(job.plain);
+  job.offset += job.form.tops_offset;
+  job.form.pitch = top_slots(job.plain.columns) * sizeof(float);
+  const uint64_t bytes = std::min<uint64_t>(step.m, job.plain.rows) *
+                         std::min(kTopChunkLength, job.plain.columns) * element_bytes(job.plain.type);
+  PackPass pass = one_sided_pass(std::move(key), job, step, rewrite.seconds_for(static_cast<double>(bytes)));
+  pass.arguments.push.at(static_cast<size_t>(PackWord::first_chunk)) = static_cast<uint32_t>(first_chunk);
+  pass.items = items_of(job.plain, {step.m, 1, 1}, count);
+  pass.follows = first_chunk != 0;
+  return pass;
+}
+
+std::vector<PackPass> fragment_passes(const std::optional<PackJob>& a, const std::optional<PackJob>& b,
+                                      UnitType unit_type, Extent unit, const Rewrite& rewrite) {
+  std::vector<PackPass> passes;
+  for (const std::optional<PackJob>& job : {a, b}) {
+    if (!job || !has_stored_tops(job->plain, job->form.packing)) continue;
+    const uint64_t chunks = divide_up(job->plain.columns, kTopChunkLength);
+    const uint64_t slots = top_slots(job->plain.columns);
+    passes.push_back(tops_pass(*job, 0, slots, rewrite));
+    if (chunks > slots) passes.push_back(tops_pass(*job, slots, chunks - slots, rewrite));
+  }
+  passes.push_back(fragment_pass(a, b, unit_type, unit, rewrite));
+  passes.back().follows = passes.size() > 1;
+  return passes;
+}
+
 PackPass pairs_pass(const PackJob& a, const PackJob& b, const Rewrite& rewrite) {
   constexpr Extent kItem{kPairBlockRows, 1, kPairsPassDepth};
   KeyBuilder key = rewrite.key("pairs", kItem);
@@ -167,8 +200,8 @@ std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::op
   const Rewrite rewrite{direction, groups, target};
   if (a && b && job.form.packing == Packing::f16_pairs) return {pairs_pass(*a, *b, rewrite)};
   if (const std::optional<UnitType> unit_type = unit_type_of(job.form.packing)) {
-    return {is_quantized(job.plain.type) ? bundle_pass(job, rewrite)
-                                         : fragment_pass(a, b, *unit_type, job.form.unit, rewrite)};
+    if (is_quantized(job.plain.type)) return {bundle_pass(job, rewrite)};
+    return fragment_passes(a, b, *unit_type, job.form.unit, rewrite);
   }
   if (is_records(job.form.packing)) return {record_pass(job, rewrite)};
   std::vector<PackPass> passes{copy_pass(job, rewrite)};

@@ -31,9 +31,10 @@ struct PackPass {
   uint64_t items = 0;
   double item_seconds = 0;
   uint64_t item_iterations = kPassItemIterations;
+  bool follows = false;  // It needs what an earlier pass wrote.
 };
 
-// Two jobs are both fragments of one unit, and share a pass.
+// Two jobs are both fragments of one unit, and share the pass that writes those.
 std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::optional<PackJob>& b,
                                   Direction direction, const Groups& groups, const Target& target);
 

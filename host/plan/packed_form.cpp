@@ -4,6 +4,7 @@
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
+#include "host/plan/row_scales.h"
 #include "host/plan/shader_interface.h"
 #include "host/plan/units.h"
 
@@ -77,6 +78,10 @@ PackedForm packed_form(const Storage& input, Side side, Packing packing, Extent 
     form.matrix_bytes = saturating_product(input.rows, form.pitch);
   } else {
     form = plain_form(input, groups);
+  }
+  if (has_stored_tops(input, packing)) {
+    form.tops_offset = form.matrix_bytes;
+    form.matrix_bytes = saturating_sum(form.matrix_bytes, stored_tops_bytes(input));
   }
   form.packing = packing;
   form.unit = unit;

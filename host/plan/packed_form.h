@@ -19,6 +19,8 @@ struct PackedForm {
   // Group-wise weights in plain order: each matrix is its codes, then its scales, then its zero points.
   uint64_t scales_offset = 0;
   uint64_t zeros_offset = 0;
+  // Fragments that were rounded to f16: each matrix ends with the largest magnitudes of its rows.
+  uint64_t tops_offset = 0;
 
   [[nodiscard]] uint64_t bytes(uint64_t matrices) const;
 };

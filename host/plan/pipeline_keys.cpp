@@ -84,6 +84,11 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set(Constant::has_group_arrays, is_groupwise(product.a.type) && product.first_array);
   if (!kernel.a_packed) key.set_a(product.a);
   if (!kernel.b_packed && !reads_records(kernel, product)) key.set_b(product.b);
+  if (kernel.family == Family::matrix && kernel.unit_type == UnitType::f16) {
+    // Of a packed input, all that counts is whether it was rounded.
+    if (kernel.a_packed && product.a.type == Type::f16) key.set(Constant::a_type, Type::f16);
+    if (kernel.b_packed && product.b.type == Type::f16) key.set(Constant::b_type, Type::f16);
+  }
   if (tiling.parts == 1) set_epilogue(key, product);
   if (kernel.family == Family::matrix) key.use_matrix_unit(kernel.unit, tiling.target);
   return key.take();

@@ -48,7 +48,8 @@ struct Dispatch {
 struct Slice {
   size_t first_dispatch = 0;
   size_t dispatch_count = 0;
-  double seconds = 0;  // Estimated, with PlanOptions::slowness applied.
+  double seconds = 0;        // Estimated, with PlanOptions::slowness applied.
+  double spare_seconds = 0;  // The part of those that only rare inputs take.
   // Set where earlier slices have prepared the inputs and finished so many tiles, and have begun no other.
   std::optional<uint64_t> tiles_before;
 };
@@ -81,7 +82,7 @@ struct Plan {
   uint64_t workspace_bytes = 0;
   uint64_t workgroups = 0;         // Of all dispatches.
   bool exceeds_max_batch = false;  // So its slices are meant to be submitted apart.
-  double seconds = 0;              // The sum over the slices.
+  double seconds = 0;              // The sum over the slices, less their spare time.
   // Some inputs may take this many times the estimate, so slices are that much shorter than the budget.
   double headroom = 1;
   OperandNeeds needs;  // Of group 0, in a grouped product.

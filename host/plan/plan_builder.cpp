@@ -71,7 +71,7 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
   }
   plan_.slices.back().dispatch_count += 1;
   plan_.slices.back().seconds += seconds;
-  plan_.seconds += seconds;
+  (work.is_spare ? plan_.slices.back().spare_seconds : plan_.seconds) += seconds;
   plan_.workgroups += workgroups;
   plan_.dispatches.push_back(std::move(dispatch));
 }
@@ -96,7 +96,8 @@ void PlanBuilder::add(const PackPass& pass) {
     dispatch.push.at(static_cast<size_t>(PackWord::first_item)) = static_cast<uint32_t>(first);
     dispatch.push.at(static_cast<size_t>(PackWord::item_count)) = static_cast<uint32_t>(count);
     add(pass.pipeline, std::move(dispatch),
-        {count, pass_workgroup_cap(), pass.item_iterations, pack_seconds(pass, count)});
+        {count, pass_workgroup_cap(), pass.item_iterations, pack_seconds(pass, count),
+         pass.follows && first == 0});
   }
 }
 

@@ -44,7 +44,8 @@ class PlanBuilder {
     uint64_t workgroup_cap = 1;
     uint64_t item_iterations = 1;
     double seconds = 0;
-    bool follows = false;  // It reads or overwrites what an earlier dispatch wrote or read.
+    bool follows = false;   // It reads or overwrites what an earlier dispatch wrote or read.
+    bool is_spare = false;  // It takes its seconds on rare inputs only, and otherwise ends at once.
   };
   void add(PipelineKey pipeline, Dispatch dispatch, const Work& work);
   void add(const PackPass& pass);

@@ -48,7 +48,8 @@ uint64_t beside_matrix(const Tiling& tiling) {
   const uint64_t fragment_rows = uint64_t{kernel.repeat.m} * kernel.unit.m + kernel.unit.n;
   const uint64_t fragments = fragment_rows * line_bytes / 4 / tiling.target.matrix_lanes();
   const uint64_t offsets = (footprint.load_registers - footprint.fragment_registers) * 5 / 12;
-  return 16 + copies * fragments + (copies - 1) * footprint.fragment_registers + offsets;
+  return 16 + copies * fragments + (copies - 1) * footprint.fragment_registers + offsets +
+         footprint.watch_registers;
 }
 
 uint64_t beside_sums_and_loads(const Tiling& tiling) {

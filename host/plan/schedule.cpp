@@ -91,17 +91,27 @@ class Stage {
         (tiling_.steps != 0 ? main_seconds(tiling_, tiles.count, tiling_.part_steps, workgroups_) : 0) +
         (reduces() ? reduce_seconds(tiling_, tiles.count) : 0);
     builder_.begin_range(tiles.first, seconds, tiles.first != 0 && exceeds_max_batch());
-    for (uint64_t first = 0; first < tiling_.part_steps; first += round_steps_) {
-      const Range steps{first, std::min(round_steps_, tiling_.part_steps - first)};
-      builder_.add(main_pipeline(tiling_, is_resumable()), product_arguments(tiling_, inputs, tiles, steps),
-                   {tiles.count * tiling_.parts, workgroups_, item_iterations(steps.count),
-                    main_seconds(tiling_, tiles.count, steps.count, workgroups_), follows || first != 0});
-      if (tiling_.fallback) add_fallback(inputs, tiles, steps);
-    }
+    const bool sweeps_twice = tiling_.sweeps_twice(is_resumable());
+    add_sweep(inputs, tiles, sweeps_twice ? Sweep::first : Sweep::only, follows);
+    if (sweeps_twice) add_sweep(inputs, tiles, Sweep::second, true);
     if (!reduces()) return;
     builder_.add(reduce_pipeline(tiling_), product_arguments(tiling_, inputs, tiles, {}),
                  {divide_up(tiles.count * tiling_.tile_quads(), kPassThreads), builder_.pass_workgroup_cap(),
                   kPassItemIterations, reduce_seconds(tiling_, tiles.count), follows || tiling_.steps != 0});
+  }
+
+  void add_sweep(const KernelInputs& inputs, Range tiles, Sweep sweep, bool follows) {
+    for (uint64_t first = 0; first < tiling_.part_steps; first += round_steps_) {
+      const Range steps{first, std::min(round_steps_, tiling_.part_steps - first)};
+      Dispatch dispatch = product_arguments(tiling_, inputs, tiles, steps);
+      dispatch.push.at(static_cast<size_t>(ProductWord::first_step)) |= static_cast<uint32_t>(sweep)
+                                                                        << kSweepShift;
+      builder_.add(main_pipeline(tiling_, is_resumable()), std::move(dispatch),
+                   {tiles.count * tiling_.parts, workgroups_, item_iterations(steps.count),
+                    main_seconds(tiling_, tiles.count, steps.count, workgroups_), follows || first != 0,
+                    sweep == Sweep::second});
+      if (tiling_.fallback) add_fallback(inputs, tiles, steps);
+    }
   }
 
   // Each tile is one kernel's or the other's, so they need no barrier. The plan's headroom covers its time.

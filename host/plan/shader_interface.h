@@ -61,6 +61,7 @@ enum class Constant : uint32_t {
   pairs_role,
   has_short_table,
   fence_quarters,
+  asks_for_subnormals,
   count,
 };
 
@@ -69,6 +70,13 @@ enum class PairsRole : uint32_t { none, pairs, fallback };
 // shaders/load/pair_order.glsl
 inline constexpr uint32_t kPairBlockRows = 32;
 inline constexpr uint32_t kPairRecordBytes = 144;
+
+// shaders/common/row_scales.glsl
+inline constexpr uint64_t kTopChunkLength = 2048;
+inline constexpr uint64_t kMostTopSlots = 8;
+// shaders/common/rescaling.glsl. It lies in the top two bits of ProductWord::first_step.
+enum class Sweep : uint32_t { only, first, second };
+inline constexpr uint32_t kSweepShift = 30;
 
 // shaders/common/table.glsl
 enum class Schedule : uint32_t { single, batched, routed, sorted, grouped };
@@ -107,6 +115,7 @@ enum class PackWord : uint32_t {
   first_item = 3,
   item_count = 4,
   first_b_item = 5,
+  first_chunk = 5,  // Of the tops kernel.
   side = 6,
   b_side = 18,
   packed_pitch = 18,

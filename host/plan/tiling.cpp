@@ -5,6 +5,7 @@
 #include "host/plan/arithmetic.h"
 #include "host/plan/cost_model.h"
 #include "host/plan/pairs.h"
+#include "host/plan/row_scales.h"
 #include "host/plan/short_table.h"
 #include "host/plan/units.h"
 
@@ -186,7 +187,8 @@ uint64_t Tiling::bytes_per_tile(bool resumable) const {
   const uint64_t suspended =
       resumable ? uint64_t{tile.m} * std::max(tile.n, kernel.unit.n) * kernel.workers.k * (folds() ? 2 : 1)
                 : 0;
-  return round_up((partial + suspended) * parts * product.sum_bytes(), kSectionAlignment);
+  const uint64_t tops = sweeps_twice(resumable) ? row_words(kernel, product) : 0;
+  return round_up((partial + suspended + tops) * parts * product.sum_bytes(), kSectionAlignment);
 }
 
 uint64_t Tiling::least_workspace_bytes() const {

@@ -14,7 +14,8 @@
 namespace anygemm::host {
 
 // A product cut up by one legal kernel and split, and the workspace which that takes. The workspace holds the
-// table and the routes, then the partial and the suspended sums of one range of tiles, then packed inputs.
+// table and the routes, then the partial sums, suspended sums and rows' tops of one range of tiles, then
+// packed inputs.
 struct Tiling {
   Tiling(const Product& whole, const KernelChoice& choice, const Target& device);
 
@@ -46,6 +47,11 @@ struct Tiling {
 
   // Whether one item takes all strands, and keeps their total in a second set of sums.
   [[nodiscard]] bool folds() const { return order.strands != 0 && chains != 0 && parts == 1; }
+  // Whether no one item of one dispatch sees all that decides a row's scale, so that the dispatches run
+  // twice.
+  [[nodiscard]] bool sweeps_twice(bool resumable) const {
+    return footprint.watch_registers != 0 && (resumable || (order.strands != 0 && chains != 0 && parts > 1));
+  }
   [[nodiscard]] bool has_side_arrays() const {
     return product.first_array || product.second_array || fallback;
   }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <locale>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <sstream>
 #include <tuple>
@@ -12,6 +13,7 @@
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
+#include "host/reference/convert.h"
 #include "host/reference/parallel.h"
 #include "host/reference/random.h"
 #include "host/reference/screen.h"
@@ -32,12 +34,16 @@ struct Tally {
   CheckedElement worst;
   double error_squares = 0;
   double expected_squares = 0;
+  bool has_non_zero = false;
+  std::optional<CheckedElement> plainly_non_zero;  // The first element that should be.
 
   void add(const Tally& other) {
     if (compared == 0 || std::tuple(other.failures != 0, other.worst.share_of_bound) >
                              std::tuple(failures != 0, worst.share_of_bound)) {
       worst = other.worst;
     }
+    has_non_zero = has_non_zero || other.has_non_zero;
+    if (!plainly_non_zero) plainly_non_zero = other.plainly_non_zero;
     compared += other.compared;
     failures += other.failures;
     error_squares += other.error_squares;
@@ -63,6 +69,16 @@ Tally tally_of(const Judgement& judgement, double found) {
   return tally;
 }
 
+// The bound is a worst case, and at a long k it takes in zero. But a sum that cancels no more than random
+// terms do is never rounded away to nothing, unless the epilogue does that.
+bool is_plainly_non_zero(const Problem& problem, const ElementTerms& terms, double expected) {
+  const double usual_sum = terms.magnitude / std::sqrt(static_cast<double>(problem.k));
+  const double least = format_of(Type::f32).least_normal() / format_of(Type::f32).epsilon();
+  return std::abs(terms.sum) > std::max(usual_sum / 4, least) && std::isfinite(expected) &&
+         std::abs(expected) > std::max(std::abs(problem.alpha * terms.sum) / 2, least) &&
+         round_to(problem.d.type, expected / 2) != 0;
+}
+
 Tally compare_tile(const Problem& problem, const Operands& operands, const CheckOptions& options,
                    const Tile& tile) {
   const Tolerance tolerance(problem, options.exact_sums);
@@ -79,6 +95,8 @@ Tally compare_tile(const Problem& problem, const Operands& operands, const Check
                                .magnitude = sums.magnitudes.row(i)[j],
                                .a_magnitude = sums.a_magnitudes[i],
                                .b_magnitude = sums.b_magnitudes[j],
+                               .a_floor = sums.a_floors[i],
+                               .b_floor = sums.b_floors[j],
                                .weight_error = sums.weight_errors.row(i)[j],
                                .a_scale = sums.a_scales[i],
                                .b_scale = sums.b_scales[j],
@@ -88,6 +106,9 @@ Tally compare_tile(const Problem& problem, const Operands& operands, const Check
       tally.worst.batch = tile.batch;
       tally.worst.row = tile.rows.first + i;
       tally.worst.column = tile.columns.first + j;
+      tally.has_non_zero = tally.worst.found != 0;
+      if (!tally.has_non_zero && is_plainly_non_zero(problem, terms, tally.worst.expected))
+        tally.plainly_non_zero = tally.worst;
       total.add(tally);
     }
   }
@@ -148,6 +169,12 @@ CheckResult check_product(const Problem& problem, const Operands& operands, cons
       tallies[index] = compare_tile(problem, operands, options, grid.at(tiles[first + index]));
     });
     for (const Tally& tally : tallies) total.add(tally);
+  }
+  if (total.failures == 0 && !total.has_non_zero && total.plainly_non_zero) {
+    total.failures = 1;
+    total.worst = *total.plainly_non_zero;
+    total.worst.bound = std::abs(total.worst.expected) / 2;
+    total.worst.share_of_bound = 2;
   }
   return {.elements = elements,
           .compared = total.compared,

@@ -45,7 +45,8 @@ struct CheckResult {
   [[nodiscard]] bool passed() const { return failures == 0; }
 };
 
-// Judges the result in D, under the bound that tolerance.h derives. All operands are host memory, and none
+// Judges the result in D, under the bound that tolerance.h derives. One that is all zeros also fails if some
+// sum plainly is not. All operands are host memory, and none
 // is packed or written. C must hold what it held before the product, so it cannot be D. Throws Error.
 CheckResult check_product(const Problem& problem, const Operands& operands, const CheckOptions& options = {});
 

@@ -92,13 +92,25 @@ double exact_factor(Random& random) {
   return with_any_sign(random.one_in(2) ? kExactUnit : 2 * kExactUnit, random);
 }
 
-double scale_factor(const Response& response, Data data, Random& random) {
+bool is_extreme(Data data) { return data == Data::tiny_a || data == Data::huge_a; }
+
+// Of the factors in weights' blocks, or of their groups' scales.
+int factor_exponent(const Problem& problem, Data data) {
+  const std::optional<BlockFactor>& factor = weight_format(problem.a.type).scale_factor;
+  const bool is_f16 = factor ? !factor->is_exponent : problem.groups.scale_type == Type::f16;
+  if (data == Data::tiny_a) return is_f16 ? -22 : -40;
+  return is_f16 ? 11 : 40;
+}
+
+double scale_factor(const Problem& problem, const Response& response, Data data, Random& random) {
+  if (is_extreme(data)) return std::ldexp(0.75 + random.uniform() / 2, factor_exponent(problem, data));
   if (data == Data::exact) return exact_factor(random);
   if (data == Data::random_bytes) return arbitrary_factor(response.largest_scaled, random);
   return kWeightDeviation / response.deviation * (0.75 + random.uniform() / 2);
 }
 
-void fill_blocks(Type type, std::span<std::byte> bytes, uint64_t seed, Data data) {
+void fill_blocks(const Problem& problem, std::span<std::byte> bytes, uint64_t seed, Data data) {
+  const Type type = problem.a.type;
   const WeightFormat& format = weight_format(type);
   const Response response = response_of(format);
   const size_t size = info(type).bytes;
@@ -110,7 +122,7 @@ void fill_blocks(Type type, std::span<std::byte> bytes, uint64_t seed, Data data
       if (data == Data::exact && format.shrink_sub_scales != nullptr) {
         format.shrink_sub_scales(reinterpret_cast<uint8_t*>(block));
       }
-      const double scale = scale_factor(response, data, random);
+      const double scale = scale_factor(problem, response, data, random);
       // A quantizer gives a scale the sign of the largest weight, unless an offset does that job.
       store_factor(*format.scale_factor, format.offset_factor ? scale : with_any_sign(scale, random), block);
       if (!format.offset_factor) continue;
@@ -134,12 +146,12 @@ void fill_group_scales(const Problem& problem, std::span<std::byte> bytes, uint6
   Response response = response_of(weight_format(problem.a.type));
   response.largest_scaled = 255;  // An arbitrary zero point is any byte.
   fill_drawn(problem.groups.scale_type, bytes, seed,
-             [&](Random& random) { return scale_factor(response, data, random); });
+             [&](Random& random) { return scale_factor(problem, response, data, random); });
 }
 
 void fill_zero_points(Type type, std::span<std::byte> bytes, uint64_t seed, Data data) {
   const auto centre = static_cast<uint64_t>(centre_of(type));
-  const uint64_t reach = data == Data::random ? centre / 4 : centre;
+  const uint64_t reach = data == Data::exact ? centre : centre / 4;
   fill_in_chunks(bytes, 1, seed, [&](std::span<std::byte> chunk, Random& random) {
     for (std::byte& zero : chunk) {
       zero = static_cast<std::byte>(data == Data::random_bytes ? random.bits()
@@ -171,14 +183,29 @@ void fill_elements(const Problem& problem, Type type, std::span<std::byte> bytes
   }
 }
 
+// About the power of two by which this data moves A or B.
+int exponent_of(const Problem& problem, Operand operand, Data data) {
+  if (!is_extreme(data) || (operand != Operand::a && operand != Operand::b)) return 0;
+  const Type type = view_of(problem, operand).type;
+  if (is_quantized(type))
+    return factor_exponent(problem, data) + std::ilogb(response_of(weight_format(type)).deviation);
+  if (!is_float(type)) return 0;
+  if ((operand == Operand::a) == (data == Data::tiny_a)) return type == Type::f16 ? -17 : -30;
+  return type == Type::f16 ? 12 : 30;
+}
+
 }  // namespace
+
+double restoring_alpha(const Problem& problem, Data data) {
+  return std::ldexp(1.0, -exponent_of(problem, Operand::a, data) - exponent_of(problem, Operand::b, data));
+}
 
 void fill_operand(const Problem& problem, Operand operand, std::span<std::byte> bytes, uint64_t seed,
                   Data data) {
   if (bytes.empty()) return;
   const Type a_type = problem.a.type;
   if (operand == Operand::a && is_quantized(a_type)) {
-    fill_blocks(a_type, bytes, seed, data);
+    fill_blocks(problem, bytes, seed, data);
   } else if (operand == Operand::a_scales && is_groupwise(a_type)) {
     fill_group_scales(problem, bytes, seed, data);
   } else if (operand == Operand::a_scales || operand == Operand::b_scales) {
@@ -191,6 +218,9 @@ void fill_operand(const Problem& problem, Operand operand, std::span<std::byte> 
   } else {
     const Type type = operand == Operand::bias ? problem.bias_type : view_of(problem, operand).type;
     fill_elements(problem, type, bytes, seed, data);
+    const int exponent = exponent_of(problem, operand, data);
+    for (size_t at = 0; exponent != 0 && at < bytes.size(); at += element_bytes(type))
+      store_element(type, std::ldexp(load_element(type, &bytes[at]), exponent), &bytes[at]);
   }
 }
 

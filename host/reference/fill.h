@@ -18,9 +18,18 @@ enum class Data {
   // As random, but every field of a quantized A is arbitrary, as long as f16 can hold each weight. Scales
   // have either sign, lie far apart, and may be subnormal.
   random_bytes,
+  // As random, but A is far below the normal numbers of f16 and B far above, or the other way round, as far
+  // as
+  // their types go. Weights count as A.
+  tiny_a,
+  huge_a,
 };
 
-inline constexpr double kWeightDeviation = 0.06;
+// That of real models. Most scales of Q5_K, Q6_K and IQ4_XS are then subnormal in f16.
+inline constexpr double kWeightDeviation = 0.02;
+
+// The power of two that makes results of this data about as large as those of Data::random.
+double restoring_alpha(const Problem& problem, Data data);
 
 // Fills all of `bytes` with what the problem takes as this operand: A, B, C, the bias or a side array. Ids
 // are written as [outer batch][inner batch] without gaps, and are distinct within a token. Uses the CPU's

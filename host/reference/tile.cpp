@@ -6,6 +6,7 @@
 #include "host/plan/arithmetic.h"
 #include "host/reference/epilogue.h"
 #include "host/reference/stored.h"
+#include "host/reference/tolerance.h"
 #include "host/reference/weight_errors.h"
 
 namespace anygemm::host {
@@ -19,7 +20,8 @@ void make_absolute(Panel& panel) {
 
 // Leaves in both panels the sizes at which their terms are summed.
 void add_weight_errors(const Problem& problem, const StoredWeights& weights, const WeightErrors& bounds,
-                       IndexRange rows, IndexRange depth, Panel& a, Panel& b, Panel& sums) {
+                       IndexRange rows, IndexRange depth, Panel& a, Panel& b, TileSums& result) {
+  Panel& sums = result.weight_errors;
   if (may_round_b_to_bytes(problem)) {
     const Panel b_errors = byte_rounding_errors(b);
     make_absolute(a);
@@ -31,20 +33,32 @@ void add_weight_errors(const Problem& problem, const StoredWeights& weights, con
   Panel a_errors(rows.count, depth.count);
   for (uint64_t i = 0; i < rows.count; ++i) {
     for (uint64_t p = 0; p < depth.count; p += kSliceLength) {
-      bounds.bound(weights.slice(rows.first + i, depth.first + p), a_errors.row(i) + p, a.row(i) + p);
+      const WeightSlice slice = weights.slice(rows.first + i, depth.first + p);
+      bounds.bound(slice, a_errors.row(i) + p, a.row(i) + p);
+      result.a_floors[i] = std::max(result.a_floors[i], bounds.floor(slice));
     }
   }
   add_product(a_errors, b, sums);
 }
 
 // Leaves absolute values in both panels.
-void add_magnitudes(Panel& a, Panel& b, TileSums& result) {
+void add_magnitudes(const Problem& problem, Panel& a, Panel& b, TileSums& result) {
   make_absolute(a);
   make_absolute(b);
   add_product(a, b, result.magnitudes);
   for (size_t p = 0; p < a.columns(); ++p) {
     for (size_t i = 0; i < a.rows(); ++i) result.a_magnitudes[i] += a.row(i)[p];
     for (size_t j = 0; j < b.columns(); ++j) result.b_magnitudes[j] += b.row(p)[j];
+  }
+  if (!problem.narrowing.f16) return;
+  for (size_t i = 0; i < a.rows(); ++i) {
+    const double top = *std::max_element(a.row(i), a.row(i) + a.columns());
+    result.a_floors[i] = std::max(result.a_floors[i], input_floor(problem, problem.a.type, top));
+  }
+  for (size_t j = 0; j < b.columns(); ++j) {
+    double top = 0;
+    for (size_t p = 0; p < b.rows(); ++p) top = std::max(top, b.row(p)[j]);
+    result.b_floors[j] = std::max(result.b_floors[j], input_floor(problem, problem.b.type, top));
   }
 }
 
@@ -75,6 +89,8 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
   result.magnitudes.reset(tile.rows.count, tile.columns.count);
   result.a_magnitudes.resize(tile.rows.count);
   result.b_magnitudes.resize(tile.columns.count);
+  result.a_floors.resize(tile.rows.count);
+  result.b_floors.resize(tile.columns.count);
   result.weight_errors.reset(tile.rows.count, tile.columns.count);
   result.a_scales = read_scales(problem, operands, Operand::a, tile.batch, tile.rows);
   result.b_scales = read_scales(problem, operands, Operand::b, tile.batch, tile.columns);
@@ -97,9 +113,9 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
     if (is_quantized(problem.a.type)) {
       add_weight_errors(problem, StoredWeights(problem, operands, tile.batch),
                         WeightErrors(problem, magnitudes == Magnitudes::gather_exact), tile.rows, depth, a, b,
-                        result.weight_errors);
+                        result);
     }
-    add_magnitudes(a, b, result);
+    add_magnitudes(problem, a, b, result);
   }
   if (problem.a.type == Type::i8) {
     for (double& sum : result.sums.values()) sum = wrapped(sum);

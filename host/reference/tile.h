@@ -48,6 +48,8 @@ struct TileSums {
   Panel magnitudes;
   std::vector<double> a_magnitudes;
   std::vector<double> b_magnitudes;
+  std::vector<double> a_floors;  // See ElementTerms.
+  std::vector<double> b_floors;
   Panel weight_errors;  // What weight_errors.h allows each sum.
 };
 

@@ -90,11 +90,24 @@ InputError input_error(const Problem& problem, Type type) {
   const auto allow = [&](Type narrow_type) {
     const FloatFormat narrow = format_of(narrow_type);
     if (narrow.precision < stored.precision) error.relative = std::max(error.relative, narrow.epsilon());
-    if (narrow.max_exponent < stored.max_exponent) error.absolute = narrow.least_subnormal();
   };
   if (type != Type::f64 && problem.narrowing.f16) allow(Type::f16);
   if (type != Type::f64 && problem.narrowing.bf16) allow(Type::bf16);
   return error;
+}
+
+double f16_floor(double top, double least_top) {
+  constexpr double kSpacing = 0x1p-24;
+  constexpr double kLeastScaledTop = 0x1p13;
+  // An infinite top spoils the row's sums anyway.
+  if (!std::isfinite(top)) return 0;
+  return std::max(kSpacing * std::min(top / least_top, 1.0), kSpacing * top / kLeastScaledTop);
+}
+
+double input_floor(const Problem& problem, Type type, double top) {
+  constexpr double kLeastDenseTop = 0x1p-8;
+  const bool may_be_rounded = problem.narrowing.f16 && (type == Type::f32 || type == Type::bf16);
+  return may_be_rounded ? f16_floor(top, kLeastDenseTop) : 0;
 }
 
 Tolerance::Tolerance(const Problem& problem, bool exact_sums)
@@ -118,10 +131,12 @@ Tolerance::Tolerance(const Problem& problem, bool exact_sums)
 
 double Tolerance::sum_error(const ElementTerms& terms) const {
   if (exact_sums_) return 0;
+  const double a_absolute = a_.absolute + terms.a_floor;
+  const double b_absolute = b_.absolute + terms.b_floor;
   const double from_inputs = (a_.relative + b_.relative + a_.relative * b_.relative) * terms.magnitude +
-                             a_.absolute * (1 + b_.relative) * terms.b_magnitude +
-                             b_.absolute * (1 + a_.relative) * terms.a_magnitude +
-                             depth_ * a_.absolute * b_.absolute + terms.weight_error * (1 + b_.relative);
+                             a_absolute * (1 + b_.relative) * terms.b_magnitude +
+                             b_absolute * (1 + a_.relative) * terms.a_magnitude +
+                             depth_ * a_absolute * b_absolute + terms.weight_error * (1 + b_.relative);
   return from_inputs + growth_ * (terms.magnitude + from_inputs) + 2 * depth_ * least_normal_;
 }
 

@@ -7,7 +7,8 @@
 // from what Vulkan allows. With e the spacing of the sum type at 1 and t its least normal number:
 //
 //   An input     is off by at most r|x| + s. Narrowing may truncate, so r is the narrow type's whole spacing
-//                at 1, and s covers its subnormals. An input below t may be flushed.
+//                at 1. In f16, s is f16_floor() of the row's largest magnitude. An input below t may be
+//                flushed.
 //   A weight     of a quantized format, and B in 8 bits: see weight_errors.h.
 //   A sum        Any operation may give either neighbour of its result: an error of e, not e / 2. A matrix
 //                unit may truncate each term of a group of four or more, and then the group's sum. In any
@@ -28,6 +29,8 @@ struct ElementTerms {
   double magnitude = 0;    // sum |a||b|
   double a_magnitude = 0;  // sum |a|
   double b_magnitude = 0;  // sum |b|
+  double a_floor = 0;      // What f16 may take from any element of the row, however small it is.
+  double b_floor = 0;
   double weight_error = 0;
   double a_scale = 1;
   double b_scale = 1;
@@ -49,6 +52,13 @@ struct InputError {
 
 // Zero for a type that is not a float type.
 InputError input_error(const Problem& problem, Type type);
+
+// The spacing of f16's subnormals, in terms of a row that shaders/common/row_scales.glsl may have scaled,
+// whole or in parts. `top` is its largest magnitude, and rows with a top from `least_top` up are not scaled
+// up.
+double f16_floor(double top, double least_top);
+// The same for a row of A or a column of B that is not quantized. Zero unless it may be rounded to f16.
+double input_floor(const Problem& problem, Type type, double top);
 
 // Of the functions behind GELU and SiLU.
 struct FunctionAccuracy {

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/reference/tolerance.h"
+
 namespace anygemm::host {
 namespace {
 
 constexpr double kF32Spacing = 0x1p-23;
 constexpr double kF32LeastNormal = 0x1p-126;
 constexpr double kF16Spacing = 0x1p-10;
-constexpr double kF16Least = 0x1p-24;
 constexpr double kBf16Spacing = 0x1p-7;
 
 // The scale, its reciprocal and a product with it: two divisions of 2.5 ulps each, and one rounding.
@@ -17,7 +18,12 @@ constexpr double kByteScaleError = 6 * kF32Spacing;
 // A slice with a smaller scale may become zeros, as the reciprocal nears the end of f32's range.
 constexpr double kLeastByteScale = 0x1p-119;
 
-double f16_error(double size) { return size == 0 ? 0 : std::max(kF16Spacing * size, kF16Least); }
+double f16_error(double size) { return kF16Spacing * size; }
+
+bool has_wide_scales(const Problem& problem) {
+  const std::optional<BlockFactor>& factor = weight_format(problem.a.type).scale_factor;
+  return factor ? factor->is_exponent : problem.groups.scale_type != Type::f16;
+}
 
 }  // namespace
 
@@ -28,6 +34,10 @@ bool may_round_b_to_bytes(const Problem& problem) {
 WeightErrors::WeightErrors(const Problem& problem, bool exact)
     : relative_(exact ? 0 : kF32Spacing + (problem.narrowing.bf16 ? kBf16Spacing : 0)),
       centre_(centre_of(problem.a.type)),
+      most_value_(info(problem.a.type).decoding == Decoding::table
+                      ? 128
+                      : 1U << (info(problem.a.type).code_bits - 1)),
+      has_wide_scales_(has_wide_scales(problem)),
       in_f16_(problem.narrowing.f16 && !exact),
       in_parts_(may_round_b_to_bytes(problem)) {}
 
@@ -55,6 +65,17 @@ void WeightErrors::bound(const WeightSlice& slice, double* errors, double* sizes
       }
     }
   }
+}
+
+// The top and its limits are those of shaders/load/half_weights.glsl.
+double WeightErrors::floor(const WeightSlice& slice) const {
+  constexpr double kLeastTop = 0x1p-5;
+  constexpr double kMostTop = 65504;
+  const double top = std::max({512 * std::abs(slice.scales[0]), 512 * std::abs(slice.scales[1]),
+                               2 * (std::abs(slice.offset) + centre_ * std::abs(slice.scales[0]))});
+  if (!in_f16_ || (!has_wide_scales_ && top <= kMostTop)) return 0;
+  // The scale's error counts once for each unit of the value; then the offset's, the product's and the sum's.
+  return (most_value_ + 3) * f16_floor(top, kLeastTop);
 }
 
 // The error is that of this very element, not half a step: near a tie, both neighbours are as far away.

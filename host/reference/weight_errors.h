@@ -9,7 +9,8 @@
 //
 //   Always  A weight is rounded once to f32. A scale below f32's least normal number may be flushed.
 //   f16     A weight is fma(value - centre, f16(scale), f16(offset + centre * scale)) in f16. Each rounding
-//           may truncate or be subnormal, and Vulkan lets an fma round its product too.
+//           may truncate, and Vulkan lets an fma round its product too. Subnormal results are exact if the
+//           scales come from f16 factors, unless the row has been scaled down.
 //   bf16    The f32 weight may be truncated to bf16.
 //   int8    Each 32 of B along k are rounded to the nearest multiple of max|b| / 127. A slice contributes
 //           scale * (values . b) + offset * sum(b) in f32, so sums round at the size of those two parts,
@@ -26,10 +27,14 @@ class WeightErrors {
 
   // For each weight of the slice: its greatest error, and the size at which its terms are summed.
   void bound(const WeightSlice& slice, double* errors, double* sizes) const;
+  // What f16's subnormals may take besides from any weight of the row, on account of this slice's size.
+  [[nodiscard]] double floor(const WeightSlice& slice) const;
 
  private:
   double relative_;
   double centre_;
+  double most_value_;
+  bool has_wide_scales_;
   bool in_f16_;
   bool in_parts_;
 };

@@ -148,8 +148,12 @@ size_t Pacer::submit_slices(const Queue::Lock& lock, const PreparedProduct& prod
     recording.add(product, first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
                   groups);
   };
+  // Spare time that is not taken must not look like speed.
+  double usual_seconds = 0;
+  for (size_t slice = first; slice < run.end; ++slice)
+    usual_seconds += plan.slices[slice].seconds - plan.slices[slice].spare_seconds;
   const auto on_complete = [this, total, kernel = plan.kernel, headroom = plan.headroom,
-                            estimate = run.seconds / product.options().slowness](double seconds) {
+                            estimate = usual_seconds / product.options().slowness](double seconds) {
     pace_.observe(kernel, estimate, seconds, queue_.limits().submission_seconds / headroom);
     if (total) *total += seconds;
   };

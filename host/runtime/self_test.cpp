@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "host/plan/arithmetic.h"
+#include "host/plan/kernel.h"
 #include "host/reference/convert.h"
-#include "host/reference/fill.h"
 #include "host/reference/product.h"
 #include "host/runtime/miniature.h"
 #include "host/runtime/pipeline_variants.h"
@@ -24,8 +24,10 @@ constexpr double kNarrowTolerance = 1.0 / 32;
 // Seeded operands, side by side in one range of bytes. Each group has a D of its own, and they come last.
 class Sample {
  public:
-  Sample(const Problem& problem, size_t groups)
-      : problem_(problem), d_bytes_(round_up(extent_bytes(problem, Operand::d), kOperandAlignment)) {
+  Sample(const Problem& problem, size_t groups, Data data)
+      : problem_(problem),
+        data_(data),
+        d_bytes_(round_up(extent_bytes(problem, Operand::d), kOperandAlignment)) {
     for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::bias, Operand::a_scales,
                                   Operand::a_zeros, Operand::b_scales, Operand::ids}) {
       append(operand);
@@ -74,7 +76,7 @@ class Sample {
     places_[operand] = place;
     bytes_.resize(round_up(place.address + place.bytes, kOperandAlignment));
     fill_operand(problem_, operand, std::span(bytes_).subspan(place.address, place.bytes),
-                 static_cast<uint64_t>(operand));
+                 static_cast<uint64_t>(operand), data_);
   }
 
   [[nodiscard]] double relative_tolerance() const {
@@ -86,6 +88,7 @@ class Sample {
   }
 
   Problem problem_;
+  Data data_;
   uint64_t d_bytes_;
   uint64_t first_d_ = 0;
   Operands places_;  // Their addresses are offsets.
@@ -107,11 +110,21 @@ SelfTest::SelfTest(const Context& context, std::shared_ptr<Allocator> allocator,
     : context_(context), allocator_(std::move(allocator)), queue_(std::move(queue)), transfers_(transfers) {}
 
 std::string SelfTest::run(const Request& request, const Plan& plan) const {
+  std::string fault = run_on(Data::random, request, plan);
+  const Kernel kernel = parse_kernel(plan.kernel).kernel;
+  // Only these reach the code that scales rows, and show a matrix unit that flushes subnormals after all.
+  if (fault.empty() && kernel.family == Family::matrix && kernel.unit_type == UnitType::f16)
+    fault = run_on(Data::tiny_a, request, plan);
+  return fault;
+}
+
+std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan) const {
   const DeviceFacts& facts = context_.facts();
-  const Miniature small = miniature_of(request, plan, facts);
+  Miniature small = miniature_of(request, plan, facts);
+  small.problem.alpha *= restoring_alpha(small.problem, data);
   const bool is_grouped = !std::holds_alternative<Problem>(request);
   std::vector<Operands> groups(is_grouped ? 2 : 1);
-  Sample sample(small.problem, groups.size());
+  Sample sample(small.problem, groups.size(), data);
   const Buffer memory = allocate(sample.bytes().size());
   transfers_.upload(memory, 0, memory.bytes(), [&](uint64_t position, std::span<std::byte> part) {
     std::ranges::copy(sample.bytes().subspan(position, part.size()), part.begin());

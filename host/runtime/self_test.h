@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "host/reference/fill.h"
 #include "host/runtime/context.h"
 #include "host/runtime/memory.h"
 #include "host/runtime/prepared_product.h"
@@ -25,6 +26,7 @@ class SelfTest {
   [[nodiscard]] std::string run(const Request& request, const Plan& plan) const;
 
  private:
+  [[nodiscard]] std::string run_on(Data data, const Request& request, const Plan& plan) const;
   [[nodiscard]] Buffer allocate(uint64_t bytes) const;
   void submit(const PreparedProduct& product, std::span<Operands> groups) const;
 

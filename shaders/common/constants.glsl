@@ -84,3 +84,4 @@ layout(constant_id = 51) const uint PAIRS_ROLE = 0u;
 layout(constant_id = 52) const bool HAS_SHORT_TABLE = false;
 // If not zero, a step has a fence after so many quarters of its last unit; see matrix_step.glsl.
 layout(constant_id = 53) const uint FENCE_QUARTERS = 0u;
+// 54 is read by prune.cpp alone: whether units/f16.glsl may ask the device to keep subnormals.

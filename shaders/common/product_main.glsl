@@ -12,6 +12,7 @@
 //   begin_overlap()                follows the barrier before the first overlapped step
 //   multiply_first(copy)           the first OVERLAP_UNITS of an overlapped step
 //   multiply_rest(copy)            the other units, with the one barrier of an overlapped step
+// and with SCALES_ROWS, clear_sums(), publish_scaled(copy, scales_rows) and all of rescaling.glsl.
 //
 // Two habits of NVIDIA's compiler (driver 580) shape it:
 // - It waits for a load where two paths meet. So the checked loads have a loop of their own, which adds in
@@ -57,6 +58,24 @@ void take_whole_steps(uint steps) {
     ;
 }
 
+#ifndef SCALES_ROWS
+const bool WATCHES_ROWS = false, is_rescaling = false;
+#define publish_scaled(copy, scales_rows) publish(copy)
+#endif
+
+void take_checked_steps(Work work, uint steps) {
+  start(work);
+  [[dont_unroll]] do {
+    read_ragged();
+    if (USES_SHARED) barrier();
+    publish_scaled(0u, is_rescaling);
+    if (USES_SHARED) barrier();
+    multiply(0u);
+  }
+  while (--steps != 0u)
+    ;
+}
+
 void main() {
 #ifdef FORMAT
   prepare_format();
@@ -64,6 +83,9 @@ void main() {
   uint item = gl_WorkGroupID.x;
   do {
     Work work = locate_work(item);
+#ifdef SCALES_ROWS
+    begin_rows(work, item);
+#endif
     begin_sums(work, item);
     for (;;) {
       if (HAS_CHAINS) take_chain(work);
@@ -72,7 +94,7 @@ void main() {
            whole = HAS_RAGGED_STEPS ? (depth + GAP) / STEP_STRIDE : steps;
 
       Work rest = work;
-      if (ADDS_AT_ONCE && whole != 0u) {
+      if (ADDS_AT_ONCE && whole != 0u && !is_rescaling) {
         Work head = work;
         head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
         start(head);
@@ -83,23 +105,37 @@ void main() {
         }
       }
 
-      if (ADDS_AT_ONCE && HAS_RAGGED_STEPS && steps != 0u) {
-        start(rest);
-        [[dont_unroll]] do {
-          read_ragged();
-          if (USES_SHARED) barrier();
-          publish(0u);
-          if (USES_SHARED) barrier();
-          multiply(0u);
+      // A new start loops round the checked steps alone. Round the whole steps too, it would have the
+      // compiler hoist indices that then take their registers.
+#ifdef SCALES_ROWS
+      for (;;)
+#endif
+      {
+        if (ADDS_AT_ONCE && (HAS_RAGGED_STEPS || WATCHES_ROWS) && steps != 0u)
+          take_checked_steps(rest, steps);
+#ifdef SCALES_ROWS
+        if (WATCHES_ROWS || HAS_STORED_TOPS) {
+          if (HAS_CHAINS ? work.next_step % chain_steps() == 0u : !work.suspends) restore_sums();
         }
-        while (--steps != 0u)
-          ;
+#endif
+#ifdef HAS_TOTALS
+        if (HAS_CHAINS) end_chain(work);
+#endif
+#ifdef SCALES_ROWS
+        if (!WATCHES_ROWS) break;
+        if (HAS_CHAINS && work.next_step != work.end_step) break;
+        if (!must_start_over(work, item)) break;
+        clear_sums();
+        if (HAS_CHAINS) {
+          work.next_step = 0u;
+          break;
+        }
+        rest = work;
+        steps = DIVIDE_UP(depth_of(work), STEP_STRIDE);
+#endif
       }
 
       if (!HAS_CHAINS) break;
-#ifdef HAS_TOTALS
-      end_chain(work);
-#endif
       if (work.next_step == work.end_step) break;
     }
 

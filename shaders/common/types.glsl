@@ -38,6 +38,14 @@ Value scalar_argument(uvec2 bits) { return uintBitsToFloat(bits.x); }
 layout(buffer_reference, buffer_reference_align = SUM_BYTES) buffer Sums { Sum at[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer Sums4 { Sum4 at[]; };
 
+// Exact on any device, but that -0 gives 0. A subnormal, which unpackHalf2x16 may flush, is taken as the
+// difference of two normal numbers.
+vec2 widen_f16_pair(uint word) {
+  uint subnormal_signs = ~((word & 0x7c007c00u) + 0x7c007c00u) & 0x80008000u, ones = subnormal_signs >> 5;
+  precise vec2 pair = unpackHalf2x16(word | ones) - unpackHalf2x16(word & subnormal_signs | ones);
+  return pair;
+}
+
 // To nearest even.
 uint bf16_bits(float x) {
   uint bits = floatBitsToUint(x);

@@ -11,7 +11,8 @@ layout(push_constant) uniform Arguments {
   uvec2 alpha, beta;
   uint first_tile, tile_count;
   uint parts, part_steps;
-  uint first_step, step_count;  // The steps of each part that a RESUMABLE dispatch covers.
+  // The steps of each part that a RESUMABLE dispatch covers. The top two bits of the first are the sweep.
+  uint first_step, step_count;
 }
 args;
 
@@ -19,6 +20,17 @@ args;
 
 // A zero that the compiler cannot see through.
 uint hidden_zero() { return args.parts >> 16; }
+
+// Numbered as Sweep in host/plan/shader_interface.h; see rescaling.glsl.
+const uint SWEEP_ONLY = 0u, SWEEP_FIRST = 1u, SWEEP_SECOND = 2u;
+#ifdef SCALES_ROWS
+const bool SPLITS_STRANDS = SPLIT ? STRANDS != 0u : false;
+const bool CAN_SWEEP = WATCHES_ROWS ? RESUMABLE || SPLITS_STRANDS : false;
+#else
+const bool CAN_SWEEP = false;
+#endif
+
+uint sweep() { return CAN_SWEEP ? args.first_step >> 30 : SWEEP_ONLY; }
 
 struct Tile {
   // The batch; or the group; or, where columns are sorted, the expert.
@@ -58,7 +70,7 @@ Tile locate_tile(uint tile_in_dispatch) {
                  SCHEDULE == SCHEDULE_ROUTED ? depth_of_expert(expert_of(batch)) : args.k);
 }
 
-const bool SKIPS_TILES = SCHEDULE == SCHEDULE_SORTED ? true : PAIRS_ROLE != 0u;
+const bool SKIPS_TILES = SCHEDULE == SCHEDULE_SORTED || CAN_SWEEP ? true : PAIRS_ROLE != 0u;
 bool has_columns(Tile tile) { return !SKIPS_TILES || tile.column < tile.n; }
 
 // `address` and `pitch` are those of the push constants, which the table may replace or extend.
@@ -127,12 +139,13 @@ Work locate_work(uint item) {
     first = min(item % args.parts * args.part_steps, last);
     last = min(first + args.part_steps, last);
   }
+  uint first_step = CAN_SWEEP ? args.first_step & 0x3fffffffu : args.first_step;
   if (RESUMABLE) {
-    first = min(first + args.first_step, last);
+    first = min(first + first_step, last);
     last = min(first + args.step_count, last);
   }
-  return Work(tile, first * TILE_K, min(last * TILE_K, tile.k), RESUMABLE && args.first_step != 0u,
-              RESUMABLE && args.first_step + args.step_count < args.part_steps, first, last);
+  return Work(tile, first * TILE_K, min(last * TILE_K, tile.k), RESUMABLE && first_step != 0u,
+              RESUMABLE && first_step + args.step_count < args.part_steps, first, last);
 }
 
 Source A_source(Work work) {

@@ -7,6 +7,7 @@ const uint SCALE_LENGTH = 32u;
 const bool HAS_OFFSET = false;
 
 #define LOW_BIT(slice, i) SPLIT_NIBBLE_BIT(1u, i)
+#define HAS_WIDE_SCALES true
 #define CODE_VALUES int[16](0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 
 // 2^(exponent - 128), which is subnormal for the two least exponents.

@@ -9,6 +9,22 @@
 const bool MULTIPLIES_PAIRS = false;
 #endif
 
+// Operands that are rounded to f16 keep their range: see common/rescaling.glsl.
+#ifdef UNIT_F16
+#define SCALES_ROWS
+#ifdef FORMAT
+const bool A_IS_WATCHED = true, A_HAS_STORED_TOPS = false;
+#else
+const bool A_IS_ROUNDED = PAIRS_ROLE == 0u ? A_TYPE != TYPE_F16 : false;
+const bool A_IS_WATCHED = !A_PACKED && A_IS_ROUNDED, A_HAS_STORED_TOPS = A_IS_ROUNDED && A_PACKED;
+#endif
+const bool B_IS_ROUNDED = PAIRS_ROLE == 0u ? B_TYPE != TYPE_F16 : false;
+const bool B_IS_WATCHED = !B_PACKED && B_IS_ROUNDED, B_HAS_STORED_TOPS = B_IS_ROUNDED && B_PACKED;
+const bool WATCHES_ROWS = A_IS_WATCHED || B_IS_WATCHED;
+const bool HAS_STORED_TOPS = A_HAS_STORED_TOPS || B_HAS_STORED_TOPS;
+#endif
+
+#include "common/row_scales.glsl"
 #include "common/work.glsl"
 #include "load/run.glsl"
 #include "units/matrix_unit.glsl"
@@ -50,6 +66,12 @@ const uint STRIP_PITCH = STRIP_QUADS + 1u;
 const uint STRIP_SIZE = STRIP_LINES * STRIP_PITCH;
 shared uvec4 arena[GREATER(STAGED_END, THREADS / LANES * STRIP_SIZE)];
 
+#ifdef SCALES_ROWS
+const uint A_FIRST_ROW_WORD = 0u, B_FIRST_ROW_WORD = TILE_M, ROW_WORDS = TILE_M + B_ARENA_ROWS;
+const uint FLAGS_AT = WATCHES_ROWS || HAS_STORED_TOPS ? ROW_WORDS / 4u : 0u;
+shared uvec4 row_words[FLAGS_AT + 1u];
+#endif
+
 Accumulator sums[REPEAT_M * REPEAT_N];
 // Of the strands that are finished, where one item takes them all in turn.
 #define HAS_TOTALS
@@ -58,6 +80,7 @@ Accumulator totals[FOLDS ? REPEAT_M * REPEAT_N : 1u];
 #ifdef FORMAT
 #include "load/matrix_weights.glsl"
 #else
+const uint A_LEAST_TOP = LEAST_DENSE_TOP;
 #define SIDE(name) A_##name
 #include "load/matrix_operand.glsl"
 #undef SIDE
@@ -69,6 +92,9 @@ Accumulator totals[FOLDS ? REPEAT_M * REPEAT_N : 1u];
 
 #include "store/epilogue.glsl"
 #include "store/matrix_drain.glsl"
+#ifdef SCALES_ROWS
+#include "common/rescaling.glsl"
+#endif
 
 const bool USES_SHARED = !A_REFILLS || !B_REFILLS;
 const bool HAS_RAGGED_STEPS = A_HAS_RAGGED_STEPS || B_HAS_RAGGED_STEPS;
@@ -100,18 +126,20 @@ void read_ragged() {
   if (B_COPIED) read_copied_runs();
 }
 
-void publish(uint copy) {
+void publish_scaled(uint copy, bool scales_rows) {
 #ifdef FORMAT
   if (A_PACKED && !OVERLAPS) A_take_bundles();
 #endif
-  if (!A_REFILLS) A_publish(copy);
-  if (!B_PACKED) B_publish(copy);
+  if (!A_REFILLS) A_publish(copy, scales_rows);
+  if (!B_PACKED) B_publish(copy, scales_rows);
   if (B_COPIED) publish_copied_runs(copy);
 #ifdef FORMAT
   // Keeps the next loads behind these stores, so that they can take the same registers.
   if (A_PACKED && !OVERLAPS) subgroupBarrier();
 #endif
 }
+
+void publish(uint copy) { publish_scaled(copy, false); }
 
 #include "units/matrix_step.glsl"
 
@@ -131,6 +159,13 @@ void begin_sums(Work work, uint item) {
                   gl_CooperativeMatrixLayoutRowMajor);
     }
     totals[unit] = start;
+  }
+}
+
+void clear_sums() {
+  UNROLLED(unit, REPEAT_M * REPEAT_N) {
+    sums[unit] = Accumulator(0);
+    if (FOLDS) totals[unit] = Accumulator(0);
   }
 }
 

@@ -6,11 +6,15 @@
 
 #define PACKS_BOTH_SIDES
 #include "common/pack_work.glsl"
+#include "common/row_scales.glsl"
 #include "load/run.glsl"
 #include "store/bytes.glsl"
 #include "units/matrix_unit.glsl"
 
 shared uvec4 arena[GREATER(STAGED_SIZE(TILE_M, A_K_MAJOR), STAGED_SIZE(TILE_M, B_K_MAJOR))];
+#ifdef UNIT_F16
+shared uvec4 row_words[DIVIDE_UP(TILE_M, 4u)];
+#endif
 
 uint padded_depth() { return (DIVIDE_UP(args.depth, UNIT_K) + 1u) * UNIT_K; }
 

@@ -5,6 +5,7 @@
 //   LOW_BIT(slice, i), HIGH_BIT(slice, i)   where in a block the LOW_BITS and the HIGH_BITS of a code start
 //   HEADER_OFFSET, HEADER_BYTES             the bytes of a block that are not codes
 //   scale_and_offset(header, group)         for one group of SCALE_LENGTH weights of the block
+//   HAS_WIDE_SCALES                         true if a scale may be finer than f16's subnormals; optional
 
 const uint SLICE_LENGTH = 32u;
 
@@ -28,7 +29,7 @@ float scaled_f16(float factor, int integer) {
   return uintBitsToFloat(is_finite ? product : integer == 0 ? NAN_BITS.x : bits ^ uint(integer) & SIGN_BIT.x);
 }
 #else
-float header_f16(Header header, uint byte) { return unpackHalf2x16(header.word[byte / 4u])[byte / 2u % 2u]; }
+float header_f16(Header header, uint byte) { return widen_f16_pair(header.word[byte / 4u])[byte / 2u % 2u]; }
 #define SCALED(factor, integer) ((factor) * float(integer))
 #define scaled_f16 SCALED
 #endif
@@ -40,6 +41,10 @@ float header_f16(Header header, uint byte) { return unpackHalf2x16(header.word[b
 
 #ifndef HIGH_BIT
 #define HIGH_BIT(slice, i) 0u
+#endif
+
+#ifndef HAS_WIDE_SCALES
+#define HAS_WIDE_SCALES false
 #endif
 
 #define ALIGNMENT_OF(bytes) LESSER((bytes) & (0u - (bytes)), 16u)

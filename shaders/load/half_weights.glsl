@@ -4,6 +4,15 @@
 // difference of two larger numbers, each rounded to f16, and its error would be twice as large.
 const uint CODE_CENTRE = HAS_OFFSET ? 1u << LOW_BITS + HIGH_BITS - 1u : CODE_ZERO;
 
+// What is watched of a row is its largest scale, with offsets counted at 1/256. Values are below 256, so no
+// weight and no step towards one passes this many times that.
+const float A_REACH = 512.0;
+// A scale that comes from f16 factors is a multiple of f16's least subnormal, and so is exact however small.
+// Any other row is scaled up if its largest scale is subnormal in f16.
+const uint A_LEAST_TOP = HAS_WIDE_SCALES ? 122u << 23 : 0u;
+
+float scale_size(vec2 scale) { return HAS_OFFSET ? max(abs(scale.x), abs(scale.y) / 256.0) : scale.x; }
+
 f16vec2 half_scale(vec2 scale) {
   return f16vec2(scale.x, fma(float(CODE_CENTRE - CODE_ZERO), scale.x, scale.y));
 }

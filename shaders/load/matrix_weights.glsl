@@ -1,17 +1,30 @@
 // Quantized A in the matrix kernel: decoded into the arena if it lies as the caller stored it, or into
 // registers if it was packed.
 #include "load/half_weights.glsl"
+
+f16vec2 watched_scale(vec2 scale, uint slot, bool scales_rows);
 #include "load/packed_weights.glsl"
 
 #define SIDE(name) A_##name
 #include "load/arena_fragments.glsl"
 #include "load/dealt_slices.glsl"
+
+const uint A_SLOTS = A_PACKED ? SCALE_SLOTS : A_SLICES;
+uint A_slot_row(uint slot) { return A_PACKED ? scale_run_place(slot).x : A_slice_place(slot).x; }
+
+#include "load/row_tops.glsl"
 #undef SIDE
 #include "load/block_reader.glsl"
 
-void publish_slice(Slice slice, uint first) {
+f16vec2 watched_scale(vec2 scale, uint slot, bool scales_rows) {
+  A_watch(slot, scale_size(scale));
+  return half_scale(scales_rows ? scale * A_row_scale(slot) : scale);
+}
+
+void publish_slice(uint slot, uint first, bool scales_rows) {
+  Slice slice = A_slices[slot];
   UNROLLED(run, 4u) {
-    f16vec2 scale = half_scale(slice_scale(slice, 2u * run));
+    f16vec2 scale = watched_scale(slice_scale(slice, 2u * run), slot, scales_rows);
     uvec4 words;
     UNROLLED(i, 2u) {
       uint codes = slice_codes(slice, 2u * run + i);
@@ -47,14 +60,14 @@ void A_read_whole() {
 
 void A_read_ragged() { A_read_whole(); }
 
-void A_publish(uint copy) {
+void A_publish(uint copy, bool scales_rows) {
   if (A_PACKED) {
-    A_publish_scales(copy);
+    A_publish_scales(copy, scales_rows);
     return;
   }
   UNROLLED(i, A_SLICES) {
     uvec2 place = A_slice_place(i);
-    if (A_owns_slice(i)) publish_slice(A_slices[i], A_copy_start(copy) + place.x * A_PITCH + 4u * place.y);
+    if (A_owns_slice(i)) publish_slice(i, A_copy_start(copy) + place.x * A_PITCH + 4u * place.y, scales_rows);
   }
 }
 

@@ -17,6 +17,8 @@ const uint SCALE_RUN = LESSER(ALIGNMENT_OF(STEP_SLICES), LESSER(BLOCK_SLICES, SH
                                                                                             : 1u));
 const uint SCALE_RUNS = TILE_M * STEP_SLICES / SCALE_RUN;
 const uint OWN_SCALE_RUNS = DIVIDE_UP(SCALE_RUNS, THREADS);
+// The rows among them, as in load/run_slots.glsl.
+const uint SCALE_SLOTS = THREADS % TILE_M == 0u ? 1u : OWN_SCALE_RUNS;
 const uint HEADER_ALIGNMENT = ALIGNMENT_OF(HEADER_BYTES);
 Span A_headers[OWN_SCALE_RUNS];
 uint A_header_slice;
@@ -86,7 +88,7 @@ void A_read_headers() {
   A_panels.first_k += STEP_STRIDE;
 }
 
-void A_publish_scales(uint copy) {
+void A_publish_scales(uint copy, bool scales_rows) {
   UNROLLED(i, OWN_SCALE_RUNS) {
     if (!owns_scale_run(i)) continue;
     uvec2 place = scale_run_place(i);
@@ -96,7 +98,8 @@ void A_publish_scales(uint copy) {
     UNROLLED(word, 5u) header.word[word] = is_past_end ? 0u : span_word(A_headers[i], word, HEADER_ALIGNMENT);
     uint first_group = slice % BLOCK_SLICES / SCALE_RUN * (SCALE_RUN * SLICE_SCALES);
     UNROLLED(group, SCALE_RUN * SLICE_SCALES) {
-      f16vec2 scale = half_scale(scale_and_offset(header, first_group | group));
+      f16vec2 scale =
+          watched_scale(scale_and_offset(header, first_group | group), i % SCALE_SLOTS, scales_rows);
       uint index = copy * SCALE_COPY + (place.y * SLICE_SCALES + group) * TILE_M + place.x;
       A_scales[index] = scale.x;
       if (HAS_OFFSET) A_scales[index + SCALE_PLANE] = scale.y;

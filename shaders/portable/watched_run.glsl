@@ -1,19 +1,12 @@
 // Widens a run of four elements, and shows them to the guard.
 
-// Exact for finite inputs, at half the cost of widen_pair. A subnormal, which the device may flush, is the
-// difference of two normal numbers.
-vec2 widen_finite_f16(uint word) {
-  uint subnormal_signs = ~((word & 0x7c007c00u) + 0x7c007c00u) & 0x80008000u, ones = subnormal_signs >> 5;
-  precise vec2 pair = unpackHalf2x16(word | ones) - unpackHalf2x16(word & subnormal_signs | ones);
-  return pair;
-}
-
 vec4 watched_quad(inout Range range, Run run, uint type) {
   if (type == TYPE_F16 && ROUNDS_TO_NEAREST && !is_redoing) {
     // Every finite f16 is within the guard's bounds, so only an exponent of all ones is looked for.
+    // Those are widened at half the cost of widen_pair.
     uint carries = (run.word[0] & 0x7c007c00u) + 0x04000400u | (run.word[1] & 0x7c007c00u) + 0x04000400u;
     range = Range(102u << 23, (carries & 0x80008000u) != 0u ? 0x7f800000u : range.largest | 142u << 23);
-    return vec4(widen_finite_f16(run.word[0]), widen_finite_f16(run.word[1]));
+    return vec4(widen_f16_pair(run.word[0]), widen_f16_pair(run.word[1]));
   }
   vec4 values;
   UNROLLED(e, 4u) {

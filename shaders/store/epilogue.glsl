@@ -90,9 +90,13 @@ void load_c_elements(Destination to, inout Quad quad) {
 
 Value finish(Destination to, uvec2 place, Sum sum, Value c) {
   // Precise, so that every pipeline of one kernel rounds alike, whatever the compiler would fuse.
-  precise Value value = scalar_argument(to.alpha) * Value(sum);
-  if (HAS_ROW_SCALES) value *= load_element(advance(to.row_scales, row_at(place), 4u), TYPE_F32);
-  if (HAS_COLUMN_SCALES) value *= load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
+  precise Value value = Value(0);
+  // A group with no depth has no scales to read, and an expert that does not exist has none of its own.
+  if (!(IS_ROUTED || SCHEDULE == SCHEDULE_GROUPED) || to.has_product) {
+    value = scalar_argument(to.alpha) * Value(sum);
+    if (HAS_ROW_SCALES) value *= load_element(advance(to.row_scales, row_at(place), 4u), TYPE_F32);
+    if (HAS_COLUMN_SCALES) value *= load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
+  }
   if (reads_c(to)) value += scalar_argument(to.beta) * c;
   if (BIAS != BIAS_NONE) value += load_element(bias_address(to, place), BIAS_TYPE);
   value = activate(value);

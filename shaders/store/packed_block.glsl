@@ -1,6 +1,8 @@
 // Moves one block of a dense operand to or from its packed order. The includer defines SIDE(name).
 
 const uint SIDE(ROWS) = TILE_M, SIDE(ARENA_ROWS) = TILE_M, SIDE(ARENA_START) = 0u;
+const uint SIDE(FIRST_ROW_WORD) = 0u;
+const bool SIDE(HAS_STORED_TOPS) = UNIT_TYPE == TYPE_F16 ? SIDE(TYPE) != TYPE_F16 : false;
 #include "load/packed_order.glsl"
 #include "load/staged_fragments.glsl"
 #include "store/packed_fragment.glsl"
@@ -53,8 +55,9 @@ void SIDE(store_plain)(Source plain) {
 void SIDE(move_block)(PackSide side, uint index) {
   PackWork work = locate_pack_work(side, index, padded_depth(), SIDE(K_MAJOR));
   uvec2 pitch = wide_product(DIVIDE_UP(side.rows, SIDE(UNIT)), uvec2(SIDE(FRAGMENT_BYTES), 0u));
-  Matrix packed =
-      Matrix(advance(side.packed, work.batch, wide_product(padded_depth() / UNIT_K, pitch)), pitch);
+  uvec2 bytes = wide_product(padded_depth() / UNIT_K, pitch);
+  if (SIDE(HAS_STORED_TOPS)) bytes = wide_sum(bytes, stored_tops_bytes(side.rows, args.depth));
+  Matrix packed = Matrix(advance(side.packed, work.batch, bytes), pitch);
   if (UNPACK) {
     SIDE(move_fragments)(work.plain, packed);
     barrier();
@@ -63,7 +66,16 @@ void SIDE(move_block)(PackSide side, uint index) {
   }
   SIDE(start_reading)(work.plain);
   SIDE(read_ragged)();
-  SIDE(publish)(0u);
+#ifdef UNIT_F16
+  if (SIDE(HAS_STORED_TOPS)) {
+    if (THREAD < TILE_M) {
+      uint top = stored_top(packed, work.plain.first_row + THREAD, side.rows, args.depth);
+      ROW_WORD(THREAD) = restoring_root(top, LEAST_DENSE_TOP);
+    }
+    barrier();
+  }
+#endif
+  SIDE(publish)(0u, SIDE(HAS_STORED_TOPS));
   barrier();
   SIDE(move_fragments)(work.plain, packed);
 }

@@ -7,12 +7,7 @@ const uint SIDE(RUN_LENGTH) = UNIT_RUN_LENGTH;
 #include "load/shared_reader.glsl"
 #include "store/packed_fragment.glsl"
 
-// An invocation meets the same few rows in every step: one for each run, or one for each element of a run.
-const uint SIDE(SLOTS) = SIDE(K_MAJOR) ? SIDE(RUNS) : SIDE(RUN_LENGTH);
-uint SIDE(slot)(uint run, uint element) { return SIDE(K_MAJOR) ? run : element; }
-uint SIDE(slot_row)(uint slot) {
-  return SIDE(K_MAJOR) ? SIDE(place)(slot).x : SIDE(place)(0u).y * SIDE(RUN_LENGTH) + slot;
-}
+#include "load/run_slots.glsl"
 
 void SIDE(find_tops)(Source plain) {
   uint own[SIDE(SLOTS)];

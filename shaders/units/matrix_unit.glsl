@@ -29,14 +29,3 @@ const bool A_IS_LEFT = true, B_IS_LEFT = false;
 // In 16-byte words. An odd pitch puts the lines of a fragment in different banks.
 #define STAGED_PITCH(rows, k_major) (((k_major) ? TILE_K : (rows)) / UNIT_RUN_LENGTH | 1u)
 #define STAGED_SIZE(rows, k_major) (((k_major) ? (rows) : TILE_K) * STAGED_PITCH(rows, k_major))
-
-uvec4 unit_run(Run run, uint type) {
-  uvec4 words = uvec4(run.word[0], run.word[1], run.word[2], run.word[3]);
-#ifndef UNIT_INT8
-  UNROLLED(i, 4u) {
-    if (type != UNIT_TYPE)
-      words[i] = round_to_unit(vec2(run_element(run, 2u * i, type), run_element(run, 2u * i + 1u, type)));
-  }
-#endif
-  return words;
-}

@@ -242,27 +242,28 @@ def test_values_beyond_f16_survive_unless_narrowing_is_allowed(anygemm):
 
 
 @pytest.mark.device
+@pytest.mark.parametrize("size", [1e-9, 1e6])
+def test_narrowing_costs_precision_and_no_range(anygemm, size):
+    random = np.random.default_rng(1)
+    a = (random.standard_normal((64, 96)) * size).astype("f4")
+    b = random.standard_normal((96, 64)).astype("f4")
+    facts = anygemm.report("devices", "--device", "0")["devices"][0]["facts"]
+    kernel = ["--kernel", "matrix"] if facts["matrix_shapes"] else []
+    d = anygemm.multiply(a, b, "--allow-narrowing", "f16", "--device", "0", *kernel)
+    exact = a.astype("f8") @ b
+    assert np.linalg.norm(d - exact) < 2**-10 * np.linalg.norm(exact)
+
+
+@pytest.mark.device
+@pytest.mark.faulty
 def test_a_failed_check_exits_1_and_keeps_the_old_output(anygemm):
-    """Narrowing beyond f16's range is a wrong result that a user can ask for, given matrix units."""
-    anygemm.save(a=np.full((64, 64), 1e6, "f4"), d=np.zeros(1))
-    flags = [
-        "multiply",
-        "a.npy",
-        "a.npy",
-        "-o",
-        "d.npy",
-        "--check",
-        "--allow-narrowing",
-        "f16",
-    ]
-    flags += ["--kernel", "matrix", "--device", "0", "--json"]
-    if not anygemm.report("devices", "--device", "0")["devices"][0]["facts"][
-        "matrix_shapes"
-    ]:
-        assert "matrix" in anygemm.refuses(*flags)
-        return
+    anygemm.save(a=np.full((64, 64), 1e-9, "f4"), d=np.zeros(1))
+    flags = ["--check", "--allow-narrowing", "f16", "--device", "0", "--json"]
+    # The kernel passes its self-test before the device goes wrong.
+    anygemm.output("multiply", "a.npy", "a.npy", "-o", "right.npy", *flags)
+    anygemm.environment.update(ANYGEMM_TEST_FAULTS="idle")
     before = anygemm.files()
-    done = anygemm.run(*flags)
+    done = anygemm.run("multiply", "a.npy", "a.npy", "-o", "d.npy", *flags)
     assert done.returncode == 1
     assert json.loads(done.stdout)["check"]["failures"] == 64 * 64
     assert anygemm.files() == before

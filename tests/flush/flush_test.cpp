@@ -95,9 +95,13 @@ bool offers_to_preserve() {
 
 TEST_CASE("a driver flushes the f16 subnormals that its name says, and no others", "[device][subnormals]") {
   require(Feature::software_driver);
-  require(Feature::matrix_f16);
   const char* mode = std::getenv("ANYGEMM_FLUSH_F16");
   const bool always = mode != nullptr && std::string_view(mode) == "always";
+  if (always) {
+    CHECK_FALSE(has(Feature::matrix_f16));
+  } else {
+    require(Feature::matrix_f16);
+  }
   check_operations(kOperations, mode != nullptr, always);
   const bool by_default = mode != nullptr && !always;
   if (mode != nullptr) CHECK(offers_to_preserve() == by_default);

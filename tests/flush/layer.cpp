@@ -88,6 +88,11 @@ VKAPI_ATTR void VKAPI_CALL get_properties2(VkPhysicalDevice device, VkPhysicalDe
     } else if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES) {
       reinterpret_cast<VkPhysicalDeviceFloatControlsProperties*>(link)->shaderDenormPreserveFloat16 =
           can_preserve;
+    } else if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES) {
+      // Otherwise the quirks table would take it for the lavapipe that keeps subnormals.
+      auto& info = reinterpret_cast<VkPhysicalDeviceDriverProperties*>(link)->driverInfo;
+      char* text = static_cast<char*>(info);
+      std::snprintf(text, sizeof info, "Flushing %s", std::string(text).c_str());
     }
   }
 }

@@ -13,6 +13,7 @@ target_sources(anygemm-tests PRIVATE
   pairs_test.cpp
   portable_test.cpp
   quad_batch_test.cpp
+  range_test.cpp
   resident_case.cpp
   short_table_test.cpp
   tail_test.cpp)

@@ -1,5 +1,7 @@
 // i8 by i8: exact sums, and scaled outputs.
 #include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <deque>
 
 #include "tests/kernels/harness.h"
 #include "tests/kernels/resident_case.h"
@@ -54,6 +56,49 @@ TEST_CASE("int8 sums are scaled by row and column", "[device][int8][wide]") {
     const Case test_case(problem, {.offset_elements = {0, 0, 1, 3}});
     for (const Kernel& kernel : small_kernels(problem))
       check_case(test_case, forcing(kernel, kernel.family == Family::vector ? 2 : 1));
+  }
+}
+
+Problem with_scales_and_addends(Problem problem) {
+  problem.c.type = problem.d.type = problem.bias_type = Type::f32;
+  problem.has_a_scales = problem.has_b_scales = true;
+  problem.beta = 2;
+  problem.bias = Bias::per_row;
+  problem.activation = Activation::relu;
+  return problem;
+}
+
+TEST_CASE("a group without a product reads no scales", "[device][int8][experts][range]") {
+  const MaskedFacts masked(with_dot_product());
+  const Problem usual = with_scales_and_addends(dense_problem(21, 9, 64, Type::i8));
+  std::vector problems(3, usual);
+  problems[1].k = 0;
+  problems[2].alpha = 0;
+  for (const Kernel& kernel : small_kernels(usual)) {
+    std::deque<Case> cases;
+    std::deque<ResidentCase> residents;
+    std::vector<Operands> operands;
+    for (const Problem& problem : problems) {
+      Operands& group = operands.emplace_back(residents.emplace_back(cases.emplace_back(problem)).operands());
+      if (!is_used(problem, Operand::a)) group[Operand::a_scales] = group[Operand::b_scales] = {};
+    }
+    device().run(device().prepare_groups(problems, forcing(kernel)), operands);
+    for (const ResidentCase& resident : residents) resident.check_output();
+  }
+}
+
+TEST_CASE("an expert that does not exist takes no other's scales", "[device][int8][experts][range]") {
+  const MaskedFacts masked(with_dot_product());
+  const Problem problem = with_scales_and_addends(cases::routed_problem(Type::i8, {3, 2, 5}));
+  Case test_case(problem);
+  test_case.set_ids([](uint64_t, uint64_t) { return -1; });
+  for (const Kernel& kernel : small_kernels(problem)) {
+    Case poisoned = test_case;
+    for (const Operand scales : {Operand::a_scales, Operand::b_scales})
+      poisoned.fill(scales, [](uint64_t, uint64_t) { return std::nan(""); });
+    const std::vector<std::byte> output = output_of(poisoned, forcing(kernel));
+    CHECK(test_case.verdict(output).passed);
+    CHECK(poisoned.verdict(output).passed);
   }
 }
 

@@ -59,17 +59,22 @@ void check_coverage(const Plan& plan, const Problem& problem) {
   uint64_t next_tile = 0;
   uint64_t next_step = 0;
   bool in_order = true;
+  bool has_swept = false;
   for (const Dispatch& dispatch : plan.dispatches) {
     const std::string& module = plan.pipelines.at(dispatch.pipeline).module;
-    if (module == "table" || module.starts_with("pack") || (module.starts_with("reduce") && steps != 0))
+    if (module == "table" || module == "tops" || module.starts_with("pack") ||
+        (module.starts_with("reduce") && steps != 0))
       continue;
+    const auto sweep = static_cast<Sweep>(word(dispatch, ProductWord::first_step) >> kSweepShift);
     in_order &= word(dispatch, ProductWord::first_tile) == next_tile &&
-                word(dispatch, ProductWord::first_step) == next_step;
+                word(dispatch, ProductWord::first_step) % (1U << kSweepShift) == next_step &&
+                (sweep == Sweep::second) == has_swept;
     in_order &= word(dispatch, ProductWord::parts) * word(dispatch, ProductWord::part_steps) >= steps;
     next_step += word(dispatch, ProductWord::step_count);
     if (next_step == word(dispatch, ProductWord::part_steps)) {
       next_step = 0;
-      next_tile += word(dispatch, ProductWord::tile_count);
+      has_swept = sweep == Sweep::first;
+      if (!has_swept) next_tile += word(dispatch, ProductWord::tile_count);
     }
   }
   CHECK(in_order);

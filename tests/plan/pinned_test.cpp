@@ -18,6 +18,7 @@ using shaders::Instruction;
 using shaders::Op;
 
 static_assert(shaders::kRoundingConstant == static_cast<size_t>(Constant::rounds_to_nearest));
+static_assert(shaders::kSubnormalsConstant == static_cast<size_t>(Constant::asks_for_subnormals));
 
 // Numbers from the specifications of SPIR-V and GLSL.std.450.
 constexpr uint32_t kNoContraction = 42;

@@ -141,7 +141,7 @@ TEST_CASE("GELU is held to its exact form, at the accuracy of the sums' type", "
   CHECK_FALSE(passes(Type::f32, by_tanh));
 }
 
-TEST_CASE("Small inputs may vanish only by narrowing or flushing", "[reference]") {
+TEST_CASE("Small inputs may vanish only by flushing", "[reference]") {
   const auto zero_passes = [](double a, host::Narrowing narrowing) {
     Problem problem = sized(1, 1, 3);
     problem.narrowing = narrowing;
@@ -152,11 +152,23 @@ TEST_CASE("Small inputs may vanish only by narrowing or flushing", "[reference]"
     result.set(0, 0, 0);
     return result.check().passed();
   };
-  CHECK(zero_passes(0x1p-25, {.f16 = true}));
-  CHECK_FALSE(zero_passes(0x1p-22, {.f16 = true}));
+  CHECK_FALSE(zero_passes(0x1p-25, {.f16 = true}));
+  CHECK_FALSE(zero_passes(1e-9, {.f16 = true}));
   CHECK_FALSE(zero_passes(0x1p-25, {.bf16 = true}));
   CHECK(zero_passes(0x1p-127, {}));
   CHECK_FALSE(zero_passes(0x1p-124, {}));
+}
+
+TEST_CASE("A result of zeros fails, even where the bound takes in zero", "[reference]") {
+  Problem problem = sized(2, 3, 200'000);
+  problem.narrowing = {.f16 = true, .bf16 = true};
+  Result result{Case(problem)};
+  const double kept = result.get(0, 0);
+  for (uint64_t at = 1; at < problem.m * problem.n; ++at) result.set(at / problem.n, at % problem.n, 0);
+  REQUIRE(kept != 0);
+  REQUIRE(result.check().passed());
+  result.set(0, 0, 0);
+  CHECK_FALSE(result.check().passed());
 }
 
 TEST_CASE("NaN and infinity must appear exactly where they belong", "[reference]") {

@@ -106,6 +106,8 @@ bool is_expected(const FeatureRow& row) {
   // lavapipe has its matrix units at subgroup size 8 only.
   const bool is_matrix = row.feature == Feature::matrix_f16 || row.feature == Feature::flexible_matrix_shapes;
   if (is_matrix && device().listing().facts.subgroup_size != 8) return false;
+  // Units that cannot keep f16 subnormals are not used.
+  if (is_matrix && environment("ANYGEMM_FLUSH_F16") == "always") return false;
   return std::ranges::find(row.expected_on, named_driver()) != row.expected_on.end();
 }
 

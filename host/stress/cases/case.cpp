@@ -238,7 +238,8 @@ Verdict Case::verdict(std::span<const std::byte> d_bytes) const {
 }
 
 std::string Case::description() const {
-  constexpr std::array kData{"random data", "exact data", "random bytes"};
+  constexpr std::array kData{"random data", "exact data", "random bytes", "tiny A and huge B",
+                             "huge A and tiny B"};
   std::ostringstream text;
   text << describe(problem_) << "\n  " << kData.at(static_cast<size_t>(options_.data)) << " from seed "
        << options_.seed << (options_.d_is_c ? ", D is C" : "")

@@ -144,6 +144,10 @@ class EdgeSteps {
       add(m_ + turn % 3 - 1, n_ + (turn + turn / 3 + 1) % 3 - 1, k != 0 ? k : 2 * block_, turn % 2 == 0);
     }
     if (kernel_.tile().n <= 8 && majors_.b_along_k && majors_.d_along_m) add(m_ + 1, 1, k_ + block_, true);
+    if (input_.a != Type::i8 && input_.a != Type::f64) {
+      add_far_from_one(Data::tiny_a);
+      add_far_from_one(Data::huge_a);
+    }
     if (input_.is_packed) return std::move(steps_);
     // A pipelined loop must not read past its last stage.
     for (uint64_t more = 1; more <= 3; ++more)
@@ -182,6 +186,13 @@ class EdgeSteps {
     if (!is_aligned) step.data.offset_elements = {1, 3, 0, 1, 0, 1, 1};
     step.planning = forcing_least_split(kernel_, step.as_run(facts_), facts_);
     return step;
+  }
+
+  // Inputs at the ends of f16's range, or past them. Alpha brings the results back.
+  void add_far_from_one(Data data) {
+    Step& step = add(m_ + 1, n_ + 1, k_ + block_, true);
+    step.data.data = data;
+    step.problem.alpha = restoring_alpha(step.problem, data);
   }
 
   // The sums would overflow f16, and an f32 B holds more bits than f16 or bf16 would keep.
