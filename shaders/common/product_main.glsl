@@ -105,9 +105,11 @@ void main() {
         }
       }
 
+#ifdef SCALES_ROWS
+      // One jump passes all the code for rare inputs.
+      if (all_rows_fit(work, item) && steps == 0u) break;
       // A new start loops round the checked steps alone. Round the whole steps too, it would have the
       // compiler hoist indices that then take their registers.
-#ifdef SCALES_ROWS
       for (;;)
 #endif
       {

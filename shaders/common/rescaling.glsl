@@ -66,16 +66,21 @@ void load_tops(Work work, uint item) {
   }
 }
 
+const bool KNOWS_TOPS = WATCHES_ROWS || HAS_STORED_TOPS;
+// Whether an item has no use for its tops before its last step.
+const bool CHECKS_AT_END = HAS_CHAINS || RESUMABLE ? false : KNOWS_TOPS;
+
 // Leaves the work without columns if a second sweep has nothing to do.
 void begin_rows(inout Work work, uint item) {
   is_rescaling = false;
-  if (!WATCHES_ROWS && !HAS_STORED_TOPS) return;
+  if (!KNOWS_TOPS) return;
   A_clear_tops();
   B_clear_tops();
   // Otherwise the barriers of the first step order this before any flag is set.
   for (uint quad = THREAD; quad <= FLAGS_AT; quad += THREADS) row_words[quad] = uvec4(0u);
   if (!CAN_SWEEP && !HAS_STORED_TOPS) return;
   barrier();
+  if (CHECKS_AT_END) return;
   load_tops(work, item);
   barrier();
   if (CAN_SWEEP && sweep() == SWEEP_SECOND) {
@@ -84,15 +89,27 @@ void begin_rows(inout Work work, uint item) {
   }
 }
 
+void share_doubts() {
+  bool fit = true;
+  if (A_IS_WATCHED) fit = A_own_tops_fit(A_LEAST_TOP);
+  if (B_IS_WATCHED) fit = B_own_tops_fit(LEAST_DENSE_TOP) && fit;
+  if (!fit) atomicOr(HAS_DOUBTS, 1u);
+  barrier();
+}
+
+// After the whole steps: whether no row is scaled so far.
+bool all_rows_fit(Work work, uint item) {
+  if (!CHECKS_AT_END) return false;
+  if (HAS_STORED_TOPS) load_tops(work, item);
+  share_doubts();
+  return (HAS_DOUBTS | HAS_SCALED_PACKED_ROWS) == 0u;
+}
+
 // At the end of an item. Leaves the work without columns if a second sweep is to write its results.
 bool must_start_over(inout Work work, uint item) {
   if (is_rescaling || !has_columns(work.tile)) return false;
   if (sweep() == SWEEP_ONLY) {
-    bool fit = true;
-    if (A_IS_WATCHED) fit = A_own_tops_fit(A_LEAST_TOP);
-    if (B_IS_WATCHED) fit = B_own_tops_fit(LEAST_DENSE_TOP) && fit;
-    if (!fit) atomicOr(HAS_DOUBTS, 1u);
-    barrier();
+    share_doubts();
     if (HAS_DOUBTS == 0u) return false;
   }
   if (A_IS_WATCHED) A_gather_tops();

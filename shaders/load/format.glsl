@@ -29,7 +29,12 @@ float scaled_f16(float factor, int integer) {
   return uintBitsToFloat(is_finite ? product : integer == 0 ? NAN_BITS.x : bits ^ uint(integer) & SIGN_BIT.x);
 }
 #else
+#ifdef SCALES_ROWS
+// This conversion is bound by the DenormPreserve of units/f16.glsl.
+float header_f16(Header header, uint byte) { return unpackFloat2x16(header.word[byte / 4u])[byte / 2u % 2u]; }
+#else
 float header_f16(Header header, uint byte) { return widen_f16_pair(header.word[byte / 4u])[byte / 2u % 2u]; }
+#endif
 #define SCALED(factor, integer) ((factor) * float(integer))
 #define scaled_f16 SCALED
 #endif
