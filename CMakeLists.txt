@@ -9,9 +9,10 @@ option(ANYGEMM_BUILD_TOOLS "Build the anygemm command" ${PROJECT_IS_TOP_LEVEL})
 option(ANYGEMM_BUILD_BENCH "Build anygemm-bench" ${PROJECT_IS_TOP_LEVEL})
 option(ANYGEMM_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ANYGEMM_BUILD_TESTS "Build the tests, and with them everything above" ${PROJECT_IS_TOP_LEVEL})
-# It stands in front of another BLAS by the rules of ELF's dynamic linker.
+# It stands in front of another BLAS by the rules of ELF's dynamic linker, and reads the low halves of its integers.
 include(CMakeDependentOption)
-cmake_dependent_option(ANYGEMM_BUILD_BLAS "Build libanygemm_blas.so" ${PROJECT_IS_TOP_LEVEL} "UNIX;NOT APPLE" OFF)
+cmake_dependent_option(ANYGEMM_BUILD_BLAS "Build libanygemm_blas.so" ${PROJECT_IS_TOP_LEVEL}
+  "UNIX;NOT APPLE;CMAKE_SIZEOF_VOID_P EQUAL 8;CMAKE_CXX_BYTE_ORDER STREQUAL LITTLE_ENDIAN" OFF)
 option(ANYGEMM_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ANYGEMM_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(ANYGEMM_LLAMA_CPP "" CACHE PATH "Builds the ggml backend plugin for the llama.cpp checkout in this folder")

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "backend/blas/inspection.h"
+
 namespace anygemm::blas {
 namespace {
 
@@ -32,7 +34,7 @@ void for_each_column(const Call& call, const Visit& visit) {
   }
 }
 
-void run_update(anygemm_device* device, const Call& call, uint32_t determinism) {
+int run_update(anygemm_device* device, const Call& call, uint32_t determinism) {
   anygemm_update update =
       anygemm_update_init(is_double(call.type) ? ANYGEMM_F64 : ANYGEMM_F32, call.m, call.n);
   update.rank = call.adds_mirror ? 2 : 1;
@@ -63,8 +65,10 @@ void run_update(anygemm_device* device, const Call& call, uint32_t determinism) 
       anygemm_download(device, buffer.get(), 0, packed.data(), x_offset, &error) != ANYGEMM_OK) {
     throw Error(error.status, error.message);
   }
+  const int exceptions = exceptions_of_update(call, packed.data());
   for_each_column(
       call, [&](std::byte* own, int64_t offset, int64_t bytes) { std::memcpy(own, &packed[offset], bytes); });
+  return exceptions;
 }
 
 }  // namespace
@@ -153,15 +157,14 @@ bool Gpu::multiply(const Product& product, uint32_t determinism) {
   return false;
 }
 
-bool Gpu::update(const Call& call, uint32_t determinism) {
+std::optional<int> Gpu::update(const Call& call, uint32_t determinism) {
   const ForkGate::Pass pass(gate_);
-  if (call.m * call.n > kMostUpdateBytes / call.c.element_bytes || !is_ready()) return false;
+  if (call.m * call.n > kMostUpdateBytes / call.c.element_bytes || !is_ready()) return std::nullopt;
   try {
-    run_update(device_, call, determinism);
-    return true;
+    return run_update(device_, call, determinism);
   } catch (const Error& error) {
     note_failure(error.status(), error.what());
-    return false;
+    return std::nullopt;
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "backend/blas/call.h"
@@ -27,9 +28,10 @@ class Gpu {
   // Opens it at the first call. Returns its rough f32 operations a second, or 0 if it cannot be used.
   double open();
 
-  // False if the device did not do it. An update has then written nothing.
+  // False if the device did not do it.
   bool multiply(const Product& product, uint32_t determinism);
-  bool update(const Call& call, uint32_t determinism);
+  // Returns its floating-point exceptions, or nothing if the device did not do it. C is then as it was.
+  std::optional<int> update(const Call& call, uint32_t determinism);
 
   // Its name, or why there is none.
   [[nodiscard]] std::string description();

@@ -42,12 +42,28 @@ class DefaultArithmetic {
     std::fegetenv(&saved_);
     std::fesetenv(FE_DFL_ENV);
   }
-  ~DefaultArithmetic() { std::fesetenv(&saved_); }
+  ~DefaultArithmetic() {
+    std::fesetenv(&saved_);
+    if (exceptions_ != 0) std::feraiseexcept(exceptions_);
+  }
   DefaultArithmetic(const DefaultArithmetic&) = delete;
   DefaultArithmetic& operator=(const DefaultArithmetic&) = delete;
 
+  // The program gets these floating-point exceptions as the scope ends.
+  void pass_on(int exceptions) { exceptions_ |= exceptions; }
+
+  // Runs a task in the program's own arithmetic, which keeps the flags that the task raises.
+  template <typename Task>
+  void outside(const Task& task) {
+    std::fesetenv(&saved_);
+    task();
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+
  private:
   std::fenv_t saved_{};
+  int exceptions_ = 0;
 };
 
 }  // namespace anygemm::blas

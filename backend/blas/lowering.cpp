@@ -1,11 +1,13 @@
 #include "backend/blas/lowering.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
 
 #include "backend/blas/host_work.h"
+#include "backend/blas/inspection.h"
 
 namespace anygemm::blas {
 namespace {
@@ -42,7 +44,7 @@ class Lowering {
   Lowering(const Call& call, const Multiplier& multiply, Delivery delivery)
       : call_(call), multiply_(multiply), delivery_(delivery) {}
 
-  void run() {
+  int run() {
     const Block whole{{0, call_.m}, {0, call_.n}, {0, call_.batches}};
     if (!call_.multiplies()) {
       deliver(whole, nullptr);
@@ -52,6 +54,7 @@ class Lowering {
     } else {
       run_in_blocks();
     }
+    return exceptions_;
   }
 
  private:
@@ -97,7 +100,7 @@ class Lowering {
                     .b = input(b, call_.a, block.columns, block.batches.first, b_copy_),
                     .d = d};
     product.b.is_transposed = !product.b.is_transposed;
-    multiply_(product);
+    exceptions_ |= multiply_(product);
   }
 
   // Some rows of a matrix that has k columns, followed by those of `mirror` if the call adds one. Only
@@ -137,9 +140,9 @@ class Lowering {
   }
 
   // Null `sums` are zeros.
-  void deliver(const Block& block, const Real* sums) const {
+  void deliver(const Block& block, const Real* sums) {
     const int64_t leading = kParts * block.rows.count;
-    in_parallel(block.batches.count * block.columns.count, kParts * leading, [&](int64_t first, int64_t end) {
+    const auto deliver_lines = [&](int64_t first, int64_t end) {
       for (int64_t line = first; line < end; ++line) {
         const int64_t column = block.columns.first + line % block.columns.count;
         const int64_t row = std::max(block.rows.first, call_.first_row(column));
@@ -154,6 +157,9 @@ class Lowering {
         }
         if (delivery_ == Delivery::portable) settle(c, count);
       }
+    };
+    in_parallel(block.batches.count * block.columns.count, kParts * leading, [&](int64_t first, int64_t end) {
+      exceptions_ |= exceptions_in([&] { deliver_lines(first, end); });
     });
   }
 
@@ -210,6 +216,7 @@ class Lowering {
   const Call& call_;
   const Multiplier& multiply_;
   Delivery delivery_;
+  std::atomic<int> exceptions_ = 0;
   Scratch sums_;
   Scratch a_copy_;
   Scratch b_copy_;
@@ -217,8 +224,8 @@ class Lowering {
 
 }  // namespace
 
-void lower(const Call& call, const Multiplier& multiply, Delivery delivery) {
-  if (call.is_empty() || (!call.multiplies() && call.beta == 1.0)) return;
+int lower(const Call& call, const Multiplier& multiply, Delivery delivery) {
+  if (call.is_empty() || (!call.multiplies() && call.beta == 1.0)) return 0;
   switch (call.type) {
     case Type::f32:
     case Type::bf16:
@@ -228,8 +235,9 @@ void lower(const Call& call, const Multiplier& multiply, Delivery delivery) {
     case Type::c32:
       return Lowering<float, 2>(call, multiply, delivery).run();
     case Type::c64:
-      return Lowering<double, 2>(call, multiply, delivery).run();
+      break;
   }
+  return Lowering<double, 2>(call, multiply, delivery).run();
 }
 
 }  // namespace anygemm::blas

@@ -7,7 +7,8 @@
 
 namespace anygemm::blas {
 
-using Multiplier = std::function<void(const Product&)>;
+// Returns the floating-point exceptions of the product.
+using Multiplier = std::function<int(const Product&)>;
 
 enum class Delivery {
   plain,
@@ -17,7 +18,7 @@ enum class Delivery {
 
 // Carries out a valid call as real products. Wherever C is read, they go to scratch memory first, a block at
 // a time, and are added to C only once complete: a device that fails cannot take C's old values with it. The
-// arithmetic must be IEEE's default.
-void lower(const Call& call, const Multiplier& multiply, Delivery delivery);
+// arithmetic must be IEEE's default. Returns the floating-point exceptions that a BLAS would have raised.
+int lower(const Call& call, const Multiplier& multiply, Delivery delivery);
 
 }  // namespace anygemm::blas

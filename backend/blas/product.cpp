@@ -6,9 +6,7 @@
 #include <climits>
 #include <stdexcept>
 
-#include "backend/blas/arguments.h"
 #include "backend/blas/host_work.h"
-#include "backend/blas/process.h"
 
 namespace anygemm::blas {
 namespace {
@@ -58,41 +56,29 @@ Stored widened(const Stored& stored, int64_t rows, int64_t columns, Scratch& scr
 }
 
 template <typename Real>
-bool call_gemm(Product product, ForeignFunction& fortran, ForeignFunction& cblas) {
-  using Integer = const int*;
-  using Fortran = void(const char*, const char*, Integer, Integer, Integer, const Real*, const Real*, Integer,
-                       const Real*, Integer, const Real*, Real*, Integer, size_t, size_t);
-  using Cblas =
-      void(int, int, int, int, int, int, Real, const Real*, int, const Real*, int, Real, Real*, int);
-  auto* by_fortran = reinterpret_cast<Fortran*>(fortran.find());
-  auto* by_cblas = by_fortran == nullptr ? reinterpret_cast<Cblas*>(cblas.find()) : nullptr;
+bool call_gemm(Product product, const ForeignGemm& gemm) {
   const int64_t largest =
       std::max({product.m, product.n, product.k, product.a.leading, product.b.leading, product.d.leading});
-  if ((by_fortran == nullptr && by_cblas == nullptr) || largest > INT_MAX) return false;
+  if (!gemm.exists() || largest > INT_MAX) return false;
 
   std::array<Scratch, 2> scratch;
   if (product.type == ANYGEMM_BF16) {
     product.a = widened(product.a, product.m, product.k, scratch[0]);
     product.b = widened(product.b, product.k, product.n, scratch[1]);
   }
-  const auto narrow = [](int64_t value) { return static_cast<int>(value); };
-  const auto [m, n, k] = std::array{narrow(product.m), narrow(product.n), narrow(product.k)};
-  const auto [lda, ldb, ldd] =
-      std::array{narrow(product.a.leading), narrow(product.b.leading), narrow(product.d.leading)};
-  const auto alpha = static_cast<Real>(product.alpha);
-  const Real beta = 0;
   for (int64_t batch = 0; batch < product.batches; ++batch) {
-    const Real* a = in_batch<Real>(product.a, batch);
-    const Real* b = in_batch<Real>(product.b, batch);
-    Real* d = in_batch<Real>(product.d, batch);
-    if (by_fortran != nullptr) {
-      by_fortran(product.a.is_transposed ? "T" : "N", product.b.is_transposed ? "T" : "N", &m, &n, &k, &alpha,
-                 a, &lda, b, &ldb, &beta, d, &ldd, 1, 1);
-    } else {
-      by_cblas(kColumnMajor, product.a.is_transposed ? kTransposed : kAsStored,
-               product.b.is_transposed ? kTransposed : kAsStored, m, n, k, alpha, a, lda, b, ldb, beta, d,
-               ldd);
-    }
+    gemm.call<Real>({.transposes_a = product.a.is_transposed,
+                     .transposes_b = product.b.is_transposed,
+                     .m = product.m,
+                     .n = product.n,
+                     .k = product.k,
+                     .alpha = static_cast<Real>(product.alpha),
+                     .a = in_batch<Real>(product.a, batch),
+                     .lda = product.a.leading,
+                     .b = in_batch<Real>(product.b, batch),
+                     .ldb = product.b.leading,
+                     .d = in_batch<Real>(product.d, batch),
+                     .ldd = product.d.leading});
   }
   return true;
 }
@@ -161,11 +147,9 @@ anygemm_host_operands operands_of(const Product& product) {
                                     extent_bytes(d, output_type(product), m, n, batches));
 }
 
-bool multiply_with_next_blas(const Product& product) {
-  static constinit ForeignFunction sgemm{"sgemm_"}, cblas_sgemm{"cblas_sgemm"};
-  static constinit ForeignFunction dgemm{"dgemm_"}, cblas_dgemm{"cblas_dgemm"};
-  return product.type == ANYGEMM_F64 ? call_gemm<double>(product, dgemm, cblas_dgemm)
-                                     : call_gemm<float>(product, sgemm, cblas_sgemm);
+bool multiply_with_next_blas(const Product& product, const ForeignFunctions& blas) {
+  return product.type == ANYGEMM_F64 ? call_gemm<double>(product, blas.dgemm)
+                                     : call_gemm<float>(product, blas.sgemm);
 }
 
 void multiply_with_own_code(const Product& product) {

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "backend/blas/next_blas.h"
+
 namespace anygemm::blas {
 
 // Column-major as stored. Steps count elements.
@@ -32,7 +34,7 @@ anygemm_problem problem_of(const Product& product, uint32_t determinism);
 anygemm_host_operands operands_of(const Product& product);
 
 // With the sgemm or dgemm of the next BLAS. False if there is none.
-bool multiply_with_next_blas(const Product& product);
+bool multiply_with_next_blas(const Product& product, const ForeignFunctions& blas);
 
 // f32 and bf16 get the portable bits. Throws for want of memory.
 void multiply_with_own_code(const Product& product);

@@ -1,13 +1,18 @@
 #include "backend/blas/routine.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <future>
-#include <utility>
+#include <optional>
+#include <string>
 
+#include "backend/blas/binding.h"
 #include "backend/blas/host_work.h"
+#include "backend/blas/inspection.h"
 #include "backend/blas/lowering.h"
 #include "backend/blas/session.h"
 
@@ -16,21 +21,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// The reference CBLAS calls the Fortran routines, and so comes back to us. Such a call has been routed
-// already.
-thread_local bool is_in_next_blas = false;
-
-class InNextBlas {
- public:
-  InNextBlas() : was_(std::exchange(is_in_next_blas, true)) {}
-  ~InNextBlas() { is_in_next_blas = was_; }
-  InNextBlas(const InNextBlas&) = delete;
-  InNextBlas& operator=(const InNextBlas&) = delete;
-
- private:
-  bool was_;
-};
-
 template <typename Task>
 double seconds_of(const Task& task) {
   const auto start = std::chrono::steady_clock::now();
@@ -38,38 +28,62 @@ double seconds_of(const Task& task) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+// A BLAS call is no cancellation point, but our waits and reads are. Cancelling a thread in one would unwind
+// our frames with the program's copy of the unwinder, which aborts.
+class Uncancellable {
+ public:
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_); }
+  ~Uncancellable() { pthread_setcancelstate(saved_, nullptr); }
+  Uncancellable(const Uncancellable&) = delete;
+  Uncancellable& operator=(const Uncancellable&) = delete;
+
+ private:
+  int saved_ = PTHREAD_CANCEL_ENABLE;
+};
+
+// What the settings make of a valid call.
+struct Policy {
+  Policy(const Session& session, const Call& call, const NextBlas& next)
+      : determinism(session.settings.determinism) {
+    if (determinism == ANYGEMM_DETERMINISM_PORTABLE && is_double(call.type))
+      determinism = ANYGEMM_DETERMINISM_RUN;
+    may_forward = determinism != ANYGEMM_DETERMINISM_PORTABLE && next.functions.routine != nullptr;
+    // A matrix that is used once takes longer to cross a bus than the CPU takes to read it.
+    if (session.gpu.may_take(call.type))
+      least_flops =
+          session.settings.min_flops.value_or(call.form == Form::matrices ? kLeastDeviceFlops : kInfinity);
+  }
+
+  uint32_t determinism;
+  bool may_forward = false;
+  double least_flops = kInfinity;  // No call with fewer operations is for the device.
+};
+
 // One valid call on its way to a device or a CPU.
 class Job {
  public:
-  Job(Session& session, Routine& routine, const Call& call, const Forwarder& forward)
-      : session_(session), gpu_(session.gpu), call_(call), forward_(forward) {
-    determinism_ = session.settings.determinism;
-    if (determinism_ == ANYGEMM_DETERMINISM_PORTABLE && is_double(call.type))
-      determinism_ = ANYGEMM_DETERMINISM_RUN;
-    if (!is_portable()) next_ = routine.next.find();
-  }
-
-  [[nodiscard]] bool has_next() const { return next_ != nullptr; }
-
-  // No call with fewer operations is for the device.
-  [[nodiscard]] double least_flops() const {
-    if (!gpu_.may_take(call_.type)) return kInfinity;
-    // A matrix that is used once takes longer to cross a bus than the CPU takes to read it.
-    return session_.settings.min_flops.value_or(call_.form == Form::matrices ? kLeastDeviceFlops : kInfinity);
-  }
+  Job(Session& session, const NextBlas& next, const Call& call, const RawCall& raw)
+      : session_(session),
+        gpu_(session.gpu),
+        next_(next),
+        call_(call),
+        raw_(raw),
+        determinism_(policy().determinism) {}
 
   Outcome run(double flops) {
     if (!call_.multiplies()) {
-      if (has_next() && least_flops() != 0) return on_cpu();
+      if (policy().may_forward && policy().least_flops != 0) return on_cpu();
       lower_with({});
       return Outcome::no_product;
     }
-    if (flops < least_flops()) return on_cpu();
+    if (flops < policy().least_flops) return on_cpu();
     if (session_.settings.min_flops) return open() ? on_device() : on_cpu();
     return by_the_rule(work_of(call_, flops));
   }
 
  private:
+  // It changes as the device is opened or lost.
+  [[nodiscard]] Policy policy() const { return {session_, call_, next_}; }
   [[nodiscard]] bool is_portable() const { return determinism_ == ANYGEMM_DETERMINISM_PORTABLE; }
   [[nodiscard]] Delivery delivery() const { return is_portable() ? Delivery::portable : Delivery::plain; }
 
@@ -113,9 +127,11 @@ class Job {
         open();
         return;
       }
-      const DefaultArithmetic arithmetic;
-      lower(
-          call_, [this](const Product& product) { gpu_.multiply(product, determinism_); }, Delivery::none);
+      const auto warm_up = [this](const Product& product) {
+        gpu_.multiply(product, determinism_);
+        return 0;
+      };
+      lower(call_, warm_up, Delivery::none);
     };
     try {
       return std::async(std::launch::async, [task, &seconds] { seconds = seconds_of(task); });
@@ -126,7 +142,6 @@ class Job {
 
   template <typename Real>
   double probe(int64_t side) {
-    const DefaultArithmetic arithmetic;
     Scratch scratch;
     Real* data = scratch.get<Real>(2 * side * side);
     std::fill_n(data, 2 * side * side, Real{1});
@@ -141,7 +156,6 @@ class Job {
   }
 
   bool open() {
-    const DefaultArithmetic arithmetic;
     const double rate = gpu_.open();
     if (rate != 0) with_router([&](Router& router) { router.opened(rate); });
     return gpu_.may_take(call_.type);
@@ -152,13 +166,21 @@ class Job {
     Outcome outcome = Outcome::device;
     bool may_have_written = false;
     try {
-      const DefaultArithmetic arithmetic;
-      if (call_.form == Form::rank_update && gpu_.update(call_, determinism_)) return outcome;
+      if (const auto exceptions =
+              call_.form == Form::rank_update ? gpu_.update(call_, determinism_) : std::nullopt) {
+        arithmetic_.pass_on(*exceptions);
+        return outcome;
+      }
       const auto multiply = [&](const Product& product) {
-        if (!gpu_.multiply(product, determinism_)) outcome = multiply_on_cpu(product);
+        std::optional<int> exceptions = multiply_on_device(product);
+        if (!exceptions) {
+          outcome = multiply_on_cpu(product);
+          exceptions = inspect(product).exceptions;
+        }
         may_have_written = true;
+        return *exceptions;
       };
-      lower(call_, multiply, delivery());
+      lower_with(multiply);
     } catch (const std::bad_alloc&) {
       if (may_have_written) throw;
       return on_cpu();
@@ -166,75 +188,117 @@ class Job {
     return outcome;
   }
 
+  // Returns the floating-point exceptions, or nothing if the CPU must do the product again. At `batch` the
+  // device's bits must stand, and at `portable` it flushes nothing.
+  std::optional<int> multiply_on_device(const Product& product) {
+    if (!gpu_.multiply(product, determinism_)) return std::nullopt;
+    const Findings findings = inspect(product);
+    if (findings.needs_subnormals && determinism_ == ANYGEMM_DETERMINISM_RUN) return std::nullopt;
+    return findings.exceptions;
+  }
+
   Outcome on_cpu() {
     Outcome outcome = Outcome::next_blas;
-    if (has_next()) {
+    if (policy().may_forward) {
       const InNextBlas inside;
-      forward_(next_);
+      arithmetic_.outside([this] { raw_.forward(next_.functions.routine); });
     } else {
-      lower_with([&](const Product& product) { outcome = multiply_on_cpu(product); });
+      lower_with([&](const Product& product) {
+        outcome = multiply_on_cpu(product);
+        return inspect(product).exceptions;
+      });
     }
     return outcome;
   }
 
   Outcome multiply_on_cpu(const Product& product) const {
-    if (!is_portable() && !is_in_next_blas) {
+    if (!is_portable() && !InNextBlas::is_now()) {
       const InNextBlas inside;
-      if (multiply_with_next_blas(product)) return Outcome::next_blas;
+      if (multiply_with_next_blas(product, next_.functions)) return Outcome::next_blas;
     }
     multiply_with_own_code(product);
     return Outcome::own_cpu;
   }
 
-  void lower_with(const Multiplier& multiply) const {
-    const DefaultArithmetic arithmetic;
-    lower(call_, multiply, delivery());
-  }
+  void lower_with(const Multiplier& multiply) { arithmetic_.pass_on(lower(call_, multiply, delivery())); }
 
+  DefaultArithmetic arithmetic_;
   Session& session_;
   Gpu& gpu_;
+  const NextBlas& next_;
   const Call& call_;
-  const Forwarder& forward_;
+  const RawCall& raw_;
   uint32_t determinism_;
-  void* next_ = nullptr;
 };
 
-// Unless every call is ours, the next BLAS reports it, as it does the small ones that take the shortcut.
-void refuse(Session& session, Routine& routine, const Call& call, const Forwarder& forward) {
-  session.count(routine, Outcome::refused);
-  const Settings& settings = session.settings;
-  const bool is_ours = settings.min_flops == 0.0 || settings.determinism == ANYGEMM_DETERMINISM_PORTABLE;
-  if (void* next = is_ours ? nullptr : routine.next.find()) {
-    forward(next);
-  } else {
-    report_bad_argument(routine.next.name, call.bad_argument);
+void report_lapses(Session& session, const Call& call, Outcome outcome) {
+  const uint32_t asked = session.settings.determinism;
+  if (asked == ANYGEMM_DETERMINISM_PORTABLE && is_double(call.type)) {
+    session.report_lapse(Lapse::no_portable_form);
+  } else if (asked == ANYGEMM_DETERMINISM_BATCH &&
+             (outcome == Outcome::next_blas || outcome == Outcome::own_cpu)) {
+    session.report_lapse(Lapse::no_device);
   }
+}
+
+// The part of a call that is left to other code: the next BLAS, or a handler for bad arguments. Either may
+// leave by longjmp or by an exception, which our own copy of the unwinder cannot clean up after.
+struct Remainder {
+  const ForeignFunctions* blas = nullptr;  // Null if the call is complete.
+  int bad_argument = 0;
+};
+
+Remainder serve_unless_refused(Routine& routine, const Destination& to, double flops, const RawCall& raw) {
+  const ForeignFunctions& blas = to.next.functions;
+  if (InNextBlas::is_now() && blas.routine != nullptr) return {&blas};
+  Session& session = Session::current();
+  if (session.settings.verbosity == Verbosity::info) to.next.was_called = true;
+
+  // The low halves of the integers suffice to pass a call on, so the width is tested only before we take one.
+  Call call = raw.read(Width::lp64);
+  const Policy before(session, call, to.next);
+  const bool is_passed_on = before.may_forward && flops < before.least_flops;
+  const Width width = call.bad_argument != 0 || is_passed_on ? Width::untested : to.next.width();
+  if (width == Width::ilp64) call = raw.read(width);
+  // The next BLAS may accept what the reference refuses, so it is the one to judge.
+  if (call.bad_argument != 0 || (width == Width::unknown && blas.routine != nullptr)) {
+    session.count(routine, call.bad_argument != 0 ? Outcome::refused : Outcome::next_blas);
+    if (blas.routine != nullptr) session.report_lapse(Lapse::not_understood);
+    return {&blas, call.bad_argument};
+  }
+
+  const Outcome outcome = Job(session, to.next, call, raw).run(flops);
+  session.count(routine, outcome);
+  report_lapses(session, call, outcome);
+  // Calls can be counted only here, and one that misses the device at `batch` must be reported first.
+  const Policy after(session, call, to.next);
+  if (to.thunk != nullptr && after.may_forward && after.least_flops != 0 && outcome == Outcome::next_blas &&
+      session.settings.verbosity != Verbosity::info && to.thunk->shortcut_below != after.least_flops) {
+    to.thunk->function = blas.routine;
+    to.thunk->shortcut_below = after.least_flops;
+  }
+  return {};
 }
 
 }  // namespace
 
-void serve(Routine& routine, double flops, const Call& call, const Forwarder& forward) {
-  if (void* next = is_in_next_blas ? routine.next.find() : nullptr) {
-    forward(next);
-    return;
-  }
-  Session& session = Session::current();
-  if (call.bad_argument != 0) {
-    refuse(session, routine, call, forward);
-    return;
-  }
+void serve(Routine& routine, Thunk* thunk, const void* return_address, double flops, const RawCall& raw) {
+  Remainder rest;
   try {
-    Job job(session, routine, call, forward);
-    session.count(routine, job.run(flops));
-    // Calls can be counted only here.
-    if (job.has_next() && job.least_flops() != 0 && session.settings.verbosity != Verbosity::info &&
-        routine.shortcut_below != job.least_flops()) {
-      routine.shortcut_below = job.least_flops();
-    }
+    const Uncancellable uncancellable;
+    rest = serve_unless_refused(
+        routine, thunk != nullptr ? destination_of(routine, *thunk) : destination_of(routine, return_address),
+        flops, raw);
   } catch (const std::exception& error) {
     // The BLAS has no way to report this, and returning would pass a wrong C for a right one.
-    std::fprintf(stderr, "anygemm: %s cannot be completed: %s\n", routine.next.name, error.what());
+    std::fprintf(stderr, "anygemm: %s cannot be completed: %s\n", routine.name, error.what());
     std::abort();
+  }
+  if (rest.blas == nullptr) return;
+  if (rest.blas->routine != nullptr) {
+    raw.forward(rest.blas->routine);
+  } else {
+    report_bad_argument(routine.name, rest.bad_argument, *rest.blas);
   }
 }
 

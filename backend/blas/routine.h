@@ -4,34 +4,77 @@
 #include <atomic>
 #include <cstdint>
 #include <limits>
+#include <span>
 
 #include "backend/blas/call.h"
-#include "backend/blas/process.h"
+#include "backend/blas/next_blas.h"
 
 namespace anygemm::blas {
 
 enum class Outcome { device, next_blas, own_cpu, no_product, refused };
 inline constexpr size_t kOutcomeCount = 5;
+inline constexpr size_t kThunkCount = 16;
+
+// One of a routine's entry points, with the BLAS that its callers share: see binding.h.
+struct Thunk {
+  static constexpr double kClosed = -std::numeric_limits<double>::infinity();
+
+  void close_shortcut() { shortcut_below = kClosed; }
+
+  // A call with fewer operations goes to `function` unexamined. It is raised only once that has been found.
+  std::atomic<double> shortcut_below = kClosed;
+  std::atomic<void*> function = nullptr;
+  std::atomic<NextBlas*> next = nullptr;
+  std::atomic<bool> is_lazy =
+      false;  // It takes only first calls, for which a global BLAS would precede `next`.
+};
+
+// The module that last called a routine through dlsym's pointer, which cannot be redirected to a thunk.
+struct UsualCaller {
+  void remember(uintptr_t first, uintptr_t count, Thunk& its_thunk) {
+    thunk = &its_thunk;
+    begin = first;
+    bytes = count;
+  }
+  [[nodiscard]] bool contains(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - begin < bytes;
+  }
+
+  std::atomic<uintptr_t> begin = 0;
+  std::atomic<uintptr_t> bytes = 0;
+  std::atomic<Thunk*> thunk = nullptr;
+};
 
 // One exported symbol. It needs no constructor to run, as another library's may call it first.
 struct Routine {
-  constexpr explicit Routine(const char* name) : next{name} {}
+  // For the callers that have no BLAS of their own.
+  Thunk& shared_thunk() { return thunks.front(); }
+  std::span<Thunk> own_thunks() { return std::span(thunks).subspan(1); }
+  [[nodiscard]] void* address_of(const Thunk& thunk) const { return address_at(&thunk - thunks.data()); }
 
-  // A call with fewer operations goes to `next` unexamined. It is raised only once `next` has been found.
-  std::atomic<double> shortcut_below = -std::numeric_limits<double>::infinity();
-  ForeignFunction next;
+  const char* name;
+  void* (*address_at)(size_t index);  // Of a thunk's code.
+  UsualCaller usual_caller{};
+  std::array<Thunk, kThunkCount> thunks{};
+  std::atomic<uint64_t> loads_at_last_search = 0;  // For the shared thunk's BLAS.
   std::array<std::atomic<uint64_t>, kOutcomeCount> counts{};
 };
 
-// Repeats the caller's call on another library's function of the same name.
-struct Forwarder {
-  void (*call)(const void* arguments, void* function);
-  const void* arguments;
+std::span<Routine* const> all_routines();
 
-  void operator()(void* function) const { call(arguments, function); }
+// A call's arguments as they came, whatever the width of their integers.
+class RawCall {
+ public:
+  [[nodiscard]] virtual Call read(Width width) const = 0;
+  // Repeats the call on another library's function of the same name.
+  virtual void forward(void* function) const = 0;
+
+ protected:
+  ~RawCall() = default;
 };
 
 // Carries out a call that did not take the shortcut. `flops` is the count that the shortcut is judged by.
-void serve(Routine& routine, double flops, const Call& call, const Forwarder& forward);
+// `thunk` is null for a call by the exported symbol.
+void serve(Routine& routine, Thunk* thunk, const void* return_address, double flops, const RawCall& raw);
 
 }  // namespace anygemm::blas

@@ -11,6 +11,9 @@
 
 namespace anygemm::blas {
 
+// Why a call did not get the bits that ANYGEMM_DETERMINISM asks for.
+enum class Lapse { no_device, no_portable_form, not_understood, bypassed };
+
 // What one process knows. It is made at the first call and never destroyed. A forked child gets a new one,
 // since the old one's locks may be held by threads that the child does not have.
 class Session {
@@ -20,8 +23,9 @@ class Session {
   Session(Settings given, const char* no_device_reason);
 
   void count(Routine& routine, Outcome outcome);
+  // Warns once of each kind, unless nothing was asked for.
+  void report_lapse(Lapse lapse);
   void print_counts();
-  void forget_counts();
 
   const Settings settings;
   Gpu gpu;
@@ -29,6 +33,7 @@ class Session {
   Router router;  // Guarded by `routing`.
 
  private:
+  std::atomic<uint32_t> reported_lapses_ = 0;       // A bit for each.
   std::array<std::atomic<Routine*>, 64> called_{};  // In the order of their first calls, and then null.
 };
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# What the tests of libanygemm_blas.so run: Netlib's testers, and Debian's NumPy on the reference BLAS.
+# What the tests of libanygemm_blas.so run: Netlib's testers, Debian's NumPy on the reference BLAS, and an OpenBLAS
+# with 64-bit integers.
 
 # shellcheck source=scripts/lib/debian.sh
 source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
@@ -15,5 +16,14 @@ fill_blas_testers() {
   find "$1"/{,usr/}lib/*-linux-*/ -name 'lib*.so.*' -exec ln -sr {} "$1/libraries" \;
 }
 
-# Fetches them into $deps/blas.
-provide_blas_testers() { provide blas fill_blas_testers; }
+# It finds its Fortran runtime among the testers' libraries.
+fill_openblas64() {
+  unpack_debian bookworm "$1" libopenblas64-0-pthread
+  ln -sr "$1"/usr/lib/*-linux-*/openblas64-pthread "$1/libraries"
+}
+
+# Fetches them into $deps/blas and $deps/openblas64.
+provide_blas_testers() {
+  provide blas fill_blas_testers
+  provide openblas64 fill_openblas64
+}

@@ -38,11 +38,9 @@ class Preloader:
 
     def run(self, *command, driver=None, stdin="", meddles=False, **settings):
         """Without a driver, there is no Vulkan device."""
-        libraries = [os.environ["BLAS_LIBRARY"]]
-        libraries += [os.environ["BLAS_MEDDLER"]] if meddles else []
         environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith("ANYGEMM_")},
-            "LD_PRELOAD": ":".join(libraries),
+            "LD_PRELOAD": os.environ["BLAS_MEDDLED" if meddles else "BLAS_LIBRARY"],
             "LD_LIBRARY_PATH": str(TESTERS / "libraries"),
             "VK_DRIVER_FILES": str(self.folder / "no-driver.json"),
             "XDG_CACHE_HOME": str(self.cache),

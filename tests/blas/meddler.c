@@ -1,4 +1,4 @@
-/* Preloaded after libanygemm_blas.so, on a software driver only.
+/* Preloaded after the BLAS library, on a software driver only.
  *   MEDDLE_LOSE_AT=N   loses the device at its Nth submission
  *   MEDDLE_SLOW_BLAS   makes the next BLAS's cblas_sgemm take half a second
  *   MEDDLE_GPU         passes the device off as a GPU */

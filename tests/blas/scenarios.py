@@ -6,11 +6,16 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import exception_flags
 import numpy as np
 import routines
 from routines import AS_STORED, LOWER, Data, call, check_gemm, gemm, pitch, product
 
 every_routine = routines.check_every_routine
+numpy_exceptions = exception_flags.check_numpy
+flags = exception_flags.check_routines
+exact_product = exception_flags.check_exact_product
+subnormals = exception_flags.check_subnormals
 
 
 def plain_numpy():
@@ -65,14 +70,25 @@ def threads():
         list(pool.map(work, range(8)))
 
 
-def in_a_child():
+def in_a_child(dtype="f4", **settings):
     """It leaves through the C library's exit, so that its counts are printed."""
     child = os.fork()
     if child == 0:
         routines.process.alarm(120)
-        check_gemm(Data("f4"))
+        os.environ.update(settings)
+        check_gemm(Data(dtype))
         routines.process.exit(0)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def child_of_a_device():
+    check_gemm(Data("f4"))
+    in_a_child()
+
+
+def child_with_new_settings():
+    check_gemm(Data("f8"))
+    in_a_child("f8", ANYGEMM_DETERMINISM="portable")
 
 
 def forks():
@@ -173,6 +189,27 @@ def bad_arguments():
             *bad[4:],
         )
     assert (c == 1).all()
+
+
+def each_bad_argument():
+    """Spoils each integer of a valid call in turn, and prints the complaint that is due."""
+    a = np.ones((2, 2))
+    matrix, vector = (a, 2), (a, 1)
+    for name, *valid in (
+        ("gemm", AS_STORED, AS_STORED, 2, 2, 2, 1.0, *matrix, *matrix, 0.0, *matrix),
+        ("gemv", AS_STORED, 2, 2, 1.0, *matrix, *vector, 0.0, *vector),
+        ("ger", 2, 2, 1.0, *vector, *vector, *matrix),
+        ("syr", LOWER, 2, 1.0, *vector, *matrix),
+        ("syr2", LOWER, 2, 1.0, *vector, *vector, *matrix),
+        ("syrk", LOWER, AS_STORED, 2, 2, 1.0, *matrix, 0.0, *matrix),
+        ("syr2k", LOWER, AS_STORED, 2, 2, 1.0, *matrix, *matrix, 0.0, *matrix),
+    ):
+        for i, value in enumerate(valid):
+            if isinstance(value, int):
+                bad = value - 1 if valid[i - 1] is a else -1
+                call("?" + name, "f8", *valid[:i], bad, *valid[i + 1 :])
+                print(f"argument {i + 2} of cblas_d{name}")
+    assert (a == 1).all()
 
 
 if __name__ == "__main__":

@@ -12,10 +12,11 @@ NAMES = {letter + name for letter in "sd" for name in REAL} | {"cgemm", "zgemm"}
 CBLAS = {"cblas_" + name for name in NAMES | {"sbgemm", "sgemm_batch_strided"}}
 
 
-def test_only_the_blas_symbols_are_exported():
+def test_only_the_blas_symbols_and_the_load_hook_are_exported():
     command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols"]
     symbols = subprocess.check_output([*command, os.environ["BLAS_LIBRARY"]], text=True)
-    assert set(symbols.split()) == CBLAS | {name + "_" for name in NAMES}
+    routines = CBLAS | {name + "_" for name in NAMES}
+    assert set(symbols.split()) == routines | {"__gmon_start__"}
 
 
 def test_debians_numpy_multiplies_on_the_device(preloader):
@@ -157,6 +158,82 @@ def test_bad_arguments_are_named_where_there_is_no_xerbla(preloader):
     assert named == [("11", "sbgemm")] + [
         (str(place), "sgemm_batch_strided") for place in (9, 10, 12, 13, 16, 17, 18)
     ]
+
+
+def test_each_bad_argument_is_named_by_its_own_place(preloader):
+    run = preloader.scenario("each_bad_argument", has_blas=False)
+    named = re.findall(r"argument \d+ of \w+", run.log)
+    assert named == run.output.splitlines() and len(named) == 41
+
+
+@pytest.mark.parametrize(
+    "driver, settings",
+    [
+        ("lavapipe", FORCED),
+        (None, {"ANYGEMM_DETERMINISM": "portable"}),
+        (None, {"LD_PRELOAD": ""}),
+    ],
+    ids=["device", "own code", "reference"],
+)
+def test_numpy_sees_floating_point_exceptions(preloader, driver, settings):
+    run = preloader.scenario("numpy_exceptions", driver=driver, **settings)
+    if "LD_PRELOAD" not in settings:
+        # Of the seven products, the one that underflows is done again on the CPU.
+        assert run.counts["cblas_sgemm"]["device" if driver else "own"] >= 6
+
+
+def test_a_product_that_needs_subnormals_keeps_them(preloader):
+    run = preloader.scenario("subnormals", driver="lavapipe", has_blas=False, **FORCED)
+    assert run.places("cblas_sgemm") == {"own"} and "device: llvmpipe" in run.log
+
+
+@pytest.mark.parametrize("driver", ["lavapipe", None])
+def test_every_kind_of_routine_raises_the_flags_of_its_arithmetic(preloader, driver):
+    run = preloader.scenario("flags", driver=driver, has_blas=False, **FORCED)
+    assert all(
+        run.places(name) == {"device" if driver else "own"} for name in run.counts
+    )
+
+
+def test_routing_an_exact_product_raises_no_flag(preloader):
+    run = preloader.scenario("exact_product", driver="lavapipe")
+    assert run.places("cblas_sgemm") == {"next"}
+
+
+@pytest.mark.parametrize(
+    "scenario, driver, determinism, reason",
+    [
+        ("child_of_a_device", "lavapipe", "batch", "was forked"),
+        ("plain_numpy", "swiftshader", "batch", "without f64"),
+        ("plain_numpy", None, "batch", "device: none"),
+        ("plain_numpy", None, "portable", "d and z"),
+        ("child_with_new_settings", None, "run", "d and z"),
+    ],
+)
+def test_bits_that_cannot_be_given_are_reported_once(
+    preloader, scenario, driver, determinism, reason
+):
+    run = preloader.scenario(
+        scenario, driver=driver, ANYGEMM_DETERMINISM=determinism, ANYGEMM_LOG=""
+    )
+    (line,) = re.findall("anygemm: ANYGEMM_DETERMINISM=.* does not hold.*", run.log)
+    assert reason in line
+
+
+@pytest.mark.parametrize(
+    "driver, determinism", [("lavapipe", "batch"), (None, "portable")]
+)
+def test_bits_that_are_given_are_not_remarked_on(preloader, driver, determinism):
+    run = preloader.scenario(
+        "repeated", driver=driver, ANYGEMM_DETERMINISM=determinism, ANYGEMM_LOG=""
+    )
+    assert "anygemm" not in run.log
+
+
+def test_a_program_that_never_calls_is_told_so_at_info(preloader):
+    assert preloader.run("true").log.count("true made no BLAS call") == 1
+    assert preloader.run("true", ANYGEMM_LOG="").log == ""
+    assert "made no BLAS call" not in preloader.scenario("repeated").log
 
 
 @pytest.mark.parametrize("flops", ["-1", "1,5", "nan"])
