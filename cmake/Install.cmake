@@ -15,6 +15,17 @@ if(TARGET anygemm_blas)
   install(TARGETS anygemm_blas EXPORT anygemm)
 endif()
 
+# CMake pads the search path of a file that it will edit at installation with empty entries, which the dynamic linker
+# takes for the current folder. So these are built with their final one.
+foreach(target anygemm anygemm_blas anygemm-cli ggml-anygemm)
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  endif()
+endforeach()
+if(TARGET ggml-anygemm AND NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set_target_properties(ggml-anygemm PROPERTIES LIBRARY_OUTPUT_DIRECTORY "$<TARGET_FILE_DIR:anygemm>")
+endif()
+
 # The C API only grows, so any later release with the same soname will do.
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/anygemm")
 write_basic_package_version_file("${generated}/anygemmConfigVersion.cmake" COMPATIBILITY SameMajorVersion)

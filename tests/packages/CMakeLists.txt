@@ -12,6 +12,10 @@ endif()
 add_test(NAME abi COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_abi.py")
 set_tests_properties(abi PROPERTIES ENVIRONMENT "CC=${CMAKE_C_COMPILER};ANYGEMM_LIBRARY=$<TARGET_FILE:anygemm>")
 
+add_test(NAME search-paths COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_search_paths.py")
+set_tests_properties(search-paths PROPERTIES ENVIRONMENT
+  "ANYGEMM_FOLDERS=$<TARGET_FILE_DIR:anygemm>:$<TARGET_FILE_DIR:anygemm-cli>")
+
 # It links the library's file rather than its target, which would bring today's header.
 add_executable(anygemm-released-program released_program.c)
 anygemm_own_target(anygemm-released-program)
