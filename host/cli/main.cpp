@@ -151,11 +151,11 @@ void add_product_options(CLI::App& app, ProductOptions& options) {
 void add_limit_options(CLI::App& app, std::optional<Profile>& limits) {
   const auto given = [&limits]() -> Profile& { return limits ? *limits : limits.emplace(); };
   add_value(app, "--load-limit", "PERCENT", "Cap the workgroups in flight, and so the peak power",
-            [given](Text text) { given().load_percent = parse_load_limit("--load-limit", text); });
+            [given](Text text) { given().load_percent = parse_load_percent("--load-limit", text); });
   add_value(app, "--time-budget", "TIME", "The longest that a submission may take; by default 100ms",
-            [given](Text text) { given().submission_seconds = parse_time_budget("--time-budget", text); });
+            [given](Text text) { given().submission_seconds = parse_budget("--time-budget", text, "ms"); });
   add_value(app, "--max-batch", "N", "Submit no more than N columns' worth of work at once",
-            [given](Text text) { given().max_batch = parse_count("--max-batch", text); });
+            [given](Text text) { given().max_batch = parse_max_batch("--max-batch", text); });
 }
 
 void add_multiply_options(CLI::App& app, MultiplyRequest& request) {
@@ -231,14 +231,14 @@ void add_soak_options(CLI::App& app, SoakRequest& request) {
   app.add_flag("--allow-pulses", request.allow_pulses,
                "Consent to the pulse pattern, which may power off the computer");
   add_value(app, "--max-batch", "N", "The largest batch size; by default 16384",
-            [&](Text text) { request.max_batch = parse_count("--max-batch", text); });
+            [&](Text text) { request.max_batch = parse_max_batch("--max-batch", text); });
   add_value(app, "--load-limit", "PERCENT", "Cap the workgroups in flight, and so the peak power",
-            [&](Text text) { request.load_percent = parse_load_limit("--load-limit", text); });
+            [&](Text text) { request.load_percent = parse_load_percent("--load-limit", text); });
   add_value(app, "--time-budget", "TIME", "The longest that a submission may take; by default 100ms",
-            [&](Text text) { request.budget_seconds = parse_time_budget("--time-budget", text); });
+            [&](Text text) { request.budget_seconds = parse_budget("--time-budget", text, "ms"); });
   add_value(app, "--memory", "PERCENT",
             "Of the device's memory; by default 80, or 25 if it is the computer's",
-            [&](Text text) { request.memory_percent = parse_load_limit("--memory", text); });
+            [&](Text text) { request.memory_percent = parse_load_percent("--memory", text); });
   add_value(app, "--max-temperature", "CELSIUS", "Stop when the GPU reaches this; by default 90",
             [&](Text text) { request.max_celsius = parse_celsius("--max-temperature", text); });
   add_folder(app, "--out", "For the journal and the reports; by default anygemm-soak", request.folder);

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -63,12 +62,11 @@ OpenedDevice open_device(const DeviceOptions& options) {
 
 // What the environment and the device's profile allow.
 Profile user_limits_of(const DeviceOptions& options, const DeviceFacts& facts, const Instance& instance) {
-  Profile limits{.submission_seconds = std::numeric_limits<double>::max()};
+  Profile limits = kNoLimits;
   if (!options.obey_user_limits) return limits;
-  const auto log = [&](Severity severity, std::string_view text) { instance.log(severity, text); };
   const std::filesystem::path path = profile_path(facts, options.profile_directory);
-  if (const std::optional<Profile> profile = load_profile(path, facts, log)) {
-    log(Severity::note, "obeying the profile " + path_text(path));
+  if (const std::optional<Profile> profile = load_profile(path, facts)) {
+    instance.log(Severity::note, "obeying the profile " + path_text(path));
     limits = *profile;
   }
   return lowered_by_environment(limits);

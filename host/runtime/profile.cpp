@@ -1,10 +1,12 @@
 #include "host/runtime/profile.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 #include "host/error.h"
 #include "host/plan/text.h"
@@ -18,62 +20,119 @@ namespace fs = std::filesystem;
 using std::to_string;
 
 constexpr std::string_view kMagic = "anygemm profile ";
+constexpr std::string_view kFirstComment = "# Limits for ";
 constexpr size_t kMostBytes = 1 << 16;
 
 [[noreturn]] void refuse(const std::string& fault) { throw Error(Failure::invalid_argument, fault); }
 
-template <typename Number>
-std::optional<Number> number_in_environment(const char* name, std::string_view unit, const char* wanted,
-                                            bool (*is_valid)(Number)) {
-  const std::string value = environment_variable(name);
-  if (value.empty()) return std::nullopt;
-  std::string_view text = trimmed(value);
-  if (text.ends_with(unit)) text.remove_suffix(unit.size());
-  const std::optional<Number> number = number_in<Number>(text);
-  if (!number || !is_valid(*number))
-    refuse("the environment variable " + std::string(name) + " is '" + value + "', not " + wanted);
-  return number;
+[[noreturn]] void refuse_value(std::string_view name, std::string_view text, std::string_view wanted) {
+  refuse(std::string(name) + " is '" + on_one_line(std::string(text)) + "', not " + std::string(wanted));
 }
 
-bool is_percent(uint32_t value) { return value >= 1 && value <= 100; }
+bool is_percent(double value) { return value >= 1 && value <= 100; }
 bool is_duration(double value) { return std::isfinite(value) && value > 0; }
 
-// The lines of "name = value" in a file. Each must be taken once.
-class Settings {
+// In lower case, with single spaces between the words and no quotes round them. Text that was pasted from a
+// web page may hold no-break spaces.
+std::string normalized(std::string_view typed) {
+  std::string text;
+  for (; !typed.empty(); typed.remove_prefix(1)) {
+    char letter = typed.front();
+    if (typed.starts_with("\xC2\xA0")) {
+      typed.remove_prefix(1);
+      letter = ' ';
+    }
+    if (letter == '\t' || letter == '\r' || letter == '\n') letter = ' ';
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    if (letter != ' ' || !text.ends_with(' ')) text += letter;
+  }
+  std::string_view inner = trimmed(text);
+  if (inner.size() >= 2 && inner.front() == inner.back() && (inner.front() == '"' || inner.front() == '\''))
+    inner = trimmed(inner.substr(1, inner.size() - 2));
+  return std::string(inner);
+}
+
+struct Quantity {
+  double number = 0;  // Zero, which no limit can be, for a text that holds no clear number.
+  std::string unit;
+};
+
+Quantity quantity_in(std::string_view typed) {
+  const std::string text = normalized(typed);
+  const size_t end = std::min(text.find_first_not_of("0123456789.,e+-"), text.size());
+  std::string digits = text.substr(0, end);
+  if (digits.starts_with('+')) digits.erase(0, 1);
+  if (const size_t comma = digits.find(','); comma != std::string::npos) {
+    // "1,500" is fifteen hundred in one country and one and a half in the next.
+    if (digits.size() == comma + 4 && digits.find_first_not_of('0') < comma) return {};
+    digits[comma] = '.';
+  }
+  return {number_in<double>(digits).value_or(0), std::string(trimmed(std::string_view(text).substr(end)))};
+}
+
+// Takes a profile's lines in turn.
+class ProfileReader {
  public:
-  explicit Settings(std::string_view text) {
-    while (!text.empty()) {
-      const size_t end = std::min(text.find('\n'), text.size());
-      const std::string_view line = trimmed(text.substr(0, std::min(text.find('#'), end)));
-      text.remove_prefix(std::min(end + 1, text.size()));
-      if (line.empty()) continue;
-      const size_t equals = line.find('=');
-      if (equals == std::string_view::npos) refuse("is damaged: a line is not 'name = value'");
-      if (!values_.emplace(trimmed(line.substr(0, equals)), trimmed(line.substr(equals + 1))).second)
-        refuse("is damaged: it sets a name twice");
+  explicit ProfileReader(const DeviceFacts& device) : identity_(identity_of(device)) {}
+
+  void read(std::string_view typed, size_t number) {
+    typed = trimmed(typed.substr(0, typed.find('#')));
+    const std::string line = normalized(typed);
+    if (line.empty() || line.starts_with(';') || line.starts_with("//")) return;
+    if (line.starts_with(kMagic)) {
+      const std::string version = to_string(kProfileFormatVersion);
+      if (const std::string given = line.substr(kMagic.size()); given != version)
+        refuse_value("the format version", given, version + ", which this release reads");
+      return;
+    }
+    const size_t equals = typed.find_first_of("=:");
+    if (equals == std::string_view::npos) refuse_value("the line", typed, "'name = value'");
+    std::string name = normalized(typed.substr(0, equals));
+    std::ranges::replace_if(
+        name, [](char letter) { return letter == '-' || letter == ' '; }, '_');
+    const Profile before = profile_;
+    set(name, trimmed(typed.substr(equals + 1)));
+    if (const auto [first, is_new] = lines_.emplace(name, number); !is_new && profile_ != before)
+      refuse(name + " has another value on line " + to_string(first->second));
+  }
+
+  [[nodiscard]] const Profile& profile() const { return profile_; }
+  [[nodiscard]] bool has_settings() const { return !lines_.empty(); }
+  [[nodiscard]] bool names_device() const { return lines_.contains("device"); }
+
+ private:
+  void set(const std::string& name, std::string_view value) {
+    if (name == "load_percent") {
+      profile_.load_percent = parse_load_percent(name, value);
+    } else if (name == "submission_seconds") {
+      profile_.submission_seconds = parse_budget(name, value, "s");
+    } else if (name == "max_batch") {
+      profile_.max_batch = parse_max_batch(name, value);
+    } else if (name != "device") {
+      refuse_value("the name", name, "load_percent, submission_seconds, max_batch or device");
+    } else if (normalized(value) != identity_) {
+      refuse_value(name, value, identity_ + ", which this device and driver are");
     }
   }
 
-  std::string_view take(const std::string& name) {
-    const auto node = values_.extract(name);
-    if (node.empty()) refuse("is damaged: it lacks " + name);
-    return node.mapped();
-  }
-
-  template <typename Number>
-  Number take_number(const std::string& name) {
-    const std::optional<Number> number = number_in<Number>(take(name));
-    if (!number) refuse("is damaged: " + name + " is not a number of the right kind");
-    return *number;
-  }
-
-  void check_all_taken() const {
-    if (!values_.empty()) refuse("is damaged: it sets a name that no profile has");
-  }
-
- private:
-  std::map<std::string_view, std::string_view> values_;
+  std::string identity_;
+  Profile profile_ = kNoLimits;
+  std::map<std::string, size_t> lines_;  // Where each name was first set.
 };
+
+// Throws where a profile may be there but out of reach: behind a link to a disk that is not mounted, or in a
+// folder of ours that is locked. A folder further up that is locked is another user's home.
+bool is_present(const fs::path& path) {
+  std::error_code error;
+  fs::path nearest = path;
+  while (nearest.has_relative_path() && !fs::exists(fs::symlink_status(nearest, error)))
+    nearest = nearest.parent_path();
+  if (fs::is_symlink(nearest, error) && !fs::exists(nearest, error))
+    refuse("cannot be read (" + path_text(nearest) + " is a broken link)");
+  if (nearest == path.parent_path() && !fs::status_known(fs::symlink_status(path, error)))
+    refuse("cannot be read (" + error.message() + ")");
+  return nearest == path;
+}
 
 }  // namespace
 
@@ -90,29 +149,55 @@ Profile strictest(const Profile& x, const Profile& y) {
           .max_batch = low != 0 ? low : high};
 }
 
+uint32_t parse_load_percent(std::string_view name, std::string_view text) {
+  const auto [number, unit] = quantity_in(text);
+  if (!is_percent(number) || number != std::floor(number) ||
+      !(unit.empty() || unit == "%" || unit == "percent"))
+    refuse_value(name, text, "a whole percentage from 1 to 100");
+  return static_cast<uint32_t>(number);
+}
+
+double parse_budget(std::string_view name, std::string_view text, std::string_view bare_unit) {
+  // Unicode has both a micro sign and a Greek mu.
+  constexpr std::array<std::pair<std::string_view, double>, 3> kUnitsPerSecond{
+      {{"s sec secs second seconds", 1},
+       {"ms msec msecs millisecond milliseconds", 1e3},
+       {"us \xC2\xB5s \xCE\xBCs usec usecs microsecond microseconds", 1e6}}};
+  const Quantity time = quantity_in(text);
+  const std::string_view unit = time.unit.empty() ? bare_unit : time.unit;
+  for (const auto& [names, per_second] : kUnitsPerSecond) {
+    if (std::ranges::count(parts_of(names, " "), unit) != 0 && is_duration(time.number / per_second))
+      return time.number / per_second;
+  }
+  refuse_value(name, text, "a time above zero, such as 20ms, 1500ms or 0.5s");
+}
+
+uint64_t parse_max_batch(std::string_view name, std::string_view text) {
+  const std::string word = normalized(text);
+  if (word == "none" || word == "unlimited") return 0;
+  const std::optional<uint64_t> columns = number_in<uint64_t>(word);
+  if (!columns) refuse_value(name, text, "a whole number in digits alone, such as 1024");
+  return *columns;
+}
+
 Profile lowered_by_environment(Profile profile) {
-  Profile asked = profile;
-  if (const auto percent =
-          number_in_environment("ANYGEMM_LOAD_LIMIT", "%", "a whole percentage from 1 to 100", is_percent)) {
-    asked.load_percent = *percent;
-  }
-  if (const auto milliseconds =
-          number_in_environment<double>("ANYGEMM_TIME_BUDGET_MS", "ms", "a positive number of milliseconds",
-                                        [](double value) { return is_duration(value / 1e3); })) {
-    asked.submission_seconds = *milliseconds / 1e3;
-  }
-  if (const auto columns = number_in_environment<uint64_t>("ANYGEMM_MAX_BATCH", "", "a whole number",
-                                                           [](uint64_t) { return true; })) {
-    asked.max_batch = *columns;
-  }
+  Profile asked = kNoLimits;
+  const auto read = [](const char* variable, auto& limit, const auto& parse, auto... unit) {
+    const std::string value = environment_variable(variable);
+    if (!normalized(value).empty())
+      limit = parse("the environment variable " + std::string(variable), value, unit...);
+  };
+  read("ANYGEMM_LOAD_LIMIT", asked.load_percent, parse_load_percent);
+  read("ANYGEMM_TIME_BUDGET_MS", asked.submission_seconds, parse_budget, "ms");
+  read("ANYGEMM_MAX_BATCH", asked.max_batch, parse_max_batch);
   return strictest(profile, asked);
 }
 
-// The device comes last, so that a file that was cut short never passes for one with other limits.
+// The device comes last, so that parse_profile can tell that the file was cut short.
 std::string format_profile(const Profile& profile, const DeviceFacts& device) {
   validate(profile);
   return std::string(kMagic) + to_string(kProfileFormatVersion) + "\n" +  //
-         "# Limits for " + on_one_line(device.name + " (" + device.driver_info + ")") + ".\n" +
+         std::string(kFirstComment) + on_one_line(device.name + " (" + device.driver_info + ")") + ".\n" +
          "# Delete this file to lift them. A max_batch of 0 is no limit.\n" +
          "load_percent = " + to_string(profile.load_percent) + "\n" +
          "submission_seconds = " + number_text(profile.submission_seconds) + "\n" +
@@ -121,24 +206,25 @@ std::string format_profile(const Profile& profile, const DeviceFacts& device) {
 }
 
 Profile parse_profile(std::string_view text, const DeviceFacts& device) {
-  text = without_byte_order_mark(text);
-  if (!text.starts_with(kMagic)) refuse("is not one of anygemm's");
-  const std::string_view heading = text.substr(0, text.find('\n'));
-  if (number_in<uint32_t>(heading.substr(kMagic.size())) != kProfileFormatVersion)
-    refuse("has another format version");
-
-  Settings settings(text.substr(heading.size()));
-  if (settings.take("device") != identity_of(device)) refuse("belongs to another device or driver");
-  const Profile profile{.load_percent = settings.take_number<uint32_t>("load_percent"),
-                        .submission_seconds = settings.take_number<double>("submission_seconds"),
-                        .max_batch = settings.take_number<uint64_t>("max_batch")};
-  settings.check_all_taken();
+  ProfileReader reader(device);
+  size_t number = 0;
   try {
-    validate(profile);
+    for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
+      ++number;
+      const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+      rest.remove_prefix(line.size());
+      rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
+      if (line.find('\0') != std::string_view::npos)
+        refuse("it has zero bytes, as a file in UTF-16 or a damaged one does; a profile is saved as UTF-8");
+      reader.read(line, number);
+    }
+    if (!reader.has_settings()) refuse("the file ends before any setting");
+    if (text.find(kFirstComment) != std::string_view::npos && !reader.names_device() && !text.ends_with('\n'))
+      refuse("the file ends within this line, and lacks the device line that follows the limits");
   } catch (const Error& error) {
-    refuse(std::string("is damaged: ") + error.what());
+    refuse("line " + to_string(std::max<size_t>(number, 1)) + ": " + error.what());
   }
-  return profile;
+  return reader.profile();
 }
 
 fs::path profile_path(const DeviceFacts& device, const fs::path& directory) {
@@ -146,15 +232,16 @@ fs::path profile_path(const DeviceFacts& device, const fs::path& directory) {
   return folder.empty() ? folder : folder / ("profile-" + identity_of(device) + ".txt");
 }
 
-std::optional<Profile> load_profile(const fs::path& path, const DeviceFacts& device, const Log& log) {
-  std::error_code error;
-  if (!fs::exists(path, error)) return std::nullopt;
+std::optional<Profile> load_profile(const fs::path& path, const DeviceFacts& device) {
+  const char* separator = " ";
   try {
-    return parse_profile(read_small_file(path, kMostBytes), device);
+    if (path.empty() || !is_present(path)) return std::nullopt;
+    const std::string text = read_small_file(path, kMostBytes);
+    separator = ", ";
+    return parse_profile(text, device);
   } catch (const Error& fault) {
-    if (log)
-      log(Severity::warning, "the profile " + path_text(path) + " " + fault.what() + ", and is ignored");
-    return std::nullopt;
+    refuse("the profile " + path_text(path) + separator + fault.what() +
+           ". Correct it, or delete it to lift its limits");
   }
 }
 
@@ -166,16 +253,6 @@ void save_profile(const fs::path& path, const Profile& profile, const DeviceFact
     throw std::runtime_error("the profile " + path_text(path) + " cannot be written (" + error.message() +
                              ")");
   }
-}
-
-bool remove_profile(const fs::path& path) {
-  std::error_code error;
-  const bool existed = !path.empty() && fs::remove(path, error);
-  if (error) {
-    throw std::runtime_error("the profile " + path_text(path) + " cannot be removed (" + error.message() +
-                             ")");
-  }
-  return existed;
 }
 
 }  // namespace anygemm::host

@@ -58,6 +58,26 @@ def test_a_senseless_variable_is_refused(anygemm):
     assert "ANYGEMM_LOAD_LIMIT" in anygemm.refuses("multiply", "--random", "1,1,1")
 
 
+@pytest.mark.device
+def test_a_profile_is_obeyed_as_typed_or_stops_the_command(anygemm):
+    facts = anygemm.report("devices")["devices"][0]["facts"]
+    vendor, device, driver = (
+        int(str(facts[f"{name}_id"]), 0) for name in ("vendor", "device", "driver")
+    )
+    name = f"profile-{vendor:08x}-{device:08x}-{driver}.txt"
+    profile = anygemm.folder / "config" / "anygemm" / name
+    profile.parent.mkdir(parents=True)
+    multiply = ["multiply", "--random", "8,8,8", "--device", 0, *KERNEL]
+
+    profile.write_bytes(b"# Mine\r\nLoad_Percent = 16%\r\n")
+    anygemm.output(*multiply, "--trace", "trace.json", "--time-budget", "0,5 S")
+    submissions, _ = products_in(anygemm.folder / "trace.json")
+    assert submissions[0]["args"]["load_percent"] == 2  # The ramp's first eighth.
+
+    profile.write_text("# Mine\nload_percent = half\n")
+    assert f"{profile}, line 2: load_percent is 'half'" in anygemm.refuses(*multiply)
+
+
 @pytest.mark.parametrize(
     "flags",
     [
@@ -69,6 +89,7 @@ def test_a_senseless_variable_is_refused(anygemm):
         ["--time-budget", "nan"],
         ["--time-budget", "ms"],
         ["--time-budget", "2h"],
+        ["--time-budget", "1,500"],
         ["--max-batch", "many"],
         ["--trace", ""],
         ["--trace", "a.npy"],

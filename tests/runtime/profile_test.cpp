@@ -63,10 +63,10 @@ TEST_CASE("a profile of the first format keeps its meaning, also from an editor 
                       radeon()) == kProfile);
 }
 
-TEST_CASE_METHOD(UserSettings, "a profile is saved, loaded and removed", "[runtime]") {
+TEST_CASE_METHOD(UserSettings, "a profile is saved and loaded", "[runtime]") {
   const fs::path path = profile_path(radeon());
   CHECK(path.parent_path() == folder.path() / "anygemm");
-  CHECK(!load_profile(path, radeon(), [](Severity, std::string_view text) { FAIL_CHECK(text); }));
+  CHECK(!load_profile(path, radeon()));
   save_profile(path, {}, radeon());
   const Profile thirds{.load_percent = 33, .submission_seconds = 1.0 / 3, .max_batch = UINT64_MAX};
   save_profile(path, thirds, radeon());
@@ -78,37 +78,95 @@ TEST_CASE_METHOD(UserSettings, "a profile is saved, loaded and removed", "[runti
   DeviceFacts updated = radeon();
   ++updated.driver_version;
   CHECK(load_profile(profile_path(updated), updated) == thirds);
-  CHECK(remove_profile(path));
-  CHECK(!remove_profile(path));
 }
 
-TEST_CASE("a damaged or foreign profile is reported and ignored", "[runtime]") {
+std::string edited_profile(std::string_view from, std::string_view to) {
+  std::string text = format_profile(kProfile, radeon());
+  return text.replace(text.find(from), from.size(), to);
+}
+
+TEST_CASE("what is clear in an edited profile is obeyed", "[runtime]") {
+  for (const auto& [from, to] : std::initializer_list<std::array<std::string_view, 2>>{
+           {"= 60", "= 60%"},
+           {"= 60", "= 60\xC2\xA0%"},
+           {"= 60", "= 60.0 Percent"},
+           {"= 60", "= \"60\""},
+           {"= 60", "= 60\nload_percent = 60%"},
+           {"load_percent =", "Load Percent:"},
+           {"load_percent", "; was 80\n// and 70\n  LOAD-PERCENT"},
+           {"\nload_percent", "\rload_percent"},
+           {"0.02", "20ms"},
+           {"0.02", "20 MS"},
+           {"0.02", "0,02"},
+           {"0.02", "0,020 s"},
+           {"0.02", ".02 seconds"},
+           {"0.02", "20000\xC2\xB5s"},
+           {"744c", "744C"},
+           {"anygemm profile 1", "\n# Mine.\nAnygemm  Profile 1 # Do not change."},
+           {"anygemm profile 1\n", ""},
+           {"device = 00001002-0000744c-3\n", ""}}) {
+    CAPTURE(to);
+    CHECK(parse_profile(edited_profile(from, to), radeon()) == kProfile);
+  }
+  CHECK(parse_profile(edited_profile("load_percent", "# load_percent"), radeon()) == Profile{100, 0.02, 384});
+  CHECK(parse_profile(edited_profile("= 384", "= None"), radeon()) == Profile{60, 0.02, 0});
+  CHECK(parse_profile("load_percent = 60", radeon()) == Profile{60, kNoLimits.submission_seconds, 0});
+}
+
+TEST_CASE("what is unclear in a profile is an error that names the file and the line", "[runtime]") {
   const ScratchFolder folder;
   const fs::path path = profile_path(radeon(), folder.path());
-  const auto report_on = [&](const std::string& text) {
+  const auto refuses = [&](const std::string& text, std::string_view fault) {
+    CAPTURE(text);
     std::ofstream(path, std::ios::binary) << text;
-    std::string report;
-    CHECK(!load_profile(path, radeon(), [&](Severity, std::string_view message) { report = message; }));
-    return report;
+    check_fails([&] { load_profile(path, radeon()); }, Failure::invalid_argument,
+                path_text(path) + ", line " + std::string(fault));
   };
-  const std::string good = format_profile(kProfile, radeon());
-  for (size_t length = 0; length + 1 < good.size(); ++length)
-    CHECK(!report_on(good.substr(0, length)).empty());
-
   for (const auto& [from, to, fault] : std::initializer_list<std::array<std::string_view, 3>>{
-           {"anygemm", "another", "not one of anygemm's"},
-           {"profile 1", "profile 2", "another format version"},
-           {"744c", "744d", "another device"},
-           {"= 60", "= 0", "load_percent"},
-           {"= 60", "= 4294967356", "load_percent"},
-           {"= 0.02", "= nan", "submission_seconds"},
-           {"= 384", "= -1", "max_batch"},
-           {"= 384", "= 384\nmax_batch = 2", "twice"},
-           {"= 384", "= 384\nwatts = 2", "no profile has"}}) {
-    const std::string report = report_on(std::string(good).replace(good.find(from), from.size(), to));
-    CAPTURE(to, report);
-    CHECK(report.find(fault) != std::string::npos);
+           {"anygemm", "another", "1: the line is"},
+           {"profile 1", "profile 2", "1: the format version is '2'"},
+           {"744c", "744d", "7: device is"},
+           {"= 60", "= 0", "4: load_percent"},
+           {"= 60", "= 0.6", "4: load_percent"},
+           {"= 60", "=", "4: load_percent"},
+           {"= 60", "= 4294967356", "4: load_percent"},
+           {"= 60", "= 60; max_batch = 2", "4: load_percent"},
+           {"load_percent", "\r\n\r\nload_precent", "6: the name is 'load_precent'"},
+           {"= 0.02", "= nan", "5: submission_seconds"},
+           {"= 0.02", "= 1,500ms", "5: submission_seconds"},
+           {"= 0.02", "= 20m", "5: submission_seconds"},
+           {"= 384", "= -1", "6: max_batch"},
+           {"= 384", "= 1.000", "6: max_batch"},
+           {"= 384", "= 384\nmax_batch = 2", "7: max_batch has another value on line 6"}}) {
+    refuses(edited_profile(from, to), fault);
   }
+
+  const std::string good = format_profile(kProfile, radeon());
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : good) utf16 += {letter, '\0'};
+  refuses(utf16, "1: it has zero bytes, as a file in UTF-16");
+  // A cut at the end of a setting's line cannot be told from settings that were left out.
+  for (size_t length = 0; length + 1 < good.size(); ++length) {
+    if (length <= good.find("load_percent") || good[length - 1] != '\n') refuses(good.substr(0, length), "");
+  }
+}
+
+TEST_CASE("a profile that cannot be read is an error, and one that cannot exist is none", "[runtime]") {
+  const ScratchFolder folder;
+  const fs::path path = profile_path(radeon(), folder.path());
+  const auto refuses = [](const fs::path& file, const std::string& fault) {
+    check_fails([&] { load_profile(file, radeon()); }, Failure::invalid_argument, path_text(file) + fault);
+  };
+  fs::create_directory(path);
+  refuses(path, " cannot be read");
+  fs::remove(path);
+  fs::create_symlink(folder.path() / "moved", path);
+  refuses(path, " cannot be read (" + path_text(path) + " is a broken link)");
+  refuses(profile_path(radeon(), path), " cannot be read (" + path_text(path) + " is a broken link)");
+  save_profile(folder.path() / "moved", kProfile, radeon());
+  CHECK(load_profile(path, radeon()) == kProfile);
+  CHECK(!load_profile(profile_path(radeon(), path), radeon()));
+  CHECK(!load_profile({}, radeon()));
 }
 
 TEST_CASE_METHOD(UserSettings, "the environment only lowers limits, and nonsense in it is an error",
@@ -119,13 +177,19 @@ TEST_CASE_METHOD(UserSettings, "the environment only lowers limits, and nonsense
   max_batch.set("1024");
   CHECK(lowered_by_environment(kProfile) == Profile{50, 0.0025, 384});
   CHECK(lowered_by_environment({10, 0.001, 0}) == Profile{10, 0.001, 1024});
+  load_limit.set("\"50 %\" ");
+  max_batch.set(" \r");
+  for (const char* typed : {"20", "20 MS\r\n", "20,0", "0,02s"}) {
+    time_budget.set(typed);
+    CHECK(lowered_by_environment({}) == Profile{50, 0.02, 0});
+  }
 
   for (const auto& [name, value] : {std::pair{"ANYGEMM_LOAD_LIMIT", "0"},
                                     {"ANYGEMM_LOAD_LIMIT", "101"},
                                     {"ANYGEMM_LOAD_LIMIT", "0.5"},
                                     {"ANYGEMM_TIME_BUDGET_MS", "0"},
                                     {"ANYGEMM_TIME_BUDGET_MS", "inf"},
-                                    {"ANYGEMM_TIME_BUDGET_MS", "1s"},
+                                    {"ANYGEMM_TIME_BUDGET_MS", "1,000"},
                                     {"ANYGEMM_MAX_BATCH", "-1"}}) {
     const ScopedVariable nonsense(name, value);
     check_fails([] { lowered_by_environment({}); }, Failure::invalid_argument, name);
@@ -147,11 +211,11 @@ TEST_CASE_METHOD(UserSettings, "a device obeys the strictest of its options, its
   obedient.set_limits({});
   CHECK(obedient.limits() == Profile{40, 0.02, 384});
 
-  std::vector<std::string> warnings;
-  collect_warnings(options, warnings);
   std::ofstream(profile_path(facts)) << "damaged";
-  CHECK(Device(options).limits() == Profile{40, 0.01, 0});
-  CHECK(warnings.size() == 1);
+  check_fails([&] { const Device refused(options); }, Failure::invalid_argument,
+              path_text(profile_path(facts)) + ", line 1");
+  options.obey_user_limits = false;
+  CHECK(Device(options).limits() == Profile{100, 0.01, 0});
 }
 
 }  // namespace
