@@ -595,8 +595,8 @@ typedef struct anygemm_device_options {
   anygemm_vk_loader get_instance_proc_addr; /* NULL: the system's Vulkan loader. */
   uint64_t max_batch;                       /* As in anygemm_plan_options, for every product. */
   /* The user can lower load_percent, submission_seconds and max_batch, through the device's profile and the
-   * environment variables ANYGEMM_LOAD_LIMIT, ANYGEMM_TIME_BUDGET_MS and ANYGEMM_MAX_BATCH. 1 reads neither.
-   */
+   * environment variables ANYGEMM_LOAD_LIMIT, ANYGEMM_TIME_BUDGET_MS and ANYGEMM_MAX_BATCH. If one of these
+   * cannot be read or understood, the opening fails with ANYGEMM_INVALID_ARGUMENT. 1 reads neither. */
   uint32_t ignore_user_limits;
   /* A kernel must get a small product right before a plan of this device uses it. One that fails is logged
    * and the next is taken; if it was forced, that is ANYGEMM_DRIVER_ERROR. 1 trusts them all. */

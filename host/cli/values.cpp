@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
@@ -79,23 +78,6 @@ double parse_finite(std::string_view flag, std::string_view text) {
     refuse(flag, text, "a finite number such as 0.5 or -1e-3");
   }
   return value;
-}
-
-uint32_t parse_load_limit(std::string_view flag, std::string_view text) {
-  const uint64_t percent = count_in(text.ends_with('%') ? text.substr(0, text.size() - 1) : text).value_or(0);
-  if (percent < 1 || percent > 100) refuse(flag, text, "a whole percentage from 1 to 100");
-  return static_cast<uint32_t>(percent);
-}
-
-double parse_time_budget(std::string_view flag, std::string_view text) {
-  const std::string whole(text);
-  char* end = nullptr;
-  const double number = std::strtod(whole.c_str(), &end);
-  const std::string_view unit = trimmed(end);
-  for (const auto& [name, per_second] : {std::pair{"", 1e3}, {"ms", 1e3}, {"us", 1e6}, {"s", 1.0}}) {
-    if (unit == name && std::isfinite(number) && number / per_second > 0) return number / per_second;
-  }
-  refuse(flag, text, "a time above zero, such as 20ms or 0.5s");
 }
 
 std::string lower_case(std::string_view text) {

@@ -16,10 +16,6 @@ std::vector<uint64_t> parse_counts(std::string_view flag, std::string_view text,
 // A count, then optionally K, M or G (also KiB or KB, and so on): powers of 1024.
 uint64_t parse_bytes(std::string_view flag, std::string_view text);
 double parse_finite(std::string_view flag, std::string_view text);
-// From 1 to 100, with or without a % sign.
-uint32_t parse_load_limit(std::string_view flag, std::string_view text);
-// Seconds, from a positive number and then ms (the default), us or s.
-double parse_time_budget(std::string_view flag, std::string_view text);
 
 std::string lower_case(std::string_view text);
 

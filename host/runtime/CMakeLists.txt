@@ -36,6 +36,7 @@ add_library(anygemm_runtime STATIC
   trace.cpp
   transfers.cpp
   tuning_file.cpp
+  typed_text.cpp
   user_files.cpp
   verdicts.cpp
   vma.cpp)

@@ -11,6 +11,7 @@
 #include "host/error.h"
 #include "host/plan/text.h"
 #include "host/plan/tuning.h"
+#include "host/runtime/typed_text.h"
 #include "host/runtime/user_files.h"
 
 namespace anygemm::host {
@@ -32,26 +33,6 @@ constexpr size_t kMostBytes = 1 << 16;
 bool is_percent(double value) { return value >= 1 && value <= 100; }
 bool is_duration(double value) { return std::isfinite(value) && value > 0; }
 
-// In lower case, with single spaces between the words and no quotes round them. Text that was pasted from a
-// web page may hold no-break spaces.
-std::string normalized(std::string_view typed) {
-  std::string text;
-  for (; !typed.empty(); typed.remove_prefix(1)) {
-    char letter = typed.front();
-    if (typed.starts_with("\xC2\xA0")) {
-      typed.remove_prefix(1);
-      letter = ' ';
-    }
-    if (letter == '\t' || letter == '\r' || letter == '\n') letter = ' ';
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-    if (letter != ' ' || !text.ends_with(' ')) text += letter;
-  }
-  std::string_view inner = trimmed(text);
-  if (inner.size() >= 2 && inner.front() == inner.back() && (inner.front() == '"' || inner.front() == '\''))
-    inner = trimmed(inner.substr(1, inner.size() - 2));
-  return std::string(inner);
-}
-
 struct Quantity {
   double number = 0;  // Zero, which no limit can be, for a text that holds no clear number.
   std::string unit;
@@ -60,14 +41,8 @@ struct Quantity {
 Quantity quantity_in(std::string_view typed) {
   const std::string text = normalized(typed);
   const size_t end = std::min(text.find_first_not_of("0123456789.,e+-"), text.size());
-  std::string digits = text.substr(0, end);
-  if (digits.starts_with('+')) digits.erase(0, 1);
-  if (const size_t comma = digits.find(','); comma != std::string::npos) {
-    // "1,500" is fifteen hundred in one country and one and a half in the next.
-    if (digits.size() == comma + 4 && digits.find_first_not_of('0') < comma) return {};
-    digits[comma] = '.';
-  }
-  return {number_in<double>(digits).value_or(0), std::string(trimmed(std::string_view(text).substr(end)))};
+  return {decimal_in(text.substr(0, end)).value_or(0),
+          std::string(trimmed(std::string_view(text).substr(end)))};
 }
 
 // Takes a profile's lines in turn.

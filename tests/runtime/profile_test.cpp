@@ -63,6 +63,18 @@ TEST_CASE("a profile of the first format keeps its meaning, also from an editor 
                       radeon()) == kProfile);
 }
 
+TEST_CASE("a profile that release 0.1.0 wrote is read whole", "[runtime]") {
+  CHECK(parse_profile(R"(anygemm profile 1
+# Limits for llvmpipe (LLVM 22.1.8, 256 bits) (Mesa 26.2.6-1 (LLVM 22.1.8)).
+# Delete this file to lift them. A max_batch of 0 is no limit.
+load_percent = 75
+submission_seconds = 0.05
+max_batch = 2
+device = 00010005-00000000-13
+)",
+                      {.vendor_id = 0x10005, .device_id = 0, .driver_id = 13}) == Profile{75, 0.05, 2});
+}
+
 TEST_CASE_METHOD(UserSettings, "a profile is saved and loaded", "[runtime]") {
   const fs::path path = profile_path(radeon());
   CHECK(path.parent_path() == folder.path() / "anygemm");
