@@ -95,6 +95,7 @@ struct SoakRequest {
   bool all_devices = false;
   bool allow_pulses = false;
   bool accept_profile = false;
+  std::vector<std::string> arguments;  // As typed, after "soak".
 };
 
 struct ConformRequest {

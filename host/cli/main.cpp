@@ -244,7 +244,7 @@ void add_soak_options(CLI::App& app, SoakRequest& request) {
   add_folder(app, "--out", "For the journal and the reports; by default anygemm-soak", request.folder);
   app.add_flag("--resume", request.resume, "Go on with the test in that folder, below any step that failed");
   app.add_flag("--accept-profile", request.accept_profile,
-               "If the test passes, make the library obey the limits that held");
+               "If the test passes, lower the device's profile to the limits that held");
   app.add_flag("--all-devices", request.all_devices, "Test every GPU at once")->excludes("--device");
   add_file(app, "--trace", "Write a timeline of submissions and kernels, for Perfetto", request.trace);
   add_folder(app, "--hwmon-root", "Where Linux shows sensors; by default /sys/class/hwmon",
@@ -348,7 +348,10 @@ ExitStatus run(int argc, char** argv) {
   if (devices.parsed()) return run_devices(common);
   if (multiply.parsed()) return run_multiply(common, multiply_request);
   if (plan.parsed()) return run_plan(common, plan_request);
-  if (soak.parsed()) return run_soak(common, soak_request);
+  if (soak.parsed()) {
+    soak_request.arguments.assign(argv + 2, argv + argc);
+    return run_soak(common, soak_request);
+  }
   if (conform.parsed()) return run_conform(common, conform_request);
   if (tune.parsed()) return run_tune(common, tune_request);
   std::cerr << app.help();

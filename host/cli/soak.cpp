@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <deque>
 #include <future>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <system_error>
 
 #include "host/cli/commands.h"
 #include "host/cli/report.h"
 #include "host/cli/soak_report.h"
 #include "host/cli/soak_summary.h"
+#include "host/cli/soak_values.h"
 #include "host/cli/terminal.h"
 #include "host/error.h"
 #include "host/runtime/listing.h"
@@ -40,11 +43,17 @@ class ProgressLine {
   void show(const std::string& prefix, const Progress& progress) {
     const Sample& sample = progress.sample;
     const std::scoped_lock lock(mutex_);
+    // The user should not learn this only from the verdict, an hour later.
+    if (!sample.reading.celsius && unwatched_.insert(prefix).second) {
+      erase();
+      std::fprintf(stderr, "%sNo temperature can be read, so heat will not stop the test.\n", prefix.c_str());
+    }
     if (!progress.step || sample.seconds < next_at_) return;
     // Several devices take turns.
     next_at_ = sample.seconds + (is_terminal_ ? 0.2 : 10);
-    std::string line = fmt::format("{}{}/{} {}", prefix, clock_text(sample.seconds),
-                                   clock_text(progress.ends_at), describe(progress.step->step));
+    std::string line =
+        fmt::format("{}{}/{} {}", prefix, clock_text(sample.seconds),
+                    clock_text(std::max(progress.ends_at, sample.seconds)), describe(progress.step->step));
     if (sample.flops > 0) line += ", " + flops_text(sample.flops);
     if (sample.reading.watts) line += fmt::format(", {:.0f} W", *sample.reading.watts);
     if (sample.reading.celsius) line += fmt::format(", {:.0f} C", *sample.reading.celsius);
@@ -56,14 +65,17 @@ class ProgressLine {
     std::fputs(text.c_str(), stderr);
   }
 
-  ~ProgressLine() {
+  ~ProgressLine() { erase(); }
+
+ private:
+  void erase() const {
     if (is_terminal_ && next_at_ != 0) std::fprintf(stderr, "\r%79s\r", "");
   }
 
- private:
   bool is_terminal_ = is_progress_on_terminal();
   std::mutex mutex_;
   double next_at_ = 0;
+  std::set<std::string> unwatched_;  // The prefixes of the devices that have lacked a temperature.
 };
 
 // The test of one device.
@@ -96,8 +108,7 @@ void check_consent(const SoakSettings& settings, const SoakRequest& request) {
   if (request.allow_pulses || std::ranges::count(settings.patterns, Pattern::pulse) == 0) return;
   refuse(
       "the pulse pattern is meant to trip a weak power supply, and may switch the computer off. Save your "
-      "work, then "
-      "add --allow-pulses");
+      "work, then add --allow-pulses");
 }
 
 // A software driver counts only where there is no GPU.
@@ -177,13 +188,32 @@ void prepare_folders(const std::vector<fs::path>& folders, const SoakRequest& re
   }
 }
 
-// Leaves `to_run` empty for a test that has passed, and of which nothing new is asked.
+// Says why, if it is not.
+bool is_device_there(Job& job) {
+  try {
+    device_of(job);
+    return true;
+  } catch (const Error& error) {
+    if (error.failure() != Failure::no_device) throw;
+    fmt::print(stderr, "anygemm: the steps that were left out cannot be taken: {}\n", error.what());
+    return false;
+  }
+}
+
+// Leaves `to_run` empty for a test that reached its end, of which nothing new is asked, and to which nothing
+// can be added. Its reports can then be written on any computer.
 void plan_resumption(Job& job, const SoakRequest& request) {
   const History& history = job.journal.history();
   const SoakSettings asked = with_flags(history.runs.back().settings, request);
-  if (limits_that_held(history) && asked == history.runs.back().settings) return;
+  const bool has_reached_end = history.finish && history.finish->outcome == Outcome::passed;
+  if (has_reached_end && asked == history.runs.back().settings &&
+      (limits_that_held(history) || !is_device_there(job)))
+    return;
   check_consent(asked, request);
   const std::string name = device_of(job).facts.name;
+  if (job.journal.ends_at_disk_failure())
+    fmt::print(stderr,
+               "The last run stopped because the disk was full, or failed. The device was not at fault.\n");
   close_dead_run(job.journal);
   job.to_run = with_flags(settings_to_resume(history), request);
   if (history.steps.size() > history.first_step_of_run && is_fault(history.steps.back().result.outcome)) {
@@ -214,10 +244,17 @@ void plan_runs(std::deque<Job>& jobs, const SoakRequest& request) {
 }
 
 // Returns what kept a device from finishing, which the others' reports should not wait for.
-std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakRequest& request) {
+std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakReports& reports,
+                                    const SoakRequest& request) {
   const InstanceOptions instance = instance_options();
   std::shared_ptr<Trace> trace;
   ProgressLine progress;
+  std::mutex withdrawing;
+  const auto withdraw_reports = [&](const Job& job) {
+    const std::scoped_lock lock(withdrawing);
+    reports.withdraw(resume_command(request.arguments));
+    if (request.all_devices) job.reports.withdraw(resume_command(request.arguments));
+  };
   catch_interruptions();
   std::vector<std::future<void>> runs;
   for (Job& job : jobs) {
@@ -229,7 +266,9 @@ std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakRequest& re
         .settings = *job.to_run,
         .device = {.device = index, .instance = instance, .trace = trace},
         .hwmon_root = request.hwmon_root.value_or(kSystemHwmonRoot),
-        .show = [&progress, prefix](const Progress& now) { progress.show(prefix, now); }};
+        .show = [&progress, prefix](const Progress& now) { progress.show(prefix, now); },
+        .on_begin = [&] { withdraw_reports(job); },
+        .release = ANYGEMM_VERSION};
     runs.push_back(
         std::async(std::launch::async, [&job, options] { soak(job.journal, options, interrupted); }));
   }
@@ -244,25 +283,60 @@ std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakRequest& re
   return failure;
 }
 
-std::optional<std::string> accept_profile(Job& job) {
-  const std::optional<Profile> profile = limits_that_held(job.journal.history());
-  if (!profile) {
-    fmt::print(stderr, "anygemm: the test has not passed, so there is no profile to accept\n");
-    return std::nullopt;
-  }
+// Throws for a profile that cannot be understood, since there is then no telling what a new one would loosen.
+StoredProfile stored_profile_of(Job& job) {
   const DeviceFacts& facts = device_of(job).facts;
   const fs::path path = profile_path(facts);
   if (path.empty()) throw std::runtime_error("there is no place for a profile; set XDG_CONFIG_HOME");
-  save_profile(path, *profile, facts);
-  return path_text(path);
+  const std::optional<Profile> limits = load_profile(path, facts);
+  return {.file = path, .before = limits, .now = limits};
 }
 
-std::string resume_command(const SoakRequest& request) {
-  const std::string folder = path_text(request.folder);
-  return fmt::format("anygemm soak --resume --out {1}{0}{1}{2}{3}", folder,
-                     folder.find(' ') != std::string::npos ? "\"" : "",
-                     request.all_devices ? " --all-devices" : "",
-                     request.allow_pulses ? " --allow-pulses" : "");
+// Beside the file, under a name that no earlier copy has.
+fs::path keep_copy(const fs::path& file) {
+  fs::path copy = fs::path(file) += ".old";
+  for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number)
+    copy = fs::path(file) += ".old" + std::to_string(number);
+  fs::copy_file(file, copy);
+  return copy;
+}
+
+// It only lowers limits: the user may have set them for a reason that this test did not meet.
+StoredProfile accept_profile(Job& job) {
+  StoredProfile stored = stored_profile_of(job);
+  const std::optional<Profile> held = limits_that_held(job.journal.history());
+  if (!held) {
+    fmt::print(stderr, "anygemm: the test has not passed, so there is no profile to accept\n");
+    return stored;
+  }
+  stored.now = strictest(*held, stored.before.value_or(kNoLimits));
+  if (stored.now == stored.before) return stored;
+  if (stored.before) stored.copy = keep_copy(stored.file);
+  // A link stays a link.
+  save_profile(fs::weakly_canonical(stored.file), *stored.now, device_of(job).facts);
+  return stored;
+}
+
+ExitStatus run_jobs(std::deque<Job>& jobs, const SoakReports& reports, const CommonOptions& common,
+                    const SoakRequest& request) {
+  plan_runs(jobs, request);
+  if (request.accept_profile) {
+    for (Job& job : jobs) stored_profile_of(job);  // Before the test, not after an hour of it.
+  }
+  const std::exception_ptr failure = run_side_by_side(jobs, reports, request);
+  std::vector<SoakSummary> summaries;
+  for (Job& job : jobs) {
+    const History& history = job.journal.history();
+    if (!history.finish) continue;
+    std::optional<StoredProfile> stored;
+    if (request.accept_profile && !failure) stored = accept_profile(job);
+    summaries.push_back(summarize(history, resume_command(request.arguments), stored));
+    if (request.all_devices) job.reports.write({&summaries.back(), 1});
+  }
+  if (failure) std::rethrow_exception(failure);
+  reports.write(summaries);
+  reports.print(summaries, common.json);
+  return worst_verdict(summaries) == Verdict::failed ? ExitStatus::failed : ExitStatus::done;
 }
 
 }  // namespace
@@ -294,22 +368,18 @@ ExitStatus run_soak(const CommonOptions& common, const SoakRequest& request) {
   for (const std::optional<DeviceListing>& device : devices) {
     jobs.emplace_back(folders[jobs.size() + (request.all_devices ? 1 : 0)]).device = device;
   }
-  plan_runs(jobs, request);
-
-  const std::exception_ptr failure = run_side_by_side(jobs, request);
-  std::vector<SoakSummary> summaries;
-  for (Job& job : jobs) {
-    const History& history = job.journal.history();
-    if (!history.finish) continue;
-    const std::optional<std::string> profile_file =
-        request.accept_profile && !failure ? accept_profile(job) : std::nullopt;
-    summaries.push_back(summarize(history, resume_command(request), profile_file));
-    if (request.all_devices) job.reports.write({&summaries.back(), 1});
+#ifdef SIGXFSZ
+  std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on the size of files would kill us, and pass for a power-off.
+#endif
+  try {
+    return run_jobs(jobs, reports, common, request);
+  } catch (const DiskFailure& failure) {
+    const bool has_begun =
+        std::ranges::any_of(jobs, [](const Job& job) { return !job.journal.history().runs.empty(); });
+    throw std::runtime_error(
+        fmt::format("{}. The disk stopped the test, not the device. Make room on it{}", failure.what(),
+                    has_begun ? ", then run: " + resume_command(request.arguments) : ""));
   }
-  if (failure) std::rethrow_exception(failure);
-  reports.write(summaries);
-  reports.print(summaries, common.json);
-  return worst_verdict(summaries) == Verdict::failed ? ExitStatus::failed : ExitStatus::done;
 }
 
 }  // namespace anygemm::host

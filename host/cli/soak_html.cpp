@@ -28,7 +28,12 @@ figure { margin: 0 } figcaption { font-weight: 600 }
 svg text { font-size: 12px; fill: currentColor }
 .grid { stroke: var(--faint) } line.fault { stroke: var(--bad); stroke-width: 2; stroke-dasharray: 4 3 }
 .curve { fill: none; stroke: var(--line); stroke-width: 1.6; stroke-linejoin: round; stroke-linecap: round }
+.mean { fill: none; stroke: currentColor; stroke-width: 2.5; stroke-linecap: round }
+.legend { display: flex; flex-wrap: wrap; gap: 0 1.5rem } .legend svg { width: 28px; height: 12px; margin-right: .4rem }
+code { display: block; white-space: pre-wrap; background: var(--faint); padding: .3rem .5rem }
 )";
+
+constexpr const char* kPageEnd = "<p>Written by anygemm " ANYGEMM_VERSION ".</p>\n</html>\n";
 
 constexpr double kWidth = 480;
 constexpr double kHeight = 190;
@@ -56,9 +61,18 @@ double time_tick(double seconds) {
 
 using Quantity = std::function<std::optional<double>(const Sample&)>;
 
-// Empty if no sample has the quantity.
-std::string plot(const History& history, const std::string& title, const Quantity& quantity) {
+// A value that stands for a span of time.
+struct Mean {
+  double from = 0;
+  double to = 0;
+  double value = 0;
+};
+
+// Empty if there is nothing to draw.
+std::string plot(const History& history, const std::string& title, const Quantity& quantity,
+                 const std::vector<Mean>& means = {}) {
   std::optional<double> largest;
+  for (const Mean& mean : means) largest = std::max(largest.value_or(0), mean.value);
   for (const Sample& sample : history.samples) largest = std::max(largest, quantity(sample));
   if (!largest) return {};
   const double tick = round_tick(*largest > 0 ? *largest : 1);
@@ -81,7 +95,11 @@ std::string plot(const History& history, const std::string& title, const Quantit
   }
   svg += R"(<path class="curve" d=")";
   bool is_drawing = false;
+  auto next_run = history.runs.begin();
   for (const Sample& sample : history.samples) {
+    // Hours may lie between two runs.
+    for (; next_run != history.runs.end() && next_run->began_at < sample.seconds; ++next_run)
+      is_drawing = false;
     const std::optional<double> value = quantity(sample);
     // The empty stroke makes a lone reading visible.
     if (value)
@@ -90,6 +108,10 @@ std::string plot(const History& history, const std::string& title, const Quantit
     is_drawing = value.has_value();
   }
   svg += R"("/>)";
+  for (const Mean& mean : means) {
+    svg += fmt::format(R"(<path class="mean" d="M{:.1f} {:.1f}H{:.1f}"/>)", x_of(mean.from), y_of(mean.value),
+                       x_of(mean.to));
+  }
   for (const StepRecord& record : history.steps) {
     if (!is_fault(record.result.outcome)) continue;
     svg += fmt::format(
@@ -99,14 +121,41 @@ std::string plot(const History& history, const std::string& title, const Quantit
   return svg + "</svg></figure>\n";
 }
 
-std::string plots(const SoakSummary& summary) {
-  const History& history = *summary.history;
+// A sample's rate is zero until its step has verified something, which is no reading of the rate.
+std::string rate_plot(const History& history) {
   const bool is_fast =
       std::ranges::any_of(history.samples, [](const Sample& sample) { return sample.flops >= 1e12; });
+  const double unit = is_fast ? 1e12 : 1e9;
+  std::vector<Mean> means;
+  for (const StepRecord& record : history.steps) {
+    const StepResult& result = record.result;
+    if (result.verified_flops > 0)
+      means.push_back({record.began_at, result.ended_at, result.verified_flops / unit});
+  }
+  return plot(
+      history, is_fast ? "Verified rate, TFLOPS" : "Verified rate, GFLOPS",
+      [&](const Sample& sample) {
+        return sample.flops > 0 ? std::optional(sample.flops / unit) : std::nullopt;
+      },
+      means);
+}
+
+std::string legend(bool has_faults) {
+  const auto key = [](std::string_view mark, std::string_view meaning) {
+    return fmt::format(R"(<span><svg aria-hidden="true">{}</svg>{}</span>)", mark, meaning);
+  };
+  return "<p class=\"legend\">" +
+         key(R"(<path class="curve" d="M2 6H26"/>)", "Readings, with a gap where there were none") +
+         key(R"(<path class="mean" d="M2 6H26"/>)", "A step's verified rate, as in the table") +
+         (has_faults ? key(R"(<line class="fault" x1="14" x2="14" y2="12"/>)", "A fault") : "") +
+         "<span>Across: the time under test, as [h:]m:ss</span></p>\n";
+}
+
+std::string plots(const SoakSummary& summary) {
+  const History& history = *summary.history;
   const auto mebibytes = [](uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
-  std::string html = "<h2>Over time</h2>\n<div class=\"plots\">\n";
-  html += plot(history, is_fast ? "Verified rate, TFLOPS" : "Verified rate, GFLOPS",
-               [&](const Sample& sample) { return sample.flops / (is_fast ? 1e12 : 1e9); });
+  std::string html = "<h2>Over time</h2>\n" + legend(!summary.faults.empty()) + "<div class=\"plots\">\n" +
+                     rate_plot(history);
   std::string missing;
   const auto add_sensor = [&](const std::string& name, const char* title,
                               std::optional<double> Reading::*member) {
@@ -124,15 +173,21 @@ std::string plots(const SoakSummary& summary) {
   html += plot(history, "Device memory, MiB",
                [&](const Sample& sample) { return mebibytes(sample.device_bytes); });
   html += "</div>\n";
-  if (!summary.faults.empty()) html += "<p>A dashed line marks a fault.</p>\n";
   if (!missing.empty()) html += "<p>This device gave no readings of: " + missing + ".</p>\n";
   return html;
+}
+
+// A command comes last in its sentence, and must be copied with all its spaces.
+std::string with_command_marked(std::string_view text) {
+  const size_t command = text.find("anygemm soak --resume");
+  if (command == std::string_view::npos) return escaped(text);
+  return escaped(text.substr(0, command)) + "<code>" + escaped(text.substr(command)) + "</code>";
 }
 
 std::string list(std::string_view title, const std::vector<std::string>& items) {
   if (items.empty()) return {};
   std::string html = fmt::format("<h2>{}</h2>\n<ul>\n", title);
-  for (const std::string& item : items) html += "<li>" + escaped(item) + "</li>\n";
+  for (const std::string& item : items) html += "<li>" + with_command_marked(item) + "</li>\n";
   return html + "</ul>\n";
 }
 
@@ -168,9 +223,13 @@ std::string steps_table(const History& history) {
 
 std::string section(const SoakSummary& summary) {
   const History& history = *summary.history;
-  std::string html = fmt::format("<section>\n<h1>Soak test of {}</h1>\n<p class=\"verdict {}\">{}</p>\n",
-                                 escaped(history.runs.back().device.name), name_of(summary.verdict),
-                                 escaped(summary.headline));
+  // Green is for a pass with nothing to add.
+  const bool is_amber =
+      summary.verdict == Verdict::incomplete || (summary.verdict == Verdict::passed && summary.has_caveat);
+  std::string html =
+      fmt::format("<section>\n<h1>Soak test of {}</h1>\n<p class=\"verdict {}\">{}</p>\n",
+                  escaped(history.runs.back().device.name),
+                  name_of(is_amber ? Verdict::interrupted : summary.verdict), escaped(summary.headline));
   html += list("What went wrong", summary.faults) + list("What to try next", summary.advice) +
           list("Notes", history.notes);
   html += "<h2>Figures</h2>\n<table>\n";
@@ -184,7 +243,17 @@ std::string section(const SoakSummary& summary) {
 std::string soak_html(std::span<const SoakSummary> summaries) {
   std::string html = page_head("anygemm soak test", kStyle);
   for (const SoakSummary& summary : summaries) html += section(summary);
-  return html + "</html>\n";
+  return html + kPageEnd;
+}
+
+std::string unfinished_soak_html(const std::string& resume_command) {
+  return page_head("anygemm soak test", kStyle) +
+         "<h1>Soak test</h1>\n<p class=\"verdict interrupted\">No verdict: the test is still running, or it "
+         "was cut off.</p>\n<p>" +
+         with_command_marked(
+             "If it is not running, its journal tells where it stopped. To see that and go on, run: " +
+             resume_command) +
+         "</p>\n" + kPageEnd;
 }
 
 }  // namespace anygemm::host

@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
+#include <system_error>
 
 #include "host/cli/report.h"
 #include "host/cli/soak_html.h"
+#include "host/runtime/user_files.h"
+#include "host/stress/journal.h"
 #include "host/stress/records_json.h"
 
 namespace anygemm::host {
@@ -18,13 +22,26 @@ namespace {
 // Members may be added under one version. A change to an existing one needs the next.
 constexpr int kFormatVersion = 1;
 
+Json limits_json(const std::optional<Profile>& limits) {
+  if (!limits) return {};
+  const bool has_budget = limits->submission_seconds != kNoLimits.submission_seconds;
+  return {{"load_percent", limits->load_percent},
+          {"budget_seconds", has_budget ? Json(limits->submission_seconds) : Json()},
+          {"max_batch", limits->max_batch != 0 ? Json(limits->max_batch) : Json()}};
+}
+
 Json profile_json(const SoakSummary& summary) {
-  if (!summary.profile) return {};
-  const Profile& profile = *summary.profile;
-  return {{"load_percent", profile.load_percent},
-          {"budget_seconds", profile.submission_seconds},
-          {"max_batch", profile.max_batch != 0 ? Json(profile.max_batch) : Json()},
-          {"file", summary.profile_file ? Json(*summary.profile_file) : Json()}};
+  Json profile = limits_json(summary.profile);
+  if (summary.profile) profile["file"] = summary.stored ? Json(path_text(summary.stored->file)) : Json();
+  return profile;
+}
+
+Json stored_json(const std::optional<StoredProfile>& stored) {
+  if (!stored) return {};
+  return {{"file", path_text(stored->file)},
+          {"before", limits_json(stored->before)},
+          {"now", limits_json(stored->now)},
+          {"copy", stored->copy ? Json(path_text(*stored->copy)) : Json()}};
 }
 
 Json device_report(const SoakSummary& summary) {
@@ -38,6 +55,8 @@ Json device_report(const SoakSummary& summary) {
                      {"device", run["device"]},
                      {"settings", run["settings"]},
                      {"profile", profile_json(summary)},
+                     {"stored_profile", stored_json(summary.stored)},
+                     {"temperature_watched", summary.was_temperature_watched},
                      {"products", summary.products},
                      {"peaks", json_of(summary.peaks)}});
   for (const char* list : {"rates", "runs", "steps", "samples"}) report[list] = Json::array();
@@ -76,6 +95,18 @@ SoakReports::SoakReports(const std::filesystem::path& folder, bool of_all_device
 void SoakReports::write(std::span<const SoakSummary> summaries) const {
   json_.write([&](std::ostream& file) { file << json_text(summaries, of_all_devices_); });
   html_.write([&](std::ostream& file) { file << soak_html(summaries); });
+}
+
+void SoakReports::withdraw(const std::string& resume_command) const {
+  std::error_code error;
+  // Behind a link, the file goes and the link stays.
+  const std::filesystem::path json = std::filesystem::canonical(json_.name(), error);
+  if (std::filesystem::is_regular_file(json, error)) std::filesystem::remove(json, error);
+  try {
+    html_.write([&](std::ostream& file) { file << unfinished_soak_html(resume_command); });
+  } catch (const std::runtime_error& failure) {
+    throw DiskFailure(failure.what());
+  }
 }
 
 void SoakReports::print(std::span<const SoakSummary> summaries, bool as_json) const {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <span>
+#include <string>
 
 #include "host/cli/output_file.h"
 #include "host/cli/soak_summary.h"
@@ -20,6 +21,8 @@ class SoakReports {
   void write(std::span<const SoakSummary> summaries) const;
   // The same on standard output.
   void print(std::span<const SoakSummary> summaries, bool as_json) const;
+  // As a run begins, so that a power-off leaves no earlier verdict standing.
+  void withdraw(const std::string& resume_command) const;
 
  private:
   OutputFile json_;

@@ -1,12 +1,16 @@
 #include "host/cli/soak_summary.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ctime>
+#include <span>
 
 #include "host/cli/report.h"
+#include "host/runtime/user_files.h"
 #include "host/stress/recovery.h"
 #include "host/stress/schedule.h"
 
@@ -131,52 +135,157 @@ std::string sensors_text(const SoakSummary& summary) {
        {std::pair(peaks.watts, "W"), {peaks.celsius, "C"}, {peaks.megahertz, "MHz"}}) {
     if (value) text += fmt::format("{}{:.0f} {}", text.empty() ? "at most " : ", ", *value, unit);
   }
-  if (text.empty()) return "none were found, so the temperature was not watched";
-  if (!peaks.celsius) text += "; the temperature was not watched";
-  return text + " (" + summary.history->runs.back().device.sensors + ")";
+  if (text.empty()) return "no readings, so the temperature was not watched";
+  if (!peaks.celsius) {
+    text += "; the temperature was not watched";
+  } else if (!summary.was_temperature_watched) {
+    text += " in the readings that there were";
+  }
+  const std::string& source = summary.history->runs.back().device.sensors;
+  return source.empty() ? text : text + " (" + source + ")";
 }
 
-void explain_pass(SoakSummary& summary, const std::string& resume_command) {
-  const History& history = *summary.history;
-  uint64_t products = 0;
-  for (size_t index = history.first_step_of_schedule; index < history.steps.size(); ++index) {
-    products += history.steps[index].result.products;
+// Empty if every sample has a temperature.
+std::string unwatched_text(const History& history) {
+  const std::vector<Sample>& samples = history.samples;
+  const auto has_celsius = [](const Sample& sample) { return sample.reading.celsius.has_value(); };
+  if (std::ranges::none_of(samples, has_celsius))
+    return " The temperature was not watched: no sensor gave a reading.";
+  const auto gap = std::ranges::find_if_not(samples, has_celsius);
+  if (gap == samples.end()) return {};
+  if (std::none_of(gap, samples.end(), has_celsius))
+    return fmt::format(" The temperature was not watched from {} on: the sensor was lost.",
+                       clock_text(gap->seconds));
+  return fmt::format(" The temperature was not watched for part of the test, first at {}.",
+                     clock_text(gap->seconds));
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+// Empty where the journal does not say.
+std::string began_text(const Run& run) {
+  constexpr uint64_t kYear3000 = 32503680000;  // gmtime may fail beyond it.
+  if (run.unix_time == 0 || run.unix_time > kYear3000) return {};
+  return fmt::format("{:%Y-%m-%d %H:%M} UTC{}", fmt::gmtime(static_cast<std::time_t>(run.unix_time)),
+                     run.release.empty() ? "" : ", with anygemm " + run.release);
+}
+
+// The range is that of the plots. Most of it is matrices and pipelines, which steps take on purpose.
+void add_memory_facts(const History& history, std::vector<std::pair<std::string, std::string>>& facts) {
+  const auto add_range = [&](const char* label, auto Sample::*member) {
+    std::vector<uint64_t> all;
+    for (const Sample& sample : history.samples) {
+      if (const std::optional<uint64_t> bytes = sample.*member) all.push_back(*bytes);
+    }
+    if (all.empty()) return;
+    facts.emplace_back(label,
+                       fmt::format("{} at first and {} at most, with the steps' matrices and pipelines",
+                                   bytes_text(all.front()), bytes_text(std::ranges::max(all))));
+  };
+  add_range("host memory", &Sample::host_bytes);
+  add_range("device memory", &Sample::device_bytes);
+  const Finish finish = history.finish.value_or(Finish());
+  facts.emplace_back(
+      "leak check",
+      fmt::format(
+          "saw a rise of {} on the host and {} on the device, while steps{} only repeated their products",
+          bytes_text(finish.host_growth_bytes), bytes_text(finish.device_growth_bytes),
+          history.runs.size() > 1 ? " of the last run" : ""));
+}
+
+std::string stored_text(const StoredProfile& stored) {
+  if (!stored.now) return "none";
+  if (!stored.before) return "new: " + limits_text(*stored.now);
+  if (stored.now == stored.before) return "unchanged: " + limits_text(*stored.now);
+  return fmt::format("was: {}; now: {}", limits_text(*stored.before), limits_text(*stored.now));
+}
+
+std::span<const StepRecord> latest_steps(const History& history) {
+  return std::span(history.steps).subspan(history.first_step_of_schedule);
+}
+
+void advise_on_profile(SoakSummary& summary, const std::string& resume_command) {
+  if (!summary.stored) {
+    if (!summary.faults.empty() || summary.history->runs.back().settings.limits != SoakLimits()) {
+      summary.advice.push_back("To make programs that use anygemm keep to the limits that held, run: " +
+                               resume_command + " --accept-profile");
+    }
+    return;
   }
-  summary.verdict = Verdict::passed;
-  summary.headline = fmt::format("Passed{}: all {} products were right, and the device stayed up",
-                                 summary.faults.empty() ? "" : " under lower limits", products);
-  const bool has_climbed = std::ranges::count(history.runs.back().settings.patterns, Pattern::ladder) != 0;
-  if (has_climbed && summary.profile)
-    summary.headline += fmt::format(", at batch sizes up to {}", summary.profile->max_batch);
-  summary.headline += ".";
-  if (has_climbed && summary.profile &&
-      summary.profile->max_batch < history.runs.back().settings.limits.max_batch) {
-    summary.advice.emplace_back(
-        "The ladder did not reach its top, so the profile's batch size may be lower than it need be.");
-  }
-  if (summary.profile_file) {
+  const StoredProfile& stored = *summary.stored;
+  if (stored.now == summary.profile) {
     summary.advice.push_back(
         "Programs that use anygemm on this device now keep to the limits that held. To lift them, delete " +
-        *summary.profile_file);
-  } else if (!summary.faults.empty() || history.runs.back().settings.limits != SoakLimits()) {
-    summary.advice.push_back("To make programs that use anygemm keep to the limits that held, run: " +
-                             resume_command + " --accept-profile");
+        path_text(stored.file));
+  } else {
+    summary.advice.push_back(
+        fmt::format("The profile had limits below those that held, and keeps them. To raise them, delete {}, "
+                    "then run: {}",
+                    path_text(stored.file), resume_command));
   }
+  if (stored.copy) summary.advice.push_back("The profile as it was is kept in " + path_text(*stored.copy));
+}
+
+void explain_pass(SoakSummary& summary) {
+  const History& history = *summary.history;
+  const StepCoverage coverage(history);
+  uint64_t products = 0;
+  for (const StepRecord& record : latest_steps(history)) products += record.result.products;
+  const std::string batches =
+      coverage.top_batch() != 0 ? fmt::format(", at batch sizes up to {}", coverage.top_batch()) : "";
+  const auto last_fault =
+      std::find_if(history.steps.rbegin(), history.steps.rend(),
+                   [](const StepRecord& record) { return is_fault(record.result.outcome); });
+  const auto lost = std::ranges::find(history.steps, Outcome::running,
+                                      [](const StepRecord& record) { return record.result.outcome; });
+  summary.verdict = Verdict::passed;
+  if (last_fault == history.steps.rend()) {
+    summary.headline = fmt::format("Passed: all {} products{} were right{}{}.", products,
+                                   products != summary.products ? " under the last settings" : "",
+                                   lost == history.steps.end() ? ", and the device stayed up" : "", batches);
+  } else {
+    const SoakLimits& limits = history.runs.back().settings.limits;
+    summary.headline =
+        fmt::format("Passed {}: at a load limit of {}%, {}. Then, at {}%, all {} products were right{}.",
+                    limits != last_fault->limits ? "under lower limits" : "at another try",
+                    last_fault->limits.load_percent, explanation_of(last_fault->result.outcome).event,
+                    limits.load_percent, products, batches);
+  }
+  if (coverage.has_shrunk_layers()) summary.headline += " The layers were smaller than a real model's.";
+  if (lost != history.steps.end())
+    summary.headline += fmt::format(" The journal has lost how step {} ended.", lost->number);
+  summary.has_caveat = !summary.faults.empty() || coverage.has_shrunk_layers() || lost != history.steps.end();
+}
+
+void explain_steps_left_out(SoakSummary& summary, const std::string& resume_command) {
+  const StepCoverage coverage(*summary.history);
+  const bool lacked_memory =
+      std::ranges::any_of(latest_steps(*summary.history), [&](const StepRecord& record) {
+        return record.result.outcome == Outcome::skipped && coverage.lacks(record.step);
+      });
+  summary.verdict = Verdict::incomplete;
+  summary.headline = fmt::format(
+      "Incomplete: {} of {} did not run, for lack of {}, so no limits are shown to hold.",
+      coverage.steps_lacking(), counted(coverage.steps(), "step"), lacked_memory ? "memory" : "time");
+  if (lacked_memory) summary.advice.emplace_back("Close other programs, or lower --memory.");
+  summary.advice.push_back("To take the steps that were left out, run: " + resume_command);
 }
 
 }  // namespace
 
 std::string_view name_of(Verdict verdict) {
-  return std::array{"passed", "interrupted", "failed"}.at(static_cast<size_t>(verdict));
+  return std::array{"passed", "incomplete", "interrupted", "failed"}.at(static_cast<size_t>(verdict));
 }
 
 SoakSummary summarize(const History& history, const std::string& resume_command,
-                      const std::optional<std::string>& profile_file) {
+                      const std::optional<StoredProfile>& stored) {
   SoakSummary summary{.history = &history,
                       .rates = rates_of(history),
                       .peaks = peaks_of(history),
                       .profile = limits_that_held(history),
-                      .profile_file = profile_file};
+                      .stored = stored};
   for (const StepRecord& record : history.steps) {
     summary.products += record.result.products;
     if (!is_fault(record.result.outcome)) continue;
@@ -185,8 +294,11 @@ SoakSummary summarize(const History& history, const std::string& resume_command,
     if (std::ranges::count(summary.advice, cures) == 0) summary.advice.emplace_back(cures);
   }
   const Outcome outcome = history.finish.value_or(Finish{.outcome = Outcome::killed}).outcome;
-  if (outcome == Outcome::passed) {
-    explain_pass(summary, resume_command);
+  if (summary.profile) {
+    explain_pass(summary);
+    advise_on_profile(summary, resume_command);
+  } else if (outcome == Outcome::passed) {
+    explain_steps_left_out(summary, resume_command);
   } else if (outcome == Outcome::interrupted) {
     summary.verdict = Verdict::interrupted;
     summary.headline =
@@ -199,6 +311,13 @@ SoakSummary summarize(const History& history, const std::string& resume_command,
     summary.headline = fmt::format("Failed: {}.", explanation_of(outcome).event);
     summary.advice.push_back("To look for lower limits that hold, run: " + resume_command);
   }
+  const std::string unwatched = unwatched_text(history);
+  const bool is_software = history.runs.back().device.is_software.value_or(false);
+  summary.was_temperature_watched = unwatched.empty();
+  summary.headline += unwatched;
+  if (is_software)
+    summary.headline += " This is a software driver, which runs on the CPU: no GPU was tested.";
+  summary.has_caveat = summary.has_caveat || !unwatched.empty() || is_software;
   return summary;
 }
 
@@ -207,10 +326,19 @@ std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& sum
   const Run& run = history.runs.back();
   const Finish finish = history.finish.value_or(Finish());
   std::vector<std::pair<std::string, std::string>> facts{
-      {"device", fmt::format("{} ({})", run.device.name, run.device.driver)},
-      {"ran",
-       fmt::format("{}, {} steps, {} products; the longest submission took {}", clock_text(history.seconds),
-                   history.steps.size(), summary.products, seconds_text(finish.longest_submission_seconds))}};
+      {"device", fmt::format("{} ({})", run.device.name, run.device.driver)}};
+  if (const std::string began = began_text(history.runs.front()); !began.empty())
+    facts.emplace_back("began", began);
+  if (const std::string resumed = began_text(run); !resumed.empty() && history.runs.size() > 1)
+    facts.emplace_back("last resumed", resumed);
+  facts.emplace_back(
+      "ran", fmt::format("{} in {}, {}, {}; the {}longest submission took {}{}", clock_text(history.seconds),
+                         counted(history.runs.size(), "run"), counted(history.steps.size(), "step"),
+                         counted(summary.products, "product"), history.runs.size() > 1 ? "last run's " : "",
+                         seconds_text(finish.longest_submission_seconds),
+                         finish.longest_submission_seconds > run.settings.limits.budget_seconds
+                             ? ", which is over the time budget"
+                             : ""));
   for (const PatternRates& rates : summary.rates) {
     facts.emplace_back(
         name_of(rates.pattern),
@@ -226,10 +354,12 @@ std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& sum
     facts.emplace_back("ECC errors", fmt::format("{} corrected, {} not", *peaks.corrected_errors,
                                                  *peaks.uncorrected_errors));
   }
-  facts.emplace_back("memory growth",
-                     fmt::format("{} on the host, {} on the device", bytes_text(finish.host_growth_bytes),
-                                 bytes_text(finish.device_growth_bytes)));
-  if (summary.profile) facts.emplace_back("limits held", limits_text(*summary.profile));
+  add_memory_facts(history, facts);
+  const SoakLimits& tried = run.settings.limits;
+  facts.emplace_back(summary.profile ? "limits held" : "limits tried",
+                     limits_text(summary.profile.value_or(
+                         Profile{tried.load_percent, tried.budget_seconds, tried.max_batch})));
+  if (summary.stored) facts.emplace_back("profile", stored_text(*summary.stored));
   return facts;
 }
 
@@ -241,7 +371,10 @@ std::string fault_text(const StepRecord& record) {
 
 std::string limits_text(const Profile& limits) {
   return fmt::format(
-      "load limit {}%, time budget {}, {}", limits.load_percent, seconds_text(limits.submission_seconds),
+      "load limit {}%, {}, {}", limits.load_percent,
+      limits.submission_seconds != kNoLimits.submission_seconds
+          ? "time budget " + seconds_text(limits.submission_seconds)
+          : "any time budget",
       limits.max_batch != 0 ? fmt::format("batches up to {}", limits.max_batch) : "any batch size");
 }
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <cctype>
 #include <optional>
 #include <utility>
 
-#include "host/cli/values.h"
 #include "host/error.h"
+#include "host/runtime/typed_text.h"
 
 namespace anygemm::host {
 
@@ -28,12 +28,7 @@ std::string take(std::string& rest, std::string_view characters) {
   return taken;
 }
 
-std::optional<double> take_number(std::string& rest) {
-  const std::string digits = take(rest, "0123456789.");
-  char* end = nullptr;
-  const double number = std::strtod(digits.c_str(), &end);
-  return digits.empty() || *end != '\0' ? std::nullopt : std::optional(number);
-}
+std::optional<double> take_number(std::string& rest) { return decimal_in(take(rest, "0123456789.,")); }
 
 // Zero for an unknown one.
 double seconds_in(const std::string& unit) {
@@ -74,18 +69,34 @@ std::optional<double> time_in_units(std::string rest) {
   return seconds;
 }
 
+std::string quoted_for_shell(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("-_./:=+").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+#ifdef _WIN32
+  // No file's name has a quote in it there. Backslashes before the closing one must be doubled.
+  return '"' + word + word.substr(word.find_last_not_of('\\') + 1) + '"';
+#else
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return text + "'";
+#endif
+}
+
 }  // namespace
 
 double parse_duration(std::string_view flag, std::string_view text) {
   const bool has_colon = text.find(':') != std::string_view::npos;
   const std::optional<double> seconds =
-      has_colon ? clock_time(std::string(text)) : time_in_units(lower_case(text));
+      has_colon ? clock_time(normalized(text)) : time_in_units(normalized(text));
   if (!seconds) refuse(flag, text, "a time such as 90s, 10m, 1.5h, 1h30m or 1:30:00");
   return *seconds;
 }
 
 double parse_celsius(std::string_view flag, std::string_view text) {
-  std::string rest = lower_case(text);
+  std::string rest = normalized(text);
   const std::optional<double> degrees = take_number(rest);
   take(rest, "°");
   if (!degrees || !(rest.empty() || rest == "c"))
@@ -96,7 +107,7 @@ double parse_celsius(std::string_view flag, std::string_view text) {
 std::vector<Pattern> parse_patterns(const std::vector<std::string>& names) {
   std::vector<Pattern> patterns;
   for (const std::string& typed : names) {
-    std::string name = lower_case(typed);
+    std::string name = normalized(typed);
     std::erase(name, ' ');
     bool is_known = false;
     for (const Pattern pattern :
@@ -108,6 +119,14 @@ std::vector<Pattern> parse_patterns(const std::vector<std::string>& names) {
     if (!is_known) refuse("--pattern", typed, "one of ladder, steady, memory, threads, pulse and all");
   }
   return patterns;
+}
+
+std::string resume_command(const std::vector<std::string>& arguments) {
+  std::string command = "anygemm soak --resume";
+  for (const std::string& word : arguments) {
+    if (word != "--resume") command += " " + quoted_for_shell(word);
+  }
+  return command;
 }
 
 }  // namespace anygemm::host

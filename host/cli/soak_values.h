@@ -17,4 +17,7 @@ double parse_celsius(std::string_view flag, std::string_view text);
 // In the order given, each once.
 std::vector<stress::Pattern> parse_patterns(const std::vector<std::string>& names);
 
+// The way back: `anygemm soak --resume` with all these arguments, for the user to paste into a shell.
+std::string resume_command(const std::vector<std::string>& arguments);
+
 }  // namespace anygemm::host

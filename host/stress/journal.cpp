@@ -4,6 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "host/error.h"
@@ -25,7 +26,8 @@ bool is_blank(std::string_view line) { return line.find_first_not_of(" \t\r") ==
 
 }  // namespace
 
-Journal::Journal(const std::filesystem::path& path) : file_(path) {
+Journal::Journal(const std::filesystem::path& path)
+    : file_(path), failure_mark_(std::filesystem::path(path) += ".disk-failed") {
   const auto refuse = [&](const std::string& fault) {
     throw Error(Failure::invalid_argument, path.string() + " " + fault);
   };
@@ -78,19 +80,13 @@ void Journal::apply(const Json& entry) {
                                                  ", and this release reads version " +
                                                  std::to_string(kFormatVersion));
     }
-    Run& run = history_.runs.emplace_back(record_from<Run>(entry));
-    run.continues = run.continues && history_.runs.size() > 1;
-    history_.finish.reset();
-    history_.first_step_of_run = history_.steps.size();
-    if (!run.continues) {
-      history_.first_step_of_schedule = history_.steps.size();
-      for (const std::string& stale : std::exchange(schedule_notes_, {})) std::erase(history_.notes, stale);
-    }
-    seconds = run.began_at;
+    start(record_from<Run>(entry));
+    seconds = history_.runs.back().began_at;
   } else if (event == "begin") {
     auto begun = record_from<StepRecord>(entry);
     expect(!begun.step.shapes.empty());
-    seconds = history_.steps.emplace_back(std::move(begun)).began_at;
+    seconds = begun.began_at;
+    start(std::move(begun));
   } else if (event == "end") {
     expect(!history_.steps.empty() && entry.at("number") == history_.steps.back().number);
     history_.steps.back().result = record_from<StepResult>(entry);
@@ -98,7 +94,9 @@ void Journal::apply(const Json& entry) {
   } else if (event == "sample") {
     seconds = history_.samples.emplace_back(record_from<Sample>(entry)).seconds;
   } else if (event == "finish") {
-    seconds = history_.finish.emplace(record_from<Finish>(entry)).seconds;
+    const auto finish = record_from<Finish>(entry);
+    seconds = finish.seconds;
+    end(finish);
   } else if (event == "note") {
     history_.notes.push_back(entry.at("text").get<std::string>());
     if (entry.contains("about") && entry["about"] == "schedule")
@@ -107,14 +105,70 @@ void Journal::apply(const Json& entry) {
   history_.seconds = std::max(history_.seconds, seconds);
 }
 
+StepRecord* Journal::last_step_of_run() {
+  return history_.steps.size() > history_.first_step_of_run ? &history_.steps.back() : nullptr;
+}
+
+void Journal::start(Run run) {
+  run.continues = run.continues && !history_.runs.empty();
+  // A run that makes up for steps that were left out enters again the notes that still hold.
+  if (!run.continues || (history_.finish && history_.finish->outcome == Outcome::passed)) {
+    for (const std::string& stale : std::exchange(schedule_notes_, {})) std::erase(history_.notes, stale);
+  }
+  history_.finish.reset();
+  history_.first_step_of_run = history_.steps.size();
+  if (!run.continues) history_.first_step_of_schedule = history_.steps.size();
+  history_.runs.push_back(std::move(run));
+}
+
+// Each step repeats its run's limits, and no run raises them. So whichever line is damaged or lost, the
+// lowest that have been read are at most those under which the step ran.
+void Journal::start(StepRecord begun) {
+  const StepRecord* last = last_step_of_run();
+  if (history_.finish || (last != nullptr && is_fault(last->result.outcome))) {
+    start(Run{.device = history_.runs.back().device,
+              .settings = history_.runs.back().settings,
+              .began_at = begun.began_at});
+  }
+  SoakLimits& limits = history_.runs.back().settings.limits;
+  limits = {.load_percent = std::min(limits.load_percent, begun.limits.load_percent),
+            .budget_seconds = std::min(limits.budget_seconds, begun.limits.budget_seconds),
+            .max_batch = std::min(limits.max_batch, begun.limits.max_batch)};
+  begun.limits = limits;
+  history_.steps.push_back(std::move(begun));
+}
+
+// A fault is entered twice, as the end of its step and of its run. Either line is enough.
+void Journal::end(Finish finish) {
+  if (StepRecord* last = last_step_of_run(); last != nullptr && is_fault(last->result.outcome)) {
+    finish.outcome = last->result.outcome;
+  } else if (last != nullptr && is_fault(finish.outcome)) {
+    last->result = {
+        .outcome = finish.outcome, .message = "the journal has lost the details", .ended_at = finish.seconds};
+  }
+  history_.finish = finish;
+}
+
+bool Journal::ends_at_disk_failure() const {
+  std::error_code error;
+  return !history_.finish && std::filesystem::exists(failure_mark_, error);
+}
+
 void Journal::append(const char* event, const Json& members) {
   Json entry{{"event", event}};
   entry.update(members);
   // A device's name need not be UTF-8.
   const std::string line = entry.dump(-1, ' ', false, Json::error_handler_t::replace);
-  if (torn_from_) file_.truncate(*torn_from_);
-  torn_from_.reset();
-  file_.append((std::exchange(lacks_newline_, false) ? "\n" : "") + line + "\n");
+  if (failure_) throw DiskFailure(*failure_);
+  try {
+    if (torn_from_) file_.truncate(*torn_from_);
+    torn_from_.reset();
+    file_.append((std::exchange(lacks_newline_, false) ? "\n" : "") + line + "\n");
+  } catch (const std::runtime_error& error) {
+    // Before our own run has begun, the mark would excuse an earlier one that did die.
+    if (has_added_run_) std::ofstream(failure_mark_).close();
+    throw DiskFailure(failure_.emplace(error.what()));
+  }
   apply(Json::parse(line));
 }
 
@@ -122,7 +176,10 @@ void Journal::add(const Run& run) {
   Json members{{"format_version", kFormatVersion}};
   members.update(json_of(run));
   const std::scoped_lock lock(mutex_);
+  std::error_code ignored;
+  std::filesystem::remove(failure_mark_, ignored);
   append("run", members);
+  has_added_run_ = true;
 }
 
 void Journal::add(const StepRecord& begun) {

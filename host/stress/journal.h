@@ -5,6 +5,7 @@
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,11 @@
 #include "host/stress/synced_file.h"
 
 namespace anygemm::host::stress {
+
+// An entry could not be written.
+struct DiskFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 // A soak test's entries, one JSON object a line, each on the disk before the test goes on. The history is
 // built from those same entries, whether they were written now or before a power-off.
@@ -26,7 +32,10 @@ class Journal {
   // Not beside a call on another thread.
   [[nodiscard]] const History& history() const { return history_; }
 
-  // These are safe from many threads, and throw std::runtime_error if the disk fails.
+  // Whether the last run stopped because it could not write here, rather than by dying.
+  [[nodiscard]] bool ends_at_disk_failure() const;
+
+  // These are safe from many threads. Once the disk has failed, they all throw DiskFailure.
   void add(const Run& run);
   void add(const StepRecord& begun);
   void add(const StepResult& result);  // Of the last step.
@@ -40,8 +49,16 @@ class Journal {
   void append(const char* event, const nlohmann::ordered_json& members);
   bool replay(const std::string& line);
   void apply(const nlohmann::ordered_json& entry);
+  void start(Run run);
+  void start(StepRecord begun);
+  void end(Finish finish);
+  [[nodiscard]] StepRecord* last_step_of_run();
 
   SyncedFile file_;
+  // An empty file, which a full disk can still make. It stands for the entry that did not fit.
+  std::filesystem::path failure_mark_;
+  std::optional<std::string> failure_;
+  bool has_added_run_ = false;
   std::mutex mutex_;
   History history_;
   std::vector<std::string> schedule_notes_;

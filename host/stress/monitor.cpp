@@ -103,7 +103,11 @@ void Monitor::take_reading() {
   lock.lock();
   const bool is_new_alarm = alarm_ && !was_alarmed;
   lock.unlock();
-  if (sample.seconds >= next_entry_at_ || is_new_alarm) {
+  // The verdict tells the highest temperature, and whether it was always watched, from the journal's samples.
+  const std::optional<double>& celsius = sample.reading.celsius;
+  const bool is_news = celsius ? celsius > highest_celsius_ : !std::exchange(has_lacked_celsius_, true);
+  highest_celsius_ = std::max(highest_celsius_, celsius);
+  if (sample.seconds >= next_entry_at_ || is_new_alarm || is_news) {
     next_entry_at_ = sample.seconds + 0.9 * options_.sample_seconds;
     journal_.add(progress.sample);
   }

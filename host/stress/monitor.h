@@ -77,6 +77,8 @@ class Monitor {
   const SoakClock& clock_;
   MonitorOptions options_;
   double next_entry_at_ = 0;
+  std::optional<double> highest_celsius_;
+  bool has_lacked_celsius_ = false;
   std::optional<uint64_t> first_corrected_;
   std::optional<uint64_t> first_uncorrected_;
   GrowthWatch host_growth_;

@@ -129,7 +129,8 @@ struct SoakDevice {
   std::string uuid;
   uint32_t index = 0;
   uint64_t memory_bytes = 0;
-  std::string sensors;  // "NVML", "hwmon" or empty.
+  std::string sensors;              // "NVML", "hwmon" or empty.
+  std::optional<bool> is_software;  // Empty where the journal does not say.
 };
 
 // The start of the test, or one resumption.
@@ -139,9 +140,11 @@ struct Run {
   double began_at = 0;
   uint64_t unix_time = 0;
   bool continues = false;  // It goes on with the last run's schedule, rather than starting its own.
+  std::string release;     // Of anygemm. Empty where the journal does not say.
 };
 
 struct Finish {
+  // `passed` means without a fault. StepCoverage tells whether every step ran.
   Outcome outcome = Outcome::passed;
   double seconds = 0;
   double longest_submission_seconds = 0;

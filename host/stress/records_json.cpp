@@ -43,9 +43,10 @@ void each_field(Sample& record, const auto& field) {
 }
 void each_field(SoakDevice& record, const auto& field) {
   FIELD(name), FIELD(driver), FIELD(uuid), FIELD(index), FIELD(memory_bytes), FIELD(sensors);
+  FIELD(is_software);
 }
 void each_field(Run& record, const auto& field) {
-  FIELD(device), FIELD(settings), FIELD(began_at), FIELD(unix_time), FIELD(continues);
+  FIELD(device), FIELD(settings), FIELD(began_at), FIELD(unix_time), FIELD(continues), FIELD(release);
 }
 void each_field(Finish& record, const auto& field) {
   FIELD(outcome), FIELD(seconds), FIELD(longest_submission_seconds), FIELD(host_growth_bytes);

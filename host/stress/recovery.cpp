@@ -1,7 +1,6 @@
 #include "host/stress/recovery.h"
 
 #include <algorithm>
-#include <span>
 
 #include "host/stress/schedule.h"
 
@@ -18,17 +17,28 @@ uint32_t load_below(uint32_t percent) { return percent >= 50 ? percent - 25 : st
 void close_dead_run(Journal& journal) {
   const History& history = journal.history();
   if (history.runs.empty() || history.finish) return;
+  const bool blames_disk = journal.ends_at_disk_failure();
+  if (blames_disk) {
+    journal.note(
+        "A run stopped because the disk was full, or failed, so that the journal could not be written. That "
+        "is no fault of the device, and lowered no limit.");
+  }
   Outcome outcome = Outcome::interrupted;  // Before its first step, the device had no work to die of.
   if (history.steps.size() > history.first_step_of_run) {
     StepResult result = history.steps.back().result;
-    if (!is_fault(result.outcome) && result.outcome != Outcome::interrupted) {
-      result.message = result.outcome == Outcome::running ? "the journal ends in this step"
-                                                          : "the journal ends just after this step";
-      result.outcome = Outcome::killed;
+    const bool is_running = result.outcome == Outcome::running;
+    if (blames_disk && is_running) {
+      journal.add(StepResult{.outcome = Outcome::interrupted,
+                             .message = "the disk was full, or failed",
+                             .ended_at = history.seconds});
+    } else if (is_fault(result.outcome)) {
+      outcome = result.outcome;
+    } else if (!blames_disk && result.outcome != Outcome::interrupted) {
+      result.message = is_running ? "the journal ends in this step" : "the journal ends just after this step";
+      outcome = result.outcome = Outcome::killed;
       result.ended_at = history.seconds;
       journal.add(result);
     }
-    outcome = result.outcome;
   }
   journal.add(Finish{.outcome = outcome, .seconds = history.seconds});
 }
@@ -57,15 +67,20 @@ SoakSettings settings_to_resume(const History& history) {
   return settings;
 }
 
+bool continues_schedule(const History& history, const SoakSettings& settings) {
+  if (!history.finish || history.runs.back().settings != settings) return false;
+  const Outcome outcome = history.finish->outcome;
+  return outcome == Outcome::interrupted || (outcome == Outcome::passed && !limits_that_held(history));
+}
+
 std::optional<Profile> limits_that_held(const History& history) {
   if (!history.finish || history.finish->outcome != Outcome::passed) return std::nullopt;
+  const StepCoverage coverage(history);
+  if (coverage.steps_lacking() != 0) return std::nullopt;
   const SoakLimits& limits = history.runs.back().settings.limits;
-  Profile profile{.load_percent = limits.load_percent, .submission_seconds = limits.budget_seconds};
-  for (const StepRecord& record : std::span(history.steps).subspan(history.first_step_of_schedule)) {
-    if (record.result.outcome == Outcome::passed && record.step.pattern == Pattern::ladder) {
-      profile.max_batch = std::max(profile.max_batch, record.step.shapes.front().n);
-    }
-  }
+  Profile profile{.load_percent = limits.load_percent,
+                  .submission_seconds = limits.budget_seconds,
+                  .max_batch = coverage.top_batch()};
   if (profile.max_batch == 0 && limits.max_batch < SoakLimits().max_batch)
     profile.max_batch = limits.max_batch;
   return profile;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
@@ -54,6 +55,11 @@ Shape shrunk(Shape shape, uint64_t divisor) {
 Shape with_batch(Shape shape, uint64_t batch) {
   shape.n = batch;
   return shape;
+}
+
+// This note is also the journal's record of the top, which StepCoverage reads.
+std::string note_on_top(uint64_t batch) {
+  return "The ladder's top was lowered to batch " + to_string(batch) + ", for lack of memory.";
 }
 
 // Plans one lap. Each pattern has the same time.
@@ -133,17 +139,12 @@ class LapPlanner {
       const bool has_room = ladder_fits_memory(std::min(max_batch_, kBusyBatch), divisor);
       if ((has_room && ladder_fits_time(rungs, divisor)) || divisor == kLargestDivisor) break;
     }
-    const char* shortage = ladder_fits_time(rungs, divisor) ? "memory" : "time";
-    while (rungs.size() > 1 && !ladder_fits_time(rungs, divisor)) rungs.pop_back();
     if (divisor != 1) {
       schedule.notes.push_back(
           "The sides of the ladder's layers were divided by up to " + to_string(divisor) +
           " to suit the device. A longer --duration or a larger --memory allows larger ones.");
     }
-    if (rungs.back() != max_batch_) {
-      schedule.notes.push_back("The ladder's top was lowered to batch " + to_string(rungs.back()) +
-                               ", for lack of " + shortage + ".");
-    }
+    if (rungs.back() != max_batch_) schedule.notes.push_back(note_on_top(rungs.back()));
     for (const uint64_t batch : rungs) {
       for (const Shape& layer : kLayers) {
         Step& step = add_step(Pattern::ladder, {with_batch(shrunk(layer, divisor), batch)});
@@ -239,6 +240,41 @@ Schedule make_schedule(const SoakSettings& settings, const Capacity& capacity) {
     for (const Step& step : planner.schedule.steps) schedule.steps.emplace_back(step).lap = lap;
   }
   return schedule;
+}
+
+StepCoverage::StepCoverage(const History& history) {
+  const SoakSettings& settings = history.runs.back().settings;
+  for (const Pattern pattern : settings.patterns) {
+    if (pattern == Pattern::ladder) {
+      for (const uint64_t batch : rungs_up_to(settings.limits.max_batch)) {
+        for (const Shape& layer : kLayers) lacking_.insert(key_of({.shapes = {with_batch(layer, batch)}}));
+        top_batch_ = batch;
+        if (std::ranges::count(history.notes, note_on_top(batch)) != 0) break;
+      }
+    } else if (pattern == Pattern::pulse) {
+      for (const double hertz : kPulseHertz) lacking_.insert(key_of({.pattern = pattern, .hertz = hertz}));
+    } else {
+      lacking_.insert(key_of({.pattern = pattern}));
+    }
+  }
+  steps_ = lacking_.size();
+  for (const StepRecord& record : std::span(history.steps).subspan(history.first_step_of_schedule)) {
+    if (record.result.outcome != Outcome::passed) continue;
+    lacking_.erase(key_of(record.step));
+    const Shape& shape = record.step.shapes.front();
+    const auto is_whole = [&](const Shape& layer) {
+      return layer.weights == shape.weights && layer.m == shape.m && layer.k == shape.k;
+    };
+    if (record.step.pattern == Pattern::ladder && std::ranges::none_of(kLayers, is_whole))
+      has_shrunk_layers_ = true;
+  }
+}
+
+bool StepCoverage::lacks(const Step& step) const { return lacking_.contains(key_of(step)); }
+
+StepCoverage::Key StepCoverage::key_of(const Step& step) {
+  const Shape shape = step.pattern == Pattern::ladder ? step.shapes.front() : Shape();
+  return {step.pattern, shape.n, shape.weights, step.hertz};
 }
 
 }  // namespace anygemm::host::stress

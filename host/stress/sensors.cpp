@@ -75,7 +75,8 @@ SoakDevice Sensors::describe() const {
           .uuid = uuid_text(uuid_of(device_.handles().physical_device)),
           .index = listing.index,
           .memory_bytes = listing.memory_bytes,
-          .sensors = nvml_.found() ? "NVML" : (hwmon_.found() ? "hwmon" : "")};
+          .sensors = nvml_.found() ? "NVML" : (hwmon_.found() ? "hwmon" : ""),
+          .is_software = listing.facts.kind == DeviceKind::software};
 }
 
 // The driver's own count includes what it has allocated behind the library's back.

@@ -5,12 +5,14 @@
 #include <chrono>
 #include <future>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <utility>
 
 #include "host/runtime/trace.h"
+#include "host/stress/recovery.h"
 #include "host/stress/schedule.h"
 #include "host/stress/sensors.h"
 #include "host/stress/step_runner.h"
@@ -56,9 +58,11 @@ struct Place {
   double flops = 0;  // Its calibration's rate; zero if that has not finished.
   size_t position = 0;
   std::set<Pattern> patterns_run;
+  std::optional<StepCoverage>
+      left_over;  // If the schedule is at its end, and this run takes what it left out.
 };
 
-Place place_in(const History& history) {
+Place place_in(const History& history, bool has_reached_end) {
   const Run& start = *std::ranges::find(history.runs.rbegin(), history.runs.rend(), false, &Run::continues);
   Place place{.ends_at = start.began_at + start.settings.seconds};
   double calibrated = 0;
@@ -72,6 +76,8 @@ Place place_in(const History& history) {
     place.position = record.position + (record.result.outcome == Outcome::interrupted ? 0 : 1);
     if (passed) place.patterns_run.insert(record.step.pattern);
   }
+  if (history.runs.back().continues && (has_reached_end || history.seconds >= place.ends_at))
+    place.left_over.emplace(history);
   return place;
 }
 
@@ -96,14 +102,14 @@ class Conductor {
         make_schedule(settings_, {.flops = place_.flops,
                                   .memory_bytes = rig_.trial.memory_bytes,
                                   .allocation_bytes = rig_.device.memory_limits().allocation_bytes});
-    for (const std::string& note : schedule.notes) note_on_schedule(note);
-    return follow(schedule.steps);
+    for (const std::string& note : schedule.notes) journal_.note(note, Journal::About::schedule);
+    const Outcome outcome =
+        place_.left_over ? make_up(schedule.steps, *place_.left_over) : follow(schedule.steps);
+    return outcome == Outcome::passed && place_.patterns_run.empty() ? Outcome::skipped : outcome;
   }
 
  private:
   using Preparation = std::future<std::vector<ReadyShape>>;
-
-  void note_on_schedule(const std::string& text) { journal_.note(text, Journal::About::schedule); }
 
   Preparation prepare(const Step& step) {
     return std::async(std::launch::async, [this, step] { return supplies_.prepare(step); });
@@ -140,7 +146,6 @@ class Conductor {
   }
 
   Outcome follow(const std::vector<Step>& steps) {
-    uint64_t left_out = 0;
     for (size_t first = place_.position; first < steps.size();) {
       // One pattern's steps of one lap have a share of the time, so that they cannot take another's.
       size_t end = first;
@@ -150,27 +155,25 @@ class Conductor {
       const double ends_at = due_at(std::span(steps).subspan(first), end - first, place_.ends_at);
       for (; first < end; ++first) {
         if (rig_.interrupted) return Outcome::interrupted;
-        if (rig_.clock.now() >= ends_at && place_.patterns_run.contains(steps[first].pattern)) {
-          ++left_out;
-          continue;
-        }
+        if (rig_.clock.now() >= ends_at && place_.patterns_run.contains(steps[first].pattern)) continue;
         const Outcome outcome = take_and_look_ahead(
             steps, first, due_at(std::span(steps).subspan(first, end - first), 1, ends_at), ends_at);
-        if (outcome == Outcome::passed) {
-          place_.patterns_run.insert(steps[first].pattern);
-        } else if (outcome == Outcome::skipped) {
-          note_on_schedule(
-              "Some steps were skipped for lack of memory. Close other programs, or lower --memory.");
-        } else {
-          return outcome;
-        }
+        if (outcome != Outcome::passed && outcome != Outcome::skipped) return outcome;
       }
     }
-    if (left_out != 0) {
-      note_on_schedule("The time ran out with " + to_string(left_out) + " of " + to_string(steps.size()) +
-                       " steps not run. A longer --duration covers them.");
+    return Outcome::passed;
+  }
+
+  // Each step gets its planned time however long its set-up takes, so that the test can be completed.
+  Outcome make_up(const std::vector<Step>& steps, const StepCoverage& coverage) {
+    for (size_t position = 0; position < steps.size() && steps[position].lap == 0; ++position) {
+      if (!coverage.lacks(steps[position])) continue;
+      if (rig_.interrupted) return Outcome::interrupted;
+      const double due_at = rig_.clock.now() + steps[position].planned_seconds;
+      const Outcome outcome = take_and_look_ahead(steps, position, due_at, due_at);
+      if (outcome != Outcome::passed && outcome != Outcome::skipped) return outcome;
     }
-    return place_.patterns_run.empty() ? Outcome::skipped : Outcome::passed;
+    return Outcome::passed;
   }
 
   Outcome take_and_look_ahead(const std::vector<Step>& steps, size_t position, double due_at,
@@ -189,7 +192,10 @@ class Conductor {
     const auto next_is_ready = [&] {
       return !next_.valid() || next_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     };
-    return take(steps[position], position, take_supplies, {due_at, latest_at, next_is_ready}).outcome;
+    const Outcome outcome =
+        take(steps[position], position, take_supplies, {due_at, latest_at, next_is_ready}).outcome;
+    if (outcome == Outcome::passed) place_.patterns_run.insert(steps[position].pattern);
+    return outcome;
   }
 
   // When the first `count` of these steps have had their share of the time that is left, so that delays do
@@ -235,14 +241,16 @@ void soak(Journal& journal, const SoakOptions& options, const std::atomic<bool>&
   Sensors sensors(device, options.hwmon_root);
 
   const std::chrono::system_clock::duration date = std::chrono::system_clock::now().time_since_epoch();
+  const bool has_reached_end = history.finish && history.finish->outcome == Outcome::passed;
   journal.add(
       Run{.device = sensors.describe(),
           .settings = settings,
           .began_at = history.seconds,
           .unix_time = static_cast<uint64_t>(std::chrono::duration_cast<std::chrono::seconds>(date).count()),
-          .continues = history.finish && history.finish->outcome == Outcome::interrupted &&
-                       history.runs.back().settings == settings});
-  Place place = place_in(history);
+          .continues = continues_schedule(history, settings),
+          .release = options.release});
+  if (options.on_begin) options.on_begin();
+  Place place = place_in(history, has_reached_end);
   const uint64_t steps_so_far = history.steps.empty() ? 0 : history.steps.back().number;
   Monitor monitor(journal, clock,
                   {.read = [&](double seconds) { return sensors.read(seconds); },

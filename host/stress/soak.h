@@ -3,6 +3,7 @@
 #include <atomic>
 #include <filesystem>
 #include <functional>
+#include <string>
 
 #include "host/runtime/options.h"
 #include "host/stress/hwmon.h"
@@ -17,11 +18,13 @@ struct SoakOptions {
   DeviceOptions device;  // The settings replace its limits.
   std::filesystem::path hwmon_root = kSystemHwmonRoot;
   std::function<void(const Progress&)> show;  // Optional. It is called from another thread.
+  std::function<void()> on_begin;  // Optional. The run is in the journal, and the device has had no work yet.
+  std::string release;             // Of anygemm, for the journal.
 };
 
-// Adds one run to a journal that is empty or finished. After an interruption, and with the same settings,
-// that is the rest of the last run. It ends early at the first fault, or once `interrupted` is set, and the
-// journal then says why. Throws if the device cannot be opened, or if the disk fails.
+// Adds one run to a journal that is empty or finished. That may be the rest of the last one: see
+// continues_schedule. It ends early at the first fault, or once `interrupted` is set, and the journal then
+// says why. Throws if the device cannot be opened, or if the disk fails.
 void soak(Journal& journal, const SoakOptions& options, const std::atomic<bool>& interrupted);
 
 }  // namespace anygemm::host::stress

@@ -84,7 +84,7 @@ complete -c anygemm -n '__fish_seen_subcommand_from soak' -l memory -x -d 'Of th
 complete -c anygemm -n '__fish_seen_subcommand_from soak' -l max-temperature -x -d 'Stop when the GPU reaches this; by default 90'
 complete -c anygemm -n '__fish_seen_subcommand_from soak' -l out -xa '(__fish_complete_directories)' -d 'For the journal and the reports; by default anygemm-soak'
 complete -c anygemm -n '__fish_seen_subcommand_from soak' -l resume -d 'Go on with the test in that folder, below any step that failed'
-complete -c anygemm -n '__fish_seen_subcommand_from soak' -l accept-profile -d 'If the test passes, make the library obey the limits that held'
+complete -c anygemm -n '__fish_seen_subcommand_from soak' -l accept-profile -d 'If the test passes, lower the device\'s profile to the limits that held'
 complete -c anygemm -n '__fish_seen_subcommand_from soak' -l all-devices -d 'Test every GPU at once'
 complete -c anygemm -n '__fish_seen_subcommand_from soak' -l trace -rF -d 'Write a timeline of submissions and kernels, for Perfetto'
 complete -c anygemm -n '__fish_seen_subcommand_from soak' -l hwmon-root -xa '(__fish_complete_directories)' -d 'Where Linux shows sensors; by default /sys/class/hwmon'

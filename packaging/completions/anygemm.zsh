@@ -112,7 +112,7 @@ case $words[1] in
       '--max-temperature=[Stop when the GPU reaches this; by default 90]:CELSIUS: ' \
       '--out=[For the journal and the reports; by default anygemm-soak]:DIR:_path_files -/' \
       '--resume[Go on with the test in that folder, below any step that failed]' \
-      '--accept-profile[If the test passes, make the library obey the limits that held]' \
+      '--accept-profile[If the test passes, lower the device'"'"'s profile to the limits that held]' \
       '(--device)--all-devices[Test every GPU at once]' \
       '--trace=[Write a timeline of submissions and kernels, for Perfetto]:FILE:_files' \
       '--hwmon-root=[Where Linux shows sensors; by default /sys/class/hwmon]:DIR:_path_files -/'

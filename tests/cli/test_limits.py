@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from soak_files import profile_of
 
 KERNEL = ["--kernel", "scalar-u4x4x4-w8x4x1-r1x2x2-b2/split1"]
 
@@ -60,13 +61,7 @@ def test_a_senseless_variable_is_refused(anygemm):
 
 @pytest.mark.device
 def test_a_profile_is_obeyed_as_typed_or_stops_the_command(anygemm):
-    facts = anygemm.report("devices")["devices"][0]["facts"]
-    vendor, device, driver = (
-        int(str(facts[f"{name}_id"]), 0) for name in ("vendor", "device", "driver")
-    )
-    name = f"profile-{vendor:08x}-{device:08x}-{driver}.txt"
-    profile = anygemm.folder / "config" / "anygemm" / name
-    profile.parent.mkdir(parents=True)
+    profile = profile_of(anygemm, anygemm.report("devices")["devices"][0])
     multiply = ["multiply", "--random", "8,8,8", "--device", 0, *KERNEL]
 
     profile.write_bytes(b"# Mine\r\nLoad_Percent = 16%\r\n")

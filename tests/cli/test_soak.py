@@ -1,49 +1,26 @@
 """`anygemm soak`. A test asserts nothing that depends on how far the time let the ladder climb."""
 
-import html.parser
 import json
 import os
 import random
+import resource
 import signal
 import subprocess
 import time
 
 import pytest
+from soak_files import (
+    advised_arguments,
+    entries,
+    ladder_entries,
+    run_entry,
+    steps_begun,
+    write_journal,
+    write_passed_journal,
+)
 
 SMALL = ["--max-batch", 2, "--memory", 1]
 STEADY = [*SMALL, "--pattern", "steady"]
-
-
-def entries(folder):
-    """The journal's whole lines."""
-    path = folder / "journal.jsonl"
-    lines = path.read_text().split("\n")[:-1] if path.exists() else []
-    return [json.loads(line) for line in lines]
-
-
-def steps_begun(folder):
-    return [entry for entry in entries(folder) if entry["event"] == "begin"]
-
-
-def write_journal(folder, *lines, tail=""):
-    folder.mkdir(exist_ok=True)
-    text = "".join(json.dumps(line) + "\n" for line in lines)
-    (folder / "journal.jsonl").write_text(text + tail)
-
-
-def run_entry(name="A GPU", **settings):
-    return {
-        "event": "run",
-        "format_version": 1,
-        "device": {"name": name},
-        "settings": settings,
-    }
-
-
-def ladder_entries(number, batch):
-    shape = {"weights": "q4_k", "m": 14336, "n": batch, "k": 4096}
-    begin = {"event": "begin", "number": number, "pattern": "ladder", "shapes": [shape]}
-    return begin, {"event": "end", "number": number, "outcome": "passed"}
 
 
 @pytest.fixture
@@ -98,7 +75,8 @@ def test_every_pattern_does_verified_work(anygemm, device):
     )
     out = anygemm.folder / "anygemm-soak"
     assert report == json.loads((out / "report.json").read_text())
-    assert (report["verdict"], report["faults"]) == ("passed", [])
+    assert report["verdict"] in ("passed", "incomplete") and report["faults"] == []
+    assert "software driver" in report["headline"]
     assert report["device"]["name"] == device["name"]
     assert [rates["pattern"] for rates in report["rates"]] == [
         "ladder",
@@ -146,9 +124,10 @@ def test_a_kill_at_any_moment_is_named_and_resumed_below(anygemm, device, start)
         process.kill()
         process.wait()
         killers.append(steps_begun(out)[-1]["number"])
+    assert "No verdict" in (out / "report.html").read_text()
 
     done = anygemm.run(
-        "soak", "--out", "out", "--resume", "--duration", "0.3", "--json"
+        "soak", "--out", "out", "--resume", "--duration", "0.3", "--json", *STEADY
     )
     assert done.returncode == 0, done.stderr
     assert f"In step {killers[-1]} (" in done.stderr.decode()
@@ -232,7 +211,33 @@ def test_ctrl_c_ends_with_a_report_and_blames_nothing(anygemm, device, start):
 
 
 @pytest.mark.device
-def test_it_stops_at_the_temperature_limit(anygemm, device, start):
+def test_a_full_disk_is_named_and_lowers_no_limit(anygemm, device, start):
+    out = anygemm.folder / "out"
+
+    def is_repeating(steps):
+        return is_steady(steps) and any(
+            entry.get("flops") and entry["seconds"] > steps[-1]["began_at"]
+            for entry in entries(out)
+        )
+
+    # lavapipe keeps its memory in a file, so it must have all that it needs by now.
+    process = start(is_repeating, *STEADY, "--duration", "5m")
+    # From here on no file can grow, as on a full disk.
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, 1))
+    message = process.communicate(timeout=300)[1].decode()
+    assert process.returncode == 1 and "The disk stopped the test" in message
+
+    report = anygemm.report("soak", "--out", "out", "--resume", "--duration", "0.1")
+    assert (report["verdict"], report["faults"]) == ("passed", [])
+    assert report["runs"][1]["settings"]["limits"]["load_percent"] == 100
+    assert any("the disk was full" in note for note in report["notes"])
+    assert "power supply" not in (out / "report.html").read_text()
+    assert len(list(out.iterdir())) == 3
+
+
+@pytest.fixture
+def sensors(anygemm, device):
+    """The device's folder under `--hwmon-root hwmon`."""
     sensors = anygemm.folder / "hwmon" / "hwmon3"
     (sensors / "device").mkdir(parents=True)
     for name in ("vendor", "device"):
@@ -241,6 +246,20 @@ def test_it_stops_at_the_temperature_limit(anygemm, device, start):
         )
     (sensors / "power1_average").write_text("250000000\n")
     (sensors / "temp1_input").write_text("60000\n")
+    return sensors
+
+
+@pytest.mark.device
+def test_a_lost_sensor_is_told_at_once_and_in_the_verdict(anygemm, sensors, start):
+    process = start(is_steady, *STEADY, "--duration", "10m", "--hwmon-root", "hwmon")
+    (sensors / "temp1_input").unlink()
+    assert any(b"No temperature can be read" in line for line in process.stderr)
+    process.terminate()
+    assert b"on: the sensor was lost" in process.communicate(timeout=300)[0]
+
+
+@pytest.mark.device
+def test_it_stops_at_the_temperature_limit(anygemm, sensors, start):
     process = start(
         is_steady,
         *STEADY,
@@ -272,9 +291,9 @@ def test_all_devices_each_get_a_folder(anygemm, device):
     own = json.loads((anygemm.folder / "a/b c/device-0/report.json").read_text())
     assert own == {"format_version": 1, **report["devices"][0]}
     assert "--all-devices" in anygemm.refuses("soak", "--resume", "--out", "a/b c")
-    assert (
-        anygemm.report("soak", "--resume", "--all-devices", "--out", "a/b c") == report
-    )
+    (advice,) = report["devices"][0]["advice"]
+    again = advised_arguments(advice.removesuffix(" --accept-profile"))
+    assert json.loads(anygemm.output(*again)) == report
 
 
 @pytest.mark.device
@@ -320,7 +339,7 @@ def test_no_file_is_lost_to_a_wrong_out(anygemm, device):
                 "-5m",
                 "ten",
                 "10x",
-                "1,5h",
+                "1,500s",
                 "1h30",
                 "30m1h",
                 "10:00",
@@ -373,6 +392,8 @@ def test_bad_requests_are_refused(anygemm):
         "90 min",
         " 90 Minutes ",
         "1.5h",
+        "1,5 H\r",
+        "\t90\u00a0min",
         "1h30m",
         "1 hour 30 min",
         "1:30:00",
@@ -380,59 +401,10 @@ def test_bad_requests_are_refused(anygemm):
 )
 def test_a_duration_is_read_as_people_type_it(anygemm, typed):
     # Any other duration would start a new run, for which there is no such device.
-    write_journal(anygemm.folder / "out", run_entry(seconds=5400), {"event": "finish"})
+    write_passed_journal(anygemm.folder / "out", seconds=5400)
     assert (
         anygemm.report("soak", "--resume", "--out", "out", "--duration", typed)[
             "verdict"
         ]
         == "passed"
     )
-
-
-def test_outside_text_stays_text_in_the_page(anygemm):
-    hostile = "</title></h1><script>alert(1)</script><img src=x onerror='x'> \"&amp;"
-    begin, end = ladder_entries(1, 512)
-    write_journal(
-        anygemm.folder / "out",
-        {
-            **run_entry(),
-            "device": dict.fromkeys(["name", "driver", "sensors"], hostile),
-        },
-        begin,
-        {
-            "event": "sample",
-            "seconds": 1,
-            "flops": 3e13,
-            "watts": 300,
-            "celsius": 70,
-            "megahertz": 1900,
-            "throttling": hostile,
-        },
-        {**end, "outcome": "device_lost", "message": hostile, "kernel": hostile},
-        {"event": "note", "text": hostile},
-        {"event": "finish"},
-    )
-    anygemm.output("soak", "--resume", "--out", "out")
-    tags, attributes, texts = set(), set(), []
-
-    class Reader(html.parser.HTMLParser):
-        def handle_starttag(self, tag, attrs):
-            tags.add(tag)
-            attributes.update(name for name, _ in attrs)
-
-        def handle_data(self, data):
-            texts.append(data)
-
-    Reader().feed((anygemm.folder / "out" / "report.html").read_text())
-    assert not tags & {"script", "img", "link"} and not attributes & {
-        "src",
-        "href",
-        "onerror",
-    }
-    assert f"Soak test of {hostile}" in texts and hostile in texts
-    assert {
-        "Verified rate, TFLOPS",
-        "Power, W",
-        "Temperature, °C",
-        "Clock, MHz",
-    } <= set(texts)

@@ -5,7 +5,7 @@ set_target_properties(anygemm_fake_nvml PROPERTIES
   WINDOWS_EXPORT_ALL_SYMBOLS ON
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_library(anygemm_stress_tests OBJECT parts_test.cpp soak_test.cpp)
+add_library(anygemm_stress_tests OBJECT parts_test.cpp recovery_test.cpp soak_test.cpp)
 anygemm_own_target(anygemm_stress_tests)
 target_link_libraries(anygemm_stress_tests PUBLIC anygemm_soak Catch2::Catch2)
 target_compile_definitions(anygemm_stress_tests PRIVATE ANYGEMM_FAKE_NVML="$<TARGET_FILE:anygemm_fake_nvml>")

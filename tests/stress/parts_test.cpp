@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -79,7 +80,9 @@ TEST_CASE("every pattern shrinks to a slow device's time, and keeps to the large
     for (const Step& step : schedule.steps) {
       for (const Shape& shape : step.shapes) {
         INFO(describe(step) << " at " << flops);
-        CHECK(shape.flops() / flops < 0.05);
+        // The ladder keeps its top, on layers that are as small as they get.
+        CHECK((shape.flops() / flops < 0.05 ||
+               (step.pattern == Pattern::ladder && shape.k <= 256 && shape.m <= 28)));
         CHECK((shape.n >= 1 && shape.n <= 100));
         CHECK(shape.k % info(shape.weights).length == 0);
       }
@@ -176,27 +179,6 @@ TEST_CASE("each fault lowers the limits that could have prevented it", "[soak]")
   CHECK(below(Outcome::killed, Pattern::ladder, 1, {1, 0.001, 4}) == SoakLimits{1, 0.001, 1});
 }
 
-TEST_CASE("only steps under the latest limits vouch for a profile", "[soak]") {
-  const ScratchFolder folder;
-  Journal journal(folder.path() / "journal");
-  const auto pass = [&](uint64_t number, uint64_t batch) {
-    journal.add(ladder_step(number, batch));
-    journal.add(StepResult{.outcome = Outcome::passed});
-  };
-  journal.add(Run());
-  pass(1, 4096);
-  journal.note("stale", Journal::About::schedule);
-  journal.note("lasting");
-  const SoakSettings lower{.limits = {50, 0.02, 2048}};
-  journal.add(Run{.settings = lower});
-  pass(2, 64);
-  journal.add(Run{.settings = lower, .continues = true});
-  pass(3, 1);
-  journal.add(Finish());
-  CHECK(limits_that_held(journal.history()) == Profile{50, 0.02, 64});
-  CHECK(journal.history().notes == std::vector<std::string>{"lasting"});
-}
-
 TEST_CASE("memory that steps take and give back is no growth, and a leak is", "[soak]") {
   const auto growth = [](uint64_t leak_in_a_reading, uint64_t leak_in_a_step) {
     GrowthWatch watch;
@@ -276,6 +258,28 @@ TEST_CASE("the monitor raises an alarm for heat, for uncorrected errors and for 
   }
   CHECK(raised == expected);
   CHECK(journal.history().notes.size() == notes);
+}
+
+TEST_CASE("the journal gets the highest temperature and a sensor's loss, however rare its samples",
+          "[soak]") {
+  const ScratchFolder folder;
+  Journal journal(folder.path() / "journal");
+  journal.add(Run());
+  const std::vector<std::optional<double>> readings{50, 70, std::nullopt, 60};
+  std::promise<void> all_read;
+  size_t count = 0;
+  const auto read = [&](double seconds) {
+    if (++count == readings.size()) all_read.set_value();
+    return Sample{.seconds = seconds, .reading = {.celsius = readings[std::min(count, readings.size()) - 1]}};
+  };
+  const SoakClock clock(0);
+  Monitor monitor(journal, clock, {.read = read, .max_celsius = 90, .sample_seconds = 1e6});
+  all_read.get_future().wait();
+  monitor.finish(Outcome::passed);
+  const std::vector<Sample>& samples = journal.history().samples;
+  REQUIRE(samples.size() == 3);
+  CHECK(samples[1].reading.celsius == 70);
+  CHECK(!samples[2].reading.celsius);
 }
 
 TEST_CASE("hwmon is read for the right card, as AMD's and Intel's drivers lay it out", "[soak]") {
