@@ -122,7 +122,9 @@ void check_accumulator(uint32_t accumulator, host::Type input) {
 template <typename Struct, typename Result>
 std::vector<Result> read_array(const Struct* given, uint32_t count, const char* name,
                                Result (*read)(const Struct*)) {
+  host::validate_group_count(count);
   std::vector<Result> groups;
+  groups.reserve(count);
   try {
     while (groups.size() < count) groups.push_back(read(element_of(given, groups.size(), name)));
   } catch (const host::Error& error) {

@@ -155,9 +155,11 @@ std::vector<Dispatch> table_arguments(const Tiling& tiling, const KernelInputs& 
   std::vector<Dispatch> records;
   if (tiling.schedule == Schedule::grouped) {
     uint64_t first_tile = 0;
-    for (const Product& group : tiling.product.groups) {
+    records.reserve(tiling.product.groups.size());
+    for (const Product::Group& entry : tiling.product.groups) {
+      const Product group = tiling.product.member(entry, tiling.target);
       records.push_back(group_record(group, records.size(), first_tile));
-      first_tile += tiling.tiles_of(group);
+      first_tile += group.tiles(tiling.tile.m, tiling.tile.n);
     }
     return records;
   }

@@ -234,10 +234,7 @@ Step step_of(const Tiling& tiling) {
 
 // Memory is read once for the whole product, if the last cache does its work.
 double least_memory_seconds(const Tiling& tiling, double share) {
-  double bytes = 0;
-  for (const Product& member : tiling.product.members()) {
-    bytes += real(member.a.element_bytes()) * usage_of(tiling).experts + real(member.b.element_bytes());
-  }
+  const double bytes = real(tiling.product.a_bytes) * usage_of(tiling).experts + real(tiling.product.b_bytes);
   return kCosts.memory * memory_seconds(tiling.target, bytes * share);
 }
 

@@ -25,7 +25,6 @@ using std::to_string;
 
 // Tables and routes aside, the workspace is no larger than the operands, or than this.
 constexpr uint64_t kSmallWorkspaceBytes = 1024;
-constexpr size_t kMaxGroups = size_t{1} << 20U;
 constexpr std::array<uint32_t, 13> kSplits{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, kMaxSplit};
 constexpr uint32_t kMostTailSplit = 16;
 
@@ -64,23 +63,21 @@ void check_one_order(std::span<const Problem> groups) {
 }
 
 void validate(std::span<const Problem> groups) {
-  if (groups.size() > kMaxGroups)
-    throw Error(Failure::invalid_argument,
-                "there are " + to_string(groups.size()) + " groups; the most is " + to_string(kMaxGroups));
+  validate_group_count(groups.size());
   for (size_t index = 0; index < groups.size(); ++index) {
     const Problem& group = groups[index];
-    const std::string name = "group " + to_string(index);
+    const auto name = [&] { return "group " + to_string(index); };
     try {
       validate(group);
     } catch (const Error& error) {
-      throw Error(error.failure(), name + ": " + error.what());
+      throw Error(error.failure(), name() + ": " + error.what());
     }
     if (group.batch_count != std::array<uint64_t, 2>{1, 1} || group.routing.experts != 0) {
       throw Error(Failure::invalid_argument,
-                  name + " has batches or routing, which a grouped product does not take");
+                  name() + " has batches or routing, which a grouped product does not take");
     }
     if (const char* field = unlike_field(groups[0], group))
-      throw Error(Failure::invalid_argument, name + " differs from group 0 in " + field);
+      throw Error(Failure::invalid_argument, name() + " differs from group 0 in " + field);
   }
   check_one_order(groups);
 }
@@ -373,6 +370,7 @@ Plan make_plan(std::span<const Problem> groups, const DeviceFacts& facts, const 
   validate(groups);
   Plan plan = are_all_empty(groups) ? Plan{} : best_plan(Judge(groups, facts, options), options);
   const Target target(facts);
+  if (!groups.empty()) plan.later_groups.reserve(groups.size() - 1);
   for (const Problem& group : groups) {
     (&group == groups.data() ? plan.needs : plan.later_groups.emplace_back()) =
         needs_of(group, target, &group == groups.data() ? plan.workspace_bytes : 0);

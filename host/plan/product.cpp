@@ -118,14 +118,19 @@ Product::Product(const Problem& problem, const Target& target, bool is_in_group)
     bias = transposed(bias);
   }
   find_side_arrays(*this, problem);
+  a_bytes = a.element_bytes();
+  b_bytes = b.element_bytes();
+  d_bytes = d.element_bytes();
 }
 
 Product::Product(std::span<const Problem> problems, const Target& target)
     : Product(first_with_work(problems), target, true) {
+  problems_ = problems;
+  a_bytes = b_bytes = d_bytes = 0;
   for (size_t index = 0; index < problems.size(); ++index) {
     if (is_empty(problems[index])) continue;
-    Product& group = groups.emplace_back(problems[index], target, true);
-    group.group_index = static_cast<uint32_t>(index);
+    const Product group(problems[index], target, true);
+    groups.push_back({static_cast<uint32_t>(index), static_cast<uint32_t>(group.m), static_cast<uint32_t>(group.n)});
     if (std::max({group.a.pitch, group.b.pitch, group.c.pitch, group.d.pitch}) > UINT32_MAX) {
       throw Error(Failure::unsupported,
                   "group " + std::to_string(index) + " has a leading dimension of 4 GiB or more");
@@ -134,6 +139,9 @@ Product::Product(std::span<const Problem> problems, const Target& target)
     n = std::max(n, group.n);
     k = std::max(k, group.k);
     has_c = has_c || group.has_c;
+    a_bytes = saturating_sum(a_bytes, group.a_bytes);
+    b_bytes = saturating_sum(b_bytes, group.b_bytes);
+    d_bytes = saturating_sum(d_bytes, group.d_bytes);
   }
 }
 
@@ -143,17 +151,21 @@ uint64_t Product::b_period() const {
 
 uint64_t Product::batches() const { return saturating_product(batch_count[0], batch_count[1]); }
 
-std::span<const Product> Product::members() const {
-  return groups.empty() ? std::span(this, 1) : std::span(groups);
+Product Product::member(const Group& group, const Target& target) const {
+  Product product(problems_[group.index], target, true);
+  product.group_index = group.index;
+  return product;
 }
 
-uint64_t Product::operand_bytes() const {
-  uint64_t bytes = 0;
-  for (const Product& member : members()) {
-    for (const Storage* storage : {&member.a, &member.b, &member.d})
-      bytes = saturating_sum(bytes, storage->element_bytes());
-  }
-  return bytes;
+uint64_t Product::operand_bytes() const { return saturating_sum(saturating_sum(a_bytes, b_bytes), d_bytes); }
+
+uint64_t Product::tiles(uint32_t tile_m, uint32_t tile_n) const {
+  if (groups.empty()) return saturating_product(divide_up(m, tile_m) * divide_up(n, tile_n), batches());
+  uint64_t& count = tiles_of_groups_[{tile_m, tile_n}];
+  if (count != 0) return count;
+  for (const Group& group : groups)
+    count = saturating_sum(count, divide_up(group.m, tile_m) * divide_up(group.n, tile_n));
+  return count;
 }
 
 OperandNeeds needs_of(const Problem& problem, const Target& target, uint64_t workspace_bytes) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -18,7 +19,8 @@ namespace anygemm::host {
 // is wider than it is tall is transposed, so that one set of tiles serves both.
 struct Product {
   Product(const Problem& problem, const Target& target, bool is_in_group = false);
-  // A grouped product. It has the largest of each side, and what the groups have in common.
+  // A grouped product. It has the largest of each side, and what the groups have in common. It must not
+  // outlive `problems`.
   Product(std::span<const Problem> problems, const Target& target);
 
   uint64_t m = 0;
@@ -47,8 +49,17 @@ struct Product {
   Determinism determinism = Determinism::run;
   bool keeps_long_table = false;  // From PlanOptions.
 
-  std::vector<Product> groups;  // Those that are not empty.
-  uint32_t group_index = 0;     // Among the caller's.
+  struct Group {
+    uint32_t index = 0;  // Among the caller's.
+    uint32_t m = 0;
+    uint32_t n = 0;
+  };
+  std::vector<Group> groups;  // Those that are not empty.
+  uint32_t group_index = 0;   // Of a member.
+  // The bytes of the elements, gaps aside, over all batches and groups.
+  uint64_t a_bytes = 0;
+  uint64_t b_bytes = 0;
+  uint64_t d_bytes = 0;
 
   [[nodiscard]] uint64_t batches() const;
   // The inner batches after which B starts again.
@@ -62,10 +73,15 @@ struct Product {
     return determinism == Determinism::portable && is_quantized(a.type) && narrowing.int8;
   }
   [[nodiscard]] uint32_t sum_bytes() const { return is_f64() ? 8 : 4; }
-  // The product itself, or its groups.
-  [[nodiscard]] std::span<const Product> members() const;
-  // The bytes of the elements of A, B and D, gaps aside.
+  [[nodiscard]] Product member(const Group& group, const Target& target) const;
   [[nodiscard]] uint64_t operand_bytes() const;
+  // Over all batches and groups.
+  [[nodiscard]] uint64_t tiles(uint32_t tile_m, uint32_t tile_n) const;
+
+ private:
+  std::span<const Problem> problems_;
+  // The planner weighs thousands of kernels and splits, but they have only some tens of tile sizes.
+  mutable std::map<std::array<uint32_t, 2>, uint64_t> tiles_of_groups_;
 };
 
 // What a product asks of its operands, packed ones included.

@@ -139,7 +139,7 @@ Tiling::Tiling(const Product& whole, const KernelChoice& choice, const Target& d
     tiles = routes * divide_up(product.m, tile.m);
     return;
   }
-  for (const Product& member : product.members()) tiles = saturating_sum(tiles, tiles_of(member));
+  tiles = product.tiles(tile.m, tile.n);
   if (choice.splits_tail && parts > 1 && can_split_tail()) head_tiles = head_tiles_of(*this);
 }
 
@@ -155,10 +155,6 @@ Tiling Tiling::of_fallback() const {
   other.parts = parts;
   other.part_steps = part_steps * (tile.k / other.tile.k);
   return other;
-}
-
-uint64_t Tiling::tiles_of(const Product& member) const {
-  return saturating_product(divide_up(member.m, tile.m) * divide_up(member.n, tile.n), member.batches());
 }
 
 uint64_t Tiling::tile_quads() const {

@@ -60,7 +60,6 @@ struct Tiling {
   [[nodiscard]] Tiling of_head() const { return {product, {kernel, 1}, target}; }
   // The same tiles and parts, in the steps of the fallback kernel.
   [[nodiscard]] Tiling of_fallback() const;
-  [[nodiscard]] uint64_t tiles_of(const Product& member) const;
   [[nodiscard]] uint64_t tile_quads() const;
   // Dispatches of the table kernel.
   [[nodiscard]] uint64_t table_records() const;

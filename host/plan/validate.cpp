@@ -15,6 +15,7 @@ using std::to_string;
 
 // Far beyond any memory, and low enough that sums of a few sizes cannot wrap.
 constexpr uint64_t kMaxExtentBytes = uint64_t{1} << 60;
+constexpr uint64_t kMaxGroups = uint64_t{1} << 20U;
 
 [[noreturn]] void refuse(Operand operand, const std::string& fault) {
   throw Error(Failure::invalid_argument, std::string(operand_name(operand)) + fault);
@@ -209,6 +210,12 @@ void validate(const Problem& problem) {
       refuse(operand, "' size overflows: check the strides and batch_count");
   }
   if (!is_empty(problem)) check_output_elements_are_distinct(problem);
+}
+
+void validate_group_count(uint64_t count) {
+  if (count <= kMaxGroups) return;
+  throw Error(Failure::invalid_argument,
+              "there are " + to_string(count) + " groups; the most is " + to_string(kMaxGroups));
 }
 
 OperandNeeds operand_needs(const Problem& problem, uint64_t workspace_bytes) {

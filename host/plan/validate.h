@@ -13,6 +13,8 @@ inline constexpr uint64_t kWorkspaceAlignment = 16;
 
 // Throws an Error that names the field at fault. Other functions take a Problem that has passed.
 void validate(const Problem& problem);
+// Throws for more than 2^20.
+void validate_group_count(uint64_t count);
 
 // What a product asks of the memory that it is given, worked out once so that each check is cheap.
 struct OperandNeeds {
