@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "backend/boundary.h"
 #include "host/error.h"
@@ -108,6 +109,34 @@ void read_side_arrays(const anygemm_problem& in, host::Problem& problem) {
   problem.has_a_scales = (in.side_arrays & ANYGEMM_WITH_A_SCALES) != 0;
 }
 
+// A packed operand has no leading dimension, so its description keeps this digest in that field. The top bit
+// tells it from a value that the caller left there.
+constexpr uint64_t kDigestBit = uint64_t{1} << 63U;
+
+uint64_t shape_digest(const host::Problem& problem, Operand operand) {
+  constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+  uint64_t digest = 0;
+  const auto add = [&](uint64_t value) { digest = (digest + value) * kOddMultiplier; };
+  add(operand == Operand::a ? problem.m : problem.n);
+  add(problem.k);
+  if (operand == Operand::a && host::is_groupwise(problem.a.type)) {
+    add(host::group_count(problem));
+    add(static_cast<uint64_t>(problem.groups.scale_type));
+    add(problem.groups.has_zeros ? 1 : 0);
+  }
+  return digest | kDigestBit;
+}
+
+void check_packed_shape(host::Problem& problem, Operand operand) {
+  host::MatrixDesc& desc = operand == Operand::a ? problem.a : problem.b;
+  if (desc.packing == host::Packing::none) return;
+  const uint64_t digest = std::exchange(desc.leading_dimension, 0);
+  if (digest < kDigestBit || !host::is_used(problem, operand) || digest == shape_digest(problem, operand))
+    return;
+  if (operand == Operand::b) refuse("problem.b", " was packed for another n or k");
+  refuse("problem.a", " was packed for another m, k, group size, scale type or choice of zero points");
+}
+
 void check_accumulator(uint32_t accumulator, host::Type input) {
   at_most(ANYGEMM_ACCUMULATOR_I32, accumulator, "problem", ".accumulator");
   uint32_t own = ANYGEMM_ACCUMULATOR_F32;
@@ -182,6 +211,7 @@ host::Problem read_problem(const anygemm_problem* given) {
   problem.determinism =
       at_most<host::Determinism>(ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "problem", ".determinism");
   at_most(0, in.reserved_2, "problem", ".reserved_2");
+  for (const Operand input : {Operand::a, Operand::b}) check_packed_shape(problem, input);
   return problem;
 }
 
@@ -231,12 +261,12 @@ host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count) {
   return {count, [given](size_t group) { return read_operands(element_of(given, group, "operands")); }};
 }
 
-anygemm_matrix public_matrix(const host::MatrixDesc& desc) {
+anygemm_matrix packed_matrix(const host::PackingRequest& request, const host::MatrixDesc& desc) {
   return {.type = static_cast<anygemm_type>(desc.type),
           .layout = static_cast<uint32_t>(desc.layout),
           .transposed = desc.transposed ? 1U : 0U,
           .packing = static_cast<uint32_t>(desc.packing),
-          .leading_dimension = desc.leading_dimension,
+          .leading_dimension = shape_digest(request.problem, request.operand),
           .batch_stride = {desc.batch_stride[0], desc.batch_stride[1]},
           .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
 }

@@ -25,7 +25,8 @@ host::Operands read_operands(const anygemm_host_operands* given);
 host::PhysicalDevice read_physical_device(const anygemm_vulkan* given);
 host::ContextInfo read_context_info(const anygemm_vulkan* given);
 
-anygemm_matrix public_matrix(const host::MatrixDesc& desc);
+// The description of what `request` packs. read_problem() refuses it in a problem of another shape.
+anygemm_matrix packed_matrix(const host::PackingRequest& request, const host::MatrixDesc& desc);
 
 // These two give the defaults for null.
 host::PlanOptions read_plan_options(const anygemm_plan_options* given);

@@ -73,7 +73,7 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
     const host::PackingPlan packing =
         host::make_packing_plan(request->problem, request->operand, request->direction, *plan.facts);
     info.packed_bytes = packing.packed_bytes;
-    info.packed = backend::public_matrix(packing.packed);
+    info.packed = backend::packed_matrix(*request, packing.packed);
   }
   return info;
 }

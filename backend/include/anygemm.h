@@ -491,7 +491,8 @@ ANYGEMM_API anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint
  * A later problem takes anygemm_plan_info's `packed` as its a or b. It may differ from `problem` in
  * everything but that operand, k, the types of A and B, the narrowing, and whether it is PORTABLE; a B that
  * was packed for one quantized A serves any other. The batch strides of a packed operand count whole
- * matrices. A packed w4 or w8 holds its scales and zero points.
+ * matrices, and its leading_dimension is a digest of its shape, by which a problem of another is refused. A
+ * packed w4 or w8 holds its scales and zero points.
  *
  * Packed A is at most 5% larger, and unpacks to the same bytes. B is rounded where the narrowing allows, and
  * cannot then be unpacked. Packed bytes suit only the device, driver, enabled features and version of anygemm

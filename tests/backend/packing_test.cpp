@@ -84,6 +84,31 @@ TEST_CASE_METHOD(ApiFixture, "One prepared B serves three products", "[api][devi
   }
 }
 
+TEST_CASE_METHOD(ApiFixture, "A packed operand is refused in a problem of another shape", "[api][device]") {
+  const anygemm_problem plain = public_problem(layer(Type::w4, 64));
+  anygemm_problem packed = plain;
+  anygemm_error error;
+  const auto status_with = [&](void (*change)(anygemm_problem&)) {
+    anygemm_problem problem = packed;
+    change(problem);
+    uint64_t bytes = 0;
+    return anygemm_least_workspace(device.context(), &problem, nullptr, &bytes, &error);
+  };
+  const auto check_refusal = [&](const char* words, void (*change)(anygemm_problem&)) {
+    check_failure(status_with(change), error, ANYGEMM_INVALID_ARGUMENT, words);
+  };
+  packed.a = device.packing_plan(plain, ANYGEMM_PACK_A).info().packed;
+  CHECK(status_with([](auto& p) { p.n = 3; }) == ANYGEMM_OK);
+  check_refusal("a was packed for another", [](auto& p) { p.k = 128; });
+  check_refusal("a was packed for another", [](auto& p) { p.m = 32; });
+  check_refusal("a was packed for another", [](auto& p) { p.group_size = 128; });
+  check_refusal("a was packed for another", [](auto& p) { p.side_arrays = 0; });
+  packed = plain;
+  packed.b = device.packing_plan(plain, ANYGEMM_PACK_B).info().packed;
+  CHECK(status_with([](auto& p) { p.m = 32; }) == ANYGEMM_OK);
+  check_refusal("b was packed for another", [](auto& p) { p.n = 3; });
+}
+
 TEST_CASE_METHOD(ApiFixture, "A misuse of packing is named", "[api][device][wide]") {
   const Case test_case(layer(Type::q4_k, 64));
   const anygemm_problem plain = public_problem(test_case.problem());
