@@ -39,6 +39,10 @@ anygemm_status guarded(anygemm_error* error, const Body& body) noexcept {
 template <typename Object>
 Object& required(Object* pointer, std::string_view name) {
   if (pointer == nullptr) refuse(name, " is null");
+  if constexpr (requires { pointer->stamp; }) {
+    if (pointer->stamp.is_inherited())
+      refuse(name, " belongs to the process that this one was forked from; a driver does not survive a fork");
+  }
   return *pointer;
 }
 

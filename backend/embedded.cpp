@@ -165,7 +165,7 @@ anygemm_status anygemm_set_tuning(anygemm_context* context, const void* table, u
 }
 
 void anygemm_destroy_context(anygemm_context* context) {
-  if (context != nullptr && context->owned) delete context;
+  if (context != nullptr && context->owned) backend::destroy(context);
 }
 
 uint64_t anygemm_context_capabilities(const anygemm_context* context) {
@@ -228,7 +228,7 @@ anygemm_status anygemm_create_update_plan(const anygemm_context* context, const 
   return create_plan(context, read, options, plan, error);
 }
 
-void anygemm_destroy_plan(anygemm_plan* plan) { delete plan; }
+void anygemm_destroy_plan(anygemm_plan* plan) { backend::destroy(plan); }
 
 anygemm_status anygemm_least_workspace(const anygemm_context* context, const anygemm_problem* problem,
                                        const anygemm_plan_options* options, uint64_t* bytes,

@@ -93,7 +93,7 @@ anygemm_status anygemm_open_device(const anygemm_device_options* options, anygem
   });
 }
 
-void anygemm_close_device(anygemm_device* device) { delete device; }
+void anygemm_close_device(anygemm_device* device) { backend::destroy(device); }
 
 anygemm_status anygemm_describe_device(const anygemm_device* device, anygemm_device_info* info,
                                        anygemm_error* error) {
@@ -139,7 +139,7 @@ anygemm_status anygemm_create_buffer(anygemm_device* device, uint64_t bytes, any
   });
 }
 
-void anygemm_destroy_buffer(anygemm_buffer* buffer) { delete buffer; }
+void anygemm_destroy_buffer(anygemm_buffer* buffer) { backend::destroy(buffer); }
 
 anygemm_span anygemm_buffer_span(const anygemm_buffer* buffer, uint64_t offset) {
   if (buffer == nullptr || offset > buffer->buffer.bytes()) return {};

@@ -8,6 +8,7 @@
 
 #include "host/runtime/context.h"
 #include "host/runtime/device.h"
+#include "host/runtime/fork.h"
 #include "host/runtime/requirements.h"
 
 // What the C API's opaque handles point to.
@@ -21,6 +22,7 @@ struct anygemm_context {
   const anygemm::host::Context* context = nullptr;
   std::shared_ptr<const anygemm::host::DeviceFacts>
       facts;  // Shared with plans, which may outlive the context.
+  anygemm::host::ProcessStamp stamp;
 };
 
 struct anygemm_plan {
@@ -31,6 +33,7 @@ struct anygemm_plan {
   std::shared_ptr<const anygemm::host::DeviceFacts> facts;
   mutable std::mutex mutex;
   mutable std::optional<uint64_t> least_workspace;
+  anygemm::host::ProcessStamp stamp;
 };
 
 struct anygemm_device {
@@ -42,13 +45,21 @@ struct anygemm_device {
 
   anygemm::host::Device device;
   anygemm_context context;
+  anygemm::host::ProcessStamp stamp;
 };
 
 struct anygemm_buffer {
   anygemm::host::Buffer buffer;
+  anygemm::host::ProcessStamp stamp;
 };
 
 namespace anygemm::backend {
+
+// In a forked child the driver would wait for threads that it no longer has, or free the parent's memory.
+template <typename Object>
+void destroy(Object* object) {
+  if (object != nullptr && !object->stamp.is_inherited()) delete object;
+}
 
 // ANYGEMM_HAS_* bits.
 uint64_t capabilities_of(const host::DeviceFacts& facts);

@@ -9,14 +9,17 @@
  * Rules for the whole API
  * - A function that can fail returns a status. Its last argument may be NULL, or else receives the status and
  *   a message. After ANYGEMM_INVALID_ARGUMENT nothing else has been written, recorded or submitted, and after
- *   any failure the out-parameters are as they were. Nothing aborts, throws or keeps global state.
+ *   any failure the out-parameters are as they were. Nothing aborts or throws.
  * - A struct that starts with struct_size only ever grows at its end. Get one from its *_init function, then
  *   change fields. One that is shorter than the library's gets defaults for the rest. A longer one is
  *   accepted if the bytes that the library does not know are zero. Fields named `reserved` must be zero.
  * - Pointers must not be NULL, except where a comment says so and in the destroy and close functions.
  *   Structs and strings are read during the call only. Strings are UTF-8.
  * - Any function may run on many threads at once, on the same objects, except that an object must be idle
- *   when it is destroyed and that a command buffer belongs to one thread at a time. */
+ *   when it is destroyed and that a command buffer belongs to one thread at a time.
+ * - A driver does not survive fork. In the child, a call on a device, buffer, context or plan of the
+ *   parent is ANYGEMM_INVALID_ARGUMENT, and destroying one does nothing. The child may exit or exec. The
+ *   handlers that see to this are the library's only global state. */
 #ifndef ANYGEMM_H
 #define ANYGEMM_H
 

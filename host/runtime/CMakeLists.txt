@@ -4,6 +4,7 @@ add_library(anygemm_runtime STATIC
   calls.cpp
   context.cpp
   device_features.cpp
+  fork.cpp
   pipeline_store.cpp
   prepared_product.cpp
   query_facts.cpp

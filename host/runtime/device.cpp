@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "host/error.h"
+#include "host/runtime/fork.h"
 #include "host/runtime/instance.h"
 #include "host/runtime/logical_device.h"
 #include "host/runtime/memory.h"
@@ -52,6 +53,7 @@ struct OpenedDevice {
 
 OpenedDevice open_device(const DeviceOptions& options) {
   check_options(options);
+  const DriverLoading loading;
   auto instance = std::make_shared<Instance>(options.instance);
   const std::vector<PhysicalDevice> devices = instance->physical_devices();
   const std::vector<DeviceListing> listings = describe_devices(devices);

@@ -8,6 +8,7 @@
 #include "host/runtime/adapter.h"
 #include "host/runtime/calls.h"
 #include "host/runtime/device_features.h"
+#include "host/runtime/fork.h"
 #include "host/runtime/instance.h"
 #include "host/runtime/logical_device.h"
 #include "host/runtime/query_facts.h"
@@ -53,6 +54,7 @@ std::vector<DeviceListing> describe_devices(const std::vector<PhysicalDevice>& d
 }
 
 std::vector<DeviceListing> list_devices(const InstanceOptions& options) {
+  const DriverLoading loading;
   const Instance instance(options);
   return describe_devices(instance.physical_devices());
 }

@@ -9,6 +9,11 @@ foreach(example host engine)
 endforeach()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_executable(anygemm-fork-test fork_test.cpp)
+  anygemm_own_target(anygemm-fork-test)
+  target_link_libraries(anygemm-fork-test PRIVATE anygemm::anygemm)
+  anygemm_add_device_test(NAME fork DRIVERS default lavapipe swiftshader TARGET anygemm-fork-test)
+
   add_test(NAME exports COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:anygemm>"
     "-DHEADER=${anygemm_SOURCE_DIR}/backend/include/anygemm.h" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake")
 endif()
