@@ -177,7 +177,7 @@ typedef struct anygemm_problem {
   uint64_t m, n, k;
   uint64_t batch_count[2];
   anygemm_matrix a, b, c, d; /* c is ignored when beta is 0. */
-  double alpha, beta;        /* Rounded to f32 unless the product is f64. */
+  double alpha, beta;        /* Rounded to f32, and refused beyond its range, unless the product is f64. */
   uint32_t bias;
   anygemm_type bias_type;
   uint32_t activation;
@@ -229,7 +229,8 @@ typedef struct anygemm_span {
 /* Spans that the problem does not use are ignored. An array is aligned to its element; a quantized A to the
  * largest power of two, up to 16, that divides its block's bytes; a packed operand and the workspace to 16
  * bytes. D may be C, if their elements have one size and lie alike. Otherwise no element of D, and no byte of
- * the workspace, may belong to another operand.
+ * the workspace or the marks, may belong to another operand: that is ANYGEMM_INVALID_ARGUMENT. Operands may
+ * interleave, as blocks of one matrix do.
  *
  * Shaders read whole aligned 32-bit words. So the words that hold the first and last byte of an operand must
  * lie inside its buffer, as they do if the buffer's size is a multiple of 4. Where an element of an 8-bit or
@@ -510,7 +511,9 @@ ANYGEMM_API anygemm_status anygemm_create_packing_plan(const anygemm_context* co
 /* ---- Grouped products ----
  * Up to 2^20 products in one launch, each with operands of its own. They may differ in m, n, k, leading
  * dimensions, alpha and beta, and in nothing else; none has batches or routing. No group may read or write an
- * element of another's D. The workspace and the marks are those in operands[0].
+ * element of another's D: that is ANYGEMM_INVALID_ARGUMENT when the plan, or its slice 0, is recorded or
+ * enqueued. Above 64 groups that check allocates host memory. The workspace and the marks are those in
+ * operands[0].
  *
  * `problems` and `operands` are arrays of group_count structs with one struct_size, which is their stride;
  * with no group they may be NULL. Otherwise these functions are like those for one product. */

@@ -16,8 +16,8 @@ enum { ANYGEMM_BOTH_TRIANGLES = 0, ANYGEMM_UPPER_TRIANGLE = 1, ANYGEMM_LOWER_TRI
  * One triangle      D += alpha * x x'  (syr)    D += alpha * (x y' + y x')  (syr2)
  *
  * D is m x n, and square if one triangle is updated. It is operands.d. x and u have m elements and lie in
- * operands.a; y and v have n and lie in operands.b. No vector may share an element with D. With alpha = 0 or
- * no element in D, nothing is read or written.
+ * operands.a; y and v have n and lie in operands.b. A vector that shares an element with the updated part of
+ * D is ANYGEMM_INVALID_ARGUMENT. With alpha = 0 or no element in D, nothing is read or written.
  *
  * At ANYGEMM_DETERMINISM_PORTABLE an element gets the bits of the product with k = rank, beta = 1 and C = D.
  */

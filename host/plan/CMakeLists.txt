@@ -6,6 +6,7 @@ add_library(anygemm_plan STATIC
   kernel.cpp
   legality.cpp
   order.cpp
+  overlap.cpp
   pack_pass.cpp
   packed_form.cpp
   packing.cpp
@@ -15,6 +16,7 @@ add_library(anygemm_plan STATIC
   planner.cpp
   problem.cpp
   product.cpp
+  region.cpp
   registers.cpp
   row_scales.cpp
   schedule.cpp

@@ -72,6 +72,7 @@ OperandNeeds packing_needs(const Problem& problem, Operand operand, uint64_t pac
   }
   needs.bytes.at(static_cast<size_t>(Operand::d)) = packed_bytes;
   needs.alignment.at(static_cast<size_t>(Operand::d)) = kWorkspaceAlignment;
+  needs.matrix_axes.at(static_cast<size_t>(Operand::d)) = {};
   return needs;
 }
 
@@ -111,6 +112,7 @@ PackingPlan make_packing_plan(const Problem& problem, Operand operand, Direction
   in_matrices.stack_matrices(1);
   result.packed.batch_stride = in_matrices.batch_stride;
   if (is_used(reading, operand)) {
+    if (direction == Direction::unpack) check_batches_are_apart(reading, operand);
     result.packed_bytes = job.form.bytes(job.plain.matrix_count());
     PlanBuilder builder(target, options);
     const std::optional<PackJob> none;
@@ -126,6 +128,7 @@ PackingPlan make_packing_plan(const Problem& problem, Operand operand, Direction
   }
   result.plan.kernel = direction == Direction::pack ? "pack" : "unpack";
   result.plan.needs = packing_needs(reading, operand, result.packed_bytes);
+  result.plan.needs.unpacks = direction == Direction::unpack;
   return result;
 }
 

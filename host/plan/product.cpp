@@ -130,7 +130,8 @@ Product::Product(std::span<const Problem> problems, const Target& target)
   for (size_t index = 0; index < problems.size(); ++index) {
     if (is_empty(problems[index])) continue;
     const Product group(problems[index], target, true);
-    groups.push_back({static_cast<uint32_t>(index), static_cast<uint32_t>(group.m), static_cast<uint32_t>(group.n)});
+    groups.push_back(
+        {static_cast<uint32_t>(index), static_cast<uint32_t>(group.m), static_cast<uint32_t>(group.n)});
     if (std::max({group.a.pitch, group.b.pitch, group.c.pitch, group.d.pitch}) > UINT32_MAX) {
       throw Error(Failure::unsupported,
                   "group " + std::to_string(index) + " has a leading dimension of 4 GiB or more");
@@ -170,13 +171,17 @@ uint64_t Product::tiles(uint32_t tile_m, uint32_t tile_n) const {
 
 OperandNeeds needs_of(const Problem& problem, const Target& target, uint64_t workspace_bytes) {
   OperandNeeds needs = operand_needs(problem, workspace_bytes);
-  if (!is_used(problem, Operand::a)) return needs;
+  const bool has_packed_input = problem.a.packing != Packing::none || problem.b.packing != Packing::none;
+  if (!has_packed_input || !is_used(problem, Operand::a)) return needs;
   const Product product(problem, target);
   for (const auto& [input, form] :
        {std::pair{&product.a, &product.a_form}, std::pair{&product.b, &product.b_form}}) {
     if (input->packing == Packing::none) continue;
     needs.bytes.at(static_cast<size_t>(input->operand)) = packed_extent(*input, *form);
     needs.alignment.at(static_cast<size_t>(input->operand)) = kWorkspaceAlignment;
+    needs.matrix_axes.at(static_cast<size_t>(input->operand)) = axes_with_gaps(
+        form->bytes(1),
+        {{{input->batch_stride[0], input->matrices[0]}, {input->batch_stride[1], input->matrices[1]}}});
   }
   return needs;
 }

@@ -49,7 +49,8 @@ struct Vector {
   int64_t increment;
 
   // From the element at the lowest address to the one at the highest.
-  [[nodiscard]] uint64_t span() const {
+  [[nodiscard]] uint64_t span() const { return saturating_product(length - 1, stride()); }
+  [[nodiscard]] uint64_t stride() const {
     const auto bits = static_cast<uint64_t>(increment);
     return saturating_product(length - 1, increment < 0 ? 0 - bits : bits);
   }
@@ -62,6 +63,9 @@ using Term = std::pair<Vector, Vector>;
 
 bool is_symmetric(const Update& update) { return update.triangle != Triangle::both; }
 bool reads_y(const Update& update) { return !is_symmetric(update) || update.rank == 2; }
+bool ends_at_diagonal(const Update& update) {
+  return (update.layout == Layout::row_major) == (update.triangle == Triangle::lower);
+}
 
 // A product with the update's D and alpha, whose checks and sizes serve the update too.
 Problem product_like(const Update& update) {
@@ -106,17 +110,27 @@ OperandNeeds needs_of(const Update& update) {
   const auto bytes_of_operand = [&](Operand operand) -> uint64_t& {
     return needs.bytes.at(static_cast<size_t>(operand));
   };
+  const uint64_t size = element_bytes(update.type);
   bytes_of_operand(Operand::a) = bytes_of_operand(Operand::b) = 0;
   for (const Term& term : terms_of(update)) {
     for (const Vector& vector : {term.first, term.second}) {
       const uint64_t elements = saturating_sum(saturating_sum(vector.offset, vector.span()), 1);
-      const uint64_t bytes = saturating_product(elements, element_bytes(update.type));
+      const uint64_t bytes = saturating_product(elements, size);
       if (bytes > kMaxVectorBytes) {
         refuse(vector.operand == Operand::a ? "x's size overflows: check x_increment and u_offset"
                                             : "y's size overflows: check y_increment and v_offset");
       }
       bytes_of_operand(vector.operand) = std::max(bytes_of_operand(vector.operand), bytes);
+      // The last term has u and v, whose offsets repeat x and y.
+      needs.matrix_axes.at(static_cast<size_t>(vector.operand)) =
+          axes_with_gaps(size, {{{vector.stride() * size, vector.length}, {vector.offset * size, 2}}});
     }
+  }
+  if (is_symmetric(update)) {
+    needs.triangle = {.pitch = std::max(update.leading_dimension, update.m) * size,
+                      .side = static_cast<uint32_t>(update.m),
+                      .element_bytes = static_cast<uint8_t>(size),
+                      .ends_at_diagonal = ends_at_diagonal(update)};
   }
   return needs;
 }
@@ -144,8 +158,7 @@ Push arguments_of(const Update& update) {
   push.word(UpdateWord::lines, rows_are_lines ? update.m : update.n);
   push.word(UpdateWord::positions, rows_are_lines ? update.n : update.m);
   push.word(UpdateWord::rank, update.rank);
-  const bool ends_at_diagonal = rows_are_lines == (update.triangle == Triangle::lower);
-  const Reach reach = ends_at_diagonal ? Reach::to_diagonal : Reach::from_diagonal;
+  const Reach reach = ends_at_diagonal(update) ? Reach::to_diagonal : Reach::from_diagonal;
   push.word(UpdateWord::reach, static_cast<uint32_t>(is_symmetric(update) ? reach : Reach::whole));
   return push;
 }

@@ -1,12 +1,15 @@
 #include "host/plan/validate.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <string>
 #include <utility>
 
 #include "host/error.h"
 #include "host/plan/arithmetic.h"
+#include "host/plan/overlap.h"
+#include "host/plan/portable.h"
 
 namespace anygemm::host {
 namespace {
@@ -19,6 +22,10 @@ constexpr uint64_t kMaxGroups = uint64_t{1} << 20U;
 
 [[noreturn]] void refuse(Operand operand, const std::string& fault) {
   throw Error(Failure::invalid_argument, std::string(operand_name(operand)) + fault);
+}
+
+[[noreturn]] void refuse_overlapping_batches(Operand operand) {
+  refuse(operand, ".batch_stride makes batches of the output overlap");
 }
 
 void check_dimension(const char* name, uint64_t value) {
@@ -106,6 +113,15 @@ void check_exact_epilogue(const Problem& problem) {
   }
 }
 
+// Rounded to infinity, such a factor would make every element infinite or NaN.
+void check_factors_fit_f32(const Problem& problem) {
+  for (const auto& [name, value] : {std::pair{"alpha", problem.alpha}, std::pair{"beta", problem.beta}}) {
+    if (!std::isfinite(value) || std::isfinite(std::bit_cast<float>(nearest_f32_bits(value)))) continue;
+    throw Error(Failure::invalid_argument,
+                std::string(name) + " is beyond the range of f32, and the product is not f64");
+  }
+}
+
 void check_portable(const Problem& problem) {
   const auto refuse_part = [](const std::string& part) {
     throw Error(Failure::unsupported,
@@ -146,26 +162,25 @@ void check_blocks(const Problem& problem) {
   }
 }
 
-// Taken from the shortest stride up, each axis must step over everything inside it. Batches may thus
-// interleave with rows, as the heads of an attention layer do.
 void check_output_elements_are_distinct(const Problem& problem) {
-  const MatrixView d = view_of(problem, Operand::d);
   for (size_t axis = 0; axis < 2; ++axis) {
-    if (problem.batch_count.at(axis) > 1 && d.batch_divisor.at(axis) != 1) {
+    if (problem.batch_count.at(axis) > 1 && problem.d.batch_divisor.at(axis) != 1) {
       refuse(Operand::d, ".batch_divisor must be 1: an output cannot be broadcast");
     }
   }
-  std::array<std::pair<uint64_t, uint64_t>, 4> axes{{{d.row_stride, d.rows},
-                                                     {d.column_stride, d.columns},
-                                                     {d.batch_stride[0], problem.batch_count[0]},
-                                                     {d.batch_stride[1], problem.batch_count[1]}}};
-  std::sort(axes.begin(), axes.end());
-  uint64_t covered = 1;
-  for (const auto& [stride, count] : axes) {
-    if (count == 1) continue;
-    if (stride < covered) refuse(Operand::d, ".batch_stride makes batches of the output overlap");
-    covered += stride * (count - 1);
-  }
+  if (distinct_matrices(problem, Operand::d) != problem.batch_count) refuse_overlapping_batches(Operand::d);
+  check_batches_are_apart(problem, Operand::d);
+}
+
+Axes axes_of_matrix(const Problem& problem, Operand operand) {
+  const MatrixView view = view_of(problem, operand);
+  const bool rows_are_lines = view.column_stride == 1 && (view.row_stride != 1 || view.rows == 1);
+  const auto [inner, outer] = distinct_matrices(problem, operand);
+  const auto axis = [&](uint64_t stride, uint64_t count) { return Axis{bytes_of(view.type, stride), count}; };
+  return axes_with_gaps(
+      bytes_of(view.type, rows_are_lines ? view.columns : view.rows),
+      {rows_are_lines ? axis(view.row_stride, view.rows) : axis(view.column_stride, view.columns),
+       axis(view.batch_stride[0], inner), axis(view.batch_stride[1], outer)});
 }
 
 bool lie_alike(const Problem& problem, const MatrixView& x, const MatrixView& y) {
@@ -199,6 +214,7 @@ void validate(const Problem& problem) {
   check_dimension("the number of experts", problem.routing.experts);
   check_types(problem);
   if (problem.d.type == Type::i32) check_exact_epilogue(problem);
+  if (problem.d.type != Type::f64) check_factors_fit_f32(problem);
   if (problem.determinism == Determinism::portable) check_portable(problem);
   if (is_quantized(problem.a.type)) check_blocks(problem);
   check_matrix(problem, Operand::a, problem.a);
@@ -218,20 +234,51 @@ void validate_group_count(uint64_t count) {
               "there are " + to_string(count) + " groups; the most is " + to_string(kMaxGroups));
 }
 
+// Taken from the shortest stride up, each axis must step over everything inside it. Batches may thus
+// interleave with rows, as the heads of an attention layer do.
+void check_batches_are_apart(const Problem& problem, Operand operand) {
+  const MatrixView view = view_of(problem, operand);
+  const auto [inner, outer] = distinct_matrices(problem, operand);
+  std::array<std::pair<uint64_t, uint64_t>, 4> axes{{{view.row_stride, view.rows},
+                                                     {view.column_stride, view.columns},
+                                                     {view.batch_stride[0], inner},
+                                                     {view.batch_stride[1], outer}}};
+  std::sort(axes.begin(), axes.end());
+  uint64_t covered = 1;
+  for (const auto& [stride, count] : axes) {
+    if (count == 1) continue;
+    if (stride < covered) refuse_overlapping_batches(operand);
+    covered += stride * (count - 1);
+  }
+}
+
+Axes OperandNeeds::axes_of(Operand operand) const {
+  if (operand <= Operand::d) return matrix_axes.at(static_cast<size_t>(operand));
+  return operand == Operand::ids ? id_axes : Axes{};
+}
+
 OperandNeeds operand_needs(const Problem& problem, uint64_t workspace_bytes) {
   OperandNeeds needs;
   const auto set = [&](Operand operand, uint64_t bytes, uint64_t alignment) {
     needs.bytes.at(static_cast<size_t>(operand)) = bytes;
-    needs.alignment.at(static_cast<size_t>(operand)) = alignment;
+    needs.alignment.at(static_cast<size_t>(operand)) = static_cast<uint8_t>(alignment);
   };
   for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d}) {
-    set(operand, extent_bytes(problem, operand), alignment_of(view_of(problem, operand).type));
+    const uint64_t bytes = extent_bytes(problem, operand);
+    set(operand, bytes, alignment_of(view_of(problem, operand).type));
+    if (bytes != 0) needs.matrix_axes.at(static_cast<size_t>(operand)) = axes_of_matrix(problem, operand);
   }
   set(Operand::bias, extent_bytes(problem, Operand::bias), element_bytes(problem.bias_type));
   set(Operand::a_scales, extent_bytes(problem, Operand::a_scales), is_groupwise(problem.a.type) ? 2 : 4);
   set(Operand::a_zeros, extent_bytes(problem, Operand::a_zeros), 1);
   set(Operand::b_scales, extent_bytes(problem, Operand::b_scales), 4);
   set(Operand::ids, extent_bytes(problem, Operand::ids), 4);
+  if (is_used(problem, Operand::ids)) {
+    const auto axis = [&](size_t index) {
+      return Axis{problem.routing.id_stride.at(index) * sizeof(int32_t), problem.batch_count.at(index)};
+    };
+    needs.id_axes = axes_with_gaps(sizeof(int32_t), {axis(0), axis(1)});
+  }
   set(Operand::workspace, workspace_bytes, kWorkspaceAlignment);
   set(Operand::marks, 0, sizeof(uint32_t));
   needs.c_lies_like_d = lie_alike(problem, view_of(problem, Operand::c), view_of(problem, Operand::d));
@@ -239,29 +286,17 @@ OperandNeeds operand_needs(const Problem& problem, uint64_t workspace_bytes) {
 }
 
 void validate(const OperandNeeds& needs, const Operands& operands) {
-  const auto bytes = [&](Operand operand) { return needs.bytes.at(static_cast<size_t>(operand)); };
-  const Span& workspace = operands[Operand::workspace];
-  if (bytes(Operand::workspace) != 0) {
-    check_span(Operand::workspace, workspace, bytes(Operand::workspace), kWorkspaceAlignment);
-  }
-  for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias,
-                                Operand::a_scales, Operand::a_zeros, Operand::b_scales, Operand::ids}) {
-    if (bytes(operand) == 0) continue;
-    const Span& span = operands[operand];
-    check_span(operand, span, bytes(operand), needs.alignment.at(static_cast<size_t>(operand)));
-    if (bytes(Operand::workspace) != 0 && span.address < workspace.address + bytes(Operand::workspace) &&
-        workspace.address < span.address + bytes(operand)) {
-      refuse(operand, " overlaps the workspace");
-    }
-    // Blocks of one matrix interleave without sharing an element, as in LU's update, so overlapping
-    // ranges prove nothing. A shared first element does.
-    if (operand == Operand::d || span.address != operands[Operand::d].address) continue;
-    if (operand != Operand::c) refuse(operand, " is also the output d; only c may be");
-    if (!needs.c_lies_like_d) refuse(operand, " is also the output d, but differs in type size or layout");
+  for (const Operand operand :
+       {Operand::workspace, Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias, Operand::a_scales,
+        Operand::a_zeros, Operand::b_scales, Operand::ids}) {
+    const auto index = static_cast<size_t>(operand);
+    if (needs.bytes.at(index) != 0)
+      check_span(operand, operands[operand], needs.bytes.at(index), needs.alignment.at(index));
   }
   if (operands[Operand::marks].address != 0) {
     check_span(Operand::marks, operands[Operand::marks], sizeof(uint32_t), sizeof(uint32_t));
   }
+  check_operands_are_apart(needs, operands);
 }
 
 }  // namespace anygemm::host

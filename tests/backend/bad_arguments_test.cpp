@@ -35,6 +35,8 @@ const std::vector<Fault<anygemm_problem>> kProblemFaults{
      }},
     {"b.batch_divisor", [](auto& p) { p.b.batch_divisor[1] = 0; }},
     {"d.batch_stride", [](auto& p) { p.batch_count[0] = 2; }},
+    {"alpha is beyond the range of f32", [](auto& p) { p.alpha = 1e39; }},
+    {"beta is beyond the range of f32", [](auto& p) { p.beta = -1e39; }},
     {"a.type", [](auto& p) { p.a.type = 1000; }},
     {"b.layout", [](auto& p) { p.b.layout = 2; }},
     {"c.transposed", [](auto& p) { p.c.transposed = 2; }},
@@ -89,12 +91,15 @@ const std::vector<Fault<anygemm_operands>> kOperandFaults{
     {"a's address", [](auto& o) { o.a.address += 2; }},
     {"d's address plus its size overflows", [](auto& o) { o.d.address = UINT64_MAX - 7; }},
     {"a is also the output", [](auto& o) { o.a.address = o.d.address; }},
+    {"a overlaps d", [](auto& o) { o.a.address = o.d.address + 4; }},
+    {"c overlaps d", [](auto& o) { o.c.address = o.d.address + 4; }},
 };
 
 const std::vector<Fault<anygemm_host_operands>> kHostOperandFaults{
     {"operands.struct_size", [](auto& o) { o.struct_size = 0; }},
     {"b is null", [](auto& o) { o.b = nullptr; }},
     {"d is null", [](auto& o) { o.d = nullptr; }},
+    {"b overlaps d", [](auto& o) { o.b = std::next(static_cast<const float*>(o.d)); }},
     {"a is too small", [](auto& o) { --o.a_bytes; }},
     {"c is too small", [](auto& o) { --o.c_bytes; }},
     {"d is too small", [](auto& o) { --o.d_bytes; }},

@@ -123,6 +123,10 @@ TEST_CASE_METHOD(Groups, "A bad group is named by its number, and nothing is wri
     check_refusal(call(operands.data(), 4), "group_count is 4, but the plan has 5");
     check_refusal(call(nullptr, 5), "operands is null");
     std::vector<anygemm_operands> bad = operands;
+    bad[4].d = bad[2].d;
+    check_refusal(call(bad.data(), 5), "group 2: d overlaps d of group 4");
+    bad[4].d = bad[0].a;
+    check_refusal(call(bad.data(), 5), "group 0: a overlaps d of group 4");
     bad[4].d = workspace.span();
     check_refusal(call(bad.data(), 5), "group 4: d overlaps the workspace");
     --bad[2].b.bytes;
