@@ -21,7 +21,9 @@ const char* name_at(const std::vector<const char*>& names, uint32_t index) {
   return index < names.size() ? names[index] : nullptr;
 }
 
-size_t slice_index(const host::Plan& plan, uint64_t slice) {
+size_t slice_index(const host::PreparedProduct& product, uint64_t slice) {
+  product.check_is_whole();
+  const host::Plan& plan = product.plan();
   if (slice >= plan.slices.size()) {
     backend::refuse("slice", " is " + std::to_string(slice) + ", but the plan has " +
                                  std::to_string(plan.slices.size()) + " slices");
@@ -64,14 +66,15 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
   info.a_zeros_bytes = bytes(host::Operand::a_zeros);
   info.b_scales_bytes = bytes(host::Operand::b_scales);
   info.ids_bytes = bytes(host::Operand::ids);
-  info.slice_count = product.plan().slices.size();
+  info.slice_count = product.plan().is_whole() ? product.plan().slices.size() : product.plan().dispatch_count;
   info.estimated_seconds = product.plan().seconds;
   info.slowness = product.options().slowness;
   info.marks = product.plan().workgroups;
   info.group_count = host::groups_in(product.request());
   if (const auto* request = std::get_if<host::PackingRequest>(&product.request())) {
     const host::PackingPlan packing =
-        host::make_packing_plan(request->problem, request->operand, request->direction, *plan.facts);
+        host::make_packing_plan(request->problem, request->operand, request->direction, *plan.facts,
+                                {.listing = host::Listing::window});
     info.packed_bytes = packing.packed_bytes;
     info.packed = backend::packed_matrix(*request, packing.packed);
   }
@@ -278,8 +281,9 @@ anygemm_status anygemm_describe_group(const anygemm_plan* plan, uint32_t group, 
 anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, anygemm_slice_info* info,
                                       anygemm_error* error) {
   return guarded(error, [&] {
-    const host::Plan& whole = required(plan, "plan").product.plan();
-    const host::Slice& part = whole.slices[slice_index(whole, slice)];
+    const host::PreparedProduct& product = required(plan, "plan").product;
+    const host::Plan& whole = product.plan();
+    const host::Slice& part = whole.slices[slice_index(product, slice)];
     anygemm_slice_info result = anygemm_slice_info_init();
     result.estimated_seconds = part.seconds;
     for (const host::Dispatch& dispatch :
@@ -301,7 +305,7 @@ anygemm_status anygemm_record_slice(const anygemm_plan* plan, uint64_t slice, Vk
                                     const anygemm_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
     const host::PreparedProduct& product = required(plan, "plan").product;
-    product.record_slice(slice_index(product.plan(), slice), required_commands(commands),
+    product.record_slice(slice_index(product, slice), required_commands(commands),
                          backend::read_operands(operands));
   });
 }
@@ -320,7 +324,7 @@ anygemm_status anygemm_record_grouped_slice(const anygemm_plan* plan, uint64_t s
                                             uint32_t group_count, anygemm_error* error) {
   return guarded(error, [&] {
     const host::PreparedProduct& product = required(plan, "plan").product;
-    product.record_slice(slice_index(product.plan(), slice), required_commands(commands),
+    product.record_slice(slice_index(product, slice), required_commands(commands),
                          backend::read_groups(operands, group_count));
   });
 }

@@ -217,8 +217,10 @@ anygemm_status anygemm_multiply(anygemm_device* device, const anygemm_problem* p
   return guarded(error, [&] {
     host::Device& opened = device_of(device);
     const host::Operands spans = backend::read_operands(operands);
-    opened.enqueue(opened.prepare(backend::read_problem(problem), backend::read_plan_options(options)),
-                   spans);
+    const host::Problem request = backend::read_problem(problem);
+    host::PlanOptions planning = backend::read_plan_options(options);
+    planning.listing = host::Listing::window;
+    opened.enqueue(opened.prepare(request, planning), spans);
   });
 }
 

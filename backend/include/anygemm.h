@@ -66,7 +66,13 @@ typedef struct anygemm_error {
 ANYGEMM_API const char* anygemm_version(void);
 ANYGEMM_API const char* anygemm_status_name(anygemm_status status);
 
-/* ---- Problems ---- */
+/* ---- Problems ----
+ * Planning takes time and memory in proportion to the groups and the dispatches. Past one of these limits a
+ * call is refused at once.
+ * - m, n, k and the number of experts: 2^31 each. Groups: 2^20.
+ * - Tiles, over all batches and groups: 2^32 - 1. A tile of a large matrix has thousands of elements.
+ * - Dispatches that a plan can record: 2^20, and one more for each group. Under a time budget of 100 ms that
+ *   is hours of work. A plan of the managed layer may have more, but can then only be enqueued. */
 
 typedef uint32_t anygemm_type;
 enum {
@@ -429,7 +435,7 @@ typedef struct anygemm_plan_info {
   uint64_t least_workspace_bytes;
   uint64_t a_bytes, b_bytes, c_bytes, d_bytes, bias_bytes; /* What each span must hold; 0 if it is unused. */
   uint64_t a_scales_bytes, a_zeros_bytes, b_scales_bytes, ids_bytes;
-  uint64_t slice_count; /* 0 if D has no element. */
+  uint64_t slice_count; /* 0 if D has no element. An upper bound for a plan that can only be enqueued. */
   double estimated_seconds;
   uint64_t group_count; /* 1 unless the plan is grouped. The sizes of spans are then those of group 0. */
   /* Of a packing plan, and otherwise zero: the packed operand's size, and its description. */

@@ -114,17 +114,18 @@ PackingPlan make_packing_plan(const Problem& problem, Operand operand, Direction
   if (is_used(reading, operand)) {
     if (direction == Direction::unpack) check_batches_are_apart(reading, operand);
     result.packed_bytes = job.form.bytes(job.plain.matrix_count());
-    PlanBuilder builder(target, options);
     const std::optional<PackJob> none;
-    for (const PackPass& pass :
-         pack_passes(operand == Operand::a ? job : none, operand == Operand::b ? job : none, direction,
-                     product.weight_groups, target)) {
+    const std::vector<PackPass> passes =
+        pack_passes(operand == Operand::a ? job : none, operand == Operand::b ? job : none, direction,
+                    product.weight_groups, target);
+    for (const PackPass& pass : passes) {
       if (pass.items > UINT32_MAX || (job.form.packing == Packing::plain && job.form.pitch > kMaxDimension)) {
         throw Error(Failure::unsupported, name + " is too large to pack in one plan");
       }
-      builder.add(pass);
     }
-    result.plan = builder.take();
+    result.plan = PlanBuilder::build(target, options, 0, [&](PlanBuilder& builder) {
+      for (const PackPass& pass : passes) builder.add(pass);
+    });
   }
   result.plan.kernel = direction == Direction::pack ? "pack" : "unpack";
   result.plan.needs = packing_needs(reading, operand, result.packed_bytes);

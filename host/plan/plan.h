@@ -54,6 +54,16 @@ struct Slice {
   std::optional<uint64_t> tiles_before;
 };
 
+// The most dispatches that a plan lists, beside one for each group. They take about 400 MB.
+inline constexpr uint64_t kMaxDispatches = uint64_t{1} << 20U;
+
+// Which dispatches a plan lists. A window is a few thousand, whatever the product's size.
+enum class Listing {
+  whole,            // More than kMaxDispatches are refused.
+  whole_or_window,  // More than that give the first window.
+  window,
+};
+
 struct PlanOptions {
   uint64_t workspace_limit = std::numeric_limits<uint64_t>::max();
   // A kernel's name as a plan prints it, with or without its "/splitN"; or a family ("scalar", "vector",
@@ -71,6 +81,12 @@ struct PlanOptions {
   // Plans only the rest of a product, from a slice with this Slice::tiles_before. The kernel must be forced
   // to that slice's Plan::kernel, and the limit must be its Plan::workspace_bytes.
   std::optional<uint64_t> tiles_done;
+  Listing listing = Listing::whole;
+  // A dispatch's number: the Plan::window_end of a plan with otherwise equal options.
+  uint64_t window_start = 0;
+
+  // Such a plan has only group 0's needs, as the operands were checked before the product began.
+  [[nodiscard]] bool continues() const { return tiles_done || window_start != 0; }
 };
 
 struct Plan {
@@ -82,14 +98,18 @@ struct Plan {
   uint64_t workspace_bytes = 0;
   uint64_t workgroups = 0;         // Of all dispatches.
   bool exceeds_max_batch = false;  // So its slices are meant to be submitted apart.
-  double seconds = 0;              // The sum over the slices, less their spare time.
+  double seconds = 0;              // Estimated, of all dispatches but the spare ones.
   // Some inputs may take this many times the estimate, so slices are that much shorter than the budget.
   double headroom = 1;
   OperandNeeds needs;  // Of group 0, in a grouped product.
   std::vector<OperandNeeds> later_groups;
-  std::vector<PipelineKey> pipelines;
+  std::vector<PipelineKey> pipelines;  // Of all dispatches.
+  uint64_t dispatch_count = 0;         // Listed or not.
+  uint64_t window_end = 0;             // The number of the first dispatch after those listed.
   std::vector<Dispatch> dispatches;
-  std::vector<Slice> slices;  // None for an empty problem.
+  std::vector<Slice> slices;  // Of the listed dispatches. None for an empty problem.
+
+  [[nodiscard]] bool is_whole() const { return dispatches.size() == dispatch_count; }
 };
 
 }  // namespace anygemm::host

@@ -15,6 +15,8 @@ namespace {
 
 // The workgroups of a pass round the main kernel that one compute unit holds.
 constexpr uint64_t kPassOccupancy = 8;
+// Planning these takes a few milliseconds, and running them takes at least as long.
+constexpr uint64_t kWindowDispatches = 4096;
 
 }  // namespace
 
@@ -26,6 +28,60 @@ void validate(const PlanOptions& options) {
   if (!std::isfinite(options.slowness) || options.slowness <= 0) refuse("slowness must be a positive number");
   if (options.load_percent < 1 || options.load_percent > 100) {
     refuse("load_percent is " + std::to_string(options.load_percent) + "; it must be from 1 to 100");
+  }
+}
+
+void refuse_too_many_dispatches(const Plan& plan) {
+  throw Error(Failure::unsupported,
+              "the plan has " + std::to_string(plan.dispatch_count) + " dispatches, and at most " +
+                  std::to_string(kMaxDispatches) +
+                  " can be listed or recorded; divide the product, or raise the time budget, the load limit, "
+                  "the largest batch or the workspace limit");
+}
+
+PlanBuilder::PlanBuilder(const Target& target, const PlanOptions& options, uint64_t window_size)
+    : target_(target), options_(options), window_end_(saturating_sum(options.window_start, window_size)) {}
+
+Plan PlanBuilder::build(const Target& target, const PlanOptions& options, uint64_t groups,
+                        const std::function<void(PlanBuilder&)>& add_all) {
+  const auto list = [&](uint64_t window_size, uint64_t expected) {
+    PlanBuilder builder(target, options, window_size);
+    builder.plan_.dispatches.reserve(expected);
+    add_all(builder);
+    builder.plan_.window_end = std::min(builder.window_end_, builder.plan_.dispatch_count);
+    return std::move(builder.plan_);
+  };
+  // Each window costs a walk over the groups, so it grows with them.
+  Plan plan = list(kWindowDispatches + groups, options.continues() ? 0 : groups + 1);
+  if (plan.is_whole() || options.listing == Listing::window) return plan;
+  const uint64_t count = plan.dispatch_count;
+  if (count <= kMaxDispatches + groups) {
+    plan = {};
+    return list(count, count);
+  }
+  if (options.listing == Listing::whole) refuse_too_many_dispatches(plan);
+  return plan;
+}
+
+void PlanBuilder::for_each_part(uint64_t total, uint64_t each,
+                                const std::function<void(uint64_t, uint64_t)>& add_part) {
+  for (uint64_t first = 0; first < total; first += each) {
+    const uint64_t dispatches = plan_.dispatch_count;
+    const uint64_t workgroups = plan_.workgroups;
+    const double seconds = plan_.seconds;
+    add_part(first, std::min(each, total - first));
+    if (total - first < 2 * each) continue;
+
+    const uint64_t next = plan_.dispatch_count;
+    uint64_t skipped = (total - first) / each - 1;
+    if (next < window_end_) {
+      if (next >= options_.window_start) continue;
+      skipped = std::min(skipped, (options_.window_start - next) / (next - dispatches));
+    }
+    plan_.dispatch_count = saturating_sum(next, saturating_product(skipped, next - dispatches));
+    plan_.workgroups += skipped * (plan_.workgroups - workgroups);
+    plan_.seconds += static_cast<double>(skipped) * (plan_.seconds - seconds);
+    first += skipped * each;
   }
 }
 
@@ -62,17 +118,21 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
   dispatch.pipeline = static_cast<uint32_t>(known - plan_.pipelines.begin());
   if (known == plan_.pipelines.end()) plan_.pipelines.push_back(std::move(pipeline));
   // Dispatches that overlapped would add up to more than the load limit.
-  dispatch.barrier_before = !plan_.dispatches.empty() && (work.follows || options_.load_percent < 100);
+  dispatch.barrier_before = plan_.dispatch_count != 0 && (work.follows || options_.load_percent < 100);
 
   const double seconds = work.seconds * options_.slowness;
   const std::optional<uint64_t> tiles_before = std::exchange(tiles_before_, std::nullopt);
-  if (std::exchange(breaks_slice_, false) || plan_.slices.empty() || overflows_slice(seconds)) {
+  const bool breaks_slice = std::exchange(breaks_slice_, false);
+  const uint64_t number = std::exchange(plan_.dispatch_count, saturating_sum(plan_.dispatch_count, 1));
+  if (!work.is_spare) plan_.seconds += seconds;
+  plan_.workgroups += workgroups;
+  if (number < options_.window_start || number >= window_end_) return;
+  if (breaks_slice || plan_.slices.empty() || overflows_slice(seconds)) {
     plan_.slices.push_back({.first_dispatch = plan_.dispatches.size(), .tiles_before = tiles_before});
   }
   plan_.slices.back().dispatch_count += 1;
   plan_.slices.back().seconds += seconds;
-  (work.is_spare ? plan_.slices.back().spare_seconds : plan_.seconds) += seconds;
-  plan_.workgroups += workgroups;
+  if (work.is_spare) plan_.slices.back().spare_seconds += seconds;
   plan_.dispatches.push_back(std::move(dispatch));
 }
 
@@ -90,15 +150,14 @@ void PlanBuilder::add(const PackPass& pass) {
   const uint64_t most =
       most_that_fit(std::min(pass.items, items_within_loop_limit(pass_workgroup_cap(), pass.item_iterations)),
                     [&](uint64_t count) { return fits_slice(pack_seconds(pass, count)); });
-  for (uint64_t first = 0; first < pass.items; first += most) {
-    const uint64_t count = std::min(most, pass.items - first);
+  for_each_part(pass.items, most, [&](uint64_t first, uint64_t count) {
     Dispatch dispatch = pass.arguments;
     dispatch.push.at(static_cast<size_t>(PackWord::first_item)) = static_cast<uint32_t>(first);
     dispatch.push.at(static_cast<size_t>(PackWord::item_count)) = static_cast<uint32_t>(count);
     add(pass.pipeline, std::move(dispatch),
         {count, pass_workgroup_cap(), pass.item_iterations, pack_seconds(pass, count),
          pass.follows && first == 0});
-  }
+  });
 }
 
 }  // namespace anygemm::host

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "host/plan/pack_pass.h"
@@ -27,10 +28,16 @@ uint64_t most_that_fit(uint64_t most, Fits fits) {
 // Throws for a time budget, a slowness or a load limit that makes no sense.
 void validate(const PlanOptions& options);
 
-// Collects dispatches into slices, under the time budget, the load limit and the driver's limits.
+// For a plan with more than kMaxDispatches.
+[[noreturn]] void refuse_too_many_dispatches(const Plan& plan);
+
+// Collects dispatches into slices, under the time budget, the load limit and the driver's limits. Those
+// outside the window that the options ask for are only counted.
 class PlanBuilder {
  public:
-  PlanBuilder(const Target& target, const PlanOptions& options) : target_(target), options_(options) {}
+  // `add_all` may be called twice, as a plan is counted before it takes much memory.
+  static Plan build(const Target& target, const PlanOptions& options, uint64_t groups,
+                    const std::function<void(PlanBuilder&)>& add_all);
 
   [[nodiscard]] bool fits_slice(double seconds) const;
   // The most workgroups of one dispatch, for a kernel of which the device holds `resident` at once.
@@ -53,13 +60,18 @@ class PlanBuilder {
   // stand apart or do not all fit the last one, so that the rest of the product can be planned from there.
   void begin_range(uint64_t first_tile, double seconds, bool stands_apart);
 
-  Plan take() { return std::move(plan_); }
+  // Calls add_part(first, count) for each part of `total` things, `each` at a time. Parts of one size must
+  // add dispatches of the same pipelines and cost, so that those outside the window can be skipped at once.
+  void for_each_part(uint64_t total, uint64_t each, const std::function<void(uint64_t, uint64_t)>& add_part);
 
  private:
+  PlanBuilder(const Target& target, const PlanOptions& options, uint64_t window_size);
+
   [[nodiscard]] bool overflows_slice(double scaled_seconds) const;
 
   const Target& target_;
   const PlanOptions& options_;
+  uint64_t window_end_;
   Plan plan_;
   bool breaks_slice_ = false;  // These two are for the next dispatch.
   std::optional<uint64_t> tiles_before_;

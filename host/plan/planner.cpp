@@ -367,14 +367,15 @@ Plan make_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptio
 }
 
 Plan make_plan(std::span<const Problem> groups, const DeviceFacts& facts, const PlanOptions& options) {
-  validate(groups);
+  if (!options.continues()) validate(groups);
   Plan plan = are_all_empty(groups) ? Plan{} : best_plan(Judge(groups, facts, options), options);
   const Target target(facts);
-  if (!groups.empty()) plan.later_groups.reserve(groups.size() - 1);
-  for (const Problem& group : groups) {
-    (&group == groups.data() ? plan.needs : plan.later_groups.emplace_back()) =
-        needs_of(group, target, &group == groups.data() ? plan.workspace_bytes : 0);
-  }
+  if (groups.empty()) return plan;
+  plan.needs = needs_of(groups.front(), target, plan.workspace_bytes);
+  if (options.continues()) return plan;
+  plan.later_groups.reserve(groups.size() - 1);
+  for (const Problem& group : groups.subspan(1))
+    plan.later_groups.push_back(needs_of(group, target, plan.workspace_bytes));
   return plan;
 }
 

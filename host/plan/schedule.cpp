@@ -42,11 +42,13 @@ class Stage {
   // `waits` says whether the first tiles depend on earlier dispatches.
   void add(const KernelInputs& inputs, uint64_t tiles_done, bool waits) {
     const uint64_t end = tiles_.first + tiles_.count;
-    for (uint64_t first = std::max(tiles_.first, tiles_done); first < end; first += range_tiles_) {
+    const uint64_t start = std::clamp(tiles_done, tiles_.first, end);
+    builder_.for_each_part(end - start, range_tiles_, [&](uint64_t offset, uint64_t count) {
       // Ranges are independent unless they take turns with the workspace.
-      const bool follows = (first == tiles_.first ? waits : sums_bytes() != 0) || exceeds_max_batch();
-      add_range(inputs, {first, std::min(range_tiles_, end - first)}, follows);
-    }
+      const bool follows =
+          (start + offset == tiles_.first ? waits : sums_bytes() != 0) || exceeds_max_batch();
+      add_range(inputs, {start + offset, count}, follows);
+    });
   }
 
  private:
@@ -101,8 +103,8 @@ class Stage {
   }
 
   void add_sweep(const KernelInputs& inputs, Range tiles, Sweep sweep, bool follows) {
-    for (uint64_t first = 0; first < tiling_.part_steps; first += round_steps_) {
-      const Range steps{first, std::min(round_steps_, tiling_.part_steps - first)};
+    builder_.for_each_part(tiling_.part_steps, round_steps_, [&](uint64_t first, uint64_t count) {
+      const Range steps{first, count};
       Dispatch dispatch = product_arguments(tiling_, inputs, tiles, steps);
       dispatch.push.at(static_cast<size_t>(ProductWord::first_step)) |= static_cast<uint32_t>(sweep)
                                                                         << kSweepShift;
@@ -111,7 +113,7 @@ class Stage {
                     main_seconds(tiling_, tiles.count, steps.count, workgroups_), follows || first != 0,
                     sweep == Sweep::second});
       if (tiling_.fallback) add_fallback(inputs, tiles, steps);
-    }
+    });
   }
 
   // Each tile is one kernel's or the other's, so they need no barrier. The plan's headroom covers its time.
@@ -137,8 +139,9 @@ class Stage {
 
 void add_first_passes(PlanBuilder& builder, const Tiling& tiling, const KernelInputs& inputs,
                       const std::optional<PackJob>& a_job, const std::optional<PackJob>& b_job) {
+  const PipelineKey table = tiling.table_records() != 0 ? table_pipeline() : PipelineKey{};
   for (Dispatch& record : table_arguments(tiling, inputs))
-    builder.add(table_pipeline(), std::move(record), {.seconds = table_seconds(1)});
+    builder.add(table, std::move(record), {.seconds = table_seconds(1)});
   if (tiling.routes != 0)
     builder.add(route_pipeline(tiling), route_arguments(tiling), {.seconds = route_seconds(tiling)});
   for (const PackPass& pass :
@@ -146,9 +149,15 @@ void add_first_passes(PlanBuilder& builder, const Tiling& tiling, const KernelIn
     builder.add(pass);
 }
 
-Plan plan_of(const Tiling& tiling, const PlanOptions& options, uint64_t workspace_limit) {
+// What a plan says beside its dispatches.
+struct Outline {
+  uint64_t workspace_bytes = 0;
+  bool exceeds_max_batch = false;
+};
+
+Outline add_product(PlanBuilder& builder, const Tiling& tiling, const PlanOptions& options,
+                    uint64_t workspace_limit) {
   const Product& product = tiling.product;
-  PlanBuilder builder(tiling.target, options);
   const Tiling unsplit = tiling.of_head();
   std::optional<Stage> head;
   if (tiling.head_tiles != 0)
@@ -173,10 +182,7 @@ Plan plan_of(const Tiling& tiling, const PlanOptions& options, uint64_t workspac
   if (head) head->add(inputs, options.tiles_done.value_or(0), true);
   // With no barrier before them, the tail's parts take the places of the head's tiles as those end.
   rest.add(inputs, options.tiles_done.value_or(0), !head || head_bytes != 0);
-  Plan plan = builder.take();
-  plan.workspace_bytes = sums_end + tiling.packed_bytes();
-  plan.exceeds_max_batch = rest.exceeds_max_batch();
-  return plan;
+  return {sums_end + tiling.packed_bytes(), rest.exceeds_max_batch()};
 }
 
 }  // namespace
@@ -184,7 +190,12 @@ Plan plan_of(const Tiling& tiling, const PlanOptions& options, uint64_t workspac
 Plan schedule(const Tiling& tiling, const PlanOptions& options, uint64_t workspace_limit) {
   PlanOptions cautious = options;
   cautious.slice_seconds /= headroom_of(tiling);
-  Plan plan = plan_of(tiling, cautious, workspace_limit);
+  Outline outline;
+  Plan plan = PlanBuilder::build(
+      tiling.target, cautious, tiling.product.groups.size(),
+      [&](PlanBuilder& builder) { outline = add_product(builder, tiling, cautious, workspace_limit); });
+  plan.workspace_bytes = outline.workspace_bytes;
+  plan.exceeds_max_batch = outline.exceeds_max_batch;
   plan.headroom = headroom_of(tiling);
   return plan;
 }

@@ -52,7 +52,7 @@ struct Vector {
   [[nodiscard]] uint64_t span() const { return saturating_product(length - 1, stride()); }
   [[nodiscard]] uint64_t stride() const {
     const auto bits = static_cast<uint64_t>(increment);
-    return saturating_product(length - 1, increment < 0 ? 0 - bits : bits);
+    return increment < 0 ? 0 - bits : bits;
   }
 };
 
@@ -193,21 +193,21 @@ Plan make_update_plan(const Update& update, const DeviceFacts& facts, const Plan
                       .items = item_count(update),
                       .item_seconds = square_bytes / memory_rate * (is_portable ? kIntegerRouteCost : 1)};
 
-  PlanBuilder builder(target, options);
-  const uint64_t cap = builder.pass_workgroup_cap();
-  const uint64_t most =
-      most_that_fit(std::min(pass.items, builder.items_within_loop_limit(cap, kItemIterations)),
-                    [&](uint64_t count) { return builder.fits_slice(pack_seconds(pass, count)); });
   const Push arguments = arguments_of(update);
-  for (uint64_t first = options.tiles_done.value_or(0); first < pass.items; first += most) {
-    const uint64_t count = std::min(most, pass.items - first);
-    Push push = arguments;
-    push.word(UpdateWord::first_item, first);
-    push.word(UpdateWord::item_count, count);
-    builder.begin_range(first, pack_seconds(pass, count), false);
-    builder.add(pass.pipeline, push.take(), {count, cap, kItemIterations, pack_seconds(pass, count)});
-  }
-  Plan plan = builder.take();
+  const uint64_t done = options.tiles_done.value_or(0);
+  Plan plan = PlanBuilder::build(target, options, 0, [&](PlanBuilder& builder) {
+    const uint64_t cap = builder.pass_workgroup_cap();
+    const uint64_t most =
+        most_that_fit(std::min(pass.items, builder.items_within_loop_limit(cap, kItemIterations)),
+                      [&](uint64_t count) { return builder.fits_slice(pack_seconds(pass, count)); });
+    builder.for_each_part(pass.items - done, most, [&](uint64_t offset, uint64_t count) {
+      Push push = arguments;
+      push.word(UpdateWord::first_item, done + offset);
+      push.word(UpdateWord::item_count, count);
+      builder.begin_range(done + offset, pack_seconds(pass, count), false);
+      builder.add(pass.pipeline, push.take(), {count, cap, kItemIterations, pack_seconds(pass, count)});
+    });
+  });
   plan.kernel = module;
   plan.tile = {kSquareSide, kSquareSide, update.rank};
   plan.needs = needs;

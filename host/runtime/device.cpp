@@ -276,10 +276,13 @@ PreparedProduct Device::prepare(const Request& request, const PlanOptions& optio
   const auto make_plan = [&] {
     // Slowness is known kernel by kernel, and has no bearing on which is chosen.
     bounded.slowness = 1;
+    bounded.listing = Listing::window;
     Plan plan = plan_request(request, facts(), bounded);
     const double slowness = state_->pacer.slowness(plan.kernel);
-    if (plan.seconds * std::max(slowness, 1.0) <= bounded.slice_seconds) return plan;
+    if (plan.is_whole() && plan.seconds * std::max(slowness, 1.0) <= bounded.slice_seconds) return plan;
+    plan = {};
     bounded.slowness = slowness;
+    if (options.listing != Listing::window) bounded.listing = Listing::whole_or_window;
     return plan_request(request, facts(), bounded);
   };
   Plan plan = state_->screening ? state_->screening->trusted_plan(request, bounded, make_plan) : make_plan();
@@ -295,7 +298,8 @@ PreparedProduct Device::prepare_groups(std::span<const Problem> groups, const Pl
 
 PreparedPacking Device::prepare_packing(const Problem& problem, Operand operand, Direction direction,
                                         const PlanOptions& options) {
-  const PackingPlan packing = make_packing_plan(problem, operand, direction, facts());
+  const PackingPlan packing =
+      make_packing_plan(problem, operand, direction, facts(), {.listing = Listing::window});
   return {prepare(PackingRequest{problem, operand, direction}, options), packing.packed,
           packing.packed_bytes};
 }

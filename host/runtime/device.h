@@ -98,7 +98,8 @@ class Device {
 
   // Context::prepare, with the slowness that has been measured, and with the time budget, the load limit,
   // the largest batch and the workspace limit lowered to this device's. A kernel that fails its self-test is
-  // passed over. The first use of a kernel may wait for earlier work.
+  // passed over. The first use of a kernel may wait for earlier work. Past kMaxDispatches, the
+  // plan lists a window and can only be enqueued.
   [[nodiscard]] PreparedProduct prepare(const Request& request, const PlanOptions& options = {});
   [[nodiscard]] PreparedProduct prepare_groups(std::span<const Problem> groups,
                                                const PlanOptions& options = {});

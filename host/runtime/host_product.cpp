@@ -209,6 +209,7 @@ HostProductReport multiply(Device& device, const Problem& problem, Operands host
   CopyCrew crew(copied_bytes(problem));
   Stage stage = make_stage(device, crew, problem, panels);
   options.workspace_limit = std::min(options.workspace_limit, room_for_workspace(device));
+  options.listing = Listing::window;
   std::optional<PreparedProduct> prepared;
   Piece prepared_piece;
   const auto prepare = [&](const Piece& piece) -> const PreparedProduct& {

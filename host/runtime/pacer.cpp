@@ -12,8 +12,10 @@ namespace {
 constexpr double kBudgetShare = 0.5;
 // Slices are cut again once the pace has moved by this factor from the one that they were cut for.
 constexpr double kPaceTolerance = 1.4;
-// Planning takes time in proportion to the slices left, so a pace that swings must not be followed for ever.
+// Planning again takes time, so a pace that swings must not be followed for ever.
 constexpr int kMostCoarsenings = 8;
+// In mid-product only so many slices are searched for an overrun, so that a submission takes constant time.
+constexpr size_t kSlicesAhead = 256;
 // Whatever the budget, one submission is not to outlast many steps of the ramp.
 constexpr double kRampSubmissionSeconds = 2 * Ramp::kStepSeconds;
 
@@ -80,8 +82,10 @@ std::optional<PlanOptions> Pacer::better_options(const PreparedProduct& product,
   const auto overruns = [&](const Slice& slice) {
     return slice.seconds * plan.headroom * correction > tolerated;
   };
+  std::span<const Slice> ahead = std::span(plan.slices).subspan(first);
+  if (first != 0) ahead = ahead.first(std::min(ahead.size(), kSlicesAhead));
   const bool is_too_coarse = (had.slice_seconds == 0 || had.slice_seconds * correction > tolerated) &&
-                             std::ranges::any_of(std::span(plan.slices).subspan(first), overruns);
+                             std::ranges::any_of(ahead, overruns);
   // A caller who asked for shorter slices than the budget needs keeps them.
   const bool is_too_fine = may_coarsen && first + 1 < plan.slices.size() && slice_seconds == target &&
                            !plan.exceeds_max_batch &&
@@ -95,6 +99,8 @@ std::optional<PlanOptions> Pacer::better_options(const PreparedProduct& product,
   better.slice_seconds = slice_seconds;
   better.load_percent = load_percent;
   better.max_batch = max_batch;
+  better.listing = Listing::window;
+  better.window_start = 0;
   return better;
 }
 
@@ -102,7 +108,14 @@ std::optional<PreparedProduct> Pacer::refitted(const PreparedProduct& product, b
   std::optional<PlanOptions> better = better_options(product, product.options(), 0, true);
   if (!better) return std::nullopt;
   if (keeps_workspace) better->workspace_limit = product.plan().workspace_bytes;
-  return context_.prepare(product.request(), *better);
+  return PreparedProduct(product, *better, plan_request(product.request(), context_.facts(), *better));
+}
+
+PreparedProduct Pacer::continuation(const PreparedProduct& product, const PlanOptions& options) const {
+  Plan plan = plan_request(product.request(), context_.facts(), options);
+  // The device would fall idle while a pipeline was compiled.
+  borrow_pipelines(plan, product.plan(), [&](const PipelineKey& key) { return context_.has_compiled(key); });
+  return {product, options, std::move(plan)};
 }
 
 void Pacer::submit(const Queue::Lock& lock, const PreparedProduct& product, const PlanOptions& asked,
@@ -111,11 +124,25 @@ void Pacer::submit(const Queue::Lock& lock, const PreparedProduct& product, cons
   const PreparedProduct* current = &product;
   int coarsenings = 0;
   size_t first = submit_slices(lock, product, 0, groups, total);
-  // No more than one submission is staked on a guess.
   const Plan& plan = product.plan();
-  if (first < plan.slices.size() && !plan.exceeds_max_batch && !pace_.is_measured(plan.kernel))
-    queue_.wait_for_all(lock);
-  while (first < current->plan().slices.size()) {
+  const auto has_more = [&] {
+    const Plan& listed = current->plan();
+    return first < listed.slices.size() || listed.window_end < listed.dispatch_count;
+  };
+  const auto go_on_with = [&](const PlanOptions& options) {
+    current = &rest.emplace(continuation(product, options));
+    first = 0;
+  };
+  // No more than one submission is staked on a guess.
+  if (has_more() && !plan.exceeds_max_batch && !pace_.is_measured(plan.kernel)) queue_.wait_for_all(lock);
+  while (has_more()) {
+    if (first == current->plan().slices.size()) {
+      PlanOptions next = current->options();
+      next.forced_kernel = plan.kernel;
+      next.listing = Listing::window;
+      next.window_start = current->plan().window_end;
+      go_on_with(next);
+    }
     queue_.make_room(lock, target_seconds());
 
     const std::optional<uint64_t> tiles_done = current->plan().slices[first].tiles_before;
@@ -125,12 +152,7 @@ void Pacer::submit(const Queue::Lock& lock, const PreparedProduct& product, cons
       if (better->slowness < current->options().slowness) ++coarsenings;
       better->tiles_done = tiles_done;
       better->workspace_limit = plan.workspace_bytes;
-      Plan replanned = plan_request(product.request(), context_.facts(), *better);
-      // The device would fall idle while a pipeline was compiled.
-      borrow_pipelines(replanned, plan, [&](const PipelineKey& key) { return context_.has_compiled(key); });
-      rest = context_.prepare(product.request(), *better, std::move(replanned));
-      current = &*rest;
-      first = 0;
+      go_on_with(*better);
     }
     first = submit_slices(lock, *current, first, groups, total);
   }

@@ -49,6 +49,9 @@ class Pacer {
   [[nodiscard]] std::optional<PlanOptions> better_options(const PreparedProduct& product,
                                                           const PlanOptions& asked, size_t first,
                                                           bool may_coarsen) const;
+  // A later part of `product`.
+  [[nodiscard]] PreparedProduct continuation(const PreparedProduct& product,
+                                             const PlanOptions& options) const;
   // Returns the first slice that it left.
   size_t submit_slices(const Queue::Lock& lock, const PreparedProduct& product, size_t first,
                        std::span<Operands> groups, const std::shared_ptr<double>& total);

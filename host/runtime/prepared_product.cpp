@@ -1,9 +1,12 @@
 #include "host/runtime/prepared_product.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
 #include "host/error.h"
+#include "host/plan/overlap.h"
+#include "host/plan/plan_builder.h"
 #include "host/plan/validate.h"
 #include "host/runtime/pipeline_store.h"
 
@@ -15,17 +18,48 @@ GroupOperands reading(const std::span<const Operands>& groups) {
   return {groups.size(), [&groups](size_t group) { return groups[group]; }};
 }
 
+std::vector<VkPipeline> pipelines_of(const Plan& plan, PipelineStore& store) {
+  std::vector<VkPipeline> pipelines;
+  pipelines.reserve(plan.pipelines.size());
+  for (const PipelineKey& key : plan.pipelines) pipelines.push_back(store.get(key));
+  return pipelines;
+}
+
+template <typename Check>
+void naming_the_group(const GroupOperands& groups, size_t group, const Check& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    if (groups.count == 1) throw;
+    throw Error(error.failure(), "group " + std::to_string(group) + ": " + error.what());
+  }
+}
+
+Operands checked_first_group(const Plan& plan, const GroupOperands& groups) {
+  Operands first;
+  naming_the_group(groups, 0, [&] {
+    first = groups.read(0);
+    validate(plan.needs, first);
+  });
+  return first;
+}
+
 }  // namespace
 
 PreparedProduct::PreparedProduct(std::shared_ptr<PipelineStore> store, Request request, PlanOptions options,
                                  Plan plan)
     : store_(std::move(store)),
-      request_(std::move(request)),
+      request_(std::make_shared<Request>(std::move(request))),
       options_(std::move(options)),
-      plan_(std::move(plan)) {
-  pipelines_.reserve(plan_.pipelines.size());
-  for (const PipelineKey& key : plan_.pipelines) pipelines_.push_back(store_->get(key));
-}
+      plan_(std::move(plan)),
+      pipelines_(pipelines_of(plan_, *store_)) {}
+
+PreparedProduct::PreparedProduct(const PreparedProduct& other, PlanOptions options, Plan plan)
+    : store_(other.store_),
+      request_(other.request_),
+      options_(std::move(options)),
+      plan_(std::move(plan)),
+      pipelines_(pipelines_of(plan_, *store_)) {}
 
 void PreparedProduct::record(VkCommandBuffer commands, const GroupOperands& groups) const {
   record_dispatches(0, plan_.dispatches.size(), commands, groups);
@@ -33,6 +67,7 @@ void PreparedProduct::record(VkCommandBuffer commands, const GroupOperands& grou
 
 void PreparedProduct::record_slice(size_t slice, VkCommandBuffer commands,
                                    const GroupOperands& groups) const {
+  check_is_whole();
   if (slice >= plan_.slices.size()) {
     throw Error(Failure::invalid_argument, "slice is " + std::to_string(slice) + ", but the plan has " +
                                                std::to_string(plan_.slices.size()));
@@ -54,42 +89,62 @@ void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuf
   record_dispatches(first, count, commands, reading(groups), after);
 }
 
+void PreparedProduct::record_checked(size_t first, size_t count, VkCommandBuffer commands,
+                                     std::span<const Operands> groups, const AfterDispatch& after) const {
+  write_commands(std::span(plan_.dispatches).subspan(first, count), commands, reading(groups), after);
+}
+
+void PreparedProduct::check_is_whole() const {
+  if (!plan_.is_whole()) refuse_too_many_dispatches(plan_);
+}
+
 void PreparedProduct::check(std::span<const Operands> groups) const { check(reading(groups)); }
 
 void PreparedProduct::check_group_count(size_t count) const {
-  if (count == groups_in(request_)) return;
+  if (count == groups_in(*request_)) return;
   throw Error(Failure::invalid_argument, "group_count is " + std::to_string(count) + ", but the plan has " +
-                                             std::to_string(groups_in(request_)));
+                                             std::to_string(groups_in(*request_)));
 }
 
 void PreparedProduct::check(const GroupOperands& groups) const {
   check_group_count(groups.count);
   if (groups.count == 0) return;
-  size_t group = 0;
-  try {
-    const Operands first = groups.read(0);
-    validate(plan_.needs, first);
-    for (group = 1; group < groups.count; ++group) {
-      // No group may overlap the one workspace.
-      OperandNeeds needs = plan_.later_groups.at(group - 1);
-      Operands operands = groups.read(group);
-      needs.bytes.at(static_cast<size_t>(Operand::workspace)) = plan_.workspace_bytes;
-      operands[Operand::workspace] = first[Operand::workspace];
-      operands[Operand::marks] = {};
-      validate(needs, operands);
-    }
-  } catch (const Error& error) {
-    if (groups.count == 1) throw;
-    throw Error(error.failure(), "group " + std::to_string(group) + ": " + error.what());
-  }
+  const Operands first = checked_first_group(plan_, groups);
+  if (plan_.later_groups.empty()) return;
+  for (size_t group = 1; group < groups.count; ++group) check_group(groups, group, first);
+  check_groups_are_apart(plan_, groups.read);
+}
+
+void PreparedProduct::check_group(const GroupOperands& groups, size_t group, const Operands& first) const {
+  naming_the_group(groups, group, [&] {
+    Operands operands = groups.read(group);
+    for (const Operand shared : {Operand::workspace, Operand::marks}) operands[shared] = first[shared];
+    validate(plan_.later_groups.at(group - 1), operands);
+  });
 }
 
 void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
                                         const GroupOperands& groups, const AfterDispatch& after) const {
   if (commands == VK_NULL_HANDLE) throw Error(Failure::invalid_argument, "command_buffer is null");
-  check(groups);
-  if (count == 0) return;
+  check_is_whole();
+  const auto dispatches = std::span(plan_.dispatches).subspan(first, count);
+  if (first == 0) {
+    check(groups);
+  } else {
+    // Checking all groups for each slice would take quadratic time.
+    check_group_count(groups.count);
+    const Operands first_group = checked_first_group(plan_, groups);
+    for (const Dispatch& dispatch : dispatches) {
+      const auto patch = std::ranges::find_if(dispatch.patches, [](const auto& x) { return x.group != 0; });
+      if (patch != dispatch.patches.end()) check_group(groups, patch->group, first_group);
+    }
+  }
+  write_commands(dispatches, commands, groups, after);
+}
 
+void PreparedProduct::write_commands(std::span<const Dispatch> dispatches, VkCommandBuffer commands,
+                                     const GroupOperands& groups, const AfterDispatch& after) const {
+  if (dispatches.empty()) return;
   constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
   static constexpr VkMemoryBarrier kBarrier{
       .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
@@ -99,7 +154,7 @@ void PreparedProduct::record_dispatches(size_t first, size_t count, VkCommandBuf
   VkPipeline bound = VK_NULL_HANDLE;
   size_t group = 0;
   Operands operands = groups.read(group);
-  for (const Dispatch& dispatch : std::span(plan_.dispatches).subspan(first, count)) {
+  for (const Dispatch& dispatch : dispatches) {
     if (dispatch.barrier_before) {
       calls.pipeline_barrier(commands, kCompute, kCompute, 0, 1, &kBarrier, 0, nullptr, 0, nullptr);
     }

@@ -30,13 +30,16 @@ struct PipelineStatistics {
 class PreparedProduct {
  public:
   PreparedProduct(std::shared_ptr<PipelineStore> store, Request request, PlanOptions options, Plan plan);
+  // Another plan for the same request, which the two then share.
+  PreparedProduct(const PreparedProduct& other, PlanOptions options, Plan plan);
 
-  [[nodiscard]] const Request& request() const { return request_; }
+  [[nodiscard]] const Request& request() const { return *request_; }
   [[nodiscard]] const PlanOptions& options() const { return options_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
-  // All check their arguments first, and record nothing if they throw. They compile nothing, allocate
-  // nothing and take no lock. They replace the bound compute pipeline and the push constants.
+  // All check their arguments first, and record nothing if they throw. They compile nothing, take no
+  // lock, and allocate only to check more than 64 groups. They replace the bound compute pipeline and the
+  // push constants. Slice 0 checks all groups, and a later one those that it names.
   void record(VkCommandBuffer commands, const GroupOperands& groups) const;
   void record_slice(size_t slice, VkCommandBuffer commands, const GroupOperands& groups) const;
   void record(VkCommandBuffer commands, std::span<const Operands> groups) const;
@@ -52,7 +55,12 @@ class PreparedProduct {
   using AfterDispatch = std::function<void(const Dispatch&)>;
   void record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
                          std::span<const Operands> groups, const AfterDispatch& after) const;
+  // The same, for operands that have passed check(). The plan may list only a window.
+  void record_checked(size_t first, size_t count, VkCommandBuffer commands, std::span<const Operands> groups,
+                      const AfterDispatch& after) const;
 
+  // Throws if the plan lists only a window, and so can only be enqueued.
+  void check_is_whole() const;
   // Their checks of the operands; the second includes the first.
   void check_group_count(size_t count) const;
   void check(std::span<const Operands> groups) const;
@@ -64,11 +72,14 @@ class PreparedProduct {
 
  private:
   void check(const GroupOperands& groups) const;
+  void check_group(const GroupOperands& groups, size_t group, const Operands& first) const;
+  void write_commands(std::span<const Dispatch> dispatches, VkCommandBuffer commands,
+                      const GroupOperands& groups, const AfterDispatch& after) const;
   void record_dispatches(size_t first, size_t count, VkCommandBuffer commands, const GroupOperands& groups,
                          const AfterDispatch& after = {}) const;
 
   std::shared_ptr<PipelineStore> store_;
-  Request request_;
+  std::shared_ptr<const Request> request_;
   PlanOptions options_;
   Plan plan_;
   std::vector<VkPipeline> pipelines_;  // In the order of Plan::pipelines.

@@ -14,7 +14,7 @@ void Recording::add(const PreparedProduct& product, size_t first_dispatch, size_
   if (count == 0) return;
   product.check_group_count(groups.size());
   groups.front()[Operand::marks] = marks;
-  product.record_dispatches(first_dispatch, count, commands, groups, [&](const Dispatch& dispatch) {
+  product.record_checked(first_dispatch, count, commands, groups, [&](const Dispatch& dispatch) {
     end_kernel(product.plan().pipelines[dispatch.pipeline].module, dispatch.workgroups);
   });
 }

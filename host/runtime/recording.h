@@ -23,6 +23,7 @@ struct Recording {
   // Follows a dispatch whose workgroups each leave a mark. It counts them, and shows the kernel in a trace.
   void end_kernel(std::string_view name, uint32_t workgroups);
   // Records some of a product's dispatches in that way. It sets the marks of the first group.
+  // The operands have passed the product's checks.
   void add(const PreparedProduct& product, size_t first_dispatch, size_t count, std::span<Operands> groups);
 };
 

@@ -14,6 +14,23 @@ anygemm_plan_options quick_kernel() {
   return options;
 }
 
+TEST_CASE_METHOD(ApiFixture, "A plan with too many dispatches is refused, or kept for enqueueing",
+                 "[api][device]") {
+  const anygemm_problem problem = public_problem(f32_problem(4096, 4096, 4096));
+  anygemm_plan_options options = quick_kernel();
+  options.slice_seconds = 1e-9;
+  anygemm_error error;
+  const auto check_refusal = [&](anygemm_status status) {
+    check_failure(status, error, ANYGEMM_UNSUPPORTED, "at most 1048576");
+  };
+  anygemm_plan* made = nullptr;
+  check_refusal(anygemm_create_plan(device.context(), &problem, &options, &made, &error));
+  const Plan plan = device.plan(problem, options);
+  CHECK(plan.info().slice_count > uint64_t{1} << 20U);
+  anygemm_slice_info slice = anygemm_slice_info_init();
+  check_refusal(anygemm_describe_slice(plan.get(), 0, &slice, &error));
+}
+
 TEST_CASE("A device tells its limits, obeys them, and writes its trace", "[api][device]") {
   const ScratchFolder folder;
   const std::string trace = (folder.path() / "trace.json").string();

@@ -75,6 +75,22 @@ TEST_CASE("the rest of a product finds the inputs that its beginning packed", "[
   FAIL("no matrix kernel packs its inputs");
 }
 
+TEST_CASE("a product that is planned a window at a time has the same bits", "[device][runtime]") {
+  const Case test_case(plain_problem(66, 25, 80));
+  PlanOptions options = tiny_kernel("/split2");
+  const UploadedCase in_one(test_case, device());
+  device().run(device().prepare(test_case.problem(), options), in_one.operands());
+  in_one.check();
+
+  options.slice_seconds = 1e-12;
+  options.listing = Listing::window;
+  const PreparedProduct product = device().prepare(test_case.problem(), options);
+  REQUIRE(product.plan().dispatch_count > product.plan().dispatches.size());
+  const UploadedCase in_windows(test_case, device());
+  device().run(product, in_windows.operands());
+  CHECK((in_windows.output() == in_one.output()));
+}
+
 TEST_CASE("the largest batch cuts only products that exceed it", "[runtime]") {
   const auto slices = [](const Problem& problem) {
     const Plan plan = make_plan(problem, {}, {.max_batch = 256});
