@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <span>
+#include <string>
 
 #include "backend/ggml/device_entry.h"
 #include "backend/ggml/gpu.h"
+#include "backend/ggml/log.h"
 
 namespace anygemm::plugin {
 namespace {
@@ -15,11 +17,17 @@ constexpr size_t kHostAlignment = 64;  // What vkMapMemory promises.
 
 Storage& storage_of(ggml_backend_buffer_t buffer) { return *static_cast<Storage*>(buffer->context); }
 
+// ggml's reads and writes have no status, so the log is the only way to tell of one that failed.
+void report_failure(const std::string& consequence) {
+  log(GGML_LOG_LEVEL_ERROR, "the device has failed, so " + consequence);
+}
+
 void fill(Storage& storage, uint64_t offset, uint64_t bytes, uint8_t value) {
-  storage.gpu->insist([&] {
+  const bool is_done = storage.gpu->insist([&] {
     storage.gpu->weights().unpack(storage, offset, bytes);
     storage.gpu->transfers().fill(storage.memory, offset, bytes, value);
   });
+  if (!is_done) report_failure("its memory was not cleared");
 }
 
 bool copy_on_device(ggml_backend_buffer_t buffer, const ggml_tensor* source, ggml_tensor* target) {
@@ -29,13 +37,13 @@ bool copy_on_device(ggml_backend_buffer_t buffer, const ggml_tensor* source, ggm
   if (from == nullptr || from->gpu != to.gpu || View(source).range().overlaps(View(target).range()))
     return false;
   bool are_plain = false;
-  to.gpu->insist([&] {
+  const bool is_done = to.gpu->insist([&] {
     are_plain = from->weights.empty() && to.weights.empty();
     if (!are_plain) return;
     to.gpu->transfers().copy(from->memory, Storage::offset_of(source), to.memory, Storage::offset_of(target),
                              ggml_nbytes(source));
   });
-  return are_plain;
+  return is_done && are_plain;
 }
 
 ggml_backend_buffer_i device_buffer_calls() {
@@ -62,7 +70,8 @@ ggml_backend_buffer_i device_buffer_calls() {
                         size_t size) {
     Storage& storage = storage_of(buffer);
     const std::span source(static_cast<const std::byte*>(data), size);
-    storage.gpu->insist([&] { storage.gpu->weights().write(storage, tensor, offset, source); });
+    if (!storage.gpu->insist([&] { storage.gpu->weights().write(storage, tensor, offset, source); }))
+      report_failure(std::string("the tensor '") + ggml_get_name(tensor) + "' was not written");
   };
   calls.get_tensor = [](ggml_backend_buffer_t buffer, const ggml_tensor* tensor, void* data, size_t offset,
                         size_t size) {
@@ -71,8 +80,11 @@ ggml_backend_buffer_i device_buffer_calls() {
     const auto read = [&] {
       storage.gpu->weights().read(storage, Storage::offset_of(tensor) + offset, target);
     };
-    // In every float type these are NaNs, which cannot be mistaken for a result.
-    if (!storage.gpu->insist(read)) std::ranges::fill(target, std::byte{0xff});
+    if (storage.gpu->insist(read)) return;
+    // In every float type these are NaNs.
+    std::ranges::fill(target, std::byte{0xff});
+    report_failure(std::string("the tensor '") + ggml_get_name(tensor) +
+                   "' reads as NaN. Discard any state that is being saved");
   };
   return calls;
 }

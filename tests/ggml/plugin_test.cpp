@@ -14,12 +14,6 @@ constexpr int64_t kTokens = 2;
 // The CPU backend rounds activations to 8 bits.
 constexpr double kQuantizedTolerance = 0.02;
 
-bool took_error(const std::string& words) {
-  const std::string errors = std::exchange(spy().errors, {});
-  UNSCOPED_INFO(errors);
-  return errors.find(words) != std::string::npos;
-}
-
 struct Linear : Session {
   explicit Linear(ggml_type type = GGML_TYPE_Q4_K, const char* device = "anygemm0", int64_t tokens = kTokens)
       : Session(device), matrix(weight(type, kWidth, kWidth)), input(state(GGML_TYPE_F32, kWidth, tokens)) {
@@ -29,36 +23,6 @@ struct Linear : Session {
 
   ggml_tensor* matrix;
   ggml_tensor* input;
-};
-
-// The plugin reads its environment as it opens a device, which it does anew after a loss.
-void reopen_devices() {
-  for (const char* device : {"anygemm0", "anygemm1"}) {
-    Session session(device);
-    ggml_tensor* tensor = session.state(GGML_TYPE_F32, 1);
-    session.load();
-    spy().loses_device = true;
-    read(tensor);
-    spy() = {};
-  }
-}
-
-// Sets a variable for the sessions in its scope.
-class Environment {
- public:
-  Environment(const char* name, const char* value) : name_(name) {
-    reopen_devices();
-    setenv(name, value, 1);
-  }
-  ~Environment() {
-    unsetenv(name_);
-    reopen_devices();
-  }
-  Environment(const Environment&) = delete;
-  Environment& operator=(const Environment&) = delete;
-
- private:
-  const char* name_;
 };
 
 struct Routing {
@@ -322,6 +286,22 @@ TEST_CASE("A lost device and dropped work are statuses, and the device opens aga
     Linear linear;
     CHECK(linear.result(ggml_rms_norm(linear.nodes(), linear.input, 0)) == expected);
   }
+}
+
+TEST_CASE("Saving or loading a state on a failed device is an error in the log") {
+  Linear linear;
+  linear.graph_of({ggml_rms_norm(linear.nodes(), linear.input, 0)});
+  ggml_set_name(linear.input, "cache");
+  spy().loses_device = true;
+  CHECK(linear.compute() == GGML_STATUS_FAILED);
+  spy() = {};
+
+  const std::vector<float> state = read(linear.input);
+  CHECK(took_error("the device has failed, so the tensor 'cache' reads as NaN"));
+  write(linear.input, state);
+  CHECK(took_error("the device has failed, so the tensor 'cache' was not written"));
+  ggml_backend_buffer_clear(linear.input->buffer, 0);
+  CHECK(took_error("the device has failed, so its memory was not cleared"));
 }
 
 TEST_CASE("A buffer that is too large is refused, and the device goes on") {

@@ -7,8 +7,11 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <random>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/ggml/spy.h"
@@ -33,15 +36,39 @@ inline ggml_backend_dev_t device_named(const char* name) {
   return device;
 }
 
-inline Bytes random_bytes(const ggml_tensor* tensor, uint32_t seed, float deviation = 0.1F) {
+inline bool took_error(const std::string& words) {
+  const std::string errors = std::exchange(spy().errors, {});
+  UNSCOPED_INFO(errors);
+  return errors.find(words) != std::string::npos;
+}
+
+inline std::vector<float> random_values(const ggml_tensor* tensor, uint32_t seed, float deviation) {
   std::mt19937 random(seed);
   std::normal_distribution<float> normal(0, deviation);
   std::vector<float> values(ggml_nelements(tensor));
   for (float& value : values) value = normal(random);
+  return values;
+}
+
+inline Bytes encoded(const ggml_tensor* tensor, const std::vector<float>& values) {
   Bytes bytes(ggml_nbytes(tensor));
   ggml_quantize_chunk(tensor->type, values.data(), bytes.data(), 0, ggml_nrows(tensor), tensor->ne[0],
                       nullptr);
   return bytes;
+}
+
+inline std::vector<float> decoded(const ggml_tensor* tensor, const Bytes& bytes) {
+  std::vector<float> values(ggml_nelements(tensor));
+  if (tensor->type == GGML_TYPE_F32) {
+    std::memcpy(values.data(), bytes.data(), bytes.size());
+  } else {
+    ggml_get_type_traits(tensor->type)->to_float(bytes.data(), values.data(), ggml_nelements(tensor));
+  }
+  return values;
+}
+
+inline Bytes random_bytes(const ggml_tensor* tensor, uint32_t seed, float deviation = 0.1F) {
+  return encoded(tensor, random_values(tensor, seed, deviation));
 }
 
 template <typename Element>
@@ -68,6 +95,10 @@ inline double distance(const std::vector<float>& found, const std::vector<float>
   return std::sqrt(error / size);
 }
 
+inline std::vector<float> row_of(const std::vector<float>& all, int64_t row, int64_t length) {
+  return {all.begin() + row * length, all.begin() + (row + 1) * length};
+}
+
 // A backend with tensors of its own, used as llama.cpp uses one: through a scheduler, with the CPU behind it.
 // A logged error that the test does not take fails it.
 class Session {
@@ -89,8 +120,9 @@ class Session {
     return ggml_set_name(ggml_new_tensor_3d(weights_.get(), type, columns, rows, matrices), "test.weight");
   }
   // Inputs and caches.
-  ggml_tensor* state(ggml_type type, int64_t columns, int64_t rows = 1) {
-    return ggml_new_tensor_2d(states_.get(), type, columns, rows);
+  ggml_tensor* state(ggml_type type, int64_t columns, int64_t rows = 1, int64_t matrices = 1,
+                     int64_t batches = 1) {
+    return ggml_new_tensor_4d(states_.get(), type, columns, rows, matrices, batches);
   }
 
   // Gives both their memory, and random values unless they are integers.
@@ -119,6 +151,8 @@ class Session {
     ggml_backend_sched_reset(scheduler_.get());
     return graph_;
   }
+  // Gives the graph's inputs their memory, so that they can be written.
+  void allocate() { REQUIRE(ggml_backend_sched_alloc_graph(scheduler_.get(), graph_)); }
   // The last graph, which keeps its identity from one call to the next.
   ggml_status compute() { return ggml_backend_sched_graph_compute(scheduler_.get(), graph_); }
   std::vector<float> result() {
@@ -143,6 +177,36 @@ class Session {
   ggml_backend_sched_ptr scheduler_;
   ggml_cgraph* graph_ = nullptr;
   ggml_tensor* result_ = nullptr;
+};
+
+// The plugin reads its environment as it opens a device, which it does anew after a loss.
+inline void reopen_devices() {
+  for (const char* device : {"anygemm0", "anygemm1"}) {
+    Session session(device);
+    ggml_tensor* tensor = session.state(GGML_TYPE_F32, 1);
+    session.load();
+    spy().loses_device = true;
+    read(tensor);
+    spy() = {};
+  }
+}
+
+// Sets a variable for the sessions in its scope.
+class Environment {
+ public:
+  Environment(const char* name, const char* value) : name_(name) {
+    reopen_devices();
+    setenv(name, value, 1);
+  }
+  ~Environment() {
+    unsetenv(name_);
+    reopen_devices();
+  }
+  Environment(const Environment&) = delete;
+  Environment& operator=(const Environment&) = delete;
+
+ private:
+  const char* name_;
 };
 
 }  // namespace anygemm::test
