@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <deque>
@@ -40,27 +41,33 @@ bool is_named(const anygemm_device_info& device, const std::string& wanted) {
   uint32_t index = 0;
   const auto [end, error] = std::from_chars(wanted.data(), wanted.data() + wanted.size(), index);
   if (error == std::errc() && end == wanted.data() + wanted.size()) return index == device.index;
-  return std::string_view(static_cast<const char*>(device.name)).find(wanted) != std::string_view::npos;
+  const std::string_view name = static_cast<const char*>(device.name);
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return !std::ranges::search(name, wanted, {}, lower, lower).empty();
 }
 
-// Those of ANYGEMM_DEVICES, in its order. Otherwise every GPU, or the software drivers if there is none.
+// Those of ANYGEMM_DEVICES, in its order. Otherwise every GPU. llama.cpp would move its layers to a software
+// driver too, which is far slower than its own CPU backend.
 std::vector<anygemm_device_info> chosen_devices() {
   std::vector<anygemm_device_info> usable = list_devices();
   std::erase_if(usable, [](const anygemm_device_info& device) { return device.unusable[0] != '\0'; });
   const char* list = std::getenv("ANYGEMM_DEVICES");
-  if (list == nullptr || *list == '\0') {
+  std::istringstream names(list != nullptr ? list : "");
+  if ((names >> std::ws).eof()) {
     const auto is_software = [](const anygemm_device_info& device) {
       return device.kind == ANYGEMM_DEVICE_SOFTWARE;
     };
-    if (!std::ranges::all_of(usable, is_software)) std::erase_if(usable, is_software);
+    if (std::erase_if(usable, is_software) != 0 && usable.empty())
+      log(GGML_LOG_LEVEL_WARN,
+          "there is no usable GPU. A software driver is offered only if ANYGEMM_DEVICES names it");
     std::stable_partition(usable.begin(), usable.end(), [](const anygemm_device_info& device) {
       return device.kind == ANYGEMM_DEVICE_DISCRETE;
     });
     return usable;
   }
   std::vector<anygemm_device_info> chosen;
-  std::istringstream names(list);
-  for (std::string name; std::getline(names, name, ',');) {
+  for (std::string name; std::getline(names >> std::ws, name, ',');) {
+    name.erase(name.find_last_not_of(" \t\r\n") + 1);
     const auto found =
         std::ranges::find_if(usable, [&](const auto& device) { return is_named(device, name); });
     if (name.empty() || found == usable.end()) {

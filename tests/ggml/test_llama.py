@@ -148,6 +148,23 @@ def test_layers_spread_over_two_drivers(tmp_path):
     assert "tg2" in output
 
 
+def test_a_software_driver_is_offered_only_when_it_is_named():
+    output = llama("llama-bench", "--list-devices", ANYGEMM_DEVICES="")
+    assert "anygemm0" not in output
+    assert "only if ANYGEMM_DEVICES names it" in output
+
+
+@pytest.mark.parametrize("names", ["swiftshader,LLVMpipe", " SwiftShader , llvmpipe "])
+def test_devices_are_named_in_any_case_and_with_spaces(names):
+    output = llama(
+        "llama-bench",
+        "--list-devices",
+        driver="lavapipe,swiftshader",
+        ANYGEMM_DEVICES=names,
+    )
+    assert re.search(r"anygemm0: SwiftShader.*anygemm1: llvmpipe", output, re.DOTALL)
+
+
 def test_a_device_that_does_not_exist_is_named():
     output = llama("llama-bench", "--list-devices", ANYGEMM_DEVICES="llvmpipe,Voodoo")
     assert "ANYGEMM_DEVICES names 'Voodoo'" in output
