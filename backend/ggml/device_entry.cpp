@@ -81,7 +81,12 @@ void get_properties(ggml_backend_dev_t device, ggml_backend_dev_props* propertie
   allow_mapped_files(properties->caps);
 }
 
-bool supports_node(ggml_backend_dev_t device, const ggml_tensor* node) {
+bool is_worth_offloading(ggml_backend_dev_t /*device*/, const ggml_tensor* node) {
+  if (node->op == GGML_OP_GET_ROWS) return false;
+  return node->ne[node->op == GGML_OP_MUL_MAT_ID ? 2 : 1] >= kOffloadedTokens;
+}
+
+bool can_compute(ggml_backend_dev_t device, const ggml_tensor* node) {
   DeviceEntry& entry = DeviceEntry::of(device);
   const auto fits = [&](const ggml_tensor* tensor) {
     return tensor == nullptr || ggml_nbytes(tensor) <= entry.info.max_buffer_bytes;
@@ -90,9 +95,25 @@ bool supports_node(ggml_backend_dev_t device, const ggml_tensor* node) {
   return gpu && fits(node) && std::ranges::all_of(node->src, fits) && supports(node, gpu->facts());
 }
 
-bool is_worth_offloading(ggml_backend_dev_t /*device*/, const ggml_tensor* node) {
-  if (node->op == GGML_OP_GET_ROWS) return false;
-  return node->ne[node->op == GGML_OP_MUL_MAT_ID ? 2 : 1] >= kOffloadedTokens;
+// Whether ggml's scheduler will put a tensor that has no memory yet on another backend. It gives inputs to
+// the CPU, and most operations to the backend of their weights.
+bool will_be_elsewhere(ggml_backend_dev_t device, const ggml_tensor* tensor) {
+  if ((tensor->flags & GGML_TENSOR_FLAG_INPUT) != 0 || !can_compute(device, tensor)) return true;
+  if (tensor->op == GGML_OP_ROPE || tensor->op == GGML_OP_FLASH_ATTN_EXT) return false;
+  for (const ggml_tensor* source : tensor->src) {
+    ggml_backend_buffer_t buffer = source != nullptr ? source->buffer : nullptr;
+    if (buffer == nullptr || buffer->usage != GGML_BACKEND_BUFFER_USAGE_WEIGHTS) continue;
+    if (buffer->buft == &DeviceEntry::of(device).buffer_type) return false;
+    return !ggml_backend_buffer_is_host(buffer) || !is_worth_offloading(device, tensor);
+  }
+  return false;
+}
+
+bool supports_node(ggml_backend_dev_t device, const ggml_tensor* node) {
+  // The scheduler places a node that works in place without regard to the tensor that it writes to.
+  const ggml_tensor* target = is_idle(node) ? nullptr : node->view_src;
+  if (target != nullptr && target->buffer == nullptr && will_be_elsewhere(device, target)) return false;
+  return can_compute(device, node);
 }
 
 ggml_backend_device_i device_calls() {

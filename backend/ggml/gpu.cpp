@@ -99,8 +99,11 @@ void Gpu::compute(const ggml_cgraph& graph) {
                 "the device has failed; free the model and its contexts, and load it again");
   if (programs_version_ != version()) programs_.clear();
   if (const auto kept = programs_.find(graph.uid); kept != programs_.end()) {
-    runner_.run(kept->second);
-    return;
+    if (kept->second.graph.matches(graph)) {
+      runner_.run(kept->second.program);
+      return;
+    }
+    programs_.erase(kept);
   }
 
   const Graph nodes(graph);
@@ -115,13 +118,14 @@ void Gpu::compute(const ggml_cgraph& graph) {
                                   std::to_string(program.steps.back().level + 1) + " levels");
   }
   size_t kept_steps = program.steps.size();
-  for (const auto& [uid, kept] : programs_) kept_steps += kept.steps.size() + 1;
+  for (const auto& [uid, kept] : programs_) kept_steps += kept.program.steps.size() + 1;
   if (programs_version_ != version() || kept_steps > kMostKeptSteps) programs_.clear();
   programs_version_ = version();
   if (graph.uid == 0) {
     runner_.run(program);
   } else {
-    runner_.run(programs_.try_emplace(graph.uid, std::move(program)).first->second);
+    KeptProgram kept{Snapshot(graph), std::move(program)};
+    runner_.run(programs_.emplace(graph.uid, std::move(kept)).first->second.program);
   }
 }
 

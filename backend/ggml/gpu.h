@@ -12,6 +12,7 @@
 
 #include "backend/ggml/builder.h"
 #include "backend/ggml/runner.h"
+#include "backend/ggml/snapshot.h"
 #include "backend/ggml/weights.h"
 
 namespace anygemm::plugin {
@@ -47,6 +48,11 @@ class Gpu {
   [[nodiscard]] std::string bus_address() const;
 
  private:
+  struct KeptProgram {
+    Snapshot graph;
+    Program program;
+  };
+
   [[nodiscard]] bool offers(std::string_view extension) const;
   [[nodiscard]] uint64_t version() const { return weights_.version() + scratch_.version(); }
 
@@ -64,8 +70,8 @@ class Gpu {
   std::mutex mutex_;
   std::atomic<bool> has_failed_ = false;
   std::atomic<uint64_t> allocated_bytes_ = 0;
-  // By the graph's uid, which ggml keeps for as long as nothing in the graph changes.
-  std::unordered_map<uint64_t, Program> programs_;
+  // By the graph's uid.
+  std::unordered_map<uint64_t, KeptProgram> programs_;
   uint64_t programs_version_ = 0;
 };
 

@@ -2,8 +2,10 @@
 
 #include <ggml-impl.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <vector>
 
 namespace anygemm::plugin {
@@ -21,7 +23,10 @@ class Graph {
     for (int index = 0; index < graph.n_nodes; ++index) {
       const ggml_tensor* node = graph.nodes[index];
       if (!is_idle(node) && (node->flags & GGML_TENSOR_FLAG_COMPUTE) != 0) nodes_.push_back(node);
+      std::ranges::copy_if(node->src, std::back_inserter(operands_),
+                           [](const ggml_tensor* source) { return source != nullptr; });
     }
+    std::ranges::sort(operands_);
   }
 
   [[nodiscard]] const std::vector<const ggml_tensor*>& nodes() const { return nodes_; }
@@ -35,6 +40,8 @@ class Graph {
   [[nodiscard]] bool is_private(const ggml_tensor* tensor, int32_t readers = 1) const {
     if ((tensor->flags & GGML_TENSOR_FLAG_OUTPUT) != 0 || (tensor->view_src != nullptr && !is_idle(tensor)))
       return false;
+    // ggml's counts are those of the graph as it was built, and a source may have been edited since.
+    if (std::ssize(std::ranges::equal_range(operands_, tensor)) > readers) return false;
     const ggml_hash_set& known = graph_.visited_hash_set;
     if (graph_.use_counts == nullptr || known.size == 0) return false;
     const size_t slot = ggml_hash_find(&known, tensor);
@@ -70,6 +77,7 @@ class Graph {
  private:
   const ggml_cgraph& graph_;
   std::vector<const ggml_tensor*> nodes_;
+  std::vector<const ggml_tensor*> operands_;  // Sorted, and each as often as it is read.
 };
 
 }  // namespace anygemm::plugin

@@ -140,7 +140,7 @@ Program lower(Lowering& lowering) {
       const Storage* storage = Storage::of(tensor);
       if (storage == nullptr || storage->gpu.get() != &lowering.gpu)
         refuse(node, " has a tensor that is not in this device's memory");
-      if (!may_be_packed) lowering.weights.keep_plain(tensor);
+      if (!may_be_packed || !lowering.weights.is_as_packed(tensor)) lowering.weights.keep_plain(tensor);
     };
     use(node, false);
     use(node->src[0], kind_of(node) == Kind::product && reads_packed_weights(node));

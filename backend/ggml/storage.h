@@ -3,6 +3,7 @@
 #include <ggml-backend-impl.h>
 #include <anygemm.hpp>
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -14,8 +15,10 @@ class Gpu;
 
 // A weight tensor, and what has been done to it in place.
 struct Weight {
-  uint64_t room = 0;          // The bytes that are its own, which may be more than it had in the file.
-  bool stays_plain = false;   // Something other than a product has used it, or it cannot be packed.
+  uint64_t room = 0;         // The bytes that are its own, which may be more than it had in the file.
+  bool stays_plain = false;  // Something other than a product has used it, or it cannot be packed.
+  ggml_type type = GGML_TYPE_F32;
+  std::array<int64_t, GGML_MAX_DIMS> extent{};
   anygemm_problem problem{};  // With the plain tensor as A.
   uint64_t plain_bytes = 0;
   std::optional<anygemm_matrix> packed;

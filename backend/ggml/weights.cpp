@@ -78,6 +78,8 @@ Weight* Weights::awaiting_packing(Storage& storage, const ggml_tensor* tensor) {
   if (!holds_weights(tensor) || !has_packable_shape(tensor)) return nullptr;
   Weight& weight = storage.weights[Storage::offset_of(tensor)];
   if (weight.packed || weight.stays_plain) return nullptr;
+  weight.type = tensor->type;
+  std::ranges::copy(tensor->ne, weight.extent.begin());
   weight.problem = problem_of(tensor);
   weight.plain_bytes = ggml_nbytes(tensor);
   weight.packed_bytes = plans_.get(weight.problem, ANYGEMM_PACK_A)->usual().info.packed_bytes;
@@ -163,6 +165,18 @@ void Weights::keep_plain(const ggml_tensor* tensor) {
   if (holds_weights(owner) && has_packable_shape(owner))
     storage->weights[Storage::offset_of(owner)].stays_plain = true;
   if (!storage->weights.empty()) unpack(*storage, Storage::offset_of(tensor), ggml_nbytes(tensor));
+}
+
+bool Weights::is_as_packed(const ggml_tensor* tensor) const {
+  Storage* storage = Storage::of(tensor);
+  if (storage == nullptr) return true;
+  const uint64_t offset = Storage::offset_of(tensor);
+  bool is_same = true;
+  for_each_packed(*storage, offset, ggml_nbytes(tensor), [&](uint64_t start, const Weight& weight) {
+    is_same = is_same && start == offset && has_packable_shape(tensor) && weight.type == tensor->type &&
+              std::ranges::equal(weight.extent, tensor->ne);
+  });
+  return is_same;
 }
 
 const Weight* Weights::packed(const ggml_tensor* tensor) {

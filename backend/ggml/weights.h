@@ -30,6 +30,8 @@ class Weights {
 
   // A graph uses the tensor, or a view of it, in a way that needs the plain bytes.
   void keep_plain(const ggml_tensor* tensor);
+  // False if its bytes were packed as another tensor, or as this one before its shape was edited.
+  [[nodiscard]] bool is_as_packed(const ggml_tensor* tensor) const;
   // Packs the tensor if it has not been yet. Null if it stays plain.
   const Weight* packed(const ggml_tensor* tensor);
 

@@ -10,7 +10,7 @@ if(NOT chosen STREQUAL packaged)
 endif()
 
 # A program of its own, because it links ggml and stands between the plugin and anygemm.
-add_executable(anygemm-ggml-tests plugin_test.cpp spy.cpp)
+add_executable(anygemm-ggml-tests graph_test.cpp plugin_test.cpp spy.cpp)
 anygemm_own_target(anygemm-ggml-tests)
 file(GLOB ggml_libraries "${llama}/libraries/libggml*.so.[0-9]")
 target_link_libraries(anygemm-ggml-tests PRIVATE

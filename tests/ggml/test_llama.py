@@ -148,6 +148,13 @@ def test_layers_spread_over_two_drivers(tmp_path):
     assert "tg2" in output
 
 
+def test_a_model_that_writes_in_place_to_a_tensor_on_the_cpu_runs():
+    output = llama(
+        "test-llama-archs", "-a", "^deepseek32$", "-b", "anygemm0", "-s", "1"
+    )
+    assert re.search(r"all [1-9]\d* test\(s\) passed", output)
+
+
 def test_a_software_driver_is_offered_only_when_it_is_named():
     output = llama("llama-bench", "--list-devices", ANYGEMM_DEVICES="")
     assert "anygemm0" not in output
