@@ -26,7 +26,7 @@ add_subdirectory(kernels)
 add_library(ggml-anygemm MODULE
   attention.cpp buffers.cpp builder.cpp device_entry.cpp elementwise.cpp experts.cpp gpu.cpp lowering.cpp
   pipelines.cpp plans.cpp plugin.cpp problems.cpp products.cpp rowwise.cpp runner.cpp tensors.cpp
-  transfers.cpp weights.cpp)
+  transfers.cpp unfused_attention.cpp weights.cpp)
 anygemm_own_target(ggml-anygemm)
 anygemm_precompile(ggml-anygemm)
 target_compile_definitions(ggml-anygemm PRIVATE VK_NO_PROTOTYPES ANYGEMM_GGML_VERSION="${ggml_version}")

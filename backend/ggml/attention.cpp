@@ -14,8 +14,9 @@ constexpr uint32_t kMatrixSubgroups = 4;
 constexpr uint64_t kLeastMatrixRows = 16;
 constexpr uint64_t kMostDepth = 1024;
 constexpr uint64_t kMostFillingParts = 64;
-// An item has a share of one compute unit, and may take this share of the time budget.
-constexpr double kItemBudgetShare = 1.0 / 32;
+// What an item may take on one compute unit. The parts of the keys set the order of the sums, so they cannot
+// follow the time budget; this is a tenth of the one that is advised for a machine that loses its device.
+constexpr double kItemSeconds = 1e-3;
 
 struct Attention {
   explicit Attention(const ggml_tensor* node)
@@ -85,7 +86,8 @@ std::optional<Tile> matrix_tile(const Attention& attention, const anygemm_shader
     const uint32_t key_pitch = attention.key_depth() / 8 | 1U;
     const uint32_t staged =
         std::max(rows * key_pitch, block * (key_pitch + (attention.value_depth() / 8 | 1U)));
-    const uint32_t shared = 16 * (staged + rows * ((block / 4 | 1U) + (block / 8 | 1U))) + 4 * threads;
+    const uint32_t shared =
+        16 * (staged + rows * ((block / 4 | 1U) + (block / 8 | 1U))) + 4 * threads + 8 * block;
     if (shared + 64 > facts.shared_memory_bytes) continue;
     const uint64_t iterations = block * (attention.key_depth() + attention.value_depth()) / 32 + 4 * block;
     return Tile{true, threads, rows, block, {m, n, k}, iterations, facts.matrix_flops / 8, 1, 4};
@@ -93,8 +95,8 @@ std::optional<Tile> matrix_tile(const Attention& attention, const anygemm_shader
   return std::nullopt;
 }
 
-std::string_view module_for(const Attention& attention, const Tile& tile) {
-  if (attention.k.type == GGML_TYPE_F16 && attention.v.type == GGML_TYPE_F16)
+std::string_view module_for(const Attention& attention, const Tile& tile, bool keeps_subnormals) {
+  if (keeps_subnormals && attention.k.type == GGML_TYPE_F16 && attention.v.type == GGML_TYPE_F16)
     return tile.uses_matrix_units ? "attention_matrix_f16" : "attention_f16";
   return tile.uses_matrix_units ? "attention_matrix" : "attention";
 }
@@ -145,8 +147,7 @@ size_t lower_attention(Lowering& lowering, size_t index) {
   const double depths = attention.key_depth() + attention.value_depth();
   const double block_seconds =
       tile.block * depths * std::max(2 * tile.rows / tile.flops, 4 / facts.memory_bytes_per_second);
-  const double timely_blocks =
-      kItemBudgetShare * lowering.budget_seconds / (block_seconds * facts.compute_units);
+  const double timely_blocks = kItemSeconds / (block_seconds * facts.compute_units);
   const uint64_t filling_parts =
       std::min(tile.filling_items * facts.compute_units / tiles, kMostFillingParts);
   const uint64_t part_blocks =
@@ -170,7 +171,7 @@ size_t lower_attention(Lowering& lowering, size_t index) {
               halves(std::max<uint64_t>(mask.extent[2], 1), std::max<uint64_t>(mask.extent[3], 1)),
               q.extent[1], halves(k.extent[2], attention.group()), attention.key_count(), parts})
       .floats({float_parameter(node, 0) / (cap != 0 ? cap : 1), cap, float_parameter(node, 1)});
-  const Kernel kernel{module_for(attention, tile),
+  const Kernel kernel{module_for(attention, tile, builder.keeps_subnormals()),
                       {tile.threads, tile.rows, tile.block, attention.key_depth(), attention.value_depth(),
                        type_constant(k), type_constant(v), node->src[3] != nullptr, cap != 0, is_partial,
                        tile.own_constants[0], tile.own_constants[1], tile.own_constants[2]},

@@ -44,6 +44,7 @@ class Builder {
       : facts_(facts), pipelines_(pipelines), scratch_(scratch) {}
 
   [[nodiscard]] const anygemm_shader_facts& facts() const { return facts_; }
+  [[nodiscard]] bool keeps_subnormals() const { return pipelines_.keeps_subnormals(); }
   // For a kernel that does little but move so many bytes.
   [[nodiscard]] Load memory_load(uint64_t items, uint64_t bytes, uint64_t item_iterations) const;
 

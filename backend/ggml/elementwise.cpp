@@ -5,7 +5,7 @@ namespace anygemm::plugin {
 namespace {
 
 enum class Operation : uint32_t { only_a, copy, reshape, add, subtract, multiply, divide };
-enum class Function : uint32_t { identity, affine, clamp, relu, silu, gelu, sigmoid, tanh };
+enum class Function : uint32_t { identity, affine, clamp, relu, silu, gelu, sigmoid, tanh, constant };
 enum class Order : uint32_t { in_order, gather, scatter };
 
 constexpr uint64_t kBlockLength = 32;
@@ -70,6 +70,8 @@ std::optional<Map> map_of(const ggml_tensor* node) {
     case GGML_OP_CLAMP:
       map.function = node->op == GGML_OP_SCALE ? Function::affine : Function::clamp;
       map.parameters = {float_parameter(node, 0), float_parameter(node, 1)};
+      // llama.cpp clears a recurrent state for a new sequence in this way, and the last may have left NaN.
+      if (node->op == GGML_OP_SCALE && map.parameters[0] == 0) map.function = Function::constant;
       return map;
     case GGML_OP_REPEAT:
       return Map{.operation = Operation::copy, .b = map.a, .d = map.d};

@@ -108,8 +108,7 @@ void Gpu::compute(const ggml_cgraph& graph) {
 
   const Graph nodes(graph);
   Builder builder(facts_, pipelines_, scratch_);
-  Lowering lowering{
-      *this, nodes, builder, plans_, weights_, determinism_, device_.limits().submission_seconds};
+  Lowering lowering{*this, nodes, builder, plans_, weights_, determinism_};
   Program program = lower(lowering);
   weights_.release_staging();
   if (graph.uid != 0 && !program.steps.empty()) {

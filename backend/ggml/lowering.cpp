@@ -48,15 +48,6 @@ Kind kind_of(const ggml_tensor* node) {
   }
 }
 
-// The plugin's kernels count bytes in 32 bits, and index a row with 31.
-bool is_addressable(const ggml_tensor* node) {
-  const auto fits = [](const ggml_tensor* tensor) {
-    return tensor == nullptr ||
-           (ggml_nbytes(tensor) <= UINT32_MAX - 0xffff && tensor->ne[0] <= INT32_MAX / 4);
-  };
-  return fits(node) && std::ranges::all_of(node->src, fits);
-}
-
 // Later versions of ggml give operations further operands, which must not be ignored.
 bool has_only_known_operands(const ggml_tensor* node, Kind kind) {
   size_t known = 3;
@@ -70,8 +61,10 @@ bool has_only_known_operands(const ggml_tensor* node, Kind kind) {
 
 size_t lower_node(Lowering& lowering, size_t index) {
   switch (kind_of(lowering.graph.nodes()[index])) {
-    case Kind::product:
-      return lower_product(lowering, index);
+    case Kind::product: {
+      const size_t lowered = lower_value_product(lowering, index);
+      return lowered != 0 ? lowered : lower_product(lowering, index);
+    }
     case Kind::map: {
       const size_t fused = fuse_expert_mix(lowering, index);
       return fused != 0 ? fused : lower_map(lowering, index);
@@ -85,7 +78,8 @@ size_t lower_node(Lowering& lowering, size_t index) {
     case Kind::rope:
       return lower_rope(lowering, index);
     case Kind::softmax: {
-      const size_t fused = fuse_router(lowering, index);
+      size_t fused = fuse_router(lowering, index);
+      if (fused == 0) fused = fuse_value_product(lowering, index);
       return fused != 0 ? fused : lower_softmax(lowering, index);
     }
     case Kind::sort:
@@ -101,6 +95,14 @@ size_t lower_node(Lowering& lowering, size_t index) {
 }
 
 }  // namespace
+
+bool is_addressable(const ggml_tensor* node) {
+  const auto fits = [](const ggml_tensor* tensor) {
+    return tensor == nullptr ||
+           (ggml_nbytes(tensor) <= UINT32_MAX - 0xffff && tensor->ne[0] <= INT32_MAX / 4);
+  };
+  return fits(node) && std::ranges::all_of(node->src, fits);
+}
 
 bool supports(const ggml_tensor* node, const anygemm_shader_facts& facts) {
   if (is_idle(node)) return true;

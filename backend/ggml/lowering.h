@@ -32,10 +32,11 @@ struct Lowering {
   Plans& plans;
   Weights& weights;
   uint32_t determinism;
-  double budget_seconds;
   std::optional<PackedActivations> activations;
 };
 
+// The plugin's kernels count bytes in 32 bits, and index a row with 31.
+bool is_addressable(const ggml_tensor* node);
 bool supports(const ggml_tensor* node, const anygemm_shader_facts& facts);
 // Throws ANYGEMM_UNSUPPORTED for a node that `supports` refuses.
 Program lower(Lowering& lowering);
@@ -45,6 +46,8 @@ bool supports_product(const ggml_tensor* node);
 // The node can take its first operand packed.
 bool reads_packed_weights(const ggml_tensor* node);
 size_t lower_product(Lowering& lowering, size_t index);
+// The same, with `a` as its first operand.
+size_t add_product(Lowering& lowering, size_t index, const View& a);
 
 // elementwise.cpp
 bool supports_map(const ggml_tensor* node);
@@ -62,6 +65,8 @@ bool supports_rope(const ggml_tensor* node);
 size_t lower_rope(Lowering& lowering, size_t index);
 bool supports_softmax(const ggml_tensor* node);
 size_t lower_softmax(Lowering& lowering, size_t index);
+// `flags` is empty, or has a word for each column: a row that can see a flagged one becomes NaN.
+void add_softmax(Builder& builder, const ggml_tensor* node, const View& flags);
 
 // experts.cpp. The two fusions return 0 if the nodes are not theirs.
 bool supports_sort(const ggml_tensor* node);
@@ -72,6 +77,11 @@ size_t fuse_expert_mix(Lowering& lowering, size_t index);
 // attention.cpp
 bool supports_attention(const ggml_tensor* node, const anygemm_shader_facts& facts);
 size_t lower_attention(Lowering& lowering, size_t index);
+
+// unfused_attention.cpp. The last two return 0 if the nodes are not theirs.
+bool weighs_masked_values(const ggml_tensor* product);
+size_t lower_value_product(Lowering& lowering, size_t index);
+size_t fuse_value_product(Lowering& lowering, size_t index);
 
 // A kernel in which each invocation reads its elements before it writes them can go from one to the other.
 inline bool is_in_place_or_apart(const View& source, const View& target) {

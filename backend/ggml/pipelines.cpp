@@ -6,9 +6,36 @@
 #include "shaders/prune.h"
 
 namespace anygemm::plugin {
+namespace {
+
+bool offers_denorm_preserve(const Vulkan& vulkan) {
+  VkPhysicalDeviceFloatControlsProperties floats{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
+  VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                         .pNext = &floats};
+  vulkan.instance_call<PFN_vkGetPhysicalDeviceProperties2>("vkGetPhysicalDeviceProperties2")(
+      vulkan.physical_device, &properties);
+  return floats.shaderDenormPreserveFloat16 != VK_FALSE;
+}
+
+// The module without the capability and the execution mode that widen.glsl declares.
+std::vector<uint32_t> without_denorm_preserve(std::span<const uint32_t> module) {
+  constexpr size_t kHeaderWords = 5;
+  constexpr uint32_t kOpExecutionMode = 16, kOpCapability = 17, kMode = 4459, kCapability = 4464;
+  std::vector<uint32_t> kept(module.begin(), module.begin() + kHeaderWords);
+  for (auto rest = module.subspan(kHeaderWords); !rest.empty(); rest = rest.subspan(rest[0] >> 16U)) {
+    const uint32_t op = rest[0] & 0xffffU;
+    if ((op == kOpCapability && rest[1] == kCapability) || (op == kOpExecutionMode && rest[2] == kMode))
+      continue;
+    kept.insert(kept.end(), rest.begin(), rest.begin() + (rest[0] >> 16U));
+  }
+  return kept;
+}
+
+}  // namespace
 
 Pipelines::Pipelines(const Vulkan& vulkan, const anygemm_shader_facts& facts)
-    : vulkan_(vulkan), facts_(facts) {
+    : vulkan_(vulkan), facts_(facts), offers_denorm_preserve_(offers_denorm_preserve(vulkan)) {
   const VkPushConstantRange range{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
                                   .size = kPushWords * sizeof(uint32_t)};
   const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
@@ -33,6 +60,7 @@ VkPipeline Pipelines::compile(const Kernel& kernel) const {
   constexpr uint32_t kWord = sizeof(uint32_t);
   const std::span<const uint32_t> module = spirv_of(kernel.module);
   std::vector<uint32_t> spirv(module.begin(), module.end());
+  if (!offers_denorm_preserve_) spirv = without_denorm_preserve(module);
   if (facts_.keep_loops_rolled != 0) shaders::keep_loops_rolled(spirv);
 
   std::vector<VkSpecializationMapEntry> entries;

@@ -36,12 +36,18 @@ class Pipelines {
 
   VkPipeline get(const Kernel& kernel);
   [[nodiscard]] VkPipelineLayout layout() const { return layout_; }
+  // Whether the modules with KEEPS_SUBNORMALS may run. The library lists an f16 matrix shape only if they
+  // may.
+  [[nodiscard]] bool keeps_subnormals() const {
+    return offers_denorm_preserve_ || facts_.f16_matrix_shape[0] != 0;
+  }
 
  private:
   [[nodiscard]] VkPipeline compile(const Kernel& kernel) const;
 
   const Vulkan& vulkan_;
   const anygemm_shader_facts& facts_;
+  bool offers_denorm_preserve_;
   VkPipelineLayout layout_ = VK_NULL_HANDLE;
   std::map<Kernel, VkPipeline> pipelines_;
 };

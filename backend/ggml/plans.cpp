@@ -15,7 +15,6 @@ SlicedPlan::SlicedPlan(Plan made) : plan(std::move(made)), info(plan.info()) {
   for (uint64_t index = 0; index < info.slice_count; ++index) {
     const anygemm_slice_info slice = plan.slice_info(index);
     slices.push_back({slice.estimated_seconds / info.slowness, slice.marks});
-    seconds += slices.back().seconds;
     longest_slice = std::max(longest_slice, slices.back().seconds);
   }
 }
@@ -42,6 +41,18 @@ const SlicedPlan& Product::fitted(uint32_t load_percent, double slice_seconds) {
   options.workspace_limit = usual_.info.workspace_bytes;
   if (!action_) options.forced_kernel = usual_.info.kernel;
   return fitted_.emplace(key, make(options)).first->second;
+}
+
+double Product::unlimited_seconds() {
+  if (!unlimited_seconds_) {
+    anygemm_plan_options options = anygemm_plan_options_init();
+    options.slice_seconds = 0;
+    if (!action_) options.forced_kernel = usual_.info.kernel;
+    const Plan plan = action_ ? Plan(device_.context(), problem_, *action_, options)
+                              : Plan(device_.context(), problem_, options);
+    unlimited_seconds_ = plan.info().estimated_seconds;
+  }
+  return *unlimited_seconds_;
 }
 
 std::shared_ptr<Product> Plans::get(const anygemm_problem& problem, std::optional<uint32_t> action) {

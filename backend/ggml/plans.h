@@ -25,7 +25,6 @@ struct SlicedPlan {
   Plan plan;
   anygemm_plan_info info;
   std::vector<Slice> slices;
-  double seconds = 0;
   double longest_slice = 0;
 };
 
@@ -37,6 +36,8 @@ class Product {
   [[nodiscard]] const SlicedPlan& usual() const { return usual_; }
   // The same kernel, bits and workspace, for a load limit that is still rising or a device that proved slow.
   const SlicedPlan& fitted(uint32_t load_percent, double slice_seconds);
+  // The estimate without a time budget or a load limit, which must have no say in a choice that changes bits.
+  double unlimited_seconds();
 
  private:
   [[nodiscard]] SlicedPlan make(const anygemm_plan_options& options) const;
@@ -46,6 +47,7 @@ class Product {
   std::optional<uint32_t> action_;
   uint32_t usual_load_;
   SlicedPlan usual_;
+  std::optional<double> unlimited_seconds_;
   std::map<std::pair<uint32_t, int>, SlicedPlan> fitted_;  // By load, and the exponent of the seconds.
 };
 

@@ -95,12 +95,12 @@ std::shared_ptr<Product> worthwhile_packing(Lowering& lowering, size_t index, co
   }
   try {
     std::shared_ptr<Product> packing = lowering.plans.get(own, ANYGEMM_PACK_B);
-    double gain = -packing->usual().seconds;
+    double gain = -packing->unlimited_seconds();
     for (const ggml_tensor* node : sharers) {
       anygemm_problem problem = call_of(lowering, node, View(node->src[0]), View(node->src[1])).problem;
-      gain += lowering.plans.get(problem)->usual().seconds;
+      gain += lowering.plans.get(problem)->unlimited_seconds();
       problem.b = packing->usual().info.packed;
-      gain -= lowering.plans.get(problem)->usual().seconds;
+      gain -= lowering.plans.get(problem)->unlimited_seconds();
     }
     return gain > 0 ? packing : nullptr;
   } catch (const Error& error) {
@@ -149,12 +149,16 @@ bool supports_product(const ggml_tensor* node) {
 
 bool reads_packed_weights(const ggml_tensor* node) {
   return node->src[0]->view_src == nullptr && node->src[1]->type == GGML_TYPE_F32 &&
-         narrowing_of(node) == usual_narrowing(node->src[0]->type);
+         !weighs_masked_values(node) && narrowing_of(node) == usual_narrowing(node->src[0]->type);
 }
 
 size_t lower_product(Lowering& lowering, size_t index) {
+  const View a(lowering.graph.nodes()[index]->src[0]);
+  return add_product(lowering, index, described(lowering.builder, a, ScratchUse::first_copy));
+}
+
+size_t add_product(Lowering& lowering, size_t index, const View& a) {
   const ggml_tensor* node = lowering.graph.nodes()[index];
-  const View a = described(lowering.builder, View(node->src[0]), ScratchUse::first_copy);
   const View b = described(lowering.builder, View(node->src[1]), ScratchUse::second_copy);
   if (b.extent.at(is_routed(node) ? 2 : 1) >= kPromptTokens) lowering.builder.mark_as_prompt();
   Call call = call_of(lowering, node, a, b);

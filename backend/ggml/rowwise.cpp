@@ -192,25 +192,31 @@ bool supports_softmax(const ggml_tensor* node) {
          (sinks == nullptr || has_f32_rows(sinks));
 }
 
-size_t lower_softmax(Lowering& lowering, size_t index) {
-  const ggml_tensor* node = lowering.graph.nodes()[index];
+void add_softmax(Builder& builder, const ggml_tensor* node, const View& flags) {
   const View source(node->src[0]);
   const View mask = optional_view(node->src[1]);
   const View sinks = optional_view(node->src[2]);
   const View target(node);
-  Builder& builder = lowering.builder;
   const Teams teams(builder.facts(), source, source.extent[0]);
   Push push;
   push.words({source.extent[0], source.extent[1], source.extent[2], source.rows()})
       .address(sinks.address)
+      .address(flags.address)
       .rows(source)
       .rows(target)
       .rows(mask)
       .words({std::max<uint64_t>(mask.extent[2], 1), std::max<uint64_t>(mask.extent[3], 1)})
       .floats({float_parameter(node, 0), float_parameter(node, 1)});
-  builder.add({"softmax", {teams.threads, teams.size, node->src[1] != nullptr, type_constant(mask)}}, push,
-              builder.memory_load(teams.items, source.elements() * 24, teams.iterations),
-              {source.range(), mask.range(), sinks.range()}, {target.range()});
+  const bool has_flags = flags.elements() != 0;
+  if (has_flags) push.words({halves(source.extent[2] / flags.extent[2], source.extent[3] / flags.extent[3])});
+  builder.add(
+      {"softmax", {teams.threads, teams.size, node->src[1] != nullptr, type_constant(mask), has_flags}}, push,
+      builder.memory_load(teams.items, source.elements() * 24, teams.iterations),
+      {source.range(), mask.range(), sinks.range(), flags.range()}, {target.range()});
+}
+
+size_t lower_softmax(Lowering& lowering, size_t index) {
+  add_softmax(lowering.builder, lowering.graph.nodes()[index], {});
   return 1;
 }
 

@@ -10,7 +10,8 @@ if(NOT chosen STREQUAL packaged)
 endif()
 
 # A program of its own, because it links ggml and stands between the plugin and anygemm.
-add_executable(anygemm-ggml-tests graph_test.cpp plugin_test.cpp spy.cpp)
+add_executable(anygemm-ggml-tests attention_test.cpp graph_test.cpp operations_test.cpp plugin_test.cpp
+  spy.cpp)
 anygemm_own_target(anygemm-ggml-tests)
 file(GLOB ggml_libraries "${llama}/libraries/libggml*.so.[0-9]")
 target_link_libraries(anygemm-ggml-tests PRIVATE
@@ -24,13 +25,28 @@ if(NOT "lavapipe" IN_LIST ANYGEMM_TEST_DRIVERS OR NOT "swiftshader" IN_LIST ANYG
   return()
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME ggml-plugin
-  COMMAND "${anygemm_SOURCE_DIR}/scripts/llama" --plugin $<TARGET_FILE:ggml-anygemm> --driver lavapipe,swiftshader
-          $<TARGET_FILE:anygemm-ggml-tests> --min-duration 3)
+
+# lavapipe compiles in half the time when LLVM does not optimise.
+set(environment GALLIVM_PERF=nopt ANYGEMM_VALIDATION=1 "ANYGEMM_PLUGIN=$<TARGET_FILE:ggml-anygemm>")
+
+function(add_plugin_test name drivers tests labels)
+  add_test(NAME ${name}
+    COMMAND "${anygemm_SOURCE_DIR}/scripts/llama" --plugin $<TARGET_FILE:ggml-anygemm> --driver ${drivers}
+            $<TARGET_FILE:anygemm-ggml-tests> "${tests}" --min-duration 3)
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" ENVIRONMENT "${environment}")
+endfunction()
+
+add_plugin_test(ggml-plugin lavapipe,swiftshader "~[wide]" lavapipe)
+add_plugin_test(ggml-plugin-wide lavapipe,swiftshader "[wide]" "lavapipe;wide")
+foreach(driver lavapipe-flush lavapipe-flush-default)
+  if(driver IN_LIST ANYGEMM_TEST_DRIVERS)
+    add_dependencies(anygemm-ggml-tests anygemm_flush_layer)
+    add_plugin_test(ggml-plugin-subnormals.${driver} ${driver} "[subnormals]" ${driver})
+    set_property(TEST ggml-plugin-subnormals.${driver} APPEND PROPERTY
+      ENVIRONMENT "ANYGEMM_FLUSH_LAYER=$<TARGET_FILE_DIR:anygemm_flush_layer>")
+  endif()
+endforeach()
+
 add_test(NAME llama
   COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
-# lavapipe compiles in half the time when LLVM does not optimise.
-set_tests_properties(ggml-plugin llama PROPERTIES LABELS lavapipe
-  ENVIRONMENT "GALLIVM_PERF=nopt;ANYGEMM_VALIDATION=1;ANYGEMM_PLUGIN=$<TARGET_FILE:ggml-anygemm>")
-set_property(TEST ggml-plugin APPEND PROPERTY ENVIRONMENT "ANYGEMM_DEVICES=llvmpipe,SwiftShader")
-set_property(TEST llama APPEND PROPERTY LABELS wide)
+set_tests_properties(llama PROPERTIES LABELS "lavapipe;wide" ENVIRONMENT "${environment}")

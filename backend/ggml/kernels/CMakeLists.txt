@@ -29,12 +29,14 @@ macro(anygemm_ggml_kernel name kernel)
   list(APPEND module_sources "${stem}.inc")
 endmacro()
 
-foreach(kernel attention attention_matrix attention_merge map mix_experts move_rows norm rope softmax sort)
+foreach(kernel attention attention_merge finite_values map mix_experts move_rows norm rope softmax sort
+    weighted_values)
   anygemm_ggml_kernel(${kernel} ${kernel})
 endforeach()
 foreach(kernel attention attention_matrix)
-  anygemm_ggml_kernel(${kernel}_f16 ${kernel} -DALL_F16)
+  anygemm_ggml_kernel(${kernel}_f16 ${kernel} -DALL_F16 -DKEEPS_SUBNORMALS)
 endforeach()
+anygemm_ggml_kernel(attention_matrix attention_matrix -DKEEPS_SUBNORMALS)
 
 configure_file(modules.cpp.in modules.cpp @ONLY)
 add_library(anygemm_ggml_kernels STATIC "${CMAKE_CURRENT_BINARY_DIR}/modules.cpp" ${module_sources})

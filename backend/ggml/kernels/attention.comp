@@ -11,6 +11,8 @@ layout(constant_id = 10) const uint GROUPS = 4u;  // Of invocations, each with i
 
 const uint SLICES = THREADS / BLOCK, SLICE_QUADS = DIVIDE_UP(KEY_QUADS, SLICES);
 const uint GROUP_KEYS = BLOCK / GROUPS;
+// A weight of zero would not do: a masked value may be infinite or NaN.
+const float MASKED_WEIGHT = -1.0;
 
 // The queries during the loop, and each group's sums after it.
 shared vec4 arena[ROWS * GREATER(KEY_QUADS, GROUPS* VALUE_QUADS)];
@@ -57,13 +59,13 @@ void multiply_keys(Address row) {
 void weigh(float mask_value, float slope) {
   float product = 0.0;
   UNROLLED(i, SLICES) product += slice_products[SCORED_ROW * THREADS + THREAD % BLOCK * SLICES + i];
-  float score = score_of(product, mask_value, slope), old_peak = peak;
+  float score = score_of(product * scale, mask_value, slope), old_peak = peak;
   if (IS_SCORER) scores[THREAD] = score;
   barrier();
   UNROLLED(i, BLOCK) peak = max(peak, scores[SCORED_ROW * BLOCK + i]);
   float weight = weight_of(score, peak), decay = weight_of(old_peak, peak);
   total = total * decay + weight;
-  if (IS_SCORER) weights[THREAD] = weight;
+  if (IS_SCORER) weights[THREAD] = score == LOWEST ? MASKED_WEIGHT : weight;
   if (IS_SCORER && THREAD % BLOCK == 0u) row_values[SCORED_ROW] = decay;
 }
 
@@ -78,7 +80,10 @@ void attend(Tile tile, uint first_key, float mask_value, float slope) {
   barrier();
   UNROLLED(query, ROWS) {
     sums[query] *= row_values[query];
-    UNROLLED(i, GROUP_KEYS) sums[query] += weights[query * BLOCK + first_value + i] * quads[i];
+    UNROLLED(i, GROUP_KEYS) {
+      float weight = weights[query * BLOCK + first_value + i];
+      sums[query] = mix(sums[query] + weight * quads[i], sums[query], bvec4(weight < 0.0));
+    }
   }
 }
 
@@ -119,7 +124,7 @@ void main() {
     for (uint first_key = tile.first_key; first_key < tile.end_key; first_key += BLOCK) {
       uint mask_bits = next_mask;
       next_mask = load_mask(masks, first_key + BLOCK + THREAD % BLOCK);
-      if (anyone(mask_bits != HIDDEN)) attend(tile, first_key, unpackHalf2x16(mask_bits).x, slope);
+      if (anyone(mask_bits != HIDDEN)) attend(tile, first_key, stored_halves(mask_bits).x, slope);
     }
     finish(tile);
   }

@@ -2,6 +2,9 @@
 // Flash attention on cooperative matrices of any shape. Each subgroup keeps one unit of queries, and their
 // sums, in registers. The order of a fragment's elements is the driver's secret, so the softmax is done in
 // shared memory, where a few invocations share each row.
+//
+// Rounding to f16 costs no range: each query, the weights, and a quantized cell that is too large are scaled
+// by powers of two. None of those depends on another query or cell, so a masked cell changes no bit.
 #extension GL_GOOGLE_include_directive : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -21,6 +24,8 @@ layout(constant_id = 12) const uint UNIT_K = 16u;
 #define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
 #define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
 
+uvec2 narrowed(vec4 x) { return uvec2(packFloat2x16(f16vec2(x.xy)), packFloat2x16(f16vec2(x.zw))); }
+
 // An octet is eight f16 in a 16-byte word. Odd pitches put the lines of a fragment in different banks.
 const uint KEY_OCTETS = KEY_DEPTH / 8u, VALUE_OCTETS = VALUE_DEPTH / 8u;
 const uint KEY_PITCH = KEY_OCTETS | 1u, VALUE_PITCH = VALUE_OCTETS | 1u;
@@ -30,6 +35,15 @@ const uint KEY_LOADS = DIVIDE_UP(BLOCK * KEY_OCTETS, THREADS);
 const uint VALUE_LOADS = DIVIDE_UP(BLOCK * VALUE_OCTETS, THREADS);
 const uint SHARERS = THREADS / ROWS, OWN_QUADS = BLOCK / 4u / SHARERS;
 const uint QUERY_UNITS = KEY_DEPTH / UNIT_K, SUM_UNITS = VALUE_DEPTH / UNIT_N, SCORE_UNITS = BLOCK / UNIT_N;
+const uint OWN_QUERY_OCTETS = DIVIDE_UP(KEY_OCTETS, SHARERS);
+
+// A quantized element is at most 128 scales and a minimum, so this divisor brings any within f16's range.
+const float LARGE_CELL_DIVISOR = 256.0;
+#ifdef ALL_F16
+const float WEIGHT_SCALE = 32768.0;
+#else
+const float WEIGHT_SCALE = 32768.0 / LARGE_CELL_DIVISOR;
+#endif
 
 // The queries before the loop, and a block of keys and values during it.
 shared uvec4 staged[GREATER(ROWS * KEY_PITCH, VALUES_START + BLOCK * VALUE_PITCH)];
@@ -37,6 +51,8 @@ shared uvec4 staged[GREATER(ROWS * KEY_PITCH, VALUES_START + BLOCK * VALUE_PITCH
 shared uvec4 scores[ROWS * SCORE_PITCH];
 shared uvec4 weights[ROWS * WEIGHT_PITCH];
 shared float sharers_values[THREADS];
+// A bit for each cell of the block whose value is not finite.
+shared uint spoilt_cells;
 
 #define OWN_ROW (THREAD / SHARERS)
 #define FIRST_OWN_QUAD (THREAD % SHARERS * OWN_QUADS)
@@ -46,23 +62,74 @@ LeftFragment query_units[QUERY_UNITS];
 Accumulator sums[SUM_UNITS];
 uvec2 own_masks[OWN_QUADS];
 float peak, total;  // The total is of this invocation's scores alone.
+float query_scale;  // From a product of the staged query to a score.
+bool sees_spoilt_cell;
 
-uvec2 narrowed(vec4 x) { return uvec2(packFloat2x16(f16vec2(x.xy)), packFloat2x16(f16vec2(x.zw))); }
-
-uvec4 load_octet(Address row, uint octet, uint type) {
 #ifdef ALL_F16
-  return Words4(row).at[octet];
+uvec4 key_octet(Address row, uint cell, uint octet) { return Words4(row).at[octet]; }
+uvec4 value_octet(Address row, uint cell, uint octet) { return Words4(row).at[octet]; }
+#define TIMES_DIVISORS(x, divisors, quad) (x)
 #else
-  return uvec4(narrowed(load_quad(row, 2u * octet, type)), narrowed(load_quad(row, 2u * octet + 1u, type)));
-#endif
+// What each cell of the block is divided by as it is staged.
+shared float key_divisors[BLOCK], value_divisors[BLOCK];
+
+float divisor_of(Address row, uint depth, uint type) {
+  if (!IS_BLOCKS(type)) return 1.0;
+  float bound = 0.0;
+  UNROLLED(i, depth / BLOCK_LENGTH) {
+    Address block = advance(row, i * BLOCK_BYTES(type));
+    bound =
+        max(bound, 128.0 * abs(block_scale(block)) + (HAS_MINIMUM(type) ? abs(block_minimum(block)) : 0.0));
+  }
+  return bound > 65504.0 ? LARGE_CELL_DIVISOR : 1.0;
 }
 
+void find_divisors(Tile tile, uint first_key) {
+  if (THREAD < BLOCK) {
+    float key_divisor = divisor_of(key_row(tile, first_key + THREAD), KEY_DEPTH, KEY_TYPE);
+    value_divisors[THREAD] = divisor_of(value_row(tile, first_key + THREAD), VALUE_DEPTH, VALUE_TYPE);
+    key_divisors[THREAD] = key_divisor;
+  }
+  barrier();
+}
+
+uvec4 load_octet(Address row, uint octet, uint type, float divisor) {
+  float factor = divisor == 1.0 ? 1.0 : 1.0 / LARGE_CELL_DIVISOR;
+  return uvec4(narrowed(factor * load_quad(row, 2u * octet, type)),
+               narrowed(factor * load_quad(row, 2u * octet + 1u, type)));
+}
+
+uvec4 key_octet(Address row, uint cell, uint octet) {
+  return load_octet(row, octet, KEY_TYPE, key_divisors[cell % BLOCK]);
+}
+uvec4 value_octet(Address row, uint cell, uint octet) {
+  return load_octet(row, octet, VALUE_TYPE, value_divisors[cell % BLOCK]);
+}
+#define TIMES_DIVISORS(x, divisors, quad)                                                  \
+  ((x)*vec4(divisors[4u * (quad)], divisors[4u * (quad) + 1u], divisors[4u * (quad) + 2u], \
+            divisors[4u * (quad) + 3u]))
+#endif
+
+// Scales each query so that its largest element is from 2^14 to 2^15.
 void load_queries(Tile tile) {
-  for (uint place = THREAD; place < ROWS * KEY_OCTETS; place += THREADS) {
-    uint row = place / KEY_OCTETS, octet = place % KEY_OCTETS;
-    Words4 quads = Words4(query_row(tile, row));
-    staged[row * KEY_PITCH + octet] = uvec4(narrowed(uintBitsToFloat(quads.at[2u * octet])),
-                                            narrowed(uintBitsToFloat(quads.at[2u * octet + 1u])));
+  Words4 quads = Words4(query_row(tile, OWN_ROW));
+  vec4 own[2u * OWN_QUERY_OCTETS], largest = vec4(0.0);
+  UNROLLED(i, 2u * OWN_QUERY_OCTETS) {
+    uint octet = min(i / 2u * SHARERS + THREAD % SHARERS, KEY_OCTETS - 1u);
+    own[i] = uintBitsToFloat(quads.at[2u * octet + i % 2u]);
+    largest = max(largest, abs(own[i]));
+  }
+  sharers_values[THREAD] = max(max(largest.x, largest.y), max(largest.z, largest.w));
+  barrier();
+  uint exponent = 15u;  // Biased. From here on, both the factor and its inverse are normal.
+  UNROLLED(i, SHARERS)
+    exponent = max(exponent, (floatBitsToUint(sharers_values[OWN_ROW * SHARERS + i]) >> 23) & 0xffu);
+  float factor = uintBitsToFloat((268u - exponent) << 23);
+  query_scale = scale * uintBitsToFloat((exponent - 14u) << 23);
+  UNROLLED(i, OWN_QUERY_OCTETS) {
+    uint octet = i * SHARERS + THREAD % SHARERS;
+    uvec4 words = uvec4(narrowed(factor * own[2u * i]), narrowed(factor * own[2u * i + 1u]));
+    if (octet < KEY_OCTETS) staged[OWN_ROW * KEY_PITCH + octet] = words;
   }
   barrier();
   UNROLLED(i, QUERY_UNITS)
@@ -83,26 +150,57 @@ bool load_masks(Address row, uint first_key) {
   return differences != uvec2(0u);
 }
 
+// The top bit of a half is set if an element in that half of a word is infinite or NaN.
+uint exponent_carries(uvec4 octet) {
+  uvec4 carries = (octet & 0x7c007c00u) + 0x04000400u;
+  return carries.x | carries.y | carries.z | carries.w;
+}
+const uint TOP_BITS = 0x80008000u;
+
+#define STAGED_VALUE(place) \
+  staged[VALUES_START + (place) / VALUE_OCTETS * VALUE_PITCH + (place) % VALUE_OCTETS]
+
+// A matrix unit multiplies a masked value by zero, so one that is not finite must not be staged. A key may
+// be anything: it reaches only its own scores, which the mask replaces.
 void stage_block(Tile tile, uint first_key) {
+#ifndef ALL_F16
+  find_divisors(tile, first_key);
+#endif
   uvec4 key_words[KEY_LOADS], value_words[VALUE_LOADS];
   UNROLLED(i, KEY_LOADS) {
-    uint place = i * THREADS + THREAD;
-    key_words[i] = load_octet(key_row(tile, first_key + place / KEY_OCTETS), place % KEY_OCTETS, KEY_TYPE);
+    uint place = i * THREADS + THREAD, cell = place / KEY_OCTETS;
+    key_words[i] = key_octet(key_row(tile, first_key + cell), cell, place % KEY_OCTETS);
   }
   UNROLLED(i, VALUE_LOADS) {
-    uint place = i * THREADS + THREAD;
-    value_words[i] =
-        load_octet(value_row(tile, first_key + place / VALUE_OCTETS), place % VALUE_OCTETS, VALUE_TYPE);
+    uint place = i * THREADS + THREAD, cell = place / VALUE_OCTETS;
+    value_words[i] = value_octet(value_row(tile, first_key + cell), cell, place % VALUE_OCTETS);
   }
   UNROLLED(i, KEY_LOADS) {
     uint place = i * THREADS + THREAD;
     if (place < BLOCK * KEY_OCTETS)
       staged[place / KEY_OCTETS * KEY_PITCH + place % KEY_OCTETS] = key_words[i];
   }
+  uint carries = 0u;
   UNROLLED(i, VALUE_LOADS) {
     uint place = i * THREADS + THREAD;
-    if (place < BLOCK * VALUE_OCTETS)
-      staged[VALUES_START + place / VALUE_OCTETS * VALUE_PITCH + place % VALUE_OCTETS] = value_words[i];
+    if (place < BLOCK * VALUE_OCTETS) STAGED_VALUE(place) = value_words[i];
+    carries |= exponent_carries(value_words[i]);
+  }
+  if ((carries & TOP_BITS) == 0u) return;
+  [[dont_unroll]] for (uint place = THREAD; place < BLOCK * VALUE_OCTETS; place += THREADS) {
+    if ((exponent_carries(STAGED_VALUE(place)) & TOP_BITS) != 0u) {
+      STAGED_VALUE(place) = uvec4(0u);
+      atomicOr(spoilt_cells, 1u << (place / VALUE_OCTETS));
+    }
+  }
+}
+
+void look_for_spoilt_cells() {
+  uint cells = spoilt_cells >> (4u * FIRST_OWN_QUAD);
+  if (cells == 0u) return;
+  UNROLLED(i, 4u * OWN_QUADS) {
+    uint mask_bits = halves_of(own_masks[i / 4u][i / 2u % 2u])[i % 2u];
+    if (((cells >> i) & 1u) != 0u && mask_bits != HIDDEN) sees_spoilt_cell = true;
   }
 }
 
@@ -123,9 +221,10 @@ void weigh(float slope) {
   float old_peak = peak;
   vec4 own[OWN_QUADS];
   UNROLLED(i, OWN_QUADS) {
-    vec4 products = uintBitsToFloat(scores[first + i]), mask_values = widen_quad(own_masks[i], TYPE_F16);
+    vec4 products = TIMES_DIVISORS(uintBitsToFloat(scores[first + i]), key_divisors, FIRST_OWN_QUAD + i);
+    vec4 mask_values = widen_quad(own_masks[i], TYPE_F16);
     UNROLLED(j, 4u) {
-      own[i][j] = score_of(products[j], mask_values[j], slope);
+      own[i][j] = score_of(products[j] * query_scale, mask_values[j], slope);
       peak = max(peak, own[i][j]);
     }
   }
@@ -139,6 +238,7 @@ void weigh(float slope) {
       own[i][j] = weight_of(own[i][j], peak);
       total += own[i][j];
     }
+    own[i] = TIMES_DIVISORS(own[i] * WEIGHT_SCALE, value_divisors, FIRST_OWN_QUAD + i);
     scores[first + i] = uvec4(floatBitsToUint(decay));
   }
   UNROLLED(i, OWN_QUADS / 2u) {
@@ -165,7 +265,7 @@ void multiply_values() {
 
 void finish(Tile tile, Query query) {
   barrier();
-  sharers_values[THREAD] = total;
+  sharers_values[THREAD] = sees_spoilt_cell ? NOT_A_NUMBER : total;
   barrier();
   total = 0.0;
   UNROLLED(i, SHARERS) total += sharers_values[OWN_ROW * SHARERS + i];
@@ -177,7 +277,7 @@ void finish(Tile tile, Query query) {
     barrier();
     for (uint place = THREAD % SHARERS; place < BLOCK / 4u; place += SHARERS) {
       uint quad = strip * BLOCK / 4u + place;
-      vec4 sum = uintBitsToFloat(scores[OWN_ROW * SCORE_PITCH + place]);
+      vec4 sum = uintBitsToFloat(scores[OWN_ROW * SCORE_PITCH + place]) * (1.0 / WEIGHT_SCALE);
       if (query.is_real && quad < VALUE_QUADS) store_result(tile, query, quad, sum, peak, total);
     }
     barrier();
@@ -185,6 +285,7 @@ void finish(Tile tile, Query query) {
 }
 
 void main() {
+  if (THREAD == 0u) spoilt_cells = 0u;
   open_voting();
   FOR_EACH_ITEM(item) {
     Tile tile = tile_of(item);
@@ -195,15 +296,18 @@ void main() {
     UNROLLED(column, SUM_UNITS) sums[column] = Accumulator(0.0);
     peak = LOWEST;
     total = 0.0;
+    sees_spoilt_cell = false;
 
     for (uint first_key = tile.first_key; first_key < tile.end_key; first_key += BLOCK) {
       if (anyone(load_masks(masks, first_key))) {
         stage_block(tile, first_key);
         barrier();
+        look_for_spoilt_cells();
         multiply_keys();
         barrier();
         weigh(slope);
         barrier();
+        if (THREAD == 0u) spoilt_cells = 0u;
         multiply_values();
       }
     }

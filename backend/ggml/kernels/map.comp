@@ -8,6 +8,7 @@
 // Numbered as in elementwise.cpp. A copy reads only b, and a reshaping one reads it in its own order.
 const uint ONLY_A = 0u, COPY = 1u, RESHAPE = 2u, ADD = 3u, SUBTRACT = 4u, MULTIPLY = 5u, DIVIDE = 6u;
 const uint IDENTITY = 0u, AFFINE = 1u, CLAMP = 2u, RELU = 3u, SILU = 4u, GELU = 5u, SIGMOID = 6u, TANH = 7u;
+const uint CONSTANT = 8u;
 
 layout(constant_id = 1) const uint WIDTH = 1u;
 layout(constant_id = 2) const uint OPERATION = ONLY_A;
@@ -38,6 +39,7 @@ vec4 sigmoid(vec4 x) { return 1.0 / (1.0 + exp(min(-x, 87.0))); }
 
 vec4 function_of(vec4 x) {
   if (FUNCTION == AFFINE) return x * first_parameter + second_parameter;
+  if (FUNCTION == CONSTANT) return vec4(second_parameter);
   if (FUNCTION == CLAMP) return max(min(x, second_parameter), first_parameter);
   if (FUNCTION == RELU) return max(x, 0.0);
   if (FUNCTION == SILU) return x * sigmoid(x);

@@ -5,6 +5,8 @@
 #include "parts/prelude.glsl"
 
 #include "parts/team.glsl"
+#include "parts/turns.glsl"
+#include "parts/widen.glsl"
 
 layout(constant_id = 2) const uint IS_NEOX = 0u;  // An element turns with the one half the span further on.
 layout(constant_id = 3) const uint SOURCE_TYPE = TYPE_F32;
@@ -26,11 +28,12 @@ layout(push_constant) uniform Arguments {
 };
 
 Address source_row, target_row;
-float position, norm_scale;
+int position;
+float norm_scale;
 
 vec2 load_couple(Address row, uint couple, uint type) {
   if (type == TYPE_F32) return vec2(load_float(row, 2u * couple), load_float(row, 2u * couple + 1u));
-  return widen_pair(Words(row).at[couple], type);
+  return stored_pair(Words(row).at[couple], type);
 }
 
 vec2 input_couple(uint couple) {
@@ -49,16 +52,13 @@ void store_couple(uint couple, vec2 x) {
 }
 
 vec2 turned(vec2 x, uint frequency) {
-  float angle = position * exp2(log2_step * float(frequency));
-  if (HAS_FACTORS != 0u) angle /= load_float(factors, frequency);
+  float step_angle = exp2(log2_step * float(frequency));
+  if (HAS_FACTORS != 0u) step_angle /= load_float(factors, frequency);
   vec2 yarn = vec2(halves_of(ramp));
   float kept = extrapolation * (1.0 - clamp((float(frequency) - yarn.x) / max(yarn.y, 0.001), 0.0, 1.0));
-  angle *= mix(frequency_scale, 1.0, kept);
-  // Vulkan bounds the error of sin and cos only within a half turn. The first part of 2 pi has 8 bits, so its
-  // multiples are exact.
-  float turns = round(angle * 0.15915494309);
-  precise float rest = angle - turns * 6.28125 - turns * 0.00193530717959;
-  vec2 turn = magnitude * vec2(cos(rest), sin(rest));
+  // mix() need not give its ends exactly.
+  precise float stretch = frequency_scale * (1.0 - kept) + kept;
+  vec2 turn = magnitude * cosine_and_sine(phase_of(position, step_angle * stretch));
   return vec2(x.x * turn.x - x.y * turn.y, x.x * turn.y + x.y * turn.x);
 }
 
@@ -88,7 +88,7 @@ void main() {
     bool is_real;
     uvec3 at = row_coordinates(team_row(item, row_count, is_real), heads, tokens);
     source_row = row_address(source, at);
-    position = float(int(Words(positions).at[at.y]));
+    position = int(Words(positions).at[at.y]);
     if (INDEX_WORDS != 0u) {
       Words index = Words(advance(indices, 4u * INDEX_WORDS * at.y));
       at.y = index.at[0];

@@ -9,24 +9,33 @@
 
 layout(constant_id = 2) const uint HAS_MASK = 0u;
 layout(constant_id = 3) const uint MASK_TYPE = TYPE_F32;
+// A row becomes NaN if its mask shows a column that finite_values.comp has flagged.
+layout(constant_id = 4) const uint HAS_FLAGS = 0u;
 
 layout(push_constant) uniform Arguments {
   Work work;
   uvec3 extent;
   uint row_count;
-  Address sinks;
+  Address sinks, flags;
   Rows source, target, mask;
   uint mask_extent2, mask_extent3;
   float scale, max_bias;
+  uint flag_sharers;  // The heads, and the batches, that have one row of flags.
 };
 
 Address source_row, mask_row;
 float slope;
 
 float score_at(uint column) {
-  float score = max(scale * load_float(source_row, column), LOWEST);
+  float score = scale * load_float(source_row, column);
+  if (score < LOWEST) score = LOWEST;  // max() would turn NaN into a masked score.
   if (HAS_MASK == 0u) return score;
   return masked(score, load_run(run_address(mask_row, column, MASK_TYPE, 1u), MASK_TYPE, 1u).x, slope);
+}
+
+Address flags_of(uvec3 at) {
+  uvec2 sharers = halves_of(flag_sharers);
+  return advance(flags, at.z / sharers.y * (extent.z / sharers.x) + at.y / sharers.x, 4u * extent.x);
 }
 
 void main() {
@@ -42,8 +51,15 @@ void main() {
     float peak = sink, sum = 0.0;
     for (uint column = MEMBER; column < extent.x; column += TEAM) peak = max(peak, score_at(column));
     peak = team_maximum(peak);
-    for (uint column = MEMBER; column < extent.x; column += TEAM) sum += weight_of(score_at(column), peak);
-    sum = team_sum(sum) + weight_of(sink, peak);
+    Words flag_row = Words(HAS_FLAGS != 0u ? flags_of(at) : ABSENT);
+    bool sees_flag = false;
+    for (uint column = MEMBER; column < extent.x; column += TEAM) {
+      uint flag = HAS_FLAGS != 0u ? flag_row.at[column] : 0u;
+      float score = score_at(column);
+      sum += weight_of(score, peak);
+      if (flag != 0u && score != LOWEST) sees_flag = true;
+    }
+    sum = team_sum(sees_flag ? NOT_A_NUMBER : sum) + weight_of(sink, peak);
 
     Words result = Words(row_address(target, at));
     for (uint column = MEMBER; is_real && column < extent.x; column += TEAM)

@@ -78,8 +78,8 @@ Address mask_row(Tile tile, Query query) {
 
 const uint HIDDEN = 0xfc00u;  // Minus infinity as an f16.
 
-float score_of(float product, float mask_value, float slope) {
-  float score = product * scale;
+float score_of(float scaled_product, float mask_value, float slope) {
+  float score = scaled_product;
   if (IS_CAPPED != 0u) score = cap * bounded_tanh(score);
   return masked(score, mask_value, slope);
 }

@@ -20,10 +20,13 @@ uint load_two_half_words(Address address) {
   return load_half_word(address) | load_half_word(advance(address, 2u)) << 16;
 }
 
+float block_scale(Address block) { return stored_halves(load_half_word(block)).x; }
+float block_minimum(Address block) { return stored_halves(load_half_word(advance(block, 2u))).x; }
+
 vec4 load_block_quad(Address row, uint quad, uint type) {
   Address block = advance(row, quad / 8u * BLOCK_BYTES(type));
   uint first = quad % 8u * 4u;
-  float scale = unpackHalf2x16(load_half_word(block)).x;
+  float scale = block_scale(block);
   uint word =
       load_two_half_words(advance(block, CODES_OFFSET(type) + (type == TYPE_Q8_0 ? first : first % 16u)));
   if (type == TYPE_Q8_0) return scale * vec4(ivec4(word) << ivec4(24, 16, 8, 0) >> 24);
@@ -35,7 +38,7 @@ vec4 load_block_quad(Address row, uint quad, uint type) {
     uint bits = load_two_half_words(advance(block, CODES_OFFSET(type) - 4u));
     codes |= (uvec4(bits) >> uvec4(0u, 1u, 2u, 3u) + first & 1u) << 4;
   }
-  if (HAS_MINIMUM(type)) return scale * vec4(codes) + unpackHalf2x16(load_half_word(advance(block, 2u))).x;
+  if (HAS_MINIMUM(type)) return scale * vec4(codes) + block_minimum(block);
   return scale * (vec4(codes) - CODE_COUNT(type) / 2.0);
 }
 

@@ -21,6 +21,7 @@ const uint THREADS = gl_WorkGroupSize.x;
 const Address ABSENT = Address(0u);
 // Stands for minus infinity, on which arithmetic is not portable.
 const float LOWEST = -3.0e38;
+#define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
 
 // The first push constants of every kernel. A dispatch does a range of items with any number of workgroups,
 // which is how the time budget and the load limit are kept.

@@ -1,10 +1,13 @@
 // A run is one element of a plain type, or four that are aligned to their size. i32 travels as f32.
+#include "widen.glsl"
 
 uint load_half_word(Address address) {
   return Words(containing_word(address)).at[0] >> 8u * (address.x & 2u) & 0xffffu;
 }
 
-vec4 widen_quad(uvec2 words, uint type) { return vec4(widen_pair(words.x, type), widen_pair(words.y, type)); }
+vec4 widen_quad(uvec2 words, uint type) {
+  return vec4(stored_pair(words.x, type), stored_pair(words.y, type));
+}
 
 // The elements that a run of one lacks are zero.
 vec4 load_run(Address address, uint type, uint width) {
@@ -13,7 +16,7 @@ vec4 load_run(Address address, uint type, uint width) {
     return vec4(load_float(address, 0u), vec3(0.0));
   }
   if (width == 4u) return widen_quad(Words2(address).at[0], type);
-  return vec4(widen_pair(load_half_word(address), type).x, vec3(0.0));
+  return vec4(stored_pair(load_half_word(address), type).x, vec3(0.0));
 }
 
 void store_run(Address address, vec4 values, uint type, uint width) {

@@ -1,0 +1,117 @@
+// The plugin's small kernels, at the ends of their range.
+#include <algorithm>
+#include <bit>
+#include <catch2/generators/catch_generators.hpp>
+#include <numeric>
+
+#include "tests/ggml/session.h"
+
+namespace anygemm::test {
+namespace {
+
+TEST_CASE("RoPE is as exact at a far position as at a near one") {
+  constexpr int64_t kHead = 128;
+  constexpr int32_t kStep = 3;
+  const char* device = GENERATE("anygemm0", "anygemm1");
+  const int mode = GENERATE(GGML_ROPE_TYPE_NORMAL, GGML_ROPE_TYPE_NEOX);
+  const float frequency_scale = GENERATE(1.0F, 0.3F);
+  CAPTURE(device, mode, frequency_scale);
+  const std::vector<int32_t> far{5, 131'071, 1'048'575, 10'000'000, -1'048'575, INT32_MAX - kStep};
+  const int64_t tokens = std::ssize(far);
+
+  Session session(device);
+  ggml_tensor* input = session.state(GGML_TYPE_F32, kHead, 1, tokens);
+  std::array<ggml_tensor*, 3> positions{};
+  for (ggml_tensor*& each : positions) each = session.state(GGML_TYPE_I32, tokens);
+  session.load();
+  std::vector<int32_t> further = far;
+  for (int32_t& position : further) position += kStep;
+  write(positions[0], far);
+  write(positions[1], further);
+  write(positions[2], std::vector<int32_t>(tokens, kStep));
+  const auto rope = [&](ggml_tensor* heads, ggml_tensor* at) {
+    return ggml_rope_ext(session.nodes(), heads, at, nullptr, kHead, mode, 0, 5e5F, frequency_scale, 0, 1, 0,
+                         0);
+  };
+
+  const std::vector<float> x = read(input);
+  const std::vector<float> turned = session.result(rope(input, positions[0]));
+  const int64_t partner = mode == GGML_ROPE_TYPE_NEOX ? kHead / 2 : 1;
+  for (int64_t token = 0; token < tokens; ++token) {
+    const double angle = double{frequency_scale} * far[token];
+    const int64_t first = token * kHead;
+    const std::vector expected{
+        static_cast<float>(x[first] * std::cos(angle) - x[first + partner] * std::sin(angle)),
+        static_cast<float>(x[first] * std::sin(angle) + x[first + partner] * std::cos(angle))};
+    CAPTURE(far[token]);
+    CHECK(distance({turned[first], turned[first + partner]}, expected) < 1e-5);
+  }
+  // Attention sees only the difference of two positions, and that must hold for every pair.
+  const std::vector<float> in_two_steps = session.result(rope(rope(input, positions[0]), positions[2]));
+  CHECK(distance(session.result(rope(input, positions[1])), in_two_steps) < 1e-5);
+}
+
+TEST_CASE("Scaling by zero clears a recurrent state that another sequence has spoilt") {
+  Session session;
+  ggml_tensor* state = session.state(GGML_TYPE_F32, 4);
+  session.load();
+  write(state, std::vector<float>{NAN, INFINITY, -INFINITY, 1});
+  CHECK(session.result(ggml_scale_inplace(session.nodes(), state, 0)) == std::vector<float>(4, 0));
+}
+
+TEST_CASE("Every f16 is widened exactly, and narrowed back", "[subnormals]") {
+  Session session;
+  ggml_tensor* halves = session.state(GGML_TYPE_F16, 65536);
+  session.load();
+  std::vector<ggml_fp16_t> all(65536);
+  std::iota(all.begin(), all.end(), 0);
+  write(halves, all);
+  const std::vector<float> wide = session.result(ggml_cast(session.nodes(), halves, GGML_TYPE_F32));
+  ggml_tensor* copy = ggml_cont(session.nodes(), halves);
+  session.result(copy);
+  const std::vector<ggml_fp16_t> narrow = read<ggml_fp16_t>(copy);
+  const auto is_right = [&](ggml_fp16_t bits) {
+    const float expected = ggml_fp16_to_fp32(bits);
+    if (std::isnan(expected)) return std::isnan(wide[bits]) && std::isnan(ggml_fp16_to_fp32(narrow[bits]));
+    return std::bit_cast<uint32_t>(wide[bits]) == std::bit_cast<uint32_t>(expected) && narrow[bits] == bits;
+  };
+  CHECK(std::ranges::count_if(all, is_right) == std::ssize(all));
+}
+
+TEST_CASE("Values and scales that are subnormal in f16 pass through a cache", "[subnormals]") {
+  constexpr int64_t kWidth = 256;
+  const ggml_type type = GENERATE(GGML_TYPE_F16, GGML_TYPE_Q8_0, GGML_TYPE_Q5_1, GGML_TYPE_IQ4_NL);
+  CAPTURE(ggml_type_name(type));
+  Session session;
+  ggml_tensor* rows = session.state(GGML_TYPE_F32, kWidth, 2);
+  ggml_tensor* cache = session.state(type, kWidth, 2);
+  ggml_tensor* places = session.state(GGML_TYPE_I32, 2);
+  session.load();
+  const std::vector<float> values = random_values(rows, 4, 2e-5F);
+  write(rows, values);
+  write(places, std::vector<int32_t>{0, 1});
+
+  ggml_context* c = session.nodes();
+  const std::vector<float> found =
+      session.result(ggml_get_rows(c, ggml_set_rows(c, cache, rows, places), places));
+  CHECK(session.splits() == 1);
+  CHECK(found == decoded(cache, read<uint8_t>(cache)));
+  CHECK(distance(found, values) < 1.5 * distance(decoded(cache, encoded(cache, values)), values));
+}
+
+TEST_CASE("RoPE turns f16 subnormals", "[subnormals]") {
+  const auto run = [](const char* device) {
+    Session session(device);
+    ggml_tensor* heads = session.state(GGML_TYPE_F16, 64);
+    ggml_tensor* position = session.state(GGML_TYPE_I32, 1);
+    session.load();
+    write(heads, random_bytes(heads, 4, 2e-5F));
+    write(position, std::vector<int32_t>{9});
+    ggml_tensor* turned = ggml_rope(session.nodes(), heads, position, 64, GGML_ROPE_TYPE_NORMAL);
+    return session.result(ggml_cast(session.nodes(), turned, GGML_TYPE_F32));
+  };
+  CHECK(distance(run("anygemm0"), run("CPU")) < 1e-3);
+}
+
+}  // namespace
+}  // namespace anygemm::test
