@@ -11,7 +11,7 @@ endif()
 
 # A program of its own, because it links ggml and stands between the plugin and anygemm.
 add_executable(anygemm-ggml-tests attention_test.cpp graph_test.cpp operations_test.cpp plugin_test.cpp
-  spy.cpp)
+  range_test.cpp spy.cpp)
 anygemm_own_target(anygemm-ggml-tests)
 file(GLOB ggml_libraries "${llama}/libraries/libggml*.so.[0-9]")
 target_link_libraries(anygemm-ggml-tests PRIVATE

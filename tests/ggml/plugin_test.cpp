@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <thread>
 #include <utility>
@@ -161,16 +162,21 @@ TEST_CASE("A graph that reads packed weights in another way gets the plain ones"
 }
 
 TEST_CASE("Activations that ggml wants kept in f32 are not narrowed") {
-  const auto large_product = [](const char* device, bool is_precise) {
-    Linear linear(GGML_TYPE_Q4_K, device);
-    write(linear.input, random_bytes(linear.input, 5, 1e5F));
-    ggml_tensor* product = linear.product();
-    if (is_precise) ggml_prec_set_src(product, GGML_PREC_F32, 1);
-    return linear.result(product);
-  };
-  const std::vector<float> expected = large_product("CPU", true);
-  CHECK(distance(large_product("anygemm0", true), expected) < kQuantizedTolerance);
-  CHECK_FALSE(std::isfinite(distance(large_product("anygemm0", false), expected)));
+  Linear linear;
+  const std::vector<float> weights = decoded(linear.matrix, read<uint8_t>(linear.matrix));
+  const std::vector<float> input = read(linear.input);
+  std::vector<float> exact;
+  for (int64_t token = 0; token < kTokens; ++token) {
+    for (int64_t row = 0; row < kWidth; ++row) {
+      const float* first = &weights[row * kWidth];
+      exact.push_back(
+          static_cast<float>(std::inner_product(first, first + kWidth, &input[token * kWidth], 0.0)));
+    }
+  }
+  CHECK(distance(linear.result(linear.product()), exact) > 1e-5);
+  ggml_tensor* precise = linear.product();
+  ggml_prec_set_src(precise, GGML_PREC_F32, 1);
+  CHECK(distance(linear.result(precise), exact) < 1e-5);
 }
 
 TEST_CASE("A layer is fused, overlapped and replayed") {
