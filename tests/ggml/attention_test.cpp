@@ -229,6 +229,16 @@ TEST_CASE("Attention keeps the range of its inputs", "[subnormals]") {
   attention.check_each_token(attention.run());
 }
 
+TEST_CASE("Keys and values that are subnormal count with flash attention off", "[subnormals]") {
+  const int64_t tokens = GENERATE(int64_t{1}, kPromptTokens);
+  CAPTURE(tokens);
+  Attention attention({.tokens = tokens, .is_flash = false});
+  multiply(attention.queries, 5e4F);
+  multiply(attention.keys, 2e-5F);
+  multiply(attention.values, 2e-5F);
+  attention.check_each_token(attention.run());
+}
+
 TEST_CASE("The time budget changes no bit of attention at a long context") {
   const auto run = [] {
     std::vector<std::vector<float>> results;
