@@ -16,13 +16,16 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 WIDTH, HEADS, LAYERS = 128, 2, 2
 WORDS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
-OUTLIER = WORDS.index("<0x21>")
+OUTLIER, LARGE = WORDS.index("<0x21>"), WORDS.index("<0x23>")
 LETTERS = [WORDS.index(f"<0x{byte:02X}>") for byte in b"abcdefghijklmnopqrstuvwxyz"]
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    """One token alone has the first channel, which takes its V far beyond f16's range."""
+    """Two tokens have a channel of their own, which takes them beyond f16's range.
+
+    OUTLIER overflows the cache. LARGE has a large activation before an f16 matrix.
+    """
     path = tmp_path_factory.mktemp("model") / "outlier.gguf"
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(LAYERS)
@@ -57,9 +60,12 @@ def model(tmp_path_factory):
             tensors[f"blk.{layer}.attn_{name}"] = matrix(WIDTH)
         for name in ("gate", "up", "down"):
             tensors[f"blk.{layer}.ffn_{name}"] = matrix(WIDTH)
-    tensors["token_embd"][:, 0] = 0
-    tensors["token_embd"][OUTLIER, 0] = 1
+    tensors["token_embd"][:, :2] = 0
+    tensors["token_embd"][OUTLIER, 0] = tensors["token_embd"][LARGE, 1] = 1
     tensors["blk.0.attn_v"][:, 0] = 1e9
+    tensors["blk.0.attn_output"][1] = 0
+    tensors["blk.0.ffn_gate"][0, 1] = tensors["blk.0.ffn_up"][0, 1] = 1000
+    tensors["blk.0.ffn_down"] = tensors["blk.0.ffn_down"].astype(np.float16)
     for name, values in tensors.items():
         writer.add_tensor(f"{name}.weight", values)
     writer.write_header_to_file()
@@ -139,6 +145,8 @@ def test_an_outlier_token_spoils_no_later_request(model, tmp_path, options):
         requests = [(long, 1), (short, 1), (long, 0), (short, 0)]
         unspoilt = [complete(port, *request) for request in requests]
 
+        _, own = complete(port, [*LETTERS[:24], LARGE, *LETTERS], 0, count=1)
+        assert own != [None], "a large activation overflowed a product"
         _, own = complete(port, [*LETTERS[:24], OUTLIER, *LETTERS], 0, count=1)
         assert own == [None], "the outlier did not overflow the cache"
 
