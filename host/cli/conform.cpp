@@ -2,6 +2,7 @@
 #include <chrono>
 #include <cstdio>
 #include <deque>
+#include <fstream>
 #include <ostream>
 #include <thread>
 
@@ -33,6 +34,8 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 constexpr const char* kJsonName = "report.json";
+constexpr std::string_view kDataMark = "\"anygemm conform\"";
+constexpr std::string_view kPageMark = "<title>anygemm portability suite</title>";
 constexpr uint64_t kMostWorkers = 64;
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
@@ -75,17 +78,30 @@ class ProgressLine {
   std::string latest_;
 };
 
-void make_folder(const fs::path& folder) {
+fs::path made_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) refuse(path_text(folder) + ": cannot make this folder: " + error.message());
+  return folder;
+}
+
+// Only an earlier run's file may be replaced. It has `mark` near its start, whatever became of the rest.
+fs::path replaceable(const fs::path& file, std::string_view mark) {
+  if (std::error_code error; !fs::is_regular_file(file, error) || fs::is_empty(file, error)) return file;
+  std::string start(512, ' ');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  if (start.find(mark) == std::string::npos)
+    refuse(path_text(file) + " is not from `anygemm conform`, and would be replaced. Choose another --out");
+  return file;
 }
 
 // Made before the run, so that a folder that cannot take them is found before any time is spent.
 class ReportFiles {
  public:
   explicit ReportFiles(const fs::path& folder)
-      : json_(checked(folder) / kJsonName), html_(folder / "report.html"), junit_(folder / "junit.xml") {}
+      : json_(replaceable(made_folder(folder) / kJsonName, kDataMark)),
+        html_(replaceable(folder / "report.html", kPageMark)),
+        junit_(replaceable(folder / "junit.xml", kDataMark)) {}
 
   void write(const std::string& json, const Comparison& comparison) const {
     json_.write([&](std::ostream& file) { file << json; });
@@ -96,20 +112,6 @@ class ReportFiles {
   [[nodiscard]] const std::string& page() const { return html_.name(); }
 
  private:
-  // Only an earlier run's files may be replaced.
-  static fs::path checked(const fs::path& folder) {
-    std::error_code error;
-    const bool is_ours =
-        fs::is_regular_file(folder / kJsonName, error) && starts_as_report(folder / kJsonName);
-    for (const char* name : {kJsonName, "report.html", "junit.xml"}) {
-      if (!is_ours && fs::exists(folder / name, error))
-        refuse(path_text(folder / name) +
-               " is not from `anygemm conform`, and would be replaced. Choose another --out");
-    }
-    make_folder(folder);
-    return folder;
-  }
-
   OutputFile json_;
   OutputFile html_;
   OutputFile junit_;
@@ -260,10 +262,8 @@ ExitStatus compare(const CommonOptions& common, const ConformRequest& request) {
   }
   const Comparison comparison(columns);
   if (request.folder) {
-    make_folder(*request.folder);
-    OutputFile(*request.folder / "comparison.html").write([&](std::ostream& file) {
-      file << conform_html(comparison);
-    });
+    const OutputFile page(replaceable(made_folder(*request.folder) / "comparison.html", kPageMark));
+    page.write([&](std::ostream& file) { file << conform_html(comparison); });
   }
   print_comparison(comparison, common.json);
   return comparison.passed() ? ExitStatus::done : ExitStatus::failed;

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "host/error.h"
+
 namespace anygemm::host {
 
 using namespace conform;
@@ -13,15 +15,31 @@ namespace {
 using std::to_string;
 using Tone = Cell::Tone;
 
-// The row of that name, which is appended if it is new.
+// Every row has a cell for every device, so reports with no row in common make a table far larger than they
+// are. A thousand devices make some 100,000 cells.
+constexpr size_t kMostCells = size_t{1} << 22U;
+
+// Finds rows by their names, and appends those that are new.
 template <typename Value>
-std::vector<Value>& row_named(std::vector<Row<Value>>& rows, const std::string& name, size_t columns) {
-  for (Row<Value>& row : rows) {
-    if (row.name == name) return row.values;
+class RowIndex {
+ public:
+  RowIndex(std::vector<Row<Value>>& rows, size_t columns) : rows_(rows), columns_(columns) {}
+
+  std::vector<Value>& operator[](const std::string& name) {
+    const auto [place, is_new] = places_.try_emplace(name, rows_.size());
+    if (is_new && places_.size() * columns_ > kMostCells) {
+      throw Error(Failure::invalid_argument, "the comparison would have more than " + to_string(kMostCells) +
+                                                 " cells; compare fewer reports at once");
+    }
+    if (is_new) rows_.push_back({name, std::vector<Value>(columns_)});
+    return rows_[place->second].values;
   }
-  rows.push_back({name, std::vector<Value>(columns)});
-  return rows.back().values;
-}
+
+ private:
+  std::vector<Row<Value>>& rows_;
+  size_t columns_;
+  std::map<std::string, size_t> places_;
+};
 
 // What was found for one portable case.
 struct Sightings {
@@ -106,12 +124,14 @@ std::string Column::headline() const {
 }
 
 Comparison::Comparison(std::vector<Column> given) : columns(std::move(given)) {
+  RowIndex group_rows(groups, columns.size());
+  RowIndex skip_rows(skips, columns.size());
+  RowIndex arithmetic_rows(arithmetic, columns.size());
   for (size_t column = 0; column < columns.size(); ++column) {
     for (const CaseResult& result : columns[column].results->cases) {
-      row_named(groups, result.group, columns.size())[column].add(result.outcome);
-      if (result.outcome == Outcome::skipped) ++row_named(skips, result.message, columns.size())[column];
-      for (const Finding& finding : result.arithmetic)
-        row_named(arithmetic, finding.name, columns.size())[column] = finding.value;
+      group_rows[result.group][column].add(result.outcome);
+      if (result.outcome == Outcome::skipped) ++skip_rows[result.message][column];
+      for (const Finding& finding : result.arithmetic) arithmetic_rows[finding.name][column] = finding.value;
     }
   }
   std::ranges::sort(groups, {}, &Row<Counts>::name);

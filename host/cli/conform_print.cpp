@@ -29,7 +29,9 @@ void print_line(std::string_view text, size_t indent = 0) {
 }
 
 std::string padded(std::string text, size_t width) {
-  text.resize(std::max(text.size(), width), ' ');
+  // One long cell must not lengthen every row.
+  constexpr size_t kMostWidth = 80;
+  text.resize(std::max(text.size(), std::min(width, kMostWidth)), ' ');
   return text + "  ";
 }
 
@@ -85,11 +87,14 @@ Json json_of(const std::string& text) { return text_or_null(text); }
 
 template <typename Value>
 Json json_of(const std::vector<Row<Value>>& rows) {
-  Json object = Json::object();
+  // The names are distinct, and inserting by name would search all the earlier ones.
+  Json::object_t members;
+  members.reserve(rows.size());
   for (const Row<Value>& row : rows) {
-    for (const Value& value : row.values) object[row.name].push_back(json_of(value));
+    Json& values = members.emplace_back(row.name, Json::array()).second;
+    for (const Value& value : row.values) values.push_back(json_of(value));
   }
-  return object;
+  return members;
 }
 
 Json json_of(const Comparison& comparison) {

@@ -1,6 +1,7 @@
 """`anygemm conform`: its choice of cases, its reports, and their comparison."""
 
 import json
+import resource
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -249,6 +250,7 @@ def test_alike_reports_agree(anygemm):
         (lambda _, device: device["facts"].update(subgroup_size=3), "subgroup_size"),
         (lambda _, device: device.pop("facts"), "facts"),
         (lambda _, device: with_hashes(device)["hashes"].update(x="12"), "hashes.x"),
+        (lambda report, _: report.update(dict.fromkeys(range(2000))), "1024 members"),
     ],
 )
 def test_a_changed_report_is_named_and_refused(anygemm, change, cause):
@@ -263,6 +265,47 @@ def test_a_broken_report_is_named_and_refused(anygemm):
     for contents in [*cuts, b"\xff" * 99, b"[" * 100000, b"[1]", whole + whole]:
         (anygemm.folder / "bad.json").write_bytes(contents)
         assert "bad.json: " in anygemm.refuses("conform", "--compare", "bad.json")
+
+
+def with_unlike_cases(count):
+    """Each has a group, a reason and a finding of its own, and so three rows."""
+
+    def change(_, device):
+        names = ["x" * 100000, *map(str, range(1, count))]
+        device["counts"]["skipped"] += count
+        device["cases"] += [
+            {
+                **device["cases"][0],
+                **dict.fromkeys(["id", "group", "message"], f"new {name}"),
+                "outcome": "skipped",
+                "arithmetic": {name: "kept"},
+            }
+            for name in names
+        ]
+
+    return change
+
+
+def test_a_comparison_grows_with_its_reports(anygemm):
+    # Work that grew with the square of the cases would take many minutes.
+    def limit_work():
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    file = write_changed(anygemm, with_unlike_cases(20000))
+    done = anygemm.output("conform", "--compare", file, "--json", preexec_fn=limit_work)
+    assert json.loads(done)["skipped"]["new 19999"] == [1]
+
+    file = write_changed(anygemm, with_unlike_cases(100))
+    text = anygemm.output("conform", "--compare", file)
+    assert len(text) < (anygemm.folder / file).stat().st_size
+
+
+def test_a_comparison_replaces_only_its_own_page(anygemm):
+    line = ["conform", "--compare", REPORT_V1, "--out", "."]
+    anygemm.output(*line)
+    anygemm.output(*line)
+    (anygemm.folder / "comparison.html").write_text("<title>Mine</title>")
+    assert "would be replaced" in anygemm.refuses(*line)
 
 
 @pytest.mark.device
@@ -345,3 +388,7 @@ def test_only_its_own_reports_are_replaced(anygemm):
     assert anygemm.report("conform", "--compare", ".")["groups"].keys() == {
         "arithmetic"
     }
+    anygemm.output(*line, ".")
+    for name in ["junit.xml", "report.html"]:
+        (anygemm.folder / name).write_text("<mine/>")
+        assert f"{name} is not from" in anygemm.refuses(*line, ".")

@@ -24,7 +24,9 @@ using Json = nlohmann::ordered_json;
 constexpr uint64_t kFormatVersion = 1;
 constexpr const char* kKind = "anygemm conform";
 // Copying a JSON value recurses, and a report is not half as deep.
-constexpr int kMostDepth = 32;
+constexpr size_t kMostDepth = 32;
+// An ordered object finds a member by looking at each in turn. A report's largest has a few dozen.
+constexpr size_t kMostMembers = 1024;
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
 
@@ -112,13 +114,51 @@ class Place {
   std::string path_;
 };
 
-Json parsed(std::string_view text) {
-  const auto check_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > kMostDepth) refuse("it is nested too deeply");
+// Goes over the text before it is parsed. A callback of the parser could do the same, but with one the parser
+// searches a whole list again after each object in it.
+class SizeCheck : public Json::json_sax_t {
+ public:
+  bool start_object(size_t /*members*/) override { return enter(); }
+  bool start_array(size_t /*items*/) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool key(string_t& /*name*/) override {
+    if (++members_.back() > kMostMembers)
+      refuse("an object in it has more than " + std::to_string(kMostMembers) + " members");
     return true;
-  };
+  }
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  // The parser is about to meet it too.
+  bool parse_error(size_t /*place*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool enter() {
+    if (members_.size() == kMostDepth) refuse("it is nested too deeply");
+    members_.push_back(0);
+    return true;
+  }
+  bool leave() {
+    members_.pop_back();
+    return true;
+  }
+
+  std::vector<size_t> members_;  // Of each value that is open.
+};
+
+Json parsed(std::string_view text) {
   try {
-    return Json::parse(text.begin(), text.end(), check_depth);
+    SizeCheck check;
+    Json::sax_parse(text.begin(), text.end(), &check);
+    return Json::parse(text.begin(), text.end());
   } catch (const Json::exception& error) {
     // The rest quotes the file, whose bytes may be anything.
     const std::string_view message = error.what();
@@ -310,19 +350,13 @@ Report load_report(const std::filesystem::path& file) {
     std::array<char, 65536> block{};
     while (stream.read(block.data(), block.size()).gcount() != 0) {
       text.append(block.data(), static_cast<size_t>(stream.gcount()));
-      if (text.size() > kMostBytes) refuse("it is too large to be a report");
+      if (text.size() > kMostBytes) refuse("it is larger than 256 MiB, the most for a report");
     }
     if (text.empty()) refuse(stream.bad() ? "cannot read it" : "it is empty");
     return report_from(text);
   } catch (const Error& error) {
     refuse(path_text(file) + ": " + error.what());
   }
-}
-
-bool starts_as_report(const std::filesystem::path& file) {
-  std::string start(128, ' ');
-  std::ifstream(file, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
-  return start.find("\"" + std::string(kKind) + "\"") != std::string::npos;
 }
 
 std::string to_line(const Setup& setup) { return dumped(json_of(setup)); }

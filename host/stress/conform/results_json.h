@@ -14,8 +14,6 @@ std::string report_text(const Report& report);
 // Both throw invalid_argument with what is wrong. The second names the file too.
 Report report_from(std::string_view text);
 Report load_report(const std::filesystem::path& file);
-// Whether a file starts as report_text does, whatever became of the rest.
-bool starts_as_report(const std::filesystem::path& file);
 
 // Between the supervisor and its workers. Each value is one line, and reading a damaged one throws Error.
 std::string to_line(const Setup& setup);
