@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "host/cli/commands.h"
 #include "host/cli/report.h"
@@ -18,6 +18,10 @@
 
 namespace anygemm::host {
 namespace {
+
+constexpr size_t kMostLineBytes = 65536;
+// Four times what one process logs.
+constexpr size_t kMostShapes = size_t{1} << 18U;
 
 // In the order of tune::Ending.
 constexpr std::array<std::string_view, 4> kEndings{"exhausted", "out_of_time", "interrupted",
@@ -34,26 +38,36 @@ ProductShape shape_from(const std::string& place, std::string_view text) {
   }
 }
 
-void add_logged_shapes(std::vector<ProductShape>& shapes, const std::string& name) {
+// A log that many runs have shared repeats its shapes, so only the distinct ones are held.
+void add_logged_shapes(std::set<ProductShape>& shapes, const std::string& name) {
   std::ifstream file(name, std::ios::binary);
-  const size_t before = shapes.size();
-  std::string line;
-  for (uint64_t number = 1; std::getline(file, line); ++number) {
-    const std::string_view text =
-        trimmed(without_byte_order_mark(std::string_view(line).substr(0, line.find('#'))));
-    if (!text.empty()) shapes.push_back(shape_from(fmt::format("{}, line {}", name, number), text));
+  bool has_shape = false;
+  std::string line(kMostLineBytes + 1, '\0');
+  uint64_t number = 1;
+  for (; file.getline(line.data(), std::ssize(line)); ++number) {
+    const std::string_view whole(line.data(), static_cast<size_t>(file.gcount()) - (file.eof() ? 0 : 1));
+    const std::string_view text = trimmed(without_byte_order_mark(whole.substr(0, whole.find('#'))));
+    if (text.empty()) continue;
+    has_shape = true;
+    shapes.insert(shape_from(fmt::format("{}, line {}", name, number), text));
+    if (shapes.size() > kMostShapes)
+      throw Error(Failure::invalid_argument,
+                  fmt::format("{}: a search takes at most {} shapes", name, kMostShapes));
+  }
+  if (static_cast<size_t>(file.gcount()) == kMostLineBytes) {
+    throw Error(Failure::invalid_argument,
+                fmt::format("{}, line {}: it is longer than {} bytes", name, number, kMostLineBytes));
   }
   if (!file.eof()) throw Error(Failure::invalid_argument, name + " cannot be read");
-  if (shapes.size() == before) throw Error(Failure::invalid_argument, name + " holds no shape");
+  if (!has_shape) throw Error(Failure::invalid_argument, name + " holds no shape");
 }
 
 std::vector<ProductShape> chosen_shapes(const TuneRequest& request) {
-  std::vector<ProductShape> shapes;
-  shapes.reserve(request.shapes.size());
-  for (const std::string& text : request.shapes) shapes.push_back(shape_from("--shape", text));
-  for (const std::string& name : request.shape_files) add_logged_shapes(shapes, name);
-  // Those with the same weights become neighbours.
-  std::ranges::sort(shapes);
+  // In their order, those with the same weights are neighbours.
+  std::set<ProductShape> named;
+  for (const std::string& text : request.shapes) named.insert(shape_from("--shape", text));
+  for (const std::string& name : request.shape_files) add_logged_shapes(named, name);
+  std::vector shapes(named.begin(), named.end());
   const std::map<std::string, std::vector<ProductShape>> suites = tune::suites();
   for (const std::string& name : request.suites) {
     const auto suite = suites.find(lower_case(trimmed(name)));

@@ -36,6 +36,9 @@ std::string identity_of(const DeviceFacts& device);
 // The file's text. Its first line holds the format's version.
 inline constexpr uint32_t kTuningFormatVersion = 1;
 std::string format_tuning(const TuningTable& table, const DeviceFacts& device);
+// `earlier`, which parse_tuning accepts, with the entries of `table` in place of its own. Comments, line
+// endings and the lines of unchanged entries stay as they are.
+std::string rewrite_tuning(std::string_view earlier, TuningTable table);
 // Throws an Error such as "is damaged: ..." or "belongs to another device or driver".
 TuningTable parse_tuning(std::string_view text, const DeviceFacts& device);
 

@@ -22,6 +22,7 @@ add_library(anygemm_runtime STATIC
   logical_device.cpp
   memory.cpp
   miniature.cpp
+  output_stream.cpp
   pace.cpp
   pacer.cpp
   pieces.cpp

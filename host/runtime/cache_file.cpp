@@ -91,6 +91,7 @@ void CacheFile::save(std::span<const std::byte> data) {
   std::vector<std::byte> header = header_for(identity_, data);
   if (header == header_on_disk_) return;
 
+  remove_abandoned_replacements(path_);
   error = replace_file(path_, {header, data}, Durability::cached);
   if (error) {
     warn("cannot be written (" + error.message() + ")");

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "host/error.h"
+#include "host/runtime/output_stream.h"
 #include "host/runtime/user_files.h"
 
 namespace anygemm::host {
@@ -86,18 +87,16 @@ std::string note_event(std::string_view text, double time) {
 }  // namespace
 
 Trace::Trace(const std::filesystem::path& path, Log log, uint64_t most_bytes)
-    : name_(path_text(path)), log_(std::move(log)), most_bytes_(most_bytes) {
-  errno = 0;
-  file_.open(path, std::ios::binary);
-  if (file_) {
-    is_seekable_ = file_.tellp() != std::streampos(-1);
+    : name_(path_text(path)), log_(std::move(log)), most_bytes_(most_bytes), file_(open_output(path)) {
+  if (*file_) {
+    is_seekable_ = file_->tellp() != std::streampos(-1);
     write(R"({"displayTimeUnit":"ms","otherData":{"program":"anygemm","format_version":)" +
           to_string(kFormatVersion) +
           R"(},"traceEvents":[)"
           "\n" +
           note_event("start", 0));
   }
-  if (!file_) {
+  if (!*file_) {
     throw Error(Failure::invalid_argument, "the trace " + name_ + " cannot be written (" +
                                                std::generic_category().message(errno != 0 ? errno : EIO) +
                                                ")");
@@ -105,7 +104,7 @@ Trace::Trace(const std::filesystem::path& path, Log log, uint64_t most_bytes)
 }
 
 Trace::~Trace() {
-  if (!is_seekable_) file_ << kEnding;
+  if (!is_seekable_) *file_ << kEnding;
 }
 
 double Trace::time_of(Clock::time_point moment) const {
@@ -151,14 +150,14 @@ void Trace::append(const std::string& events) {
     return;
   }
   write(events);
-  if (!file_) stop("cannot be written");
+  if (!*file_) stop("cannot be written");
 }
 
 // The next events overwrite the ending.
 void Trace::write(const std::string& text) {
-  file_ << (is_seekable_ ? text + std::string(kEnding) : text) << std::flush;
+  *file_ << (is_seekable_ ? text + std::string(kEnding) : text) << std::flush;
   bytes_ += text.size();
-  if (is_seekable_) file_.seekp(static_cast<std::streamoff>(bytes_));
+  if (is_seekable_) file_->seekp(static_cast<std::streamoff>(bytes_));
 }
 
 void Trace::stop(const std::string& reason) {

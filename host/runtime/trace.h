@@ -3,8 +3,9 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
+#include <memory>
 #include <mutex>
+#include <ostream>
 #include <span>
 #include <string>
 #include <string_view>
@@ -66,8 +67,8 @@ class Trace {
   Clock::time_point began_ = Clock::now();
 
   std::mutex mutex_;
-  std::ofstream file_;
-  bool is_seekable_ = false;  // A pipe is not, and gets its ending only once.
+  std::unique_ptr<std::ostream> file_;
+  bool is_seekable_ = false;  // A pipe or a descriptor is not, and gets its ending only once.
   bool has_stopped_ = false;
   uint64_t bytes_ = 0;
   uint32_t devices_ = 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "host/error.h"
+#include "host/runtime/output_stream.h"
 #include "host/runtime/user_files.h"
 
 namespace anygemm::host {
@@ -13,6 +14,15 @@ constexpr uint64_t kMostTuningBytes = uint64_t{16} << 20U;
 // A server meets every batch size sooner or later.
 constexpr size_t kMostLoggedShapes = 65536;
 
+// An editor may leave the last line without its ending.
+bool ends_in_mid_line(const std::filesystem::path& path) {
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return false;
+  std::ifstream file(path, std::ios::binary);
+  char last = '\n';
+  file.seekg(-1, std::ios::end).get(last);
+  return last != '\n';
+}
+
 }  // namespace
 
 std::filesystem::path tuning_path(const DeviceFacts& device, const std::filesystem::path& directory) {
@@ -20,9 +30,11 @@ std::filesystem::path tuning_path(const DeviceFacts& device, const std::filesyst
   return folder.empty() ? folder : folder / ("tuning-" + identity_of(device) + ".txt");
 }
 
-TuningTable load_tuning(const std::filesystem::path& path, const DeviceFacts& device) {
+StoredTuning load_tuning(const std::filesystem::path& path, const DeviceFacts& device) {
   try {
-    return parse_tuning(read_small_file(path, kMostTuningBytes), device);
+    std::string text = read_small_file(path, kMostTuningBytes);
+    TuningTable table = parse_tuning(text, device);
+    return {std::move(text), std::move(table)};
   } catch (const Error& error) {
     throw Error(error.failure(), "the tuning table " + path_text(path) + " " + error.what());
   }
@@ -38,7 +50,7 @@ std::shared_ptr<const TuningTable> tuning_for(const DeviceFacts& device, const D
   }
   const Log& log = options.instance.log;
   try {
-    auto table = std::make_shared<TuningTable>(with_shipped_entries(load_tuning(path, device), device));
+    auto table = std::make_shared<TuningTable>(with_shipped_entries(load_tuning(path, device).table, device));
     if (log) log(Severity::note, "using the tuning table " + path_text(path));
     return table;
   } catch (const Error& error) {
@@ -59,7 +71,8 @@ void ShapeLog::add(const std::string& shape) {
   if (path_.empty() || shape.empty() || logged_.size() == kMostLoggedShapes || !logged_.insert(shape).second)
     return;
   // One write for each line, so that several processes can share the file.
-  if (std::ofstream(path_, std::ios::app | std::ios::binary) << shape + "\n" << std::flush) return;
+  const std::string line = (ends_in_mid_line(path_) ? "\n" : "") + shape + "\n";
+  if (*open_output(path_, std::ios::app) << line << std::flush) return;
   if (log_) log_(Severity::warning, "the shape log " + path_text(path_) + " cannot be written");
   path_.clear();
 }

@@ -14,8 +14,13 @@ namespace anygemm::host {
 // Where `anygemm tune` leaves a device's table, beside its profile. Empty if there is no such folder.
 std::filesystem::path tuning_path(const DeviceFacts& device, const std::filesystem::path& directory = {});
 
+struct StoredTuning {
+  std::string text;
+  TuningTable table;
+};
+
 // Throws an Error that names the file.
-TuningTable load_tuning(const std::filesystem::path& path, const DeviceFacts& device);
+StoredTuning load_tuning(const std::filesystem::path& path, const DeviceFacts& device);
 
 // The value for DeviceFacts::tuning, by the options, ANYGEMM_TUNING and the device's file, in that order. A
 // file that is damaged or foreign is logged, and ignored.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <system_error>
@@ -24,9 +25,23 @@ enum class Durability {
   synced,  // It is on the disk on return.
 };
 
-// Replaces a file whole or not at all, and creates its folder. Among processes, the last one wins.
+// Replaces a file whole or not at all, and creates its folder. The file keeps its permissions, and a link
+// keeps pointing at it. Among processes, the last one wins.
 std::error_code replace_file(const std::filesystem::path& path,
                              std::initializer_list<std::span<const std::byte>> parts, Durability durability);
+// Removes what killed processes left of their replace_file, once it is too old to be a running one's.
+void remove_abandoned_replacements(const std::filesystem::path& path);
+
+// Renaming would replace a read-only file, a pipe or a device as readily as any other.
+std::error_code obstacle_to_replacing(const std::filesystem::path& path);
+// Where a chain of symbolic links ends, whether or not there is a file yet.
+std::filesystem::path link_target(const std::filesystem::path& path);
+// 1 for /dev/stdout, N for /dev/fd/N, and the same for links to them.
+std::optional<int> descriptor_named_by(const std::filesystem::path& path);
+// The permissions, owner and group, as far as the file system has them and this user may set them.
+void copy_access_rights(const std::filesystem::path& from, const std::filesystem::path& to);
+// Some file systems have no way to, so this cannot fail.
+void sync_to_disk(const std::filesystem::path& path);
 
 // Throws an Error such as "cannot be read (...)", to follow the file's name.
 std::string read_small_file(const std::filesystem::path& path, uint64_t most_bytes);

@@ -1,6 +1,8 @@
 #include "host/tune/journal.h"
 
+#include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
 #include "host/error.h"
 #include "host/plan/kernel.h"
@@ -12,11 +14,31 @@ namespace anygemm::host::tune {
 namespace {
 
 constexpr uint64_t kMostJournalBytes = uint64_t{1} << 30U;
+constexpr size_t kMostLineBytes = 4096;
 constexpr int kTimeDigits = 5;
+constexpr std::string_view kHeading = "anygemm tuning journal ";
 
 std::string heading_for(const DeviceFacts& device) {
-  return "anygemm tuning journal " + std::to_string(Journal::kFormatVersion) + " " + identity_of(device) +
-         "\n";
+  return std::string(kHeading) + std::to_string(Journal::kFormatVersion) + " " + identity_of(device);
+}
+
+// Removes the lines up to the next that is neither blank nor a comment, and returns that. Empty at the end.
+std::string_view take_record(std::string_view& text) {
+  while (!text.empty()) {
+    const size_t end = std::min(text.find('\n'), text.size());
+    const std::string_view line = trimmed(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+    if (!line.empty() && !line.starts_with('#')) return line;
+  }
+  return {};
+}
+
+// A power-off may leave a part of the last line, and an editor may leave it whole but without its ending.
+// These lines cannot mislead if they are cut short, as a time or a `begin` would.
+bool is_safe_unended(std::string_view line) {
+  line = trimmed(line);
+  return line.starts_with('#') || line.starts_with("end |") ||
+         (line.starts_with("ban |") && std::ranges::count(line, '|') > 1);
 }
 
 }  // namespace
@@ -27,7 +49,7 @@ std::string candidate_key(const ProductShape& shape, std::string_view kernel) {
 
 Journal::Journal(const std::filesystem::path& path, const DeviceFacts& device, bool forgets_times,
                  const Log& log)
-    : file_(path) {
+    : path_(path), file_(path) {
   const std::string name = "the journal " + path_text(path);
   const std::string heading = heading_for(device);
   std::string text;
@@ -36,21 +58,32 @@ Journal::Journal(const std::filesystem::path& path, const DeviceFacts& device, b
   } catch (const Error& error) {
     throw Error(error.failure(), name + " " + error.what());
   }
-  if (!text.starts_with(heading) && !heading.starts_with(text)) {
-    throw Error(
-        Failure::invalid_argument,
-        name + " is not one of this device and this version; move it away, or choose another --output");
+  std::string_view records = without_byte_order_mark(text);
+  if (heading.starts_with(records)) {
+    file_.truncate(0);
+    file_.append(heading + "\n");
+    records = {};
+  } else if (const std::string_view found = take_record(records); found != heading) {
+    throw Error(Failure::invalid_argument,
+                name +
+                    (found.starts_with(kHeading) ? " is not one of this device and this version"
+                                                 : " is not one of anygemm's, or is not saved as UTF-8") +
+                    "; move it away, or choose another --output");
+  } else if (!text.ends_with('\n')) {
+    const std::string_view unended = records.substr(records.rfind('\n') + 1);
+    if (unended.empty() || is_safe_unended(unended)) {
+      file_.append("\n");
+    } else {
+      file_.truncate(text.size() - unended.size());
+      records.remove_suffix(unended.size());
+    }
   }
-  // A power-off may leave a part of a line.
-  text.resize(text.rfind('\n') + 1);
-  file_.truncate(text.size());
-  if (text.empty()) file_.append(text = heading);
 
   std::multiset<std::string> begun;
   std::string versions;
   size_t damaged = 0;
-  for (const std::string_view line : parts_of(std::string_view(text).substr(heading.size()), "\n")) {
-    if (!line.empty() && !replay(line, begun, versions)) ++damaged;
+  for (std::string_view line = take_record(records); !line.empty(); line = take_record(records)) {
+    if (!replay(line, begun, versions)) ++damaged;
   }
   if (damaged != 0 && log)
     log(Severity::warning, name + " has " + std::to_string(damaged) + " damaged lines, which are ignored");
@@ -59,11 +92,11 @@ Journal::Journal(const std::filesystem::path& path, const DeviceFacts& device, b
   const std::string now = ANYGEMM_VERSION_TEXT " " + std::to_string(device.driver_version);
   if (versions == now && !forgets_times) return;
   times_.clear();
-  file_.append("start | " + now + "\n");
+  append("start | " + now + "\n");
 }
 
 bool Journal::replay(std::string_view line, std::multiset<std::string>& begun, std::string& versions) {
-  const std::vector<std::string_view> fields = parts_of(line, "|");
+  const std::vector<std::string_view> fields = parts_of(line.substr(0, kMostLineBytes), "|");
   if (fields.size() < 2) return false;
   const std::string subject(fields[1]);
   if (fields[0] == "start") {
@@ -91,20 +124,62 @@ bool Journal::replay(std::string_view line, std::multiset<std::string>& begun, s
   return true;
 }
 
+void Journal::append(const std::string& lines) {
+  if (failure_) std::rethrow_exception(failure_);
+  try {
+    if (!lines.empty()) file_.append(lines);
+  } catch (const std::runtime_error&) {
+    failure_ = std::current_exception();
+    withdraw_begins();
+    throw;
+  }
+}
+
+// With the disk full no `end` can be written, and the next run would ban the candidates for it. Taking out
+// their `begin` lines needs no room.
+void Journal::withdraw_begins() {
+  std::string text = read_small_file(path_, kMostJournalBytes);
+  text.resize(text.rfind('\n') + 1);
+  size_t unchanged = text.size();
+  for (const std::string& key : in_progress_) {
+    const std::string line = "\nbegin | " + key + "\n";
+    const size_t place = text.rfind(line);
+    if (place == std::string::npos) continue;
+    text.erase(place + 1, line.size() - 1);
+    unchanged = std::min(unchanged, place + 1);
+  }
+  file_.truncate(unchanged);
+  file_.append(std::string_view(text).substr(unchanged));
+}
+
 void Journal::write_each(std::string_view verb, std::span<const std::string> keys) {
   std::string lines;
   for (const std::string& key : keys) lines.append(verb).append(" | ").append(key).append("\n");
-  const std::scoped_lock lock(mutex_);
-  if (!lines.empty()) file_.append(lines);
+  append(lines);
 }
 
-void Journal::begin(std::span<const std::string> keys) { write_each("begin", keys); }
-void Journal::end(std::span<const std::string> keys) { write_each("end", keys); }
+void Journal::begin(std::span<const std::string> keys) {
+  const std::scoped_lock lock(mutex_);
+  in_progress_.insert(keys.begin(), keys.end());
+  write_each("begin", keys);
+}
+
+void Journal::end(std::span<const std::string> keys) {
+  const std::scoped_lock lock(mutex_);
+  write_each("end", keys);
+  for (const std::string& key : keys) in_progress_.extract(key);
+}
 
 void Journal::ban(const std::string& key, std::string_view reason) {
   const std::scoped_lock lock(mutex_);
   bans_.emplace(key, reason);
-  file_.append("ban | " + key + " | " + on_one_line(std::string(reason)) + "\n");
+  in_progress_.erase(key);
+  append("ban | " + key + " | " + on_one_line(std::string(reason)) + "\n");
+}
+
+size_t Journal::ban_count() const {
+  const std::scoped_lock lock(mutex_);
+  return bans_.size();
 }
 
 bool Journal::is_banned(const std::string& key) const {
@@ -123,6 +198,7 @@ void Journal::add(const ProductShape& shape, const Times& times) {
     times_[shape][kernel] = seconds;
     records.push_back(text_of(shape) + " | " + kernel + " | " + number_text(seconds, kTimeDigits));
   }
+  const std::scoped_lock lock(mutex_);
   write_each("time", records);
 }
 

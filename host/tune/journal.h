@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -34,11 +35,12 @@ class Journal {
   // is in use.
   Journal(const std::filesystem::path& path, const DeviceFacts& device, bool forgets_times, const Log& log);
 
-  // These four are safe from many threads.
+  // These five are safe from many threads. After a write has failed, every later one throws too.
   void begin(std::span<const std::string> keys);
   void end(std::span<const std::string> keys);
   void ban(const std::string& key, std::string_view reason);
   [[nodiscard]] bool is_banned(const std::string& key) const;
+  [[nodiscard]] size_t ban_count() const;
 
   void add(const ProductShape& shape, const Times& times);
   [[nodiscard]] const Times& times_of(const ProductShape& shape) const;
@@ -48,10 +50,16 @@ class Journal {
  private:
   // False for a line that makes no sense.
   bool replay(std::string_view line, std::multiset<std::string>& begun, std::string& versions);
+  // These three need the lock.
+  void append(const std::string& lines);
+  void withdraw_begins();
   void write_each(std::string_view verb, std::span<const std::string> keys);
 
   mutable std::mutex mutex_;
+  std::filesystem::path path_;
   stress::SyncedFile file_;
+  std::exception_ptr failure_;
+  std::multiset<std::string> in_progress_;  // Begun in this run, and neither ended nor banned.
   std::map<ProductShape, Times> times_;
   std::map<std::string, std::string> bans_;
 };

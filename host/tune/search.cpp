@@ -53,12 +53,17 @@ fs::path prepared_table_path(const TuneOptions& options, const DeviceFacts& fact
   if (path.empty())
     throw Error(Failure::invalid_argument, "there is no place for the table; set XDG_CONFIG_HOME");
   if (std::error_code error; options.table.empty()) fs::create_directories(path.parent_path(), error);
+  if (const std::error_code obstacle = obstacle_to_replacing(path)) {
+    throw Error(Failure::invalid_argument, "the table " + path_text(path) +
+                                               " must be an ordinary file that can be written (" +
+                                               obstacle.message() + ")");
+  }
   return path;
 }
 
 // A file of the user's choice that is not this device's table may be anything, and is not replaced.
-TuningTable earlier_table(const fs::path& path, const TuneOptions& options, const DeviceFacts& facts) {
-  if (std::error_code error; !fs::exists(path, error)) return {};
+StoredTuning earlier_table(const fs::path& path, const TuneOptions& options, const DeviceFacts& facts) {
+  if (std::error_code error; !fs::exists(path, error) || fs::is_empty(path, error)) return {};
   try {
     return load_tuning(path, facts);
   } catch (const Error& error) {
@@ -95,10 +100,10 @@ class Search {
         device_(std::make_unique<Device>(for_tuning(options.device))),
         facts_(device_->facts()),
         path_(prepared_table_path(options, facts_)),
-        table_(earlier_table(path_, options, facts_)),
+        earlier_(earlier_table(path_, options, facts_).table),
         journal_(std::make_shared<Journal>(fs::path(path_) += ".journal", facts_, options.restarts,
                                            options.device.instance.log)),
-        proposer_(facts_, *journal_, with_shipped_entries(table_, facts_)),
+        proposer_(facts_, *journal_, with_shipped_entries(earlier_, facts_)),
         session_(std::make_unique<Session>(*device_, journal_)) {
     std::set<ProductShape> seen;
     for (const ProductShape& shape : options.shapes) {
@@ -115,16 +120,16 @@ class Search {
       // A compiler that ends in mid-pass may leave something for the shapes that have had their turn.
       const bool were_idle = session_->compilers.is_idle();
       const uint64_t candidates = candidates_;
-      const size_t bans = journal_->bans().size();
+      const size_t bans = journal_->ban_count();
       // Every shape has its first race before any has another.
       const bool some_are_new = std::ranges::any_of(contests_, &Contest::is_new);
       for (Contest& contest : contests_) {
         if (ending()) break;
         if (some_are_new ? contest.is_new() : contest.result.skipped.empty()) visit_and_recover(contest);
-        if (options_.show) options_.show(progress());
+        show_progress();
       }
       if (candidates_ != candidates) save_table();
-      if (ending() || candidates_ != candidates || journal_->bans().size() != bans) continue;
+      if (ending() || candidates_ != candidates || journal_->ban_count() != bans) continue;
       is_exhausted_ = were_idle && session_->compilers.is_idle() && !has_ordered_;
       if (!std::exchange(has_ordered_, false) && !is_exhausted_) session_->compilers.wait(kPause);
     }
@@ -165,6 +170,13 @@ class Search {
     return now;
   }
 
+  // Not after every shape, as it looks at them all.
+  void show_progress() {
+    if (!options_.show || Clock::now() < next_shown_) return;
+    options_.show(progress());
+    next_shown_ = Clock::now() + kPause;
+  }
+
   [[nodiscard]] Contest contest_for(const ProductShape& shape) const {
     Contest contest{.result = {.shape = shape}};
     try {
@@ -198,14 +210,18 @@ class Search {
     result.candidates = standings.size();
     const double weight = best.seconds / untuned->seconds * proposer_.estimate(subject, untuned->kernel) /
                           proposer_.estimate(subject, best.kernel);
-    table_.entries.insert_or_assign(subject.shape, TunedKernel{parse_kernel(best.kernel), weight});
+    tuned_.entries.insert_or_assign(subject.shape, TunedKernel{parse_kernel(best.kernel), weight});
   }
 
+  // The file is read again, since the user may have edited it during a long search.
   void save_table() {
-    std::erase_if(table_.entries, [&](const auto& entry) {
+    auto [earlier_text, table] = earlier_table(path_, options_, facts_);
+    for (const auto& [shape, tuned] : tuned_.entries) table.entries.insert_or_assign(shape, tuned);
+    std::erase_if(table.entries, [&](const auto& entry) {
       return journal_->is_banned(candidate_key(entry.first, name_of(entry.second.choice)));
     });
-    const std::string text = format_tuning(table_, facts_);
+    const std::string text =
+        earlier_text.empty() ? format_tuning(table, facts_) : rewrite_tuning(earlier_text, std::move(table));
     if (const std::error_code error =
             replace_file(path_, {std::as_bytes(std::span(text))}, Durability::synced))
       throw std::runtime_error("the table " + path_text(path_) + " cannot be written (" + error.message() +
@@ -328,14 +344,14 @@ class Search {
   }
 
   void visit_and_recover(Contest& contest) {
-    const size_t bans = journal_->bans().size();
+    const size_t bans = journal_->ban_count();
     try {
       visit(contest);
     } catch (const Error& error) {
       const Log& log = options_.device.instance.log;
       if (log) log(Severity::warning, text_of(contest.result.shape) + ": " + error.what());
       // With no candidate to blame, the same would happen at every visit.
-      if (journal_->bans().size() == bans) contest.result.skipped = error.what();
+      if (journal_->ban_count() == bans) contest.result.skipped = error.what();
       met_fault_ = met_fault_ || error.failure() != Failure::out_of_memory;
       if (ends_device(error)) {
         reopen(error.failure());
@@ -361,10 +377,12 @@ class Search {
   const TuneOptions& options_;
   const std::atomic<bool>& interrupted_;
   Clock::time_point start_ = Clock::now();
+  Clock::time_point next_shown_;
   std::unique_ptr<Device> device_;
   DeviceFacts facts_;
   fs::path path_;
-  TuningTable table_;
+  TuningTable earlier_;  // Read before the journal is opened, so that a refusal leaves no file behind.
+  TuningTable tuned_;
   std::shared_ptr<Journal> journal_;
   Proposer proposer_;
   std::unique_ptr<Session> session_;  // Null once the device has failed for good.

@@ -38,6 +38,7 @@ def journal_lines(anygemm, verb):
         (["--shapes", "."], "cannot be read"),
         (["--shapes", "empty.txt"], "holds no shape"),
         (["--shapes", "bad.txt"], "bad.txt, line 3"),
+        (["--shapes", "/dev/zero"], "line 1: it is longer than"),
         (["--load-limit", "0"], "--load-limit"),
         (["--device", "cpu"], "no kernels"),
     ],
@@ -53,6 +54,45 @@ def test_another_file_is_not_replaced(anygemm):
     (anygemm.folder / "notes.txt").write_text("mine\n")
     message = anygemm.refuses(*QUICK, "--shape", SHAPE, "-o", "notes.txt")
     assert "notes.txt is not one of anygemm's" in message
+    os.mkfifo(anygemm.folder / "pipe")
+    for stream in ["pipe", "/dev/stdout"]:
+        assert "ordinary file" in anygemm.refuses(
+            *QUICK, "--shape", SHAPE, "-o", stream
+        )
+
+
+@pytest.mark.device
+def test_a_table_keeps_its_link_its_permissions_and_its_comments(anygemm):
+    table, link = anygemm.folder / "table.txt", anygemm.folder / "link.txt"
+    table.touch(0o600)
+    link.symlink_to(table.name)
+    # The time is up before any shape has had its turn, so this only starts the files.
+    anygemm.run("tune", "--time", "0.001s", "--shape", SHAPE, "-o", link)
+    mine = b"# Mine.\r\n8x8x8 | scalar-u4x4x4-w4x2x1-r1x1x2-b2-o1/split1 | 1 # By hand.\r\n"
+    start = table.read_bytes().replace(b"\n", b"\r\n").removesuffix(b"end\r\n") + mine
+    table.write_bytes(start + b"end\r\n")
+    journal = anygemm.folder / "link.txt.journal"
+    journal.write_bytes(journal.read_bytes().replace(b"\n", b"\r\n"))
+
+    with subprocess.Popen(
+        [
+            os.environ["ANYGEMM_PROGRAM"],
+            "tune",
+            "--rolled",
+            "--shape",
+            SHAPE,
+            "-o",
+            link,
+        ],
+        cwd=anygemm.folder,
+        env=anygemm.environment,
+    ) as process:
+        while not journal_lines(anygemm, "time") and process.poll() is None:
+            time.sleep(0.05)
+        process.terminate()
+    assert process.returncode == 0
+    assert table.read_bytes().startswith(start + SHAPE.encode())
+    assert link.is_symlink() and table.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.device

@@ -1,2 +1,5 @@
 target_sources(anygemm-tests PRIVATE parts_test.cpp)
+if(UNIX)
+  target_sources(anygemm-tests PRIVATE files_test.cpp)
+endif()
 target_link_libraries(anygemm-tests PRIVATE anygemm_tune)
