@@ -9,6 +9,10 @@ foreach(folder support device plan kernels runtime reference portable stress tun
   add_subdirectory(${folder})
 endforeach()
 
+if(UNIX)
+  target_sources(anygemm-tests PRIVATE cli/output_file_test.cpp ../host/cli/output_file.cpp)
+endif()
+
 anygemm_optimise_only(anygemm-tests plan/spirv_reader.cpp)
 anygemm_precompile(anygemm-tests <random> <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>)
 

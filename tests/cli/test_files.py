@@ -1,10 +1,13 @@
 """Reading and writing .npy files, good and bad."""
 
 import io
+import json
 import os
 import resource
 import signal
+import socket
 import stat
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -220,3 +223,78 @@ def test_a_pipe_as_output_is_not_replaced(anygemm):
         anygemm.output(*COPY[:3], "-o", "pipe", "--device", "cpu")
         assert reader.read() == saved(MATRIX)
     assert pipe.is_fifo()
+
+
+def run_into(anygemm, output, **streams):
+    return subprocess.run(
+        [os.environ["ANYGEMM_PROGRAM"], *COPY[:3], "-o", output, "--device", "cpu"],
+        cwd=anygemm.folder,
+        env=anygemm.environment,
+        check=False,
+        **{"stderr": subprocess.PIPE, **streams},
+    )
+
+
+@pytest.mark.parametrize("mode", ["ab", "wb"])
+@pytest.mark.parametrize("output", ["/dev/stdout", "/dev/fd/1", "link"])
+def test_standard_output_is_written_where_the_shell_left_it(anygemm, output, mode):
+    (anygemm.folder / "link").symlink_to("/dev/stdout")
+    log = anygemm.folder / "log"
+    with log.open(mode, buffering=0) as stream:
+        stream.write(b"before\n")
+        done = run_into(anygemm, output, stdout=stream)
+        stream.write(b"after\n")
+    assert done.returncode == 0 and b"wrote" in done.stderr
+    assert log.read_bytes() == b"before\n" + saved(MATRIX) + b"after\n"
+
+
+def test_standard_output_as_a_pipe_or_a_socket_holds_the_result_alone(anygemm):
+    assert run_into(anygemm, "/dev/stdout", stdout=subprocess.PIPE).stdout == saved(
+        MATRIX
+    )
+    ours, theirs = socket.socketpair()
+    with ours, ours.makefile("rb") as reader:
+        with theirs:
+            assert run_into(anygemm, "/dev/stdout", stdout=theirs).returncode == 0
+        assert reader.read() == saved(MATRIX)
+
+
+def test_a_descriptor_that_is_not_for_writing_is_refused(anygemm):
+    with (anygemm.folder / "d.npy").open("rb") as stream:
+        for output in ["/dev/stdin", "/dev/fd/99"]:
+            message = anygemm.refuses(*COPY[:3], "-o", output, stdin=stream)
+            assert "not open for writing" in message
+
+
+def test_a_full_disk_is_named(anygemm):
+    with open("/dev/full", "wb") as full:
+        done = run_into(anygemm, "/dev/stdout", stdout=full)
+    assert done.returncode == 1 and b"No space left" in done.stderr
+
+
+def test_a_size_limit_that_ends_the_command_leaves_no_part(anygemm):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    arguments = ["multiply", "--random", "99,99,1", *COPY[3:]]
+    anygemm.refuses(*arguments, status=-signal.SIGXFSZ, preexec_fn=limit_file_size)
+
+
+@pytest.mark.device
+def test_a_trace_and_a_shape_log_add_to_the_file_behind_a_descriptor(anygemm):
+    paths = [anygemm.folder / name for name in ["trace", "shapes"]]
+    with paths[0].open("wb", 0) as trace, paths[1].open("wb", 0) as shapes:
+        anygemm.environment["ANYGEMM_SHAPE_LOG"] = f"/dev/fd/{shapes.fileno()}"
+        for stream in [trace, shapes]:
+            stream.write(b"before\n")
+        anygemm.output(
+            *f"multiply --random 4,4,4 --trace /dev/fd/{trace.fileno()}".split(),
+            pass_fds=[trace.fileno(), shapes.fileno()],
+        )
+        for stream in [trace, shapes]:
+            stream.write(b"after\n")
+    traced, logged = (path.read_text().splitlines() for path in paths)
+    assert traced[0] == logged[0] == "before" and traced[-1] == logged[-1] == "after"
+    assert json.loads("".join(traced[1:-1]))["traceEvents"]
+    assert logged[1].startswith("4x4x4 ")
