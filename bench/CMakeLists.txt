@@ -6,7 +6,7 @@ target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan
 
 add_executable(anygemm-bench
   compile_only.cpp main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp
-  peers/read.cpp)
+  peers/read.cpp ../host/cli/output_file.cpp)
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
   anygemm_bench_method anygemm_runtime anygemm_tool_shaders CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)

@@ -106,6 +106,7 @@ bool run_on_cpu(const Options& options) {
       report.save();
     }
   }
+  report.finish();
   return all_right;
 }
 

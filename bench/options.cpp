@@ -10,6 +10,7 @@
 
 #include "bench/suites.h"
 #include "host/error.h"
+#include "host/plan/text.h"
 #include "host/plan/validate.h"
 #include "host/portable/levels.h"
 
@@ -262,8 +263,8 @@ std::vector<Job> read_jobs(const std::string& path, const JobText& defaults) {
   int line_number = 0;
   for (std::string line; std::getline(file, line);) {
     ++line_number;
-    const size_t start = line.find_first_not_of(" \t\r");
-    if (start == std::string::npos || line[start] == '#') continue;
+    line = std::string(host::trimmed(host::without_byte_order_mark(line)));
+    if (line.empty() || line.starts_with('#')) continue;
     JobText text = defaults;
     CLI::App parser;
     parser.set_help_flag();

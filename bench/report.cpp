@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -168,9 +167,10 @@ void add_speedups_over_run(std::vector<Row>& rows) {
   }
 }
 
-Report::Report(std::filesystem::path json_file, std::string device, std::string driver)
-    : json_file_(std::move(json_file)), device_(std::move(device)), driver_(std::move(driver)) {
-  save();  // A path that cannot be written is better known before the work than after it.
+Report::Report(const std::filesystem::path& json_file, std::string device, std::string driver)
+    : device_(std::move(device)), driver_(std::move(driver)) {
+  if (!json_file.empty()) json_file_.emplace(json_file);
+  if (json_file_ && json_file_->is_standard_output()) std::cout.rdbuf(std::cerr.rdbuf());
   std::cout << "Device: " << device_ << " (" << driver_ << ")\n";
 }
 
@@ -212,7 +212,14 @@ void Report::print_summary() const {
 }
 
 void Report::save() const {
-  if (json_file_.empty()) return;
+  if (json_file_ && !json_file_->is_stream()) write_json(*json_file_);
+}
+
+void Report::finish() const {
+  if (json_file_) write_json(*json_file_);
+}
+
+void Report::write_json(const host::OutputFile& file) const {
   Json json{{"format_version", kFormatVersion},
             {"device", device_},
             {"driver", driver_},
@@ -232,17 +239,9 @@ void Report::save() const {
                               {"copies_of_a", group.a_copies},
                               {"rows", std::move(rows)}});
   }
-  std::filesystem::path partial = json_file_;
-  partial += ".partial";
-  std::ofstream file(partial);
-  file << json.dump(1, ' ', false, Json::error_handler_t::replace) << "\n";
-  file.close();
-  std::error_code failure;
-  if (file) std::filesystem::rename(partial, json_file_, failure);
-  if (!file || failure) {
-    std::filesystem::remove(partial, failure);
-    throw std::invalid_argument("cannot write " + json_file_.string());
-  }
+  file.write([&](std::ostream& stream) {
+    stream << json.dump(1, ' ', false, Json::error_handler_t::replace) << "\n";
+  });
 }
 
 }  // namespace anygemm::bench

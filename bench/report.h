@@ -10,6 +10,7 @@
 #include "bench/job.h"
 #include "bench/measure.h"
 #include "bench/summary.h"
+#include "host/cli/output_file.h"
 
 namespace anygemm::bench {
 
@@ -58,7 +59,7 @@ void add_speedups_over_run(std::vector<Row>& rows);
 // The table on standard output, and the JSON file.
 class Report {
  public:
-  Report(std::filesystem::path json_file, std::string device, std::string driver);
+  Report(const std::filesystem::path& json_file, std::string device, std::string driver);
 
   void add_peer(const std::string& name, const std::string& version);
   void add_missing_peer(const std::string& name, const std::string& reason);
@@ -67,8 +68,9 @@ class Report {
   // Of the whole run, and not of any product.
   void add_wall_time(const std::string& phase, double seconds) { wall_seconds_[phase] += seconds; }
   void print_summary() const;
-  // Replaces the JSON file, if one was asked for, with all results so far.
+  // Replaces the JSON file, if one was asked for, with all results so far. A stream waits for `finish`.
   void save() const;
+  void finish() const;
 
  private:
   struct Group {
@@ -78,7 +80,9 @@ class Report {
     std::vector<Row> rows;
   };
 
-  std::filesystem::path json_file_;
+  void write_json(const host::OutputFile& file) const;
+
+  std::optional<host::OutputFile> json_file_;
   std::string device_;
   std::string driver_;
   std::map<std::string, std::string> peers_;

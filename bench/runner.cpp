@@ -104,7 +104,7 @@ class Runner {
       pause = std::max(kLeastSecondsBetweenSaves, kWorkForEachSave * saving.seconds());
       since_saved = {};
     }
-    report_.save();
+    report_.finish();
     report_.print_summary();
     return all_right_;
   }

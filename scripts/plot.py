@@ -29,7 +29,7 @@ class Point:
 
 def load(path: Path) -> dict[str, Any]:
     try:
-        report = json.loads(path.read_text(encoding="utf-8"))
+        report = json.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         sys.exit(f"{path} cannot be read: {error}")
     if not isinstance(report, dict) or "groups" not in report:

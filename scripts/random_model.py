@@ -7,6 +7,8 @@ such as llama-bench and llama-batched-bench, can run it. It needs only NumPy.
 
 import argparse
 import math
+import os
+import signal
 import struct
 import sys
 from collections.abc import Iterator
@@ -219,11 +221,18 @@ def main() -> None:
     if shape.layers < 1 or arguments.seed < 0:
         parser.error("--layers must be at least 1, and --seed at least 0")
 
-    partial = Path(f"{arguments.output}.partial")
+    # Through any links, so that they stay. /dev/stdout may lead to a log.
+    output = Path(os.path.realpath(arguments.output))
+    if arguments.output.exists() and (
+        not output.is_file() or os.path.samestat(output.stat(), os.fstat(1))
+    ):
+        parser.error("the output must be an ordinary file")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    partial = Path(f"{output}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
             write_model(file, shape, arguments.seed)
-        partial.replace(arguments.output)
+        partial.replace(output)
     except OSError as error:
         sys.exit(f"error: cannot write {arguments.output}: {error.strerror}")
     finally:

@@ -181,6 +181,24 @@ def test_bad_usage_is_named(bench, tmp_path, arguments, words):
     assert words in done.stderr
 
 
+ON_THE_CPU = [*QUICK, "--device", "cpu", "--peers", "none"]
+
+
+def test_results_keep_their_link_and_jobs_may_come_from_windows(bench, tmp_path):
+    (tmp_path / "jobs").write_bytes(b"\xef\xbb\xbf# Mine.\r\n--shape 4\r\n\r\n")
+    (tmp_path / "link").symlink_to("out.json")
+    done = bench(*ON_THE_CPU, "--jobs", "jobs", "--json", "link")
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "link").is_symlink()
+    assert len(json.loads((tmp_path / "out.json").read_text())["groups"]) == 1
+
+
+def test_standard_output_gets_the_results_once_and_alone(bench):
+    done = bench(*ON_THE_CPU, "--shape", "4", "--shape", "8", "--json", "/dev/fd/1")
+    assert len(json.loads(done.stdout)["groups"]) == 2
+    assert "Device:" in done.stderr
+
+
 def test_levels_are_timed_side_by_side(results):
     flags = "--shape 32x1x64 --shape 64x1x64 --type q4_0 --unpacked --peers none"
     report = results(*flags.split(), "--determinism", "portable,run,batch")
