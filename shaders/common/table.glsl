@@ -22,16 +22,18 @@ const uint GROUP_FIRST_TILE = 0u, GROUP_SIDES = 1u, GROUP_ADDRESSES = 4u, GROUP_
 uint group_word(uint group, uint index) { return table_word(group * GROUP_WORDS + index); }
 uvec2 group_pair(uint group, uint index) { return table_pair(group * GROUP_WORDS + index); }
 
+// The test is at the loop's end: after one at its start, lavapipe runs the body once more with no lane
+// active, and crashes there in the code that GPU-assisted validation adds to the load.
 uint group_of_tile(uint tile, uint groups) {
   uint low = 0u, high = groups;
-  while (high - low > 1u) {
+  do {
     uint middle = (low + high) / 2u;
     if (group_word(middle, GROUP_FIRST_TILE) <= tile) {
       low = middle;
     } else {
       high = middle;
     }
-  }
+  } while (high - low > 1u);
   return low;
 }
 
