@@ -179,7 +179,7 @@ TEST_CASE("Activations that ggml wants kept in f32 are not narrowed") {
   CHECK(distance(linear.result(precise), exact) < 1e-5);
 }
 
-TEST_CASE("A layer is fused, overlapped and replayed") {
+TEST_CASE("A layer is fused, overlapped and replayed", "[bounds]") {
   Layer layer;
   Layer cpu("CPU");
   const std::vector<float> first = layer.result();

@@ -1,0 +1,11 @@
+# Hidden tests, which .ci/bounds runs under GPU-assisted validation.
+if(NOT UNIX)
+  return()
+endif()
+add_library(anygemm_bounds_tests OBJECT bounds_test.cpp exact_buffer.cpp stray_test.cpp)
+anygemm_own_target(anygemm_bounds_tests)
+anygemm_optimise_only(anygemm_bounds_tests)
+anygemm_test_shader(anygemm_bounds_tests stray_word stray.comp)
+anygemm_test_shader(anygemm_bounds_tests stray_fragment stray.comp -DMATRIX)
+target_link_libraries(anygemm_bounds_tests PUBLIC anygemm_cases anygemm_tool_shaders Catch2::Catch2)
+target_link_libraries(anygemm-tests PRIVATE anygemm_bounds_tests)
