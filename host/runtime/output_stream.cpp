@@ -46,6 +46,7 @@ class DescriptorBuffer : public std::streambuf {
   int descriptor_;
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): std::ostream has a virtual base.
 class DescriptorStream : public std::ostream {
  public:
   explicit DescriptorStream(int descriptor) : std::ostream(nullptr), buffer_(descriptor) { rdbuf(&buffer_); }
