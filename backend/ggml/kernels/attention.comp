@@ -11,8 +11,8 @@ layout(constant_id = 10) const uint GROUPS = 4u;  // Of invocations, each with i
 
 const uint SLICES = THREADS / BLOCK, SLICE_QUADS = DIVIDE_UP(KEY_QUADS, SLICES);
 const uint GROUP_KEYS = BLOCK / GROUPS;
-// A weight of zero would not do: a masked value may be infinite or NaN.
-const float MASKED_WEIGHT = -1.0;
+// Minus zero, which tells a masked cell from one whose weight has underflowed.
+const uint MASKED_WEIGHT = 0x80000000u;
 
 // The queries during the loop, and each group's sums after it.
 shared vec4 arena[ROWS * GREATER(KEY_QUADS, GROUPS* VALUE_QUADS)];
@@ -65,26 +65,50 @@ void weigh(float mask_value, float slope) {
   UNROLLED(i, BLOCK) peak = max(peak, scores[SCORED_ROW * BLOCK + i]);
   float weight = weight_of(score, peak), decay = weight_of(old_peak, peak);
   total = total * decay + weight;
-  if (IS_SCORER) weights[THREAD] = score == LOWEST ? MASKED_WEIGHT : weight;
+  if (IS_SCORER) weights[THREAD] = uintBitsToFloat(score == LOWEST ? MASKED_WEIGHT : floatBitsToUint(weight));
   if (IS_SCORER && THREAD % BLOCK == 0u) row_values[SCORED_ROW] = decay;
+}
+
+vec4 quads[GROUP_KEYS];
+#define OWN_WEIGHT(query, i) weights[(query)*BLOCK + VALUE_GROUP * GROUP_KEYS + (i)]
+
+bool is_finite(vec4 x) { return all(lessThan(floatBitsToUint(x) << 1, uvec4(0xff000000u))); }
+
+vec4 weighted_quads(uint query) {
+  precise vec4 sum = vec4(0.0);
+  UNROLLED(i, GROUP_KEYS) sum = fma(vec4(OWN_WEIGHT(query, i)), quads[i], sum);
+  return sum;
+}
+
+// Zero times a masked value that is not finite would be NaN. Such a value spoils only the queries that see
+// it.
+void drop_spoilt_quads() {
+  UNROLLED(i, GROUP_KEYS) {
+    bool is_spoilt = !is_finite(quads[i]);
+    if (is_spoilt) quads[i] = vec4(0.0);
+    UNROLLED(query, ROWS) {
+      if (is_spoilt && floatBitsToUint(OWN_WEIGHT(query, i)) != MASKED_WEIGHT)
+        sums[query] = vec4(NOT_A_NUMBER);
+    }
+  }
 }
 
 void attend(Tile tile, uint first_key, float mask_value, float slope) {
   uint first_value = VALUE_GROUP * GROUP_KEYS;
-  vec4 quads[GROUP_KEYS];
   UNROLLED(i, GROUP_KEYS)
     quads[i] = load_cached(value_row(tile, first_key + first_value + i), VALUE_QUAD, VALUE_TYPE);
   multiply_keys(key_row(tile, first_key + THREAD / SLICES));
   barrier();
   weigh(mask_value, slope);
   barrier();
-  UNROLLED(query, ROWS) {
-    sums[query] *= row_values[query];
-    UNROLLED(i, GROUP_KEYS) {
-      float weight = weights[query * BLOCK + first_value + i];
-      sums[query] = mix(sums[query] + weight * quads[i], sums[query], bvec4(weight < 0.0));
-    }
+  // A value that is not finite shows in the sum of any query, whatever its weight.
+  vec4 first = weighted_quads(0u);
+  if (!is_finite(first)) {
+    drop_spoilt_quads();
+    first = weighted_quads(0u);
   }
+  UNROLLED(query, ROWS)
+    sums[query] = fma(sums[query], vec4(row_values[query]), query == 0u ? first : weighted_quads(query));
 }
 
 void finish(Tile tile) {

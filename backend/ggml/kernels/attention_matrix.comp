@@ -150,12 +150,15 @@ bool load_masks(Address row, uint first_key) {
   return differences != uvec2(0u);
 }
 
-// The top bit of a half is set if an element in that half of a word is infinite or NaN.
-uint exponent_carries(uvec4 octet) {
-  uvec4 carries = (octet & 0x7c007c00u) + 0x04000400u;
-  return carries.x | carries.y | carries.z | carries.w;
+// Stays finite unless an element of the octet is not.
+f16vec2 add_to_probe(f16vec2 probe, uvec4 octet) {
+  UNROLLED(i, 4u) probe = fma(unpackFloat2x16(octet[i]), f16vec2(1.0 / 16384.0), probe);
+  return probe;
 }
-const uint TOP_BITS = 0x80008000u;
+
+bool is_finite(f16vec2 probe) {
+  return ((packFloat2x16(probe) & 0x7c007c00u) + 0x04000400u & 0x80008000u) == 0u;
+}
 
 #define STAGED_VALUE(place) \
   staged[VALUES_START + (place) / VALUE_OCTETS * VALUE_PITCH + (place) % VALUE_OCTETS]
@@ -180,15 +183,15 @@ void stage_block(Tile tile, uint first_key) {
     if (place < BLOCK * KEY_OCTETS)
       staged[place / KEY_OCTETS * KEY_PITCH + place % KEY_OCTETS] = key_words[i];
   }
-  uint carries = 0u;
+  f16vec2 probe = f16vec2(0.0);
   UNROLLED(i, VALUE_LOADS) {
     uint place = i * THREADS + THREAD;
     if (place < BLOCK * VALUE_OCTETS) STAGED_VALUE(place) = value_words[i];
-    carries |= exponent_carries(value_words[i]);
+    probe = add_to_probe(probe, value_words[i]);
   }
-  if ((carries & TOP_BITS) == 0u) return;
+  if (is_finite(probe)) return;
   [[dont_unroll]] for (uint place = THREAD; place < BLOCK * VALUE_OCTETS; place += THREADS) {
-    if ((exponent_carries(STAGED_VALUE(place)) & TOP_BITS) != 0u) {
+    if (!is_finite(add_to_probe(f16vec2(0.0), STAGED_VALUE(place)))) {
       STAGED_VALUE(place) = uvec4(0u);
       atomicOr(spoilt_cells, 1u << (place / VALUE_OCTETS));
     }
@@ -302,8 +305,8 @@ void main() {
       if (anyone(load_masks(masks, first_key))) {
         stage_block(tile, first_key);
         barrier();
-        look_for_spoilt_cells();
         multiply_keys();
+        look_for_spoilt_cells();
         barrier();
         weigh(slope);
         barrier();
