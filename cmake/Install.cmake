@@ -66,7 +66,7 @@ endif()
 
 include(cmake/Notices.cmake)
 anygemm_write_notices("${generated}/NOTICES")
-install(FILES LICENSE README.md "${generated}/NOTICES" TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md "${generated}/NOTICES" TYPE DOC)
 if(ANYGEMM_RUNTIME_NOTICES)
   install(FILES "${ANYGEMM_RUNTIME_NOTICES}" RENAME NOTICES-runtime TYPE DOC)
 endif()
