@@ -56,7 +56,7 @@ template <typename LoaderInfo>
 auto* take_link(const void* chain, VkStructureType type) {
   auto* info = static_cast<LoaderInfo*>(const_cast<void*>(chain));
   while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
-    info = static_cast<LoaderInfo*>(const_cast<void*>(info->pNext));
+    info = const_cast<LoaderInfo*>(static_cast<const LoaderInfo*>(info->pNext));
   }
   auto* link = info->u.pLayerInfo;
   info->u.pLayerInfo = link->pNext;
