@@ -198,6 +198,9 @@ TEST_CASE("A masked cell changes no bit with flash attention off") {
   check_masked_cells({.tokens = kPromptTokens, .is_flash = false, .streams = 2});
   check_masked_cells({.cache = GGML_TYPE_F32, .tokens = 2, .is_flash = false, .cells = 203});
   check_masked_cells({.cache = GGML_TYPE_BF16, .tokens = 3, .is_flash = false, .cells = 1028, .streams = 2});
+}
+
+TEST_CASE("A masked cell changes no bit at the level batch, with flash attention off") {
   const Environment level("ANYGEMM_DETERMINISM", "batch");
   check_masked_cells({.is_flash = false});
 }

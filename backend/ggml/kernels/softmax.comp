@@ -28,7 +28,10 @@ float slope;
 
 float score_at(uint column) {
   float score = scale * load_float(source_row, column);
-  if (score < LOWEST) score = LOWEST;  // max() would turn NaN into a masked score.
+  // By its bits: max() would turn NaN into a masked score, and NVIDIA's compiler makes a comparison into
+  // max().
+  uint bits = floatBitsToUint(score);
+  if (bits > floatBitsToUint(LOWEST) && bits <= 0xff800000u) score = LOWEST;
   if (HAS_MASK == 0u) return score;
   return masked(score, load_run(run_address(mask_row, column, MASK_TYPE, 1u), MASK_TYPE, 1u).x, slope);
 }
