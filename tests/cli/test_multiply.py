@@ -257,11 +257,11 @@ def test_narrowing_costs_precision_and_no_range(anygemm, size):
 @pytest.mark.device
 @pytest.mark.faulty
 def test_a_failed_check_exits_1_and_keeps_the_old_output(anygemm):
-    anygemm.save(a=np.full((64, 64), 1e-9, "f4"), d=np.zeros(1))
-    flags = ["--check", "--allow-narrowing", "f16", "--device", "0", "--json"]
+    anygemm.save(a=as_bf16(np.full((64, 64), 3, "f4")), d=np.zeros(1))
+    flags = ["--check", "--device", "0", "--json"]
     # The kernel passes its self-test before the device goes wrong.
     anygemm.output("multiply", "a.npy", "a.npy", "-o", "right.npy", *flags)
-    anygemm.environment.update(ANYGEMM_TEST_FAULTS="idle")
+    anygemm.environment.update(ANYGEMM_TEST_FAULTS="garble")
     before = anygemm.files()
     done = anygemm.run("multiply", "a.npy", "a.npy", "-o", "d.npy", *flags)
     assert done.returncode == 1
