@@ -9,8 +9,8 @@
 // rule by which a row is scaled, and rescaling.glsl beside it says how the matrix kernel applies that.
 namespace anygemm::host {
 
-// An item that starts over takes up to this many times as long.
-inline constexpr double kRestartCost = 2;
+// An item that starts over takes about this many times as long: 2.7 on an H200, at 4096x32x4096 in f16.
+inline constexpr double kRestartCost = 3;
 
 // Whether f16 fragments of this input end with the largest magnitude of each row.
 bool has_stored_tops(const Storage& input, Packing packing);
