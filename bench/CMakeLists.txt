@@ -2,14 +2,14 @@
 add_library(anygemm_bench_method STATIC
   job.cpp lineup.cpp measure.cpp summary.cpp weights.cpp workload.cpp)
 anygemm_own_target(anygemm_bench_method)
-target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_plan anygemm_telemetry)
+target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_ops anygemm_telemetry)
 
 add_executable(anygemm-bench
   compile_only.cpp main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp
-  peers/read.cpp ../host/cli/output_file.cpp)
+  peers/read.cpp)
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
-  anygemm_bench_method anygemm_runtime anygemm_tool_shaders CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  anygemm_bench_method anygemm_harness anygemm_tools_common CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 target_sources(anygemm-bench PRIVATE cpu_runner.cpp cpu_side.cpp peers/openblas.cpp)
 target_link_libraries(anygemm-bench PRIVATE anygemm_portable)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

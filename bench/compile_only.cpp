@@ -8,7 +8,7 @@
 #include "bench/lineup.h"
 #include "bench/own_side.h"
 #include "bench/peers/peers.h"
-#include "host/portable/levels.h"
+#include "host/cpu/portable/levels.h"
 
 namespace anygemm::bench {
 namespace {

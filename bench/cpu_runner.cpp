@@ -8,7 +8,7 @@
 #include "bench/cpu_side.h"
 #include "bench/peers/peers.h"
 #include "bench/report.h"
-#include "host/portable/product.h"
+#include "host/cpu/portable/product.h"
 
 namespace anygemm::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "host/reference/product.h"
+#include "host/cpu/reference/product.h"
 
 namespace anygemm::bench {
 

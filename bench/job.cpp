@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/plan/arithmetic.h"
+#include "host/core/arithmetic.h"
 
 namespace anygemm::bench {
 namespace {
@@ -11,11 +11,11 @@ namespace {
 host::MatrixDesc describe(host::Type type, host::Layout layout, uint64_t rows, uint64_t columns,
                           uint64_t padding) {
   const bool row_major = layout == host::Layout::row_major;
-  const uint64_t leading = host::saturating_sum(row_major ? columns : rows, padding);
+  const uint64_t leading = host::saturating_add(row_major ? columns : rows, padding);
   return {.type = type,
           .layout = layout,
           .leading_dimension = leading,
-          .batch_stride = {host::saturating_product(leading, row_major ? rows : columns), 0}};
+          .batch_stride = {host::saturating_multiply(leading, row_major ? rows : columns), 0}};
 }
 
 std::string type_name(host::Type type) { return std::string(host::info(type).name); }
@@ -36,7 +36,7 @@ void route(const Case& product, host::Problem& problem) {
   problem.batch_count = {product.used, product.n};
   problem.routing = {.experts = product.experts, .id_stride = {1, product.used}};
   problem.b.batch_stride = {0, problem.b.leading_dimension};
-  problem.d.batch_stride = {product.m, host::saturating_product(product.m, product.used)};
+  problem.d.batch_stride = {product.m, host::saturating_multiply(product.m, product.used)};
 }
 
 double products_of(const Case& product) {

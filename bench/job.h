@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "host/device/facts.h"
-#include "host/plan/problem.h"
+#include "host/ops/gemm/problem.h"
 
 namespace anygemm::bench {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <iterator>
 
-#include "host/plan/planner.h"
-#include "host/reference/parallel.h"
+#include "host/cpu/reference/parallel.h"
+#include "host/ops/gemm/planner.h"
 
 namespace anygemm::bench {
 namespace {

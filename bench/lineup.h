@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "bench/job.h"
+#include "host/core/error.h"
 #include "host/device/facts.h"
-#include "host/error.h"
-#include "host/plan/packing.h"
+#include "host/ops/pack/packing.h"
 #include "host/plan/plan.h"
 
 namespace anygemm::bench {

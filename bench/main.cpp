@@ -7,7 +7,7 @@
 #include "bench/options.h"
 #include "bench/runner.h"
 #include "bench/study.h"
-#include "host/error.h"
+#include "host/core/error.h"
 
 namespace {
 

@@ -8,7 +8,7 @@
 
 #include "bench/contender.h"
 #include "bench/job.h"
-#include "host/stress/nvml.h"
+#include "host/tools/telemetry/nvml.h"
 
 namespace anygemm::bench {
 

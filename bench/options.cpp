@@ -9,10 +9,10 @@
 #include <sstream>
 
 #include "bench/suites.h"
-#include "host/error.h"
-#include "host/plan/text.h"
-#include "host/plan/validate.h"
-#include "host/portable/levels.h"
+#include "host/core/error.h"
+#include "host/core/text.h"
+#include "host/cpu/portable/levels.h"
+#include "host/ops/gemm/validate.h"
 
 namespace anygemm::bench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/plan/arithmetic.h"
+#include "host/core/arithmetic.h"
 
 namespace anygemm::bench {
 namespace {
@@ -26,7 +26,7 @@ host::Buffer upload_weights(host::Device& device, const Workload& workload,
   host::Buffer packed = device.allocate(packing->packed_bytes);
   host::Operands operands = weights.operands_at(plain.address());
   operands[Operand::d] = packed.span();
-  const host::PreparedProduct packer =
+  const host::CompiledPlan packer =
       device.context().prepare(host::PackingRequest{.problem = workload.problem()}, {}, packing->plan);
   device.time([&](VkCommandBuffer commands) { packer.record(commands, operands); }, packing->plan.seconds);
   return packed;
@@ -119,7 +119,7 @@ host::Operands OwnOperands::operands(uint64_t copy, uint64_t id_set) const {
   return operands;
 }
 
-OwnContender::OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product,
+OwnContender::OwnContender(host::Device& device, OwnOperands& operands, host::CompiledPlan product,
                            host::Determinism level)
     : device_(device), operands_(operands), product_(std::move(product)), level_(level) {
   operands.reserve_workspace(product_.plan().workspace_bytes);

@@ -6,8 +6,8 @@
 
 #include "bench/contender.h"
 #include "bench/report.h"
-#include "host/plan/packing.h"
-#include "host/runtime/device.h"
+#include "host/managed/device.h"
+#include "host/ops/pack/packing.h"
 
 namespace anygemm::bench {
 
@@ -63,7 +63,7 @@ class OwnOperands {
 // One plan, recorded as an engine would: every pass, with a barrier between products.
 class OwnContender final : public Contender {
  public:
-  OwnContender(host::Device& device, OwnOperands& operands, host::PreparedProduct product,
+  OwnContender(host::Device& device, OwnOperands& operands, host::CompiledPlan product,
                host::Determinism level);
 
   [[nodiscard]] host::Narrowing narrowing() const override;
@@ -77,7 +77,7 @@ class OwnContender final : public Contender {
  private:
   host::Device& device_;
   OwnOperands& operands_;
-  host::PreparedProduct product_;
+  host::CompiledPlan product_;
   host::Determinism level_;
   double recording_seconds_ = std::numeric_limits<double>::infinity();
 };

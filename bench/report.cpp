@@ -6,7 +6,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "host/portable/levels.h"
+#include "host/cpu/portable/levels.h"
 
 namespace anygemm::bench {
 namespace {

@@ -10,7 +10,7 @@
 #include "bench/job.h"
 #include "bench/measure.h"
 #include "bench/summary.h"
-#include "host/cli/output_file.h"
+#include "host/tools/common/output_file.h"
 
 namespace anygemm::bench {
 

@@ -11,8 +11,8 @@
 #include "bench/own_side.h"
 #include "bench/peers/peers.h"
 #include "bench/report.h"
-#include "host/error.h"
-#include "host/reference/parallel.h"
+#include "host/core/error.h"
+#include "host/cpu/reference/parallel.h"
 
 namespace anygemm::bench {
 namespace {
@@ -45,7 +45,7 @@ void check(Contender& contender, Workload& workload, Row& row) {
   row.message = verdict.fault;
 }
 
-void describe_plan(const host::PreparedProduct& product, Row& row) {
+void describe_plan(const host::CompiledPlan& product, Row& row) {
   row.kernel = product.plan().kernel;
   row.estimated_seconds = product.plan().seconds;
   row.split = product.plan().split;
@@ -211,7 +211,7 @@ class Runner {
     try {
       if (entry.refusal) throw host::Error(*entry.refusal);
       // The embedded layer's plan, in one slice, as an engine records it.
-      host::PreparedProduct product = device_->context().prepare(entry.problem, {}, entry.plan);
+      host::CompiledPlan product = device_->context().prepare(entry.problem, {}, entry.plan);
       describe_plan(product, entrant.row);
       entrant.contender = std::make_shared<OwnContender>(*device_, operands_for(group, entry),
                                                          std::move(product), entrant.row.level);

@@ -11,7 +11,7 @@
 
 #include "bench/measure.h"
 #include "bench/own_side.h"
-#include "host/stress/nvml.h"
+#include "host/tools/telemetry/nvml.h"
 
 namespace anygemm::bench {
 namespace {
@@ -67,7 +67,7 @@ class LongProduct {
 
   // Plans, submits and waits. Returns the host's seconds, without any time for compiling.
   double run() {
-    const host::PreparedProduct product = device_.prepare(problem_, options_);
+    const host::CompiledPlan product = device_.prepare(problem_, options_);
     host::Operands operands = operands_.for_check();
     operands[Operand::d] = d_.span();
     kernel_ = product.plan().kernel;

@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "host/plan/arithmetic.h"
-#include "host/reference/random.h"
+#include "host/core/arithmetic.h"
+#include "host/cpu/reference/random.h"
 
 namespace anygemm::bench {
 namespace {

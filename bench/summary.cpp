@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/portable/levels.h"
+#include "host/cpu/portable/levels.h"
 
 namespace anygemm::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <atomic>
 
-#include "host/plan/arithmetic.h"
-#include "host/reference/fill.h"
+#include "host/core/arithmetic.h"
+#include "host/cpu/reference/fill.h"
 
 namespace anygemm::bench {
 namespace {

@@ -5,14 +5,14 @@
 #include <atomic>
 #include <cmath>
 
-#include "host/plan/arithmetic.h"
-#include "host/reference/check.h"
-#include "host/reference/convert.h"
-#include "host/reference/fill.h"
-#include "host/reference/parallel.h"
-#include "host/reference/product.h"
-#include "host/reference/random.h"
-#include "host/reference/stored.h"
+#include "host/core/arithmetic.h"
+#include "host/cpu/reference/check.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/fill.h"
+#include "host/cpu/reference/parallel.h"
+#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/random.h"
+#include "host/cpu/reference/stored.h"
 
 namespace anygemm::bench {
 namespace {
@@ -130,7 +130,7 @@ Verdict Workload::judge(host::Narrowing narrowing) {
 
   host::Problem problem = problem_;
   problem.narrowing = narrowing;
-  const host::CheckResult check = host::check_product(problem, operands());
+  const host::CheckResult check = host::check_gemm(problem, operands());
   const bool got_extra_leeway =
       narrowing.f16 != problem_.narrowing.f16 || narrowing.bf16 != problem_.narrowing.bf16;
   if (!check.passed()) {

@@ -34,6 +34,17 @@ if(NOT TARGET GPUOpen::VulkanMemoryAllocator)
     vk_mem_alloc.h vma/vk_mem_alloc.h)
 endif()
 
+# With its sources, as with volk's, any target gets a hidden copy of zstd's decoder and needs no library for it.
+find_file(ANYGEMM_ZSTD_SOURCE zstd/lib/zstd.h HINTS ${ANYGEMM_SDK_HINTS} PATH_SUFFIXES src
+  DOC "lib/zstd.h in zstd's sources. Without them, the installed libzstd is linked")
+if(NOT ANYGEMM_ZSTD_SOURCE)
+  anygemm_find_file(ANYGEMM_ZSTD_HEADER "zstd.h (libzstd-dev)" zstd.h)
+  find_library(ANYGEMM_ZSTD_LIBRARY NAMES zstd zstd_static)
+  if(ANYGEMM_ZSTD_HEADER AND NOT ANYGEMM_ZSTD_LIBRARY)
+    anygemm_lack(ANYGEMM_ZSTD_LIBRARY "libzstd (libzstd-dev)")
+  endif()
+endif()
+
 # Builds of glslang number their versions differently, so ask for the newest extension that the shaders use.
 if(ANYGEMM_GLSLANG)
   set(probe "${PROJECT_BINARY_DIR}/glslang-probe.comp")
@@ -92,6 +103,22 @@ set_target_properties(anygemm_volk PROPERTIES POSITION_INDEPENDENT_CODE ON C_VIS
 target_include_directories(anygemm_volk SYSTEM PUBLIC "${volk_folder}")
 target_compile_definitions(anygemm_volk PUBLIC VK_NO_PROTOTYPES)
 target_link_libraries(anygemm_volk PUBLIC Vulkan::Headers PRIVATE ${CMAKE_DL_LIBS})
+
+if(ANYGEMM_ZSTD_SOURCE)
+  cmake_path(GET ANYGEMM_ZSTD_SOURCE PARENT_PATH zstd_folder)
+  file(GLOB zstd_sources "${zstd_folder}/common/*.c" "${zstd_folder}/decompress/*.c")
+  add_library(anygemm_zstd STATIC ${zstd_sources})
+  set_target_properties(anygemm_zstd PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(anygemm_zstd SYSTEM PUBLIC "${zstd_folder}")
+  target_compile_definitions(anygemm_zstd
+    PUBLIC ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBLE=
+    PRIVATE ZSTD_DISABLE_ASM ZSTD_TRACE=0 DYNAMIC_BMI2=0 HUF_FORCE_DECOMPRESS_X1 ZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT)
+else()
+  cmake_path(GET ANYGEMM_ZSTD_HEADER PARENT_PATH zstd_folder)
+  add_library(anygemm_zstd UNKNOWN IMPORTED)
+  set_target_properties(anygemm_zstd PROPERTIES IMPORTED_LOCATION "${ANYGEMM_ZSTD_LIBRARY}")
+  target_include_directories(anygemm_zstd INTERFACE "${zstd_folder}")
+endif()
 
 if(ANYGEMM_BUILD_TOOLS OR ANYGEMM_BUILD_BENCH)
   find_package(CLI11 2.1 CONFIG REQUIRED)

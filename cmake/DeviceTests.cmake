@@ -45,18 +45,3 @@ function(anygemm_add_device_test)
     set_tests_properties(${test} PROPERTIES LABELS "${driver};${arg_TIER}")
   endforeach()
 endfunction()
-
-# anygemm_test_shader(TARGET NAME SOURCE [GLSLANG_OPTION...]): lets a target of this folder include NAME.inc, the
-# words of a compiled shader with commas between them.
-function(anygemm_test_shader target name source)
-  set(words "${CMAKE_CURRENT_BINARY_DIR}/${name}.inc")
-  add_custom_command(
-    OUTPUT "${words}"
-    COMMAND "${ANYGEMM_GLSLANG}" -V -x --quiet --target-env vulkan1.2 ${ARGN} -o "${words}"
-            "${CMAKE_CURRENT_SOURCE_DIR}/${source}"
-    DEPENDS ${source}
-    COMMENT "Compiling shader ${name}"
-    VERBATIM)
-  target_sources(${target} PRIVATE "${words}")
-  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-endfunction()

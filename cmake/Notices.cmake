@@ -33,6 +33,7 @@ function(anygemm_write_notices file)
   anygemm_add_notice("volk" "the MIT License" anygemm_volk volk.h)
   anygemm_add_notice("Vulkan Memory Allocator" "the MIT License" GPUOpen::VulkanMemoryAllocator vk_mem_alloc.h)
   anygemm_add_notice("The Vulkan headers" "the MIT License or the Apache License 2.0" Vulkan::Headers vulkan/vulkan_core.h)
+  anygemm_add_notice("Zstandard" "the BSD 3-Clause License" anygemm_zstd zstd.h)
   if(ANYGEMM_BUILD_TOOLS)
     anygemm_add_notice("CLI11 (in the command)" "the BSD 3-Clause License" CLI11::CLI11 CLI/App.hpp CLI/CLI.hpp)
     anygemm_add_notice("JSON for Modern C++ (in the command)" "the MIT License" nlohmann_json::nlohmann_json

@@ -4,13 +4,13 @@ anygemm_own_target(anygemm-tests)
 target_link_libraries(anygemm-tests PRIVATE Catch2::Catch2)
 target_compile_definitions(anygemm-tests PRIVATE ANYGEMM_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-foreach(folder support device plan kernels runtime reference portable stress tune cli backend blas ggml bench bounds flush
+foreach(folder support device plan kernels runtime reference portable soak tune cli api blas ggml bench bounds flush
     fuzz sanitize)
   add_subdirectory(${folder})
 endforeach()
 
 if(UNIX)
-  target_sources(anygemm-tests PRIVATE cli/output_file_test.cpp ../host/cli/output_file.cpp)
+  target_sources(anygemm-tests PRIVATE cli/output_file_test.cpp)
 endif()
 
 anygemm_optimise_only(anygemm-tests plan/spirv_reader.cpp)

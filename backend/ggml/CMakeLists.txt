@@ -30,9 +30,8 @@ add_library(ggml-anygemm MODULE
 anygemm_own_target(ggml-anygemm)
 anygemm_precompile(ggml-anygemm)
 target_compile_definitions(ggml-anygemm PRIVATE VK_NO_PROTOTYPES ANYGEMM_GGML_VERSION="${ggml_version}")
-# Of anygemm_shaders it takes only the function that keeps loops rolled.
 target_link_libraries(ggml-anygemm PRIVATE
-  anygemm anygemm_ggml_kernels anygemm_shaders anygemm_ggml_headers Vulkan::Headers)
+  anygemm anygemm_ggml_kernels anygemm_spirv anygemm_ggml_headers Vulkan::Headers)
 
 # ggml's own functions come from the program that loads the plugin. Naming its library would make another
 # version fail to load before the plugin could say why.

@@ -2,8 +2,12 @@
 
 #include <vector>
 
-#include "backend/ggml/kernels/modules.h"
-#include "shaders/prune.h"
+#include "host/spirv/module_store.h"
+#include "host/spirv/rewrites.h"
+
+namespace anygemm::spirv {
+ModuleStore ggml_modules();
+}
 
 namespace anygemm::plugin {
 namespace {
@@ -16,20 +20,6 @@ bool offers_denorm_preserve(const Vulkan& vulkan) {
   vulkan.instance_call<PFN_vkGetPhysicalDeviceProperties2>("vkGetPhysicalDeviceProperties2")(
       vulkan.physical_device, &properties);
   return floats.shaderDenormPreserveFloat16 != VK_FALSE;
-}
-
-// The module without the capability and the execution mode that widen.glsl declares.
-std::vector<uint32_t> without_denorm_preserve(std::span<const uint32_t> module) {
-  constexpr size_t kHeaderWords = 5;
-  constexpr uint32_t kOpExecutionMode = 16, kOpCapability = 17, kMode = 4459, kCapability = 4464;
-  std::vector<uint32_t> kept(module.begin(), module.begin() + kHeaderWords);
-  for (auto rest = module.subspan(kHeaderWords); !rest.empty(); rest = rest.subspan(rest[0] >> 16U)) {
-    const uint32_t op = rest[0] & 0xffffU;
-    if ((op == kOpCapability && rest[1] == kCapability) || (op == kOpExecutionMode && rest[2] == kMode))
-      continue;
-    kept.insert(kept.end(), rest.begin(), rest.begin() + (rest[0] >> 16U));
-  }
-  return kept;
 }
 
 }  // namespace
@@ -58,10 +48,9 @@ VkPipeline Pipelines::get(const Kernel& kernel) {
 
 VkPipeline Pipelines::compile(const Kernel& kernel) const {
   constexpr uint32_t kWord = sizeof(uint32_t);
-  const std::span<const uint32_t> module = spirv_of(kernel.module);
-  std::vector<uint32_t> spirv(module.begin(), module.end());
-  if (!offers_denorm_preserve_) spirv = without_denorm_preserve(module);
-  if (facts_.keep_loops_rolled != 0) shaders::keep_loops_rolled(spirv);
+  std::vector<uint32_t> spirv = spirv::find_module(spirv::ggml_modules(), kernel.module).unpack();
+  if (!offers_denorm_preserve_) spirv = spirv::without_float_control(spirv, spirv::kDenormPreserve);
+  if (facts_.keep_loops_rolled != 0) spirv::keep_loops_rolled(spirv);
 
   std::vector<VkSpecializationMapEntry> entries;
   entries.reserve(kernel.constants.size());

@@ -251,6 +251,9 @@ typedef struct anygemm_operands {
   /* Optional: a 32-bit counter to which each workgroup adds 1 as it ends. Against anygemm_slice_info's
    * `marks`, it shows work that a driver dropped while reporting success. */
   anygemm_span marks;
+  /* The arguments of a kernel plan (anygemm_kernel.h), copied during the call. Other plans take none. */
+  const void* arguments;
+  uint64_t argument_bytes;
 } anygemm_operands;
 
 static inline anygemm_operands anygemm_operands_init(void) {
@@ -372,6 +375,8 @@ typedef struct anygemm_shader_facts {
   uint32_t can_require_subgroup_size;
   uint32_t reserved;
   double scalar_flops, matrix_flops, memory_bytes_per_second;
+  uint32_t preserves_f16_subnormals; /* 1 if a kernel plan's shader may ask for DenormPreserve on f16. */
+  uint32_t reserved_2;
 } anygemm_shader_facts;
 
 static inline anygemm_shader_facts anygemm_shader_facts_init(void) {
@@ -780,8 +785,9 @@ ANYGEMM_API anygemm_status anygemm_submit(anygemm_device* device, anygemm_record
 /* A submission that is being recorded. anygemm owns it, and later versions may append fields. */
 typedef struct anygemm_recording {
   uint32_t struct_size;
-  /* 0 at first. For each plan or slice that it records with `marks` among the operands, the callback adds the
-   * `marks` of its info. Its own shaders may add to the counter too, atomically. */
+  /* 0 at first. anygemm_add_slice adds to it. A callback that records in another way, with `marks` among the
+   * operands, adds the `marks` of the plan's or slice's info. Its own shaders may add to the counter too,
+   * atomically. */
   uint32_t expected_marks;
   struct VkCommandBuffer_T* commands;
   anygemm_span marks;
@@ -799,8 +805,15 @@ typedef anygemm_status (*anygemm_paced_recorder)(void* user, anygemm_recording* 
 ANYGEMM_API anygemm_status anygemm_submit_paced(anygemm_device* device, const char* kind,
                                                 anygemm_paced_recorder record, void* user,
                                                 double nominal_seconds, anygemm_error* error);
-/* That ratio. It is a cautious 16 until submissions of this kind have completed. It never waits, and may be
- * called while a submission is being recorded. */
+/* anygemm_record_slice into a submission of the plan's device, from the callback that was given `recording`,
+ * which must be that very pointer and no copy. * It supplies the marks and counts them, and a trace shows
+ * each dispatch. `label` may be NULL. Otherwise the trace also shows one event of that name, such as a
+ * graph's node, for each run of slices that share it. */
+ANYGEMM_API anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_plan* plan,
+                                             uint64_t slice, const anygemm_operands* operands,
+                                             const char* label, anygemm_error* error);
+/* The ratio of measured to nominal time. It is a cautious 16 until submissions of this kind have completed.
+ * It never waits, and may be called while a submission is being recorded. */
 ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* device, const char* kind,
                                                      double* slowness, anygemm_error* error);
 
@@ -808,6 +821,7 @@ ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* devic
 }
 #endif
 
+#include "anygemm_kernel.h" /* NOLINT(misc-header-include-cycle) */
 #include "anygemm_update.h" /* NOLINT(misc-header-include-cycle) */
 
 #endif

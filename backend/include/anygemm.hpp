@@ -102,6 +102,12 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   Plan(anygemm_device* device, const anygemm_update& update,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_update_plan, device, &update, &options) {}
+  Plan(const anygemm_context* context, const anygemm_kernel& kernel,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_kernel_plan, context, &kernel, &options) {}
+  Plan(anygemm_device* device, const anygemm_kernel& kernel,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_kernel_plan, device, &kernel, &options) {}
 
   [[nodiscard]] anygemm_plan_info info() const {
     anygemm_plan_info result = anygemm_plan_info_init();
@@ -123,6 +129,10 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   }
   void record_slice(uint64_t slice, VkCommandBuffer_T* commands, const anygemm_operands& operands) const {
     detail::call(anygemm_record_slice, get(), slice, commands, &operands);
+  }
+  void add_slice(anygemm_recording* recording, uint64_t slice, const anygemm_operands& operands,
+                 const char* label = nullptr) const {
+    detail::call(anygemm_add_slice, recording, get(), slice, &operands, label);
   }
   void record(VkCommandBuffer_T* commands, const std::vector<anygemm_operands>& groups) const {
     detail::call(anygemm_record_grouped, get(), commands, groups.data(), detail::count_of(groups));
@@ -157,6 +167,10 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
   [[nodiscard]] Plan update_plan(const anygemm_update& update,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     return {get(), update, options};
+  }
+  [[nodiscard]] Plan kernel_plan(const anygemm_kernel& kernel,
+                                 const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), kernel, options};
   }
   [[nodiscard]] uint64_t least_workspace(
       const std::vector<anygemm_problem>& groups,
@@ -233,6 +247,10 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
   [[nodiscard]] Plan update_plan(const anygemm_update& update,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), update, options};
+  }
+  [[nodiscard]] Plan kernel_plan(const anygemm_kernel& kernel,
+                                 const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    return {get(), kernel, options};
   }
   void enqueue(const Plan& product, const std::vector<anygemm_operands>& groups) {
     detail::call(anygemm_enqueue_grouped, get(), product.get(), groups.data(), detail::count_of(groups));

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "host/stress/shared_library.h"
+#include "host/tools/telemetry/shared_library.h"
 
 // The few parts of CUDA's driver API and of cuBLAS that the peer uses, declared here so that the benchmark
 // builds without CUDA. Handles are opaque pointers, enumerations are ints, and zero is success.

@@ -5,8 +5,8 @@
 
 #include "bench/cpu_side.h"
 #include "bench/peers/peers.h"
-#include "host/reference/stored.h"
-#include "host/stress/shared_library.h"
+#include "host/cpu/reference/stored.h"
+#include "host/tools/telemetry/shared_library.h"
 
 namespace anygemm::bench {
 namespace {

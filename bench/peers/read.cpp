@@ -3,13 +3,13 @@
 
 #include "bench/own_side.h"
 #include "bench/peers/peers.h"
-#include "host/plan/arithmetic.h"
-#include "host/stress/tool_pipeline.h"
+#include "host/core/arithmetic.h"
+#include "host/tools/harness/tool_pipeline.h"
 
 namespace anygemm::bench {
 namespace {
 
-// As in host/stress/read.comp.
+// As in host/tools/harness/read.comp.
 constexpr uint64_t kVectorBytes = 16;
 constexpr uint64_t kWorkgroupVectors = 2048;
 struct ReadArguments {
@@ -63,7 +63,7 @@ class Reader final : public Contender {
 class ReadPeer final : public Peer {
  public:
   explicit ReadPeer(host::Device& device)
-      : device_(device), pipeline_(device, host::stress::read_module(), sizeof(ReadArguments)) {}
+      : device_(device), pipeline_(device, host::stress::tool_module("read"), sizeof(ReadArguments)) {}
 
   [[nodiscard]] std::string version() const override { return "(reads A, and multiplies nothing)"; }
   std::unique_ptr<Contender> load(const Workload& workload) override {

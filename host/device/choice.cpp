@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "host/error.h"
+#include "host/core/error.h"
 
 namespace anygemm::host {
 namespace {

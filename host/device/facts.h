@@ -12,11 +12,11 @@ struct TuningTable;
 enum class DeviceKind { discrete, integrated, virtual_gpu, software, other };
 
 // What a matrix unit multiplies. Sums are f32, or i32 for int8.
-enum class UnitType { f16, bf16, int8 };
+enum class MmaType { f16, bf16, int8 };
 
 // One subgroup-scope cooperative-matrix product: (m x k) by (k x n).
 struct MatrixShape {
-  UnitType type = UnitType::f16;
+  MmaType type = MmaType::f16;
   uint32_t m = 0;
   uint32_t n = 0;
   uint32_t k = 0;
@@ -56,7 +56,7 @@ struct DeviceFacts {
   std::vector<MatrixShape> matrix_shapes;
   bool flexible_matrix_shapes = false;  // Multiples of the listed shapes work as well.
 
-  // What has been measured on it: host/plan/tuning.h. Null stands for the table that the library carries.
+  // What has been measured on it: host/ops/gemm/tuning.h. Null stands for the table that the library carries.
   std::shared_ptr<const TuningTable> tuning;
 };
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "host/error.h"
+#include "host/core/error.h"
 
 namespace anygemm::host {
 namespace {
@@ -22,7 +22,7 @@ constexpr uint32_t kFormatVersion = 1;
 constexpr std::array<std::string_view, 5> names(DeviceKind /*tag*/) {
   return {"discrete", "integrated", "virtual", "software", "other"};
 }
-constexpr std::array<std::string_view, 3> names(UnitType /*tag*/) { return {"f16", "bf16", "int8"}; }
+constexpr std::array<std::string_view, 3> names(MmaType /*tag*/) { return {"f16", "bf16", "int8"}; }
 
 template <typename T>
 concept Named = std::is_enum_v<T>;

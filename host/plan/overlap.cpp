@@ -8,8 +8,8 @@
 #include <tuple>
 #include <vector>
 
-#include "host/error.h"
-#include "host/plan/arithmetic.h"
+#include "host/core/arithmetic.h"
+#include "host/core/error.h"
 #include "host/plan/region.h"
 
 namespace anygemm::host {
@@ -43,7 +43,7 @@ bool meets_triangle(const Region& vector, uint64_t d_address, const OperandNeeds
     const uint64_t first = triangle.ends_at_diagonal ? 0 : line;
     const uint64_t count = triangle.ends_at_diagonal ? line + 1 : triangle.side - line;
     uint64_t steps = kOverlapSteps;
-    const Region part{d_address + line * triangle.pitch + first * triangle.element_bytes,
+    const Region part{d_address + line * triangle.stride + first * triangle.element_bytes,
                       count * triangle.element_bytes};
     if (share_a_byte(vector, part, steps)) return true;
   }
@@ -99,7 +99,7 @@ struct Bounds {
     const Bounds y = other.at_pitch(x.pitch);
     const uint64_t first = std::min(x.column, y.column);
     return {std::min(begin, other.begin), std::max(end, other.end), x.pitch, first,
-            std::max(saturating_sum(x.column - first, x.width), saturating_sum(y.column - first, y.width))};
+            std::max(saturating_add(x.column - first, x.width), saturating_add(y.column - first, y.width))};
   }
 
   [[nodiscard]] bool may_meet(const Bounds& other) const {

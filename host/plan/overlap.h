@@ -4,8 +4,6 @@
 #include <functional>
 
 #include "host/plan/plan.h"
-#include "host/plan/problem.h"
-#include "host/plan/validate.h"
 
 // Refuses an output that shares memory with another operand. The spans have passed their own checks.
 namespace anygemm::host {

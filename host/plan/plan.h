@@ -4,27 +4,39 @@
 #include <compare>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "host/plan/problem.h"
-#include "host/plan/validate.h"
+#include "host/plan/operands.h"
+#include "host/spirv/inspection.h"
 
+// A plan is all that the runtime knows of an operation: pipelines, and dispatches of them that are cut into
+// slices of bounded time. Making one is a pure function of a problem and a device's facts.
 namespace anygemm::host {
 
 // One compute pipeline. It never depends on m, n, k or a stride.
 struct PipelineKey {
-  std::string module;               // A name for shaders::find_module.
+  std::string module;  // A name in the library's module store, or that of a custom kernel.
+  std::shared_ptr<const spirv::InspectedModule> custom_module;
   std::vector<uint32_t> constants;  // Element i is specialization constant i; 0 is the workgroup size.
   bool full_subgroups = false;
   uint32_t required_subgroup_size = 0;  // Zero: none is required.
-  auto operator<=>(const PipelineKey&) const =
-      default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads <=>.
+  bool drops_rounding_mode = false;     // The module asks for one that this pipeline does not need.
+
+  // The numbers of the constants that depend on how the work is cut, or zero where the module has none.
+  uint32_t one_item_constant = 0;   // True if every item has a workgroup. PlanBuilder sets its value.
+  uint32_t resumable_constant = 0;  // True if a dispatch can stop and resume inside an item.
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads <=>.
+  auto operator<=>(const PipelineKey&) const = default;
 };
 
 // Every pipeline has this many words of push constants, and no descriptors.
 inline constexpr size_t kPushWords = 32;
+// Operands::arguments are copied there from this word on.
+inline constexpr size_t kFirstArgumentWord = 4;
 
 // The recorder stores an operand's address plus `offset` in words `word` (low) and `word + 1` (high).
 struct AddressPatch {
@@ -48,8 +60,8 @@ struct Dispatch {
 struct Slice {
   size_t first_dispatch = 0;
   size_t dispatch_count = 0;
-  double seconds = 0;        // Estimated, with PlanOptions::slowness applied.
-  double spare_seconds = 0;  // The part of those that only rare inputs take.
+  double seconds = 0;           // Estimated, with PlanOptions::slowness applied.
+  double fallback_seconds = 0;  // The part of those that only rare inputs take.
   // Set where earlier slices have prepared the inputs and finished so many tiles, and have begun no other.
   std::optional<uint64_t> tiles_before;
 };

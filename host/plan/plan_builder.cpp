@@ -5,10 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "host/error.h"
-#include "host/plan/arithmetic.h"
-#include "host/plan/cost_model.h"
-#include "host/plan/shader_interface.h"
+#include "host/core/arithmetic.h"
+#include "host/core/error.h"
 
 namespace anygemm::host {
 namespace {
@@ -40,7 +38,7 @@ void refuse_too_many_dispatches(const Plan& plan) {
 }
 
 PlanBuilder::PlanBuilder(const Target& target, const PlanOptions& options, uint64_t window_size)
-    : target_(target), options_(options), window_end_(saturating_sum(options.window_start, window_size)) {}
+    : target_(target), options_(options), window_end_(saturating_add(options.window_start, window_size)) {}
 
 Plan PlanBuilder::build(const Target& target, const PlanOptions& options, uint64_t groups,
                         const std::function<void(PlanBuilder&)>& add_all) {
@@ -78,7 +76,7 @@ void PlanBuilder::for_each_part(uint64_t total, uint64_t each,
       if (next >= options_.window_start) continue;
       skipped = std::min(skipped, (options_.window_start - next) / (next - dispatches));
     }
-    plan_.dispatch_count = saturating_sum(next, saturating_product(skipped, next - dispatches));
+    plan_.dispatch_count = saturating_add(next, saturating_multiply(skipped, next - dispatches));
     plan_.workgroups += skipped * (plan_.workgroups - workgroups);
     plan_.seconds += static_cast<double>(skipped) * (plan_.seconds - seconds);
     first += skipped * each;
@@ -113,7 +111,7 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
   dispatch.workgroups = static_cast<uint32_t>(workgroups);
   // One pipeline serves every load below 100%, so that a ramp does not stall to compile.
   const bool one_item = workgroups == work.items && options_.load_percent == 100;
-  pipeline.constants.at(static_cast<size_t>(Constant::one_item)) = one_item ? 1 : 0;
+  if (pipeline.one_item_constant != 0) pipeline.constants.at(pipeline.one_item_constant) = one_item ? 1 : 0;
   const auto known = std::find(plan_.pipelines.begin(), plan_.pipelines.end(), pipeline);
   dispatch.pipeline = static_cast<uint32_t>(known - plan_.pipelines.begin());
   if (known == plan_.pipelines.end()) plan_.pipelines.push_back(std::move(pipeline));
@@ -123,8 +121,8 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
   const double seconds = work.seconds * options_.slowness;
   const std::optional<uint64_t> tiles_before = std::exchange(tiles_before_, std::nullopt);
   const bool breaks_slice = std::exchange(breaks_slice_, false);
-  const uint64_t number = std::exchange(plan_.dispatch_count, saturating_sum(plan_.dispatch_count, 1));
-  if (!work.is_spare) plan_.seconds += seconds;
+  const uint64_t number = std::exchange(plan_.dispatch_count, saturating_add(plan_.dispatch_count, 1));
+  if (!work.is_fallback) plan_.seconds += seconds;
   plan_.workgroups += workgroups;
   if (number < options_.window_start || number >= window_end_) return;
   if (breaks_slice || plan_.slices.empty() || overflows_slice(seconds)) {
@@ -132,7 +130,7 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
   }
   plan_.slices.back().dispatch_count += 1;
   plan_.slices.back().seconds += seconds;
-  if (work.is_spare) plan_.slices.back().spare_seconds += seconds;
+  if (work.is_fallback) plan_.slices.back().fallback_seconds += seconds;
   plan_.dispatches.push_back(std::move(dispatch));
 }
 
@@ -146,18 +144,9 @@ bool PlanBuilder::overflows_slice(double scaled_seconds) const {
          plan_.slices.back().seconds + scaled_seconds > options_.slice_seconds;
 }
 
-void PlanBuilder::add(const PackPass& pass) {
-  const uint64_t most =
-      most_that_fit(std::min(pass.items, items_within_loop_limit(pass_workgroup_cap(), pass.item_iterations)),
-                    [&](uint64_t count) { return fits_slice(pack_seconds(pass, count)); });
-  for_each_part(pass.items, most, [&](uint64_t first, uint64_t count) {
-    Dispatch dispatch = pass.arguments;
-    dispatch.push.at(static_cast<size_t>(PackWord::first_item)) = static_cast<uint32_t>(first);
-    dispatch.push.at(static_cast<size_t>(PackWord::item_count)) = static_cast<uint32_t>(count);
-    add(pass.pipeline, std::move(dispatch),
-        {count, pass_workgroup_cap(), pass.item_iterations, pack_seconds(pass, count),
-         pass.follows && first == 0});
-  });
+void require_matrix_subgroups(PipelineKey& key, const Target& target) {
+  key.full_subgroups = true;
+  if (target.facts.choose_subgroup_size) key.required_subgroup_size = target.matrix_subgroup_size();
 }
 
 }  // namespace anygemm::host

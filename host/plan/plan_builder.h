@@ -4,9 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "host/plan/pack_pass.h"
+#include "host/device/target.h"
 #include "host/plan/plan.h"
-#include "host/plan/target.h"
 
 namespace anygemm::host {
 
@@ -27,6 +26,9 @@ uint64_t most_that_fit(uint64_t most, Fits fits) {
 
 // Throws for a time budget, a slowness or a load limit that makes no sense.
 void validate(const PlanOptions& options);
+
+// Gives a pipeline that uses cooperative matrices the subgroups that those need.
+void require_matrix_subgroups(PipelineKey& key, const Target& target);
 
 // For a plan with more than kMaxDispatches.
 [[noreturn]] void refuse_too_many_dispatches(const Plan& plan);
@@ -51,11 +53,10 @@ class PlanBuilder {
     uint64_t workgroup_cap = 1;
     uint64_t item_iterations = 1;
     double seconds = 0;
-    bool follows = false;   // It reads or overwrites what an earlier dispatch wrote or read.
-    bool is_spare = false;  // It takes its seconds on rare inputs only, and otherwise ends at once.
+    bool follows = false;      // It reads or overwrites what an earlier dispatch wrote or read.
+    bool is_fallback = false;  // It takes its seconds on rare inputs only, and otherwise ends at once.
   };
   void add(PipelineKey pipeline, Dispatch dispatch, const Work& work);
-  void add(const PackPass& pass);
   // Says that the next dispatches compute a range of tiles in `seconds`. They start a slice if they must
   // stand apart or do not all fit the last one, so that the rest of the product can be planned from there.
   void begin_range(uint64_t first_tile, double seconds, bool stands_apart);

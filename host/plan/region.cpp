@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "host/plan/arithmetic.h"
+#include "host/core/arithmetic.h"
 
 namespace anygemm::host {
 namespace {
@@ -25,11 +25,11 @@ class Search {
       }
     }
     std::ranges::sort(terms_, std::greater{}, &Term::stride);
-    terms_.back().reach = saturating_sum(x.run_bytes() - 1, y.run_bytes() - 1);
+    terms_.back().reach = saturating_add(x.run_bytes() - 1, y.run_bytes() - 1);
     for (size_t index = terms_.size() - 1; index-- > 0;) {
       Term& term = terms_.at(index);
       const Term& next = terms_.at(index + 1);
-      term.reach = saturating_sum(next.reach, saturating_product(term.stride, term.most));
+      term.reach = saturating_add(next.reach, saturating_multiply(term.stride, term.most));
       term.divisor = std::gcd(next.divisor, term.stride);
     }
   }

@@ -53,14 +53,19 @@ EOF
   done
 }
 
+fill_zstd() { unpack_debian_source forky "$1" libzstd; }
+
+provide_sdk() {
+  provide sdk fill_sdk
+  provide sdk/usr/src/zstd fill_zstd
+}
+
 # configure CMAKE_OPTION...: CMake's own checks decide whether the system's SDK is complete and new enough.
 configure() {
   local cmake=(cmake -S "$root" --preset release "$@") complaint
   complaint=$("${cmake[@]}" 2>&1) && return
-  if [[ ! -d $deps/sdk ]]; then
-    debian_mirror >/dev/null || say "$complaint"
-    provide sdk fill_sdk
-  fi
+  debian_mirror >/dev/null || say "$complaint"
+  provide_sdk
   # Afresh, because the cache remembers the tools that were too old.
   quietly "${cmake[@]}" --fresh || die "CMake cannot configure the build"
 }

@@ -128,7 +128,7 @@ provide() {
     [[ -d $folder ]] && exit
     say "Fetching $1 into $folder"
     rm -rf "$folder.partial"
-    mkdir "$folder.partial"
+    mkdir -p "$folder.partial"
     "$fill" "$folder.partial"
     mv "$folder.partial" "$folder"
   ) 9>"$deps/lock"

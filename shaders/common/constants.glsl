@@ -1,4 +1,4 @@
-// Specialization constants, numbered as Constant in host/plan/shader_interface.h.
+// Specialization constants, numbered as Constant in host/ops/gemm/shader_interface.h.
 // Kernels compute D[m, n] = sum over k of A[m, k] * B[n, k], so both operands have rows and a depth.
 
 // A workgroup's tile, and the depth of one step of its loop.
@@ -54,7 +54,7 @@ layout(constant_id = 36) const bool HAS_GROUP_ARRAYS = false;
 // An int8 product's.
 layout(constant_id = 37) const bool HAS_ROW_SCALES = false;
 layout(constant_id = 38) const bool HAS_COLUMN_SCALES = false;
-// Of packed dense fragments; see load/packed_order.glsl.
+// Of packed dense fragments; see gemm/load/packed_order.glsl.
 layout(constant_id = 39) const bool LANE_ORDER = true;
 layout(constant_id = 40) const bool SWAP_MIDDLE_WORDS = false;
 layout(constant_id = 41) const bool UNPACK = false;
@@ -62,8 +62,8 @@ layout(constant_id = 41) const bool UNPACK = false;
 // epilogue's indices out of it, where they would take registers from the loop over k.
 layout(constant_id = 42) const bool ONE_ITEM = false;
 
-// A chain is a part of k whose sum starts at zero; host/plan/order.h says why k is cut so. Strands take steps
-// in turn, and chunks are contiguous. Without HAS_CHAINS, an item takes its part of k in one go.
+// A chain is a part of k whose sum starts at zero; host/ops/gemm/order.h says why k is cut so. Strands take
+// steps in turn, and chunks are contiguous. Without HAS_CHAINS, an item takes its part of k in one go.
 layout(constant_id = 43) const uint STRANDS = 0u;
 layout(constant_id = 44) const uint CHUNK_LENGTH = 0u;
 layout(constant_id = 45) const bool HAS_CHAINS = false;
@@ -71,7 +71,7 @@ layout(constant_id = 45) const bool HAS_CHAINS = false;
 const uint STEP_STRIDE = GREATER(STRANDS, 1u) * TILE_K;
 // Results have one zero and one NaN, as kernels that add in one order may still differ in those.
 layout(constant_id = 46) const bool SETTLES_RESULTS = false;
-// What a portable kernel may use. Where these are false, prune.cpp drops the capabilities.
+// What a portable kernel may use. Where these are false, the runtime drops the capabilities.
 layout(constant_id = 47) const bool ROUNDS_TO_NEAREST = true;
 layout(constant_id = 48) const bool HAS_DOT_PRODUCT = true;
 // If not zero, the next step is published after so many units of this one's depth; see product_main.glsl.
@@ -84,4 +84,3 @@ layout(constant_id = 51) const uint PAIRS_ROLE = 0u;
 layout(constant_id = 52) const bool HAS_SHORT_TABLE = false;
 // If not zero, a step has a fence after so many quarters of its last unit; see matrix_step.glsl.
 layout(constant_id = 53) const uint FENCE_QUARTERS = 0u;
-// 54 is read by prune.cpp alone: whether units/f16.glsl may ask the device to keep subnormals.

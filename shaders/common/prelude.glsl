@@ -20,8 +20,8 @@ const uint THREADS = gl_WorkGroupSize.x;
 #include "common/constants.glsl"
 #include "common/types.glsl"
 #ifdef PORTABLE
-#include "portable/conversions.glsl"
-#include "portable/pinned.glsl"
+#include "gemm/portable/conversions.glsl"
+#include "gemm/portable/pinned.glsl"
 #else
 #include "common/conversions.glsl"
 #endif

@@ -21,8 +21,8 @@ uint restoring_root(uint top, uint least) {
 float scale_for(uint root) { return uintBitsToFloat((381u << 23) - 2u * root); }
 
 // A packed operand that was rounded to f16 ends with its tops, as [row][slot]. Each slot covers chunks of k
-// of its own, so that the first chunks need no cleared memory. host/plan/shader_interface.h has these numbers
-// too.
+// of its own, so that the first chunks need no cleared memory. host/ops/gemm/shader_interface.h has these
+// numbers too.
 const uint TOP_CHUNK_LENGTH = 2048u, MOST_TOP_SLOTS = 8u;
 
 uint top_slots(uint depth) { return min(DIVIDE_UP(depth, TOP_CHUNK_LENGTH), MOST_TOP_SLOTS); }

@@ -1,4 +1,4 @@
-// Element types, numbered as Type in host/plan/element_type.h, and the type in which sums are kept.
+// Element types, numbered as Type in host/core/element_type.h, and the type in which sums are kept.
 const uint TYPE_F32 = 0u;
 const uint TYPE_F16 = 1u;
 const uint TYPE_BF16 = 2u;

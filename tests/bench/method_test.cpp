@@ -7,8 +7,8 @@
 #include "bench/measure.h"
 #include "bench/summary.h"
 #include "bench/workload.h"
-#include "host/reference/convert.h"
-#include "host/reference/product.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/product.h"
 
 namespace anygemm::test {
 namespace {
@@ -18,7 +18,7 @@ bench::Workload workload_of(const bench::Case& product) {
 }
 
 void put_right_result(bench::Workload& workload) {
-  host::reference_product(workload.problem(), workload.operands());
+  host::reference_gemm(workload.problem(), workload.operands());
 }
 
 TEST_CASE("The benchmark finds one wrong element, before and after a right result", "[bench]") {

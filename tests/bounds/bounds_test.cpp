@@ -37,7 +37,7 @@ class ExactCase {
   }
 
   void pack(Operand operand) {
-    const PreparedPacking packing = device_.prepare_packing(problem, operand, Direction::pack);
+    const CompiledPacking packing = device_.prepare_packing(problem, operand, Direction::pack);
     Operands packing_operands = operands;
     packing_operands[Operand::d] = scratch(packing.packed_bytes);
     device_.run(packing.product, packing_operands);
@@ -56,7 +56,7 @@ class ExactCase {
   }
 
   void run(const PlanOptions& options = {}) {
-    const PreparedProduct product = device_.prepare(problem, options);
+    const CompiledPlan product = device_.prepare(problem, options);
     INFO(product.plan().kernel << " on " << case_.description());
     operands[Operand::workspace] = scratch(product.plan().workspace_bytes);
     device_.run(product, operands);
@@ -106,7 +106,7 @@ Problem weights_for(Family family, Type format, uint64_t m, uint64_t n) {
 
 void run_groups(const std::vector<Problem>& problems, const PlanOptions& options) {
   INFO(options.forced_kernel << " on groups such as " << cases::describe(problems.at(0)));
-  const PreparedProduct product = device().prepare_groups(problems, options);
+  const CompiledPlan product = device().prepare_groups(problems, options);
   std::deque<ExactCase> groups;
   std::vector<Operands> operands;
   operands.reserve(problems.size());
@@ -125,7 +125,7 @@ TEST_CASE("a kernel is caught on an operand that is one word short", "[.bounds]"
   };
   Device watched(options);
   const Problem problem = dense_problem(5, 3, 7, Type::f32);
-  const PreparedProduct product = watched.prepare(problem, small(Family::scalar, problem));
+  const CompiledPlan product = watched.prepare(problem, small(Family::scalar, problem));
   const ExactCase whole(problem, {}, watched);
   watched.run(product, whole.operands);
   CHECK(errors.empty());
@@ -198,9 +198,9 @@ TEST_CASE("the passes before and after a product stay within the workspace", "[.
 
   Problem pairs = dense_problem(37, 19, 1030, Type::f32);
   pairs.narrowing.f16_pairs = true;
-  packing.workers = {2, 2, 1};
-  packing.repeat = {1, 1, 2};
-  packing.in_pairs = true;
+  packing.grid = {2, 2, 1};
+  packing.fragments = {1, 1, 2};
+  packing.split_f16 = true;
   ExactCase(pairs).run(forcing(packing));
 
   ExactCase(with_epilogue(dense_problem(83, 45, 150, Type::f32)))
@@ -257,7 +257,7 @@ TEST_CASE("rank updates stay within their vectors and their matrix", "[.bounds]"
        {Update{.m = 37, .n = 19, .leading_dimension = 20, .x_increment = -3},
         Update{
             .type = Type::f64, .m = 21, .n = 21, .rank = 2, .triangle = Triangle::lower, .y_increment = 2}}) {
-    const PreparedProduct product = device().prepare(update);
+    const CompiledPlan product = device().prepare(update);
     std::deque<ExactBuffer> buffers;
     Operands operands;
     for (const Operand operand : {Operand::a, Operand::b, Operand::d}) {

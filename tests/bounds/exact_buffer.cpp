@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "host/plan/arithmetic.h"
+#include "host/core/arithmetic.h"
 
 namespace anygemm::test {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "host/runtime/calls.h"
-#include "host/runtime/device.h"
+#include "host/embedded/calls.h"
+#include "host/managed/device.h"
 
 namespace anygemm::test {
 

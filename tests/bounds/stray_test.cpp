@@ -7,9 +7,14 @@
 #include <string>
 #include <utility>
 
-#include "host/stress/tool_pipeline.h"
+#include "host/spirv/module_store.h"
+#include "host/tools/harness/tool_pipeline.h"
 #include "tests/bounds/exact_buffer.h"
 #include "tests/support/device.h"
+
+namespace anygemm::spirv {
+ModuleStore stray_modules();
+}
 
 namespace anygemm::test {
 namespace {
@@ -17,12 +22,9 @@ namespace {
 using namespace host;
 using Catch::Matchers::ContainsSubstring;
 
-constexpr auto kWordCopy = std::to_array<uint32_t>({
-#include "stray_word.inc"
-});
-constexpr auto kFragmentCopy = std::to_array<uint32_t>({
-#include "stray_fragment.inc"
-});
+std::vector<uint32_t> module_named(std::string_view name) {
+  return spirv::find_module(spirv::stray_modules(), name).unpack();
+}
 
 // A module of stray.comp, on a device whose validation errors do not fail the test.
 class Copier {
@@ -54,7 +56,7 @@ class Copier {
 
 TEST_CASE("a shader that strays by one word, or reads address 0, is caught", "[.bounds]") {
   require(Feature::software_driver);
-  Copier copier(kWordCopy);
+  Copier copier(module_named("stray_word"));
   const ExactBuffer buffer(copier.device(), 160);
   const uint64_t first = buffer.span().address;
   const uint64_t last = first + 128;
@@ -72,7 +74,7 @@ TEST_CASE("a shader that strays by one word, or reads address 0, is caught", "[.
 TEST_CASE("a cooperative matrix strays by one row", "[.stray-fragment]") {
   require(Feature::software_driver);
   require(Feature::matrix_f16);
-  Copier copier(kFragmentCopy);
+  Copier copier(module_named("stray_fragment"));
   ExactBuffer buffer(copier.device(), 256);
   buffer.protect_next_page();
   const uint64_t first = buffer.span().address;

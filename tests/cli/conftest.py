@@ -12,7 +12,7 @@ import pytest
 def pytest_configure(config):
     config.addinivalue_line("markers", "device: needs a Vulkan device")
     config.addinivalue_line(
-        "markers", "faulty: needs the command of tests/stress/faulty_loader.cpp"
+        "markers", "faulty: needs the command of tests/soak/faulty_loader.cpp"
     )
 
 

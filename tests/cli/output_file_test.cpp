@@ -1,6 +1,6 @@
 // A signal in the middle of a write, which a test of the whole command could only aim at by timing.
 
-#include "host/cli/output_file.h"
+#include "host/tools/common/output_file.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 #include <random>
 #include <vector>
 
-#include "host/runtime/user_files.h"
+#include "host/core/files.h"
 
 namespace anygemm::test {
 namespace {

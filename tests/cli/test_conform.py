@@ -72,7 +72,7 @@ def test_the_default_run_has_every_kernel_that_the_planner_can_choose(anygemm, d
         own = [case for case in cases if case[0].startswith(family)]
         assert {kind for _, kind, _ in own} >= {*FORMATS, "i8"}, family
         assert {layout for _, _, layout in own} == LAYOUTS, family
-    hashes = (Path(__file__).parents[2] / "host/portable/cases.txt").read_text()
+    hashes = (Path(__file__).parents[2] / "host/cpu/portable/cases.txt").read_text()
     assert {id_.split("/")[1] for id_ in ids if id_.startswith("portable/")} == {
         line.split()[1] for line in hashes.splitlines() if line.startswith("family")
     }
@@ -325,7 +325,7 @@ def test_a_run_writes_its_reports(anygemm):
     arithmetic = cases["arithmetic/scalar"]["arithmetic"]
     assert arithmetic["precise a * b + c"] == "not fused"
     assert "other" not in arithmetic.values()
-    committed = (Path(__file__).parents[2] / "host/portable/cases.txt").read_text()
+    committed = (Path(__file__).parents[2] / "host/cpu/portable/cases.txt").read_text()
     for name, found in with_hashes(device)["hashes"].items():
         assert f"{found} {name.split('/')[1]}" in committed
 

@@ -1,4 +1,4 @@
-"""`anygemm conform` on a driver with faults: see tests/stress/faulty_loader.cpp."""
+"""`anygemm conform` on a driver with faults: see tests/soak/faulty_loader.cpp."""
 
 import json
 import os

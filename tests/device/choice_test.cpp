@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "host/error.h"
+#include "host/core/error.h"
 
 namespace anygemm::test {
 namespace {

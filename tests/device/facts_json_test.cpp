@@ -42,7 +42,7 @@ TEST_CASE("Members are read into their own fields", "[facts-json]") {
   CHECK(facts.int8_dot_product);
   CHECK_FALSE(facts.float64);
   CHECK(facts.matrix_shapes ==
-        std::vector<host::MatrixShape>{{host::UnitType::f16, 8, 8, 16}, {host::UnitType::int8, 8, 8, 32}});
+        std::vector<host::MatrixShape>{{host::MmaType::f16, 8, 8, 16}, {host::MmaType::int8, 8, 8, 32}});
 }
 
 TEST_CASE("Absent members are the baseline's, and unknown ones are ignored", "[facts-json]") {

@@ -10,23 +10,25 @@
 #include <string_view>
 #include <vector>
 
-#include "host/runtime/calls.h"
-#include "host/stress/tool_pipeline.h"
-#include "shaders/spirv.h"
+#include "host/embedded/calls.h"
+#include "host/spirv/instructions.h"
+#include "host/spirv/module_store.h"
+#include "host/tools/harness/tool_pipeline.h"
 #include "tests/flush/rewrite.h"
 #include "tests/support/device.h"
+
+namespace anygemm::spirv {
+ModuleStore flush_modules();
+}
 
 namespace anygemm::test {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-constexpr auto kOperations = std::to_array<uint32_t>({
-#include "operations.inc"
-});
-constexpr auto kPreservingOperations = std::to_array<uint32_t>({
-#include "preserving_operations.inc"
-});
+std::vector<uint32_t> module_named(std::string_view name) {
+  return spirv::find_module(spirv::flush_modules(), name).unpack();
+}
 
 constexpr float kTiny = 0x1p-20F;
 constexpr uint32_t kTinyPair = 0x00100010;
@@ -102,20 +104,21 @@ TEST_CASE("a driver flushes the f16 subnormals that its name says, and no others
   } else {
     require(Feature::matrix_f16);
   }
-  check_operations(kOperations, mode != nullptr, always);
+  check_operations(module_named("operations"), mode != nullptr, always);
   const bool by_default = mode != nullptr && !always;
   if (mode != nullptr) CHECK(offers_to_preserve() == by_default);
-  if (by_default) check_operations(kPreservingOperations, false, false);
+  if (by_default) check_operations(module_named("preserving_operations"), false, false);
 }
 
 TEST_CASE("the flushing layer refuses what it cannot vouch for", "[flush]") {
-  CHECK_THROWS_WITH(flush::with_f16_subnormals_flushed(kPreservingOperations, flush::Mode::always),
-                    ContainsSubstring("DenormPreserve"));
+  CHECK_THROWS_WITH(
+      flush::with_f16_subnormals_flushed(module_named("preserving_operations"), flush::Mode::always),
+      ContainsSubstring("DenormPreserve"));
 
   constexpr uint32_t kDot = 148;
   constexpr uint32_t kOuterProduct = 147;
-  std::vector module(kOperations.begin(), kOperations.end());
-  for (const shaders::Instruction& instruction : shaders::instructions_of(module)) {
+  std::vector module = module_named("operations");
+  for (const spirv::Instruction& instruction : spirv::instructions_of(module)) {
     if (static_cast<uint32_t>(instruction.op()) != kDot) continue;
     module.at(static_cast<size_t>(instruction.words.data() - module.data())) ^= kDot ^ kOuterProduct;
   }

@@ -9,13 +9,13 @@
 #include <string_view>
 #include <utility>
 
-#include "shaders/spirv.h"
+#include "host/spirv/instructions.h"
 #include "tests/flush/opcodes.h"
 
 namespace anygemm::test::flush {
 namespace {
 
-using shaders::Instruction;
+using spirv::Instruction;
 using Id = uint32_t;
 using Words = std::vector<uint32_t>;
 
@@ -48,13 +48,13 @@ class Rewriter {
       : module_(module), mode_(mode), next_id_(module[kIdBoundWord]) {}
 
   Words rewritten() {
-    const std::vector<Instruction> all = shaders::instructions_of(module_);
+    const std::vector<Instruction> all = spirv::instructions_of(module_);
     const auto first_function = std::ranges::find(all, Op::function, op_of);
     const std::span<const Instruction> preamble(all.begin(), first_function);
     for (const Instruction& instruction : preamble) read_declaration(instruction);
     for (const Instruction& instruction : std::span(first_function, all.end())) rewrite(instruction);
 
-    Words result(module_.begin(), module_.begin() + shaders::kHeaderWords);
+    Words result(module_.begin(), module_.begin() + spirv::kHeaderWords);
     result[kIdBoundWord] = next_id_;
     // A module may convert stored f16 values without it.
     if (!flush_functions_.empty()) emit(result, Op::capability, {kFloat16Capability});
@@ -274,8 +274,8 @@ bool preserves_f16_subnormals(const Instruction& instruction) {
 
 // lavapipe keeps subnormals unasked, and may not be asked.
 Words without_denorm_preserve(std::span<const uint32_t> module) {
-  Words result(module.begin(), module.begin() + shaders::kHeaderWords);
-  for (const Instruction& instruction : shaders::instructions_of(module)) {
+  Words result(module.begin(), module.begin() + spirv::kHeaderWords);
+  for (const Instruction& instruction : spirv::instructions_of(module)) {
     const bool is_capability =
         op_of(instruction) == Op::capability && instruction[0] == kDenormPreserveCapability;
     if (!is_capability && !preserves_f16_subnormals(instruction)) {
@@ -288,7 +288,7 @@ Words without_denorm_preserve(std::span<const uint32_t> module) {
 }  // namespace
 
 std::vector<uint32_t> with_f16_subnormals_flushed(std::span<const uint32_t> module, Mode mode) {
-  if (std::ranges::none_of(shaders::instructions_of(module), preserves_f16_subnormals)) {
+  if (std::ranges::none_of(spirv::instructions_of(module), preserves_f16_subnormals)) {
     return Rewriter(module, mode).rewritten();
   }
   if (mode == Mode::always) {

@@ -23,8 +23,8 @@ if(NOT ANYGEMM_HAVE_LIBFUZZER)
 endif()
 
 set(sources
-  tests/fuzz/npy_fuzzer.cpp host/cli/array.cpp host/cli/npy.cpp host/cli/npy_header.cpp host/reference/convert.cpp)
-set(headers host/cli/array.h host/cli/npy.h host/cli/npy_header.h host/plan/element_type.h host/reference/convert.h)
+  tests/fuzz/npy_fuzzer.cpp host/tools/cli/array.cpp host/tools/cli/npy.cpp host/tools/cli/npy_header.cpp host/cpu/reference/convert.cpp)
+set(headers host/tools/cli/array.h host/tools/cli/npy.h host/tools/cli/npy_header.h host/core/element_type.h host/cpu/reference/convert.h)
 list(TRANSFORM sources PREPEND "${anygemm_SOURCE_DIR}/")
 list(TRANSFORM headers PREPEND "${anygemm_SOURCE_DIR}/")
 set(fuzzer "${CMAKE_CURRENT_BINARY_DIR}/npy-fuzzer")

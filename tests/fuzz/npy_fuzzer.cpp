@@ -5,8 +5,8 @@
 #include <sstream>
 #include <string>
 
-#include "host/cli/npy.h"
-#include "host/error.h"
+#include "host/core/error.h"
+#include "host/tools/cli/npy.h"
 
 namespace {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "shaders/prune.h"
+#include "host/spirv/rewrites.h"
 
 namespace anygemm::test {
 namespace {
@@ -44,7 +44,7 @@ VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* info,
                        const VkAllocationCallbacks* allocator, VkShaderModule* module) {
   const size_t words = info->codeSize / sizeof(uint32_t);
   std::vector<uint32_t> spirv(info->pCode, info->pCode + words);
-  shaders::keep_loops_rolled(spirv);
+  spirv::keep_loops_rolled(spirv);
   VkShaderModuleCreateInfo rolled = *info;
   rolled.pCode = spirv.data();
   return REAL(vkCreateShaderModule)(device, &rolled, allocator, module);

@@ -17,4 +17,4 @@ target_sources(anygemm-tests PRIVATE
   resident_case.cpp
   short_table_test.cpp
   tail_test.cpp)
-target_link_libraries(anygemm-tests PRIVATE anygemm_plan anygemm_portable anygemm_portable_cases anygemm_runtime)
+target_link_libraries(anygemm-tests PRIVATE anygemm_ops anygemm_portable anygemm_portable_cases anygemm_managed)

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/order.h"
-#include "host/plan/planner.h"
+#include "host/ops/gemm/order.h"
+#include "host/ops/gemm/planner.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/resident_case.h"
 #include "tests/support/device.h"
@@ -44,7 +44,7 @@ std::vector<std::string> kernels_to_force(const Problem& problem) {
   std::vector<std::string> names;
   for (const Candidate& candidate : rank_candidates(problem, device().facts())) {
     if (!candidate.rejection.empty()) continue;
-    for (const uint32_t split : {1U, kMaxSplit}) {
+    for (const uint32_t split : {1U, kMaxSplitK}) {
       const PlanOptions options = forcing(parse_kernel(candidate.kernel).kernel, split);
       const Candidate forced = rank_candidates(problem, device().facts(), options).at(0);
       if (forced.rejection.empty() && std::ranges::count(names, forced.kernel) == 0)
@@ -54,11 +54,11 @@ std::vector<std::string> kernels_to_force(const Problem& problem) {
   if (!on_software_driver()) return names;
   const auto way = [](const std::string& name) {
     const KernelChoice choice = parse_kernel(name);
-    return std::tuple{choice.kernel.family, choice.kernel.workers.k > 1, choice.split > 1};
+    return std::tuple{choice.kernel.family, choice.kernel.grid.k > 1, choice.split > 1};
   };
   std::ranges::stable_sort(names, {}, [&](const std::string& name) {
     const Kernel kernel = parse_kernel(name).kernel;
-    return std::tuple{way(name), kernel.repeat.m * kernel.repeat.n};
+    return std::tuple{way(name), kernel.fragments.m * kernel.fragments.n};
   });
   names.erase(std::ranges::unique(names, {}, way).begin(), names.end());
   return names;
@@ -97,7 +97,7 @@ TEST_CASE("dense matrix kernels agree at the batch level", "[device][batch][exha
   problem.activation = Activation::gelu;
   check_kernels_agree(problem, false);
   if (on_software_driver()) return;
-  problem.k = kLeastStrandedDepth - 1;
+  problem.k = kLeastInterleavedK - 1;
   check_kernels_agree(problem, false);
 }
 

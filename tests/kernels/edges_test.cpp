@@ -2,7 +2,7 @@
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/arithmetic.h"
+#include "host/core/arithmetic.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
@@ -89,9 +89,9 @@ TEST_CASE("matrix kernels take other GPUs' shapes", "[device][edges][exhaustive]
     if (unit.m % granule.m != 0 || unit.n % granule.n != 0 || unit.k % granule.k != 0) continue;
     for (const bool a_packed : {false, true}) {
       const Kernel kernel{.family = Family::matrix,
-                          .unit = unit,
-                          .workers = {2, 1, 1},
-                          .repeat = {1, 2, 2},
+                          .mma_shape = unit,
+                          .grid = {2, 1, 1},
+                          .fragments = {1, 2, 2},
                           .a_packed = a_packed,
                           .b_packed = !a_packed};
       check_edges(kernel, Type::f16, {a_packed, true, a_packed});

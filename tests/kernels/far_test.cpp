@@ -2,7 +2,7 @@
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/stress/cases/far_apart.h"
+#include "host/tools/harness/far_apart.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 
+#include "host/core/arithmetic.h"
 #include "host/device/quirks.h"
-#include "host/plan/arithmetic.h"
-#include "host/plan/packing.h"
+#include "host/ops/pack/packing.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/resident_case.h"
 #include "tests/support/device.h"
@@ -150,7 +150,7 @@ TEST_CASE("prepared activations serve weights of several formats", "[device][for
     first_case.fill(Operand::b, activation);
     ResidentCase prepared(first_case);
     prepared.pack(Operand::b);
-    if (as_bytes) CHECK(prepared.problem().b.packing == Packing::int8_records);
+    if (as_bytes) CHECK(prepared.problem().b.packing == Packing::int8_activations);
 
     Problem second = first;
     second.m = 80;

@@ -2,8 +2,8 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/catalogue.h"
-#include "host/plan/legality.h"
+#include "host/ops/gemm/catalogue.h"
+#include "host/ops/gemm/legality.h"
 #include "tests/kernels/resident_case.h"
 #include "tests/support/device.h"
 
@@ -13,7 +13,7 @@ using namespace host;
 
 std::vector<Kernel> legal_kernels(Family family, const Problem& problem) {
   const Target target(device().facts());
-  const Product product(problem, target);
+  const Gemm product(problem, target);
   std::vector<Kernel> kernels = catalogue(product, target);
   std::erase_if(kernels, [&](const Kernel& kernel) {
     return kernel.family != family || !why_illegal(kernel, product, target).empty();
@@ -25,7 +25,7 @@ std::vector<Kernel> legal_kernels(Family family, const Problem& problem) {
 std::optional<Kernel> small_kernel(Family family, const Problem& problem) {
   const Target target(device().facts());
   const Kernel kernel = cases::small_kernel(family, problem, target.facts);
-  if (!why_illegal(kernel, Product(problem, target), target).empty()) return std::nullopt;
+  if (!why_illegal(kernel, Gemm(problem, target), target).empty()) return std::nullopt;
   return kernel;
 }
 

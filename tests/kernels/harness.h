@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "host/device/facts.h"
-#include "host/plan/kernel.h"
+#include "host/ops/gemm/kernel.h"
+#include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
-#include "host/plan/problem.h"
-#include "host/stress/cases/problems.h"
+#include "host/tools/harness/problems.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/planner.h"
+#include "host/ops/gemm/planner.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 

@@ -1,7 +1,7 @@
 // Types, layouts, batches and epilogues on every route, and seeded random problems.
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/planner.h"
+#include "host/ops/gemm/planner.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 

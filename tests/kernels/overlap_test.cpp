@@ -1,8 +1,8 @@
 // Overlapped steps, their fences, and packed B through shared memory.
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/units.h"
-#include "host/stress/cases/resident_case.h"
+#include "host/ops/gemm/mma.h"
+#include "host/tools/harness/resident_case.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
@@ -12,16 +12,16 @@ namespace {
 using namespace host;
 
 Kernel overlapped(Kernel kernel, uint32_t units) {
-  kernel.buffers = 2;
-  kernel.overlap = units;
+  kernel.stages = 2;
+  kernel.pipelined_at = units;
   return kernel;
 }
 
 Kernel matrix_kernel(uint32_t depth) {
   return {.family = Family::matrix,
-          .unit = main_unit(device().facts(), UnitType::f16).value_or(Extent()),
-          .workers = {2, 2, 1},
-          .repeat = {1, 2, depth}};
+          .mma_shape = main_mma_shape(device().facts(), MmaType::f16).value_or(Extent()),
+          .grid = {2, 2, 1},
+          .fragments = {1, 2, depth}};
 }
 
 // From less than one step to several, whole and in slices of a few steps.
@@ -40,7 +40,7 @@ void check_depths(const Kernel& kernel, const std::function<Problem(uint64_t k)>
 }
 
 TEST_CASE("the scalar kernel is right wherever it publishes the next step", "[device]") {
-  const Kernel plain{.unit = {4, 4, 4}, .workers = {8, 8, 1}, .repeat = {1, 1, 2}};
+  const Kernel plain{.mma_shape = {4, 4, 4}, .grid = {8, 8, 1}, .fragments = {1, 1, 2}};
   for (const uint32_t units : {1U, 2U})
     check_depths(overlapped(plain, units), [](uint64_t k) { return dense_problem(45, 37, k, Type::f32); });
 }
@@ -57,12 +57,12 @@ TEST_CASE("the matrix kernel is right with overlapped steps and with B copied", 
 TEST_CASE("the matrix kernel is right with a fence", "[device]") {
   require(Feature::matrix_f16);
   Kernel kernel = overlapped(matrix_kernel(4), 1);
-  kernel.repeat.m = 2;
+  kernel.fragments.m = 2;
   kernel.a_packed = true;
-  for (const auto& [fence, workers_k] : {std::pair{2U, 1U}, {kMaxFence, 2U}}) {
-    kernel.overlap = fence == kMaxFence ? 0 : 1;
-    kernel.fence = fence;
-    kernel.workers = {2, 2 / workers_k, workers_k};
+  for (const auto& [fence, workers_k] : {std::pair{2U, 1U}, {kMaxSchedulingBarrier, 2U}}) {
+    kernel.pipelined_at = fence == kMaxSchedulingBarrier ? 0 : 1;
+    kernel.scheduling_barrier = fence;
+    kernel.grid = {2, 2 / workers_k, workers_k};
     check_depths(kernel, [](uint64_t k) { return dense_problem(75, 37, k, Type::f16); });
   }
 }
@@ -72,7 +72,7 @@ TEST_CASE("packed weights are right with overlapped steps", "[device][wide]") {
   Kernel kernel = overlapped(matrix_kernel(8), 1);
   kernel.a_packed = kernel.b_packed = kernel.b_copied = true;
   for (const uint64_t k : {256, 1280}) {
-    kernel.fence = k == 256 ? 0 : 3;
+    kernel.scheduling_barrier = k == 256 ? 0 : 3;
     Problem problem = quantized_problem(64, 37, k, Type::q4_k);
     problem.narrowing.f16 = true;
     const Case test_case(problem, {.data = Data::exact});

@@ -4,9 +4,9 @@
 #include <functional>
 #include <limits>
 
-#include "host/plan/planner.h"
-#include "host/plan/units.h"
-#include "host/reference/random.h"
+#include "host/cpu/reference/random.h"
+#include "host/ops/gemm/mma.h"
+#include "host/ops/gemm/planner.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
@@ -22,12 +22,12 @@ constexpr uint64_t kDepth = 1030;
 
 Kernel pairs_kernel() {
   return {.family = Family::matrix,
-          .unit = main_unit(device().facts(), UnitType::f16).value_or(Extent()),
-          .workers = {2, 2, 1},
-          .repeat = {1, 1, 2},
+          .mma_shape = main_mma_shape(device().facts(), MmaType::f16).value_or(Extent()),
+          .grid = {2, 2, 1},
+          .fragments = {1, 1, 2},
           .a_packed = true,
           .b_packed = true,
-          .in_pairs = true};
+          .split_f16 = true};
 }
 
 Problem pairs_problem(Majors majors = {}) {
@@ -72,7 +72,7 @@ struct Inputs {
     return std::sqrt(squares / (kRows * kColumns));
   }
 
-  [[nodiscard]] std::vector<std::byte> in_pairs() const { return output_of(data, forcing(pairs_kernel())); }
+  [[nodiscard]] std::vector<std::byte> split_f16() const { return output_of(data, forcing(pairs_kernel())); }
   // One chain, as SGEMM adds.
   [[nodiscard]] std::vector<std::byte> in_f32() const {
     return output_of(data, forcing(cases::small_kernel(Family::scalar, data.problem(), device().facts())));
@@ -95,7 +95,7 @@ TEST_CASE("pairs of f16 are more accurate than an f32 chain", "[device]") {
                                Inputs(full_values(1, some_tiny), full_values(2, some_tiny)),
                                Inputs(rectified, ordinary_values(2))}) {
     // The fallback would be one chain too, so this also shows that the pairs were used.
-    CHECK(inputs.error_of(inputs.in_pairs()) < 0.7 * inputs.error_of(inputs.in_f32()));
+    CHECK(inputs.error_of(inputs.split_f16()) < 0.7 * inputs.error_of(inputs.in_f32()));
   }
 }
 
@@ -112,10 +112,10 @@ TEST_CASE("the worst inputs that pairs take keep within their bound", "[device]"
     };
   };
   const Inputs inputs(barely_held(2), barely_held(5));
-  const std::vector<std::byte> output = inputs.in_pairs();
+  const std::vector<std::byte> output = inputs.split_f16();
   REQUIRE((output != inputs.in_f32()));
 
-  const auto unit_depth = static_cast<double>(pairs_kernel().unit.k);
+  const auto unit_depth = static_cast<double>(pairs_kernel().mma_shape.k);
   const double bound = (static_cast<double>(kDepth) / unit_depth + 5 * unit_depth / 4 + 10) * 0x1p-23;
   for (uint64_t row = 0; row < kRows; ++row) {
     for (uint64_t column = 0; column < kColumns; ++column) {
@@ -144,7 +144,7 @@ TEST_CASE("inputs that pairs cannot hold get the bits of true f32", "[device]") 
                                Inputs(full_values(1, opposed(1)), full_values(2, opposed(-1))),
                                Inputs(full_values(1, far_out(100)), full_values(2, far_out(-90))),
                                Inputs(ordinary_values(1), identity)}) {
-    CHECK((inputs.in_pairs() == inputs.in_f32()));
+    CHECK((inputs.split_f16() == inputs.in_f32()));
   }
 }
 
@@ -156,8 +156,8 @@ TEST_CASE("an infinity or a NaN reaches its own row, and sends only its own tile
   };
   const Inputs hostile(with_specials, ordinary_values(2));
   const Inputs tame(ordinary_values(1), ordinary_values(2));
-  const std::vector<std::byte> output = hostile.in_pairs();
-  const std::vector<std::byte> tame_pairs = tame.in_pairs();
+  const std::vector<std::byte> output = hostile.split_f16();
+  const std::vector<std::byte> tame_pairs = tame.split_f16();
   const std::vector<std::byte> tame_f32 = tame.in_f32();
   for (uint64_t column = 0; column < kColumns; ++column) {
     const auto at = [&](const std::vector<std::byte>& bytes, uint64_t row) {

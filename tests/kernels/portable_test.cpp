@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/planner.h"
-#include "host/portable/cases.h"
-#include "host/portable/product.h"
-#include "host/runtime/host_product.h"
+#include "host/cpu/portable/cases.h"
+#include "host/cpu/portable/product.h"
+#include "host/managed/host_gemm.h"
+#include "host/ops/gemm/planner.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/resident_case.h"
 #include "tests/support/device.h"
@@ -79,7 +79,7 @@ void check_every_kernel(std::string_view family) {
   }
   REQUIRE(kernels.size() >= 4);
   for (size_t index = 0; index < kernels.size(); ++index) {
-    for (const uint32_t split : {1U, kMaxSplit}) {
+    for (const uint32_t split : {1U, kMaxSplitK}) {
       if (on_software_driver() && (split == 1) != (index % 2 == 0)) continue;
       check_hash(cases[0], forcing(kernels[index], split));
       for (size_t turn = 1; turn < cases.size(); ++turn) {
@@ -130,7 +130,7 @@ TEST_CASE("every family gives an int8 product's portable hashes", "[device][port
 TEST_CASE("splits, slices and a load limit keep the portable hashes", "[device][portable][wide]") {
   for (const char* family : {"f32", "q4_0-int8"}) {
     for (const PortableCase& test_case : cases_of(family)) {
-      check_hash(test_case, small_tile(test_case.problem, kMaxSplit));
+      check_hash(test_case, small_tile(test_case.problem, kMaxSplitK));
       std::vector<PlanOptions> limited{small_tile(test_case.problem, 1)};
       if (test_case.problem.narrowing.int8) limited.push_back(kSmallVector);
       for (PlanOptions& options : limited) {

@@ -18,8 +18,8 @@ void check_whole_quads(Type input, Type c, Type d, bool is_d_row_major) {
   for (Kernel kernel : small_kernels(problem)) {
     if (kernel.family == Family::vector || kernel.family == Family::dot) continue;
     if (kernel.family == Family::scalar) {
-      kernel.buffers = 2;
-      kernel.overlap = 1;
+      kernel.stages = 2;
+      kernel.pipelined_at = 1;
     }
     check_case(Case(problem, {.data = Data::exact}), forcing(kernel));
     check_case(Case(problem, {.data = Data::exact, .offset_elements = {0, 0, 2, 0}}), forcing(kernel));

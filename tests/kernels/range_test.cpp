@@ -6,11 +6,11 @@
 #include <cmath>
 #include <deque>
 
-#include "host/plan/arithmetic.h"
-#include "host/plan/planner.h"
-#include "host/plan/shader_interface.h"
-#include "host/reference/product.h"
-#include "host/reference/random.h"
+#include "host/core/arithmetic.h"
+#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/random.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/shader_interface.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/resident_case.h"
 #include "tests/support/device.h"
@@ -60,7 +60,7 @@ void fill_tokens(Case& test_case, const Lines& tokens) {
 double worst_line_error(const Case& test_case, const std::vector<std::byte>& output, Operand lines) {
   const Problem& problem = test_case.problem();
   std::vector<std::byte> exact = test_case.bytes(Operand::d);
-  reference_product(problem, test_case.host_operands(exact));
+  reference_gemm(problem, test_case.host_operands(exact));
   const bool by_row = lines == Operand::a;
   double worst = 0;
   for (uint64_t line = 0; line < (by_row ? problem.m : problem.n); ++line) {
@@ -202,9 +202,9 @@ TEST_CASE("at the batch level, a scaled token has the same bits in every kernel 
   // One kernel for each way of reading B, and of taking the strands.
   std::vector<std::tuple<bool, bool, bool>> ways;
   for (const Kernel& kernel : legal_kernels(Family::matrix, problem)) {
-    for (const uint32_t split : {1U, kMaxSplit}) {
+    for (const uint32_t split : {1U, kMaxSplitK}) {
       const Candidate forced = rank_candidates(problem, device().facts(), forcing(kernel, split)).at(0);
-      const std::tuple way{kernel.b_packed, kernel.workers.k > 1, parse_kernel(forced.kernel).split > 1};
+      const std::tuple way{kernel.b_packed, kernel.grid.k > 1, parse_kernel(forced.kernel).split > 1};
       if (!forced.rejection.empty() || (on_software_driver() && std::ranges::count(ways, way) != 0)) continue;
       ways.push_back(way);
       CAPTURE(forced.kernel);
@@ -302,7 +302,7 @@ TEST_CASE("subnormal f16 inputs and outputs are kept", "[device][range][subnorma
   test_case.fill(Operand::c, [&](uint64_t row, uint64_t column) { return least_times(row + column); });
   test_case.fill(Operand::bias, [&](uint64_t, uint64_t row) { return least_times(3 * row); });
   std::vector<std::byte> exact = test_case.bytes(Operand::d);
-  reference_product(problem, test_case.host_operands(exact));
+  reference_gemm(problem, test_case.host_operands(exact));
   REQUIRE(test_case.result(exact, 0, 0) > 0);
   REQUIRE(test_case.result(exact, problem.m - 1, problem.n - 1) < 0x1p-14);
   for (const Kernel& kernel : small_kernels(problem)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/stress/cases/resident_case.h"
+#include "host/tools/harness/resident_case.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {

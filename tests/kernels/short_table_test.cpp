@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/planner.h"
-#include "host/plan/shader_interface.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/shader_interface.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 

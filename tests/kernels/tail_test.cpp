@@ -1,7 +1,7 @@
 // Products whose last wave of tiles alone is split along k.
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/planner.h"
+#include "host/ops/gemm/planner.h"
 #include "tests/device/saved_devices.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"

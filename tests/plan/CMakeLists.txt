@@ -1,6 +1,9 @@
 target_sources(anygemm-tests PRIVATE
-  devices_test.cpp options_test.cpp overlap_test.cpp pinned_test.cpp prune_test.cpp samples.cpp sizes_test.cpp
-  spirv_reader.cpp tuning_test.cpp validate_test.cpp)
-target_link_libraries(anygemm-tests PRIVATE anygemm_device_json anygemm_plan anygemm_shaders)
-set_property(SOURCE prune_test.cpp TARGET_DIRECTORY anygemm-tests
-  PROPERTY COMPILE_DEFINITIONS ANYGEMM_SPIRV_VAL="${ANYGEMM_SPIRV_VAL}")
+  devices_test.cpp module_store_test.cpp options_test.cpp overlap_test.cpp pinned_test.cpp prune_test.cpp
+  samples.cpp sizes_test.cpp spirv_reader.cpp spirv_tools.cpp tuning_test.cpp validate_test.cpp)
+target_link_libraries(anygemm-tests PRIVATE anygemm_device_json anygemm_ops anygemm_shaders anygemm_spirv)
+set_property(SOURCE spirv_tools.cpp TARGET_DIRECTORY anygemm-tests
+  PROPERTY COMPILE_DEFINITIONS ANYGEMM_SPIRV_VAL="${ANYGEMM_SPIRV_VAL}" ANYGEMM_SPIRV_OPT="${ANYGEMM_SPIRV_OPT}")
+set(compiled_in "$<IF:$<BOOL:${ANYGEMM_SHADERS_FROM}>,${ANYGEMM_SHADERS_FROM},${anygemm_BINARY_DIR}>")
+set_property(SOURCE module_store_test.cpp TARGET_DIRECTORY anygemm-tests
+  PROPERTY COMPILE_DEFINITIONS ANYGEMM_COMPILED_SHADERS="${compiled_in}/shaders")

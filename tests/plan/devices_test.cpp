@@ -3,12 +3,12 @@
 #include <catch2/catch_test_macros.hpp>
 #include <set>
 
+#include "host/core/arithmetic.h"
+#include "host/core/error.h"
 #include "host/device/quirks.h"
-#include "host/error.h"
-#include "host/plan/arithmetic.h"
-#include "host/plan/order.h"
-#include "host/plan/planner.h"
-#include "host/plan/shader_interface.h"
+#include "host/ops/gemm/order.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/shader_interface.h"
 #include "tests/device/saved_devices.h"
 #include "tests/kernels/harness.h"
 #include "tests/plan/samples.h"
@@ -52,7 +52,7 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
 
 // Every step of every tile must be taken once, in order.
 void check_coverage(const Plan& plan, const Problem& problem) {
-  const auto word = [](const Dispatch& dispatch, ProductWord which) {
+  const auto word = [](const Dispatch& dispatch, GemmWord which) {
     return uint64_t{dispatch.push.at(static_cast<size_t>(which))};
   };
   const uint64_t steps = is_used(problem, Operand::a) ? divide_up(problem.k, plan.tile[2]) : 0;
@@ -65,16 +65,16 @@ void check_coverage(const Plan& plan, const Problem& problem) {
     if (module == "table" || module == "tops" || module.starts_with("pack") ||
         (module.starts_with("reduce") && steps != 0))
       continue;
-    const auto sweep = static_cast<Sweep>(word(dispatch, ProductWord::first_step) >> kSweepShift);
-    in_order &= word(dispatch, ProductWord::first_tile) == next_tile &&
-                word(dispatch, ProductWord::first_step) % (1U << kSweepShift) == next_step &&
+    const auto sweep = static_cast<Sweep>(word(dispatch, GemmWord::first_step) >> kSweepShift);
+    in_order &= word(dispatch, GemmWord::first_tile) == next_tile &&
+                word(dispatch, GemmWord::first_step) % (1U << kSweepShift) == next_step &&
                 (sweep == Sweep::second) == has_swept;
-    in_order &= word(dispatch, ProductWord::parts) * word(dispatch, ProductWord::part_steps) >= steps;
-    next_step += word(dispatch, ProductWord::step_count);
-    if (next_step == word(dispatch, ProductWord::part_steps)) {
+    in_order &= word(dispatch, GemmWord::parts) * word(dispatch, GemmWord::part_steps) >= steps;
+    next_step += word(dispatch, GemmWord::step_count);
+    if (next_step == word(dispatch, GemmWord::part_steps)) {
       next_step = 0;
       has_swept = sweep == Sweep::first;
-      if (!has_swept) next_tile += word(dispatch, ProductWord::tile_count);
+      if (!has_swept) next_tile += word(dispatch, GemmWord::tile_count);
     }
   }
   CHECK(in_order);
@@ -146,7 +146,7 @@ TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[p
   for (const DeviceFacts& facts : saved_devices()) {
     for (const Type type : {Type::f32, Type::bf16, Type::q4_k}) {
       for (const uint64_t k : {256, 14336}) {
-        std::set<std::tuple<Family, UnitType, uint32_t, uint32_t>> orders;
+        std::set<std::tuple<Family, MmaType, uint32_t, uint32_t>> orders;
         for (const auto& [m, n] :
              {std::pair<uint64_t, uint64_t>{1, 1}, {4096, 1}, {4096, 9}, {3, 5000}, {8192, 8192}}) {
           Problem problem =
@@ -156,12 +156,12 @@ TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[p
           const auto [kernel, split, splits_tail] = parse_kernel(make_plan(problem, facts).kernel);
           CHECK_FALSE(splits_tail);
           // One item that takes all strands in turn shows neither workers nor parts.
-          const bool spreads = kernel.workers.k * split > 1;
-          CHECK((!spreads || kernel.workers.k * split == 8));
+          const bool spreads = kernel.grid.k * split > 1;
+          CHECK((!spreads || kernel.grid.k * split == 8));
           CHECK((k > 256 || !spreads));
-          orders.emplace(batch_family(kernel.family), kernel.unit_type,
-                         kernel.family == Family::matrix ? kernel.unit.n : 0,
-                         k > 256 ? kernel.unit.k * kernel.repeat.k : 0);
+          orders.emplace(batch_family(kernel.family), kernel.mma_type,
+                         kernel.family == Family::matrix ? kernel.mma_shape.n : 0,
+                         k > 256 ? kernel.mma_shape.k * kernel.fragments.k : 0);
         }
         CAPTURE(facts.name, info(type).name, k);
         CHECK(orders.size() == 1);
@@ -178,7 +178,7 @@ TEST_CASE("tiles are whole subgroups at every subgroup size", "[plan]") {
                       .min_subgroup_size = lanes,
                       .max_subgroup_size = lanes,
                       .full_subgroups = true};
-    facts.matrix_shapes = {{UnitType::f16, 8, 8, 8}};
+    facts.matrix_shapes = {{MmaType::f16, 8, 8, 8}};
     const Problem problem = dense_problem(777, 333, 999, Type::f16);
     size_t matrix_kernels = 0;
     for (const Candidate& candidate : rank_candidates(problem, facts)) {

@@ -2,10 +2,10 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "host/error.h"
-#include "host/plan/catalogue.h"
-#include "host/plan/packing.h"
-#include "host/plan/planner.h"
+#include "host/core/error.h"
+#include "host/ops/gemm/catalogue.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/pack/packing.h"
 #include "tests/kernels/harness.h"
 
 namespace anygemm::test {
@@ -17,14 +17,14 @@ using Catch::Matchers::ContainsSubstring;
 DeviceFacts matrix_device() {
   DeviceFacts facts{
       .shared_memory_bytes = 49152, .max_invocations = 1024, .compute_units = 64, .full_subgroups = true};
-  facts.matrix_shapes = {{UnitType::f16, 16, 16, 16}, {UnitType::bf16, 16, 16, 16}};
+  facts.matrix_shapes = {{MmaType::f16, 16, 16, 16}, {MmaType::bf16, 16, 16, 16}};
   return facts;
 }
 
 TEST_CASE("a kernel's name gives the kernel back", "[plan]") {
   const DeviceFacts facts = matrix_device();
   const Target target(facts);
-  for (const Kernel& kernel : catalogue(Product(quantized_problem(8, 8, 32, Type::q4_0), target), target)) {
+  for (const Kernel& kernel : catalogue(Gemm(quantized_problem(8, 8, 32, Type::q4_0), target), target)) {
     const KernelChoice parsed = parse_kernel(name_of({kernel, 7}));
     CHECK(parsed.kernel == kernel);
     CHECK(parsed.split == 7);

@@ -1,5 +1,6 @@
 // An output that shares a byte with another operand is refused, and one that only interleaves with it is not.
 #include "host/plan/overlap.h"
+#include "host/ops/gemm/validate.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -8,10 +9,10 @@
 #include <set>
 #include <vector>
 
-#include "host/error.h"
-#include "host/plan/packing.h"
-#include "host/plan/planner.h"
-#include "host/plan/update.h"
+#include "host/core/error.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/pack/packing.h"
+#include "host/ops/update/update.h"
 
 namespace anygemm::test {
 namespace {

@@ -2,23 +2,20 @@
 #include <catch2/catch_test_macros.hpp>
 #include <set>
 
-#include "host/plan/planner.h"
-#include "host/plan/shader_interface.h"
-#include "host/plan/update.h"
-#include "shaders/modules.h"
-#include "shaders/prune.h"
-#include "shaders/spirv.h"
+#include "host/embedded/pipeline_store.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/shader_interface.h"
+#include "host/ops/update/update.h"
+#include "host/spirv/instructions.h"
+#include "host/spirv/module_store.h"
 #include "tests/kernels/harness.h"
 
 namespace anygemm::test {
 namespace {
 
 using namespace host;
-using shaders::Instruction;
-using shaders::Op;
-
-static_assert(shaders::kRoundingConstant == static_cast<size_t>(Constant::rounds_to_nearest));
-static_assert(shaders::kSubnormalsConstant == static_cast<size_t>(Constant::asks_for_subnormals));
+using spirv::Instruction;
+using spirv::Op;
 
 // Numbers from the specifications of SPIR-V and GLSL.std.450.
 constexpr uint32_t kNoContraction = 42;
@@ -52,13 +49,13 @@ bool multiplies_16_bit_floats(const PipelineKey& key) {
 
 // The opcodes of the loose instructions.
 std::set<uint32_t> loose_instructions(const PipelineKey& key) {
-  const std::vector<uint32_t> module = shaders::prune(shaders::find_module(key.module), key.constants);
+  const std::vector<uint32_t> module = final_spirv(key, {});
   std::set<uint32_t> float_types;
   std::set<uint32_t> marked;
   std::set<uint32_t> loose;
   bool rounds_to_nearest = false;
   bool in_code = false;
-  for (const Instruction& instruction : shaders::instructions_of(module)) {
+  for (const Instruction& instruction : spirv::instructions_of(module)) {
     const Op op = instruction.op();
     const auto number = static_cast<uint32_t>(op);
     in_code = in_code || op == Op::function;
@@ -122,7 +119,7 @@ DeviceFacts capable_device() {
           .full_subgroups = true,
           .rounds_to_nearest = true,
           .int8_dot_product = true,
-          .matrix_shapes = {{UnitType::int8, 16, 16, 32}}};
+          .matrix_shapes = {{MmaType::int8, 16, 16, 32}}};
 }
 
 TEST_CASE("portable shaders have no loose float instruction", "[plan][portable]") {
@@ -136,7 +133,7 @@ TEST_CASE("portable shaders have no loose float instruction", "[plan][portable]"
       read.insert(key.module);
     }
   }
-  for (const shaders::Module& module : shaders::modules()) {
+  for (const spirv::StoredModule& module : spirv::library_modules()) {
     CAPTURE(module.name);
     if (module.name.ends_with("_portable")) CHECK(read.contains(std::string(module.name)));
   }

@@ -1,20 +1,19 @@
 // The shaders as drivers get them, for pipelines that no software driver runs too.
-#include "shaders/prune.h"
+#include "host/spirv/prune.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <map>
 #include <random>
 #include <set>
 
-#include "host/plan/planner.h"
-#include "shaders/modules.h"
-#include "shaders/spirv.h"
+#include "host/ops/gemm/planner.h"
+#include "host/spirv/inspection.h"
+#include "host/spirv/instructions.h"
+#include "host/spirv/module_store.h"
 #include "tests/kernels/harness.h"
 #include "tests/plan/samples.h"
+#include "tests/plan/spirv_tools.h"
 
 namespace anygemm::test {
 namespace {
@@ -40,32 +39,20 @@ std::map<std::string, std::set<Constants>> pipelines_by_module() {
 }
 
 bool has_entry_function(std::span<const uint32_t> module) {
-  const std::vector<shaders::Instruction> all = shaders::instructions_of(module);
-  const auto entry = std::find_if(all.begin(), all.end(), [](const shaders::Instruction& words) {
-    return words.op() == shaders::Op::entry_point;
+  const std::vector<spirv::Instruction> all = spirv::instructions_of(module);
+  const auto entry = std::find_if(all.begin(), all.end(), [](const spirv::Instruction& words) {
+    return words.op() == spirv::Op::entry_point;
   });
-  return entry != all.end() && std::any_of(all.begin(), all.end(), [&](const shaders::Instruction& words) {
-           return words.op() == shaders::Op::function && words[1] == (*entry)[1];
+  return entry != all.end() && std::any_of(all.begin(), all.end(), [&](const spirv::Instruction& words) {
+           return words.op() == spirv::Op::function && words[1] == (*entry)[1];
          });
-}
-
-// spirv-val prints its objections itself.
-bool passes_spirv_val(std::span<const uint32_t> module) {
-  const std::filesystem::path file =
-      std::filesystem::temp_directory_path() / ("anygemm-" + std::to_string(std::random_device()()) + ".spv");
-  std::ofstream(file, std::ios::binary)
-      .write(reinterpret_cast<const char*>(module.data()), static_cast<std::streamsize>(module.size_bytes()));
-  const std::string command =
-      '"' + std::string(ANYGEMM_SPIRV_VAL) + "\" --target-env vulkan1.2 \"" + file.string() + '"';
-  const int status = std::system(command.c_str());
-  std::filesystem::remove(file);
-  return status == 0;
 }
 
 TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
   constexpr size_t kSamplesOfModule = 4;
   for (const auto& [name, variants] : pipelines_by_module()) {
-    const std::vector<uint32_t> module = shaders::find_module(name);
+    const std::vector<uint32_t> module = spirv::find_module(spirv::library_modules(), name).unpack();
+    CHECK(spirv::inspect(module).is_prunable);
     std::vector<Constants> samples;
     std::sample(variants.begin(), variants.end(), std::back_inserter(samples), kSamplesOfModule,
                 std::mt19937(1));
@@ -73,10 +60,23 @@ TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
                             name.starts_with("dot") || name.starts_with("matrix");
     for (const Constants& constants : samples) {
       CAPTURE(name, constants);
-      const std::vector<uint32_t> pruned = shaders::prune(module, constants);
+      const std::vector<uint32_t> pruned = spirv::prune(module, constants);
       CHECK(pruned.size() + (is_product ? 1 : 0) <= module.size());
       CHECK(has_entry_function(pruned));
       CHECK(passes_spirv_val(pruned));
+    }
+  }
+}
+
+TEST_CASE("modules that an optimiser has put in SSA form stay valid too", "[plan]") {
+  const auto pipelines = pipelines_by_module();
+  for (const char* name : {"quantize", "reduce_f32", "vector_f32"}) {
+    const spirv::InspectedModule module =
+        spirv::inspect(optimised(spirv::find_module(spirv::library_modules(), name).unpack()));
+    REQUIRE(module.is_prunable);
+    for (const Constants& constants : {*pipelines.at(name).begin(), *pipelines.at(name).rbegin()}) {
+      CAPTURE(name, constants);
+      CHECK(passes_spirv_val(spirv::prune(module.words, constants)));
     }
   }
 }

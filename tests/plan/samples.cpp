@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "host/device/facts_json.h"
-#include "host/plan/packing.h"
-#include "host/plan/planner.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/pack/packing.h"
 #include "tests/kernels/harness.h"
 
 namespace anygemm::test {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "host/device/facts.h"
+#include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
-#include "host/plan/problem.h"
 
 // The devices and the products that the planner's tests range over.
 namespace anygemm::test {

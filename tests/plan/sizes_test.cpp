@@ -6,9 +6,10 @@
 #include <functional>
 #include <vector>
 
-#include "host/plan/packing.h"
-#include "host/plan/planner.h"
-#include "host/plan/update.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/validate.h"
+#include "host/ops/pack/packing.h"
+#include "host/ops/update/update.h"
 
 namespace anygemm::test {
 namespace {
@@ -59,7 +60,7 @@ TEST_CASE("the windows of a plan are its dispatches, in order", "[plan]") {
   }
   SECTION("with a matrix kernel that sweeps k twice") {
     DeviceFacts facts{.shared_memory_bytes = 49152, .max_invocations = 1024, .full_subgroups = true};
-    facts.matrix_shapes = {{UnitType::f16, 16, 16, 16}};
+    facts.matrix_shapes = {{MmaType::f16, 16, 16, 16}};
     const Problem problem{
         .m = 1000, .n = 130, .k = 32768, .a = {.type = Type::q4_0}, .narrowing = {.f16 = true}};
     check_windows_make_the_whole(

@@ -1,30 +1,34 @@
 #include "tests/plan/spirv_reader.h"
 
+#include <map>
 #include <span>
-#include <stdexcept>
 #include <vector>
 
-#include "shaders/modules.h"
-#include "shaders/prune.h"
-#include "shaders/spirv.h"
+#include "host/spirv/instructions.h"
+#include "host/spirv/module_store.h"
+#include "host/spirv/prune.h"
+#include "host/spirv/rewrites.h"
 
 namespace anygemm::test {
 
-using shaders::Op;
+using spirv::Op;
 
 ShaderNeeds needs_of(const host::PipelineKey& pipeline) {
   constexpr uint32_t kWorkgroupStorage = 4;
   constexpr uint32_t kShaderCapability = 1;
   constexpr uint32_t kDeviceAddressCapability = 5347;
   constexpr uint32_t kRoundingCapability = 4467;
-  std::vector<uint32_t> module = shaders::find_module(pipeline.module);
-  if (module.empty()) throw std::runtime_error("no module named " + pipeline.module);
-  // Pruning is slow, and drops no capability of any other module.
-  if (pipeline.module.ends_with("_portable")) module = shaders::prune(module, pipeline.constants);
-  const shaders::Values values = shaders::constant_values(module, pipeline.constants);
+  // Pruning is slow, and drops no capability of any other module. Unpacking is slow too.
+  static std::map<std::string, std::vector<uint32_t>> unpacked;
+  std::vector<uint32_t>& whole = unpacked[pipeline.module];
+  if (whole.empty()) whole = spirv::find_module(spirv::library_modules(), pipeline.module).unpack();
+  std::vector<uint32_t> module = whole;
+  if (pipeline.module.ends_with("_portable")) module = spirv::prune(module, pipeline.constants);
+  if (pipeline.drops_rounding_mode) module = spirv::without_float_control(module, spirv::kRoundToNearestEven);
+  const spirv::Values values = spirv::constant_values(module, pipeline.constants);
   std::vector<uint64_t> type_bytes(values.size());
   ShaderNeeds needs;
-  for (const shaders::Instruction& words : shaders::instructions_of(module)) {
+  for (const spirv::Instruction& words : spirv::instructions_of(module)) {
     const Op op = words.op();
     if (op == Op::function) break;
     if (op == Op::capability && words[0] != kShaderCapability && words[0] != kDeviceAddressCapability)

@@ -1,12 +1,12 @@
-#include "host/plan/tuning.h"
+#include "host/ops/gemm/tuning.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "host/error.h"
-#include "host/plan/planner.h"
-#include "host/runtime/user_files.h"
-#include "host/tune/proposer.h"
+#include "host/core/error.h"
+#include "host/core/files.h"
+#include "host/ops/gemm/planner.h"
+#include "host/tools/tune/proposer.h"
 #include "tests/device/saved_devices.h"
 
 namespace anygemm::test {
@@ -152,17 +152,17 @@ TEST_CASE("the H100's table is carried, and every entry of it can run", "[tuning
 }
 
 TEST_CASE("pairs of f16 are chosen only where they are allowed and pay", "[tuning]") {
-  const auto in_pairs = [](const char* shape, const char* device = "nvidia-rtx-4090") {
-    return parse_kernel(plan_of(shape, saved_device(device)).kernel).kernel.in_pairs;
+  const auto split_f16 = [](const char* shape, const char* device = "nvidia-rtx-4090") {
+    return parse_kernel(plan_of(shape, saved_device(device)).kernel).kernel.split_f16;
   };
-  CHECK(in_pairs("4096x4096x4096 narrowing=f16-pairs", "nvidia-h100"));
+  CHECK(split_f16("4096x4096x4096 narrowing=f16-pairs", "nvidia-h100"));
   CHECK(plan_of("4096x4096x4096 narrowing=f16-pairs", saved_device("nvidia-h100")).headroom > 2);
-  CHECK_FALSE(in_pairs("4096x4096x4096"));
-  CHECK_FALSE(in_pairs("4096x4096x256 narrowing=f16-pairs"));
-  CHECK_FALSE(in_pairs("4096x1x4096 narrowing=f16-pairs"));
-  CHECK_FALSE(in_pairs("4096x4096x4096 narrowing=f16-pairs level=batch"));
-  CHECK_FALSE(in_pairs("4096x4096x4096 narrowing=f16-pairs level=portable"));
-  CHECK_FALSE(in_pairs("4096x4096x4096 narrowing=f16-pairs", "amd-rdna2"));
+  CHECK_FALSE(split_f16("4096x4096x4096"));
+  CHECK_FALSE(split_f16("4096x4096x256 narrowing=f16-pairs"));
+  CHECK_FALSE(split_f16("4096x1x4096 narrowing=f16-pairs"));
+  CHECK_FALSE(split_f16("4096x4096x4096 narrowing=f16-pairs level=batch"));
+  CHECK_FALSE(split_f16("4096x4096x4096 narrowing=f16-pairs level=portable"));
+  CHECK_FALSE(split_f16("4096x4096x4096 narrowing=f16-pairs", "amd-rdna2"));
 }
 
 }  // namespace

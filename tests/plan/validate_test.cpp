@@ -1,11 +1,11 @@
-#include "host/plan/validate.h"
+#include "host/ops/gemm/validate.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <functional>
 
-#include "host/plan/packing.h"
-#include "host/plan/planner.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/pack/packing.h"
 #include "tests/kernels/harness.h"
 
 namespace anygemm::test {

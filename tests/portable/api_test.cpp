@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "host/portable/cases.h"
-#include "tests/backend/fixture.h"
+#include "host/cpu/portable/cases.h"
+#include "tests/api/fixture.h"
 
 namespace anygemm::test {
 namespace {

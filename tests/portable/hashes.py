@@ -1,4 +1,4 @@
-"""Draws the cases of host/portable/cases.txt and hashes their results under definition.py.
+"""Draws the cases of host/cpu/portable/cases.txt and hashes their results under definition.py.
 
 Run as a program, it writes the hashes into that file.
 """

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "host/portable/cases.h"
-#include "host/portable/product.h"
-#include "host/portable/x86.h"
+#include "host/cpu/portable/cases.h"
+#include "host/cpu/portable/product.h"
+#include "host/cpu/portable/x86.h"
 
 #if ANYGEMM_X86
 #include <xmmintrin.h>

@@ -1,4 +1,4 @@
-#include "host/portable/product.h"
+#include "host/cpu/portable/product.h"
 
 #include <bit>
 #include <catch2/catch_test_macros.hpp>
@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "host/plan/portable.h"
+#include "host/ops/gemm/portable.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "host/plan/validate.h"
-#include "host/reference/convert.h"
-#include "host/reference/product.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/product.h"
+#include "host/ops/gemm/validate.h"
 
 namespace anygemm::test {
 namespace {
@@ -57,7 +57,7 @@ TEST_CASE("A verdict notices any changed byte, and a product that never ran", "[
   const Case test_case(with_gaps(host::Type::f16), {.data = Data::exact});
   std::vector<std::byte> d = test_case.bytes(Operand::d);
   CHECK(test_case.verdict(d).check.failures == 2 * 3 * 5);
-  reference_product(test_case.problem(), test_case.host_operands(d));
+  reference_gemm(test_case.problem(), test_case.host_operands(d));
   REQUIRE(test_case.verdict(d).passed);
   size_t unnoticed = 0;
   for (std::byte& byte : d) {
@@ -110,7 +110,7 @@ TEST_CASE("Random quantized, int8 and routed cases are varied, and read no poiso
     a_types.insert(problem.a.type);
     d_types.insert(problem.d.type);
     std::vector<std::byte> d = test_case.bytes(Operand::d);
-    reference_product(problem, test_case.host_operands(d));
+    reference_gemm(problem, test_case.host_operands(d));
     const Verdict verdict = test_case.verdict(d);
     INFO(verdict.message);
     REQUIRE(verdict.passed);

@@ -1,4 +1,4 @@
-#include "host/reference/check.h"
+#include "host/cpu/reference/check.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -6,12 +6,12 @@
 #include <cmath>
 #include <limits>
 
-#include "host/error.h"
-#include "host/reference/convert.h"
-#include "host/reference/product.h"
-#include "host/reference/screen.h"
-#include "host/reference/stored.h"
-#include "host/reference/tile.h"
+#include "host/core/error.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/screen.h"
+#include "host/cpu/reference/stored.h"
+#include "host/cpu/reference/tile.h"
 #include "tests/reference/result.h"
 #include "tests/support/case.h"
 

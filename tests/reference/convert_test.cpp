@@ -1,4 +1,4 @@
-#include "host/reference/convert.h"
+#include "host/cpu/reference/convert.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>

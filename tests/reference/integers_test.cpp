@@ -2,7 +2,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <vector>
 
-#include "host/reference/screen.h"
+#include "host/cpu/reference/screen.h"
 #include "tests/reference/result.h"
 
 namespace anygemm::test {

@@ -1,12 +1,12 @@
-#include "host/reference/product.h"
+#include "host/cpu/reference/product.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <limits>
 
-#include "host/error.h"
-#include "host/reference/convert.h"
-#include "host/reference/epilogue.h"
+#include "host/core/error.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/epilogue.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {
@@ -18,7 +18,7 @@ using host::Type;
 
 std::vector<std::byte> run_reference(const Case& test_case) {
   std::vector<std::byte> d = test_case.bytes(Operand::d);
-  reference_product(test_case.problem(), test_case.host_operands(d));
+  reference_gemm(test_case.problem(), test_case.host_operands(d));
   return d;
 }
 
@@ -142,7 +142,7 @@ TEST_CASE("The reference refuses a short operand", "[reference]") {
   std::vector<std::byte> d = test_case.bytes(Operand::d);
   host::Operands operands = test_case.host_operands(d);
   --operands[Operand::b].bytes;
-  CHECK_THROWS_AS(reference_product(test_case.problem(), operands), host::Error);
+  CHECK_THROWS_AS(reference_gemm(test_case.problem(), operands), host::Error);
   CHECK(d == test_case.bytes(Operand::d));
 }
 

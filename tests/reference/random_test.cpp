@@ -1,4 +1,4 @@
-#include "host/reference/random.h"
+#include "host/cpu/reference/random.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -7,9 +7,9 @@
 #include <stdexcept>
 #include <vector>
 
-#include "host/error.h"
-#include "host/reference/convert.h"
-#include "host/reference/parallel.h"
+#include "host/core/error.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/parallel.h"
 
 namespace anygemm::test {
 namespace {

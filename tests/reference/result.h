@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "host/reference/convert.h"
-#include "host/reference/product.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/product.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {
@@ -14,7 +14,7 @@ namespace anygemm::test {
 // A right result, to be spoiled.
 struct Result {
   explicit Result(Case source) : test_case(std::move(source)), d(test_case.bytes(host::Operand::d)) {
-    reference_product(test_case.problem(), operands());
+    reference_gemm(test_case.problem(), operands());
   }
   [[nodiscard]] host::Operands operands() { return test_case.host_operands(d); }
   [[nodiscard]] double get(uint64_t row, uint64_t column, uint64_t batch = 0) const {
@@ -27,8 +27,8 @@ struct Result {
                   &d.at(test_case.offset(host::Operand::d) + index * element_bytes(view.type)));
   }
   host::CheckResult check(host::Coverage coverage = host::Coverage::full) {
-    return check_product(test_case.problem(), operands(),
-                         {.coverage = coverage, .exact_sums = test_case.options().data == Data::exact});
+    return check_gemm(test_case.problem(), operands(),
+                      {.coverage = coverage, .exact_sums = test_case.options().data == Data::exact});
   }
 
   Case test_case;

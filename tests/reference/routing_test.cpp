@@ -3,7 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "host/reference/screen.h"
+#include "host/cpu/reference/screen.h"
 #include "tests/reference/result.h"
 
 namespace anygemm::test {

@@ -5,19 +5,19 @@
 #include <cmath>
 #include <vector>
 
-#include "host/error.h"
-#include "host/reference/screen.h"
-#include "host/reference/stored.h"
+#include "host/core/error.h"
+#include "host/cpu/reference/screen.h"
+#include "host/cpu/reference/stored.h"
 #include "tests/reference/result.h"
 
 namespace anygemm::test {
 namespace {
 
-using host::kSliceLength;
+using host::kSubBlockLength;
 using host::Operand;
 using host::Problem;
+using host::SubBlock;
 using host::Type;
-using host::WeightSlice;
 
 std::vector<Problem> in_each_format(uint64_t m, uint64_t n, uint64_t k, host::Narrowing narrowing = {}) {
   std::vector<Problem> problems;
@@ -45,12 +45,12 @@ double truncated_to_f16(double x) {
 }
 
 // The worst devices that the bounds admit. Each gives one slice's part of a sum.
-using Route = double (*)(Type, const WeightSlice&, const double* b);
+using Route = double (*)(Type, const SubBlock&, const double* b);
 
-double in_f16(Type type, const WeightSlice& slice, const double* b) {
+double in_f16(Type type, const SubBlock& slice, const double* b) {
   const int centre = centre_of(type);
   double sum = 0;
-  for (size_t i = 0; i < kSliceLength; ++i) {
+  for (size_t i = 0; i < kSubBlockLength; ++i) {
     const double product = truncated_to_f16((slice.values[i] - centre) * truncated_to_f16(slice.scale(i)));
     const double weight =
         truncated_to_f16(product + truncated_to_f16(slice.offset + centre * slice.scale(i)));
@@ -60,13 +60,13 @@ double in_f16(Type type, const WeightSlice& slice, const double* b) {
 }
 
 template <int kLargest>
-double in_integers(Type /*type*/, const WeightSlice& slice, const double* b) {
+double in_integers(Type /*type*/, const SubBlock& slice, const double* b) {
   double largest = 0;
-  for (size_t i = 0; i < kSliceLength; ++i) largest = std::max(largest, std::abs(b[i]));
+  for (size_t i = 0; i < kSubBlockLength; ++i) largest = std::max(largest, std::abs(b[i]));
   const double step = truncated(largest / kLargest, 24);
   double scaled = 0;
   double b_sum = 0;
-  for (size_t i = 0; i < kSliceLength; ++i) {
+  for (size_t i = 0; i < kSubBlockLength; ++i) {
     scaled += slice.scale(i) * slice.values[i] * std::rint(b[i] / step);
     b_sum += std::rint(b[i] / step);
   }
@@ -82,7 +82,7 @@ void multiply_by(Route route, Result& result) {
     decode_rows(problem, operands, Operand::b, {}, {0, problem.k}, {j, 1}, b);
     for (uint64_t i = 0; i < problem.m; ++i) {
       double sum = 0;
-      for (uint64_t p = 0; p < problem.k; p += kSliceLength) {
+      for (uint64_t p = 0; p < problem.k; p += kSubBlockLength) {
         sum = truncated(sum + route(problem.a.type, weights.slice(i, p), b.row(p)), 24);
       }
       result.set(i, j, sum);
@@ -170,8 +170,8 @@ TEST_CASE("A packed operand is refused", "[reference]") {
   Result result{Case(in_each_format(2, 2, 32).front())};
   Problem packed = result.test_case.problem();
   packed.a.packing = host::Packing::f16_fragments;
-  CHECK_THROWS_AS(check_product(packed, result.operands()), host::Error);
-  CHECK_THROWS_AS(reference_product(packed, result.operands()), host::Error);
+  CHECK_THROWS_AS(check_gemm(packed, result.operands()), host::Error);
+  CHECK_THROWS_AS(reference_gemm(packed, result.operands()), host::Error);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "host/runtime/transfers.h"
+#include "host/managed/transfers.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
@@ -105,7 +105,7 @@ TEST_CASE("a buffer that is destroyed in use lasts until its work is complete", 
 TEST_CASE("buffers and products may outlive their device, and suit no other", "[device][runtime]") {
   auto other = std::make_unique<Device>(device_options());
   const Buffer buffer = other->allocate(64);
-  const PreparedProduct product = other->prepare(plain_problem(2, 2, 2), small_kernel());
+  const CompiledPlan product = other->prepare(plain_problem(2, 2, 2), small_kernel());
   other->fill(buffer, 0, 64, 1);
   check_fails([&] { device().fill(buffer, 0, 64, 1); }, Failure::invalid_argument,
               "not one of this device's");
@@ -121,7 +121,7 @@ TEST_CASE("the workspace is reused, and obeys the limit on one allocation", "[de
   REQUIRE(device().prepare(test_case.problem(), options).plan().workspace_bytes > kCap);
 
   const ScopedMemoryLimits limits({.allocation_bytes = kCap});
-  const PreparedProduct product = device().prepare(test_case.problem(), options);
+  const CompiledPlan product = device().prepare(test_case.problem(), options);
   device().enqueue(product, uploaded.operands());
   const DeviceCounters first = device().counters();
   CHECK(first.workspace_bytes > 0);

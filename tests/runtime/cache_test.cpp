@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "host/runtime/cache_file.h"
+#include "host/managed/cache_file.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

@@ -1,4 +1,4 @@
-#include "host/runtime/context.h"
+#include "host/embedded/context.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <future>
@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "host/runtime/calls.h"
+#include "host/embedded/calls.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 
@@ -39,7 +39,7 @@ TEST_CASE("the embedded layer neither submits, waits nor allocates", "[device][r
   const Case test_case(plain_problem(40, 30, 200));
   const UploadedCase uploaded(test_case, device());
   Shim shim;
-  const PreparedProduct product =
+  const CompiledPlan product =
       Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split3"));
   const Buffer workspace = device().allocate(product.plan().workspace_bytes);
   // The context is gone by now, and the product still works.
@@ -75,7 +75,7 @@ TEST_CASE("only needed pipelines compile, once, into the engine's cache", "[devi
 
   std::set<PipelineKey> needed;
   for (const uint64_t rows : {64, 64, 100, 128, 512}) {
-    const PreparedProduct product = context.prepare(plain_problem(rows, 64, 64), small_kernel("/split1"));
+    const CompiledPlan product = context.prepare(plain_problem(rows, 64, 64), small_kernel("/split1"));
     needed.insert(product.plan().pipelines.begin(), product.plan().pipelines.end());
   }
   CHECK(needed.size() < 5);
@@ -109,7 +109,7 @@ TEST_CASE("a recorded command buffer can be replayed", "[device][runtime]") {
   test_case.fill(Operand::b, [](uint64_t, uint64_t) { return 2; });
   test_case.fill(Operand::c, [](uint64_t, uint64_t) { return 5; });
   const UploadedCase uploaded(test_case, device());
-  const PreparedProduct product = device().context().prepare(problem, small_kernel("/split2"));
+  const CompiledPlan product = device().context().prepare(problem, small_kernel("/split2"));
   const Buffer workspace = device().allocate(product.plan().workspace_bytes);
 
   const DeviceHandles& handles = device().handles();
@@ -151,7 +151,7 @@ TEST_CASE("slices submitted apart give the product, and every workgroup leaves i
   const UploadedCase uploaded(test_case, device());
   PlanOptions options = small_kernel();
   options.slice_seconds = device().context().prepare(test_case.problem(), options).plan().seconds / 4;
-  const PreparedProduct product = device().context().prepare(test_case.problem(), options);
+  const CompiledPlan product = device().context().prepare(test_case.problem(), options);
   REQUIRE(product.plan().slices.size() > 1);
 
   const Buffer workspace = device().allocate(product.plan().workspace_bytes);
@@ -178,7 +178,7 @@ TEST_CASE("a recording with a bad argument records nothing", "[device][runtime]"
   int commands_recorded = 0;
   ANYGEMM_REPLACE(shim, vkCmdBindPipeline, [&](auto...) { ++commands_recorded; });
   ANYGEMM_REPLACE(shim, vkCmdDispatch, [&](auto...) { ++commands_recorded; });
-  const PreparedProduct product =
+  const CompiledPlan product =
       Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split2"));
   const Buffer workspace = device().allocate(product.plan().workspace_bytes);
   const Operands good = with_workspace(uploaded.operands(), workspace);
@@ -212,7 +212,7 @@ TEST_CASE("pipeline statistics are captured on request", "[device][runtime]") {
   require(Feature::pipeline_statistics);
   DeviceOptions options = device_options();
   options.capture_statistics = true;
-  const PreparedProduct product = Device(options).prepare(plain_problem(32, 32, 32), small_kernel());
+  const CompiledPlan product = Device(options).prepare(plain_problem(32, 32, 32), small_kernel());
   const std::vector<PipelineStatistics> all = product.statistics();
   REQUIRE(all.size() == product.plan().pipelines.size());
   CHECK(all[0].module == product.plan().pipelines[0].module);

@@ -1,7 +1,7 @@
 // A product may be planned again from any boundary between its slices, with other options.
 #include <catch2/catch_test_macros.hpp>
 
-#include "host/plan/planner.h"
+#include "host/ops/gemm/planner.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
@@ -24,13 +24,13 @@ Problem routed_problem(uint64_t m, uint64_t tokens, uint64_t k) {
 void check_resumes(const Problem& problem, PlanOptions options) {
   const Case test_case(problem);
   const UploadedCase in_one(test_case, device());
-  const PreparedProduct whole = device().context().prepare(problem, options);
+  const CompiledPlan whole = device().context().prepare(problem, options);
   device().run(whole, in_one.operands());
   in_one.check();
 
   options.forced_kernel = whole.plan().kernel;
   options.max_batch = 8;
-  const PreparedProduct beginning = device().context().prepare(problem, options);
+  const CompiledPlan beginning = device().context().prepare(problem, options);
   const std::vector<Slice>& slices = beginning.plan().slices;
   REQUIRE(slices.size() >= 3);
   const size_t stop = slices.size() / 3;
@@ -38,7 +38,7 @@ void check_resumes(const Problem& problem, PlanOptions options) {
   options.tiles_done = slices[stop].tiles_before;
   options.workspace_limit = beginning.plan().workspace_bytes;
   options.max_batch = 0;
-  const PreparedProduct rest = device().context().prepare(problem, options);
+  const CompiledPlan rest = device().context().prepare(problem, options);
   CHECK(rest.plan().workspace_bytes == beginning.plan().workspace_bytes);
 
   const UploadedCase in_two(test_case, device());
@@ -84,7 +84,7 @@ TEST_CASE("a product that is planned a window at a time has the same bits", "[de
 
   options.slice_seconds = 1e-12;
   options.listing = Listing::window;
-  const PreparedProduct product = device().prepare(test_case.problem(), options);
+  const CompiledPlan product = device().prepare(test_case.problem(), options);
   REQUIRE(product.plan().dispatch_count > product.plan().dispatches.size());
   const UploadedCase in_windows(test_case, device());
   device().run(product, in_windows.operands());

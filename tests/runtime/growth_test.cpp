@@ -4,7 +4,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <vector>
 
-#include "host/runtime/host_product.h"
+#include "host/managed/host_gemm.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
@@ -30,7 +30,7 @@ TEST_CASE("100,000 small calls leave memory flat", "[device][runtime][heap][wide
   const Case test_case(plain_problem(4, 4, 4));
   const UploadedCase uploaded(test_case, opened);
   const PlanOptions options = tiny_kernel();
-  const PreparedProduct product = opened.prepare(test_case.problem(), options);
+  const CompiledPlan product = opened.prepare(test_case.problem(), options);
   std::vector<std::byte> output = test_case.bytes(Operand::d);
   const auto make_calls = [&](int count) {
     for (int call = 0; call < count; ++call) {

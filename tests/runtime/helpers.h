@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "host/error.h"
+#include "host/core/error.h"
+#include "host/managed/device.h"
+#include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
-#include "host/plan/problem.h"
-#include "host/runtime/device.h"
 #include "tests/support/case.h"
 #include "tests/support/device.h"
 

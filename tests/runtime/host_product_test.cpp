@@ -1,4 +1,4 @@
-#include "host/runtime/host_product.h"
+#include "host/managed/host_gemm.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "host/reference/product.h"
+#include "host/cpu/reference/product.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
@@ -14,9 +14,9 @@ namespace {
 
 using namespace host;
 
-HostProductReport check_on_host(const Case& test_case, const PlanOptions& options = {}) {
+HostGemmReport check_on_host(const Case& test_case, const PlanOptions& options = {}) {
   std::vector<std::byte> output = test_case.bytes(Operand::d);
-  HostProductReport report =
+  HostGemmReport report =
       multiply_on_host_memory(device(), test_case.problem(), test_case.host_operands(output), options);
   const Verdict verdict = test_case.verdict(output);
   CAPTURE(report.kernel, report.pieces, verdict.message);
@@ -33,7 +33,7 @@ TEST_CASE("a host product writes D's elements and no other byte", "[device][runt
 }
 
 TEST_CASE("a host product reports its kernel and its time", "[device][runtime]") {
-  const HostProductReport report = check_on_host(Case(plain_problem(64, 48, 80)), small_kernel());
+  const HostGemmReport report = check_on_host(Case(plain_problem(64, 48, 80)), small_kernel());
   CHECK(report.kernel.starts_with(small_kernel().forced_kernel));
   CHECK(report.device_seconds > 0);
 }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "host/runtime/calls.h"
-#include "host/runtime/listing.h"
+#include "host/embedded/calls.h"
+#include "host/managed/listing.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "host/runtime/pace.h"
-#include "host/runtime/ramp.h"
+#include "host/managed/pace.h"
+#include "host/managed/ramp.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/simulated_gpu.h"
 
@@ -26,7 +26,7 @@ class LongProduct {
  public:
   LongProduct() {
     require(Feature::software_driver);
-    const PreparedProduct product = device().context().prepare(case_.problem(), kernel);
+    const CompiledPlan product = device().context().prepare(case_.problem(), kernel);
     whole = product.plan();
     REQUIRE(whole.dispatches.size() == 1);
     const UploadedCase uploaded(case_, device());
@@ -37,7 +37,7 @@ class LongProduct {
   [[nodiscard]] const Problem& problem() const { return case_.problem(); }
 
   // Checks the bits, and gives the submissions.
-  std::vector<Submitted> run(Device& on, const PreparedProduct& product) {
+  std::vector<Submitted> run(Device& on, const CompiledPlan& product) {
     const UploadedCase uploaded(case_, on);
     gpu.take_submissions();
     measured_seconds = on.run(product, uploaded.operands());
@@ -82,7 +82,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
   DeviceOptions options = Shim::options();
   const double budget = options.submission_seconds = whole.seconds / 4;
   Device paced(options);
-  const PreparedProduct cautious = paced.prepare(problem(), kernel);
+  const CompiledPlan cautious = paced.prepare(problem(), kernel);
   CHECK(cautious.options().slowness == Pace::kFirstSlowness);
 
   SECTION("they grow within the first product, and a plan that is kept starts from there") {
@@ -100,7 +100,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
   }
   SECTION("they shrink within a product, when the device slows down") {
     run(paced, cautious);
-    const PreparedProduct informed = paced.prepare(problem(), kernel);
+    const CompiledPlan informed = paced.prepare(problem(), kernel);
     gpu.set_speed(whole, 4 * whole.seconds);
     const std::vector<Submitted> slow = run(paced, informed);
     REQUIRE(slow.front().seconds > budget);
@@ -127,7 +127,7 @@ TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", 
     Device limited(options);
     CHECK(limited.ramped_load_percent() == 80 / Ramp::kSteps);
     // A plan of the embedded layer knows nothing of the device's limits.
-    const PreparedProduct product = limited.context().prepare(problem(), kernel);
+    const CompiledPlan product = limited.context().prepare(problem(), kernel);
     std::vector<uint32_t> widths;
     for (int turn = 0; turn < 20 && limited.ramped_load_percent() < 80; ++turn) {
       for (const Submitted& each : run(limited, product)) widths.push_back(each.most_workgroups);
@@ -160,7 +160,7 @@ TEST_CASE_METHOD(LongProduct, "no submission has more tiles than the largest bat
   options.submission_seconds = 100;
   options.max_batch = problem().n / 6;
   Device limited(options);
-  for (const PreparedProduct& product :
+  for (const CompiledPlan& product :
        {limited.prepare(problem(), kernel), limited.context().prepare(problem(), kernel)}) {
     const std::vector<Submitted> submissions = run(limited, product);
     CHECK(submissions.size() == 6);
@@ -173,7 +173,7 @@ TEST_CASE("a product that is cut again on the way compiles nothing more", "[devi
   const Case test_case(plain_problem(512, 512, 64));
   const PlanOptions kernel = small_kernel("/split1");
   const UploadedCase in_one(test_case, device());
-  const PreparedProduct whole = device().context().prepare(test_case.problem(), kernel);
+  const CompiledPlan whole = device().context().prepare(test_case.problem(), kernel);
   device().submit([&](VkCommandBuffer commands) { whole.record(commands, in_one.operands()); }, 0);
 
   Shim shim;
@@ -183,7 +183,7 @@ TEST_CASE("a product that is cut again on the way compiles nothing more", "[devi
   options.submission_seconds = whole.plan().seconds / 8;
   Device paced(options);
   // At first even k is cut, by a pipeline that can resume its sums. The rest has no need of that.
-  const PreparedProduct cautious = paced.prepare(test_case.problem(), kernel);
+  const CompiledPlan cautious = paced.prepare(test_case.problem(), kernel);
   REQUIRE(cautious.plan().pipelines != whole.plan().pipelines);
   const UploadedCase sliced(test_case, paced);
   paced.run(cautious, sliced.operands());

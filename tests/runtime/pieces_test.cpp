@@ -1,11 +1,11 @@
 // The cutting of host products, with the CPU's reference in the device's place.
-#include "host/runtime/pieces.h"
+#include "host/managed/pieces.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cstring>
 #include <vector>
 
-#include "host/reference/product.h"
+#include "host/cpu/reference/product.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
@@ -60,7 +60,7 @@ uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
     }
     if (!starts_sum(piece)) operands[Operand::c] = host_span(sums);
     if (!ends_sum(problem, piece)) operands[Operand::d] = host_span(sums);
-    reference_product(problem_of(problem, piece), operands);
+    reference_gemm(problem_of(problem, piece), operands);
     if (!ends_sum(problem, piece)) return;
 
     const Block block = block_of(problem, Operand::d, piece);

@@ -1,4 +1,4 @@
-#include "host/runtime/profile.h"
+#include "host/managed/profile.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "host/runtime/user_files.h"
+#include "host/core/files.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

@@ -1,10 +1,10 @@
-#include "host/runtime/queue.h"
+#include "host/managed/queue.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <stdexcept>
 
-#include "host/runtime/pace.h"
+#include "host/managed/pace.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 
@@ -29,7 +29,7 @@ TEST_CASE("the work in flight is bounded", "[device][runtime]") {
   SECTION("in number, over 250 products that are not waited for") {
     const Case test_case(plain_problem(8, 8, 8));
     const UploadedCase uploaded(test_case, busy);
-    const PreparedProduct product = busy.prepare(test_case.problem(), small_kernel());
+    const CompiledPlan product = busy.prepare(test_case.problem(), small_kernel());
     for (int i = 0; i < 250; ++i) busy.enqueue(product, uploaded.operands());
     uploaded.check();
     CHECK(busy.counters().submissions > 250);
@@ -53,7 +53,7 @@ TEST_CASE("the device's load limit caps a product's", "[device][runtime]") {
 TEST_CASE("a caller's commands are timed, and its mistakes leave the device usable", "[device][runtime]") {
   const Case test_case(plain_problem(64, 64, 64));
   const UploadedCase uploaded(test_case, device());
-  const PreparedProduct product = device().prepare(test_case.problem(), small_kernel("/split1"));
+  const CompiledPlan product = device().prepare(test_case.problem(), small_kernel("/split1"));
   const Buffer workspace = device().allocate(product.plan().workspace_bytes);
   Operands operands = uploaded.operands();
   operands[Operand::workspace] = workspace.span();
@@ -113,7 +113,7 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
   const UploadedCase first_buffers(first, paced);
   const UploadedCase second_buffers(second, paced);
   // The embedded layer's plans have one slice.
-  const auto run_in_parts = [&](const PreparedProduct& product, std::span<const Operands> groups) {
+  const auto run_in_parts = [&](const CompiledPlan& product, std::span<const Operands> groups) {
     REQUIRE(product.plan().slices.size() == 1);
     const uint64_t before = paced.counters().submissions;
     paced.run(product, groups);
@@ -121,7 +121,7 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
   };
 
   SECTION("a packing") {
-    const PreparedPacking packing = paced.context().prepare_packing(problem, Operand::a, Direction::pack);
+    const CompiledPacking packing = paced.context().prepare_packing(problem, Operand::a, Direction::pack);
     const Buffer packed = paced.allocate(packing.packed_bytes);
     Operands operands = second_buffers.operands();
     operands[Operand::d] = packed.span();

@@ -1,5 +1,5 @@
 // An engine's side of creating a device. The validation layers judge each merged VkDeviceCreateInfo.
-#include "host/runtime/requirements.h"
+#include "host/embedded/requirements.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -7,8 +7,8 @@
 #include <string_view>
 #include <tuple>
 
-#include "host/runtime/calls.h"
-#include "host/runtime/context.h"
+#include "host/embedded/calls.h"
+#include "host/embedded/context.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

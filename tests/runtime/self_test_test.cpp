@@ -1,4 +1,4 @@
-#include "host/runtime/self_test.h"
+#include "host/managed/self_test.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -6,11 +6,11 @@
 #include <set>
 #include <span>
 
-#include "host/plan/planner.h"
-#include "host/plan/shader_interface.h"
-#include "host/runtime/cache_file.h"
-#include "host/runtime/miniature.h"
-#include "host/runtime/pipeline_variants.h"
+#include "host/managed/cache_file.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/self_test_problem.h"
+#include "host/ops/gemm/shader_interface.h"
+#include "host/plan/pipeline_variants.h"
 #include "tests/plan/samples.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
@@ -49,7 +49,7 @@ class Miscompiler {
                            uint32_t bytes, const void* values) {
                       std::array<uint32_t, kPushWords> push{};
                       std::copy_n(static_cast<const uint32_t*>(values), push.size(), push.begin());
-                      if (is_faulty_bound_) --push.at(static_cast<size_t>(ProductWord::k));
+                      if (is_faulty_bound_) --push.at(static_cast<size_t>(GemmWord::k));
                       real(commands, layout, stages, offset, bytes, push.data());
                     });
     ANYGEMM_REPLACE(shim_, vkGetPhysicalDeviceProperties, [this](auto real, auto on, auto* properties) {
@@ -160,7 +160,7 @@ TEST_CASE("a self-test compiles nothing more, and needs none of the caller's mem
   options.memory.total_bytes = 1024;
   options.load_percent = 50;
   Device wary(options);
-  const PreparedProduct product = wary.prepare(plain_problem(500, 300, 64), tiny_kernel("/split4"));
+  const CompiledPlan product = wary.prepare(plain_problem(500, 300, 64), tiny_kernel("/split4"));
   CHECK(wary.counters().submissions > 0);
   CHECK(wary.context().compiled_pipelines() == product.plan().pipelines.size());
 }
@@ -169,7 +169,7 @@ TEST_CASE("a self-test compiles nothing more, and needs none of the caller's mem
 bool check_miniature(const Request& request, const DeviceFacts& facts) {
   const Plan plan = plan_request(request, facts, {.slice_seconds = 0.01});
   if (!multiplies(request, plan)) return true;
-  const Miniature small = miniature_of(request, plan, facts);
+  const SelfTestProblem small = self_test_problem(request, plan, facts);
   Problem problem = small.problem;
   if (small.a_packing != Packing::none)
     problem.a = make_packing_plan(small.problem, Operand::a, Direction::pack, facts).packed;

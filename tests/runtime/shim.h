@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
-#include "host/runtime/options.h"
-#include "host/runtime/vulkan.h"
+#include "host/embedded/vulkan.h"
+#include "host/managed/options.h"
 
 namespace anygemm::test {
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
-#include "host/plan/shader_interface.h"
-#include "host/runtime/adapter.h"
+#include "host/embedded/adapter.h"
+#include "host/ops/gemm/shader_interface.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {
@@ -13,10 +13,10 @@ namespace {
 
 using namespace host;
 
-uint32_t word_of(std::span<const uint32_t> push, ProductWord word) { return push[static_cast<size_t>(word)]; }
+uint32_t word_of(std::span<const uint32_t> push, GemmWord word) { return push[static_cast<size_t>(word)]; }
 
 double steps_of(std::span<const uint32_t> push) {
-  return static_cast<double>(word_of(push, ProductWord::tile_count)) * word_of(push, ProductWord::step_count);
+  return static_cast<double>(word_of(push, GemmWord::tile_count)) * word_of(push, GemmWord::step_count);
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ void SimulatedGpu::watch_recording(Shim& shim) {
                          uint32_t bytes, const void* values) {
                     const std::span push(static_cast<const uint32_t*>(values), kPushWords);
                     recording_.seconds += steps_of(push) * step_seconds_;
-                    recording_.tiles += word_of(push, ProductWord::tile_count);
+                    recording_.tiles += word_of(push, GemmWord::tile_count);
                     real(commands, layout, stages, offset, bytes, values);
                   });
   ANYGEMM_REPLACE(shim, vkCmdDispatch, [this](auto real, VkCommandBuffer commands, uint32_t x, auto... rest) {

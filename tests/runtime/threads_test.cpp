@@ -4,8 +4,8 @@
 #include <latch>
 #include <vector>
 
-#include "host/runtime/host_product.h"
-#include "host/runtime/trace.h"
+#include "host/managed/host_gemm.h"
+#include "host/managed/trace.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

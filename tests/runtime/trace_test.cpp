@@ -1,11 +1,11 @@
-#include "host/runtime/trace.h"
+#include "host/managed/trace.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "host/runtime/stopwatch.h"
+#include "host/managed/gpu_timer.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 
@@ -85,11 +85,11 @@ TEST_CASE_METHOD(TraceFile, "a trace shows every submission, and the kernels in 
   const Case test_case(plain_problem(6, 5, 16));
   Plan plan;
   uint64_t submissions = 0;
-  constexpr uint64_t kCrowd = Stopwatch::kMostKernels + 10;
+  constexpr uint64_t kCrowd = GpuTimer::kMostKernels + 10;
   {
     Device traced(options);
     const UploadedCase uploaded(test_case, traced);
-    const PreparedProduct product = traced.prepare(test_case.problem(), tiny_kernel("/split2"));
+    const CompiledPlan product = traced.prepare(test_case.problem(), tiny_kernel("/split2"));
     plan = product.plan();
     traced.enqueue(product, uploaded.operands());
     uploaded.check();
@@ -109,8 +109,7 @@ TEST_CASE_METHOD(TraceFile, "a trace shows every submission, and the kernels in 
   CHECK(all["submission"].at(submissions - 3).end > all["submission"].at(submissions - 3).start);
   check_in_order(all["submission"]);
   check_in_order(all["kernel"]);
-  REQUIRE(all["kernel"].size() ==
-          (has_timestamps ? plan.dispatches.size() + Stopwatch::kMostKernels + 1 : 0));
+  REQUIRE(all["kernel"].size() == (has_timestamps ? plan.dispatches.size() + GpuTimer::kMostKernels + 1 : 0));
   uint64_t workgroups = 0;
   for (const Event& kernel : all["kernel"]) {
     const Event& submission = all["submission"].at(kernel.submission - 1);

@@ -23,7 +23,7 @@ function(sanitized_program name sanitizer)
     set(copy ${name}-${original})
     get_target_property(folder ${original} SOURCE_DIR)
     get_target_property(sources ${original} SOURCES)
-    list(FILTER sources INCLUDE REGEX "^[^/:]+\\.cpp$")
+    list(FILTER sources INCLUDE REGEX "^[^/:][^:]*\\.cpp$")
     list(TRANSFORM sources PREPEND "${folder}/")
     add_library(${copy} OBJECT EXCLUDE_FROM_ALL ${sources})
     foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
@@ -49,12 +49,13 @@ function(sanitized_program name sanitizer)
 endfunction()
 
 sanitized_program(anygemm-tests-asan address
-  COPIES anygemm anygemm_runtime anygemm_plan anygemm_device anygemm_shaders
+  COPIES anygemm anygemm_managed anygemm_embedded anygemm_ops anygemm_plan anygemm_spirv anygemm_module_store
+    anygemm_device anygemm_core
   SOURCES "$<TARGET_OBJECTS:anygemm-tests>"
   LIBRARIES "$<TARGET_PROPERTY:anygemm-tests,LINK_LIBRARIES>")
 
 sanitized_program(anygemm-tests-tsan thread
-  COPIES anygemm_runtime
+  COPIES anygemm_managed anygemm_embedded
   SOURCES ../runtime/threads_test.cpp ../runtime/helpers.cpp ../support/device.cpp
     "$<FILTER:$<TARGET_OBJECTS:anygemm-tests>,INCLUDE,/support/(main|device_ledger)>"
-  LIBRARIES anygemm_cases anygemm_runtime anygemm_reference Catch2::Catch2)
+  LIBRARIES anygemm_harness anygemm_managed anygemm_reference Catch2::Catch2)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/stress/cases/case.h"
+#include "host/tools/harness/case.h"
 
 // The tests share their cases with `anygemm conform`.
 namespace anygemm::test {

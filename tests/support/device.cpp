@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "host/runtime/adapter.h"
-#include "host/stress/cases/far_apart.h"
-#include "host/stress/cases/resident_case.h"
+#include "host/embedded/adapter.h"
+#include "host/tools/harness/far_apart.h"
+#include "host/tools/harness/resident_case.h"
 #include "tests/support/device_ledger.h"
 
 namespace anygemm::test {
@@ -52,7 +52,7 @@ struct FeatureRow {
   std::vector<std::string_view> expected_on;
 };
 
-bool has_unit(const host::Device& on, host::UnitType type) {
+bool has_unit(const host::Device& on, host::MmaType type) {
   const auto& shapes = on.listing().facts.matrix_shapes;
   return std::ranges::find(shapes, type, &host::MatrixShape::type) != shapes.end();
 }
@@ -66,11 +66,11 @@ const FeatureRow& row_of(Feature feature) {
        {"lavapipe", "lavapipe-25", "lavapipe-22"}},
       {Feature::matrix_f16,
        "f16 cooperative matrices",
-       [](const Device& on) { return has_unit(on, host::UnitType::f16); },
+       [](const Device& on) { return has_unit(on, host::MmaType::f16); },
        {"lavapipe"}},
       {Feature::matrix_bf16,
        "bf16 cooperative matrices",
-       [](const Device& on) { return has_unit(on, host::UnitType::bf16); },
+       [](const Device& on) { return has_unit(on, host::MmaType::bf16); },
        {}},
       {Feature::flexible_matrix_shapes,
        "cooperativeMatrixFlexibleDimensions",

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "host/device/facts.h"
+#include "host/managed/device.h"
 #include "host/plan/plan.h"
-#include "host/runtime/device.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {
@@ -52,7 +52,7 @@ class MaskedFacts {
   host::DeviceFacts before_;
 };
 
-// See host/stress/cases/far_apart.h. Skips the test on a GPU whose memory is too small.
+// See host/tools/harness/far_apart.h. Skips the test on a GPU whose memory is too small.
 std::array<host::Buffer, 2> far_apart_buffers(uint64_t distance);
 
 // Uploads a case whole, guards included, runs it and judges it. The workspace starts as NaNs and has guards

@@ -11,10 +11,10 @@
 #include <fstream>
 #include <random>
 
-#include "host/runtime/cache_file.h"
-#include "host/runtime/tuning_file.h"
-#include "host/runtime/user_files.h"
-#include "host/tune/journal.h"
+#include "host/core/files.h"
+#include "host/managed/cache_file.h"
+#include "host/managed/tuning_file.h"
+#include "host/tools/tune/journal.h"
 #include "tests/device/saved_devices.h"
 
 namespace anygemm::test {
@@ -54,7 +54,7 @@ struct UserFolder {
   fs::path folder = fs::temp_directory_path() / ("anygemm-files-" + std::to_string(std::random_device()()));
   fs::path path = folder / "file.txt";
   DeviceFacts facts = saved_device("nvidia-h100");
-  ProductShape shape = parse_shape("2048x512x4096 a=f16");
+  GemmShape shape = parse_shape("2048x512x4096 a=f16");
   tune::Times times{{kKernel, 0.25}};
   std::string warnings;
 };

@@ -4,13 +4,13 @@
 #include <random>
 #include <set>
 
-#include "host/error.h"
-#include "host/plan/tuning.h"
-#include "host/tune/journal.h"
-#include "host/tune/neighbours.h"
-#include "host/tune/proposer.h"
-#include "host/tune/race.h"
-#include "host/tune/suites.h"
+#include "host/core/error.h"
+#include "host/ops/gemm/tuning.h"
+#include "host/tools/tune/journal.h"
+#include "host/tools/tune/neighbours.h"
+#include "host/tools/tune/proposer.h"
+#include "host/tools/tune/race.h"
+#include "host/tools/tune/suites.h"
 #include "tests/device/saved_devices.h"
 
 namespace anygemm::test {
@@ -82,7 +82,7 @@ struct JournalFixture {
   std::filesystem::path path =
       std::filesystem::temp_directory_path() / ("anygemm-journal-" + std::to_string(std::random_device()()));
   DeviceFacts facts = saved_device("nvidia-h100");
-  ProductShape shape = parse_shape("2048x512x4096 a=f16");
+  GemmShape shape = parse_shape("2048x512x4096 a=f16");
   Times times{{"scalar-u4x4x4-w8x8x1-r1x1x4-b1/split2", 0.25}};
 };
 
@@ -152,7 +152,7 @@ TEST_CASE("every suite can be planned, and its kernels' neighbours have names", 
     const DeviceFacts facts = saved_device(name);
     std::set<std::string> kernels;
     for (const auto& [suite, shapes] : suites()) {
-      for (const ProductShape& shape : shapes)
+      for (const GemmShape& shape : shapes)
         kernels.insert(make_plan(subject_for(shape, facts).problem, facts).kernel);
     }
     for (const std::string& kernel : kernels) {

@@ -16,7 +16,7 @@ const uint THREADS = gl_WorkGroupSize.x;
 #include "common/types.glsl"
 
 #include "common/conversions.glsl"
-#include "store/bytes.glsl"
+#include "common/bytes.glsl"
 
 const Address ABSENT = Address(0u);
 // Stands for minus infinity, on which arithmetic is not portable.

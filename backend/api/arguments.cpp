@@ -1,0 +1,418 @@
+#include "backend/api/arguments.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "backend/api/boundary.h"
+#include "host/core/error.h"
+#include "host/managed/trace.h"
+#include "host/ops/gemm/validate.h"
+
+namespace anygemm::backend {
+namespace {
+
+using host::Operand;
+using std::to_string;
+
+template <typename Enum>
+constexpr bool numbered(Enum value, uint32_t number) {
+  return static_cast<uint32_t>(value) == number;
+}
+
+static_assert(numbered(host::Type::f32, ANYGEMM_F32) && numbered(host::Type::f16, ANYGEMM_F16) &&
+              numbered(host::Type::bf16, ANYGEMM_BF16) && numbered(host::Type::f64, ANYGEMM_F64));
+static_assert(numbered(host::Type::i8, ANYGEMM_I8) && numbered(host::Type::i32, ANYGEMM_I32) &&
+              numbered(host::Type::q4_0, ANYGEMM_Q4_0) && numbered(host::Type::q5_0, ANYGEMM_Q5_0) &&
+              numbered(host::Type::q8_0, ANYGEMM_Q8_0) && numbered(host::Type::q4_k, ANYGEMM_Q4_K) &&
+              numbered(host::Type::q5_k, ANYGEMM_Q5_K) && numbered(host::Type::q6_k, ANYGEMM_Q6_K) &&
+              numbered(host::Type::iq4_nl, ANYGEMM_IQ4_NL) && numbered(host::Type::iq4_xs, ANYGEMM_IQ4_XS) &&
+              numbered(host::Type::mxfp4, ANYGEMM_MXFP4) && numbered(host::Type::w4, ANYGEMM_W4) &&
+              numbered(host::Type::w8, ANYGEMM_W8));
+static_assert(numbered(host::Layout::row_major, ANYGEMM_ROW_MAJOR) &&
+              numbered(host::Layout::column_major, ANYGEMM_COLUMN_MAJOR));
+static_assert(numbered(host::Bias::per_row, ANYGEMM_BIAS_PER_ROW) &&
+              numbered(host::Bias::per_column, ANYGEMM_BIAS_PER_COLUMN));
+static_assert(numbered(host::Activation::relu, ANYGEMM_ACTIVATION_RELU) &&
+              numbered(host::Activation::gelu, ANYGEMM_ACTIVATION_GELU) &&
+              numbered(host::Activation::silu, ANYGEMM_ACTIVATION_SILU));
+static_assert(numbered(host::Determinism::batch, ANYGEMM_DETERMINISM_BATCH) &&
+              numbered(host::Determinism::portable, ANYGEMM_DETERMINISM_PORTABLE));
+static_assert(numbered(host::Triangle::upper, ANYGEMM_UPPER_TRIANGLE) &&
+              numbered(host::Triangle::lower, ANYGEMM_LOWER_TRIANGLE));
+static_assert(numbered(host::Validation::where_installed, ANYGEMM_VALIDATION_IF_INSTALLED) &&
+              numbered(host::Validation::required, ANYGEMM_VALIDATION_REQUIRED));
+static_assert(numbered(host::Severity::warning, ANYGEMM_LOG_WARNING) &&
+              numbered(host::Severity::error, ANYGEMM_LOG_ERROR));
+
+constexpr uint32_t kLastType = host::kTypes.size() - 1;
+constexpr auto kLastPacking = static_cast<uint32_t>(host::Packing::portable_activations);
+constexpr uint64_t kMostAvoidedKernels = 1 << 16;
+
+// The name comes in two parts so that a good argument costs no allocation.
+template <typename Result = uint32_t>
+Result at_most(uint32_t last, uint64_t value, std::string_view owner, const char* field) {
+  if (value > last) {
+    refuse(owner, field + (" is " + to_string(value)) +
+                      (last == 0 ? "; it must be 0" : "; it must be from 0 to " + to_string(last)));
+  }
+  return static_cast<Result>(value);
+}
+
+uint32_t read_load_percent(uint32_t percent) {
+  if (percent < 1 || percent > 100) {
+    refuse("options.load_percent", " is " + to_string(percent) + "; it must be from 1 to 100");
+  }
+  return percent;
+}
+
+host::MatrixDesc read_matrix(const anygemm_matrix& matrix, std::string_view name) {
+  return {.type = at_most<host::Type>(kLastType, matrix.type, name, ".type"),
+          .layout = at_most<host::Layout>(ANYGEMM_COLUMN_MAJOR, matrix.layout, name, ".layout"),
+          .transposed = at_most<bool>(1, matrix.transposed, name, ".transposed"),
+          .leading_dimension = matrix.leading_dimension,
+          .batch_stride = std::to_array(matrix.batch_stride),
+          .batch_divisor = std::to_array(matrix.batch_divisor),
+          .packing = at_most<host::Packing>(kLastPacking, matrix.packing, name, ".packing")};
+}
+
+void check_bits(uint64_t mask, uint64_t known, const char* name) {
+  if ((mask & ~known) != 0) refuse(name, " is " + to_string(mask) + ", which has an unknown bit");
+}
+
+host::Narrowing read_narrowing(uint64_t mask) {
+  check_bits(
+      mask,
+      ANYGEMM_NARROW_TO_F16 | ANYGEMM_NARROW_TO_BF16 | ANYGEMM_NARROW_TO_INT8 | ANYGEMM_NARROW_TO_F16_PAIRS,
+      "problem.narrowing");
+  return {.f16 = (mask & ANYGEMM_NARROW_TO_F16) != 0,
+          .bf16 = (mask & ANYGEMM_NARROW_TO_BF16) != 0,
+          .int8 = (mask & ANYGEMM_NARROW_TO_INT8) != 0,
+          .f16_pairs = (mask & ANYGEMM_NARROW_TO_F16_PAIRS) != 0};
+}
+
+void read_side_arrays(const anygemm_problem& in, host::Problem& problem) {
+  check_bits(in.side_arrays, ANYGEMM_WITH_A_SCALES | ANYGEMM_WITH_A_ZEROS | ANYGEMM_WITH_B_SCALES,
+             "problem.side_arrays");
+  const bool has_zeros = (in.side_arrays & ANYGEMM_WITH_A_ZEROS) != 0;
+  problem.has_b_scales = (in.side_arrays & ANYGEMM_WITH_B_SCALES) != 0;
+  if (host::is_groupwise(problem.a.type)) {
+    problem.groups = {
+        .size = in.group_size,
+        .scale_type = at_most<host::Type>(kLastType, in.group_scale_type, "problem", ".group_scale_type"),
+        .has_zeros = has_zeros};
+    return;
+  }
+  if (has_zeros) refuse("problem.side_arrays", " asks for a_zeros, which only w4 and w8 have");
+  if (in.group_size != 0)
+    refuse("problem.group_size", " is " + to_string(in.group_size) + "; only w4 and w8 have groups");
+  problem.has_a_scales = (in.side_arrays & ANYGEMM_WITH_A_SCALES) != 0;
+}
+
+// A packed operand has no leading dimension, so its description keeps this digest in that field. The top bit
+// tells it from a value that the caller left there.
+constexpr uint64_t kDigestBit = uint64_t{1} << 63U;
+
+uint64_t shape_digest(const host::Problem& problem, Operand operand) {
+  constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+  uint64_t digest = 0;
+  const auto add = [&](uint64_t value) { digest = (digest + value) * kOddMultiplier; };
+  add(operand == Operand::a ? problem.m : problem.n);
+  add(problem.k);
+  if (operand == Operand::a && host::is_groupwise(problem.a.type)) {
+    add(host::group_count(problem));
+    add(static_cast<uint64_t>(problem.groups.scale_type));
+    add(problem.groups.has_zeros ? 1 : 0);
+  }
+  return digest | kDigestBit;
+}
+
+void check_packed_shape(host::Problem& problem, Operand operand) {
+  host::MatrixDesc& desc = operand == Operand::a ? problem.a : problem.b;
+  if (desc.packing == host::Packing::none) return;
+  const uint64_t digest = std::exchange(desc.leading_dimension, 0);
+  if (digest < kDigestBit || !host::is_used(problem, operand) || digest == shape_digest(problem, operand))
+    return;
+  if (operand == Operand::b) refuse("problem.b", " was packed for another n or k");
+  refuse("problem.a", " was packed for another m, k, group size, scale type or choice of zero points");
+}
+
+void check_accumulator(uint32_t accumulator, host::Type input) {
+  at_most(ANYGEMM_ACCUMULATOR_I32, accumulator, "problem", ".accumulator");
+  uint32_t own = ANYGEMM_ACCUMULATOR_F32;
+  if (input == host::Type::f64) own = ANYGEMM_ACCUMULATOR_F64;
+  if (input == host::Type::i8) own = ANYGEMM_ACCUMULATOR_I32;
+  if (accumulator != ANYGEMM_ACCUMULATOR_DEFAULT && accumulator != own) {
+    throw host::Error(host::Failure::unsupported,
+                      "problem.accumulator: f64 inputs are summed in f64, i8 in i32, and all others in f32");
+  }
+}
+
+template <typename Struct, typename Result>
+std::vector<Result> read_array(const Struct* given, uint32_t count, const char* name,
+                               Result (*read)(const Struct*)) {
+  host::validate_group_count(count);
+  std::vector<Result> groups;
+  groups.reserve(count);
+  try {
+    while (groups.size() < count) groups.push_back(read(element_of(given, groups.size(), name)));
+  } catch (const host::Error& error) {
+    throw host::Error(error.failure(), "group " + to_string(groups.size()) + ": " + error.what());
+  }
+  return groups;
+}
+
+anygemm_vulkan read_vulkan(const anygemm_vulkan* given) {
+  const anygemm_vulkan vulkan = read_struct(given, anygemm_vulkan_init(), "vulkan");
+  at_most(0, vulkan.reserved, "vulkan", ".reserved");
+  return vulkan;
+}
+
+void check_set(bool is_set, std::string_view name) {
+  if (!is_set) refuse(name, " is null");
+}
+
+std::filesystem::path utf8_path(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+
+}  // namespace
+
+double not_negative(double value, const char* name) {
+  if (!std::isfinite(value) || value < 0) refuse(name, " is " + to_string(value) + "; it must be 0 or more");
+  return value;
+}
+
+double positive(double value, const char* name) {
+  if (!std::isfinite(value) || value <= 0) refuse(name, " is " + to_string(value) + "; it must be above 0");
+  return value;
+}
+
+host::Problem read_problem(const anygemm_problem* given) {
+  const anygemm_problem in = read_struct(given, anygemm_problem_init(ANYGEMM_F32, 0, 0, 0), "problem");
+  at_most(0, in.reserved, "problem", ".reserved");
+  host::Problem problem;
+  problem.m = in.m;
+  problem.n = in.n;
+  problem.k = in.k;
+  problem.batch_count = std::to_array(in.batch_count);
+  problem.a = read_matrix(in.a, "problem.a");
+  problem.b = read_matrix(in.b, "problem.b");
+  if (in.beta != 0) problem.c = read_matrix(in.c, "problem.c");
+  problem.d = read_matrix(in.d, "problem.d");
+  problem.alpha = in.alpha;
+  problem.beta = in.beta;
+  problem.bias = at_most<host::Bias>(ANYGEMM_BIAS_PER_COLUMN, in.bias, "problem", ".bias");
+  problem.bias_type = at_most<host::Type>(kLastType, in.bias_type, "problem", ".bias_type");
+  problem.activation =
+      at_most<host::Activation>(ANYGEMM_ACTIVATION_SILU, in.activation, "problem", ".activation");
+  problem.narrowing = read_narrowing(in.narrowing);
+  check_accumulator(in.accumulator, problem.a.type);
+  read_side_arrays(in, problem);
+  if (in.experts != 0) problem.routing = {in.experts, std::to_array(in.id_stride), in.b_period};
+  problem.determinism =
+      at_most<host::Determinism>(ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "problem", ".determinism");
+  at_most(0, in.reserved_2, "problem", ".reserved_2");
+  for (const Operand input : {Operand::a, Operand::b}) check_packed_shape(problem, input);
+  return problem;
+}
+
+std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count) {
+  std::vector<host::Problem> problems = read_array(given, count, "problems", read_problem);
+  // The groups must agree on C, and one whose beta is zero has no say.
+  const auto reads_c = [](const host::Problem& problem) { return problem.beta != 0; };
+  if (const auto reader = std::ranges::find_if(problems, reads_c); reader != problems.end()) {
+    for (host::Problem& problem : problems) {
+      if (!reads_c(problem)) problem.c = reader->c;
+    }
+  }
+  return problems;
+}
+
+host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action) {
+  at_most(ANYGEMM_UNPACK_B, action, "action", "");
+  const bool packs = action == ANYGEMM_PACK_A || action == ANYGEMM_PACK_B;
+  return {.problem = read_problem(problem),
+          .operand = action <= ANYGEMM_UNPACK_A ? Operand::a : Operand::b,
+          .direction = packs ? host::Direction::pack : host::Direction::unpack};
+}
+
+host::Update read_update(const anygemm_update* given) {
+  const anygemm_update in = read_struct(given, anygemm_update_init(ANYGEMM_F32, 0, 0), "update");
+  return {.type = at_most<host::Type>(kLastType, in.type, "update", ".type"),
+          .m = in.m,
+          .n = in.n,
+          .rank = in.rank,
+          .triangle = at_most<host::Triangle>(ANYGEMM_LOWER_TRIANGLE, in.triangle, "update", ".triangle"),
+          .layout = at_most<host::Layout>(ANYGEMM_COLUMN_MAJOR, in.layout, "update", ".layout"),
+          .leading_dimension = in.leading_dimension,
+          .x_increment = in.x_increment,
+          .y_increment = in.y_increment,
+          .u_offset = in.u_offset,
+          .v_offset = in.v_offset,
+          .alpha = in.alpha,
+          .determinism = at_most<host::Determinism>(ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "update",
+                                                    ".determinism")};
+}
+
+std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count) {
+  return read_array<anygemm_operands, host::Operands>(given, count, "operands", read_operands);
+}
+
+host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count) {
+  return {count, [given](size_t group) { return read_operands(element_of(given, group, "operands")); }};
+}
+
+anygemm_matrix packed_matrix(const host::PackingRequest& request, const host::MatrixDesc& desc) {
+  return {.type = static_cast<anygemm_type>(desc.type),
+          .layout = static_cast<uint32_t>(desc.layout),
+          .transposed = desc.transposed ? 1U : 0U,
+          .packing = static_cast<uint32_t>(desc.packing),
+          .leading_dimension = shape_digest(request.problem, request.operand),
+          .batch_stride = {desc.batch_stride[0], desc.batch_stride[1]},
+          .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
+}
+
+host::CustomKernel read_kernel(const anygemm_kernel* given, const host::Context& context) {
+  static_assert(ANYGEMM_MAX_ARGUMENT_BYTES == host::kMaxArgumentBytes);
+  constexpr uint32_t kMostSpirvBytes = 1U << 30U;
+  constexpr uint32_t kMostConstants = 1024;
+  const anygemm_kernel in = read_struct(given, anygemm_kernel_init(nullptr, nullptr, 0), "kernel");
+  at_most(0, in.reserved, "kernel", ".reserved");
+  at_most(1, in.uses_matrix_units, "kernel", ".uses_matrix_units");
+  at_most(kMostSpirvBytes, in.spirv_bytes, "kernel", ".spirv_bytes");
+  at_most(kMostConstants, in.constant_count, "kernel", ".constant_count");
+  if (in.spirv_bytes % sizeof(uint32_t) != 0) refuse("kernel", ".spirv_bytes is not a multiple of 4");
+  const std::span words(&required(in.spirv, "kernel.spirv"),
+                        static_cast<size_t>(in.spirv_bytes / sizeof(uint32_t)));
+  const std::span constants(&required(in.constants, "kernel.constants"), in.constant_count);
+  return {.name = &required(in.name, "kernel.name"),
+          .module = context.load_module(words),
+          .constants = {constants.begin(), constants.end()},
+          .argument_bytes = in.argument_bytes,
+          .uses_matrix_units = in.uses_matrix_units != 0,
+          .items = in.items,
+          .seconds = in.seconds,
+          .item_iterations = in.item_iterations,
+          .workgroups_per_unit = in.workgroups_per_unit};
+}
+
+host::Operands read_operands(const anygemm_operands* given) {
+  const anygemm_operands in = read_struct(given, anygemm_operands_init(), "operands");
+  at_most(0, in.reserved, "operands", ".reserved");
+  host::Operands operands;
+  const auto set = [&](Operand operand, anygemm_span span) {
+    operands[operand] = {.address = span.address, .bytes = span.bytes};
+  };
+  set(Operand::a, in.a);
+  set(Operand::b, in.b);
+  set(Operand::c, in.c);
+  set(Operand::d, in.d);
+  set(Operand::bias, in.bias);
+  set(Operand::a_scales, in.a_scales);
+  set(Operand::a_zeros, in.a_zeros);
+  set(Operand::b_scales, in.b_scales);
+  set(Operand::ids, in.ids);
+  set(Operand::workspace, in.workspace);
+  set(Operand::marks, in.marks);
+  at_most(host::kMaxArgumentBytes, in.argument_bytes, "operands", ".argument_bytes");
+  if (in.arguments == nullptr && in.argument_bytes != 0) refuse("operands", ".arguments is null");
+  operands.arguments = {static_cast<const std::byte*>(in.arguments), static_cast<size_t>(in.argument_bytes)};
+  return operands;
+}
+
+host::Operands read_operands(const anygemm_host_operands* given) {
+  const anygemm_host_operands in =
+      read_struct(given, anygemm_host_operands_init(nullptr, 0, nullptr, 0, nullptr, 0), "operands");
+  at_most(0, in.reserved, "operands", ".reserved");
+  host::Operands operands;
+  const auto set = [&](Operand operand, const void* pointer, uint64_t bytes) {
+    operands[operand] = {.address = reinterpret_cast<uintptr_t>(pointer), .bytes = bytes};
+  };
+  set(Operand::a, in.a, in.a_bytes);
+  set(Operand::b, in.b, in.b_bytes);
+  set(Operand::c, in.c, in.c_bytes);
+  set(Operand::d, in.d, in.d_bytes);
+  set(Operand::bias, in.bias, in.bias_bytes);
+  set(Operand::a_scales, in.a_scales, in.a_scales_bytes);
+  set(Operand::a_zeros, in.a_zeros, in.a_zeros_bytes);
+  set(Operand::b_scales, in.b_scales, in.b_scales_bytes);
+  set(Operand::ids, in.ids, in.ids_bytes);
+  return operands;
+}
+
+host::PhysicalDevice read_physical_device(const anygemm_vulkan* given) {
+  const anygemm_vulkan in = read_vulkan(given);
+  check_set(in.get_instance_proc_addr != nullptr, "vulkan.get_instance_proc_addr");
+  check_set(in.instance != nullptr, "vulkan.instance");
+  check_set(in.physical_device != nullptr, "vulkan.physical_device");
+  if (in.api_version == 0) refuse("vulkan.api_version", " is 0; it is the instance's apiVersion");
+  return {.get_instance_proc_addr = in.get_instance_proc_addr,
+          .instance = in.instance,
+          .handle = in.physical_device,
+          .instance_api_version = in.api_version};
+}
+
+host::ContextInfo read_context_info(const anygemm_vulkan* given) {
+  host::ContextInfo info;
+  info.physical_device = read_physical_device(given);
+  const anygemm_vulkan in = read_vulkan(given);
+  check_set(in.device != nullptr, "vulkan.device");
+  check_set(in.device_create_info != nullptr, "vulkan.device_create_info");
+  info.device = in.device;
+  info.create_info = in.device_create_info;
+  info.pipeline_cache = in.pipeline_cache;
+  return info;
+}
+
+host::PlanOptions read_plan_options(const anygemm_plan_options* given) {
+  const anygemm_plan_options defaults = anygemm_plan_options_init();
+  const anygemm_plan_options in = given == nullptr ? defaults : read_struct(given, defaults, "options");
+  host::PlanOptions options;
+  options.load_percent = read_load_percent(in.load_percent);
+  options.slice_seconds = not_negative(in.slice_seconds, "options.slice_seconds");
+  options.slowness = positive(in.slowness, "options.slowness");
+  options.workspace_limit = in.workspace_limit;
+  options.max_batch = in.max_batch;
+  if (in.forced_kernel != nullptr) options.forced_kernel = in.forced_kernel;
+  if (in.avoided_kernel_count > kMostAvoidedKernels) {
+    refuse("options.avoided_kernel_count",
+           " is " + to_string(in.avoided_kernel_count) + "; the most is " + to_string(kMostAvoidedKernels));
+  }
+  check_set(in.avoided_kernel_count == 0 || in.avoided_kernels != nullptr, "options.avoided_kernels");
+  for (const char* name : std::span(in.avoided_kernels, static_cast<size_t>(in.avoided_kernel_count))) {
+    check_set(name != nullptr, "a name in options.avoided_kernels");
+    options.avoided_kernels.emplace_back(name);
+  }
+  return options;
+}
+
+host::DeviceOptions read_device_options(const anygemm_device_options* given) {
+  const anygemm_device_options defaults = anygemm_device_options_init();
+  const anygemm_device_options in = given == nullptr ? defaults : read_struct(given, defaults, "options");
+  host::DeviceOptions options;
+  if (in.device != nullptr) options.device = in.device;
+  options.load_percent = read_load_percent(in.load_percent);
+  options.submission_seconds = positive(in.submission_seconds, "options.submission_seconds");
+  options.timeout_seconds = positive(in.timeout_seconds, "options.timeout_seconds");
+  options.memory = {.allocation_bytes = in.max_buffer_bytes, .total_bytes = in.max_memory_bytes};
+  options.disk_cache = at_most<bool>(1, in.disk_cache, "options", ".disk_cache");
+  if (in.cache_directory != nullptr) options.cache_directory = utf8_path(in.cache_directory);
+  options.instance.validation =
+      at_most<host::Validation>(ANYGEMM_VALIDATION_REQUIRED, in.validation, "options", ".validation");
+  options.instance.get_instance_proc_addr = in.get_instance_proc_addr;
+  if (in.log != nullptr) {
+    options.instance.log = [log = in.log, user = in.log_user](host::Severity severity,
+                                                              std::string_view text) {
+      log(user, static_cast<uint32_t>(severity), std::string(text).c_str());
+    };
+  }
+  options.max_batch = in.max_batch;
+  options.obey_user_limits = !at_most<bool>(1, in.ignore_user_limits, "options", ".ignore_user_limits");
+  options.self_test = !at_most<bool>(1, in.skip_self_tests, "options", ".skip_self_tests");
+  if (in.tuning_file != nullptr) options.tuning_file = utf8_path(in.tuning_file);
+  if (in.trace_file != nullptr)
+    options.trace = std::make_shared<host::Trace>(utf8_path(in.trace_file), options.instance.log);
+  return options;
+}
+
+}  // namespace anygemm::backend

@@ -1,0 +1,339 @@
+#include <anygemm.h>
+
+#include <utility>
+
+#include "backend/api/arguments.h"
+#include "backend/api/boundary.h"
+#include "backend/api/objects.h"
+#include "host/core/error.h"
+#include "host/ops/gemm/mma.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/tuning.h"
+
+namespace backend = anygemm::backend;
+namespace host = anygemm::host;
+using backend::guarded;
+using backend::required;
+using backend::slice_index;
+
+namespace {
+
+const char* name_at(const std::vector<const char*>& names, uint32_t index) {
+  return index < names.size() ? names[index] : nullptr;
+}
+
+VkCommandBuffer required_commands(VkCommandBuffer commands) {
+  if (commands == VK_NULL_HANDLE) backend::refuse("commands", " is null");
+  return commands;
+}
+
+// `read_request` runs once the other arguments have passed.
+template <typename ReadRequest>
+anygemm_status create_plan(const anygemm_context* context, const ReadRequest& read_request,
+                           const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
+  return guarded(error, [&] {
+    const anygemm_context& owner = required(context, "context");
+    anygemm_plan*& result = required(plan, "plan");
+    result = new anygemm_plan{
+        .product = owner.context->prepare(read_request(), backend::read_plan_options(options)),
+        .facts = owner.facts};
+  });
+}
+
+anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& needs) {
+  const host::CompiledPlan& product = plan.product;
+  const auto bytes = [&](host::Operand operand) { return needs.bytes.at(static_cast<size_t>(operand)); };
+  anygemm_plan_info info = anygemm_plan_info_init();
+  info.kernel = product.plan().kernel.c_str();
+  info.shape = product.plan().shape.c_str();
+  info.workspace_bytes = product.plan().workspace_bytes;
+  info.least_workspace_bytes = plan.least_workspace_bytes();
+  info.a_bytes = bytes(host::Operand::a);
+  info.b_bytes = bytes(host::Operand::b);
+  info.c_bytes = bytes(host::Operand::c);
+  info.d_bytes = bytes(host::Operand::d);
+  info.bias_bytes = bytes(host::Operand::bias);
+  info.a_scales_bytes = bytes(host::Operand::a_scales);
+  info.a_zeros_bytes = bytes(host::Operand::a_zeros);
+  info.b_scales_bytes = bytes(host::Operand::b_scales);
+  info.ids_bytes = bytes(host::Operand::ids);
+  info.slice_count = product.plan().is_whole() ? product.plan().slices.size() : product.plan().dispatch_count;
+  info.estimated_seconds = product.plan().seconds;
+  info.slowness = product.options().slowness;
+  info.marks = product.plan().workgroups;
+  info.group_count = host::groups_in(product.request());
+  if (const auto* request = std::get_if<host::PackingRequest>(&product.request())) {
+    const host::PackingPlan packing =
+        host::make_packing_plan(request->problem, request->operand, request->direction, *plan.facts,
+                                {.listing = host::Listing::window});
+    info.packed_bytes = packing.packed_bytes;
+    info.packed = backend::packed_matrix(*request, packing.packed);
+  }
+  return info;
+}
+
+}  // namespace
+
+size_t backend::slice_index(const host::CompiledPlan& product, uint64_t slice) {
+  product.check_is_whole();
+  const host::Plan& plan = product.plan();
+  if (slice >= plan.slices.size()) {
+    backend::refuse("slice", " is " + std::to_string(slice) + ", but the plan has " +
+                                 std::to_string(plan.slices.size()) + " slices");
+  }
+  return static_cast<size_t>(slice);
+}
+
+uint64_t anygemm_plan::least_workspace_bytes() const {
+  const std::scoped_lock lock(mutex);
+  if (!least_workspace)
+    least_workspace = host::least_workspace_of(product.request(), *facts, product.options());
+  return *least_workspace;
+}
+
+uint32_t anygemm_block_elements(anygemm_type type) {
+  return type < host::kTypes.size() ? host::kTypes.at(type).length : 0;
+}
+
+uint32_t anygemm_block_bytes(anygemm_type type) {
+  return type < host::kTypes.size() ? host::kTypes.at(type).bytes : 0;
+}
+
+uint64_t backend::capabilities_of(const host::DeviceFacts& facts) {
+  uint64_t bits = facts.float64 ? ANYGEMM_HAS_F64 : 0;
+  if (facts.int8_dot_product) bits |= ANYGEMM_HAS_INT8_DOT_PRODUCT;
+  for (const host::MatrixShape& shape : facts.matrix_shapes) {
+    if (shape.type == host::MmaType::f16) bits |= ANYGEMM_HAS_F16_MATRIX_UNITS;
+    if (shape.type == host::MmaType::bf16) bits |= ANYGEMM_HAS_BF16_MATRIX_UNITS;
+    if (shape.type == host::MmaType::int8) bits |= ANYGEMM_HAS_INT8_MATRIX_UNITS;
+  }
+  return bits;
+}
+
+anygemm_status anygemm_create_requirements(const anygemm_vulkan* vulkan, anygemm_requirements** requirements,
+                                           anygemm_error* error) {
+  return guarded(error, [&] {
+    anygemm_requirements*& result = required(requirements, "requirements");
+    result = new anygemm_requirements{host::Requirements(backend::read_physical_device(vulkan))};
+  });
+}
+
+void anygemm_destroy_requirements(anygemm_requirements* requirements) { delete requirements; }
+
+const char* anygemm_wanted_extension(const anygemm_requirements* requirements, uint32_t index) {
+  return requirements == nullptr ? nullptr : name_at(requirements->requirements.extensions(), index);
+}
+
+const char* anygemm_wanted_feature(const anygemm_requirements* requirements, uint32_t index) {
+  return requirements == nullptr ? nullptr : name_at(requirements->requirements.features(), index);
+}
+
+anygemm_status anygemm_merge_requirements(anygemm_requirements* requirements, VkDeviceCreateInfo* info,
+                                          anygemm_error* error) {
+  return guarded(
+      error, [&] { required(requirements, "requirements").requirements.merge_into(required(info, "info")); });
+}
+
+anygemm_status anygemm_create_context(const anygemm_vulkan* vulkan, anygemm_context** context,
+                                      anygemm_error* error) {
+  return guarded(error, [&] {
+    anygemm_context*& result = required(context, "context");
+    auto made = std::make_unique<anygemm_context>();
+    made->owned = std::make_unique<host::Context>(backend::read_context_info(vulkan));
+    made->context = made->owned.get();
+    made->facts = std::make_shared<host::DeviceFacts>(made->context->facts());
+    result = made.release();
+  });
+}
+
+anygemm_status anygemm_set_tuning(anygemm_context* context, const void* table, uint64_t bytes,
+                                  anygemm_error* error) {
+  return guarded(error, [&] {
+    anygemm_context& owner = required(context, "context");
+    if (!owner.owned) backend::refuse("context", " belongs to a managed device, which loads its own table");
+    if (table == nullptr && bytes != 0) backend::refuse("table", " is null");
+    if (!std::in_range<std::ptrdiff_t>(bytes))
+      backend::refuse("bytes", " overflows the host's address space");
+    auto facts = std::make_shared<host::DeviceFacts>(*owner.facts);
+    const std::string_view text(static_cast<const char*>(table), static_cast<size_t>(bytes));
+    try {
+      facts->tuning = std::make_shared<host::TuningTable>(
+          text.empty() ? host::TuningTable()
+                       : host::with_shipped_entries(host::parse_tuning(text, *facts), *facts));
+    } catch (const host::Error& fault) {
+      backend::refuse("table", std::string(" ") + fault.what());
+    }
+    owner.owned->set_tuning(facts->tuning);
+    owner.facts = facts;
+  });
+}
+
+void anygemm_destroy_context(anygemm_context* context) {
+  if (context != nullptr && context->owned) backend::destroy(context);
+}
+
+uint64_t anygemm_context_capabilities(const anygemm_context* context) {
+  return context == nullptr ? 0 : backend::capabilities_of(*context->facts);
+}
+
+anygemm_status anygemm_describe_shader_facts(const anygemm_context* context, anygemm_shader_facts* facts,
+                                             anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::Target target(*required(context, "context").facts);
+    const host::Quirks& quirks = target.quirks;
+    anygemm_shader_facts result = anygemm_shader_facts_init();
+    result.compute_units = target.compute_units();
+    result.shared_memory_bytes = target.facts.shared_memory_bytes;
+    result.max_invocations = target.facts.max_invocations;
+    result.max_workgroups = target.facts.max_workgroups;
+    result.max_loop_iterations = quirks.max_loop_iterations;
+    result.max_accumulators = quirks.max_accumulators;
+    result.keep_loops_rolled = quirks.keep_loops_rolled ? 1 : 0;
+    const std::optional<host::Extent> unit = host::main_mma_shape(target.facts, host::MmaType::f16);
+    if (unit && !quirks.avoid_matrix_units) {
+      result.f16_matrix_shape[0] = unit->m;
+      result.f16_matrix_shape[1] = unit->n;
+      result.f16_matrix_shape[2] = unit->k;
+    }
+    result.matrix_subgroup_size = target.matrix_subgroup_size();
+    result.can_require_subgroup_size = target.facts.choose_subgroup_size ? 1 : 0;
+    result.preserves_f16_subnormals = context->context->preserves_f16_subnormals() ? 1 : 0;
+    result.scalar_flops = quirks.scalar_flops_per_unit * result.compute_units;
+    result.matrix_flops = quirks.matrix_flops_per_unit * result.compute_units;
+    result.memory_bytes_per_second = quirks.memory_bytes_per_second_per_unit * result.compute_units;
+    backend::write_struct(result, facts, "facts");
+  });
+}
+
+anygemm_status anygemm_create_plan(const anygemm_context* context, const anygemm_problem* problem,
+                                   const anygemm_plan_options* options, anygemm_plan** plan,
+                                   anygemm_error* error) {
+  const auto read = [&] { return backend::read_problem(problem); };
+  return create_plan(context, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_packing_plan(const anygemm_context* context, const anygemm_problem* problem,
+                                           uint32_t action, const anygemm_plan_options* options,
+                                           anygemm_plan** plan, anygemm_error* error) {
+  const auto read = [&] { return backend::read_packing(problem, action); };
+  return create_plan(context, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_grouped_plan(const anygemm_context* context, const anygemm_problem* problems,
+                                           uint32_t group_count, const anygemm_plan_options* options,
+                                           anygemm_plan** plan, anygemm_error* error) {
+  const auto read = [&] { return backend::read_problems(problems, group_count); };
+  return create_plan(context, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_update_plan(const anygemm_context* context, const anygemm_update* update,
+                                          const anygemm_plan_options* options, anygemm_plan** plan,
+                                          anygemm_error* error) {
+  const auto read = [&] { return backend::read_update(update); };
+  return create_plan(context, read, options, plan, error);
+}
+
+anygemm_status anygemm_create_kernel_plan(const anygemm_context* context, const anygemm_kernel* kernel,
+                                          const anygemm_plan_options* options, anygemm_plan** plan,
+                                          anygemm_error* error) {
+  const auto read = [&] { return backend::read_kernel(kernel, *context->context); };
+  return create_plan(context, read, options, plan, error);
+}
+
+void anygemm_destroy_plan(anygemm_plan* plan) { backend::destroy(plan); }
+
+anygemm_status anygemm_least_workspace(const anygemm_context* context, const anygemm_problem* problem,
+                                       const anygemm_plan_options* options, uint64_t* bytes,
+                                       anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::DeviceFacts& facts = *required(context, "context").facts;
+    uint64_t& result = required(bytes, "bytes");
+    result = host::least_workspace_bytes(backend::read_problem(problem), facts,
+                                         backend::read_plan_options(options));
+  });
+}
+
+anygemm_status anygemm_least_grouped_workspace(const anygemm_context* context,
+                                               const anygemm_problem* problems, uint32_t group_count,
+                                               const anygemm_plan_options* options, uint64_t* bytes,
+                                               anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::DeviceFacts& facts = *required(context, "context").facts;
+    uint64_t& result = required(bytes, "bytes");
+    result = host::least_workspace_bytes(backend::read_problems(problems, group_count), facts,
+                                         backend::read_plan_options(options));
+  });
+}
+
+anygemm_status anygemm_describe_plan(const anygemm_plan* plan, anygemm_plan_info* info,
+                                     anygemm_error* error) {
+  return guarded(error, [&] {
+    const anygemm_plan& described = required(plan, "plan");
+    backend::write_struct(info_of(described, described.product.plan().needs), info, "info");
+  });
+}
+
+anygemm_status anygemm_describe_group(const anygemm_plan* plan, uint32_t group, anygemm_plan_info* info,
+                                      anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::CompiledPlan& product = required(plan, "plan").product;
+    if (const size_t count = host::groups_in(product.request()); group >= count) {
+      backend::refuse("group",
+                      " is " + std::to_string(group) + ", but the plan has " + std::to_string(count));
+    }
+    const host::Plan& whole = product.plan();
+    backend::write_struct(info_of(*plan, group == 0 ? whole.needs : whole.later_groups.at(group - 1)), info,
+                          "info");
+  });
+}
+
+anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, anygemm_slice_info* info,
+                                      anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::CompiledPlan& product = required(plan, "plan").product;
+    const host::Plan& whole = product.plan();
+    const host::Slice& part = whole.slices[slice_index(product, slice)];
+    anygemm_slice_info result = anygemm_slice_info_init();
+    result.estimated_seconds = part.seconds;
+    for (const host::Dispatch& dispatch :
+         std::span(whole.dispatches).subspan(part.first_dispatch, part.dispatch_count)) {
+      result.marks += dispatch.workgroups;
+    }
+    backend::write_struct(result, info, "info");
+  });
+}
+
+anygemm_status anygemm_record(const anygemm_plan* plan, VkCommandBuffer commands,
+                              const anygemm_operands* operands, anygemm_error* error) {
+  return guarded(error, [&] {
+    required(plan, "plan").product.record(required_commands(commands), backend::read_operands(operands));
+  });
+}
+
+anygemm_status anygemm_record_slice(const anygemm_plan* plan, uint64_t slice, VkCommandBuffer commands,
+                                    const anygemm_operands* operands, anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::CompiledPlan& product = required(plan, "plan").product;
+    product.record_slice(slice_index(product, slice), required_commands(commands),
+                         backend::read_operands(operands));
+  });
+}
+
+anygemm_status anygemm_record_grouped(const anygemm_plan* plan, VkCommandBuffer commands,
+                                      const anygemm_operands* operands, uint32_t group_count,
+                                      anygemm_error* error) {
+  return guarded(error, [&] {
+    required(plan, "plan")
+        .product.record(required_commands(commands), backend::read_groups(operands, group_count));
+  });
+}
+
+anygemm_status anygemm_record_grouped_slice(const anygemm_plan* plan, uint64_t slice,
+                                            VkCommandBuffer commands, const anygemm_operands* operands,
+                                            uint32_t group_count, anygemm_error* error) {
+  return guarded(error, [&] {
+    const host::CompiledPlan& product = required(plan, "plan").product;
+    product.record_slice(slice_index(product, slice), required_commands(commands),
+                         backend::read_groups(operands, group_count));
+  });
+}

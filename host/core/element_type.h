@@ -1,0 +1,95 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace anygemm::host {
+
+// The numbers are those of the C API, and up to i32 those of shaders/common/types.glsl.
+enum class Type : uint32_t {
+  f32 = 0,
+  f16 = 1,
+  bf16 = 2,
+  f64 = 3,
+  i8 = 4,
+  i32 = 5,
+  q4_0 = 6,
+  q5_0 = 7,
+  q8_0 = 8,
+  q4_k = 9,
+  q5_k = 10,
+  q6_k = 11,
+  iq4_nl = 12,
+  iq4_xs = 13,
+  mxfp4 = 14,
+  w4 = 15,
+  w8 = 16,
+};
+
+// How a quantized weight is made from its code: shaders/gemm/load/format.glsl.
+enum class Decoding {
+  none,       // Not quantized.
+  scaled,     // scale * (code - zero)
+  offset,     // scale * code + offset
+  table,      // scale * table[code]
+  groupwise,  // scale * (code - zero point), both from arrays of their own
+};
+
+struct TypeInfo {
+  Type type;
+  std::string_view name;  // Of a quantized format's shader too.
+  uint32_t bytes;         // Of a block.
+  uint32_t length = 1;    // The elements of a block.
+  Decoding decoding = Decoding::none;
+  uint32_t code_bits = 0;
+  uint32_t scale_length = 0;  // The weights that share a scale.
+};
+
+inline constexpr std::array kTypes{
+    TypeInfo{Type::f32, "f32", 4},
+    TypeInfo{Type::f16, "f16", 2},
+    TypeInfo{Type::bf16, "bf16", 2},
+    TypeInfo{Type::f64, "f64", 8},
+    TypeInfo{Type::i8, "i8", 1},
+    TypeInfo{Type::i32, "i32", 4},
+    TypeInfo{Type::q4_0, "q4_0", 18, 32, Decoding::scaled, 4, 32},
+    TypeInfo{Type::q5_0, "q5_0", 22, 32, Decoding::scaled, 5, 32},
+    TypeInfo{Type::q8_0, "q8_0", 34, 32, Decoding::scaled, 8, 32},
+    TypeInfo{Type::q4_k, "q4_k", 144, 256, Decoding::offset, 4, 32},
+    TypeInfo{Type::q5_k, "q5_k", 176, 256, Decoding::offset, 5, 32},
+    TypeInfo{Type::q6_k, "q6_k", 210, 256, Decoding::scaled, 6, 16},
+    TypeInfo{Type::iq4_nl, "iq4_nl", 18, 32, Decoding::table, 4, 32},
+    TypeInfo{Type::iq4_xs, "iq4_xs", 136, 256, Decoding::table, 4, 32},
+    TypeInfo{Type::mxfp4, "mxfp4", 17, 32, Decoding::table, 4, 32},
+    TypeInfo{Type::w4, "w4", 16, 32, Decoding::groupwise, 4, 32},
+    TypeInfo{Type::w8, "w8", 32, 32, Decoding::groupwise, 8, 32},
+};
+
+constexpr const TypeInfo& info(Type type) { return kTypes.at(static_cast<size_t>(type)); }
+
+constexpr bool is_quantized(Type type) { return info(type).decoding != Decoding::none; }
+constexpr bool is_groupwise(Type type) { return info(type).decoding == Decoding::groupwise; }
+constexpr bool is_float(Type type) { return type <= Type::f64; }
+
+// For a type that is not quantized.
+constexpr uint32_t element_bytes(Type type) { return info(type).bytes; }
+// For any type; `elements` is whole blocks.
+constexpr uint64_t bytes_of(Type type, uint64_t elements) {
+  return elements / info(type).length * info(type).bytes;
+}
+// Of an operand's address: the largest power of two, up to 16, that divides a block.
+constexpr uint32_t alignment_of(Type type) {
+  return std::min(info(type).bytes & (0U - info(type).bytes), 16U);
+}
+
+constexpr std::optional<Type> type_named(std::string_view name) {
+  for (const TypeInfo& row : kTypes) {
+    if (row.name == name) return row.type;
+  }
+  return std::nullopt;
+}
+
+}  // namespace anygemm::host

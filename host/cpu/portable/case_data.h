@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "host/core/element_type.h"
+
+// Draws the inputs of the portable cases with integer arithmetic alone. cases.txt explains the recipes.
+
+namespace anygemm::host {
+
+inline constexpr uint64_t kEmptyHash = 0xcbf29ce484222325;
+// 64-bit FNV-1a, continued from `hash`.
+uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t hash = kEmptyHash);
+
+std::vector<std::string_view> split_at(std::string_view text, char separator);
+// Throws Error unless the whole text is a number.
+int64_t parse_integer(std::string_view text);
+uint64_t parse_hexadecimal(std::string_view text);
+
+// The bits of [lines][depth] elements. The label seeds them.
+std::vector<uint32_t> draw_elements(std::string_view recipe, std::string_view label, Type type,
+                                    uint64_t lines, uint64_t depth);
+
+}  // namespace anygemm::host

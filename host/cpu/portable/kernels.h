@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "host/cpu/portable/product.h"
+#include "host/ops/gemm/portable.h"
+
+// A line is one chunk of a row of A or of a column of B, as f32. A tile multiplies a few lines of one operand
+// by a panel of the other, which is lines interleaved so that each has a lane of a vector to itself. No sum
+// ever crosses lanes, so their number cannot change a bit.
+
+namespace anygemm::host::portable {
+
+// With 8-bit activations, each 32 values of a line have two factors, which follow the values:
+//   weights      the scale; then the offset, or the scale of the last 16
+//   activations  b_scale; then sum_q
+inline constexpr size_t kStepLength = 32;
+inline constexpr size_t kFirstFactors = kChunkLength;
+inline constexpr size_t kSecondFactors = kFirstFactors + kChunkLength / kStepLength;
+inline constexpr size_t kLineLength = kSecondFactors + kChunkLength / kStepLength;
+// An odd number of cache lines, so that lines fall in different sets.
+inline constexpr size_t kLinePitch = ((kLineLength / 16 + 1) | 1U) * 16;
+// Two vectors for each of six lines leave four of sixteen registers for the operands.
+inline constexpr size_t kTileLines = 6;
+
+// What a step of the sum does: the rows of the tables in docs/numerics.md.
+enum class Step { element, scaled_dot, offset_dot, halved_dot };
+
+struct TileWork {
+  Step step;
+  size_t depth;
+  const float* panel;  // [kLineLength][lanes]. The weights, unless the step is an element.
+  const float* lines;  // [line_count][kLinePitch]
+  size_t line_count;
+  float* totals;  // [line_count][totals_pitch], to which the chunk's sums are added.
+  size_t totals_pitch;
+};
+
+struct Kernels {
+  size_t lanes;  // Of a panel.
+  void (*add_chunk)(const TileWork& work);
+  bool has_avx2 = false;  // So the functions below may be called.
+};
+
+// With few lines, packing takes most of the time. Each of these takes a multiple of 8 elements.
+void widen_f16_with_avx2(const std::byte* from, size_t length, float* out);
+// Eight runs of floats, `stride` bytes apart. Element i of run r goes to out[i * pitch + r].
+void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out, size_t pitch);
+
+extern const Kernels kPlainKernels;
+extern const Kernels kSse2Kernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+
+// Throws Error if the CPU lacks that width.
+const Kernels& kernels_for(VectorWidth width);
+
+}  // namespace anygemm::host::portable

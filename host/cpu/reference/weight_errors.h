@@ -1,0 +1,48 @@
+#pragma once
+
+#include "host/cpu/reference/formats.h"
+#include "host/cpu/reference/panel.h"
+#include "host/ops/gemm/problem.h"
+
+// How far a product with quantized A may stray before its sums. The caller allows routes and a plan picks
+// one, so each bound is the greatest over those allowed.
+//
+//   Always  A weight is rounded once to f32. A scale below f32's least normal number may be flushed.
+//   f16     A weight is fma(value - centre, f16(scale), f16(offset + centre * scale)) in f16. Each rounding
+//           may truncate, and Vulkan lets an fma round its product too. Subnormal results are exact if the
+//           scales come from f16 factors, unless the row has been scaled down.
+//   bf16    The f32 weight may be truncated to bf16.
+//   int8    Each 32 of B along k are rounded to the nearest multiple of max|b| / 127. A slice contributes
+//           scale * (values . b) + offset * sum(b) in f32, so sums round at the size of those two parts,
+//           which may cancel.
+
+namespace anygemm::host {
+
+bool may_round_b_to_bytes(const Problem& problem);
+
+class WeightErrors {
+ public:
+  // With `exact`, no route rounds a weight.
+  WeightErrors(const Problem& problem, bool exact);
+
+  // For each weight of the slice: its greatest error, and the size at which its terms are summed.
+  void bound(const SubBlock& slice, double* errors, double* sizes) const;
+  // What f16's subnormals may take besides from any weight of the row, on account of this slice's size.
+  [[nodiscard]] double floor(const SubBlock& slice) const;
+
+ private:
+  double relative_;
+  double centre_;
+  double most_value_;
+  bool has_wide_scales_;
+  bool in_f16_;
+  bool in_parts_;
+};
+
+// The greatest error of each element of a block of B, whose rows are whole slices, under the int8 route.
+Panel byte_rounding_errors(const Panel& b);
+
+// The usual error of one term of a sum, over the usual size of a term. No bound: see screen.h.
+double usual_weight_error(const Problem& problem);
+
+}  // namespace anygemm::host

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/embedded/vulkan.h"
+#include "host/ops/gemm/problem.h"
+#include "host/ops/request.h"
+#include "host/plan/plan.h"
+
+namespace anygemm::host {
+
+class PipelineStore;
+
+struct Statistic {
+  std::string name;  // The driver's own, such as "Register Count" or "Spilled VGPRs".
+  double value = 0;
+};
+
+struct PipelineStatistics {
+  std::string module;
+  std::vector<Statistic> statistics;
+};
+
+// A plan with its pipelines compiled. It is immutable and keeps its pipelines alive, even past its Context.
+class CompiledPlan {
+ public:
+  CompiledPlan(std::shared_ptr<PipelineStore> store, Request request, PlanOptions options, Plan plan);
+  // Another plan for the same request, which the two then share.
+  CompiledPlan(const CompiledPlan& other, PlanOptions options, Plan plan);
+
+  [[nodiscard]] const Request& request() const { return *request_; }
+  [[nodiscard]] const PlanOptions& options() const { return options_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+
+  // All check their arguments first, and record nothing if they throw. They compile nothing, take no
+  // lock, and allocate only to check more than 64 groups. They replace the bound compute pipeline and the
+  // push constants. Slice 0 checks all groups, and a later one those that it names.
+  void record(VkCommandBuffer commands, const GroupOperands& groups) const;
+  void record_slice(size_t slice, VkCommandBuffer commands, const GroupOperands& groups) const;
+  void record(VkCommandBuffer commands, std::span<const Operands> groups) const;
+  void record_slice(size_t slice, VkCommandBuffer commands, std::span<const Operands> groups) const;
+  void record(VkCommandBuffer commands, const Operands& operands) const {
+    record(commands, std::span(&operands, 1));
+  }
+  void record_slice(size_t slice, VkCommandBuffer commands, const Operands& operands) const {
+    record_slice(slice, commands, std::span(&operands, 1));
+  }
+
+  // Some of Plan::dispatches, with a call after each.
+  using AfterDispatch = std::function<void(const Dispatch&)>;
+  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
+                         std::span<const Operands> groups, const AfterDispatch& after) const;
+  // The same, for operands that have passed check(). The plan may list only a window.
+  void record_checked(size_t first, size_t count, VkCommandBuffer commands, std::span<const Operands> groups,
+                      const AfterDispatch& after) const;
+
+  // Throws if the plan lists only a window, and so can only be enqueued.
+  void check_is_whole() const;
+  // Their checks of the operands; the second includes the first.
+  void check_group_count(size_t count) const;
+  void check(std::span<const Operands> groups) const;
+
+  // One entry a pipeline. Empty unless the context captures statistics.
+  [[nodiscard]] std::vector<PipelineStatistics> statistics() const;
+
+  [[nodiscard]] bool uses(const PipelineStore& store) const { return store_.get() == &store; }
+
+ private:
+  void check(const GroupOperands& groups) const;
+  void check_group(const GroupOperands& groups, size_t group, const Operands& first) const;
+  void write_commands(std::span<const Dispatch> dispatches, VkCommandBuffer commands,
+                      const GroupOperands& groups, const AfterDispatch& after) const;
+  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands, const GroupOperands& groups,
+                         const AfterDispatch& after = {}) const;
+
+  std::shared_ptr<PipelineStore> store_;
+  std::shared_ptr<const Request> request_;
+  PlanOptions options_;
+  Plan plan_;
+  std::vector<VkPipeline> pipelines_;  // In the order of Plan::pipelines.
+};
+
+// A PackingPlan, compiled. Its product is recorded or enqueued like any other.
+struct CompiledPacking {
+  CompiledPlan product;
+  MatrixDesc packed;
+  uint64_t packed_bytes = 0;
+};
+
+}  // namespace anygemm::host

@@ -1,0 +1,75 @@
+#include "host/managed/copy_pool.h"
+
+#include <algorithm>
+#include <exception>
+
+namespace anygemm::host {
+namespace {
+
+// Each takes a core some hundreds of microseconds: well above the cost of starting a thread.
+constexpr uint64_t kLeastBytesPerThread = uint64_t{4} << 20U;
+constexpr uint64_t kShareBytes = uint64_t{512} << 10U;
+// Far fewer fill a bus, unless they meet page faults, as in an output that was just allocated.
+constexpr uint64_t kMostThreads = 16;
+
+}  // namespace
+
+CopyPool::CopyPool(uint64_t total_bytes) {
+  const uint64_t worthwhile = std::min(total_bytes / kLeastBytesPerThread, kMostThreads);
+  if (worthwhile < 2) return;
+  const uint64_t count = std::min<uint64_t>(worthwhile, std::thread::hardware_concurrency());
+  const auto serve = [this] {
+    std::unique_lock lock(mutex_);
+    while (!is_dismissed_) {
+      has_work_.wait(lock, [this] { return is_dismissed_ || taken_ < bytes_; });
+      take_shares(lock);
+    }
+  };
+  threads_.reserve(count);
+  while (threads_.size() + 1 < count) {
+    try {
+      threads_.emplace_back(serve);
+    } catch (const std::exception&) {
+      break;  // The threads that did start share the work.
+    }
+  }
+}
+
+CopyPool::~CopyPool() {
+  {
+    const std::scoped_lock lock(mutex_);
+    is_dismissed_ = true;
+  }
+  has_work_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void CopyPool::run(uint64_t bytes, const Copy& copy) {
+  if (threads_.empty() || bytes <= kShareBytes) {
+    copy(0, bytes);
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  copy_ = &copy;
+  bytes_ = bytes;
+  taken_ = done_ = 0;
+  has_work_.notify_all();
+  take_shares(lock);
+  is_done_.wait(lock, [this] { return done_ == bytes_; });
+}
+
+void CopyPool::take_shares(std::unique_lock<std::mutex>& lock) {
+  while (taken_ < bytes_) {
+    const uint64_t first = taken_;
+    const uint64_t size = std::min(bytes_ - first, kShareBytes);
+    const Copy& copy = *copy_;
+    taken_ += size;
+    lock.unlock();
+    copy(first, size);
+    lock.lock();
+    done_ += size;
+    if (done_ == bytes_) is_done_.notify_one();
+  }
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace anygemm::host {
+
+// Threads that share the copies to and from staging memory, since one core copies more slowly than a bus.
+// They last for one product: starting them for each copy would take as long as the copy, and keeping them
+// would leave threads in the caller's process.
+class CopyPool {
+ public:
+  // It must not throw.
+  using Copy = std::function<void(uint64_t first, uint64_t bytes)>;
+
+  // With as many threads as so many bytes in all repay, which may be none but the caller's.
+  explicit CopyPool(uint64_t total_bytes);
+  ~CopyPool();
+  CopyPool(const CopyPool&) = delete;
+  CopyPool& operator=(const CopyPool&) = delete;
+
+  // Covers `bytes` with calls of `copy`, and returns when all are done. One at a time.
+  void run(uint64_t bytes, const Copy& copy);
+
+ private:
+  void take_shares(std::unique_lock<std::mutex>& lock);
+
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable is_done_;
+  const Copy* copy_ = nullptr;
+  uint64_t bytes_ = 0;
+  uint64_t taken_ = 0;
+  uint64_t done_ = 0;
+  bool is_dismissed_ = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace anygemm::host

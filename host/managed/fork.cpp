@@ -1,0 +1,118 @@
+// An exit handler cannot be unregistered, and calling _exit ahead of the driver's would also skip those that
+// the program registered earlier. So two handlers of ours bracket the driver's. In a forked child, the first
+// of them to run has a thread run those in between, and abandons any that blocks.
+#include "host/managed/fork.h"
+
+#include <atomic>
+#include <cstdlib>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
+#ifdef __GLIBC__
+#include <unistd.h>
+
+#include <chrono>
+#include <fstream>
+#include <string>
+#include <thread>
+
+// Of the Itanium C++ ABI: with null it runs all exit handlers, newest first, and removes each before it runs.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void __cxa_finalize(void* library);
+#endif
+
+namespace anygemm::host {
+namespace {
+
+constinit std::atomic<uint32_t> generation = 0;
+[[maybe_unused]] constinit std::atomic<uint64_t> brackets = 0;
+[[maybe_unused]] constinit std::atomic<uint64_t> inherited_brackets = 0;  // The oldest so many.
+
+void watch_for_forks() {
+#ifndef _WIN32
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
+    ++generation;
+    inherited_brackets = brackets.load();
+  });
+#endif
+}
+
+#ifdef __GLIBC__
+
+constexpr std::chrono::milliseconds kPollInterval{2};
+// A handler that stays blocked for so many polls in a row is taken to wait for a thread of the parent.
+constexpr int kBlockedPolls = 25;
+
+constinit std::atomic<pid_t> runner = 0;  // The thread that runs the driver's handlers.
+// The brackets that the runner is inside. Those of threads that loaded drivers at the same time interleave.
+constinit std::atomic<uint32_t> depth = 0;
+
+// A thread that only waits for a core or for the disk is in another state.
+bool is_blocked(pid_t thread) {
+  std::ifstream status("/proc/self/task/" + std::to_string(thread) + "/status");
+  std::string word;
+  while (status >> word && word != "State:") {
+  }
+  return !(status >> word) || word == "S";
+}
+
+void after_drivers_handlers() {
+  if (runner != gettid() || --depth != 0) return;
+  // The program's own handlers come next, and are for the thread that called exit.
+  while (true) pause();
+}
+
+void before_drivers_handlers() noexcept try {
+  const bool is_inherited = --brackets < inherited_brackets;
+  if (runner == gettid()) {
+    ++depth;
+    return;
+  }
+  if (!is_inherited) return;
+  for (depth = 1; depth != 0;) {
+    runner = 0;
+    std::thread([] {
+      runner = gettid();
+      __cxa_finalize(nullptr);
+      depth = 0;
+    }).detach();
+    for (int blocked = 0; depth != 0 && blocked < kBlockedPolls;) {
+      std::this_thread::sleep_for(kPollInterval);
+      blocked = runner != 0 && is_blocked(runner) ? blocked + 1 : 0;
+    }
+  }
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): with no thread to spare, exit runs them.
+}
+
+// dlclose runs this and then our handlers, at a time when the program's must not run.
+[[gnu::destructor]] void forget_brackets() { inherited_brackets = 0; }
+
+void open_bracket() { std::atexit(after_drivers_handlers); }
+
+void close_bracket() {
+  if (std::atexit(before_drivers_handlers) == 0) ++brackets;
+}
+
+#else
+
+void open_bracket() {}
+void close_bracket() {}
+
+#endif
+
+}  // namespace
+
+ProcessStamp::ProcessStamp() : generation_(generation) { watch_for_forks(); }
+
+bool ProcessStamp::is_inherited() const { return generation_ != generation; }
+
+DriverLoading::DriverLoading() {
+  watch_for_forks();
+  open_bracket();
+}
+
+DriverLoading::~DriverLoading() { close_bracket(); }
+
+}  // namespace anygemm::host

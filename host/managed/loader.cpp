@@ -1,0 +1,19 @@
+#include <volk.h>
+
+#include "host/core/error.h"
+#include "host/managed/instance.h"
+
+namespace anygemm::host {
+
+// volk only opens the library. Its global pointers could serve but one instance, so they are never loaded.
+PFN_vkGetInstanceProcAddr system_loader() {
+  static const PFN_vkGetInstanceProcAddr kLoader =
+      volkInitialize() == VK_SUCCESS ? vkGetInstanceProcAddr : nullptr;
+  if (kLoader == nullptr) {
+    throw Error(Failure::no_device,
+                "no Vulkan loader is installed; it comes with a GPU's driver, or as libvulkan1");
+  }
+  return kLoader;
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,66 @@
+#include "host/managed/logical_device.h"
+
+#include <utility>
+#include <vector>
+
+#include "host/core/error.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr float kQueuePriority = 0.5F;
+
+QueueFamily require_queue_family(const Adapter& adapter) {
+  const std::optional<QueueFamily> family = choose_queue_family(adapter.device());
+  if (!family) throw Error(Failure::unsupported, adapter.name() + " has no compute queue");
+  return *family;
+}
+
+}  // namespace
+
+std::optional<QueueFamily> choose_queue_family(const PhysicalDevice& device) {
+  const auto list = ANYGEMM_FIND(entry_points(device), vkGetPhysicalDeviceQueueFamilyProperties);
+  uint32_t count = 0;
+  list(device.handle, &count, nullptr);
+  std::vector<VkQueueFamilyProperties> families(count);
+  list(device.handle, &count, families.data());
+
+  // Timestamps pace the submissions. After that, a family without graphics does not hold up the desktop.
+  std::optional<QueueFamily> best;
+  int best_score = -1;
+  for (uint32_t index = 0; index < count; ++index) {
+    const VkQueueFamilyProperties& family = families[index];
+    if ((family.queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) continue;
+    const int score =
+        (family.timestampValidBits != 0 ? 2 : 0) + ((family.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0 ? 1 : 0);
+    if (score <= best_score) continue;
+    best = {.index = index, .timestamp_bits = family.timestampValidBits};
+    best_score = score;
+  }
+  return best;
+}
+
+LogicalDevice::LogicalDevice(std::shared_ptr<const Instance> instance, const PhysicalDevice& physical_device,
+                             bool pipeline_statistics)
+    : instance_(std::move(instance)),
+      adapter_(physical_device),
+      queue_family_(require_queue_family(adapter_)),
+      queue_info_{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                  .queueFamilyIndex = queue_family_.index,
+                  .queueCount = 1,
+                  .pQueuePriorities = &kQueuePriority},
+      create_info_{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                   .queueCreateInfoCount = 1,
+                   .pQueueCreateInfos = &queue_info_},
+      get_device_proc_addr_(ANYGEMM_FIND(entry_points(physical_device), vkGetDeviceProcAddr)),
+      destroy_device_(ANYGEMM_FIND(entry_points(physical_device), vkDestroyDevice)) {
+  FeatureSet wanted = offered_features(adapter_);
+  if (!pipeline_statistics) wanted.erase(DeviceFeature::pipeline_statistics);
+  features_.merge(adapter_, wanted, create_info_);
+  const auto create = ANYGEMM_FIND(entry_points(physical_device), vkCreateDevice);
+  check(create(physical_device.handle, &create_info_, nullptr, &handle_), "vkCreateDevice");
+}
+
+LogicalDevice::~LogicalDevice() { destroy_device_(handle_, nullptr); }
+
+}  // namespace anygemm::host

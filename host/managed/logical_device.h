@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "host/embedded/calls.h"
+#include "host/embedded/device_features.h"
+#include "host/embedded/vulkan.h"
+#include "host/managed/instance.h"
+
+namespace anygemm::host {
+
+struct QueueFamily {
+  uint32_t index = 0;
+  uint32_t timestamp_bits = 0;
+};
+
+// Empty for a device that cannot compute.
+std::optional<QueueFamily> choose_queue_family(const PhysicalDevice& device);
+
+// The managed layer's VkDevice. Whatever holds an object of it shares its ownership.
+class LogicalDevice {
+ public:
+  LogicalDevice(std::shared_ptr<const Instance> instance, const PhysicalDevice& physical_device,
+                bool pipeline_statistics);
+  ~LogicalDevice();
+  LogicalDevice(const LogicalDevice&) = delete;
+  LogicalDevice& operator=(const LogicalDevice&) = delete;
+
+  [[nodiscard]] const Instance& instance() const { return *instance_; }
+  [[nodiscard]] const Adapter& adapter() const { return adapter_; }
+  [[nodiscard]] VkDevice handle() const { return handle_; }
+  [[nodiscard]] const VkDeviceCreateInfo& create_info() const { return create_info_; }
+  [[nodiscard]] const QueueFamily& queue_family() const { return queue_family_; }
+  [[nodiscard]] EntryPoints<VkDevice> calls() const { return {get_device_proc_addr_, handle_}; }
+
+ private:
+  std::shared_ptr<const Instance> instance_;
+  Adapter adapter_;
+  QueueFamily queue_family_;
+  FeatureStorage features_;
+  VkDeviceQueueCreateInfo queue_info_;
+  VkDeviceCreateInfo create_info_;
+  VkDevice handle_ = VK_NULL_HANDLE;
+  PFN_vkGetDeviceProcAddr get_device_proc_addr_;
+  PFN_vkDestroyDevice destroy_device_;
+};
+
+}  // namespace anygemm::host

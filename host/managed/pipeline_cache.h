@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "host/embedded/calls.h"
+#include "host/managed/cache_file.h"
+#include "host/managed/logical_device.h"
+#include "host/managed/options.h"
+
+namespace anygemm::host {
+
+// The managed layer's VkPipelineCache, started from its file where the options ask for one.
+class PipelineCache {
+ public:
+  PipelineCache(std::shared_ptr<const LogicalDevice> device, const DeviceOptions& options);
+
+  [[nodiscard]] VkPipelineCache handle() const { return cache_.get(); }
+  [[nodiscard]] uint64_t bytes_loaded() const { return bytes_loaded_; }
+
+  // Safe from many threads. A failure is logged.
+  void save() noexcept;
+
+ private:
+  std::shared_ptr<const LogicalDevice> device_;
+  std::mutex mutex_;
+  std::optional<CacheFile> file_;
+  Owned<VkPipelineCache> cache_;
+  uint64_t bytes_loaded_ = 0;
+};
+
+}  // namespace anygemm::host

@@ -1,0 +1,180 @@
+#include "host/managed/self_test.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "host/core/arithmetic.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/product.h"
+#include "host/ops/gemm/kernel.h"
+#include "host/ops/gemm/self_test_problem.h"
+#include "host/plan/pipeline_variants.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr uint64_t kOperandAlignment = 256;
+// Of an error, over the largest result. Rounding stays several times below, and one wrong term goes above.
+constexpr double kTolerance = 1.0 / 512;
+constexpr double kNarrowTolerance = 1.0 / 32;
+
+// Seeded operands, side by side in one range of bytes. Each group has a D of its own, and they come last.
+class Sample {
+ public:
+  Sample(const Problem& problem, size_t groups, Data data)
+      : problem_(problem),
+        data_(data),
+        d_bytes_(round_up(extent_bytes(problem, Operand::d), kOperandAlignment)) {
+    for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::bias, Operand::a_scales,
+                                  Operand::a_zeros, Operand::b_scales, Operand::ids}) {
+      append(operand);
+    }
+    first_d_ = bytes_.size();
+    for (size_t group = 0; group < groups; ++group) append(Operand::d);
+  }
+
+  [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
+  [[nodiscard]] uint64_t first_d() const { return first_d_; }
+
+  [[nodiscard]] Operands operands_at(uint64_t address, size_t group) const {
+    Operands operands = places_;
+    operands[Operand::d].address = first_d_ + group * d_bytes_;
+    for (Span& span : operands.spans) span.address = span.bytes != 0 ? address + span.address : 0;
+    return operands;
+  }
+
+  // `results` are the bytes from first_d() on. The gaps in D are compared too.
+  std::string fault_in(std::span<const std::byte> results) {
+    reference_gemm(problem_, operands_at(host_span(bytes_).address, 0));
+    const Type type = problem_.d.type;
+    const uint64_t size = element_bytes(type);
+    const uint64_t count = extent_bytes(problem_, Operand::d) / size;
+    std::vector<double> expected(count);
+    load_elements(type, &bytes_[first_d_], 1, count, expected.data(), 1);
+    double largest = 0;
+    for (const double value : expected) largest = std::max(largest, std::abs(value));
+
+    const double tolerance = relative_tolerance() * largest;
+    uint64_t wrong = 0;
+    for (uint64_t first = 0; first < results.size(); first += d_bytes_) {
+      for (uint64_t index = 0; index < count; ++index) {
+        const double error = std::abs(load_element(type, &results[first + index * size]) - expected[index]);
+        if (std::isnan(error) || error > tolerance) ++wrong;
+      }
+    }
+    if (wrong == 0) return {};
+    return std::to_string(wrong) + " results of a product of " + std::to_string(problem_.m) + " x " +
+           std::to_string(problem_.n) + " x " + std::to_string(problem_.k) + " were wrong";
+  }
+
+ private:
+  void append(Operand operand) {
+    const Span place{.address = bytes_.size(), .bytes = extent_bytes(problem_, operand)};
+    places_[operand] = place;
+    bytes_.resize(round_up(place.address + place.bytes, kOperandAlignment));
+    fill_operand(problem_, operand, std::span(bytes_).subspan(place.address, place.bytes),
+                 static_cast<uint64_t>(operand), data_);
+  }
+
+  [[nodiscard]] double relative_tolerance() const {
+    if (problem_.d.type == Type::i32) return 0;
+    const Narrowing& narrowing = problem_.narrowing;
+    const bool is_narrow = narrowing.f16 || narrowing.bf16 || narrowing.int8 ||
+                           is_quantized(problem_.a.type) || element_bytes(problem_.d.type) < sizeof(float);
+    return is_narrow ? kNarrowTolerance : kTolerance;
+  }
+
+  Problem problem_;
+  Data data_;
+  uint64_t d_bytes_;
+  uint64_t first_d_ = 0;
+  Operands places_;  // Their addresses are offsets.
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace
+
+bool multiplies(const Request& request, const Plan& plan) {
+  const auto reads_a = [](const OperandNeeds& needs) {
+    return needs.bytes.at(static_cast<size_t>(Operand::a)) != 0;
+  };
+  return is_gemm(request) && (reads_a(plan.needs) || std::ranges::any_of(plan.later_groups, reads_a));
+}
+
+SelfTest::SelfTest(const Context& context, std::shared_ptr<Allocator> allocator, std::shared_ptr<Queue> queue,
+                   Transfers& transfers)
+    : context_(context), allocator_(std::move(allocator)), queue_(std::move(queue)), transfers_(transfers) {}
+
+std::string SelfTest::run(const Request& request, const Plan& plan) const {
+  std::string fault = run_on(Data::random, request, plan);
+  const Kernel kernel = parse_kernel(plan.kernel).kernel;
+  // Only these reach the code that scales rows, and show a matrix unit that flushes subnormals after all.
+  if (fault.empty() && kernel.family == Family::matrix && kernel.mma_type == MmaType::f16)
+    fault = run_on(Data::tiny_a, request, plan);
+  return fault;
+}
+
+std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan) const {
+  const DeviceFacts& facts = context_.facts();
+  SelfTestProblem small = self_test_problem(request, plan, facts);
+  small.problem.alpha *= restoring_alpha(small.problem, data);
+  const bool is_grouped = !std::holds_alternative<Problem>(request);
+  std::vector<Operands> groups(is_grouped ? 2 : 1);
+  Sample sample(small.problem, groups.size(), data);
+  const Buffer memory = allocate(sample.bytes().size());
+  transfers_.upload(memory, 0, memory.bytes(), [&](uint64_t position, std::span<std::byte> part) {
+    std::ranges::copy(sample.bytes().subspan(position, part.size()), part.begin());
+  });
+  for (size_t group = 0; group < groups.size(); ++group)
+    groups[group] = sample.operands_at(memory.address(), group);
+
+  Problem problem = small.problem;
+  std::vector<Buffer> packed_inputs;
+  for (const auto& [operand, order] :
+       {std::pair{Operand::a, small.a_packing}, {Operand::b, small.b_packing}}) {
+    if (order == Packing::none) continue;
+    PackingPlan packing = make_packing_plan(small.problem, operand, Direction::pack, facts);
+    // Packed for a problem with another narrowing, say. The kernel's own first pass then does the packing.
+    if (packing.packed.packing != order) continue;
+    const Span packed = packed_inputs.emplace_back(allocate(packing.packed_bytes)).span();
+    std::array operands{sample.operands_at(memory.address(), 0)};
+    operands[0][Operand::d] = packed;
+    submit(context_.prepare(PackingRequest{small.problem, operand}, {}, std::move(packing.plan)), operands);
+    (operand == Operand::a ? problem.a : problem.b) = packing.packed;
+    for (Operands& group : groups) group[operand] = packed;
+  }
+
+  const Request small_request = is_grouped ? Request(std::vector(groups.size(), problem)) : Request(problem);
+  Plan small_plan = plan_request(small_request, facts, small.options);
+  // So the test runs the very pipelines that the product will, and compiles none of its own.
+  borrow_pipelines(small_plan, plan);
+  const Buffer workspace = allocate(small_plan.workspace_bytes);
+  groups.front()[Operand::workspace] = workspace.span();
+  submit(context_.prepare(small_request, small.options, std::move(small_plan)), groups);
+
+  std::vector<std::byte> results(memory.bytes() - sample.first_d());
+  transfers_.download(memory, sample.first_d(), results.size(),
+                      [&](uint64_t position, std::span<const std::byte> part) {
+                        std::ranges::copy(part, &results[position]);
+                      });
+  return sample.fault_in(results);
+}
+
+Buffer SelfTest::allocate(uint64_t bytes) const {
+  return {std::make_shared<Allocation>(allocator_, bytes, MemoryUse::bookkeeping), bytes, queue_};
+}
+
+// It teaches no pace: it is all overhead, and a software driver compiles within it.
+void SelfTest::submit(const CompiledPlan& product, std::span<Operands> groups) const {
+  const Plan& plan = product.plan();
+  const auto record = [&](Recording& recording) {
+    recording.add(product, 0, plan.dispatches.size(), groups);
+  };
+  const std::string name = "self-test of " + plan.kernel;
+  queue_->submit(Queue::Lock(*queue_), {.name = name, .record = record, .estimated_seconds = plan.seconds});
+}
+
+}  // namespace anygemm::host

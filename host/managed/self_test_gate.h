@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "host/managed/instance.h"
+#include "host/managed/self_test.h"
+#include "host/managed/verdicts.h"
+#include "host/ops/request.h"
+#include "host/plan/plan.h"
+
+namespace anygemm::host {
+
+// Keeps a device's plans to kernels that have passed their self-tests. Safe from many threads.
+class SelfTestGate {
+ public:
+  SelfTestGate(SelfTest self_test, std::optional<CacheFile> file, const Instance& instance);
+
+  // Calls `make_plan`, which reads `options`, until it gives a kernel that passes. Those that fail are logged
+  // and added to the avoided ones. Throws if none is left, as when the one that failed was forced.
+  Plan trusted_plan(const Request& request, PlanOptions& options, const std::function<Plan()>& make_plan);
+
+ private:
+  // Empty if it passes.
+  std::string fault_of(const Request& request, const Plan& plan, Verdicts::Key key);
+
+  SelfTest self_test_;
+  Verdicts verdicts_;
+  const Instance& instance_;
+};
+
+}  // namespace anygemm::host

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "host/device/target.h"
+#include "host/ops/gemm/gemm.h"
+#include "host/ops/gemm/kernel.h"
+
+namespace anygemm::host {
+
+// The kernels among which the planner chooses for this kind of product, with the matrix kernels fitted to the
+// device's shapes and to inputs that are already packed. Not every one is legal.
+std::vector<Kernel> catalogue(const Gemm& gemm, const Target& target);
+
+}  // namespace anygemm::host

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "host/ops/gemm/tiling.h"
+#include "host/plan/plan.h"
+
+// The module and the specialization constants of each pass of a product.
+namespace anygemm::host {
+
+PipelineKey main_pipeline(const Tiling& tiling, bool resumable);
+// For the tiling of a kernel in pairs' fallback.
+PipelineKey fallback_pipeline(const Tiling& tiling, bool resumable);
+PipelineKey reduce_pipeline(const Tiling& tiling);
+PipelineKey route_pipeline(const Tiling& tiling);
+PipelineKey table_pipeline();
+
+}  // namespace anygemm::host

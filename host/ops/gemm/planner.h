@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/device/facts.h"
+#include "host/ops/gemm/kernel.h"
+#include "host/ops/gemm/problem.h"
+#include "host/plan/plan.h"
+
+namespace anygemm::host {
+
+// One kernel of the catalogue, at its best split of k.
+struct Candidate {
+  std::string kernel;
+  std::array<uint32_t, 3> tile{};
+  std::string rejection;  // Why it cannot run; empty if it can.
+  double seconds = 0;     // Estimated, if it can.
+};
+
+// All are pure functions, validate the problem first, and throw Error.
+Plan make_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {});
+
+// Kernels that can run, fastest first, then the rejected ones.
+std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts& facts,
+                                       const PlanOptions& options = {});
+
+// These kernels in their order, judged as the planner would judge them if they were in its catalogue.
+std::vector<Candidate> judge_kernels(const Problem& problem, const DeviceFacts& facts,
+                                     std::span<const KernelChoice> choices);
+
+// The smallest workspace_limit under which make_plan succeeds.
+uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts,
+                               const PlanOptions& options = {});
+
+// One launch for many products, each with operands of its own. They may differ in their sides, leading
+// dimensions, alpha and beta, and in nothing else; none has batches or routing.
+Plan make_plan(std::span<const Problem> groups, const DeviceFacts& facts, const PlanOptions& options = {});
+std::vector<Candidate> rank_candidates(std::span<const Problem> groups, const DeviceFacts& facts,
+                                       const PlanOptions& options = {});
+uint64_t least_workspace_bytes(std::span<const Problem> groups, const DeviceFacts& facts,
+                               const PlanOptions& options = {});
+
+}  // namespace anygemm::host

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/device/facts.h"
+#include "host/ops/gemm/kernel.h"
+#include "host/ops/gemm/shape.h"
+
+namespace anygemm::host {
+
+// The fastest kernel that `anygemm tune` found for one shape.
+struct TunedKernel {
+  KernelChoice choice;
+  // What its estimate is multiplied by, so that it stands to the estimate of the cost model's own choice as
+  // their measured times do.
+  double weight = 1;
+  double distance = 0;  // Of a proposal: from its own shape to the one that it is for.
+};
+
+// A table only proposes kernels. The planner judges each as it does its own, so no table can make a result
+// wrong, or change a bit at the batch and portable levels.
+struct TuningTable {
+  std::map<GemmShape, TunedKernel> entries;
+
+  // Those of the nearest shapes. The further one is, the closer its weight is to 1.
+  [[nodiscard]] std::vector<TunedKernel> proposals_for(const GemmShape& shape) const;
+};
+
+// A model of device under one driver, whatever its version.
+std::string identity_of(const DeviceFacts& device);
+
+// The file's text. Its first line holds the format's version.
+inline constexpr uint32_t kTuningFormatVersion = 1;
+std::string format_tuning(const TuningTable& table, const DeviceFacts& device);
+// `earlier`, which parse_tuning accepts, with the entries of `table` in place of its own. Comments, line
+// endings and the lines of unchanged entries stay as they are.
+std::string rewrite_tuning(std::string_view earlier, TuningTable table);
+// Throws an Error such as "is damaged: ..." or "belongs to another device or driver".
+TuningTable parse_tuning(std::string_view text, const DeviceFacts& device);
+
+// The table that the library carries for this device. Most have an empty one.
+const TuningTable& shipped_tuning(const DeviceFacts& device);
+// `table`, and the shipped entries for the shapes that it lacks.
+TuningTable with_shipped_entries(TuningTable table, const DeviceFacts& device);
+
+}  // namespace anygemm::host

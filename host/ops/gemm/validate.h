@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "host/ops/gemm/problem.h"
+
+namespace anygemm::host {
+
+// Shaders index rows, columns and depth in 32 bits, with room to round up to a tile.
+inline constexpr uint64_t kMaxDimension = uint64_t{1} << 31;
+
+// Throws an Error that names the field at fault. Other functions take a Problem that has passed.
+void validate(const Problem& problem);
+// Throws for more than 2^20.
+void validate_group_count(uint64_t count);
+
+// Throws if two batches of a matrix that is written may overlap.
+void check_batches_are_apart(const Problem& problem, Operand operand);
+
+OperandNeeds operand_needs(const Problem& problem, uint64_t workspace_bytes = 0);
+
+}  // namespace anygemm::host

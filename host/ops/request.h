@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <variant>
+#include <vector>
+
+#include "host/device/facts.h"
+#include "host/ops/custom/custom_kernel.h"
+#include "host/ops/gemm/problem.h"
+#include "host/ops/pack/packing.h"
+#include "host/ops/update/update.h"
+#include "host/plan/plan.h"
+
+namespace anygemm::host {
+
+// The arguments of make_packing_plan.
+struct PackingRequest {
+  Problem problem;
+  Operand operand = Operand::a;
+  Direction direction = Direction::pack;
+};
+
+// What a plan is made from, kept so that it can be made again with other options. There is one alternative
+// for each operation: a GEMM, a grouped GEMM, a packing, a rank update and a custom kernel.
+using Request = std::variant<Problem, std::vector<Problem>, PackingRequest, Update, CustomKernel>;
+
+// Whether it is a GEMM, grouped or not.
+bool is_gemm(const Request& request);
+
+Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
+uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
+
+// One, unless the product is grouped.
+size_t groups_in(const Request& request);
+
+// The operands of each group, fetched one at a time, so that a caller who holds them in another form need
+// not allocate. `read` may throw Error.
+struct GroupOperands {
+  size_t count = 0;
+  std::function<Operands(size_t group)> read;
+};
+
+}  // namespace anygemm::host

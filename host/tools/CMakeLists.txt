@@ -1,0 +1,8 @@
+foreach(folder common telemetry harness)
+  add_subdirectory(${folder})
+endforeach()
+if(ANYGEMM_BUILD_TOOLS)
+  foreach(folder soak conform tune cli)
+    add_subdirectory(${folder})
+  endforeach()
+endif()

@@ -1,0 +1,12 @@
+add_library(anygemm_conform STATIC EXCLUDE_FROM_ALL
+  arithmetic_checks.cpp check.cpp cover.cpp fault_checks.cpp kernel_checks.cpp link.cpp mask.cpp operation_checks.cpp
+  portable_checks.cpp results_json.cpp routes.cpp session.cpp suite.cpp supervisor.cpp worker.cpp
+  $<IF:$<BOOL:${WIN32}>,process_windows.cpp,process_posix.cpp>)
+anygemm_own_target(anygemm_conform)
+target_link_libraries(anygemm_conform
+  PUBLIC anygemm_harness
+  PRIVATE anygemm_device_json anygemm_portable_cases Threads::Threads)
+
+# A run's time goes on the driver's compiler and on the reference, not here.
+anygemm_optimise_only(anygemm_conform)
+anygemm_precompile(anygemm_conform)

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/device/facts.h"
+#include "host/plan/plan.h"
+#include "host/tools/conform/results.h"
+#include "host/tools/harness/case.h"
+
+namespace anygemm::host::conform {
+
+class Session;
+
+// One product of a check.
+struct Step {
+  Problem problem;
+  cases::CaseOptions data{};
+  PlanOptions planning{};
+  std::vector<Operand> packed{};             // These are packed on the device first.
+  std::function<void(cases::Case&)> fill{};  // Replaces drawn values by chosen ones.
+
+  // The problem that the kernel gets, with its operands packed.
+  [[nodiscard]] Problem as_run(const DeviceFacts& facts) const;
+  [[nodiscard]] cases::Case make_case() const;
+};
+
+using Steps = std::vector<Step>;
+using Runner = std::function<void(Session&, const Steps&)>;
+
+// Runs each step, and judges every element against the reference.
+void check_products(Session& session, const Steps& steps);
+
+// What users know as a case: the unit that passes, fails or is skipped, and that a crash costs. Nothing in it
+// depends on the level of a run, so that one can be repeated alone.
+struct Check {
+  std::string id;
+  std::string group;
+  Level level = Level::full;  // The least that includes it.
+  std::string skip{};         // Why the device cannot run it, if it cannot.
+  // Their pipelines are compiled before `run` is called, while other workers have the device.
+  std::function<Steps(const DeviceFacts&)> steps{};
+  Runner run = check_products;
+  std::optional<DeviceFacts> facts{};  // What to plan for, if not the suite's.
+  // Traits of which a level wants each once, such as a kernel or a format: see cover.h.
+  std::vector<std::string> quick_traits{};
+  std::vector<std::string> standard_traits{};
+  uint64_t cost = 0;  // Of compiling, on any scale.
+};
+
+// Every pipeline that the steps need.
+std::vector<PipelineKey> pipelines_of(const Steps& steps, const DeviceFacts& facts);
+
+}  // namespace anygemm::host::conform

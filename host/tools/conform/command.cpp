@@ -1,0 +1,320 @@
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <deque>
+#include <fstream>
+#include <ostream>
+#include <thread>
+
+#include "host/core/error.h"
+#include "host/core/files.h"
+#include "host/device/choice.h"
+#include "host/device/facts_json.h"
+#include "host/device/quirks.h"
+#include "host/managed/tuning_file.h"
+#include "host/tools/cli/commands.h"
+#include "host/tools/cli/report.h"
+#include "host/tools/common/output_file.h"
+#include "host/tools/common/terminal.h"
+#include "host/tools/common/values.h"
+#include "host/tools/conform/mask.h"
+#include "host/tools/conform/report/report.h"
+#include "host/tools/conform/results_json.h"
+#include "host/tools/conform/suite.h"
+#include "host/tools/conform/supervisor.h"
+#include "host/tools/conform/worker.h"
+
+namespace anygemm::host {
+
+using namespace conform;
+
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr const char* kJsonName = "report.json";
+constexpr std::string_view kDataMark = "\"anygemm conform\"";
+constexpr std::string_view kPageMark = "<title>anygemm portability suite</title>";
+constexpr uint64_t kMostWorkers = 64;
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
+
+// One line that is rewritten on a terminal, and otherwise a line every few seconds. A failure gets its own.
+class ProgressLine {
+ public:
+  explicit ProgressLine(const std::string& title) { std::fprintf(stderr, "Testing %s\n", title.c_str()); }
+  ~ProgressLine() { clear(); }
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  void show(const DeviceReport& report, const CaseResult* result) {
+    if (result != nullptr) latest_ = result->id;
+    if (result != nullptr && is_failure(result->outcome)) {
+      clear();
+      std::fprintf(stderr, "%s: %s\n", result->id.c_str(), std::string(name_of(result->outcome)).c_str());
+    }
+    const auto elapsed = std::chrono::duration<double>(Clock::now() - start_).count();
+    if (elapsed < next_at_) return;
+    next_at_ = elapsed + (is_terminal_ ? 0.2 : 5);
+    const Counts counts = report.counts();
+    const uint64_t done = counts.passed + counts.failed;
+    const std::string line = std::to_string(static_cast<int>(elapsed)) + " s: " + std::to_string(done) +
+                             " of " + std::to_string(done + counts.not_run) + " cases, " +
+                             std::to_string(counts.failed) + " failed" +
+                             (latest_.empty() ? "" : "; " + latest_);
+    // A line that wraps cannot be rewritten.
+    std::fprintf(stderr, is_terminal_ ? "\r%-79.79s" : "%s\n", line.c_str());
+  }
+
+ private:
+  void clear() const {
+    if (is_terminal_) std::fprintf(stderr, "\r%79s\r", "");
+  }
+
+  bool is_terminal_ = is_progress_on_terminal();
+  Clock::time_point start_ = Clock::now();
+  double next_at_ = 0;
+  std::string latest_;
+};
+
+fs::path made_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) refuse(path_text(folder) + ": cannot make this folder: " + error.message());
+  return folder;
+}
+
+// Only an earlier run's file may be replaced. It has `mark` near its start, whatever became of the rest.
+fs::path replaceable(const fs::path& file, std::string_view mark) {
+  if (std::error_code error; !fs::is_regular_file(file, error) || fs::is_empty(file, error)) return file;
+  std::string start(512, ' ');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  if (start.find(mark) == std::string::npos)
+    refuse(path_text(file) + " is not from `anygemm conform`, and would be replaced. Choose another --out");
+  return file;
+}
+
+// Made before the run, so that a folder that cannot take them is found before any time is spent.
+class ReportFiles {
+ public:
+  explicit ReportFiles(const fs::path& folder)
+      : json_(replaceable(made_folder(folder) / kJsonName, kDataMark)),
+        html_(replaceable(folder / "report.html", kPageMark)),
+        junit_(replaceable(folder / "junit.xml", kDataMark)) {}
+
+  void write(const std::string& json, const Comparison& comparison) const {
+    json_.write([&](std::ostream& file) { file << json; });
+    html_.write([&](std::ostream& file) { file << conform_html(comparison); });
+    junit_.write([&](std::ostream& file) { file << conform_junit(comparison); });
+  }
+
+  [[nodiscard]] const std::string& page() const { return html_.name(); }
+
+ private:
+  OutputFile json_;
+  OutputFile html_;
+  OutputFile junit_;
+};
+
+Level level_of(const ConformRequest& request) {
+  if (request.quick) return Level::quick;
+  return request.full ? Level::full : Level::standard;
+}
+
+std::optional<DeviceFacts> mask_of(const ConformRequest& request) {
+  if (!request.mask) return std::nullopt;
+  if (std::optional<DeviceFacts> named = mask_named(lower_case(*request.mask))) return named;
+  if (std::error_code error; !fs::exists(*request.mask, error))
+    refuse("--mask is '" + *request.mask + "', which is no file, nor " + std::string(kMaskNames));
+  return load_facts(*request.mask);
+}
+
+// One device, and what is to run on it.
+struct Job {
+  Job(const DeviceListing& listing, const std::optional<DeviceFacts>& mask, const ConformRequest& request)
+      : device(listing),
+        facts(with_user_tuning(mask ? masked(listing, *mask) : listing.facts, instance_options())),
+        suite(make_suite(facts)) {
+    for (const Check& check : suite) {
+      const auto is_in = [&](const std::string& pattern) { return matches(pattern, check.id); };
+      const bool is_chosen =
+          request.cases.empty() ? check.level <= level_of(request) &&
+                                      (request.filters.empty() || std::ranges::any_of(request.filters, is_in))
+                                : std::ranges::count(request.cases, check.id) != 0;
+      if (is_chosen) chosen.push_back(&check);
+    }
+  }
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  DeviceListing device;
+  DeviceFacts facts;
+  std::vector<Check> suite;
+  std::vector<const Check*> chosen;
+};
+
+// A slip of the keyboard must not pass for a green run.
+void check_choice(const std::deque<Job>& jobs, const ConformRequest& request) {
+  const auto any_chosen = [&](const auto& is_meant) {
+    return std::ranges::any_of(jobs,
+                               [&](const Job& job) { return std::ranges::any_of(job.chosen, is_meant); });
+  };
+  for (const std::string& id : request.cases) {
+    if (!any_chosen([&](const Check* check) { return check->id == id; }))
+      refuse("this device has no case '" + id + "'. `anygemm conform --full --list` names them all");
+  }
+  for (const std::string& pattern : request.filters) {
+    if (any_chosen([&](const Check* check) { return matches(pattern, check->id); })) continue;
+    throw std::runtime_error("no case of the " + std::string(name_of(level_of(request))) +
+                             " level matches '" + pattern +
+                             "', so nothing was executed. `anygemm conform --full --list` names them all");
+  }
+}
+
+std::vector<DeviceListing> chosen_devices(const CommonOptions& common, const ConformRequest& request) {
+  if (request.device_file) {
+    const std::vector<DeviceFacts> saved = load_all_facts(*request.device_file);
+    return {{.facts = saved.at(choose_device(saved, common.device))}};
+  }
+  std::vector<DeviceListing> devices =
+      list_devices_apart({.timeout_seconds = request.timeout_seconds.value_or(60)});
+  const DeviceListing best = devices.at(choose_listed_device(devices, common.device));
+  if (!request.all_devices) return {best};
+  std::erase_if(devices, [](const DeviceListing& device) {
+    if (device.unusable.empty()) return false;
+    std::fprintf(stderr, "anygemm: %s is left out: it %s\n", device.facts.name.c_str(),
+                 device.unusable.c_str());
+    return true;
+  });
+  return devices;
+}
+
+uint32_t workers_for(const Job& job, const ConformRequest& request) {
+  // Each worker opens the device, which a driver may charge some hundreds of megabytes for.
+  constexpr uint64_t kWorkerBytes = uint64_t{512} << 20U;
+  const uint64_t usual = std::min(
+      {uint64_t{std::thread::hardware_concurrency()}, uint64_t{16}, job.device.memory_bytes / kWorkerBytes});
+  return static_cast<uint32_t>(std::max<uint64_t>(request.workers.value_or(usual), 1));
+}
+
+std::string shell_word(const std::string& text) {
+  constexpr std::string_view kSpecial = " \t\n\"'`$&|;<>()[]{}*?!#~%^\\";
+  if (text.find_first_of(kSpecial) == std::string::npos) return text;
+#ifdef _WIN32
+  return '"' + text + '"';
+#else
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
+#endif
+}
+
+std::string command_for(const CaseResult& result, const Job& job, const ConformRequest& request) {
+  std::string command = "anygemm conform --device " + std::to_string(job.device.index);
+  if (request.mask) command += " --mask " + shell_word(*request.mask);
+  if (request.validate) command += " --validate";
+  if (request.unrolled) command += " --unrolled";
+  if (request.timeout_seconds && result.outcome == Outcome::hung)
+    command += " --timeout " + std::to_string(static_cast<uint64_t>(*request.timeout_seconds + 0.999)) + "s";
+  return command + " --case " + result.id;
+}
+
+void run_job(const Job& job, const ConformRequest& request, Report& report) {
+  const bool is_software = job.device.facts.kind == DeviceKind::software;
+  DeviceReport& results = report.devices.emplace_back();
+  results = {.device = job.device,
+             .setup = {.device = job.device.index,
+                       .masked = request.mask ? std::optional(job.facts) : std::nullopt,
+                       .keeps_loops_rolled = is_software && !request.unrolled,
+                       .validates = request.validate,
+                       .takes_turns = !is_software},
+             .workers = workers_for(job, request)};
+  for (const std::string_view reason : quirks_for(job.facts).reasons) results.quirks.emplace_back(reason);
+
+  std::vector<const Check*> checks = job.chosen;
+  const bool adds_first = checks.empty() || checks.front()->id != kFirstCheck;
+  if (adds_first) checks.insert(checks.begin(), &job.suite.front());
+  ProgressLine progress(Column{.report = &report, .results = &results}.title());
+  run_checks(checks,
+             {.timeout_seconds = request.timeout_seconds.value_or(is_software ? 300 : 60),
+              .should_stop = [] { return interrupted.load(); },
+              .show_progress = [&](const DeviceReport& now,
+                                   const CaseResult* result) { progress.show(now, result); }},
+             results);
+
+  const auto is_skipped = [](const CaseResult& result) { return result.outcome == Outcome::skipped; };
+  if (results.fault.empty() &&
+      std::ranges::all_of(std::span(results.cases).subspan(adds_first ? 1 : 0), is_skipped))
+    results.fault = "none of the chosen cases was executed";
+  for (CaseResult& result : results.cases) {
+    if (is_failure(result.outcome)) result.reproduce = command_for(result, job, request);
+  }
+}
+
+ExitStatus compare(const CommonOptions& common, const ConformRequest& request) {
+  std::deque<Report> reports;
+  std::vector<Column> columns;
+  for (fs::path file : request.compared) {
+    if (std::error_code error; fs::is_directory(file, error)) file /= kJsonName;
+    reports.push_back(load_report(file));
+    std::ranges::copy(columns_of(reports.back(), path_text(file)), std::back_inserter(columns));
+  }
+  const Comparison comparison(columns);
+  if (request.folder) {
+    const OutputFile page(replaceable(made_folder(*request.folder) / "comparison.html", kPageMark));
+    page.write([&](std::ostream& file) { file << conform_html(comparison); });
+  }
+  print_comparison(comparison, common.json);
+  return comparison.passed() ? ExitStatus::done : ExitStatus::failed;
+}
+
+}  // namespace
+
+ExitStatus run_conform(const CommonOptions& common, const ConformRequest& request) {
+  if (request.is_worker) return serve_supervisor() == 0 ? ExitStatus::done : ExitStatus::failed;
+  if (!request.compared.empty()) return compare(common, request);
+  if (common.device == kReferenceDevice) refuse("cpu is the reference, and has no kernels to test");
+  if (request.workers && (*request.workers == 0 || *request.workers > kMostWorkers))
+    refuse("--workers must be from 1 to " + std::to_string(kMostWorkers));
+  // Workers would otherwise refuse a bad limit one by one, as if the device were at fault.
+  lowered_by_environment({});
+
+  const std::optional<DeviceFacts> mask = mask_of(request);
+  std::deque<Job> jobs;
+  for (const DeviceListing& device : chosen_devices(common, request))
+    jobs.emplace_back(device, mask, request);
+  check_choice(jobs, request);
+  if (request.list) {
+    print_checks(jobs.front().chosen, jobs.front().facts, common.json);
+    return ExitStatus::done;
+  }
+
+  // Repeating one case is not to replace the report that named it.
+  std::optional<ReportFiles> files;
+  if (request.folder || request.cases.empty()) files.emplace(request.folder.value_or("anygemm-conform"));
+  catch_interruptions();
+  Report report{.release = ANYGEMM_VERSION,
+                .level = level_of(request),
+                .filters = request.cases.empty() ? request.filters : request.cases,
+                .mask = request.mask.value_or("")};
+  for (const Job& job : jobs) run_job(job, request, report);
+
+  const std::string json = report_text(report);
+  // The other forms are made from the stored one, in which all text is UTF-8.
+  const Report stored = report_from(json);
+  const Comparison comparison(columns_of(stored, "this run"));
+  // Printed first, so that a full disk does not cost the results.
+  if (common.json) {
+    std::fputs(json.c_str(), stdout);
+  } else if (jobs.size() == 1) {
+    print_results(comparison.columns.front());
+  } else {
+    print_comparison(comparison, false);
+  }
+  if (files) files->write(json, comparison);
+  if (files && !common.json) std::printf("Report: %s\n", files->page().c_str());
+  return report.passed() ? ExitStatus::done : ExitStatus::failed;
+}
+
+}  // namespace anygemm::host

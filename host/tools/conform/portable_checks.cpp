@@ -1,0 +1,94 @@
+// The committed hashes of portable results, on every kernel that can give them.
+#include <algorithm>
+
+#include "host/core/files.h"
+#include "host/cpu/portable/cases.h"
+#include "host/managed/host_gemm.h"
+#include "host/tools/conform/routes.h"
+#include "host/tools/conform/session.h"
+#include "host/tools/conform/suite.h"
+#include "host/tools/harness/problems.h"
+
+namespace anygemm::host::conform {
+namespace {
+
+// One for each way of summing, and for each kind of epilogue. Every family would take minutes to compile on a
+// software driver.
+constexpr std::array<std::string_view, 6> kQuickFamilies{"f32",  "epilogue-f16", "i8-scaled",
+                                                         "q4_k", "q4_0-int8",    "mxfp4"};
+
+std::string family_of(const std::string& name) { return name.substr(0, name.find('/')); }
+
+std::vector<std::string> cases_of(const std::string& family) {
+  std::vector<std::string> names = portable_case_names();
+  std::erase_if(names, [&](const std::string& name) { return family_of(name) != family; });
+  return names;
+}
+
+Steps steps_of(const std::string& family, const Kernel& kernel, bool splits, const DeviceFacts& facts) {
+  Steps steps;
+  for (const std::string& name : cases_of(family)) {
+    const Problem problem = portable_problem(name);
+    steps.push_back({.problem = problem,
+                     .planning = splits ? cases::forcing(kernel, kMaxSplitK)
+                                        : forcing_least_split(kernel, problem, facts)});
+  }
+  return steps;
+}
+
+void check_hashes(Session& session, const Steps& steps, const std::string& family) {
+  std::vector<PortableCase> all;
+  std::vector<std::vector<std::byte>> outputs;
+  for (const std::string& name : cases_of(family))
+    outputs.push_back(all.emplace_back(portable_case(name)).bytes(Operand::d));
+  session.on_device([&] {
+    for (size_t i = 0; i < all.size(); ++i) {
+      multiply_on_host_memory(session.device(), all[i].problem, all[i].host_operands(outputs[i]),
+                              steps.at(i).planning);
+      session.show_life();
+    }
+  });
+  for (size_t i = 0; i < all.size(); ++i) {
+    const uint64_t hash = output_hash(all[i].problem, outputs[i]);
+    session.count_product();
+    session.note_hash(all[i].name, hash);
+    session.require(hash == all[i].expected_hash, "the portable case " + all[i].name + " has the hash " +
+                                                      hex(hash, 16) + ", and should have " +
+                                                      hex(all[i].expected_hash, 16));
+  }
+}
+
+Check check_of(const std::string& family, const Problem& problem, const Kernel& kernel, bool splits) {
+  const std::string name = name_of(kernel);
+  const std::string unit = unit_name(kernel);
+  Check check{.id = "portable/" + family + "/" + name + (splits ? "/split" : ""),
+              .group = "portable/" + unit,
+              .steps = [=](const DeviceFacts& facts) { return steps_of(family, kernel, splits, facts); },
+              .run = [=](Session& session, const Steps& steps) { check_hashes(session, steps, family); },
+              .cost = cost_of(kernel)};
+  check.standard_traits = {"portable " + family, "portable " + unit + (splits ? " split" : "")};
+  // Sums of i8 are exact, so its kernels are those of every level.
+  if (problem.a.type != Type::i8) check.standard_traits.push_back("portable " + name);
+  if (!splits && std::ranges::count(kQuickFamilies, family) != 0) check.quick_traits = {"portable " + family};
+  return check;
+}
+
+}  // namespace
+
+void add_portable_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  std::string family;
+  for (const std::string& name : portable_case_names()) {
+    if (family_of(name) == family) continue;
+    family = family_of(name);
+    const Problem problem = portable_problem(name);
+    for (const Kernel& kernel : choosable_kernels(problem, facts)) {
+      const std::string skip = why_ineligible(kernel, problem, facts);
+      for (const bool splits : {false, true}) {
+        suite.push_back(check_of(family, problem, kernel, splits));
+        suite.back().skip = skip;
+      }
+    }
+  }
+}
+
+}  // namespace anygemm::host::conform

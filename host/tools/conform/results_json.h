@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/tools/conform/results.h"
+
+namespace anygemm::host::conform {
+
+// report.json. docs/conform.md lists its members.
+std::string report_text(const Report& report);
+// Both throw invalid_argument with what is wrong. The second names the file too.
+Report report_from(std::string_view text);
+Report load_report(const std::filesystem::path& file);
+
+// Between the supervisor and its workers. Each value is one line, and reading a damaged one throws Error.
+std::string to_line(const Setup& setup);
+std::string to_line(const CaseResult& result);
+std::string to_line(const std::vector<DeviceListing>& devices);
+Setup setup_from(std::string_view line);
+CaseResult result_from(std::string_view line);
+std::vector<DeviceListing> devices_from(std::string_view line);
+
+}  // namespace anygemm::host::conform

@@ -1,0 +1,102 @@
+#include "host/tools/conform/routes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "host/ops/gemm/catalogue.h"
+#include "host/ops/gemm/legality.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/gemm/tuning.h"
+#include "host/tools/harness/problems.h"
+
+namespace anygemm::host::conform {
+namespace {
+
+struct Route {
+  Routes bit;
+  const char* name;
+  Family family;
+};
+
+constexpr std::array kRoutes{Route{kScalar, "scalar", Family::scalar},
+                             Route{kVector, "vector", Family::vector}, Route{kDot, "dot", Family::dot},
+                             Route{kMatrix, "matrix", Family::matrix},
+                             Route{kFragments, "fragments", Family::matrix}};
+
+// The first two parts of an id.
+std::string group_of(const std::string& id) { return id.substr(0, id.find('/', id.find('/') + 1)); }
+
+}  // namespace
+
+void add_on_routes(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& name,
+                   Spread spread, const Steps& steps, const Runner& run) {
+  for (const Route& route : kRoutes) {
+    if (((spread.quick | spread.standard | spread.full) & route.bit) == 0) continue;
+    Check check{.id = name + "/" + route.name, .group = group_of(name), .run = run};
+    if ((spread.standard & route.bit) != 0) check.level = Level::standard;
+    if ((spread.quick & route.bit) != 0) check.level = Level::quick;
+    Steps forced = steps;
+    for (Step& step : forced) {
+      const Problem problem = step.as_run(facts);
+      Kernel kernel = cases::small_kernel(route.family, problem, facts);
+      if (route.bit == kFragments) kernel.a_packed = kernel.b_packed = true;
+      if (check.skip.empty()) check.skip = why_ineligible(kernel, problem, facts);
+      std::string& split = step.planning.forced_kernel;
+      split = name_of(kernel) + (split.empty() ? "/split1" : split);
+    }
+    check.steps = [forced](const DeviceFacts& /*facts*/) { return forced; };
+    suite.push_back(std::move(check));
+  }
+}
+
+Check& add_planned(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& id, Level level,
+                   const Steps& steps, const Runner& run) {
+  Check check{.id = id,
+              .group = group_of(id),
+              .level = level,
+              .steps = [steps](const DeviceFacts& /*facts*/) { return steps; },
+              .run = run};
+  for (const Step& step : steps) {
+    if (step.problem.d.type == Type::f64 && !facts.float64)
+      check.skip = why_ineligible(Kernel{}, step.problem, facts);
+  }
+  return suite.emplace_back(std::move(check));
+}
+
+std::string why_ineligible(const Kernel& kernel, const Problem& problem, const DeviceFacts& facts) {
+  const Target target(facts);
+  return why_illegal(kernel, Gemm(problem, target), target);
+}
+
+std::vector<Kernel> choosable_kernels(const Problem& problem, const DeviceFacts& facts) {
+  const Target target(facts);
+  const Gemm product(problem, target);
+  std::vector<Kernel> kernels = catalogue(product, target);
+  for (const auto& [shape, tuned] : (facts.tuning ? *facts.tuning : shipped_tuning(facts)).entries) {
+    const Kernel& kernel = tuned.choice.kernel;
+    const bool is_alike = shape.a.type == problem.a.type && shares_kernels_with(shape, problem.determinism);
+    if (is_alike && std::ranges::count(kernels, kernel) == 0 && why_illegal(kernel, product, target).empty())
+      kernels.push_back(kernel);
+  }
+  return kernels;
+}
+
+PlanOptions forcing_least_split(const Kernel& kernel, const Problem& problem, const DeviceFacts& facts) {
+  const PlanOptions whole = cases::forcing(kernel);
+  return rank_candidates(problem, facts, whole).at(0).rejection.empty() ? whole
+                                                                        : cases::forcing(kernel, kMaxSplitK);
+}
+
+std::string unit_name(const Kernel& kernel) {
+  const std::string family(family_name(kernel.family));
+  return kernel.family == Family::matrix ? family + "-" + std::string(mma_type_name(kernel.mma_type))
+                                         : family;
+}
+
+uint64_t cost_of(const Kernel& kernel) {
+  // A software driver spells out each element of a fragment.
+  const uint64_t weight = kernel.family == Family::matrix ? 256 : 1;
+  return weight * uint64_t{kernel.fragments.m} * kernel.fragments.n * kernel.fragments.k * kernel.grid_size();
+}
+
+}  // namespace anygemm::host::conform

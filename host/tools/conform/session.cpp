@@ -1,0 +1,57 @@
+#include "host/tools/conform/session.h"
+
+#include "host/core/files.h"
+
+namespace anygemm::host::conform {
+
+void Session::compile(const Steps& steps) {
+  for (const Step& step : steps) {
+    // The device keeps the pipelines.
+    for (const Operand operand : step.packed)
+      static_cast<void>(device_.prepare_packing(step.problem, operand, Direction::pack));
+    static_cast<void>(device_.prepare(step.as_run(device_.facts()), step.planning));
+    show_life();
+  }
+}
+
+void Session::on_device(const std::function<void()>& work) {
+  // After an exception the turn lasts until the result is in, so that the supervisor knows whom to blame.
+  supervision_.take_turn();
+  work();
+  device_.wait();
+  supervision_.end_turn();
+}
+
+std::vector<Judged> Session::run(const Steps& steps) {
+  std::vector<Judged> all;
+  all.reserve(steps.size());
+  for (const Step& step : steps) all.push_back({step.make_case()});
+  on_device([&] {
+    for (size_t i = 0; i < steps.size(); ++i) {
+      cases::ResidentCase resident(device_, all[i].test_case);
+      for (const Operand operand : steps[i].packed) resident.pack(operand);
+      all[i].output = resident.run_guarded(steps[i].planning);
+      show_life();
+    }
+  });
+  for (const Judged& one : all) judge(one.test_case, one.output);
+  return all;
+}
+
+void Session::judge(const cases::Case& test_case, const cases::Output& output) {
+  const cases::Verdict verdict = output.verdict(test_case);
+  count_product();
+  require(verdict.passed, verdict.message);
+}
+
+void Session::require(bool holds, const std::string& failure) {
+  if (!holds && failures_++ == 0) result_.message = failure;
+}
+
+void Session::note_hash(const std::string& name, uint64_t hash) { result_.hashes[name] = hex(hash, 16); }
+
+void Session::note_arithmetic(const std::string& name, const std::string& value) {
+  result_.arithmetic.push_back({name, value});
+}
+
+}  // namespace anygemm::host::conform

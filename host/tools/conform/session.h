@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "host/managed/device.h"
+#include "host/tools/conform/check.h"
+#include "host/tools/harness/resident_case.h"
+
+namespace anygemm::host::conform {
+
+// Thrown by a check that finds, only as it runs, that the device cannot do it.
+class Skip : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A worker's ties to its supervisor.
+struct Supervision {
+  std::function<void()> show_life;
+  std::function<void()> take_turn;  // Returns once this worker may use the device.
+  std::function<void()> end_turn;
+};
+
+// A step that has been run and judged.
+struct Judged {
+  cases::Case test_case;
+  cases::Output output;
+};
+
+// What one check runs in, and tells its findings to. A failure does not stop the check.
+class Session {
+ public:
+  Session(Device& device, const Supervision& supervision, CaseResult& result)
+      : device_(device), supervision_(supervision), result_(result) {}
+
+  [[nodiscard]] Device& device() const { return device_; }
+
+  void compile(const Steps& steps);
+  // All that submits goes in here. What needs only the CPU stays outside, as other workers are waiting.
+  void on_device(const std::function<void()>& work);
+  void show_life() const { supervision_.show_life(); }
+
+  // Makes the cases, runs them in one turn, and judges them.
+  std::vector<Judged> run(const Steps& steps);
+  void judge(const cases::Case& test_case, const cases::Output& output);
+  // Counts a product that the check judged itself.
+  void count_product() { ++result_.products; }
+
+  void require(bool holds, const std::string& failure);
+  void note_hash(const std::string& name, uint64_t hash);
+  void note_arithmetic(const std::string& name, const std::string& value);
+
+  [[nodiscard]] uint64_t failures() const { return failures_; }
+
+ private:
+  Device& device_;
+  const Supervision& supervision_;
+  CaseResult& result_;
+  uint64_t failures_ = 0;
+};
+
+}  // namespace anygemm::host::conform

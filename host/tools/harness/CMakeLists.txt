@@ -1,0 +1,11 @@
+# The tools' kernels have a store of their own, so that the library does not carry them.
+anygemm_shader(compare compare.comp INLINE)
+anygemm_shader(read read.comp INLINE)
+anygemm_shader(probe ../conform/probe.comp INLINE)
+anygemm_module_store(anygemm_tool_shaders tool_modules)
+
+add_library(anygemm_harness STATIC
+  case.cpp case_random.cpp comparer.cpp far_apart.cpp problems.cpp resident_case.cpp tool_pipeline.cpp)
+anygemm_own_target(anygemm_harness)
+target_link_libraries(anygemm_harness PUBLIC anygemm_managed anygemm_reference anygemm_tool_shaders PRIVATE anygemm_spirv)
+anygemm_precompile(anygemm_harness)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "host/tools/common/output_file.h"
+#include "host/tools/soak/report/summary.h"
+
+namespace anygemm::host {
+
+// report.json and report.html in one folder. Each is replaced whole or not at all.
+class SoakReports {
+ public:
+  static constexpr const char* kJsonName = "report.json";
+  static constexpr const char* kHtmlName = "report.html";
+
+  // Throws now if they could not be written. Those `of_all_devices` list a report for each.
+  SoakReports(const std::filesystem::path& folder, bool of_all_devices);
+
+  void write(std::span<const SoakSummary> summaries) const;
+  // The same on standard output.
+  void print(std::span<const SoakSummary> summaries, bool as_json) const;
+  // As a run begins, so that a power-off leaves no earlier verdict standing.
+  void withdraw(const std::string& resume_command) const;
+
+ private:
+  OutputFile json_;
+  OutputFile html_;
+  bool of_all_devices_;
+};
+
+Verdict worst_verdict(std::span<const SoakSummary> summaries);
+
+}  // namespace anygemm::host

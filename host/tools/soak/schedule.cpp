@@ -1,0 +1,280 @@
+#include "host/tools/soak/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+#include "host/core/arithmetic.h"
+#include "host/core/error.h"
+
+namespace anygemm::host::stress {
+namespace {
+
+using std::to_string;
+
+// Llama-3-8B: the up, down and attention projections as they are usually quantized, and down again in f16.
+constexpr std::array kLayers{Shape{Type::q4_k, 14336, 0, 4096}, Shape{Type::q6_k, 4096, 0, 14336},
+                             Shape{Type::q8_0, 4096, 0, 4096}, Shape{Type::f16, 4096, 0, 14336}};
+// Users have reported that this batch size passes where 512 resets the GPU.
+constexpr uint64_t kRungBelow512 = 384;
+constexpr Shape kSteadyShape{Type::f16, 8192, 8192, 8192};
+// Any flipped bit of an 8-bit code changes the sums, as the last bit of a small f16 may not.
+constexpr Shape kMemoryShape{Type::q8_0, 4096, 8, 14336};
+constexpr std::array kMixedShapes{Shape{Type::f32, 1000, 333, 999},   Shape{Type::f16, 4096, 1, 4096},
+                                  Shape{Type::q4_0, 11008, 17, 4096}, Shape{Type::q4_k, 4096, 512, 4096},
+                                  Shape{Type::bf16, 2047, 100, 2049}, Shape{Type::q8_0, 2048, 3, 8192},
+                                  Shape{Type::f16, 4095, 777, 1024},  Shape{Type::q4_0, 4864, 64, 896}};
+constexpr Shape kPulseShape{Type::f16, 4096, 4096, 4096};
+constexpr std::array kPulseHertz{1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0};
+
+constexpr double kLongestSeconds = 30 * 24 * 3600;
+constexpr double kLapSeconds = 600;
+constexpr double kMostLaps = 50;
+constexpr uint64_t kLargestBatch = uint64_t{1} << 31U;
+
+constexpr uint64_t kLargestDivisor = 512;
+constexpr uint64_t kLeastRows = 16;
+constexpr uint64_t kLeastDepth = 250;
+constexpr uint64_t kBusyBatch = 128;  // About where a product stops waiting for its weights.
+constexpr double kLongestProductSeconds = 0.2;
+// A step of the ladder has time for this many products at the measured rate, which a thin one falls short of.
+constexpr double kLeastProducts = 12;
+// A step with this batch gets twice the time of a thin one: it is likelier to fail, and slower to check.
+constexpr double kBatchOfDoubleTime = 2048;
+// Thin products rotate among copies of their weights, or they would find them in a cache as no model does.
+constexpr uint64_t kRotationBytes = uint64_t{256} << 20U;
+
+Shape shrunk(Shape shape, uint64_t divisor) {
+  shape.m = std::max(shape.m / divisor, kLeastRows);
+  shape.k = round_up(std::max(shape.k / divisor, kLeastDepth), info(shape.weights).length);
+  return shape;
+}
+
+Shape with_batch(Shape shape, uint64_t batch) {
+  shape.n = batch;
+  return shape;
+}
+
+// This note is also the journal's record of the top, which StepCoverage reads.
+std::string note_on_top(uint64_t batch) {
+  return "The ladder's top was lowered to batch " + to_string(batch) + ", for lack of memory.";
+}
+
+// Plans one lap. Each pattern has the same time.
+class LapPlanner {
+ public:
+  LapPlanner(const SoakSettings& settings, const Capacity& capacity, double seconds_each)
+      : max_batch_(settings.limits.max_batch), capacity_(capacity), seconds_(seconds_each) {}
+
+  void add(Pattern pattern) {
+    const size_t first = schedule.steps.size();
+    if (pattern == Pattern::ladder) add_ladder();
+    if (pattern == Pattern::steady) add_step(pattern, {fitted(kSteadyShape, usual_product_seconds())});
+    if (pattern == Pattern::memory) add_memory();
+    if (pattern == Pattern::threads) add_threads();
+    if (pattern == Pattern::pulse) add_pulses();
+    double shares = 0;
+    for (size_t i = first; i < schedule.steps.size(); ++i) shares += schedule.steps[i].planned_seconds;
+    for (size_t i = first; i < schedule.steps.size(); ++i)
+      schedule.steps[i].planned_seconds *= seconds_ / shares;
+  }
+
+  Schedule schedule;
+
+ private:
+  Step& add_step(Pattern pattern, std::vector<Shape> shapes) {
+    return schedule.steps.emplace_back(
+        Step{.pattern = pattern, .shapes = std::move(shapes), .planned_seconds = 1});
+  }
+
+  [[nodiscard]] double usual_product_seconds() const {
+    return std::min(kLongestProductSeconds, seconds_ / 50);
+  }
+
+  // The weights and the activations, each with a packed copy, and two results.
+  [[nodiscard]] bool fits_memory(const Shape& shape) const {
+    const std::array buffers{bytes_of(shape.weights, shape.m * shape.k), 4 * shape.k * shape.n,
+                             4 * shape.m * shape.n};
+    // A comparison counts a result's words in 32 bits.
+    const uint64_t largest = std::min(capacity_.allocation_bytes, uint64_t{1} << 33U) / 16 * 15;
+    return std::ranges::max(buffers) <= largest &&
+           2 * (buffers[0] + buffers[1] + buffers[2]) <= capacity_.memory_bytes / 4 * 3;
+  }
+
+  // The batch gives way first while it is large, then the weights, then the rest of the batch.
+  [[nodiscard]] Shape fitted(const Shape& real, double product_seconds) const {
+    Shape shape = with_batch(real, std::min(real.n, max_batch_));
+    const auto fits = [&] {
+      return shape.flops() <= capacity_.flops * product_seconds && fits_memory(shape);
+    };
+    while (!fits() && shape.n > kBusyBatch) shape.n /= 2;
+    for (uint64_t divisor = 2; !fits() && divisor <= kLargestDivisor; divisor *= 2) {
+      shape = with_batch(shrunk(real, divisor), shape.n);
+    }
+    while (!fits() && shape.n > 1) shape.n /= 2;
+    return shape;
+  }
+
+  [[nodiscard]] bool ladder_fits_memory(uint64_t batch, uint64_t divisor) const {
+    return std::ranges::all_of(
+        kLayers, [&](const Shape& layer) { return fits_memory(with_batch(shrunk(layer, divisor), batch)); });
+  }
+
+  [[nodiscard]] bool ladder_fits_time(const std::vector<uint64_t>& rungs, uint64_t divisor) const {
+    const uint64_t tokens = std::accumulate(rungs.begin(), rungs.end(), uint64_t{0});
+    double flops = 0;
+    for (const Shape& layer : kLayers) flops += with_batch(shrunk(layer, divisor), tokens).flops();
+    return flops * kLeastProducts <= capacity_.flops * seconds_;
+  }
+
+  void add_ladder() {
+    std::vector<uint64_t> rungs;
+    uint64_t divisor = 1;
+    for (;; divisor *= 2) {
+      rungs = rungs_up_to(max_batch_);
+      while (rungs.size() > 1 && !ladder_fits_memory(rungs.back(), divisor)) rungs.pop_back();
+      // A small GPU keeps the real layers and loses the top rungs, as it would with the model itself.
+      const bool has_room = ladder_fits_memory(std::min(max_batch_, kBusyBatch), divisor);
+      if ((has_room && ladder_fits_time(rungs, divisor)) || divisor == kLargestDivisor) break;
+    }
+    if (divisor != 1) {
+      schedule.notes.push_back(
+          "The sides of the ladder's layers were divided by up to " + to_string(divisor) +
+          " to suit the device. A longer --duration or a larger --memory allows larger ones.");
+    }
+    if (rungs.back() != max_batch_) schedule.notes.push_back(note_on_top(rungs.back()));
+    for (const uint64_t batch : rungs) {
+      for (const Shape& layer : kLayers) {
+        Step& step = add_step(Pattern::ladder, {with_batch(shrunk(layer, divisor), batch)});
+        step.planned_seconds += static_cast<double>(batch) / kBatchOfDoubleTime;
+        if (batch <= kBusyBatch)
+          step.fill_bytes = std::min(kRotationBytes, capacity_.memory_bytes / 8) / (divisor * divisor);
+      }
+    }
+  }
+
+  void add_memory() {
+    Step& step = add_step(Pattern::memory, {fitted(kMemoryShape, usual_product_seconds())});
+    const Shape& shape = step.shapes.front();
+    const double copies_in_time = capacity_.flops * seconds_ / 4 / shape.flops();
+    const double bytes_in_time =
+        copies_in_time * static_cast<double>(bytes_of(shape.weights, shape.m * shape.k));
+    step.fill_bytes =
+        static_cast<uint64_t>(std::min(bytes_in_time, static_cast<double>(capacity_.memory_bytes)));
+    if (step.fill_bytes < capacity_.memory_bytes) {
+      schedule.notes.emplace_back(
+          "The memory pattern fills only as much as the device can read in its time.");
+    }
+  }
+
+  void add_threads() {
+    Step& step = add_step(Pattern::threads, {});
+    for (const Shape& shape : kMixedShapes)
+      step.shapes.push_back(fitted(shape, usual_product_seconds() / kMixedShapes.size()));
+  }
+
+  void add_pulses() {
+    for (const double hertz : kPulseHertz) {
+      // A pulse is half a period, and at least two products.
+      add_step(Pattern::pulse, {fitted(kPulseShape, std::min(0.25 / hertz, usual_product_seconds()))}).hertz =
+          hertz;
+    }
+  }
+
+  uint64_t max_batch_;
+  Capacity capacity_;
+  double seconds_;
+};
+
+}  // namespace
+
+void validate(const SoakSettings& settings) {
+  const auto require = [](bool holds, const char* rule) {
+    if (!holds) throw Error(Failure::invalid_argument, rule);
+  };
+  const auto is_percentage = [](uint32_t value) { return value >= 1 && value <= 100; };
+  require(settings.seconds > 0 && settings.seconds <= kLongestSeconds,
+          "--duration must be above 0 and at most 30 days");
+  require(!settings.patterns.empty() && std::ranges::count(settings.patterns, Pattern::calibration) == 0,
+          "--pattern must name at least one pattern");
+  require(settings.limits.max_batch >= 1 && settings.limits.max_batch <= kLargestBatch,
+          "--max-batch must be from 1 to 2^31");
+  require(is_percentage(settings.limits.load_percent), "--load-limit must be from 1 to 100");
+  require(is_percentage(settings.memory_percent.value_or(1)), "--memory must be from 1 to 100");
+  require(settings.limits.budget_seconds >= 1e-3 && settings.limits.budget_seconds <= 60,
+          "--time-budget must be from 1ms to 60s");
+  require(settings.max_celsius >= 20 && settings.max_celsius <= 120,
+          "--max-temperature must be from 20 to 120 degrees Celsius");
+}
+
+std::string describe(const Step& step) {
+  std::string text(name_of(step.pattern));
+  if (step.hertz != 0) text += " at " + to_string(std::lround(step.hertz)) + " Hz";
+  if (step.shapes.size() != 1) return text + ": " + to_string(step.shapes.size()) + " shapes at once";
+  const Shape& shape = step.shapes.front();
+  return text + ": " + std::string(info(shape.weights).name) + " " + to_string(shape.m) + " x " +
+         to_string(shape.k) + ", batch " + to_string(shape.n);
+}
+
+std::vector<uint64_t> rungs_up_to(uint64_t max_batch) {
+  std::vector<uint64_t> rungs;
+  for (uint64_t batch = 1; batch < std::min(max_batch, kLargestBatch); batch *= 2) {
+    rungs.push_back(batch);
+    if (batch == 256 && kRungBelow512 < max_batch) rungs.push_back(kRungBelow512);
+  }
+  rungs.push_back(max_batch);
+  return rungs;
+}
+
+Schedule make_schedule(const SoakSettings& settings, const Capacity& capacity) {
+  validate(settings);
+  const auto patterns = static_cast<double>(settings.patterns.size());
+  const double laps = std::clamp(std::floor(settings.seconds / patterns / kLapSeconds), 1.0, kMostLaps);
+  LapPlanner planner(settings, capacity, settings.seconds / laps / patterns);
+  for (const Pattern pattern : settings.patterns) planner.add(pattern);
+
+  Schedule schedule{.steps = {}, .notes = planner.schedule.notes};
+  for (uint32_t lap = 0; lap < static_cast<uint32_t>(laps); ++lap) {
+    for (const Step& step : planner.schedule.steps) schedule.steps.emplace_back(step).lap = lap;
+  }
+  return schedule;
+}
+
+StepCoverage::StepCoverage(const History& history) {
+  const SoakSettings& settings = history.runs.back().settings;
+  for (const Pattern pattern : settings.patterns) {
+    if (pattern == Pattern::ladder) {
+      for (const uint64_t batch : rungs_up_to(settings.limits.max_batch)) {
+        for (const Shape& layer : kLayers) lacking_.insert(key_of({.shapes = {with_batch(layer, batch)}}));
+        top_batch_ = batch;
+        if (std::ranges::count(history.notes, note_on_top(batch)) != 0) break;
+      }
+    } else if (pattern == Pattern::pulse) {
+      for (const double hertz : kPulseHertz) lacking_.insert(key_of({.pattern = pattern, .hertz = hertz}));
+    } else {
+      lacking_.insert(key_of({.pattern = pattern}));
+    }
+  }
+  steps_ = lacking_.size();
+  for (const StepRecord& record : std::span(history.steps).subspan(history.first_step_of_schedule)) {
+    if (record.result.outcome != Outcome::passed) continue;
+    lacking_.erase(key_of(record.step));
+    const Shape& shape = record.step.shapes.front();
+    const auto is_whole = [&](const Shape& layer) {
+      return layer.weights == shape.weights && layer.m == shape.m && layer.k == shape.k;
+    };
+    if (record.step.pattern == Pattern::ladder && std::ranges::none_of(kLayers, is_whole))
+      has_shrunk_layers_ = true;
+  }
+}
+
+bool StepCoverage::lacks(const Step& step) const { return lacking_.contains(key_of(step)); }
+
+StepCoverage::Key StepCoverage::key_of(const Step& step) {
+  const Shape shape = step.pattern == Pattern::ladder ? step.shapes.front() : Shape();
+  return {step.pattern, shape.n, shape.weights, step.hertz};
+}
+
+}  // namespace anygemm::host::stress

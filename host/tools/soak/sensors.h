@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "host/managed/device.h"
+#include "host/tools/soak/records.h"
+#include "host/tools/telemetry/hwmon.h"
+#include "host/tools/telemetry/nvml.h"
+
+namespace anygemm::host::stress {
+
+// All that can be read about a device and about this process's memory. One thread at a time.
+class Sensors {
+ public:
+  Sensors(const Device& device, const std::filesystem::path& hwmon_root);
+
+  [[nodiscard]] SoakDevice describe() const;
+  Sample read(double seconds);  // Without the rate.
+
+ private:
+  [[nodiscard]] uint64_t device_bytes() const;
+
+  const Device& device_;
+  Nvml nvml_;
+  Hwmon hwmon_;
+  PFN_vkGetPhysicalDeviceMemoryProperties2 query_memory_ =
+      nullptr;  // Null unless it tells this process's use.
+};
+
+}  // namespace anygemm::host::stress

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "host/tools/soak/records.h"
+
+namespace anygemm::host::stress {
+
+// What ends a step badly, other than an Error of the device.
+struct SoakFault : std::runtime_error {
+  SoakFault(Outcome kind, const std::string& message, std::optional<Mismatch> where = {})
+      : std::runtime_error(message), outcome(kind), mismatch(where) {}
+
+  Outcome outcome;
+  std::optional<Mismatch> mismatch;
+};
+
+}  // namespace anygemm::host::stress

@@ -1,0 +1,7 @@
+add_library(anygemm_tune STATIC
+  compilers.cpp journal.cpp neighbours.cpp proposer.cpp race.cpp rig.cpp search.cpp suites.cpp)
+anygemm_own_target(anygemm_tune)
+target_link_libraries(anygemm_tune PUBLIC anygemm_harness anygemm_tools_common)
+anygemm_optimise_only(anygemm_tune proposer.cpp)
+anygemm_precompile(anygemm_tune)
+target_compile_definitions(anygemm_tune PRIVATE ANYGEMM_VERSION_TEXT="${anygemm_VERSION}")

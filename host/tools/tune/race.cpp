@@ -1,0 +1,66 @@
+#include "host/tools/tune/race.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace anygemm::host::tune {
+namespace {
+
+// An idle H100 sinks to a sixth of its clock, and needs 0.6 s of load to come back.
+constexpr double kRaisingSeconds = 1;
+constexpr double kClockTolerance = 1.12;
+constexpr double kFarBehind = 1.25;
+constexpr int kMostStarts = 3;
+// In case a timer says that no time passes.
+constexpr int kMostYardsticks = 10000;
+
+std::vector<double> medians_of_turns(std::span<const Burst> runners, unsigned turns) {
+  std::vector<std::vector<double>> seconds(runners.size());
+  double best = std::numeric_limits<double>::infinity();
+  for (unsigned turn = 0; turn < turns; ++turn) {
+    for (size_t i = 0; i < runners.size(); ++i) {
+      // One slow turn may have been a disturbance.
+      if (turn > 1 && std::ranges::min(seconds[i]) > kFarBehind * best) continue;
+      best = std::min(best, seconds[i].emplace_back(runners[i]()));
+    }
+  }
+  std::vector<double> medians;
+  for (std::vector<double>& own : seconds) {
+    std::ranges::sort(own);
+    medians.push_back(own[(own.size() - 1) / 2]);
+  }
+  return medians;
+}
+
+}  // namespace
+
+bool Racetrack::clock_is_up() {
+  if (!yardstick_) return true;
+  const double seconds = yardstick_();
+  if (seconds > kClockTolerance * yardstick_seconds_) return false;
+  yardstick_seconds_ = std::min(yardstick_seconds_, seconds);
+  return true;
+}
+
+// If load does not bring the clock back, heat or a power limit holds it down, and that is the new standard.
+void Racetrack::raise_clock() {
+  double least = std::numeric_limits<double>::infinity();
+  double spent = 0;
+  for (int count = 0; spent < kRaisingSeconds && count < kMostYardsticks; ++count) {
+    const double seconds = yardstick_();
+    if (seconds <= kClockTolerance * yardstick_seconds_) return;
+    least = std::min(least, seconds);
+    spent += seconds;
+  }
+  yardstick_seconds_ = least;
+}
+
+std::vector<double> Racetrack::race(std::span<const Burst> runners, unsigned turns) {
+  for (int start = 1;; ++start) {
+    if (!clock_is_up()) raise_clock();
+    std::vector<double> medians = medians_of_turns(runners, turns);
+    if (start == kMostStarts || clock_is_up()) return medians;
+  }
+}
+
+}  // namespace anygemm::host::tune

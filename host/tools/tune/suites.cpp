@@ -1,0 +1,121 @@
+#include "host/tools/tune/suites.h"
+
+#include <array>
+#include <initializer_list>
+
+namespace anygemm::host::tune {
+namespace {
+
+using Shapes = std::vector<GemmShape>;
+using Counts = std::initializer_list<uint64_t>;
+using Types = std::initializer_list<Type>;
+
+// The rows and the depth of the projections of a model of 8 billion weights.
+constexpr std::array<std::array<uint64_t, 2>, 4> kLayers{
+    {{4096, 4096}, {1024, 4096}, {14336, 4096}, {4096, 14336}}};
+constexpr GemmShape kInference{.a = {.form = InputForm::packed}, .narrowing = {.f16 = true}};
+
+void add_tokens(Shapes& shapes, GemmShape shape, Counts tokens) {
+  for (const uint64_t count : tokens) {
+    (shape.experts != 0 ? shape.batch_count[1] : shape.n) = count;
+    shapes.push_back(shape);
+  }
+}
+
+void add_layers(Shapes& shapes, GemmShape shape, Types formats, Counts tokens) {
+  for (const Type format : formats) {
+    for (const auto [rows, depth] : kLayers) {
+      shape.a.type = format;
+      shape.m = rows;
+      shape.k = depth;
+      add_tokens(shapes, shape, tokens);
+    }
+  }
+}
+
+GemmShape dense_shape(Type type) {
+  return {.a = {type}, .b = {type}, .d_type = type == Type::i8 ? Type::i32 : Type::f32};
+}
+
+void add_cubes(Shapes& shapes, GemmShape shape, Counts sides) {
+  for (const uint64_t side : sides) {
+    shape.m = shape.n = shape.k = side;
+    shapes.push_back(shape);
+  }
+}
+
+Shapes default_shapes() {
+  Shapes shapes;
+  for (const Type type : {Type::f32, Type::f16}) add_cubes(shapes, dense_shape(type), {256, 1024, 4096});
+  add_layers(shapes, kInference, {Type::q4_k, Type::q6_k}, {1, 8, 64, 512});
+  return shapes;
+}
+
+Shapes dense_shapes() {
+  Shapes shapes;
+  for (const Type type : {Type::f32, Type::f16}) add_cubes(shapes, dense_shape(type), {128, 256, 512});
+  for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::i8})
+    add_cubes(shapes, dense_shape(type), {1024, 2048, 4096, 8192});
+  GemmShape packed_bytes = dense_shape(Type::i8);
+  packed_bytes.a.form = InputForm::packed;
+  add_cubes(shapes, packed_bytes, {2048, 4096});
+  GemmShape split_f16 = dense_shape(Type::f32);
+  split_f16.narrowing.f16_pairs = true;
+  add_cubes(shapes, split_f16, {1024, 4096});
+  GemmShape layer = dense_shape(Type::f16);
+  layer.m = kLayers.back()[0];
+  layer.k = kLayers.back()[1];
+  add_tokens(shapes, layer, {1, 8, 32, 128, 512});
+  return shapes;
+}
+
+Shapes quantized_shapes(const GemmShape& kind) {
+  Shapes shapes;
+  add_layers(shapes, kind, {Type::q4_0, Type::q4_k, Type::q6_k, Type::q8_0},
+             {1, 2, 4, 8, 16, 32, 64, 128, 512, 2048});
+  return shapes;
+}
+
+// An engine packs the activations that several products share.
+Shapes shared_activation_shapes() {
+  Shapes shapes;
+  GemmShape kind = kInference;
+  kind.b.form = InputForm::packed;
+  add_layers(shapes, kind, {Type::q4_k, Type::q6_k}, {512});
+  return shapes;
+}
+
+Shapes expert_shapes() {
+  Shapes shapes;
+  GemmShape shape = kInference;
+  shape.a.type = Type::q4_k;
+  shape.experts = 128;
+  shape.batch_count[0] = 8;
+  shape.n = 1;
+  for (const auto [rows, depth] : {std::array<uint64_t, 2>{768, 2048}, {2048, 768}}) {
+    shape.m = rows;
+    shape.k = depth;
+    add_tokens(shapes, shape, {1, 8, 32, 512});
+  }
+  return shapes;
+}
+
+}  // namespace
+
+std::map<std::string, Shapes> suites() {
+  GemmShape batch = kInference;
+  batch.determinism = Determinism::batch;
+  Shapes portable = quantized_shapes(
+      {.a = kInference.a, .narrowing = {.int8 = true}, .determinism = Determinism::portable});
+  for (const Type type : {Type::f32, Type::f16}) {
+    GemmShape shape = dense_shape(type);
+    shape.determinism = Determinism::portable;
+    add_cubes(portable, shape, {4096});
+  }
+  Shapes quantized = quantized_shapes(kInference);
+  for (const GemmShape& shape : shared_activation_shapes()) quantized.push_back(shape);
+  return {{kDefaultSuite, default_shapes()}, {"dense", dense_shapes()},          {"quantized", quantized},
+          {"experts", expert_shapes()},      {"batch", quantized_shapes(batch)}, {"portable", portable}};
+}
+
+}  // namespace anygemm::host::tune

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "host/ops/gemm/shape.h"
+
+namespace anygemm::host::tune {
+
+inline constexpr const char* kDefaultSuite = "default";
+
+// By name. Shapes with the same weights are neighbours.
+std::map<std::string, std::vector<GemmShape>> suites();
+
+}  // namespace anygemm::host::tune
