@@ -1,4 +1,4 @@
-// An engine that owns its Vulkan device records a product into its own command buffer.
+// An engine that owns its Vulkan device records a GEMM into its own command buffer.
 // The four numbered steps are all that concerns anygemm; the rest stands in for the engine.
 #include <volk.h>
 
@@ -109,7 +109,7 @@ size_t multiply(const anygemm_vulkan& vulkan, uint32_t family) {
   // 2. Make a context, once.
   const anygemm::Context context(vulkan);
 
-  // 3. Plan each product, and give it the workspace that it asks for.
+  // 3. Plan each GEMM, and give it the workspace that it asks for.
   anygemm_problem problem = anygemm_problem_init(ANYGEMM_F32, kSize, kSize, kSize);
   problem.activation = ANYGEMM_ACTIVATION_RELU;
   const anygemm::Plan plan = context.plan(problem);
@@ -127,7 +127,7 @@ size_t multiply(const anygemm_vulkan& vulkan, uint32_t family) {
   operands.workspace = {memory.address + 3 * kMatrixBytes, info.workspace_bytes};
 
   run_commands(vulkan.device, family, [&](VkCommandBuffer commands) {
-    // 4. Record. The barriers around a product are the engine's; submitting is one for the host's writes.
+    // 4. Record. The barriers around a GEMM are the engine's; submitting is one for the host's writes.
     plan.record(commands, operands);
     const VkMemoryBarrier to_host{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                   .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,

@@ -1,3 +1,4 @@
+// The C API's portable GEMM on the CPU.
 #include <anygemm.h>
 
 #include "backend/api/arguments.h"

@@ -1,3 +1,4 @@
+// The C API's embedded layer: requirements, contexts, plans and recording.
 #include <anygemm.h>
 
 #include <utility>
@@ -35,18 +36,18 @@ anygemm_status create_plan(const anygemm_context* context, const ReadRequest& re
     const anygemm_context& owner = required(context, "context");
     anygemm_plan*& result = required(plan, "plan");
     result = new anygemm_plan{
-        .product = owner.context->prepare(read_request(), backend::read_plan_options(options)),
+        .compiled = owner.context->prepare(read_request(), backend::read_plan_options(options)),
         .facts = owner.facts};
   });
 }
 
 anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& needs) {
-  const host::CompiledPlan& product = plan.product;
+  const host::CompiledPlan& compiled = plan.compiled;
   const auto bytes = [&](host::Operand operand) { return needs.bytes.at(static_cast<size_t>(operand)); };
   anygemm_plan_info info = anygemm_plan_info_init();
-  info.kernel = product.plan().kernel.c_str();
-  info.shape = product.plan().shape.c_str();
-  info.workspace_bytes = product.plan().workspace_bytes;
+  info.kernel = compiled.plan().kernel.c_str();
+  info.shape = compiled.plan().shape.c_str();
+  info.workspace_bytes = compiled.plan().workspace_bytes;
   info.least_workspace_bytes = plan.least_workspace_bytes();
   info.a_bytes = bytes(host::Operand::a);
   info.b_bytes = bytes(host::Operand::b);
@@ -57,12 +58,13 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
   info.a_zeros_bytes = bytes(host::Operand::a_zeros);
   info.b_scales_bytes = bytes(host::Operand::b_scales);
   info.ids_bytes = bytes(host::Operand::ids);
-  info.slice_count = product.plan().is_whole() ? product.plan().slices.size() : product.plan().dispatch_count;
-  info.estimated_seconds = product.plan().seconds;
-  info.slowness = product.options().slowness;
-  info.marks = product.plan().workgroups;
-  info.group_count = host::groups_in(product.request());
-  if (const auto* request = std::get_if<host::PackingRequest>(&product.request())) {
+  info.slice_count =
+      compiled.plan().is_whole() ? compiled.plan().slices.size() : compiled.plan().dispatch_count;
+  info.estimated_seconds = compiled.plan().seconds;
+  info.slowness = compiled.options().slowness;
+  info.marks = compiled.plan().workgroups;
+  info.group_count = host::groups_in(compiled.request());
+  if (const auto* request = std::get_if<host::PackingRequest>(&compiled.request())) {
     const host::PackingPlan packing =
         host::make_packing_plan(request->problem, request->operand, request->direction, *plan.facts,
                                 {.listing = host::Listing::window});
@@ -74,9 +76,9 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
 
 }  // namespace
 
-size_t backend::slice_index(const host::CompiledPlan& product, uint64_t slice) {
-  product.check_is_whole();
-  const host::Plan& plan = product.plan();
+size_t backend::slice_index(const host::CompiledPlan& compiled, uint64_t slice) {
+  compiled.check_is_whole();
+  const host::Plan& plan = compiled.plan();
   if (slice >= plan.slices.size()) {
     backend::refuse("slice", " is " + std::to_string(slice) + ", but the plan has " +
                                  std::to_string(plan.slices.size()) + " slices");
@@ -87,7 +89,7 @@ size_t backend::slice_index(const host::CompiledPlan& product, uint64_t slice) {
 uint64_t anygemm_plan::least_workspace_bytes() const {
   const std::scoped_lock lock(mutex);
   if (!least_workspace)
-    least_workspace = host::least_workspace_of(product.request(), *facts, product.options());
+    least_workspace = host::least_workspace_of(compiled.request(), *facts, compiled.options());
   return *least_workspace;
 }
 
@@ -189,11 +191,11 @@ anygemm_status anygemm_describe_shader_facts(const anygemm_context* context, any
     result.max_loop_iterations = quirks.max_loop_iterations;
     result.max_accumulators = quirks.max_accumulators;
     result.keep_loops_rolled = quirks.keep_loops_rolled ? 1 : 0;
-    const std::optional<host::Extent> unit = host::main_mma_shape(target.facts, host::MmaType::f16);
-    if (unit && !quirks.avoid_matrix_units) {
-      result.f16_matrix_shape[0] = unit->m;
-      result.f16_matrix_shape[1] = unit->n;
-      result.f16_matrix_shape[2] = unit->k;
+    const std::optional<host::Extent> shape = host::main_mma_shape(target.facts, host::MmaType::f16);
+    if (shape && !quirks.avoid_matrix_units) {
+      result.f16_matrix_shape[0] = shape->m;
+      result.f16_matrix_shape[1] = shape->n;
+      result.f16_matrix_shape[2] = shape->k;
     }
     result.matrix_subgroup_size = target.matrix_subgroup_size();
     result.can_require_subgroup_size = target.facts.choose_subgroup_size ? 1 : 0;
@@ -269,19 +271,19 @@ anygemm_status anygemm_describe_plan(const anygemm_plan* plan, anygemm_plan_info
                                      anygemm_error* error) {
   return guarded(error, [&] {
     const anygemm_plan& described = required(plan, "plan");
-    backend::write_struct(info_of(described, described.product.plan().needs), info, "info");
+    backend::write_struct(info_of(described, described.compiled.plan().needs), info, "info");
   });
 }
 
 anygemm_status anygemm_describe_group(const anygemm_plan* plan, uint32_t group, anygemm_plan_info* info,
                                       anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& product = required(plan, "plan").product;
-    if (const size_t count = host::groups_in(product.request()); group >= count) {
+    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
+    if (const size_t count = host::groups_in(compiled.request()); group >= count) {
       backend::refuse("group",
                       " is " + std::to_string(group) + ", but the plan has " + std::to_string(count));
     }
-    const host::Plan& whole = product.plan();
+    const host::Plan& whole = compiled.plan();
     backend::write_struct(info_of(*plan, group == 0 ? whole.needs : whole.later_groups.at(group - 1)), info,
                           "info");
   });
@@ -290,9 +292,9 @@ anygemm_status anygemm_describe_group(const anygemm_plan* plan, uint32_t group, 
 anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, anygemm_slice_info* info,
                                       anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& product = required(plan, "plan").product;
-    const host::Plan& whole = product.plan();
-    const host::Slice& part = whole.slices[slice_index(product, slice)];
+    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
+    const host::Plan& whole = compiled.plan();
+    const host::Slice& part = whole.slices[slice_index(compiled, slice)];
     anygemm_slice_info result = anygemm_slice_info_init();
     result.estimated_seconds = part.seconds;
     for (const host::Dispatch& dispatch :
@@ -306,16 +308,16 @@ anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, 
 anygemm_status anygemm_record(const anygemm_plan* plan, VkCommandBuffer commands,
                               const anygemm_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
-    required(plan, "plan").product.record(required_commands(commands), backend::read_operands(operands));
+    required(plan, "plan").compiled.record(required_commands(commands), backend::read_operands(operands));
   });
 }
 
 anygemm_status anygemm_record_slice(const anygemm_plan* plan, uint64_t slice, VkCommandBuffer commands,
                                     const anygemm_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& product = required(plan, "plan").product;
-    product.record_slice(slice_index(product, slice), required_commands(commands),
-                         backend::read_operands(operands));
+    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
+    compiled.record_slice(slice_index(compiled, slice), required_commands(commands),
+                          backend::read_operands(operands));
   });
 }
 
@@ -324,7 +326,7 @@ anygemm_status anygemm_record_grouped(const anygemm_plan* plan, VkCommandBuffer 
                                       anygemm_error* error) {
   return guarded(error, [&] {
     required(plan, "plan")
-        .product.record(required_commands(commands), backend::read_groups(operands, group_count));
+        .compiled.record(required_commands(commands), backend::read_groups(operands, group_count));
   });
 }
 
@@ -332,8 +334,8 @@ anygemm_status anygemm_record_grouped_slice(const anygemm_plan* plan, uint64_t s
                                             VkCommandBuffer commands, const anygemm_operands* operands,
                                             uint32_t group_count, anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& product = required(plan, "plan").product;
-    product.record_slice(slice_index(product, slice), required_commands(commands),
-                         backend::read_groups(operands, group_count));
+    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
+    compiled.record_slice(slice_index(compiled, slice), required_commands(commands),
+                          backend::read_groups(operands, group_count));
   });
 }

@@ -1,3 +1,4 @@
+// The C API's managed layer: devices, buffers, transfers and submission.
 #include <anygemm.h>
 
 #include <utility>
@@ -69,7 +70,7 @@ anygemm_status create_plan(anygemm_device* device, const ReadRequest& read_reque
   return guarded(error, [&] {
     host::Device& opened = device_of(device);
     anygemm_plan*& result = required(plan, "plan");
-    result = new anygemm_plan{.product = opened.prepare(read_request(), backend::read_plan_options(options)),
+    result = new anygemm_plan{.compiled = opened.prepare(read_request(), backend::read_plan_options(options)),
                               .facts = device->context.facts};
   });
 }
@@ -211,7 +212,7 @@ anygemm_status anygemm_create_device_kernel_plan(anygemm_device* device, const a
 anygemm_status anygemm_enqueue(anygemm_device* device, const anygemm_plan* plan,
                                const anygemm_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
-    device_of(device).enqueue(required(plan, "plan").product, backend::read_operands(operands));
+    device_of(device).enqueue(required(plan, "plan").compiled, backend::read_operands(operands));
   });
 }
 
@@ -219,9 +220,9 @@ anygemm_status anygemm_enqueue_grouped(anygemm_device* device, const anygemm_pla
                                        const anygemm_operands* operands, uint32_t group_count,
                                        anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& product = required(plan, "plan").product;
-    product.check_group_count(group_count);
-    device_of(device).enqueue(product, backend::read_operands(operands, group_count));
+    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
+    compiled.check_group_count(group_count);
+    device_of(device).enqueue(compiled, backend::read_operands(operands, group_count));
   });
 }
 
@@ -299,7 +300,7 @@ anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_pla
                                  const anygemm_operands* operands, const char* label, anygemm_error* error) {
   return guarded(error, [&] {
     auto& open = reinterpret_cast<OpenRecording&>(required(recording, "recording"));
-    const host::CompiledPlan& compiled = required(plan, "plan").product;
+    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
     if (!open.context->owns(compiled)) backend::refuse("plan", " was made for another device");
     const host::Slice& part = compiled.plan().slices[backend::slice_index(compiled, slice)];
     host::Operands spans = backend::read_operands(operands);

@@ -29,7 +29,7 @@ struct anygemm_plan {
   // It costs as much as planning, so it is found when first asked for, and not again for each group.
   [[nodiscard]] uint64_t least_workspace_bytes() const;
 
-  anygemm::host::CompiledPlan product;
+  anygemm::host::CompiledPlan compiled;
   std::shared_ptr<const anygemm::host::DeviceFacts> facts;
   mutable std::mutex mutex;
   mutable std::optional<uint64_t> least_workspace;
@@ -62,7 +62,7 @@ void destroy(Object* object) {
 }
 
 // Throws unless the plan lists that slice.
-size_t slice_index(const host::CompiledPlan& product, uint64_t slice);
+size_t slice_index(const host::CompiledPlan& compiled, uint64_t slice);
 
 // ANYGEMM_HAS_* bits.
 uint64_t capabilities_of(const host::DeviceFacts& facts);

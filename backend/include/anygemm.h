@@ -1,6 +1,7 @@
 /* anygemm: matrix multiplication on any Vulkan GPU.
  *
  *     D = activation(alpha * op(A) * op(B) + beta * C + bias)
+ * That operation is called a GEMM below. docs/internals/glossary.md explains the other terms.
  *
  * There are two layers. In the embedded layer an engine owns the VkDevice, and anygemm records into its
  * command buffers. In the managed layer anygemm opens a device itself, and multiplies buffers or host memory.
@@ -11,15 +12,16 @@
  *   a message. After ANYGEMM_INVALID_ARGUMENT nothing else has been written, recorded or submitted, and after
  *   any failure the out-parameters are as they were. Nothing aborts or throws.
  * - A struct that starts with struct_size only ever grows at its end. Get one from its *_init function, then
- *   change fields. One that is shorter than the library's gets defaults for the rest. A longer one is
- *   accepted if the bytes that the library does not know are zero. Fields named `reserved` must be zero.
- * - Pointers must not be NULL, except where a comment says so and in the destroy and close functions.
- *   Structs and strings are read during the call only. Strings are UTF-8.
+ *   change fields. A struct from an older header gets defaults for the fields that it lacks. One from a newer
+ *   header is accepted if the fields that the library does not know are zero. Fields named `reserved` must be
+ *   zero.
+ * - Pointers must not be NULL, except where a comment says so and in the destroy and close functions. Structs
+ *   and strings are read during the call only. Strings are UTF-8.
  * - Any function may run on many threads at once, on the same objects, except that an object must be idle
  *   when it is destroyed and that a command buffer belongs to one thread at a time.
- * - A driver does not survive fork. In the child, a call on a device, buffer, context or plan of the
- *   parent is ANYGEMM_INVALID_ARGUMENT, and destroying one does nothing. The child may exit or exec. The
- *   handlers that see to this are the library's only global state. */
+ * - A driver does not survive fork. In the child, a call on a device, buffer, context or plan of the parent
+ *   is ANYGEMM_INVALID_ARGUMENT, and destroying one does nothing. The child may exit or exec. The fork and
+ *   exit handlers that ensure this are the library's only global state. */
 #ifndef ANYGEMM_H
 #define ANYGEMM_H
 
@@ -67,8 +69,8 @@ ANYGEMM_API const char* anygemm_version(void);
 ANYGEMM_API const char* anygemm_status_name(anygemm_status status);
 
 /* ---- Problems ----
- * Planning takes time and memory in proportion to the groups and the dispatches. Past one of these limits a
- * call is refused at once.
+ * Planning takes time and memory in proportion to the groups and the dispatches. A call that exceeds one of
+ * these limits is refused at once.
  * - m, n, k and the number of experts: 2^31 each. Groups: 2^20.
  * - Tiles, over all batches and groups: 2^32 - 1. A tile of a large matrix has thousands of elements.
  * - Dispatches that a plan can record: 2^20, and one more for each group. Under a time budget of 100 ms that
@@ -116,8 +118,8 @@ enum {
   ANYGEMM_ACTIVATION_SILU = 3
 };
 
-/* The type of the sums. The default is f64 for f64 inputs, i32 for i8, and otherwise f32; any other is
- * ANYGEMM_UNSUPPORTED. */
+/* The type of the accumulators. The default is f64 for f64 inputs, i32 for i8, and otherwise f32; any other
+ * is ANYGEMM_UNSUPPORTED. */
 enum {
   ANYGEMM_ACCUMULATOR_DEFAULT = 0,
   ANYGEMM_ACCUMULATOR_F32 = 1,
@@ -125,12 +127,13 @@ enum {
   ANYGEMM_ACCUMULATOR_I32 = 3
 };
 
-/* Bits: the types to which A and B may be rounded, which lets f32 and quantized inputs use matrix units.
- * Rounding costs precision, never range: a row of A or a column of B that F16 would not hold is scaled first.
- * INT8 is for B against a quantized A: each 32 values along k become bytes under one scale, which lets a GPU
- * without matrix units use its integer dot products. F16_PAIRS is for an f32 A and B: each element becomes
- * two f16, which keeps the accuracy of f32 sums. Tiles whose inputs the pairs cannot hold are multiplied in
- * f32. */
+/* Flags for `narrowing`. Each gives permission to round A and B to a narrower type, which lets f32 and
+ * quantized inputs use matrix units (tensor cores). Rounding costs precision, never range: a row of A or a
+ * column of B whose values f16 cannot hold is scaled first.
+ * - INT8 quantizes the activations, B, when A is quantized: each 32 values along k become bytes with one
+ *   scale. A GPU without matrix units can then use its integer dot products.
+ * - F16_PAIRS is split-f16, for an f32 A and B: each element becomes the sum of two f16, which is as accurate
+ *   as f32 arithmetic. A tile whose inputs cannot be split without loss is multiplied in f32. */
 enum {
   ANYGEMM_NARROW_TO_F16 = 1,
   ANYGEMM_NARROW_TO_BF16 = 2,
@@ -141,15 +144,17 @@ enum {
 /* What the bits of an element of D may depend on; docs/numerics.md has the definitions.
  * - RUN: the same call on the same device gives the same bits.
  * - BATCH: on one device, they do not depend on m, n, layouts, or the element's place in a batch or group.
- * - PORTABLE: they are the same on every device and on the CPU, and in every release. Leave to narrow to f16
- *   or bf16 is not used, and leave to narrow to int8 always is. f64, GELU and SiLU are ANYGEMM_UNSUPPORTED.
- */
+ * - PORTABLE: they are the same on every device and on the CPU, and in every release. Inputs are never
+ *   rounded to f16 or bf16, even if `narrowing` permits it. If it permits int8, activations are always
+ *   quantized, since a choice that depended on the device would change the bits. f64, GELU and SiLU are
+ *   ANYGEMM_UNSUPPORTED. */
 enum { ANYGEMM_DETERMINISM_RUN = 0, ANYGEMM_DETERMINISM_BATCH = 1, ANYGEMM_DETERMINISM_PORTABLE = 2 };
 
-/* Bits: the optional arrays that go with A and B. None has gaps. "Matrix" counts the matrices that the
- * operand's batch strides, or its experts, tell apart, the inner batch index fastest.
- * - Of w4 and w8: a_scales is [matrix][m][group] of group_scale_type, with or without its bit. a_zeros is
- *   [matrix][m][group] of unsigned bytes; without it the zero point is 8 for w4 and 128 for w8.
+/* Flags for `side_arrays`: the optional scales and zero points of A and B. Each array is contiguous. Its
+ * [matrix] index runs over the operand's distinct matrices, which are its batches (without those that a
+ * broadcast repeats) or its experts. The inner batch index varies fastest.
+ * - Of w4 and w8: a_scales is [matrix][m][group] of group_scale_type, whether or not its flag is set. a_zeros
+ *   is [matrix][m][group] of unsigned bytes; without it the zero point is 8 for w4 and 128 for w8.
  * - Of i8, unless D is i32: a_scales is f32 [matrix][m], and b_scales is f32 [matrix][n]. */
 enum { ANYGEMM_WITH_A_SCALES = 1, ANYGEMM_WITH_A_ZEROS = 2, ANYGEMM_WITH_B_SCALES = 4 };
 
@@ -174,16 +179,16 @@ typedef struct anygemm_matrix {
  * beta = 0 does not read C. alpha = 0 or k = 0 does not read A or B. With no element in D, nothing happens.
  * The same plan gives the same bits every time.
  *
- * An i8 A goes with an i8 B, and their sums are exact while they fit i32. An i32 D takes i32 C and bias,
- * whole alpha and beta, and ReLU at most, and wraps. Any other D (f32, f16, bf16, or i8 rounded to nearest
- * even and saturated) is computed in f32, from sum * a_scales[row] * b_scales[column]. */
+ * An i8 A needs an i8 B, and accumulation is exact while it fits i32. An i32 D needs i32 C and bias, integer
+ * alpha and beta, and no activation but ReLU. It wraps on overflow. Any other D (f32, f16, bf16, or i8
+ * rounded to nearest even and saturated) is computed in f32, from sum * a_scales[row] * b_scales[column]. */
 typedef struct anygemm_problem {
   uint32_t struct_size;
   uint32_t reserved;
   uint64_t m, n, k;
   uint64_t batch_count[2];
   anygemm_matrix a, b, c, d; /* c is ignored when beta is 0. */
-  double alpha, beta;        /* Rounded to f32, and refused beyond its range, unless the product is f64. */
+  double alpha, beta;        /* Rounded to f32, and refused beyond its range, unless the GEMM is f64. */
   uint32_t bias;
   anygemm_type bias_type;
   uint32_t activation;
@@ -192,11 +197,11 @@ typedef struct anygemm_problem {
   uint64_t side_arrays;          /* ANYGEMM_WITH_* */
   uint32_t group_size;           /* Of w4 and w8, along k: 32, 64, 128, or 0 for a whole row. Otherwise 0. */
   anygemm_type group_scale_type; /* f16 or bf16. */
-  /* Routing, if `experts` is not 0. Batch (i, j) takes the A of expert
+  /* Expert routing (ggml's MUL_MAT_ID), if `experts` is not 0. Batch (i, j) takes the A of expert
    *     ids[i * id_stride[0] + j * id_stride[1]]
-   * an i32 that is read on the device when the product runs. Ids may repeat. Experts lie a.batch_stride[0]
+   * an i32 that is read on the device when the GEMM runs. Ids may repeat. Experts lie a.batch_stride[0]
    * apart, and A's other batch fields are ignored. For an id that is negative or not below `experts`, nothing
-   * is read of A or B and the sums are zero: that batch of D is activation(beta * C + bias). */
+   * is read of A or B and the accumulators are zero: that batch of D is activation(beta * C + bias). */
   uint64_t experts;
   uint64_t id_stride[2];
   uint64_t b_period; /* If not 0, a routed B takes i modulo this, before its divisor. */
@@ -234,22 +239,22 @@ typedef struct anygemm_span {
 
 /* Spans that the problem does not use are ignored. An array is aligned to its element; a quantized A to the
  * largest power of two, up to 16, that divides its block's bytes; a packed operand and the workspace to 16
- * bytes. D may be C, if their elements have one size and lie alike. Otherwise no element of D, and no byte of
- * the workspace or the marks, may belong to another operand: that is ANYGEMM_INVALID_ARGUMENT. Operands may
- * interleave, as blocks of one matrix do.
+ * bytes. D may be C, if the two have the same element size, layout and strides. Otherwise no element of D,
+ * and no byte of the workspace or the marks, may belong to another operand: that is ANYGEMM_INVALID_ARGUMENT.
+ * Operands may interleave, as blocks of one matrix do.
  *
  * Shaders read whole aligned 32-bit words. So the words that hold the first and last byte of an operand must
  * lie inside its buffer, as they do if the buffer's size is a multiple of 4. Where an element of an 8-bit or
  * 16-bit D shares its word with something else, it is written by integer atomics on that word. The rest keeps
- * its value, but nothing except another product may write it at the same time. */
+ * its value, but nothing except another GEMM may write it at the same time. */
 typedef struct anygemm_operands {
   uint32_t struct_size;
   uint32_t reserved;
   anygemm_span a, b, c, d, bias;
   anygemm_span a_scales, a_zeros, b_scales, ids;
-  anygemm_span workspace; /* Scratch: its contents matter neither before nor after a product. */
-  /* Optional: a 32-bit counter to which each workgroup adds 1 as it ends. Against anygemm_slice_info's
-   * `marks`, it shows work that a driver dropped while reporting success. */
+  anygemm_span workspace; /* Scratch: its contents matter neither before nor after a GEMM. */
+  /* Optional: the completion counter, a 32-bit word to which each workgroup adds 1 as it ends. Compare it
+   * with anygemm_slice_info's `marks` to find work that a driver dropped while it reported success. */
   anygemm_span marks;
   /* The arguments of a kernel plan (anygemm_kernel.h), copied during the call. Other plans take none. */
   const void* arguments;
@@ -263,7 +268,7 @@ static inline anygemm_operands anygemm_operands_init(void) {
   return operands;
 }
 
-/* ---- Vulkan's types, by their own tags ---- */
+/* ---- Vulkan's types, declared here so that no Vulkan header is needed ---- */
 
 struct VkInstance_T;
 struct VkPhysicalDevice_T;
@@ -300,7 +305,7 @@ typedef struct anygemm_vulkan {
   struct VkDevice_T* device;
   const struct VkDeviceCreateInfo* device_create_info; /* What `device` was made from. */
   anygemm_vk_pipeline_cache pipeline_cache;            /* Optional. */
-  struct VkQueue_T* queue;                             /* This and its family are only ever handed out. */
+  struct VkQueue_T* queue;                             /* Only anygemm_device_vulkan uses these two. */
   uint32_t queue_family;
   uint32_t reserved;
 } anygemm_vulkan;
@@ -315,8 +320,8 @@ static inline anygemm_vulkan anygemm_vulkan_init(void) {
 /* ---- The embedded layer ----
  * It never submits, waits, allocates device memory, starts a thread, or reads a file or the environment. */
 
-/* Step 1, before vkCreateDevice: the extensions and features that anygemm can use and a device offers.
- * Reads `vulkan` up to physical_device. A device below Vulkan 1.2 or without bufferDeviceAddress is
+/* Step 1, before vkCreateDevice: the extensions and features that anygemm can use and a device offers. Reads
+ * `vulkan` up to physical_device. A device below Vulkan 1.2 or without bufferDeviceAddress is
  * ANYGEMM_UNSUPPORTED. Everything else is optional: an engine may enable any part. */
 typedef struct anygemm_requirements anygemm_requirements;
 ANYGEMM_API anygemm_status anygemm_create_requirements(const anygemm_vulkan* vulkan,
@@ -329,8 +334,8 @@ ANYGEMM_API const char* anygemm_wanted_extension(const anygemm_requirements* req
 ANYGEMM_API const char* anygemm_wanted_feature(const anygemm_requirements* requirements, uint32_t index);
 
 /* Adds them all to `info`, and takes nothing away. Flags are set in place in the structures of its pNext
- * chain, which must be writable. What `info` lacked lies in `requirements`, which must outlive every use of
- * `info` and serves one `info` at a time. */
+ * chain, which must be writable. Structures that `info` lacked are stored in `requirements`, which must
+ * outlive every use of `info` and can serve one `info` at a time. */
 ANYGEMM_API anygemm_status anygemm_merge_requirements(anygemm_requirements* requirements,
                                                       struct VkDeviceCreateInfo* info, anygemm_error* error);
 
@@ -342,14 +347,14 @@ ANYGEMM_API anygemm_status anygemm_create_context(const anygemm_vulkan* vulkan, 
 ANYGEMM_API void anygemm_destroy_context(anygemm_context* context);
 
 /* Optional: the contents of a file from `anygemm tune`, which later plans then use. The library carries
- * tables for some devices; this one takes their place for its own shapes, and with 0 bytes the context uses
- * none at all. A table that is damaged or for another device is ANYGEMM_INVALID_ARGUMENT, and the context
- * goes on as it was. No table changes a BATCH or PORTABLE bit. This must not run beside another call on the
- * context. */
+ * tables for some devices; this one overrides them for the shapes that it lists. With 0 bytes, the context
+ * uses no table at all. A table that is damaged or for another device is ANYGEMM_INVALID_ARGUMENT, and the
+ * context goes on as it was. No table changes a BATCH or PORTABLE bit. This must not run beside another call
+ * on the context. */
 ANYGEMM_API anygemm_status anygemm_set_tuning(anygemm_context* context, const void* table, uint64_t bytes,
                                               anygemm_error* error);
 
-/* Bits for what is enabled beyond the baseline. */
+/* Flags for the optional features that are enabled. */
 enum {
   ANYGEMM_HAS_F64 = 1,
   ANYGEMM_HAS_F16_MATRIX_UNITS = 2,
@@ -366,10 +371,10 @@ typedef struct anygemm_shader_facts {
   uint32_t compute_units; /* SMs, CUs or the like; a guess where the driver gives no count. */
   uint32_t shared_memory_bytes, max_invocations, max_workgroups;
   uint32_t max_loop_iterations; /* Of one invocation in one dispatch, over all its loops. */
-  uint32_t max_accumulators;    /* The 32-bit sums that one invocation can hold. */
+  uint32_t max_accumulators;    /* 32-bit accumulators that one invocation holds without spilling. */
   uint32_t keep_loops_rolled;   /* 1 if unrolled shaders take the driver too long to compile. */
-  /* M, N and K of cooperative matrices of f16 with f32 sums; zeros if there are none, or none worth using.
-   * Pipelines that use them should have full subgroups of this size, and require it if they can. */
+  /* M, N and K of cooperative matrices of f16 with f32 accumulators; zeros if there are none, or none worth
+   * using. Pipelines that use them should have full subgroups of this size, and require it if they can. */
   uint32_t f16_matrix_shape[3];
   uint32_t matrix_subgroup_size;
   uint32_t can_require_subgroup_size;
@@ -393,7 +398,7 @@ typedef struct anygemm_plan_options {
   uint32_t struct_size;
   /* These three change no bit of the result. */
   uint32_t load_percent; /* From 1 to 100: caps the workgroups in flight, and so the peak power. */
-  double slice_seconds;  /* The time budget of one slice; 0 for a single slice. */
+  double slice_seconds;  /* The time budget of a slice (anygemm_record_slice); 0 for one slice. */
   double slowness;       /* The device's measured time over the estimate of a plan with slowness 1. */
   uint64_t workspace_limit;
   /* A kernel's name as anygemm_plan_info gives it, or a family: "scalar", "vector", "matrix" or "dot". Names
@@ -401,8 +406,9 @@ typedef struct anygemm_plan_options {
   const char* forced_kernel;
   const char* const* avoided_kernels; /* Names without their "/split", or families. */
   uint64_t avoided_kernel_count;
-  /* If not 0, a product with more rows and more columns than this is cut so that no slice has more tiles than
-   * so many columns would. A routed product has n * batch_count[1] columns. It changes no bit either. */
+  /* If not 0, a GEMM whose rows and columns both exceed this is sliced so that no slice does more work than a
+   * GEMM with this many columns. That spares a device which fails at large batch sizes. A routed GEMM has
+   * n * batch_count[1] columns. It changes no bit either. */
   uint64_t max_batch;
 } anygemm_plan_options;
 
@@ -416,10 +422,10 @@ static inline anygemm_plan_options anygemm_plan_options_init(void) {
   return options;
 }
 
-/* Step 3: a plan. This picks kernels, and compiles those that the context has not met: up to a second each.
- * Pipelines do not depend on sizes or strides, so most new shapes compile nothing. `options` may be NULL.
- * A plan is immutable and may outlive its context. A command buffer that it was recorded into stays valid
- * while either of the two lives. */
+/* Step 3: a plan. This picks kernels, and compiles any that are new to the context, in up to a second each.
+ * Pipelines do not depend on sizes or strides, so most new shapes compile nothing. `options` may be NULL. A
+ * plan is immutable and may outlive its context. A command buffer that it was recorded into stays valid while
+ * either of the two lives. */
 typedef struct anygemm_plan anygemm_plan;
 ANYGEMM_API anygemm_status anygemm_create_plan(const anygemm_context* context, const anygemm_problem* problem,
                                                const anygemm_plan_options* options, anygemm_plan** plan,
@@ -447,7 +453,7 @@ typedef struct anygemm_plan_info {
   uint64_t packed_bytes;
   anygemm_matrix packed;
   double slowness; /* What the estimates of the plan and of its slices have been multiplied by. */
-  uint64_t marks;  /* What the whole product adds to the counter in anygemm_operands. */
+  uint64_t marks;  /* What the whole GEMM adds to the counter in anygemm_operands. */
   /* A line for `anygemm tune --shapes`; empty for a plan that it cannot tune. Lives as long as the plan. */
   const char* shape;
 } anygemm_plan_info;
@@ -466,15 +472,15 @@ ANYGEMM_API anygemm_status anygemm_describe_plan(const anygemm_plan* plan, anyge
  * allocates nothing and takes no lock. It replaces the bound compute pipeline and the push constants. The
  * commands may be submitted any number of times, and read the operands as they are then.
  *
- * Barriers inside a product are recorded here; those around it are the engine's:
+ * anygemm records the barriers inside a plan. The engine records those around it:
  * - Before: from whatever wrote an operand, or still reads D or the workspace, to the COMPUTE_SHADER stage
- *   with SHADER_READ | SHADER_WRITE access. That includes an earlier product with the same workspace.
+ *   with SHADER_READ | SHADER_WRITE access. That includes an earlier GEMM with the same workspace.
  * - After: from COMPUTE_SHADER with SHADER_WRITE to whatever reads D, or overwrites an operand. */
 ANYGEMM_API anygemm_status anygemm_record(const anygemm_plan* plan, struct VkCommandBuffer_T* commands,
                                           const anygemm_operands* operands, anygemm_error* error);
 
-/* Records one slice, so that a long product can be spread over submissions and stay under a watchdog. Slices
- * must run in order, on one queue, with the same operands and an undisturbed workspace. The engine owes no
+/* Records one slice, so that a long GEMM can be spread over submissions and stay under a watchdog. Slices
+ * must run in order, on one queue, with the same operands and an undisturbed workspace. The engine needs no
  * barrier between them. */
 ANYGEMM_API anygemm_status anygemm_record_slice(const anygemm_plan* plan, uint64_t slice,
                                                 struct VkCommandBuffer_T* commands,
@@ -497,17 +503,17 @@ ANYGEMM_API anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint
                                                   anygemm_slice_info* info, anygemm_error* error);
 
 /* ---- Packing ----
- * Optional. A packing plan rewrites A (weights, once) or B (activations that several products share) in the
+ * Optional. A packing plan prepacks A (weights, once) or B (activations that several GEMMs share) in the
  * order that is fastest on this device. `problem` describes the plain operand, to pack it and to unpack it.
  * The plan is recorded or enqueued like any other, and needs no workspace. In both directions the plain
  * operand is in operands.a or operands.b, with a_scales and a_zeros for w4 and w8, and the packed one is in
  * operands.d.
  *
- * A later problem takes anygemm_plan_info's `packed` as its a or b. It may differ from `problem` in
- * everything but that operand, k, the types of A and B, the narrowing, and whether it is PORTABLE; a B that
- * was packed for one quantized A serves any other. The batch strides of a packed operand count whole
- * matrices, and its leading_dimension is a digest of its shape, by which a problem of another is refused. A
- * packed w4 or w8 holds its scales and zero points.
+ * A later problem takes anygemm_plan_info's `packed` as its a or b. It must match `problem` in that operand,
+ * in k, in the types of A and B, in the narrowing, and in whether it is PORTABLE. The rest may differ. A B
+ * that was packed for one quantized type of A works with any other. The batch strides of a packed operand
+ * count whole matrices, and its leading_dimension is a hash of its shape, so that a problem of another shape
+ * is refused. A packed w4 or w8 holds its scales and zero points.
  *
  * Packed A is at most 5% larger, and unpacks to the same bytes. B is rounded where the narrowing allows, and
  * cannot then be unpacked. Packed bytes suit only the device, driver, enabled features and version of anygemm
@@ -519,15 +525,14 @@ ANYGEMM_API anygemm_status anygemm_create_packing_plan(const anygemm_context* co
                                                        const anygemm_plan_options* options,
                                                        anygemm_plan** plan, anygemm_error* error);
 
-/* ---- Grouped products ----
- * Up to 2^20 products in one launch, each with operands of its own. They may differ in m, n, k, leading
- * dimensions, alpha and beta, and in nothing else; none has batches or routing. No group may read or write an
- * element of another's D: that is ANYGEMM_INVALID_ARGUMENT when the plan, or its slice 0, is recorded or
- * enqueued. Above 64 groups that check allocates host memory. The workspace and the marks are those in
- * operands[0].
+/* ---- Grouped GEMMs ----
+ * Up to 2^20 GEMMs in one launch, each with operands of its own. They may differ only in m, n, k, leading
+ * dimensions, alpha and beta; none has batches or routing. No group may read or write an element of another's
+ * D: that is ANYGEMM_INVALID_ARGUMENT when the plan, or its slice 0, is recorded or enqueued. Above 64 groups
+ * that check allocates host memory. The workspace and the marks are those in operands[0].
  *
  * `problems` and `operands` are arrays of group_count structs with one struct_size, which is their stride;
- * with no group they may be NULL. Otherwise these functions are like those for one product. */
+ * with no group they may be NULL. Otherwise these functions are like those for one GEMM. */
 ANYGEMM_API anygemm_status anygemm_create_grouped_plan(const anygemm_context* context,
                                                        const anygemm_problem* problems, uint32_t group_count,
                                                        const anygemm_plan_options* options,
@@ -572,7 +577,7 @@ typedef struct anygemm_device_info {
   uint64_t max_buffer_bytes;
   char name[256];
   char driver[256];
-  char unusable[256]; /* What it lacks of the baseline; empty if it can be opened. */
+  char unusable[256]; /* Why anygemm cannot use it; empty if it can be opened. */
 } anygemm_device_info;
 
 static inline anygemm_device_info anygemm_device_info_init(void) {
@@ -601,7 +606,7 @@ typedef struct anygemm_device_options {
   uint32_t load_percent; /* From 1 to 100. */
   /* An index, or part of a name. NULL takes the best: discrete before integrated before software. */
   const char* device;
-  double submission_seconds; /* The time budget of one submission. Longer products are sliced. */
+  double submission_seconds; /* The time budget of one submission. Longer GEMMs are sliced. */
   double timeout_seconds;    /* How long past its estimate a submission is waited for. */
   uint64_t max_buffer_bytes; /* These two apply where they are below the device's own limits. */
   uint64_t max_memory_bytes;
@@ -611,13 +616,14 @@ typedef struct anygemm_device_options {
   anygemm_log log;             /* NULL: silence. */
   void* log_user;
   anygemm_vk_loader get_instance_proc_addr; /* NULL: the system's Vulkan loader. */
-  uint64_t max_batch;                       /* As in anygemm_plan_options, for every product. */
+  uint64_t max_batch;                       /* As in anygemm_plan_options, for every GEMM. */
   /* The user can lower load_percent, submission_seconds and max_batch, through the device's profile and the
    * environment variables ANYGEMM_LOAD_LIMIT, ANYGEMM_TIME_BUDGET_MS and ANYGEMM_MAX_BATCH. If one of these
-   * cannot be read or understood, the opening fails with ANYGEMM_INVALID_ARGUMENT. 1 reads neither. */
+   * cannot be read or understood, opening fails with ANYGEMM_INVALID_ARGUMENT. Set this to 1 to read neither
+   * the profile nor the variables. */
   uint32_t ignore_user_limits;
-  /* A kernel must get a small product right before a plan of this device uses it. One that fails is logged
-   * and the next is taken; if it was forced, that is ANYGEMM_DRIVER_ERROR. 1 trusts them all. */
+  /* A kernel must pass a small self-test before a plan of this device uses it. One that fails is logged, and
+   * the next best is used; if it was forced, that is ANYGEMM_DRIVER_ERROR. 1 skips the tests. */
   uint32_t skip_self_tests;
   const char* trace_file; /* If not NULL, gets a timeline of submissions and kernels that Perfetto opens. */
   /* A table from `anygemm tune`, or "off" for none at all. NULL takes the environment variable
@@ -646,8 +652,8 @@ ANYGEMM_API void anygemm_close_device(anygemm_device* device);
 ANYGEMM_API anygemm_status anygemm_describe_device(const anygemm_device* device, anygemm_device_info* info,
                                                    anygemm_error* error);
 
-/* The limits in force, each the strictest of the options, the environment and the profile; and how the device
- * has fared under them. */
+/* The limits in force, each the strictest of the options, the environment and the profile, and statistics of
+ * the submissions so far. */
 typedef struct anygemm_device_limits {
   uint32_t struct_size;
   uint32_t reserved;
@@ -700,29 +706,28 @@ static inline anygemm_host_operands anygemm_host_operands_init(const void* a, ui
 }
 
 /* Uploads, multiplies and downloads; D is complete on return. Matrices that exceed the device's memory are
- * multiplied in pieces. Where that cuts k, as only ANYGEMM_DETERMINISM_RUN allows, each piece adds one
- * rounding of float sums. A device that fails between pieces leaves D partly written. `options` may be
- * NULL. */
+ * multiplied in pieces. Only ANYGEMM_DETERMINISM_RUN allows those to split k, which adds one rounding for
+ * each piece. A device that fails between pieces leaves D partly written. `options` may be NULL. */
 ANYGEMM_API anygemm_status anygemm_multiply_host(anygemm_device* device, const anygemm_problem* problem,
                                                  const anygemm_plan_options* options,
                                                  const anygemm_host_operands* operands, anygemm_error* error);
 
-/* Multiplies on the CPU, and needs no device or Vulkan loader. Whatever problem->determinism says, D gets
- * the bits of ANYGEMM_DETERMINISM_PORTABLE, so f64, GELU and SiLU are ANYGEMM_UNSUPPORTED. It runs on at most
+/* Multiplies on the CPU, and needs no device or Vulkan loader. Whatever problem->determinism says, D gets the
+ * bits of ANYGEMM_DETERMINISM_PORTABLE, so f64, GELU and SiLU are ANYGEMM_UNSUPPORTED. It runs on at most
  * `thread_count` threads, the caller's included; 0 means one for each hardware thread. The caller's rounding
  * mode, flush flags and traps have no effect, and are left as they were. Calls may run at the same time. */
 ANYGEMM_API anygemm_status anygemm_multiply_cpu(const anygemm_problem* problem,
                                                 const anygemm_host_operands* operands, uint32_t thread_count,
                                                 anygemm_error* error);
 
-/* Device memory, with undefined contents, aligned to 16 bytes and padded to whole words. It may be empty,
- * and may be destroyed while submitted work still uses it. */
+/* Device memory, with undefined contents, aligned to 16 bytes and padded to whole words. It may be empty, and
+ * may be destroyed while submitted work still uses it. */
 typedef struct anygemm_buffer anygemm_buffer;
 ANYGEMM_API anygemm_status anygemm_create_buffer(anygemm_device* device, uint64_t bytes,
                                                  anygemm_buffer** buffer, anygemm_error* error);
 ANYGEMM_API void anygemm_destroy_buffer(anygemm_buffer* buffer);
 
-/* From `offset` to the end. For NULL or an offset past the end, a null span, which products refuse. */
+/* From `offset` to the end. For NULL or an offset past the end, a null span, which GEMMs refuse. */
 ANYGEMM_API anygemm_span anygemm_buffer_span(const anygemm_buffer* buffer, uint64_t offset);
 /* A storage buffer that also takes part in transfers, for the caller's own commands. */
 ANYGEMM_API anygemm_vk_buffer anygemm_buffer_handle(const anygemm_buffer* buffer);
@@ -741,7 +746,7 @@ ANYGEMM_API anygemm_status anygemm_create_device_plan(anygemm_device* device, co
                                                       const anygemm_plan_options* options,
                                                       anygemm_plan** plan, anygemm_error* error);
 
-/* Submits a product on this device's buffers, and blocks only while too much work is in flight. The device
+/* Submits a GEMM on this device's buffers, and blocks only while too much work is in flight. The device
  * supplies the marks, and the workspace unless `operands` has one. The plan may be destroyed on return. */
 ANYGEMM_API anygemm_status anygemm_enqueue(anygemm_device* device, const anygemm_plan* plan,
                                            const anygemm_operands* operands, anygemm_error* error);
@@ -793,10 +798,11 @@ typedef struct anygemm_recording {
   anygemm_span marks;
 } anygemm_recording;
 
-/* anygemm_submit with proof of completion and a learnt pace, for an engine that paces a whole graph.
+/* anygemm_submit for an engine that cuts a whole graph into submissions. It also checks that the work
+ * completed, and learns how long such work takes.
  * - If the counter did not rise by expected_marks, the driver dropped work, and a later call reports
  *   ANYGEMM_DEVICE_LOST.
- * - `nominal_seconds` is the caller's estimate on any steady scale near the truth, such as the sum of its
+ * - `nominal_seconds` is the caller's estimate. It may be off by a constant factor, as is the sum of its
  *   plans' estimated_seconds / slowness. The device measures each submission, and keeps the ratio for each
  *   `kind`: one of a few names of the caller's choice, which a trace shows too.
  * To stay within the limits, end a submission before nominal_seconds * slowness passes half of

@@ -82,7 +82,7 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   Plan(anygemm_device* device, const anygemm_problem& problem,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_plan, device, &problem, &options) {}
-  // `action` is ANYGEMM_PACK_A or one of its kin.
+  // `action` is ANYGEMM_PACK_A or one of the three actions beside it.
   Plan(const anygemm_context* context, const anygemm_problem& problem, uint32_t action,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_packing_plan, context, &problem, action, &options) {}
@@ -252,11 +252,11 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), kernel, options};
   }
-  void enqueue(const Plan& product, const std::vector<anygemm_operands>& groups) {
-    detail::call(anygemm_enqueue_grouped, get(), product.get(), groups.data(), detail::count_of(groups));
+  void enqueue(const Plan& plan, const std::vector<anygemm_operands>& groups) {
+    detail::call(anygemm_enqueue_grouped, get(), plan.get(), groups.data(), detail::count_of(groups));
   }
-  void enqueue(const Plan& product, const anygemm_operands& operands) {
-    detail::call(anygemm_enqueue, get(), product.get(), &operands);
+  void enqueue(const Plan& plan, const anygemm_operands& operands) {
+    detail::call(anygemm_enqueue, get(), plan.get(), &operands);
   }
   void multiply(const anygemm_problem& problem, const anygemm_operands& operands,
                 const anygemm_plan_options& options = anygemm_plan_options_init()) {

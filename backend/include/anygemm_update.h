@@ -19,7 +19,7 @@ enum { ANYGEMM_BOTH_TRIANGLES = 0, ANYGEMM_UPPER_TRIANGLE = 1, ANYGEMM_LOWER_TRI
  * operands.a; y and v have n and lie in operands.b. A vector that shares an element with the updated part of
  * D is ANYGEMM_INVALID_ARGUMENT. With alpha = 0 or no element in D, nothing is read or written.
  *
- * At ANYGEMM_DETERMINISM_PORTABLE an element gets the bits of the product with k = rank, beta = 1 and C = D.
+ * At ANYGEMM_DETERMINISM_PORTABLE an element gets the bits of the GEMM with k = rank, beta = 1 and C = D.
  */
 typedef struct anygemm_update {
   uint32_t struct_size;
@@ -52,7 +52,7 @@ static inline anygemm_update anygemm_update_init(anygemm_type type, uint64_t m, 
 }
 
 /* A plan in the embedded layer, and in the managed one. It is described, recorded, sliced or enqueued like a
- * product's, and needs no workspace. `options` may be NULL; only its time budget, slowness and load limit
+ * GEMM's, and needs no workspace. `options` may be NULL; only its time budget, slowness and load limit
  * count. */
 ANYGEMM_API anygemm_status anygemm_create_update_plan(const anygemm_context* context,
                                                       const anygemm_update* update,

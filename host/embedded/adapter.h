@@ -8,6 +8,7 @@
 
 #include "host/embedded/vulkan.h"
 
+// The properties and extensions of a physical device, read once.
 namespace anygemm::host {
 
 // What a physical device says of itself before any feature is asked about.

@@ -7,6 +7,7 @@
 #include "host/core/error.h"
 #include "host/embedded/vulkan.h"
 
+// Helpers for calling Vulkan without global state: entry points, errors, enumeration and owned objects.
 namespace anygemm::host {
 
 // The Error for a failed Vulkan call.

@@ -12,6 +12,8 @@
 #include "host/ops/request.h"
 #include "host/plan/plan.h"
 
+// Records plans into command buffers. This is the only code that binds a pipeline or dispatches one, for
+// every operation and for custom kernels.
 namespace anygemm::host {
 
 class PipelineStore;
@@ -85,7 +87,7 @@ class CompiledPlan {
   std::vector<VkPipeline> pipelines_;  // In the order of Plan::pipelines.
 };
 
-// A PackingPlan, compiled. Its product is recorded or enqueued like any other.
+// A PackingPlan, compiled. It is recorded or enqueued like any other.
 struct CompiledPacking {
   CompiledPlan product;
   MatrixDesc packed;

@@ -11,6 +11,7 @@
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
+// The entry to the embedded layer: it turns requests into compiled plans for one device.
 namespace anygemm::host {
 
 class ModuleSupport;
@@ -55,7 +56,7 @@ class Context {
       std::span<const uint32_t> words) const;
   [[nodiscard]] bool preserves_f16_subnormals() const;
 
-  [[nodiscard]] bool owns(const CompiledPlan& product) const { return product.uses(*store_); }
+  [[nodiscard]] bool owns(const CompiledPlan& compiled) const { return compiled.uses(*store_); }
   [[nodiscard]] size_t compiled_pipelines() const;
   [[nodiscard]] bool has_compiled(const PipelineKey& key) const;
 

@@ -7,6 +7,7 @@
 #include "host/embedded/adapter.h"
 #include "host/embedded/vulkan.h"
 
+// The Vulkan features that kernels can use: which are offered, which are enabled, and how to enable them.
 namespace anygemm::host {
 
 // The features that some kernel uses. Each has a row in the table in device_features.cpp.

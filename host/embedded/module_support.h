@@ -9,6 +9,7 @@
 #include "host/embedded/device_features.h"
 #include "host/spirv/inspection.h"
 
+// Checks a caller's SPIR-V against the features that are enabled.
 namespace anygemm::host {
 
 // Which SPIR-V capabilities a device lacks. A driver need not refuse a module that declares one, and may

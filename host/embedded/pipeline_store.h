@@ -14,9 +14,11 @@
 #include "host/embedded/vulkan.h"
 #include "host/plan/plan.h"
 
+// Turns pipeline keys into Vulkan pipelines: unpack the module, prune it, rewrite it for the driver, compile
+// it.
 namespace anygemm::host {
 
-// All that recording a product calls.
+// The Vulkan calls that recording needs.
 struct RecordingCalls {
   PFN_vkCmdBindPipeline bind_pipeline;
   PFN_vkCmdPushConstants push_constants;

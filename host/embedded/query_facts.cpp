@@ -206,7 +206,7 @@ DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
                                       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)
                                    .integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
   facts.matrix_shapes = list_matrix_shapes(adapter, features);
-  // A unit that flushed would change f16 inputs, which nobody allowed, and the small scales of real weights.
+  // Matrix units that flush subnormals would change f16 inputs, and real weights' small scales, unasked.
   if (floats.shaderDenormPreserveFloat16 == VK_FALSE && !quirks_for(facts).keeps_f16_subnormals_unasked)
     std::erase_if(facts.matrix_shapes, [](const MatrixShape& shape) { return shape.type == MmaType::f16; });
   facts.flexible_matrix_shapes = multiples_work(adapter, features, facts.matrix_shapes);

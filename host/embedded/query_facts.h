@@ -6,6 +6,7 @@
 #include "host/embedded/adapter.h"
 #include "host/embedded/device_features.h"
 
+// Reads a Vulkan device into the plain DeviceFacts that planning uses.
 namespace anygemm::host {
 
 // What the device lacks of the baseline, as a clause that follows its name; empty if nothing.

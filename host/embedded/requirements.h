@@ -6,6 +6,7 @@
 #include "host/device/facts.h"
 #include "host/embedded/vulkan.h"
 
+// What an engine should enable for anygemm when it creates its VkDevice.
 namespace anygemm::host {
 
 // The extensions and features that the kernels can use and one device offers.

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+// Vulkan's header without prototypes, since every call goes through the caller's loader.
 namespace anygemm::host {
 
 // A physical device and the means to ask about it.

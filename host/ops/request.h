@@ -13,6 +13,7 @@
 #include "host/ops/update/update.h"
 #include "host/plan/plan.h"
 
+// The list of operations. The layers above plan, slice and record a Request without knowing which it holds.
 namespace anygemm::host {
 
 // The arguments of make_packing_plan.
@@ -32,7 +33,7 @@ bool is_gemm(const Request& request);
 Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
 uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
 
-// One, unless the product is grouped.
+// One, unless the GEMM is grouped.
 size_t groups_in(const Request& request);
 
 // The operands of each group, fetched one at a time, so that a caller who holds them in another form need

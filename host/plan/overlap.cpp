@@ -19,7 +19,7 @@ using std::to_string;
 
 constexpr size_t kGroupsOnStack = 64;
 // Blocks of one matrix take some tens for each operand.
-constexpr uint64_t kStepsPerGroup = 1024;
+constexpr uint64_t kBudgetPerGroup = 1024;
 
 constexpr std::array kArrays{Operand::a,       Operand::b,        Operand::c,
                              Operand::d,       Operand::bias,     Operand::a_scales,
@@ -42,10 +42,10 @@ bool meets_triangle(const Region& vector, uint64_t d_address, const OperandNeeds
   for (uint64_t line = 0; line < triangle.side; ++line) {
     const uint64_t first = triangle.ends_at_diagonal ? 0 : line;
     const uint64_t count = triangle.ends_at_diagonal ? line + 1 : triangle.side - line;
-    uint64_t steps = kOverlapSteps;
+    uint64_t budget = kOverlapBudget;
     const Region part{d_address + line * triangle.stride + first * triangle.element_bytes,
                       count * triangle.element_bytes};
-    if (share_a_byte(vector, part, steps)) return true;
+    if (share_a_byte(vector, part, budget)) return true;
   }
   return false;
 }
@@ -64,8 +64,8 @@ void check_pair(const OperandNeeds& needs, const Operands& operands, Operand ope
     return;
   }
   const Region region = region_of(needs, operands, operand);
-  uint64_t steps = kOverlapSteps;
-  if (!share_a_byte(region, region_of(needs, operands, output), steps)) return;
+  uint64_t budget = kOverlapBudget;
+  if (!share_a_byte(region, region_of(needs, operands, output), budget)) return;
   if (output == Operand::d && needs.triangle.side != 0 &&
       !meets_triangle(region, output_address, needs.triangle))
     return;
@@ -74,40 +74,40 @@ void check_pair(const OperandNeeds& needs, const Operands& operands, Operand ope
          (operand == Operand::c && output == Operand::d ? "; it must be the same matrix, or lie apart" : ""));
 }
 
-// Encloses regions: an address range and, if there is a pitch, a range of addresses modulo that pitch. For
+// Encloses regions: an address range and, if there is a stride, a range of addresses modulo that stride. For
 // blocks of one matrix those are the rows and the columns.
 struct Bounds {
   uint64_t begin = 0;
   uint64_t end = 0;
-  uint64_t pitch = 0;
+  uint64_t stride = 0;
   uint64_t column = 0;
   uint64_t width = 0;
 
   static Bounds of(const Region& region) {
     const Bounds range{region.address, region.address + region.bytes};
-    const uint64_t pitch = region.axes[0].stride;
-    if (pitch == 0 || region.axes[1].count != 1) return range;
-    return {range.begin, range.end, pitch, region.address % pitch, region.run_bytes()};
+    const uint64_t stride = region.axes[0].stride;
+    if (stride == 0 || region.axes[1].count != 1) return range;
+    return {range.begin, range.end, stride, region.address % stride, region.run_bytes()};
   }
 
-  [[nodiscard]] Bounds at_pitch(uint64_t other) const {
-    return other == pitch ? *this : Bounds{begin, end, other, begin % other, end - begin};
+  [[nodiscard]] Bounds at_stride(uint64_t other) const {
+    return other == stride ? *this : Bounds{begin, end, other, begin % other, end - begin};
   }
 
   [[nodiscard]] Bounds joined(const Bounds& other) const {
-    const Bounds x = at_pitch(std::max(pitch, other.pitch));
-    const Bounds y = other.at_pitch(x.pitch);
+    const Bounds x = at_stride(std::max(stride, other.stride));
+    const Bounds y = other.at_stride(x.stride);
     const uint64_t first = std::min(x.column, y.column);
-    return {std::min(begin, other.begin), std::max(end, other.end), x.pitch, first,
+    return {std::min(begin, other.begin), std::max(end, other.end), x.stride, first,
             std::max(saturating_add(x.column - first, x.width), saturating_add(y.column - first, y.width))};
   }
 
   [[nodiscard]] bool may_meet(const Bounds& other) const {
     if (begin >= other.end || other.begin >= end) return false;
-    if (pitch == 0) return true;
-    const Bounds y = other.at_pitch(pitch);
-    const uint64_t ahead = y.column >= column ? y.column - column : y.column + pitch - column;
-    return ahead < width || pitch - ahead < y.width;
+    if (stride == 0) return true;
+    const Bounds y = other.at_stride(stride);
+    const uint64_t ahead = y.column >= column ? y.column - column : y.column + stride - column;
+    return ahead < width || stride - ahead < y.width;
   }
 };
 
@@ -127,7 +127,7 @@ Bounds build_tree(std::span<Node> nodes) {
   // Where the halves share their rows, only the columns can tell them apart.
   if (std::ranges::min_element(nodes.first(half + 1), {}, address)->own.end > middle->own.begin) {
     std::ranges::nth_element(nodes, middle, {}, [](const Node& node) {
-      return std::tie(node.own.pitch, node.own.column, node.own.begin);
+      return std::tie(node.own.stride, node.own.column, node.own.begin);
     });
   }
   middle->tree = middle->own;
@@ -149,19 +149,19 @@ struct Query {
 
   // Another group whose D shares a byte with the region.
   // NOLINTNEXTLINE(misc-no-recursion)
-  std::optional<size_t> find_in(std::span<const Node> nodes, uint64_t& steps) const {
-    if (nodes.empty() || steps == 0) return std::nullopt;
+  std::optional<size_t> find_in(std::span<const Node> nodes, uint64_t& budget) const {
+    if (nodes.empty() || budget == 0) return std::nullopt;
     const size_t half = nodes.size() / 2;
     const Node& node = nodes[half];
     if (!node.tree.may_meet(bounds)) return std::nullopt;
-    --steps;
+    --budget;
     if (node.group != group && node.own.may_meet(bounds)) {
       const Region d{node.own.begin, node.own.end - node.own.begin,
                      needs_of_group(plan, node.group).axes_of(Operand::d)};
-      if (share_a_byte(region, d, steps)) return node.group;
+      if (share_a_byte(region, d, budget)) return node.group;
     }
-    const std::optional<size_t> found = find_in(nodes.first(half), steps);
-    return found ? found : find_in(nodes.subspan(half + 1), steps);
+    const std::optional<size_t> found = find_in(nodes.first(half), budget);
+    return found ? found : find_in(nodes.subspan(half + 1), budget);
   }
 };
 
@@ -193,15 +193,15 @@ void check_groups_are_apart(const Plan& plan, const std::function<Operands(size_
   nodes = nodes.first(outputs);
   build_tree(nodes);
 
-  uint64_t steps = kOverlapSteps;
+  uint64_t budget = kOverlapBudget;
   for (size_t group = 0; group < count; ++group) {
-    steps += kStepsPerGroup;
+    budget += kBudgetPerGroup;
     const Operands operands = read(group);
     for (const Operand operand : kArrays) {
       const Region region = region_of(needs_of_group(plan, group), operands, operand);
       if (region.bytes == 0) continue;
       if (const std::optional<size_t> other =
-              Query{plan, group, region, Bounds::of(region)}.find_in(nodes, steps)) {
+              Query{plan, group, region, Bounds::of(region)}.find_in(nodes, budget)) {
         refuse("group " + to_string(group) + ": " + name_of(operand) + " overlaps d of group " +
                to_string(*other));
       }

@@ -11,7 +11,7 @@
 namespace anygemm::host {
 namespace {
 
-// The workgroups of a pass round the main kernel that one compute unit holds.
+// The workgroups of a pass before or after the main kernel that one compute unit holds.
 constexpr uint64_t kPassOccupancy = 8;
 // Planning these takes a few milliseconds, and running them takes at least as long.
 constexpr uint64_t kWindowDispatches = 4096;
@@ -33,7 +33,7 @@ void refuse_too_many_dispatches(const Plan& plan) {
   throw Error(Failure::unsupported,
               "the plan has " + std::to_string(plan.dispatch_count) + " dispatches, and at most " +
                   std::to_string(kMaxDispatches) +
-                  " can be listed or recorded; divide the product, or raise the time budget, the load limit, "
+                  " can be listed or recorded; divide the work, or raise the time budget, the load limit, "
                   "the largest batch or the workspace limit");
 }
 

@@ -7,9 +7,11 @@
 #include "host/device/target.h"
 #include "host/plan/plan.h"
 
+// Slicing, which every operation shares. An operation says what work it has and what that costs, and the
+// builder keeps it within the time budget, the load limit and the driver's limits.
 namespace anygemm::host {
 
-// Keeps a dispatch's item and sum indices, and the loop counters that pass them, within 32 bits.
+// Keeps a dispatch's item and accumulator indices, and the loop counters that pass them, within 32 bits.
 inline constexpr uint64_t kMaxIndex = uint64_t{1} << 30U;
 
 // The largest count in [1, most] that passes a test which holds up to some count; 1 if none does.
@@ -45,7 +47,7 @@ class PlanBuilder {
   // The most workgroups of one dispatch, for a kernel of which the device holds `resident` at once.
   [[nodiscard]] uint64_t workgroup_cap(uint64_t resident) const;
   [[nodiscard]] uint64_t pass_workgroup_cap() const;
-  // The most items that so many workgroups can share without passing the driver's loop limit.
+  // The most items that this many workgroups can share without exceeding the driver's loop limit.
   [[nodiscard]] uint64_t items_within_loop_limit(uint64_t workgroups, uint64_t item_iterations) const;
 
   struct Work {
@@ -58,7 +60,7 @@ class PlanBuilder {
   };
   void add(PipelineKey pipeline, Dispatch dispatch, const Work& work);
   // Says that the next dispatches compute a range of tiles in `seconds`. They start a slice if they must
-  // stand apart or do not all fit the last one, so that the rest of the product can be planned from there.
+  // stand apart or do not all fit the last one, so that the rest of the GEMM can be planned from there.
   void begin_range(uint64_t first_tile, double seconds, bool stands_apart);
 
   // Calls add_part(first, count) for each part of `total` things, `each` at a time. Parts of one size must

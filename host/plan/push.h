@@ -5,6 +5,7 @@
 
 #include "host/plan/plan.h"
 
+// Builds a dispatch's push constants.
 namespace anygemm::host {
 
 // Fills the push constants of one dispatch. A place is a word of shader_interface.h, or its number.

@@ -35,16 +35,16 @@ class Search {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): at most six deep.
-  bool reaches(uint64_t distance, uint64_t& steps, size_t index = 0) const {
+  bool reaches(uint64_t distance, uint64_t& budget, size_t index = 0) const {
     const Term& term = terms_.at(index);
     if (term.stride == 0) return distance <= term.reach;
     if (distance % term.divisor > terms_.back().reach) return false;
     const uint64_t rest = terms_.at(index + 1).reach;
     const uint64_t most = std::min(term.most, distance / term.stride);
     for (uint64_t count = divide_up(distance - std::min(distance, rest), term.stride);
-         count <= most && steps != 0; ++count) {
-      --steps;
-      if (reaches(distance - count * term.stride, steps, index + 1)) return true;
+         count <= most && budget != 0; ++count) {
+      --budget;
+      if (reaches(distance - count * term.stride, budget, index + 1)) return true;
     }
     return false;
   }
@@ -84,9 +84,9 @@ uint64_t Region::run_bytes() const {
   return run;
 }
 
-bool share_a_byte(const Region& x, const Region& y, uint64_t& steps) {
+bool share_a_byte(const Region& x, const Region& y, uint64_t& budget) {
   if (x.address >= y.address + y.bytes || y.address >= x.address + x.bytes) return false;
-  return x.address == y.address || Search(x, y).reaches(y.address + y.bytes - 1 - x.address, steps);
+  return x.address == y.address || Search(x, y).reaches(y.address + y.bytes - 1 - x.address, budget);
 }
 
 }  // namespace anygemm::host

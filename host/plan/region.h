@@ -29,9 +29,9 @@ struct Region {
 
 // Regions with the same strides take a few steps, and two matrices at most one for each line. Only batches
 // that interleave at unrelated strides can need more, as the general question is NP-complete.
-inline constexpr uint64_t kOverlapSteps = uint64_t{1} << 20U;
+inline constexpr uint64_t kOverlapBudget = uint64_t{1} << 20U;
 
-// True only if they do. The search counts `steps` down, and gives up at zero.
-bool share_a_byte(const Region& x, const Region& y, uint64_t& steps);
+// True only if they do. The search counts `budget` down, and gives up at zero.
+bool share_a_byte(const Region& x, const Region& y, uint64_t& budget);
 
 }  // namespace anygemm::host

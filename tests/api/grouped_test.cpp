@@ -40,7 +40,7 @@ struct Groups : ApiFixture {
   anygemm_error error{};
 };
 
-TEST_CASE("Groups of different shapes are enqueued as one product", "[api][device][wide]") {
+TEST_CASE("Groups of different shapes are enqueued as one GEMM", "[api][device][wide]") {
   Groups groups(GENERATE(Type::f32, Type::q8_0));
   const Plan plan = groups.device.plan(groups.problems);
   CHECK(plan.info().group_count == 5);

@@ -1,4 +1,4 @@
-// Quantized, int8 and routed products through the public API.
+// Quantized, int8 and routed GEMMs through the public API.
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

@@ -150,6 +150,28 @@ TEST_CASE("a caller's module is pruned and worked round, and stays valid", "[api
   CHECK(compiled(0, {.adds_word_pairs = true}) > compiled(0, {}));
 }
 
+// No driver sees these. Under the sanitizers, this shows that nothing is read past the module's end.
+TEST_CASE("a damaged module is refused or rewritten, with no other exception", "[api]") {
+  const std::vector<uint32_t> whole = optimised(module_named("items"));
+  size_t refused = 0;
+  for (size_t at = 0; at < whole.size(); ++at) {
+    for (const uint32_t damage : {0x1U, 0x10000U, 0x8000U}) {
+      std::vector<uint32_t> words = whole;
+      words[at] ^= damage;
+      try {
+        const host::PipelineKey key{
+            .custom_module = std::make_shared<spirv::InspectedModule>(spirv::inspect(words)),
+            .constants = {kWorkgroupSize, kRounds, 1}};
+        host::final_spirv(key, {.keep_loops_rolled = true, .adds_word_pairs = true});
+      } catch (const host::Error& error) {
+        CHECK(error.failure() == host::Failure::invalid_argument);
+        ++refused;
+      }
+    }
+  }
+  CHECK(refused > 0);
+}
+
 TEST_CASE_METHOD(ApiFixture, "a bad kernel is refused by the field at fault", "[device][api]") {
   Items items(device);
   anygemm_kernel kernel = items.kernel();

@@ -60,7 +60,7 @@ TEST_CASE_METHOD(ApiFixture, "Weights are packed, multiplied, and unpacked to th
   }
 }
 
-TEST_CASE_METHOD(ApiFixture, "One prepared B serves three products", "[api][device]") {
+TEST_CASE_METHOD(ApiFixture, "One prepared B serves three GEMMs", "[api][device]") {
   const auto case_of = [](Type weights, uint64_t rows) {
     Case test_case(layer(weights, rows));
     test_case.fill(Operand::b, [](uint64_t row, uint64_t column) {

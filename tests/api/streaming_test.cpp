@@ -31,7 +31,7 @@ TEST_CASE("panels are cut where no input would be sent twice", "[runtime][stream
   CHECK(panel_of(batches).batch[0].count == 128);
 }
 
-TEST_CASE("a product in panels writes D's elements and no other byte", "[device][runtime][streaming]") {
+TEST_CASE("a GEMM in panels writes D's elements and no other byte", "[device][runtime][streaming]") {
   Problem problem = plain_problem(100, 90, 70);
   problem.d.leading_dimension = 93;
   problem.beta = 2;
