@@ -24,9 +24,10 @@ target_include_directories(anygemm_ggml_headers SYSTEM INTERFACE "${ggml_folder}
 add_subdirectory(kernels)
 
 add_library(ggml-anygemm MODULE
-  attention.cpp buffers.cpp builder.cpp device_entry.cpp elementwise.cpp experts.cpp gpu.cpp lowering.cpp
-  pipelines.cpp plans.cpp plugin.cpp problems.cpp products.cpp rowwise.cpp runner.cpp tensors.cpp
-  transfers.cpp unfused_attention.cpp weights.cpp)
+  backend/buffers.cpp backend/device_entry.cpp backend/gpu.cpp backend/plugin.cpp backend/transfers.cpp backend/weights.cpp
+  graph/builder.cpp graph/lowering.cpp graph/pipelines.cpp graph/plan_cache.cpp graph/runner.cpp graph/tensors.cpp
+  ops/attention.cpp ops/elementwise.cpp ops/experts.cpp ops/gemm.cpp ops/gemm_problems.cpp ops/rowwise.cpp
+  ops/unfused_attention.cpp)
 anygemm_own_target(ggml-anygemm)
 anygemm_precompile(ggml-anygemm)
 target_compile_definitions(ggml-anygemm PRIVATE VK_NO_PROTOTYPES ANYGEMM_GGML_VERSION="${ggml_version}")

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend/ggml/program.h"
+#include "backend/ggml/graph/program.h"
 
 namespace anygemm::plugin {
 

@@ -1,5 +1,5 @@
 // The nodes of map.comp and move_rows.comp.
-#include "backend/ggml/lowering.h"
+#include "backend/ggml/graph/lowering.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/ggml/builder.h"
+#include "backend/ggml/graph/builder.h"
 
 #include <algorithm>
 #include <span>

@@ -1,9 +1,9 @@
-#include "backend/ggml/weights.h"
+#include "backend/ggml/backend/weights.h"
 
 #include <algorithm>
 #include <string_view>
 
-#include "backend/ggml/problems.h"
+#include "backend/ggml/ops/gemm_problems.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/ggml/device_entry.h"
-#include "backend/ggml/log.h"
+#include "backend/ggml/backend/device_entry.h"
+#include "backend/ggml/backend/log.h"
 
 namespace anygemm::plugin {
 namespace {

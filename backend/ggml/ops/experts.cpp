@@ -1,7 +1,7 @@
 // ARGSORT, and the two runs of small nodes around a mixture of experts, each of which becomes one kernel.
 #include <cmath>
 
-#include "backend/ggml/lowering.h"
+#include "backend/ggml/graph/lowering.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/ggml/pipelines.h"
+#include "backend/ggml/graph/pipelines.h"
 
 #include <vector>
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "backend/ggml/vulkan.h"
+#include "backend/ggml/backend/vulkan.h"
 
 namespace anygemm::plugin {
 

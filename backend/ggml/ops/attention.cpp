@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/ggml/lowering.h"
+#include "backend/ggml/graph/lowering.h"
 
 namespace anygemm::plugin {
 namespace {

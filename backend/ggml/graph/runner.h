@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/ggml/program.h"
-#include "backend/ggml/transfers.h"
+#include "backend/ggml/backend/transfers.h"
+#include "backend/ggml/graph/program.h"
 
 namespace anygemm::plugin {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "backend/ggml/lowering.h"
+#include "backend/ggml/graph/lowering.h"
 
 namespace anygemm::plugin {
 namespace {

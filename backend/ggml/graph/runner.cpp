@@ -1,4 +1,4 @@
-#include "backend/ggml/runner.h"
+#include "backend/ggml/graph/runner.h"
 
 #include <algorithm>
 #include <cmath>

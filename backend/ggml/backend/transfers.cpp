@@ -1,4 +1,4 @@
-#include "backend/ggml/transfers.h"
+#include "backend/ggml/backend/transfers.h"
 
 #include <algorithm>
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend/ggml/lowering.h"
-#include "backend/ggml/problems.h"
+#include "backend/ggml/graph/lowering.h"
+#include "backend/ggml/ops/gemm_problems.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -10,10 +10,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "backend/ggml/builder.h"
-#include "backend/ggml/runner.h"
-#include "backend/ggml/snapshot.h"
-#include "backend/ggml/weights.h"
+#include "backend/ggml/backend/weights.h"
+#include "backend/ggml/graph/builder.h"
+#include "backend/ggml/graph/runner.h"
+#include "backend/ggml/graph/snapshot.h"
 
 namespace anygemm::plugin {
 

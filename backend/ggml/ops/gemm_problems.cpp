@@ -1,4 +1,4 @@
-#include "backend/ggml/problems.h"
+#include "backend/ggml/ops/gemm_problems.h"
 
 #include <numeric>
 

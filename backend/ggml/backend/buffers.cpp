@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "backend/ggml/device_entry.h"
-#include "backend/ggml/gpu.h"
-#include "backend/ggml/log.h"
+#include "backend/ggml/backend/device_entry.h"
+#include "backend/ggml/backend/gpu.h"
+#include "backend/ggml/backend/log.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "backend/ggml/tensors.h"
+#include "backend/ggml/graph/tensors.h"
 
 // ggml's products in the terms of anygemm.h.
 namespace anygemm::plugin {

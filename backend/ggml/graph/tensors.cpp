@@ -1,6 +1,6 @@
-#include "backend/ggml/tensors.h"
+#include "backend/ggml/graph/tensors.h"
 
-#include "backend/ggml/storage.h"
+#include "backend/ggml/backend/storage.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "backend/ggml/builder.h"
-#include "backend/ggml/graph.h"
-#include "backend/ggml/weights.h"
+#include "backend/ggml/backend/weights.h"
+#include "backend/ggml/graph/builder.h"
+#include "backend/ggml/graph/graph.h"
 
 // From ggml's nodes to a program's steps. For each kind of node, supports_* judges by types, shapes and
 // strides alone. lower_* adds the steps for the node at an index, and returns the number of nodes that they

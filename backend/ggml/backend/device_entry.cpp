@@ -1,13 +1,13 @@
 // ggml's tables for a device and its backends.
-#include "backend/ggml/device_entry.h"
+#include "backend/ggml/backend/device_entry.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "backend/ggml/gpu.h"
-#include "backend/ggml/log.h"
-#include "backend/ggml/lowering.h"
-#include "backend/ggml/reorder.h"
+#include "backend/ggml/backend/gpu.h"
+#include "backend/ggml/backend/log.h"
+#include "backend/ggml/graph/lowering.h"
+#include "backend/ggml/graph/reorder.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/ggml/lowering.h"
+#include "backend/ggml/graph/lowering.h"
 
 #include <algorithm>
 #include <span>

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/ggml/vulkan.h"
+#include "backend/ggml/backend/vulkan.h"
 
 namespace anygemm::plugin {
 

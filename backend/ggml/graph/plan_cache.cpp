@@ -1,4 +1,4 @@
-#include "backend/ggml/plans.h"
+#include "backend/ggml/graph/plan_cache.h"
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <span>
 
-#include "backend/ggml/graph.h"
+#include "backend/ggml/graph/graph.h"
 
 namespace anygemm::plugin {
 

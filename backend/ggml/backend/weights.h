@@ -7,9 +7,9 @@
 #include <optional>
 #include <span>
 
-#include "backend/ggml/plans.h"
-#include "backend/ggml/storage.h"
-#include "backend/ggml/transfers.h"
+#include "backend/ggml/backend/storage.h"
+#include "backend/ggml/backend/transfers.h"
+#include "backend/ggml/graph/plan_cache.h"
 
 namespace anygemm::plugin {
 

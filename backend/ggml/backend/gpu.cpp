@@ -1,4 +1,4 @@
-#include "backend/ggml/gpu.h"
+#include "backend/ggml/backend/gpu.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -6,8 +6,8 @@
 #include <new>
 #include <span>
 
-#include "backend/ggml/log.h"
-#include "backend/ggml/lowering.h"
+#include "backend/ggml/backend/log.h"
+#include "backend/ggml/graph/lowering.h"
 
 namespace anygemm::plugin {
 namespace {

@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "backend/ggml/pipelines.h"
-#include "backend/ggml/plans.h"
-#include "backend/ggml/tensors.h"
+#include "backend/ggml/graph/pipelines.h"
+#include "backend/ggml/graph/plan_cache.h"
+#include "backend/ggml/graph/tensors.h"
 
 namespace anygemm::plugin {
 

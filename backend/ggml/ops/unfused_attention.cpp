@@ -6,7 +6,7 @@
 // finite.
 #include <algorithm>
 
-#include "backend/ggml/lowering.h"
+#include "backend/ggml/graph/lowering.h"
 
 namespace anygemm::plugin {
 namespace {
