@@ -25,6 +25,7 @@ struct Quirks {
   uint32_t register_limit = 0;
   uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
+  bool keep_custom_loops_rolled = false;    // The same, but only for the kernels of anygemm_kernel.h.
   bool adds_word_pairs = false;             // The driver crashes on joining two words in any other way.
   // It offers no DenormPreserve for f16, and needs none.
   bool keeps_f16_subnormals_unasked = false;
