@@ -160,7 +160,7 @@ ggml_backend_buffer_type_i host_buffer_type_calls() {
   calls.alloc_buffer = [](ggml_backend_buffer_type_t type, size_t size) {
     HostStorage storage{DeviceEntry::of(type->device).gpu()};
     if (storage.gpu) storage.gpu->attempt([&] { storage.memory = storage.gpu->transfers().pin(size); });
-    // Ordinary memory is slower, and as right.
+    // Ordinary memory is slower, but works too.
     if (storage.memory == nullptr)
       return ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), size);
     return ggml_backend_buffer_init(type, host_buffer_calls(), new HostStorage(std::move(storage)), size);

@@ -12,7 +12,7 @@
 namespace anygemm::plugin {
 namespace {
 
-// From so many tokens on, it pays to bring weights over the bus for one product.
+// From so many tokens on, it pays to bring weights over the bus for one GEMM.
 constexpr int64_t kOffloadedTokens = 32;
 
 ggml_guid_t backend_guid() {
@@ -45,7 +45,7 @@ ggml_backend_t create_backend(ggml_backend_dev_t device, const char* /*parameter
     return own.attempt([&] { own.compute(*graph); });
   };
   backend->iface.graph_optimize = [](ggml_backend_t, ggml_cgraph* graph, auto...) {
-    gather_sibling_products(*graph);
+    gather_sibling_gemms(*graph);
   };
   return backend.release();
 }

@@ -1,3 +1,4 @@
+// A device as ggml lists it. ggml keeps pointers into the entry for as long as the process lives.
 #pragma once
 
 #include <anygemm.h>
@@ -11,7 +12,6 @@ namespace anygemm::plugin {
 
 class Gpu;
 
-// A device as ggml lists it. ggml keeps pointers into this for as long as the process lives.
 class DeviceEntry {
  public:
   DeviceEntry(const anygemm_device_info& listed, size_t position, ggml_backend_reg_t registry);

@@ -12,8 +12,9 @@
 namespace anygemm::plugin {
 namespace {
 
-// In all programs that are kept. A graph that shares its layers with the CPU is hundreds of small ones.
-constexpr size_t kMostKeptSteps = 16384;
+// The limit for all kept programs together. A model whose layers are shared with the CPU has hundreds of
+// small ones.
+constexpr size_t kMostKeptCommands = 16384;
 // A software driver compiles all of a model's kernels within its first submissions.
 constexpr double kSoftwareTimeoutSeconds = 900;
 
@@ -33,43 +34,51 @@ uint32_t chosen_determinism() {
   throw Error(ANYGEMM_INVALID_ARGUMENT, message.c_str());
 }
 
-Device open_device(const anygemm_device_info& listed) {
+// Opening a device replaces its trace file. So that no trace is lost, those after the first are numbered:
+// trace.json, trace.2.json and so on.
+std::string numbered(std::string file, uint32_t number) {
+  constexpr std::string_view kExtension = ".json";
+  if (number == 1 || file.empty() || file.starts_with("/dev/")) return file;
+  return file.insert(file.size() - (file.ends_with(kExtension) ? kExtension.size() : 0),
+                     "." + std::to_string(number));
+}
+
+Device open_device(const anygemm_device_info& listed, const std::string& trace_setting) {
+  static std::mutex mutex;
+  static uint32_t traces = 0;
+  const std::scoped_lock lock(mutex);
+  const std::string trace = numbered(trace_setting, traces + 1);
   const std::string name = std::to_string(listed.index);
   anygemm_device_options options = anygemm_device_options_init();
   options.device = name.c_str();
   if (listed.kind == ANYGEMM_DEVICE_SOFTWARE) options.timeout_seconds = kSoftwareTimeoutSeconds;
   if (environment("ANYGEMM_VALIDATION") == "1") options.validation = ANYGEMM_VALIDATION_REQUIRED;
+  if (!trace.empty()) options.trace_file = trace.c_str();
   options.log = [](void* /*user*/, uint32_t severity, const char* message) {
     const ggml_log_level level = severity == ANYGEMM_LOG_WARNING ? GGML_LOG_LEVEL_WARN : GGML_LOG_LEVEL_INFO;
     log(severity == ANYGEMM_LOG_ERROR ? GGML_LOG_LEVEL_ERROR : level, message);
   };
-  return Device(options);
-}
-
-anygemm_shader_facts facts_of(const Device& device) {
-  anygemm_shader_facts facts = shader_facts(device.context());
-  // lavapipe 26.2 takes half a minute to compile attention on a quantized cache unrolled.
-  if (device.info().kind == ANYGEMM_DEVICE_SOFTWARE) facts.keep_loops_rolled = 1;
-  return facts;
+  Device device(options);
+  if (trace.empty()) return device;
+  ++traces;
+  log(GGML_LOG_LEVEL_INFO,
+      "the trace of " + std::string(static_cast<const char*>(listed.name)) + " is " + trace);
+  return device;
 }
 
 }  // namespace
 
 Gpu::Gpu(const anygemm_device_info& listed)
     : determinism_(chosen_determinism()),
-      device_(open_device(listed)),
+      trace_setting_(environment("ANYGEMM_TRACE")),
+      device_(open_device(listed, trace_setting_)),
       vulkan_(device_),
-      facts_(facts_of(device_)),
-      pipelines_(vulkan_, facts_),
+      facts_(shader_facts(device_.context())),
       transfers_(device_, vulkan_),
       plans_(device_),
       weights_(device_, transfers_, plans_, determinism_),
       scratch_(device_),
-      runner_(device_, vulkan_, facts_, pipelines_.layout(), transfers_) {}
-
-Gpu::~Gpu() {
-  if (anygemm_wait(device_.get(), nullptr) == ANYGEMM_TIMEOUT) pipelines_.abandon();
-}
+      runner_(device_, vulkan_, transfers_) {}
 
 ggml_status Gpu::attempt(const std::function<void()>& work) noexcept {
   const std::scoped_lock lock(mutex_);
@@ -107,18 +116,18 @@ void Gpu::compute(const ggml_cgraph& graph) {
   }
 
   const Graph nodes(graph);
-  Builder builder(facts_, pipelines_, scratch_);
-  Lowering lowering{*this, nodes, builder, plans_, weights_, determinism_};
+  Builder builder(facts_, plans_, scratch_);
+  Lowering lowering{*this, nodes, builder, plans_, weights_, determinism_, !trace_setting_.empty()};
   Program program = lower(lowering);
   weights_.release_staging();
-  if (graph.uid != 0 && !program.steps.empty()) {
+  if (graph.uid != 0 && !program.commands.empty()) {
     log(GGML_LOG_LEVEL_DEBUG, std::to_string(nodes.nodes().size()) + " nodes became " +
-                                  std::to_string(program.steps.size()) + " steps in " +
-                                  std::to_string(program.steps.back().level + 1) + " levels");
+                                  std::to_string(program.commands.size()) + " commands in " +
+                                  std::to_string(program.commands.back().level + 1) + " levels");
   }
-  size_t kept_steps = program.steps.size();
-  for (const auto& [uid, kept] : programs_) kept_steps += kept.program.steps.size() + 1;
-  if (programs_version_ != version() || kept_steps > kMostKeptSteps) programs_.clear();
+  size_t kept_commands = program.commands.size();
+  for (const auto& [uid, kept] : programs_) kept_commands += kept.program.commands.size() + 1;
+  if (programs_version_ != version() || kept_commands > kMostKeptCommands) programs_.clear();
   programs_version_ = version();
   if (graph.uid == 0) {
     runner_.run(program);

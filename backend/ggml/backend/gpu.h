@@ -1,3 +1,5 @@
+// An open device, shared by all its buffers and backends. It lowers graphs, keeps their programs, and runs
+// them.
 #pragma once
 
 #include <anygemm.hpp>
@@ -17,11 +19,9 @@
 
 namespace anygemm::plugin {
 
-// An open device, shared by all its buffers and backends.
 class Gpu {
  public:
   explicit Gpu(const anygemm_device_info& listed);
-  ~Gpu();
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
 
@@ -32,7 +32,7 @@ class Gpu {
   bool insist(const std::function<void()>& work) noexcept;
   [[nodiscard]] bool has_failed() const { return has_failed_; }
 
-  // These need an attempt.
+  // Call these only from work that is given to attempt() or insist().
   void compute(const ggml_cgraph& graph);
   Buffer allocate(uint64_t bytes);
   [[nodiscard]] std::string summary() const;
@@ -57,12 +57,12 @@ class Gpu {
   [[nodiscard]] uint64_t version() const { return weights_.version() + scratch_.version(); }
 
   uint32_t determinism_;
+  std::string trace_setting_;  // ANYGEMM_TRACE.
   Device device_;
   Vulkan vulkan_;
   anygemm_shader_facts facts_;
-  Pipelines pipelines_;
   Transfers transfers_;
-  Plans plans_;
+  PlanCache plans_;
   Weights weights_;
   Scratch scratch_;
   Runner runner_;

@@ -1,3 +1,4 @@
+// Writes to the log of the program that loaded the plugin.
 #pragma once
 
 #include <ggml-impl.h>
@@ -6,7 +7,6 @@
 
 namespace anygemm::plugin {
 
-// To the log of the program that loaded the plugin.
 inline void log(ggml_log_level level, const std::string& message) {
   ggml_log_internal(level, "anygemm: %s\n", message.c_str());
 }

@@ -1,3 +1,4 @@
+// The memory behind a ggml buffer on the device, and the state of the weights in it.
 #pragma once
 
 #include <ggml-backend-impl.h>
@@ -16,7 +17,7 @@ class Gpu;
 // A weight tensor, and what has been done to it in place.
 struct Weight {
   uint64_t room = 0;         // The bytes that are its own, which may be more than it had in the file.
-  bool stays_plain = false;  // Something other than a product has used it, or it cannot be packed.
+  bool stays_plain = false;  // Something other than a GEMM has used it, or it cannot be packed.
   ggml_type type = GGML_TYPE_F32;
   std::array<int64_t, GGML_MAX_DIMS> extent{};
   anygemm_problem problem{};  // With the plain tensor as A.
@@ -25,7 +26,6 @@ struct Weight {
   uint64_t packed_bytes = 0;
 };
 
-// What a ggml buffer of device memory holds.
 struct Storage {
   // ggml wants a pointer, and only ever adds offsets to it.
   static constexpr uintptr_t kBase = 0x10000;

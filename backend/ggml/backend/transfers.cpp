@@ -115,15 +115,16 @@ uint32_t Transfers::host_memory_type(uint32_t allowed) const {
   vulkan_.instance_call<PFN_vkGetPhysicalDeviceMemoryProperties>("vkGetPhysicalDeviceMemoryProperties")(
       vulkan_.physical_device, &memory);
   for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-    if ((allowed >> type & 1U) != 0 && (memory.memoryTypes[type].propertyFlags & kNeeded) == kNeeded)
+    if (((allowed >> type) & 1U) != 0 && (memory.memoryTypes[type].propertyFlags & kNeeded) == kNeeded)
       return type;
   }
-  throw Error(ANYGEMM_UNSUPPORTED, "the device reaches no cached host memory");
+  throw Error(ANYGEMM_UNSUPPORTED, "the device cannot access any cached host memory");
 }
 
 std::byte* Transfers::pin(uint64_t bytes) {
   if (bytes > device_.info().max_buffer_bytes)
-    throw Error(ANYGEMM_OUT_OF_MEMORY, "that is more than one allocation can hold");
+    throw Error(ANYGEMM_OUT_OF_MEMORY,
+                "a pinned host buffer of this size exceeds the device's largest allocation");
   Pinned pinned{.bytes = bytes};
   try {
     const VkBufferCreateInfo buffer{

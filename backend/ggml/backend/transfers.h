@@ -1,3 +1,4 @@
+// Moves bytes to, from and within one device. Every call appears to be complete when it returns.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,6 @@
 
 namespace anygemm::plugin {
 
-// Moves bytes to, from and within one device. Every call appears to be complete when it returns.
 class Transfers {
  public:
   Transfers(Device& device, const Vulkan& vulkan) : device_(device), vulkan_(vulkan) {}
@@ -22,7 +22,7 @@ class Transfers {
             uint64_t bytes);
 
   // A token's inputs are a few small tensors, and a submission for each would cost more than they do. So they
-  // wait here, for the graph's first submission or for whatever else could notice.
+  // wait here, for the graph's first submission or until another transfer could see them.
   void record_waiting(VkCommandBuffer commands) const;
   void forget_waiting() { waiting_.clear(); }
   void flush();

@@ -1,3 +1,4 @@
+// The handles of a managed device, and the Vulkan calls that the plugin makes itself: transfers and barriers.
 #pragma once
 
 #include <vulkan/vulkan_core.h>
@@ -9,14 +10,11 @@ namespace anygemm::plugin {
 
 // clang-format off
 #define ANYGEMM_PLUGIN_CALLS(EACH)                                                                           \
-  EACH(vkAllocateMemory) EACH(vkBindBufferMemory) EACH(vkCmdBindPipeline) EACH(vkCmdCopyBuffer)              \
-  EACH(vkCmdDispatch) EACH(vkCmdFillBuffer) EACH(vkCmdPipelineBarrier) EACH(vkCmdPushConstants)              \
-  EACH(vkCmdUpdateBuffer) EACH(vkCreateBuffer) EACH(vkCreateComputePipelines) EACH(vkCreatePipelineLayout)   \
-  EACH(vkCreateShaderModule) EACH(vkDestroyBuffer) EACH(vkDestroyPipeline) EACH(vkDestroyPipelineLayout)     \
-  EACH(vkDestroyShaderModule) EACH(vkFreeMemory) EACH(vkGetBufferMemoryRequirements) EACH(vkMapMemory)
+  EACH(vkAllocateMemory) EACH(vkBindBufferMemory) EACH(vkCmdCopyBuffer) EACH(vkCmdFillBuffer)                \
+  EACH(vkCmdPipelineBarrier) EACH(vkCmdUpdateBuffer) EACH(vkCreateBuffer) EACH(vkDestroyBuffer)              \
+  EACH(vkFreeMemory) EACH(vkGetBufferMemoryRequirements) EACH(vkMapMemory)
 // clang-format on
 
-// The handles of a managed device, and the Vulkan calls that the plugin makes on it by itself.
 struct Vulkan : anygemm_vulkan {
   explicit Vulkan(const Device& managed) : anygemm_vulkan(managed.vulkan()) {
     const auto find = instance_call<PFN_vkGetDeviceProcAddr>("vkGetDeviceProcAddr");

@@ -33,7 +33,7 @@ void for_each_packed(Storage& storage, uint64_t offset, uint64_t bytes, const Vi
 
 }  // namespace
 
-Weights::Weights(Device& device, Transfers& transfers, Plans& plans, uint32_t determinism)
+Weights::Weights(Device& device, Transfers& transfers, PlanCache& plans, uint32_t determinism)
     : device_(device),
       transfers_(transfers),
       plans_(plans),
@@ -42,17 +42,17 @@ Weights::Weights(Device& device, Transfers& transfers, Plans& plans, uint32_t de
 
 // Without matrix units the packed order is the plain one.
 bool Weights::has_packable_shape(const ggml_tensor* tensor) const {
-  const uint64_t units =
+  const uint64_t matrix_units =
       tensor->type == GGML_TYPE_BF16 ? ANYGEMM_HAS_BF16_MATRIX_UNITS : ANYGEMM_HAS_F16_MATRIX_UNITS;
-  return (capabilities_ & units) != 0 && tensor->op == GGML_OP_NONE && tensor->view_src == nullptr &&
-         tensor->type != GGML_TYPE_F32 && product_type(tensor->type) && !ggml_is_empty(tensor) &&
+  return (capabilities_ & matrix_units) != 0 && tensor->op == GGML_OP_NONE && tensor->view_src == nullptr &&
+         tensor->type != GGML_TYPE_F32 && gemm_type(tensor->type) && !ggml_is_empty(tensor) &&
          tensor->ne[1] > 1 && tensor->ne[3] == 1 && ggml_is_contiguous(tensor);
 }
 
 anygemm_problem Weights::problem_of(const ggml_tensor* tensor) const {
   const View a(tensor->type, View(tensor).extent, 0);
-  anygemm_problem problem = product_problem(a, View(GGML_TYPE_F32, {a.extent[0], 1, a.extent[2], 1}, 0),
-                                            View(GGML_TYPE_F32, {a.extent[1], 1, a.extent[2], 1}, 0));
+  anygemm_problem problem = gemm_problem(a, View(GGML_TYPE_F32, {a.extent[0], 1, a.extent[2], 1}, 0),
+                                         View(GGML_TYPE_F32, {a.extent[1], 1, a.extent[2], 1}, 0));
   problem.narrowing = usual_narrowing(tensor->type);
   problem.determinism = determinism_;
   return problem;
@@ -87,7 +87,7 @@ Weight* Weights::awaiting_packing(Storage& storage, const ggml_tensor* tensor) {
   try {
     if (!weight.stays_plain) staging(weight.plain_bytes);
   } catch (const Error& error) {
-    // Plain weights are slower, and as right.
+    // Plain weights are slower, but give correct results too.
     if (error.status() != ANYGEMM_OUT_OF_MEMORY) throw;
     weight.stays_plain = true;
   }
@@ -101,7 +101,7 @@ const Buffer& Weights::staging(uint64_t bytes) {
 }
 
 void Weights::pack_from_staging(Storage& storage, uint64_t offset, Weight& weight) {
-  const std::shared_ptr<Product> packing = plans_.get(weight.problem, ANYGEMM_PACK_A);
+  const std::shared_ptr<CachedPlan> packing = plans_.get(weight.problem, ANYGEMM_PACK_A);
   anygemm_operands operands = anygemm_operands_init();
   operands.a = staging(weight.plain_bytes).span();
   operands.d = storage.memory.span(offset);
@@ -123,7 +123,7 @@ void Weights::write(Storage& storage, const ggml_tensor* tensor, uint64_t offset
                     std::span<const std::byte> source) {
   const uint64_t start = Storage::offset_of(tensor) + offset;
   unpack(storage, start, source.size());
-  // A tensor that arrives in pieces is packed by its first product instead.
+  // A tensor that arrives in pieces is packed by its first GEMM instead.
   Weight* weight = source.size() == ggml_nbytes(tensor) ? awaiting_packing(storage, tensor) : nullptr;
   if (weight == nullptr) {
     transfers_.upload(storage.memory, start, source);

@@ -1,3 +1,5 @@
+// Prepacks weights in place, and hides that from everything but their GEMMs. All reads and writes of device
+// buffers come through here.
 #pragma once
 
 #include <anygemm.hpp>
@@ -13,11 +15,9 @@
 
 namespace anygemm::plugin {
 
-// Packs weights where they lie, and hides that from everything but their products: all reads and writes of
-// device buffers come through here.
 class Weights {
  public:
-  Weights(Device& device, Transfers& transfers, Plans& plans, uint32_t determinism);
+  Weights(Device& device, Transfers& transfers, PlanCache& plans, uint32_t determinism);
 
   // The bytes to allocate for a tensor. Packed f16 and bf16 weights are a little larger.
   uint64_t room_for(const ggml_tensor* tensor);
@@ -37,7 +37,7 @@ class Weights {
 
   // Gives back the copy through which weights are packed, which is as large as the largest.
   void release_staging() { staging_.reset(); }
-  // Changes whenever a weight's order does.
+  // Changes whenever a weight is packed or unpacked.
   [[nodiscard]] uint64_t version() const { return version_; }
 
  private:
@@ -51,7 +51,7 @@ class Weights {
 
   Device& device_;
   Transfers& transfers_;
-  Plans& plans_;
+  PlanCache& plans_;
   uint32_t determinism_;
   uint64_t capabilities_;
   std::optional<Buffer> staging_;

@@ -8,11 +8,11 @@ namespace anygemm::plugin {
 namespace {
 
 constexpr uint64_t kMebibyte = uint64_t{1} << 20U;
-// A product that needs more fills the device by itself.
+// A GEMM that needs more fills the device by itself.
 constexpr uint64_t kSmallWorkspaceBytes = 8 * kMebibyte;
-// A step is compared with so many before it, and follows all earlier ones.
+// A command is compared with so many before it. It is taken to depend on all that are older.
 constexpr size_t kWindow = 16;
-// Of the device's rate, what a simple kernel is taken to reach.
+// The share of the device's memory bandwidth that a simple kernel is taken to reach.
 constexpr double kMemoryEfficiency = 0.5;
 
 bool any_overlap(std::span<const Range> some, std::span<const Range> others) {
@@ -53,7 +53,7 @@ uint64_t Scratch::bytes() const {
   return total;
 }
 
-Load Builder::memory_load(uint64_t items, uint64_t bytes, uint64_t item_iterations) const {
+Launch Builder::memory_bound(uint64_t items, uint64_t bytes, uint64_t item_iterations) const {
   return {items, static_cast<double>(bytes) / (kMemoryEfficiency * facts_.memory_bytes_per_second),
           item_iterations};
 }
@@ -69,20 +69,16 @@ View Builder::scratch(ScratchUse use, ggml_type type, const std::array<uint64_t,
   return {type, extent, scratch(use, View(type, extent, 0).bytes()).begin};
 }
 
-void Builder::add(const Kernel& kernel, const Push& push, const Load& load, Ranges reads, Ranges writes) {
-  if (load.items != 0) place({KernelStep{pipelines_.get(kernel), push, load}}, reads, writes);
-}
-
-void Builder::add(std::shared_ptr<Product> product, anygemm_operands operands) {
-  const uint64_t workspace_bytes = product->usual().info.workspace_bytes;
+void Builder::add(std::shared_ptr<CachedPlan> plan, anygemm_operands operands) {
+  const uint64_t workspace_bytes = plan->usual().info.workspace_bytes;
   if (workspace_bytes != 0) operands.workspace = scratch(ScratchUse::workspace, workspace_bytes).span();
-  place({ProductStep{std::move(product), operands}},
+  place({std::move(plan), operands},
         {range_of(operands.a), range_of(operands.b), range_of(operands.c), range_of(operands.bias),
          range_of(operands.ids)},
         {range_of(operands.d), range_of(operands.workspace)});
 }
 
-void Builder::place(Step step, Ranges reads, Ranges writes) {
+void Builder::place(Command command, Ranges reads, Ranges writes) {
   Access access;
   size_t count = 0;
   for (const Range& range : reads) access.reads.at(count++) = range;
@@ -90,28 +86,32 @@ void Builder::place(Step step, Ranges reads, Ranges writes) {
   for (const Range& range : writes) access.writes.at(count++) = range;
 
   const size_t first = accesses_.size() - std::min(accesses_.size(), kWindow);
-  if (first != 0) least_level_ = std::max(least_level_, program_.steps[first - 1].level + 1);
-  step.level = least_level_;
+  if (first != 0) least_level_ = std::max(least_level_, program_.commands[first - 1].level + 1);
+  command.level = least_level_;
   for (size_t index = accesses_.size(); index-- > first;) {
     const Access& earlier = accesses_[index];
-    if (program_.steps[index].level >= step.level &&
+    if (program_.commands[index].level >= command.level &&
         (any_overlap(earlier.writes, reads) || any_overlap(writes, earlier.reads) ||
          any_overlap(writes, earlier.writes))) {
-      step.level = program_.steps[index].level + 1;
+      command.level = program_.commands[index].level + 1;
     }
   }
-  program_.steps.push_back(std::move(step));
+  program_.commands.push_back(std::move(command));
   accesses_.push_back(access);
 }
 
-bool Builder::is_written_since(size_t step, const Range& range) const {
-  return std::ranges::any_of(std::span(accesses_).subspan(step), [&](const Access& access) {
+bool Builder::is_written_since(size_t command, const Range& range) const {
+  return std::ranges::any_of(std::span(accesses_).subspan(command), [&](const Access& access) {
     return any_overlap(access.writes, {&range, 1});
   });
 }
 
+void Builder::label_since(size_t command, const std::string& label) {
+  for (Command& each : std::span(program_.commands).subspan(command)) each.label = label;
+}
+
 Program Builder::finish() {
-  std::ranges::stable_sort(program_.steps, {}, &Step::level);
+  std::ranges::stable_sort(program_.commands, {}, &Command::level);
   return std::move(program_);
 }
 

@@ -1,19 +1,38 @@
+// Builds a program: gives commands their scratch memory, and orders them by the memory that they touch.
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "backend/ggml/graph/program.h"
+#include "backend/ggml/graph/tensors.h"
 
 namespace anygemm::plugin {
 
-// One piece of each is in use at a time.
+// The workgroup of most kernels: what the baseline device allows.
+inline constexpr uint32_t kThreads = 128;
+
+// A specialization constant, as a member of one of the structs of kernels/interfaces/.
+template <uint32_t Id>
+struct Constant {
+  Constant(uint64_t wide = 0) : value(static_cast<uint32_t>(wide)) {}
+  uint32_t id = Id, value;
+};
+
+// Two numbers below 65,536 in one push constant.
+constexpr uint64_t halves(uint64_t low, uint64_t high) { return low | (high << 16U); }
+inline constexpr uint64_t kMostHalf = 0xffff;
+
+// Each use has one buffer, so a command that takes it runs after the last one that did.
 enum class ScratchUse { workspace, first_copy, second_copy, packed_activations };
 
-// Device memory that the steps of all programs take turns with.
+// Device memory that the commands of all programs take turns with.
 class Scratch {
  public:
   explicit Scratch(Device& device) : device_(device) {}
@@ -25,7 +44,7 @@ class Scratch {
   [[nodiscard]] uint64_t version() const { return version_; }
 
  private:
-  // Small products take turns with a few workspaces, so that Q, K and V can run side by side.
+  // Small GEMMs take turns with a few workspaces, so that Q, K and V can run side by side.
   static constexpr size_t kUses = 4;
   static constexpr size_t kSmallWorkspaces = 3;
 
@@ -35,29 +54,42 @@ class Scratch {
   uint64_t version_ = 0;
 };
 
-// Collects the steps of a program, and gives each the earliest level that the memory it touches allows.
+// Collects the commands of a program, and gives each the earliest level that the memory it touches allows.
 class Builder {
  public:
   using Ranges = std::initializer_list<Range>;
 
-  Builder(const anygemm_shader_facts& facts, Pipelines& pipelines, Scratch& scratch)
-      : facts_(facts), pipelines_(pipelines), scratch_(scratch) {}
+  Builder(const anygemm_shader_facts& facts, PlanCache& plans, Scratch& scratch)
+      : facts_(facts), plans_(plans), scratch_(scratch) {}
 
   [[nodiscard]] const anygemm_shader_facts& facts() const { return facts_; }
-  [[nodiscard]] bool keeps_subnormals() const { return pipelines_.keeps_subnormals(); }
   // For a kernel that does little but move so many bytes.
-  [[nodiscard]] Load memory_load(uint64_t items, uint64_t bytes, uint64_t item_iterations) const;
+  [[nodiscard]] Launch memory_bound(uint64_t items, uint64_t bytes, uint64_t item_iterations) const;
 
   Range scratch(ScratchUse use, uint64_t bytes);
   View scratch(ScratchUse use, ggml_type type, const std::array<uint64_t, 4>& extent);
 
-  void add(const Kernel& kernel, const Push& push, const Load& load, Ranges reads, Ranges writes);
-  // The workspace is supplied here.
-  void add(std::shared_ptr<Product> product, anygemm_operands operands);
+  // Runs kernels/MODULE.comp. `constants` is the struct that its file in kernels/interfaces/ declares.
+  template <typename Kernel>
+  void add(std::string_view module, const Kernel& constants, const typename Kernel::Arguments& arguments,
+           const Launch& launch, Ranges reads, Ranges writes) {
+    static_assert(sizeof arguments <= ANYGEMM_MAX_ARGUMENT_BYTES);
+    if (launch.items == 0) return;
+    KernelRequest request{.module = module, .argument_bytes = sizeof arguments, .launch = launch};
+    using Constants = std::array<Constant<0>, sizeof constants / sizeof(Constant<0>)>;
+    for (const auto& [id, value] : std::bit_cast<Constants>(constants)) request.constants.at(id) = value;
+    Command command{plans_.get(request), anygemm_operands_init()};
+    command.operands.argument_bytes = sizeof arguments;
+    std::memcpy(command.arguments.data(), &arguments, sizeof arguments);
+    place(std::move(command), reads, writes);
+  }
+  // Runs a GEMM or a packing. The workspace is supplied here.
+  void add(std::shared_ptr<CachedPlan> plan, anygemm_operands operands);
   void mark_as_prompt() { program_.is_prompt = true; }
 
-  [[nodiscard]] size_t step_count() const { return program_.steps.size(); }
-  [[nodiscard]] bool is_written_since(size_t step, const Range& range) const;
+  [[nodiscard]] size_t command_count() const { return program_.commands.size(); }
+  [[nodiscard]] bool is_written_since(size_t command, const Range& range) const;
+  void label_since(size_t command, const std::string& label);
 
   Program finish();
 
@@ -67,10 +99,10 @@ class Builder {
     std::array<Range, 2> writes;
   };
 
-  void place(Step step, Ranges reads, Ranges writes);
+  void place(Command command, Ranges reads, Ranges writes);
 
   const anygemm_shader_facts& facts_;
-  Pipelines& pipelines_;
+  PlanCache& plans_;
   Scratch& scratch_;
   Program program_;
   std::vector<Access> accesses_;

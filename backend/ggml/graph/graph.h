@@ -1,3 +1,4 @@
+// The nodes of a ggml graph that are to be computed, and what a fusion must know of them.
 #pragma once
 
 #include <ggml-impl.h>
@@ -10,13 +11,12 @@
 
 namespace anygemm::plugin {
 
-// It has no work of its own.
+// Whether the node computes nothing: it is a leaf, a view or empty.
 inline bool is_idle(const ggml_tensor* node) {
   return node->op == GGML_OP_NONE || node->op == GGML_OP_VIEW || node->op == GGML_OP_RESHAPE ||
          node->op == GGML_OP_PERMUTE || node->op == GGML_OP_TRANSPOSE || ggml_is_empty(node);
 }
 
-// The nodes of a ggml graph that are to be computed, and what a fusion must know of them.
 class Graph {
  public:
   explicit Graph(const ggml_cgraph& graph) : graph_(graph) {
@@ -35,8 +35,9 @@ class Graph {
     return index < nodes_.size() && nodes_[index]->op == op ? nodes_[index] : nullptr;
   }
 
-  // So many nodes read it, in the whole graph of which this may be a part, and nobody else can. A node that
-  // works in place is seen through the tensor that it changes.
+  // Whether exactly `readers` nodes of the whole graph, of which this may be a split, read the tensor, and
+  // nothing else can. The result of a node that works in place can also be read through the tensor that it
+  // changes.
   [[nodiscard]] bool is_private(const ggml_tensor* tensor, int32_t readers = 1) const {
     if ((tensor->flags & GGML_TENSOR_FLAG_OUTPUT) != 0 || (tensor->view_src != nullptr && !is_idle(tensor)))
       return false;
@@ -49,7 +50,8 @@ class Graph {
            graph_.use_counts[slot] == readers;
   }
 
-  // `operand` is `node`, or all of it in another shape, and is its only use: so `node` need not be stored.
+  // Whether `operand` is `node`, or all of it in another shape, and is its only use. `node` then need not be
+  // stored.
   [[nodiscard]] bool feeds(const ggml_tensor* node, const ggml_tensor* operand) const {
     for (; operand != node; operand = operand->src[0]) {
       const bool is_all = (operand->op == GGML_OP_RESHAPE || operand->op == GGML_OP_VIEW) &&

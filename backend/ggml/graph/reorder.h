@@ -1,3 +1,5 @@
+// Moves GEMMs of the same activations next to each other, before ggml gives the nodes their memory.
+// Otherwise V's result gets the memory that Q's has just left, and must wait for Q's RoPE to read it.
 #pragma once
 
 #include <ggml-impl.h>
@@ -10,20 +12,18 @@
 
 namespace anygemm::plugin {
 
-// Moves products of the same activations next to each other, before ggml gives the nodes their memory.
-// Otherwise V's result gets the memory that Q's has just left, and must wait for Q's RoPE to read it.
-inline void gather_sibling_products(ggml_cgraph& graph) {
+inline void gather_sibling_gemms(ggml_cgraph& graph) {
   constexpr size_t kReach = 24;
   const std::span<ggml_tensor*> nodes(graph.nodes, graph.n_nodes);
   const auto is_linear = [](const ggml_tensor* node) {
     return node->op == GGML_OP_MUL_MAT && node->src[0]->op == GGML_OP_NONE;
   };
-  // A product keeps its bias behind it, where it can be fused.
-  const auto end_of = [&](size_t product) {
-    const ggml_tensor* next = product + 1 < nodes.size() ? nodes[product + 1] : nullptr;
-    const bool is_bias = next != nullptr && next->op == GGML_OP_ADD && next->src[0] == nodes[product] &&
+  // A GEMM keeps its bias behind it, where it can be fused.
+  const auto end_of = [&](size_t gemm) {
+    const ggml_tensor* next = gemm + 1 < nodes.size() ? nodes[gemm + 1] : nullptr;
+    const bool is_bias = next != nullptr && next->op == GGML_OP_ADD && next->src[0] == nodes[gemm] &&
                          next->src[1]->op == GGML_OP_NONE;
-    return product + (is_bias ? 2 : 1);
+    return gemm + (is_bias ? 2 : 1);
   };
   for (size_t first = 0; first < nodes.size(); ++first) {
     if (!is_linear(nodes[first])) continue;
@@ -33,7 +33,7 @@ inline void gather_sibling_products(ggml_cgraph& graph) {
         std::rotate(nodes.begin() + place, nodes.begin() + later, nodes.begin() + end_of(later));
         break;
       }
-      // A node that works in place may change what the product reads.
+      // A node that works in place may change what the GEMM reads.
       if (nodes[later]->view_src != nullptr && !is_idle(nodes[later])) break;
     }
   }

@@ -1,3 +1,5 @@
+// A copy of a graph as it was when it was lowered, by which later edits are noticed. The graph's uid does not
+// show them: it stays the same when an application edits the tensors.
 #pragma once
 
 #include <ggml-impl.h>
@@ -11,7 +13,6 @@
 
 namespace anygemm::plugin {
 
-// A graph as it was when it was lowered. Its uid stays the same when a program edits its tensors.
 class Snapshot {
  public:
   explicit Snapshot(const ggml_cgraph& graph) : nodes_(graph.nodes, graph.nodes + graph.n_nodes) {

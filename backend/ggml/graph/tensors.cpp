@@ -8,7 +8,7 @@ namespace {
 struct TypeRow {
   ggml_type type;
   std::optional<uint32_t> in_kernels;
-  std::optional<anygemm_type> in_products;
+  std::optional<anygemm_type> in_gemms;
 };
 
 constexpr auto kTypes = std::to_array<TypeRow>({
@@ -82,6 +82,6 @@ bool is_float(ggml_type type) {
 }
 
 std::optional<uint32_t> kernel_type(ggml_type type) { return row_of(type).in_kernels; }
-std::optional<anygemm_type> product_type(ggml_type type) { return row_of(type).in_products; }
+std::optional<anygemm_type> gemm_type(ggml_type type) { return row_of(type).in_gemms; }
 
 }  // namespace anygemm::plugin

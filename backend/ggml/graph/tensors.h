@@ -1,3 +1,4 @@
+// ggml's tensors as device addresses and strides, and their types as the kernels and the library number them.
 #pragma once
 
 #include <anygemm.h>
@@ -51,7 +52,7 @@ struct View {
 bool is_float(ggml_type type);
 // The number of a type in the plugin's kernels, which read and write those of the KV cache too.
 std::optional<uint32_t> kernel_type(ggml_type type);
-std::optional<anygemm_type> product_type(ggml_type type);
+std::optional<anygemm_type> gemm_type(ggml_type type);
 
 inline float float_parameter(const ggml_tensor* node, int index) {
   return std::bit_cast<float>(node->op_params[index]);

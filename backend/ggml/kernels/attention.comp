@@ -1,30 +1,29 @@
 #version 460
-// Flash attention in plain arithmetic: for decoding, and for every case on a device without matrix units.
-// In each step an invocation has three parts to play: a slice of one key against all queries, the score of
-// one query and one key, and a quad of some of the values against all queries.
+// Flash attention in plain arithmetic: for generation, and for every case on a device without matrix units.
+// For each block of keys, an invocation does three things. It multiplies a segment of one key by all queries,
+// computes the score of one query and one key, and adds a quad of some of the values to the accumulators of
+// all queries.
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
 #include "parts/attention.glsl"
 
-layout(constant_id = 10) const uint GROUPS = 4u;  // Of invocations, each with its own values of a block.
-
-const uint SLICES = THREADS / BLOCK, SLICE_QUADS = DIVIDE_UP(KEY_QUADS, SLICES);
-const uint GROUP_KEYS = BLOCK / GROUPS;
+const uint SEGMENTS = THREADS / BLOCK, SEGMENT_QUADS = DIVIDE_UP(KEY_QUADS, SEGMENTS);
+const uint TEAM_KEYS = BLOCK / VALUE_TEAMS;
 // Minus zero, which tells a masked cell from one whose weight has underflowed.
 const uint MASKED_WEIGHT = 0x80000000u;
 
-// The queries during the loop, and each group's sums after it.
-shared vec4 arena[ROWS * GREATER(KEY_QUADS, GROUPS* VALUE_QUADS)];
-shared float slice_products[ROWS * THREADS];
+// The queries during the loop, and each team's accumulators after it.
+shared vec4 shared_quads[ROWS * GREATER(KEY_QUADS, VALUE_TEAMS* VALUE_QUADS)];
+shared float segment_dots[ROWS * THREADS];
 shared float scores[ROWS * BLOCK], weights[ROWS * BLOCK], row_values[ROWS];
 
 #define SCORED_ROW min(THREAD / BLOCK, ROWS - 1u)
 #define IS_SCORER (THREAD < ROWS * BLOCK)
 #define VALUE_QUAD (THREAD % VALUE_QUADS)
-#define VALUE_GROUP min(THREAD / VALUE_QUADS, GROUPS - 1u)
+#define VALUE_TEAM min(THREAD / VALUE_QUADS, VALUE_TEAMS - 1u)
 
-vec4 sums[ROWS];
+vec4 accumulators[ROWS];
 float peak, total;  // The total is of this invocation's scores alone.
 
 uint load_mask(Address row, uint key) {
@@ -42,24 +41,24 @@ vec4 load_cached(Address row, uint quad, uint type) {
 }
 
 void multiply_keys(Address row) {
-  vec4 slice[SLICE_QUADS];
-  UNROLLED(i, SLICE_QUADS)
-    slice[i] = load_cached(row, min(i * SLICES + THREAD % SLICES, KEY_QUADS - 1u), KEY_TYPE);
+  vec4 segment[SEGMENT_QUADS];
+  UNROLLED(i, SEGMENT_QUADS)
+    segment[i] = load_cached(row, min(i * SEGMENTS + THREAD % SEGMENTS, KEY_QUADS - 1u), KEY_TYPE);
   UNROLLED(query, ROWS) {
-    float product = 0.0;
-    UNROLLED(i, SLICE_QUADS) {
-      uint quad = i * SLICES + THREAD % SLICES;
-      if (KEY_QUADS % SLICES == 0u || quad < KEY_QUADS)
-        product += dot(slice[i], arena[query * KEY_QUADS + quad]);
+    float dot_product = 0.0;
+    UNROLLED(i, SEGMENT_QUADS) {
+      uint quad = i * SEGMENTS + THREAD % SEGMENTS;
+      if (KEY_QUADS % SEGMENTS == 0u || quad < KEY_QUADS)
+        dot_product += dot(segment[i], shared_quads[query * KEY_QUADS + quad]);
     }
-    slice_products[query * THREADS + THREAD] = product;
+    segment_dots[query * THREADS + THREAD] = dot_product;
   }
 }
 
 void weigh(float mask_value, float slope) {
-  float product = 0.0;
-  UNROLLED(i, SLICES) product += slice_products[SCORED_ROW * THREADS + THREAD % BLOCK * SLICES + i];
-  float score = score_of(product * scale, mask_value, slope), old_peak = peak;
+  float dot_product = 0.0;
+  UNROLLED(i, SEGMENTS) dot_product += segment_dots[SCORED_ROW * THREADS + THREAD % BLOCK * SEGMENTS + i];
+  float score = score_of(dot_product * scale, mask_value, slope), old_peak = peak;
   if (IS_SCORER) scores[THREAD] = score;
   barrier();
   UNROLLED(i, BLOCK) peak = max(peak, scores[SCORED_ROW * BLOCK + i]);
@@ -69,35 +68,35 @@ void weigh(float mask_value, float slope) {
   if (IS_SCORER && THREAD % BLOCK == 0u) row_values[SCORED_ROW] = decay;
 }
 
-vec4 quads[GROUP_KEYS];
-#define OWN_WEIGHT(query, i) weights[(query)*BLOCK + VALUE_GROUP * GROUP_KEYS + (i)]
+vec4 quads[TEAM_KEYS];
+#define OWN_WEIGHT(query, i) weights[(query)*BLOCK + VALUE_TEAM * TEAM_KEYS + (i)]
 
 bool is_finite(vec4 x) { return all(lessThan(floatBitsToUint(x) << 1, uvec4(0xff000000u))); }
 
 vec4 weighted_quads(uint query) {
   precise vec4 sum = vec4(0.0);
-  UNROLLED(i, GROUP_KEYS) sum = fma(vec4(OWN_WEIGHT(query, i)), quads[i], sum);
+  UNROLLED(i, TEAM_KEYS) sum = fma(vec4(OWN_WEIGHT(query, i)), quads[i], sum);
   return sum;
 }
 
 // Zero times a masked value that is not finite would be NaN. Such a value spoils only the queries that see
 // it.
 void drop_spoilt_quads() {
-  UNROLLED(i, GROUP_KEYS) {
+  UNROLLED(i, TEAM_KEYS) {
     bool is_spoilt = !is_finite(quads[i]);
     if (is_spoilt) quads[i] = vec4(0.0);
     UNROLLED(query, ROWS) {
       if (is_spoilt && floatBitsToUint(OWN_WEIGHT(query, i)) != MASKED_WEIGHT)
-        sums[query] = vec4(NOT_A_NUMBER);
+        accumulators[query] = vec4(NOT_A_NUMBER);
     }
   }
 }
 
 void attend(Tile tile, uint first_key, float mask_value, float slope) {
-  uint first_value = VALUE_GROUP * GROUP_KEYS;
-  UNROLLED(i, GROUP_KEYS)
+  uint first_value = VALUE_TEAM * TEAM_KEYS;
+  UNROLLED(i, TEAM_KEYS)
     quads[i] = load_cached(value_row(tile, first_key + first_value + i), VALUE_QUAD, VALUE_TYPE);
-  multiply_keys(key_row(tile, first_key + THREAD / SLICES));
+  multiply_keys(key_row(tile, first_key + THREAD / SEGMENTS));
   barrier();
   weigh(mask_value, slope);
   barrier();
@@ -108,13 +107,14 @@ void attend(Tile tile, uint first_key, float mask_value, float slope) {
     first = weighted_quads(0u);
   }
   UNROLLED(query, ROWS)
-    sums[query] = fma(sums[query], vec4(row_values[query]), query == 0u ? first : weighted_quads(query));
+    accumulators[query] =
+        fma(accumulators[query], vec4(row_values[query]), query == 0u ? first : weighted_quads(query));
 }
 
 void finish(Tile tile) {
   barrier();
-  if (THREAD < GROUPS * VALUE_QUADS) {
-    UNROLLED(query, ROWS) arena[query * GROUPS * VALUE_QUADS + THREAD] = sums[query];
+  if (THREAD < VALUE_TEAMS * VALUE_QUADS) {
+    UNROLLED(query, ROWS) shared_quads[query * VALUE_TEAMS * VALUE_QUADS + THREAD] = accumulators[query];
   }
   if (IS_SCORER) weights[THREAD] = total;
   if (IS_SCORER && THREAD % BLOCK == 0u) row_values[SCORED_ROW] = peak;
@@ -123,7 +123,7 @@ void finish(Tile tile) {
     uint row = place / VALUE_QUADS, quad = place % VALUE_QUADS;
     vec4 sum = vec4(0.0);
     float row_total = 0.0;
-    UNROLLED(i, GROUPS) sum += arena[(row * GROUPS + i) * VALUE_QUADS + quad];
+    UNROLLED(i, VALUE_TEAMS) sum += shared_quads[(row * VALUE_TEAMS + i) * VALUE_QUADS + quad];
     UNROLLED(i, BLOCK) row_total += weights[row * BLOCK + i];
     Query query = query_of(tile, row);
     if (query.is_real) store_result(tile, query, quad, sum, row_values[row], row_total);
@@ -137,11 +137,11 @@ void main() {
     Tile tile = tile_of(item);
     Query scored = query_of(tile, SCORED_ROW);
     Address masks = mask_row(tile, scored);
-    float slope = mask_slope(scored.head, key_heads() * group(), max_bias);
+    float slope = mask_slope(scored.head, key_heads() * gqa_ratio(), max_bias);
     uint next_mask = load_mask(masks, tile.first_key + THREAD % BLOCK);
     for (uint place = THREAD; place < ROWS * KEY_QUADS; place += THREADS)
-      arena[place] = uintBitsToFloat(Words4(query_row(tile, place / KEY_QUADS)).at[place % KEY_QUADS]);
-    UNROLLED(query, ROWS) sums[query] = vec4(0.0);
+      shared_quads[place] = uintBitsToFloat(Words4(query_row(tile, place / KEY_QUADS)).at[place % KEY_QUADS]);
+    UNROLLED(query, ROWS) accumulators[query] = vec4(0.0);
     peak = LOWEST;
     total = 0.0;
 

@@ -1,7 +1,7 @@
 #version 460
-// Flash attention on cooperative matrices of any shape. Each subgroup keeps one unit of queries, and their
-// sums, in registers. The order of a fragment's elements is the driver's secret, so the softmax is done in
-// shared memory, where a few invocations share each row.
+// Flash attention on cooperative matrices of any shape. Each subgroup keeps MMA_M queries, and their
+// accumulators, in registers. Only the driver knows the order of a fragment's elements, so the softmax is
+// done in shared memory, where a few invocations share each row.
 //
 // Rounding to f16 costs no range: each query, the weights, and a quantized cell that is too large are scaled
 // by powers of two. None of those depends on another query or cell, so a masked cell changes no bit.
@@ -10,31 +10,29 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#define KEEPS_SUBNORMALS 1
 #include "parts/prelude.glsl"
 
 #include "parts/attention.glsl"
 
-layout(constant_id = 10) const uint UNIT_M = 16u;
-layout(constant_id = 11) const uint UNIT_N = 16u;
-layout(constant_id = 12) const uint UNIT_K = 16u;
-
-#define LeftFragment coopmat<float16_t, gl_ScopeSubgroup, UNIT_M, UNIT_K, gl_MatrixUseA>
-#define RightFragment coopmat<float16_t, gl_ScopeSubgroup, UNIT_K, UNIT_N, gl_MatrixUseB>
-#define Accumulator coopmat<float, gl_ScopeSubgroup, UNIT_M, UNIT_N, gl_MatrixUseAccumulator>
+#define LeftFragment coopmat<float16_t, gl_ScopeSubgroup, MMA_M, MMA_K, gl_MatrixUseA>
+#define RightFragment coopmat<float16_t, gl_ScopeSubgroup, MMA_K, MMA_N, gl_MatrixUseB>
+#define Accumulator coopmat<float, gl_ScopeSubgroup, MMA_M, MMA_N, gl_MatrixUseAccumulator>
 #define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
 #define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
 
 uvec2 narrowed(vec4 x) { return uvec2(packFloat2x16(f16vec2(x.xy)), packFloat2x16(f16vec2(x.zw))); }
 
-// An octet is eight f16 in a 16-byte word. Odd pitches put the lines of a fragment in different banks.
-const uint KEY_OCTETS = KEY_DEPTH / 8u, VALUE_OCTETS = VALUE_DEPTH / 8u;
-const uint KEY_PITCH = KEY_OCTETS | 1u, VALUE_PITCH = VALUE_OCTETS | 1u;
-const uint SCORE_PITCH = BLOCK / 4u | 1u, WEIGHT_PITCH = BLOCK / 8u | 1u;
-const uint VALUES_START = BLOCK * KEY_PITCH;
+// An octet is eight f16 in a 16-byte word. Odd strides put the rows of a fragment in different banks.
+const uint KEY_OCTETS = KEY_DIM / 8u, VALUE_OCTETS = VALUE_DIM / 8u;
+const uint KEY_STRIDE = KEY_OCTETS | 1u, VALUE_STRIDE = VALUE_OCTETS | 1u;
+const uint SCORE_STRIDE = (BLOCK / 4u) | 1u, WEIGHT_STRIDE = (BLOCK / 8u) | 1u;
+const uint VALUES_START = BLOCK * KEY_STRIDE;
 const uint KEY_LOADS = DIVIDE_UP(BLOCK * KEY_OCTETS, THREADS);
 const uint VALUE_LOADS = DIVIDE_UP(BLOCK * VALUE_OCTETS, THREADS);
 const uint SHARERS = THREADS / ROWS, OWN_QUADS = BLOCK / 4u / SHARERS;
-const uint QUERY_UNITS = KEY_DEPTH / UNIT_K, SUM_UNITS = VALUE_DEPTH / UNIT_N, SCORE_UNITS = BLOCK / UNIT_N;
+const uint QUERY_FRAGMENTS = KEY_DIM / MMA_K, RESULT_FRAGMENTS = VALUE_DIM / MMA_N,
+           SCORE_FRAGMENTS = BLOCK / MMA_N;
 const uint OWN_QUERY_OCTETS = DIVIDE_UP(KEY_OCTETS, SHARERS);
 
 // A quantized element is at most 128 scales and a minimum, so this divisor brings any within f16's range.
@@ -46,23 +44,23 @@ const float WEIGHT_SCALE = 32768.0 / LARGE_CELL_DIVISOR;
 #endif
 
 // The queries before the loop, and a block of keys and values during it.
-shared uvec4 staged[GREATER(ROWS * KEY_PITCH, VALUES_START + BLOCK * VALUE_PITCH)];
-// Also each row's decay, and the sums on their way out.
-shared uvec4 scores[ROWS * SCORE_PITCH];
-shared uvec4 weights[ROWS * WEIGHT_PITCH];
+shared uvec4 staged[GREATER(ROWS * KEY_STRIDE, VALUES_START + BLOCK * VALUE_STRIDE)];
+// Also each row's decay, and the accumulators as they are stored.
+shared uvec4 scores[ROWS * SCORE_STRIDE];
+shared uvec4 weights[ROWS * WEIGHT_STRIDE];
 shared float sharers_values[THREADS];
 // A bit for each cell of the block whose value is not finite.
 shared uint spoilt_cells;
 
 #define OWN_ROW (THREAD / SHARERS)
 #define FIRST_OWN_QUAD (THREAD % SHARERS * OWN_QUADS)
-#define FIRST_UNIT_ROW (gl_SubgroupID * UNIT_M)
+#define SUBGROUP_ROW (gl_SubgroupID * MMA_M)
 
-LeftFragment query_units[QUERY_UNITS];
-Accumulator sums[SUM_UNITS];
+LeftFragment query_fragments[QUERY_FRAGMENTS];
+Accumulator accumulators[RESULT_FRAGMENTS];
 uvec2 own_masks[OWN_QUADS];
 float peak, total;  // The total is of this invocation's scores alone.
-float query_scale;  // From a product of the staged query to a score.
+float query_scale;  // From a dot product of the staged query to a score.
 bool sees_spoilt_cell;
 
 #ifdef ALL_F16
@@ -73,10 +71,10 @@ uvec4 value_octet(Address row, uint cell, uint octet) { return Words4(row).at[oc
 // What each cell of the block is divided by as it is staged.
 shared float key_divisors[BLOCK], value_divisors[BLOCK];
 
-float divisor_of(Address row, uint depth, uint type) {
+float divisor_of(Address row, uint dim, uint type) {
   if (!IS_BLOCKS(type)) return 1.0;
   float bound = 0.0;
-  UNROLLED(i, depth / BLOCK_LENGTH) {
+  UNROLLED(i, dim / BLOCK_LENGTH) {
     Address block = advance(row, i * BLOCK_BYTES(type));
     bound =
         max(bound, 128.0 * abs(block_scale(block)) + (HAS_MINIMUM(type) ? abs(block_minimum(block)) : 0.0));
@@ -86,8 +84,8 @@ float divisor_of(Address row, uint depth, uint type) {
 
 void find_divisors(Tile tile, uint first_key) {
   if (THREAD < BLOCK) {
-    float key_divisor = divisor_of(key_row(tile, first_key + THREAD), KEY_DEPTH, KEY_TYPE);
-    value_divisors[THREAD] = divisor_of(value_row(tile, first_key + THREAD), VALUE_DEPTH, VALUE_TYPE);
+    float key_divisor = divisor_of(key_row(tile, first_key + THREAD), KEY_DIM, KEY_TYPE);
+    value_divisors[THREAD] = divisor_of(value_row(tile, first_key + THREAD), VALUE_DIM, VALUE_TYPE);
     key_divisors[THREAD] = key_divisor;
   }
   barrier();
@@ -129,16 +127,16 @@ void load_queries(Tile tile) {
   UNROLLED(i, OWN_QUERY_OCTETS) {
     uint octet = i * SHARERS + THREAD % SHARERS;
     uvec4 words = uvec4(narrowed(factor * own[2u * i]), narrowed(factor * own[2u * i + 1u]));
-    if (octet < KEY_OCTETS) staged[OWN_ROW * KEY_PITCH + octet] = words;
+    if (octet < KEY_OCTETS) staged[OWN_ROW * KEY_STRIDE + octet] = words;
   }
   barrier();
-  UNROLLED(i, QUERY_UNITS)
-    coopMatLoad(query_units[i], staged, FIRST_UNIT_ROW * KEY_PITCH + i * UNIT_K / 8u, KEY_PITCH, BY_ROWS);
+  UNROLLED(i, QUERY_FRAGMENTS)
+    coopMatLoad(query_fragments[i], staged, SUBGROUP_ROW * KEY_STRIDE + i * MMA_K / 8u, KEY_STRIDE, BY_ROWS);
 }
 
 // Whether any of this invocation's keys is visible. The number of keys is a multiple of 4.
 bool load_masks(Address row, uint first_key) {
-  const uvec2 ALL_HIDDEN = uvec2(HIDDEN | HIDDEN << 16);
+  const uvec2 ALL_HIDDEN = uvec2(HIDDEN | (HIDDEN << 16));
   uvec2 differences = uvec2(0u);
   UNROLLED(i, OWN_QUADS) {
     uint quad = first_key / 4u + FIRST_OWN_QUAD + i;
@@ -157,11 +155,11 @@ f16vec2 add_to_probe(f16vec2 probe, uvec4 octet) {
 }
 
 bool is_finite(f16vec2 probe) {
-  return ((packFloat2x16(probe) & 0x7c007c00u) + 0x04000400u & 0x80008000u) == 0u;
+  return (((packFloat2x16(probe) & 0x7c007c00u) + 0x04000400u) & 0x80008000u) == 0u;
 }
 
 #define STAGED_VALUE(place) \
-  staged[VALUES_START + (place) / VALUE_OCTETS * VALUE_PITCH + (place) % VALUE_OCTETS]
+  staged[VALUES_START + (place) / VALUE_OCTETS * VALUE_STRIDE + (place) % VALUE_OCTETS]
 
 // A matrix unit multiplies a masked value by zero, so one that is not finite must not be staged. A key may
 // be anything: it reaches only its own scores, which the mask replaces.
@@ -181,7 +179,7 @@ void stage_block(Tile tile, uint first_key) {
   UNROLLED(i, KEY_LOADS) {
     uint place = i * THREADS + THREAD;
     if (place < BLOCK * KEY_OCTETS)
-      staged[place / KEY_OCTETS * KEY_PITCH + place % KEY_OCTETS] = key_words[i];
+      staged[place / KEY_OCTETS * KEY_STRIDE + place % KEY_OCTETS] = key_words[i];
   }
   f16vec2 probe = f16vec2(0.0);
   UNROLLED(i, VALUE_LOADS) {
@@ -208,26 +206,26 @@ void look_for_spoilt_cells() {
 }
 
 void multiply_keys() {
-  UNROLLED(column, SCORE_UNITS) {
-    Accumulator products = Accumulator(0.0);
-    UNROLLED(i, QUERY_UNITS) {
-      RightFragment unit;
-      coopMatLoad(unit, staged, column * UNIT_N * KEY_PITCH + i * UNIT_K / 8u, KEY_PITCH, BY_COLUMNS);
-      products = coopMatMulAdd(query_units[i], unit, products);
+  UNROLLED(column, SCORE_FRAGMENTS) {
+    Accumulator dots = Accumulator(0.0);
+    UNROLLED(i, QUERY_FRAGMENTS) {
+      RightFragment fragment;
+      coopMatLoad(fragment, staged, column * MMA_N * KEY_STRIDE + i * MMA_K / 8u, KEY_STRIDE, BY_COLUMNS);
+      dots = coopMatMulAdd(query_fragments[i], fragment, dots);
     }
-    coopMatStore(products, scores, FIRST_UNIT_ROW * SCORE_PITCH + column * UNIT_N / 4u, SCORE_PITCH, BY_ROWS);
+    coopMatStore(dots, scores, SUBGROUP_ROW * SCORE_STRIDE + column * MMA_N / 4u, SCORE_STRIDE, BY_ROWS);
   }
 }
 
 void weigh(float slope) {
-  uint first = OWN_ROW * SCORE_PITCH + FIRST_OWN_QUAD;
+  uint first = OWN_ROW * SCORE_STRIDE + FIRST_OWN_QUAD;
   float old_peak = peak;
   vec4 own[OWN_QUADS];
   UNROLLED(i, OWN_QUADS) {
-    vec4 products = TIMES_DIVISORS(uintBitsToFloat(scores[first + i]), key_divisors, FIRST_OWN_QUAD + i);
+    vec4 dots = TIMES_DIVISORS(uintBitsToFloat(scores[first + i]), key_divisors, FIRST_OWN_QUAD + i);
     vec4 mask_values = widen_quad(own_masks[i], TYPE_F16);
     UNROLLED(j, 4u) {
-      own[i][j] = score_of(products[j] * query_scale, mask_values[j], slope);
+      own[i][j] = score_of(dots[j] * query_scale, mask_values[j], slope);
       peak = max(peak, own[i][j]);
     }
   }
@@ -245,23 +243,24 @@ void weigh(float slope) {
     scores[first + i] = uvec4(floatBitsToUint(decay));
   }
   UNROLLED(i, OWN_QUADS / 2u) {
-    weights[OWN_ROW * WEIGHT_PITCH + FIRST_OWN_QUAD / 2u + i] =
+    weights[OWN_ROW * WEIGHT_STRIDE + FIRST_OWN_QUAD / 2u + i] =
         uvec4(narrowed(own[2u * i]), narrowed(own[2u * i + 1u]));
   }
 }
 
 void multiply_values() {
   Accumulator decays;
-  coopMatLoad(decays, scores, FIRST_UNIT_ROW * SCORE_PITCH, SCORE_PITCH, BY_ROWS);
-  UNROLLED(column, SUM_UNITS) sums[column] = sums[column] * decays;
-  UNROLLED(i, BLOCK / UNIT_K) {
-    LeftFragment weight_unit;
-    coopMatLoad(weight_unit, weights, FIRST_UNIT_ROW * WEIGHT_PITCH + i * UNIT_K / 8u, WEIGHT_PITCH, BY_ROWS);
-    UNROLLED(column, SUM_UNITS) {
-      RightFragment unit;
-      coopMatLoad(unit, staged, VALUES_START + i * UNIT_K * VALUE_PITCH + column * UNIT_N / 8u, VALUE_PITCH,
-                  BY_ROWS);
-      sums[column] = coopMatMulAdd(weight_unit, unit, sums[column]);
+  coopMatLoad(decays, scores, SUBGROUP_ROW * SCORE_STRIDE, SCORE_STRIDE, BY_ROWS);
+  UNROLLED(column, RESULT_FRAGMENTS) accumulators[column] = accumulators[column] * decays;
+  UNROLLED(i, BLOCK / MMA_K) {
+    LeftFragment weight_fragment;
+    coopMatLoad(weight_fragment, weights, SUBGROUP_ROW * WEIGHT_STRIDE + i * MMA_K / 8u, WEIGHT_STRIDE,
+                BY_ROWS);
+    UNROLLED(column, RESULT_FRAGMENTS) {
+      RightFragment fragment;
+      coopMatLoad(fragment, staged, VALUES_START + i * MMA_K * VALUE_STRIDE + column * MMA_N / 8u,
+                  VALUE_STRIDE, BY_ROWS);
+      accumulators[column] = coopMatMulAdd(weight_fragment, fragment, accumulators[column]);
     }
   }
 }
@@ -272,15 +271,15 @@ void finish(Tile tile, Query query) {
   barrier();
   total = 0.0;
   UNROLLED(i, SHARERS) total += sharers_values[OWN_ROW * SHARERS + i];
-  UNROLLED(strip, DIVIDE_UP(VALUE_DEPTH, BLOCK)) {
-    UNROLLED(column, SCORE_UNITS) {
-      coopMatStore(sums[min(strip * SCORE_UNITS + column, SUM_UNITS - 1u)], scores,
-                   FIRST_UNIT_ROW * SCORE_PITCH + column * UNIT_N / 4u, SCORE_PITCH, BY_ROWS);
+  UNROLLED(strip, DIVIDE_UP(VALUE_DIM, BLOCK)) {
+    UNROLLED(column, SCORE_FRAGMENTS) {
+      coopMatStore(accumulators[min(strip * SCORE_FRAGMENTS + column, RESULT_FRAGMENTS - 1u)], scores,
+                   SUBGROUP_ROW * SCORE_STRIDE + column * MMA_N / 4u, SCORE_STRIDE, BY_ROWS);
     }
     barrier();
     for (uint place = THREAD % SHARERS; place < BLOCK / 4u; place += SHARERS) {
       uint quad = strip * BLOCK / 4u + place;
-      vec4 sum = uintBitsToFloat(scores[OWN_ROW * SCORE_PITCH + place]) * (1.0 / WEIGHT_SCALE);
+      vec4 sum = uintBitsToFloat(scores[OWN_ROW * SCORE_STRIDE + place]) * (1.0 / WEIGHT_SCALE);
       if (query.is_real && quad < VALUE_QUADS) store_result(tile, query, quad, sum, peak, total);
     }
     barrier();
@@ -294,9 +293,9 @@ void main() {
     Tile tile = tile_of(item);
     Query query = query_of(tile, OWN_ROW);
     Address masks = mask_row(tile, query);
-    float slope = mask_slope(query.head, key_heads() * group(), max_bias);
+    float slope = mask_slope(query.head, key_heads() * gqa_ratio(), max_bias);
     load_queries(tile);
-    UNROLLED(column, SUM_UNITS) sums[column] = Accumulator(0.0);
+    UNROLLED(column, RESULT_FRAGMENTS) accumulators[column] = Accumulator(0.0);
     peak = LOWEST;
     total = 0.0;
     sees_spoilt_cell = false;

@@ -4,23 +4,12 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/finite_values.h"
 #include "parts/runs.glsl"
 
-const uint ITEM_RUNS = 8u;  // As in unfused_attention.cpp.
 const uint SHARERS = THREADS / ITEM_RUNS;
 // Rows that an invocation loads before it waits for any.
 const uint IN_FLIGHT = 8u;
-
-layout(constant_id = 1) const uint WIDTH = 1u;
-layout(constant_id = 2) const uint TYPE = TYPE_F16;
-
-layout(push_constant) uniform Arguments {
-  Work work;
-  uvec3 extent;  // The first counts runs.
-  uint run_stride;
-  Address flags;  // A word for each cell of each head.
-  Rows source, target;
-};
 
 shared uvec4 sharers_flags[THREADS];
 

@@ -3,16 +3,8 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/mix_experts.h"
 #include "parts/runs.glsl"
-
-layout(constant_id = 1) const uint EXPERTS = 2u;
-layout(constant_id = 2) const uint HAS_RESIDUAL = 0u;
-
-layout(push_constant) uniform Arguments {
-  Work work;
-  Address results, weights, residual, target;
-  uint row_quads, quad_count;
-};
 
 vec4 quad_of(Address array, uint quad) { return load_run(advance(array, 16u * quad), TYPE_F32, 4u); }
 

@@ -4,27 +4,9 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/move_rows.h"
 #include "parts/blocks.glsl"
 #include "parts/quantize.glsl"
-
-// Numbered as in elementwise.cpp.
-const uint IN_ORDER = 0u, GATHER = 1u, SCATTER = 2u;
-
-layout(constant_id = 1) const uint WIDTH =
-    1u;  // A block, if the target is quantized; the source is then f32.
-layout(constant_id = 2) const uint ORDER = IN_ORDER;
-layout(constant_id = 3) const uint SOURCE_TYPE = TYPE_F32;
-layout(constant_id = 4) const uint TARGET_TYPE = TYPE_F32;
-layout(constant_id = 5) const uint INDEX_WORDS = 1u;
-
-layout(push_constant) uniform Arguments {
-  Work work;
-  uvec3 extent;  // Of the side that is not indexed; the first counts runs.
-  uint run_count;
-  Rows source, target;
-  Rows indices;  // With one element a row.
-  uint index_extent2, index_extent3, indexed_rows;
-};
 
 void move_run(uint run) {
   uint column = take(run, extent.x);

@@ -3,40 +3,27 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/norm.h"
 #include "parts/runs.glsl"
 #include "parts/team.glsl"
 
-// Numbered as in rowwise.cpp.
-const uint ROOT_MEAN_SQUARE = 0u, STANDARDISE = 1u, SUM = 2u;
 // Runs that an invocation loads before it waits for any.
 const uint IN_FLIGHT = 4u;
-
-layout(constant_id = 2) const uint WIDTH = 1u;
-layout(constant_id = 3) const uint KIND = ROOT_MEAN_SQUARE;
-layout(constant_id = 4) const uint IS_WEIGHTED = 0u;
-
-layout(push_constant) uniform Arguments {
-  Work work;
-  uvec3 extent;  // The first counts runs.
-  uint row_count;
-  Address weights;
-  Rows source, target;
-  float epsilon;
-};
 
 vec4 run_of(Address row, uint run) {
   return load_run(run_address(row, min(run, extent.x - 1u), TYPE_F32, WIDTH), TYPE_F32, WIDTH);
 }
 
 float row_sum(Address row, float origin, bool is_squared) {
-  vec4 sums = vec4(0.0);
+  vec4 accumulators = vec4(0.0);
   for (uint first = MEMBER; first < extent.x; first += IN_FLIGHT * TEAM) {
     UNROLLED(i, IN_FLIGHT) {
       vec4 x = run_of(row, first + i * TEAM) - origin;
-      sums += first + i * TEAM < extent.x ? (is_squared ? x * x : x) : vec4(0.0);
+      accumulators += first + i * TEAM < extent.x ? (is_squared ? x * x : x) : vec4(0.0);
     }
   }
-  return team_sum(WIDTH == 4u ? sums.x + sums.y + sums.z + sums.w : sums.x);
+  return team_sum(WIDTH == 4u ? accumulators.x + accumulators.y + accumulators.z + accumulators.w
+                              : accumulators.x);
 }
 
 void write_row(Address from, Address to, float mean, float scale) {

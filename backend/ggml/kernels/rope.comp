@@ -4,28 +4,10 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/rope.h"
 #include "parts/team.glsl"
 #include "parts/turns.glsl"
 #include "parts/widen.glsl"
-
-layout(constant_id = 2) const uint IS_NEOX = 0u;  // An element turns with the one half the span further on.
-layout(constant_id = 3) const uint SOURCE_TYPE = TYPE_F32;
-layout(constant_id = 4) const uint TARGET_TYPE = TYPE_F32;
-layout(constant_id = 5) const uint IS_NORMALISED = 0u;
-layout(constant_id = 6) const uint HAS_FACTORS = 0u;
-layout(constant_id = 7) const uint INDEX_WORDS = 0u;
-
-// A couple is two neighbouring elements, so that an f16 one is a whole word.
-layout(push_constant) uniform Arguments {
-  Work work;
-  Address positions, factors, indices, weights;
-  Rows source;
-  Rows target;  // With indices, the last stride is the number of rows.
-  uint couples_and_heads, tokens, row_count;
-  uint span;  // The first couple that turns, and how many do.
-  uint ramp;  // YaRN's first frequency, and how many it takes.
-  float epsilon, log2_step, frequency_scale, extrapolation, magnitude;
-};
 
 Address source_row, target_row;
 int position;
@@ -52,23 +34,23 @@ void store_couple(uint couple, vec2 x) {
 }
 
 vec2 turned(vec2 x, uint frequency) {
-  float step_angle = exp2(log2_step * float(frequency));
-  if (HAS_FACTORS != 0u) step_angle /= load_float(factors, frequency);
+  float theta = exp2(log2_theta_scale * float(frequency));
+  if (HAS_FACTORS != 0u) theta /= load_float(factors, frequency);
   vec2 yarn = vec2(halves_of(ramp));
   float kept = extrapolation * (1.0 - clamp((float(frequency) - yarn.x) / max(yarn.y, 0.001), 0.0, 1.0));
   // mix() need not give its ends exactly.
   precise float stretch = frequency_scale * (1.0 - kept) + kept;
-  vec2 turn = magnitude * cosine_and_sine(phase_of(position, step_angle * stretch));
+  vec2 turn = magnitude * cosine_and_sine(phase_of(position, theta * stretch));
   return vec2(x.x * turn.x - x.y * turn.y, x.x * turn.y + x.y * turn.x);
 }
 
 // One invocation reads and writes both partners, so the target may be the source.
 void turn_row(uint couples) {
   uint first = halves_of(span).x, count = halves_of(span).y, partner = IS_NEOX != 0u ? count / 2u : 0u;
-  for (uint unit = MEMBER; unit < couples - partner; unit += TEAM) {
-    uint within = unit - first;
+  for (uint place = MEMBER; place < couples - partner; place += TEAM) {
+    uint within = place - first;
     bool turns = within < count - partner;
-    uint couple = turns || unit < first ? unit : unit + partner;
+    uint couple = turns || place < first ? place : place + partner;
     vec2 x = input_couple(couple);
     if (turns && IS_NEOX != 0u) {
       vec2 y = input_couple(couple + partner);

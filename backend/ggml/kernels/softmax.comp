@@ -3,25 +3,10 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/softmax.h"
 #include "parts/mask.glsl"
 #include "parts/runs.glsl"
 #include "parts/team.glsl"
-
-layout(constant_id = 2) const uint HAS_MASK = 0u;
-layout(constant_id = 3) const uint MASK_TYPE = TYPE_F32;
-// A row becomes NaN if its mask shows a column that finite_values.comp has flagged.
-layout(constant_id = 4) const uint HAS_FLAGS = 0u;
-
-layout(push_constant) uniform Arguments {
-  Work work;
-  uvec3 extent;
-  uint row_count;
-  Address sinks, flags;
-  Rows source, target, mask;
-  uint mask_extent2, mask_extent3;
-  float scale, max_bias;
-  uint flag_sharers;  // The heads, and the batches, that have one row of flags.
-};
 
 Address source_row, mask_row;
 float slope;

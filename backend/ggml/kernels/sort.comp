@@ -5,23 +5,8 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/sort.h"
 #include "parts/team.glsl"
-
-const uint MOST_COLUMNS = 1024u;
-
-layout(constant_id = 2) const uint IS_ROUTER = 0u;
-
-// One team takes the whole workgroup.
-layout(push_constant) uniform Arguments {
-  Work work;
-  uvec3 extent;
-  uint is_descending;
-  Address order, weights;
-  Rows source;
-  uint chosen;
-  float least_sum;  // Negative if the weights are not divided by their sum.
-  float scale;
-};
 
 shared uvec4 keys[MOST_COLUMNS / 4u];
 shared float chosen_weights[MOST_COLUMNS];
@@ -29,12 +14,12 @@ shared float chosen_weights[MOST_COLUMNS];
 // Integers in the order of the floats, so that even NaNs get ranks of their own.
 uint key_of(float x) {
   uint bits = floatBitsToUint(x);
-  return (bits >> 31 != 0u ? ~bits : bits | 0x80000000u) ^ (is_descending != 0u ? ~0u : 0u);
+  return ((bits >> 31) != 0u ? ~bits : bits | 0x80000000u) ^ (is_descending != 0u ? ~0u : 0u);
 }
 
 float value_of(uint column) {
   uint key = keys[column / 4u][column % 4u] ^ (is_descending != 0u ? ~0u : 0u);
-  return uintBitsToFloat(key >> 31 != 0u ? key & 0x7fffffffu : ~key);
+  return uintBitsToFloat((key >> 31) != 0u ? key & 0x7fffffffu : ~key);
 }
 
 uint rank_of(uint column) {

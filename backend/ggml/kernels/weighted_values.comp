@@ -4,36 +4,28 @@
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
+#include "interfaces/weighted_values.h"
 #include "parts/runs.glsl"
 
-const uint SIDE = 4u;  // As in unfused_attention.cpp.
 const uint RESULTS = SIDE * SIDE, SHARERS = THREADS / RESULTS;
-const uint PITCH = THREADS + SHARERS;  // Puts the results in different banks.
+const uint STRIDE = THREADS + SHARERS;  // Puts the results in different banks.
 
-layout(constant_id = 1) const uint TYPE = TYPE_F16;
-
-layout(push_constant) uniform Arguments {
-  Work work;
-  Rows values, probabilities, target;
-  uint cell_quads, depth, tokens, key_heads, group;
-};
-
-shared float partial_sums[RESULTS * PITCH], sharers_sums[THREADS];
+shared float partial_sums[RESULTS * STRIDE], sharers_sums[THREADS];
 
 // The token and the head of one of a key head's queries. One past the last repeats that one.
 uvec3 query_at(uint query, uint key_head, uint batch) {
-  uint index = min(query, tokens * group - 1u);
-  return uvec3(index / group, key_head * group + index % group, batch);
+  uint index = min(query, tokens * gqa_ratio - 1u);
+  return uvec3(index / gqa_ratio, key_head * gqa_ratio + index % gqa_ratio, batch);
 }
 
 void multiply(uint first_row, uint first_query, uint key_head, uint batch) {
   Address value_rows[SIDE], probability_rows[SIDE];
   UNROLLED(i, SIDE) {
-    value_rows[i] = row_address(values, uvec3(min(first_row + i, depth - 1u), key_head, batch));
+    value_rows[i] = row_address(values, uvec3(min(first_row + i, dim - 1u), key_head, batch));
     probability_rows[i] = row_address(probabilities, query_at(first_query + i, key_head, batch));
   }
-  float sums[RESULTS];
-  UNROLLED(i, RESULTS) sums[i] = 0.0;
+  float accumulators[RESULTS];
+  UNROLLED(i, RESULTS) accumulators[i] = 0.0;
   for (uint quad = THREAD; quad < cell_quads; quad += THREADS) {
     vec4 cells[SIDE], weights[SIDE];
     UNROLLED(i, SIDE) {
@@ -42,28 +34,28 @@ void multiply(uint first_row, uint first_query, uint key_head, uint batch) {
     }
     UNROLLED(i, RESULTS) {
       vec4 weight = weights[i / SIDE];
-      sums[i] += dot(weight, mix(cells[i % SIDE], vec4(0.0), equal(weight, vec4(0.0))));
+      accumulators[i] += dot(weight, mix(cells[i % SIDE], vec4(0.0), equal(weight, vec4(0.0))));
     }
   }
-  UNROLLED(i, RESULTS) partial_sums[i * PITCH + THREAD] = sums[i];
+  UNROLLED(i, RESULTS) partial_sums[i * STRIDE + THREAD] = accumulators[i];
 }
 
 void main() {
   FOR_EACH_ITEM(item) {
     uint rest = item;
-    uint first_row = take(rest, DIVIDE_UP(depth, SIDE)) * SIDE;
-    uint first_query = take(rest, DIVIDE_UP(tokens * group, SIDE)) * SIDE;
+    uint first_row = take(rest, DIVIDE_UP(dim, SIDE)) * SIDE;
+    uint first_query = take(rest, DIVIDE_UP(tokens * gqa_ratio, SIDE)) * SIDE;
     uint key_head = take(rest, key_heads), batch = rest;
     multiply(first_row, first_query, key_head, batch);
     barrier();
 
     float sum = 0.0;
-    UNROLLED(i, RESULTS) sum += partial_sums[THREAD / SHARERS * PITCH + i * SHARERS + THREAD % SHARERS];
+    UNROLLED(i, RESULTS) sum += partial_sums[THREAD / SHARERS * STRIDE + i * SHARERS + THREAD % SHARERS];
     sharers_sums[THREAD] = sum;
     barrier();
 
     uint row = first_row + THREAD % SIDE, query = first_query + THREAD / SIDE;
-    if (THREAD < RESULTS && row < depth && query < tokens * group) {
+    if (THREAD < RESULTS && row < dim && query < tokens * gqa_ratio) {
       sum = 0.0;
       UNROLLED(i, SHARERS) sum += sharers_sums[THREAD * SHARERS + i];
       Words(row_address(target, query_at(query, key_head, batch))).at[row] = floatBitsToUint(sum);

@@ -1,12 +1,13 @@
-// ARGSORT, and the two runs of small nodes around a mixture of experts, each of which becomes one kernel.
+// ARGSORT, and two fusions for a mixture of experts: the router before it, and the weighted sum after it.
 #include <cmath>
 
-#include "backend/ggml/graph/lowering.h"
+#include "backend/ggml/kernels/interfaces/mix_experts.h"
+#include "backend/ggml/kernels/interfaces/sort.h"
+#include "backend/ggml/ops/operations.h"
 
 namespace anygemm::plugin {
 namespace {
 
-constexpr int64_t kMostColumns = 1024;  // As in sort.comp.
 constexpr int64_t kMostMixedExperts = 32;
 
 // The weights of the chosen experts, as the nodes up to `result` compute them.
@@ -21,16 +22,17 @@ void add_sort(Builder& builder, const View& source, const ggml_tensor* sort, con
   const View order(sort);
   const View weights = optional_view(routing.result);
   const uint64_t columns = source.extent[0];
-  Push push;
-  push.words({columns, source.extent[1], source.extent[2], sort->op_params[0] == GGML_SORT_ORDER_DESC})
-      .address(order.address)
-      .address(weights.address)
-      .rows(source)
-      .words({routing.chosen})
-      .floats({routing.least_sum, routing.scale});
   const uint64_t iterations = divide_up(columns, kThreads) * (columns / 4 + 8) + 96;
-  builder.add({"sort", {kThreads, kThreads, routing.result != nullptr}}, push,
-              builder.memory_load(source.rows(), source.rows() * iterations * kThreads, iterations),
+  builder.add("sort", SortKernel{.TEAM = kThreads, .IS_ROUTER = routing.result != nullptr},
+              {.extent = {columns, source.extent[1], source.extent[2]},
+               .is_descending = sort->op_params[0] == GGML_SORT_ORDER_DESC,
+               .order = order.address,
+               .weights = weights.address,
+               .source = source,
+               .chosen = routing.chosen,
+               .least_sum = routing.least_sum,
+               .scale = routing.scale},
+              builder.memory_bound(source.rows(), source.rows() * iterations * kThreads, iterations),
               {source.range()}, {order.range(), weights.range()});
 }
 
@@ -52,7 +54,7 @@ bool fuse_normalising(const Graph& graph, size_t index, Routing& routing) {
   return true;
 }
 
-// The view takes one expert's row of each token.
+// Whether the view takes one expert's row of each token.
 bool is_expert(const Graph& graph, const ggml_tensor* view, const ggml_tensor* weighted, uint64_t expert) {
   const View all(weighted);
   const View one(view);
@@ -64,9 +66,9 @@ bool is_expert(const Graph& graph, const ggml_tensor* view, const ggml_tensor* w
 
 }  // namespace
 
-bool supports_sort(const ggml_tensor* node) {
+bool supports_sort(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
   return node->src[0]->type == GGML_TYPE_F32 && View(node->src[0]).has_rows() &&
-         node->ne[0] <= kMostColumns && ggml_is_contiguous(node);
+         node->ne[0] <= SortKernel::MOST_COLUMNS && ggml_is_contiguous(node);
 }
 
 size_t lower_sort(Lowering& lowering, size_t index) {
@@ -154,14 +156,14 @@ size_t fuse_expert_mix(Lowering& lowering, size_t index) {
                         !result.range().overlaps(weights.range()) && is_in_place_or_apart(residual, result);
   const View target = is_clear ? result : builder.scratch(ScratchUse::first_copy, result.type, result.extent);
   const uint64_t quads = result.elements() / 4;
-  Push push;
-  push.address(results.address)
-      .address(weights.address)
-      .address(residual.address)
-      .address(target.address)
-      .words({result.extent[0] / 4, quads});
-  builder.add({"mix_experts", {kThreads, experts, has_residual}}, push,
-              builder.memory_load(divide_up(quads, kThreads), results.bytes() + 2 * result.bytes(), experts),
+  builder.add("mix_experts", MixExpertsKernel{.EXPERTS = experts, .HAS_RESIDUAL = has_residual},
+              {.results = results.address,
+               .weights = weights.address,
+               .residual = residual.address,
+               .target = target.address,
+               .row_quads = result.extent[0] / 4,
+               .quad_count = quads},
+              builder.memory_bound(divide_up(quads, kThreads), results.bytes() + 2 * result.bytes(), experts),
               {results.range(), weights.range(), residual.range()}, {target.range()});
   if (!is_clear) add_copy(builder, target, result);
   return experts + (has_residual ? 1 : 0);

@@ -1,16 +1,16 @@
-// MUL_MAT and MUL_MAT_ID.
+// MUL_MAT and MUL_MAT_ID, which become the library's GEMMs.
 #include <algorithm>
 #include <utility>
 
-#include "backend/ggml/graph/lowering.h"
 #include "backend/ggml/ops/gemm_problems.h"
+#include "backend/ggml/ops/operations.h"
 
 namespace anygemm::plugin {
 namespace {
 
 constexpr uint64_t kMostSide = uint64_t{1} << 31U;
 constexpr uint64_t kPromptTokens = 64;
-// How many nodes on another product of the same activations is looked for.
+// Another GEMM of the same activations is looked for among so many nodes.
 constexpr size_t kSharingDistance = 12;
 
 struct Call {
@@ -22,6 +22,7 @@ bool is_routed(const ggml_tensor* node) { return node->op == GGML_OP_MUL_MAT_ID;
 
 bool can_be_copied(const View& view) { return is_float(view.type) && view.bytes() <= INT32_MAX; }
 
+// The view itself, or a contiguous copy if anygemm_matrix cannot describe its strides.
 View described(Builder& builder, const View& view, ScratchUse use) {
   if (as_left(view)) return view;
   const View copy = builder.scratch(use, view.type, view.extent);
@@ -32,8 +33,7 @@ View described(Builder& builder, const View& view, ScratchUse use) {
 Call call_of(Lowering& lowering, const ggml_tensor* node, const View& a, const View& b) {
   const View d(node);
   const View ids = optional_view(node->src[2]);
-  Call call{is_routed(node) ? routed_problem(a, b, ids, d) : product_problem(a, b, d),
-            anygemm_operands_init()};
+  Call call{is_routed(node) ? routed_problem(a, b, ids, d) : gemm_problem(a, b, d), anygemm_operands_init()};
   call.problem.narrowing = narrowing_of(node);
   call.problem.determinism = lowering.determinism;
   call.operands.a = a.range().span();
@@ -48,7 +48,7 @@ Call call_of(Lowering& lowering, const ggml_tensor* node, const View& a, const V
   return call;
 }
 
-// A residual becomes the product's C, and a row its bias.
+// A residual becomes the GEMM's C, and a row its bias.
 bool fuse_addition(const Graph& graph, size_t index, Call& call) {
   const ggml_tensor* node = graph.nodes()[index];
   const ggml_tensor* sum = graph.at(index + 1, GGML_OP_ADD);
@@ -80,21 +80,21 @@ bool can_share_activations(const ggml_tensor* first, const ggml_tensor* other) {
           (ggml_is_quantized(other->src[0]->type) && ggml_is_quantized(first->src[0]->type)));
 }
 
-// The packing of the activations, if by the planner's estimates one for all their products is a gain.
-std::shared_ptr<Product> worthwhile_packing(Lowering& lowering, size_t index, const anygemm_problem& own) {
+// The plan that packs the activations once for all their GEMMs. Null unless the planner estimates a gain.
+std::shared_ptr<CachedPlan> worthwhile_packing(Lowering& lowering, size_t index, const anygemm_problem& own) {
   const std::vector<const ggml_tensor*>& nodes = lowering.graph.nodes();
   std::vector<const ggml_tensor*> sharers;
   for (size_t other = index; other < std::min(nodes.size(), index + kSharingDistance); ++other) {
     if (can_share_activations(nodes[index], nodes[other])) sharers.push_back(nodes[other]);
   }
-  // A kernel that converts them has room for that in its workspace. Asking about others would compile
-  // pipelines for nothing.
+  // Only a kernel that converts the activations can gain, and its workspace is then large enough to hold
+  // them. Planning for other kernels would compile pipelines for nothing.
   if (sharers.size() < 2 || own.narrowing == 0 ||
       lowering.plans.get(own)->usual().info.workspace_bytes < own.n * own.k) {
     return nullptr;
   }
   try {
-    std::shared_ptr<Product> packing = lowering.plans.get(own, ANYGEMM_PACK_B);
+    std::shared_ptr<CachedPlan> packing = lowering.plans.get(own, ANYGEMM_PACK_B);
     double gain = -packing->unlimited_seconds();
     for (const ggml_tensor* node : sharers) {
       anygemm_problem problem = call_of(lowering, node, View(node->src[0]), View(node->src[1])).problem;
@@ -112,17 +112,17 @@ std::shared_ptr<Product> worthwhile_packing(Lowering& lowering, size_t index, co
 void share_activations(Lowering& lowering, size_t index, Call& call) {
   const ggml_tensor* node = lowering.graph.nodes()[index];
   const View b(node->src[1]);
-  // Whether it pays depends on the batch, and it changes the kernel.
+  // Sharing changes the kernel and depends on the batch size, which only the determinism level `run` allows.
   if (lowering.determinism != ANYGEMM_DETERMINISM_RUN || !can_share_activations(node, node) || !as_right(b))
     return;
   std::optional<PackedActivations>& packed = lowering.activations;
-  if (!packed || !can_share_activations(packed->first_product, node) ||
+  if (!packed || !can_share_activations(packed->first_gemm, node) ||
       index >= packed->first_index + kSharingDistance ||
-      lowering.builder.is_written_since(packed->step, b.range())) {
-    const std::shared_ptr<Product> packing = worthwhile_packing(lowering, index, call.problem);
+      lowering.builder.is_written_since(packed->command, b.range())) {
+    const std::shared_ptr<CachedPlan> packing = worthwhile_packing(lowering, index, call.problem);
     if (!packing) return;
     const anygemm_plan_info& info = packing->usual().info;
-    packed = {node, index, lowering.builder.step_count(),
+    packed = {node, index, lowering.builder.command_count(),
               lowering.builder.scratch(ScratchUse::packed_activations, info.packed_bytes), info.packed};
     anygemm_operands operands = anygemm_operands_init();
     operands.b = call.operands.b;
@@ -135,7 +135,7 @@ void share_activations(Lowering& lowering, size_t index, Call& call) {
 
 }  // namespace
 
-bool supports_product(const ggml_tensor* node) {
+bool supports_gemm(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
   const View a(node->src[0]);
   const View b(node->src[1]);
   if (node->type != GGML_TYPE_F32 || !ggml_is_contiguous(node) || !is_float(b.type) ||
@@ -152,12 +152,12 @@ bool reads_packed_weights(const ggml_tensor* node) {
          !weighs_masked_values(node) && narrowing_of(node) == usual_narrowing(node->src[0]->type);
 }
 
-size_t lower_product(Lowering& lowering, size_t index) {
+size_t lower_gemm(Lowering& lowering, size_t index) {
   const View a(lowering.graph.nodes()[index]->src[0]);
-  return add_product(lowering, index, described(lowering.builder, a, ScratchUse::first_copy));
+  return add_gemm(lowering, index, described(lowering.builder, a, ScratchUse::first_copy));
 }
 
-size_t add_product(Lowering& lowering, size_t index, const View& a) {
+size_t add_gemm(Lowering& lowering, size_t index, const View& a) {
   const ggml_tensor* node = lowering.graph.nodes()[index];
   const View b = described(lowering.builder, View(node->src[1]), ScratchUse::second_copy);
   if (b.extent.at(is_routed(node) ? 2 : 1) >= kPromptTokens) lowering.builder.mark_as_prompt();

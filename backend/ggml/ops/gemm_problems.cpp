@@ -6,7 +6,8 @@ namespace anygemm::plugin {
 namespace {
 
 // Where ggml_prec_set_src keeps how far the activations may be narrowed, and two of its values. ggml that
-// lacks the call leaves the word zero. The accumulator's setting needs no answer, since sums are always f32.
+// lacks the call leaves the word zero. The setting for the accumulators is ignored, since they are always
+// f32.
 constexpr int kActivationPrecision = 3;
 constexpr int32_t kPrecisionBf16 = 15;
 constexpr int32_t kPrecisionF16 = 20;
@@ -34,7 +35,7 @@ uint64_t narrowing_of(const ggml_tensor* node) {
 }
 
 std::optional<anygemm_matrix> as_left(const View& view) {
-  const std::optional<anygemm_type> type = product_type(view.type);
+  const std::optional<anygemm_type> type = gemm_type(view.type);
   const uint64_t block_bytes = ggml_type_size(view.type);
   if (!type || view.address % std::gcd(block_bytes, uint64_t{16}) != 0) return std::nullopt;
   for (const uint64_t stride : view.stride) {
@@ -42,12 +43,12 @@ std::optional<anygemm_matrix> as_left(const View& view) {
   }
   const bool is_row_major = view.stride[0] == block_bytes;
   if (!is_row_major && (view.stride[1] != block_bytes || ggml_is_quantized(view.type))) return std::nullopt;
-  const uint64_t pitch = stride_in_elements(view, is_row_major ? 1 : 0);
-  if (pitch < view.extent.at(is_row_major ? 0 : 1)) return std::nullopt;
+  const uint64_t leading_dimension = stride_in_elements(view, is_row_major ? 1 : 0);
+  if (leading_dimension < view.extent.at(is_row_major ? 0 : 1)) return std::nullopt;
   return anygemm_matrix{
       .type = *type,
       .layout = static_cast<uint32_t>(is_row_major ? ANYGEMM_ROW_MAJOR : ANYGEMM_COLUMN_MAJOR),
-      .leading_dimension = pitch,
+      .leading_dimension = leading_dimension,
       .batch_stride = {view.extent[2] > 1 ? stride_in_elements(view, 2) : 0,
                        view.extent[3] > 1 ? stride_in_elements(view, 3) : 0},
       .batch_divisor = {1, 1}};
@@ -59,7 +60,7 @@ std::optional<anygemm_matrix> as_right(const View& view) {
   return matrix;
 }
 
-anygemm_problem product_problem(const View& a, const View& b, const View& d) {
+anygemm_problem gemm_problem(const View& a, const View& b, const View& d) {
   anygemm_problem problem = anygemm_problem_init(ANYGEMM_F32, a.extent[1], b.extent[1], a.extent[0]);
   problem.a = as_left(a).value();
   problem.b = as_right(b).value();
@@ -75,7 +76,7 @@ anygemm_problem product_problem(const View& a, const View& b, const View& d) {
 anygemm_problem routed_problem(const View& a, const View& b, const View& ids, const View& d) {
   anygemm_problem problem = anygemm_problem_init(ANYGEMM_F32, a.extent[1], 1, a.extent[0]);
   problem.a = as_left(a).value();
-  problem.b.type = product_type(b.type).value();
+  problem.b.type = gemm_type(b.type).value();
   problem.b.layout = problem.d.layout = ANYGEMM_COLUMN_MAJOR;
   problem.experts = a.extent[2];
   problem.b_period = b.extent[1];

@@ -1,14 +1,15 @@
-// The nodes of norm.comp, rope.comp and softmax.comp, in which a team of invocations shares each row.
+// Norms, RoPE and softmax, in whose kernels a team of invocations shares each row.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "backend/ggml/graph/lowering.h"
+#include "backend/ggml/kernels/interfaces/norm.h"
+#include "backend/ggml/kernels/interfaces/rope.h"
+#include "backend/ggml/kernels/interfaces/softmax.h"
+#include "backend/ggml/ops/operations.h"
 
 namespace anygemm::plugin {
 namespace {
-
-enum class NormKind : uint32_t { root_mean_square, standardise, sum };
 
 // Keeps one invocation's loops within what every driver allows.
 constexpr int64_t kLongestRow = int64_t{1} << 21U;
@@ -43,10 +44,10 @@ struct Norm {
 
 Norm norm_at(const Graph& graph, size_t index) {
   const ggml_tensor* node = graph.nodes()[index];
-  const ggml_tensor* product = node->op == GGML_OP_SUM_ROWS ? nullptr : graph.at(index + 1, GGML_OP_MUL);
-  const View weights = optional_view(graph.partner(node, product));
+  const ggml_tensor* multiply = node->op == GGML_OP_SUM_ROWS ? nullptr : graph.at(index + 1, GGML_OP_MUL);
+  const View weights = optional_view(graph.partner(node, multiply));
   const bool is_row = weights.rows() == 1 && weights.extent[0] == View(node).extent[0];
-  return is_row ? Norm{node, product, weights} : Norm{node, node, {}};
+  return is_row ? Norm{node, multiply, weights} : Norm{node, node, {}};
 }
 
 // The SET_ROWS that follows, if it puts each token of the ROPE at `index` in a row of a cache.
@@ -95,30 +96,41 @@ size_t add_rope(Lowering& lowering, size_t index, const Norm* norm) {
     target.stride = {0, source.extent[0] * ggml_type_size(target.type), target.stride[1], target.extent[1]};
 
   const auto span = static_cast<uint64_t>(rope->op_params[kRopeSpan]);
-  const double log2_step = -2 * std::log2(double{float_parameter(rope, kRopeBase)}) / std::fmax(span, 1);
+  const double log2_theta_scale =
+      -2 * std::log2(double{float_parameter(rope, kRopeBase)}) / std::fmax(span, 1);
   const float frequency_scale = float_parameter(rope, kRopeScale);
   const float extrapolation = float_parameter(rope, kRopeExtrapolation);
   float magnitude = float_parameter(rope, kRopeMagnitude);
   if (extrapolation != 0) magnitude *= 1 - 0.1F * std::log(frequency_scale);
-  Push push;
-  push.address(positions.address)
-      .address(factors.address)
-      .address(indices.address)
-      .address(weights.address)
-      .rows(source)
-      .rows(target)
-      .words({halves(source.extent[0] / 2, source.extent[1]), source.extent[2], source.rows(),
-              halves(rope->op_params[kRopeOffset] / 2, span / 2), ramp_of(rope)})
-      .floats({norm != nullptr ? float_parameter(norm->node, 0) : 0, static_cast<float>(log2_step),
-               frequency_scale, extrapolation, magnitude});
 
   Builder& builder = lowering.builder;
   const Teams teams(builder.facts(), source, source.extent[0] / 2);
-  const Kernel kernel{"rope",
-                      {teams.threads, teams.size, rope->op_params[kRopeMode] == GGML_ROPE_TYPE_NEOX,
-                       type_constant(source), type_constant(target), norm != nullptr, rope->src[2] != nullptr,
-                       write != nullptr ? static_cast<uint32_t>(ggml_type_size(indices.type) / 4) : 0}};
-  builder.add(kernel, push, builder.memory_load(teams.items, source.elements() * 16, teams.iterations),
+  const RopeKernel kernel{.THREADS = teams.threads,
+                          .TEAM = teams.size,
+                          .IS_NEOX = rope->op_params[kRopeMode] == GGML_ROPE_TYPE_NEOX,
+                          .SOURCE_TYPE = type_constant(source),
+                          .TARGET_TYPE = type_constant(target),
+                          .IS_NORMALISED = norm != nullptr,
+                          .HAS_FACTORS = rope->src[2] != nullptr,
+                          .INDEX_WORDS = write != nullptr ? ggml_type_size(indices.type) / 4 : 0};
+  builder.add("rope", kernel,
+              {.positions = positions.address,
+               .factors = factors.address,
+               .indices = indices.address,
+               .weights = weights.address,
+               .source = source,
+               .target = target,
+               .couples_and_heads = halves(source.extent[0] / 2, source.extent[1]),
+               .tokens = source.extent[2],
+               .row_count = source.rows(),
+               .span = halves(rope->op_params[kRopeOffset] / 2, span / 2),
+               .ramp = ramp_of(rope),
+               .epsilon = norm != nullptr ? float_parameter(norm->node, 0) : 0,
+               .log2_theta_scale = static_cast<float>(log2_theta_scale),
+               .frequency_scale = frequency_scale,
+               .extrapolation = extrapolation,
+               .magnitude = magnitude},
+              builder.memory_bound(teams.items, source.elements() * 16, teams.iterations),
               {source.range(), positions.range(), factors.range(), indices.range(), weights.range()},
               {written});
   return write != nullptr ? 2 : 1;
@@ -131,44 +143,55 @@ bool has_f32_rows(const ggml_tensor* tensor) {
 
 }  // namespace
 
-bool supports_norm(const ggml_tensor* node) { return has_f32_rows(node) && has_f32_rows(node->src[0]); }
+bool supports_norm(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
+  return has_f32_rows(node) && has_f32_rows(node->src[0]);
+}
+
+// RMS_NORM, the MUL by its weights, ROPE, and perhaps the write to the cache.
+size_t fuse_norm_and_rope(Lowering& lowering, size_t index) {
+  const Norm norm = norm_at(lowering.graph, index);
+  const ggml_tensor* rope = lowering.graph.at(index + 2, GGML_OP_ROPE);
+  if (norm.result == norm.node || rope == nullptr || rope->src[0] != norm.result ||
+      !lowering.graph.is_private(norm.result))
+    return 0;
+  const size_t count = add_rope(lowering, index + 2, &norm);
+  return count != 0 ? 2 + count : 0;
+}
 
 size_t lower_norm(Lowering& lowering, size_t index) {
   Norm norm = norm_at(lowering.graph, index);
   const ggml_tensor* node = norm.node;
-  const ggml_tensor* rope = lowering.graph.at(index + 2, GGML_OP_ROPE);
-  if (node->op == GGML_OP_RMS_NORM && norm.result != node && rope != nullptr && rope->src[0] == norm.result &&
-      lowering.graph.is_private(norm.result)) {
-    if (const size_t count = add_rope(lowering, index + 2, &norm)) return 2 + count;
-  }
-
   const View source(node->src[0]);
   if (!is_in_place_or_apart(source, View(norm.result)) ||
       norm.weights.range().overlaps(View(norm.result).range()))
     norm = {node, node, {}};
   const View target(norm.result);
   const bool is_weighted = norm.result != node;
-  NormKind kind = node->op == GGML_OP_RMS_NORM ? NormKind::root_mean_square : NormKind::standardise;
-  if (node->op == GGML_OP_SUM_ROWS) kind = NormKind::sum;
-  const bool has_quads = source.has_quads() && (kind == NormKind::sum || target.has_quads()) &&
+  const uint32_t kind = operation_of(node)->variant;
+  const bool has_quads = source.has_quads() && (kind == NormKernel::SUM || target.has_quads()) &&
                          (!is_weighted || norm.weights.has_quads());
   const uint32_t width = has_quads ? 4 : 1;
 
   Builder& builder = lowering.builder;
   const Teams teams(builder.facts(), source, source.extent[0] / width);
-  Push push;
-  push.words({source.extent[0] / width, source.extent[1], source.extent[2], source.rows()})
-      .address(norm.weights.address)
-      .rows(source)
-      .rows(target)
-      .floats({float_parameter(node, 0)});
-  builder.add({"norm", {teams.threads, teams.size, width, static_cast<uint32_t>(kind), is_weighted}}, push,
-              builder.memory_load(teams.items, source.elements() * 48 / width, teams.iterations),
+  builder.add("norm",
+              NormKernel{.THREADS = teams.threads,
+                         .TEAM = teams.size,
+                         .WIDTH = width,
+                         .KIND = kind,
+                         .IS_WEIGHTED = is_weighted},
+              {.extent = {source.extent[0] / width, source.extent[1], source.extent[2]},
+               .row_count = source.rows(),
+               .weights = norm.weights.address,
+               .source = source,
+               .target = target,
+               .epsilon = float_parameter(node, 0)},
+              builder.memory_bound(teams.items, source.elements() * 48 / width, teams.iterations),
               {source.range(), norm.weights.range()}, {target.range()});
   return is_weighted ? 2 : 1;
 }
 
-bool supports_rope(const ggml_tensor* node) {
+bool supports_rope(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
   const View source(node->src[0]);
   const int32_t mode = node->op_params[kRopeMode];
   const int32_t span = node->op_params[kRopeSpan];
@@ -185,10 +208,10 @@ bool supports_rope(const ggml_tensor* node) {
 
 size_t lower_rope(Lowering& lowering, size_t index) { return add_rope(lowering, index, nullptr); }
 
-bool supports_softmax(const ggml_tensor* node) {
+bool supports_softmax(const ggml_tensor* node, const anygemm_shader_facts& facts) {
   const ggml_tensor* mask = node->src[1];
   const ggml_tensor* sinks = node->src[2];
-  return supports_norm(node) && (mask == nullptr || (is_float(mask->type) && View(mask).has_rows())) &&
+  return supports_norm(node, facts) && (mask == nullptr || (is_float(mask->type) && View(mask).has_rows())) &&
          (sinks == nullptr || has_f32_rows(sinks));
 }
 
@@ -198,21 +221,29 @@ void add_softmax(Builder& builder, const ggml_tensor* node, const View& flags) {
   const View sinks = optional_view(node->src[2]);
   const View target(node);
   const Teams teams(builder.facts(), source, source.extent[0]);
-  Push push;
-  push.words({source.extent[0], source.extent[1], source.extent[2], source.rows()})
-      .address(sinks.address)
-      .address(flags.address)
-      .rows(source)
-      .rows(target)
-      .rows(mask)
-      .words({std::max<uint64_t>(mask.extent[2], 1), std::max<uint64_t>(mask.extent[3], 1)})
-      .floats({float_parameter(node, 0), float_parameter(node, 1)});
   const bool has_flags = flags.elements() != 0;
-  if (has_flags) push.words({halves(source.extent[2] / flags.extent[2], source.extent[3] / flags.extent[3])});
-  builder.add(
-      {"softmax", {teams.threads, teams.size, node->src[1] != nullptr, type_constant(mask), has_flags}}, push,
-      builder.memory_load(teams.items, source.elements() * 24, teams.iterations),
-      {source.range(), mask.range(), sinks.range(), flags.range()}, {target.range()});
+  const uint64_t flag_sharers =
+      has_flags ? halves(source.extent[2] / flags.extent[2], source.extent[3] / flags.extent[3]) : 0;
+  builder.add("softmax",
+              SoftmaxKernel{.THREADS = teams.threads,
+                            .TEAM = teams.size,
+                            .HAS_MASK = node->src[1] != nullptr,
+                            .MASK_TYPE = type_constant(mask),
+                            .HAS_FLAGS = has_flags},
+              {.extent = {source.extent[0], source.extent[1], source.extent[2]},
+               .row_count = source.rows(),
+               .sinks = sinks.address,
+               .flags = flags.address,
+               .source = source,
+               .target = target,
+               .mask = mask,
+               .mask_extent2 = std::max<uint64_t>(mask.extent[2], 1),
+               .mask_extent3 = std::max<uint64_t>(mask.extent[3], 1),
+               .scale = float_parameter(node, 0),
+               .max_bias = float_parameter(node, 1),
+               .flag_sharers = flag_sharers},
+              builder.memory_bound(teams.items, source.elements() * 24, teams.iterations),
+              {source.range(), mask.range(), sinks.range(), flags.range()}, {target.range()});
 }
 
 size_t lower_softmax(Lowering& lowering, size_t index) {

@@ -1,33 +1,15 @@
-// What the two attention kernels share. An item is a tile of queries against a part of the keys. The queries
-// of a tile have one key head, so a group of heads reads its keys and values once.
-// The usual cache gets modules of its own, with ALL_F16: the other types' code, though dead, would make
-// NVIDIA's compiler keep the sums in memory.
+// What the two attention kernels share. An item is a tile of queries against one split of the keys. The
+// queries of a tile have one key head, so grouped-query heads read their keys and values once. An f16 cache
+// gets modules of its own, with ALL_F16: the other types' code, though dead, would make NVIDIA's compiler
+// keep the accumulators in memory.
+#include "../interfaces/attention.h"
 #include "blocks.glsl"
 #include "mask.glsl"
 
-layout(constant_id = 1) const uint ROWS = 4u;    // The queries of a tile.
-layout(constant_id = 2) const uint BLOCK = 32u;  // The keys of one step.
-layout(constant_id = 3) const uint KEY_DEPTH = 128u;
-layout(constant_id = 4) const uint VALUE_DEPTH = 128u;
-layout(constant_id = 5) const uint KEY_TYPE = TYPE_F16;
-layout(constant_id = 6) const uint VALUE_TYPE = TYPE_F16;
-layout(constant_id = 7) const uint HAS_MASK = 1u;
-layout(constant_id = 8) const uint IS_CAPPED = 0u;
-layout(constant_id = 9) const uint IS_PARTIAL = 0u;  // The results go to attention_merge.comp.
-
-const uint KEY_QUADS = KEY_DEPTH / 4u, VALUE_QUADS = VALUE_DEPTH / 4u;
-
-layout(push_constant) uniform Arguments {
-  Work work;
-  Address mask, target;
-  Rows queries, keys, values;
-  uint mask_rows, mask_heads_and_batches;
-  uint tokens, key_heads_and_group, key_count, parts;
-  float scale, cap, max_bias;
-};
+const uint KEY_QUADS = KEY_DIM / 4u, VALUE_QUADS = VALUE_DIM / 4u;
 
 struct Tile {
-  uint key_head, first_row, part, batch, first_key, end_key;
+  uint key_head, first_row, split, batch, first_key, end_key;
   Address keys, values;
 };
 
@@ -36,27 +18,29 @@ struct Query {
   uint token, head;
 };
 
-uint key_heads() { return halves_of(key_heads_and_group).x; }
-uint group() { return halves_of(key_heads_and_group).y; }
+uint key_heads() { return halves_of(key_heads_and_gqa_ratio).x; }
+uint gqa_ratio() { return halves_of(key_heads_and_gqa_ratio).y; }
 
 Tile tile_of(uint item) {
-  uint tiles = DIVIDE_UP(tokens * group(), ROWS), part_keys = DIVIDE_UP(key_count, parts * BLOCK) * BLOCK;
+  uint tiles = DIVIDE_UP(tokens * gqa_ratio(), ROWS),
+       split_keys = DIVIDE_UP(key_count, splits * BLOCK) * BLOCK;
   Tile tile;
   tile.key_head = take(item, key_heads());
   // Under a causal mask the last queries have the most to do, so they start first.
   tile.first_row = (tiles - 1u - take(item, tiles)) * ROWS;
-  tile.part = take(item, parts);
+  tile.split = take(item, splits);
   tile.batch = item;
-  tile.first_key = tile.part * part_keys;
-  tile.end_key = min(tile.first_key + part_keys, key_count);
+  tile.first_key = tile.split * split_keys;
+  tile.end_key = min(tile.first_key + split_keys, key_count);
   tile.keys = row_address(keys, uvec3(0u, tile.key_head, tile.batch));
   tile.values = row_address(values, uvec3(0u, tile.key_head, tile.batch));
   return tile;
 }
 
 Query query_of(Tile tile, uint row) {
-  uint index = min(tile.first_row + row, tokens * group() - 1u);
-  return Query(index == tile.first_row + row, index / group(), tile.key_head * group() + index % group());
+  uint index = min(tile.first_row + row, tokens * gqa_ratio() - 1u);
+  return Query(index == tile.first_row + row, index / gqa_ratio(),
+               tile.key_head * gqa_ratio() + index % gqa_ratio());
 }
 
 Address query_row(Tile tile, uint row) {
@@ -78,8 +62,8 @@ Address mask_row(Tile tile, Query query) {
 
 const uint HIDDEN = 0xfc00u;  // Minus infinity as an f16.
 
-float score_of(float scaled_product, float mask_value, float slope) {
-  float score = scaled_product;
+float score_of(float scaled_dot, float mask_value, float slope) {
+  float score = scaled_dot;
   if (IS_CAPPED != 0u) score = cap * bounded_tanh(score);
   return masked(score, mask_value, slope);
 }
@@ -101,15 +85,16 @@ bool anyone(bool vote) {
   return votes[ballot_number % 2u] == ballot_number;
 }
 
-// A partial result is the unscaled sums, and then a quad with their peak score and their total weight.
-void store_result(Tile tile, Query query, uint quad, vec4 sums, float peak, float total) {
-  uint row = (tile.batch * tokens + query.token) * key_heads() * group() + query.head;
+// A partial result is the unscaled accumulators, and then a quad with their peak score and their total
+// weight.
+void store_result(Tile tile, Query query, uint quad, vec4 accumulators, float peak, float total) {
+  uint row = (tile.batch * tokens + query.token) * key_heads() * gqa_ratio() + query.head;
   if (IS_PARTIAL != 0u) {
-    Words4 record = Words4(advance(target, row * parts + tile.part, 16u * (VALUE_QUADS + 1u)));
-    record.at[quad] = floatBitsToUint(sums);
-    if (quad == 0u) record.at[VALUE_QUADS] = floatBitsToUint(vec4(peak, total, 0.0, 0.0));
+    Words4 partial = Words4(advance(target, row * splits + tile.split, 16u * (VALUE_QUADS + 1u)));
+    partial.at[quad] = floatBitsToUint(accumulators);
+    if (quad == 0u) partial.at[VALUE_QUADS] = floatBitsToUint(vec4(peak, total, 0.0, 0.0));
   } else {
     Words4(advance(target, row, 16u * VALUE_QUADS)).at[quad] =
-        floatBitsToUint(total == 0.0 ? vec4(0.0) : sums / total);
+        floatBitsToUint(total == 0.0 ? vec4(0.0) : accumulators / total);
   }
 }

@@ -1,3 +1,5 @@
+// The mask and the weights of a softmax, for softmax.comp and the attention kernels.
+
 // What ALiBi multiplies a head's mask by; 1 where max_bias is 0.
 float mask_slope(uint head, uint heads, float max_bias) {
   if (max_bias <= 0.0) return 1.0;

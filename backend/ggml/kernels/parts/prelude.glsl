@@ -23,8 +23,8 @@ const Address ABSENT = Address(0u);
 const float LOWEST = -3.0e38;
 #define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
 
-// The first push constants of every kernel. A dispatch does a range of items with any number of workgroups,
-// which is how the time budget and the load limit are kept.
+// The first push constants of every kernel, which the library fills in (anygemm_kernel.h). A dispatch does a
+// range of items with any number of workgroups, which is how the time budget and the load limit are kept.
 struct Work {
   Address marks;
   uint first_item, end_item;

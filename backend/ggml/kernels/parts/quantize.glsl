@@ -1,4 +1,4 @@
-// Writes one block of blocks.glsl, with the scale that ggml's reference code would choose.
+// Quantizes one block of a type of blocks.glsl, with the scale that ggml's reference code would choose.
 
 uint nearest_iq4_code(float x) {
   uint code = 0u;
@@ -33,10 +33,10 @@ void store_block(Address block, float values[BLOCK_LENGTH], uint type) {
     precise float scaled = (values[i] - origin) * inverse;
     uint code = code_of(scaled, type);
     if (type == TYPE_Q8_0) {
-      words[i / 4u] |= code << i % 4u * 8u;
+      words[i / 4u] |= code << (i % 4u * 8u);
     } else {
-      words[i % 16u / 4u] |= (code & 15u) << i % 4u * 8u + i / 16u * 4u;
-      fifth_bits |= code >> 4 << i;
+      words[i % 16u / 4u] |= (code & 15u) << (i % 4u * 8u + i / 16u * 4u);
+      fifth_bits |= (code >> 4) << i;
     }
     if (type == TYPE_IQ4_NL) {
       float level = float(IQ4_VALUES[code]);

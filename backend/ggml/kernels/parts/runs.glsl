@@ -1,8 +1,9 @@
-// A run is one element of a plain type, or four that are aligned to their size. i32 travels as f32.
+// Loads and stores of f32, f16 and bf16. A run is one element, or a quad: four neighbours that are aligned to
+// their size. i32 is moved as if it were f32.
 #include "widen.glsl"
 
 uint load_half_word(Address address) {
-  return Words(containing_word(address)).at[0] >> 8u * (address.x & 2u) & 0xffffu;
+  return (Words(containing_word(address)).at[0] >> (8u * (address.x & 2u))) & 0xffffu;
 }
 
 vec4 widen_quad(uvec2 words, uint type) {

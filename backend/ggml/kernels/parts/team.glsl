@@ -1,6 +1,6 @@
 // A team is the neighbouring invocations that share a row. Its reductions go through shared memory, since the
-// baseline has no subgroup arithmetic, and must be reached by the whole workgroup.
-layout(constant_id = 1) const uint TEAM = 32u;  // A power of two.
+// baseline has no subgroup arithmetic, and must be reached by the whole workgroup. The kernel declares the
+// constant TEAM, which is a team's size and a power of two.
 const uint TEAMS = THREADS / TEAM;
 const uint LEADERS = LESSER(TEAM, 16u);
 #define MEMBER (THREAD % TEAM)
