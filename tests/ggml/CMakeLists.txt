@@ -15,7 +15,8 @@ add_executable(anygemm-ggml-tests attention_test.cpp graph_test.cpp operations_t
 anygemm_own_target(anygemm-ggml-tests)
 file(GLOB ggml_libraries "${llama}/libraries/libggml*.so.[0-9]")
 target_link_libraries(anygemm-ggml-tests PRIVATE
-  Catch2::Catch2WithMain anygemm anygemm_spirv anygemm_ggml_headers Vulkan::Headers ${ggml_libraries} ${CMAKE_DL_LIBS})
+  Catch2::Catch2WithMain anygemm anygemm_spirv anygemm_ggml_headers Vulkan::Headers nlohmann_json::nlohmann_json
+  ${ggml_libraries} ${CMAKE_DL_LIBS})
 target_link_options(anygemm-ggml-tests PRIVATE LINKER:--allow-shlib-undefined,--no-as-needed)
 anygemm_optimise_only(anygemm-ggml-tests)
 set_target_properties(anygemm-ggml-tests PROPERTIES ENABLE_EXPORTS ON)

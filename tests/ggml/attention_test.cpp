@@ -7,8 +7,8 @@
 namespace anygemm::test {
 namespace {
 
-constexpr int64_t kDepth = 64, kKeyHeads = 2, kHeads = 4;
-constexpr int64_t kTokenLength = kDepth * kHeads;
+constexpr int64_t kHeadDim = 64, kKeyHeads = 2, kHeads = 4;
+constexpr int64_t kTokenLength = kHeadDim * kHeads;
 // Enough for matrix units, and with a tile that is not full.
 constexpr int64_t kPromptTokens = 33;
 constexpr int64_t kVisibleCells = 40;
@@ -40,9 +40,9 @@ class Attention : public Session {
     }
   }
 
-  float* query(int64_t token, int64_t head) { return &queries[(head * shape.tokens + token) * kDepth]; }
+  float* query(int64_t token, int64_t head) { return &queries[(head * shape.tokens + token) * kHeadDim]; }
   // Key heads are counted through all streams.
-  float* key(int64_t cell, int64_t head) { return &keys[(head * shape.cells + cell) * kDepth]; }
+  float* key(int64_t cell, int64_t head) { return &keys[(head * shape.cells + cell) * kHeadDim]; }
   float& value(int64_t cell, int64_t head, int64_t element) {
     return values[value_index(cell, head, element)];
   }
@@ -72,10 +72,10 @@ class Attention : public Session {
  private:
   static constexpr float kScale = 0.125F;
 
-  ggml_tensor* q_ = state(GGML_TYPE_F32, kDepth, shape.tokens, kHeads, shape.streams);
-  ggml_tensor* k_ = state(shape.cache, kDepth, shape.cells, kKeyHeads, shape.streams);
-  ggml_tensor* v_ = shape.is_flash ? state(shape.cache, kDepth, shape.cells, kKeyHeads, shape.streams)
-                                   : state(shape.cache, shape.cells, kDepth, kKeyHeads, shape.streams);
+  ggml_tensor* q_ = state(GGML_TYPE_F32, kHeadDim, shape.tokens, kHeads, shape.streams);
+  ggml_tensor* k_ = state(shape.cache, kHeadDim, shape.cells, kKeyHeads, shape.streams);
+  ggml_tensor* v_ = shape.is_flash ? state(shape.cache, kHeadDim, shape.cells, kKeyHeads, shape.streams)
+                                   : state(shape.cache, shape.cells, kHeadDim, kKeyHeads, shape.streams);
   ggml_tensor* mask_ = state(GGML_TYPE_F16, shape.cells, shape.tokens);
 
   // A quantizer takes only finite values. Any other goes to its block's scale, as an overflow would.
@@ -95,8 +95,8 @@ class Attention : public Session {
   }
 
   [[nodiscard]] int64_t value_index(int64_t cell, int64_t head, int64_t element) const {
-    return head * shape.cells * kDepth +
-           (shape.is_flash ? cell * kDepth + element : element * shape.cells + cell);
+    return head * shape.cells * kHeadDim +
+           (shape.is_flash ? cell * kHeadDim + element : element * shape.cells + cell);
   }
 
   void attend(int64_t token, int64_t head, const std::vector<float>& k, const std::vector<float>& v,
@@ -104,18 +104,18 @@ class Attention : public Session {
     const int64_t key_head = head / (kHeads / kKeyHeads);
     std::vector<double> scores(&mask[token * shape.cells], &mask[token * shape.cells] + shape.cells);
     for (int64_t cell = 0; cell < shape.cells; ++cell) {
-      for (int64_t i = 0; i < kDepth && std::isfinite(scores[cell]); ++i)
+      for (int64_t i = 0; i < kHeadDim && std::isfinite(scores[cell]); ++i)
         scores[cell] +=
-            double{kScale} * query(token, head)[i] * k[(key_head * shape.cells + cell) * kDepth + i];
+            double{kScale} * query(token, head)[i] * k[(key_head * shape.cells + cell) * kHeadDim + i];
     }
     const double peak = std::ranges::max(scores);
     double total = 0;
-    std::array<double, kDepth> sums{};
+    std::array<double, kHeadDim> sums{};
     for (int64_t cell = 0; cell < shape.cells; ++cell) {
       if (std::isinf(scores[cell])) continue;
       const double weight = std::exp(scores[cell] - peak);
       total += weight;
-      for (int64_t i = 0; i < kDepth; ++i) sums.at(i) += weight * v[value_index(cell, key_head, i)];
+      for (int64_t i = 0; i < kHeadDim; ++i) sums.at(i) += weight * v[value_index(cell, key_head, i)];
     }
     for (const double sum : sums) results.push_back(static_cast<float>(sum / total));
   }
@@ -155,16 +155,16 @@ void check_masked_cells(const Shape& shape) {
       attention.keys = keys;
       attention.values = values;
       for (const int64_t cell : kCells) {
-        const int64_t element = cell % kDepth;
+        const int64_t element = cell % kHeadDim;
         (is_key ? attention.key(cell, key_head)[element] : attention.value(cell, key_head, element)) = poison;
       }
       const std::vector<float> found = attention.run();
       int64_t changed = 0;
       for (int64_t row = 0; row < shape.streams * shape.tokens * kHeads; ++row) {
-        const std::vector<float> own = row_of(found, row, kDepth);
+        const std::vector<float> own = row_of(found, row, kHeadDim);
         const bool sees =
             seer >= 0 && row >= (shape.streams * shape.tokens - 1) * kHeads + kHeads / kKeyHeads;
-        if (!sees && own != row_of(clean, row, kDepth)) ++changed;
+        if (!sees && own != row_of(clean, row, kHeadDim)) ++changed;
         // An infinite key may score minus infinity, which is a weight of zero.
         if (sees && (is_key ? std::isnan(poison) : !std::isfinite(poison)))
           CHECK_FALSE(std::ranges::all_of(own, [](float x) { return std::isfinite(x); }));
@@ -214,7 +214,7 @@ TEST_CASE("Attention keeps the range of its inputs", "[subnormals]") {
   SECTION("large queries beside ordinary ones, and keys that are subnormal") {
     for (int64_t head = 0; head < kHeads; ++head) {
       for (int64_t token = 0; token < tokens; token += 2)
-        multiply(attention.query(token, head), kDepth, 5e4F);
+        multiply(attention.query(token, head), kHeadDim, 5e4F);
     }
     multiply(attention.keys, 2e-5F);
   }
@@ -226,8 +226,8 @@ TEST_CASE("Attention keeps the range of its inputs", "[subnormals]") {
   SECTION("a large value with a tiny weight") {
     multiply(attention.values, 1e-4F);
     for (int64_t token = 0; token < tokens; ++token) attention.mask[token * attention.shape.cells + 5] = -16;
-    for (int64_t i = 0; i < kKeyHeads * kDepth; ++i)
-      attention.value(5, i / kDepth, i % kDepth) = cache == GGML_TYPE_F16 ? 6e4F : 5e6F;
+    for (int64_t i = 0; i < kKeyHeads * kHeadDim; ++i)
+      attention.value(5, i / kHeadDim, i % kHeadDim) = cache == GGML_TYPE_F16 ? 6e4F : 5e6F;
   }
   attention.check_each_token(attention.run());
 }

@@ -1,4 +1,11 @@
+// The plugin as a ggml backend: weights, fusions, limits, traces, failures and buffers.
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <string>
 #include <thread>
@@ -20,7 +27,7 @@ struct Linear : Session {
       : Session(device), matrix(weight(type, kWidth, kWidth)), input(state(GGML_TYPE_F32, kWidth, tokens)) {
     load();
   }
-  [[nodiscard]] ggml_tensor* product() const { return ggml_mul_mat(nodes(), matrix, input); }
+  [[nodiscard]] ggml_tensor* gemm() const { return ggml_mul_mat(nodes(), matrix, input); }
 
   ggml_tensor* matrix;
   ggml_tensor* input;
@@ -135,11 +142,11 @@ TEST_CASE("Weights are packed as they load, and still read as they were written"
   }
 }
 
-TEST_CASE("Weights that arrive in pieces are packed by their first product") {
+TEST_CASE("Weights that arrive in pieces are packed by their first GEMM") {
   Linear linear;
-  const std::vector<float> whole = linear.result(linear.product());
+  const std::vector<float> whole = linear.result(linear.gemm());
   Linear cpu(GGML_TYPE_Q4_K, "CPU");
-  CHECK(distance(whole, cpu.result(cpu.product())) < kQuantizedTolerance);
+  CHECK(distance(whole, cpu.result(cpu.gemm())) < kQuantizedTolerance);
 
   const Bytes bytes = read<uint8_t>(linear.matrix);
   ggml_backend_buffer_clear(linear.matrix->buffer, 0);
@@ -173,13 +180,13 @@ TEST_CASE("Activations that ggml wants kept in f32 are not narrowed") {
           static_cast<float>(std::inner_product(first, first + kWidth, &input[token * kWidth], 0.0)));
     }
   }
-  CHECK(distance(linear.result(linear.product()), exact) > 1e-5);
-  ggml_tensor* precise = linear.product();
+  CHECK(distance(linear.result(linear.gemm()), exact) > 1e-5);
+  ggml_tensor* precise = linear.gemm();
   ggml_prec_set_src(precise, GGML_PREC_F32, 1);
   CHECK(distance(linear.result(precise), exact) < 1e-5);
 }
 
-TEST_CASE("A layer is fused, overlapped and replayed", "[bounds]") {
+TEST_CASE("A layer is fused, run with few barriers and replayed", "[bounds]") {
   Layer layer;
   Layer cpu("CPU");
   const std::vector<float> first = layer.result();
@@ -237,11 +244,49 @@ TEST_CASE("The time budget and the load limit cut a whole graph, and change no b
   CHECK(limited.barriers + limited.submissions >= limited.dispatches);
 }
 
-TEST_CASE("ANYGEMM_DETERMINISM chooses the level of the products") {
+TEST_CASE("ANYGEMM_TRACE labels every dispatch with its nodes, in a file for each device") {
+  const std::string stem =
+      std::filesystem::temp_directory_path() / ("anygemm-trace-" + std::to_string(getpid()));
+  const auto take_labels = [](const std::string& file) {
+    const nlohmann::json trace = nlohmann::json::parse(std::ifstream(file));
+    std::filesystem::remove(file);
+    std::map<std::string, int> labels;
+    double unlabelled_microseconds = 0;
+    for (const nlohmann::json& event : trace.at("traceEvents")) {
+      const std::string category = event.value("cat", "");
+      if (category == "label") ++labels[event.at("name")];
+      if (category == "label") unlabelled_microseconds -= event.at("dur").get<double>();
+      if (category == "kernel") unlabelled_microseconds += event.at("dur").get<double>();
+    }
+    CHECK(std::abs(unlabelled_microseconds) < 0.001);
+    return labels;
+  };
+  {
+    const Environment trace("ANYGEMM_TRACE", (stem + ".json").c_str());
+    // Weights in f32 are not packed, so all dispatches belong to the graph.
+    Linear first(GGML_TYPE_F32);
+    Linear second(GGML_TYPE_F32, "anygemm1");
+    ggml_context* c = first.nodes();
+    ggml_tensor* sum = ggml_set_name(ggml_add(c, ggml_set_name(first.gemm(), "up"), first.input), "sum");
+    first.result(ggml_set_name(ggml_silu(c, sum), "\"gate\""));
+    first.result();
+    second.result(ggml_set_name(ggml_rms_norm(second.nodes(), second.input, 0), "norm"));
+  }
+  using Labels = std::map<std::string, int>;
+  CHECK(take_labels(stem + ".json") == Labels{{"MUL_MAT+ADD: up, sum", 2}, {"SILU: \"gate\"", 2}});
+  CHECK(take_labels(stem + ".2.json") == Labels{{"RMS_NORM: norm", 1}});
+
+  setenv("ANYGEMM_TRACE", (stem + "/no/such/folder").c_str(), 1);
+  CHECK(ggml_backend_dev_init(device_named("anygemm0"), nullptr) == nullptr);
+  unsetenv("ANYGEMM_TRACE");
+  CHECK(took_error("cannot be written"));
+}
+
+TEST_CASE("ANYGEMM_DETERMINISM chooses the level of the GEMMs") {
   // A token's result in a batch of one, and as the first of many.
   const auto first_token = [](const char* device, int64_t tokens) {
     Linear linear(GGML_TYPE_Q4_K, device, tokens);
-    std::vector<float> all = linear.result(linear.product());
+    std::vector<float> all = linear.result(linear.gemm());
     all.resize(kWidth);
     return all;
   };
@@ -262,7 +307,7 @@ TEST_CASE("ANYGEMM_DETERMINISM chooses the level of the products") {
 
 TEST_CASE("What the plugin lacks goes to the CPU, and is a status if it is forced on the plugin") {
   const auto run = [](Linear& linear) {
-    return linear.result(ggml_scale(linear.nodes(), ggml_cos(linear.nodes(), linear.product()), 2));
+    return linear.result(ggml_scale(linear.nodes(), ggml_cos(linear.nodes(), linear.gemm()), 2));
   };
   Linear linear;
   Linear cpu(GGML_TYPE_Q4_K, "CPU");
@@ -314,7 +359,7 @@ TEST_CASE("A buffer that is too large is refused, and the device goes on") {
   Linear linear;
   CHECK(ggml_backend_alloc_buffer(linear.backend(), size_t{1} << 50U) == nullptr);
   CHECK(took_error("out of memory"));
-  linear.graph_of({linear.product()});
+  linear.graph_of({linear.gemm()});
   CHECK(linear.compute() == GGML_STATUS_SUCCESS);
 }
 

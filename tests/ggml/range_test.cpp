@@ -1,4 +1,4 @@
-// Rounding the activations of a product costs precision, never range.
+// Rounding the activations of a GEMM costs precision, never range.
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 
@@ -7,7 +7,7 @@
 namespace anygemm::test {
 namespace {
 
-constexpr int64_t kRows = 128, kDepth = 512, kExperts = 2;
+constexpr int64_t kRows = 128, kColumns = 512, kExperts = 2;
 constexpr int64_t kPromptTokens = 33;
 
 enum class Kind { plain, routed, siblings };
@@ -17,30 +17,30 @@ std::vector<float> activations(const ggml_tensor* input, bool starts_tiny) {
   std::vector<float> values = random_values(input, 7, 1);
   for (int64_t token = 0; token < std::min<int64_t>(ggml_nrows(input), 2); ++token) {
     if (starts_tiny == (token == 0)) {
-      for (int64_t i = 0; i < kDepth; ++i) values[token * kDepth + i] *= 1e-8F;
+      for (int64_t i = 0; i < kColumns; ++i) values[token * kColumns + i] *= 1e-8F;
     } else {
-      values[token * kDepth + 77] = 1e5F;
+      values[token * kColumns + 77] = 1e5F;
     }
   }
   return values;
 }
 
-std::vector<float> exact_product(const float* matrix, const float* column) {
+std::vector<float> exact_gemm(const float* matrix, const float* column) {
   std::vector<float> result;
   for (int64_t row = 0; row < kRows; ++row) {
     double sum = 0;
-    for (int64_t i = 0; i < kDepth; ++i) sum += double{matrix[row * kDepth + i]} * column[i];
+    for (int64_t i = 0; i < kColumns; ++i) sum += double{matrix[row * kColumns + i]} * column[i];
     result.push_back(static_cast<float>(sum));
   }
   return result;
 }
 
-void check_products(ggml_type type, int64_t tokens, Kind kind) {
+void check_gemms(ggml_type type, int64_t tokens, Kind kind) {
   CAPTURE(ggml_type_name(type), tokens, kind);
   Session session;
-  ggml_tensor* matrix = session.weight(type, kDepth, kRows, kind == Kind::routed ? kExperts : 1);
-  ggml_tensor* sibling = session.weight(type, kDepth, kRows);
-  ggml_tensor* input = session.state(GGML_TYPE_F32, kDepth, tokens);
+  ggml_tensor* matrix = session.weight(type, kColumns, kRows, kind == Kind::routed ? kExperts : 1);
+  ggml_tensor* sibling = session.weight(type, kColumns, kRows);
+  ggml_tensor* input = session.state(GGML_TYPE_F32, kColumns, tokens);
   ggml_tensor* ids = session.state(GGML_TYPE_I32, 1, tokens);
   session.load();
   std::vector<int32_t> experts(tokens);
@@ -51,10 +51,10 @@ void check_products(ggml_type type, int64_t tokens, Kind kind) {
 
   ggml_context* c = session.nodes();
   std::vector<ggml_tensor*> roots;
-  // Products of the same activations may share one packed copy of them.
+  // GEMMs of the same activations may share one packed copy of them.
   if (kind == Kind::siblings) roots = {ggml_mul_mat(c, sibling, input), ggml_mul_mat(c, sibling, input)};
   roots.push_back(kind == Kind::routed
-                      ? ggml_mul_mat_id(c, matrix, ggml_reshape_3d(c, input, kDepth, 1, tokens), ids)
+                      ? ggml_mul_mat_id(c, matrix, ggml_reshape_3d(c, input, kColumns, 1, tokens), ids)
                       : ggml_mul_mat(c, matrix, input));
   session.graph_of(roots);
 
@@ -66,22 +66,22 @@ void check_products(ggml_type type, int64_t tokens, Kind kind) {
     const std::vector<float> found = session.result();
     for (int64_t token = 0; token < tokens; ++token) {
       CAPTURE(starts_tiny, token);
-      CHECK(distance(row_of(found, token, kRows), exact_product(&weights[experts[token] * kRows * kDepth],
-                                                                &values[token * kDepth])) < tolerance);
+      CHECK(distance(row_of(found, token, kRows), exact_gemm(&weights[experts[token] * kRows * kColumns],
+                                                             &values[token * kColumns])) < tolerance);
     }
   }
 }
 
 void check_every_kind(ggml_type type) {
   for (const int64_t tokens : {int64_t{1}, kPromptTokens}) {
-    for (const Kind kind : {Kind::plain, Kind::routed, Kind::siblings}) check_products(type, tokens, kind);
+    for (const Kind kind : {Kind::plain, Kind::routed, Kind::siblings}) check_gemms(type, tokens, kind);
   }
 }
 
 void check_at_level_batch(ggml_type type) {
   const Environment level("ANYGEMM_DETERMINISM", "batch");
   for (const int64_t tokens : {int64_t{1}, kPromptTokens}) {
-    for (const Kind kind : {Kind::plain, Kind::routed}) check_products(type, tokens, kind);
+    for (const Kind kind : {Kind::plain, Kind::routed}) check_gemms(type, tokens, kind);
   }
 }
 

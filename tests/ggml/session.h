@@ -1,3 +1,4 @@
+// What the plugin's tests share: tensors of random values, a scheduler, and settings for a scope.
 #pragma once
 
 #include <ggml-cpp.h>

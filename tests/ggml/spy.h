@@ -1,3 +1,5 @@
+// The plugin finds anygemm_open_device and ggml_version in the test program first. That lets the tests watch
+// its Vulkan calls and make them fail, with nothing in the plugin that knows of tests.
 #pragma once
 
 #include <cstdint>
@@ -5,8 +7,6 @@
 
 namespace anygemm::test {
 
-// The plugin finds anygemm_open_device and ggml_version in the test program first. That lets the tests watch
-// its Vulkan calls and make them fail, with nothing in the plugin that knows of tests.
 struct Spy {
   uint64_t dispatches = 0;
   uint64_t barriers = 0;

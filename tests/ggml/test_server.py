@@ -146,7 +146,7 @@ def test_an_outlier_token_spoils_no_later_request(model, tmp_path, options):
         unspoilt = [complete(port, *request) for request in requests]
 
         _, own = complete(port, [*LETTERS[:24], LARGE, *LETTERS], 0, count=1)
-        assert own != [None], "a large activation overflowed a product"
+        assert own != [None], "a large activation overflowed a GEMM"
         _, own = complete(port, [*LETTERS[:24], OUTLIER, *LETTERS], 0, count=1)
         assert own == [None], "the outlier did not overflow the cache"
 
