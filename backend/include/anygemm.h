@@ -812,7 +812,7 @@ ANYGEMM_API anygemm_status anygemm_submit_paced(anygemm_device* device, const ch
                                                 anygemm_paced_recorder record, void* user,
                                                 double nominal_seconds, anygemm_error* error);
 /* anygemm_record_slice into a submission of the plan's device, from the callback that was given `recording`,
- * which must be that very pointer and no copy. * It supplies the marks and counts them, and a trace shows
+ * which must be that very pointer and not a copy. It supplies the marks and counts them, and a trace shows
  * each dispatch. `label` may be NULL. Otherwise the trace also shows one event of that name, such as a
  * graph's node, for each run of slices that share it. */
 ANYGEMM_API anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_plan* plan,
