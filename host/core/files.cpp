@@ -2,7 +2,6 @@
 
 #include <cerrno>
 #include <chrono>
-#include <cstdlib>
 #include <fstream>
 #include <random>
 #include <string_view>
@@ -50,7 +49,39 @@ std::vector<fs::path> link_chain(const fs::path& path) {
   return chain;
 }
 
-std::error_code last_error() { return {errno != 0 ? errno : EIO, std::generic_category()}; }
+// The target's own name may be so long that nothing can be added to it.
+fs::path temporary_stem(const fs::path& target) {
+  constexpr size_t kLongestStem = 100;
+  return target.stem().native().size() <= kLongestStem ? target.stem() : "anygemm";
+}
+
+// An unused name in the target's folder, and so on its file system. The destructor removes any such file.
+struct TemporaryName {
+  explicit TemporaryName(const fs::path& target) : path(target.parent_path() / temporary_stem(target)) {
+    path += "." + hex(std::random_device()(), kTemporaryDigits) + std::string(kTemporaryExtension);
+  }
+  ~TemporaryName() {
+    std::error_code ignored;
+    fs::remove(path, ignored);
+  }
+  TemporaryName(const TemporaryName&) = delete;
+  TemporaryName& operator=(const TemporaryName&) = delete;
+
+  fs::path path;
+};
+
+// Copies the permissions, owner and group, as far as the file system has them and this user may set them.
+void copy_access_rights(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  const fs::file_status status = fs::status(from, error);
+  if (!fs::is_regular_file(status)) return;
+#ifndef _WIN32
+  // Only root may give a file away, but its group is for any member to set.
+  if (struct stat old{}; stat(from.c_str(), &old) == 0 && chown(to.c_str(), old.st_uid, old.st_gid) != 0)
+    std::ignore = chown(to.c_str(), static_cast<uid_t>(-1), old.st_gid);
+#endif
+  fs::permissions(to, status.permissions(), error);
+}
 
 }  // namespace
 
@@ -67,42 +98,40 @@ fs::path default_cache_directory() { return user_directory("XDG_CACHE_HOME", "HO
 fs::path default_config_directory() { return user_directory("XDG_CONFIG_HOME", "HOME", ".config"); }
 #endif
 
-std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never write the environment.
-  return value != nullptr ? value : "";
+std::error_code last_error() { return {errno != 0 ? errno : EIO, std::generic_category()}; }
+
+std::error_code write_atomically(const fs::path& target, const std::function<void(std::ostream&)>& contents,
+                                 Durability durability, const std::function<bool()>& is_cancelled) {
+  const auto must_stop = [&] { return is_cancelled && is_cancelled(); };
+  const TemporaryName temporary(target);
+  errno = 0;
+  std::ofstream file(temporary.path, std::ios::binary);
+  if (!file) return last_error();
+  copy_access_rights(target, temporary.path);
+  contents(file);
+  file.close();
+  if (!file) return last_error();
+
+  std::error_code error;
+  const bool syncs =
+      durability == Durability::synced || (durability == Durability::old_or_new && fs::exists(target, error));
+  if (syncs && !must_stop()) sync_to_disk(temporary.path);
+  if (must_stop()) return std::make_error_code(std::errc::operation_canceled);
+  fs::rename(temporary.path, target, error);
+  if (!error && durability == Durability::synced) sync_to_disk(target.parent_path() / ".");
+  return error;
 }
 
 std::error_code replace_file(const fs::path& path, std::initializer_list<std::span<const std::byte>> parts,
                              Durability durability) {
-  const fs::path target = link_target(path);
   std::error_code error;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
   if (!error) error = obstacle_to_replacing(path);
-  if (error) return error;
-
-  fs::path temporary = fs::path(target).replace_extension(hex(std::random_device()(), kTemporaryDigits));
-  temporary += kTemporaryExtension;
-  errno = 0;
-  std::ofstream file(temporary, std::ios::binary);
-  if (!file) return last_error();
-  copy_access_rights(target, temporary);
-  for (const std::span<const std::byte> part : parts) {
-    file.write(reinterpret_cast<const char*>(part.data()), static_cast<std::streamsize>(part.size()));
-  }
-  file.close();
-  if (file) {
-    if (durability == Durability::synced) sync_to_disk(temporary);
-    fs::rename(temporary, target, error);
-  } else {
-    error = last_error();
-  }
-  if (error) {
-    std::error_code ignored;
-    fs::remove(temporary, ignored);
-  } else if (durability == Durability::synced) {
-    sync_to_disk(target.parent_path() / ".");
-  }
-  return error;
+  const auto write_parts = [&](std::ostream& file) {
+    for (const std::span<const std::byte> part : parts)
+      file.write(reinterpret_cast<const char*>(part.data()), static_cast<std::streamsize>(part.size()));
+  };
+  return error ? error : write_atomically(link_target(path), write_parts, durability);
 }
 
 void remove_abandoned_replacements(const fs::path& path) {
@@ -113,7 +142,7 @@ void remove_abandoned_replacements(const fs::path& path) {
        entry.increment(error)) {
     const fs::path& name = entry->path();
     const bool is_replacement = name.extension() == kTemporaryExtension &&
-                                name.stem().stem() == target.stem() &&
+                                name.stem().stem() == temporary_stem(target) &&
                                 name.stem().extension().native().size() == 1 + kTemporaryDigits;
     if (std::error_code ignored; is_replacement && entry->last_write_time(ignored) < cutoff)
       fs::remove(name, ignored);
@@ -143,31 +172,26 @@ std::optional<int> descriptor_named_by(const fs::path& path) {
   return std::nullopt;
 }
 
-void copy_access_rights(const fs::path& from, const fs::path& to) {
-  std::error_code error;
-  const fs::file_status status = fs::status(from, error);
-  if (!fs::is_regular_file(status)) return;
-#ifndef _WIN32
-  // Only root may give a file away, but its group is for any member to set.
-  if (struct stat old{}; stat(from.c_str(), &old) == 0 && chown(to.c_str(), old.st_uid, old.st_gid) != 0)
-    std::ignore = chown(to.c_str(), static_cast<uid_t>(-1), old.st_gid);
+// The standard library has no way to reach the disk.
+bool sync_descriptor(int descriptor) {
+#if defined(_WIN32)
+  return _commit(descriptor) == 0;
+#elif defined(__APPLE__)
+  return fcntl(descriptor, F_FULLFSYNC) == 0 || fsync(descriptor) == 0;  // fsync stops at the drive's cache.
+#else
+  return fsync(descriptor) == 0;
 #endif
-  fs::permissions(to, status.permissions(), error);
 }
 
-// The standard library has no way to reach the disk.
 void sync_to_disk(const fs::path& path) {
 #ifdef _WIN32
   const int file = _wopen(path.c_str(), _O_RDWR);
-  if (file < 0) return;
-  _commit(file);
-  _close(file);
 #else
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);  // NOLINT(cppcoreguidelines-pro-type-vararg)
-  if (file < 0) return;
-  fsync(file);
-  close(file);
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);             // NOLINT(cppcoreguidelines-pro-type-vararg)
 #endif
+  if (file < 0) return;
+  sync_descriptor(file);
+  close(file);
 }
 
 std::string read_small_file(const std::filesystem::path& path, uint64_t most_bytes) {
@@ -187,17 +211,6 @@ std::string read_small_file(const std::filesystem::path& path, uint64_t most_byt
 std::string path_text(const fs::path& path) {
   const std::u8string text = path.u8string();
   return {text.begin(), text.end()};
-}
-
-std::string hex(uint64_t value, size_t digits) {
-  std::string text(digits, '0');
-  for (size_t i = digits; i-- > 0; value >>= 4U) text[i] = std::string_view("0123456789abcdef")[value & 15U];
-  return text;
-}
-
-uint64_t checksum(std::span<const std::byte> data, uint64_t hash) {
-  for (const std::byte byte : data) hash = (hash ^ std::to_integer<uint64_t>(byte)) * 0x100000001B3;
-  return hash;
 }
 
 }  // namespace anygemm::host

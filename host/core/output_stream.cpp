@@ -5,7 +5,9 @@
 #include <optional>
 #include <streambuf>
 
-#ifndef _WIN32
+#ifdef _WIN32
+#include <io.h>
+#else
 #include <poll.h>
 #include <unistd.h>
 #endif
@@ -22,19 +24,7 @@ class DescriptorBuffer : public std::streambuf {
 
  protected:
   std::streamsize xsputn(const char* bytes, std::streamsize count) override {
-    std::streamsize done = 0;
-    while (done < count) {
-      const ssize_t written = write(descriptor_, bytes + done, static_cast<size_t>(count - done));
-      if (written >= 0) {
-        done += written;
-      } else if (errno == EAGAIN) {
-        pollfd room{.fd = descriptor_, .events = POLLOUT};
-        poll(&room, 1, -1);
-      } else if (errno != EINTR) {
-        break;
-      }
-    }
-    return done;
+    return write_to_descriptor(descriptor_, {bytes, static_cast<size_t>(count)}) ? count : 0;
   }
 
   int_type overflow(int_type letter) override {
@@ -57,6 +47,24 @@ class DescriptorStream : public std::ostream {
 #endif
 
 }  // namespace
+
+bool write_to_descriptor(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+#ifdef _WIN32
+    const int written = _write(descriptor, bytes.data(), static_cast<unsigned>(bytes.size()));
+#else
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno == EAGAIN) {
+      pollfd room{.fd = descriptor, .events = POLLOUT};
+      poll(&room, 1, -1);
+      continue;
+    }
+#endif
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return true;
+}
 
 std::unique_ptr<std::ostream> open_output(const std::filesystem::path& path, std::ios::openmode mode) {
 #ifndef _WIN32

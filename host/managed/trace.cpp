@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <system_error>
 #include <utility>
 
 #include "host/core/error.h"
@@ -99,9 +97,8 @@ Trace::Trace(const std::filesystem::path& path, Log log, uint64_t most_bytes)
           note_event("start", 0));
   }
   if (!*file_) {
-    throw Error(Failure::invalid_argument, "the trace " + name_ + " cannot be written (" +
-                                               std::generic_category().message(errno != 0 ? errno : EIO) +
-                                               ")");
+    throw Error(Failure::invalid_argument,
+                "the trace " + name_ + " cannot be written (" + last_error().message() + ")");
   }
 }
 

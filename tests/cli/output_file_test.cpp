@@ -1,4 +1,4 @@
-// A signal in the middle of a write, which a test of the whole command could only aim at by timing.
+// Tests writes that are cut short, which a test of the whole command could only cause by timing.
 
 #include "host/tools/common/output_file.h"
 
@@ -10,10 +10,10 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
-#include <random>
+#include <stdexcept>
 #include <vector>
 
-#include "host/core/files.h"
+#include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
 namespace {
@@ -24,10 +24,8 @@ TEST_CASE("a signal during a write leaves one whole file, and no other", "[files
   const int number = GENERATE(SIGINT, SIGTERM, SIGHUP);
   const bool is_handled = GENERATE(false, true);
   CAPTURE(number, is_handled);
-  const fs::path folder =
-      fs::temp_directory_path() / ("anygemm-output-" + std::to_string(std::random_device()()));
-  const fs::path path = folder / "result";
-  fs::create_directory(folder);
+  const ScratchFolder folder;
+  const fs::path path = folder.path() / "result";
   std::ofstream(path) << "old";
 
   const pid_t child = fork();
@@ -47,9 +45,19 @@ TEST_CASE("a signal during a write leaves one whole file, and no other", "[files
   int status = 0;
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK((is_handled ? status == 0 : WIFSIGNALED(status) && WTERMSIG(status) == number));
-  CHECK(host::read_small_file(path, 100) == (is_handled ? "new and whole" : "old"));
-  CHECK(std::vector<fs::path>(fs::directory_iterator(folder), {}) == std::vector{path});
-  fs::remove_all(folder);
+  CHECK(text_of(path) == (is_handled ? "new and whole" : "old"));
+  CHECK(folder.files() == std::vector{path});
+}
+
+TEST_CASE("an exception during a write leaves the old file, whose name may be as long as any", "[files]") {
+  const ScratchFolder folder;
+  const fs::path path = folder.path() / std::string(GENERATE(size_t{8}, size_t{255}), 'x');
+  const host::OutputFile file(path);
+  CHECK(folder.files().empty());
+  file.write([](std::ostream& stream) { stream << "old"; });
+  CHECK_THROWS_AS(file.write([](std::ostream&) { throw std::range_error("no data"); }), std::range_error);
+  CHECK(text_of(path) == "old");
+  CHECK(folder.files() == std::vector{path});
 }
 
 }  // namespace

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <fstream>
-#include <random>
 #include <stdexcept>
 #include <system_error>
 #include <vector>
@@ -31,8 +28,6 @@ constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGBREAK};
 #else
 constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ};
 #endif
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 std::atomic<int> deferred_signal = 0;
 
@@ -67,30 +62,6 @@ class DeferredSignals {
   std::vector<int> deferred_;
 };
 
-// An unused name in the target's folder, and so on its file system. Whatever still has it at the end is
-// removed, even if a signal is ending the process.
-class Scratch {
- public:
-  explicit Scratch(const fs::path& target) {
-    std::random_device random;
-    path_ =
-        target.parent_path() / (".anygemm-" + std::to_string(random()) + std::to_string(random()) + ".part");
-  }
-  ~Scratch() {
-    std::error_code ignored;
-    fs::remove(path_, ignored);
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-  [[nodiscard]] bool is_interrupted() const { return signals_.has_one(); }
-
- private:
-  DeferredSignals signals_;
-  fs::path path_;
-};
-
 }  // namespace
 
 OutputFile::OutputFile(const fs::path& path) : name_(path.string()), target_(path) {
@@ -112,8 +83,11 @@ OutputFile::OutputFile(const fs::path& path) : name_(path.string()), target_(pat
 
   if (const std::error_code obstacle = obstacle_to_replacing(path)) refuse(obstacle.message());
   target_ = link_target(path);
-  const Scratch probe(target_);
-  if (!std::ofstream(probe.path())) refuse(last_error());
+  // A write that is always cancelled shows whether the folder takes a new file.
+  const DeferredSignals signals;
+  error = write_atomically(
+      target_, [](std::ostream&) {}, Durability::cached, [] { return true; });
+  if (error != std::errc::operation_canceled) refuse(error.message());
 }
 
 void OutputFile::refuse(const std::string& cause) const {
@@ -129,24 +103,15 @@ void OutputFile::write(const std::function<void(std::ostream&)>& contents) const
     std::fflush(stdout);
     const std::unique_ptr<std::ostream> stream = open_output(target_);
     if (*stream) contents(*stream);
-    if (!stream->flush()) fail(last_error());
+    if (!stream->flush()) fail(last_error().message());
 #ifndef _WIN32
     if (is_standard_output_) dup2(STDERR_FILENO, STDOUT_FILENO);
 #endif
     return;
   }
-  const Scratch scratch(target_);
-  std::ofstream stream(scratch.path(), std::ios::binary);
-  if (!stream) fail(last_error());
-  copy_access_rights(target_, scratch.path());
-  contents(stream);
-  stream.close();
-  if (!stream) fail(last_error());
-  std::error_code error;
-  // Otherwise a power-off could leave neither the old file nor the new one.
-  if (fs::exists(target_, error) && !scratch.is_interrupted()) sync_to_disk(scratch.path());
-  if (scratch.is_interrupted()) fail("the command was interrupted");
-  fs::rename(scratch.path(), target_, error);
+  const DeferredSignals signals;
+  const std::error_code error =
+      write_atomically(target_, contents, Durability::old_or_new, [&] { return signals.has_one(); });
   if (error) fail(error.message());
 }
 
