@@ -30,9 +30,9 @@ class Scratch {
   size_t bytes_ = 0;
 };
 
-// Covers [0, count) with calls of task(first, end), on as many threads as the work repays. `steps_each` is a
-// rough count of the operations for one index. The task must not throw.
-void in_parallel(int64_t count, int64_t steps_each, const std::function<void(int64_t, int64_t)>& task);
+// Covers [0, count) with calls of task(first, end), on as many threads as the work repays. `operations_each`
+// is a rough count of the operations for one index. The task must not throw.
+void in_parallel(int64_t count, int64_t operations_each, const std::function<void(int64_t, int64_t)>& task);
 
 // Within its scope, and on threads that start there, the program's rounding mode, flush flags and traps have
 // no effect. Nor do the flags that a driver raises reach the program, which may take them for the product's.

@@ -1,7 +1,8 @@
 #include "host/managed/copy_pool.h"
 
 #include <algorithm>
-#include <exception>
+
+#include "host/cpu/reference/parallel.h"
 
 namespace anygemm::host {
 namespace {
@@ -15,24 +16,14 @@ constexpr uint64_t kMostThreads = 16;
 }  // namespace
 
 CopyPool::CopyPool(uint64_t total_bytes) {
-  const uint64_t worthwhile = std::min(total_bytes / kLeastBytesPerThread, kMostThreads);
-  if (worthwhile < 2) return;
-  const uint64_t count = std::min<uint64_t>(worthwhile, std::thread::hardware_concurrency());
-  const auto serve = [this] {
+  const uint64_t count = usable_threads(std::min(total_bytes / kLeastBytesPerThread, kMostThreads));
+  threads_ = start_threads(count, [this](size_t /*thread*/) {
     std::unique_lock lock(mutex_);
     while (!is_dismissed_) {
       has_work_.wait(lock, [this] { return is_dismissed_ || taken_ < bytes_; });
       take_shares(lock);
     }
-  };
-  threads_.reserve(count);
-  while (threads_.size() + 1 < count) {
-    try {
-      threads_.emplace_back(serve);
-    } catch (const std::exception&) {
-      break;  // The threads that did start share the work.
-    }
-  }
+  });
 }
 
 CopyPool::~CopyPool() {

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
 #include <span>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -14,6 +12,7 @@
 #include "host/cpu/portable/block.h"
 #include "host/cpu/portable/environment.h"
 #include "host/cpu/portable/epilogue.h"
+#include "host/cpu/reference/parallel.h"
 #include "host/cpu/reference/stored.h"
 
 namespace anygemm::host {
@@ -30,23 +29,21 @@ constexpr uint64_t kLeastSharedSide = 48;
 // Batches are sorted and dealt out this many at a time.
 constexpr uint64_t kBatchWindow = 16384;
 // Some hundreds of microseconds: well above the cost of starting a thread.
-constexpr uint64_t kLeastStepsPerThread = uint64_t{1} << 23;
+constexpr uint64_t kLeastTermsPerThread = uint64_t{1} << 23;
 
 uint64_t batch_total(const Problem& problem) {
   return saturating_multiply(problem.batch_count[0], problem.batch_count[1]);
 }
 
-// Packing or storing an element costs about as much as 16 steps of a sum.
-uint64_t worthwhile_threads(const Problem& problem, const CpuOptions& options) {
+// Packing or storing an element costs about as much as 16 terms of a sum.
+uint64_t threads_for(const Problem& problem, const CpuOptions& options) {
   const uint64_t depth = is_used(problem, Operand::a) ? problem.k : 0;
-  const uint64_t steps =
+  const uint64_t terms =
       saturating_multiply(saturating_multiply((problem.m + 16) * (problem.n + 16), depth + 16),
                           std::min(batch_total(problem), kBatchWindow));
-  const uint64_t worthwhile = options.splits_finely ? steps : steps / kLeastStepsPerThread;
-  if (worthwhile < 2) return 1;
-  const uint32_t allowed = options.thread_count;
-  return std::min<uint64_t>(worthwhile,
-                            allowed != 0 ? allowed : std::max(std::thread::hardware_concurrency(), 1U));
+  const uint64_t worthwhile = options.splits_finely ? terms : terms / kLeastTermsPerThread;
+  return options.thread_count != 0 ? std::clamp<uint64_t>(worthwhile, 1, options.thread_count)
+                                   : usable_threads(worthwhile);
 }
 
 // The side that leaves fewer lanes idle; if they are close, the one along which D is contiguous.
@@ -138,19 +135,11 @@ void compute(const Problem& problem, const Operands& operands, const portable::K
     workers.emplace_back(problem, operands, kernels, grid.blocking());
   }
   std::atomic<uint64_t> next = 0;
-  const auto work = [&](BlockWorker& worker) {
-    for (uint64_t index = next++; index < grid.size(); index = next++) worker.compute(grid.at(index));
+  const auto work = [&](size_t thread) {
+    for (uint64_t index = next++; index < grid.size(); index = next++)
+      workers[thread].compute(grid.at(index));
   };
-  std::vector<std::thread> threads;
-  try {
-    for (BlockWorker& worker : std::span(workers).subspan(1)) {
-      threads.emplace_back([&work, own = &worker] { in_ieee_environment([&] { work(*own); }); });
-    }
-  } catch (const std::exception&) {
-    // The threads that did start share the work.
-  }
-  work(workers[0]);
-  for (std::thread& thread : threads) thread.join();
+  run_on_threads(workers.size(), [&](size_t thread) { in_ieee_environment([&] { work(thread); }); });
 }
 
 }  // namespace
@@ -170,7 +159,7 @@ void portable_product(const Problem& problem, const Operands& operands, const Cp
     validate_plain(problem, operands);
     const portable::Kernels& kernels = portable::kernels_for(options.width);
     if (is_empty(problem)) return;
-    const uint64_t threads = worthwhile_threads(problem, options);
+    const uint64_t threads = threads_for(problem, options);
     const uint64_t least_side = options.splits_finely ? 1 : kLeastSharedSide;
     for (uint64_t first = 0; first < batch_total(problem); first += kBatchWindow) {
       const IndexRange batches{first, std::min(kBatchWindow, batch_total(problem) - first)};
