@@ -13,12 +13,19 @@
 namespace anygemm::host {
 
 inline std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r";
+  constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-// Editors on Windows add one.
+inline std::string ascii_lower_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return text;
+}
+
+// Editors on Windows start a UTF-8 file with this mark.
 inline std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
   return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
@@ -34,11 +41,12 @@ inline std::vector<std::string_view> parts_of(std::string_view text, std::string
   return parts;
 }
 
-template <typename Number>
-std::optional<Number> number_in(std::string_view text) {
+// Empty unless the whole text is a number. An integer may be given a base.
+template <typename Number, typename... Base>
+std::optional<Number> number_in(std::string_view text, Base... base) {
   text = trimmed(text);
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return number;
 }

@@ -13,13 +13,12 @@ std::string normalized(std::string_view typed) {
       letter = ' ';
     }
     if (letter == '\t' || letter == '\r' || letter == '\n') letter = ' ';
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
     if (letter != ' ' || !text.ends_with(' ')) text += letter;
   }
   std::string_view inner = trimmed(text);
   if (inner.size() >= 2 && inner.front() == inner.back() && (inner.front() == '"' || inner.front() == '\''))
     inner = trimmed(inner.substr(1, inner.size() - 2));
-  return std::string(inner);
+  return ascii_lower_case(std::string(inner));
 }
 
 std::optional<double> decimal_in(std::string digits) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "host/core/error.h"
+#include "host/core/text.h"
 
 namespace anygemm::host {
 namespace {
@@ -23,15 +24,6 @@ int rank(DeviceKind kind) {
       break;
   }
   return 4;
-}
-
-// Not std::tolower, which follows the locale of the program that embeds the library.
-char lower_ascii(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
-bool contains_in_either_case(std::string_view name, std::string_view fragment) {
-  const auto same = [](char a, char b) { return lower_ascii(a) == lower_ascii(b); };
-  return fragment.empty() ||
-         std::search(name.begin(), name.end(), fragment.begin(), fragment.end(), same) != name.end();
 }
 
 // Model numbers have three digits or more.
@@ -60,9 +52,10 @@ size_t choose_device(std::span<const DeviceFacts> devices, std::string_view sele
     if (index >= devices.size()) reject("there is no device " + std::string(selector), devices);
     return index;
   }
+  const std::string wanted = ascii_lower_case(std::string(selector));
   std::optional<size_t> best;
   for (size_t i = 0; i < devices.size(); ++i) {
-    if (!contains_in_either_case(devices[i].name, selector)) continue;
+    if (ascii_lower_case(devices[i].name).find(wanted) == std::string::npos) continue;
     if (!best || rank(devices[i].kind) < rank(devices[*best].kind)) best = i;
   }
   if (!best) reject("no device's name contains \"" + std::string(selector) + "\"", devices);

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "host/core/error.h"
+#include "host/core/files.h"
 
 namespace anygemm::host {
 namespace {
@@ -143,11 +144,6 @@ void check_limits(const DeviceFacts& facts) {
           "max_subgroup_size", "a power of two, at least subgroup_size");
 }
 
-std::string name_of(const std::filesystem::path& file) {
-  const std::u8string utf8_name = file.u8string();
-  return {utf8_name.begin(), utf8_name.end()};
-}
-
 std::vector<DeviceFacts> all_facts_in(const json& saved) {
   if (!saved.contains("devices")) {
     // The command's other reports have a version too, and would pass for the baseline device.
@@ -202,7 +198,7 @@ DeviceFacts facts_from_text(std::string_view text) {
 }
 
 std::vector<DeviceFacts> load_all_facts(const std::filesystem::path& file) {
-  const std::string name = name_of(file);
+  const std::string name = path_text(file);
   std::error_code ignored;
   std::ifstream stream(file, std::ios::binary);
   if (!stream || std::filesystem::is_directory(file, ignored)) {
@@ -220,8 +216,8 @@ std::vector<DeviceFacts> load_all_facts(const std::filesystem::path& file) {
 DeviceFacts load_facts(const std::filesystem::path& file) {
   const std::vector<DeviceFacts> devices = load_all_facts(file);
   if (devices.size() == 1) return devices.front();
-  throw Error(Failure::invalid_argument, name_of(file) + ": it describes " + std::to_string(devices.size()) +
-                                             " devices, and one is needed");
+  throw Error(Failure::invalid_argument, path_text(file) + ": it describes " +
+                                             std::to_string(devices.size()) + " devices, and one is needed");
 }
 
 }  // namespace anygemm::host

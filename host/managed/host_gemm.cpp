@@ -11,10 +11,10 @@
 
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
+#include "host/cpu/reference/stored.h"
 #include "host/managed/copy_pool.h"
 #include "host/managed/memory.h"
 #include "host/managed/transfers.h"
-#include "host/ops/gemm/validate.h"
 
 namespace anygemm::host {
 namespace {
@@ -39,11 +39,6 @@ void for_each_run(Block block, uint64_t position, uint64_t bytes, const Visit& v
     visit(offset + into_line, done, run);
     done += run;
   }
-}
-
-std::byte* host_pointer(const Span& span, uint64_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): a Span holds host and device addresses alike.
-  return reinterpret_cast<std::byte*>(static_cast<uintptr_t>(span.address + offset));
 }
 
 uint64_t copied_bytes(const Problem& problem) {
@@ -92,7 +87,7 @@ class Stage {
     const Consumer scatter = [this, block, host_d](uint64_t position, std::span<const std::byte> part) {
       crew_.run(part.size(), [&](uint64_t first, uint64_t size) {
         for_each_run(block, position + first, size, [&](uint64_t offset, uint64_t in_share, uint64_t bytes) {
-          std::memcpy(host_pointer(host_d, offset), &part[first + in_share], bytes);
+          std::memcpy(bytes_at(host_d, offset), &part[first + in_share], bytes);
         });
       });
     };
@@ -126,7 +121,7 @@ class Stage {
         crew_.run(part.size(), [&](uint64_t first, uint64_t size) {
           for_each_run(block, position + first, size,
                        [&](uint64_t offset, uint64_t in_share, uint64_t bytes) {
-                         std::memcpy(&part[first + in_share], host_pointer(host[operand], offset), bytes);
+                         std::memcpy(&part[first + in_share], bytes_at(host[operand], offset), bytes);
                        });
         });
       };
@@ -172,24 +167,6 @@ Stage make_stage(Device& device, CopyPool& pool, const Problem& problem,
   }
 }
 
-void check_arguments(const Problem& problem, const Operands& host) {
-  validate(problem);
-  if (problem.a.packing != Packing::none || problem.b.packing != Packing::none) {
-    throw Error(Failure::invalid_argument,
-                std::string(problem.a.packing != Packing::none ? "a" : "b") +
-                    " is packed, and a product on host memory takes only plain operands");
-  }
-  OperandNeeds needs = operand_needs(problem);
-  // Blocks are only copied, and are bytes to the host.
-  if (is_quantized(problem.a.type)) needs.alignment.at(static_cast<size_t>(Operand::a)) = 1;
-  validate(needs, host);
-}
-
-bool is_whole(const Problem& problem, const Piece& piece) {
-  return piece.m.count == problem.m && piece.n.count == problem.n && ends_sum(problem, piece) &&
-         piece.batch[0].count == problem.batch_count[0] && piece.batch[1].count == problem.batch_count[1];
-}
-
 // Whether two pieces are the same problem. Planning can take as long as a panel does.
 bool are_alike(const Problem& problem, const Piece& x, const Piece& y) {
   const auto outline = [&](const Piece& piece) {
@@ -203,7 +180,7 @@ bool are_alike(const Problem& problem, const Piece& x, const Piece& y) {
 HostGemmReport multiply(Device& device, const Problem& problem, Operands host, PlanOptions options,
                         const std::optional<Panels>& panels) {
   host[Operand::marks] = {};
-  check_arguments(problem, host);
+  validate_plain(problem, host);
   if (is_empty(problem)) return {};
 
   CopyPool pool(copied_bytes(problem));

@@ -226,6 +226,11 @@ bool ends_sum(const Problem& problem, const Piece& piece) {
   return piece.k.first + piece.k.count == depth_of(problem);
 }
 
+bool is_whole(const Problem& problem, const Piece& piece) {
+  return piece.m.count == problem.m && piece.n.count == problem.n && ends_sum(problem, piece) &&
+         piece.batch[0].count == problem.batch_count[0] && piece.batch[1].count == problem.batch_count[1];
+}
+
 uint64_t partial_sum_bytes(const Problem& problem, const Piece& piece) {
   if (piece.k.count == depth_of(problem)) return 0;
   const uint64_t elements =
@@ -301,9 +306,8 @@ Piece first_panel(const Problem& problem, Piece largest, const Panels& panels) {
     return largest;
   }
   // A thin product has no arithmetic to hide a copy behind, and one that memory cuts is in panels already.
-  const bool is_whole =
-      largest.m.count == problem.m && largest.n.count == problem.n && ends_sum(problem, largest);
-  if (!is_whole || std::min({problem.m, problem.n, depth_of(problem)}) < panels.least_side) return largest;
+  if (!is_whole(problem, largest) || std::min({problem.m, problem.n, depth_of(problem)}) < panels.least_side)
+    return largest;
 
   // The smaller input goes first, whole. Between equals, D's panels are contiguous.
   const bool cuts_rows = bytes(Operand::a) != bytes(Operand::b)

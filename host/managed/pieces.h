@@ -48,6 +48,7 @@ Block block_of(const Problem& problem, Operand operand, const Piece& piece);
 // of full precision in D, and all but the first take them as C.
 Problem problem_of(const Problem& problem, const Piece& piece);
 
+bool is_whole(const Problem& problem, const Piece& piece);
 inline bool starts_sum(const Piece& piece) { return piece.k.first == 0; }
 bool ends_sum(const Problem& problem, const Piece& piece);
 // Of the sums that pass from one piece to the next; zero if the piece has all of k.

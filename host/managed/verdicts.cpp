@@ -1,7 +1,6 @@
 #include "host/managed/verdicts.h"
 
 #include <algorithm>
-#include <charconv>
 #include <span>
 #include <sstream>
 #include <string_view>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "host/core/files.h"
+#include "host/core/text.h"
 #include "host/plan/pipeline_variants.h"
 #include "host/spirv/module_store.h"
 
@@ -67,9 +67,8 @@ void Verdicts::merge_file() {
   std::string heading;
   if (!std::getline(lines, heading) || heading != kHeading) return;
   for (std::string outcome, digits, kernel; lines >> outcome >> digits >> kernel;) {
-    Key key = 0;
-    if (std::from_chars(digits.data(), digits.data() + digits.size(), key, kHexadecimal).ec == std::errc())
-      verdicts_.try_emplace(key, Verdict{kernel, outcome == "passed"});
+    if (const std::optional<Key> key = number_in<Key>(digits, kHexadecimal))
+      verdicts_.try_emplace(*key, Verdict{kernel, outcome == "passed"});
   }
 }
 

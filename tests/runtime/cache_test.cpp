@@ -1,8 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
-#include <random>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,34 +18,18 @@ namespace fs = std::filesystem;
 constexpr CacheIdentity kIdentity{
     .vendor_id = 0x1002, .device_id = 0x744C, .driver_version = 7, .uuid = {1, 2, 3}};
 
-class CacheFolder {
- public:
-  CacheFolder() = default;
-  ~CacheFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-  CacheFolder(const CacheFolder&) = delete;
-  CacheFolder& operator=(const CacheFolder&) = delete;
-
+struct CacheFolder : ScratchFolder {
   Log log() {
     return [this](Severity, std::string_view message) { reports.emplace_back(message); };
   }
-  CacheFile file(const CacheIdentity& identity = kIdentity) { return {path, identity, log()}; }
-  [[nodiscard]] std::vector<fs::path> files() const { return {fs::directory_iterator(path), {}}; }
+  CacheFile file(const CacheIdentity& identity = kIdentity) { return {path(), identity, log()}; }
   bool reported(std::string_view fault) {
     const std::vector<std::string> all = std::exchange(reports, {});
     return all.size() == 1 && all[0].find(fault) != std::string::npos;
   }
 
-  fs::path path = fs::temp_directory_path() / ("anygemm cache " + std::to_string(std::random_device()()));
   std::vector<std::string> reports;
 };
-
-std::string read(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 void write(const fs::path& path, const std::string& bytes) { std::ofstream(path, std::ios::binary) << bytes; }
 
@@ -55,6 +37,7 @@ std::vector<std::byte> some_data() { return {std::byte{1}, std::byte{0}, std::by
 
 TEST_CASE("a cache file gives back what was saved, for its own device alone", "[runtime]") {
   CacheFolder folder;
+  fs::remove(folder.path());  // Saving creates it.
   CHECK(folder.file().load().empty());
   folder.file().save(some_data());
   CHECK(folder.file().load() == some_data());
@@ -74,7 +57,7 @@ TEST_CASE("every truncation and every flipped byte of a cache file is reported",
   CacheFolder folder;
   const fs::path path = folder.file().path();
   folder.file().save(some_data());
-  const std::string good = read(path);
+  const std::string good = text_of(path);
   const auto is_ignored = [&](const std::string& bytes, std::string_view fault = "is ignored") {
     write(path, bytes);
     return folder.file().load().empty() && folder.reported(fault);
@@ -116,7 +99,7 @@ TEST_CASE("a device starts from the cache that an earlier one saved", "[device][
   options.instance.log = folder.log();
   options.instance.validation = Validation::off;
   options.disk_cache = true;
-  options.cache_directory = folder.path;
+  options.cache_directory = folder.path();
   const auto bytes_loaded_at_opening = [&] {
     const uint64_t loaded = Device(options).counters().cache_bytes_loaded;
     CHECK(loaded == initial_bytes);

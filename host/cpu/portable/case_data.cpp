@@ -1,10 +1,11 @@
 #include "host/cpu/portable/case_data.h"
 
 #include <algorithm>
-#include <charconv>
 #include <string>
 
 #include "host/core/error.h"
+#include "host/core/hash.h"
+#include "host/core/text.h"
 #include "host/cpu/reference/convert.h"
 
 namespace anygemm::host {
@@ -16,18 +17,17 @@ namespace {
 
 template <typename Integer>
 Integer parse(std::string_view text, int base) {
-  Integer value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  if (error != std::errc() || end != text.data() + text.size()) refuse(text);
-  return value;
+  const std::optional<Integer> value = number_in<Integer>(text, base);
+  if (!value) refuse(text);
+  return *value;
 }
 
 // Output `index` of SplitMix64.
 uint64_t draw(uint64_t seed, uint64_t index) {
   uint64_t x = seed + (index + 1) * 0x9e3779b97f4a7c15;
-  x = (x ^ x >> 30U) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27U) * 0x94d049bb133111eb;
-  return x ^ x >> 31U;
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31U);
 }
 
 enum class Kind { exponents, integers, patterns, copy, nudge };
@@ -47,8 +47,8 @@ struct Layer {
 
 Layer parse_layer(std::string_view text) {
   Layer layer;
-  for (const std::string_view word : split_at(text, ',')) {
-    const std::vector<std::string_view> parts = split_at(word, ':');
+  for (const std::string_view word : parts_of(text, ",")) {
+    const std::vector<std::string_view> parts = parts_of(word, ":");
     const std::string_view name = parts.at(0);
     std::vector<int64_t> numbers;
     for (const std::string_view part : std::span(parts).subspan(1)) {
@@ -141,29 +141,14 @@ void paint(const Layer& layer, uint64_t seed, Type type, int64_t depth, std::spa
 
 }  // namespace
 
-uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t hash) {
-  for (const std::byte byte : bytes) hash = (hash ^ std::to_integer<uint64_t>(byte)) * 0x100000001b3;
-  return hash;
-}
-
-std::vector<std::string_view> split_at(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t first = 0; first < text.size();) {
-    const size_t end = std::min(text.find(separator, first), text.size());
-    if (end > first) parts.push_back(text.substr(first, end - first));
-    first = end + 1;
-  }
-  return parts;
-}
-
 int64_t parse_integer(std::string_view text) { return parse<int64_t>(text, 10); }
 uint64_t parse_hexadecimal(std::string_view text) { return parse<uint64_t>(text, 16); }
 
 std::vector<uint32_t> draw_elements(std::string_view recipe, std::string_view label, Type type,
                                     uint64_t lines, uint64_t depth) {
   std::vector<uint32_t> elements(lines * depth);
-  uint64_t seed = hash_bytes(std::as_bytes(std::span(label)));
-  for (const std::string_view layer : split_at(recipe, '+')) {
+  uint64_t seed = checksum(std::as_bytes(std::span(label)));
+  for (const std::string_view layer : parts_of(recipe, "+")) {
     paint(parse_layer(layer), seed++, type, static_cast<int64_t>(depth), elements);
   }
   return elements;

@@ -12,11 +12,6 @@
 
 namespace anygemm::host {
 
-inline constexpr uint64_t kEmptyHash = 0xcbf29ce484222325;
-// 64-bit FNV-1a, continued from `hash`.
-uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t hash = kEmptyHash);
-
-std::vector<std::string_view> split_at(std::string_view text, char separator);
 // Throws Error unless the whole text is a number.
 int64_t parse_integer(std::string_view text);
 uint64_t parse_hexadecimal(std::string_view text);

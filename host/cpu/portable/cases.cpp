@@ -6,6 +6,8 @@
 #include <map>
 
 #include "host/core/error.h"
+#include "host/core/hash.h"
+#include "host/core/text.h"
 #include "host/cpu/portable/case_data.h"
 #include "host/cpu/reference/formats.h"
 #include "host/cpu/reference/product.h"
@@ -26,7 +28,7 @@ struct Entry {
 
   [[nodiscard]] bool has(std::string_view key) const { return settings.contains(key); }
   [[nodiscard]] std::string_view part(std::string_view key, size_t index) const {
-    return split_at(settings.at(key), ',').at(index);
+    return parts_of(settings.at(key), ",").at(index);
   }
   [[nodiscard]] uint64_t count(std::string_view key, size_t index) const {
     return static_cast<uint64_t>(parse_integer(part(key, index)));
@@ -44,7 +46,7 @@ std::vector<Entry> read_entries() {
   std::vector<Entry> entries;
   Entry family;
   for (const std::string_view line : kCaseLines) {
-    const std::vector<std::string_view> words = split_at(line, ' ');
+    const std::vector<std::string_view> words = parts_of(line, " ");
     if (words.size() < 2 || line.starts_with('#')) continue;
     const bool starts_family = words[0] == "family";
     if (starts_family) {
@@ -231,13 +233,12 @@ uint64_t output_hash(const Problem& problem, std::span<const std::byte> d_bytes)
     throw Error(Failure::invalid_argument, "d is too small");
   const MatrixView d = view_of(problem, Operand::d);
   const uint32_t size = element_bytes(d.type);
-  uint64_t hash = kEmptyHash;
+  uint64_t hash = kEmptyChecksum;
   for (uint64_t batch = 0; batch < problem.batch_count[0] * problem.batch_count[1]; ++batch) {
     const uint64_t first = d.batch_offset(batch % problem.batch_count[0], batch / problem.batch_count[0]);
     for (uint64_t i = 0; i < d.rows; ++i) {
       for (uint64_t j = 0; j < d.columns; ++j) {
-        hash =
-            hash_bytes(d_bytes.subspan((first + i * d.row_stride + j * d.column_stride) * size, size), hash);
+        hash = checksum(d_bytes.subspan((first + i * d.row_stride + j * d.column_stride) * size, size), hash);
       }
     }
   }

@@ -64,7 +64,7 @@ void validate_plain(const Problem& problem, const Operands& operands) {
   validate(problem);
   if (problem.a.packing != Packing::none || problem.b.packing != Packing::none) {
     throw Error(Failure::invalid_argument, std::string(problem.a.packing != Packing::none ? "a" : "b") +
-                                               " is packed, and only its device can read that");
+                                               " is packed, but operands in host memory must not be");
   }
   OperandNeeds needs = operand_needs(problem);
   // The decoders read bytes.

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "host/core/hash.h"
 #include "host/tools/telemetry/shared_library.h"
 
 namespace anygemm::host {
@@ -47,12 +48,10 @@ std::string reasons_text(unsigned long long bits) {
 }  // namespace
 
 std::string uuid_text(const DeviceUuid& uuid) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text;
   for (size_t i = 0; i < uuid.size(); ++i) {
     if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += kDigits[uuid.at(i) / 16];
-    text += kDigits[uuid.at(i) % 16];
+    text += hex(uuid.at(i), 2);
   }
   return text;
 }
