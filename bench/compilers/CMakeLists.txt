@@ -1,4 +1,4 @@
-add_library(anygemm_statistics_layer MODULE layer.cpp)
+add_library(anygemm_statistics_layer MODULE layer.cpp ../../host/tools/layer/vulkan_layer.cpp)
 anygemm_own_target(anygemm_statistics_layer)
 target_link_libraries(anygemm_statistics_layer PRIVATE Vulkan::Headers)
 file(GENERATE OUTPUT "$<TARGET_FILE_DIR:anygemm_statistics_layer>/anygemm_statistics_layer.json" INPUT layer.json)

@@ -1,6 +1,5 @@
 """Compiles every pipeline that the benchmark would run with real GPU compilers. Fails if one spills."""
 
-import argparse
 import os
 import sys
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiled import GPUS, REGISTERS, ROOT, SPILLS, Compiled, CompileError, compile_on
+from compiled import REGISTERS, SPILLS, Compiled, CompileError, argument_parser, compile_on
 
 
 @dataclass(frozen=True)
@@ -83,17 +82,7 @@ def check(gpu: str, build: Path, jobs: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "gpus",
-        nargs="*",
-        default=GPUS,
-        metavar="GPU",
-        help=f"default: {' '.join(GPUS)}",
-    )
-    parser.add_argument(
-        "--build", type=Path, default=ROOT / "build", help="the build folder"
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument(
         "--jobs",
         type=Path,

@@ -1,18 +1,16 @@
 """Prints what real GPU compilers make of the planner's kernels and of ggml-vulkan's, as a Markdown table."""
 
-import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from compiled import (
-    GPUS,
     REGISTERS,
-    ROOT,
     SPILLS,
     SUBGROUPS,
     CompileError,
     Pipeline,
+    argument_parser,
     compile_on,
 )
 
@@ -65,17 +63,7 @@ def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "gpus",
-        nargs="*",
-        default=GPUS,
-        metavar="GPU",
-        help=f"default: {' '.join(GPUS)}",
-    )
-    parser.add_argument(
-        "--build", type=Path, default=ROOT / "build", help="the build folder"
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument(
         "--job",
         action="append",

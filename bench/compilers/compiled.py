@@ -1,5 +1,6 @@
 """Runs anygemm-bench --compile-only on one GPU's compiler, and reads what it and the statistics layer print."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -148,3 +149,19 @@ def compile_on(
             f"exit status {run.returncode}, after:\n" + "\n".join(remarks[-5:])
         )
     return read_output(run.stdout)
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser with the options that check.py and compare.py share."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "gpus",
+        nargs="*",
+        default=GPUS,
+        metavar="GPU",
+        help=f"default: {' '.join(GPUS)}",
+    )
+    parser.add_argument(
+        "--build", type=Path, default=ROOT / "build", help="the build folder"
+    )
+    return parser

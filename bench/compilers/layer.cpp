@@ -1,7 +1,5 @@
 // A Vulkan layer that prints what the driver's compiler made of each compute pipeline, as one line of JSON on
-// standard output. Being a layer, it measures anygemm and its peers alike. It serves one device at a time.
-
-#include <vulkan/vk_layer.h>
+// standard output. Being a layer, it measures anygemm and its peers alike.
 
 #include <cstdio>
 #include <cstdlib>
@@ -9,43 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "host/core/json_string.h"
+#include "host/tools/layer/vulkan_layer.h"
+
+namespace anygemm::layer {
 namespace {
 
-// What lies below this layer.
-struct Next {
-  VkInstance instance = VK_NULL_HANDLE;
-  PFN_vkGetInstanceProcAddr get_instance_proc_addr = nullptr;
-  PFN_vkGetDeviceProcAddr get_device_proc_addr = nullptr;
-} next;
-
-#define DEVICE_CALL(device, name) reinterpret_cast<PFN_##name>(next.get_device_proc_addr(device, #name))
-
-// The loader itself has layers write to the chains that they are given.
-template <typename Structure>
-Structure* find_in_chain(const void* chain, VkStructureType type) {
-  const auto* link = static_cast<const VkBaseInStructure*>(chain);
-  while (link != nullptr && link->sType != type) link = link->pNext;
-  return reinterpret_cast<Structure*>(const_cast<VkBaseInStructure*>(link));
-}
-
-// Takes this layer's link off the loader's list, and returns it.
-template <typename LoaderInfo>
-auto* take_link(const void* chain, VkStructureType type) {
-  auto* info = find_in_chain<LoaderInfo>(chain, type);
-  while (info->function != VK_LAYER_LINK_INFO) info = find_in_chain<LoaderInfo>(info->pNext, type);
-  auto* link = info->u.pLayerInfo;
-  info->u.pLayerInfo = link->pNext;
-  return link;
-}
-
-std::string quoted(std::string_view text) {
-  std::string json = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') json += '\\';
-    json += letter == '\n' ? std::string("\\n") : std::string(1, letter < ' ' ? ' ' : letter);
-  }
-  return json + '"';
-}
+using host::json_string;
 
 template <typename Item, typename List, typename Subject>
 std::vector<Item> listed(List list, VkDevice device, const Subject& subject, VkStructureType type) {
@@ -96,12 +64,12 @@ void describe(VkDevice device, VkPipeline pipeline) {
   for (const auto& statistic : listed<VkPipelineExecutableStatisticKHR>(
            DEVICE_CALL(device, vkGetPipelineExecutableStatisticsKHR), device, executable,
            VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR)) {
-    statistics += (statistics.empty() ? "" : ",") + quoted(static_cast<const char*>(statistic.name)) + ":" +
-                  value_of(statistic);
+    statistics += (statistics.empty() ? "" : ",") + json_string(static_cast<const char*>(statistic.name)) +
+                  ":" + value_of(statistic);
   }
   const std::string line = "{\"subgroup_size\":" + std::to_string(executables[0].subgroupSize) +
                            ",\"statistics\":{" + statistics +
-                           "},\"assembly\":" + quoted(assembly_of(device, executable)) + "}\n";
+                           "},\"assembly\":" + json_string(assembly_of(device, executable)) + "}\n";
   std::fwrite(line.data(), 1, line.size(), stdout);
   std::fflush(stdout);
 }
@@ -125,13 +93,10 @@ VKAPI_ATTR VkResult VKAPI_CALL create_pipelines(VkDevice device, VkPipelineCache
   return result;
 }
 
-VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical_device,
-                                             const VkDeviceCreateInfo* given,
-                                             const VkAllocationCallbacks* allocator, VkDevice* device) {
-  const auto* link =
-      take_link<VkLayerDeviceCreateInfo>(given->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
-  next.get_device_proc_addr = link->pfnNextGetDeviceProcAddr;
-
+VKAPI_ATTR VkResult VKAPI_CALL create_device_with_statistics(VkPhysicalDevice physical_device,
+                                                             const VkDeviceCreateInfo* given,
+                                                             const VkAllocationCallbacks* allocator,
+                                                             VkDevice* device) {
   VkDeviceCreateInfo info = *given;
   std::vector extensions(info.ppEnabledExtensionNames,
                          info.ppEnabledExtensionNames + info.enabledExtensionCount);
@@ -147,50 +112,17 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical_device,
   } else {
     info.pNext = &feature;
   }
-  const auto create =
-      reinterpret_cast<PFN_vkCreateDevice>(link->pfnNextGetInstanceProcAddr(next.instance, "vkCreateDevice"));
-  return create(physical_device, &info, allocator, device);
-}
-
-VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
-                                               const VkAllocationCallbacks* allocator, VkInstance* instance) {
-  next.get_instance_proc_addr =
-      take_link<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
-          ->pfnNextGetInstanceProcAddr;
-  const auto create =
-      reinterpret_cast<PFN_vkCreateInstance>(next.get_instance_proc_addr(nullptr, "vkCreateInstance"));
-  const VkResult result = create(info, allocator, instance);
-  if (result == VK_SUCCESS) next.instance = *instance;
-  return result;
-}
-
-template <typename Function>
-PFN_vkVoidFunction erased(Function* function) {
-  return reinterpret_cast<PFN_vkVoidFunction>(function);
-}
-
-VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_proc_addr(VkDevice device, const char* name) {
-  const std::string_view wanted = name;
-  if (wanted == "vkGetDeviceProcAddr") return erased(get_device_proc_addr);
-  if (wanted == "vkCreateComputePipelines") return erased(create_pipelines);
-  return next.get_device_proc_addr(device, name);
-}
-
-VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc_addr(VkInstance instance, const char* name) {
-  const std::string_view wanted = name;
-  if (wanted == "vkGetInstanceProcAddr") return erased(get_instance_proc_addr);
-  if (wanted == "vkCreateInstance") return erased(create_instance);
-  if (wanted == "vkCreateDevice") return erased(create_device);
-  return next.get_instance_proc_addr(instance, name);
+  return create_device(physical_device, &info, allocator, device);
 }
 
 }  // namespace
 
-extern "C" __attribute__((visibility("default"))) VKAPI_ATTR VkResult VKAPI_CALL
-vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface* pVersionStruct) {
-  pVersionStruct->loaderLayerInterfaceVersion = 2;
-  pVersionStruct->pfnGetInstanceProcAddr = get_instance_proc_addr;
-  pVersionStruct->pfnGetDeviceProcAddr = get_device_proc_addr;
-  pVersionStruct->pfnGetPhysicalDeviceProcAddr = nullptr;
-  return VK_SUCCESS;
+PFN_vkVoidFunction instance_hook(std::string_view name) {
+  return name == "vkCreateDevice" ? erased(create_device_with_statistics) : nullptr;
 }
+
+PFN_vkVoidFunction device_hook(std::string_view name) {
+  return name == "vkCreateComputePipelines" ? erased(create_pipelines) : nullptr;
+}
+
+}  // namespace anygemm::layer

@@ -3,7 +3,7 @@ add_library(anygemm_flush_rewrite OBJECT rewrite.cpp)
 anygemm_own_target(anygemm_flush_rewrite)
 anygemm_optimise_only(anygemm_flush_rewrite)
 
-add_library(anygemm_flush_layer MODULE layer.cpp)
+add_library(anygemm_flush_layer MODULE layer.cpp ../../host/tools/layer/vulkan_layer.cpp)
 anygemm_own_target(anygemm_flush_layer)
 anygemm_optimise_only(anygemm_flush_layer)
 target_link_libraries(anygemm_flush_layer PRIVATE anygemm_flush_rewrite anygemm_spirv Vulkan::Headers)
