@@ -46,13 +46,16 @@ struct TypeInfo {
   Decoding decoding = Decoding::none;
   uint32_t code_bits = 0;
   uint32_t scale_length = 0;  // The weights that share a scale.
+  // These two are zero unless it is a float type.
+  int precision = 0;  // Bits of the significand, the implicit one included.
+  int max_exponent = 0;
 };
 
 inline constexpr std::array kTypes{
-    TypeInfo{Type::f32, "f32", 4},
-    TypeInfo{Type::f16, "f16", 2},
-    TypeInfo{Type::bf16, "bf16", 2},
-    TypeInfo{Type::f64, "f64", 8},
+    TypeInfo{.type = Type::f32, .name = "f32", .bytes = 4, .precision = 24, .max_exponent = 127},
+    TypeInfo{.type = Type::f16, .name = "f16", .bytes = 2, .precision = 11, .max_exponent = 15},
+    TypeInfo{.type = Type::bf16, .name = "bf16", .bytes = 2, .precision = 8, .max_exponent = 127},
+    TypeInfo{.type = Type::f64, .name = "f64", .bytes = 8, .precision = 53, .max_exponent = 1023},
     TypeInfo{Type::i8, "i8", 1},
     TypeInfo{Type::i32, "i32", 4},
     TypeInfo{Type::q4_0, "q4_0", 18, 32, Decoding::scaled, 4, 32},
@@ -69,10 +72,12 @@ inline constexpr std::array kTypes{
 };
 
 constexpr const TypeInfo& info(Type type) { return kTypes.at(static_cast<size_t>(type)); }
+static_assert(std::ranges::all_of(kTypes, [](const TypeInfo& row) { return &info(row.type) == &row; }),
+              "a type's row must be at its number");
 
 constexpr bool is_quantized(Type type) { return info(type).decoding != Decoding::none; }
 constexpr bool is_groupwise(Type type) { return info(type).decoding == Decoding::groupwise; }
-constexpr bool is_float(Type type) { return type <= Type::f64; }
+constexpr bool is_float(Type type) { return info(type).precision != 0; }
 
 // For a type that is not quantized.
 constexpr uint32_t element_bytes(Type type) { return info(type).bytes; }

@@ -101,7 +101,7 @@ uint32_t float_bits(FloatFormat format, int64_t exponent, uint64_t random, int64
 
 void paint(const Layer& layer, uint64_t seed, Type type, int64_t depth, std::span<uint32_t> elements) {
   const uint32_t sign = 1U << (8 * element_bytes(type) - 1);
-  const FloatFormat format = is_float(type) ? format_of(type) : FloatFormat{};
+  const FloatFormat format = format_of(type);
   const std::vector<int64_t>& numbers = layer.numbers;
   for (int64_t line = layer.lines[0]; line < std::min(layer.lines[1], std::ssize(elements) / depth); ++line) {
     for (int64_t i = layer.depth[0]; i < std::min(layer.depth[1], depth); ++i) {

@@ -15,10 +15,9 @@ namespace {
 
 static_assert(std::numeric_limits<float>::is_iec559 && std::numeric_limits<double>::is_iec559);
 
-constexpr FloatFormat kF16{.precision = 11, .max_exponent = 15};
-constexpr FloatFormat kBf16{.precision = 8, .max_exponent = 127};
-constexpr FloatFormat kF32{.precision = 24, .max_exponent = 127};
-constexpr FloatFormat kF64{.precision = 53, .max_exponent = 1023};
+constexpr FloatFormat kF16 = format_of(Type::f16);
+constexpr FloatFormat kBf16 = format_of(Type::bf16);
+constexpr FloatFormat kF64 = format_of(Type::f64);
 
 // Straight from f64: a stop at f32 would round twice.
 uint64_t magnitude_bits(FloatFormat format, double value) {
@@ -77,11 +76,6 @@ double FloatFormat::epsilon() const { return std::ldexp(1.0, 1 - precision); }
 double FloatFormat::least_normal() const { return std::ldexp(1.0, 1 - max_exponent); }
 double FloatFormat::least_subnormal() const { return least_normal() * epsilon(); }
 double FloatFormat::greatest() const { return std::ldexp(2.0 - epsilon(), max_exponent); }
-
-FloatFormat format_of(Type type) {
-  constexpr std::array kFormats{kF32, kF16, kBf16, kF64};
-  return kFormats.at(static_cast<size_t>(type));
-}
 
 uint16_t f16_bits(double value) { return narrow(kF16, value); }
 uint16_t bf16_bits(double value) { return narrow(kBf16, value); }

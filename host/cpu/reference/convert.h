@@ -18,8 +18,8 @@ struct FloatFormat {
   [[nodiscard]] double greatest() const;
 };
 
-// `type` must be a float type.
-FloatFormat format_of(Type type);
+// All zero unless `type` is a float type.
+constexpr FloatFormat format_of(Type type) { return {info(type).precision, info(type).max_exponent}; }
 
 // Narrowing rounds once, to nearest even. It keeps subnormals, signed zeros and infinities, overflows to
 // infinity, and turns a NaN into the quiet NaN of the same sign. Widening is exact.
