@@ -1,14 +1,15 @@
-# The part that the tests take by itself.
-add_library(anygemm_blas_router STATIC router.cpp)
-anygemm_own_target(anygemm_blas_router)
+# The rule that places a call on the CPU or the GPU, which the tests link by itself.
+add_library(anygemm_blas_placement STATIC placement.cpp)
+anygemm_own_target(anygemm_blas_placement)
 
+set(linker_sources linker/binder.cpp linker/binding.cpp linker/module_list.cpp)
 # The tests also link these with libanygemm.so, so that they can intercept the calls to the API.
 add_library(anygemm_blas_objects OBJECT
-  arguments.cpp binder.cpp binding.cpp fork_gate.cpp gpu.cpp host_work.cpp inspection.cpp lowering.cpp module.cpp
-  module_list.cpp next_blas.cpp product.cpp routine.cpp session.cpp settings.cpp symbols.cpp)
+  arguments.cpp fork_gate.cpp gpu.cpp host_work.cpp inspection.cpp ${linker_sources} linker/module.cpp lowering.cpp
+  next_blas.cpp real_gemm.cpp routine.cpp session.cpp settings.cpp symbols.cpp)
 anygemm_own_target(anygemm_blas_objects)
 target_include_directories(anygemm_blas_objects PRIVATE ../include)
-target_link_libraries(anygemm_blas_objects PUBLIC anygemm_blas_router Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(anygemm_blas_objects PUBLIC anygemm_blas_placement Threads::Threads ${CMAKE_DL_LIBS})
 # It keeps its device and a driver's threads, and other modules point into it, so it is never unloaded.
 target_link_options(anygemm_blas_objects INTERFACE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete")
@@ -16,7 +17,7 @@ set_target_properties(anygemm_blas_objects PROPERTIES INTERFACE_LINK_DEPENDS "${
 # Portable bits forbid fusing a multiplication with an addition, and the program sees our floating-point exceptions.
 target_compile_options(anygemm_blas_objects PRIVATE -ffp-contract=off -ftrapping-math)
 # No call spends its time in these, and they compile faster so.
-set_source_files_properties(binder.cpp binding.cpp gpu.cpp module_list.cpp next_blas.cpp session.cpp settings.cpp
+set_source_files_properties(${linker_sources} gpu.cpp next_blas.cpp session.cpp settings.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O1>")
 
 # A process has room for one libstdc++.so.6, and a preloaded library's would shut out a newer one that the program

@@ -9,7 +9,7 @@
 
 #include "backend/blas/call.h"
 #include "backend/blas/fork_gate.h"
-#include "backend/blas/product.h"
+#include "backend/blas/real_gemm.h"
 #include "backend/blas/settings.h"
 
 namespace anygemm::blas {

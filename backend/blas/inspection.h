@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "backend/blas/call.h"
-#include "backend/blas/product.h"
+#include "backend/blas/real_gemm.h"
 
 // Reads results for what a device does not report. It raises no floating-point exceptions, which programs
 // such as NumPy test for after each BLAS call, and it may flush subnormals. The arithmetic must be IEEE's

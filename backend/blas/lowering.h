@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "backend/blas/call.h"
-#include "backend/blas/product.h"
+#include "backend/blas/real_gemm.h"
 
 namespace anygemm::blas {
 

@@ -10,9 +10,9 @@
 #include <optional>
 #include <string>
 
-#include "backend/blas/binding.h"
 #include "backend/blas/host_work.h"
 #include "backend/blas/inspection.h"
+#include "backend/blas/linker/binding.h"
 #include "backend/blas/lowering.h"
 #include "backend/blas/session.h"
 

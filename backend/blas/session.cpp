@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "backend/blas/binding.h"
 #include "backend/blas/host_work.h"
+#include "backend/blas/linker/binding.h"
 
 namespace anygemm::blas {
 namespace {

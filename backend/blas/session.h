@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "backend/blas/gpu.h"
-#include "backend/blas/router.h"
+#include "backend/blas/placement.h"
 #include "backend/blas/routine.h"
 #include "backend/blas/settings.h"
 

@@ -1,8 +1,12 @@
 add_library(anygemm_managed STATIC
-  buffer.cpp cache_file.cpp copy_pool.cpp device.cpp fork.cpp gpu_timer.cpp host_gemm.cpp instance.cpp listing.cpp
-  loader.cpp logical_device.cpp memory.cpp pace.cpp pacer.cpp pieces.cpp pipeline_cache.cpp profile.cpp queue.cpp
-  ramp.cpp recording.cpp self_test.cpp self_test_gate.cpp trace.cpp transfers.cpp tuning_file.cpp verdicts.cpp
-  vma.cpp)
+  buffer.cpp device.cpp listing.cpp
+  self_test/self_test.cpp self_test/self_test_gate.cpp self_test/verdicts.cpp
+  streaming/copy_pool.cpp streaming/host_gemm.cpp streaming/pieces.cpp
+  submission/gpu_timer.cpp submission/pace.cpp submission/pacer.cpp submission/queue.cpp submission/ramp.cpp
+  submission/recording.cpp submission/trace.cpp
+  user_files/cache_file.cpp user_files/pipeline_cache.cpp user_files/profile.cpp user_files/tuning_file.cpp
+  vulkan/fork.cpp vulkan/instance.cpp vulkan/loader.cpp vulkan/logical_device.cpp vulkan/memory.cpp
+  vulkan/transfers.cpp vulkan/vma.cpp)
 anygemm_own_target(anygemm_managed)
 target_compile_definitions(anygemm_managed PRIVATE
   ANYGEMM_VERSION_TEXT="${anygemm_VERSION}"

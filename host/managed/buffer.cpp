@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "host/core/error.h"
-#include "host/managed/memory.h"
-#include "host/managed/queue.h"
+#include "host/managed/submission/queue.h"
+#include "host/managed/vulkan/memory.h"
 
 namespace anygemm::host {
 

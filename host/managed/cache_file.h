@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "host/managed/logical_device.h"
 #include "host/managed/options.h"
+#include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {
 

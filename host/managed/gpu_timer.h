@@ -9,8 +9,8 @@
 
 #include "host/embedded/calls.h"
 #include "host/embedded/vulkan.h"
-#include "host/managed/logical_device.h"
 #include "host/managed/trace.h"
+#include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "host/managed/device.h"
-#include "host/managed/pieces.h"
+#include "host/managed/streaming/pieces.h"
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 

@@ -11,7 +11,7 @@
 #include "host/embedded/query_facts.h"
 #include "host/managed/fork.h"
 #include "host/managed/instance.h"
-#include "host/managed/logical_device.h"
+#include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {
 namespace {

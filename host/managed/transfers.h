@@ -9,9 +9,9 @@
 
 #include "host/managed/buffer.h"
 #include "host/managed/device.h"
-#include "host/managed/logical_device.h"
-#include "host/managed/memory.h"
-#include "host/managed/queue.h"
+#include "host/managed/submission/queue.h"
+#include "host/managed/vulkan/logical_device.h"
+#include "host/managed/vulkan/memory.h"
 
 namespace anygemm::host {
 

@@ -2,8 +2,8 @@ if(NOT ANYGEMM_BUILD_BLAS)
   return()
 endif()
 
-target_sources(anygemm-tests PRIVATE router_test.cpp)
-target_link_libraries(anygemm-tests PRIVATE anygemm_blas_router)
+target_sources(anygemm-tests PRIVATE placement_test.cpp)
+target_link_libraries(anygemm-tests PRIVATE anygemm_blas_placement)
 
 add_executable(anygemm-blas-linked linked.c)
 anygemm_own_target(anygemm-blas-linked)

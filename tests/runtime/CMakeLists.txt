@@ -2,16 +2,16 @@ target_sources(anygemm-tests PRIVATE
   buffer_test.cpp
   cache_test.cpp
   context_test.cpp
-  cutting_test.cpp
   every_call_test.cpp
   faults_test.cpp
   helpers.cpp
-  host_product_test.cpp
+  host_gemm_test.cpp
   opening_test.cpp
   pacing_test.cpp
   pieces_test.cpp
   profile_test.cpp
   queue_test.cpp
+  replanning_test.cpp
   requirements_test.cpp
   self_test_test.cpp
   shim.cpp

@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "host/managed/pace.h"
-#include "host/managed/ramp.h"
+#include "host/managed/submission/pace.h"
+#include "host/managed/submission/ramp.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/simulated_gpu.h"
 

@@ -1,5 +1,5 @@
 // The cutting of host products, with the CPU's reference in the device's place.
-#include "host/managed/pieces.h"
+#include "host/managed/streaming/pieces.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cstring>

@@ -1,10 +1,10 @@
-#include "host/managed/queue.h"
+#include "host/managed/submission/queue.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <stdexcept>
 
-#include "host/managed/pace.h"
+#include "host/managed/submission/pace.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

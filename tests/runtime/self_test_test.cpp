@@ -1,4 +1,4 @@
-#include "host/managed/self_test.h"
+#include "host/managed/self_test/self_test.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>

@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 # Of the reference, only the objects that decode formats and find operands get linked.
 add_library(anygemm_portable STATIC
   block.cpp elements.cpp environment.cpp epilogue.cpp kernels.cpp kernels_avx2.cpp kernels_avx512.cpp
-  kernels_plain.cpp kernels_sse2.cpp panels.cpp product.cpp)
+  kernels_plain.cpp kernels_sse2.cpp panels.cpp gemm.cpp)
 anygemm_own_target(anygemm_portable)
 target_link_libraries(anygemm_portable PUBLIC anygemm_ops PRIVATE anygemm_reference Threads::Threads)
 

@@ -1,4 +1,4 @@
-#include "backend/blas/binding.h"
+#include "backend/blas/linker/binding.h"
 
 #include <dlfcn.h>
 
@@ -7,7 +7,7 @@
 #include <ranges>
 #include <utility>
 
-#include "backend/blas/binder.h"
+#include "backend/blas/linker/binder.h"
 
 namespace anygemm::blas {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/blas/module_list.h"
+#include "backend/blas/linker/module_list.h"
 #include "backend/blas/next_blas.h"
 #include "backend/blas/routine.h"
 

@@ -1,4 +1,4 @@
-#include "host/managed/pipeline_cache.h"
+#include "host/managed/user_files/pipeline_cache.h"
 
 #include <exception>
 #include <utility>

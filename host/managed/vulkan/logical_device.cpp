@@ -1,4 +1,4 @@
-#include "host/managed/logical_device.h"
+#include "host/managed/vulkan/logical_device.h"
 
 #include <utility>
 #include <vector>

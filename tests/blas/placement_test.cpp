@@ -1,5 +1,5 @@
 // The routing rule, on machines that are only numbers.
-#include "backend/blas/router.h"
+#include "backend/blas/placement.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>

@@ -1,4 +1,4 @@
-#include "host/managed/self_test_gate.h"
+#include "host/managed/self_test/self_test_gate.h"
 
 #include <utility>
 

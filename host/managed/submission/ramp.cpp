@@ -1,4 +1,4 @@
-#include "host/managed/ramp.h"
+#include "host/managed/submission/ramp.h"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "host/managed/instance.h"
-#include "host/managed/self_test.h"
-#include "host/managed/verdicts.h"
+#include "host/managed/self_test/self_test.h"
+#include "host/managed/self_test/verdicts.h"
 #include "host/ops/request.h"
 #include "host/plan/plan.h"
 

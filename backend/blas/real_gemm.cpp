@@ -1,4 +1,4 @@
-#include "backend/blas/product.h"
+#include "backend/blas/real_gemm.h"
 
 #include <algorithm>
 #include <array>

@@ -9,9 +9,9 @@
 
 #include "host/embedded/compiled_plan.h"
 #include "host/embedded/context.h"
-#include "host/managed/pace.h"
 #include "host/managed/profile.h"
-#include "host/managed/queue.h"
+#include "host/managed/submission/pace.h"
+#include "host/managed/submission/queue.h"
 #include "host/plan/plan.h"
 
 namespace anygemm::host {

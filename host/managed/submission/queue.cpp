@@ -1,4 +1,4 @@
-#include "host/managed/queue.h"
+#include "host/managed/submission/queue.h"
 
 #include <algorithm>
 #include <cstring>

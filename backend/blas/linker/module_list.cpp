@@ -1,4 +1,4 @@
-#include "backend/blas/module_list.h"
+#include "backend/blas/linker/module_list.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "host/managed/verdicts.h"
+#include "host/managed/self_test/verdicts.h"
 
 #include <algorithm>
 #include <span>

@@ -13,8 +13,8 @@
 #include "host/core/error.h"
 #include "host/cpu/reference/stored.h"
 #include "host/managed/copy_pool.h"
-#include "host/managed/memory.h"
 #include "host/managed/transfers.h"
+#include "host/managed/vulkan/memory.h"
 
 namespace anygemm::host {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/blas/binder.h"
+#include "backend/blas/linker/binder.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,11 +1,11 @@
-#include "host/managed/pieces.h"
+#include "host/managed/streaming/pieces.h"
 
 #include <algorithm>
 #include <string>
 
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
-#include "host/managed/memory.h"
+#include "host/managed/vulkan/memory.h"
 
 namespace anygemm::host {
 namespace {

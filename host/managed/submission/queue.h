@@ -17,12 +17,12 @@
 #include "host/embedded/calls.h"
 #include "host/embedded/vulkan.h"
 #include "host/managed/gpu_timer.h"
-#include "host/managed/logical_device.h"
-#include "host/managed/memory.h"
 #include "host/managed/profile.h"
-#include "host/managed/ramp.h"
 #include "host/managed/recording.h"
+#include "host/managed/submission/ramp.h"
 #include "host/managed/trace.h"
+#include "host/managed/vulkan/logical_device.h"
+#include "host/managed/vulkan/memory.h"
 #include "host/ops/gemm/problem.h"
 
 namespace anygemm::host {

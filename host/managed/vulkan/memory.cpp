@@ -1,4 +1,4 @@
-#include "host/managed/memory.h"
+#include "host/managed/vulkan/memory.h"
 
 #include <vk_mem_alloc.h>
 

@@ -1,4 +1,4 @@
-#include "backend/blas/router.h"
+#include "backend/blas/placement.h"
 
 #include <algorithm>
 #include <bit>

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/blas/module.h"
+#include "backend/blas/linker/module.h"
 
 namespace anygemm::blas {
 

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "host/embedded/vulkan.h"
-#include "host/managed/logical_device.h"
 #include "host/managed/options.h"
+#include "host/managed/vulkan/logical_device.h"
 
 // These spare our includers the allocator's 19,000-line header.
 struct VmaAllocator_T;

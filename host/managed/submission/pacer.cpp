@@ -1,4 +1,4 @@
-#include "host/managed/pacer.h"
+#include "host/managed/submission/pacer.h"
 
 #include <algorithm>
 #include <utility>

@@ -6,9 +6,9 @@
 #include "host/cpu/reference/fill.h"
 #include "host/embedded/compiled_plan.h"
 #include "host/embedded/context.h"
-#include "host/managed/memory.h"
-#include "host/managed/queue.h"
+#include "host/managed/submission/queue.h"
 #include "host/managed/transfers.h"
+#include "host/managed/vulkan/memory.h"
 
 namespace anygemm::host {
 

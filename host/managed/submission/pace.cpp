@@ -1,4 +1,4 @@
-#include "host/managed/pace.h"
+#include "host/managed/submission/pace.h"
 
 #include <algorithm>
 #include <cmath>

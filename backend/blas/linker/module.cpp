@@ -1,4 +1,4 @@
-#include "backend/blas/module.h"
+#include "backend/blas/linker/module.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>

@@ -7,8 +7,8 @@
 
 #include "host/embedded/calls.h"
 #include "host/managed/cache_file.h"
-#include "host/managed/logical_device.h"
 #include "host/managed/options.h"
+#include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {
 
