@@ -69,9 +69,9 @@ Call with_contiguous_columns(Call call, int layout) {
 // Outputs follow one another, or interleave within the leading dimension.
 bool are_apart(const Call& call) {
   if (call.is_empty() || call.batches == 1) return true;
-  const int64_t step = call.c.batch_step;
-  return step >= (call.n - 1) * call.c.column_step + call.m ||
-         (step >= call.m && (call.batches - 1) * step + call.m <= call.c.column_step);
+  const int64_t stride = call.c.batch_stride;
+  return stride >= (call.n - 1) * call.c.column_stride + call.m ||
+         (stride >= call.m && (call.batches - 1) * stride + call.m <= call.c.column_stride);
 }
 
 Call update(Type type, int layout, int m, int n, const void* alpha, const void* x, int incx, const void* y,
@@ -134,9 +134,9 @@ Call batch_call(int layout, int a_form, int b_form, int m, int n, int k, const v
   const int bad = call.bad_argument;
   if (bad != 0 && bad <= 9) return call;
   call.batches = batches;
-  call.a.batch_step = layout == kColumnMajor ? a_stride : b_stride;
-  call.b.batch_step = layout == kColumnMajor ? b_stride : a_stride;
-  call.c.batch_step = c_stride;
+  call.a.batch_stride = layout == kColumnMajor ? a_stride : b_stride;
+  call.b.batch_stride = layout == kColumnMajor ? b_stride : a_stride;
+  call.c.batch_stride = c_stride;
   // The strides move ldb and ldc along the list.
   call.bad_argument = first_bad({{10, a_stride >= 0},
                                  {12, bad != 11},

@@ -18,17 +18,17 @@ constexpr int64_t input_bytes(Type type) { return type == Type::bf16 ? 2 : outpu
 struct View {
   std::byte* first = nullptr;
   int64_t element_bytes = 0;
-  int64_t row_step = 0;
-  int64_t column_step = 0;
-  int64_t batch_step = 0;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  int64_t batch_stride = 0;
   bool is_conjugated = false;
 
   [[nodiscard]] View transposed() const {
-    return {first, element_bytes, column_step, row_step, batch_step, is_conjugated};
+    return {first, element_bytes, column_stride, row_stride, batch_stride, is_conjugated};
   }
   [[nodiscard]] View from(int64_t row, int64_t column, int64_t batch = 0) const {
     View rest = *this;
-    rest.first += (row * row_step + column * column_step + batch * batch_step) * element_bytes;
+    rest.first += (row * row_stride + column * column_stride + batch * batch_stride) * element_bytes;
     return rest;
   }
   template <typename Real>
@@ -68,7 +68,7 @@ struct Call {
 
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batches == 0; }
   [[nodiscard]] bool multiplies() const { return !is_empty() && k != 0 && alpha != 0.0; }
-  [[nodiscard]] int64_t depth() const { return adds_mirror ? 2 * k : k; }
+  [[nodiscard]] int64_t total_k() const { return adds_mirror ? 2 * k : k; }
   // The rows of a column that belong to the triangle.
   [[nodiscard]] int64_t first_row(int64_t column) const { return triangle == Triangle::lower ? column : 0; }
   [[nodiscard]] int64_t end_row(int64_t column) const { return triangle == Triangle::upper ? column + 1 : m; }

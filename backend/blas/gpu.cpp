@@ -146,11 +146,11 @@ bool Gpu::try_to_open(const char* name, anygemm_error& error) {
   return anygemm_open_device(&options, &device_, &error) == ANYGEMM_OK;
 }
 
-bool Gpu::multiply(const Product& product, uint32_t determinism) {
+bool Gpu::multiply(const RealGemm& gemm, uint32_t determinism) {
   const ForkGate::Pass pass(gate_);
   if (!is_ready()) return false;
-  const anygemm_problem problem = problem_of(product, determinism);
-  const anygemm_host_operands operands = operands_of(product);
+  const anygemm_problem problem = problem_of(gemm, determinism);
+  const anygemm_host_operands operands = operands_of(gemm);
   anygemm_error error;
   if (anygemm_multiply_host(device_, &problem, nullptr, &operands, &error) == ANYGEMM_OK) return true;
   note_failure(error.status, error.message);

@@ -29,7 +29,7 @@ class Gpu {
   double open();
 
   // False if the device did not do it.
-  bool multiply(const Product& product, uint32_t determinism);
+  bool multiply(const RealGemm& gemm, uint32_t determinism);
   // Returns its floating-point exceptions, or nothing if the device did not do it. C is then as it was.
   std::optional<int> update(const Call& call, uint32_t determinism);
 

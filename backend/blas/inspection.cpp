@@ -48,14 +48,13 @@ Stored transposed(Stored stored) {
 template <typename Input, typename Real>
 class Inspection {
  public:
-  explicit Inspection(const Product& product) : product_(product), alpha_(static_cast<Real>(product.alpha)) {}
+  explicit Inspection(const RealGemm& gemm) : gemm_(gemm), alpha_(static_cast<Real>(gemm.alpha)) {}
 
   Findings run() {
-    in_parallel(product_.batches * product_.n, product_.m, [&](int64_t first, int64_t end) {
-      for (int64_t column = first; column < end; ++column)
-        scan(results(column / product_.n, column % product_.n));
+    in_parallel(gemm_.batches * gemm_.n, gemm_.m, [&](int64_t first, int64_t end) {
+      for (int64_t column = first; column < end; ++column) scan(results(column / gemm_.n, column % gemm_.n));
     });
-    for (int64_t batch = 0; batch < product_.batches; ++batch) {
+    for (int64_t batch = 0; batch < gemm_.batches; ++batch) {
       if (has_non_finite_) explain_non_finite(batch);
       if (has_tiny_) explain_tiny(batch);
     }
@@ -66,14 +65,14 @@ class Inspection {
   using Limits = std::numeric_limits<Real>;
 
   [[nodiscard]] const Real* results(int64_t batch, int64_t column) const {
-    const Stored& d = product_.d;
-    return static_cast<const Real*>(d.data) + batch * d.batch_step + column * d.leading;
+    const Stored& d = gemm_.d;
+    return static_cast<const Real*>(d.data) + batch * d.batch_stride + column * d.leading;
   }
 
   void scan(const Real* column) {
     // Above this, a flushed term is less than a rounding error.
     const Real tiny = Limits::min() / Limits::epsilon() * std::max<Real>(std::abs(alpha_), 1);
-    const int64_t m = product_.m;
+    const int64_t m = gemm_.m;
     // Magnitudes are ordered as their bits are, so a difference has its top bit set where one is less than
     // another. Unlike comparisons, that is vectorised for either type on any processor.
     const Bits<Real> tiny_bits = magnitude_bits(tiny);
@@ -92,7 +91,7 @@ class Inspection {
   template <typename Value, typename Combine>
   static std::vector<Value> reduce_rows(const Stored& input, int64_t batch, int64_t rows, int64_t columns,
                                         Value start, const Combine& combine) {
-    const Input* data = static_cast<const Input*>(input.data) + batch * input.batch_step;
+    const Input* data = static_cast<const Input*>(input.data) + batch * input.batch_stride;
     std::vector<Value> values(rows, start);
     in_parallel(rows, columns, [&](int64_t first, int64_t end) {
       if (input.is_transposed) {
@@ -115,13 +114,13 @@ class Inspection {
   void explain_non_finite(int64_t batch) {
     const auto greater = [](Kind kind, Real value) { return std::max(kind, kind_of(value)); };
     const Kind start = kind_of(alpha_);
-    const auto rows = reduce_rows(product_.a, batch, product_.m, product_.k, start, greater);
-    const auto columns = reduce_rows(transposed(product_.b), batch, product_.n, product_.k, start, greater);
-    in_parallel(product_.n, product_.m, [&](int64_t first, int64_t end) {
+    const auto rows = reduce_rows(gemm_.a, batch, gemm_.m, gemm_.k, start, greater);
+    const auto columns = reduce_rows(transposed(gemm_.b), batch, gemm_.n, gemm_.k, start, greater);
+    in_parallel(gemm_.n, gemm_.m, [&](int64_t first, int64_t end) {
       int exceptions = 0;
       for (int64_t column = first; column < end; ++column) {
         const Real* d = results(batch, column);
-        for (int64_t row = 0; row < product_.m; ++row)
+        for (int64_t row = 0; row < gemm_.m; ++row)
           exceptions |= exceptions_between(std::max(rows[row], columns[column]), kind_of(d[row]));
       }
       exceptions_ |= exceptions;
@@ -135,11 +134,11 @@ class Inspection {
       return size < least ? size : least;
     };
     const Real start = Limits::infinity();
-    const auto a = reduce_rows(transposed(product_.a), batch, product_.k, product_.m, start, lesser);
-    const auto b = reduce_rows(product_.b, batch, product_.k, product_.n, start, lesser);
+    const auto a = reduce_rows(transposed(gemm_.a), batch, gemm_.k, gemm_.m, start, lesser);
+    const auto b = reduce_rows(gemm_.b, batch, gemm_.k, gemm_.n, start, lesser);
     const Real scale = std::abs(alpha_);
     const auto multiply_least = [&] {
-      for (int64_t i = 0; i < product_.k; ++i) {
+      for (int64_t i = 0; i < gemm_.k; ++i) {
         const Real term = a[i] * b[i];
         // It is computed for its flags too.
         const volatile Real scaled = term * scale;
@@ -149,7 +148,7 @@ class Inspection {
     exceptions_ |= exceptions_in(multiply_least) & FE_UNDERFLOW;
   }
 
-  const Product& product_;
+  const RealGemm& gemm_;
   Real alpha_;
   std::atomic<bool> has_non_finite_ = false;
   std::atomic<bool> has_tiny_ = false;
@@ -175,10 +174,10 @@ void repeat_unusual_elements(const Call& call, const Real* result) {
 
 }  // namespace
 
-Findings inspect(const Product& product) {
-  if (product.type == ANYGEMM_F64) return Inspection<double, double>(product).run();
-  return product.type == ANYGEMM_BF16 ? Inspection<uint16_t, float>(product).run()
-                                      : Inspection<float, float>(product).run();
+Findings inspect(const RealGemm& gemm) {
+  if (gemm.type == ANYGEMM_F64) return Inspection<double, double>(gemm).run();
+  return gemm.type == ANYGEMM_BF16 ? Inspection<uint16_t, float>(gemm).run()
+                                   : Inspection<float, float>(gemm).run();
 }
 
 int exceptions_of_update(const Call& call, const std::byte* result) {

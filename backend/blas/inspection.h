@@ -29,7 +29,7 @@ struct Findings {
 };
 
 // D must be complete. It is read once, and A and B only if it has a zero, a tiny value, an infinity or a NaN.
-Findings inspect(const Product& product);
+Findings inspect(const RealGemm& gemm);
 
 // Of a rank update whose C still has its old values. `result` has the new ones, column-major without gaps.
 int exceptions_of_update(const Call& call, const std::byte* result);

@@ -49,8 +49,8 @@ class Lowering {
     if (!call_.multiplies()) {
       deliver(whole, nullptr);
     } else if (kParts == 1 && delivery_ != Delivery::none && call_.beta == 0.0 &&
-               call_.triangle == Triangle::both && call_.c.row_step == 1) {
-      multiply(whole, {call_.c.first, std::max(call_.c.column_step, call_.m), call_.c.batch_step});
+               call_.triangle == Triangle::both && call_.c.row_stride == 1) {
+      multiply(whole, {call_.c.first, std::max(call_.c.column_stride, call_.m), call_.c.batch_stride});
     } else {
       run_in_blocks();
     }
@@ -90,17 +90,17 @@ class Lowering {
 
   void multiply(const Block& block, const Stored& d) {
     const View b = call_.b.transposed();
-    Product product{.type = real_type(call_.type),
-                    .m = kParts * block.rows.count,
-                    .n = kParts * block.columns.count,
-                    .k = call_.depth(),
-                    .batches = block.batches.count,
-                    .alpha = kParts == 1 ? call_.alpha.real() : 1,
-                    .a = input(call_.a, b, block.rows, block.batches.first, a_copy_),
-                    .b = input(b, call_.a, block.columns, block.batches.first, b_copy_),
-                    .d = d};
-    product.b.is_transposed = !product.b.is_transposed;
-    exceptions_ |= multiply_(product);
+    RealGemm gemm{.type = real_type(call_.type),
+                  .m = kParts * block.rows.count,
+                  .n = kParts * block.columns.count,
+                  .k = call_.total_k(),
+                  .batches = block.batches.count,
+                  .alpha = kParts == 1 ? call_.alpha.real() : 1,
+                  .a = input(call_.a, b, block.rows, block.batches.first, a_copy_),
+                  .b = input(b, call_.a, block.columns, block.batches.first, b_copy_),
+                  .d = d};
+    gemm.b.is_transposed = !gemm.b.is_transposed;
+    exceptions_ |= multiply_(gemm);
   }
 
   // Some rows of a matrix that has k columns, followed by those of `mirror` if the call adds one. Only
@@ -109,14 +109,14 @@ class Lowering {
     const View view = whole.from(rows.first, 0, batch);
     const int64_t k = call_.k;
     if (!call_.adds_mirror) {
-      if ((view.row_step == 1 || rows.count == 1) && (view.column_step >= rows.count || k == 1))
-        return {view.first, kParts * std::max(view.column_step, rows.count), view.batch_step};
-      if (kParts == 1 && view.column_step == 1 && view.row_step >= k)
-        return {view.first, view.row_step, view.batch_step, true};
+      if ((view.row_stride == 1 || rows.count == 1) && (view.column_stride >= rows.count || k == 1))
+        return {view.first, kParts * std::max(view.column_stride, rows.count), view.batch_stride};
+      if (kParts == 1 && view.column_stride == 1 && view.row_stride >= k)
+        return {view.first, view.row_stride, view.batch_stride, true};
     }
-    const bool runs_along_k = std::abs(view.column_step) < std::abs(view.row_step);
-    Real* data = copy.get<Real>(kParts * rows.count * call_.depth());
-    const int64_t leading = runs_along_k ? call_.depth() : kParts * rows.count;
+    const bool runs_along_k = std::abs(view.column_stride) < std::abs(view.row_stride);
+    Real* data = copy.get<Real>(kParts * rows.count * call_.total_k());
+    const int64_t leading = runs_along_k ? call_.total_k() : kParts * rows.count;
     gather(view, rows.count, runs_along_k, data, leading);
     if (call_.adds_mirror)
       gather(mirror.from(rows.first, 0), rows.count, runs_along_k, data + k * (runs_along_k ? 1 : leading),
@@ -132,8 +132,8 @@ class Lowering {
         for (int64_t part = 0; part < kParts; ++part) {
           const Real* from = lines.at<Real>(line, 0) + part;
           Real* to = along_k ? data + (kParts * line + part) * leading : data + line * leading + part;
-          const int64_t step = along_k ? 1 : kParts;
-          for (int64_t i = 0; i < length; ++i) to[i * step] = from[i * kParts * lines.column_step];
+          const int64_t stride = along_k ? 1 : kParts;
+          for (int64_t i = 0; i < length; ++i) to[i * stride] = from[i * kParts * lines.column_stride];
         }
       }
     });
@@ -153,7 +153,7 @@ class Lowering {
         if constexpr (kParts == 1) {
           deliver_reals(c, from, count);
         } else {
-          deliver_pairs(c, from, leading, count);
+          deliver_complex(c, from, leading, count);
         }
         if (delivery_ == Delivery::portable) settle(c, count);
       }
@@ -165,31 +165,31 @@ class Lowering {
 
   void deliver_reals(Real* c, const Real* sums, int64_t count) const {
     const auto beta = static_cast<Real>(call_.beta.real());
-    const int64_t step = call_.c.row_step;
+    const int64_t stride = call_.c.row_stride;
     for (int64_t i = 0; i < count; ++i) {
       const Real sum = sums != nullptr ? sums[i] : 0;
-      c[i * step] = beta == 0 ? sum : sum + beta * c[i * step];
+      c[i * stride] = beta == 0 ? sum : sum + beta * c[i * stride];
     }
   }
 
-  struct Pair {
+  struct Complex {
     Real real = 0;
     Real imaginary = 0;
   };
 
   // A factor of one must leave an infinite part alone, not make the other NaN.
-  static Pair scaled(const Pair& value, const std::complex<double>& factor) {
+  static Complex scaled(const Complex& value, const std::complex<double>& factor) {
     if (factor == 1.0) return value;
     const auto real = static_cast<Real>(factor.real());
     const auto imaginary = static_cast<Real>(factor.imag());
     return {real * value.real - imaginary * value.imaginary, real * value.imaginary + imaginary * value.real};
   }
 
-  void deliver_pairs(Real* c, const Real* sums, int64_t leading, int64_t count) const {
+  void deliver_complex(Real* c, const Real* sums, int64_t leading, int64_t count) const {
     const Real a_sign = call_.a.is_conjugated ? -1 : 1;
     const Real b_sign = call_.b.is_conjugated ? -1 : 1;
     for (int64_t i = 0; i < 2 * count; i += 2) {
-      Pair result;
+      Complex result;
       if (sums != nullptr) {
         const Real* by_real = sums + i;
         const Real* by_imaginary = by_real + leading;
@@ -198,7 +198,7 @@ class Lowering {
             call_.alpha);
       }
       if (call_.beta != 0.0) {
-        const Pair old = scaled({c[i], c[i + 1]}, call_.beta);
+        const Complex old = scaled({c[i], c[i + 1]}, call_.beta);
         result = {result.real + old.real, result.imaginary + old.imaginary};
       }
       c[i] = result.real;
@@ -208,7 +208,7 @@ class Lowering {
 
   void settle(Real* c, int64_t count) const {
     for (int64_t i = 0; i < kParts * count; ++i) {
-      Real& value = c[i * call_.c.row_step];
+      Real& value = c[i * call_.c.row_stride];
       value = std::isnan(value) ? std::numeric_limits<Real>::quiet_NaN() : value + Real{0};
     }
   }

@@ -8,7 +8,7 @@
 namespace anygemm::blas {
 
 // Returns the floating-point exceptions of the product.
-using Multiplier = std::function<int(const Product&)>;
+using Multiplier = std::function<int(const RealGemm&)>;
 
 enum class Delivery {
   plain,

@@ -38,12 +38,12 @@ double cube_flops(int64_t side) { return 2.0 * static_cast<double>(side * side *
 
 Work work_of(const Call& call, double flops) {
   const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const auto matrices = [&](const View& view) { return view.batch_step != 0 ? real(call.batches) : 1; };
+  const auto matrices = [&](const View& view) { return view.batch_stride != 0 ? real(call.batches) : 1; };
   const double inputs =
-      real(call.depth()) * (real(call.m) * matrices(call.a) + real(call.n) * matrices(call.b));
+      real(call.total_k()) * (real(call.m) * matrices(call.a) + real(call.n) * matrices(call.b));
   const double outputs = real(call.m) * real(call.n) * real(call.batches) * (is_complex(call.type) ? 2 : 1);
   auto kind = static_cast<uint64_t>(call.type);
-  for (const bool flag : {call.a.row_step == 1, call.b.row_step == 1, call.beta == 0.0, call.adds_mirror,
+  for (const bool flag : {call.a.row_stride == 1, call.b.row_stride == 1, call.beta == 0.0, call.adds_mirror,
                           call.triangle == Triangle::both}) {
     kind = kind << 1U | (flag ? 1U : 0U);
   }
@@ -55,7 +55,7 @@ Work work_of(const Call& call, double flops) {
           .kind = kind};
 }
 
-int64_t Router::side_to_probe(const Work& work) const {
+int64_t PlacementRule::side_to_probe(const Work& work) const {
   if (work.flops < kLeastProbedFlops) return 0;
   const auto kind = kinds_.find(work.kind);
   const Precision& known = precisions_.at(work.is_double ? 1 : 0);
@@ -64,7 +64,7 @@ int64_t Router::side_to_probe(const Work& work) const {
   return cube_flops(side) <= kProbeShare * work.flops ? side : 0;
 }
 
-void Router::probed(const Work& work, int64_t side, double seconds) {
+void PlacementRule::probed(const Work& work, int64_t side, double seconds) {
   note_cpu_rate(work, cube_flops(side), seconds);
   Precision& known = precisions_.at(work.is_double ? 1 : 0);
   known.probed_side = std::max(known.probed_side, side);
@@ -74,36 +74,37 @@ void Router::probed(const Work& work, int64_t side, double seconds) {
   allowance_ -= seconds;
 }
 
-Choice Router::choose(const Work& work) {
+Choice PlacementRule::choose(const Work& work) {
   Kind& kind = kinds_[work.kind];
   const double cpu = expected_cpu_seconds(work, kind);
   const double device = modelled_seconds(work) * kind.device_slowness * (1 + on_device_);
   const Choice choice{
-      .route = kind.device_runs == 0 ? first_route(cpu, device) : later_route(kind, cpu, device),
+      .placement = kind.device_runs == 0 ? first_placement(cpu, device) : later_placement(kind, cpu, device),
       .cpu_seconds = cpu,
       .calls_ahead = on_device_};
-  if (choice.route == Route::device) {
+  if (choice.placement == Placement::device) {
     ++on_device_;
-  } else if (choice.route == Route::cpu_while_opening || choice.route == Route::cpu_while_rehearsing) {
+  } else if (choice.placement == Placement::cpu_while_opening ||
+             choice.placement == Placement::cpu_while_rehearsing) {
     ++preparing_;
   }
   return choice;
 }
 
-void Router::finished(const Work& work, const Choice& choice, const Timing& timing) {
-  if (choice.route == Route::open_first) {
+void PlacementRule::finished(const Work& work, const Choice& choice, const Timing& timing) {
+  if (choice.placement == Placement::open_first) {
     allowance_ -= timing.total;
     return;
   }
   Kind& kind = kinds_[work.kind];
   double unaided = choice.cpu_seconds;
-  if (choice.route == Route::device) {
+  if (choice.placement == Placement::device) {
     --on_device_;
   } else {
     // A call that shared the machine with our other thread would have been shorter by itself.
-    const bool was_hindered = choice.route != Route::cpu && kind.cpu_seconds_per_flop != 0;
+    const bool was_hindered = choice.placement != Placement::cpu && kind.cpu_seconds_per_flop != 0;
     unaided = was_hindered ? std::min(timing.cpu, choice.cpu_seconds) : timing.cpu;
-    if (choice.route != Route::cpu) --preparing_;
+    if (choice.placement != Placement::cpu) --preparing_;
     // Noise only ever slows a call, so a fast one is believed at once and a slow one by degrees.
     const double seen = std::max(timing.cpu, kClockSeconds) / work.flops;
     double& known = kind.cpu_seconds_per_flop;
@@ -112,7 +113,7 @@ void Router::finished(const Work& work, const Choice& choice, const Timing& timi
   }
   allowance_ += (1 + kAllowedShare) * unaided - timing.total;
 
-  if (choice.route != Route::device && choice.route != Route::cpu_while_rehearsing) return;
+  if (choice.placement != Placement::device && choice.placement != Placement::cpu_while_rehearsing) return;
   const double seen = timing.device / (modelled_seconds(work) * (1 + choice.calls_ahead));
   // The first run may have compiled, so it counts only in the device's favour.
   if (kind.device_runs == 0) kind.device_slowness = std::min(seen, 1.0);
@@ -121,47 +122,47 @@ void Router::finished(const Work& work, const Choice& choice, const Timing& timi
   ++kind.device_runs;
 }
 
-void Router::opened(double device_flops_per_second) {
+void PlacementRule::opened(double device_flops_per_second) {
   is_open_ = true;
   device_rate_ = device_flops_per_second;
 }
 
-double Router::modelled_seconds(const Work& work) const {
+double PlacementRule::modelled_seconds(const Work& work) const {
   return kLatencySeconds + work.bytes / kBusBytesPerSecond +
          work.flops * (work.is_double ? kDoubleCost : 1) / device_rate_;
 }
 
 // Zero if nothing is known, which keeps the call on the CPU.
-double Router::expected_cpu_seconds(const Work& work, const Kind& kind) const {
+double PlacementRule::expected_cpu_seconds(const Work& work, const Kind& kind) const {
   if (kind.cpu_seconds_per_flop != 0) return work.flops * kind.cpu_seconds_per_flop;
   const double rate = precisions_.at(work.is_double ? 1 : 0).best_cpu_rate;
   return work.flops >= kLeastProbedFlops && rate != 0 ? work.flops / (kUnseenSpeedup * rate) : 0;
 }
 
-Route Router::first_route(double cpu, double device) const {
-  if (kMargin * device >= cpu) return Route::cpu;
+Placement PlacementRule::first_placement(double cpu, double device) const {
+  if (kMargin * device >= cpu) return Placement::cpu;
   const double setting_up = (is_open_ ? 0 : kOpeningSeconds) + kCompilingSeconds;
-  if (kMargin * (setting_up + device) < cpu) return is_open_ ? Route::device : Route::open_first;
-  if (preparing_ != 0) return Route::cpu;
-  if (!is_open_) return affords(kOpeningSeconds - cpu, cpu) ? Route::cpu_while_opening : Route::cpu;
-  return affords(kCompilingSeconds + device - cpu, cpu) ? Route::cpu_while_rehearsing : Route::cpu;
+  if (kMargin * (setting_up + device) < cpu) return is_open_ ? Placement::device : Placement::open_first;
+  if (preparing_ != 0) return Placement::cpu;
+  if (!is_open_) return affords(kOpeningSeconds - cpu, cpu) ? Placement::cpu_while_opening : Placement::cpu;
+  return affords(kCompilingSeconds + device - cpu, cpu) ? Placement::cpu_while_rehearsing : Placement::cpu;
 }
 
 // The loser gets another chance at ever longer intervals, since one slow run may have misjudged it.
-Route Router::later_route(Kind& kind, double cpu, double device) const {
+Placement PlacementRule::later_placement(Kind& kind, double cpu, double device) const {
   const bool device_wins = kMargin * device < cpu;
   ++kind.contests;
   const bool is_rematch = kind.contests >= kFirstRematch && std::has_single_bit(kind.contests) &&
                           affords(std::abs(cpu - device), cpu);
-  if (device_wins) return is_rematch && cpu < kCloseContest * device ? Route::cpu : Route::device;
-  return is_rematch ? Route::device : Route::cpu;
+  if (device_wins) return is_rematch && cpu < kCloseContest * device ? Placement::cpu : Placement::device;
+  return is_rematch ? Placement::device : Placement::cpu;
 }
 
-bool Router::affords(double loss, double cpu) const {
+bool PlacementRule::affords(double loss, double cpu) const {
   return loss <= std::max(allowance_ + kAllowedShare * cpu, 0.0);
 }
 
-void Router::note_cpu_rate(const Work& work, double flops, double seconds) {
+void PlacementRule::note_cpu_rate(const Work& work, double flops, double seconds) {
   Precision& known = precisions_.at(work.is_double ? 1 : 0);
   known.best_cpu_rate = std::max(known.best_cpu_rate, flops / std::max(seconds, kClockSeconds));
 }

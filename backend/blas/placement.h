@@ -20,7 +20,7 @@ struct Work {
 
 Work work_of(const Call& call, double flops);
 
-enum class Route {
+enum class Placement {
   cpu,
   cpu_while_opening,     // Another thread opens the device meanwhile.
   cpu_while_rehearsing,  // Another thread makes the same call on the device, and discards the result.
@@ -29,7 +29,7 @@ enum class Route {
 };
 
 struct Choice {
-  Route route = Route::cpu;
+  Placement placement = Placement::cpu;
   double cpu_seconds = 0;    // Expected.
   uint32_t calls_ahead = 0;  // On the device, when this one joined them.
 };
@@ -44,7 +44,7 @@ struct Timing {
 // Sends each call to the side that has been faster on its kind. What it risks on the device (opening it,
 // compiling, trying it) comes out of an allowance: a share of the time that the CPU would have taken, and
 // whatever the device has saved. It reads no clock, and is for one thread at a time.
-class Router {
+class PlacementRule {
  public:
   // The side of a cubic product that is worth timing on the CPU before `work` is routed, or 0.
   [[nodiscard]] int64_t side_to_probe(const Work& work) const;
@@ -72,8 +72,8 @@ class Router {
 
   [[nodiscard]] double modelled_seconds(const Work& work) const;
   [[nodiscard]] double expected_cpu_seconds(const Work& work, const Kind& kind) const;
-  [[nodiscard]] Route first_route(double cpu, double device) const;
-  [[nodiscard]] Route later_route(Kind& kind, double cpu, double device) const;
+  [[nodiscard]] Placement first_placement(double cpu, double device) const;
+  [[nodiscard]] Placement later_placement(Kind& kind, double cpu, double device) const;
   [[nodiscard]] bool affords(double loss, double cpu) const;
   void note_cpu_rate(const Work& work, double flops, double seconds);
 

@@ -13,11 +13,11 @@ namespace {
 
 // A block of A of these sides, in f64, stays in the first cache.
 constexpr int64_t kBlockRows = 32;
-constexpr int64_t kBlockDepth = 96;
+constexpr int64_t kBlockK = 96;
 constexpr int64_t kBlockColumns = 64;
 
-anygemm_type output_type(const Product& product) {
-  return product.type == ANYGEMM_F64 ? ANYGEMM_F64 : ANYGEMM_F32;
+anygemm_type output_type(const RealGemm& gemm) {
+  return gemm.type == ANYGEMM_F64 ? ANYGEMM_F64 : ANYGEMM_F32;
 }
 
 anygemm_matrix matrix_of(const Stored& stored, anygemm_type type) {
@@ -25,20 +25,20 @@ anygemm_matrix matrix_of(const Stored& stored, anygemm_type type) {
           .layout = ANYGEMM_COLUMN_MAJOR,
           .transposed = stored.is_transposed ? 1U : 0U,
           .leading_dimension = static_cast<uint64_t>(stored.leading),
-          .batch_stride = {static_cast<uint64_t>(stored.batch_step), 0},
+          .batch_stride = {static_cast<uint64_t>(stored.batch_stride), 0},
           .batch_divisor = {1, 1}};
 }
 
 uint64_t extent_bytes(const Stored& stored, anygemm_type type, int64_t rows, int64_t columns,
                       int64_t batches) {
   if (stored.is_transposed) std::swap(rows, columns);
-  const int64_t elements = (batches - 1) * stored.batch_step + (columns - 1) * stored.leading + rows;
+  const int64_t elements = (batches - 1) * stored.batch_stride + (columns - 1) * stored.leading + rows;
   return static_cast<uint64_t>(elements) * anygemm_block_bytes(type);
 }
 
 template <typename Real>
 Real* in_batch(const Stored& stored, int64_t batch) {
-  return static_cast<Real*>(stored.data) + batch * stored.batch_step;
+  return static_cast<Real*>(stored.data) + batch * stored.batch_stride;
 }
 
 // Of one batch of bf16.
@@ -56,29 +56,28 @@ Stored widened(const Stored& stored, int64_t rows, int64_t columns, Scratch& scr
 }
 
 template <typename Real>
-bool call_gemm(Product product, const ForeignGemm& gemm) {
-  const int64_t largest =
-      std::max({product.m, product.n, product.k, product.a.leading, product.b.leading, product.d.leading});
-  if (!gemm.exists() || largest > INT_MAX) return false;
+bool call_gemm(RealGemm gemm, const ForeignGemm& foreign) {
+  const int64_t largest = std::max({gemm.m, gemm.n, gemm.k, gemm.a.leading, gemm.b.leading, gemm.d.leading});
+  if (!foreign.exists() || largest > INT_MAX) return false;
 
   std::array<Scratch, 2> scratch;
-  if (product.type == ANYGEMM_BF16) {
-    product.a = widened(product.a, product.m, product.k, scratch[0]);
-    product.b = widened(product.b, product.k, product.n, scratch[1]);
+  if (gemm.type == ANYGEMM_BF16) {
+    gemm.a = widened(gemm.a, gemm.m, gemm.k, scratch[0]);
+    gemm.b = widened(gemm.b, gemm.k, gemm.n, scratch[1]);
   }
-  for (int64_t batch = 0; batch < product.batches; ++batch) {
-    gemm.call<Real>({.transposes_a = product.a.is_transposed,
-                     .transposes_b = product.b.is_transposed,
-                     .m = product.m,
-                     .n = product.n,
-                     .k = product.k,
-                     .alpha = static_cast<Real>(product.alpha),
-                     .a = in_batch<Real>(product.a, batch),
-                     .lda = product.a.leading,
-                     .b = in_batch<Real>(product.b, batch),
-                     .ldb = product.b.leading,
-                     .d = in_batch<Real>(product.d, batch),
-                     .ldd = product.d.leading});
+  for (int64_t batch = 0; batch < gemm.batches; ++batch) {
+    foreign.call<Real>({.transposes_a = gemm.a.is_transposed,
+                        .transposes_b = gemm.b.is_transposed,
+                        .m = gemm.m,
+                        .n = gemm.n,
+                        .k = gemm.k,
+                        .alpha = static_cast<Real>(gemm.alpha),
+                        .a = in_batch<Real>(gemm.a, batch),
+                        .lda = gemm.a.leading,
+                        .b = in_batch<Real>(gemm.b, batch),
+                        .ldb = gemm.b.leading,
+                        .d = in_batch<Real>(gemm.d, batch),
+                        .ldd = gemm.d.leading});
   }
   return true;
 }
@@ -88,77 +87,76 @@ double element_of(const Stored& stored, int64_t row, int64_t column) {
   return in_batch<double>(stored, 0)[row + column * stored.leading];
 }
 
-void multiply_block(const Product& product, int64_t first_row, int64_t first_column) {
-  const int64_t rows = std::min(kBlockRows, product.m - first_row);
-  const int64_t columns = std::min(kBlockColumns, product.n - first_column);
+void multiply_block(const RealGemm& gemm, int64_t first_row, int64_t first_column) {
+  const int64_t rows = std::min(kBlockRows, gemm.m - first_row);
+  const int64_t columns = std::min(kBlockColumns, gemm.n - first_column);
   using Column = std::array<double, kBlockRows>;
-  std::array<Column, kBlockColumns> sums;
-  std::array<Column, kBlockDepth> a;
-  std::fill_n(sums.begin(), columns, Column{});
-  for (int64_t first = 0; first < product.k; first += kBlockDepth) {
-    const int64_t depth = std::min(kBlockDepth, product.k - first);
-    for (int64_t step = 0; step < depth; ++step) {
+  std::array<Column, kBlockColumns> accumulators;
+  std::array<Column, kBlockK> a;
+  std::fill_n(accumulators.begin(), columns, Column{});
+  for (int64_t first = 0; first < gemm.k; first += kBlockK) {
+    const int64_t k_count = std::min(kBlockK, gemm.k - first);
+    for (int64_t step = 0; step < k_count; ++step) {
       for (int64_t row = 0; row < kBlockRows; ++row)
-        a[step][row] = row < rows ? element_of(product.a, first_row + row, first + step) : 0;
+        a[step][row] = row < rows ? element_of(gemm.a, first_row + row, first + step) : 0;
     }
     for (int64_t column = 0; column < columns; ++column) {
-      Column sum = sums[column];
-      for (int64_t step = 0; step < depth; ++step) {
-        const double factor = element_of(product.b, first + step, first_column + column);
+      Column sum = accumulators[column];
+      for (int64_t step = 0; step < k_count; ++step) {
+        const double factor = element_of(gemm.b, first + step, first_column + column);
         for (int64_t row = 0; row < kBlockRows; ++row) sum[row] += a[step][row] * factor;
       }
-      sums[column] = sum;
+      accumulators[column] = sum;
     }
   }
   for (int64_t column = 0; column < columns; ++column) {
-    double* d = in_batch<double>(product.d, 0) + (first_column + column) * product.d.leading + first_row;
-    for (int64_t row = 0; row < rows; ++row) d[row] = product.alpha * sums[column][row];
+    double* d = in_batch<double>(gemm.d, 0) + (first_column + column) * gemm.d.leading + first_row;
+    for (int64_t row = 0; row < rows; ++row) d[row] = gemm.alpha * accumulators[column][row];
   }
 }
 
 // The library has no f64 on the CPU. No routine has batches of it.
-void multiply_doubles(const Product& product) {
-  const int64_t down = (product.m + kBlockRows - 1) / kBlockRows;
-  const int64_t across = (product.n + kBlockColumns - 1) / kBlockColumns;
-  const int64_t steps = kBlockRows * std::min(kBlockColumns, product.n) * product.k;
-  in_parallel(down * across, steps, [&](int64_t first, int64_t end) {
+void multiply_doubles(const RealGemm& gemm) {
+  const int64_t down = (gemm.m + kBlockRows - 1) / kBlockRows;
+  const int64_t across = (gemm.n + kBlockColumns - 1) / kBlockColumns;
+  const int64_t operations = kBlockRows * std::min(kBlockColumns, gemm.n) * gemm.k;
+  in_parallel(down * across, operations, [&](int64_t first, int64_t end) {
     for (int64_t block = first; block < end; ++block)
-      multiply_block(product, block % down * kBlockRows, block / down * kBlockColumns);
+      multiply_block(gemm, block % down * kBlockRows, block / down * kBlockColumns);
   });
 }
 
 }  // namespace
 
-anygemm_problem problem_of(const Product& product, uint32_t determinism) {
-  anygemm_problem problem = anygemm_problem_init(output_type(product), product.m, product.n, product.k);
-  problem.batch_count[0] = product.batches;
-  problem.a = matrix_of(product.a, product.type);
-  problem.b = matrix_of(product.b, product.type);
-  problem.d = matrix_of(product.d, output_type(product));
-  problem.alpha = product.alpha;
+anygemm_problem problem_of(const RealGemm& gemm, uint32_t determinism) {
+  anygemm_problem problem = anygemm_problem_init(output_type(gemm), gemm.m, gemm.n, gemm.k);
+  problem.batch_count[0] = gemm.batches;
+  problem.a = matrix_of(gemm.a, gemm.type);
+  problem.b = matrix_of(gemm.b, gemm.type);
+  problem.d = matrix_of(gemm.d, output_type(gemm));
+  problem.alpha = gemm.alpha;
   problem.determinism = determinism;
   return problem;
 }
 
-anygemm_host_operands operands_of(const Product& product) {
-  const auto [type, m, n, k, batches, alpha, a, b, d] = product;
+anygemm_host_operands operands_of(const RealGemm& gemm) {
+  const auto [type, m, n, k, batches, alpha, a, b, d] = gemm;
   return anygemm_host_operands_init(a.data, extent_bytes(a, type, m, k, batches), b.data,
                                     extent_bytes(b, type, k, n, batches), d.data,
-                                    extent_bytes(d, output_type(product), m, n, batches));
+                                    extent_bytes(d, output_type(gemm), m, n, batches));
 }
 
-bool multiply_with_next_blas(const Product& product, const ForeignFunctions& blas) {
-  return product.type == ANYGEMM_F64 ? call_gemm<double>(product, blas.dgemm)
-                                     : call_gemm<float>(product, blas.sgemm);
+bool multiply_with_next_blas(const RealGemm& gemm, const ForeignFunctions& blas) {
+  return gemm.type == ANYGEMM_F64 ? call_gemm<double>(gemm, blas.dgemm) : call_gemm<float>(gemm, blas.sgemm);
 }
 
-void multiply_with_own_code(const Product& product) {
-  if (product.type == ANYGEMM_F64) {
-    multiply_doubles(product);
+void multiply_with_own_code(const RealGemm& gemm) {
+  if (gemm.type == ANYGEMM_F64) {
+    multiply_doubles(gemm);
     return;
   }
-  const anygemm_problem problem = problem_of(product, ANYGEMM_DETERMINISM_PORTABLE);
-  const anygemm_host_operands operands = operands_of(product);
+  const anygemm_problem problem = problem_of(gemm, ANYGEMM_DETERMINISM_PORTABLE);
+  const anygemm_host_operands operands = operands_of(gemm);
   anygemm_error error;
   if (anygemm_multiply_cpu(&problem, &operands, 0, &error) != ANYGEMM_OK)
     throw std::runtime_error(error.message);

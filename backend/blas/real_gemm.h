@@ -12,13 +12,13 @@ namespace anygemm::blas {
 struct Stored {
   void* data = nullptr;
   int64_t leading = 0;
-  int64_t batch_step = 0;
+  int64_t batch_stride = 0;
   bool is_transposed = false;
 };
 
 // D = alpha * op(A) * op(B), in real numbers and with no side of zero. It reads nothing that it writes, so
 // one that fails half way can be done again elsewhere.
-struct Product {
+struct RealGemm {
   anygemm_type type = ANYGEMM_F32;  // Of A and B. bf16 goes with an f32 D.
   int64_t m = 0;
   int64_t n = 0;
@@ -30,13 +30,13 @@ struct Product {
   Stored d;
 };
 
-anygemm_problem problem_of(const Product& product, uint32_t determinism);
-anygemm_host_operands operands_of(const Product& product);
+anygemm_problem problem_of(const RealGemm& gemm, uint32_t determinism);
+anygemm_host_operands operands_of(const RealGemm& gemm);
 
 // With the sgemm or dgemm of the next BLAS. False if there is none.
-bool multiply_with_next_blas(const Product& product, const ForeignFunctions& blas);
+bool multiply_with_next_blas(const RealGemm& gemm, const ForeignFunctions& blas);
 
 // f32 and bf16 get the portable bits. Throws for want of memory.
-void multiply_with_own_code(const Product& product);
+void multiply_with_own_code(const RealGemm& gemm);
 
 }  // namespace anygemm::blas

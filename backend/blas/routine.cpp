@@ -74,7 +74,7 @@ class Job {
     if (!call_.multiplies()) {
       if (policy().may_forward && policy().least_flops != 0) return on_cpu();
       lower_with({});
-      return Outcome::no_product;
+      return Outcome::no_multiplication;
     }
     if (flops < policy().least_flops) return on_cpu();
     if (session_.settings.min_flops) return open() ? on_device() : on_cpu();
@@ -88,47 +88,47 @@ class Job {
   [[nodiscard]] Delivery delivery() const { return is_portable() ? Delivery::portable : Delivery::plain; }
 
   template <typename Task>
-  auto with_router(const Task& task) {
-    const std::scoped_lock lock(session_.routing);
-    return task(session_.router);
+  auto with_rule(const Task& task) {
+    const std::scoped_lock lock(session_.rule_mutex);
+    return task(session_.rule);
   }
 
   Outcome by_the_rule(const Work& work) {
     try {
-      while (const int64_t side = with_router([&](Router& router) { return router.side_to_probe(work); })) {
+      while (const int64_t side = with_rule([&](PlacementRule& rule) { return rule.side_to_probe(work); })) {
         const double seconds = is_double(call_.type) ? probe<double>(side) : probe<float>(side);
-        with_router([&](Router& router) { router.probed(work, side, seconds); });
+        with_rule([&](PlacementRule& rule) { rule.probed(work, side, seconds); });
       }
     } catch (const std::bad_alloc&) {
       return on_cpu();
     }
-    const Choice choice = with_router([&](Router& router) { return router.choose(work); });
+    const Choice choice = with_rule([&](PlacementRule& rule) { return rule.choose(work); });
     Outcome outcome{};
     Timing timing;
     timing.total = seconds_of([&] {
-      if (choice.route == Route::open_first) {
+      if (choice.placement == Placement::open_first) {
         open();
-      } else if (choice.route == Route::device) {
+      } else if (choice.placement == Placement::device) {
         timing.device = seconds_of([&] { outcome = on_device(); });
       } else {
-        [[maybe_unused]] const std::future<void> preparation = prepare(choice.route, timing.device);
+        [[maybe_unused]] const std::future<void> preparation = prepare(choice.placement, timing.device);
         timing.cpu = seconds_of([&] { outcome = on_cpu(); });
       }
     });
-    with_router([&](Router& router) { router.finished(work, choice, timing); });
-    return choice.route == Route::open_first ? run(work.flops) : outcome;
+    with_rule([&](PlacementRule& rule) { rule.finished(work, choice, timing); });
+    return choice.placement == Placement::open_first ? run(work.flops) : outcome;
   }
 
   // The thread ends with the call, so none of ours is inside a driver when the program exits.
-  std::future<void> prepare(Route route, double& seconds) {
-    if (route == Route::cpu) return {};
-    const auto task = [this, route] {
-      if (route == Route::cpu_while_opening) {
+  std::future<void> prepare(Placement placement, double& seconds) {
+    if (placement == Placement::cpu) return {};
+    const auto task = [this, placement] {
+      if (placement == Placement::cpu_while_opening) {
         open();
         return;
       }
-      const auto warm_up = [this](const Product& product) {
-        gpu_.multiply(product, determinism_);
+      const auto warm_up = [this](const RealGemm& gemm) {
+        gpu_.multiply(gemm, determinism_);
         return 0;
       };
       lower(call_, warm_up, Delivery::none);
@@ -145,19 +145,19 @@ class Job {
     Scratch scratch;
     Real* data = scratch.get<Real>(2 * side * side);
     std::fill_n(data, 2 * side * side, Real{1});
-    const Product product{.type = is_double(call_.type) ? ANYGEMM_F64 : ANYGEMM_F32,
-                          .m = side,
-                          .n = side,
-                          .k = side,
-                          .a = {data, side},
-                          .b = {data, side},
-                          .d = {data + side * side, side}};
-    return seconds_of([&] { multiply_on_cpu(product); });
+    const RealGemm gemm{.type = is_double(call_.type) ? ANYGEMM_F64 : ANYGEMM_F32,
+                        .m = side,
+                        .n = side,
+                        .k = side,
+                        .a = {data, side},
+                        .b = {data, side},
+                        .d = {data + side * side, side}};
+    return seconds_of([&] { multiply_on_cpu(gemm); });
   }
 
   bool open() {
     const double rate = gpu_.open();
-    if (rate != 0) with_router([&](Router& router) { router.opened(rate); });
+    if (rate != 0) with_rule([&](PlacementRule& rule) { rule.opened(rate); });
     return gpu_.may_take(call_.type);
   }
 
@@ -171,11 +171,11 @@ class Job {
         arithmetic_.pass_on(*exceptions);
         return outcome;
       }
-      const auto multiply = [&](const Product& product) {
-        std::optional<int> exceptions = multiply_on_device(product);
+      const auto multiply = [&](const RealGemm& gemm) {
+        std::optional<int> exceptions = multiply_on_device(gemm);
         if (!exceptions) {
-          outcome = multiply_on_cpu(product);
-          exceptions = inspect(product).exceptions;
+          outcome = multiply_on_cpu(gemm);
+          exceptions = inspect(gemm).exceptions;
         }
         may_have_written = true;
         return *exceptions;
@@ -190,9 +190,9 @@ class Job {
 
   // Returns the floating-point exceptions, or nothing if the CPU must do the product again. At `batch` the
   // device's bits must stand, and at `portable` it flushes nothing.
-  std::optional<int> multiply_on_device(const Product& product) {
-    if (!gpu_.multiply(product, determinism_)) return std::nullopt;
-    const Findings findings = inspect(product);
+  std::optional<int> multiply_on_device(const RealGemm& gemm) {
+    if (!gpu_.multiply(gemm, determinism_)) return std::nullopt;
+    const Findings findings = inspect(gemm);
     if (findings.needs_subnormals && determinism_ == ANYGEMM_DETERMINISM_RUN) return std::nullopt;
     return findings.exceptions;
   }
@@ -203,20 +203,20 @@ class Job {
       const InNextBlas inside;
       arithmetic_.outside([this] { raw_.forward(next_.functions.routine); });
     } else {
-      lower_with([&](const Product& product) {
-        outcome = multiply_on_cpu(product);
-        return inspect(product).exceptions;
+      lower_with([&](const RealGemm& gemm) {
+        outcome = multiply_on_cpu(gemm);
+        return inspect(gemm).exceptions;
       });
     }
     return outcome;
   }
 
-  Outcome multiply_on_cpu(const Product& product) const {
+  Outcome multiply_on_cpu(const RealGemm& gemm) const {
     if (!is_portable() && !InNextBlas::is_now()) {
       const InNextBlas inside;
-      if (multiply_with_next_blas(product, next_.functions)) return Outcome::next_blas;
+      if (multiply_with_next_blas(gemm, next_.functions)) return Outcome::next_blas;
     }
-    multiply_with_own_code(product);
+    multiply_with_own_code(gemm);
     return Outcome::own_cpu;
   }
 

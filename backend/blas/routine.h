@@ -11,7 +11,7 @@
 
 namespace anygemm::blas {
 
-enum class Outcome { device, next_blas, own_cpu, no_product, refused };
+enum class Outcome { device, next_blas, own_cpu, no_multiplication, refused };
 inline constexpr size_t kOutcomeCount = 5;
 inline constexpr size_t kThunkCount = 16;
 

@@ -29,8 +29,8 @@ class Session {
 
   const Settings settings;
   Gpu gpu;
-  std::mutex routing;
-  Router router;  // Guarded by `routing`.
+  std::mutex rule_mutex;
+  PlacementRule rule;  // Guarded by `routing`.
 
  private:
   std::atomic<uint32_t> reported_lapses_ = 0;       // A bit for each.

@@ -12,7 +12,7 @@ from compiled import REGISTERS, SPILLS, Compiled, CompileError, argument_parser,
 
 @dataclass(frozen=True)
 class Instruction:
-    """What a GPU's fastest multiplication must be compiled to, and the products that show it."""
+    """What a GPU's fastest multiplication must be compiled to, and the GEMMs that show it."""
 
     mnemonic: str
     subgroup_size: int | None
@@ -50,10 +50,10 @@ def missing_instructions(gpu: str, build: Path, wanted: Instruction) -> Iterator
         if not plans:
             yield f"{job}: nothing was planned"
         for plan in plans:
-            if wanted.mnemonic not in plan.product.assembly:
+            if wanted.mnemonic not in plan.gemm.assembly:
                 yield f"{plan.case}, {plan.kernel}: no {wanted.mnemonic}"
-            if wanted.subgroup_size not in (None, plan.product.subgroup_size):
-                yield f"{plan.case}, {plan.kernel}: subgroups of {plan.product.subgroup_size}"
+            if wanted.subgroup_size not in (None, plan.gemm.subgroup_size):
+                yield f"{plan.case}, {plan.kernel}: subgroups of {plan.gemm.subgroup_size}"
 
 
 def check(gpu: str, build: Path, jobs: Path) -> bool:

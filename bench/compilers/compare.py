@@ -21,7 +21,7 @@ JOBS = (
 )
 HEADINGS = (
     "GPU",
-    "Product",
+    "GEMM",
     "Kernel",
     "Registers",
     "Spills",
@@ -43,7 +43,7 @@ def figures_of(pipeline: Pipeline) -> list[str]:
     ]
 
 
-def product_among(pipelines: list[Pipeline]) -> Pipeline:
+def gemm_among(pipelines: list[Pipeline]) -> Pipeline:
     """ggml's pipelines have no names here. The others only convert an input or add up parts."""
     return max(
         pipelines,
@@ -56,10 +56,10 @@ def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
         gpu, build, ["--peers", "ggml", *job.split()], with_assembly=True
     )
     for plan in compiled.plans:
-        yield [gpu, plan.case, f"`{plan.kernel}`", *figures_of(plan.product)]
+        yield [gpu, plan.case, f"`{plan.kernel}`", *figures_of(plan.gemm)]
     for case, pipelines in compiled.ggml.items():
         if pipelines:
-            yield [gpu, case, "ggml-vulkan", *figures_of(product_among(pipelines))]
+            yield [gpu, case, "ggml-vulkan", *figures_of(gemm_among(pipelines))]
 
 
 def main() -> int:

@@ -55,7 +55,7 @@ class Plan:
     pipelines: list[Pipeline]
 
     @property
-    def product(self) -> Pipeline:
+    def gemm(self) -> Pipeline:
         """The pipeline that multiplies. The others rearrange or add up."""
         family = self.kernel.split("-")[0]
         return next(

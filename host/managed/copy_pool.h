@@ -36,7 +36,7 @@ class CopyPool {
   uint64_t bytes_ = 0;
   uint64_t taken_ = 0;
   uint64_t done_ = 0;
-  bool is_dismissed_ = false;
+  bool is_stopping_ = false;
   std::vector<std::thread> threads_;
 };
 

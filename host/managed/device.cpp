@@ -152,8 +152,8 @@ struct Device::State {
     Operands& operands = groups.front();
     const std::optional<CompiledPlan> refitted =
         pacer.refitted(given, operands[Operand::workspace].address != 0);
-    const CompiledPlan& product = refitted ? *refitted : given;
-    const Plan& plan = product.plan();
+    const CompiledPlan& compiled = refitted ? *refitted : given;
+    const Plan& plan = compiled.plan();
 
     if (plan.workspace_bytes != 0 && operands[Operand::workspace].address == 0) {
       if (workspace.bytes() < plan.workspace_bytes) {
@@ -163,8 +163,8 @@ struct Device::State {
       operands[Operand::workspace] = workspace.span();
     }
     operands[Operand::marks] = {};
-    product.check(groups);
-    pacer.submit(lock, product, given.options(), groups, total);
+    compiled.check(groups);
+    pacer.submit(lock, compiled, given.options(), groups, total);
     save_new_pipelines();
   }
 
@@ -288,9 +288,9 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
   Plan plan = state_->self_test_gate ? state_->self_test_gate->trusted_plan(request, bounded, make_plan)
                                      : make_plan();
   state_->shape_log.add(plan.shape);
-  CompiledPlan product = state_->context.prepare(request, bounded, std::move(plan));
+  CompiledPlan compiled = state_->context.prepare(request, bounded, std::move(plan));
   state_->save_new_pipelines();
-  return product;
+  return compiled;
 }
 
 CompiledPlan Device::prepare_groups(std::span<const Problem> groups, const PlanOptions& options) {
@@ -305,14 +305,14 @@ CompiledPacking Device::prepare_packing(const Problem& problem, Operand operand,
           packing.packed_bytes};
 }
 
-void Device::enqueue(const CompiledPlan& product, std::span<const Operands> groups) {
-  state_->enqueue(Queue::Lock(*state_->queue), product, groups, nullptr);
+void Device::enqueue(const CompiledPlan& compiled, std::span<const Operands> groups) {
+  state_->enqueue(Queue::Lock(*state_->queue), compiled, groups, nullptr);
 }
 
-double Device::run(const CompiledPlan& product, std::span<const Operands> groups) {
+double Device::run(const CompiledPlan& compiled, std::span<const Operands> groups) {
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
-  state_->enqueue(lock, product, groups, seconds);
+  state_->enqueue(lock, compiled, groups, seconds);
   state_->queue->wait_for_all(lock);
   return *seconds;
 }

@@ -106,11 +106,11 @@ class Device {
                                                 const PlanOptions& options = {});
   // Submits a product within the time budget, and blocks only while too much work is in flight. The device
   // supplies the marks, and the workspace unless the first group has one.
-  void enqueue(const CompiledPlan& product, std::span<const Operands> groups);
-  void enqueue(const CompiledPlan& product, const Operands& operands) { enqueue(product, {&operands, 1}); }
+  void enqueue(const CompiledPlan& compiled, std::span<const Operands> groups);
+  void enqueue(const CompiledPlan& compiled, const Operands& operands) { enqueue(compiled, {&operands, 1}); }
   // Enqueues and waits. Returns the device's seconds, here and below from timestamps where it has them.
-  double run(const CompiledPlan& product, std::span<const Operands> groups);
-  double run(const CompiledPlan& product, const Operands& operands) { return run(product, {&operands, 1}); }
+  double run(const CompiledPlan& compiled, std::span<const Operands> groups);
+  double run(const CompiledPlan& compiled, const Operands& operands) { return run(compiled, {&operands, 1}); }
 
   // A caller's own commands as one submission, with a full barrier on both sides.
   void submit(const Recorder& record, double estimated_seconds);

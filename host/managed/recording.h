@@ -24,7 +24,7 @@ struct Recording {
   void end_kernel(std::string_view name, uint32_t workgroups, std::string_view label = {});
   // Records some of a product's dispatches in that way. It sets the marks of the first group.
   // The operands have passed the plan's checks. A trace shows `label` round these dispatches.
-  void add(const CompiledPlan& product, size_t first_dispatch, size_t count, std::span<Operands> groups,
+  void add(const CompiledPlan& compiled, size_t first_dispatch, size_t count, std::span<Operands> groups,
            std::string_view label = {});
 };
 

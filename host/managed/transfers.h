@@ -45,9 +45,9 @@ class Transfers {
     uint64_t bytes_used = 0;  // Small uploads share a part, so they need not wait.
   };
 
-  struct Loan {
+  struct DeferredStaging {
     Staging staging;
-    std::atomic<bool> is_out = false;
+    std::atomic<bool> is_in_use = false;
   };
 
   void check_range(const Buffer& buffer, uint64_t offset, uint64_t bytes) const;
@@ -65,7 +65,7 @@ class Transfers {
   Ring downloads_{kStagingBytes, 2};
   Ring bulk_uploads_{kBulkBytes, 3};  // Holds the next panel's input while this one is multiplied.
   Ring bulk_downloads_{kBulkBytes, 2};
-  std::deque<Loan> loans_;  // As many as there have been deferred downloads at one time.
+  std::deque<DeferredStaging> deferred_;  // As many as there have been deferred downloads at one time.
 };
 
 }  // namespace anygemm::host

@@ -25,27 +25,27 @@ class Program {
 
   // Returns the seconds that it took.
   double multiply(int64_t side) {
-    const View view{.row_step = 1};
+    const View view{.row_stride = 1};
     const Work work = work_of({.m = side, .n = side, .k = side, .a = view, .b = view}, flops(side));
     double probes = 0;
-    while (const int64_t probe = router_.side_to_probe(work)) {
-      router_.probed(work, probe, cpu_seconds(probe));
+    while (const int64_t probe = rule_.side_to_probe(work)) {
+      rule_.probed(work, probe, cpu_seconds(probe));
       probes += cpu_seconds(probe);
     }
-    const Choice choice = router_.choose(work);
-    route = choice.route;
+    const Choice choice = rule_.choose(work);
+    placement = choice.placement;
     Timing timing;
-    if (route != Route::device && route != Route::open_first) timing.cpu = cpu_seconds(side);
-    if (route == Route::cpu_while_opening || route == Route::open_first) {
+    if (placement != Placement::device && placement != Placement::open_first) timing.cpu = cpu_seconds(side);
+    if (placement == Placement::cpu_while_opening || placement == Placement::open_first) {
       timing.device = machine_.opening;
-      router_.opened(machine_.claimed_device_rate);
-    } else if (route != Route::cpu) {
+      rule_.opened(machine_.claimed_device_rate);
+    } else if (placement != Placement::cpu) {
       timing.device =
           device_seconds(side) + (compiled_.insert(work.kind).second ? machine_.compiling : 0) + stall;
     }
     timing.total = std::max(timing.cpu, timing.device);
-    router_.finished(work, choice, timing);
-    return probes + timing.total + (route == Route::open_first ? multiply(side) : 0);
+    rule_.finished(work, choice, timing);
+    return probes + timing.total + (placement == Placement::open_first ? multiply(side) : 0);
   }
 
   // Few threads share a small product.
@@ -54,14 +54,14 @@ class Program {
     return 2e-4 + flops(side) / machine_.device_rate + 12.0 * side * side / machine_.bus_rate;
   }
 
-  Route route = Route::cpu;  // Of the last call.
-  double stall = 0;          // Added to the device's time.
+  Placement placement = Placement::cpu;  // Of the last call.
+  double stall = 0;                      // Added to the device's time.
 
  private:
   static double flops(int64_t side) { return 2.0 * side * side * side; }
 
   Machine machine_;
-  Router router_;
+  PlacementRule rule_;
   std::set<uint64_t> compiled_;
 };
 
@@ -87,7 +87,7 @@ TEST_CASE("no program loses a tenth of its time to the device, however soon it e
 TEST_CASE("large products reach a faster device by their third call", "[blas]") {
   Program program({});
   program.multiply(8192);
-  CHECK(program.route == Route::cpu_while_opening);
+  CHECK(program.placement == Placement::cpu_while_opening);
   program.multiply(8192);
   for (int calls = 0; calls < 100; ++calls) CHECK(program.multiply(8192) == program.device_seconds(8192));
 }
@@ -95,7 +95,7 @@ TEST_CASE("large products reach a faster device by their third call", "[blas]") 
 TEST_CASE("a first call that repays all the setting up goes to the device", "[blas]") {
   Program program({.cpu_rate = 4e9});
   CHECK(program.multiply(4096) < 1);
-  CHECK(program.route == Route::device);
+  CHECK(program.placement == Placement::device);
 }
 
 TEST_CASE("each size ends on its faster side", "[blas]") {
@@ -103,7 +103,7 @@ TEST_CASE("each size ends on its faster side", "[blas]") {
   for (int round = 0; round < 300; ++round) {
     for (const int64_t side : {256, 2048, 4096}) {
       program.multiply(side);
-      if (round > 280) CHECK(program.route == (side == 256 ? Route::cpu : Route::device));
+      if (round > 280) CHECK(program.placement == (side == 256 ? Placement::cpu : Placement::device));
     }
   }
 }
@@ -117,7 +117,7 @@ TEST_CASE("a device that disappoints is dropped, and one that recovers is taken 
   CHECK(on_device <= 4);
   program.stall = 0;
   for (int calls = 0; calls < 20; ++calls) program.multiply(8192);
-  CHECK(program.route == Route::device);
+  CHECK(program.placement == Placement::device);
 }
 
 }  // namespace

@@ -54,8 +54,8 @@ TEST_CASE("Exact fills shrink as the depth grows", "[reference]") {
   };
   CHECK(distinct(1 << 20) == std::set<double>{-4, -3, -2, -1, 1, 2, 3, 4});
   CHECK(distinct((1 << 20) + 1) == std::set<double>{-2, -1, 1, 2});
-  CHECK(distinct(host::kMaxExactDepth) == std::set<double>{-1, 1});
-  CHECK_THROWS_AS(distinct(host::kMaxExactDepth + 1), host::Error);
+  CHECK(distinct(host::kMaxExactK) == std::set<double>{-1, 1});
+  CHECK_THROWS_AS(distinct(host::kMaxExactK + 1), host::Error);
 }
 
 TEST_CASE("Parallel tasks each run once, and their exceptions reach the caller", "[reference]") {

@@ -45,35 +45,36 @@ double truncated_to_f16(double x) {
 }
 
 // The worst devices that the bounds admit. Each gives one slice's part of a sum.
-using Route = double (*)(Type, const SubBlock&, const double* b);
+using Arithmetic = double (*)(Type, const SubBlock&, const double* b);
 
-double in_f16(Type type, const SubBlock& slice, const double* b) {
+double in_f16(Type type, const SubBlock& sub_block, const double* b) {
   const int centre = centre_of(type);
   double sum = 0;
   for (size_t i = 0; i < kSubBlockLength; ++i) {
-    const double product = truncated_to_f16((slice.values[i] - centre) * truncated_to_f16(slice.scale(i)));
+    const double product =
+        truncated_to_f16((sub_block.values[i] - centre) * truncated_to_f16(sub_block.scale(i)));
     const double weight =
-        truncated_to_f16(product + truncated_to_f16(slice.offset + centre * slice.scale(i)));
+        truncated_to_f16(product + truncated_to_f16(sub_block.offset + centre * sub_block.scale(i)));
     sum += weight * truncated_to_f16(b[i]);
   }
   return sum;
 }
 
 template <int kLargest>
-double in_integers(Type /*type*/, const SubBlock& slice, const double* b) {
+double in_integers(Type /*type*/, const SubBlock& sub_block, const double* b) {
   double largest = 0;
   for (size_t i = 0; i < kSubBlockLength; ++i) largest = std::max(largest, std::abs(b[i]));
   const double step = truncated(largest / kLargest, 24);
   double scaled = 0;
   double b_sum = 0;
   for (size_t i = 0; i < kSubBlockLength; ++i) {
-    scaled += slice.scale(i) * slice.values[i] * std::rint(b[i] / step);
+    scaled += sub_block.scale(i) * sub_block.values[i] * std::rint(b[i] / step);
     b_sum += std::rint(b[i] / step);
   }
-  return truncated(step * scaled, 24) + truncated(slice.offset * truncated(step * b_sum, 24), 24);
+  return truncated(step * scaled, 24) + truncated(sub_block.offset * truncated(step * b_sum, 24), 24);
 }
 
-void multiply_by(Route route, Result& result) {
+void multiply_by(Arithmetic arithmetic, Result& result) {
   const Problem& problem = result.test_case.problem();
   const host::Operands operands = result.operands();
   const host::StoredWeights weights(problem, operands, {});
@@ -83,16 +84,16 @@ void multiply_by(Route route, Result& result) {
     for (uint64_t i = 0; i < problem.m; ++i) {
       double sum = 0;
       for (uint64_t p = 0; p < problem.k; p += kSubBlockLength) {
-        sum = truncated(sum + route(problem.a.type, weights.slice(i, p), b.row(p)), 24);
+        sum = truncated(sum + arithmetic(problem.a.type, weights.sub_block(i, p), b.row(p)), 24);
       }
       result.set(i, j, sum);
     }
   }
 }
 
-bool passes(Route route, const Problem& problem, Data data) {
+bool passes(Arithmetic arithmetic, const Problem& problem, Data data) {
   Result result{Case(problem, {.data = data})};
-  multiply_by(route, result);
+  multiply_by(arithmetic, result);
   return result.check().passed();
 }
 
@@ -154,11 +155,11 @@ TEST_CASE("B in 8 bits passes only if that is allowed, and in fewer never", "[re
 }
 
 TEST_CASE("The screen clears every allowed route, and finds one wrong element", "[reference]") {
-  for (const Route route : {in_f16, in_integers<127>}) {
-    for (const Problem& problem : in_each_format(130, 4, 256, {.f16 = true, .int8 = route != in_f16})) {
+  for (const Arithmetic arithmetic : {in_f16, in_integers<127>}) {
+    for (const Problem& problem : in_each_format(130, 4, 256, {.f16 = true, .int8 = arithmetic != in_f16})) {
       CAPTURE(info(problem.a.type).name, problem.narrowing.int8);
       Result result{Case(problem)};
-      multiply_by(route, result);
+      multiply_by(arithmetic, result);
       CHECK(suspect_tiles(problem, result.operands(), {}).empty());
       result.set(129, 2, result.get(129, 2) + 1);
       CHECK(suspect_tiles(problem, result.operands(), {}) == std::vector<uint64_t>{1});

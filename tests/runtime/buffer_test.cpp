@@ -105,12 +105,12 @@ TEST_CASE("a buffer that is destroyed in use lasts until its work is complete", 
 TEST_CASE("buffers and products may outlive their device, and suit no other", "[device][runtime]") {
   auto other = std::make_unique<Device>(device_options());
   const Buffer buffer = other->allocate(64);
-  const CompiledPlan product = other->prepare(plain_problem(2, 2, 2), small_kernel());
+  const CompiledPlan compiled = other->prepare(plain_problem(2, 2, 2), small_kernel());
   other->fill(buffer, 0, 64, 1);
   check_fails([&] { device().fill(buffer, 0, 64, 1); }, Failure::invalid_argument,
               "not one of this device's");
   other.reset();
-  check_fails([&] { device().enqueue(product, Operands{}); }, Failure::invalid_argument, "another device");
+  check_fails([&] { device().enqueue(compiled, Operands{}); }, Failure::invalid_argument, "another device");
 }
 
 TEST_CASE("the workspace is reused, and obeys the limit on one allocation", "[device][runtime]") {
@@ -121,12 +121,12 @@ TEST_CASE("the workspace is reused, and obeys the limit on one allocation", "[de
   REQUIRE(device().prepare(test_case.problem(), options).plan().workspace_bytes > kCap);
 
   const ScopedMemoryLimits limits({.allocation_bytes = kCap});
-  const CompiledPlan product = device().prepare(test_case.problem(), options);
-  device().enqueue(product, uploaded.operands());
+  const CompiledPlan compiled = device().prepare(test_case.problem(), options);
+  device().enqueue(compiled, uploaded.operands());
   const DeviceCounters first = device().counters();
   CHECK(first.workspace_bytes > 0);
   CHECK(first.workspace_bytes <= kCap);
-  device().enqueue(product, uploaded.operands());
+  device().enqueue(compiled, uploaded.operands());
   CHECK(device().counters().allocated_bytes == first.allocated_bytes);
 
   device().release_workspace();

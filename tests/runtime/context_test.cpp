@@ -39,13 +39,13 @@ TEST_CASE("the embedded layer neither submits, waits nor allocates", "[device][r
   const Case test_case(plain_problem(40, 30, 200));
   const UploadedCase uploaded(test_case, device());
   Shim shim;
-  const CompiledPlan product =
+  const CompiledPlan compiled =
       Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split3"));
-  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
   // The context is gone by now, and the product still works.
   device().submit(
       [&](VkCommandBuffer commands) {
-        product.record(commands, with_workspace(uploaded.operands(), workspace));
+        compiled.record(commands, with_workspace(uploaded.operands(), workspace));
       },
       0);
   uploaded.check();
@@ -75,8 +75,8 @@ TEST_CASE("only needed pipelines compile, once, into the engine's cache", "[devi
 
   std::set<PipelineKey> needed;
   for (const uint64_t rows : {64, 64, 100, 128, 512}) {
-    const CompiledPlan product = context.prepare(plain_problem(rows, 64, 64), small_kernel("/split1"));
-    needed.insert(product.plan().pipelines.begin(), product.plan().pipelines.end());
+    const CompiledPlan compiled = context.prepare(plain_problem(rows, 64, 64), small_kernel("/split1"));
+    needed.insert(compiled.plan().pipelines.begin(), compiled.plan().pipelines.end());
   }
   CHECK(needed.size() < 5);
   CHECK(caches == std::vector(needed.size(), info.pipeline_cache));
@@ -109,8 +109,8 @@ TEST_CASE("a recorded command buffer can be replayed", "[device][runtime]") {
   test_case.fill(Operand::b, [](uint64_t, uint64_t) { return 2; });
   test_case.fill(Operand::c, [](uint64_t, uint64_t) { return 5; });
   const UploadedCase uploaded(test_case, device());
-  const CompiledPlan product = device().context().prepare(problem, small_kernel("/split2"));
-  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const CompiledPlan compiled = device().context().prepare(problem, small_kernel("/split2"));
+  const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
 
   const DeviceHandles& handles = device().handles();
   const auto calls = entry_points(handles.physical_device, handles.device);
@@ -129,7 +129,7 @@ TEST_CASE("a recorded command buffer can be replayed", "[device][runtime]") {
                                        .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
                                        .pInheritanceInfo = &inheritance};
   REQUIRE(ANYGEMM_FIND(calls, vkBeginCommandBuffer)(recorded, &begin) == VK_SUCCESS);
-  product.record(recorded, with_workspace(uploaded.operands(), workspace));
+  compiled.record(recorded, with_workspace(uploaded.operands(), workspace));
   REQUIRE(ANYGEMM_FIND(calls, vkEndCommandBuffer)(recorded) == VK_SUCCESS);
 
   for (int replay = 0; replay < 3; ++replay) {
@@ -151,23 +151,23 @@ TEST_CASE("slices submitted apart give the product, and every workgroup leaves i
   const UploadedCase uploaded(test_case, device());
   PlanOptions options = small_kernel();
   options.slice_seconds = device().context().prepare(test_case.problem(), options).plan().seconds / 4;
-  const CompiledPlan product = device().context().prepare(test_case.problem(), options);
-  REQUIRE(product.plan().slices.size() > 1);
+  const CompiledPlan compiled = device().context().prepare(test_case.problem(), options);
+  REQUIRE(compiled.plan().slices.size() > 1);
 
-  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
   const Buffer marks = device().allocate(sizeof(uint32_t));
   device().fill(marks, 0, marks.bytes(), 0);
   Operands operands = with_workspace(uploaded.operands(), workspace);
   operands[Operand::marks] = marks.span();
-  for (size_t slice = 0; slice < product.plan().slices.size(); ++slice) {
-    device().submit([&](VkCommandBuffer commands) { product.record_slice(slice, commands, operands); }, 0);
+  for (size_t slice = 0; slice < compiled.plan().slices.size(); ++slice) {
+    device().submit([&](VkCommandBuffer commands) { compiled.record_slice(slice, commands, operands); }, 0);
   }
   uploaded.check();
 
   uint32_t marked = 0;
   device().download(marks, 0, std::as_writable_bytes(std::span(&marked, 1)));
   uint32_t workgroups = 0;
-  for (const Dispatch& dispatch : product.plan().dispatches) workgroups += dispatch.workgroups;
+  for (const Dispatch& dispatch : compiled.plan().dispatches) workgroups += dispatch.workgroups;
   CHECK(marked == workgroups);
 }
 
@@ -178,19 +178,19 @@ TEST_CASE("a recording with a bad argument records nothing", "[device][runtime]"
   int commands_recorded = 0;
   ANYGEMM_REPLACE(shim, vkCmdBindPipeline, [&](auto...) { ++commands_recorded; });
   ANYGEMM_REPLACE(shim, vkCmdDispatch, [&](auto...) { ++commands_recorded; });
-  const CompiledPlan product =
+  const CompiledPlan compiled =
       Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split2"));
-  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
   const Operands good = with_workspace(uploaded.operands(), workspace);
   Operands short_d = good;
   short_d[Operand::d].bytes -= 1;
 
   constexpr Failure kInvalid = Failure::invalid_argument;
   device().time([&](VkCommandBuffer commands) {
-    check_fails([&] { product.record(commands, uploaded.operands()); }, kInvalid, "workspace is null");
-    check_fails([&] { product.record(commands, short_d); }, kInvalid, "d is too small");
-    check_fails([&] { product.record_slice(1, commands, good); }, kInvalid, "slice is 1");
-    check_fails([&] { product.record(VK_NULL_HANDLE, good); }, kInvalid, "command_buffer is null");
+    check_fails([&] { compiled.record(commands, uploaded.operands()); }, kInvalid, "workspace is null");
+    check_fails([&] { compiled.record(commands, short_d); }, kInvalid, "d is too small");
+    check_fails([&] { compiled.record_slice(1, commands, good); }, kInvalid, "slice is 1");
+    check_fails([&] { compiled.record(VK_NULL_HANDLE, good); }, kInvalid, "command_buffer is null");
   });
   CHECK(commands_recorded == 0);
 }
@@ -212,10 +212,10 @@ TEST_CASE("pipeline statistics are captured on request", "[device][runtime]") {
   require(Feature::pipeline_statistics);
   DeviceOptions options = device_options();
   options.capture_statistics = true;
-  const CompiledPlan product = Device(options).prepare(plain_problem(32, 32, 32), small_kernel());
-  const std::vector<PipelineStatistics> all = product.statistics();
-  REQUIRE(all.size() == product.plan().pipelines.size());
-  CHECK(all[0].module == product.plan().pipelines[0].module);
+  const CompiledPlan compiled = Device(options).prepare(plain_problem(32, 32, 32), small_kernel());
+  const std::vector<PipelineStatistics> all = compiled.statistics();
+  REQUIRE(all.size() == compiled.plan().pipelines.size());
+  CHECK(all[0].module == compiled.plan().pipelines[0].module);
   CHECK(!all[0].statistics.empty());
 }
 

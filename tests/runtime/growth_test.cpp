@@ -30,14 +30,14 @@ TEST_CASE("100,000 small calls leave memory flat", "[device][runtime][heap][wide
   const Case test_case(plain_problem(4, 4, 4));
   const UploadedCase uploaded(test_case, opened);
   const PlanOptions options = tiny_kernel();
-  const CompiledPlan product = opened.prepare(test_case.problem(), options);
+  const CompiledPlan compiled = opened.prepare(test_case.problem(), options);
   std::vector<std::byte> output = test_case.bytes(Operand::d);
   const auto make_calls = [&](int count) {
     for (int call = 0; call < count; ++call) {
       if (call % 20 == 0) {
         multiply_on_host_memory(opened, test_case.problem(), test_case.host_operands(output), options);
       } else {
-        opened.enqueue(product, uploaded.operands());
+        opened.enqueue(compiled, uploaded.operands());
       }
     }
     opened.wait();

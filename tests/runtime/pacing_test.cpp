@@ -26,21 +26,21 @@ class LongProduct {
  public:
   LongProduct() {
     require(Feature::software_driver);
-    const CompiledPlan product = device().context().prepare(case_.problem(), kernel);
-    whole = product.plan();
+    const CompiledPlan compiled = device().context().prepare(case_.problem(), kernel);
+    whole = compiled.plan();
     REQUIRE(whole.dispatches.size() == 1);
     const UploadedCase uploaded(case_, device());
-    device().submit([&](VkCommandBuffer commands) { product.record(commands, uploaded.operands()); }, 0);
+    device().submit([&](VkCommandBuffer commands) { compiled.record(commands, uploaded.operands()); }, 0);
     bits_ = uploaded.output();
   }
 
   [[nodiscard]] const Problem& problem() const { return case_.problem(); }
 
   // Checks the bits, and gives the submissions.
-  std::vector<Submitted> run(Device& on, const CompiledPlan& product) {
+  std::vector<Submitted> run(Device& on, const CompiledPlan& compiled) {
     const UploadedCase uploaded(case_, on);
     gpu.take_submissions();
-    measured_seconds = on.run(product, uploaded.operands());
+    measured_seconds = on.run(compiled, uploaded.operands());
     CHECK((uploaded.output() == bits_));
     return gpu.take_submissions();
   }
@@ -127,15 +127,15 @@ TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", 
     Device limited(options);
     CHECK(limited.ramped_load_percent() == 80 / Ramp::kSteps);
     // A plan of the embedded layer knows nothing of the device's limits.
-    const CompiledPlan product = limited.context().prepare(problem(), kernel);
+    const CompiledPlan compiled = limited.context().prepare(problem(), kernel);
     std::vector<uint32_t> widths;
     for (int turn = 0; turn < 20 && limited.ramped_load_percent() < 80; ++turn) {
-      for (const Submitted& each : run(limited, product)) widths.push_back(each.most_workgroups);
+      for (const Submitted& each : run(limited, compiled)) widths.push_back(each.most_workgroups);
     }
     REQUIRE(limited.ramped_load_percent() == 80);
     const uint32_t cap = limited.prepare(problem(), kernel).plan().dispatches.front().workgroups;
     CHECK(cap < whole.workgroups);
-    CHECK(run(limited, product).front().most_workgroups == cap);
+    CHECK(run(limited, compiled).front().most_workgroups == cap);
     CHECK(widths.front() <= cap / Ramp::kSteps + 1);
     CHECK(std::ranges::max(widths) <= cap);
     CHECK(std::set(widths.begin(), widths.end()).size() >= Ramp::kSteps - 1);
@@ -160,9 +160,9 @@ TEST_CASE_METHOD(LongProduct, "no submission has more tiles than the largest bat
   options.submission_seconds = 100;
   options.max_batch = problem().n / 6;
   Device limited(options);
-  for (const CompiledPlan& product :
+  for (const CompiledPlan& compiled :
        {limited.prepare(problem(), kernel), limited.context().prepare(problem(), kernel)}) {
-    const std::vector<Submitted> submissions = run(limited, product);
+    const std::vector<Submitted> submissions = run(limited, compiled);
     CHECK(submissions.size() == 6);
     for (const Submitted& each : submissions) CHECK(each.tiles == whole.workgroups / 6);
   }

@@ -98,7 +98,7 @@ TEST_CASE("pieces fit the limits and add up to the product", "[runtime]") {
 
 TEST_CASE("pieces keep to blocks, groups, side arrays and experts", "[runtime]") {
   uint64_t cut_problems = 0;
-  uint64_t cut_depths = 0;
+  uint64_t cuts_along_k = 0;
   for (uint64_t seed = 1; seed <= 300; ++seed) {
     CAPTURE(seed);
     const Problem problem = random_problem(seed, {.max_dimension = seed % 4 == 0 ? 600U : 70U,
@@ -115,10 +115,10 @@ TEST_CASE("pieces keep to blocks, groups, side arrays and experts", "[runtime]")
     const Case test_case(problem,
                          {.seed = seed, .data = k_is_cut ? Data::random : Data::exact, .stray_ids = true});
     if (check_in_pieces(test_case, limits) > 1) ++cut_problems;
-    if (k_is_cut && is_quantized(problem.a.type)) ++cut_depths;
+    if (k_is_cut && is_quantized(problem.a.type)) ++cuts_along_k;
   }
   CHECK(cut_problems > 80);
-  CHECK(cut_depths > 10);
+  CHECK(cuts_along_k > 10);
 }
 
 TEST_CASE("pieces follow a routed B round its period", "[runtime]") {

@@ -29,8 +29,8 @@ TEST_CASE("the work in flight is bounded", "[device][runtime]") {
   SECTION("in number, over 250 products that are not waited for") {
     const Case test_case(plain_problem(8, 8, 8));
     const UploadedCase uploaded(test_case, busy);
-    const CompiledPlan product = busy.prepare(test_case.problem(), small_kernel());
-    for (int i = 0; i < 250; ++i) busy.enqueue(product, uploaded.operands());
+    const CompiledPlan compiled = busy.prepare(test_case.problem(), small_kernel());
+    for (int i = 0; i < 250; ++i) busy.enqueue(compiled, uploaded.operands());
     uploaded.check();
     CHECK(busy.counters().submissions > 250);
     CHECK(busy.counters().most_in_flight == Queue::kMaxInFlight);
@@ -53,8 +53,8 @@ TEST_CASE("the device's load limit caps a product's", "[device][runtime]") {
 TEST_CASE("a caller's commands are timed, and its mistakes leave the device usable", "[device][runtime]") {
   const Case test_case(plain_problem(64, 64, 64));
   const UploadedCase uploaded(test_case, device());
-  const CompiledPlan product = device().prepare(test_case.problem(), small_kernel("/split1"));
-  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const CompiledPlan compiled = device().prepare(test_case.problem(), small_kernel("/split1"));
+  const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
   Operands operands = uploaded.operands();
   operands[Operand::workspace] = workspace.span();
 
@@ -65,7 +65,7 @@ TEST_CASE("a caller's commands are timed, and its mistakes leave the device usab
   check_fails([] { device().submit(nullptr, 0); }, kInvalid, "record is null");
   check_fails([] { device().submit([](VkCommandBuffer) {}, NAN); }, kInvalid, "estimated_seconds");
 
-  CHECK(device().time([&](VkCommandBuffer commands) { product.record(commands, operands); }) > 0);
+  CHECK(device().time([&](VkCommandBuffer commands) { compiled.record(commands, operands); }) > 0);
   uploaded.check();
 }
 
@@ -113,10 +113,10 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
   const UploadedCase first_buffers(first, paced);
   const UploadedCase second_buffers(second, paced);
   // The embedded layer's plans have one slice.
-  const auto run_in_parts = [&](const CompiledPlan& product, std::span<const Operands> groups) {
-    REQUIRE(product.plan().slices.size() == 1);
+  const auto run_in_parts = [&](const CompiledPlan& compiled, std::span<const Operands> groups) {
+    REQUIRE(compiled.plan().slices.size() == 1);
     const uint64_t before = paced.counters().submissions;
-    paced.run(product, groups);
+    paced.run(compiled, groups);
     CHECK(paced.counters().submissions - before > 1);
   };
 
@@ -125,7 +125,7 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
     const Buffer packed = paced.allocate(packing.packed_bytes);
     Operands operands = second_buffers.operands();
     operands[Operand::d] = packed.span();
-    run_in_parts(packing.product, std::array{operands});
+    run_in_parts(packing.compiled, std::array{operands});
     problem.a = packing.packed;
     operands = second_buffers.operands();
     operands[Operand::a] = packed.span();

@@ -84,10 +84,10 @@ TEST_CASE("a product that is planned a window at a time has the same bits", "[de
 
   options.slice_seconds = 1e-12;
   options.listing = Listing::window;
-  const CompiledPlan product = device().prepare(test_case.problem(), options);
-  REQUIRE(product.plan().dispatch_count > product.plan().dispatches.size());
+  const CompiledPlan compiled = device().prepare(test_case.problem(), options);
+  REQUIRE(compiled.plan().dispatch_count > compiled.plan().dispatches.size());
   const UploadedCase in_windows(test_case, device());
-  device().run(product, in_windows.operands());
+  device().run(compiled, in_windows.operands());
   CHECK((in_windows.output() == in_one.output()));
 }
 

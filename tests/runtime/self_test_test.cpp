@@ -160,13 +160,13 @@ TEST_CASE("a self-test compiles nothing more, and needs none of the caller's mem
   options.memory.total_bytes = 1024;
   options.load_percent = 50;
   Device wary(options);
-  const CompiledPlan product = wary.prepare(plain_problem(500, 300, 64), tiny_kernel("/split4"));
+  const CompiledPlan compiled = wary.prepare(plain_problem(500, 300, 64), tiny_kernel("/split4"));
   CHECK(wary.counters().submissions > 0);
-  CHECK(wary.context().compiled_pipelines() == product.plan().pipelines.size());
+  CHECK(wary.context().compiled_pipelines() == compiled.plan().pipelines.size());
 }
 
 // Returns whether the miniature takes only pipelines of the plan.
-bool check_miniature(const Request& request, const DeviceFacts& facts) {
+bool check_self_test_problem(const Request& request, const DeviceFacts& facts) {
   const Plan plan = plan_request(request, facts, {.slice_seconds = 0.01});
   if (!multiplies(request, plan)) return true;
   const SelfTestProblem small = self_test_problem(request, plan, facts);
@@ -194,15 +194,15 @@ TEST_CASE("every product has a small one that takes the same pipelines", "[runti
                                               .int8 = seed % 6 == 2,
                                               .routed = seed % 5 == 0});
       CAPTURE(facts.name, seed, describe(problem));
-      CHECK(check_miniature(problem, facts));
+      CHECK(check_self_test_problem(problem, facts));
       if (!is_used(problem, Operand::a)) continue;
       if (problem.routing.experts == 0 && problem.batch_count == std::array<uint64_t, 2>{1, 1})
-        CHECK(check_miniature(std::vector(3, problem), facts));
+        CHECK(check_self_test_problem(std::vector(3, problem), facts));
       const Problem plain = problem;
       problem.a = make_packing_plan(plain, Operand::a, Direction::pack, facts).packed;
-      CHECK(check_miniature(problem, facts));
+      CHECK(check_self_test_problem(problem, facts));
       problem.b = make_packing_plan(plain, Operand::b, Direction::pack, facts).packed;
-      CHECK(check_miniature(problem, facts));
+      CHECK(check_self_test_problem(problem, facts));
     }
   }
 }

@@ -89,9 +89,9 @@ TEST_CASE_METHOD(TraceFile, "a trace shows every submission, and the kernels in 
   {
     Device traced(options);
     const UploadedCase uploaded(test_case, traced);
-    const CompiledPlan product = traced.prepare(test_case.problem(), tiny_kernel("/split2"));
-    plan = product.plan();
-    traced.enqueue(product, uploaded.operands());
+    const CompiledPlan compiled = traced.prepare(test_case.problem(), tiny_kernel("/split2"));
+    plan = compiled.plan();
+    traced.enqueue(compiled, uploaded.operands());
     uploaded.check();
     // It is still in flight when the device is closed.
     const auto crowd = [](Recording& recording) {

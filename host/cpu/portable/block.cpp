@@ -16,16 +16,16 @@ static_assert(kChunkLength * 128 * 128 <= 1U << 24U, "f32 must hold a chunk's su
 
 }  // namespace
 
-BlockWorker::BlockWorker(const Problem& problem, const Operands& operands, const Kernels& kernels,
-                         const Blocking& blocking)
+BlockMultiplier::BlockMultiplier(const Problem& problem, const Operands& operands, const Kernels& kernels,
+                                 const Blocking& blocking)
     : problem_(&problem),
       operands_(&operands),
       kernels_(&kernels),
       blocking_(blocking),
-      totals_pitch_((divide_up(blocking.most_lanes, kCacheLineFloats) | 1U) * kCacheLineFloats) {
+      totals_stride_((divide_up(blocking.most_lanes, kCacheLineFloats) | 1U) * kCacheLineFloats) {
   const size_t panel_floats = std::min(blocking.most_lanes, Input::kMostStripLines) * kLineLength;
-  const size_t line_floats = blocking.most_lines * kLinePitch;
-  const size_t total_floats = blocking.most_lines * totals_pitch_;
+  const size_t line_floats = blocking.most_lines * kLineStride;
+  const size_t total_floats = blocking.most_lines * totals_stride_;
   const size_t floats = panel_floats + line_floats + total_floats;
   // NOLINTNEXTLINE(modernize-make-unique): that would clear memory which a small product never touches.
   memory_.reset(new float[floats + kCacheLineFloats]);
@@ -38,16 +38,16 @@ BlockWorker::BlockWorker(const Problem& problem, const Operands& operands, const
   if (problem.a.type == Type::i8) exact_.resize(total_floats);
 }
 
-void BlockWorker::compute(const Block& block) {
+void BlockMultiplier::compute(const Block& block) {
   const bool summed = has_sums(*problem_, *operands_, block.batches[0]);
   if (summed) sum(block);
   const bool a_is_panels = blocking_.a_is_panels;
   BlockSums sums{.rows = a_is_panels ? block.lanes : block.lines,
                  .columns = a_is_panels ? block.lines : block.lanes,
-                 .row_stride = a_is_panels ? 1 : totals_pitch_,
-                 .column_stride = a_is_panels ? totals_pitch_ : 1};
+                 .row_stride = a_is_panels ? 1 : totals_stride_,
+                 .column_stride = a_is_panels ? totals_stride_ : 1};
   for (size_t member = 0; member < block.batches.size(); ++member) {
-    const size_t first = member * block.lines.count * totals_pitch_;
+    const size_t first = member * block.lines.count * totals_stride_;
     sums.batch = block.batches[member];
     if (summed && exact_.empty()) sums.totals = totals_ + first;
     if (summed && !exact_.empty()) sums.exact = exact_.data() + first;
@@ -55,11 +55,11 @@ void BlockWorker::compute(const Block& block) {
   }
 }
 
-void BlockWorker::sum(const Block& block) {
+void BlockMultiplier::sum(const Block& block) {
   const Problem& problem = *problem_;
   const size_t lanes = kernels_->lanes;
   const size_t line_count = block.batches.size() * block.lines.count;
-  const size_t total_count = line_count * totals_pitch_;
+  const size_t total_count = line_count * totals_stride_;
   std::fill_n(totals_, total_count, 0.0F);
   if (!exact_.empty()) std::fill_n(exact_.begin(), total_count, 0);
 
@@ -67,24 +67,24 @@ void BlockWorker::sum(const Block& block) {
                           block.batches[0]);
   const size_t strip_lines = panel_input.strip_lines();
   for (uint64_t first = 0; first < problem.k; first += kChunkLength) {
-    const IndexRange depth{first, std::min<uint64_t>(kChunkLength, problem.k - first)};
+    const IndexRange k_range{first, std::min<uint64_t>(kChunkLength, problem.k - first)};
     for (size_t member = 0; member < block.batches.size(); ++member) {
       Input(*kernels_, problem, *operands_, blocking_.a_is_panels ? Operand::b : Operand::a,
             block.batches[member])
-          .pack_lines(block.lines, depth, lines_ + member * block.lines.count * kLinePitch);
+          .pack_lines(block.lines, k_range, lines_ + member * block.lines.count * kLineStride);
     }
     for (size_t done = 0; done < block.lanes.count; done += strip_lines) {
       const IndexRange strip{block.lanes.first + done,
                              std::min<uint64_t>(strip_lines, block.lanes.count - done)};
-      panel_input.pack_panels(strip, depth, panels_);
+      panel_input.pack_panels(strip, k_range, panels_);
       for (size_t lane = 0; lane < strip.count; lane += lanes) {
-        kernels_->add_chunk({.step = step_of(problem),
-                             .depth = static_cast<size_t>(depth.count),
+        kernels_->add_chunk({.step_kind = step_kind_of(problem),
+                             .k = static_cast<size_t>(k_range.count),
                              .panel = panels_ + lane * kLineLength,
                              .lines = lines_,
                              .line_count = line_count,
                              .totals = totals_ + done + lane,
-                             .totals_pitch = totals_pitch_});
+                             .totals_stride = totals_stride_});
       }
     }
     if (exact_.empty()) continue;

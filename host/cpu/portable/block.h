@@ -27,10 +27,10 @@ struct Block {
 };
 
 // One thread's scratch memory, and the loops that turn a block's inputs into its part of D.
-class BlockWorker {
+class BlockMultiplier {
  public:
-  BlockWorker(const Problem& problem, const Operands& operands, const Kernels& kernels,
-              const Blocking& blocking);
+  BlockMultiplier(const Problem& problem, const Operands& operands, const Kernels& kernels,
+                  const Blocking& blocking);
 
   // Needs the IEEE environment.
   void compute(const Block& block);
@@ -42,7 +42,7 @@ class BlockWorker {
   const Operands* operands_;
   const Kernels* kernels_;
   Blocking blocking_;
-  size_t totals_pitch_;
+  size_t totals_stride_;
   std::unique_ptr<float[]> memory_;
   float* panels_ = nullptr;
   float* lines_ = nullptr;

@@ -40,7 +40,7 @@ struct Layer {
   int64_t kept_bits = 23;
   int64_t slope = 0;
   std::vector<int64_t> lines{0, INT64_MAX};
-  std::vector<int64_t> depth{0, INT64_MAX};
+  std::vector<int64_t> length{0, INT64_MAX};
   std::vector<int64_t> every{1, 0};
   int64_t one_in = 1;
 };
@@ -78,7 +78,7 @@ Layer parse_layer(std::string_view text) {
     else if (is("lines", 2))
       layer.lines = numbers;
     else if (is("depth", 2))
-      layer.depth = numbers;
+      layer.length = numbers;
     else if (is("every", 2))
       layer.every = numbers;
     else if (is("one-in", 1))
@@ -99,14 +99,15 @@ uint32_t float_bits(FloatFormat format, int64_t exponent, uint64_t random, int64
   return (one | fraction) >> std::min<int64_t>(1 - field, 31);
 }
 
-void paint(const Layer& layer, uint64_t seed, Type type, int64_t depth, std::span<uint32_t> elements) {
+void paint(const Layer& layer, uint64_t seed, Type type, int64_t length, std::span<uint32_t> elements) {
   const uint32_t sign = 1U << (8 * element_bytes(type) - 1);
   const FloatFormat format = format_of(type);
   const std::vector<int64_t>& numbers = layer.numbers;
-  for (int64_t line = layer.lines[0]; line < std::min(layer.lines[1], std::ssize(elements) / depth); ++line) {
-    for (int64_t i = layer.depth[0]; i < std::min(layer.depth[1], depth); ++i) {
+  for (int64_t line = layer.lines[0]; line < std::min(layer.lines[1], std::ssize(elements) / length);
+       ++line) {
+    for (int64_t i = layer.length[0]; i < std::min(layer.length[1], length); ++i) {
       if (layer.every[0] != 1 && i % layer.every[0] != layer.every[1]) continue;
-      const auto index = static_cast<size_t>(line * depth + i);
+      const auto index = static_cast<size_t>(line * length + i);
       if (layer.one_in != 1 && draw(~seed, index) % static_cast<uint64_t>(layer.one_in) != 0) continue;
       const uint64_t random = draw(seed, index);
       const auto below = [&](int64_t count) {
@@ -145,11 +146,11 @@ int64_t parse_integer(std::string_view text) { return parse<int64_t>(text, 10); 
 uint64_t parse_hexadecimal(std::string_view text) { return parse<uint64_t>(text, 16); }
 
 std::vector<uint32_t> draw_elements(std::string_view recipe, std::string_view label, Type type,
-                                    uint64_t lines, uint64_t depth) {
-  std::vector<uint32_t> elements(lines * depth);
+                                    uint64_t lines, uint64_t length) {
+  std::vector<uint32_t> elements(lines * length);
   uint64_t seed = checksum(std::as_bytes(std::span(label)));
   for (const std::string_view layer : parts_of(recipe, "+")) {
-    paint(parse_layer(layer), seed++, type, static_cast<int64_t>(depth), elements);
+    paint(parse_layer(layer), seed++, type, static_cast<int64_t>(length), elements);
   }
   return elements;
 }

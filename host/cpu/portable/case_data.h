@@ -18,6 +18,6 @@ uint64_t parse_hexadecimal(std::string_view text);
 
 // The bits of [lines][depth] elements. The label seeds them.
 std::vector<uint32_t> draw_elements(std::string_view recipe, std::string_view label, Type type,
-                                    uint64_t lines, uint64_t depth);
+                                    uint64_t lines, uint64_t length);
 
 }  // namespace anygemm::host

@@ -147,8 +147,8 @@ class CaseBuilder {
   }
 
   [[nodiscard]] std::vector<uint32_t> draw(std::string_view key, Type type, uint64_t lines,
-                                           uint64_t depth) const {
-    return draw_elements(entry_.settings.at(key), entry_.name + "/" + std::string(key), type, lines, depth);
+                                           uint64_t length) const {
+    return draw_elements(entry_.settings.at(key), entry_.name + "/" + std::string(key), type, lines, length);
   }
 
   std::span<std::byte> allocate(Operand operand) {
@@ -157,10 +157,10 @@ class CaseBuilder {
     return bytes;
   }
 
-  void fill_array(Operand operand, Type type, uint64_t lines, uint64_t depth) {
+  void fill_array(Operand operand, Type type, uint64_t lines, uint64_t length) {
     const std::span<std::byte> bytes = allocate(operand);
     if (bytes.empty()) return;
-    const std::vector<uint32_t> elements = draw(operand_name(operand), type, lines, depth);
+    const std::vector<uint32_t> elements = draw(operand_name(operand), type, lines, length);
     for (size_t i = 0; i < elements.size(); ++i) {
       std::memcpy(&bytes[i * element_bytes(type)], &elements[i], element_bytes(type));
     }

@@ -60,10 +60,10 @@ int8_t to_i8(float x) {
 }
 
 template <typename Stored, typename Convert>
-void widen_as(const Runs runs, float* out, size_t pitch, Convert convert) {
+void widen_as(const Runs runs, float* out, size_t out_stride, Convert convert) {
   for (size_t run = 0; run < runs.count; ++run) {
     const std::byte* __restrict from = runs.first + run * runs.stride * sizeof(Stored);
-    float* __restrict to = out + run * pitch;
+    float* __restrict to = out + run * out_stride;
     for (size_t i = 0; i < runs.length; ++i) {
       Stored stored;
       std::memcpy(&stored, from + i * sizeof(Stored), sizeof(Stored));
@@ -80,17 +80,18 @@ void narrow_as(const float* __restrict values, size_t count, std::byte* __restri
   }
 }
 
-void transpose_floats([[maybe_unused]] const Kernels& kernels, const Runs runs, float* out, size_t pitch) {
+void transpose_floats([[maybe_unused]] const Kernels& kernels, const Runs runs, float* out,
+                      size_t out_stride) {
   const auto at = [&](size_t run, size_t i) { return runs.first + (run * runs.stride + i) * sizeof(float); };
   const auto move_singly = [&](size_t run, size_t first) {
     for (size_t i = first; i < runs.length; ++i)
-      std::memcpy(out + i * pitch + run, at(run, i), sizeof(float));
+      std::memcpy(out + i * out_stride + run, at(run, i), sizeof(float));
   };
   size_t run = 0;
 #if ANYGEMM_X86
   for (; kernels.has_avx2 && run + 8 <= runs.count; run += 8) {
     const size_t whole = runs.length / 8 * 8;
-    transpose_with_avx2(at(run, 0), runs.stride * sizeof(float), whole, out + run, pitch);
+    transpose_with_avx2(at(run, 0), runs.stride * sizeof(float), whole, out + run, out_stride);
     for (size_t j = 0; j < 8; ++j) move_singly(run + j, whole);
   }
   for (; run + 4 <= runs.count; run += 4) {
@@ -99,7 +100,7 @@ void transpose_floats([[maybe_unused]] const Kernels& kernels, const Runs runs, 
       __m128 square[4];
       for (size_t j = 0; j < 4; ++j) std::memcpy(&square[j], at(run + j, i), sizeof(__m128));
       _MM_TRANSPOSE4_PS(square[0], square[1], square[2], square[3]);
-      for (size_t j = 0; j < 4; ++j) _mm_storeu_ps(out + (i + j) * pitch + run, square[j]);
+      for (size_t j = 0; j < 4; ++j) _mm_storeu_ps(out + (i + j) * out_stride + run, square[j]);
     }
     for (size_t j = 0; j < 4; ++j) move_singly(run + j, i);
   }
@@ -113,29 +114,30 @@ Runs runs_of_floats(const float* first, size_t length, size_t count, uint64_t st
   return {Type::f32, reinterpret_cast<const std::byte*>(first), length, count, stride};
 }
 
-void widen([[maybe_unused]] const Kernels& kernels, const Runs& runs, float* out, size_t pitch) {
+void widen([[maybe_unused]] const Kernels& kernels, const Runs& runs, float* out, size_t out_stride) {
 #if ANYGEMM_X86
   if (kernels.has_avx2 && runs.type == Type::f16 && runs.length % 8 == 0) {
     for (size_t run = 0; run < runs.count; ++run) {
-      widen_f16_with_avx2(runs.first + run * runs.stride * sizeof(uint16_t), runs.length, out + run * pitch);
+      widen_f16_with_avx2(runs.first + run * runs.stride * sizeof(uint16_t), runs.length,
+                          out + run * out_stride);
     }
     return;
   }
 #endif
   switch (runs.type) {
     case Type::f16:
-      return widen_as<uint16_t>(runs, out, pitch, [](uint16_t bits) { return from_f16(bits); });
+      return widen_as<uint16_t>(runs, out, out_stride, [](uint16_t bits) { return from_f16(bits); });
     case Type::bf16:
-      return widen_as<uint16_t>(runs, out, pitch, [](uint32_t bits) { return float_of(bits << 16U); });
+      return widen_as<uint16_t>(runs, out, out_stride, [](uint32_t bits) { return float_of(bits << 16U); });
     case Type::i8:
-      return widen_as<int8_t>(runs, out, pitch, [](int8_t x) { return static_cast<float>(x); });
+      return widen_as<int8_t>(runs, out, out_stride, [](int8_t x) { return static_cast<float>(x); });
     default:
-      return widen_as<float>(runs, out, pitch, [](float x) { return x; });
+      return widen_as<float>(runs, out, out_stride, [](float x) { return x; });
   }
 }
 
-void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size_t pitch) {
-  if (runs.type == Type::f32) return transpose_floats(kernels, runs, out, pitch);
+void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size_t out_stride) {
+  if (runs.type == Type::f32) return transpose_floats(kernels, runs, out, out_stride);
   constexpr size_t kCount = 8;
   constexpr size_t kLength = 512;
   std::array<float, kCount * kLength> staged;
@@ -145,7 +147,7 @@ void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size
                       std::min(kLength, runs.length - i), std::min(kCount, runs.count - run), runs.stride};
       widen(kernels, part, staged.data(), kLength);
       transpose_floats(kernels, runs_of_floats(staged.data(), part.length, part.count, kLength),
-                       out + i * pitch + run, pitch);
+                       out + i * out_stride + run, out_stride);
     }
   }
 }

@@ -22,9 +22,9 @@ struct Runs {
 Runs runs_of_floats(const float* first, size_t length, size_t count, uint64_t stride);
 
 // Element i of run r goes to out[r * pitch + i].
-void widen(const Kernels& kernels, const Runs& runs, float* out, size_t pitch);
+void widen(const Kernels& kernels, const Runs& runs, float* out, size_t out_stride);
 // Element i of run r goes to out[i * pitch + r].
-void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size_t pitch);
+void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size_t out_stride);
 
 // Steps 6 and 7 of the epilogue, into contiguous elements.
 void narrow(const float* values, size_t count, Type type, std::byte* out);

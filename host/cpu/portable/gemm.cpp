@@ -20,7 +20,7 @@ namespace {
 
 using portable::Block;
 using portable::Blocking;
-using portable::BlockWorker;
+using portable::BlockMultiplier;
 
 // With portable::kMostBlockSide lanes, a thread's scratch memory stays below 3 MiB.
 constexpr uint64_t kMostBlockLines = 384;
@@ -37,10 +37,9 @@ uint64_t batch_total(const Problem& problem) {
 
 // Packing or storing an element costs about as much as 16 terms of a sum.
 uint64_t threads_for(const Problem& problem, const CpuOptions& options) {
-  const uint64_t depth = is_used(problem, Operand::a) ? problem.k : 0;
-  const uint64_t terms =
-      saturating_multiply(saturating_multiply((problem.m + 16) * (problem.n + 16), depth + 16),
-                          std::min(batch_total(problem), kBatchWindow));
+  const uint64_t k = is_used(problem, Operand::a) ? problem.k : 0;
+  const uint64_t terms = saturating_multiply(saturating_multiply((problem.m + 16) * (problem.n + 16), k + 16),
+                                             std::min(batch_total(problem), kBatchWindow));
   const uint64_t worthwhile = options.splits_finely ? terms : terms / kLeastTermsPerThread;
   return options.thread_count != 0 ? std::clamp<uint64_t>(worthwhile, 1, options.thread_count)
                                    : usable_threads(worthwhile);
@@ -130,16 +129,16 @@ class Grid {
 // All memory is taken before a thread starts, and nothing after that throws.
 void compute(const Problem& problem, const Operands& operands, const portable::Kernels& kernels,
              const Grid& grid, uint64_t thread_count) {
-  std::vector<BlockWorker> workers;
-  while (workers.size() < std::min(thread_count, grid.size())) {
-    workers.emplace_back(problem, operands, kernels, grid.blocking());
+  std::vector<BlockMultiplier> multipliers;
+  while (multipliers.size() < std::min(thread_count, grid.size())) {
+    multipliers.emplace_back(problem, operands, kernels, grid.blocking());
   }
   std::atomic<uint64_t> next = 0;
   const auto work = [&](size_t thread) {
     for (uint64_t index = next++; index < grid.size(); index = next++)
-      workers[thread].compute(grid.at(index));
+      multipliers[thread].compute(grid.at(index));
   };
-  run_on_threads(workers.size(), [&](size_t thread) { in_ieee_environment([&] { work(thread); }); });
+  run_on_threads(multipliers.size(), [&](size_t thread) { in_ieee_environment([&] { work(thread); }); });
 }
 
 }  // namespace

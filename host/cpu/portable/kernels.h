@@ -20,21 +20,21 @@ inline constexpr size_t kFirstFactors = kChunkLength;
 inline constexpr size_t kSecondFactors = kFirstFactors + kChunkLength / kStepLength;
 inline constexpr size_t kLineLength = kSecondFactors + kChunkLength / kStepLength;
 // An odd number of cache lines, so that lines fall in different sets.
-inline constexpr size_t kLinePitch = ((kLineLength / 16 + 1) | 1U) * 16;
+inline constexpr size_t kLineStride = ((kLineLength / 16 + 1) | 1U) * 16;
 // Two vectors for each of six lines leave four of sixteen registers for the operands.
 inline constexpr size_t kTileLines = 6;
 
 // What a step of the sum does: the rows of the tables in docs/numerics.md.
-enum class Step { element, scaled_dot, offset_dot, halved_dot };
+enum class StepKind { element, scaled_dot, offset_dot, halved_dot };
 
 struct TileWork {
-  Step step;
-  size_t depth;
+  StepKind step_kind;
+  size_t k;
   const float* panel;  // [kLineLength][lanes]. The weights, unless the step is an element.
   const float* lines;  // [line_count][kLinePitch]
   size_t line_count;
   float* totals;  // [line_count][totals_pitch], to which the chunk's sums are added.
-  size_t totals_pitch;
+  size_t totals_stride;
 };
 
 struct Kernels {
@@ -46,7 +46,7 @@ struct Kernels {
 // With few lines, packing takes most of the time. Each of these takes a multiple of 8 elements.
 void widen_f16_with_avx2(const std::byte* from, size_t length, float* out);
 // Eight runs of floats, `stride` bytes apart. Element i of run r goes to out[i * pitch + r].
-void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out, size_t pitch);
+void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out, size_t out_stride);
 
 extern const Kernels kPlainKernels;
 extern const Kernels kSse2Kernels;

@@ -28,7 +28,8 @@ void widen_f16_with_avx2(const std::byte* from, size_t length, float* out) {
   }
 }
 
-void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out, size_t pitch) {
+void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out,
+                         size_t out_stride) {
   for (size_t i = 0; i < length; i += 4) {
     // Runs r and r + 4 share a vector, so that no shuffle has to cross its halves.
     const auto pair = [&](size_t run) {
@@ -41,10 +42,10 @@ void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, f
     const __m256 late_01 = _mm256_unpackhi_ps(pair(0), pair(1));
     const __m256 early_23 = _mm256_unpacklo_ps(pair(2), pair(3));
     const __m256 late_23 = _mm256_unpackhi_ps(pair(2), pair(3));
-    Avx2::store(out + i * pitch, _mm256_shuffle_ps(early_01, early_23, 0x44));
-    Avx2::store(out + (i + 1) * pitch, _mm256_shuffle_ps(early_01, early_23, 0xee));
-    Avx2::store(out + (i + 2) * pitch, _mm256_shuffle_ps(late_01, late_23, 0x44));
-    Avx2::store(out + (i + 3) * pitch, _mm256_shuffle_ps(late_01, late_23, 0xee));
+    Avx2::store(out + i * out_stride, _mm256_shuffle_ps(early_01, early_23, 0x44));
+    Avx2::store(out + (i + 1) * out_stride, _mm256_shuffle_ps(early_01, early_23, 0xee));
+    Avx2::store(out + (i + 2) * out_stride, _mm256_shuffle_ps(late_01, late_23, 0x44));
+    Avx2::store(out + (i + 3) * out_stride, _mm256_shuffle_ps(late_01, late_23, 0xee));
   }
 }
 

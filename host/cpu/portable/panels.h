@@ -11,7 +11,7 @@
 
 namespace anygemm::host::portable {
 
-Step step_of(const Problem& problem);
+StepKind step_kind_of(const Problem& problem);
 
 // The rows of A or the columns of B, of one batch with sums. Writes one chunk of them as kernels.h lays it
 // out.
@@ -21,28 +21,28 @@ class Input {
         BatchIndex batch);
 
   // How many lines pack_panels() should be given at once, to read whole cache lines.
-  [[nodiscard]] size_t strip_lines() const { return depth_stride_ == 1 ? kernels_.lanes : kMostStripLines; }
+  [[nodiscard]] size_t strip_lines() const { return k_stride_ == 1 ? kernels_.lanes : kMostStripLines; }
   static constexpr size_t kMostStripLines = 128;
 
-  void pack_lines(IndexRange lines, IndexRange depth, float* out) const;
+  void pack_lines(IndexRange lines, IndexRange k_range, float* out) const;
   // The lanes past the last line are zero.
-  void pack_panels(IndexRange lines, IndexRange depth, float* out) const;
+  void pack_panels(IndexRange lines, IndexRange k_range, float* out) const;
 
  private:
-  [[nodiscard]] Runs runs(IndexRange lines, IndexRange depth) const;
-  void decode_weights(uint64_t row, IndexRange depth, float* line) const;
-  void pack_weights(IndexRange rows, IndexRange depth, float* panel) const;
+  [[nodiscard]] Runs runs(IndexRange lines, IndexRange k_range) const;
+  void dequantize_weights(uint64_t row, IndexRange k_range, float* line) const;
+  void pack_weights(IndexRange rows, IndexRange k_range, float* panel) const;
 
   const Kernels& kernels_;
   Type type_;
-  Step step_;
+  StepKind step_kind_;
   const std::byte* first_;
   uint64_t line_stride_ = 0;  // One of the two is 1.
-  uint64_t depth_stride_ = 0;
+  uint64_t k_stride_ = 0;
   const WeightFormat* format_ = nullptr;
   // Of w4 and w8.
   Groups groups_;
-  uint64_t groups_a_row_;
+  uint64_t groups_per_row_;
   const std::byte* scales_ = nullptr;
   const std::byte* zeros_ = nullptr;
 };

@@ -15,10 +15,11 @@ template <typename Isa, size_t kLines>
 class Tile {
  public:
   static void add_chunk(const TileWork& work) {
-    const Sums chunk = work.step == Step::element ? products(work, 0, work.depth) : scaled_dots(work);
+    const Accumulators chunk =
+        work.step_kind == StepKind::element ? products(work, 0, work.k) : scaled_dots(work);
     for (size_t line = 0; line < kLines; ++line) {
       for (size_t half = 0; half < 2; ++half) {
-        float* total = work.totals + line * work.totals_pitch + half * Isa::kLanes;
+        float* total = work.totals + line * work.totals_stride + half * Isa::kLanes;
         Isa::store(total, Isa::add(Isa::load(total), chunk.at[line][half]));
       }
     }
@@ -26,7 +27,7 @@ class Tile {
 
  private:
   using Vector = typename Isa::Vector;
-  struct Sums {
+  struct Accumulators {
     Vector at[kLines][2];
   };
 
@@ -35,11 +36,11 @@ class Tile {
   }
 
   static Vector from_line(const TileWork& work, size_t line, size_t index) {
-    return Isa::splat(work.lines[line * kLinePitch + index]);
+    return Isa::splat(work.lines[line * kLineStride + index]);
   }
 
-  static Sums products(const TileWork& work, size_t first, size_t count) {
-    Sums sums{};
+  static Accumulators products(const TileWork& work, size_t first, size_t count) {
+    Accumulators sums{};
     for (size_t i = first; i < first + count; ++i) {
       const Vector low = from_panel(work, i, 0);
       const Vector high = from_panel(work, i, 1);
@@ -52,18 +53,18 @@ class Tile {
     return sums;
   }
 
-  static Sums scaled_dots(const TileWork& work) {
-    const bool halved = work.step == Step::halved_dot;
-    Sums chunk{};
-    for (size_t step = 0; step < work.depth / kStepLength; ++step) {
-      const Sums dots = products(work, step * kStepLength, halved ? kStepLength / 2 : kStepLength);
-      const Sums last_dots =
+  static Accumulators scaled_dots(const TileWork& work) {
+    const bool halved = work.step_kind == StepKind::halved_dot;
+    Accumulators chunk{};
+    for (size_t step = 0; step < work.k / kStepLength; ++step) {
+      const Accumulators dots = products(work, step * kStepLength, halved ? kStepLength / 2 : kStepLength);
+      const Accumulators last_dots =
           products(work, step * kStepLength + kStepLength / 2, halved ? kStepLength / 2 : 0);
       for (size_t line = 0; line < kLines; ++line) {
         const Vector b_scale = from_line(work, line, kFirstFactors + step);
         for (size_t half = 0; half < 2; ++half) {
           Vector u = Isa::multiply(from_panel(work, kFirstFactors + step, half), dots.at[line][half]);
-          if (work.step != Step::scaled_dot) {
+          if (work.step_kind != StepKind::scaled_dot) {
             const Vector sum =
                 halved ? last_dots.at[line][half] : from_line(work, line, kSecondFactors + step);
             u = Isa::add(u, Isa::multiply(from_panel(work, kSecondFactors + step, half), sum));
@@ -82,8 +83,8 @@ void add_chunk(const TileWork& work) {
   TileWork rest = work;
   for (; rest.line_count >= kLines; rest.line_count -= kLines) {
     Tile<Isa, kLines>::add_chunk(rest);
-    rest.lines += kLines * kLinePitch;
-    rest.totals += kLines * rest.totals_pitch;
+    rest.lines += kLines * kLineStride;
+    rest.totals += kLines * rest.totals_stride;
   }
   if constexpr (kLines > 1) {
     if (rest.line_count != 0) add_chunk<Isa, kLines - 1>(rest);

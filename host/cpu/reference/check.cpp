@@ -166,7 +166,7 @@ CheckResult check_gemm(const Problem& problem, const Operands& operands, const C
   for (size_t first = 0; first < tiles.size() && (!screened || total.failures == 0);
        first += kTilesPerRound) {
     std::vector<Tally> tallies(std::min(kTilesPerRound, tiles.size() - first));
-    parallel_for(tallies.size(), grid.steps_per_tile(), [&](uint64_t index) {
+    parallel_for(tallies.size(), grid.operations_per_tile(), [&](uint64_t index) {
       tallies[index] = compare_tile(problem, operands, options, grid.at(tiles[first + index]));
     });
     for (const Tally& tally : tallies) total.add(tally);

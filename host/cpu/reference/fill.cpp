@@ -14,7 +14,7 @@ namespace anygemm::host {
 namespace {
 
 // Exact weights are multiples of the unit, and at most kLargestExactWeight of them.
-constexpr double kExactUnit = 0x1p-4;
+constexpr double kExactSpacing = 0x1p-4;
 constexpr uint64_t kLargestExactWeight = 512;
 // For Data::random_bytes: a quarter of f16's range, so that no step towards a weight overflows.
 constexpr double kLargestArbitraryWeight = 0x1p14;
@@ -45,37 +45,37 @@ struct Response {
 };
 
 Response response_of(const WeightFormat& format) {
-  constexpr size_t kSlices = 256;
-  const size_t slices_a_block = info(format.type).length / kSubBlockLength;
+  constexpr size_t kSubBlocks = 256;
+  const size_t sub_blocks_per_block = info(format.type).length / kSubBlockLength;
   Random random(0);
   std::vector<std::byte> block(info(format.type).bytes);
-  std::vector<SubBlock> slices;
+  std::vector<SubBlock> sub_blocks;
   Response response;
   double scaled_sum = 0;
   double offset_sum = 0;
-  while (slices.size() < kSlices) {
+  while (sub_blocks.size() < kSubBlocks) {
     fill_bytes(block, random);
     for (const auto& factor : {format.scale_factor, format.offset_factor}) {
       if (factor) store_factor(*factor, 1, block.data());
     }
-    SubBlock& slice = slices.emplace_back(
-        format.decode(reinterpret_cast<const uint8_t*>(block.data()), slices.size() % slices_a_block));
-    if (is_groupwise(format.type)) slice.offset = -centre_of(format.type);
-    response.largest_offset = std::max(response.largest_offset, std::abs(slice.offset));
+    SubBlock& sub_block = sub_blocks.emplace_back(format.dequantize(
+        reinterpret_cast<const uint8_t*>(block.data()), sub_blocks.size() % sub_blocks_per_block));
+    if (is_groupwise(format.type)) sub_block.offset = -centre_of(format.type);
+    response.largest_offset = std::max(response.largest_offset, std::abs(sub_block.offset));
     for (size_t i = 0; i < kSubBlockLength; ++i) {
-      const double scaled = slice.weight(i) - slice.offset;
+      const double scaled = sub_block.weight(i) - sub_block.offset;
       response.largest_scaled = std::max(response.largest_scaled, std::abs(scaled));
       scaled_sum += scaled;
-      offset_sum += slice.offset;
+      offset_sum += sub_block.offset;
     }
   }
   response.offset_ratio = offset_sum == 0 ? 0 : -scaled_sum / offset_sum;
   double squares = 0;
-  for (SubBlock& slice : slices) {
-    slice.offset *= response.offset_ratio;
-    for (size_t i = 0; i < kSubBlockLength; ++i) squares += slice.weight(i) * slice.weight(i);
+  for (SubBlock& sub_block : sub_blocks) {
+    sub_block.offset *= response.offset_ratio;
+    for (size_t i = 0; i < kSubBlockLength; ++i) squares += sub_block.weight(i) * sub_block.weight(i);
   }
-  response.deviation = std::sqrt(squares / (kSlices * kSubBlockLength));
+  response.deviation = std::sqrt(squares / (kSubBlocks * kSubBlockLength));
   return response;
 }
 
@@ -89,7 +89,7 @@ double arbitrary_factor(double largest_multiple, Random& random) {
 }
 
 double exact_factor(Random& random) {
-  return with_any_sign(random.one_in(2) ? kExactUnit : 2 * kExactUnit, random);
+  return with_any_sign(random.one_in(2) ? kExactSpacing : 2 * kExactSpacing, random);
 }
 
 bool is_extreme(Data data) { return data == Data::tiny_a || data == Data::huge_a; }
@@ -179,7 +179,7 @@ void fill_elements(const Problem& problem, Type type, std::span<std::byte> bytes
     fill_exact(type, bytes, seed, problem.k);
   } else {
     // The weights take most of f32's bits. Beyond k = 32768, sums stay exact because signs cancel.
-    fill_exact(type, bytes, seed, std::min(problem.k * kLargestExactWeight, kMaxExactDepth));
+    fill_exact(type, bytes, seed, std::min(problem.k * kLargestExactWeight, kMaxExactK));
   }
 }
 

@@ -24,7 +24,7 @@ int split_nibble(const uint8_t* bytes, size_t i) { return i < 16 ? bytes[i] & 15
 int signed_byte(uint8_t byte) { return static_cast<int8_t>(byte); }
 
 template <typename ValueAt>
-SubBlock slice_of(double scale, ValueAt value_at) {
+SubBlock sub_block_of(double scale, ValueAt value_at) {
   // A loop for each half, into a local array, is what compilers vectorise.
   std::array<int16_t, kSubBlockLength> values;
   for (size_t i = 0; i < kSubBlockLength / 2; ++i) values[i] = static_cast<int16_t>(value_at(i));
@@ -33,37 +33,37 @@ SubBlock slice_of(double scale, ValueAt value_at) {
   return {.values = values, .scales = {scale, scale}};
 }
 
-SubBlock decode_q4_0(const uint8_t* block, size_t /*index*/) {
-  return slice_of(f16_at(block), [&](size_t i) { return split_nibble(block + 2, i) - 8; });
+SubBlock dequantize_q4_0(const uint8_t* block, size_t /*index*/) {
+  return sub_block_of(f16_at(block), [&](size_t i) { return split_nibble(block + 2, i) - 8; });
 }
 
-SubBlock decode_q5_0(const uint8_t* block, size_t /*index*/) {
+SubBlock dequantize_q5_0(const uint8_t* block, size_t /*index*/) {
   // Masks, since SSE2 cannot shift each lane by its own count.
   static constexpr std::array<uint16_t, 16> kBit{0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
                                                  0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
   const uint16_t first = u16_at(block + 2);
   const uint16_t last = u16_at(block + 4);
-  return slice_of(f16_at(block), [&](size_t i) {
+  return sub_block_of(f16_at(block), [&](size_t i) {
     const bool is_high = (i < 16 ? first & kBit[i] : last & kBit[i - 16]) != 0;
     return split_nibble(block + 6, i) - (is_high ? 0 : 16);
   });
 }
 
-SubBlock decode_q8_0(const uint8_t* block, size_t /*index*/) {
-  return slice_of(f16_at(block), [&](size_t i) { return signed_byte(block[2 + i]); });
+SubBlock dequantize_q8_0(const uint8_t* block, size_t /*index*/) {
+  return sub_block_of(f16_at(block), [&](size_t i) { return signed_byte(block[2 + i]); });
 }
 
 // Q4_K and Q5_K start alike: two f16 factors, then eight sub-scales and eight minimums of six bits. The first
 // four of each kind have a byte to themselves, whose top two bits complete a nibble of the last four.
 template <typename ValueAt>
-SubBlock slice_with_minimum(const uint8_t* block, size_t index, ValueAt value_at) {
+SubBlock sub_block_with_minimum(const uint8_t* block, size_t index, ValueAt value_at) {
   const auto six_bits = [&](size_t kind) {
     const int own = block[4 + 4 * kind + index % 4];
     return index < 4 ? own & 63 : bits_at(block + 12 + index % 4, 4 * kind, 4) + 16 * (own >> 6);
   };
-  SubBlock slice = slice_of(f16_at(block) * six_bits(0), value_at);
-  slice.offset = -f16_at(block + 2) * six_bits(1);
-  return slice;
+  SubBlock sub_block = sub_block_of(f16_at(block) * six_bits(0), value_at);
+  sub_block.offset = -f16_at(block + 2) * six_bits(1);
+  return sub_block;
 }
 
 // Two slices share 32 bytes, a nibble each.
@@ -71,27 +71,27 @@ int paired_nibble(const uint8_t* bytes, size_t index, size_t i) {
   return (bytes[32 * (index / 2) + i] >> (4 * (index % 2))) & 15;
 }
 
-SubBlock decode_q4_k(const uint8_t* block, size_t index) {
-  return slice_with_minimum(block, index, [&](size_t i) { return paired_nibble(block + 16, index, i); });
+SubBlock dequantize_q4_k(const uint8_t* block, size_t index) {
+  return sub_block_with_minimum(block, index, [&](size_t i) { return paired_nibble(block + 16, index, i); });
 }
 
-SubBlock decode_q5_k(const uint8_t* block, size_t index) {
-  return slice_with_minimum(block, index, [&](size_t i) {
+SubBlock dequantize_q5_k(const uint8_t* block, size_t index) {
+  return sub_block_with_minimum(block, index, [&](size_t i) {
     return paired_nibble(block + 48, index, i) + 16 * ((block[16 + i] >> index) & 1);
   });
 }
 
 // Four slices share 64 bytes of nibbles and 32 bytes of bit pairs.
-SubBlock decode_q6_k(const uint8_t* block, size_t index) {
+SubBlock dequantize_q6_k(const uint8_t* block, size_t index) {
   const size_t place = index % 4;
   const uint8_t* nibbles = block + 64 * (index / 4) + 32 * (place % 2);
   const uint8_t* pairs = block + 128 + 32 * (index / 4);
-  SubBlock slice = slice_of(f16_at(block + 208), [&](size_t i) {
+  SubBlock sub_block = sub_block_of(f16_at(block + 208), [&](size_t i) {
     return ((nibbles[i] >> (4 * (place / 2))) & 15) + 16 * ((pairs[i] >> (2 * place)) & 3) - 32;
   });
-  slice.scales[0] *= signed_byte(block[192 + 2 * index]);
-  slice.scales[1] *= signed_byte(block[193 + 2 * index]);
-  return slice;
+  sub_block.scales[0] *= signed_byte(block[192 + 2 * index]);
+  sub_block.scales[1] *= signed_byte(block[193 + 2 * index]);
+  return sub_block;
 }
 
 using Levels = std::array<int16_t, 16>;
@@ -99,17 +99,17 @@ constexpr Levels kIq4Levels{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25,
 // Twice the numbers of E2M1, so that they are integers.
 constexpr Levels kMxfp4Levels{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
-SubBlock slice_of_levels(double scale, const Levels& levels, const uint8_t* codes) {
-  return slice_of(scale, [&](size_t i) { return levels[static_cast<size_t>(split_nibble(codes, i))]; });
+SubBlock sub_block_of_levels(double scale, const Levels& levels, const uint8_t* codes) {
+  return sub_block_of(scale, [&](size_t i) { return levels[static_cast<size_t>(split_nibble(codes, i))]; });
 }
 
-SubBlock decode_iq4_nl(const uint8_t* block, size_t /*index*/) {
-  return slice_of_levels(f16_at(block), kIq4Levels, block + 2);
+SubBlock dequantize_iq4_nl(const uint8_t* block, size_t /*index*/) {
+  return sub_block_of_levels(f16_at(block), kIq4Levels, block + 2);
 }
 
-SubBlock decode_iq4_xs(const uint8_t* block, size_t index) {
+SubBlock dequantize_iq4_xs(const uint8_t* block, size_t index) {
   const int sub_scale = bits_at(block + 4, 4 * index, 4) + 16 * bits_at(block + 2, 2 * index, 2) - 32;
-  return slice_of_levels(f16_at(block) * sub_scale, kIq4Levels, block + 8 + 16 * index);
+  return sub_block_of_levels(f16_at(block) * sub_scale, kIq4Levels, block + 8 + 16 * index);
 }
 
 double power_of_two(int exponent) {
@@ -117,21 +117,21 @@ double power_of_two(int exponent) {
 }
 
 // As in ggml, the exponent 255 is a number like the others, not a NaN.
-SubBlock decode_mxfp4(const uint8_t* block, size_t /*index*/) {
-  return slice_of_levels(power_of_two(block[0] - 128), kMxfp4Levels, block + 1);
+SubBlock dequantize_mxfp4(const uint8_t* block, size_t /*index*/) {
+  return sub_block_of_levels(power_of_two(block[0] - 128), kMxfp4Levels, block + 1);
 }
 
-SubBlock decode_w4(const uint8_t* block, size_t /*index*/) {
+SubBlock dequantize_w4(const uint8_t* block, size_t /*index*/) {
   std::array<uint8_t, kSubBlockLength> codes;
   for (size_t i = 0; i < kSubBlockLength / 2; ++i) {
     codes[2 * i] = block[i] & 15;
     codes[2 * i + 1] = block[i] >> 4;
   }
-  return slice_of(1, [&](size_t i) { return codes[i]; });
+  return sub_block_of(1, [&](size_t i) { return codes[i]; });
 }
 
-SubBlock decode_w8(const uint8_t* block, size_t /*index*/) {
-  return slice_of(1, [&](size_t i) { return block[i]; });
+SubBlock dequantize_w8(const uint8_t* block, size_t /*index*/) {
+  return sub_block_of(1, [&](size_t i) { return block[i]; });
 }
 
 void shrink_six_bit_scales(uint8_t* block) {
@@ -153,17 +153,17 @@ void shrink_iq4_xs_scales(uint8_t* block) {
 }
 
 constexpr std::array kFormats{
-    WeightFormat{Type::q4_0, decode_q4_0, BlockFactor{0}},
-    WeightFormat{Type::q5_0, decode_q5_0, BlockFactor{0}},
-    WeightFormat{Type::q8_0, decode_q8_0, BlockFactor{0}},
-    WeightFormat{Type::q4_k, decode_q4_k, BlockFactor{0}, BlockFactor{2}, shrink_six_bit_scales},
-    WeightFormat{Type::q5_k, decode_q5_k, BlockFactor{0}, BlockFactor{2}, shrink_six_bit_scales},
-    WeightFormat{Type::q6_k, decode_q6_k, BlockFactor{208}, std::nullopt, shrink_q6_k_scales},
-    WeightFormat{Type::iq4_nl, decode_iq4_nl, BlockFactor{0}},
-    WeightFormat{Type::iq4_xs, decode_iq4_xs, BlockFactor{0}, std::nullopt, shrink_iq4_xs_scales},
-    WeightFormat{Type::mxfp4, decode_mxfp4, BlockFactor{.at = 0, .is_exponent = true}},
-    WeightFormat{Type::w4, decode_w4},
-    WeightFormat{Type::w8, decode_w8},
+    WeightFormat{Type::q4_0, dequantize_q4_0, BlockFactor{0}},
+    WeightFormat{Type::q5_0, dequantize_q5_0, BlockFactor{0}},
+    WeightFormat{Type::q8_0, dequantize_q8_0, BlockFactor{0}},
+    WeightFormat{Type::q4_k, dequantize_q4_k, BlockFactor{0}, BlockFactor{2}, shrink_six_bit_scales},
+    WeightFormat{Type::q5_k, dequantize_q5_k, BlockFactor{0}, BlockFactor{2}, shrink_six_bit_scales},
+    WeightFormat{Type::q6_k, dequantize_q6_k, BlockFactor{208}, std::nullopt, shrink_q6_k_scales},
+    WeightFormat{Type::iq4_nl, dequantize_iq4_nl, BlockFactor{0}},
+    WeightFormat{Type::iq4_xs, dequantize_iq4_xs, BlockFactor{0}, std::nullopt, shrink_iq4_xs_scales},
+    WeightFormat{Type::mxfp4, dequantize_mxfp4, BlockFactor{.at = 0, .is_exponent = true}},
+    WeightFormat{Type::w4, dequantize_w4},
+    WeightFormat{Type::w8, dequantize_w8},
 };
 
 static_assert(std::ranges::count_if(kTypes, is_quantized, &TypeInfo::type) == std::ssize(kFormats),

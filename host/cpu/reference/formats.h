@@ -32,7 +32,7 @@ struct BlockFactor {
 struct WeightFormat {
   Type type;
   // Slice `index` of a block. w4 and w8 give their codes, and leave the scale and offset to the caller.
-  SubBlock (*decode)(const uint8_t* block, size_t index);
+  SubBlock (*dequantize)(const uint8_t* block, size_t index);
   // The rest is for making test data.
   std::optional<BlockFactor> scale_factor{};
   std::optional<BlockFactor> offset_factor{};

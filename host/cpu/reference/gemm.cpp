@@ -11,7 +11,7 @@ void reference_gemm(const Problem& problem, const Operands& operands) {
   validate_plain(problem, operands);
   const Scalars scalars = scalars_of(problem);
   const TileGrid grid(problem);
-  parallel_for(grid.size(), grid.steps_per_tile(), [&](uint64_t index) {
+  parallel_for(grid.size(), grid.operations_per_tile(), [&](uint64_t index) {
     const Tile tile = grid.at(index);
     TileSums sums = sum_tile(problem, operands, tile, Magnitudes::skip);
     Panel& result = sums.sums;
@@ -23,7 +23,7 @@ void reference_gemm(const Problem& problem, const Operands& operands) {
         result.row(i)[j] = activate(problem.activation, scalars.combine(sum, c.row(i)[j], bias.row(i)[j]));
       }
     }
-    encode_rows(problem, operands, tile.batch, tile.rows, tile.columns, result);
+    write_panel(problem, operands, tile.batch, tile.rows, tile.columns, result);
   });
 }
 

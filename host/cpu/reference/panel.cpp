@@ -9,14 +9,14 @@ void Panel::reset(size_t rows, size_t columns) {
 }
 
 // The inner loops run along a row of sums, so they vectorise without reordering any sum.
-void add_product(const Panel& a, const Panel& b, Panel& sums) {
-  const size_t depth = a.columns();
+void multiply_add(const Panel& a, const Panel& b, Panel& sums) {
+  const size_t k = a.columns();
   const size_t width = b.columns();
   for (size_t i = 0; i < a.rows(); ++i) {
     const double* x = a.row(i);
     double* sum = sums.row(i);
     size_t p = 0;
-    for (; p + 4 <= depth; p += 4) {
+    for (; p + 4 <= k; p += 4) {
       const std::array<double, 4> factors{x[p], x[p + 1], x[p + 2], x[p + 3]};
       const double* y = b.row(p);
       for (size_t j = 0; j < width; ++j) {
@@ -24,7 +24,7 @@ void add_product(const Panel& a, const Panel& b, Panel& sums) {
                   (factors[2] * y[2 * width + j] + factors[3] * y[3 * width + j]);
       }
     }
-    for (; p < depth; ++p) {
+    for (; p < k; ++p) {
       const double factor = x[p];
       const double* y = b.row(p);
       for (size_t j = 0; j < width; ++j) sum[j] += factor * y[j];
@@ -32,7 +32,7 @@ void add_product(const Panel& a, const Panel& b, Panel& sums) {
   }
 }
 
-void add_product_compensated(const Panel& a, const Panel& b, Panel& sums, Panel& lost) {
+void multiply_add_compensated(const Panel& a, const Panel& b, Panel& sums, Panel& lost) {
   const size_t width = b.columns();
   for (size_t i = 0; i < a.rows(); ++i) {
     double* sum = sums.row(i);

@@ -35,8 +35,8 @@ class Panel {
 };
 
 // sums += a * b
-void add_product(const Panel& a, const Panel& b, Panel& sums);
+void multiply_add(const Panel& a, const Panel& b, Panel& sums);
 // The same, gathering what each addition rounds away in `lost`.
-void add_product_compensated(const Panel& a, const Panel& b, Panel& sums, Panel& lost);
+void multiply_add_compensated(const Panel& a, const Panel& b, Panel& sums, Panel& lost);
 
 }  // namespace anygemm::host

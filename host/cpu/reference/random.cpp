@@ -50,9 +50,9 @@ class NormalDraw {
 void fill_in_chunks(std::span<std::byte> bytes, uint64_t item_bytes, uint64_t seed,
                     const std::function<void(std::span<std::byte>, Random&)>& fill_chunk) {
   constexpr uint64_t kChunk = uint64_t{1} << 16;
-  constexpr uint64_t kStepsPerItem = 16;
+  constexpr uint64_t kOperationsPerItem = 16;
   const uint64_t count = bytes.size() / item_bytes;
-  parallel_for(divide_up(count, kChunk), kChunk * kStepsPerItem, [&](uint64_t chunk) {
+  parallel_for(divide_up(count, kChunk), kChunk * kOperationsPerItem, [&](uint64_t chunk) {
     Random random(seed, chunk);
     const IndexRange range = piece(chunk, kChunk, count);
     fill_chunk(bytes.subspan(range.first * item_bytes, range.count * item_bytes), random);
@@ -71,12 +71,12 @@ void fill_normal(Type type, std::span<std::byte> bytes, uint64_t seed) {
 }
 
 void fill_exact(Type type, std::span<std::byte> bytes, uint64_t seed, uint64_t k) {
-  if (k > kMaxExactDepth) {
-    throw Error(Failure::invalid_argument, "k is " + std::to_string(k) + "; sums are exact only up to " +
-                                               std::to_string(kMaxExactDepth));
+  if (k > kMaxExactK) {
+    throw Error(Failure::invalid_argument,
+                "k is " + std::to_string(k) + "; sums are exact only up to " + std::to_string(kMaxExactK));
   }
   uint64_t largest = 4;
-  while (largest * largest * k > kMaxExactDepth) largest /= 2;
+  while (largest * largest * k > kMaxExactK) largest /= 2;
   // Never zero, so that every term counts.
   fill(type, bytes, seed, [largest](Random& random) {
     const uint64_t bits = random.bits();

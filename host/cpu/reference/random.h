@@ -42,7 +42,7 @@ void fill_normal(Type type, std::span<std::byte> bytes, uint64_t seed);
 
 // Integers that every type holds, so small that a sum of k products of two of them is exact in f32 in any
 // order. Throws if k is beyond kMaxExactDepth.
-inline constexpr uint64_t kMaxExactDepth = uint64_t{1} << 24;
+inline constexpr uint64_t kMaxExactK = uint64_t{1} << 24;
 void fill_exact(Type type, std::span<std::byte> bytes, uint64_t seed, uint64_t k);
 
 }  // namespace anygemm::host

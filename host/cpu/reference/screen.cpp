@@ -23,9 +23,9 @@ namespace {
 constexpr double kDeviations = 6;
 
 // Batches that share an A and a checksum. Together they are one tile wide at most, unless there is only one.
-using Bundle = std::vector<uint64_t>;
+using BatchSet = std::vector<uint64_t>;
 
-std::vector<Bundle> bundles_of(const Problem& problem, const Operands& operands, const TileGrid& grid) {
+std::vector<BatchSet> batch_sets_of(const Problem& problem, const Operands& operands, const TileGrid& grid) {
   std::vector<std::pair<uint64_t, uint64_t>> batches_by_a;
   for (uint64_t batch = 0; batch < grid.batches(); ++batch) {
     const BatchIndex index = grid.at(batch * grid.down() * grid.across()).batch;
@@ -34,15 +34,15 @@ std::vector<Bundle> bundles_of(const Problem& problem, const Operands& operands,
                               batch);
   }
   std::ranges::sort(batches_by_a);
-  std::vector<Bundle> bundles;
+  std::vector<BatchSet> batch_sets;
   for (size_t i = 0; i < batches_by_a.size(); ++i) {
     if (i == 0 || batches_by_a[i].first != batches_by_a[i - 1].first ||
-        (bundles.back().size() + 1) * problem.n > kTileSide) {
-      bundles.emplace_back();
+        (batch_sets.back().size() + 1) * problem.n > kTileSide) {
+      batch_sets.emplace_back();
     }
-    bundles.back().push_back(batches_by_a[i].second);
+    batch_sets.back().push_back(batches_by_a[i].second);
   }
-  return bundles;
+  return batch_sets;
 }
 
 // op(B) * w summed over a bundle, with a column for each column of tiles.
@@ -82,10 +82,10 @@ class Screen {
   }
 
   // Sets the flag of each suspect tile of the bundle.
-  void scan(const Bundle& bundle, std::vector<uint8_t>& is_suspect) const {
-    const FoldedB folded = fold_b(bundle);
+  void scan(const BatchSet& batch_set, std::vector<uint8_t>& is_suspect) const {
+    const FoldedB folded = fold_b(batch_set);
     parallel_for(grid_.down(), kTileSide * (problem_->k + problem_->n),
-                 [&](uint64_t band) { scan_band(bundle, band, folded, is_suspect); });
+                 [&](uint64_t band) { scan_band(batch_set, band, folded, is_suspect); });
   }
 
  private:
@@ -98,28 +98,29 @@ class Screen {
     return &weights_[member * problem_->n + tile.columns.first];
   }
 
-  [[nodiscard]] FoldedB fold_b(const Bundle& bundle) const {
+  [[nodiscard]] FoldedB fold_b(const BatchSet& batch_set) const {
     FoldedB folded{.panels = {}, .mean_squares = std::vector<double>(grid_.across())};
-    if (!has_sums(*problem_, *operands_, grid_.at(tile_number(bundle[0], 0, 0)).batch)) return folded;
-    for (uint64_t step = 0; step < divide_up(problem_->k, kPanelDepth); ++step) {
-      folded.panels.emplace_back(piece(step, kPanelDepth, problem_->k).count, grid_.across());
+    if (!has_sums(*problem_, *operands_, grid_.at(tile_number(batch_set[0], 0, 0)).batch)) return folded;
+    for (uint64_t step = 0; step < divide_up(problem_->k, kPanelK); ++step) {
+      folded.panels.emplace_back(piece(step, kPanelK, problem_->k).count, grid_.across());
     }
     parallel_for(grid_.across(), kTileSide * problem_->k, [&](uint64_t strip) {
-      for (size_t member = 0; member < bundle.size(); ++member) fold_strip(bundle, member, strip, folded);
+      for (size_t member = 0; member < batch_set.size(); ++member)
+        fold_strip(batch_set, member, strip, folded);
     });
     return folded;
   }
 
-  void fold_strip(const Bundle& bundle, size_t member, uint64_t strip, FoldedB& folded) const {
-    const Tile tile = grid_.at(tile_number(bundle[member], 0, strip));
+  void fold_strip(const BatchSet& batch_set, size_t member, uint64_t strip, FoldedB& folded) const {
+    const Tile tile = grid_.at(tile_number(batch_set[member], 0, strip));
     const double* weights = weights_of(member, tile);
     const std::vector<double> scales =
         read_scales(*problem_, *operands_, Operand::b, tile.batch, tile.columns);
     Panel b;
     double squares = 0;
     for (uint64_t step = 0; step < folded.panels.size(); ++step) {
-      const IndexRange depth = piece(step, kPanelDepth, problem_->k);
-      decode_rows(*problem_, *operands_, Operand::b, tile.batch, depth, tile.columns, b);
+      const IndexRange k_range = piece(step, kPanelK, problem_->k);
+      decode_rows(*problem_, *operands_, Operand::b, tile.batch, k_range, tile.columns, b);
       for (size_t p = 0; p < b.rows(); ++p) {
         double sum = 0;
         for (size_t j = 0; j < b.columns(); ++j) {
@@ -131,19 +132,19 @@ class Screen {
       }
     }
     folded.mean_squares[strip] +=
-        squares / static_cast<double>(problem_->k * tile.columns.count * bundle.size());
+        squares / static_cast<double>(problem_->k * tile.columns.count * batch_set.size());
   }
 
-  void scan_band(const Bundle& bundle, uint64_t band, const FoldedB& folded,
+  void scan_band(const BatchSet& batch_set, uint64_t band, const FoldedB& folded,
                  std::vector<uint8_t>& is_suspect) const {
-    const Tile first = grid_.at(tile_number(bundle[0], band, 0));
+    const Tile first = grid_.at(tile_number(batch_set[0], band, 0));
     Panel expected(first.rows.count, grid_.across());
     std::vector<double> a_squares(first.rows.count);
     Panel a;
     for (uint64_t step = 0; step < folded.panels.size(); ++step) {
-      const IndexRange depth = piece(step, kPanelDepth, problem_->k);
-      decode_rows(*problem_, *operands_, Operand::a, first.batch, first.rows, depth, a);
-      add_product(a, folded.panels[step], expected);
+      const IndexRange k_range = piece(step, kPanelK, problem_->k);
+      decode_rows(*problem_, *operands_, Operand::a, first.batch, first.rows, k_range, a);
+      multiply_add(a, folded.panels[step], expected);
       for (size_t p = 0; p < a.columns(); ++p) {
         for (size_t i = 0; i < a.rows(); ++i) a_squares[i] += a.row(i)[p] * a.row(i)[p];
       }
@@ -157,14 +158,14 @@ class Screen {
         rows[i] = {.usual_sum = std::abs(factor) * std::sqrt(a_squares[i] * folded.mean_squares[strip]),
                    .residual = -factor * expected.row(i)[strip]};
       }
-      for (size_t member = 0; member < bundle.size(); ++member) {
-        add_results(member, grid_.at(tile_number(bundle[member], band, strip)), rows);
+      for (size_t member = 0; member < batch_set.size(); ++member) {
+        add_results(member, grid_.at(tile_number(batch_set[member], band, strip)), rows);
       }
       const bool is_clear = std::ranges::all_of(rows, [](const Checksum& row) {
         return std::isfinite(row.noise_squares) &&
                std::abs(row.residual) <= kDeviations * std::sqrt(row.noise_squares);
       });
-      for (const uint64_t batch : bundle) is_suspect[tile_number(batch, band, strip)] = is_clear ? 0 : 1;
+      for (const uint64_t batch : batch_set) is_suspect[tile_number(batch, band, strip)] = is_clear ? 0 : 1;
     }
   }
 
@@ -203,11 +204,12 @@ std::vector<uint64_t> suspect_tiles(const Problem& problem, const Operands& oper
                                     const CheckOptions& options) {
   const Screen screen(problem, operands, options);
   const TileGrid grid(problem);
-  const std::vector<Bundle> bundles = bundles_of(problem, operands, grid);
+  const std::vector<BatchSet> batch_sets = batch_sets_of(problem, operands, grid);
   std::vector<uint8_t> is_suspect(grid.size());
   // Threads share out whichever there are more of: bundles, or the bands of one bundle.
-  const uint64_t steps = bundles.size() > grid.down() ? (problem.m + problem.n) * problem.k : 0;
-  parallel_for(bundles.size(), steps, [&](uint64_t index) { screen.scan(bundles[index], is_suspect); });
+  const uint64_t operations = batch_sets.size() > grid.down() ? (problem.m + problem.n) * problem.k : 0;
+  parallel_for(batch_sets.size(), operations,
+               [&](uint64_t index) { screen.scan(batch_sets[index], is_suspect); });
 
   std::vector<uint64_t> suspects;
   for (uint64_t tile = 0; tile < is_suspect.size(); ++tile) {

@@ -34,12 +34,12 @@ BatchIndex routed(const Problem& problem, const Operands& operands, Operand oper
   return batch;
 }
 
-void decode_weights(const StoredWeights& weights, IndexRange rows, IndexRange columns, Panel& panel) {
+void dequantize_weights(const StoredWeights& weights, IndexRange rows, IndexRange columns, Panel& panel) {
   for (uint64_t i = 0; i < rows.count; ++i) {
     for (uint64_t first = 0; first < columns.count; first += kSubBlockLength) {
-      const SubBlock slice = weights.slice(rows.first + i, columns.first + first);
+      const SubBlock sub_block = weights.sub_block(rows.first + i, columns.first + first);
       double* values = panel.row(i) + first;
-      for (size_t j = 0; j < kSubBlockLength; ++j) values[j] = slice.weight(j);
+      for (size_t j = 0; j < kSubBlockLength; ++j) values[j] = sub_block.weight(j);
     }
   }
 }
@@ -91,7 +91,7 @@ void decode_rows(const Problem& problem, const Operands& operands, Operand opera
   const MatrixView view = matrix_of(problem, operand);
   panel.reset(rows.count, columns.count);
   if (is_quantized(view.type)) {
-    decode_weights(StoredWeights(problem, operands, batch), rows, columns, panel);
+    dequantize_weights(StoredWeights(problem, operands, batch), rows, columns, panel);
     return;
   }
   const std::byte* corner = element_at(problem, operands, operand, batch, rows.first, columns.first);
@@ -110,7 +110,7 @@ void decode_rows(const Problem& problem, const Operands& operands, Operand opera
   }
 }
 
-void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
+void write_panel(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
                  IndexRange columns, const Panel& panel) {
   const MatrixView view = view_of(problem, Operand::d);
   const uint64_t bytes = element_bytes(view.type);
@@ -142,24 +142,24 @@ StoredWeights::StoredWeights(const Problem& problem, const Operands& operands, B
       blocks_(element_at(problem, operands, Operand::a, batch, 0, 0)),
       row_bytes_(bytes_of(problem.a.type, view_of(problem, Operand::a).row_stride)),
       groups_(problem.groups),
-      groups_a_row_(group_count(problem)) {
+      groups_per_row_(group_count(problem)) {
   if (!is_groupwise(problem.a.type)) return;
-  const uint64_t first = matrix_number(problem, operands, Operand::a, batch) * problem.m * groups_a_row_;
+  const uint64_t first = matrix_number(problem, operands, Operand::a, batch) * problem.m * groups_per_row_;
   scales_ = bytes_at(operands[Operand::a_scales], first * element_bytes(groups_.scale_type));
   if (groups_.has_zeros) zeros_ = bytes_at(operands[Operand::a_zeros], first);
 }
 
-SubBlock StoredWeights::slice(uint64_t row, uint64_t first_column) const {
+SubBlock StoredWeights::sub_block(uint64_t row, uint64_t first_column) const {
   const std::byte* block = blocks_ + row * row_bytes_ + first_column / type_->length * type_->bytes;
-  SubBlock slice = format_->decode(reinterpret_cast<const uint8_t*>(block),
-                                   first_column % type_->length / kSubBlockLength);
-  if (scales_ == nullptr) return slice;
-  const uint64_t group = row * groups_a_row_ + (groups_.size == 0 ? 0 : first_column / groups_.size);
+  SubBlock sub_block = format_->dequantize(reinterpret_cast<const uint8_t*>(block),
+                                           first_column % type_->length / kSubBlockLength);
+  if (scales_ == nullptr) return sub_block;
+  const uint64_t group = row * groups_per_row_ + (groups_.size == 0 ? 0 : first_column / groups_.size);
   const double scale = load_element(groups_.scale_type, scales_ + group * element_bytes(groups_.scale_type));
   const int zero = zeros_ == nullptr ? centre_of(type_->type) : std::to_integer<int>(zeros_[group]);
-  slice.scales = {scale, scale};
-  slice.offset = -scale * zero;
-  return slice;
+  sub_block.scales = {scale, scale};
+  sub_block.offset = -scale * zero;
+  return sub_block;
 }
 
 }  // namespace anygemm::host

@@ -33,7 +33,7 @@ void decode_rows(const Problem& problem, const Operands& operands, Operand opera
                  IndexRange rows, IndexRange columns, Panel& panel);
 
 // Rounds a block into D.
-void encode_rows(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
+void write_panel(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
                  IndexRange columns, const Panel& panel);
 
 // The scales of an i8 product's rows (for Operand::a) or columns (for Operand::b); ones if there are none.
@@ -45,7 +45,7 @@ class StoredWeights {
  public:
   StoredWeights(const Problem& problem, const Operands& operands, BatchIndex batch);
 
-  [[nodiscard]] SubBlock slice(uint64_t row, uint64_t first_column) const;
+  [[nodiscard]] SubBlock sub_block(uint64_t row, uint64_t first_column) const;
 
  private:
   const WeightFormat* format_;
@@ -54,7 +54,7 @@ class StoredWeights {
   uint64_t row_bytes_ = 0;
   // Of w4 and w8.
   Groups groups_;
-  uint64_t groups_a_row_;
+  uint64_t groups_per_row_;
   const std::byte* scales_ = nullptr;
   const std::byte* zeros_ = nullptr;
 };

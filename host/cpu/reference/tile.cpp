@@ -12,7 +12,7 @@
 namespace anygemm::host {
 namespace {
 
-static_assert(kPanelDepth % kSubBlockLength == 0);
+static_assert(kPanelK % kSubBlockLength == 0);
 
 void make_absolute(Panel& panel) {
   for (double& value : panel.values()) value = std::abs(value);
@@ -20,45 +20,45 @@ void make_absolute(Panel& panel) {
 
 // Leaves in both panels the sizes at which their terms are summed.
 void add_weight_errors(const Problem& problem, const StoredWeights& weights, const WeightErrors& bounds,
-                       IndexRange rows, IndexRange depth, Panel& a, Panel& b, TileSums& result) {
+                       IndexRange rows, IndexRange k_range, Panel& a, Panel& b, TileSums& result) {
   Panel& sums = result.weight_errors;
   if (may_round_b_to_bytes(problem)) {
     const Panel b_errors = byte_rounding_errors(b);
     make_absolute(a);
-    add_product(a, b_errors, sums);
+    multiply_add(a, b_errors, sums);
     for (size_t i = 0; i < b.values().size(); ++i)
       b.values()[i] = std::abs(b.values()[i]) + b_errors.values()[i];
   }
   make_absolute(b);
-  Panel a_errors(rows.count, depth.count);
+  Panel a_errors(rows.count, k_range.count);
   for (uint64_t i = 0; i < rows.count; ++i) {
-    for (uint64_t p = 0; p < depth.count; p += kSubBlockLength) {
-      const SubBlock slice = weights.slice(rows.first + i, depth.first + p);
-      bounds.bound(slice, a_errors.row(i) + p, a.row(i) + p);
-      result.a_floors[i] = std::max(result.a_floors[i], bounds.floor(slice));
+    for (uint64_t p = 0; p < k_range.count; p += kSubBlockLength) {
+      const SubBlock sub_block = weights.sub_block(rows.first + i, k_range.first + p);
+      bounds.bound(sub_block, a_errors.row(i) + p, a.row(i) + p);
+      result.a_floors[i] = std::max(result.a_floors[i], bounds.floor(sub_block));
     }
   }
-  add_product(a_errors, b, sums);
+  multiply_add(a_errors, b, sums);
 }
 
 // Leaves absolute values in both panels.
 void add_magnitudes(const Problem& problem, Panel& a, Panel& b, TileSums& result) {
   make_absolute(a);
   make_absolute(b);
-  add_product(a, b, result.magnitudes);
+  multiply_add(a, b, result.magnitudes);
   for (size_t p = 0; p < a.columns(); ++p) {
     for (size_t i = 0; i < a.rows(); ++i) result.a_magnitudes[i] += a.row(i)[p];
     for (size_t j = 0; j < b.columns(); ++j) result.b_magnitudes[j] += b.row(p)[j];
   }
   if (!problem.narrowing.f16) return;
   for (size_t i = 0; i < a.rows(); ++i) {
-    const double top = *std::max_element(a.row(i), a.row(i) + a.columns());
-    result.a_floors[i] = std::max(result.a_floors[i], input_floor(problem, problem.a.type, top));
+    const double amax = *std::max_element(a.row(i), a.row(i) + a.columns());
+    result.a_floors[i] = std::max(result.a_floors[i], input_floor(problem, problem.a.type, amax));
   }
   for (size_t j = 0; j < b.columns(); ++j) {
-    double top = 0;
-    for (size_t p = 0; p < b.rows(); ++p) top = std::max(top, b.row(p)[j]);
-    result.b_floors[j] = std::max(result.b_floors[j], input_floor(problem, problem.b.type, top));
+    double amax = 0;
+    for (size_t p = 0; p < b.rows(); ++p) amax = std::max(amax, b.row(p)[j]);
+    result.b_floors[j] = std::max(result.b_floors[j], input_floor(problem, problem.b.type, amax));
   }
 }
 
@@ -71,9 +71,10 @@ IndexRange piece(uint64_t index, uint64_t length, uint64_t total) {
 TileGrid::TileGrid(const Problem& problem)
     : problem_(&problem), across_(divide_up(problem.n, kTileSide)), down_(divide_up(problem.m, kTileSide)) {}
 
-uint64_t TileGrid::steps_per_tile() const {
-  constexpr uint64_t kEpilogueSteps = 32;
-  return std::min(problem_->m, kTileSide) * std::min(problem_->n, kTileSide) * (problem_->k + kEpilogueSteps);
+uint64_t TileGrid::operations_per_tile() const {
+  constexpr uint64_t kEpilogueOperations = 32;
+  return std::min(problem_->m, kTileSide) * std::min(problem_->n, kTileSide) *
+         (problem_->k + kEpilogueOperations);
 }
 
 Tile TileGrid::at(uint64_t index) const {
@@ -100,20 +101,20 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
   Panel lost(compensate ? tile.rows.count : 0, tile.columns.count);
   Panel a;
   Panel b;
-  for (uint64_t step = 0; step < divide_up(problem.k, kPanelDepth); ++step) {
-    const IndexRange depth = piece(step, kPanelDepth, problem.k);
-    decode_rows(problem, operands, Operand::a, tile.batch, tile.rows, depth, a);
-    decode_rows(problem, operands, Operand::b, tile.batch, depth, tile.columns, b);
+  for (uint64_t step = 0; step < divide_up(problem.k, kPanelK); ++step) {
+    const IndexRange k_range = piece(step, kPanelK, problem.k);
+    decode_rows(problem, operands, Operand::a, tile.batch, tile.rows, k_range, a);
+    decode_rows(problem, operands, Operand::b, tile.batch, k_range, tile.columns, b);
     if (compensate) {
-      add_product_compensated(a, b, result.sums, lost);
+      multiply_add_compensated(a, b, result.sums, lost);
     } else {
-      add_product(a, b, result.sums);
+      multiply_add(a, b, result.sums);
     }
     if (magnitudes == Magnitudes::skip) continue;
     if (is_quantized(problem.a.type)) {
       add_weight_errors(problem, StoredWeights(problem, operands, tile.batch),
-                        WeightErrors(problem, magnitudes == Magnitudes::gather_exact), tile.rows, depth, a, b,
-                        result);
+                        WeightErrors(problem, magnitudes == Magnitudes::gather_exact), tile.rows, k_range, a,
+                        b, result);
     }
     add_magnitudes(problem, a, b, result);
   }

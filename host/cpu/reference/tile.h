@@ -9,7 +9,7 @@
 namespace anygemm::host {
 
 inline constexpr uint64_t kTileSide = 128;
-inline constexpr uint64_t kPanelDepth = 64;
+inline constexpr uint64_t kPanelK = 64;
 
 // Piece `index` of `total` things cut into pieces of `length`.
 IndexRange piece(uint64_t index, uint64_t length, uint64_t total);
@@ -30,7 +30,7 @@ class TileGrid {
   [[nodiscard]] uint64_t down() const { return down_; }
   [[nodiscard]] uint64_t batches() const { return problem_->batch_count[0] * problem_->batch_count[1]; }
   [[nodiscard]] uint64_t size() const { return across_ * down_ * batches(); }
-  [[nodiscard]] uint64_t steps_per_tile() const;
+  [[nodiscard]] uint64_t operations_per_tile() const;
   [[nodiscard]] Tile at(uint64_t index) const;
 
  private:

@@ -96,18 +96,18 @@ InputError input_error(const Problem& problem, Type type) {
   return error;
 }
 
-double f16_floor(double top, double least_top) {
+double f16_floor(double amax, double least_amax) {
   constexpr double kSpacing = 0x1p-24;
-  constexpr double kLeastScaledTop = 0x1p13;
+  constexpr double kLeastScaledAmax = 0x1p13;
   // An infinite top spoils the row's sums anyway.
-  if (!std::isfinite(top)) return 0;
-  return std::max(kSpacing * std::min(top / least_top, 1.0), kSpacing * top / kLeastScaledTop);
+  if (!std::isfinite(amax)) return 0;
+  return std::max(kSpacing * std::min(amax / least_amax, 1.0), kSpacing * amax / kLeastScaledAmax);
 }
 
-double input_floor(const Problem& problem, Type type, double top) {
-  constexpr double kLeastDenseTop = 0x1p-8;
+double input_floor(const Problem& problem, Type type, double amax) {
+  constexpr double kLeastDenseAmax = 0x1p-8;
   const bool may_be_rounded = problem.narrowing.f16 && (type == Type::f32 || type == Type::bf16);
-  return may_be_rounded ? f16_floor(top, kLeastDenseTop) : 0;
+  return may_be_rounded ? f16_floor(amax, kLeastDenseAmax) : 0;
 }
 
 Tolerance::Tolerance(const Problem& problem, bool exact_sums)
@@ -118,14 +118,14 @@ Tolerance::Tolerance(const Problem& problem, bool exact_sums)
       exact_sums_((exact_sums && !b_in_bytes_) || problem.a.type == Type::i8 ||
                   !is_used(problem, Operand::a)),
       roundings_(kEpilogueRoundings + (problem.a.type == Type::i8 ? kScalingRoundings : 0)),
-      depth_(static_cast<double>(problem.k)),
+      k_(static_cast<double>(problem.k)),
       a_(input_error(problem, problem.a.type)),
       b_(exact_sums ? InputError{} : input_error(problem, problem.b.type)),
       functions_(function_accuracy(sum_type(problem))),
       epsilon_(format_of(sum_type(problem)).epsilon()),
       least_normal_(format_of(sum_type(problem)).least_normal()),
       greatest_(format_of(sum_type(problem)).greatest()),
-      growth_(std::expm1((1.25 * depth_ + 2) * epsilon_)),
+      growth_(std::expm1((1.25 * k_ + 2) * epsilon_)),
       output_epsilon_(is_float(output_type_) ? format_of(output_type_).epsilon() : 0),
       output_least_(is_float(output_type_) ? format_of(output_type_).least_subnormal() : 1) {}
 
@@ -136,8 +136,8 @@ double Tolerance::sum_error(const ElementTerms& terms) const {
   const double from_inputs = (a_.relative + b_.relative + a_.relative * b_.relative) * terms.magnitude +
                              a_absolute * (1 + b_.relative) * terms.b_magnitude +
                              b_absolute * (1 + a_.relative) * terms.a_magnitude +
-                             depth_ * a_absolute * b_absolute + terms.weight_error * (1 + b_.relative);
-  return from_inputs + growth_ * (terms.magnitude + from_inputs) + 2 * depth_ * least_normal_;
+                             k_ * a_absolute * b_absolute + terms.weight_error * (1 + b_.relative);
+  return from_inputs + growth_ * (terms.magnitude + from_inputs) + 2 * k_ * least_normal_;
 }
 
 // True if f32 holds every value that the epilogue can meet, whatever its order.

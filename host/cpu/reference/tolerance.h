@@ -56,9 +56,9 @@ InputError input_error(const Problem& problem, Type type);
 // The spacing of f16's subnormals, in terms of a row that shaders/common/row_scales.glsl may have scaled,
 // whole or in parts. `top` is its largest magnitude, and rows with a top from `least_top` up are not scaled
 // up.
-double f16_floor(double top, double least_top);
+double f16_floor(double amax, double least_amax);
 // The same for a row of A or a column of B that is not quantized. Zero unless it may be rounded to f16.
-double input_floor(const Problem& problem, Type type, double top);
+double input_floor(const Problem& problem, Type type, double amax);
 
 // Of the functions behind GELU and SiLU.
 struct FunctionAccuracy {
@@ -88,7 +88,7 @@ class Tolerance {
   bool b_in_bytes_;
   bool exact_sums_;
   double roundings_;
-  double depth_;
+  double k_;
   InputError a_;
   InputError b_;
   FunctionAccuracy functions_;

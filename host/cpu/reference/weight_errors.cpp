@@ -41,17 +41,17 @@ WeightErrors::WeightErrors(const Problem& problem, bool exact)
       in_f16_(problem.narrowing.f16 && !exact),
       in_parts_(may_round_b_to_bytes(problem)) {}
 
-void WeightErrors::bound(const SubBlock& slice, double* errors, double* sizes) const {
+void WeightErrors::bound(const SubBlock& sub_block, double* errors, double* sizes) const {
   constexpr size_t kHalf = kSubBlockLength / 2;
   for (size_t first = 0; first < kSubBlockLength; first += kHalf) {
-    const double scale = std::abs(slice.scale(first));
-    const double centred_offset = std::abs(slice.offset + centre_ * slice.scale(first));
+    const double scale = std::abs(sub_block.scale(first));
+    const double centred_offset = std::abs(sub_block.offset + centre_ * sub_block.scale(first));
     const double relative = scale < kF32LeastNormal ? 1 : relative_;
     const double scale_error = f16_error(scale);
     const double offset_error = f16_error(centred_offset);
     for (size_t i = first; i < first + kHalf; ++i) {
-      const double weight = std::abs(slice.weight(i));
-      const double centred = std::abs(slice.values[i] - centre_);
+      const double weight = std::abs(sub_block.weight(i));
+      const double centred = std::abs(sub_block.values[i] - centre_);
       errors[i] = relative * weight;
       sizes[i] = weight;
       if (in_f16_) {
@@ -60,7 +60,7 @@ void WeightErrors::bound(const SubBlock& slice, double* errors, double* sizes) c
         errors[i] = std::max(errors[i], error + f16_error(weight + error));
       }
       if (in_parts_) {
-        sizes[i] = std::max(scale * std::abs(slice.values[i]) + std::abs(slice.offset),
+        sizes[i] = std::max(scale * std::abs(sub_block.values[i]) + std::abs(sub_block.offset),
                             scale * centred + centred_offset);
       }
     }
@@ -68,14 +68,14 @@ void WeightErrors::bound(const SubBlock& slice, double* errors, double* sizes) c
 }
 
 // The top and its limits are those of shaders/gemm/load/half_weights.glsl.
-double WeightErrors::floor(const SubBlock& slice) const {
-  constexpr double kLeastTop = 0x1p-5;
-  constexpr double kMostTop = 65504;
-  const double top = std::max({512 * std::abs(slice.scales[0]), 512 * std::abs(slice.scales[1]),
-                               2 * (std::abs(slice.offset) + centre_ * std::abs(slice.scales[0]))});
-  if (!in_f16_ || (!has_wide_scales_ && top <= kMostTop)) return 0;
+double WeightErrors::floor(const SubBlock& sub_block) const {
+  constexpr double kLeastAmax = 0x1p-5;
+  constexpr double kMostAmax = 65504;
+  const double amax = std::max({512 * std::abs(sub_block.scales[0]), 512 * std::abs(sub_block.scales[1]),
+                                2 * (std::abs(sub_block.offset) + centre_ * std::abs(sub_block.scales[0]))});
+  if (!in_f16_ || (!has_wide_scales_ && amax <= kMostAmax)) return 0;
   // The scale's error counts once for each unit of the value; then the offset's, the product's and the sum's.
-  return (most_value_ + 3) * f16_floor(top, kLeastTop);
+  return (most_value_ + 3) * f16_floor(amax, kLeastAmax);
 }
 
 // The error is that of this very element, not half a step: near a tie, both neighbours are as far away.
@@ -86,12 +86,13 @@ Panel byte_rounding_errors(const Panel& b) {
       double largest = 0;
       for (size_t p = first; p < first + kSubBlockLength; ++p)
         largest = std::max(largest, std::abs(b.row(p)[j]));
-      const double step = largest / 127;
+      const double spacing = largest / 127;
       for (size_t p = first; p < first + kSubBlockLength; ++p) {
         const double value = b.row(p)[j];
-        errors.row(p)[j] = step < kLeastByteScale ? std::abs(value)
-                                                  : std::abs(value - step * std::rint(value / step)) +
-                                                        3 * kByteScaleError * std::abs(value);
+        errors.row(p)[j] = spacing < kLeastByteScale
+                               ? std::abs(value)
+                               : std::abs(value - spacing * std::rint(value / spacing)) +
+                                     3 * kByteScaleError * std::abs(value);
       }
     }
   }

@@ -26,9 +26,9 @@ class WeightErrors {
   WeightErrors(const Problem& problem, bool exact);
 
   // For each weight of the slice: its greatest error, and the size at which its terms are summed.
-  void bound(const SubBlock& slice, double* errors, double* sizes) const;
+  void bound(const SubBlock& sub_block, double* errors, double* sizes) const;
   // What f16's subnormals may take besides from any weight of the row, on account of this slice's size.
-  [[nodiscard]] double floor(const SubBlock& slice) const;
+  [[nodiscard]] double floor(const SubBlock& sub_block) const;
 
  private:
   double relative_;

@@ -22,9 +22,9 @@ constexpr double kTolerance = 1.0 / 512;
 constexpr double kNarrowTolerance = 1.0 / 32;
 
 // Seeded operands, side by side in one range of bytes. Each group has a D of its own, and they come last.
-class Sample {
+class TestOperands {
  public:
-  Sample(const Problem& problem, size_t groups, Data data)
+  TestOperands(const Problem& problem, size_t groups, Data data)
       : problem_(problem),
         data_(data),
         d_bytes_(round_up(extent_bytes(problem, Operand::d), kOperandAlignment)) {
@@ -97,7 +97,7 @@ class Sample {
 
 }  // namespace
 
-bool multiplies(const Request& request, const Plan& plan) {
+bool has_kernel_to_test(const Request& request, const Plan& plan) {
   const auto reads_a = [](const OperandNeeds& needs) {
     return needs.bytes.at(static_cast<size_t>(Operand::a)) != 0;
   };
@@ -123,7 +123,7 @@ std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan
   small.problem.alpha *= restoring_alpha(small.problem, data);
   const bool is_grouped = !std::holds_alternative<Problem>(request);
   std::vector<Operands> groups(is_grouped ? 2 : 1);
-  Sample sample(small.problem, groups.size(), data);
+  TestOperands sample(small.problem, groups.size(), data);
   const Buffer memory = allocate(sample.bytes().size());
   transfers_.upload(memory, 0, memory.bytes(), [&](uint64_t position, std::span<std::byte> part) {
     std::ranges::copy(sample.bytes().subspan(position, part.size()), part.begin());
@@ -168,10 +168,10 @@ Buffer SelfTest::allocate(uint64_t bytes) const {
 }
 
 // It teaches no pace: it is all overhead, and a software driver compiles within it.
-void SelfTest::submit(const CompiledPlan& product, std::span<Operands> groups) const {
-  const Plan& plan = product.plan();
+void SelfTest::submit(const CompiledPlan& compiled, std::span<Operands> groups) const {
+  const Plan& plan = compiled.plan();
   const auto record = [&](Recording& recording) {
-    recording.add(product, 0, plan.dispatches.size(), groups);
+    recording.add(compiled, 0, plan.dispatches.size(), groups);
   };
   const std::string name = "self-test of " + plan.kernel;
   queue_->submit(Queue::Lock(*queue_), {.name = name, .record = record, .estimated_seconds = plan.seconds});

@@ -13,7 +13,7 @@
 namespace anygemm::host {
 
 // Whether a product has a kernel to test. Packings are tested with the kernels that read them.
-bool multiplies(const Request& request, const Plan& plan);
+bool has_kernel_to_test(const Request& request, const Plan& plan);
 
 // Runs the pipelines of a plan on a problem of a few tiles, and compares the result with the CPU's. It finds
 // a driver that gives garbage, not one that rounds badly. Its memory counts against no limit.
@@ -28,7 +28,7 @@ class SelfTest {
  private:
   [[nodiscard]] std::string run_on(Data data, const Request& request, const Plan& plan) const;
   [[nodiscard]] Buffer allocate(uint64_t bytes) const;
-  void submit(const CompiledPlan& product, std::span<Operands> groups) const;
+  void submit(const CompiledPlan& compiled, std::span<Operands> groups) const;
 
   const Context& context_;
   std::shared_ptr<Allocator> allocator_;

@@ -20,7 +20,7 @@ SelfTestGate::SelfTestGate(SelfTest self_test, std::optional<CacheFile> file, co
 Plan SelfTestGate::trusted_plan(const Request& request, PlanOptions& options,
                                 const std::function<Plan()>& make_plan) {
   Plan plan = make_plan();
-  while (multiplies(request, plan)) {
+  while (has_kernel_to_test(request, plan)) {
     const Verdicts::Key key = Verdicts::key_of(plan);
     const std::string fault = fault_of(request, plan, key);
     if (fault.empty()) break;
@@ -34,7 +34,7 @@ Plan SelfTestGate::trusted_plan(const Request& request, PlanOptions& options,
       throw Error(Failure::driver, failure + (options.forced_kernel.empty() ? ", and no other is left"
                                                                             : ", and no other was allowed"));
     }
-    if (verdicts_.is_news(key)) instance_.log(Severity::warning, failure + ", so another is used");
+    if (verdicts_.is_first_report(key)) instance_.log(Severity::warning, failure + ", so another is used");
   }
   return plan;
 }

@@ -23,15 +23,15 @@ constexpr int kHexadecimal = 16;
 Verdicts::Verdicts(std::optional<CacheFile> file) : file_(std::move(file)) { merge_file(); }
 
 Verdicts::Key Verdicts::key_of(const Plan& plan) {
-  std::vector<uint64_t> sums;
+  std::vector<uint64_t> checksums;
   for (const PipelineKey& pipeline : plan.pipelines) {
     const PipelineKey key = without_cutting(pipeline);
-    sums.push_back(checksum(std::as_bytes(std::span(key.constants)),
-                            spirv::find_module(spirv::library_modules(), key.module).hash));
+    checksums.push_back(checksum(std::as_bytes(std::span(key.constants)),
+                                 spirv::find_module(spirv::library_modules(), key.module).hash));
   }
-  std::ranges::sort(sums);
-  sums.erase(std::unique(sums.begin(), sums.end()), sums.end());
-  return checksum(std::as_bytes(std::span(sums)));
+  std::ranges::sort(checksums);
+  checksums.erase(std::unique(checksums.begin(), checksums.end()), checksums.end());
+  return checksum(std::as_bytes(std::span(checksums)));
 }
 
 std::optional<bool> Verdicts::has_passed(Key key) const {
@@ -53,7 +53,7 @@ void Verdicts::store(Key key, const std::string& kernel, bool passed) {
   file_->save(std::as_bytes(std::span(text)));
 }
 
-bool Verdicts::is_news(Key key) {
+bool Verdicts::is_first_report(Key key) {
   const std::scoped_lock lock(mutex_);
   return !std::exchange(verdicts_.at(key).is_reported, true);
 }

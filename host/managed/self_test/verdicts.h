@@ -28,7 +28,7 @@ class Verdicts {
   [[nodiscard]] std::optional<bool> has_passed(Key key) const;
   void store(Key key, const std::string& kernel, bool passed);
   // True at the first call for a key, so that a failure is reported once.
-  [[nodiscard]] bool is_news(Key key);
+  [[nodiscard]] bool is_first_report(Key key);
   // Empty if there is no file.
   [[nodiscard]] std::string file_name() const;
 

@@ -19,8 +19,8 @@ CopyPool::CopyPool(uint64_t total_bytes) {
   const uint64_t count = usable_threads(std::min(total_bytes / kLeastBytesPerThread, kMostThreads));
   threads_ = start_threads(count, [this](size_t /*thread*/) {
     std::unique_lock lock(mutex_);
-    while (!is_dismissed_) {
-      has_work_.wait(lock, [this] { return is_dismissed_ || taken_ < bytes_; });
+    while (!is_stopping_) {
+      has_work_.wait(lock, [this] { return is_stopping_ || taken_ < bytes_; });
       take_shares(lock);
     }
   });
@@ -29,7 +29,7 @@ CopyPool::CopyPool(uint64_t total_bytes) {
 CopyPool::~CopyPool() {
   {
     const std::scoped_lock lock(mutex_);
-    is_dismissed_ = true;
+    is_stopping_ = true;
   }
   has_work_.notify_all();
   for (std::thread& thread : threads_) thread.join();

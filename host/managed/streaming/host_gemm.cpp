@@ -53,16 +53,16 @@ uint64_t copied_bytes(const Problem& problem) {
 }
 
 // Device buffers for the largest piece of a problem, through which all its pieces pass.
-class Stage {
+class PieceBuffers {
  public:
-  Stage(Device& device, CopyPool& pool, const Problem& problem, const Piece& largest)
-      : device_(device), crew_(pool), problem_(problem), largest_(largest) {
+  PieceBuffers(Device& device, CopyPool& pool, const Problem& problem, const Piece& largest)
+      : device_(device), pool_(pool), problem_(problem), largest_(largest) {
     for (const Operand operand : kStagedOperands) {
       const uint64_t bytes = block_of(problem, operand, largest).packed_bytes();
       if (bytes != 0) held(operand).buffer = device.allocate(bytes);
     }
     if (const uint64_t bytes = partial_sum_bytes(problem, largest); bytes != 0)
-      sums_ = device.allocate(bytes);
+      partial_sums_ = device.allocate(bytes);
   }
 
   [[nodiscard]] const Piece& largest() const { return largest_; }
@@ -75,8 +75,8 @@ class Stage {
          {Operand::a, Operand::b, Operand::a_scales, Operand::a_zeros, Operand::b_scales, Operand::ids}) {
       operands[input] = upload(input, piece, host);
     }
-    operands[Operand::c] = starts_sum(piece) ? upload(Operand::c, piece, host) : sums_.span();
-    operands[Operand::d] = last ? held(Operand::d).buffer.span() : sums_.span();
+    operands[Operand::c] = starts_sum(piece) ? upload(Operand::c, piece, host) : partial_sums_.span();
+    operands[Operand::d] = last ? held(Operand::d).buffer.span() : partial_sums_.span();
     if (last) operands[Operand::bias] = upload(Operand::bias, piece, host);
     return operands;
   }
@@ -85,7 +85,7 @@ class Stage {
   void store(const Piece& piece, const Span& host_d, bool defers) {
     const Block block = block_of(problem_, Operand::d, piece);
     const Consumer scatter = [this, block, host_d](uint64_t position, std::span<const std::byte> part) {
-      crew_.run(part.size(), [&](uint64_t first, uint64_t size) {
+      pool_.run(part.size(), [&](uint64_t first, uint64_t size) {
         for_each_run(block, position + first, size, [&](uint64_t offset, uint64_t in_share, uint64_t bytes) {
           std::memcpy(bytes_at(host_d, offset), &part[first + in_share], bytes);
         });
@@ -118,7 +118,7 @@ class Stage {
     Held& target = held(operand);
     if (block != target.block) {
       const auto gather = [&](uint64_t position, std::span<std::byte> part) {
-        crew_.run(part.size(), [&](uint64_t first, uint64_t size) {
+        pool_.run(part.size(), [&](uint64_t first, uint64_t size) {
           for_each_run(block, position + first, size,
                        [&](uint64_t offset, uint64_t in_share, uint64_t bytes) {
                          std::memcpy(&part[first + in_share], bytes_at(host[operand], offset), bytes);
@@ -132,11 +132,11 @@ class Stage {
   }
 
   Device& device_;
-  CopyPool& crew_;
+  CopyPool& pool_;
   const Problem& problem_;
   Piece largest_;
   std::array<Held, kOperandCount> held_;
-  Buffer sums_;
+  Buffer partial_sums_;
   std::function<void()> finish_;
 };
 
@@ -150,8 +150,8 @@ uint64_t room_for_workspace(const Device& device) {
 }
 
 // Other programs hold memory too, so only an allocation tells how much is free.
-Stage make_stage(Device& device, CopyPool& pool, const Problem& problem,
-                 const std::optional<Panels>& panels) {
+PieceBuffers make_buffers(Device& device, CopyPool& pool, const Problem& problem,
+                          const std::optional<Panels>& panels) {
   // The last quarter is left to the workspace and the driver.
   MemoryLimits limits = device.memory_limits();
   limits.total_bytes -= limits.total_bytes / 4;
@@ -184,7 +184,7 @@ HostGemmReport multiply(Device& device, const Problem& problem, Operands host, P
   if (is_empty(problem)) return {};
 
   CopyPool pool(copied_bytes(problem));
-  Stage stage = make_stage(device, pool, problem, panels);
+  PieceBuffers buffers = make_buffers(device, pool, problem, panels);
   options.workspace_limit = std::min(options.workspace_limit, room_for_workspace(device));
   options.listing = Listing::window;
   std::optional<CompiledPlan> prepared;
@@ -195,23 +195,23 @@ HostGemmReport multiply(Device& device, const Problem& problem, Operands host, P
     return prepared.emplace(device.prepare(problem_of(problem, piece), options));
   };
   // A forced kernel may suit one piece and not the next. That must come out before anything is written.
-  const bool is_cut = !is_whole(problem, stage.largest());
-  if (is_cut) for_each_piece(problem, stage.largest(), prepare);
+  const bool is_cut = !is_whole(problem, buffers.largest());
+  if (is_cut) for_each_piece(problem, buffers.largest(), prepare);
 
   HostGemmReport report;
-  for_each_piece(problem, stage.largest(), [&](const Piece& piece) {
-    const CompiledPlan& product = prepare(piece);
-    const Operands operands = stage.load(piece, host);
+  for_each_piece(problem, buffers.largest(), [&](const Piece& piece) {
+    const CompiledPlan& compiled = prepare(piece);
+    const Operands operands = buffers.load(piece, host);
     if (panels) {
-      device.enqueue(product, operands);
+      device.enqueue(compiled, operands);
     } else {
-      report.device_seconds += device.run(product, operands);
+      report.device_seconds += device.run(compiled, operands);
     }
-    stage.finish_storing();
-    if (ends_sum(problem, piece)) stage.store(piece, host[Operand::d], panels && is_cut);
-    if (report.pieces++ == 0) report.kernel = product.plan().kernel;
+    buffers.finish_storing();
+    if (ends_sum(problem, piece)) buffers.store(piece, host[Operand::d], panels && is_cut);
+    if (report.pieces++ == 0) report.kernel = compiled.plan().kernel;
   });
-  stage.finish_storing();
+  buffers.finish_storing();
   return report;
 }
 

@@ -15,7 +15,7 @@ constexpr uint64_t kThinSide = 16;
 // Cuts fall on multiples of this while they can, so that only the last piece has ragged tiles.
 constexpr uint64_t kCutMultiple = 128;
 
-Type sum_type(const Problem& problem) {
+Type partial_sum_type(const Problem& problem) {
   return problem.d.type == Type::f64 || problem.d.type == Type::i32 ? problem.d.type : Type::f32;
 }
 
@@ -66,18 +66,18 @@ Block side_array_block(const Problem& problem, Operand operand, const Piece& pie
   const Operand matrix = is_of_a ? Operand::a : Operand::b;
   const Interval lines = is_of_a ? piece.m : piece.n;
   uint64_t bytes = sizeof(float);
-  uint64_t groups_a_line = 1;
+  uint64_t groups_per_line = 1;
   Interval groups{0, 1};
   if (is_groupwise(problem.a.type)) {
     bytes = operand == Operand::a_zeros ? 1 : element_bytes(problem.groups.scale_type);
-    groups_a_line = group_count(problem);
+    groups_per_line = group_count(problem);
     if (const uint64_t size = problem.groups.size; size != 0)
       groups = {piece.k.first / size, piece.k.count / size};
   }
-  Block block{.offset = (lines.first * groups_a_line + groups.first) * bytes,
+  Block block{.offset = (lines.first * groups_per_line + groups.first) * bytes,
               .line_bytes = groups.count * bytes};
   block.count[0] = lines.count;
-  block.stride[0] = groups_a_line * bytes;
+  block.stride[0] = groups_per_line * bytes;
   const uint64_t matrix_bytes = (is_of_a ? problem.m : problem.n) * block.stride[0];
   add_batches(block, problem, matrix, piece,
               {matrix_bytes, matrix_bytes * distinct_matrices(problem, matrix)[0]});
@@ -116,11 +116,11 @@ MatrixDesc packed_desc(const Problem& problem, Operand operand, const Piece& pie
   return desc;
 }
 
-uint64_t depth_of(const Problem& problem) { return is_used(problem, Operand::a) ? problem.k : 0; }
+uint64_t k_of(const Problem& problem) { return is_used(problem, Operand::a) ? problem.k : 0; }
 
 // k is cut at multiples of this. It is not cut at all where that would round a scaled i8 product's exact
 // sums, or change an order that is promised.
-uint64_t depth_unit(const Problem& problem) {
+uint64_t k_multiple(const Problem& problem) {
   const bool stays_whole = problem.a.type == Type::i8 || problem.determinism != Determinism::run;
   if (stays_whole && problem.d.type != Type::i32) return std::max<uint64_t>(problem.k, 1);
   return std::max(info(problem.a.type).length, is_groupwise(problem.a.type) ? problem.groups.size : 1);
@@ -157,8 +157,8 @@ bool fits(const Problem& problem, const Piece& piece, const MemoryLimits& limits
          footprint.total <= limits.total_bytes;
 }
 
-void halve(Interval& range, uint64_t unit = 1) {
-  const uint64_t half = round_up(divide_up(range.count, 2), unit);
+void halve(Interval& range, uint64_t multiple = 1) {
+  const uint64_t half = round_up(divide_up(range.count, 2), multiple);
   range.count = half > kCutMultiple ? round_up(half, kCutMultiple) : half;
 }
 
@@ -171,8 +171,8 @@ bool cut(const Problem& problem, Piece& piece) {
   Interval& side = output_is_largest ? longer_side : input_side;
   const bool spares_side =
       output_is_largest ? side.count == 1 : side.count <= std::min(kThinSide, piece.k.count);
-  if (spares_side && piece.k.count > depth_unit(problem)) {
-    halve(piece.k, depth_unit(problem));
+  if (spares_side && piece.k.count > k_multiple(problem)) {
+    halve(piece.k, k_multiple(problem));
     return true;
   }
   if (longer_side.count == 1) return false;
@@ -223,7 +223,7 @@ Block block_of(const Problem& problem, Operand operand, const Piece& piece) {
 }
 
 bool ends_sum(const Problem& problem, const Piece& piece) {
-  return piece.k.first + piece.k.count == depth_of(problem);
+  return piece.k.first + piece.k.count == k_of(problem);
 }
 
 bool is_whole(const Problem& problem, const Piece& piece) {
@@ -232,10 +232,10 @@ bool is_whole(const Problem& problem, const Piece& piece) {
 }
 
 uint64_t partial_sum_bytes(const Problem& problem, const Piece& piece) {
-  if (piece.k.count == depth_of(problem)) return 0;
+  if (piece.k.count == k_of(problem)) return 0;
   const uint64_t elements =
       block_of(problem, Operand::d, piece).packed_bytes() / element_bytes(problem.d.type);
-  return saturating_multiply(elements, element_bytes(sum_type(problem)));
+  return saturating_multiply(elements, element_bytes(partial_sum_type(problem)));
 }
 
 Problem problem_of(const Problem& problem, const Piece& piece) {
@@ -250,14 +250,14 @@ Problem problem_of(const Problem& problem, const Piece& piece) {
   part.d = packed_desc(problem, Operand::d, piece);
   part.routing.id_stride = {1, piece.batch[0].count};
 
-  MatrixDesc sums = part.d;
-  sums.type = sum_type(problem);
+  MatrixDesc partial_sums = part.d;
+  partial_sums.type = partial_sum_type(problem);
   if (!starts_sum(piece)) {
-    part.c = sums;
+    part.c = partial_sums;
     part.beta = 1;
   }
   if (!ends_sum(problem, piece)) {
-    part.d = sums;
+    part.d = partial_sums;
     part.bias = Bias::none;
     part.activation = Activation::none;
   }
@@ -269,8 +269,7 @@ uint64_t footprint_bytes(const Problem& problem, const Piece& piece) {
 }
 
 Piece largest_piece(const Problem& problem, const MemoryLimits& limits) {
-  Piece piece{
-      .m = {0, problem.m}, .n = {0, problem.n}, .k = {0, depth_of(problem)}, .batch = {{{0, 1}, {0, 1}}}};
+  Piece piece{.m = {0, problem.m}, .n = {0, problem.n}, .k = {0, k_of(problem)}, .batch = {{{0, 1}, {0, 1}}}};
   while (!fits(problem, piece, limits)) {
     if (!cut(problem, piece)) {
       throw Error(Failure::out_of_memory,
@@ -306,7 +305,7 @@ Piece first_panel(const Problem& problem, Piece largest, const Panels& panels) {
     return largest;
   }
   // A thin product has no arithmetic to hide a copy behind, and one that memory cuts is in panels already.
-  if (!is_whole(problem, largest) || std::min({problem.m, problem.n, depth_of(problem)}) < panels.least_side)
+  if (!is_whole(problem, largest) || std::min({problem.m, problem.n, k_of(problem)}) < panels.least_side)
     return largest;
 
   // The smaller input goes first, whole. Between equals, D's panels are contiguous.
@@ -324,11 +323,11 @@ Piece first_panel(const Problem& problem, Piece largest, const Panels& panels) {
 void for_each_piece(const Problem& problem, const Piece& largest,
                     const std::function<void(const Piece&)>& visit) {
   Piece piece;
-  const auto visit_depths = [&] {
-    piece.k = range_from(0, largest.k.count, depth_of(problem));
+  const auto visit_along_k = [&] {
+    piece.k = range_from(0, largest.k.count, k_of(problem));
     visit(piece);
     while (!ends_sum(problem, piece)) {
-      piece.k = range_from(piece.k.first + piece.k.count, largest.k.count, depth_of(problem));
+      piece.k = range_from(piece.k.first + piece.k.count, largest.k.count, k_of(problem));
       visit(piece);
     }
   };
@@ -338,7 +337,7 @@ void for_each_piece(const Problem& problem, const Piece& largest,
       piece.batch[1] = batches_from(problem, 1, outer, largest.batch[1].count);
       for (uint64_t inner = 0; inner < problem.batch_count[0]; inner += piece.batch[0].count) {
         piece.batch[0] = batches_from(problem, 0, inner, largest.batch[0].count);
-        visit_depths();
+        visit_along_k();
       }
     }
   };

@@ -11,12 +11,12 @@ namespace {
 constexpr double kLargestFall = 2;
 constexpr double kLargestRise = 8;
 // A submission shorter than this share of the budget is mostly overhead, so it overstates the slowness.
-constexpr double kTellingShare = 0.125;
+constexpr double kShareToRise = 0.125;
 // Nor does one that was expected to be shorter than this say how fast a long one would be.
-constexpr double kReassuringShare = 1.0 / 64;
+constexpr double kShareToFall = 1.0 / 64;
 // Between that and this, its say grows with its length. The short last slice of a product fills only part of
 // the device, and is estimated poorly.
-constexpr double kConvincingShare = 0.25;
+constexpr double kShareToFallFully = 0.25;
 constexpr double kLeastSlowness = 1.0 / 64;
 constexpr double kMostSlowness = 1e6;
 
@@ -39,13 +39,13 @@ void Pace::observe(const std::string& kernel, double estimated_seconds, double m
   const std::scoped_lock lock(mutex_);
   const auto found = slowness_.find(kernel);
   const double before = found != slowness_.end() ? found->second : kFirstSlowness;
-  const bool may_rise = measured_seconds > kTellingShare * budget_seconds;
+  const bool may_rise = measured_seconds > kShareToRise * budget_seconds;
   const double expected_share = estimated_seconds * before / budget_seconds;
-  const bool may_fall = expected_share > kReassuringShare;
+  const bool may_fall = expected_share > kShareToFall;
   if (!may_rise && !may_fall) return;
   // A clock that stood still has measured nothing.
   const double seen = measured_seconds > 0 ? measured_seconds / estimated_seconds : before;
-  const double fall = std::lerp(1.0, kLargestFall, std::min(expected_share / kConvincingShare, 1.0));
+  const double fall = std::lerp(1.0, kLargestFall, std::min(expected_share / kShareToFallFully, 1.0));
   const double after =
       std::clamp(seen, may_fall ? before / fall : before, may_rise ? before * kLargestRise : before);
   slowness_[kernel] = std::clamp(after, kLeastSlowness, kMostSlowness);

@@ -66,10 +66,10 @@ double Pacer::target_seconds() const {
   return is_ramping ? std::min(seconds, kRampSubmissionSeconds) : seconds;
 }
 
-std::optional<PlanOptions> Pacer::better_options(const CompiledPlan& product, const PlanOptions& asked,
+std::optional<PlanOptions> Pacer::better_options(const CompiledPlan& compiled, const PlanOptions& asked,
                                                  size_t first, bool may_coarsen) const {
-  const Plan& plan = product.plan();
-  const PlanOptions& had = product.options();
+  const Plan& plan = compiled.plan();
+  const PlanOptions& had = compiled.options();
   const double target = target_seconds();
   const double slowness = pace_.slowness(plan.kernel);
   const double correction = slowness / had.slowness;
@@ -104,33 +104,33 @@ std::optional<PlanOptions> Pacer::better_options(const CompiledPlan& product, co
   return better;
 }
 
-std::optional<CompiledPlan> Pacer::refitted(const CompiledPlan& product, bool keeps_workspace) const {
-  std::optional<PlanOptions> better = better_options(product, product.options(), 0, true);
+std::optional<CompiledPlan> Pacer::refitted(const CompiledPlan& compiled, bool keeps_workspace) const {
+  std::optional<PlanOptions> better = better_options(compiled, compiled.options(), 0, true);
   if (!better) return std::nullopt;
-  if (keeps_workspace) better->workspace_limit = product.plan().workspace_bytes;
-  return CompiledPlan(product, *better, plan_request(product.request(), context_.facts(), *better));
+  if (keeps_workspace) better->workspace_limit = compiled.plan().workspace_bytes;
+  return CompiledPlan(compiled, *better, plan_request(compiled.request(), context_.facts(), *better));
 }
 
-CompiledPlan Pacer::continuation(const CompiledPlan& product, const PlanOptions& options) const {
-  Plan plan = plan_request(product.request(), context_.facts(), options);
+CompiledPlan Pacer::continuation(const CompiledPlan& compiled, const PlanOptions& options) const {
+  Plan plan = plan_request(compiled.request(), context_.facts(), options);
   // The device would fall idle while a pipeline was compiled.
-  borrow_pipelines(plan, product.plan(), [&](const PipelineKey& key) { return context_.has_compiled(key); });
-  return {product, options, std::move(plan)};
+  borrow_pipelines(plan, compiled.plan(), [&](const PipelineKey& key) { return context_.has_compiled(key); });
+  return {compiled, options, std::move(plan)};
 }
 
-void Pacer::submit(const Queue::Lock& lock, const CompiledPlan& product, const PlanOptions& asked,
+void Pacer::submit(const Queue::Lock& lock, const CompiledPlan& compiled, const PlanOptions& asked,
                    std::span<Operands> groups, const std::shared_ptr<double>& total) {
   std::optional<CompiledPlan> rest;
-  const CompiledPlan* current = &product;
+  const CompiledPlan* current = &compiled;
   int coarsenings = 0;
-  size_t first = submit_slices(lock, product, 0, groups, total);
-  const Plan& plan = product.plan();
+  size_t first = submit_slices(lock, compiled, 0, groups, total);
+  const Plan& plan = compiled.plan();
   const auto has_more = [&] {
     const Plan& listed = current->plan();
     return first < listed.slices.size() || listed.window_end < listed.dispatch_count;
   };
   const auto go_on_with = [&](const PlanOptions& options) {
-    current = &rest.emplace(continuation(product, options));
+    current = &rest.emplace(continuation(compiled, options));
     first = 0;
   };
   // No more than one submission is staked on a guess.
@@ -158,16 +158,16 @@ void Pacer::submit(const Queue::Lock& lock, const CompiledPlan& product, const P
   }
 }
 
-size_t Pacer::submit_slices(const Queue::Lock& lock, const CompiledPlan& product, size_t first,
+size_t Pacer::submit_slices(const Queue::Lock& lock, const CompiledPlan& compiled, size_t first,
                             std::span<Operands> groups, const std::shared_ptr<double>& total) {
-  const Plan& plan = product.plan();
-  const double correction = pace_.slowness(plan.kernel) / product.options().slowness;
+  const Plan& plan = compiled.plan();
+  const double correction = pace_.slowness(plan.kernel) / compiled.options().slowness;
   const SliceRun run = take_slices(plan, first, target_seconds() / (correction * plan.headroom));
   const size_t first_dispatch = plan.slices[first].first_dispatch;
   const Slice& last = plan.slices[run.end - 1];
 
   const auto record = [&](Recording& recording) {
-    recording.add(product, first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
+    recording.add(compiled, first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
                   groups);
   };
   // Spare time that is not taken must not look like speed.
@@ -175,14 +175,14 @@ size_t Pacer::submit_slices(const Queue::Lock& lock, const CompiledPlan& product
   for (size_t slice = first; slice < run.end; ++slice)
     usual_seconds += plan.slices[slice].seconds - plan.slices[slice].fallback_seconds;
   const auto on_complete = [this, total, kernel = plan.kernel, headroom = plan.headroom,
-                            estimate = usual_seconds / product.options().slowness](double seconds) {
+                            estimate = usual_seconds / compiled.options().slowness](double seconds) {
     pace_.observe(kernel, estimate, seconds, queue_.limits().submission_seconds / headroom);
     if (total) *total += seconds;
   };
   queue_.submit(lock, {.name = plan.kernel,
                        .record = record,
                        .estimated_seconds = run.seconds * correction,
-                       .load_percent = product.options().load_percent,
+                       .load_percent = compiled.options().load_percent,
                        .on_complete = on_complete});
   return run.end;
 }

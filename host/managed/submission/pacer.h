@@ -31,11 +31,12 @@ class Pacer {
   void forget_pace();
 
   // The product planned anew, if it does not suit the present. `keeps_workspace` forbids a larger one.
-  [[nodiscard]] std::optional<CompiledPlan> refitted(const CompiledPlan& product, bool keeps_workspace) const;
+  [[nodiscard]] std::optional<CompiledPlan> refitted(const CompiledPlan& compiled,
+                                                     bool keeps_workspace) const;
 
   // `groups` have passed the product's checks, and have a workspace. `asked` are the options of the product
   // that the caller gave. Each submission's seconds are added to `total`, if there is one, as it completes.
-  void submit(const Queue::Lock& lock, const CompiledPlan& product, const PlanOptions& asked,
+  void submit(const Queue::Lock& lock, const CompiledPlan& compiled, const PlanOptions& asked,
               std::span<Operands> groups, const std::shared_ptr<double>& total);
 
   // A caller's commands, which would take `nominal_seconds` at a slowness of 1.
@@ -45,13 +46,13 @@ class Pacer {
  private:
   [[nodiscard]] double target_seconds() const;
   // Options that suit the present, if those of `product` do not for its slices from `first` on.
-  [[nodiscard]] std::optional<PlanOptions> better_options(const CompiledPlan& product,
+  [[nodiscard]] std::optional<PlanOptions> better_options(const CompiledPlan& compiled,
                                                           const PlanOptions& asked, size_t first,
                                                           bool may_coarsen) const;
   // A later part of `product`.
-  [[nodiscard]] CompiledPlan continuation(const CompiledPlan& product, const PlanOptions& options) const;
+  [[nodiscard]] CompiledPlan continuation(const CompiledPlan& compiled, const PlanOptions& options) const;
   // Returns the first slice that it left.
-  size_t submit_slices(const Queue::Lock& lock, const CompiledPlan& product, size_t first,
+  size_t submit_slices(const Queue::Lock& lock, const CompiledPlan& compiled, size_t first,
                        std::span<Operands> groups, const std::shared_ptr<double>& total);
 
   const Context& context_;

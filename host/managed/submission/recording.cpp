@@ -9,13 +9,13 @@ void Recording::end_kernel(std::string_view name, uint32_t workgroups, std::stri
   timer->end_kernel(commands, name, workgroups, label);
 }
 
-void Recording::add(const CompiledPlan& product, size_t first_dispatch, size_t count,
+void Recording::add(const CompiledPlan& compiled, size_t first_dispatch, size_t count,
                     std::span<Operands> groups, std::string_view label) {
   if (count == 0) return;
-  product.check_group_count(groups.size());
+  compiled.check_group_count(groups.size());
   groups.front()[Operand::marks] = marks;
-  product.record_checked(first_dispatch, count, commands, groups, [&](const Dispatch& dispatch) {
-    end_kernel(product.plan().pipelines[dispatch.pipeline].module, dispatch.workgroups, label);
+  compiled.record_checked(first_dispatch, count, commands, groups, [&](const Dispatch& dispatch) {
+    end_kernel(compiled.plan().pipelines[dispatch.pipeline].module, dispatch.workgroups, label);
   });
 }
 

@@ -47,7 +47,7 @@ constexpr int kBlockedPolls = 25;
 
 constinit std::atomic<pid_t> runner = 0;  // The thread that runs the driver's handlers.
 // The brackets that the runner is inside. Those of threads that loaded drivers at the same time interleave.
-constinit std::atomic<uint32_t> depth = 0;
+constinit std::atomic<uint32_t> nesting = 0;
 
 // A thread that only waits for a core or for the disk is in another state.
 bool is_blocked(pid_t thread) {
@@ -59,7 +59,7 @@ bool is_blocked(pid_t thread) {
 }
 
 void after_drivers_handlers() {
-  if (runner != gettid() || --depth != 0) return;
+  if (runner != gettid() || --nesting != 0) return;
   // The program's own handlers come next, and are for the thread that called exit.
   while (true) pause();
 }
@@ -67,18 +67,18 @@ void after_drivers_handlers() {
 void before_drivers_handlers() noexcept try {
   const bool is_inherited = --brackets < inherited_brackets;
   if (runner == gettid()) {
-    ++depth;
+    ++nesting;
     return;
   }
   if (!is_inherited) return;
-  for (depth = 1; depth != 0;) {
+  for (nesting = 1; nesting != 0;) {
     runner = 0;
     std::thread([] {
       runner = gettid();
       __cxa_finalize(nullptr);
-      depth = 0;
+      nesting = 0;
     }).detach();
-    for (int blocked = 0; depth != 0 && blocked < kBlockedPolls;) {
+    for (int blocked = 0; nesting != 0 && blocked < kBlockedPolls;) {
       std::this_thread::sleep_for(kPollInterval);
       blocked = runner != 0 && is_blocked(runner) ? blocked + 1 : 0;
     }

@@ -92,15 +92,17 @@ DeferredDownload Transfers::begin_download(const Buffer& buffer, uint64_t bytes)
   if (bytes > kMostDeferredBytes)
     throw Error(Failure::invalid_argument, "a download of " + to_string(bytes) + " bytes cannot be deferred");
   const Queue::Lock lock(queue_);
-  const auto spare = std::ranges::find_if(loans_, [](const Loan& loan) { return !loan.is_out; });
-  Loan& lent = spare != loans_.end() ? *spare : loans_.emplace_back();
-  lent.is_out = true;
+  const auto unused = std::ranges::find_if(
+      deferred_, [](const DeferredStaging& reservation) { return !reservation.is_in_use; });
+  DeferredStaging& slot = unused != deferred_.end() ? *unused : deferred_.emplace_back();
+  slot.is_in_use = true;
   // The memory stays ours, so a copy that is never collected does no harm: the next is queued behind it.
-  const std::shared_ptr<Loan> loan(&lent, [](Loan* returned) { returned->is_out = false; });
-  const Allocation& memory = memory_of(lent.staging, kMostDeferredBytes, MemoryUse::download);
-  copy(lock, "download", buffer.handle(), memory.handle(), {.size = bytes}, lent.staging);
-  return [this, loan, part = memory.mapped().first(bytes)](const Consumer& consume) {
-    queue_.wait(Queue::Lock(queue_), loan->staging.last_use);
+  const std::shared_ptr<DeferredStaging> reservation(
+      &slot, [](DeferredStaging* returned) { returned->is_in_use = false; });
+  const Allocation& memory = memory_of(slot.staging, kMostDeferredBytes, MemoryUse::download);
+  copy(lock, "download", buffer.handle(), memory.handle(), {.size = bytes}, slot.staging);
+  return [this, reservation, part = memory.mapped().first(bytes)](const Consumer& consume) {
+    queue_.wait(Queue::Lock(queue_), reservation->staging.last_use);
     consume(0, part);
   };
 }

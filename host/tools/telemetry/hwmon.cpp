@@ -21,7 +21,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 }
 
 // From the first of the files that has one. A driver fails the read while its GPU sleeps.
-std::optional<double> number_in(std::initializer_list<fs::path> files, double units_in_one = 1) {
+std::optional<double> first_reading(std::initializer_list<fs::path> files, double units_in_one = 1) {
   for (const fs::path& file : files) {
     if (double value = 0; std::ifstream(file) >> value) return value / units_in_one;
   }
@@ -64,8 +64,10 @@ Hwmon::Hwmon(const fs::path& root, const PciIdentity& device) {
 }
 
 std::optional<double> Hwmon::watts(double seconds) {
-  if (const auto power = number_in({folder_ / "power1_average", folder_ / "power1_input"}, 1e6)) return power;
-  const std::optional<double> joules = number_in({folder_ / "energy1_input", folder_ / "energy2_input"}, 1e6);
+  if (const auto power = first_reading({folder_ / "power1_average", folder_ / "power1_input"}, 1e6))
+    return power;
+  const std::optional<double> joules =
+      first_reading({folder_ / "energy1_input", folder_ / "energy2_input"}, 1e6);
   const std::optional<double> before = std::exchange(last_joules_, joules);
   const double interval = seconds - std::exchange(last_seconds_, seconds);
   if (!joules || !before || *joules < *before || interval <= 0) return std::nullopt;
@@ -78,10 +80,12 @@ Reading Hwmon::read(double seconds) {
   const fs::path xe_clock = folder_ / "device/tile0/gt0/freq0";
   reading.watts = watts(seconds);
   // amdgpu's second sensor is its hottest spot, which is meant to reach 110 degrees. xe has no first one.
-  reading.celsius = number_in({folder_ / "temp1_input", folder_ / "temp2_input"}, 1e3);
-  reading.megahertz = number_in({folder_ / "freq1_input"}, 1e6);
-  if (!reading.megahertz) reading.megahertz = number_in({xe_clock / "act_freq", card_ / "gt_act_freq_mhz"});
-  if (const auto held = number_in({xe_clock / "throttle/status", card_ / "gt/gt0/throttle_reason_status"})) {
+  reading.celsius = first_reading({folder_ / "temp1_input", folder_ / "temp2_input"}, 1e3);
+  reading.megahertz = first_reading({folder_ / "freq1_input"}, 1e6);
+  if (!reading.megahertz)
+    reading.megahertz = first_reading({xe_clock / "act_freq", card_ / "gt_act_freq_mhz"});
+  if (const auto held =
+          first_reading({xe_clock / "throttle/status", card_ / "gt/gt0/throttle_reason_status"})) {
     reading.throttling = *held != 0 ? "power or heat" : "";
   }
   read_ecc_counts(folder_ / "device/ras/umc_err_count", reading);
