@@ -1,9 +1,9 @@
+// Checks each routine's arguments as the reference BLAS does, and turns them into a Call. They come in
+// CBLAS's order and with its constants. Scalars are pointers to the type of matrix C.
 #pragma once
 
 #include "backend/blas/call.h"
 
-// The routines' arguments, in CBLAS's order and with its numbers, checked as the reference BLAS checks them.
-// Scalars are pointers to C's type.
 namespace anygemm::blas {
 
 inline constexpr int kRowMajor = 101;
@@ -14,7 +14,7 @@ inline constexpr int kConjugated = 113;
 inline constexpr int kUpper = 121;
 inline constexpr int kLower = 122;
 
-// From Fortran's letters. Any other gives a number that is refused.
+// These convert Fortran's letters. Any other letter gives a number that is refused.
 int transpose_named(const char* letter);
 int triangle_named(const char* letter);
 

@@ -1,3 +1,4 @@
+// One description for the calls of all BLAS routines, so that the rest of the library has a single case.
 #pragma once
 
 #include <complex>
@@ -6,7 +7,7 @@
 
 namespace anygemm::blas {
 
-// Of A and B. C has the same, except that bf16 goes with an f32 C.
+// The type of A and B. C has the same, except that bf16 goes with an f32 C.
 enum class Type { f32, f64, c32, c64, bf16 };
 
 constexpr bool is_complex(Type type) { return type == Type::c32 || type == Type::c64; }
@@ -14,7 +15,7 @@ constexpr bool is_double(Type type) { return type == Type::f64 || type == Type::
 constexpr int64_t output_bytes(Type type) { return (is_double(type) ? 8 : 4) * (is_complex(type) ? 2 : 1); }
 constexpr int64_t input_bytes(Type type) { return type == Type::bf16 ? 2 : output_bytes(type); }
 
-// A matrix or vector of the caller's. Steps count elements, and may be negative.
+// A matrix or vector of the caller's. Strides count elements, and may be negative.
 struct View {
   std::byte* first = nullptr;
   int64_t element_bytes = 0;
@@ -48,7 +49,7 @@ enum class Form {
 // Every routine is one of these, on a triangle of C or on all of it:
 //     C = alpha * A * B + beta * C
 //     C = alpha * (A * B + B' * A') + beta * C     if `adds_mirror`
-// A is m x k and B is k x n. A row-major call is turned round, so C's columns are contiguous unless it is
+// A is m x k and B is k x n. A row-major call is transposed, so C's columns are contiguous unless it is
 // a vector.
 struct Call {
   int bad_argument = 0;  // Its place in the CBLAS list, from 1. If there is one, the rest means nothing.

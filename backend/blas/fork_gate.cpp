@@ -29,7 +29,7 @@ ForkGate::Pass::~Pass() {
 bool ForkGate::shut() {
   std::unique_lock lock(mutex_);
   ++forks_;
-  // With a pass, it is the driver that forks, to start a helper.
+  // If this thread holds a pass, the driver itself is forking, to start a helper process.
   return !has_a_pass && changed_.wait_for(lock, kLongestWait, [this] { return passes_ == 0; });
 }
 

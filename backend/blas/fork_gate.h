@@ -1,3 +1,4 @@
+// Keeps all threads out of the driver while one of them forks.
 #pragma once
 
 #include <condition_variable>
@@ -5,7 +6,6 @@
 
 namespace anygemm::blas {
 
-// Keeps all threads out of the driver while one of them forks.
 class ForkGate {
  public:
   // Held by a thread for as long as it may be in the driver.

@@ -10,7 +10,7 @@
 namespace anygemm::blas {
 namespace {
 
-// A larger matrix is updated by products, which work in blocks.
+// A larger matrix is updated by GEMMs, which work in blocks.
 constexpr int64_t kMostUpdateBytes = int64_t{64} << 20U;
 
 void relay_log(void* settings, uint32_t severity, const char* message) {

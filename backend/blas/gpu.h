@@ -1,3 +1,5 @@
+// The process's one device, reached through the C API. It is not closed at exit: the driver may be unloaded
+// before us, and other threads may still be multiplying. Safe from many threads.
 #pragma once
 
 #include <anygemm.h>
@@ -14,11 +16,9 @@
 
 namespace anygemm::blas {
 
-// The process's one device. It is not closed at exit: a driver may be gone before us, and other threads may
-// still be multiplying. Safe from many threads.
 class Gpu {
  public:
-  // With a reason, it is ruled out from the start.
+  // If `ruled_out` gives a reason, the device is never used.
   Gpu(const Settings& settings, const char* ruled_out);
 
   // These two never wait.

@@ -1,3 +1,4 @@
+// What our own work on the CPU needs: scratch memory, threads, and IEEE's default arithmetic.
 #pragma once
 
 #include <cfenv>
@@ -7,7 +8,6 @@
 #include <functional>
 #include <memory>
 
-// What our own work on the CPU needs: memory, threads, and IEEE's default arithmetic.
 namespace anygemm::blas {
 
 // Memory with undefined contents, which is reused for as long as it is large enough.
@@ -30,12 +30,12 @@ class Scratch {
   size_t bytes_ = 0;
 };
 
-// Covers [0, count) with calls of task(first, end), on as many threads as the work repays. `operations_each`
+// Covers [0, count) with calls of task(first, end), on as many threads as are worthwhile. `operations_each`
 // is a rough count of the operations for one index. The task must not throw.
 void in_parallel(int64_t count, int64_t operations_each, const std::function<void(int64_t, int64_t)>& task);
 
 // Within its scope, and on threads that start there, the program's rounding mode, flush flags and traps have
-// no effect. Nor do the flags that a driver raises reach the program, which may take them for the product's.
+// no effect. Nor do the flags that a driver raises reach the program, which may take them for the GEMM's.
 class DefaultArithmetic {
  public:
   DefaultArithmetic() {

@@ -127,7 +127,7 @@ class Inspection {
     });
   }
 
-  // At each step along k, the least term is the product of the least factors that are not zero.
+  // At each step along k, the least term comes from the least factors that are not zero.
   void explain_tiny(int64_t batch) {
     const auto lesser = [](Real least, Real value) {
       const Real size = value != 0 ? std::abs(value) : Limits::infinity();

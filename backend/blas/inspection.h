@@ -1,3 +1,6 @@
+// Works out from a GEMM's result what a device does not report: the floating-point exceptions, which programs
+// such as NumPy test for after each BLAS call, and whether flushing subnormals could have changed it. The
+// caller must have set IEEE's default arithmetic.
 #pragma once
 
 #include <cfenv>
@@ -6,15 +9,12 @@
 #include "backend/blas/call.h"
 #include "backend/blas/real_gemm.h"
 
-// Reads results for what a device does not report. It raises no floating-point exceptions, which programs
-// such as NumPy test for after each BLAS call, and it may flush subnormals. The arithmetic must be IEEE's
-// default.
 namespace anygemm::blas {
 
-// Nearly every product is inexact, and none divides.
+// The other two are left out: nearly every GEMM is inexact, and none divides.
 inline constexpr int kReportedExceptions = FE_OVERFLOW | FE_INVALID | FE_UNDERFLOW;
 
-// Those that the calling thread raises in a task.
+// The exceptions that the calling thread raises in a task.
 template <typename Task>
 int exceptions_in(const Task& task) {
   std::feclearexcept(kReportedExceptions);
@@ -31,7 +31,8 @@ struct Findings {
 // D must be complete. It is read once, and A and B only if it has a zero, a tiny value, an infinity or a NaN.
 Findings inspect(const RealGemm& gemm);
 
-// Of a rank update whose C still has its old values. `result` has the new ones, column-major without gaps.
+// The exceptions of a rank update. C must still have its old values. `result` has the new ones, column-major
+// without gaps.
 int exceptions_of_update(const Call& call, const std::byte* result);
 
 }  // namespace anygemm::blas

@@ -13,9 +13,9 @@ namespace anygemm::blas {
 namespace {
 
 constexpr int64_t kMostScratchBytes = int64_t{256} << 20U;
-// A narrower block would not repay sending its rows of A again.
+// A narrower block would not be worth uploading its rows of A again.
 constexpr int64_t kLeastBlockColumns = 1024;
-// A triangle is covered by so many strips of columns, which spares 3/8 of the square.
+// A triangle is covered by this many strips of columns, which saves 3/8 of the square.
 constexpr int64_t kStrips = 4;
 
 struct Range {
@@ -37,7 +37,8 @@ anygemm_type real_type(Type type) {
 }
 
 // A complex matrix is multiplied as a real one with twice the rows: each row's real parts, then its imaginary
-// ones. With the same done to B's columns, one real product holds all four that a complex one needs.
+// ones. With the same done to B's columns, one real GEMM holds all four multiplications that a complex one
+// needs.
 template <typename Real, int64_t kParts>
 class Lowering {
  public:

@@ -1,3 +1,4 @@
+// Lowers any BLAS call, complex and triangular ones too, to real GEMMs.
 #pragma once
 
 #include <functional>
@@ -7,7 +8,7 @@
 
 namespace anygemm::blas {
 
-// Returns the floating-point exceptions of the product.
+// Returns the floating-point exceptions of the GEMM.
 using Multiplier = std::function<int(const RealGemm&)>;
 
 enum class Delivery {
@@ -16,9 +17,9 @@ enum class Delivery {
   none,      // C is neither read nor written.
 };
 
-// Carries out a valid call as real products. Wherever C is read, they go to scratch memory first, a block at
-// a time, and are added to C only once complete: a device that fails cannot take C's old values with it. The
-// arithmetic must be IEEE's default. Returns the floating-point exceptions that a BLAS would have raised.
+// The call must be valid. Wherever C is read, results go to scratch memory first, a block at a time, and are
+// added to C only once complete: a device that fails cannot take C's old values with it. The arithmetic must
+// be IEEE's default. Returns the floating-point exceptions that a BLAS would have raised.
 int lower(const Call& call, const Multiplier& multiply, Delivery delivery);
 
 }  // namespace anygemm::blas

@@ -41,7 +41,7 @@ Page map_page(void* hint) {
   return Page(page != MAP_FAILED ? page : nullptr);
 }
 
-// No call tells a BLAS's width, and a bad argument may stop the program. So it gets a product that is valid
+// No call tells a BLAS's width, and a bad argument may stop the program. So it gets a GEMM that is valid
 // at both widths: A has one row, two columns and a leading dimension of 2^32 + 1, and B picks the second
 // column. That lies beside the first for a BLAS that reads 32 bits, and on a distant page for one that
 // reads 64.

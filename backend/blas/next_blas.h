@@ -1,13 +1,13 @@
+// Calls the next BLAS, which is the one that a call would have reached without us.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <string>
 
-// The BLAS that a call would have reached without us.
 namespace anygemm::blas {
 
-// Of a BLAS's integers: 32 bits (LP64) or 64 (ILP64). Both kinds go by the same symbol names.
+// The width of a BLAS's integers: 32 bits (LP64) or 64 (ILP64). Both kinds go by the same symbol names.
 enum class Width { untested, lp64, ilp64, unknown };
 
 // D = alpha * op(A) * op(B), column-major.
@@ -53,7 +53,7 @@ struct ForeignFunctions {
 
 // It is never destroyed, though its library may be unloaded with the callers that need it.
 struct NextBlas {
-  // Tested at the first use, with a product of two terms.
+  // Tested at the first use, with a GEMM of two terms.
   Width width();
 
   const std::string path;
@@ -63,7 +63,7 @@ struct NextBlas {
   std::atomic<bool> was_called = false;
 };
 
-// The reference CBLAS calls the Fortran routines, and so comes back to us. Such a call has been routed
+// The reference CBLAS calls the Fortran routines, and so comes back to us. Such a call has been placed
 // already.
 class InNextBlas {
  public:

@@ -7,7 +7,8 @@
 namespace anygemm::blas {
 namespace {
 
-// Of the CPU's time. With the probes, that keeps a program within a tenth of its old time in the BLAS.
+// The share of the CPU's time that may be lost. With the probes, that keeps a program within a tenth of its
+// old time in the BLAS.
 constexpr double kAllowedShare = 0.08;
 // The device must promise to be this much faster.
 constexpr double kMargin = 1.25;
@@ -105,7 +106,7 @@ void PlacementRule::finished(const Work& work, const Choice& choice, const Timin
     const bool was_hindered = choice.placement != Placement::cpu && kind.cpu_seconds_per_flop != 0;
     unaided = was_hindered ? std::min(timing.cpu, choice.cpu_seconds) : timing.cpu;
     if (choice.placement != Placement::cpu) --preparing_;
-    // Noise only ever slows a call, so a fast one is believed at once and a slow one by degrees.
+    // Noise only ever slows a call, so a faster time is taken at once and a slower one gradually.
     const double seen = std::max(timing.cpu, kClockSeconds) / work.flops;
     double& known = kind.cpu_seconds_per_flop;
     known = known == 0 || seen < known ? seen : known + (seen - known) / 8;

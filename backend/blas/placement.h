@@ -1,3 +1,4 @@
+// Decides whether each BLAS call runs on the CPU or the GPU, from the times of earlier calls.
 #pragma once
 
 #include <array>
@@ -13,9 +14,9 @@ inline constexpr double kLeastDeviceFlops = 0x1p22;
 
 struct Work {
   double flops = 0;
-  double bytes = 0;  // That would cross the bus.
+  double bytes = 0;  // The bytes that would cross the bus.
   bool is_double = false;
-  uint64_t kind = 0;  // Shared by calls with one type and layout whose sides are within a factor of 2.
+  uint64_t kind = 0;  // Shared by calls with one type and layout whose m, n and k are within a factor of 2.
 };
 
 Work work_of(const Call& call, double flops);
@@ -24,14 +25,15 @@ enum class Placement {
   cpu,
   cpu_while_opening,     // Another thread opens the device meanwhile.
   cpu_while_rehearsing,  // Another thread makes the same call on the device, and discards the result.
-  open_first,  // The call repays opening the device. It is then routed again, by the device's real rate.
+  open_first,  // The call is worth opening the device for. It is then placed again, by the device's real
+               // rate.
   device,
 };
 
 struct Choice {
   Placement placement = Placement::cpu;
   double cpu_seconds = 0;    // Expected.
-  uint32_t calls_ahead = 0;  // On the device, when this one joined them.
+  uint32_t calls_ahead = 0;  // The calls that were on the device when this one joined them.
 };
 
 // The seconds that a call took, and each side's part in it. They overlap.
@@ -46,7 +48,7 @@ struct Timing {
 // whatever the device has saved. It reads no clock, and is for one thread at a time.
 class PlacementRule {
  public:
-  // The side of a cubic product that is worth timing on the CPU before `work` is routed, or 0.
+  // The side of a cubic GEMM that is worth timing on the CPU before `work` is placed, or 0.
   [[nodiscard]] int64_t side_to_probe(const Work& work) const;
   void probed(const Work& work, int64_t side, double seconds);
 
@@ -59,7 +61,7 @@ class PlacementRule {
  private:
   struct Kind {
     double cpu_seconds_per_flop = 0;  // Zero until it is measured.
-    double device_slowness = 1;       // Over the model.
+    double device_slowness = 1;       // Measured time over modelled time.
     uint64_t device_runs = 0;         // Rehearsals included.
     uint64_t contests = 0;
   };

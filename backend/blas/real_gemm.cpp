@@ -11,7 +11,7 @@
 namespace anygemm::blas {
 namespace {
 
-// A block of A of these sides, in f64, stays in the first cache.
+// A block of A of these sides, in f64, stays in the L1 cache.
 constexpr int64_t kBlockRows = 32;
 constexpr int64_t kBlockK = 96;
 constexpr int64_t kBlockColumns = 64;
@@ -41,7 +41,7 @@ Real* in_batch(const Stored& stored, int64_t batch) {
   return static_cast<Real*>(stored.data) + batch * stored.batch_stride;
 }
 
-// Of one batch of bf16.
+// Converts one batch of bf16 to f32.
 Stored widened(const Stored& stored, int64_t rows, int64_t columns, Scratch& scratch) {
   if (stored.is_transposed) std::swap(rows, columns);
   auto* wide = scratch.get<float>(rows * columns);

@@ -1,3 +1,4 @@
+// The real, column-major GEMM to which every call is lowered, and the two ways to run it on the CPU.
 #pragma once
 
 #include <anygemm.h>
@@ -8,7 +9,7 @@
 
 namespace anygemm::blas {
 
-// Column-major as stored. Steps count elements.
+// Column-major as stored. Strides count elements.
 struct Stored {
   void* data = nullptr;
   int64_t leading = 0;
@@ -16,10 +17,10 @@ struct Stored {
   bool is_transposed = false;
 };
 
-// D = alpha * op(A) * op(B), in real numbers and with no side of zero. It reads nothing that it writes, so
-// one that fails half way can be done again elsewhere.
+// D = alpha * op(A) * op(B), in real numbers and with m, n and k above zero. It reads nothing that it writes,
+// so one that fails half way can be done again elsewhere.
 struct RealGemm {
-  anygemm_type type = ANYGEMM_F32;  // Of A and B. bf16 goes with an f32 D.
+  anygemm_type type = ANYGEMM_F32;  // The type of A and B. bf16 goes with an f32 D.
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
@@ -33,10 +34,10 @@ struct RealGemm {
 anygemm_problem problem_of(const RealGemm& gemm, uint32_t determinism);
 anygemm_host_operands operands_of(const RealGemm& gemm);
 
-// With the sgemm or dgemm of the next BLAS. False if there is none.
+// Uses the sgemm or dgemm of the next BLAS. Returns false if there is none.
 bool multiply_with_next_blas(const RealGemm& gemm, const ForeignFunctions& blas);
 
-// f32 and bf16 get the portable bits. Throws for want of memory.
+// f32 and bf16 get the portable bits. Throws if memory runs out.
 void multiply_with_own_code(const RealGemm& gemm);
 
 }  // namespace anygemm::blas

@@ -188,7 +188,7 @@ class Job {
     return outcome;
   }
 
-  // Returns the floating-point exceptions, or nothing if the CPU must do the product again. At `batch` the
+  // Returns the floating-point exceptions, or nothing if the CPU must do the GEMM again. At `batch` the
   // device's bits must stand, and at `portable` it flushes nothing.
   std::optional<int> multiply_on_device(const RealGemm& gemm) {
     if (!gpu_.multiply(gemm, determinism_)) return std::nullopt;

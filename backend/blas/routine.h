@@ -1,3 +1,5 @@
+// The state of each exported routine, and the path that takes one call from its entry point to the CPU or the
+// GPU.
 #pragma once
 
 #include <array>
@@ -53,7 +55,7 @@ struct Routine {
   [[nodiscard]] void* address_of(const Thunk& thunk) const { return address_at(&thunk - thunks.data()); }
 
   const char* name;
-  void* (*address_at)(size_t index);  // Of a thunk's code.
+  void* (*address_at)(size_t index);  // The address of a thunk's code.
   UsualCaller usual_caller{};
   std::array<Thunk, kThunkCount> thunks{};
   std::atomic<uint64_t> loads_at_last_search = 0;  // For the shared thunk's BLAS.

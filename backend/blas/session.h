@@ -1,3 +1,4 @@
+// The state of the BLAS library in one process: its settings, its device, its placement rule and its counts.
 #pragma once
 
 #include <array>
@@ -14,8 +15,8 @@ namespace anygemm::blas {
 // Why a call did not get the bits that ANYGEMM_DETERMINISM asks for.
 enum class Lapse { no_device, no_portable_form, not_understood, bypassed };
 
-// What one process knows. It is made at the first call and never destroyed. A forked child gets a new one,
-// since the old one's locks may be held by threads that the child does not have.
+// It is made at the first call and never destroyed. A forked child gets a new one, since the old one's locks
+// may be held by threads that the child does not have.
 class Session {
  public:
   static Session& current();
@@ -30,7 +31,7 @@ class Session {
   const Settings settings;
   Gpu gpu;
   std::mutex rule_mutex;
-  PlacementRule rule;  // Guarded by `routing`.
+  PlacementRule rule;  // Guarded by `rule_mutex`.
 
  private:
   std::atomic<uint32_t> reported_lapses_ = 0;       // A bit for each.

@@ -1,3 +1,4 @@
+// Reads the BLAS library's settings from the environment variables that docs/blas.md lists.
 #pragma once
 
 #include <anygemm.h>
@@ -11,11 +12,10 @@ namespace anygemm::blas {
 
 enum class Verbosity { off, warning, info };
 
-// What the environment asks for: docs/blas.md.
 struct Settings {
   Verbosity verbosity = Verbosity::warning;
   uint32_t determinism = ANYGEMM_DETERMINISM_RUN;
-  std::optional<double> min_flops;  // Replaces the routing rule.
+  std::optional<double> min_flops;  // Replaces the placement rule.
   std::vector<std::string> devices;
   bool validates = false;
   std::vector<std::string> complaints;  // About values that were ignored.

@@ -83,7 +83,7 @@ template <int kLetters, typename... Arguments>
   serve(routine, thunk, return_address, flops, HeldCall<kLetters, Arguments...>(describe, arguments...));
 }
 
-// A small product takes some tens of nanoseconds, so its way through is one comparison and one call.
+// A small GEMM takes some tens of nanoseconds, so its way through is one comparison and one call.
 template <int kLetters, typename... Arguments>
 [[gnu::always_inline]] inline bool takes_shortcut(const Thunk& thunk, double flops, Arguments... arguments) {
   if (flops >= thunk.shortcut_below.load(std::memory_order_acquire)) return false;

@@ -1,3 +1,4 @@
+// Integer arithmetic for sizes, which saturates instead of overflowing.
 #pragma once
 
 #include <cstdint>

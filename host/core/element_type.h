@@ -1,3 +1,4 @@
+// The table of element types and quantized weight formats. A type's properties are columns of its row.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,8 @@
 
 namespace anygemm::host {
 
-// The numbers are those of the C API, and up to i32 those of shaders/common/types.glsl.
+// The numbers are those of the C API, so a new type goes last. shaders/common/types.glsl repeats those up to
+// i32.
 enum class Type : uint32_t {
   f32 = 0,
   f16 = 1,
@@ -29,7 +31,7 @@ enum class Type : uint32_t {
   w8 = 16,
 };
 
-// How a quantized weight is made from its code: shaders/gemm/load/format.glsl.
+// How a code is dequantized to a weight. shaders/formats has the decoders.
 enum class Decoding {
   none,       // Not quantized.
   scaled,     // scale * (code - zero)
@@ -40,8 +42,8 @@ enum class Decoding {
 
 struct TypeInfo {
   Type type;
-  std::string_view name;  // Of a quantized format's shader too.
-  uint32_t bytes;         // Of a block.
+  std::string_view name;  // A quantized format's shader has the same name.
+  uint32_t bytes;         // The size of a block. A type that is not quantized has blocks of one element.
   uint32_t length = 1;    // The elements of a block.
   Decoding decoding = Decoding::none;
   uint32_t code_bits = 0;
@@ -85,7 +87,7 @@ constexpr uint32_t element_bytes(Type type) { return info(type).bytes; }
 constexpr uint64_t bytes_of(Type type, uint64_t elements) {
   return elements / info(type).length * info(type).bytes;
 }
-// Of an operand's address: the largest power of two, up to 16, that divides a block.
+// The alignment of an operand's address: the largest power of two, up to 16, that divides a block's size.
 constexpr uint32_t alignment_of(Type type) {
   return std::min(info(type).bytes & (0U - info(type).bytes), 16U);
 }

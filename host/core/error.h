@@ -1,3 +1,4 @@
+// The one exception that the host layer throws. Its message is shown to users as it stands.
 #pragma once
 
 #include <stdexcept>
@@ -15,7 +16,6 @@ enum class Failure {
   driver,
 };
 
-// The one exception that the host layer throws. Its message is shown to users as it stands.
 class Error : public std::runtime_error {
  public:
   Error(Failure failure, const std::string& message) : std::runtime_error(message), failure_(failure) {}

@@ -1,3 +1,4 @@
+// Opens files, pipes and descriptors for output that is not atomic, such as traces and logs.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,5 @@
+// Parses and prints the text of files and settings that people edit. It ignores the locale, which belongs to
+// the host program. It is all inline, so that clients of the C API can use it too.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +10,6 @@
 #include <string_view>
 #include <vector>
 
-// For the files that people may edit. Nothing here obeys the locale, which belongs to the program that we are
-// a part of.
 namespace anygemm::host {
 
 inline std::string_view trimmed(std::string_view text) {
@@ -51,7 +51,7 @@ std::optional<Number> number_in(std::string_view text, Base... base) {
   return number;
 }
 
-// With so many significant digits; by default, the fewest that read back as the same number.
+// Prints `digits` significant digits; by default, the fewest that read back as the same number.
 inline std::string number_text(double number, int digits = 0) {
   std::array<char, 32> text{};
   char* end = text.data() + text.size();

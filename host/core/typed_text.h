@@ -1,10 +1,9 @@
+// Accepts the many ways in which people type the value of a setting.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
-
-// The ways in which people type the value of a setting.
 
 namespace anygemm::host {
 

@@ -1,3 +1,4 @@
+// Chooses a device from a list by its index, by part of its name, or by its kind.
 #pragma once
 
 #include <cstddef>

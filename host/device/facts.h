@@ -1,3 +1,4 @@
+// What a device reports about itself, as plain data that the planner can use without Vulkan.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +12,10 @@ struct TuningTable;
 
 enum class DeviceKind { discrete, integrated, virtual_gpu, software, other };
 
-// What a matrix unit multiplies. Sums are f32, or i32 for int8.
+// The input type of the matrix units (tensor cores). Accumulators are f32, or i32 for int8.
 enum class MmaType { f16, bf16, int8 };
 
-// One subgroup-scope cooperative-matrix product: (m x k) by (k x n).
+// An MMA shape: one subgroup-scope cooperative-matrix multiplication of (m x k) by (k x n).
 struct MatrixShape {
   MmaType type = MmaType::f16;
   uint32_t m = 0;
@@ -45,10 +46,10 @@ struct DeviceFacts {
   uint32_t max_subgroup_size = 32;
   bool full_subgroups = false;        // A pipeline may require full subgroups.
   bool choose_subgroup_size = false;  // A compute pipeline may require a subgroup size.
-  uint32_t max_subgroups = 0;         // In a workgroup that requires a size.
+  uint32_t max_subgroups = 0;         // The most in a workgroup that requires a subgroup size.
 
   bool float64 = false;
-  bool rounds_to_nearest = false;  // A shader may require that of f32 arithmetic.
+  bool rounds_to_nearest = false;  // A shader may require round-to-nearest-even f32 arithmetic.
   bool int8_dot_product = false;   // Packed, signed, and accelerated.
   // Empty unless everything else that the matrix kernels use is enabled too: f16 arithmetic, 16-bit
   // storage, the Vulkan memory model and full subgroups. It has no f16 shape unless the device can keep f16
@@ -56,7 +57,7 @@ struct DeviceFacts {
   std::vector<MatrixShape> matrix_shapes;
   bool flexible_matrix_shapes = false;  // Multiples of the listed shapes work as well.
 
-  // What has been measured on it: host/ops/gemm/tuning.h. Null stands for the table that the library carries.
+  // The device's tuning table: see host/ops/gemm/tuning.h. Null means the table that the library ships.
   std::shared_ptr<const TuningTable> tuning;
 };
 

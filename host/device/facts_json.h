@@ -1,3 +1,4 @@
+// Saves and loads DeviceFacts as JSON, so that plans can be made for a GPU that is not present.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,5 @@
+// The rates of each GPU architecture and the faults of each driver. No other code looks at vendor, device or
+// driver identifiers.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +10,9 @@
 
 namespace anygemm::host {
 
-// What the workgroups that are resident on one compute unit share.
+// The resources that the workgroups on one compute unit share, which limit its occupancy.
 struct UnitRoom {
-  uint32_t registers = 65536;  // Of 32 bits.
+  uint32_t registers = 65536;  // 32-bit registers.
   uint32_t threads = 2048;
   uint32_t shared_kibibytes = 0;  // Zero: four times what one workgroup may have.
 };
@@ -19,19 +21,19 @@ struct UnitRoom {
 struct Quirks {
   bool avoid_matrix_units = false;    // They are listed, but crash, are emulated or lose to plain code.
   uint32_t matrix_subgroup_size = 0;  // The size at which matrix units run best; zero for the default.
-  uint32_t max_accumulators = 64;     // 32-bit sums that one invocation holds without spilling or hanging.
+  uint32_t max_accumulators = 64;     // The most that an invocation holds without spilling or hanging.
   // The register_demand beyond which the driver's compiler spills. Zero where that is not known, and for
   // NVIDIA's own driver, whose spills the cost model weighs by measurements.
   uint32_t register_limit = 0;
-  uint32_t max_loop_iterations = 1U << 24;  // Of one invocation in one dispatch, over all its loops.
+  uint32_t max_loop_iterations = 1U << 24;  // For one invocation, over all loops of a dispatch.
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
   bool adds_word_pairs = false;             // The driver crashes on joining two words in any other way.
-  // It offers no DenormPreserve for f16, and needs none.
+  // The driver does not offer DenormPreserve for f16, but keeps subnormals anyway.
   bool keeps_f16_subnormals_unasked = false;
 
   // Lanes hold copies of each other's operand elements, so fragments cannot be packed lane by lane.
   bool lanes_copy_operands = false;
-  // The matrix unit takes the second and third registers of an A fragment the other way round. Speed only.
+  // The matrix units swap the second and third registers of an A fragment. This affects only speed.
   bool swap_middle_words = false;
 
   // Rough rates for the cost model. A compute unit is an SM, a CU, an Xe core or a CPU thread.
@@ -44,7 +46,6 @@ struct Quirks {
   std::vector<std::string_view> reasons;  // The symptom behind each row that matched.
 };
 
-// The only place that looks at vendor, device and driver identifiers.
 Quirks quirks_for(const DeviceFacts& facts);
 
 }  // namespace anygemm::host

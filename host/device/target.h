@@ -1,3 +1,4 @@
+// The device that a plan is made for: the facts that it reports, together with its quirks.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 
 namespace anygemm::host {
 
-// The device that a plan is for: what it reports, and what is known of it besides.
 struct Target {
   explicit Target(const DeviceFacts& device) : facts(device), quirks(quirks_for(device)) {}
 

@@ -1,3 +1,5 @@
+// A buffer in a managed device's memory. It may be destroyed while submitted work still uses it, and after
+// its Device.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +13,6 @@ namespace anygemm::host {
 class Allocation;
 class Queue;
 
-// Memory of a managed device. It may be destroyed while submitted work still uses it, and after its Device.
 class Buffer {
  public:
   Buffer() = default;

@@ -1,3 +1,4 @@
+// Stores a cache on disk: the driver's pipeline cache, or the verdicts of self-tests.
 #pragma once
 
 #include <array>
@@ -24,11 +25,11 @@ struct CacheIdentity {
 
 enum class CacheKind { pipelines, self_tests };
 
-// A driver's pipeline cache on disk, or the verdicts of self-tests. Drivers trust what they are given, and
+// Drivers trust what they are given, and
 // some crash on a damaged cache, so it is wrapped in a header of our own. Numbers are little-endian:
 //   "anygemmP", format version (4 bytes), vendor, device, driver version (4 each), UUID (16),
 //   size of the data (8), FNV-1a of the data (8), data.
-// No fault of the file or the disk is an error: it is logged, and the cache is done without.
+// No fault of the file or the disk is an error: it is logged, and the device goes on without the cache.
 class CacheFile {
  public:
   static constexpr uint32_t kFormatVersion = 1;

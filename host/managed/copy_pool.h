@@ -1,3 +1,6 @@
+// A thread pool for the copies to and from staging memory, since one core copies more slowly than the bus. It
+// lasts for one GEMM: starting threads for each copy would take as long as the copy, and keeping them would
+// leave threads in the caller's process.
 #pragma once
 
 #include <condition_variable>
@@ -9,21 +12,18 @@
 
 namespace anygemm::host {
 
-// Threads that share the copies to and from staging memory, since one core copies more slowly than a bus.
-// They last for one product: starting them for each copy would take as long as the copy, and keeping them
-// would leave threads in the caller's process.
 class CopyPool {
  public:
   // It must not throw.
   using Copy = std::function<void(uint64_t first, uint64_t bytes)>;
 
-  // With as many threads as so many bytes in all repay, which may be none but the caller's.
+  // Starts as many threads as are worthwhile for `total_bytes`, which may be none.
   explicit CopyPool(uint64_t total_bytes);
   ~CopyPool();
   CopyPool(const CopyPool&) = delete;
   CopyPool& operator=(const CopyPool&) = delete;
 
-  // Covers `bytes` with calls of `copy`, and returns when all are done. One at a time.
+  // Covers `bytes` with calls of `copy`, and returns when all are done. Calls must not be concurrent.
   void run(uint64_t bytes, const Copy& copy);
 
  private:

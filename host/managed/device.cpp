@@ -118,7 +118,7 @@ struct Device::State {
     workspace_bytes = workspace.bytes();
   }
 
-  // Gives back the memory that only work in flight, or a product to come, could want.
+  // Frees the workspace, and the buffers that only work in flight still uses.
   void reclaim_memory(const Queue::Lock& lock) {
     set_workspace({});
     queue->wait_for_all(lock);
@@ -136,7 +136,7 @@ struct Device::State {
     return new_buffer(bytes);
   }
 
-  // They are saved at once, because many programs exit without closing their device.
+  // Pipelines are saved at once, because many programs exit without closing their device.
   void save_new_pipelines() {
     const size_t compiled = context.compiled_pipelines();
     if (saved_pipelines.exchange(compiled) != compiled) cache.save();
@@ -274,7 +274,7 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
   bounded.workspace_limit = std::min({options.workspace_limit, limits.allocation_bytes, limits.total_bytes});
 
   const auto make_plan = [&] {
-    // Slowness is known kernel by kernel, and has no bearing on which is chosen.
+    // Slowness is measured for each kernel, so the kernel is chosen first, without it.
     bounded.slowness = 1;
     bounded.listing = Listing::window;
     Plan plan = plan_request(request, facts(), bounded);

@@ -1,8 +1,9 @@
+// Keeps a forked child from hanging in the driver: it has a copy of the driver's memory, but none of its
+// threads.
 #pragma once
 
 #include <cstdint>
 
-// A forked child has a copy of the driver's memory, but none of its threads.
 namespace anygemm::host {
 
 // Remembers which process made an object.
@@ -10,7 +11,7 @@ class ProcessStamp {
  public:
   ProcessStamp();
 
-  // Whether this process was forked, at any remove, since then.
+  // Whether this process was forked, directly or not, after the stamp was made.
   [[nodiscard]] bool is_inherited() const;
 
  private:

@@ -1,3 +1,5 @@
+// Times a submission with the device's timestamps, and for a trace each kernel in it too. On a queue without
+// timestamps it does nothing.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +16,9 @@
 
 namespace anygemm::host {
 
-// Times one submission at a time with the device's timestamps, and for a trace the kernels in it too. On a
-// queue without timestamps it does nothing.
 class GpuTimer {
  public:
-  // Any more in one submission are timed as one.
+  // Further kernels in one submission are timed together.
   static constexpr uint32_t kMostKernels = 8190;
 
   GpuTimer(const LogicalDevice& device, bool times_kernels);
@@ -34,7 +34,7 @@ class GpuTimer {
     uint64_t start_ticks = 0;
     double seconds = 0;
   };
-  // Once the commands have run. Leaves `reading` empty if there is none.
+  // Call this once the commands have run. It leaves `reading` empty if there are no timestamps.
   VkResult read(std::optional<Reading>& reading);
   // As of the last reading.
   [[nodiscard]] std::span<const Trace::Kernel> kernels() const { return kernels_; }

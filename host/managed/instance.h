@@ -1,3 +1,4 @@
+// The managed layer's VkInstance, with its validation layers and its log.
 #pragma once
 
 #include <atomic>
@@ -11,7 +12,6 @@
 
 namespace anygemm::host {
 
-// The managed layer's VkInstance.
 class Instance {
  public:
   explicit Instance(InstanceOptions options);

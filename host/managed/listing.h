@@ -1,3 +1,4 @@
+// Lists the machine's Vulkan devices without opening them, and picks one.
 #pragma once
 
 #include <cstddef>
@@ -14,16 +15,16 @@ namespace anygemm::host {
 struct DeviceListing {
   uint32_t index = 0;
   DeviceFacts facts;     // With everything enabled that the kernels can use.
-  std::string unusable;  // What it lacks of the baseline, as in "has no compute queue"; or empty.
+  std::string unusable;  // Why it cannot be used, as in "has no compute queue"; or empty.
   std::string driver_name;
   uint32_t api_version = 0;
-  uint64_t memory_bytes = 0;  // Of its largest device-local heap.
+  uint64_t memory_bytes = 0;  // The size of its largest device-local heap.
 };
 
 // In the loader's order. Throws Failure::no_device where there is no loader or no driver.
 std::vector<DeviceListing> list_devices(const InstanceOptions& options = {});
 
-// choose_device, which passes over an unusable device unless `selector` asks for it, and then says why not.
+// Like choose_device, but skips unusable devices. If `selector` names one, the Error says what it lacks.
 size_t choose_listed_device(const std::vector<DeviceListing>& listings, std::string_view selector);
 
 }  // namespace anygemm::host

@@ -1,3 +1,4 @@
+// The options with which a managed device is opened.
 #pragma once
 
 #include <cstdint>
@@ -28,11 +29,11 @@ struct InstanceOptions {
 };
 
 struct MemoryLimits {
-  uint64_t allocation_bytes = std::numeric_limits<uint64_t>::max();  // Of one buffer.
-  uint64_t total_bytes = std::numeric_limits<uint64_t>::max();       // Of all buffers and the workspace.
+  uint64_t allocation_bytes = std::numeric_limits<uint64_t>::max();  // For one buffer.
+  uint64_t total_bytes = std::numeric_limits<uint64_t>::max();       // For all buffers and the workspace.
 };
 
-// In place of a tuning file: the cost model alone, without the table that the library carries.
+// As the name of a tuning file, this means the cost model alone, without the table that the library ships.
 inline constexpr std::string_view kNoTuning = "off";
 
 struct DeviceOptions {
@@ -52,7 +53,7 @@ struct DeviceOptions {
   std::filesystem::path profile_directory;  // Empty: "anygemm" in the user's configuration directory.
   // Empty: that of ANYGEMM_TUNING, or else the device's own in the profile's directory. See tuning_file.h.
   std::filesystem::path tuning_file;
-  bool self_test = true;           // Each kernel must pass a small product before it is used.
+  bool self_test = true;           // Each kernel must get a small GEMM right before it is used.
   std::shared_ptr<Trace> trace;    // Optional. See trace.h.
   bool keep_loops_rolled = false;  // See ContextInfo.
 };

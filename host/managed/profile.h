@@ -1,3 +1,4 @@
+// Reads and writes the user's limits on a device's load: its profile file, and the environment variables.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,7 @@ struct Profile {
   bool operator==(const Profile&) const = default;
 };
 
-// What a profile means by a setting that it leaves out.
+// The values of the settings that a profile leaves out.
 inline constexpr Profile kNoLimits{.submission_seconds = std::numeric_limits<double>::max()};
 
 // Throws an Error that names the field at fault.
@@ -30,8 +31,8 @@ void validate(const Profile& profile);
 // The lower of each limit.
 Profile strictest(const Profile& x, const Profile& y);
 
-// A limit as people type it in a profile, a variable or a flag. Each throws an Error that has `name` and the
-// text.
+// These parse a limit as people type it in a profile, a variable or a flag. Each throws an Error that quotes
+// `name` and the text.
 uint32_t parse_load_percent(std::string_view name, std::string_view text);
 // Seconds, from a time such as "20ms", "0.5 s" or "0,02". A number without a unit is in `bare_unit`.
 double parse_budget(std::string_view name, std::string_view text, std::string_view bare_unit);
@@ -48,8 +49,8 @@ std::string format_profile(const Profile& profile, const DeviceFacts& device);
 // Throws an Error such as "line 4: ...".
 Profile parse_profile(std::string_view text, const DeviceFacts& device);
 
-// The file of a model of device under one driver. It outlasts the driver's updates, as a weak power supply
-// does. An empty `directory` stands for default_config_directory(); if there is none, the result is empty.
+// There is one file for each model of device and driver. It outlasts driver updates, as a weak power supply
+// does. An empty `directory` means default_config_directory(); if there is none, the result is empty.
 std::filesystem::path profile_path(const DeviceFacts& device, const std::filesystem::path& directory = {});
 
 // Empty if there is no file. Throws an Error that names the file for one that cannot be read or understood,

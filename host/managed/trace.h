@@ -1,3 +1,6 @@
+// Writes a timeline of submissions and their kernels, in the JSON of Chrome's trace viewer, which Perfetto
+// opens. Give it to any number of devices as DeviceOptions::trace; each is shown as a process. The file is
+// complete JSON after each call, so a program that dies leaves a trace too. Safe from many threads.
 #pragma once
 
 #include <chrono>
@@ -14,16 +17,12 @@
 
 namespace anygemm::host {
 
-// A timeline of submissions and the kernels in them, in the JSON of Chrome's trace viewer, which Perfetto
-// opens. Give it to any number of devices as DeviceOptions::trace; each is shown as a process. Events go
-// straight to the file, which is whole JSON after each call, so a program that dies leaves a trace too. Safe
-// from many threads.
 class Trace {
  public:
   using Clock = std::chrono::steady_clock;
 
   static constexpr uint32_t kFormatVersion = 1;
-  // A browser opens little more.
+  // A browser cannot open a much larger trace.
   static constexpr uint64_t kMostBytes = uint64_t{256} << 20U;
 
   // Throws an Error if the file cannot be created. A later failure to write, or a file that reaches
@@ -33,7 +32,7 @@ class Trace {
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
-  // Marks this moment across all devices, as for the start of a step. Any bytes will do as text.
+  // Adds an instant event across all devices. Any bytes will do as text.
   void note(std::string_view text);
 
   // The rest is for the queue. Times are seconds since the trace began.

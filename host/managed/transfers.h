@@ -1,3 +1,5 @@
+// Moves bytes between the host and buffers through a fixed amount of staging memory. Device documents the
+// calls.
 #pragma once
 
 #include <array>
@@ -15,11 +17,11 @@
 
 namespace anygemm::host {
 
-// Moves bytes between the host and buffers through a fixed amount of staging memory. See Device.
 class Transfers {
  public:
   static constexpr uint64_t kStagingBytes = uint64_t{4} << 20U;
-  // The parts of a transfer of at least this size, which are long enough for many threads to share.
+  // A transfer of at least this size goes in parts of this size, which are long enough for many threads to
+  // copy.
   static constexpr uint64_t kBulkBytes = uint64_t{16} << 20U;
   static constexpr uint64_t kMostDeferredBytes = uint64_t{32} << 20U;
 
@@ -36,7 +38,7 @@ class Transfers {
     Ticket last_use = 0;
   };
 
-  // The host works on one of a ring while the device works on the others.
+  // The host works on one part of a ring while the device works on the others.
   struct Ring {
     uint64_t part_bytes;
     size_t length;

@@ -1,3 +1,4 @@
+// Finds and loads the user's tuning table, and logs the shapes that a program runs so that they can be tuned.
 #pragma once
 
 #include <filesystem>

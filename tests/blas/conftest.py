@@ -26,7 +26,7 @@ class Run:
         }
 
     def places(self, routine):
-        """Where the products of a routine went."""
+        """Where the GEMMs of a routine went."""
         return {place for place in PLACES[:3] if self.counts[routine][place]}
 
 
@@ -45,7 +45,7 @@ class Preloader:
             "VK_DRIVER_FILES": str(self.folder / "no-driver.json"),
             "XDG_CACHE_HOME": str(self.cache),
             "XDG_CONFIG_HOME": str(self.folder / "config"),
-            # lavapipe compiles in half the time, and its threads cost more than tiny products do.
+            # lavapipe compiles in half the time, and its threads cost more than tiny GEMMs do.
             "GALLIVM_PERF": "nopt",
             "LP_NUM_THREADS": "0",
             "ANYGEMM_LOG": "info",

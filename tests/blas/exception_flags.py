@@ -89,7 +89,7 @@ def check_routines():
 
 
 def check_exact_product():
-    """It is large enough to be timed and routed."""
+    """It is large enough to be timed and placed."""
     a, c = np.ones((140, 140), "f4"), np.ones((140, 140), "f4")
     libm.feclearexcept(ALL)
     gemm(1.0, a, a, 0.0, c)

@@ -1,4 +1,4 @@
-// The routing rule, on machines that are only numbers.
+// Tests the rule that places calls on the CPU or the GPU, on simulated machines.
 #include "backend/blas/placement.h"
 
 #include <algorithm>
@@ -48,7 +48,7 @@ class Program {
     return probes + timing.total + (placement == Placement::open_first ? multiply(side) : 0);
   }
 
-  // Few threads share a small product.
+  // Few threads share a small GEMM.
   [[nodiscard]] double cpu_seconds(int64_t side) const { return flops(side) / machine_.cpu_rate + 4e-5; }
   [[nodiscard]] double device_seconds(int64_t side) const {
     return 2e-4 + flops(side) / machine_.device_rate + 12.0 * side * side / machine_.bus_rate;
@@ -84,7 +84,7 @@ TEST_CASE("no program loses a tenth of its time to the device, however soon it e
   }
 }
 
-TEST_CASE("large products reach a faster device by their third call", "[blas]") {
+TEST_CASE("large GEMMs reach a faster device by their third call", "[blas]") {
   Program program({});
   program.multiply(8192);
   CHECK(program.placement == Placement::cpu_while_opening);

@@ -48,7 +48,7 @@ def blocks():
 
 
 def strips():
-    """Two products, of which the first reaches C before the second is begun."""
+    """Two GEMMs, of which the first reaches C before the second is begun."""
     data = Data("f4")
     a, c = data(1040, 4), data(1040, 1040)
     expected = np.where(np.tri(1040), product(a, a.T) + 2 * c, c)

@@ -153,7 +153,7 @@ def test_the_device_takes_both_widths_and_leaves_the_rest(preloader, folder):
 
 @pytest.mark.parametrize("driver", [None, "lavapipe"])
 def test_debians_openblas_with_64_bit_integers(preloader, folder, driver):
-    # From 2^33 operations the library first times that BLAS on products of its own.
+    # From 2^33 operations the library first times that BLAS on GEMMs of its own.
     steps = f"now a, now openblas, gemm openblas {9 if driver else 1640}, reversed_gemv openblas, reversed_gemv openblas, tail a"
     run = host(
         preloader,

@@ -178,11 +178,11 @@ def test_each_bad_argument_is_named_by_its_own_place(preloader):
 def test_numpy_sees_floating_point_exceptions(preloader, driver, settings):
     run = preloader.scenario("numpy_exceptions", driver=driver, **settings)
     if "LD_PRELOAD" not in settings:
-        # Of the seven products, the one that underflows is done again on the CPU.
+        # Of the seven GEMMs, the one that underflows is done again on the CPU.
         assert run.counts["cblas_sgemm"]["device" if driver else "own"] >= 6
 
 
-def test_a_product_that_needs_subnormals_keeps_them(preloader):
+def test_a_gemm_that_needs_subnormals_keeps_them(preloader):
     run = preloader.scenario("subnormals", driver="lavapipe", has_blas=False, **FORCED)
     assert run.places("cblas_sgemm") == {"own"} and "device: llvmpipe" in run.log
 
@@ -195,7 +195,7 @@ def test_every_kind_of_routine_raises_the_flags_of_its_arithmetic(preloader, dri
     )
 
 
-def test_routing_an_exact_product_raises_no_flag(preloader):
+def test_placing_an_exact_gemm_raises_no_flag(preloader):
     run = preloader.scenario("exact_product", driver="lavapipe")
     assert run.places("cblas_sgemm") == {"next"}
 

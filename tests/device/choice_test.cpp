@@ -1,3 +1,4 @@
+// Tests which device a selector chooses from a list.
 #include "host/device/choice.h"
 
 #include <catch2/catch_test_macros.hpp>

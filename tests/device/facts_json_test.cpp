@@ -1,3 +1,4 @@
+// Tests the saving and loading of device descriptions.
 #include "host/device/facts_json.h"
 
 #include <catch2/catch_test_macros.hpp>

@@ -1,3 +1,4 @@
+// Tests which of the saved devices get each workaround and each rate.
 #include "host/device/quirks.h"
 
 #include <catch2/catch_test_macros.hpp>

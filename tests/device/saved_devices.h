@@ -1,3 +1,4 @@
+// Loads the device descriptions that are saved among the fixtures.
 #pragma once
 
 #include <algorithm>

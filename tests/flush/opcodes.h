@@ -1,8 +1,8 @@
+// Numbers from the specifications of SPIR-V and GLSL.std.450, and what a flushing device does with each.
 #pragma once
 
 #include <cstdint>
 
-// Numbers from the specifications of SPIR-V and GLSL.std.450, and what a flushing device does with each.
 namespace anygemm::test::flush {
 
 enum class Op : uint32_t {

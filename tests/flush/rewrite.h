@@ -1,3 +1,4 @@
+// Rewrites a SPIR-V module so that it flushes f16 subnormals, as some GPUs do.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Tests anygemm_multiply_cpu, the C API's portable GEMM.
 #include <anygemm.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <string>

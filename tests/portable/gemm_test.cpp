@@ -1,3 +1,4 @@
+// Tests the CPU's portable GEMM against the reference.
 #include "host/cpu/portable/product.h"
 
 #include <bit>
@@ -38,7 +39,7 @@ void check_right_and_alike(const Case& test_case) {
   }
 }
 
-TEST_CASE("Random portable products on the CPU are within the reference's tolerance", "[portable]") {
+TEST_CASE("Random portable GEMMs on the CPU are within the reference's tolerance", "[portable]") {
   for (uint64_t seed = 0; seed < 600; ++seed) {
     Problem problem = random_problem(seed, {.max_dimension = seed % 5 == 0 ? 1400U : 100U,
                                             .quantized = seed % 3 == 1,

@@ -1,3 +1,4 @@
+// Tests that the CPU's portable GEMM gives the committed hashes.
 #include <catch2/catch_test_macros.hpp>
 #include <cfenv>
 #include <iostream>

@@ -1,3 +1,4 @@
+// Tests the guards and the random problems of the test cases that other tests use.
 #include "tests/support/case.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -53,7 +54,7 @@ TEST_CASE("A case holds NaN everywhere but in the elements that may be read", "[
   }
 }
 
-TEST_CASE("A verdict notices any changed byte, and a product that never ran", "[reference]") {
+TEST_CASE("A verdict notices any changed byte, and a GEMM that never ran", "[reference]") {
   const Case test_case(with_gaps(host::Type::f16), {.data = Data::exact});
   std::vector<std::byte> d = test_case.bytes(Operand::d);
   CHECK(test_case.verdict(d).check.failures == 2 * 3 * 5);
@@ -77,7 +78,7 @@ TEST_CASE("Random problems are valid, capped and varied", "[reference]") {
     REQUIRE(p.m * p.n * p.k * p.batch_count[0] * p.batch_count[1] <= 100000);
     REQUIRE(random_problem(seed).d.type != host::Type::f64);
     seen.insert(std::string(info(p.a.type).name) + " by " + std::string(info(p.b.type).name));
-    if (p.k == 0) seen.insert("no depth");
+    if (p.k == 0) seen.insert("k is zero");
     if (is_empty(p)) seen.insert("empty");
     if (p.batch_count[0] > 1 && p.batch_count[1] > 1 && p.a.batch_divisor[1] > 1) seen.insert("grouped");
     if (p.batch_count[0] > 1 && p.b.batch_stride[0] == 0) seen.insert("shared");

@@ -1,3 +1,4 @@
+// Tests that the check passes every right result and fails wrong ones.
 #include "host/cpu/reference/check.h"
 
 #include <algorithm>
@@ -74,7 +75,7 @@ TEST_CASE("One wrong element fails the full check, which names it", "[reference]
   }
 }
 
-TEST_CASE("On exact data the last bit of one element counts, at any depth", "[reference]") {
+TEST_CASE("On exact data the last bit of one element counts, at any K", "[reference]") {
   Problem problem = sized(3, 3, 100000, Type::bf16, GENERATE(Type::f32, Type::f16, Type::bf16));
   problem.alpha = 0.5;
   problem.beta = -2;
@@ -159,7 +160,7 @@ TEST_CASE("Small inputs may vanish only by flushing", "[reference]") {
   CHECK_FALSE(zero_passes(0x1p-124, {}));
 }
 
-TEST_CASE("A result of zeros fails, even where the bound takes in zero", "[reference]") {
+TEST_CASE("A result of zeros fails, even where the bound includes zero", "[reference]") {
   Problem problem = sized(2, 3, 200'000);
   problem.narrowing = {.f16 = true, .bf16 = true};
   Result result{Case(problem)};

@@ -1,3 +1,4 @@
+// Tests the conversions between f64 and the narrower float types.
 #include "host/cpu/reference/convert.h"
 
 #include <catch2/catch_test_macros.hpp>

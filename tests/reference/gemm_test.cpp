@@ -1,3 +1,4 @@
+// Tests the reference GEMM against a plain loop.
 #include "host/cpu/reference/product.h"
 
 #include <catch2/catch_test_macros.hpp>

@@ -1,3 +1,4 @@
+// Tests the reference and the check on i8 inputs.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <vector>

@@ -1,3 +1,4 @@
+// Tests the random fills and parallel_for.
 #include "host/cpu/reference/random.h"
 
 #include <algorithm>
@@ -45,7 +46,7 @@ TEST_CASE("Normal fills have a normal's moments and follow their seed", "[refere
   }
 }
 
-TEST_CASE("Exact fills shrink as the depth grows", "[reference]") {
+TEST_CASE("Exact fills shrink as K grows", "[reference]") {
   const auto distinct = [](uint64_t k) {
     std::vector<std::byte> bytes(2000);
     fill_exact(host::Type::bf16, bytes, 1, k);

@@ -1,3 +1,4 @@
+// Gives tests a right result, in which they can spoil elements.
 #pragma once
 
 #include <bit>

@@ -1,3 +1,4 @@
+// Tests the reference and the check with expert routing.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <set>

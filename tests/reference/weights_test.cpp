@@ -1,4 +1,5 @@
-// The decoders themselves are compared with another implementation in tests/cli/test_quantized.py.
+// Tests the error bounds of quantized weights. The decoders themselves are compared with another
+// implementation in tests/cli/test_quantized.py.
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -44,7 +45,7 @@ double truncated_to_f16(double x) {
   return std::abs(x) < 0x1p-14 ? std::trunc(x * 0x1p24) * 0x1p-24 : truncated(x, 11);
 }
 
-// The worst devices that the bounds admit. Each gives one slice's part of a sum.
+// The worst devices that the bounds admit. Each gives one sub-block's part of a sum.
 using Arithmetic = double (*)(Type, const SubBlock&, const double* b);
 
 double in_f16(Type type, const SubBlock& sub_block, const double* b) {
@@ -154,7 +155,7 @@ TEST_CASE("B in 8 bits passes only if that is allowed, and in fewer never", "[re
   }
 }
 
-TEST_CASE("The screen clears every allowed route, and finds one wrong element", "[reference]") {
+TEST_CASE("The screen clears every allowed narrowing, and finds one wrong element", "[reference]") {
   for (const Arithmetic arithmetic : {in_f16, in_integers<127>}) {
     for (const Problem& problem : in_each_format(130, 4, 256, {.f16 = true, .int8 = arithmetic != in_f16})) {
       CAPTURE(info(problem.a.type).name, problem.narrowing.int8);

@@ -1,3 +1,4 @@
+// Tests a managed device's buffers, transfers and memory limits.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -102,7 +103,7 @@ TEST_CASE("a buffer that is destroyed in use lasts until its work is complete", 
   CHECK(device().counters().allocated_bytes == before);
 }
 
-TEST_CASE("buffers and products may outlive their device, and suit no other", "[device][runtime]") {
+TEST_CASE("buffers and compiled plans may outlive their device, and suit no other", "[device][runtime]") {
   auto other = std::make_unique<Device>(device_options());
   const Buffer buffer = other->allocate(64);
   const CompiledPlan compiled = other->prepare(plain_problem(2, 2, 2), small_kernel());

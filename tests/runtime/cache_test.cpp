@@ -1,3 +1,4 @@
+// Tests the cache files on disk, damaged ones included.
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
 #include <fstream>

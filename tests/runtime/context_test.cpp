@@ -1,3 +1,4 @@
+// Tests the embedded layer as an engine uses it.
 #include "host/embedded/context.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -42,7 +43,7 @@ TEST_CASE("the embedded layer neither submits, waits nor allocates", "[device][r
   const CompiledPlan compiled =
       Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split3"));
   const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
-  // The context is gone by now, and the product still works.
+  // The context is gone by now, and the plan still works.
   device().submit(
       [&](VkCommandBuffer commands) {
         compiled.record(commands, with_workspace(uploaded.operands(), workspace));
@@ -145,8 +146,7 @@ TEST_CASE("a recorded command buffer can be replayed", "[device][runtime]") {
   CHECK(test_case.result(output, 19, 23) == 5 + 3 * 2 * 96);
 }
 
-TEST_CASE("slices submitted apart give the product, and every workgroup leaves its mark",
-          "[device][runtime]") {
+TEST_CASE("slices submitted apart give the GEMM, and every workgroup leaves its mark", "[device][runtime]") {
   const Case test_case(plain_problem(130, 140, 150));
   const UploadedCase uploaded(test_case, device());
   PlanOptions options = small_kernel();

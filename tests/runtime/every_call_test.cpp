@@ -144,7 +144,7 @@ class Life {
       injector.fail_call(turn);
       const std::optional<Error> error = live(expected == Failure::out_of_memory);
       CAPTURE(turn, injector.failed_call(), error ? error->what() : "no error");
-      // Some faults are not failures: the allocator and the host product try again, and a cache is optional.
+      // Some faults are not failures: the allocator and the host GEMM try again, and a cache is optional.
       // The allocator calls any failure to get memory a lack of it.
       const bool gets_memory =
           injector.failed_call() == "vkAllocateMemory" || injector.failed_call() == "vkMapMemory";

@@ -13,7 +13,7 @@ namespace {
 
 using namespace host;
 
-// One small product on host memory.
+// One small GEMM on host memory.
 class Job {
  public:
   void run(Device& on) {

@@ -1,3 +1,4 @@
+// Scratch folders, small kernels and uploaded cases for the tests of the embedded and managed layers.
 #pragma once
 
 #include <array>
@@ -26,7 +27,7 @@ inline host::PlanOptions small_kernel(std::string_view split = "") {
   return {.forced_kernel = std::string("scalar-u4x4x4-w8x4x1-r1x2x2-b2").append(split)};
 }
 
-// Of four invocations: a software driver's time for a dispatch grows with the workgroup.
+// A kernel of four invocations, since a software driver's time for a dispatch grows with the workgroup.
 inline host::PlanOptions tiny_kernel(std::string_view split = "/split1") {
   return {.forced_kernel = std::string("vector-u1x1x4-w4x1x1-r1x1x1-b1").append(split)};
 }

@@ -1,3 +1,4 @@
+// Tests GEMMs whose operands are in host memory.
 #include "host/managed/host_gemm.h"
 
 #include <algorithm>
@@ -24,7 +25,7 @@ HostGemmReport check_on_host(const Case& test_case, const PlanOptions& options =
   return report;
 }
 
-TEST_CASE("a host product writes D's elements and no other byte", "[device][runtime][wide]") {
+TEST_CASE("a host GEMM writes D's elements and no other byte", "[device][runtime][wide]") {
   for (uint64_t seed = 1; seed <= 12; ++seed) {
     const Case test_case(random_problem(seed, {.max_dimension = 60, .f64 = has(Feature::float64)}),
                          random_case_options(seed));
@@ -32,7 +33,7 @@ TEST_CASE("a host product writes D's elements and no other byte", "[device][runt
   }
 }
 
-TEST_CASE("a host product reports its kernel and its time", "[device][runtime]") {
+TEST_CASE("a host GEMM reports its kernel and its time", "[device][runtime]") {
   const HostGemmReport report = check_on_host(Case(plain_problem(64, 48, 80)), small_kernel());
   CHECK(report.kernel.starts_with(small_kernel().forced_kernel));
   CHECK(report.device_seconds > 0);
@@ -77,7 +78,7 @@ TEST_CASE("matrices larger than the device's memory are multiplied in pieces", "
   CHECK(check_on_host(test_case, small_kernel()).pieces > pieces);
 }
 
-TEST_CASE("a host product that fails writes nothing", "[device][runtime]") {
+TEST_CASE("a host GEMM that fails writes nothing", "[device][runtime]") {
   const Case test_case(plain_problem(20, 30, 40));
   std::vector<std::byte> output = test_case.bytes(Operand::d);
   Problem problem = test_case.problem();

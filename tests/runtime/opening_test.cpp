@@ -1,3 +1,4 @@
+// Tests the listing, choosing and opening of devices.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>

@@ -20,11 +20,11 @@ double longest_of(const std::vector<Submitted>& submissions) {
   return std::ranges::max(submissions, {}, &Submitted::seconds).seconds;
 }
 
-// A product of many tiles, and its bits when it is done in one dispatch. D is C, so a tile that was computed
+// A GEMM of many tiles, and its bits when it is done in one dispatch. D is C, so a tile that was computed
 // twice would show, as would one that was left out.
-class LongProduct {
+class LongGemm {
  public:
-  LongProduct() {
+  LongGemm() {
     require(Feature::software_driver);
     const CompiledPlan compiled = device().context().prepare(case_.problem(), kernel);
     whole = compiled.plan();
@@ -57,9 +57,9 @@ class LongProduct {
   std::vector<std::byte> bits_;
 };
 
-TEST_CASE_METHOD(LongProduct, "a watchdog kills a product in one piece, and spares it in slices",
+TEST_CASE_METHOD(LongGemm, "a watchdog kills a GEMM in one piece, and spares it in slices",
                  "[device][runtime]") {
-  // The device is twenty times as slow as the planner thinks, and the product takes four watchdogs.
+  // The device is twenty times as slow as the planner thinks, and the GEMM takes four watchdogs.
   const double seconds = 20 * whole.seconds;
   gpu.set_speed(whole, seconds);
   gpu.set_watchdog(seconds / 4);
@@ -77,7 +77,7 @@ TEST_CASE_METHOD(LongProduct, "a watchdog kills a product in one piece, and spar
   CHECK(std::abs(measured_seconds / seconds - 1) < 0.01);
 }
 
-TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device][runtime]") {
+TEST_CASE_METHOD(LongGemm, "slices follow the pace as it is learnt", "[device][runtime]") {
   gpu.set_speed(whole, whole.seconds);
   DeviceOptions options = Shim::options();
   const double budget = options.submission_seconds = whole.seconds / 4;
@@ -85,7 +85,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
   const CompiledPlan cautious = paced.prepare(problem(), kernel);
   CHECK(cautious.options().slowness == Pace::kFirstSlowness);
 
-  SECTION("they grow within the first product, and a plan that is kept starts from there") {
+  SECTION("they grow within the first GEMM, and a plan that is kept starts from there") {
     const std::vector<Submitted> first = run(paced, cautious);
     CHECK(first.front().seconds < budget / 16);
     CHECK(longest_of(first) <= budget);
@@ -98,7 +98,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
     CHECK(second.size() <= 16);
     CHECK(longest_of(second) <= budget);
   }
-  SECTION("they shrink within a product, when the device slows down") {
+  SECTION("they shrink within a GEMM, when the device slows down") {
     run(paced, cautious);
     const CompiledPlan informed = paced.prepare(problem(), kernel);
     gpu.set_speed(whole, 4 * whole.seconds);
@@ -117,7 +117,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
   }
 }
 
-TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", "[device][runtime]") {
+TEST_CASE_METHOD(LongGemm, "the load rises from idle to its limit in steps", "[device][runtime]") {
   gpu.set_speed(whole, 0.1);
   DeviceOptions options = Shim::options();
   options.submission_seconds = 0.04;
@@ -153,8 +153,7 @@ TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", 
   }
 }
 
-TEST_CASE_METHOD(LongProduct, "no submission has more tiles than the largest batch would",
-                 "[device][runtime]") {
+TEST_CASE_METHOD(LongGemm, "no submission has more tiles than the largest batch would", "[device][runtime]") {
   gpu.set_speed(whole, whole.seconds);
   DeviceOptions options = Shim::options();
   options.submission_seconds = 100;
@@ -168,7 +167,7 @@ TEST_CASE_METHOD(LongProduct, "no submission has more tiles than the largest bat
   }
 }
 
-TEST_CASE("a product that is cut again on the way compiles nothing more", "[device][runtime]") {
+TEST_CASE("a GEMM that is cut again on the way compiles nothing more", "[device][runtime]") {
   require(Feature::software_driver);
   const Case test_case(plain_problem(512, 512, 64));
   const PlanOptions kernel = small_kernel("/split1");
@@ -182,7 +181,7 @@ TEST_CASE("a product that is cut again on the way compiles nothing more", "[devi
   DeviceOptions options = Shim::options();
   options.submission_seconds = whole.plan().seconds / 8;
   Device paced(options);
-  // At first even k is cut, by a pipeline that can resume its sums. The rest has no need of that.
+  // At first even k is cut, by a pipeline that can resume from partial sums. The rest has no need of that.
   const CompiledPlan cautious = paced.prepare(test_case.problem(), kernel);
   REQUIRE(cautious.plan().pipelines != whole.plan().pipelines);
   const UploadedCase sliced(test_case, paced);

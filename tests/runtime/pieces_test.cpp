@@ -1,4 +1,4 @@
-// The cutting of host products, with the CPU's reference in the device's place.
+// The cutting of host GEMMs, with the CPU's reference in the device's place.
 #include "host/managed/streaming/pieces.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -77,7 +77,7 @@ uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
   return pieces;
 }
 
-TEST_CASE("pieces fit the limits and add up to the product", "[runtime]") {
+TEST_CASE("pieces fit the limits and add up to the GEMM", "[runtime]") {
   uint64_t cut_problems = 0;
   for (uint64_t seed = 1; seed <= 300; ++seed) {
     CAPTURE(seed);

@@ -1,3 +1,4 @@
+// Tests the user's limits in profiles and environment variables.
 #include "host/managed/profile.h"
 
 #include <catch2/catch_test_macros.hpp>

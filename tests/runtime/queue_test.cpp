@@ -1,3 +1,4 @@
+// Tests how the queue bounds, times and paces submissions.
 #include "host/managed/submission/queue.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -26,7 +27,7 @@ TEST_CASE("the work in flight is bounded", "[device][runtime]") {
     for (int i = 0; i < 20; ++i) busy.submit([](VkCommandBuffer) {}, 0.06);
     CHECK(busy.counters().most_in_flight == 3);
   }
-  SECTION("in number, over 250 products that are not waited for") {
+  SECTION("in number, over 250 GEMMs that are not waited for") {
     const Case test_case(plain_problem(8, 8, 8));
     const UploadedCase uploaded(test_case, busy);
     const CompiledPlan compiled = busy.prepare(test_case.problem(), small_kernel());
@@ -37,7 +38,7 @@ TEST_CASE("the work in flight is bounded", "[device][runtime]") {
   }
 }
 
-TEST_CASE("the device's load limit caps a product's", "[device][runtime]") {
+TEST_CASE("the device's load limit caps a GEMM's", "[device][runtime]") {
   DeviceOptions options = device_options();
   options.load_percent = 25;
   Device limited(options);
@@ -78,7 +79,7 @@ TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
   CHECK(pace.slowness("a") == 2);
   CHECK(pace.slowness("b") == Pace::kFirstSlowness);
 
-  SECTION("a tiny product says nothing of how fast a large one runs") {
+  SECTION("a tiny GEMM says nothing of how fast a large one runs") {
     pace.observe("b", 1e-5, 1e-6, 0.1);
     CHECK(pace.slowness("b") == Pace::kFirstSlowness);
     CHECK(!pace.is_measured("b"));

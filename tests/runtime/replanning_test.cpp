@@ -1,4 +1,4 @@
-// A product may be planned again from any boundary between its slices, with other options.
+// A GEMM may be planned again from any boundary between its slices, with other options.
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/planner.h"
@@ -52,15 +52,17 @@ void check_resumes(const Problem& problem, PlanOptions options) {
   CHECK((in_two.output() == in_one.output()));
 }
 
-TEST_CASE("the rest of a product has the same bits under another plan", "[device][runtime]") {
+TEST_CASE("the rest of a GEMM has the same bits under another plan", "[device][runtime]") {
   SECTION("with parts of k in the workspace") {
     check_resumes(plain_problem(100, 70, 64), small_kernel("/split2"));
   }
-  SECTION("with a tail") { check_resumes(plain_problem(100, 70, 64), small_kernel("/split2-tail")); }
-  SECTION("with routes") { check_resumes(routed_problem(70, 40, 16), small_kernel("/split1")); }
+  SECTION("with a tail-wave split") {
+    check_resumes(plain_problem(100, 70, 64), small_kernel("/split2-tail"));
+  }
+  SECTION("with expert routing") { check_resumes(routed_problem(70, 40, 16), small_kernel("/split1")); }
 }
 
-TEST_CASE("the rest of a product finds the inputs that its beginning packed", "[device][runtime]") {
+TEST_CASE("the rest of a GEMM finds the inputs that its beginning packed", "[device][runtime]") {
   require(Feature::matrix_f16);
   Problem problem = plain_problem(100, 70, 64);
   problem.a.type = problem.b.type = Type::f16;
@@ -75,7 +77,7 @@ TEST_CASE("the rest of a product finds the inputs that its beginning packed", "[
   FAIL("no matrix kernel packs its inputs");
 }
 
-TEST_CASE("a product that is planned a window at a time has the same bits", "[device][runtime]") {
+TEST_CASE("a GEMM that is planned a window at a time has the same bits", "[device][runtime]") {
   const Case test_case(plain_problem(66, 25, 80));
   PlanOptions options = tiny_kernel("/split2");
   const UploadedCase in_one(test_case, device());
@@ -91,7 +93,7 @@ TEST_CASE("a product that is planned a window at a time has the same bits", "[de
   CHECK((in_windows.output() == in_one.output()));
 }
 
-TEST_CASE("the largest batch cuts only products that exceed it", "[runtime]") {
+TEST_CASE("the largest batch cuts only GEMMs that exceed it", "[runtime]") {
   const auto slices = [](const Problem& problem) {
     const Plan plan = make_plan(problem, {}, {.max_batch = 256});
     CHECK(plan.kernel == make_plan(problem, {}).kernel);

@@ -1,3 +1,4 @@
+// Tests that self-tests catch a driver that miscompiles a kernel.
 #include "host/managed/self_test/self_test.h"
 
 #include <algorithm>
@@ -165,7 +166,7 @@ TEST_CASE("a self-test compiles nothing more, and needs none of the caller's mem
   CHECK(wary.context().compiled_pipelines() == compiled.plan().pipelines.size());
 }
 
-// Returns whether the miniature takes only pipelines of the plan.
+// Returns whether the self-test problem takes only pipelines of the plan.
 bool check_self_test_problem(const Request& request, const DeviceFacts& facts) {
   const Plan plan = plan_request(request, facts, {.slice_seconds = 0.01});
   if (!multiplies(request, plan)) return true;
@@ -185,7 +186,7 @@ bool check_self_test_problem(const Request& request, const DeviceFacts& facts) {
          });
 }
 
-TEST_CASE("every product has a small one that takes the same pipelines", "[runtime][sweep]") {
+TEST_CASE("every GEMM has a small one that takes the same pipelines", "[runtime][sweep]") {
   for (const DeviceFacts& facts : saved_devices()) {
     for (uint64_t seed = 0; seed < 120; ++seed) {
       Problem problem = random_problem(seed, {.max_dimension = 5000,

@@ -1,3 +1,5 @@
+// Stands between the library and the Vulkan loader, so that a test can replace any call. There is one Shim at
+// a time, and it outlives its users.
 #pragma once
 
 #include <functional>
@@ -13,7 +15,6 @@
 
 namespace anygemm::test {
 
-// Stands between the library and the Vulkan loader. There is one at a time, and it outlives its users.
 class Shim {
  public:
   Shim();

@@ -1,3 +1,5 @@
+// Gives a software driver the clock and the watchdog of a GPU. Whatever the real clock says, a submission
+// takes a fixed time for each step of each tile. It suits plans that have only a main kernel.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +12,11 @@
 
 namespace anygemm::test {
 
-// Gives a software driver the clock and the watchdog of a GPU. Whatever the real clock says, a submission
-// takes a fixed time for each step of each tile. It suits plans that have only a main kernel.
 class SimulatedGpu {
  public:
   explicit SimulatedGpu(Shim& shim);
 
-  // From now on, the product that `whole` computes takes so long.
+  // From now on, the GEMM that `whole` computes takes so long.
   void set_speed(const host::Plan& whole, double seconds);
   // A longer submission does not run, and loses the device, until another is created.
   void set_watchdog(double seconds) { watchdog_seconds_ = seconds; }

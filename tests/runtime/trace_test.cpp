@@ -1,3 +1,4 @@
+// Tests the trace of submissions and kernels.
 #include "host/managed/trace.h"
 
 #include <catch2/catch_test_macros.hpp>

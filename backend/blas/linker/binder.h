@@ -1,3 +1,5 @@
+// Repeats the dynamic linker's symbol search as if we were not loaded, and points references at thunks. Use a
+// Binder only inside with_modules_fixed(), and only while counts() is up to date.
 #pragma once
 
 #include <array>
@@ -24,8 +26,6 @@ using GlobalScope = std::map<std::string_view, GlobalDefinitions>;
 // If no module has the routine, a caller's BLAS is the one that has its gemm.
 std::array<const char*, 5> names_to_seek(const Routine& routine);
 
-// Repeats the dynamic linker's search without us, and points references at thunks. Use it only inside
-// with_modules_fixed(), and only while counts() is up to date.
 class Binder {
  public:
   [[nodiscard]] LoadCounts counts() const { return modules_.counts(); }
@@ -54,7 +54,7 @@ class Binder {
 
   std::list<NextBlas> known;
   NextBlas none;
-  std::vector<std::string> to_hold;  // As soon as the modules are no longer fixed.
+  std::vector<std::string> to_hold;  // Libraries to keep loaded, once the modules are no longer fixed.
 
  private:
   [[nodiscard]] bool is_unbound(const Reference& reference) const;

@@ -1,3 +1,6 @@
+// Reads the symbols and relocations of the program or a shared library from its loaded ELF image. dlopen
+// could answer some of these questions, but would run the constructors of a module that is being loaded out
+// of order.
 #pragma once
 
 #include <link.h>
@@ -19,8 +22,6 @@ struct Reference {
   [[nodiscard]] void* target() const { return __atomic_load_n(slot, __ATOMIC_RELAXED); }
 };
 
-// The program or a shared library, read from its loaded ELF image. dlopen could answer some of these
-// questions, but would run the constructors of a module that is being loaded out of their order.
 class Module {
  public:
   // Only the references whose names pass `is_wanted` are listed.

@@ -1,3 +1,5 @@
+// Lists the loaded ELF modules in the order of loading, and works out the order in which the dynamic linker
+// searches them.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +13,7 @@
 
 namespace anygemm::blas {
 
-// Since the process began. Equal counts mean the same modules.
+// The modules loaded and unloaded since the process began. Equal counts mean the same modules.
 struct LoadCounts {
   uint64_t loads = 0;
   uint64_t unloads = 0;
@@ -23,7 +25,6 @@ struct LoadCounts {
 // not call dlopen or dlsym, which take the dynamic linker's locks in the other order.
 void with_modules_fixed(const std::function<void(LoadCounts)>& task);
 
-// The loaded modules, in the order of their loading, and the order in which the dynamic linker searches them.
 // Use it only inside with_modules_fixed(), and only while counts() is up to date.
 class ModuleList {
  public:

@@ -27,7 +27,7 @@ BlockMultiplier::BlockMultiplier(const Problem& problem, const Operands& operand
   const size_t line_floats = blocking.most_lines * kLineStride;
   const size_t total_floats = blocking.most_lines * totals_stride_;
   const size_t floats = panel_floats + line_floats + total_floats;
-  // NOLINTNEXTLINE(modernize-make-unique): that would clear memory which a small product never touches.
+  // NOLINTNEXTLINE(modernize-make-unique): that would clear memory which a small GEMM never touches.
   memory_.reset(new float[floats + kCacheLineFloats]);
   void* start = memory_.get();
   size_t room = (floats + kCacheLineFloats) * sizeof(float);

@@ -1,3 +1,4 @@
+// Computes one block of D on one thread. kernels.h explains lines and panels.
 #pragma once
 
 #include <cstddef>
@@ -15,15 +16,15 @@ namespace anygemm::host::portable {
 // How D is cut into blocks. One input is packed as panels, and the other as lines.
 struct Blocking {
   bool a_is_panels = true;
-  size_t most_lanes = 0;  // Whole panels.
+  size_t most_lanes = 0;  // A whole number of panels.
   size_t most_lines = 0;  // Over all of a block's batches.
 };
 
 struct Block {
-  // All have sums and one A, or none has sums. There are several only if A is the panels.
+  // Either all share one A, or none reads A and B. There are several only if A is packed as panels.
   std::span<const BatchIndex> batches;
   IndexRange lanes;
-  IndexRange lines;  // Of each batch.
+  IndexRange lines;  // The same range in each batch.
 };
 
 // One thread's scratch memory, and the loops that turn a block's inputs into its part of D.
@@ -47,7 +48,7 @@ class BlockMultiplier {
   float* panels_ = nullptr;
   float* lines_ = nullptr;
   float* totals_ = nullptr;
-  std::vector<uint32_t> exact_;  // Of i8 inputs, laid out as the totals are.
+  std::vector<uint32_t> exact_;  // The exact sums of i8 inputs, laid out as the totals are.
 };
 
 }  // namespace anygemm::host::portable

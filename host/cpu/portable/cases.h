@@ -1,3 +1,4 @@
+// Builds the problems of cases.txt, whose portable results have committed hashes.
 #pragma once
 
 #include <array>
@@ -9,8 +10,6 @@
 #include <vector>
 
 #include "host/ops/gemm/problem.h"
-
-// The cases of cases.txt, whose portable results have committed hashes.
 
 namespace anygemm::host {
 

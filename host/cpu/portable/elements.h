@@ -1,3 +1,4 @@
+// Converts f32, f16, bf16 and i8 elements to and from f32. It needs the IEEE environment.
 #pragma once
 
 #include <cstddef>
@@ -5,8 +6,6 @@
 
 #include "host/core/element_type.h"
 #include "host/cpu/portable/kernels.h"
-
-// Moves f32, f16, bf16 and i8 elements to and from f32. Needs the IEEE environment.
 
 namespace anygemm::host::portable {
 
@@ -21,12 +20,12 @@ struct Runs {
 
 Runs runs_of_floats(const float* first, size_t length, size_t count, uint64_t stride);
 
-// Element i of run r goes to out[r * pitch + i].
+// Element i of run r goes to out[r * out_stride + i].
 void widen(const Kernels& kernels, const Runs& runs, float* out, size_t out_stride);
-// Element i of run r goes to out[i * pitch + r].
+// Element i of run r goes to out[i * out_stride + r].
 void widen_transposed(const Kernels& kernels, const Runs& runs, float* out, size_t out_stride);
 
-// Steps 6 and 7 of the epilogue, into contiguous elements.
+// Applies steps 6 and 7 of the epilogue in docs/numerics.md, and writes contiguous elements.
 void narrow(const float* values, size_t count, Type type, std::byte* out);
 
 }  // namespace anygemm::host::portable

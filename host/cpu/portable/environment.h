@@ -1,3 +1,4 @@
+// Shields the portable GEMM from the host program's floating-point modes.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// The portable GEMM's epilogue on the CPU: scales, C, the bias, the activation and the final rounding.
 #pragma once
 
 #include <cstddef>

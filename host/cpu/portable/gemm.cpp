@@ -54,7 +54,8 @@ bool a_should_be_panels(const Problem& problem, uint64_t lanes) {
                                                       : with_a + with_a / 8 < with_b;
 }
 
-// The blocks of some batches. Batches that share their A go together, so that it is decoded once for them.
+// The blocks of some batches. Batches that share their A go together, so that it is dequantized once for
+// them.
 class Grid {
  public:
   Grid(const Problem& problem, const Operands& operands, IndexRange batches, uint64_t lanes, uint64_t threads,

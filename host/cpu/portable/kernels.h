@@ -1,3 +1,4 @@
+// The CPU's microkernels, one for each vector width, and the packed layout that they read.
 #pragma once
 
 #include <cstddef>
@@ -24,28 +25,28 @@ inline constexpr size_t kLineStride = ((kLineLength / 16 + 1) | 1U) * 16;
 // Two vectors for each of six lines leave four of sixteen registers for the operands.
 inline constexpr size_t kTileLines = 6;
 
-// What a step of the sum does: the rows of the tables in docs/numerics.md.
+// What one step of the K loop adds. These are the rows of the tables in docs/numerics.md.
 enum class StepKind { element, scaled_dot, offset_dot, halved_dot };
 
 struct TileWork {
   StepKind step_kind;
   size_t k;
   const float* panel;  // [kLineLength][lanes]. The weights, unless the step is an element.
-  const float* lines;  // [line_count][kLinePitch]
+  const float* lines;  // [line_count][kLineStride]
   size_t line_count;
-  float* totals;  // [line_count][totals_pitch], to which the chunk's sums are added.
+  float* totals;  // [line_count][totals_stride], to which the chunk's sums are added.
   size_t totals_stride;
 };
 
 struct Kernels {
-  size_t lanes;  // Of a panel.
+  size_t lanes;  // The lines in a panel.
   void (*add_chunk)(const TileWork& work);
-  bool has_avx2 = false;  // So the functions below may be called.
+  bool has_avx2 = false;  // Whether the functions below may be called.
 };
 
 // With few lines, packing takes most of the time. Each of these takes a multiple of 8 elements.
 void widen_f16_with_avx2(const std::byte* from, size_t length, float* out);
-// Eight runs of floats, `stride` bytes apart. Element i of run r goes to out[i * pitch + r].
+// Eight runs of floats, `stride` bytes apart. Element i of run r goes to out[i * out_stride + r].
 void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out, size_t out_stride);
 
 extern const Kernels kPlainKernels;

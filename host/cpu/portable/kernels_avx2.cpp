@@ -1,3 +1,4 @@
+// The microkernel for AVX2, and the conversions that use it.
 #include "host/cpu/portable/tile.h"
 #include "host/cpu/portable/x86.h"
 

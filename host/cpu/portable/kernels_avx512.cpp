@@ -1,3 +1,4 @@
+// The microkernel for AVX-512.
 #include "host/cpu/portable/tile.h"
 #include "host/cpu/portable/x86.h"
 

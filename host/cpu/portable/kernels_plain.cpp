@@ -1,3 +1,4 @@
+// The microkernel for any CPU, without intrinsics.
 #include <cstring>
 
 #include "host/cpu/portable/tile.h"

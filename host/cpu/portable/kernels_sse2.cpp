@@ -1,3 +1,4 @@
+// The microkernel for SSE2.
 #include "host/cpu/portable/tile.h"
 #include "host/cpu/portable/x86.h"
 

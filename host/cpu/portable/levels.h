@@ -1,3 +1,4 @@
+// The levels of determinism, and their names.
 #pragma once
 
 #include <array>

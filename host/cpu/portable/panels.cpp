@@ -93,7 +93,7 @@ void Input::pack_panels(IndexRange lines, IndexRange k_range, float* out) const 
     std::fill_n(out + lines.count / lanes * lanes * kLineLength,
                 (step_kind_ == StepKind::element ? k_range.count : kLineLength) * lanes, 0.0F);
   }
-  // Where lines lie side by side, a band of depth crosses all panels while its pages are at hand.
+  // Where lines lie side by side, a band of K crosses all panels while its pages are still in the cache.
   const uint64_t band = k_stride_ == 1 ? k_range.count : 8;
   for (uint64_t done = 0; done < k_range.count; done += band) {
     const IndexRange part{k_range.first + done, std::min(band, k_range.count - done)};

@@ -1,3 +1,4 @@
+// Packs, dequantizes and quantizes the CPU GEMM's inputs into the lines and panels of kernels.h.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +14,8 @@ namespace anygemm::host::portable {
 
 StepKind step_kind_of(const Problem& problem);
 
-// The rows of A or the columns of B, of one batch with sums. Writes one chunk of them as kernels.h lays it
-// out.
+// The rows of A or the columns of B, of one batch that reads them. It writes one chunk of them as kernels.h
+// lays it out.
 class Input {
  public:
   Input(const Kernels& kernels, const Problem& problem, const Operands& operands, Operand operand,
@@ -40,7 +41,7 @@ class Input {
   uint64_t line_stride_ = 0;  // One of the two is 1.
   uint64_t k_stride_ = 0;
   const WeightFormat* format_ = nullptr;
-  // Of w4 and w8.
+  // Only for w4 and w8.
   Groups groups_;
   uint64_t groups_per_row_;
   const std::byte* scales_ = nullptr;

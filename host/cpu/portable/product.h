@@ -1,3 +1,4 @@
+// The portable GEMM on the CPU, which gives the same bits as every device.
 #pragma once
 
 #include <array>
@@ -20,7 +21,7 @@ bool cpu_has(VectorWidth width);
 struct CpuOptions {
   uint32_t thread_count = 0;  // The most, the caller's included. Zero: one for each hardware thread.
   VectorWidth width = VectorWidth::widest;
-  bool splits_finely = false;  // For tests: shares even a tiny product among all of the threads.
+  bool splits_finely = false;  // For tests: shares even a tiny GEMM among all of the threads.
 };
 
 // Names what portable_product() would refuse; empty if there is nothing.

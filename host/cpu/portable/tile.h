@@ -1,13 +1,13 @@
+// The microkernel's loops, for any instruction set (Isa) that gives a Vector of kLanes floats with load,
+// store, splat, add and multiply.
+//
+// Each file that includes this is compiled for its own instruction set. So its Isa must be local to it, and
+// nothing here may call an inline function that others share: the linker might keep the widest copy.
 #pragma once
 
 #include <cstddef>
 
 #include "host/cpu/portable/kernels.h"
-
-// The kernels, for any Isa that gives a Vector of kLanes floats with load, store, splat, add and multiply.
-//
-// Each file that includes this is compiled for its own instruction set. So its Isa must be local to it, and
-// nothing here may call an inline function that others share: the linker might keep the widest copy.
 
 namespace anygemm::host::portable {
 

@@ -1,3 +1,4 @@
+// Defines ANYGEMM_X86. The build reads it too, to choose the compiler's flags.
 #pragma once
 
 #if defined(__x86_64__) || defined(__i386__) || defined(_M_IX86) || (defined(_M_X64) && !defined(_M_ARM64EC))

@@ -69,7 +69,7 @@ Tally tally_of(const Judgement& judgement, double found) {
   return tally;
 }
 
-// The bound is a worst case, and at a long k it takes in zero. But a sum that cancels no more than random
+// The bound is a worst case, and at a long k it includes zero. But a sum that cancels no more than random
 // terms do is never rounded away to nothing, unless the epilogue does that.
 bool is_plainly_non_zero(const Problem& problem, const ElementTerms& terms, double expected) {
   const double usual_sum = terms.magnitude / std::sqrt(static_cast<double>(problem.k));

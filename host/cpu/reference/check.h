@@ -1,3 +1,4 @@
+// Checks a device's result against the reference, element by element or by random checksums.
 #pragma once
 
 #include <array>
@@ -22,7 +23,7 @@ struct CheckOptions {
   // A and B are Data::exact, so no weight, product or sum rounds. The result must then equal the rounded
   // reference, unless the epilogue itself has to round or B may be rounded to 8 bits.
   bool exact_sums = false;
-  uint64_t seed = 1;  // Of the checksums and the sample.
+  uint64_t seed = 1;  // For the checksums and the sample.
 };
 
 struct CheckedElement {
@@ -37,7 +38,7 @@ struct CheckedElement {
 
 struct CheckResult {
   uint64_t elements = 0;
-  uint64_t compared = 0;  // One by one. The figures below describe these; checksums cover the rest.
+  uint64_t compared = 0;  // The figures below describe these elements; checksums cover the rest.
   uint64_t failures = 0;
   CheckedElement worst;  // A failure, if there is one.
   double relative_rms_error = 0;
@@ -45,9 +46,9 @@ struct CheckResult {
   [[nodiscard]] bool passed() const { return failures == 0; }
 };
 
-// Judges the result in D, under the bound that tolerance.h derives. One that is all zeros also fails if some
-// sum plainly is not. All operands are host memory, and none
-// is packed or written. C must hold what it held before the product, so it cannot be D. Throws Error.
+// Judges the result in D, under the bound that tolerance.h derives. A result of all zeros also fails if some
+// sum is clearly not zero. All operands are host memory, and none is packed or written. C must hold what it
+// held before the GEMM, so it cannot be D. Throws Error.
 CheckResult check_gemm(const Problem& problem, const Operands& operands, const CheckOptions& options = {});
 
 // One line for people.

@@ -1,3 +1,4 @@
+// Converts elements of every plain type to and from f64, with a single rounding.
 #pragma once
 
 #include <cstddef>

@@ -1,10 +1,11 @@
+// The reference's epilogue: alpha, beta, the bias and the activations, in f64.
 #pragma once
 
 #include "host/ops/gemm/problem.h"
 
 namespace anygemm::host {
 
-// The type of a float product's sums, and of alpha and beta unless D is i32.
+// The type of a float GEMM's accumulators, and of alpha and beta unless D is i32.
 Type sum_type(const Problem& problem);
 
 // A NaN stays a NaN, and minus infinity gives the limit, zero.

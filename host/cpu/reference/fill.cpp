@@ -13,7 +13,7 @@
 namespace anygemm::host {
 namespace {
 
-// Exact weights are multiples of the unit, and at most kLargestExactWeight of them.
+// Exact weights are multiples of kExactSpacing, up to kLargestExactWeight times it.
 constexpr double kExactSpacing = 0x1p-4;
 constexpr uint64_t kLargestExactWeight = 512;
 // For Data::random_bytes: a quarter of f16's range, so that no step towards a weight overflows.
@@ -38,7 +38,7 @@ void store_factor(const BlockFactor& factor, double value, std::byte* block) {
 
 // What a format makes of random codes and sub-scales, under factors of 1.
 struct Response {
-  double deviation = 0;     // Of the weights, once their mean is zero.
+  double deviation = 0;     // The weights' standard deviation, once their mean is zero.
   double offset_ratio = 0;  // The offset factor that makes it so.
   double largest_scaled = 0;
   double largest_offset = 0;
@@ -94,7 +94,7 @@ double exact_factor(Random& random) {
 
 bool is_extreme(Data data) { return data == Data::tiny_a || data == Data::huge_a; }
 
-// Of the factors in weights' blocks, or of their groups' scales.
+// The exponent of the factors in the weights' blocks, or of their weight groups' scales.
 int factor_exponent(const Problem& problem, Data data) {
   const std::optional<BlockFactor>& factor = weight_format(problem.a.type).scale_factor;
   const bool is_f16 = factor ? !factor->is_exponent : problem.groups.scale_type == Type::f16;

@@ -1,3 +1,4 @@
+// Fills a problem's operands with seeded test data, quantized weights included.
 #pragma once
 
 #include <cstddef>
@@ -19,13 +20,13 @@ enum class Data {
   // have either sign, lie far apart, and may be subnormal.
   random_bytes,
   // As random, but A is far below the normal numbers of f16 and B far above, or the other way round, as far
-  // as
-  // their types go. Weights count as A.
+  // as their types go. Weights count as A.
   tiny_a,
   huge_a,
 };
 
-// That of real models. Most scales of Q5_K, Q6_K and IQ4_XS are then subnormal in f16.
+// The standard deviation of real models' weights. Most scales of Q5_K, Q6_K and IQ4_XS are then subnormal in
+// f16.
 inline constexpr double kWeightDeviation = 0.02;
 
 // The power of two that makes results of this data about as large as those of Data::random.

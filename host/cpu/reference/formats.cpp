@@ -18,7 +18,7 @@ int bits_at(const uint8_t* field, size_t first, size_t count) {
 uint16_t u16_at(const uint8_t* field) { return static_cast<uint16_t>(field[0] | field[1] << 8); }
 double f16_at(const uint8_t* field) { return f16_value(u16_at(field)); }
 
-// Sixteen bytes hold the first half of a slice in their low nibbles and the second in their high ones.
+// Sixteen bytes hold the first half of a sub-block in their low nibbles and the second in their high ones.
 int split_nibble(const uint8_t* bytes, size_t i) { return i < 16 ? bytes[i] & 15 : bytes[i - 16] >> 4; }
 
 int signed_byte(uint8_t byte) { return static_cast<int8_t>(byte); }
@@ -66,7 +66,7 @@ SubBlock sub_block_with_minimum(const uint8_t* block, size_t index, ValueAt valu
   return sub_block;
 }
 
-// Two slices share 32 bytes, a nibble each.
+// Two sub-blocks share 32 bytes, a nibble each.
 int paired_nibble(const uint8_t* bytes, size_t index, size_t i) {
   return (bytes[32 * (index / 2) + i] >> (4 * (index % 2))) & 15;
 }
@@ -81,7 +81,7 @@ SubBlock dequantize_q5_k(const uint8_t* block, size_t index) {
   });
 }
 
-// Four slices share 64 bytes of nibbles and 32 bytes of bit pairs.
+// Four sub-blocks share 64 bytes of nibbles and 32 bytes of bit pairs.
 SubBlock dequantize_q6_k(const uint8_t* block, size_t index) {
   const size_t place = index % 4;
   const uint8_t* nibbles = block + 64 * (index / 4) + 32 * (place % 2);
@@ -146,7 +146,7 @@ void shrink_q6_k_scales(uint8_t* block) {
   for (size_t i = 192; i < 208; ++i) block[i] = kSmall.at(block[i] % 4U);
 }
 
-// Even slices get 30 or 31, and odd ones 33 or 34.
+// Even sub-blocks get 30 or 31, and odd ones 33 or 34.
 void shrink_iq4_xs_scales(uint8_t* block) {
   block[2] = block[3] = 0x99;
   for (size_t i = 4; i < 8; ++i) block[i] = static_cast<uint8_t>(0x1e + (block[i] & 0x11));

@@ -1,3 +1,4 @@
+// The CPU's decoders, one for each quantized weight format.
 #pragma once
 
 #include <array>
@@ -14,7 +15,7 @@ inline constexpr size_t kSubBlockLength = 32;
 // Consecutive weights, which every format can write as scale * value + offset. All of it is exact in f64.
 struct SubBlock {
   std::array<int16_t, kSubBlockLength> values{};
-  std::array<double, 2> scales{};  // Of each half.
+  std::array<double, 2> scales{};  // One for each half.
   double offset = 0;
 
   [[nodiscard]] double scale(size_t index) const {
@@ -31,7 +32,8 @@ struct BlockFactor {
 
 struct WeightFormat {
   Type type;
-  // Slice `index` of a block. w4 and w8 give their codes, and leave the scale and offset to the caller.
+  // Dequantizes sub-block `index` of a block. w4 and w8 give their codes, and leave the scale and offset to
+  // the caller.
   SubBlock (*dequantize)(const uint8_t* block, size_t index);
   // The rest is for making test data.
   std::optional<BlockFactor> scale_factor{};

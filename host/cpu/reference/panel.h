@@ -1,3 +1,4 @@
+// Small dense f64 matrices, and the multiplication loops of the reference.
 #pragma once
 
 #include <array>

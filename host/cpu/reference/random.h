@@ -1,3 +1,4 @@
+// A seeded random generator that is the same everywhere, and fills of plain types that use it.
 #pragma once
 
 #include <cstddef>

@@ -45,13 +45,13 @@ std::vector<BatchSet> batch_sets_of(const Problem& problem, const Operands& oper
   return batch_sets;
 }
 
-// op(B) * w summed over a bundle, with a column for each column of tiles.
+// op(B) * w summed over a set of batches, with a column for each column of tiles.
 struct FoldedB {
-  std::vector<Panel> panels;         // One for each kPanelDepth rows; none if the bundle has no sums.
+  std::vector<Panel> panels;         // One for each kPanelK rows; none if the batches do not read A and B.
   std::vector<double> mean_squares;  // Of B's scaled elements, for each column of tiles.
 };
 
-// Of one row of a tile, or of the tiles side by side in a bundle.
+// Of one row of a tile, or of the tiles side by side in a set of batches.
 struct Checksum {
   double usual_sum = 0;  // The size of a sum of terms with random signs.
   double residual = 0;
@@ -67,7 +67,7 @@ class Screen {
     weights_.resize(std::max(problem.n, kTileSide));
     for (double& weight : weights_) weight = (random.one_in(2) ? -1 : 1) * (1 + random.uniform()) / 2;
 
-    // The checksum of an exact product still rounds, in f64.
+    // The checksum of an exact GEMM still rounds, in f64.
     const double epsilon = scalars_.wraps ? 0x1p-44 : format_of(sum_type(problem)).epsilon();
     output_noise_ = is_float(problem.d.type) ? format_of(problem.d.type).epsilon() / 2 : 0;
     least_noise_ = problem.d.type == Type::i8 ? 0.5 : 0;
@@ -81,7 +81,7 @@ class Screen {
     if (is_quantized(problem.a.type)) sum_noise_ += usual_weight_error(problem);
   }
 
-  // Sets the flag of each suspect tile of the bundle.
+  // Sets the flag of each suspect tile of these batches.
   void scan(const BatchSet& batch_set, std::vector<uint8_t>& is_suspect) const {
     const FoldedB folded = fold_b(batch_set);
     parallel_for(grid_.down(), kTileSide * (problem_->k + problem_->n),
@@ -206,7 +206,7 @@ std::vector<uint64_t> suspect_tiles(const Problem& problem, const Operands& oper
   const TileGrid grid(problem);
   const std::vector<BatchSet> batch_sets = batch_sets_of(problem, operands, grid);
   std::vector<uint8_t> is_suspect(grid.size());
-  // Threads share out whichever there are more of: bundles, or the bands of one bundle.
+  // Threads share out whichever there are more of: sets of batches, or the bands of one set.
   const uint64_t operations = batch_sets.size() > grid.down() ? (problem.m + problem.n) * problem.k : 0;
   parallel_for(batch_sets.size(), operations,
                [&](uint64_t index) { screen.scan(batch_sets[index], is_suspect); });

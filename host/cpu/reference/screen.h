@@ -1,3 +1,4 @@
+// Screens a large result with random checksums, which costs far less than computing the reference.
 #pragma once
 
 #include <cstdint>

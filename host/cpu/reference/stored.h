@@ -1,3 +1,4 @@
+// Finds, reads and writes the elements of operands in host memory.
 #pragma once
 
 #include <cstddef>
@@ -8,13 +9,11 @@
 #include "host/cpu/reference/panel.h"
 #include "host/ops/gemm/problem.h"
 
-// The only place where the reference and the checker meet operands in host memory.
-
 namespace anygemm::host {
 
 std::byte* bytes_at(const Span& span, uint64_t offset);
 
-// Of op(A), op(B), C, D or the bias (as an m x n matrix). For A and B the batch must have sums.
+// An element of op(A), op(B), C, D or the bias (as an m x n matrix). For A and B, has_sums() must hold.
 std::byte* element_at(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
                       uint64_t row, uint64_t column);
 
@@ -28,7 +27,7 @@ bool has_sums(const Problem& problem, const Operands& operands, BatchIndex batch
 uint64_t matrix_number(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch);
 
 // Reads a block of op(A), op(B), C, D or the bias (as an m x n matrix). The columns of a quantized A must be
-// whole slices.
+// whole sub-blocks.
 void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
                  IndexRange rows, IndexRange columns, Panel& panel);
 
@@ -36,7 +35,7 @@ void decode_rows(const Problem& problem, const Operands& operands, Operand opera
 void write_panel(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,
                  IndexRange columns, const Panel& panel);
 
-// The scales of an i8 product's rows (for Operand::a) or columns (for Operand::b); ones if there are none.
+// The scales of an i8 GEMM's rows (for Operand::a) or columns (for Operand::b); ones if there are none.
 std::vector<double> read_scales(const Problem& problem, const Operands& operands, Operand operand,
                                 BatchIndex batch, IndexRange lines);
 
@@ -52,7 +51,7 @@ class StoredWeights {
   const TypeInfo* type_;
   const std::byte* blocks_ = nullptr;
   uint64_t row_bytes_ = 0;
-  // Of w4 and w8.
+  // Only for w4 and w8.
   Groups groups_;
   uint64_t groups_per_row_;
   const std::byte* scales_ = nullptr;

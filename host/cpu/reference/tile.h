@@ -1,3 +1,4 @@
+// Cuts D into tiles, and computes one tile's sums in f64 with the magnitudes that its error bounds need.
 #pragma once
 
 #include <cstdint>
@@ -42,7 +43,7 @@ class TileGrid {
 // op(A) * op(B) over one tile; zeros if its batch reads neither. Sums of i8 products have wrapped.
 struct TileSums {
   Panel sums;
-  std::vector<double> a_scales;  // Of an i8 product, and not yet applied. Otherwise ones.
+  std::vector<double> a_scales;  // The scales of an i8 GEMM, not yet applied. Otherwise ones.
   std::vector<double> b_scales;
   // What error bounds need, filled on request: |A| * |B|, and the sums of |A|'s rows and |B|'s columns.
   Panel magnitudes;

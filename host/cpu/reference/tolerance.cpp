@@ -14,7 +14,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Three on the device, and up to three half-sized ones in the reference of an f64 product.
+// Three on the device, and up to three half-sized ones in the reference of an f64 GEMM.
 constexpr double kEpilogueRoundings = 5;
 // Of an i32 sum to f32, and of its two scales.
 constexpr double kScalingRoundings = 3;
@@ -99,7 +99,7 @@ InputError input_error(const Problem& problem, Type type) {
 double f16_floor(double amax, double least_amax) {
   constexpr double kSpacing = 0x1p-24;
   constexpr double kLeastScaledAmax = 0x1p13;
-  // An infinite top spoils the row's sums anyway.
+  // An infinite amax spoils the row's sums anyway.
   if (!std::isfinite(amax)) return 0;
   return std::max(kSpacing * std::min(amax / least_amax, 1.0), kSpacing * amax / kLeastScaledAmax);
 }
@@ -186,7 +186,7 @@ bool Tolerance::is_right_for_non_finite(double linear, double found) const {
     return is_same(found, round_to(output_type_, activate(activation_, x))) ||
            (may_be_nan && (std::isnan(found) || output_type_ == Type::i8));
   };
-  // An infinity in B becomes the scale of its whole slice of bytes.
+  // An infinity in B becomes the scale of its whole sub-block of quantized activations.
   return follows_from(linear) ||
          (b_in_bytes_ && (follows_from(-linear) || follows_from(std::numeric_limits<double>::quiet_NaN())));
 }

@@ -1,8 +1,3 @@
-#pragma once
-
-#include "host/cpu/reference/epilogue.h"
-#include "host/ops/gemm/problem.h"
-
 // How far a right result may lie from the reference. Nothing here is fitted to a device: each term follows
 // from what Vulkan allows. With e the spacing of the sum type at 1 and t its least normal number:
 //
@@ -20,6 +15,10 @@
 //   The output   is rounded to nearest even, and an i8 saturated. That is monotonic, so the result must lie
 //                between the rounded ends of the interval; with no other error, it must equal the rounded
 //                reference.
+#pragma once
+
+#include "host/cpu/reference/epilogue.h"
+#include "host/ops/gemm/problem.h"
 
 namespace anygemm::host {
 
@@ -54,13 +53,13 @@ struct InputError {
 InputError input_error(const Problem& problem, Type type);
 
 // The spacing of f16's subnormals, in terms of a row that shaders/common/row_scales.glsl may have scaled,
-// whole or in parts. `top` is its largest magnitude, and rows with a top from `least_top` up are not scaled
-// up.
+// whole or in parts. `amax` is its largest magnitude, and rows with an amax from `least_amax` up are not
+// scaled up.
 double f16_floor(double amax, double least_amax);
 // The same for a row of A or a column of B that is not quantized. Zero unless it may be rounded to f16.
 double input_floor(const Problem& problem, Type type, double amax);
 
-// Of the functions behind GELU and SiLU.
+// The accuracy of the functions behind GELU and SiLU.
 struct FunctionAccuracy {
   double ulp = 0;
   double erfc = 0;     // Relative.

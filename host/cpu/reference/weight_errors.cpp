@@ -15,7 +15,7 @@ constexpr double kBf16Spacing = 0x1p-7;
 
 // The scale, its reciprocal and a product with it: two divisions of 2.5 ulps each, and one rounding.
 constexpr double kByteScaleError = 6 * kF32Spacing;
-// A slice with a smaller scale may become zeros, as the reciprocal nears the end of f32's range.
+// A sub-block with a smaller scale may become zeros, as the reciprocal nears the end of f32's range.
 constexpr double kLeastByteScale = 0x1p-119;
 
 double f16_error(double size) { return kF16Spacing * size; }
@@ -67,7 +67,7 @@ void WeightErrors::bound(const SubBlock& sub_block, double* errors, double* size
   }
 }
 
-// The top and its limits are those of shaders/gemm/load/half_weights.glsl.
+// The amax and its limits are those of shaders/gemm/load/half_weights.glsl.
 double WeightErrors::floor(const SubBlock& sub_block) const {
   constexpr double kLeastAmax = 0x1p-5;
   constexpr double kMostAmax = 65504;

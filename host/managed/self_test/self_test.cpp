@@ -17,7 +17,8 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint64_t kOperandAlignment = 256;
-// Of an error, over the largest result. Rounding stays several times below, and one wrong term goes above.
+// The allowed error, relative to the largest result. Rounding stays several times below it, and one wrong
+// term exceeds it.
 constexpr double kTolerance = 1.0 / 512;
 constexpr double kNarrowTolerance = 1.0 / 32;
 
@@ -66,7 +67,7 @@ class TestOperands {
       }
     }
     if (wrong == 0) return {};
-    return std::to_string(wrong) + " results of a product of " + std::to_string(problem_.m) + " x " +
+    return std::to_string(wrong) + " results of a GEMM of " + std::to_string(problem_.m) + " x " +
            std::to_string(problem_.n) + " x " + std::to_string(problem_.k) + " were wrong";
   }
 
@@ -111,7 +112,7 @@ SelfTest::SelfTest(const Context& context, std::shared_ptr<Allocator> allocator,
 std::string SelfTest::run(const Request& request, const Plan& plan) const {
   std::string fault = run_on(Data::random, request, plan);
   const Kernel kernel = parse_kernel(plan.kernel).kernel;
-  // Only these reach the code that scales rows, and show a matrix unit that flushes subnormals after all.
+  // Only tiny inputs reach the code that scales rows, and reveal matrix units that flush subnormals.
   if (fault.empty() && kernel.family == Family::matrix && kernel.mma_type == MmaType::f16)
     fault = run_on(Data::tiny_a, request, plan);
   return fault;
@@ -137,7 +138,7 @@ std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan
        {std::pair{Operand::a, small.a_packing}, {Operand::b, small.b_packing}}) {
     if (order == Packing::none) continue;
     PackingPlan packing = make_packing_plan(small.problem, operand, Direction::pack, facts);
-    // Packed for a problem with another narrowing, say. The kernel's own first pass then does the packing.
+    // The caller may have packed for another narrowing. The kernel's own first pass then does the packing.
     if (packing.packed.packing != order) continue;
     const Span packed = packed_inputs.emplace_back(allocate(packing.packed_bytes)).span();
     std::array operands{sample.operands_at(memory.address(), 0)};
@@ -149,7 +150,7 @@ std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan
 
   const Request small_request = is_grouped ? Request(std::vector(groups.size(), problem)) : Request(problem);
   Plan small_plan = plan_request(small_request, facts, small.options);
-  // So the test runs the very pipelines that the product will, and compiles none of its own.
+  // This makes the test run the same pipelines as the real GEMM, and compiles none of its own.
   borrow_pipelines(small_plan, plan);
   const Buffer workspace = allocate(small_plan.workspace_bytes);
   groups.front()[Operand::workspace] = workspace.span();
@@ -167,7 +168,7 @@ Buffer SelfTest::allocate(uint64_t bytes) const {
   return {std::make_shared<Allocation>(allocator_, bytes, MemoryUse::bookkeeping), bytes, queue_};
 }
 
-// It teaches no pace: it is all overhead, and a software driver compiles within it.
+// Its time is not given to the pacer: it is all overhead, and a software driver compiles within it.
 void SelfTest::submit(const CompiledPlan& compiled, std::span<Operands> groups) const {
   const Plan& plan = compiled.plan();
   const auto record = [&](Recording& recording) {

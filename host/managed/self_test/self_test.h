@@ -1,3 +1,5 @@
+// Runs a plan's pipelines on a problem of a few tiles, and compares the result with the CPU's. It finds a
+// driver that gives garbage, not one that rounds badly. Its memory counts against no limit.
 #pragma once
 
 #include <memory>
@@ -12,17 +14,15 @@
 
 namespace anygemm::host {
 
-// Whether a product has a kernel to test. Packings are tested with the kernels that read them.
+// False unless the plan multiplies. Packing passes are tested with the kernels that read their output.
 bool has_kernel_to_test(const Request& request, const Plan& plan);
 
-// Runs the pipelines of a plan on a problem of a few tiles, and compares the result with the CPU's. It finds
-// a driver that gives garbage, not one that rounds badly. Its memory counts against no limit.
 class SelfTest {
  public:
   SelfTest(const Context& context, std::shared_ptr<Allocator> allocator, std::shared_ptr<Queue> queue,
            Transfers& transfers);
 
-  // What was wrong, or nothing. Waits for earlier work, and throws if the device fails.
+  // Returns what was wrong, or an empty string. Waits for earlier work, and throws if the device fails.
   [[nodiscard]] std::string run(const Request& request, const Plan& plan) const;
 
  private:

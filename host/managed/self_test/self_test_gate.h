@@ -1,3 +1,4 @@
+// Lets a device's plans use only kernels that have passed their self-tests. Safe from many threads.
 #pragma once
 
 #include <functional>
@@ -12,7 +13,6 @@
 
 namespace anygemm::host {
 
-// Keeps a device's plans to kernels that have passed their self-tests. Safe from many threads.
 class SelfTestGate {
  public:
   SelfTestGate(SelfTest self_test, std::optional<CacheFile> file, const Instance& instance);

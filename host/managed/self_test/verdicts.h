@@ -1,3 +1,7 @@
+// Remembers which kernels have passed or failed their self-tests on one device. A verdict holds for one
+// kernel with its types, layouts and epilogue, one build of its shaders, and one driver version. Safe from
+// many threads. The file's data is text: "anygemm VERSION", then "passed KEY KERNEL" or "failed KEY KERNEL"
+// on each line.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +15,6 @@
 
 namespace anygemm::host {
 
-// Which kernels have passed or failed their self-tests on one device. A verdict is of a kernel with its
-// types, layouts and epilogue, of one build of its shaders, and of one version of the driver. Safe from many
-// threads.
-//
-// The data of the file is text: "anygemm VERSION", then "passed KEY KERNEL" or "failed KEY KERNEL" on each
-// line.
 class Verdicts {
  public:
   using Key = uint64_t;

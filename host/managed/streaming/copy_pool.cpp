@@ -7,10 +7,10 @@
 namespace anygemm::host {
 namespace {
 
-// Each takes a core some hundreds of microseconds: well above the cost of starting a thread.
+// A core needs some hundreds of microseconds for this, which is well above the cost of starting a thread.
 constexpr uint64_t kLeastBytesPerThread = uint64_t{4} << 20U;
 constexpr uint64_t kShareBytes = uint64_t{512} << 10U;
-// Far fewer fill a bus, unless they meet page faults, as in an output that was just allocated.
+// Far fewer threads saturate a bus, unless they meet page faults, as in an output that was just allocated.
 constexpr uint64_t kMostThreads = 16;
 
 }  // namespace

@@ -140,7 +140,8 @@ class PieceBuffers {
   std::function<void()> finish_;
 };
 
-// What the buffers leave. The present workspace is not counted: a larger one would replace it.
+// The memory that the buffers leave free. The present workspace is not counted: a larger one would replace
+// it.
 uint64_t room_for_workspace(const Device& device) {
   const DeviceCounters counters = device.counters();
   const uint64_t buffers =
@@ -167,7 +168,7 @@ PieceBuffers make_buffers(Device& device, CopyPool& pool, const Problem& problem
   }
 }
 
-// Whether two pieces are the same problem. Planning can take as long as a panel does.
+// Whether two pieces can share a plan. Planning can take as long as multiplying a panel.
 bool are_alike(const Problem& problem, const Piece& x, const Piece& y) {
   const auto outline = [&](const Piece& piece) {
     return std::tuple(piece.m.count, piece.n.count, piece.k.count, starts_sum(piece),
@@ -194,7 +195,7 @@ HostGemmReport multiply(Device& device, const Problem& problem, Operands host, P
     prepared_piece = piece;
     return prepared.emplace(device.prepare(problem_of(problem, piece), options));
   };
-  // A forced kernel may suit one piece and not the next. That must come out before anything is written.
+  // A forced kernel may suit one piece and not the next. That must be found before anything is written.
   const bool is_cut = !is_whole(problem, buffers.largest());
   if (is_cut) for_each_piece(problem, buffers.largest(), prepare);
 

@@ -21,7 +21,7 @@ Type partial_sum_type(const Problem& problem) {
 
 bool has_contiguous_rows(const MatrixView& view) { return view.column_stride == 1; }
 
-// The batches of a piece as an operand counts them: B's may come round again, and A's may be experts.
+// The batches of a piece as an operand counts them: B's may repeat with a period, and A's may be experts.
 Interval own_batches(const Problem& problem, Operand operand, size_t axis, const Interval& batches) {
   const Routing& routing = problem.routing;
   if (routing.experts == 0 || axis != 0) return batches;
@@ -60,7 +60,7 @@ Block matrix_block(const Problem& problem, Operand operand, const Piece& piece) 
   return block;
 }
 
-// Of scales or zero points, which are [matrix][row of A or column of B][group].
+// For scales or zero points, which are [matrix][row of A or column of B][weight group].
 Block side_array_block(const Problem& problem, Operand operand, const Piece& piece) {
   const bool is_of_a = operand != Operand::b_scales;
   const Operand matrix = is_of_a ? Operand::a : Operand::b;
@@ -118,7 +118,7 @@ MatrixDesc packed_desc(const Problem& problem, Operand operand, const Piece& pie
 
 uint64_t k_of(const Problem& problem) { return is_used(problem, Operand::a) ? problem.k : 0; }
 
-// k is cut at multiples of this. It is not cut at all where that would round a scaled i8 product's exact
+// k is cut at multiples of this. It is not cut at all where that would round a scaled i8 GEMM's exact
 // sums, or change an order that is promised.
 uint64_t k_multiple(const Problem& problem) {
   const bool stays_whole = problem.a.type == Type::i8 || problem.determinism != Determinism::run;
@@ -273,7 +273,7 @@ Piece largest_piece(const Problem& problem, const MemoryLimits& limits) {
   while (!fits(problem, piece, limits)) {
     if (!cut(problem, piece)) {
       throw Error(Failure::out_of_memory,
-                  "out of device memory: not even the smallest piece of the product fits in " +
+                  "out of device memory: not even the smallest piece of the GEMM fits in " +
                       std::to_string(std::min(limits.total_bytes, limits.allocation_bytes)) + " bytes");
     }
   }
@@ -300,11 +300,11 @@ Piece first_panel(const Problem& problem, Piece largest, const Panels& panels) {
     }
   };
   if (problem.batch_count[0] != 1 || problem.batch_count[1] != 1) {
-    // Inner batches that were cut would come round again for each outer one.
+    // Inner batches that were cut would be uploaded again for each outer one.
     halve_batches(problem.batch_count[1] != 1 ? 1 : 0);
     return largest;
   }
-  // A thin product has no arithmetic to hide a copy behind, and one that memory cuts is in panels already.
+  // A thin GEMM has no arithmetic to hide a copy behind, and one that memory cuts is in pieces already.
   if (!is_whole(problem, largest) || std::min({problem.m, problem.n, k_of(problem)}) < panels.least_side)
     return largest;
 

@@ -6,16 +6,16 @@
 namespace anygemm::host {
 namespace {
 
-// Caution is given up by halves. It returns faster, but not at once: a software driver compiles a kernel
-// within its first submission, which then looks thousands of times too slow.
+// One measurement can at most halve the slowness. It can raise it more, but not without limit: a software
+// driver compiles a kernel within its first submission, which then looks thousands of times too slow.
 constexpr double kLargestFall = 2;
 constexpr double kLargestRise = 8;
-// A submission shorter than this share of the budget is mostly overhead, so it overstates the slowness.
+// A submission shorter than this share of the budget is mostly overhead, so it may not raise the slowness.
 constexpr double kShareToRise = 0.125;
-// Nor does one that was expected to be shorter than this say how fast a long one would be.
+// One that was expected to be shorter than this share says nothing of long ones, so it may not lower it.
 constexpr double kShareToFall = 1.0 / 64;
-// Between that and this, its say grows with its length. The short last slice of a product fills only part of
-// the device, and is estimated poorly.
+// Up to this share, the allowed fall grows with the submission's length. The short last slice of a GEMM fills
+// only part of the device, and is estimated poorly.
 constexpr double kShareToFallFully = 0.25;
 constexpr double kLeastSlowness = 1.0 / 64;
 constexpr double kMostSlowness = 1e6;

@@ -1,3 +1,5 @@
+// Learns each kernel's slowness on one device: its measured time over the planner's estimate. Safe from many
+// threads.
 #pragma once
 
 #include <map>
@@ -6,10 +8,10 @@
 
 namespace anygemm::host {
 
-// How much slower than the planner's estimate each kernel has run on one device. Safe from many threads.
 class Pace {
  public:
-  // Assumed of a kernel that has not run yet. The cost model knows a family of GPUs, not this one's clock.
+  // The slowness assumed for a kernel that has not run yet. The cost model knows an architecture, not this
+  // GPU's clock.
   static constexpr double kFirstSlowness = 16;
 
   [[nodiscard]] double slowness(const std::string& kernel) const;

@@ -14,9 +14,10 @@ constexpr double kBudgetShare = 0.5;
 constexpr double kPaceTolerance = 1.4;
 // Planning again takes time, so a pace that swings must not be followed for ever.
 constexpr int kMostCoarsenings = 8;
-// In mid-product only so many slices are searched for an overrun, so that a submission takes constant time.
+// Once a plan has started, only this many slices are searched for an overrun, so that a submission takes
+// constant time.
 constexpr size_t kSlicesAhead = 256;
-// Whatever the budget, one submission is not to outlast many steps of the ramp.
+// Whatever the budget, one submission must not outlast many steps of the ramp.
 constexpr double kRampSubmissionSeconds = 2 * Ramp::kStepSeconds;
 
 // Consecutive slices that go in one submission.
@@ -133,7 +134,7 @@ void Pacer::submit(const Queue::Lock& lock, const CompiledPlan& compiled, const 
     current = &rest.emplace(continuation(compiled, options));
     first = 0;
   };
-  // No more than one submission is staked on a guess.
+  // Only one submission may rest on a guess of the speed, so the first is measured before the second is made.
   if (has_more() && !plan.exceeds_max_batch && !pace_.is_measured(plan.kernel)) queue_.wait_for_all(lock);
   while (has_more()) {
     if (first == current->plan().slices.size()) {
@@ -170,7 +171,7 @@ size_t Pacer::submit_slices(const Queue::Lock& lock, const CompiledPlan& compile
     recording.add(compiled, first_dispatch, last.first_dispatch + last.dispatch_count - first_dispatch,
                   groups);
   };
-  // Spare time that is not taken must not look like speed.
+  // Fallback time is usually not needed, and that must not make the kernel look fast.
   double usual_seconds = 0;
   for (size_t slice = first; slice < run.end; ++slice)
     usual_seconds += plan.slices[slice].seconds - plan.slices[slice].fallback_seconds;

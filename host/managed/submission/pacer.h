@@ -1,3 +1,5 @@
+// Feeds a plan's slices to the queue within the device's limits. The work is planned again, before it starts
+// or part of the way through, whenever its slices no longer suit the measured speed or the ramp's load.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +18,6 @@
 
 namespace anygemm::host {
 
-// Feeds work to the queue within a device's limits. A product is planned again, before it starts or part of
-// the way through, whenever its slices no longer suit the measured pace or the ramp's step.
 class Pacer {
  public:
   Pacer(const Context& context, Queue& queue) : context_(context), queue_(queue) {}
@@ -30,12 +30,13 @@ class Pacer {
   }
   void forget_pace();
 
-  // The product planned anew, if it does not suit the present. `keeps_workspace` forbids a larger one.
+  // A new plan, if this one does not suit the present speed and limits. `keeps_workspace` forbids a larger
+  // workspace.
   [[nodiscard]] std::optional<CompiledPlan> refitted(const CompiledPlan& compiled,
                                                      bool keeps_workspace) const;
 
-  // `groups` have passed the product's checks, and have a workspace. `asked` are the options of the product
-  // that the caller gave. Each submission's seconds are added to `total`, if there is one, as it completes.
+  // `groups` have passed the plan's checks, and have a workspace. `asked` are the options of the caller's
+  // original plan. Each submission's seconds are added to `total`, if there is one, as it completes.
   void submit(const Queue::Lock& lock, const CompiledPlan& compiled, const PlanOptions& asked,
               std::span<Operands> groups, const std::shared_ptr<double>& total);
 
@@ -45,13 +46,13 @@ class Pacer {
 
  private:
   [[nodiscard]] double target_seconds() const;
-  // Options that suit the present, if those of `product` do not for its slices from `first` on.
+  // New options, if the slices of `compiled` from `first` on do not suit the present speed and limits.
   [[nodiscard]] std::optional<PlanOptions> better_options(const CompiledPlan& compiled,
                                                           const PlanOptions& asked, size_t first,
                                                           bool may_coarsen) const;
-  // A later part of `product`.
+  // Plans a later part of `compiled`.
   [[nodiscard]] CompiledPlan continuation(const CompiledPlan& compiled, const PlanOptions& options) const;
-  // Returns the first slice that it left.
+  // Makes one submission, and returns the first slice that is not in it.
   size_t submit_slices(const Queue::Lock& lock, const CompiledPlan& compiled, size_t first,
                        std::span<Operands> groups, const std::shared_ptr<double>& total);
 

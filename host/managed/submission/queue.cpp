@@ -8,7 +8,7 @@
 namespace anygemm::host {
 namespace {
 
-// Each slot's mark has a cache line to itself.
+// Each slot's completion counter has a cache line to itself.
 constexpr uint64_t kMarkSpacing = 256;
 // One submission runs while the next waits, so the device never idles. i915 counts its watchdog from
 // queueing.
@@ -25,7 +25,7 @@ constexpr VkMemoryBarrier kHostBarrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER
                                        .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
                                        .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
 
-// Far from the values of neighbouring tickets, so that a stale mark is not mistaken for a fresh one.
+// Far from the values of neighbouring tickets, so that a stale counter is not mistaken for a fresh one.
 uint32_t first_mark_of(Ticket ticket) { return static_cast<uint32_t>(ticket) * 0x9E3779B1U; }
 
 }  // namespace
@@ -222,8 +222,8 @@ double Queue::measure(Slot& slot) {
   return seconds;
 }
 
-// The device's clock spaces the submissions. The host's pins them down: each ran after it was submitted, and
-// before it was seen to be complete.
+// The device's clock gives the gaps between submissions. The host's clock bounds their times: each ran after
+// it was submitted, and before it was seen to be complete.
 void Queue::add_to_trace(const Slot& slot, const std::optional<GpuTimer::Reading>& reading, double seconds) {
   double start = 0;
   if (reading && traced_ticks_) {

@@ -1,3 +1,6 @@
+// The managed layer's VkQueue. It bounds the work in flight, times each submission, and proves that it ran.
+// For that, a submission sets the completion counter (the marks) to a fresh value, each workgroup adds one,
+// and the host compares the total.
 #pragma once
 
 #include <array>
@@ -39,8 +42,6 @@ struct Submission {
   std::function<void(double seconds)> on_complete;
 };
 
-// The managed layer's VkQueue. It bounds the work in flight, times each submission, and proves that it ran:
-// a submission sets a word on the device to a fresh value, its workgroups count it up, and the host compares.
 class Queue {
  public:
   static constexpr size_t kMaxInFlight = 8;
@@ -62,12 +63,12 @@ class Queue {
 
   // Blocks while the work in flight would pass two time budgets.
   Ticket submit(const Lock& lock, Submission submission);
-  // The waiting that a submission of so many seconds would begin with. It brings in measurements.
+  // Waits as submit() would for work of this length, and collects the times of completed submissions.
   void make_room(const Lock& lock, double seconds);
   void wait(const Lock& lock, Ticket ticket);
   void wait_for_all(const Lock& lock);
 
-  // It must not run beside another call, and nothing may be in flight. The ramp starts from idle.
+  // It must not run concurrently with another call, and nothing may be in flight. The ramp starts from idle.
   void set_limits(const Lock& lock, const Profile& limits);
 
   // These need no lock.
@@ -79,7 +80,8 @@ class Queue {
   [[nodiscard]] uint64_t most_in_flight() const { return most_in_flight_; }
   [[nodiscard]] double longest_submission() const { return longest_submission_; }
 
-  // Comes before destruction. False if the device hangs, and may still touch what was submitted.
+  // Call this before destruction. It returns false if the device hangs, and may still touch what was
+  // submitted.
   [[nodiscard]] bool drain() noexcept;
 
  private:
@@ -143,7 +145,7 @@ class Queue {
   std::array<Slot, kMaxInFlight> slots_;
   std::optional<Error> failure_;
   Clock::time_point last_completion_;
-  // Of the last submission in the trace.
+  // These three describe the last submission in the trace.
   std::optional<uint64_t> traced_ticks_;
   double traced_start_ = 0;
   double traced_end_ = 0;

@@ -1,3 +1,6 @@
+// Ramps the load up from idle to its limit, so that the power supply never meets all of it at once. Each step
+// of the ramp lasts until the device has done kStepSeconds of work. At a limit of 100% there is no ramp. Safe
+// from many threads.
 #pragma once
 
 #include <chrono>
@@ -6,9 +9,6 @@
 
 namespace anygemm::host {
 
-// Raises the load from idle to a limit in steps, so that the power supply never meets all of it at once. A
-// step lasts until the device has been measured to work for some time at it. At a limit of 100% there is no
-// ramp. Safe from many threads.
 class Ramp {
  public:
   using Clock = std::chrono::steady_clock;
@@ -21,7 +21,7 @@ class Ramp {
   // For work that would be submitted now.
   [[nodiscard]] uint32_t load_percent(uint32_t limit, Clock::time_point now) const;
 
-  // Of every submission, in order, as it is made and as it is seen to be complete.
+  // Call these for every submission, in order, when it is made and when it is seen to be complete.
   void submitted(Clock::time_point now, double estimated_seconds);
   void completed(Clock::time_point submitted_at, double estimated_seconds, double measured_seconds);
   void restart();
@@ -34,7 +34,7 @@ class Ramp {
   double seconds_at_step_ = 0;
   bool is_step_used_ = false;  // Several submissions may complete at once, and must not skip a step.
   Clock::time_point left_idle_;
-  // Completion is seen only at the next call, perhaps much later, so the end of the work is reckoned.
+  // Completion is seen only at the next call, perhaps much later, so the end of the work is estimated.
   Clock::time_point last_end_;
   double seconds_in_flight_ = 0;
   Clock::time_point last_submission_;

@@ -1,3 +1,4 @@
+// The managed layer's VkPipelineCache, which is loaded from and saved to a file if the options ask for that.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,6 @@
 
 namespace anygemm::host {
 
-// The managed layer's VkPipelineCache, started from its file where the options ask for one.
 class PipelineCache {
  public:
   PipelineCache(std::shared_ptr<const LogicalDevice> device, const DeviceOptions& options);

@@ -28,7 +28,7 @@ namespace {
 
 constinit std::atomic<uint32_t> generation = 0;
 [[maybe_unused]] constinit std::atomic<uint64_t> brackets = 0;
-[[maybe_unused]] constinit std::atomic<uint64_t> inherited_brackets = 0;  // The oldest so many.
+[[maybe_unused]] constinit std::atomic<uint64_t> inherited_brackets = 0;  // This many of the oldest.
 
 void watch_for_forks() {
 #ifndef _WIN32

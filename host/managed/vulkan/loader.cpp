@@ -1,3 +1,4 @@
+// Opens the system's Vulkan loader at run time, so that the library also loads on a machine without one.
 #include <volk.h>
 
 #include "host/core/error.h"
@@ -5,7 +6,7 @@
 
 namespace anygemm::host {
 
-// volk only opens the library. Its global pointers could serve but one instance, so they are never loaded.
+// volk only opens the library. Its global pointers could serve only one instance, so they are never loaded.
 PFN_vkGetInstanceProcAddr system_loader() {
   static const PFN_vkGetInstanceProcAddr kLoader =
       volkInitialize() == VK_SUCCESS ? vkGetInstanceProcAddr : nullptr;

@@ -25,7 +25,8 @@ std::optional<QueueFamily> choose_queue_family(const PhysicalDevice& device) {
   std::vector<VkQueueFamilyProperties> families(count);
   list(device.handle, &count, families.data());
 
-  // Timestamps pace the submissions. After that, a family without graphics does not hold up the desktop.
+  // Prefer a family with timestamps, which pacing needs; then one without graphics, which does not hold up
+  // the desktop.
   std::optional<QueueFamily> best;
   int best_score = -1;
   for (uint32_t index = 0; index < count; ++index) {

@@ -1,3 +1,5 @@
+// The managed layer's VkDevice and its queue family. Whatever holds one of its Vulkan objects shares its
+// ownership.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +21,6 @@ struct QueueFamily {
 // Empty for a device that cannot compute.
 std::optional<QueueFamily> choose_queue_family(const PhysicalDevice& device);
 
-// The managed layer's VkDevice. Whatever holds an object of it shares its ownership.
 class LogicalDevice {
  public:
   LogicalDevice(std::shared_ptr<const Instance> instance, const PhysicalDevice& physical_device,

@@ -1,3 +1,4 @@
+// Allocates device and staging memory through Vulkan Memory Allocator, within the caller's limits.
 #pragma once
 
 #include <atomic>
@@ -10,7 +11,7 @@
 #include "host/managed/options.h"
 #include "host/managed/vulkan/logical_device.h"
 
-// These spare our includers the allocator's 19,000-line header.
+// Declared here so that other files need not read the allocator's 19,000-line header.
 struct VmaAllocator_T;
 struct VmaAllocation_T;
 
@@ -61,8 +62,8 @@ class Allocation {
   Allocation& operator=(const Allocation&) = delete;
 
   [[nodiscard]] VkBuffer handle() const { return buffer_; }
-  [[nodiscard]] uint64_t address() const { return address_; }            // Of device-local memory.
-  [[nodiscard]] std::span<std::byte> mapped() const { return mapped_; }  // Of the other kinds.
+  [[nodiscard]] uint64_t address() const { return address_; }            // Only for device-local memory.
+  [[nodiscard]] std::span<std::byte> mapped() const { return mapped_; }  // Only for staging memory.
 
  private:
   std::shared_ptr<Allocator> allocator_;
@@ -73,7 +74,7 @@ class Allocation {
   std::span<std::byte> mapped_;
 };
 
-// What a buffer of `bytes` takes, and counts for against the limits.
+// The size that a buffer of `bytes` really has, and that counts against the limits.
 uint64_t allocation_bytes(uint64_t bytes);
 
 }  // namespace anygemm::host

@@ -1,3 +1,6 @@
+// A command's output file, which appears whole or not at all: see write_atomically. A symbolic link keeps
+// pointing at it. A pipe, a device or a descriptor such as /dev/stdout is written directly. Once standard
+// output holds the file, what the command prints goes to standard error.
 #pragma once
 
 #include <filesystem>
@@ -7,10 +10,6 @@
 
 namespace anygemm::host {
 
-// A file that appears whole or not at all: it is written beside its place, then renamed. An existing file
-// keeps its permissions, and a link keeps pointing at it. A pipe, a device or a descriptor such as
-// /dev/stdout is written directly. Once standard output holds the file, what the command prints goes to
-// standard error.
 class OutputFile {
  public:
   // Throws now, before any work is spent, if the file could not be written. Leaves nothing behind.
@@ -21,8 +20,8 @@ class OutputFile {
   [[nodiscard]] bool is_stream() const { return is_stream_; }
   [[nodiscard]] bool is_standard_output() const { return is_standard_output_; }
 
-  // Throws std::runtime_error, and then an existing file is as it was. So it is after a signal that ends the
-  // process meanwhile. Only one thread may be writing any OutputFile.
+  // Throws std::runtime_error, and then an existing file is as it was. The same holds if a signal ends the
+  // process during the write. Only one thread may be writing any OutputFile.
   void write(const std::function<void(std::ostream&)>& contents) const;
 
  private:

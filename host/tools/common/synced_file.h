@@ -1,3 +1,4 @@
+// A locked, append-only file for journals. Every byte is on the disk once append() has returned.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +8,6 @@
 
 namespace anygemm::host::stress {
 
-// A file that only grows, and whose every byte is on the disk once append() has returned. The standard
-// library can neither sync a file nor lock one.
 class SyncedFile {
  public:
   // Creates it if need be. Throws Error if it cannot be written, or another SyncedFile has it open.

@@ -20,7 +20,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
-// From the first of the files that has one. A driver fails the read while its GPU sleeps.
+// The number in the first file that can be read. A driver fails the read while its GPU sleeps.
 std::optional<double> first_reading(std::initializer_list<fs::path> files, double units_in_one = 1) {
   for (const fs::path& file : files) {
     if (double value = 0; std::ifstream(file) >> value) return value / units_in_one;

@@ -1,3 +1,4 @@
+// Reads one AMD or Intel GPU's sensors from Linux's hwmon files.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,6 @@ struct PciIdentity {
   uint32_t device_id = 0;
 };
 
-// One GPU's sensors, from the files in which Linux shows those of AMD's and Intel's drivers.
 class Hwmon {
  public:
   // Without an address, the device must be the only one of its model.

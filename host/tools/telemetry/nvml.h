@@ -1,3 +1,5 @@
+// Reads one GPU's sensors through NVIDIA's management library, and changes nothing. Without the library, or
+// for a device that the library does not know, every answer is empty.
 #pragma once
 
 #include <array>
@@ -15,15 +17,13 @@ using DeviceUuid = std::array<uint8_t, 16>;
 // In the usual five groups of hexadecimal digits.
 std::string uuid_text(const DeviceUuid& uuid);
 
-// One GPU's sensors, through NVIDIA's management library. It only reads. Without the library, or for a device
-// that the library does not know, every answer is empty.
 class Nvml {
  public:
   explicit Nvml(const DeviceUuid& uuid,
                 const std::vector<std::string>& libraries = {"libnvidia-ml.so.1", "nvml.dll"});
 
   [[nodiscard]] bool found() const { return device_ != nullptr; }
-  [[nodiscard]] std::optional<uint32_t> megahertz() const;  // Of the shader clock.
+  [[nodiscard]] std::optional<uint32_t> megahertz() const;  // The shader clock.
   [[nodiscard]] Reading read() const;
 
  private:

@@ -1,3 +1,4 @@
+// What a GPU's sensors say at one moment. A member is empty where the device has no such sensor.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace anygemm::host {
 
-// What a GPU's sensors say at one moment. A member is empty where the device has no such sensor.
 struct Reading {
   std::optional<double> watts;
   std::optional<double> celsius;

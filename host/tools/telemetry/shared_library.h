@@ -1,3 +1,5 @@
+// Opens a shared library at run time. It is never closed, because GPU runtimes leave threads and exit
+// handlers.
 #pragma once
 
 #include <string>
@@ -5,7 +7,6 @@
 
 namespace anygemm::host {
 
-// A library that is opened at run time. It is never closed: GPU runtimes leave threads and exit handlers.
 class SharedLibrary {
  public:
   // Opens the first candidate that loads, or throws.
