@@ -101,21 +101,22 @@ struct Architecture {
 // The first row that includes a device counts. Rates and resources are for one compute unit. Hopper's rates
 // were measured on an H100; the other GPUs' are estimates, about two thirds of the peak of a mid-range model.
 // The register limits, and the resources of AMD's, Adreno and Apple GPUs, follow the statistics of Mesa's
-// compilers. clang-format off
+// compilers.
+// clang-format off
 constexpr std::array kArchitectures{
-    //             accumulators limit subgroup units  scalar  matrix  memory  registers threads KiB
-    Architecture{is_software, 64, 0, 0, 4, 4, 2.0e9, 1.0e9, 2.0e9, {}},
-    Architecture{is_hopper, 128, 0, 0, 132, 132, 3.8e11, 3.3e12, 2.2e10, {}},
-    Architecture{is_a100, 128, 0, 0, 108, 108, 1.5e11, 1.8e12, 1.4e10, {65536, 2048, 164}},
-    Architecture{is_nvidia, 128, 0, 0, 40, 8, 3.0e11, 8.0e11, 8.0e9, {65536, 1536, 100}},
-    Architecture{is_gcn, 64, 256, 0, 36, 8, 1.1e11, 1.1e11, 5.5e9, {65536, 2560, 64}},
-    Architecture{is_rdna1_or_2, 64, 256, 0, 40, 8, 2.0e11, 2.0e11, 7.0e9, {65536, 2048, 64}},
-    Architecture{is_rdna3_or_later, 128, 256, 32, 60, 12, 2.6e11, 8.0e11, 8.0e9, {98304, 1024, 64}},
-    Architecture{is_xe2_or_later, 64, 0, 16, 20, 8, 4.5e11, 3.0e12, 1.6e10, {}},
-    Architecture{is_intel, 32, 0, 8, 28, 6, 3.0e11, 3.0e11, 1.1e10, {}},
-    Architecture{is_adreno, 32, 160, 0, 6, 6, 2.0e11, 2.0e11, 8.0e9, {49152, 1024, 32}},
-    Architecture{is_apple, 64, 116, 0, 10, 10, 2.2e11, 2.2e11, 7.5e9, {53248, 1024, 64}},
-    Architecture{is_mali, 32, 0, 0, 8, 8, 6.0e10, 6.0e10, 3.0e9, {}},
+    //                   accumulators limit subgroup units  scalar  matrix  memory  registers threads KiB
+    Architecture{is_software,        64,   0,  0,   4,   4, 2.0e9,  1.0e9,  2.0e9,  {}},
+    Architecture{is_hopper,         128,   0,  0, 132, 132, 3.8e11, 3.3e12, 2.2e10, {}},
+    Architecture{is_a100,           128,   0,  0, 108, 108, 1.5e11, 1.8e12, 1.4e10, {65536, 2048, 164}},
+    Architecture{is_nvidia,         128,   0,  0,  40,   8, 3.0e11, 8.0e11, 8.0e9,  {65536, 1536, 100}},
+    Architecture{is_gcn,             64, 256,  0,  36,   8, 1.1e11, 1.1e11, 5.5e9,  {65536, 2560, 64}},
+    Architecture{is_rdna1_or_2,      64, 256,  0,  40,   8, 2.0e11, 2.0e11, 7.0e9,  {65536, 2048, 64}},
+    Architecture{is_rdna3_or_later, 128, 256, 32,  60,  12, 2.6e11, 8.0e11, 8.0e9,  {98304, 1024, 64}},
+    Architecture{is_xe2_or_later,    64,   0, 16,  20,   8, 4.5e11, 3.0e12, 1.6e10, {}},
+    Architecture{is_intel,           32,   0,  8,  28,   6, 3.0e11, 3.0e11, 1.1e10, {}},
+    Architecture{is_adreno,          32, 160,  0,   6,   6, 2.0e11, 2.0e11, 8.0e9,  {49152, 1024, 32}},
+    Architecture{is_apple,           64, 116,  0,  10,  10, 2.2e11, 2.2e11, 7.5e9,  {53248, 1024, 64}},
+    Architecture{is_mali,            32,   0,  0,   8,   8, 6.0e10, 6.0e10, 3.0e9,  {}},
 };
 // clang-format on
 
