@@ -3,50 +3,27 @@
 
 #include <cstdint>
 
+#include "host/spirv/instructions.h"
+
 namespace anygemm::test::flush {
 
-enum class Op : uint32_t {
-  import_set = 11,
-  extended = 12,
-  execution_mode = 16,
-  capability = 17,
-  type_bool = 20,
-  type_int = 21,
-  type_float = 22,
-  type_vector = 23,
-  type_pointer = 32,
-  type_function = 33,
-  constant = 43,
-  constant_composite = 44,
-  function = 54,
-  parameter = 55,
-  function_end = 56,
-  call = 57,
-  variable = 59,
-  load = 61,
-  store = 62,
-  access_chain = 65,
-  decorate = 71,
-  copy = 83,
-  add = 128,
-  multiply_floats = 133,
-  logical_and = 167,
-  select = 169,
-  equal = 170,
-  less = 176,
-  less_floats = 184,
-  greater_floats = 186,
-  bitwise_and = 199,
-  phi = 245,
-  loop_merge = 246,
-  label = 248,
-  branch = 249,
-  branch_conditional = 250,
-  return_value = 254,
-  type_matrix = 4456,
-  matrix_multiply_add = 4459,
-  matrix_length = 4460,
-};
+using spirv::Op;
+
+// The instructions that the library itself never looks at.
+inline constexpr Op kOpTypeBool{20};
+inline constexpr Op kOpTypeFunction{33};
+inline constexpr Op kOpConstantComposite{44};
+inline constexpr Op kOpParameter{55};
+inline constexpr Op kOpLoad{61};
+inline constexpr Op kOpAccessChain{65};
+inline constexpr Op kOpCopy{83};
+inline constexpr Op kOpMultiplyFloats{133};
+inline constexpr Op kOpLessFloats{184};
+inline constexpr Op kOpGreaterFloats{186};
+inline constexpr Op kOpReturnValue{254};
+inline constexpr Op kOpTypeMatrix{4456};
+inline constexpr Op kOpMatrixMultiplyAdd{4459};
+inline constexpr Op kOpMatrixLength{4460};
 
 inline constexpr uint32_t kFloat16Capability = 9;
 inline constexpr uint32_t kDenormPreserveCapability = 4464;

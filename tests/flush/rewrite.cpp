@@ -6,7 +6,6 @@
 #include <map>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "host/spirv/instructions.h"
@@ -16,15 +15,13 @@ namespace anygemm::test::flush {
 namespace {
 
 using spirv::Instruction;
+using spirv::kIdBoundWord;
 using Id = uint32_t;
 using Words = std::vector<uint32_t>;
 
-constexpr size_t kIdBoundWord = 3;
 constexpr uint32_t kLeastNormal = 0x0400;
 constexpr uint32_t kSign = 0x8000;
 constexpr uint32_t kExponent = 0x7c00;
-
-Op op_of(const Instruction& instruction) { return static_cast<Op>(instruction.op()); }
 
 Words operands_of(const Instruction& instruction) {
   return {instruction.operands().begin(), instruction.operands().end()};
@@ -49,7 +46,7 @@ class Rewriter {
 
   Words rewritten() {
     const std::vector<Instruction> all = spirv::instructions_of(module_);
-    const auto first_function = std::ranges::find(all, Op::function, op_of);
+    const auto first_function = std::ranges::find(all, Op::function, &Instruction::op);
     const std::span<const Instruction> preamble(all.begin(), first_function);
     for (const Instruction& instruction : preamble) read_declaration(instruction);
     for (const Instruction& instruction : std::span(first_function, all.end())) rewrite(instruction);
@@ -60,10 +57,10 @@ class Rewriter {
     if (!flush_functions_.empty()) emit(result, Op::capability, {kFloat16Capability});
     for (const Instruction& instruction : preamble) {
       Words operands = operands_of(instruction);
-      if (op_of(instruction) == Op::decorate && unflushed_.contains(operands[0])) {
+      if (instruction.op() == Op::decorate && unflushed_.contains(operands[0])) {
         operands[0] = unflushed_.at(operands[0]);
       }
-      emit(result, op_of(instruction), operands);
+      emit(result, instruction.op(), operands);
     }
     for (const Words* section : {&declarations_, &code_, &added_functions_}) {
       result.insert(result.end(), section->begin(), section->end());
@@ -73,13 +70,11 @@ class Rewriter {
 
  private:
   void read_declaration(const Instruction& instruction) {
-    const Op op = op_of(instruction);
+    const Op op = instruction.op();
     const Words operands = operands_of(instruction);
-    if (op == Op::import_set &&
-        std::string_view(reinterpret_cast<const char*>(&operands[1])) == "GLSL.std.450") {
+    if (op == Op::import_extended && instruction.text(1) == spirv::kStandardInstructions)
       glsl_set_ = operands[0];
-    }
-    if (op == Op::type_bool || op == Op::type_int || op == Op::type_vector || op == Op::type_function) {
+    if (op == kOpTypeBool || op == Op::type_int || op == Op::type_vector || op == kOpTypeFunction) {
       declared_[{op, Words(operands.begin() + 1, operands.end())}] = operands[0];
     }
     // bf16 has a third operand, its encoding.
@@ -87,7 +82,7 @@ class Rewriter {
       half_types_[operands[0]] = {.element = operands[0]};
     } else if (op == Op::type_vector && half_types_.contains(operands[1])) {
       half_types_[operands[0]] = {.element = operands[1], .components = operands[2]};
-    } else if (op == Op::type_matrix && half_types_.contains(operands[1])) {
+    } else if (op == kOpTypeMatrix && half_types_.contains(operands[1])) {
       half_types_[operands[0]] = {.element = operands[1], .is_matrix = true};
     } else {
       note_result(operands);
@@ -99,7 +94,7 @@ class Rewriter {
   }
 
   void rewrite(const Instruction& instruction) {
-    const Op op = op_of(instruction);
+    const Op op = instruction.op();
     Words operands = operands_of(instruction);
     const bool is_extended = op == Op::extended;
     const uint32_t glsl_code = is_extended && operands[2] == glsl_set_ ? operands[3] : 0;
@@ -111,7 +106,7 @@ class Rewriter {
     if (glsl_code == kPackHalf2x16) {
       const Id result = set_result_aside(operands);
       emit(code_, op, operands);
-      emit(code_, Op::copy, {operands[0], result, flushed_pair(operands[1])});
+      emit(code_, kOpCopy, {operands[0], result, flushed_pair(operands[1])});
       return;
     }
 
@@ -125,19 +120,20 @@ class Rewriter {
                                std::to_string(static_cast<uint32_t>(op)) +
                                (is_extended ? ", number " + std::to_string(operands[3]) : ""));
     }
-    if (effect != Effect::flushes || (op == Op::matrix_multiply_add && mode_ == Mode::by_default)) {
+    if (effect != Effect::flushes || (op == kOpMatrixMultiplyAdd && mode_ == Mode::by_default)) {
       emit(code_, op, operands);
       return;
     }
     // A matrix multiply-add's three matrices may be followed by a literal.
-    for (Id& input : op == Op::matrix_multiply_add ? inputs.first(3) : inputs) {
+    for (Id& input : op == kOpMatrixMultiplyAdd ? inputs.first(3) : inputs) {
       if (!is_half(input)) continue;
       const Id type = half_values_.at(input);
-      input = compute(code_, Op::call, type, {flush_function(type), input});
+      input = compute(code_, Op::function_call, type, {flush_function(type), input});
     }
     const Id result = gives_half ? set_result_aside(operands) : 0;
     emit(code_, op, operands);
-    if (gives_half) emit(code_, Op::call, {operands[0], result, flush_function(operands[0]), operands[1]});
+    if (gives_half)
+      emit(code_, Op::function_call, {operands[0], result, flush_function(operands[0]), operands[1]});
   }
 
   // Gives an instruction a new result id, and returns the old one for the flushed value to take.
@@ -147,7 +143,7 @@ class Rewriter {
     return result;
   }
 
-  // Of two f16 values in a word.
+  // Flushes both f16 values in a word.
   Id flushed_pair(Id word) {
     const Id unsigned_type = word_type();
     for (const uint32_t shift : {0U, 16U}) {
@@ -165,25 +161,25 @@ class Rewriter {
   Id flush_function(Id type) {
     if (flush_functions_.contains(type)) return flush_functions_.at(type);
     Words& body = added_functions_;
-    const Id function = compute(body, Op::function, type, {0, declare(Op::type_function, {type, type})});
-    const Id value = compute(body, Op::parameter, type, {});
+    const Id function = compute(body, Op::function, type, {0, declare(kOpTypeFunction, {type, type})});
+    const Id value = compute(body, kOpParameter, type, {});
     const Id entry = next_id_++;
     emit(body, Op::label, {entry});
     const Id flushed =
         half_types_.at(type).is_matrix ? flushed_matrix(type, value, entry) : flushed_vector(type, value);
-    emit(body, Op::return_value, {flushed});
+    emit(body, kOpReturnValue, {flushed});
     emit(body, Op::function_end, {});
     return flush_functions_[type] = function;
   }
 
-  // Or scalar. Multiplying by zero keeps the sign.
+  // It takes a scalar too. Multiplying by zero keeps the sign.
   Id flushed_vector(Id type, Id value) {
     Words& body = added_functions_;
     const Id truth = bool_type(half_types_.at(type).components);
-    const Id below = compute(body, Op::less_floats, truth, {value, splat(type, kLeastNormal)});
-    const Id above = compute(body, Op::greater_floats, truth, {value, splat(type, kSign | kLeastNormal)});
+    const Id below = compute(body, kOpLessFloats, truth, {value, splat(type, kLeastNormal)});
+    const Id above = compute(body, kOpGreaterFloats, truth, {value, splat(type, kSign | kLeastNormal)});
     const Id is_tiny = compute(body, Op::logical_and, truth, {below, above});
-    const Id zero = compute(body, Op::multiply_floats, type, {value, splat(type, 0)});
+    const Id zero = compute(body, kOpMultiplyFloats, type, {value, splat(type, 0)});
     return compute(body, Op::select, type, {is_tiny, zero, value});
   }
 
@@ -194,7 +190,7 @@ class Rewriter {
     const Id matrix =
         compute(body, Op::variable, declare(Op::type_pointer, {kFunctionStorage, type}), {kFunctionStorage});
     emit(body, Op::store, {matrix, value});
-    const Id length = compute(body, Op::matrix_length, index_type, {type});
+    const Id length = compute(body, kOpMatrixLength, index_type, {type});
     const Id header = next_id_++;
     const Id step = next_id_++;
     const Id done = next_id_++;
@@ -208,15 +204,15 @@ class Rewriter {
     emit(body, Op::branch_conditional, {has_more, step, done});
 
     emit(body, Op::label, {step});
-    const Id element = compute(body, Op::access_chain,
+    const Id element = compute(body, kOpAccessChain,
                                declare(Op::type_pointer, {kFunctionStorage, element_type}), {matrix, index});
-    const Id loaded = compute(body, Op::load, element_type, {element});
+    const Id loaded = compute(body, kOpLoad, element_type, {element});
     emit(body, Op::store, {element, flushed_vector(element_type, loaded)});
     emit(body, Op::add, {index_type, next_index, index, constant(index_type, 1)});
     emit(body, Op::branch, {header});
 
     emit(body, Op::label, {done});
-    return compute(body, Op::load, type, {matrix});
+    return compute(body, kOpLoad, type, {matrix});
   }
 
   Id compute(Words& section, Op op, Id type, Words operands) {
@@ -230,7 +226,7 @@ class Rewriter {
   Id declare(Op op, Words operands) {
     const auto [place, is_new] = declared_.try_emplace({op, operands}, next_id_);
     if (is_new) {
-      const bool has_type = op == Op::constant || op == Op::constant_composite;
+      const bool has_type = op == Op::constant || op == kOpConstantComposite;
       operands.insert(operands.begin() + (has_type ? 1 : 0), next_id_++);
       emit(declarations_, op, operands);
     }
@@ -241,7 +237,7 @@ class Rewriter {
   Id constant(Id type, uint32_t bits) { return declare(Op::constant, {type, bits}); }
 
   Id bool_type(uint32_t components) {
-    const Id scalar = declare(Op::type_bool, {});
+    const Id scalar = declare(kOpTypeBool, {});
     return components == 1 ? scalar : declare(Op::type_vector, {scalar, components});
   }
 
@@ -250,7 +246,7 @@ class Rewriter {
     const Id scalar = constant(half.element, bits);
     Words operands(half.components + 1, scalar);
     operands[0] = type;
-    return half.components == 1 ? scalar : declare(Op::constant_composite, operands);
+    return half.components == 1 ? scalar : declare(kOpConstantComposite, operands);
   }
 
   std::span<const uint32_t> module_;
@@ -268,7 +264,7 @@ class Rewriter {
 };
 
 bool preserves_f16_subnormals(const Instruction& instruction) {
-  return op_of(instruction) == Op::execution_mode && instruction[1] == kDenormPreserveMode &&
+  return instruction.op() == Op::execution_mode && instruction[1] == kDenormPreserveMode &&
          instruction[2] == 16;
 }
 
@@ -277,9 +273,9 @@ Words without_denorm_preserve(std::span<const uint32_t> module) {
   Words result(module.begin(), module.begin() + spirv::kHeaderWords);
   for (const Instruction& instruction : spirv::instructions_of(module)) {
     const bool is_capability =
-        op_of(instruction) == Op::capability && instruction[0] == kDenormPreserveCapability;
+        instruction.op() == Op::capability && instruction[0] == kDenormPreserveCapability;
     if (!is_capability && !preserves_f16_subnormals(instruction)) {
-      emit(result, op_of(instruction), operands_of(instruction));
+      emit(result, instruction.op(), operands_of(instruction));
     }
   }
   return result;
