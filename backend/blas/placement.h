@@ -36,7 +36,7 @@ struct Choice {
   uint32_t calls_ahead = 0;  // The calls that were on the device when this one joined them.
 };
 
-// The seconds that a call took, and each side's part in it. They overlap.
+// The seconds that a call took, and each side's part in it. The two sides may run at once.
 struct Timing {
   double total = 0;
   double cpu = 0;

@@ -20,7 +20,7 @@ constexpr std::string_view kEnding = "\n]}\n";
 enum class Track : uint32_t { submissions = 1, kernels = 2, labels = 3 };
 constexpr std::array<const char*, 3> kCategories{"submission", "kernel", "label"};
 
-// Times are rounded once, so that neighbours which touch do not overlap.
+// Times are rounded once, so that one span ends exactly where the next begins.
 int64_t nanoseconds(double seconds) { return std::llround(std::clamp(seconds, 0.0, 1e9) * 1e9); }
 
 std::string microseconds(int64_t time) {
