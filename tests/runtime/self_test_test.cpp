@@ -169,7 +169,7 @@ TEST_CASE("a self-test compiles nothing more, and needs none of the caller's mem
 // Returns whether the self-test problem takes only pipelines of the plan.
 bool check_self_test_problem(const Request& request, const DeviceFacts& facts) {
   const Plan plan = plan_request(request, facts, {.slice_seconds = 0.01});
-  if (!multiplies(request, plan)) return true;
+  if (!has_kernel_to_test(request, plan)) return true;
   const SelfTestProblem small = self_test_problem(request, plan, facts);
   Problem problem = small.problem;
   if (small.a_packing != Packing::none)
