@@ -7,7 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiled import REGISTERS, SPILLS, Compiled, CompileError, argument_parser, compile_on
+from compiled import (
+    REGISTERS,
+    SPILLS,
+    Compiled,
+    CompileError,
+    argument_parser,
+    compile_on,
+)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,19 @@ def stride_of(matrix):
 def gemm(alpha, a, b, beta, c, a_form=AS_STORED, b_form=AS_STORED, name="?gemm"):
     k = a.shape[1 if a_form == AS_STORED else 0]
     inputs = (a, stride_of(a), b, stride_of(b))
-    call(name, c.dtype, a_form, b_form, *c.shape, k, alpha, *inputs, beta, c, stride_of(c))
+    call(
+        name,
+        c.dtype,
+        a_form,
+        b_form,
+        *c.shape,
+        k,
+        alpha,
+        *inputs,
+        beta,
+        c,
+        stride_of(c),
+    )
 
 
 def product(a, b):
@@ -101,7 +113,12 @@ def check_triangles(data, n=70, k=20):
         ("?syr", (n, 2.0, x, 1), 1, x[:, None] * x),
         ("?syr2", (n, 2.0, x, 1, y, -1), 1, xy + xy.T),
         ("?syrk", (AS_STORED, n, k, 2.0, a, stride_of(a), 3.0), 3, product(a, a.T)),
-        ("?syr2k", (AS_STORED, n, k, 2.0, a, stride_of(a), b, stride_of(b), 3.0), 3, ab + ab.T),
+        (
+            "?syr2k",
+            (AS_STORED, n, k, 2.0, a, stride_of(a), b, stride_of(b), 3.0),
+            3,
+            ab + ab.T,
+        ),
     ):
         for triangle, cut in ((UPPER, np.triu), (LOWER, np.tril)):
             c = data(n, n)
