@@ -32,26 +32,15 @@ def call(name, dtype, *arguments):
     routine(ROW_MAJOR, *map(passed, arguments))
 
 
-def stride_of(matrix):
+def ld(matrix):
+    """The leading dimension."""
     return matrix.strides[-2] // matrix.itemsize
 
 
 def gemm(alpha, a, b, beta, c, a_form=AS_STORED, b_form=AS_STORED, name="?gemm"):
     k = a.shape[1 if a_form == AS_STORED else 0]
-    inputs = (a, stride_of(a), b, stride_of(b))
-    call(
-        name,
-        c.dtype,
-        a_form,
-        b_form,
-        *c.shape,
-        k,
-        alpha,
-        *inputs,
-        beta,
-        c,
-        stride_of(c),
-    )
+    inputs = (a, ld(a), b, ld(b))
+    call(name, c.dtype, a_form, b_form, *c.shape, k, alpha, *inputs, beta, c, ld(c))
 
 
 def product(a, b):
@@ -99,10 +88,10 @@ def check_conjugates(data):
 def check_vectors(data, m=70, n=45):
     a, x, y = data(m, n), data(2 * n - 1), data(m)
     expected = 2 * product(a, x[::-2, None])[:, 0] - y[::-1]
-    call("?gemv", a.dtype, AS_STORED, m, n, 2.0, a, stride_of(a), x, -2, -1.0, y, -1)
+    call("?gemv", a.dtype, AS_STORED, m, n, 2.0, a, ld(a), x, -2, -1.0, y, -1)
     check(y, expected[::-1])
     expected = a + 3 * y[:, None] * x[::-2]
-    call("?ger", a.dtype, m, n, 3.0, y, 1, x, -2, a, stride_of(a))
+    call("?ger", a.dtype, m, n, 3.0, y, 1, x, -2, a, ld(a))
     check(a, expected)
 
 
@@ -112,23 +101,18 @@ def check_triangles(data, n=70, k=20):
     for name, arguments, beta, term in (
         ("?syr", (n, 2.0, x, 1), 1, x[:, None] * x),
         ("?syr2", (n, 2.0, x, 1, y, -1), 1, xy + xy.T),
-        ("?syrk", (AS_STORED, n, k, 2.0, a, stride_of(a), 3.0), 3, product(a, a.T)),
-        (
-            "?syr2k",
-            (AS_STORED, n, k, 2.0, a, stride_of(a), b, stride_of(b), 3.0),
-            3,
-            ab + ab.T,
-        ),
+        ("?syrk", (AS_STORED, n, k, 2.0, a, ld(a), 3.0), 3, product(a, a.T)),
+        ("?syr2k", (AS_STORED, n, k, 2.0, a, ld(a), b, ld(b), 3.0), 3, ab + ab.T),
     ):
         for triangle, cut in ((UPPER, np.triu), (LOWER, np.tril)):
             c = data(n, n)
             expected = np.where(cut(np.ones((n, n))), 2 * term + beta * c, c)
-            call(name, c.dtype, triangle, *arguments, c, stride_of(c))
+            call(name, c.dtype, triangle, *arguments, c, ld(c))
             check(c, expected)
 
 
 def gemm_batches(alpha, a, b, beta, c):
-    a_, b_, c_ = ((x, stride_of(x), x.strides[0] // 4) for x in (a, b, c))
+    a_, b_, c_ = ((x, ld(x), x.strides[0] // 4) for x in (a, b, c))
     shape = (AS_STORED, AS_STORED, *c.shape[1:], a.shape[2])
     call("?gemm_batch_strided", "f4", *shape, alpha, *a_, *b_, beta, *c_, len(c))
 

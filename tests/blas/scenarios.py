@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import exception_flags
 import numpy as np
 import routines
-from routines import AS_STORED, LOWER, Data, call, check_gemm, gemm, product, stride_of
+from routines import AS_STORED, LOWER, Data, call, check_gemm, gemm, ld, product
 
 every_routine = routines.check_every_routine
 numpy_exceptions = exception_flags.check_numpy
@@ -52,20 +52,7 @@ def strips():
     data = Data("f4")
     a, c = data(1040, 4), data(1040, 1040)
     expected = np.where(np.tri(1040), product(a, a.T) + 2 * c, c)
-    call(
-        "?syrk",
-        "f4",
-        LOWER,
-        AS_STORED,
-        1040,
-        4,
-        1.0,
-        a,
-        stride_of(a),
-        2.0,
-        c,
-        stride_of(c),
-    )
+    call("?syrk", "f4", LOWER, AS_STORED, 1040, 4, 1.0, a, ld(a), 2.0, c, ld(c))
     routines.check(c, expected)
     check_gemm(data)
 
