@@ -1,3 +1,4 @@
+// One description for the calls of all BLAS routines, so that the rest of the library has a single case.
 #pragma once
 
 #include <complex>
@@ -6,7 +7,7 @@
 
 namespace anygemm::blas {
 
-// Of A and B. C has the same, except that bf16 goes with an f32 C.
+// The type of A and B. C has the same, except that bf16 goes with an f32 C.
 enum class Type { f32, f64, c32, c64, bf16 };
 
 constexpr bool is_complex(Type type) { return type == Type::c32 || type == Type::c64; }
@@ -14,21 +15,21 @@ constexpr bool is_double(Type type) { return type == Type::f64 || type == Type::
 constexpr int64_t output_bytes(Type type) { return (is_double(type) ? 8 : 4) * (is_complex(type) ? 2 : 1); }
 constexpr int64_t input_bytes(Type type) { return type == Type::bf16 ? 2 : output_bytes(type); }
 
-// A matrix or vector of the caller's. Steps count elements, and may be negative.
+// A matrix or vector of the caller's. Strides count elements, and may be negative.
 struct View {
   std::byte* first = nullptr;
   int64_t element_bytes = 0;
-  int64_t row_step = 0;
-  int64_t column_step = 0;
-  int64_t batch_step = 0;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  int64_t batch_stride = 0;
   bool is_conjugated = false;
 
   [[nodiscard]] View transposed() const {
-    return {first, element_bytes, column_step, row_step, batch_step, is_conjugated};
+    return {first, element_bytes, column_stride, row_stride, batch_stride, is_conjugated};
   }
   [[nodiscard]] View from(int64_t row, int64_t column, int64_t batch = 0) const {
     View rest = *this;
-    rest.first += (row * row_step + column * column_step + batch * batch_step) * element_bytes;
+    rest.first += (row * row_stride + column * column_stride + batch * batch_stride) * element_bytes;
     return rest;
   }
   template <typename Real>
@@ -48,7 +49,7 @@ enum class Form {
 // Every routine is one of these, on a triangle of C or on all of it:
 //     C = alpha * A * B + beta * C
 //     C = alpha * (A * B + B' * A') + beta * C     if `adds_mirror`
-// A is m x k and B is k x n. A row-major call is turned round, so C's columns are contiguous unless it is
+// A is m x k and B is k x n. A row-major call is transposed, so C's columns are contiguous unless it is
 // a vector.
 struct Call {
   int bad_argument = 0;  // Its place in the CBLAS list, from 1. If there is one, the rest means nothing.
@@ -68,7 +69,7 @@ struct Call {
 
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batches == 0; }
   [[nodiscard]] bool multiplies() const { return !is_empty() && k != 0 && alpha != 0.0; }
-  [[nodiscard]] int64_t depth() const { return adds_mirror ? 2 * k : k; }
+  [[nodiscard]] int64_t total_k() const { return adds_mirror ? 2 * k : k; }
   // The rows of a column that belong to the triangle.
   [[nodiscard]] int64_t first_row(int64_t column) const { return triangle == Triangle::lower ? column : 0; }
   [[nodiscard]] int64_t end_row(int64_t column) const { return triangle == Triangle::upper ? column + 1 : m; }

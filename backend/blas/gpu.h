@@ -1,3 +1,5 @@
+// The process's one device, reached through the C API. It is not closed at exit: the driver may be unloaded
+// before us, and other threads may still be multiplying. Safe from many threads.
 #pragma once
 
 #include <anygemm.h>
@@ -9,16 +11,14 @@
 
 #include "backend/blas/call.h"
 #include "backend/blas/fork_gate.h"
-#include "backend/blas/product.h"
+#include "backend/blas/real_gemm.h"
 #include "backend/blas/settings.h"
 
 namespace anygemm::blas {
 
-// The process's one device. It is not closed at exit: a driver may be gone before us, and other threads may
-// still be multiplying. Safe from many threads.
 class Gpu {
  public:
-  // With a reason, it is ruled out from the start.
+  // If `ruled_out` gives a reason, the device is never used.
   Gpu(const Settings& settings, const char* ruled_out);
 
   // These two never wait.
@@ -29,7 +29,7 @@ class Gpu {
   double open();
 
   // False if the device did not do it.
-  bool multiply(const Product& product, uint32_t determinism);
+  bool multiply(const RealGemm& gemm, uint32_t determinism);
   // Returns its floating-point exceptions, or nothing if the device did not do it. C is then as it was.
   std::optional<int> update(const Call& call, uint32_t determinism);
 

@@ -1,3 +1,4 @@
+// The state of the BLAS library in one process: its settings, its device, its placement rule and its counts.
 #pragma once
 
 #include <array>
@@ -5,7 +6,7 @@
 #include <mutex>
 
 #include "backend/blas/gpu.h"
-#include "backend/blas/router.h"
+#include "backend/blas/placement.h"
 #include "backend/blas/routine.h"
 #include "backend/blas/settings.h"
 
@@ -14,8 +15,8 @@ namespace anygemm::blas {
 // Why a call did not get the bits that ANYGEMM_DETERMINISM asks for.
 enum class Lapse { no_device, no_portable_form, not_understood, bypassed };
 
-// What one process knows. It is made at the first call and never destroyed. A forked child gets a new one,
-// since the old one's locks may be held by threads that the child does not have.
+// It is made at the first call and never destroyed. A forked child gets a new one, since the old one's locks
+// may be held by threads that the child does not have.
 class Session {
  public:
   static Session& current();
@@ -29,8 +30,8 @@ class Session {
 
   const Settings settings;
   Gpu gpu;
-  std::mutex routing;
-  Router router;  // Guarded by `routing`.
+  std::mutex rule_mutex;
+  PlacementRule rule;  // Guarded by `rule_mutex`.
 
  private:
   std::atomic<uint32_t> reported_lapses_ = 0;       // A bit for each.

@@ -1,6 +1,5 @@
 """Compiles every pipeline that the benchmark would run with real GPU compilers. Fails if one spills."""
 
-import argparse
 import os
 import sys
 from collections.abc import Iterator
@@ -8,12 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiled import GPUS, REGISTERS, ROOT, SPILLS, Compiled, CompileError, compile_on
+from compiled import (
+    REGISTERS,
+    SPILLS,
+    Compiled,
+    CompileError,
+    argument_parser,
+    compile_on,
+)
 
 
 @dataclass(frozen=True)
 class Instruction:
-    """What a GPU's fastest multiplication must be compiled to, and the products that show it."""
+    """What a GPU's fastest multiplication must be compiled to, and the GEMMs that show it."""
 
     mnemonic: str
     subgroup_size: int | None
@@ -51,10 +57,10 @@ def missing_instructions(gpu: str, build: Path, wanted: Instruction) -> Iterator
         if not plans:
             yield f"{job}: nothing was planned"
         for plan in plans:
-            if wanted.mnemonic not in plan.product.assembly:
+            if wanted.mnemonic not in plan.gemm.assembly:
                 yield f"{plan.case}, {plan.kernel}: no {wanted.mnemonic}"
-            if wanted.subgroup_size not in (None, plan.product.subgroup_size):
-                yield f"{plan.case}, {plan.kernel}: subgroups of {plan.product.subgroup_size}"
+            if wanted.subgroup_size not in (None, plan.gemm.subgroup_size):
+                yield f"{plan.case}, {plan.kernel}: subgroups of {plan.gemm.subgroup_size}"
 
 
 def check(gpu: str, build: Path, jobs: Path) -> bool:
@@ -83,17 +89,7 @@ def check(gpu: str, build: Path, jobs: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "gpus",
-        nargs="*",
-        default=GPUS,
-        metavar="GPU",
-        help=f"default: {' '.join(GPUS)}",
-    )
-    parser.add_argument(
-        "--build", type=Path, default=ROOT / "build", help="the build folder"
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument(
         "--jobs",
         type=Path,

@@ -1,18 +1,16 @@
 """Prints what real GPU compilers make of the planner's kernels and of ggml-vulkan's, as a Markdown table."""
 
-import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from compiled import (
-    GPUS,
     REGISTERS,
-    ROOT,
     SPILLS,
     SUBGROUPS,
     CompileError,
     Pipeline,
+    argument_parser,
     compile_on,
 )
 
@@ -23,7 +21,7 @@ JOBS = (
 )
 HEADINGS = (
     "GPU",
-    "Product",
+    "GEMM",
     "Kernel",
     "Registers",
     "Spills",
@@ -45,7 +43,7 @@ def figures_of(pipeline: Pipeline) -> list[str]:
     ]
 
 
-def product_among(pipelines: list[Pipeline]) -> Pipeline:
+def gemm_among(pipelines: list[Pipeline]) -> Pipeline:
     """ggml's pipelines have no names here. The others only convert an input or add up parts."""
     return max(
         pipelines,
@@ -58,24 +56,14 @@ def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
         gpu, build, ["--peers", "ggml", *job.split()], with_assembly=True
     )
     for plan in compiled.plans:
-        yield [gpu, plan.case, f"`{plan.kernel}`", *figures_of(plan.product)]
+        yield [gpu, plan.case, f"`{plan.kernel}`", *figures_of(plan.gemm)]
     for case, pipelines in compiled.ggml.items():
         if pipelines:
-            yield [gpu, case, "ggml-vulkan", *figures_of(product_among(pipelines))]
+            yield [gpu, case, "ggml-vulkan", *figures_of(gemm_among(pipelines))]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "gpus",
-        nargs="*",
-        default=GPUS,
-        metavar="GPU",
-        help=f"default: {' '.join(GPUS)}",
-    )
-    parser.add_argument(
-        "--build", type=Path, default=ROOT / "build", help="the build folder"
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument(
         "--job",
         action="append",

@@ -1,3 +1,4 @@
+// The table of element types and quantized weight formats. A type's properties are columns of its row.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,8 @@
 
 namespace anygemm::host {
 
-// The numbers are those of the C API, and up to i32 those of shaders/common/types.glsl.
+// The numbers are those of the C API, so a new type goes last. shaders/common/types.glsl repeats those up to
+// i32.
 enum class Type : uint32_t {
   f32 = 0,
   f16 = 1,
@@ -29,7 +31,7 @@ enum class Type : uint32_t {
   w8 = 16,
 };
 
-// How a quantized weight is made from its code: shaders/gemm/load/format.glsl.
+// How a code is dequantized to a weight. shaders/formats has the decoders.
 enum class Decoding {
   none,       // Not quantized.
   scaled,     // scale * (code - zero)
@@ -40,19 +42,22 @@ enum class Decoding {
 
 struct TypeInfo {
   Type type;
-  std::string_view name;  // Of a quantized format's shader too.
-  uint32_t bytes;         // Of a block.
+  std::string_view name;  // A quantized format's shader has the same name.
+  uint32_t bytes;         // The size of a block. A type that is not quantized has blocks of one element.
   uint32_t length = 1;    // The elements of a block.
   Decoding decoding = Decoding::none;
   uint32_t code_bits = 0;
   uint32_t scale_length = 0;  // The weights that share a scale.
+  // These two are zero unless it is a float type.
+  int precision = 0;  // Bits of the significand, the implicit one included.
+  int max_exponent = 0;
 };
 
 inline constexpr std::array kTypes{
-    TypeInfo{Type::f32, "f32", 4},
-    TypeInfo{Type::f16, "f16", 2},
-    TypeInfo{Type::bf16, "bf16", 2},
-    TypeInfo{Type::f64, "f64", 8},
+    TypeInfo{.type = Type::f32, .name = "f32", .bytes = 4, .precision = 24, .max_exponent = 127},
+    TypeInfo{.type = Type::f16, .name = "f16", .bytes = 2, .precision = 11, .max_exponent = 15},
+    TypeInfo{.type = Type::bf16, .name = "bf16", .bytes = 2, .precision = 8, .max_exponent = 127},
+    TypeInfo{.type = Type::f64, .name = "f64", .bytes = 8, .precision = 53, .max_exponent = 1023},
     TypeInfo{Type::i8, "i8", 1},
     TypeInfo{Type::i32, "i32", 4},
     TypeInfo{Type::q4_0, "q4_0", 18, 32, Decoding::scaled, 4, 32},
@@ -69,10 +74,12 @@ inline constexpr std::array kTypes{
 };
 
 constexpr const TypeInfo& info(Type type) { return kTypes.at(static_cast<size_t>(type)); }
+static_assert(std::ranges::all_of(kTypes, [](const TypeInfo& row) { return &info(row.type) == &row; }),
+              "a type's row must be at its number");
 
 constexpr bool is_quantized(Type type) { return info(type).decoding != Decoding::none; }
 constexpr bool is_groupwise(Type type) { return info(type).decoding == Decoding::groupwise; }
-constexpr bool is_float(Type type) { return type <= Type::f64; }
+constexpr bool is_float(Type type) { return info(type).precision != 0; }
 
 // For a type that is not quantized.
 constexpr uint32_t element_bytes(Type type) { return info(type).bytes; }
@@ -80,7 +87,7 @@ constexpr uint32_t element_bytes(Type type) { return info(type).bytes; }
 constexpr uint64_t bytes_of(Type type, uint64_t elements) {
   return elements / info(type).length * info(type).bytes;
 }
-// Of an operand's address: the largest power of two, up to 16, that divides a block.
+// The alignment of an operand's address: the largest power of two, up to 16, that divides a block's size.
 constexpr uint32_t alignment_of(Type type) {
   return std::min(info(type).bytes & (0U - info(type).bytes), 16U);
 }

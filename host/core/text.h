@@ -1,3 +1,5 @@
+// Parses and prints the text of files and settings that people edit. It ignores the locale, which belongs to
+// the host program. It is all inline, so that clients of the C API can use it too.
 #pragma once
 
 #include <algorithm>
@@ -8,17 +10,22 @@
 #include <string_view>
 #include <vector>
 
-// For the files that people may edit. Nothing here obeys the locale, which belongs to the program that we are
-// a part of.
 namespace anygemm::host {
 
 inline std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r";
+  constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-// Editors on Windows add one.
+inline std::string ascii_lower_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return text;
+}
+
+// Editors on Windows start a UTF-8 file with this mark.
 inline std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
   return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
@@ -34,16 +41,17 @@ inline std::vector<std::string_view> parts_of(std::string_view text, std::string
   return parts;
 }
 
-template <typename Number>
-std::optional<Number> number_in(std::string_view text) {
+// Empty unless the whole text is a number. An integer may be given a base.
+template <typename Number, typename... Base>
+std::optional<Number> number_in(std::string_view text, Base... base) {
   text = trimmed(text);
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return number;
 }
 
-// With so many significant digits; by default, the fewest that read back as the same number.
+// Prints `digits` significant digits; by default, the fewest that read back as the same number.
 inline std::string number_text(double number, int digits = 0) {
   std::array<char, 32> text{};
   char* end = text.data() + text.size();

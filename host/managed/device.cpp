@@ -13,14 +13,14 @@
 #include "host/core/files.h"
 #include "host/managed/fork.h"
 #include "host/managed/instance.h"
-#include "host/managed/logical_device.h"
-#include "host/managed/memory.h"
-#include "host/managed/pacer.h"
-#include "host/managed/pipeline_cache.h"
-#include "host/managed/queue.h"
-#include "host/managed/self_test_gate.h"
+#include "host/managed/self_test/self_test_gate.h"
+#include "host/managed/submission/pacer.h"
+#include "host/managed/submission/queue.h"
 #include "host/managed/transfers.h"
 #include "host/managed/tuning_file.h"
+#include "host/managed/user_files/pipeline_cache.h"
+#include "host/managed/vulkan/logical_device.h"
+#include "host/managed/vulkan/memory.h"
 
 namespace anygemm::host {
 namespace {
@@ -118,7 +118,7 @@ struct Device::State {
     workspace_bytes = workspace.bytes();
   }
 
-  // Gives back the memory that only work in flight, or a product to come, could want.
+  // Frees the workspace, and the buffers that only work in flight still uses.
   void reclaim_memory(const Queue::Lock& lock) {
     set_workspace({});
     queue->wait_for_all(lock);
@@ -136,7 +136,7 @@ struct Device::State {
     return new_buffer(bytes);
   }
 
-  // They are saved at once, because many programs exit without closing their device.
+  // Pipelines are saved at once, because many programs exit without closing their device.
   void save_new_pipelines() {
     const size_t compiled = context.compiled_pipelines();
     if (saved_pipelines.exchange(compiled) != compiled) cache.save();
@@ -152,8 +152,8 @@ struct Device::State {
     Operands& operands = groups.front();
     const std::optional<CompiledPlan> refitted =
         pacer.refitted(given, operands[Operand::workspace].address != 0);
-    const CompiledPlan& product = refitted ? *refitted : given;
-    const Plan& plan = product.plan();
+    const CompiledPlan& compiled = refitted ? *refitted : given;
+    const Plan& plan = compiled.plan();
 
     if (plan.workspace_bytes != 0 && operands[Operand::workspace].address == 0) {
       if (workspace.bytes() < plan.workspace_bytes) {
@@ -163,8 +163,8 @@ struct Device::State {
       operands[Operand::workspace] = workspace.span();
     }
     operands[Operand::marks] = {};
-    product.check(groups);
-    pacer.submit(lock, product, given.options(), groups, total);
+    compiled.check(groups);
+    pacer.submit(lock, compiled, given.options(), groups, total);
     save_new_pipelines();
   }
 
@@ -274,7 +274,7 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
   bounded.workspace_limit = std::min({options.workspace_limit, limits.allocation_bytes, limits.total_bytes});
 
   const auto make_plan = [&] {
-    // Slowness is known kernel by kernel, and has no bearing on which is chosen.
+    // Slowness is measured for each kernel, so the kernel is chosen first, without it.
     bounded.slowness = 1;
     bounded.listing = Listing::window;
     Plan plan = plan_request(request, facts(), bounded);
@@ -288,9 +288,9 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
   Plan plan = state_->self_test_gate ? state_->self_test_gate->trusted_plan(request, bounded, make_plan)
                                      : make_plan();
   state_->shape_log.add(plan.shape);
-  CompiledPlan product = state_->context.prepare(request, bounded, std::move(plan));
+  CompiledPlan compiled = state_->context.prepare(request, bounded, std::move(plan));
   state_->save_new_pipelines();
-  return product;
+  return compiled;
 }
 
 CompiledPlan Device::prepare_groups(std::span<const Problem> groups, const PlanOptions& options) {
@@ -305,14 +305,14 @@ CompiledPacking Device::prepare_packing(const Problem& problem, Operand operand,
           packing.packed_bytes};
 }
 
-void Device::enqueue(const CompiledPlan& product, std::span<const Operands> groups) {
-  state_->enqueue(Queue::Lock(*state_->queue), product, groups, nullptr);
+void Device::enqueue(const CompiledPlan& compiled, std::span<const Operands> groups) {
+  state_->enqueue(Queue::Lock(*state_->queue), compiled, groups, nullptr);
 }
 
-double Device::run(const CompiledPlan& product, std::span<const Operands> groups) {
+double Device::run(const CompiledPlan& compiled, std::span<const Operands> groups) {
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
-  state_->enqueue(lock, product, groups, seconds);
+  state_->enqueue(lock, compiled, groups, seconds);
   state_->queue->wait_for_all(lock);
   return *seconds;
 }

@@ -1,3 +1,5 @@
+// Moves bytes between the host and buffers through a fixed amount of staging memory. Device documents the
+// calls.
 #pragma once
 
 #include <array>
@@ -9,17 +11,17 @@
 
 #include "host/managed/buffer.h"
 #include "host/managed/device.h"
-#include "host/managed/logical_device.h"
-#include "host/managed/memory.h"
-#include "host/managed/queue.h"
+#include "host/managed/submission/queue.h"
+#include "host/managed/vulkan/logical_device.h"
+#include "host/managed/vulkan/memory.h"
 
 namespace anygemm::host {
 
-// Moves bytes between the host and buffers through a fixed amount of staging memory. See Device.
 class Transfers {
  public:
   static constexpr uint64_t kStagingBytes = uint64_t{4} << 20U;
-  // The parts of a transfer of at least this size, which are long enough for many threads to share.
+  // A transfer of at least this size goes in parts of this size, which are long enough for many threads to
+  // copy.
   static constexpr uint64_t kBulkBytes = uint64_t{16} << 20U;
   static constexpr uint64_t kMostDeferredBytes = uint64_t{32} << 20U;
 
@@ -36,7 +38,7 @@ class Transfers {
     Ticket last_use = 0;
   };
 
-  // The host works on one of a ring while the device works on the others.
+  // The host works on one part of a ring while the device works on the others.
   struct Ring {
     uint64_t part_bytes;
     size_t length;
@@ -45,9 +47,9 @@ class Transfers {
     uint64_t bytes_used = 0;  // Small uploads share a part, so they need not wait.
   };
 
-  struct Loan {
+  struct DeferredStaging {
     Staging staging;
-    std::atomic<bool> is_out = false;
+    std::atomic<bool> is_in_use = false;
   };
 
   void check_range(const Buffer& buffer, uint64_t offset, uint64_t bytes) const;
@@ -65,7 +67,7 @@ class Transfers {
   Ring downloads_{kStagingBytes, 2};
   Ring bulk_uploads_{kBulkBytes, 3};  // Holds the next panel's input while this one is multiplied.
   Ring bulk_downloads_{kBulkBytes, 2};
-  std::deque<Loan> loans_;  // As many as there have been deferred downloads at one time.
+  std::deque<DeferredStaging> deferred_;  // As many as there have been deferred downloads at one time.
 };
 
 }  // namespace anygemm::host

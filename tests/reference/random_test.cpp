@@ -1,3 +1,4 @@
+// Tests the random fills and parallel_for.
 #include "host/cpu/reference/random.h"
 
 #include <algorithm>
@@ -45,7 +46,7 @@ TEST_CASE("Normal fills have a normal's moments and follow their seed", "[refere
   }
 }
 
-TEST_CASE("Exact fills shrink as the depth grows", "[reference]") {
+TEST_CASE("Exact fills shrink as K grows", "[reference]") {
   const auto distinct = [](uint64_t k) {
     std::vector<std::byte> bytes(2000);
     fill_exact(host::Type::bf16, bytes, 1, k);
@@ -54,8 +55,8 @@ TEST_CASE("Exact fills shrink as the depth grows", "[reference]") {
   };
   CHECK(distinct(1 << 20) == std::set<double>{-4, -3, -2, -1, 1, 2, 3, 4});
   CHECK(distinct((1 << 20) + 1) == std::set<double>{-2, -1, 1, 2});
-  CHECK(distinct(host::kMaxExactDepth) == std::set<double>{-1, 1});
-  CHECK_THROWS_AS(distinct(host::kMaxExactDepth + 1), host::Error);
+  CHECK(distinct(host::kMaxExactK) == std::set<double>{-1, 1});
+  CHECK_THROWS_AS(distinct(host::kMaxExactK + 1), host::Error);
 }
 
 TEST_CASE("Parallel tasks each run once, and their exceptions reach the caller", "[reference]") {

@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "host/managed/pace.h"
-#include "host/managed/ramp.h"
+#include "host/managed/submission/pace.h"
+#include "host/managed/submission/ramp.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/simulated_gpu.h"
 
@@ -20,27 +20,27 @@ double longest_of(const std::vector<Submitted>& submissions) {
   return std::ranges::max(submissions, {}, &Submitted::seconds).seconds;
 }
 
-// A product of many tiles, and its bits when it is done in one dispatch. D is C, so a tile that was computed
+// A GEMM of many tiles, and its bits when it is done in one dispatch. D is C, so a tile that was computed
 // twice would show, as would one that was left out.
-class LongProduct {
+class LongGemm {
  public:
-  LongProduct() {
+  LongGemm() {
     require(Feature::software_driver);
-    const CompiledPlan product = device().context().prepare(case_.problem(), kernel);
-    whole = product.plan();
+    const CompiledPlan compiled = device().context().prepare(case_.problem(), kernel);
+    whole = compiled.plan();
     REQUIRE(whole.dispatches.size() == 1);
     const UploadedCase uploaded(case_, device());
-    device().submit([&](VkCommandBuffer commands) { product.record(commands, uploaded.operands()); }, 0);
+    device().submit([&](VkCommandBuffer commands) { compiled.record(commands, uploaded.operands()); }, 0);
     bits_ = uploaded.output();
   }
 
   [[nodiscard]] const Problem& problem() const { return case_.problem(); }
 
   // Checks the bits, and gives the submissions.
-  std::vector<Submitted> run(Device& on, const CompiledPlan& product) {
+  std::vector<Submitted> run(Device& on, const CompiledPlan& compiled) {
     const UploadedCase uploaded(case_, on);
     gpu.take_submissions();
-    measured_seconds = on.run(product, uploaded.operands());
+    measured_seconds = on.run(compiled, uploaded.operands());
     CHECK((uploaded.output() == bits_));
     return gpu.take_submissions();
   }
@@ -57,9 +57,9 @@ class LongProduct {
   std::vector<std::byte> bits_;
 };
 
-TEST_CASE_METHOD(LongProduct, "a watchdog kills a product in one piece, and spares it in slices",
+TEST_CASE_METHOD(LongGemm, "a watchdog kills a GEMM in one piece, and spares it in slices",
                  "[device][runtime]") {
-  // The device is twenty times as slow as the planner thinks, and the product takes four watchdogs.
+  // The device is twenty times as slow as the planner thinks, and the GEMM takes four watchdogs.
   const double seconds = 20 * whole.seconds;
   gpu.set_speed(whole, seconds);
   gpu.set_watchdog(seconds / 4);
@@ -77,7 +77,7 @@ TEST_CASE_METHOD(LongProduct, "a watchdog kills a product in one piece, and spar
   CHECK(std::abs(measured_seconds / seconds - 1) < 0.01);
 }
 
-TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device][runtime]") {
+TEST_CASE_METHOD(LongGemm, "slices follow the pace as it is learnt", "[device][runtime]") {
   gpu.set_speed(whole, whole.seconds);
   DeviceOptions options = Shim::options();
   const double budget = options.submission_seconds = whole.seconds / 4;
@@ -85,7 +85,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
   const CompiledPlan cautious = paced.prepare(problem(), kernel);
   CHECK(cautious.options().slowness == Pace::kFirstSlowness);
 
-  SECTION("they grow within the first product, and a plan that is kept starts from there") {
+  SECTION("they grow within the first GEMM, and a plan that is kept starts from there") {
     const std::vector<Submitted> first = run(paced, cautious);
     CHECK(first.front().seconds < budget / 16);
     CHECK(longest_of(first) <= budget);
@@ -98,7 +98,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
     CHECK(second.size() <= 16);
     CHECK(longest_of(second) <= budget);
   }
-  SECTION("they shrink within a product, when the device slows down") {
+  SECTION("they shrink within a GEMM, when the device slows down") {
     run(paced, cautious);
     const CompiledPlan informed = paced.prepare(problem(), kernel);
     gpu.set_speed(whole, 4 * whole.seconds);
@@ -117,7 +117,7 @@ TEST_CASE_METHOD(LongProduct, "slices follow the pace as it is learnt", "[device
   }
 }
 
-TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", "[device][runtime]") {
+TEST_CASE_METHOD(LongGemm, "the load rises from idle to its limit in steps", "[device][runtime]") {
   gpu.set_speed(whole, 0.1);
   DeviceOptions options = Shim::options();
   options.submission_seconds = 0.04;
@@ -127,15 +127,15 @@ TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", 
     Device limited(options);
     CHECK(limited.ramped_load_percent() == 80 / Ramp::kSteps);
     // A plan of the embedded layer knows nothing of the device's limits.
-    const CompiledPlan product = limited.context().prepare(problem(), kernel);
+    const CompiledPlan compiled = limited.context().prepare(problem(), kernel);
     std::vector<uint32_t> widths;
     for (int turn = 0; turn < 20 && limited.ramped_load_percent() < 80; ++turn) {
-      for (const Submitted& each : run(limited, product)) widths.push_back(each.most_workgroups);
+      for (const Submitted& each : run(limited, compiled)) widths.push_back(each.most_workgroups);
     }
     REQUIRE(limited.ramped_load_percent() == 80);
     const uint32_t cap = limited.prepare(problem(), kernel).plan().dispatches.front().workgroups;
     CHECK(cap < whole.workgroups);
-    CHECK(run(limited, product).front().most_workgroups == cap);
+    CHECK(run(limited, compiled).front().most_workgroups == cap);
     CHECK(widths.front() <= cap / Ramp::kSteps + 1);
     CHECK(std::ranges::max(widths) <= cap);
     CHECK(std::set(widths.begin(), widths.end()).size() >= Ramp::kSteps - 1);
@@ -153,22 +153,21 @@ TEST_CASE_METHOD(LongProduct, "the load rises from idle to its limit in steps", 
   }
 }
 
-TEST_CASE_METHOD(LongProduct, "no submission has more tiles than the largest batch would",
-                 "[device][runtime]") {
+TEST_CASE_METHOD(LongGemm, "no submission has more tiles than the largest batch would", "[device][runtime]") {
   gpu.set_speed(whole, whole.seconds);
   DeviceOptions options = Shim::options();
   options.submission_seconds = 100;
   options.max_batch = problem().n / 6;
   Device limited(options);
-  for (const CompiledPlan& product :
+  for (const CompiledPlan& compiled :
        {limited.prepare(problem(), kernel), limited.context().prepare(problem(), kernel)}) {
-    const std::vector<Submitted> submissions = run(limited, product);
+    const std::vector<Submitted> submissions = run(limited, compiled);
     CHECK(submissions.size() == 6);
     for (const Submitted& each : submissions) CHECK(each.tiles == whole.workgroups / 6);
   }
 }
 
-TEST_CASE("a product that is cut again on the way compiles nothing more", "[device][runtime]") {
+TEST_CASE("a GEMM that is cut again on the way compiles nothing more", "[device][runtime]") {
   require(Feature::software_driver);
   const Case test_case(plain_problem(512, 512, 64));
   const PlanOptions kernel = small_kernel("/split1");
@@ -182,7 +181,7 @@ TEST_CASE("a product that is cut again on the way compiles nothing more", "[devi
   DeviceOptions options = Shim::options();
   options.submission_seconds = whole.plan().seconds / 8;
   Device paced(options);
-  // At first even k is cut, by a pipeline that can resume its sums. The rest has no need of that.
+  // At first even k is cut, by a pipeline that can resume from partial sums. The rest has no need of that.
   const CompiledPlan cautious = paced.prepare(test_case.problem(), kernel);
   REQUIRE(cautious.plan().pipelines != whole.plan().pipelines);
   const UploadedCase sliced(test_case, paced);

@@ -1,10 +1,11 @@
-#include "host/managed/queue.h"
+// Tests how the queue bounds, times and paces submissions.
+#include "host/managed/submission/queue.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <stdexcept>
 
-#include "host/managed/pace.h"
+#include "host/managed/submission/pace.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 
@@ -26,18 +27,18 @@ TEST_CASE("the work in flight is bounded", "[device][runtime]") {
     for (int i = 0; i < 20; ++i) busy.submit([](VkCommandBuffer) {}, 0.06);
     CHECK(busy.counters().most_in_flight == 3);
   }
-  SECTION("in number, over 250 products that are not waited for") {
+  SECTION("in number, over 250 GEMMs that are not waited for") {
     const Case test_case(plain_problem(8, 8, 8));
     const UploadedCase uploaded(test_case, busy);
-    const CompiledPlan product = busy.prepare(test_case.problem(), small_kernel());
-    for (int i = 0; i < 250; ++i) busy.enqueue(product, uploaded.operands());
+    const CompiledPlan compiled = busy.prepare(test_case.problem(), small_kernel());
+    for (int i = 0; i < 250; ++i) busy.enqueue(compiled, uploaded.operands());
     uploaded.check();
     CHECK(busy.counters().submissions > 250);
     CHECK(busy.counters().most_in_flight == Queue::kMaxInFlight);
   }
 }
 
-TEST_CASE("the device's load limit caps a product's", "[device][runtime]") {
+TEST_CASE("the device's load limit caps a GEMM's", "[device][runtime]") {
   DeviceOptions options = device_options();
   options.load_percent = 25;
   Device limited(options);
@@ -53,8 +54,8 @@ TEST_CASE("the device's load limit caps a product's", "[device][runtime]") {
 TEST_CASE("a caller's commands are timed, and its mistakes leave the device usable", "[device][runtime]") {
   const Case test_case(plain_problem(64, 64, 64));
   const UploadedCase uploaded(test_case, device());
-  const CompiledPlan product = device().prepare(test_case.problem(), small_kernel("/split1"));
-  const Buffer workspace = device().allocate(product.plan().workspace_bytes);
+  const CompiledPlan compiled = device().prepare(test_case.problem(), small_kernel("/split1"));
+  const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
   Operands operands = uploaded.operands();
   operands[Operand::workspace] = workspace.span();
 
@@ -65,7 +66,7 @@ TEST_CASE("a caller's commands are timed, and its mistakes leave the device usab
   check_fails([] { device().submit(nullptr, 0); }, kInvalid, "record is null");
   check_fails([] { device().submit([](VkCommandBuffer) {}, NAN); }, kInvalid, "estimated_seconds");
 
-  CHECK(device().time([&](VkCommandBuffer commands) { product.record(commands, operands); }) > 0);
+  CHECK(device().time([&](VkCommandBuffer commands) { compiled.record(commands, operands); }) > 0);
   uploaded.check();
 }
 
@@ -78,7 +79,7 @@ TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
   CHECK(pace.slowness("a") == 2);
   CHECK(pace.slowness("b") == Pace::kFirstSlowness);
 
-  SECTION("a tiny product says nothing of how fast a large one runs") {
+  SECTION("a tiny GEMM says nothing of how fast a large one runs") {
     pace.observe("b", 1e-5, 1e-6, 0.1);
     CHECK(pace.slowness("b") == Pace::kFirstSlowness);
     CHECK(!pace.is_measured("b"));
@@ -113,10 +114,10 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
   const UploadedCase first_buffers(first, paced);
   const UploadedCase second_buffers(second, paced);
   // The embedded layer's plans have one slice.
-  const auto run_in_parts = [&](const CompiledPlan& product, std::span<const Operands> groups) {
-    REQUIRE(product.plan().slices.size() == 1);
+  const auto run_in_parts = [&](const CompiledPlan& compiled, std::span<const Operands> groups) {
+    REQUIRE(compiled.plan().slices.size() == 1);
     const uint64_t before = paced.counters().submissions;
-    paced.run(product, groups);
+    paced.run(compiled, groups);
     CHECK(paced.counters().submissions - before > 1);
   };
 

@@ -1,4 +1,5 @@
-#include "host/managed/self_test.h"
+// Tests that self-tests catch a driver that miscompiles a kernel.
+#include "host/managed/self_test/self_test.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -160,15 +161,15 @@ TEST_CASE("a self-test compiles nothing more, and needs none of the caller's mem
   options.memory.total_bytes = 1024;
   options.load_percent = 50;
   Device wary(options);
-  const CompiledPlan product = wary.prepare(plain_problem(500, 300, 64), tiny_kernel("/split4"));
+  const CompiledPlan compiled = wary.prepare(plain_problem(500, 300, 64), tiny_kernel("/split4"));
   CHECK(wary.counters().submissions > 0);
-  CHECK(wary.context().compiled_pipelines() == product.plan().pipelines.size());
+  CHECK(wary.context().compiled_pipelines() == compiled.plan().pipelines.size());
 }
 
-// Returns whether the miniature takes only pipelines of the plan.
-bool check_miniature(const Request& request, const DeviceFacts& facts) {
+// Returns whether the self-test problem takes only pipelines of the plan.
+bool check_self_test_problem(const Request& request, const DeviceFacts& facts) {
   const Plan plan = plan_request(request, facts, {.slice_seconds = 0.01});
-  if (!multiplies(request, plan)) return true;
+  if (!has_kernel_to_test(request, plan)) return true;
   const SelfTestProblem small = self_test_problem(request, plan, facts);
   Problem problem = small.problem;
   if (small.a_packing != Packing::none)
@@ -185,7 +186,7 @@ bool check_miniature(const Request& request, const DeviceFacts& facts) {
          });
 }
 
-TEST_CASE("every product has a small one that takes the same pipelines", "[runtime][sweep]") {
+TEST_CASE("every GEMM has a small one that takes the same pipelines", "[runtime][sweep]") {
   for (const DeviceFacts& facts : saved_devices()) {
     for (uint64_t seed = 0; seed < 120; ++seed) {
       Problem problem = random_problem(seed, {.max_dimension = 5000,
@@ -194,15 +195,15 @@ TEST_CASE("every product has a small one that takes the same pipelines", "[runti
                                               .int8 = seed % 6 == 2,
                                               .routed = seed % 5 == 0});
       CAPTURE(facts.name, seed, describe(problem));
-      CHECK(check_miniature(problem, facts));
+      CHECK(check_self_test_problem(problem, facts));
       if (!is_used(problem, Operand::a)) continue;
       if (problem.routing.experts == 0 && problem.batch_count == std::array<uint64_t, 2>{1, 1})
-        CHECK(check_miniature(std::vector(3, problem), facts));
+        CHECK(check_self_test_problem(std::vector(3, problem), facts));
       const Problem plain = problem;
       problem.a = make_packing_plan(plain, Operand::a, Direction::pack, facts).packed;
-      CHECK(check_miniature(problem, facts));
+      CHECK(check_self_test_problem(problem, facts));
       problem.b = make_packing_plan(plain, Operand::b, Direction::pack, facts).packed;
-      CHECK(check_miniature(problem, facts));
+      CHECK(check_self_test_problem(problem, facts));
     }
   }
 }

@@ -1,3 +1,4 @@
+// Tests the trace of submissions and kernels.
 #include "host/managed/trace.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -89,9 +90,9 @@ TEST_CASE_METHOD(TraceFile, "a trace shows every submission, and the kernels in 
   {
     Device traced(options);
     const UploadedCase uploaded(test_case, traced);
-    const CompiledPlan product = traced.prepare(test_case.problem(), tiny_kernel("/split2"));
-    plan = product.plan();
-    traced.enqueue(product, uploaded.operands());
+    const CompiledPlan compiled = traced.prepare(test_case.problem(), tiny_kernel("/split2"));
+    plan = compiled.plan();
+    traced.enqueue(compiled, uploaded.operands());
     uploaded.check();
     // It is still in flight when the device is closed.
     const auto crowd = [](Recording& recording) {

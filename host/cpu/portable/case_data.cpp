@@ -1,10 +1,11 @@
 #include "host/cpu/portable/case_data.h"
 
 #include <algorithm>
-#include <charconv>
 #include <string>
 
 #include "host/core/error.h"
+#include "host/core/hash.h"
+#include "host/core/text.h"
 #include "host/cpu/reference/convert.h"
 
 namespace anygemm::host {
@@ -16,18 +17,17 @@ namespace {
 
 template <typename Integer>
 Integer parse(std::string_view text, int base) {
-  Integer value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  if (error != std::errc() || end != text.data() + text.size()) refuse(text);
-  return value;
+  const std::optional<Integer> value = number_in<Integer>(text, base);
+  if (!value) refuse(text);
+  return *value;
 }
 
 // Output `index` of SplitMix64.
 uint64_t draw(uint64_t seed, uint64_t index) {
   uint64_t x = seed + (index + 1) * 0x9e3779b97f4a7c15;
-  x = (x ^ x >> 30U) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27U) * 0x94d049bb133111eb;
-  return x ^ x >> 31U;
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31U);
 }
 
 enum class Kind { exponents, integers, patterns, copy, nudge };
@@ -40,15 +40,15 @@ struct Layer {
   int64_t kept_bits = 23;
   int64_t slope = 0;
   std::vector<int64_t> lines{0, INT64_MAX};
-  std::vector<int64_t> depth{0, INT64_MAX};
+  std::vector<int64_t> length{0, INT64_MAX};
   std::vector<int64_t> every{1, 0};
   int64_t one_in = 1;
 };
 
 Layer parse_layer(std::string_view text) {
   Layer layer;
-  for (const std::string_view word : split_at(text, ',')) {
-    const std::vector<std::string_view> parts = split_at(word, ':');
+  for (const std::string_view word : parts_of(text, ",")) {
+    const std::vector<std::string_view> parts = parts_of(word, ":");
     const std::string_view name = parts.at(0);
     std::vector<int64_t> numbers;
     for (const std::string_view part : std::span(parts).subspan(1)) {
@@ -78,7 +78,7 @@ Layer parse_layer(std::string_view text) {
     else if (is("lines", 2))
       layer.lines = numbers;
     else if (is("depth", 2))
-      layer.depth = numbers;
+      layer.length = numbers;
     else if (is("every", 2))
       layer.every = numbers;
     else if (is("one-in", 1))
@@ -99,14 +99,15 @@ uint32_t float_bits(FloatFormat format, int64_t exponent, uint64_t random, int64
   return (one | fraction) >> std::min<int64_t>(1 - field, 31);
 }
 
-void paint(const Layer& layer, uint64_t seed, Type type, int64_t depth, std::span<uint32_t> elements) {
+void paint(const Layer& layer, uint64_t seed, Type type, int64_t length, std::span<uint32_t> elements) {
   const uint32_t sign = 1U << (8 * element_bytes(type) - 1);
-  const FloatFormat format = is_float(type) ? format_of(type) : FloatFormat{};
+  const FloatFormat format = format_of(type);
   const std::vector<int64_t>& numbers = layer.numbers;
-  for (int64_t line = layer.lines[0]; line < std::min(layer.lines[1], std::ssize(elements) / depth); ++line) {
-    for (int64_t i = layer.depth[0]; i < std::min(layer.depth[1], depth); ++i) {
+  for (int64_t line = layer.lines[0]; line < std::min(layer.lines[1], std::ssize(elements) / length);
+       ++line) {
+    for (int64_t i = layer.length[0]; i < std::min(layer.length[1], length); ++i) {
       if (layer.every[0] != 1 && i % layer.every[0] != layer.every[1]) continue;
-      const auto index = static_cast<size_t>(line * depth + i);
+      const auto index = static_cast<size_t>(line * length + i);
       if (layer.one_in != 1 && draw(~seed, index) % static_cast<uint64_t>(layer.one_in) != 0) continue;
       const uint64_t random = draw(seed, index);
       const auto below = [&](int64_t count) {
@@ -141,30 +142,15 @@ void paint(const Layer& layer, uint64_t seed, Type type, int64_t depth, std::spa
 
 }  // namespace
 
-uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t hash) {
-  for (const std::byte byte : bytes) hash = (hash ^ std::to_integer<uint64_t>(byte)) * 0x100000001b3;
-  return hash;
-}
-
-std::vector<std::string_view> split_at(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t first = 0; first < text.size();) {
-    const size_t end = std::min(text.find(separator, first), text.size());
-    if (end > first) parts.push_back(text.substr(first, end - first));
-    first = end + 1;
-  }
-  return parts;
-}
-
 int64_t parse_integer(std::string_view text) { return parse<int64_t>(text, 10); }
 uint64_t parse_hexadecimal(std::string_view text) { return parse<uint64_t>(text, 16); }
 
 std::vector<uint32_t> draw_elements(std::string_view recipe, std::string_view label, Type type,
-                                    uint64_t lines, uint64_t depth) {
-  std::vector<uint32_t> elements(lines * depth);
-  uint64_t seed = hash_bytes(std::as_bytes(std::span(label)));
-  for (const std::string_view layer : split_at(recipe, '+')) {
-    paint(parse_layer(layer), seed++, type, static_cast<int64_t>(depth), elements);
+                                    uint64_t lines, uint64_t length) {
+  std::vector<uint32_t> elements(lines * length);
+  uint64_t seed = checksum(std::as_bytes(std::span(label)));
+  for (const std::string_view layer : parts_of(recipe, "+")) {
+    paint(parse_layer(layer), seed++, type, static_cast<int64_t>(length), elements);
   }
   return elements;
 }

@@ -69,7 +69,7 @@ Tally tally_of(const Judgement& judgement, double found) {
   return tally;
 }
 
-// The bound is a worst case, and at a long k it takes in zero. But a sum that cancels no more than random
+// The bound is a worst case, and at a long k it includes zero. But a sum that cancels no more than random
 // terms do is never rounded away to nothing, unless the epilogue does that.
 bool is_plainly_non_zero(const Problem& problem, const ElementTerms& terms, double expected) {
   const double usual_sum = terms.magnitude / std::sqrt(static_cast<double>(problem.k));
@@ -166,7 +166,7 @@ CheckResult check_gemm(const Problem& problem, const Operands& operands, const C
   for (size_t first = 0; first < tiles.size() && (!screened || total.failures == 0);
        first += kTilesPerRound) {
     std::vector<Tally> tallies(std::min(kTilesPerRound, tiles.size() - first));
-    parallel_for(tallies.size(), grid.steps_per_tile(), [&](uint64_t index) {
+    parallel_for(tallies.size(), grid.operations_per_tile(), [&](uint64_t index) {
       tallies[index] = compare_tile(problem, operands, options, grid.at(tiles[first + index]));
     });
     for (const Tally& tally : tallies) total.add(tally);

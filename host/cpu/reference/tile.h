@@ -1,3 +1,4 @@
+// Cuts D into tiles, and computes one tile's sums in f64 with the magnitudes that its error bounds need.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 namespace anygemm::host {
 
 inline constexpr uint64_t kTileSide = 128;
-inline constexpr uint64_t kPanelDepth = 64;
+inline constexpr uint64_t kPanelK = 64;
 
 // Piece `index` of `total` things cut into pieces of `length`.
 IndexRange piece(uint64_t index, uint64_t length, uint64_t total);
@@ -30,7 +31,7 @@ class TileGrid {
   [[nodiscard]] uint64_t down() const { return down_; }
   [[nodiscard]] uint64_t batches() const { return problem_->batch_count[0] * problem_->batch_count[1]; }
   [[nodiscard]] uint64_t size() const { return across_ * down_ * batches(); }
-  [[nodiscard]] uint64_t steps_per_tile() const;
+  [[nodiscard]] uint64_t operations_per_tile() const;
   [[nodiscard]] Tile at(uint64_t index) const;
 
  private:
@@ -42,7 +43,7 @@ class TileGrid {
 // op(A) * op(B) over one tile; zeros if its batch reads neither. Sums of i8 products have wrapped.
 struct TileSums {
   Panel sums;
-  std::vector<double> a_scales;  // Of an i8 product, and not yet applied. Otherwise ones.
+  std::vector<double> a_scales;  // The scales of an i8 GEMM, not yet applied. Otherwise ones.
   std::vector<double> b_scales;
   // What error bounds need, filled on request: |A| * |B|, and the sums of |A|'s rows and |B|'s columns.
   Panel magnitudes;

@@ -1,0 +1,39 @@
+// Runs a plan's pipelines on a problem of a few tiles, and compares the result with the CPU's. It finds a
+// driver that gives garbage, not one that rounds badly. Its memory counts against no limit.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "host/cpu/reference/fill.h"
+#include "host/embedded/compiled_plan.h"
+#include "host/embedded/context.h"
+#include "host/managed/submission/queue.h"
+#include "host/managed/transfers.h"
+#include "host/managed/vulkan/memory.h"
+
+namespace anygemm::host {
+
+// False unless the plan multiplies. Packing passes are tested with the kernels that read their output.
+bool has_kernel_to_test(const Request& request, const Plan& plan);
+
+class SelfTest {
+ public:
+  SelfTest(const Context& context, std::shared_ptr<Allocator> allocator, std::shared_ptr<Queue> queue,
+           Transfers& transfers);
+
+  // Returns what was wrong, or an empty string. Waits for earlier work, and throws if the device fails.
+  [[nodiscard]] std::string run(const Request& request, const Plan& plan) const;
+
+ private:
+  [[nodiscard]] std::string run_on(Data data, const Request& request, const Plan& plan) const;
+  [[nodiscard]] Buffer allocate(uint64_t bytes) const;
+  void submit(const CompiledPlan& compiled, std::span<Operands> groups) const;
+
+  const Context& context_;
+  std::shared_ptr<Allocator> allocator_;
+  std::shared_ptr<Queue> queue_;
+  Transfers& transfers_;
+};
+
+}  // namespace anygemm::host
