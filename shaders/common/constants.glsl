@@ -1,26 +1,29 @@
-// Specialization constants, numbered as Constant in host/ops/gemm/shader_interface.h.
-// Kernels compute D[m, n] = sum over k of A[m, k] * B[n, k], so both operands have rows and a depth.
+// The specialization constants of the library's kernels, numbered as Constant in
+// host/ops/gemm/shader_interface.h. Kernels compute D[m, n] = sum over k of A[m, k] * B[n, k], so both
+// operands are rows along K.
 
-// A workgroup's tile, and the depth of one step of its loop.
+// A workgroup's tile. TILE_K is the K of one step, which is one iteration of the K loop.
 layout(constant_id = 1) const uint TILE_M = 64u;
 layout(constant_id = 2) const uint TILE_N = 64u;
 layout(constant_id = 3) const uint TILE_K = 16u;
-// The workers along each axis of the tile (subgroups in the matrix kernel, invocations elsewhere),
-// and the units that each one takes. A unit is the block that one multiplication handles.
-layout(constant_id = 4) const uint WORKERS_M = 1u;
-layout(constant_id = 5) const uint WORKERS_N = 1u;
-layout(constant_id = 6) const uint WORKERS_K = 1u;
-layout(constant_id = 7) const uint REPEAT_M = 1u;
-layout(constant_id = 8) const uint REPEAT_N = 1u;
-layout(constant_id = 9) const uint REPEAT_K = 1u;
-layout(constant_id = 10) const uint UNIT_M = 16u;
-layout(constant_id = 11) const uint UNIT_N = 16u;
-layout(constant_id = 12) const uint UNIT_K = 16u;
-layout(constant_id = 13) const uint LANES = 32u;
-// Copies of a step in shared memory; and the units of depth by which packed operands are read ahead.
-layout(constant_id = 14) const uint BUFFERS = 1u;
-// Units of one subgroup that pass through shared memory together on their way out.
-layout(constant_id = 15) const uint DRAIN_UNITS = 1u;
+// The tile is the grid times the fragments times the MMA shape. The grid counts subgroups in the matrix
+// kernels, and invocations elsewhere; each takes FRAGMENTS_* fragments in a step. A fragment is one block of
+// the MMA shape, which is what one multiply-accumulate instruction handles.
+layout(constant_id = 4) const uint GRID_M = 1u;
+layout(constant_id = 5) const uint GRID_N = 1u;
+layout(constant_id = 6) const uint GRID_K = 1u;
+layout(constant_id = 7) const uint FRAGMENTS_M = 1u;
+layout(constant_id = 8) const uint FRAGMENTS_N = 1u;
+layout(constant_id = 9) const uint FRAGMENTS_K = 1u;
+layout(constant_id = 10) const uint MMA_M = 16u;
+layout(constant_id = 11) const uint MMA_N = 16u;
+layout(constant_id = 12) const uint MMA_K = 16u;
+layout(constant_id = 13) const uint LANES = 32u;  // The subgroup size.
+// The steps that shared memory holds: 2 is double buffering. It is also the prefetch distance of packed dense
+// operands, in fragments along K.
+layout(constant_id = 14) const uint STAGES = 1u;
+// The fragments of one subgroup that pass through shared memory together in the epilogue store.
+layout(constant_id = 15) const uint EPILOGUE_FRAGMENTS = 1u;
 
 layout(constant_id = 16) const uint A_TYPE = 0u;
 layout(constant_id = 17) const uint B_TYPE = 0u;
@@ -38,23 +41,23 @@ layout(constant_id = 27) const uint BIAS = 0u;
 layout(constant_id = 28) const uint BIAS_TYPE = 0u;
 layout(constant_id = 29) const uint ACTIVATION = 0u;
 
-// Sums go to the workspace, one set for each part of k, and the reduce kernel finishes them.
-layout(constant_id = 30) const bool SPLIT = false;
-// A dispatch may cover only some steps of a part, and leave its accumulators in the workspace.
+// Split-K: each split of K leaves partial sums in the workspace, and gemm/reduce.comp finishes them.
+layout(constant_id = 30) const bool SPLIT_K = false;
+// A dispatch may cover only some steps of a split, and leave its accumulators in the workspace.
 layout(constant_id = 31) const bool RESUMABLE = false;
-// How items map to operands; see table.glsl.
+// How work items map to operands; see gemm/argument_table.glsl.
 layout(constant_id = 32) const uint SCHEDULE = 0u;
 
-// Group-wise weights: the slices of 32 in a group (zero for a whole row), and whether their scales and
-// zero points are read from arrays of their own, as they are until they are packed.
-layout(constant_id = 33) const uint GROUP_SLICES = 0u;
-layout(constant_id = 34) const uint GROUP_SCALE_TYPE = 0u;
-layout(constant_id = 35) const bool GROUP_HAS_ZEROS = false;
-layout(constant_id = 36) const bool HAS_GROUP_ARRAYS = false;
-// An int8 product's.
+// For w4 and w8: the sub-blocks of 32 in a weight group (zero for a whole row), and whether scales and zero
+// points are read from arrays of their own, as they are until the weights are packed.
+layout(constant_id = 33) const uint WEIGHT_GROUP_SUB_BLOCKS = 0u;
+layout(constant_id = 34) const uint WEIGHT_SCALE_TYPE = 0u;
+layout(constant_id = 35) const bool HAS_ZERO_POINTS = false;
+layout(constant_id = 36) const bool HAS_WEIGHT_GROUP_ARRAYS = false;
+// The scales that the epilogue of an int8 GEMM applies.
 layout(constant_id = 37) const bool HAS_ROW_SCALES = false;
 layout(constant_id = 38) const bool HAS_COLUMN_SCALES = false;
-// Of packed dense fragments; see gemm/load/packed_order.glsl.
+// The order within packed dense fragments; see gemm/layouts/packed_fragments.glsl.
 layout(constant_id = 39) const bool LANE_ORDER = true;
 layout(constant_id = 40) const bool SWAP_MIDDLE_WORDS = false;
 layout(constant_id = 41) const bool UNPACK = false;
@@ -62,25 +65,28 @@ layout(constant_id = 41) const bool UNPACK = false;
 // epilogue's indices out of it, where they would take registers from the loop over k.
 layout(constant_id = 42) const bool ONE_ITEM = false;
 
-// A chain is a part of k whose sum starts at zero; host/ops/gemm/order.h says why k is cut so. Strands take
-// steps in turn, and chunks are contiguous. Without HAS_CHAINS, an item takes its part of k in one go.
-layout(constant_id = 43) const uint STRANDS = 0u;
+// The batch and portable levels of determinism cut K into partial sums that each start at zero; see
+// host/ops/gemm/order.h. INTERLEAVE partial sums take steps in turn, while chunks are contiguous. With
+// HAS_PARTIALS an item computes them one after another; without it, it takes its range of K in one pass.
+layout(constant_id = 43) const uint INTERLEAVE = 0u;
 layout(constant_id = 44) const uint CHUNK_LENGTH = 0u;
-layout(constant_id = 45) const bool HAS_CHAINS = false;
-// From one step of a chain to the next.
-const uint STEP_STRIDE = GREATER(STRANDS, 1u) * TILE_K;
-// Results have one zero and one NaN, as kernels that add in one order may still differ in those.
-layout(constant_id = 46) const bool SETTLES_RESULTS = false;
+layout(constant_id = 45) const bool HAS_PARTIALS = false;
+// The distance along K from one step of a partial sum to its next.
+const uint STEP_STRIDE = GREATER(INTERLEAVE, 1u) * TILE_K;
+// Results have only one zero and one NaN, as kernels that add in the same order may still differ in those.
+layout(constant_id = 46) const bool CANONICAL_RESULTS = false;
 // What a portable kernel may use. Where these are false, the runtime drops the capabilities.
 layout(constant_id = 47) const bool ROUNDS_TO_NEAREST = true;
 layout(constant_id = 48) const bool HAS_DOT_PRODUCT = true;
-// If not zero, the next step is published after so many units of this one's depth; see product_main.glsl.
-layout(constant_id = 49) const uint OVERLAP_UNITS = 0u;
-const bool OVERLAPS = OVERLAP_UNITS != 0u;
+// Software pipelining: if not zero, the next step is stored to shared memory after this many of the current
+// step's fragments along K; see gemm/main_loop.glsl.
+layout(constant_id = 49) const uint PIPELINED_AT = 0u;
+const bool IS_PIPELINED = PIPELINED_AT != 0u;
 // Packed B passes through shared memory.
 layout(constant_id = 50) const bool B_COPIED = false;
-// The kernel's part in a product of f32 inputs as pairs of f16; see pairs.glsl.
-layout(constant_id = 51) const uint PAIRS_ROLE = 0u;
+// The kernel's role in a split-f16 GEMM; see gemm/split_f16.glsl.
+layout(constant_id = 51) const uint SPLIT_F16_ROLE = 0u;
 layout(constant_id = 52) const bool HAS_SHORT_TABLE = false;
-// If not zero, a step has a fence after so many quarters of its last unit; see matrix_step.glsl.
-layout(constant_id = 53) const uint FENCE_QUARTERS = 0u;
+// If not zero, a scheduling barrier follows this many quarters of the MMAs of a step's last fragment along K;
+// see gemm/mma/matrix.glsl.
+layout(constant_id = 53) const uint SCHEDULING_BARRIER = 0u;

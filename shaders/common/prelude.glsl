@@ -1,4 +1,5 @@
-// Included first by every kernel. Nothing here asks for more than the baseline device has.
+// The extensions, macros and constants that every kernel of the library includes first. Nothing here asks for
+// more than the baseline device has.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require

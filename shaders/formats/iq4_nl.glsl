@@ -1,13 +1,13 @@
 // IQ4_NL: Q4_0's layout, with codes that index a table.
-const uint BLOCK_SLICES = 1u, BLOCK_BYTES = 18u;
+const uint SUB_BLOCKS_PER_BLOCK = 1u, BLOCK_BYTES = 18u;
 const uint HEADER_OFFSET = 0u, HEADER_BYTES = 2u;
 const uint LOW_BITS = 4u, HIGH_BITS = 0u;
 const uint CODE_FLIP = 0u, CODE_ZERO = 0u;
 const uint SCALE_LENGTH = 32u;
 const bool HAS_OFFSET = false;
 
-#define LOW_BIT(slice, i) SPLIT_NIBBLE_BIT(2u, i)
+#define LOW_BIT(sub_block, i) SPLIT_NIBBLE_BIT(2u, i)
 
 #include "formats/parts/iq4_values.glsl"
 
-vec2 scale_and_offset(Header header, uint group) { return vec2(header_f16(header, 0u), 0.0); }
+vec2 scale_and_offset(Header header, uint scale_index) { return vec2(header_f16(header, 0u), 0.0); }

@@ -1,17 +1,17 @@
 // MXFP4: a byte of exponent and 32 E2M1 floats, held here at twice their value so that they are integers.
-const uint BLOCK_SLICES = 1u, BLOCK_BYTES = 17u;
+const uint SUB_BLOCKS_PER_BLOCK = 1u, BLOCK_BYTES = 17u;
 const uint HEADER_OFFSET = 0u, HEADER_BYTES = 1u;
 const uint LOW_BITS = 4u, HIGH_BITS = 0u;
 const uint CODE_FLIP = 0u, CODE_ZERO = 0u;
 const uint SCALE_LENGTH = 32u;
 const bool HAS_OFFSET = false;
 
-#define LOW_BIT(slice, i) SPLIT_NIBBLE_BIT(1u, i)
+#define LOW_BIT(sub_block, i) SPLIT_NIBBLE_BIT(1u, i)
 #define HAS_WIDE_SCALES true
 #define CODE_VALUES int[16](0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 
 // 2^(exponent - 128), which is subnormal for the two least exponents.
-vec2 scale_and_offset(Header header, uint group) {
+vec2 scale_and_offset(Header header, uint scale_index) {
   uint exponent = header.word[0] & 0xffu;
-  return vec2(uintBitsToFloat(exponent < 2u ? 0x00200000u << exponent : exponent - 1u << 23), 0.0);
+  return vec2(uintBitsToFloat(exponent < 2u ? 0x00200000u << exponent : (exponent - 1u) << 23), 0.0);
 }

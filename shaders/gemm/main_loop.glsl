@@ -1,18 +1,21 @@
-// The entry point of the product kernels, included last. The includer defines:
-//   begin_sums(work, item), end_sums(work, item)
-//   start(work)                    aims both readers
-//   is_regular()                   whether whole steps can take the unchecked loads
-//   read_whole(), read_ragged()    memory to registers; the last step may be read again, but not passed
-//   publish(copy)                  from there to shared memory, which frees them
-//   multiply(copy)
-//   end_chain(work)                with HAS_TOTALS; it ends in a barrier if another chain can follow
-//   USES_SHARED                    whether anything is published
-//   HAS_RAGGED_STEPS               false if read_whole() is right for any step
-// and with CAN_OVERLAP:
-//   begin_overlap()                follows the barrier before the first overlapped step
-//   multiply_first(copy)           the first OVERLAP_UNITS of an overlapped step
-//   multiply_rest(copy)            the other units, with the one barrier of an overlapped step
-// and with SCALES_ROWS, clear_sums(), publish_scaled(copy, scales_rows) and all of rescaling.glsl.
+// The K loop (main loop) and entry point of the GEMM kernels, included last. One iteration is a step. The
+// includer defines:
+//   begin_accumulators(work, item), end_accumulators(work, item)
+//   start(work)            points both operands' readers at the work's first step
+//   can_prefetch()         whether whole steps are aligned enough for unchecked loads
+//   prefetch()             loads the next step into registers, unchecked; after the last, the last again
+//   load_checked()         the same with bounds checks, at any alignment
+//   store_shared(stage)    stores those registers to shared memory, which frees them
+//   multiply(stage)        the MMAs of one step
+//   end_partial(work)      with HAS_TOTALS; it ends in a barrier if another partial sum can follow
+//   USES_SHARED            whether anything is stored to shared memory
+//   HAS_CHECKED_STEPS      false if prefetch() is right for any step
+// and with CAN_PIPELINE:
+//   begin_pipeline()       follows the barrier before the first pipelined step
+//   multiply_first(stage)  the first PIPELINED_AT fragments along K of a pipelined step
+//   multiply_rest(stage)   the other fragments, with the one barrier of a pipelined step
+// and with SCALES_ROWS: clear_accumulators(), store_shared_scaled(stage, scales_rows) and all of
+// rescaling.glsl.
 //
 // Two habits of NVIDIA's compiler (driver 580) shape it:
 // - It waits for a load where two paths meet. So the checked loads have a loop of their own, which adds in
@@ -20,38 +23,39 @@
 // - It delays a load until just before its use. So loads come before the barrier.
 
 #ifdef HAS_GUARD
-// Otherwise end_chain() does all the work, in integer code.
-const bool ADDS_AT_ONCE = ROUNDS_TO_NEAREST;
+// If this is false, end_partial() does all the arithmetic, in integer code.
+const bool HAS_USABLE_FLOATS = ROUNDS_TO_NEAREST;
 #else
-const bool ADDS_AT_ONCE = true;
+const bool HAS_USABLE_FLOATS = true;
 #endif
 const uint GAP = STEP_STRIDE - TILE_K;
 
-// Between a step's barrier and its first multiplication the units are idle, unless another workgroup shares
-// them. An overlapped step leaves nothing to do there: it publishes the next one while it multiplies.
-void take_whole_steps(uint steps) {
-  if (USES_SHARED) read_whole();
-#ifdef CAN_OVERLAP
-  if (OVERLAPS) {
-    publish(0u);
-    read_whole();
+// Between a step's barrier and its first MMA the matrix units are idle, unless another workgroup shares them.
+// Software pipelining closes that gap: with double buffering, a step stores the next one to shared memory
+// between its own MMAs.
+void unchecked_k_loop(uint steps) {
+  if (USES_SHARED) prefetch();
+#ifdef CAN_PIPELINE
+  if (IS_PIPELINED) {
+    store_shared(0u);
+    prefetch();
     barrier();
-    begin_overlap();
+    begin_pipeline();
   }
 #endif
   uint step = 0u;
   [[dont_unroll]] do {
-    if (USES_SHARED && BUFFERS == 1u) barrier();
-#ifdef CAN_OVERLAP
-    if (OVERLAPS) multiply_first(step % 2u);
+    if (USES_SHARED && STAGES == 1u) barrier();
+#ifdef CAN_PIPELINE
+    if (IS_PIPELINED) multiply_first(step % 2u);
 #endif
-    publish((OVERLAPS ? step + 1u : step) % BUFFERS);
-    read_whole();
-    if (USES_SHARED && !OVERLAPS) barrier();
-#ifdef CAN_OVERLAP
-    multiply_rest(step % BUFFERS);
+    store_shared((IS_PIPELINED ? step + 1u : step) % STAGES);
+    prefetch();
+    if (USES_SHARED && !IS_PIPELINED) barrier();
+#ifdef CAN_PIPELINE
+    multiply_rest(step % STAGES);
 #else
-    multiply(step % BUFFERS);
+    multiply(step % STAGES);
 #endif
   }
   while (++step < steps)
@@ -59,16 +63,16 @@ void take_whole_steps(uint steps) {
 }
 
 #ifndef SCALES_ROWS
-const bool WATCHES_ROWS = false, is_rescaling = false;
-#define publish_scaled(copy, scales_rows) publish(copy)
+const bool TRACKS_ROW_AMAX = false, is_rescaling = false;
+#define store_shared_scaled(stage, scales_rows) store_shared(stage)
 #endif
 
-void take_checked_steps(Work work, uint steps) {
+void checked_k_loop(Work work, uint steps) {
   start(work);
   [[dont_unroll]] do {
-    read_ragged();
+    load_checked();
     if (USES_SHARED) barrier();
-    publish_scaled(0u, is_rescaling);
+    store_shared_scaled(0u, is_rescaling);
     if (USES_SHARED) barrier();
     multiply(0u);
   }
@@ -86,62 +90,62 @@ void main() {
 #ifdef SCALES_ROWS
     begin_rows(work, item);
 #endif
-    begin_sums(work, item);
+    begin_accumulators(work, item);
     for (;;) {
-      if (HAS_CHAINS) take_chain(work);
-      uint depth = depth_of(work);
-      uint steps = DIVIDE_UP(depth, STEP_STRIDE),
-           whole = HAS_RAGGED_STEPS ? (depth + GAP) / STEP_STRIDE : steps;
+      if (HAS_PARTIALS) next_partial(work);
+      uint k_length = k_length_of(work);
+      uint steps = DIVIDE_UP(k_length, STEP_STRIDE),
+           whole = HAS_CHECKED_STEPS ? (k_length + GAP) / STEP_STRIDE : steps;
 
       Work rest = work;
-      if (ADDS_AT_ONCE && whole != 0u && !is_rescaling) {
+      if (HAS_USABLE_FLOATS && whole != 0u && !is_rescaling) {
         Work head = work;
         head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
         start(head);
-        if (is_regular()) {
-          take_whole_steps(whole);
+        if (can_prefetch()) {
+          unchecked_k_loop(whole);
           rest.first_k = head.end_k + GAP;
           steps -= whole;
         }
       }
 
 #ifdef SCALES_ROWS
-      // One jump passes all the code for rare inputs.
+      // In the usual case, one jump skips all the code for rare inputs.
       if (all_rows_fit(work, item) && steps == 0u) break;
-      // A new start loops round the checked steps alone. Round the whole steps too, it would have the
-      // compiler hoist indices that then take their registers.
+      // A restart with scales repeats only the checked loop. If this loop enclosed the unchecked one too, the
+      // compiler would hoist indices out of it, and they would take that loop's registers.
       for (;;)
 #endif
       {
-        if (ADDS_AT_ONCE && (HAS_RAGGED_STEPS || WATCHES_ROWS) && steps != 0u)
-          take_checked_steps(rest, steps);
+        if (HAS_USABLE_FLOATS && (HAS_CHECKED_STEPS || TRACKS_ROW_AMAX) && steps != 0u)
+          checked_k_loop(rest, steps);
 #ifdef SCALES_ROWS
-        if (WATCHES_ROWS || HAS_STORED_TOPS) {
-          if (HAS_CHAINS ? work.next_step % chain_steps() == 0u : !work.suspends) restore_sums();
+        if (TRACKS_ROW_AMAX || HAS_STORED_AMAX) {
+          if (HAS_PARTIALS ? work.next_step % partial_steps() == 0u : !work.suspends) unscale_accumulators();
         }
 #endif
 #ifdef HAS_TOTALS
-        if (HAS_CHAINS) end_chain(work);
+        if (HAS_PARTIALS) end_partial(work);
 #endif
 #ifdef SCALES_ROWS
-        if (!WATCHES_ROWS) break;
-        if (HAS_CHAINS && work.next_step != work.end_step) break;
-        if (!must_start_over(work, item)) break;
-        clear_sums();
-        if (HAS_CHAINS) {
+        if (!TRACKS_ROW_AMAX) break;
+        if (HAS_PARTIALS && work.next_step != work.end_step) break;
+        if (!must_restart(work, item)) break;
+        clear_accumulators();
+        if (HAS_PARTIALS) {
           work.next_step = 0u;
           break;
         }
         rest = work;
-        steps = DIVIDE_UP(depth_of(work), STEP_STRIDE);
+        steps = DIVIDE_UP(k_length_of(work), STEP_STRIDE);
 #endif
       }
 
-      if (!HAS_CHAINS) break;
+      if (!HAS_PARTIALS) break;
       if (work.next_step == work.end_step) break;
     }
 
-    if (has_columns(work.tile)) end_sums(work, item);
+    if (has_columns(work.tile)) end_accumulators(work, item);
     if (ONE_ITEM) break;
     // The next item reuses shared memory.
     barrier();

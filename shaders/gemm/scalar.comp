@@ -1,54 +1,55 @@
 #version 460
-// The product on any device, in plain arithmetic or by packed dot products. Both operands pass through
-// shared memory, and an invocation holds REPEAT_M by REPEAT_N blocks of four by four sums.
+// The `scalar` and `dot` families: a register-tiled GEMM for any device, in plain arithmetic or by packed
+// int8 dot products. Both operands pass through shared memory, and an invocation holds FRAGMENTS_M by
+// FRAGMENTS_N fragments of four by four accumulators.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
-#if !defined(FORMAT) && !defined(PORTABLE) && !defined(SUM_I32) && !defined(SUM_F64)
-#define HAS_PAIRS_ROLE
+#if !defined(FORMAT) && !defined(PORTABLE) && !defined(ACCUMULATE_I32) && !defined(ACCUMULATE_F64)
+#define HAS_SPLIT_F16_ROLE
 #endif
 
 #include "gemm/work.glsl"
 #include "gemm/load/run.glsl"
 #ifdef FORMAT
-#include "gemm/load/slice.glsl"
+#include "formats/dequantize/sub_block.glsl"
 #endif
 
 const uint A_ROWS = TILE_M, B_ROWS = TILE_N;
 
-#include "gemm/store/epilogue.glsl"
+#include "gemm/epilogue/epilogue.glsl"
 
 // Integer sums are exact, and so portable as they are.
-#if defined(PORTABLE) && !defined(SUM_I32)
+#if defined(PORTABLE) && !defined(ACCUMULATE_I32)
 #define HAS_GUARD
 #define HAS_TOTALS
 #include "gemm/portable/guard.glsl"
-#include "gemm/portable/watched_run.glsl"
+#include "gemm/portable/guarded_run.glsl"
 #endif
 
-// Element i * REPEAT_N + j is row i of this invocation, at its group of four columns j.
-const uint SUM_QUADS = 4u * REPEAT_M * REPEAT_N;
-Sum4 sums[SUM_QUADS];
+// A quad is four accumulators of one row. Quad i * FRAGMENTS_N + j is in row i and fragment column j.
+const uint ACCUM_QUADS = 4u * FRAGMENTS_M * FRAGMENTS_N;
+Accum4 accumulators[ACCUM_QUADS];
 
 // Neighbouring invocations form patches of 4 by 8, which read the fewest distinct words of shared memory.
-const uint PATCH_N = LESSER(WORKERS_N, 8u), PATCH_M = LESSER(WORKERS_M, 32u / PATCH_N);
+const uint PATCH_N = LESSER(GRID_N, 8u), PATCH_M = LESSER(GRID_M, 32u / PATCH_N);
 
-uvec2 worker() {
+uvec2 grid_mn() {
   uint index = THREAD / (PATCH_M * PATCH_N);
   // NVIDIA's shared memory serves both operands in fewer cycles if each pair of lanes shares a column. On an
-  // H100 that gains 2% with overlapped steps, and loses 4% without.
-  if (OVERLAPS && PATCH_M * PATCH_N == 32u) {
-    return uvec2(index / (WORKERS_N / PATCH_N) * PATCH_M + THREAD % 32u / (2u * PATCH_N) * 2u + THREAD % 2u,
-                 index % (WORKERS_N / PATCH_N) * PATCH_N + THREAD / 2u % PATCH_N);
+  // H100 that gains 2% with software pipelining, and loses 4% without.
+  if (IS_PIPELINED && PATCH_M * PATCH_N == 32u) {
+    return uvec2(index / (GRID_N / PATCH_N) * PATCH_M + THREAD % 32u / (2u * PATCH_N) * 2u + THREAD % 2u,
+                 index % (GRID_N / PATCH_N) * PATCH_N + THREAD / 2u % PATCH_N);
   }
-  return uvec2(index / (WORKERS_N / PATCH_N) * PATCH_M + THREAD / PATCH_N % PATCH_M,
-               index % (WORKERS_N / PATCH_N) * PATCH_N + THREAD % PATCH_N);
+  return uvec2(index / (GRID_N / PATCH_N) * PATCH_M + THREAD / PATCH_N % PATCH_M,
+               index % (GRID_N / PATCH_N) * PATCH_N + THREAD % PATCH_N);
 }
 
-// The first row and column of one of this invocation's blocks.
-#define corner_of(i, j) (4u * (worker() + uvec2((i)*WORKERS_M, (j)*WORKERS_N)))
+// The first row and column of one of this invocation's fragments.
+#define corner_of(i, j) (4u * (grid_mn() + uvec2((i)*GRID_M, (j)*GRID_N)))
 
-#ifdef UNIT_DOT
+#ifdef MMA_DOT
 #include "gemm/mma/dot.glsl"
 #else
 #include "gemm/mma/scalar.glsl"
@@ -57,58 +58,58 @@ uvec2 worker() {
 const bool USES_SHARED = true;
 #include "gemm/load/both_readers.glsl"
 
-void publish(uint copy) {
-  A_publish(copy);
-  B_publish(copy);
+void store_shared(uint stage) {
+  A_store_shared(stage);
+  B_store_shared(stage);
 }
 
-#if !defined(UNIT_DOT) && !defined(FORMAT)
-#include "gemm/mma/scalar_overlap.glsl"
+#if !defined(MMA_DOT) && !defined(FORMAT)
+#include "gemm/mma/scalar_pipelined.glsl"
 #endif
 
 #ifdef HAS_GUARD
-#include "gemm/portable/block_totals.glsl"
+#include "gemm/portable/scalar_totals.glsl"
 #else
 const uint BATCH_QUADS = 4u;
-#include "gemm/store/quad_batch.glsl"
+#include "gemm/epilogue/quad_batch.glsl"
 
-// Only overlapped steps leave registers for a batch. Without them, Apple's M1 would spill.
-void emit_line(Destination to, uint i, uint line, uint position, Sum4 quad) {
-  if (OVERLAPS) {
+// Only pipelined kernels have registers to spare for a batch of quads. The others would spill on Apple's M1.
+void emit_line(Destination to, uint i, uint line, uint position, Accum4 quad) {
+  if (IS_PIPELINED) {
     put_in_batch(to, i, line, position, quad);
   } else {
     emit_quad(to, line, position, quad);
   }
 }
 
-void emit_sums(Destination to) {
-  UNROLLED(i, REPEAT_M)
-    UNROLLED(j, REPEAT_N) {
+void emit_accumulators(Destination to) {
+  UNROLLED(i, FRAGMENTS_M)
+    UNROLLED(j, FRAGMENTS_N) {
       uvec2 corner = corner_of(i, j);
       UNROLLED(line, 4u) {
         if (D_M_MAJOR) {
-          Sum4 column;
-          UNROLLED(row, 4u) column[row] = sums[(4u * i + row) * REPEAT_N + j][line];
+          Accum4 column;
+          UNROLLED(row, 4u) column[row] = accumulators[(4u * i + row) * FRAGMENTS_N + j][line];
           emit_line(to, line, corner.y + line, corner.x, column);
         } else {
-          emit_line(to, line, corner.x + line, corner.y, sums[(4u * i + line) * REPEAT_N + j]);
+          emit_line(to, line, corner.x + line, corner.y, accumulators[(4u * i + line) * FRAGMENTS_N + j]);
         }
       }
-      if (OVERLAPS) emit_batch(to);
+      if (IS_PIPELINED) emit_batch(to);
     }
 }
 
-void begin_sums(Work work, uint item) {
-  Sums4 suspended = Sums4(suspended_sums_of(item));
-  UNROLLED(i, SUM_QUADS) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum4(0);
+void begin_accumulators(Work work, uint item) {
+  Accums4 suspended = Accums4(suspended_state_of(item));
+  UNROLLED(i, ACCUM_QUADS) accumulators[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Accum4(0);
 }
 
-void end_sums(Work work, uint item) {
-  Sums4 suspended = Sums4(suspended_sums_of(item));
+void end_accumulators(Work work, uint item) {
+  Accums4 suspended = Accums4(suspended_state_of(item));
   if (work.suspends) {
-    UNROLLED(i, SUM_QUADS) suspended.at[i * THREADS + THREAD] = sums[i];
+    UNROLLED(i, ACCUM_QUADS) suspended.at[i * THREADS + THREAD] = accumulators[i];
   } else {
-    emit_sums(locate_destination(work.tile, item));
+    emit_accumulators(locate_destination(work.tile, item));
   }
 }
 #endif

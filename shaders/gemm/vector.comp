@@ -1,25 +1,25 @@
 #version 460
-// The product of a matrix and a few columns, which is bound by reading the matrix. Invocations spread
-// along k as well as m, read straight into registers, and meet only to add up their sums.
+// The `vector` family (GEMV): a matrix times a few columns, which is bound by reading the matrix. Invocations
+// spread along K as well as M, load straight into registers, and meet only to add up their accumulators.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
 #include "gemm/work.glsl"
 #include "gemm/load/run.glsl"
 #ifdef FORMAT
-#include "gemm/load/slice.glsl"
+#include "formats/dequantize/sub_block.glsl"
 #endif
 
-const uint A_ROWS = TILE_M, A_REPEAT = REPEAT_M;
-const uint B_ROWS = TILE_N, B_REPEAT = REPEAT_N;
+const uint A_ROWS = TILE_M, A_FRAGMENTS = FRAGMENTS_M;
+const uint B_ROWS = TILE_N, B_FRAGMENTS = FRAGMENTS_N;
 
-// Neighbouring invocations read neighbouring memory of A. Only eight take different slices of weights, so
+// Neighbouring invocations read neighbouring memory of A. Only eight take different sub-blocks of weights, so
 // that the others can share their reads of B.
-const uint SLICE_NEIGHBOURS_K = WORKERS_K % 8u == 0u ? 8u : WORKERS_K;
-const uint NEIGHBOURS_K = !A_K_MAJOR ? 1u : UNIT_K >= 32u ? SLICE_NEIGHBOURS_K : WORKERS_K;
-uint A_worker() { return THREAD / NEIGHBOURS_K % WORKERS_M; }
-uint B_worker() { return 0u; }
-uint worker_k() { return THREAD / (NEIGHBOURS_K * WORKERS_M) * NEIGHBOURS_K + THREAD % NEIGHBOURS_K; }
+const uint WEIGHT_NEIGHBOURS_K = GRID_K % 8u == 0u ? 8u : GRID_K;
+const uint NEIGHBOURS_K = !A_K_MAJOR ? 1u : MMA_K >= 32u ? WEIGHT_NEIGHBOURS_K : GRID_K;
+uint A_grid_index() { return THREAD / NEIGHBOURS_K % GRID_M; }
+uint B_grid_index() { return 0u; }
+uint grid_k() { return THREAD / (NEIGHBOURS_K * GRID_M) * NEIGHBOURS_K + THREAD % NEIGHBOURS_K; }
 
 #ifdef FORMAT
 #include "gemm/load/vector_weights.glsl"
@@ -31,41 +31,43 @@ uint worker_k() { return THREAD / (NEIGHBOURS_K * WORKERS_M) * NEIGHBOURS_K + TH
 #include "gemm/load/vector_operand.glsl"
 #undef SIDE
 
-// Nothing is read ahead: so many workgroups are resident that they hide each other's waits.
+// There is no prefetch: so many workgroups are resident that they hide each other's latency.
 const bool USES_SHARED = false;
-void publish(uint copy) {}
+void store_shared(uint stage) {}
 #endif
 
-#include "gemm/store/epilogue.glsl"
+#include "gemm/epilogue/epilogue.glsl"
 
-Sum sums[REPEAT_M * REPEAT_N];
+Accum accumulators[FRAGMENTS_M * FRAGMENTS_N];
 
-#include "gemm/store/vector_drain.glsl"
+#include "gemm/epilogue/vector_store.glsl"
 
 #include "gemm/load/both_readers.glsl"
 
-void multiply(uint copy) {
-  UNROLLED(quad, UNIT_K / 4u)
-    UNROLLED(i, REPEAT_M) {
-      Sum4 a = A_quad(copy, i, quad);
-      UNROLLED(j, REPEAT_N) {
-        Sum4 b = B_quad(copy, j, quad);
-        UNROLLED(e, 4u) sums[i * REPEAT_N + j] = MULTIPLY_ADD(a[e], b[e], sums[i * REPEAT_N + j]);
+void multiply(uint stage) {
+  UNROLLED(quad, MMA_K / 4u)
+    UNROLLED(i, FRAGMENTS_M) {
+      Accum4 a = A_quad(stage, i, quad);
+      UNROLLED(j, FRAGMENTS_N) {
+        Accum4 b = B_quad(stage, j, quad);
+        UNROLLED(e, 4u)
+          accumulators[i * FRAGMENTS_N + j] = MULTIPLY_ADD(a[e], b[e], accumulators[i * FRAGMENTS_N + j]);
       }
     }
 }
 
-void begin_sums(Work work, uint item) {
-  Sums suspended = Sums(suspended_sums_of(item));
-  UNROLLED(i, REPEAT_M * REPEAT_N) sums[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Sum(0);
+void begin_accumulators(Work work, uint item) {
+  Accums suspended = Accums(suspended_state_of(item));
+  UNROLLED(i, FRAGMENTS_M * FRAGMENTS_N)
+    accumulators[i] = work.resumes ? suspended.at[i * THREADS + THREAD] : Accum(0);
 }
 
-void end_sums(Work work, uint item) {
-  Sums suspended = Sums(suspended_sums_of(item));
+void end_accumulators(Work work, uint item) {
+  Accums suspended = Accums(suspended_state_of(item));
   if (work.suspends) {
-    UNROLLED(i, REPEAT_M * REPEAT_N) suspended.at[i * THREADS + THREAD] = sums[i];
+    UNROLLED(i, FRAGMENTS_M * FRAGMENTS_N) suspended.at[i * THREADS + THREAD] = accumulators[i];
   } else {
-    drain(locate_destination(work.tile, item));
+    epilogue_store(locate_destination(work.tile, item));
   }
 }
 

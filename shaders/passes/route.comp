@@ -1,11 +1,12 @@
 #version 460
-// Sorts routed batches by expert, and cuts each expert's share into tiles of TILE_N columns. One workgroup
-// takes THREADS experts a round, so there may be any number. Ids out of range count as one more expert.
-// The order within an expert varies from run to run, but a column's result does not depend on its place.
+// Sorts routed batches by expert, and cuts each expert's share into tiles of TILE_N columns.
+// One workgroup takes THREADS experts a round, so there may be any number. Ids out of range count as one more
+// expert. The order within an expert varies from run to run, but a column's result does not depend on its
+// place.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
-// Laid out as RouteWord in host/ops/gemm/shader_interface.h. gemm/table.glsl reads what is left here.
+// Laid out as RouteWord in host/ops/gemm/shader_interface.h. gemm/argument_table.glsl reads the results.
 layout(push_constant) uniform Arguments {
   Address ids, routes, columns, marks;
   uvec2 inner_stride, outer_stride;
@@ -23,8 +24,8 @@ uint expert_in_round(uint batch, uint first_expert) {
   return min(Words(id).at[0], args.expert_count) - first_expert;
 }
 
-// The sum of `own` over this invocation and those before it. The last entry of `running` is then the total.
-uvec2 sum_so_far(uvec2 own) {
+// An inclusive prefix sum over the workgroup. The last entry of `running` is then the total.
+uvec2 prefix_sum(uvec2 own) {
   running[THREAD] = own;
   barrier();
   for (uint distance = 1u; distance < THREADS; distance *= 2u) {
@@ -47,7 +48,7 @@ void main() {
     }
     barrier();
     uvec2 own = uvec2(counts[THREAD], DIVIDE_UP(counts[THREAD], TILE_N));
-    uvec2 start = placed + sum_so_far(own) - own;
+    uvec2 start = placed + prefix_sum(own) - own;
     placed += running[THREADS - 1u];
     for (uint tile = 0u; tile < own.y; ++tile) {
       Words4(args.routes).at[start.y + tile] =

@@ -1,6 +1,6 @@
 #version 460
-// Adds one or two outer products to a matrix, or to one triangle of it. An item is a square of TILE_M lines
-// by as many positions along them.
+// Rank-1 and rank-2 updates: adds one or two outer products to a matrix, or to one triangle of it. An item is
+// a square of TILE_M lines (rows or columns, whichever are contiguous) by as many positions along them.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
@@ -46,7 +46,9 @@ uvec2 locate_square(uint index) {
   return args.reach == TO_DIAGONAL ? square : square.yx;
 }
 
-Value element_of(Vector vector, uint index) { return Sums(advance(vector.first, index, vector.step)).at[0]; }
+Value element_of(Vector vector, uint index) {
+  return Accums(advance(vector.first, index, vector.step)).at[0];
+}
 
 Value4 four_of(Vector vector, uint first_line) {
   Value4 values;
@@ -59,26 +61,27 @@ bool is_updated(uint line, uint position) {
   return args.reach == WHOLE || (args.reach == TO_DIAGONAL ? position <= line : position >= line);
 }
 
-void take_item(uint item) {
+void process_item(uint item) {
   uvec2 corner = locate_square(args.first_item + item) * TILE_M;
   uint position = corner.y + THREAD % TILE_M, end = min(corner.x + TILE_M, args.lines);
   if (position >= args.positions) return;
   Value4 factor = Value4(element_of(args.by_position, position)), second_factor = Value4(0);
   if (args.rank == 2u) second_factor = Value4(element_of(args.second_by_position, position));
-  Address column = advance(args.d.address, position, SUM_BYTES);
+  Address column = advance(args.d.address, position, ACCUM_BYTES);
 
   for (uint line = corner.x + THREAD / TILE_M * 4u; line < end; line += THREADS / TILE_M * 4u) {
     Value4 old = Value4(1);
     UNROLLED(i, 4u)
-      if (is_updated(line + i, position)) old[i] = Sums(advance(column, line + i, args.d.pitch)).at[0];
+      if (is_updated(line + i, position)) old[i] = Accums(advance(column, line + i, args.d.stride)).at[0];
     precise Value4 sum = TIMES(four_of(args.by_line, line), factor);
     if (args.rank == 2u) sum = PLUS(sum, TIMES(four_of(args.second_by_line, line), second_factor));
     precise Value4 result = PLUS(TIMES(Value4(scalar_argument(args.alpha)), sum), old);
     UNROLLED(i, 4u) {
       if (!is_updated(line + i, position)) continue;
-      Sums(advance(column, line + i, args.d.pitch)).at[0] = SETTLES_RESULTS ? settled(result[i]) : result[i];
+      Accums(advance(column, line + i, args.d.stride)).at[0] =
+          CANONICAL_RESULTS ? canonical(result[i]) : result[i];
     }
   }
 }
 
-#include "passes/pass_main.glsl"
+#include "common/pass_main.glsl"

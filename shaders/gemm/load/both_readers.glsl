@@ -1,19 +1,19 @@
-// The reading half of what product_main.glsl needs, for kernels whose two operands are plain readers.
-const bool HAS_RAGGED_STEPS = true;
+// The loading functions that gemm/main_loop.glsl needs, for kernels that simply call A's reader and then B's.
+const bool HAS_CHECKED_STEPS = true;
 
 void start(Work work) {
   A_start_reading(A_source(work));
   B_start_reading(B_source(work));
 }
 
-bool is_regular() { return A_is_regular && B_is_regular; }
+bool can_prefetch() { return A_can_prefetch && B_can_prefetch; }
 
-void read_whole() {
-  A_read_whole();
-  B_read_whole();
+void prefetch() {
+  A_prefetch();
+  B_prefetch();
 }
 
-void read_ragged() {
-  A_read_ragged();
-  B_read_ragged();
+void load_checked() {
+  A_load_checked();
+  B_load_checked();
 }

@@ -1,8 +1,8 @@
-// Packed B on its way through the arena, for tiles whose subgroups would each read the same fragments. They
-// are copied as they lie, so no conversion is left to do and no two lanes meet in a bank.
+// Copies packed B through shared memory, for tiles whose subgroups would each load the same fragments. They
+// are copied as they lie, so there is no conversion and no bank conflict.
 
-// In 16-byte words: one unit of depth of the tile.
-const uint COPIED_LINE = GREATER(COPIED_SIZE / (WORKERS_K * REPEAT_K), 1u);
+// In 16-byte words: a line is all the tile's fragments at one position along K.
+const uint COPIED_LINE = GREATER(COPIED_SIZE / (GRID_K * FRAGMENTS_K), 1u);
 const uint COPIED_RUNS = B_COPIED ? DIVIDE_UP(COPIED_SIZE, THREADS) : 1u;
 const uint FRAGMENT_WORDS = B_FRAGMENT_BYTES / 16u;
 
@@ -20,42 +20,42 @@ uvec2 copied_place(uint i) {
 }
 
 void start_copying(Source source) {
-  uint first = source.first_row / UNIT_N;
-  copied_lines = Matrix(advance(source.matrix.address, first, B_FRAGMENT_BYTES), source.matrix.pitch);
-  next_copied_line = source.first_k / UNIT_K;
-  last_copied_line = DIVIDE_UP(source.end_k, UNIT_K);
-  last_copied_word = min(DIVIDE_UP(source.rows, UNIT_N) - first, COPIED_LINE) * FRAGMENT_WORDS - 1u;
+  uint first = source.first_row / MMA_N;
+  copied_lines = Matrix(advance(source.matrix.address, first, B_FRAGMENT_BYTES), source.matrix.stride);
+  next_copied_line = source.first_k / MMA_K;
+  last_copied_line = DIVIDE_UP(source.end_k, MMA_K);
+  last_copied_word = min(DIVIDE_UP(source.rows, MMA_N) - first, COPIED_LINE) * FRAGMENT_WORDS - 1u;
 }
 
-// Rows past the end are read as the last word, and depth past the end as the unit of zeros.
+// Rows past the end are read as the last word, and k past the end as the fragments of zeros.
 void read_copied_runs() {
   UNROLLED(i, COPIED_RUNS) {
     uvec2 place = copied_place(i);
     uint line = min(next_copied_line + place.x, last_copied_line);
     copied_runs[i] =
-        Words4(advance(copied_lines.address, line, copied_lines.pitch)).at[min(place.y, last_copied_word)];
+        Words4(advance(copied_lines.address, line, copied_lines.stride)).at[min(place.y, last_copied_word)];
   }
-  next_copied_line += STEP_STRIDE / UNIT_K;
+  next_copied_line += STEP_STRIDE / MMA_K;
 }
 
-void publish_copied_runs(uint copy) {
+void store_copied_runs(uint stage) {
   UNROLLED(i, COPIED_RUNS) {
     if ((i + 1u) * THREADS <= COPIED_SIZE || i * THREADS + THREAD < COPIED_SIZE)
-      arena[B_ARENA_START + copy * COPIED_SIZE + i * THREADS + THREAD] = copied_runs[i];
+      shared_memory[B_SHARED_START + stage * COPIED_SIZE + i * THREADS + THREAD] = copied_runs[i];
   }
 }
 
-B_Fragment copied_fragment(uint copy, uint row, uint depth) {
-  uint first = B_ARENA_START + copy * COPIED_SIZE + (worker_k() * REPEAT_K + depth) * COPIED_LINE +
-               (B_worker() * B_REPEAT + row) * FRAGMENT_WORDS;
-  B_Fragment fragment = B_Fragment(UnitElement(0));
+B_Fragment copied_fragment(uint stage, uint row, uint k_index) {
+  uint first = B_SHARED_START + stage * COPIED_SIZE + (grid_k() * FRAGMENTS_K + k_index) * COPIED_LINE +
+               (B_grid_index() * B_FRAGMENTS + row) * FRAGMENT_WORDS;
+  B_Fragment fragment = B_Fragment(MmaElement(0));
   if (!B_HAS_LANE_ORDER) {
-    coopMatLoad(fragment, arena, first, UNIT_K / UNIT_RUN_LENGTH, B_PLAIN_LAYOUT);
+    coopMatLoad(fragment, shared_memory, first, MMA_K / MMA_RUN_LENGTH, B_PLAIN_LAYOUT);
     return fragment;
   }
   UNROLLED(piece, B_PIECES) {
     uint lane = gl_SubgroupInvocationID;
-    uvec4 words = arena[first + (piece * LANES + lane) * B_PIECE_WORDS / 4u];
+    uvec4 words = shared_memory[first + (piece * LANES + lane) * B_PIECE_WORDS / 4u];
     B_set_piece(fragment, piece, B_PIECE_WORDS == 4u || lane % 2u == 0u ? words : words.zwzw);
   }
   return fragment;

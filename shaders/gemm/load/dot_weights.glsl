@@ -1,54 +1,54 @@
-// Quantized weights and 8-bit activations, on their way to shared memory as slices of signed bytes.
-#include "gemm/load/dot_slices.glsl"
+// Loads quantized weights and quantized activations into shared memory, as sub-blocks of signed bytes.
+#include "gemm/load/int8_sub_blocks.glsl"
 
 #define SIDE(name) A_##name
-#include "gemm/load/dealt_slices.glsl"
-#ifdef UNIT_INT8
-#include "gemm/portable/fragment_tile.glsl"
+#include "gemm/load/sub_block_map.glsl"
+#ifdef MMA_INT8
+#include "gemm/portable/matrix_shared_tile.glsl"
 #else
-#include "gemm/load/dot_tile.glsl"
+#include "gemm/load/dot_shared_tile.glsl"
 #endif
 #undef SIDE
 #define SIDE(name) B_##name
-#include "gemm/load/dealt_slices.glsl"
-#ifdef UNIT_INT8
-#include "gemm/portable/fragment_tile.glsl"
+#include "gemm/load/sub_block_map.glsl"
+#ifdef MMA_INT8
+#include "gemm/portable/matrix_shared_tile.glsl"
 #else
-#include "gemm/load/dot_tile.glsl"
+#include "gemm/load/dot_shared_tile.glsl"
 #endif
 #undef SIDE
-#include "gemm/load/block_reader.glsl"
+#include "gemm/load/weight_reader.glsl"
 
-void A_publish(uint copy) {
-  UNROLLED(i, A_SLICES) {
-    if (!A_owns_slice(i)) continue;
-    DotSlice slice = dot_slice_of(A_slices[i]);
+void A_store_shared(uint stage) {
+  UNROLLED(i, A_SUB_BLOCKS) {
+    if (!A_owns_sub_block(i)) continue;
+    Int8SubBlock sub_block = to_int8_sub_block(A_sub_blocks[i]);
 #ifdef HAS_GUARD
-    UNROLLED(factor, 2u) watch(A_range, slice.factors[factor]);
+    UNROLLED(factor, 2u) track_range(A_range, sub_block.factors[factor]);
 #endif
-    A_store_slice(copy, A_slice_place(i), slice);
+    A_store_sub_block(stage, A_sub_block_place(i), sub_block);
   }
 }
 
-DotSlice B_slices[B_SLICES];
-Source B_records;
-const bool B_is_regular = true;
+Int8SubBlock B_sub_blocks[B_SUB_BLOCKS];
+Source B_activations;
+const bool B_can_prefetch = true;
 
-void B_start_reading(Source source) { B_records = source; }
+void B_start_reading(Source source) { B_activations = source; }
 
-void B_read_whole() {
-  UNROLLED(i, B_SLICES) B_slices[i] = read_record(B_records, B_slice_place(i));
-  B_records.first_k += STEP_STRIDE;
+void B_prefetch() {
+  UNROLLED(i, B_SUB_BLOCKS) B_sub_blocks[i] = load_q8_block(B_activations, B_sub_block_place(i));
+  B_activations.first_k += STEP_STRIDE;
 }
 
-void B_read_ragged() { B_read_whole(); }
+void B_load_checked() { B_prefetch(); }
 
-void B_publish(uint copy) {
-  UNROLLED(i, B_SLICES) {
-    if (!B_owns_slice(i)) continue;
+void B_store_shared(uint stage) {
+  UNROLLED(i, B_SUB_BLOCKS) {
+    if (!B_owns_sub_block(i)) continue;
 #ifdef HAS_GUARD
-    watch(B_range, B_slices[i].factors.x);
+    track_range(B_range, B_sub_blocks[i].factors.x);
 #endif
-    B_store_slice(copy, B_slice_place(i), B_slices[i]);
+    B_store_sub_block(stage, B_sub_block_place(i), B_sub_blocks[i]);
   }
 }

@@ -1,36 +1,37 @@
-// One operand of the matrix kernel: staged through shared memory, or packed and read straight into
-// registers. The includer defines what the two files below need, SIDE(REPEAT) and SIDE(worker)().
-#include "gemm/load/packed_order.glsl"
+// Loads one dense operand of the `matrix` family: staged through shared memory, or packed and loaded straight
+// into registers. The includer defines what the two files below need, SIDE(FRAGMENTS) and SIDE(grid_index)().
+#include "gemm/layouts/packed_fragments.glsl"
 #include "gemm/load/staged_fragments.glsl"
 
-// A step's fragments. Each unit of depth is read UNITS_AHEAD units before it is multiplied.
-uvec4 SIDE(pieces)[REPEAT_K * SIDE(REPEAT) * SIDE(PIECES)];
-SIDE(Fragment) SIDE(plain_fragments)[REPEAT_K * SIDE(REPEAT)];
+// A step's fragments. Each is prefetched PREFETCH_DISTANCE fragments along K before its MMAs.
+uvec4 SIDE(pieces)[FRAGMENTS_K * SIDE(FRAGMENTS) * SIDE(PIECES)];
+SIDE(Fragment) SIDE(plain_fragments)[FRAGMENTS_K * SIDE(FRAGMENTS)];
 Matrix SIDE(packed_cursor);
-// The units of depth that follow the cursor's. A step may end past the last, where the cursor then stays.
-uint SIDE(units_left);
+// The fragments along K that follow the cursor's. A step may end past the last, where the cursor then stays.
+uint SIDE(fragments_left);
 
-const bool SIDE(REFILLS) = SIDE(PACKED) ? !SIDE(COPIED) : false, SIDE(HAS_RAGGED_STEPS) = !SIDE(PACKED);
+const bool SIDE(BYPASSES_SHARED) = SIDE(PACKED) ? !SIDE(COPIED) : false,
+           SIDE(HAS_CHECKED_STEPS) = !SIDE(PACKED);
 
-// In a kernel with a fence, A's cursor is the workgroup's and moves once a step. That takes fewer
-// instructions; but on an H100, f16's largest tile is 10% slower so.
+// In a kernel with a scheduling barrier, the workgroup shares A's cursor, which moves once a step. That takes
+// fewer instructions, but on an H100 it makes f16's largest tile 10% slower.
 const bool SIDE(SHARES_CURSOR) = SIDE(IS_LEFT) && CARRIES_OFFSETS && SIDE(HAS_LANE_ORDER);
 const uint SIDE(PIECE_BYTES) = 4u * SIDE(PIECE_WORDS);
 uint SIDE(own_piece);
 
-void SIDE(advance_packed)(uint units) {
-  uint possible = min(units, SIDE(units_left));
-  uvec2 pitch = SIDE(packed_cursor).pitch;
-  uvec2 distance = units != 1u ? wide_product(possible, pitch) : possible != 0u ? pitch : uvec2(0u);
+void SIDE(advance_packed)(uint k_count) {
+  uint possible = min(k_count, SIDE(fragments_left));
+  uvec2 stride = SIDE(packed_cursor).stride;
+  uvec2 distance = k_count != 1u ? wide_product(possible, stride) : possible != 0u ? stride : uvec2(0u);
   SIDE(packed_cursor).address = wide_sum(SIDE(packed_cursor).address, distance);
-  SIDE(units_left) -= possible;
+  SIDE(fragments_left) -= possible;
 }
 
-// A subgroup's last rows may lie past the operand's. They are then the next unit of depth's first rows,
-// or the slack that follows every packed operand, and their sums are dropped.
+// A subgroup's last rows may lie past the operand's. It then reads the first rows of the next fragments along
+// K, or the slack that follows every packed operand, and their accumulators are dropped.
 void SIDE(start_packed)(Source source) {
-  uint first = source.first_row / SIDE(UNIT);
-  uint row = min(first + SIDE(worker)() * SIDE(REPEAT), (source.rows - 1u) / SIDE(UNIT));
+  uint first = source.first_row / SIDE(MMA_ROWS);
+  uint row = min(first + SIDE(grid_index)() * SIDE(FRAGMENTS), (source.rows - 1u) / SIDE(MMA_ROWS));
   Address address = advance(source.matrix.address, SIDE(SHARES_CURSOR) ? first : row, SIDE(FRAGMENT_BYTES));
   if (SIDE(SHARES_CURSOR)) {
     // The limits on invocations and on loads keep it this small, which the compiler cannot know.
@@ -38,46 +39,47 @@ void SIDE(start_packed)(Source source) {
   } else if (SIDE(HAS_LANE_ORDER)) {
     address = SIDE(lane_address)(address);
   }
-  SIDE(packed_cursor) = Matrix(address, source.matrix.pitch);
-  SIDE(units_left) = DIVIDE_UP(source.end_k, UNIT_K);
-  SIDE(advance_packed)(source.first_k / UNIT_K + worker_k() * REPEAT_K);
+  SIDE(packed_cursor) = Matrix(address, source.matrix.stride);
+  SIDE(fragments_left) = DIVIDE_UP(source.end_k, MMA_K);
+  SIDE(advance_packed)(source.first_k / MMA_K + grid_k() * FRAGMENTS_K);
 }
 
-void SIDE(refill)(uint depth) {
+void SIDE(prefetch_fragments)(uint k_index) {
   Address address = SIDE(packed_cursor).address;
-  uint first = depth * SIDE(REPEAT), skipped = 0u;
+  uint first = k_index * SIDE(FRAGMENTS), skipped = 0u;
   if (SIDE(SHARES_CURSOR)) {
-    skipped =
-        SIDE(own_piece) + min(depth, SIDE(units_left)) * (SIDE(packed_cursor).pitch.x / SIDE(PIECE_BYTES));
-    if (depth == 0u) SIDE(own_piece) ^= hidden_zero();
+    skipped = SIDE(own_piece) +
+              min(k_index, SIDE(fragments_left)) * (SIDE(packed_cursor).stride.x / SIDE(PIECE_BYTES));
+    if (k_index == 0u) SIDE(own_piece) ^= opaque_zero();
   }
   if (SIDE(HAS_LANE_ORDER)) {
-    UNROLLED(i, SIDE(REPEAT) * SIDE(PIECES))
+    UNROLLED(i, SIDE(FRAGMENTS) * SIDE(PIECES))
       SIDE(pieces)[first * SIDE(PIECES) + i] = SIDE(load_piece)(address, skipped + i * LANES);
   } else {
-    UNROLLED(i, SIDE(REPEAT)) SIDE(plain_fragments)[first + i] = SIDE(load_plain_fragment)(address, i);
+    UNROLLED(i, SIDE(FRAGMENTS)) SIDE(plain_fragments)[first + i] = SIDE(load_plain_fragment)(address, i);
   }
-  uint passed = SIDE(SHARES_CURSOR) ? 0u : depth;
-  if (depth + 1u == REPEAT_K || !SIDE(SHARES_CURSOR))
-    SIDE(advance_packed)(depth + 1u < REPEAT_K ? 1u : STEP_STRIDE / UNIT_K - passed);
+  uint passed = SIDE(SHARES_CURSOR) ? 0u : k_index;
+  if (k_index + 1u == FRAGMENTS_K || !SIDE(SHARES_CURSOR))
+    SIDE(advance_packed)(k_index + 1u < FRAGMENTS_K ? 1u : STEP_STRIDE / MMA_K - passed);
 }
 
 void SIDE(start)(Source source) {
-  if (SIDE(REFILLS)) {
+  if (SIDE(BYPASSES_SHARED)) {
     SIDE(start_packed)(source);
-    UNROLLED(depth, UNITS_AHEAD) SIDE(refill)(depth);
+    UNROLLED(k_index, PREFETCH_DISTANCE) SIDE(prefetch_fragments)(k_index);
   }
   if (!SIDE(PACKED)) SIDE(start_reading)(source);
 }
 
-// `row` and `depth` count units within this subgroup's share of the step.
-SIDE(Fragment) SIDE(fragment)(uint copy, uint row, uint depth) {
+// `row` and `k_index` count fragments within this subgroup's share of the step.
+SIDE(Fragment) SIDE(fragment)(uint stage, uint row, uint k_index) {
   if (!SIDE(PACKED)) {
-    return SIDE(staged_fragment)(copy, SIDE(worker)() * SIDE(REPEAT) + row, worker_k() * REPEAT_K + depth);
+    return SIDE(staged_fragment)(stage, SIDE(grid_index)() * SIDE(FRAGMENTS) + row,
+                                 grid_k() * FRAGMENTS_K + k_index);
   }
-  uint index = depth * SIDE(REPEAT) + row;
+  uint index = k_index * SIDE(FRAGMENTS) + row;
   if (!SIDE(HAS_LANE_ORDER)) return SIDE(plain_fragments)[index];
-  SIDE(Fragment) fragment = SIDE(Fragment)(UnitElement(0));
+  SIDE(Fragment) fragment = SIDE(Fragment)(MmaElement(0));
   UNROLLED(piece, SIDE(PIECES)) SIDE(set_piece)(fragment, piece, SIDE(pieces)[index * SIDE(PIECES) + piece]);
   return fragment;
 }

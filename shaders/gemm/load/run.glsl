@@ -1,5 +1,5 @@
-// A run is up to 32 bytes of consecutive elements, as they lie in memory. It stays raw until it is
-// used, so that a load which was started early is not waited for.
+// Vectorized loads of dense operands. A run is up to 32 bytes of consecutive elements, as they lie in memory.
+// It is not converted until it is used, so that nothing waits for a prefetch.
 struct Run {
   uint word[8];
 };
@@ -17,7 +17,7 @@ Run load_aligned_run(Address base, uint index, uint bytes) {
 }
 
 // Reads only words that hold one of the first `valid_bytes`, and gives zeros after those.
-Run load_ragged_run(Address address, uint valid_bytes, uint bytes, uint element_bytes) {
+Run load_checked_run(Address address, uint valid_bytes, uint bytes, uint element_bytes) {
   uint skipped = element_bytes < 4u ? address.x & 3u : 0u;
   uint end = valid_bytes == 0u ? 0u : skipped + valid_bytes;
   Words words = Words(containing_word(address));
@@ -30,18 +30,18 @@ Run load_ragged_run(Address address, uint valid_bytes, uint bytes, uint element_
   UNROLLED(i, 8u) {
     run.word[i] = raw[i];
     if (element_bytes < 4u && 4u * i < bytes) {
-      uint shifted = raw[i] >> 8u * skipped | raw[i + 1u] << 8u << 24u - 8u * skipped;
+      uint shifted = (raw[i] >> (8u * skipped)) | ((raw[i + 1u] << 8u) << (24u - 8u * skipped));
       uint kept = valid_bytes - min(valid_bytes, 4u * i);
-      run.word[i] = kept >= 4u ? shifted : shifted & (1u << 8u * kept) - 1u;
+      run.word[i] = kept >= 4u ? shifted : shifted & ((1u << (8u * kept)) - 1u);
     }
   }
   return run;
 }
 
-Sum run_element(Run run, uint index, uint type) {
-#if defined(SUM_I32)
+Accum run_element(Run run, uint index, uint type) {
+#if defined(ACCUMULATE_I32)
   return bitfieldExtract(int(run.word[index / 4u]), int(index % 4u * 8u), 8);
-#elif defined(SUM_F64)
+#elif defined(ACCUMULATE_F64)
   return packDouble2x32(uvec2(run.word[2u * index], run.word[2u * index + 1u]));
 #else
   if (type == TYPE_F32) return uintBitsToFloat(run.word[index]);

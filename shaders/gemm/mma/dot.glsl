@@ -1,24 +1,24 @@
-// The multiply unit of packed int8 dot products, and its operands. It takes a slice of 32 at a time.
-#include "gemm/mma/dot_slice.glsl"
+// The MMA of the `dot` family, and its operands: packed int8 dot products (DP4A), a sub-block at a time.
+#include "gemm/mma/dot_product.glsl"
 
 #ifdef FORMAT
 #include "gemm/load/dot_weights.glsl"
 #else
 #define SIDE(name) A_##name
-#include "gemm/load/dot_bytes.glsl"
+#include "gemm/load/dot_operand.glsl"
 #undef SIDE
 #define SIDE(name) B_##name
-#include "gemm/load/dot_bytes.glsl"
+#include "gemm/load/dot_operand.glsl"
 #undef SIDE
 #endif
 
 #ifdef HAS_GUARD
-#include "gemm/portable/dot_unit.glsl"
+#include "gemm/portable/dot_mma.glsl"
 #else
-Sum add_slices(DotSlice a, DotSlice b, Sum sum) {
+Accum add_sub_blocks(Int8SubBlock a, Int8SubBlock b, Accum sum) {
 #ifdef FORMAT
   int low = add_dots(a.values[0], b.values[0], 0);
-  if (SLICE_SCALES == 2u) {
+  if (SUB_BLOCK_SCALES == 2u) {
     float high = float(add_dots(a.values[1], b.values[1], 0));
     return fma(fma(float(low), a.factors.x, high * a.factors.y), b.factors.x, sum);
   }
@@ -30,16 +30,16 @@ Sum add_slices(DotSlice a, DotSlice b, Sum sum) {
 }
 #endif
 
-void multiply(uint copy) {
-  [[dont_unroll]] for (uint depth = 0u; depth < REPEAT_K; ++depth) UNROLLED(i, REPEAT_M) {
-    DotSlice a[4];
-    UNROLLED(row, 4u) a[row] = A_slice(copy, depth, worker().x + i * WORKERS_M, row);
-    UNROLLED(j, REPEAT_N)
+void multiply(uint stage) {
+  [[dont_unroll]] for (uint k_index = 0u; k_index < FRAGMENTS_K; ++k_index) UNROLLED(i, FRAGMENTS_M) {
+    Int8SubBlock a[4];
+    UNROLLED(row, 4u) a[row] = A_sub_block(stage, k_index, grid_mn().x + i * GRID_M, row);
+    UNROLLED(j, FRAGMENTS_N)
       UNROLLED(column, 4u) {
-        DotSlice b = B_slice(copy, depth, worker().y + j * WORKERS_N, column);
+        Int8SubBlock b = B_sub_block(stage, k_index, grid_mn().y + j * GRID_N, column);
         UNROLLED(row, 4u) {
-          uint quad = (4u * i + row) * REPEAT_N + j;
-          sums[quad][column] = add_slices(a[row], b, sums[quad][column]);
+          uint quad = (4u * i + row) * FRAGMENTS_N + j;
+          accumulators[quad][column] = add_sub_blocks(a[row], b, accumulators[quad][column]);
         }
       }
   }

@@ -1,4 +1,4 @@
-// The multiply unit of plain arithmetic, and its operands. Each sum is added to in the order of k.
+// The MMA of the `scalar` family, and its operands: plain multiply-adds, in the order of K.
 #ifdef FORMAT
 #include "gemm/load/scalar_weights.glsl"
 #else
@@ -11,17 +11,18 @@
 #undef SIDE
 
 #ifdef HAS_GUARD
-#include "gemm/portable/scalar_unit.glsl"
+#include "gemm/portable/scalar_mma.glsl"
 #endif
 
-void multiply(uint copy) {
-  UNROLLED(depth, TILE_K) {
-    Sum4 a[REPEAT_M], b[REPEAT_N];
-    UNROLLED(i, REPEAT_M) a[i] = A_quad(copy, depth, worker().x + i * WORKERS_M);
-    UNROLLED(j, REPEAT_N) b[j] = B_quad(copy, depth, worker().y + j * WORKERS_N);
-    UNROLLED(i, 4u * REPEAT_M) {
-      UNROLLED(j, REPEAT_N)
-        sums[i * REPEAT_N + j] = MULTIPLY_ADD(Sum4(a[i / 4u][i % 4u]), b[j], sums[i * REPEAT_N + j]);
+void multiply(uint stage) {
+  UNROLLED(k, TILE_K) {
+    Accum4 a[FRAGMENTS_M], b[FRAGMENTS_N];
+    UNROLLED(i, FRAGMENTS_M) a[i] = A_quad(stage, k, grid_mn().x + i * GRID_M);
+    UNROLLED(j, FRAGMENTS_N) b[j] = B_quad(stage, k, grid_mn().y + j * GRID_N);
+    UNROLLED(i, 4u * FRAGMENTS_M) {
+      UNROLLED(j, FRAGMENTS_N)
+        accumulators[i * FRAGMENTS_N + j] =
+            MULTIPLY_ADD(Accum4(a[i / 4u][i % 4u]), b[j], accumulators[i * FRAGMENTS_N + j]);
     }
   }
 }

@@ -1,6 +1,7 @@
-// Proves, from the exponents of a chunk's inputs, that no product or sum in it was subnormal, infinite or
-// NaN, so that the device's own arithmetic gave IEEE's answer. A chunk that fails is done again with pinned
-// operations. Readers watch what they publish; of quantized operands, that is the scales and offsets.
+// The guard of the portable kernels' fast path. It proves, from the exponents of a chunk's inputs, that no
+// product or sum in it was subnormal, infinite or NaN, so that the device's own arithmetic gave IEEE's
+// answer. A chunk that fails is done again with pinned operations. Readers track the range of what they store
+// to shared memory; for quantized operands, that is the scales and offsets.
 
 // Magnitudes, as bits. `least` is one less than it stands for, so that a zero wraps round and is ignored.
 struct Range {
@@ -13,13 +14,13 @@ bool is_redoing;
 // Exponent fields: A's least and B's, then the complements of their largest, so that all are minimums.
 shared uint chunk_fields[4];
 
-void watch(inout Range range, float x) {
+void track_range(inout Range range, float x) {
   uint magnitude = floatBitsToUint(x) & 0x7fffffffu;
   range = Range(min(range.least, magnitude - 1u), max(range.largest, magnitude));
 }
 
 // A barrier must come before the next chunk_is_safe().
-void begin_watching() {
+void reset_guard() {
   A_range = B_range = Range(0xffffffffu, 0u);
   if (THREAD == 0u)
     UNROLLED(i, 4u) chunk_fields[i] = 255u;
@@ -41,5 +42,5 @@ bool chunk_is_safe() {
 #endif
   // A chunk's sum then stays below 2^100, so that the 2^22 chunks of the longest k cannot overflow.
   return min(least.x, least.y) >= -126 && max(largest.x, largest.y) <= 127 &&
-         least.x + least.y >= LEAST_ADDEND_EXPONENT && largest.x + largest.y <= 88;
+         least.x + least.y >= MIN_ADDEND_EXPONENT && largest.x + largest.y <= 88;
 }

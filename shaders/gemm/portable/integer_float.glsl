@@ -1,17 +1,20 @@
-// IEEE 754 binary32 arithmetic in integer code, to nearest even, on the bits of four numbers at once. The
-// sign of a zero and the bits of a NaN are anything: no operation here tells them apart, and results are
-// settled.
+// IEEE 754 binary32 arithmetic in integer code (soft float), to nearest even, on the bits of four numbers at
+// once. The sign of a zero and the bits of a NaN are unspecified: no operation here tells them apart, and the
+// epilogue makes them canonical.
 const uvec4 SIGN_BIT = uvec4(0x80000000u), INFINITY_BITS = uvec4(0x7f800000u), NAN_BITS = uvec4(0x7fc00000u);
 
 // A finite magnitude is its significand times two to its exponent.
-uvec4 significands_of(uvec4 magnitudes) { return magnitudes & 0x7fffffu | min(magnitudes >> 23, 1u) << 23; }
+uvec4 significands_of(uvec4 magnitudes) {
+  return (magnitudes & 0x7fffffu) | (min(magnitudes >> 23, 1u) << 23);
+}
 ivec4 exponents_of(uvec4 magnitudes) { return ivec4(max(magnitudes >> 23, 1u)) - 150; }
 
 // Significands are below 2^31. One that is inexact has its lowest bit set, and is at least 2^28.
 uvec4 nearest_magnitudes(uvec4 significands, ivec4 exponents) {
-  ivec4 top = findMSB(significands | 1u), fields = min(exponents + top + 127, 255);
-  uvec4 aligned = significands << 30 - top, wanted = uvec4(7 + max(1 - fields, 0)), shift = min(wanted, 31u);
-  uvec4 rounded = aligned + (uvec4(1u) << shift - 1u) - 1u + (aligned >> shift & 1u) >> shift;
+  ivec4 msb = findMSB(significands | 1u), fields = min(exponents + msb + 127, 255);
+  uvec4 aligned = significands << (30 - msb), wanted = uvec4(7 + max(1 - fields, 0)),
+        shift = min(wanted, 31u);
+  uvec4 rounded = (aligned + (uvec4(1u) << (shift - 1u)) - 1u + ((aligned >> shift) & 1u)) >> shift;
   // The implicit one, and a carry out of the rounding, add to the exponent's field.
   uvec4 bits = min((uvec4(max(fields - 1, 0)) << 23) + rounded, INFINITY_BITS);
   return bits * min(significands, 1u) * uvec4(equal(wanted, shift));
@@ -26,7 +29,7 @@ uvec4 integer_product(uvec4 x, uvec4 y) {
   uvec4 finite = nearest_magnitudes(
       high | min(low, 1u), exponents_of(larger) + exponents_of(smaller) - left_shift - right_shift + 32);
   uvec4 special = mix(larger, NAN_BITS, equal(smaller, uvec4(0u)));
-  return (x ^ y) & SIGN_BIT | mix(special, finite, lessThan(larger, INFINITY_BITS));
+  return ((x ^ y) & SIGN_BIT) | mix(special, finite, lessThan(larger, INFINITY_BITS));
 }
 
 uvec4 integer_sum(uvec4 x, uvec4 y) {

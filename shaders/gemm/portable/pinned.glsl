@@ -1,6 +1,7 @@
-// The float arithmetic of the portable kernels. Vulkan pins an operation down only if the device can be told
-// to round to nearest even, it is marked against fusing and reordering, and its operands and result are zero
-// or normal. Any other is done in integer code. Both give IEEE's answer, so the choice never shows.
+// The pinned operations of the portable kernels, whose bits are the same on every device. Vulkan fixes the
+// result of a float operation only if the device can be told to round to nearest even, the operation is
+// `precise`, and its operands and result are zero or normal. Any other is done in integer code. Both give
+// IEEE's answer, so the choice never shows.
 #include "gemm/portable/integer_float.glsl"
 
 // RoundingModeRTE, for 32 bits.
@@ -20,14 +21,14 @@ vec4 device_sum(vec4 x, vec4 y) {
 // Whether each is zero, or has an exponent from `least` to below `limit`.
 bool is_within(vec4 x, int least, int limit) {
   uvec4 magnitudes = floatBitsToUint(x) & ~SIGN_BIT;
-  return all(greaterThanEqual(magnitudes - 1u, uvec4((least + 127 << 23) - 1))) &&
-         all(lessThan(magnitudes, uvec4(limit + 127 << 23)));
+  return all(greaterThanEqual(magnitudes - 1u, uvec4(((least + 127) << 23) - 1))) &&
+         all(lessThan(magnitudes, uvec4((limit + 127) << 23)));
 }
 
 // From this exponent up, a float is a multiple of the least normal one, and so is any sum of such floats.
-const int LEAST_ADDEND_EXPONENT = -103;
+const int MIN_ADDEND_EXPONENT = -103;
 
-bool are_safe_addends(vec4 x) { return is_within(x, LEAST_ADDEND_EXPONENT, 125); }
+bool are_safe_addends(vec4 x) { return is_within(x, MIN_ADDEND_EXPONENT, 125); }
 
 // For any operands.
 vec4 pinned_product(vec4 x, vec4 y) {

@@ -1,6 +1,6 @@
-// What slices of quantized weights and 8-bit activations add to a portable sum, four at a time.
+// The terms that sub-blocks of quantized weights and activations add to a portable sum, four at a time.
 
-const bool HAS_SECOND_FACTOR = HAS_OFFSET ? true : SLICE_SCALES == 2u;
+const bool HAS_SECOND_FACTOR = HAS_OFFSET ? true : SUB_BLOCK_SCALES == 2u;
 
 // Each is (factor * count + second_factor * second_count) * b_scale.
 struct Terms {
@@ -8,13 +8,13 @@ struct Terms {
 };
 
 // Integers below 2^24 convert exactly, however the device rounds.
-void set_term(inout Terms terms, uint i, DotSlice a, DotSlice b) {
+void set_term(inout Terms terms, uint i, Int8SubBlock a, Int8SubBlock b) {
   int low = add_dots(a.values[0], b.values[0], 0);
-  int last = add_dots(a.values[1], b.values[1], SLICE_SCALES == 2u ? 0 : low);
+  int last = add_dots(a.values[1], b.values[1], SUB_BLOCK_SCALES == 2u ? 0 : low);
   terms.factors[i] = a.factors.x;
-  terms.counts[i] = float(SLICE_SCALES == 2u ? low : last);
+  terms.counts[i] = float(SUB_BLOCK_SCALES == 2u ? low : last);
   terms.second_factors[i] = a.factors.y;
-  terms.second_counts[i] = SLICE_SCALES == 2u ? float(last) : b.factors.y;
+  terms.second_counts[i] = SUB_BLOCK_SCALES == 2u ? float(last) : b.factors.y;
   terms.b_scales[i] = b.factors.x;
 }
 

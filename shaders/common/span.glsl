@@ -1,0 +1,38 @@
+// Loads of quantized blocks. A span is up to 32 bytes at an address whose alignment is known. It is loaded as
+// whole words and shifted into place only when it is used, so that nothing waits for a prefetch.
+struct Span {
+  uint word[9];
+  uint skipped;
+};
+
+Span load_span(Address address, uint bytes, uint alignment) {
+  Span span;
+  UNROLLED(i, 9u) span.word[i] = 0u;
+  span.skipped = alignment < 4u ? address.x & 3u : 0u;
+  if (alignment >= 8u) {
+    UNROLLED(i, 4u) {
+      if (alignment * i >= bytes) break;
+      uvec4 words = alignment == 16u ? Words4(address).at[i] : Words2(address).at[i].xyxy;
+      UNROLLED(j, 4u)
+        if (4u * j < alignment) span.word[i * alignment / 4u + j] = words[j];
+    }
+    return span;
+  }
+  Words words = Words(alignment < 4u ? containing_word(address) : address);
+  UNROLLED(i, 9u) {
+    if (4u * i < bytes) {
+      span.word[i] = words.at[i];
+    } else if (4u * i < bytes + 4u - alignment) {
+      // This word is needed only at some addresses. At the others the one before it is read again.
+      span.word[i] = words.at[(span.skipped + bytes - 1u) / 4u];
+    }
+  }
+  return span;
+}
+
+uint span_word(Span span, uint index, uint alignment) {
+  uint low = span.word[index], high = span.word[index + 1u];
+  if (alignment >= 4u) return low;
+  if (alignment == 2u) return span.skipped != 0u ? (low >> 16) | (high << 16) : low;
+  return (low >> (8u * span.skipped)) | ((high << 8u) << (24u - 8u * span.skipped));
+}

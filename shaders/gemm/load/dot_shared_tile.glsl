@@ -1,0 +1,30 @@
+// One operand of the `dot` family in shared memory: sub-blocks of 32 signed bytes, and two floats for each.
+// The includer defines SIDE(name) and SIDE(ROWS).
+
+// The spare word spreads the stores of neighbouring sub-blocks over the banks.
+const uint SIDE(STRIDE) = SIDE(ROWS) + 1u;
+shared uvec4 SIDE(tile)[STAGES * FRAGMENTS_K * 2u * SIDE(STRIDE)];
+#ifdef FORMAT
+shared vec2 SIDE(factors)[STAGES * FRAGMENTS_K * SIDE(ROWS)];
+#endif
+
+// Neighbouring invocations read the same row of neighbouring fragments, so those lie together.
+uint SIDE(slot)(uint row) { return row % 4u * (SIDE(ROWS) / 4u) + row / 4u; }
+
+void SIDE(store_sub_block)(uint stage, uvec2 place, Int8SubBlock sub_block) {
+  uint line = stage * FRAGMENTS_K + place.y;
+  UNROLLED(i, 2u) SIDE(tile)[(2u * line + i) * SIDE(STRIDE) + SIDE(slot)(place.x)] = sub_block.values[i];
+#ifdef FORMAT
+  SIDE(factors)[line * SIDE(ROWS) + SIDE(slot)(place.x)] = sub_block.factors;
+#endif
+}
+
+Int8SubBlock SIDE(sub_block)(uint stage, uint k_index, uint quad, uint row) {
+  uint line = stage * FRAGMENTS_K + k_index, slot = row * (SIDE(ROWS) / 4u) + quad;
+  Int8SubBlock sub_block;
+  UNROLLED(i, 2u) sub_block.values[i] = SIDE(tile)[(2u * line + i) * SIDE(STRIDE) + slot];
+#ifdef FORMAT
+  sub_block.factors = SIDE(factors)[line * SIDE(ROWS) + slot];
+#endif
+  return sub_block;
+}
