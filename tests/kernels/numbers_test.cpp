@@ -2,6 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "tests/kernels/harness.h"
 #include "tests/support/device.h"
@@ -88,6 +89,23 @@ TEST_CASE("16-bit outputs round to nearest even", "[device]") {
     Problem problem = dense_problem(5, 3, 1, Type::f32);
     problem.d.type = row.type;
     check_every_element_is(constant_case(problem, row.value, 1), {}, row.rounded);
+  }
+}
+
+// A verdict allows for the sum's own error, which would hide any in GELU's tail. Here the sums are exact.
+TEST_CASE("GELU in f32 keeps its relative accuracy far into the tail", "[device]") {
+  Problem problem = dense_problem(801, 1, 1, Type::f32);
+  problem.activation = Activation::gelu;
+  const auto input = [](uint64_t row, uint64_t) { return (static_cast<double>(row) - 400) / 32; };
+  Case test_case = constant_case(problem, 0, 1);
+  test_case.fill(Operand::a, input);
+  const std::vector<std::byte> output = output_of(test_case);
+  for (uint64_t row = 0; row < problem.m; ++row) {
+    const double x = input(row, 0);
+    const double exact = x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    CAPTURE(x);
+    // In ulps, as host/cpu/reference/tolerance.cpp derives from Vulkan's bounds on exp and division.
+    CHECK(std::abs(test_case.result(output, row, 0) - exact) <= std::abs(exact) * (29 + 5 * x * x) * 0x1p-23);
   }
 }
 

@@ -39,7 +39,7 @@ double silu_error(double x, const FunctionAccuracy& accuracy) {
   return std::abs(activate(Activation::silu, x)) * ulps * accuracy.ulp + (std::abs(x) + 1) * accuracy.flushed;
 }
 
-// Vulkan has no erfc, so a kernel brings its own: in f32 a Chebyshev fit, and in f64 one minus a series,
+// Vulkan has no erfc, so a kernel brings its own: in f32 a minimax fit, and in f64 one minus a series,
 // which loses a few bits. Division is only specified for divisors up to a quarter of the range.
 FunctionAccuracy function_accuracy(Type type) {
   const FloatFormat format = format_of(type);

@@ -27,15 +27,7 @@ double erfc_of_positive(double z) {
 #else
 float exp_of_negative(float x) { return exp(x); }
 
-// For z >= 0, to a relative error of 1.2e-7: the Chebyshev fit of Numerical Recipes (Press et al.).
-float erfc_of_positive(float z) {
-  const float FIT[10] = float[](0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807, -0.18628806,
-                                0.09678418, 0.37409196, 1.00002368, -1.26551223);
-  precise float t = 1.0 / (1.0 + 0.5 * z), exponent = 0.0;
-  UNROLLED(i, 10u) exponent = exponent * t + FIT[i];
-  precise float power = exponent - z * z, result = t * exp(power);
-  return result;
-}
+#include "common/erfc.glsl"
 #endif
 
 // GELU and SiLU are x times a distribution function, taken from its small tail so that it never overflows.
