@@ -2,19 +2,19 @@ target_sources(anygemm-tests PRIVATE
   batch_test.cpp
   edges_test.cpp
   experts_test.cpp
-  far_test.cpp
   formats_test.cpp
   harness.cpp
   int8_test.cpp
+  large_strides_test.cpp
   limits_test.cpp
   numbers_test.cpp
   operation_test.cpp
-  overlap_test.cpp
-  pairs_test.cpp
+  pipelining_test.cpp
   portable_test.cpp
   quad_batch_test.cpp
   range_test.cpp
   resident_case.cpp
   short_table_test.cpp
-  tail_test.cpp)
+  split_f16_test.cpp
+  tail_split_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_ops anygemm_portable anygemm_portable_cases anygemm_managed)

@@ -16,7 +16,7 @@ using namespace host;
 constexpr uint64_t kRows = 64;
 constexpr uint64_t kColumns = 19;
 
-// Strands of unequal lengths, and for dense inputs a ragged last step.
+// k gives interleaved partial sums of unequal lengths, and for dense inputs a partial last step.
 Problem layer(Type weights, Narrowing narrowing, Determinism level = Determinism::batch) {
   Problem problem = is_quantized(weights) ? quantized_problem(kRows, kColumns, 2304, weights)
                                           : dense_problem(kRows, kColumns, 1187, weights);
@@ -27,8 +27,8 @@ Problem layer(Type weights, Narrowing narrowing, Determinism level = Determinism
 }
 
 // The bits of D, column after column.
-std::vector<uint32_t> product_bits(const Problem& problem, Operands operands,
-                                   const PlanOptions& options = {}) {
+std::vector<uint32_t> result_bits(const Problem& problem, Operands operands,
+                                  const PlanOptions& options = {}) {
   std::vector<uint32_t> bits(extent_bytes(problem, Operand::d) / sizeof(float));
   const Buffer output = device().allocate(bits.size() * sizeof(float));
   device().fill(output, 0, output.bytes(), 0);
@@ -39,7 +39,7 @@ std::vector<uint32_t> product_bits(const Problem& problem, Operands operands,
 }
 
 // Every legal kernel at each of its splits. A software driver, which takes seconds to compile one, gets the
-// smallest of each way of taking the strands.
+// smallest of each way of computing the interleaved partial sums.
 std::vector<std::string> kernels_to_force(const Problem& problem) {
   std::vector<std::string> names;
   for (const Candidate& candidate : rank_candidates(problem, device().facts())) {
@@ -71,17 +71,17 @@ void check_kernels_agree(const Problem& plain, bool packs) {
   const PlanOptions first{.forced_kernel = kernels_to_force(plain).at(0)};
   resident.run(first);
   resident.check_output();
-  const std::vector<uint32_t> expected = product_bits(plain, resident.operands(), first);
+  const std::vector<uint32_t> expected = result_bits(plain, resident.operands(), first);
   if (packs) resident.pack(Operand::a);
   const std::vector<std::string> names = kernels_to_force(resident.problem());
   REQUIRE(!names.empty());
   for (const std::string& name : names) {
     CAPTURE(name);
-    CHECK((product_bits(resident.problem(), resident.operands(), {.forced_kernel = name}) == expected));
+    CHECK((result_bits(resident.problem(), resident.operands(), {.forced_kernel = name}) == expected));
   }
-  // No step fits this budget, so the first kernel stops in the middle of every strand.
+  // No step fits this budget, so the first kernel stops in the middle of every partial sum.
   const PlanOptions limited{.forced_kernel = names[0], .slice_seconds = 1e-9, .load_percent = 1};
-  CHECK((product_bits(resident.problem(), resident.operands(), limited) == expected));
+  CHECK((result_bits(resident.problem(), resident.operands(), limited) == expected));
 }
 
 TEST_CASE("plain kernels agree at the batch level", "[device][batch][exhaustive]") {
@@ -107,11 +107,11 @@ TEST_CASE("packed and plain weights agree at the batch level", "[device][batch][
   if (!on_software_driver()) check_kernels_agree(layer(Type::q6_k, {.f16 = true}), false);
 }
 
-// How many of the smaller products, each of a block of the whole, have other bits than the whole has there.
+// How many of the smaller GEMMs, each of a block of the whole, have other bits than the whole has there.
 size_t disagreeing_blocks(const Problem& whole) {
   const Case test_case(whole);
   const ResidentCase resident(test_case);
-  const std::vector<uint32_t> expected = product_bits(whole, resident.operands());
+  const std::vector<uint32_t> expected = result_bits(whole, resident.operands());
   size_t disagreeing = 0;
   for (const auto& [row, rows, column, columns] :
        {std::array<uint64_t, 4>{0, kRows, 0, 1}, {0, kRows, 7, 2}, {5, 3, 2, whole.n - 2}}) {
@@ -122,7 +122,7 @@ size_t disagreeing_blocks(const Problem& whole) {
     Operands operands = resident.operands();
     operands[Operand::a].address += bytes_of(whole.a.type, row * whole.a.leading_dimension);
     operands[Operand::b].address += bytes_of(whole.b.type, column * whole.b.leading_dimension);
-    const std::vector<uint32_t> bits = product_bits(block, operands);
+    const std::vector<uint32_t> bits = result_bits(block, operands);
     bool agrees = true;
     for (uint64_t at = 0; at < bits.size(); ++at)
       agrees = agrees && bits[at] == expected.at((column + at / rows) * kRows + row + at % rows);
@@ -162,7 +162,7 @@ TEST_CASE("a routed token has the bits that it has alone", "[device][batch]") {
   Case test_case(routed);
   test_case.set_ids(expert_of);
   const ResidentCase resident(test_case);
-  const std::vector<uint32_t> together = product_bits(routed, resident.operands());
+  const std::vector<uint32_t> together = result_bits(routed, resident.operands());
   for (uint64_t batch = 0; batch < kUsed * kTokens; ++batch) {
     Operands operands = resident.operands();
     operands[Operand::a].address +=
@@ -170,7 +170,7 @@ TEST_CASE("a routed token has the bits that it has alone", "[device][batch]") {
     operands[Operand::b].address += bytes_of(Type::f16, batch / kUsed * routed.b.batch_stride[1]);
     CAPTURE(batch);
     CHECK(
-        std::ranges::equal(product_bits(alone, operands), std::span(together).subspan(batch * kRows, kRows)));
+        std::ranges::equal(result_bits(alone, operands), std::span(together).subspan(batch * kRows, kRows)));
   }
 }
 

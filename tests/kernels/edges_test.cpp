@@ -11,17 +11,17 @@ namespace {
 
 using namespace host;
 
-constexpr Majors kAlongDepth{true, true, true};
-constexpr Majors kAcrossDepth{false, false, false};
+constexpr Majors kAlongK{true, true, true};
+constexpr Majors kAcrossK{false, false, false};
 
 void check_edges(const Kernel& kernel, Type type, Majors majors) {
   const Extent tile = kernel.tile();
-  // Taller than wide, or the planner would transpose the product and the edges would trade places.
+  // Taller than wide, or the planner would transpose the GEMM and the edges would trade places.
   const uint64_t m = round_up(tile.n + 3, tile.m);
   const uint64_t n = tile.n == 1 ? 2 : tile.n;
   uint64_t seed = 0;
-  const auto check = [&](uint64_t rows, uint64_t columns, uint64_t depth, bool aligned) {
-    Problem problem = dense_problem(rows, columns, depth, type, majors);
+  const auto check = [&](uint64_t rows, uint64_t columns, uint64_t k, bool aligned) {
+    Problem problem = dense_problem(rows, columns, k, type, majors);
     pad_lines(problem, 8, aligned ? 8 : 1);
     ++seed;
     CaseOptions options{.seed = seed, .data = seed % 3 == 0 ? Data::random : Data::exact};
@@ -45,19 +45,19 @@ void check_family(Family family, Type type, Majors majors) {
 }
 
 TEST_CASE("scalar kernels, operands along k", "[device][edges]") {
-  check_family(Family::scalar, Type::f32, kAlongDepth);
+  check_family(Family::scalar, Type::f32, kAlongK);
 }
 
 TEST_CASE("scalar kernels, operands across k", "[device][edges][exhaustive]") {
-  check_family(Family::scalar, Type::f16, kAcrossDepth);
+  check_family(Family::scalar, Type::f16, kAcrossK);
 }
 
 TEST_CASE("vector kernels, operands along k", "[device][edges]") {
-  check_family(Family::vector, Type::f16, kAlongDepth);
+  check_family(Family::vector, Type::f16, kAlongK);
 }
 
 TEST_CASE("vector kernels, operands across k", "[device][edges]") {
-  check_family(Family::vector, Type::f32, kAcrossDepth);
+  check_family(Family::vector, Type::f32, kAcrossK);
 }
 
 TEST_CASE("f64 kernels", "[device][edges][exhaustive]") {
@@ -68,12 +68,12 @@ TEST_CASE("f64 kernels", "[device][edges][exhaustive]") {
 
 TEST_CASE("f16 matrix kernels, operands along k", "[device][edges][exhaustive]") {
   require(Feature::matrix_f16);
-  check_family(Family::matrix, Type::f16, kAlongDepth);
+  check_family(Family::matrix, Type::f16, kAlongK);
 }
 
 TEST_CASE("f16 matrix kernels, operands across k", "[device][edges][exhaustive]") {
   require(Feature::matrix_f16);
-  check_family(Family::matrix, Type::f16, kAcrossDepth);
+  check_family(Family::matrix, Type::f16, kAcrossK);
 }
 
 TEST_CASE("bf16 matrix kernels", "[device][edges]") {
@@ -85,11 +85,13 @@ TEST_CASE("matrix kernels take other GPUs' shapes", "[device][edges][exhaustive]
   require(Feature::flexible_matrix_shapes);
   size_t shapes_run = 0;
   const MatrixShape granule = device().facts().matrix_shapes.front();
-  for (const Extent unit : {Extent{16, 16, 16}, Extent{16, 8, 16}, Extent{8, 16, 16}, Extent{8, 8, 16}}) {
-    if (unit.m % granule.m != 0 || unit.n % granule.n != 0 || unit.k % granule.k != 0) continue;
+  for (const Extent mma_shape :
+       {Extent{16, 16, 16}, Extent{16, 8, 16}, Extent{8, 16, 16}, Extent{8, 8, 16}}) {
+    if (mma_shape.m % granule.m != 0 || mma_shape.n % granule.n != 0 || mma_shape.k % granule.k != 0)
+      continue;
     for (const bool a_packed : {false, true}) {
       const Kernel kernel{.family = Family::matrix,
-                          .mma_shape = unit,
+                          .mma_shape = mma_shape,
                           .grid = {2, 1, 1},
                           .fragments = {1, 2, 2},
                           .a_packed = a_packed,
@@ -101,8 +103,8 @@ TEST_CASE("matrix kernels take other GPUs' shapes", "[device][edges][exhaustive]
   CHECK(shapes_run > 0);
 }
 
-TEST_CASE("every route is right at this subgroup size", "[device][subgroups]") {
-  for (const Kernel& kernel : one_of_each_route()) check_edges(kernel, Type::f16, {true, false, true});
+TEST_CASE("every load path is right at this subgroup size", "[device][subgroups]") {
+  for (const Kernel& kernel : one_of_each_load_path()) check_edges(kernel, Type::f16, {true, false, true});
 }
 
 }  // namespace

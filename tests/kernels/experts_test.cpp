@@ -1,4 +1,4 @@
-// Products routed by ids that only the device sees, and products of many shapes in one launch.
+// Routed GEMMs, whose expert ids only the device sees, and grouped GEMMs of many shapes in one launch.
 #include <catch2/catch_test_macros.hpp>
 #include <deque>
 
@@ -38,7 +38,7 @@ TEST_CASE("ids may crowd, repeat, and stray out of range", "[device][experts]") 
   }
 }
 
-TEST_CASE("quantized experts, as they lie and packed", "[device][experts][exhaustive]") {
+TEST_CASE("quantized experts, unpacked and packed", "[device][experts][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   for (const Type format : {Type::q4_k, Type::w4}) {
     Problem problem = routed_problem(format, {5, 2, 23});

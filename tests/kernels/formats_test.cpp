@@ -1,7 +1,10 @@
-// Every weight format through every kind of kernel, as it lies and packed.
+// Quantized weights, unpacked and prepacked. Formats times tiles is too many pipelines for CI, so it runs
+// each format on one kernel of each family, and each tile on one format of each class of decoder. The other
+// pairs are [exhaustive]. Formats and classes come from kTypes, so a new format needs no edit here.
 #include <algorithm>
-#include <array>
 #include <catch2/catch_test_macros.hpp>
+#include <set>
+#include <tuple>
 
 #include "host/core/arithmetic.h"
 #include "host/device/quirks.h"
@@ -15,13 +18,12 @@ namespace {
 
 using namespace host;
 
-// Neither is whole panels or whole bundles, but they are near enough for packing to stay within its 5%.
+// Neither is whole panels or whole code tiles, but they are near enough for packing to stay within its 5%.
 constexpr uint64_t kRows = 335;
-constexpr uint64_t kDepth = 1312;
+constexpr uint64_t kLength = 1312;
 
 Problem problem_for(Type format, Family family) {
-  Problem problem = quantized_problem(kRows, 11, round_up(kDepth, info(format).length), format);
-  problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
+  Problem problem = quantized_problem_for(family, kRows, 11, round_up(kLength, info(format).length), format);
   pad_lines(problem, 1, 1);
   return problem;
 }
@@ -53,31 +55,20 @@ void check_formats(Family family, bool packed) {
   }
 }
 
-TEST_CASE("every format in the scalar kernel", "[device][formats][exhaustive]") {
-  check_formats(Family::scalar, false);
-}
-
-TEST_CASE("every format in the vector kernel, packed in plain order", "[device][formats][exhaustive]") {
-  check_formats(Family::vector, true);
-}
-
-TEST_CASE("every format in the dot kernel", "[device][formats][exhaustive]") {
+TEST_CASE("every format in one scalar, one vector and one dot kernel", "[device][formats][wide]") {
   const MaskedFacts masked(with_dot_product());
   REQUIRE(small_kernel(Family::dot, problem_for(Type::q4_0, Family::dot)).has_value());
+  check_formats(Family::scalar, false);
+  check_formats(Family::vector, true);  // Packed in plain order.
   check_formats(Family::dot, false);
 }
 
-TEST_CASE("every format on matrix units, as it lies", "[device][formats][exhaustive]") {
+TEST_CASE("every format in one matrix kernel, unpacked and prepacked", "[device][formats][wide]") {
   require(Feature::matrix_f16);
-  check_formats(Family::matrix, false);
+  for (const bool packed : {false, true}) check_formats(Family::matrix, packed);
 }
 
-TEST_CASE("every format on matrix units, packed", "[device][formats][exhaustive]") {
-  require(Feature::matrix_f16);
-  check_formats(Family::matrix, true);
-}
-
-TEST_CASE("groups of every size, in batches", "[device][formats][exhaustive]") {
+TEST_CASE("weight groups of every size, in batches", "[device][formats][exhaustive]") {
   for (const Groups groups :
        {Groups{64, Type::bf16, true}, Groups{128, Type::f16, false}, Groups{0, Type::f16, true}}) {
     Problem problem = quantized_problem(48, 5, 640, groups.size == 64 ? Type::w8 : Type::w4);
@@ -121,7 +112,7 @@ TEST_CASE("fragments in the plain order that RDNA3 gets", "[device][formats]") {
   const MaskedFacts masked(facts);
 
   const Case dense(dense_problem(kRows, 37, 1001, Type::f16, {false, true, true}), {.data = Data::exact});
-  check_case(dense, forcing(one_of_each_route().back()));
+  check_case(dense, forcing(one_of_each_load_path().back()));
   ResidentCase resident(dense);
   for (const Operand operand : {Operand::a, Operand::b}) {
     resident.pack(operand);
@@ -131,7 +122,7 @@ TEST_CASE("fragments in the plain order that RDNA3 gets", "[device][formats]") {
   resident.run(forcing(small_kernels(resident.problem()).back()));
   resident.check_output();
 
-  // Bundles of codes need the order of the lanes, so quantized weights keep their own.
+  // Prepacked codes need the order of the lanes, so quantized weights keep their own.
   const Problem quantized = problem_for(Type::q4_0, Family::matrix);
   CHECK(make_packing_plan(quantized, Operand::a, Direction::pack, facts).packed.packing == Packing::plain);
   check_format(Type::q4_0, Family::matrix, true);
@@ -170,61 +161,73 @@ TEST_CASE("prepared activations serve weights of several formats", "[device][for
   }
 }
 
-// Every quantized kernel of the catalogue, one row, column and block either side of its tile. The formats
-// take turns.
-void check_catalogue(Family family, bool packed) {
-  constexpr std::array kFormats{Type::q4_0, Type::q4_k, Type::q8_0, Type::q6_k};
-  const auto problem_of = [&](uint64_t m, uint64_t n, uint64_t k, Type format) {
-    Problem problem = quantized_problem(m, n, k, format);
-    problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
-    return problem;
-  };
-  size_t turn = 0;
-  const auto kernels_for = [&](Type format) {
-    Problem problem = problem_of(64, 64, 256, format);
-    if (packed) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, device().facts()).packed;
-    return legal_kernels(family, problem);
-  };
-  for (const Kernel& kernel : kernels_for(Type::q4_0)) {
-    Type format = kFormats.at(turn++ % kFormats.size());
-    const std::vector<Kernel> legal = kernels_for(format);
-    if (std::find(legal.begin(), legal.end(), kernel) == legal.end()) format = Type::q4_0;
-    const Extent tile = kernel.tile();
-    const uint64_t block = info(format).length;
-    for (uint64_t edge = 0; edge < 3; ++edge) {
-      const uint64_t m = round_up(packed ? 2 * kRows : 2, tile.m) + edge - 1;
-      const uint64_t k = round_up(std::max<uint64_t>(uint64_t{2} * tile.k, packed ? 2 * kDepth : 0),
-                                  std::max<uint64_t>(block, tile.k)) +
-                         block * ((edge + 1) % 3);
-      const Case test_case(problem_of(m, std::max<uint64_t>(tile.n + 1 - edge, 1), k, format),
-                           {.seed = turn, .data = Data::exact});
-      CAPTURE(name_of(kernel));
-      ResidentCase resident(test_case);
-      if (packed) resident.pack(Operand::a);
-      resident.run(forcing(kernel));
-      resident.check_output();
-    }
+// One row, column and block either side of the tile.
+void check_tile_edges(const Kernel& kernel, Type format, bool packed, uint64_t seed) {
+  CAPTURE(name_of(kernel), info(format).name);
+  const Extent tile = kernel.tile();
+  const uint64_t block = info(format).length;
+  for (uint64_t edge = 0; edge < 3; ++edge) {
+    const uint64_t m = round_up(packed ? 2 * kRows : 2, tile.m) + edge - 1;
+    const uint64_t n = std::max<uint64_t>(tile.n + 1 - edge, 1);
+    const uint64_t k = round_up(std::max<uint64_t>(uint64_t{2} * tile.k, packed ? 2 * kLength : 0),
+                                std::max<uint64_t>(block, tile.k)) +
+                       block * ((edge + 1) % 3);
+    const Case test_case(quantized_problem_for(kernel.family, m, n, k, format),
+                         {.seed = seed, .data = Data::exact});
+    ResidentCase resident(test_case);
+    if (packed) resident.pack(Operand::a);
+    resident.run(forcing(kernel));
+    resident.check_output();
   }
 }
 
-TEST_CASE("quantized scalar and vector kernels", "[device][edges][exhaustive]") {
-  check_catalogue(Family::scalar, false);
-  check_catalogue(Family::vector, false);
+enum class Formats { first_of_each_class, all_others };
+
+// A class is the formats that dequantize by one formula, with scales of one length: the loaders branch on
+// those. For each tile, it is represented by its first format in kTypes for which the tile is legal.
+void check_tiles(Family family, bool packed, Formats formats) {
+  std::set<std::tuple<std::string, Decoding, uint32_t>> represented;
+  uint64_t checked = 0;
+  for (const TypeInfo& format : kTypes) {
+    if (!is_quantized(format.type)) continue;
+    Problem problem = quantized_problem_for(family, 64, 64, 256, format.type);
+    if (packed) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, device().facts()).packed;
+    for (const Kernel& kernel : legal_kernels(family, problem)) {
+      const bool is_first = represented.emplace(name_of(kernel), format.decoding, format.scale_length).second;
+      if (is_first == (formats == Formats::first_of_each_class))
+        check_tile_edges(kernel, format.type, packed, ++checked);
+    }
+  }
+  CHECK(checked > 0);
 }
 
-TEST_CASE("quantized dot kernels", "[device][edges][exhaustive]") {
+void check_tiles_without_matrix_units(Formats formats) {
   const MaskedFacts masked(with_dot_product());
-  check_catalogue(Family::dot, false);
+  for (const Family family : {Family::scalar, Family::vector, Family::dot})
+    check_tiles(family, false, formats);
 }
 
-TEST_CASE("matrix kernels on weights as they lie", "[device][edges][exhaustive]") {
-  require(Feature::matrix_f16);
-  check_catalogue(Family::matrix, false);
+TEST_CASE("every scalar, vector and dot tile on each class of format", "[device][edges][tiles][wide]") {
+  check_tiles_without_matrix_units(Formats::first_of_each_class);
 }
 
-TEST_CASE("matrix kernels on packed weights", "[device][edges][exhaustive]") {
+TEST_CASE("every matrix tile on each class of format, unpacked", "[device][edges][tiles][wide]") {
   require(Feature::matrix_f16);
-  check_catalogue(Family::matrix, true);
+  check_tiles(Family::matrix, false, Formats::first_of_each_class);
+}
+
+TEST_CASE("every matrix tile on each class of format, prepacked", "[device][edges][tiles][wide]") {
+  require(Feature::matrix_f16);
+  check_tiles(Family::matrix, true, Formats::first_of_each_class);
+}
+
+TEST_CASE("every scalar, vector and dot tile on the other formats", "[device][edges][tiles][exhaustive]") {
+  check_tiles_without_matrix_units(Formats::all_others);
+}
+
+TEST_CASE("every matrix tile on the other formats", "[device][edges][tiles][exhaustive]") {
+  require(Feature::matrix_f16);
+  for (const bool packed : {false, true}) check_tiles(Family::matrix, packed, Formats::all_others);
 }
 
 }  // namespace

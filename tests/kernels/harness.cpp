@@ -13,10 +13,10 @@ using namespace host;
 
 std::vector<Kernel> legal_kernels(Family family, const Problem& problem) {
   const Target target(device().facts());
-  const Gemm product(problem, target);
-  std::vector<Kernel> kernels = catalogue(product, target);
+  const Gemm gemm(problem, target);
+  std::vector<Kernel> kernels = catalogue(gemm, target);
   std::erase_if(kernels, [&](const Kernel& kernel) {
-    return kernel.family != family || !why_illegal(kernel, product, target).empty();
+    return kernel.family != family || !why_illegal(kernel, gemm, target).empty();
   });
   REQUIRE(!kernels.empty());
   return kernels;
@@ -38,7 +38,7 @@ std::vector<Kernel> small_kernels(const Problem& problem) {
   return kernels;
 }
 
-std::vector<Kernel> one_of_each_route() {
+std::vector<Kernel> one_of_each_load_path() {
   std::vector<Kernel> kernels{parse_kernel("scalar-u4x4x4-w8x4x1-r1x2x2-b2").kernel,
                               parse_kernel("vector-u1x1x4-w4x1x8-r4x2x1-b1").kernel};
   const Problem problem = dense_problem(64, 64, 64, Type::f16);
@@ -51,6 +51,12 @@ std::vector<Kernel> one_of_each_route() {
     kernels.push_back(matrix);
   }
   return kernels;
+}
+
+Problem quantized_problem_for(Family family, uint64_t m, uint64_t n, uint64_t k, Type format) {
+  Problem problem = quantized_problem(m, n, k, format);
+  problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
+  return problem;
 }
 
 DeviceFacts with_dot_product() {

@@ -34,7 +34,7 @@ TEST_CASE("an int8 sum past 2^24 loses nothing", "[device][int8]") {
   problem.bias = Bias::per_row;
   Case test_case(problem);
   test_case.fill(Operand::a, [](uint64_t, uint64_t) { return 127.0; });
-  test_case.fill(Operand::b, [](uint64_t depth, uint64_t) { return depth == 0 ? -128.0 : 127.0; });
+  test_case.fill(Operand::b, [](uint64_t k, uint64_t) { return k == 0 ? -128.0 : 127.0; });
   for (const Kernel& kernel : small_kernels(problem)) check_case(test_case, forcing(kernel, 3));
 }
 
@@ -68,7 +68,7 @@ Problem with_scales_and_addends(Problem problem) {
   return problem;
 }
 
-TEST_CASE("a group without a product reads no scales", "[device][int8][experts][range]") {
+TEST_CASE("a group whose k or alpha is zero reads no scales", "[device][int8][experts][range]") {
   const MaskedFacts masked(with_dot_product());
   const Problem usual = with_scales_and_addends(dense_problem(21, 9, 64, Type::i8));
   std::vector problems(3, usual);

@@ -1,4 +1,4 @@
-// Products that meet a limit of the device, the driver or the caller.
+// GEMMs that meet a limit of the device, the driver or the caller.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
@@ -18,7 +18,7 @@ TEST_CASE("slices, a load limit and a small workspace change no bit", "[device][
   Problem problem = dense_problem(150, 70, 700, Type::f16);
   problem.beta = 0.5;
   const Case test_case(problem, {.d_is_c = true});
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     for (const uint32_t split : {1U, 3U}) {
       const PlanOptions whole = forcing(kernel, split);
       CAPTURE(whole.forced_kernel);
@@ -41,7 +41,7 @@ TEST_CASE("stopping and resuming along k changes no bit", "[device][exhaustive]"
   Problem problem = dense_problem(40, 33, 300, Type::f32);
   problem.narrowing.f16 = true;
   const Case test_case(problem);
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     for (const uint32_t split : {1U, 4U}) {
       PlanOptions options = forcing(kernel, split);
       CAPTURE(options.forced_kernel);
@@ -57,14 +57,14 @@ TEST_CASE("stopping and resuming along k changes no bit", "[device][exhaustive]"
 }
 
 TEST_CASE("a long k is right where the driver caps loops", "[device][loop-cap][wide]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     check_case(Case(dense_problem(5, 3, 600'001, Type::f16), {.data = Data::exact}), forcing(kernel));
   }
   check_case(Case(dense_problem(33, 9, 200'000, Type::f32), {.data = Data::exact}));
 }
 
 TEST_CASE("one workgroup may take many tiles where the driver caps loops", "[device][loop-cap][wide]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     PlanOptions options = forcing(kernel);
     options.load_percent = 1;
     check_case(Case(dense_problem(20'000, 2, 100, Type::f16), {.data = Data::exact}), options);

@@ -31,7 +31,7 @@ void check_every_element_is(const Case& test_case, const PlanOptions& options, d
 }
 
 TEST_CASE("sums of f16 neither overflow nor stall", "[device]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     check_every_element_is(constant_case(dense_problem(64, 64, 1024, Type::f16), 16, 16), forcing(kernel),
                            262144);
     check_every_element_is(constant_case(dense_problem(8, 8, 4096, Type::f16), 1, 1), forcing(kernel), 4096);
@@ -60,10 +60,10 @@ TEST_CASE("k = 0 and alpha = 0 give beta * C, and read neither A nor B", "[devic
 }
 
 TEST_CASE("infinities and NaN reach only the elements that they belong to", "[device]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     Case test_case = constant_case(dense_problem(41, 19, 37, Type::f16), 1, 1);
-    test_case.fill(Operand::a, [](uint64_t row, uint64_t depth) {
-      if (depth != 36 || row < 39) return 1.0;
+    test_case.fill(Operand::a, [](uint64_t row, uint64_t k) {
+      if (k != 36 || row < 39) return 1.0;
       return row == 40 ? std::numeric_limits<double>::infinity() : std::numeric_limits<double>::quiet_NaN();
     });
     const std::vector<std::byte> output = output_of(test_case, forcing(kernel));
@@ -109,8 +109,8 @@ TEST_CASE("GELU in f32 keeps its relative accuracy far into the tail", "[device]
   }
 }
 
-TEST_CASE("a small f16 product at odd offsets, with a gap between batches", "[device]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+TEST_CASE("a small f16 GEMM at odd offsets, with a gap between batches", "[device]") {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     Problem problem = dense_problem(3, 5, 7, Type::f16);
     problem.d.type = Type::f16;
     problem.a.leading_dimension = problem.b.leading_dimension = 8;

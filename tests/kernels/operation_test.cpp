@@ -1,4 +1,4 @@
-// Types, layouts, batches and epilogues on every route, and seeded random problems.
+// Types, layouts, batches and epilogues on every load path, and seeded random problems.
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/planner.h"
@@ -11,7 +11,7 @@ namespace {
 using namespace host;
 
 TEST_CASE("every layout", "[device][exhaustive]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     for (uint32_t bits = 1; bits < 7; ++bits) {
       const Majors majors{(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
       check_case(Case(dense_problem(72, 40, 88, Type::f16, majors), {.seed = bits}), forcing(kernel));
@@ -23,7 +23,7 @@ TEST_CASE("mixed input and output types", "[device][exhaustive]") {
   struct Types {
     Type a, b, d;
   };
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     for (const Types types :
          {Types{Type::f16, Type::f32, Type::f16}, Types{Type::bf16, Type::f32, Type::bf16}}) {
       Problem problem = dense_problem(67, 35, 50, types.a, {true, false, types.d == Type::f16});
@@ -37,8 +37,8 @@ TEST_CASE("mixed input and output types", "[device][exhaustive]") {
   }
 }
 
-TEST_CASE("epilogues, in the kernel and after a split", "[device][exhaustive]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+TEST_CASE("epilogues, in the kernel and after split-K", "[device][exhaustive]") {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     for (const Activation activation : {Activation::relu, Activation::gelu, Activation::silu}) {
       const bool is_gelu = activation == Activation::gelu;
       Problem problem = dense_problem(45, 21, 130, Type::f16, {true, true, activation != Activation::silu});
@@ -69,7 +69,7 @@ TEST_CASE("f64 activations keep f64's accuracy", "[device]") {
 }
 
 TEST_CASE("two batch axes, with gaps and broadcast by division", "[device][exhaustive]") {
-  for (const Kernel& kernel : one_of_each_route()) {
+  for (const Kernel& kernel : one_of_each_load_path()) {
     Problem problem = dense_problem(37, 19, 70, Type::f16);
     problem.batch_count = {6, 3};
     problem.beta = 1;

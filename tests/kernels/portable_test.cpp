@@ -61,11 +61,11 @@ void check_hashes(bool of_quantized) {
   CHECK(checked > 100);
 }
 
-TEST_CASE("dense and int8 products have the portable hashes", "[device][portable][hashes][wide]") {
+TEST_CASE("dense and int8 GEMMs have the portable hashes", "[device][portable][hashes][wide]") {
   check_hashes(false);
 }
 
-TEST_CASE("quantized products have the portable hashes", "[device][portable][hashes][exhaustive]") {
+TEST_CASE("quantized GEMMs have the portable hashes", "[device][portable][hashes][exhaustive]") {
   check_hashes(true);
 }
 
@@ -94,7 +94,7 @@ TEST_CASE("every portable dense kernel has the hashes", "[device][portable][exha
   check_every_kernel("bf16");
 }
 
-TEST_CASE("every portable kernel on 8-bit activations has the hashes", "[device][portable][exhaustive]") {
+TEST_CASE("every portable kernel on quantized activations has the hashes", "[device][portable][exhaustive]") {
   check_every_kernel("q4_k-int8");
 }
 
@@ -102,14 +102,14 @@ TEST_CASE("every portable kernel on float activations has the hashes", "[device]
   check_every_kernel("q6_k");
 }
 
-TEST_CASE("integer matrix units of either depth have the portable hashes", "[device][portable][exhaustive]") {
+TEST_CASE("int8 MMAs with a K of 16 and of 32 have the portable hashes", "[device][portable][exhaustive]") {
   require(Feature::flexible_matrix_shapes);
   for (const char* family : {"q6_k-int8", "q4_0-int8", "routed-q4_k-int8"}) {
     for (const char* name : {"matrix-int8-u16x16x32-w2x1x1-r1x1x2-b2-ss/split1",
                              "matrix-int8-u16x16x16-w1x2x1-r1x1x2-b1-ss/split3"}) {
       const PlanOptions options{.forced_kernel = name};
       const std::vector<PortableCase> cases = cases_of(family);
-      // A GPU's units may come in the first depth only.
+      // A GPU may have only the first MMA shape.
       if (!on_software_driver() &&
           !rank_candidates(cases[0].problem, device().facts(), options).at(0).rejection.empty())
         continue;
@@ -118,7 +118,7 @@ TEST_CASE("integer matrix units of either depth have the portable hashes", "[dev
   }
 }
 
-TEST_CASE("every family gives an int8 product's portable hashes", "[device][portable][exhaustive]") {
+TEST_CASE("every family gives an int8 GEMM's portable hashes", "[device][portable][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   const std::vector<PortableCase> cases = cases_of("i8-scaled");
   for (const Kernel& kernel : small_kernels(cases[0].problem)) {
@@ -178,13 +178,13 @@ TEST_CASE("kernels pass their self-tests at the batch and portable levels",
           "[device][portable][exhaustive]") {
   DeviceOptions options = device_options();
   options.self_test = true;
-  Device screened(options);
+  Device self_testing(options);
   for (const Determinism level : {Determinism::batch, Determinism::portable}) {
     for (Problem problem :
          {dense_problem(20, 3, 100, Type::f32), quantized_problem(20, 2, 2048, Type::q4_0)}) {
       problem.narrowing.int8 = true;
       problem.determinism = level;
-      const Verdict verdict = run_case(Case(problem), {}, screened);
+      const Verdict verdict = run_case(Case(problem), {}, self_testing);
       INFO(verdict.message);
       CHECK(verdict.passed);
     }

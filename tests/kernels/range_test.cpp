@@ -21,30 +21,30 @@ namespace {
 using namespace host;
 
 // Rows of A, or tokens of B.
-using Lines = std::function<double(uint64_t line, uint64_t depth)>;
+using Lines = std::function<double(uint64_t line, uint64_t k)>;
 
-double ordinary(uint64_t line, uint64_t depth) { return 2 * Random(line, depth).uniform() - 1; }
+double ordinary(uint64_t line, uint64_t k) { return 2 * Random(line, k).uniform() - 1; }
 
 constexpr uint64_t kKindsOfLine = 8;
 bool is_ordinary(uint64_t line) { return line % kKindsOfLine == 0 || line % kKindsOfLine == 7; }
 
 // The products of any two stay well within f32.
 Lines extreme(uint64_t length) {
-  return [length](uint64_t line, uint64_t depth) {
-    const double value = ordinary(line, depth);
+  return [length](uint64_t line, uint64_t k) {
+    const double value = ordinary(line, k);
     switch (line % kKindsOfLine) {
       case 1:
-        return depth == line * 37 % length ? 1e5 : value;
+        return k == line * 37 % length ? 1e5 : value;
       case 2:
         return value * 1e-8;
       case 3:
-        return depth == length - 1 ? -3e12 : value;
+        return k == length - 1 ? -3e12 : value;
       case 4:
         return value * 1e-14;
       case 5:
         return value * 1e9;
       case 6:
-        return depth < length / 2 ? 0 : value * 1e-6;
+        return k < length / 2 ? 0 : value * 1e-6;
       default:
         return value;
     }
@@ -52,7 +52,7 @@ Lines extreme(uint64_t length) {
 }
 
 void fill_tokens(Case& test_case, const Lines& tokens) {
-  test_case.fill(Operand::b, [&](uint64_t depth, uint64_t column) { return tokens(column, depth); });
+  test_case.fill(Operand::b, [&](uint64_t k, uint64_t column) { return tokens(column, k); });
 }
 
 // The largest relative error of a row or of a column, by its norm. Unlike a verdict, it owes nothing to the
@@ -136,7 +136,7 @@ TEST_CASE("large and tiny tokens keep their precision, and leave their neighbour
   }
 }
 
-TEST_CASE("tokens keep their range on every route into a matrix unit", "[device][range][wide]") {
+TEST_CASE("tokens keep their range on every load path into a matrix unit", "[device][range][wide]") {
   require(Feature::matrix_f16);
   for (const bool along_k : {true, false}) {
     for (const Type tokens : {Type::f32, Type::bf16}) {
@@ -157,19 +157,18 @@ TEST_CASE("rows of both dense inputs keep their range at once", "[device][range]
     Kernel kernel = matrix_kernel(problem);
     kernel.a_packed = packs_a;
     Case test_case(problem);
-    test_case.fill(Operand::a,
-                   [&](uint64_t row, uint64_t depth) { return extreme(problem.k)(row + 64, depth); });
+    test_case.fill(Operand::a, [&](uint64_t row, uint64_t k) { return extreme(problem.k)(row + 64, k); });
     checked_output(ResidentCase(test_case), forcing(kernel), Operand::a);
     fill_tokens(test_case, extreme(problem.k));
     check_case(test_case, forcing(kernel));
   }
 }
 
-TEST_CASE("activations that the caller packs keep their range, at any depth", "[device][range]") {
+TEST_CASE("activations that the caller packs keep their range, at any k", "[device][range]") {
   require(Feature::matrix_f16);
-  for (const uint64_t depth : {uint64_t{96}, (kMostTopSlots + 1) * kTopChunkLength + 5}) {
-    Case test_case(narrowed(Type::f16, 40, 9, depth));
-    fill_tokens(test_case, extreme(depth));
+  for (const uint64_t k : {uint64_t{96}, (kMostTopSlots + 1) * kTopChunkLength + 5}) {
+    Case test_case(narrowed(Type::f16, 40, 9, k));
+    fill_tokens(test_case, extreme(k));
     ResidentCase resident(test_case);
     resident.pack(Operand::b);
     REQUIRE(resident.problem().b.packing == Packing::f16_fragments);
@@ -199,7 +198,7 @@ TEST_CASE("at the batch level, a scaled token has the same bits in every kernel 
   const ResidentCase resident(test_case);
   const std::vector<std::byte> expected = checked_output(resident, {});
 
-  // One kernel for each way of reading B, and of taking the strands.
+  // One kernel for each way of reading B, and of computing the interleaved partial sums.
   std::vector<std::tuple<bool, bool, bool>> ways;
   for (const Kernel& kernel : legal_kernels(Family::matrix, problem)) {
     for (const uint32_t split : {1U, kMaxSplitK}) {
@@ -217,7 +216,7 @@ TEST_CASE("at the batch level, a scaled token has the same bits in every kernel 
   problem.n = 1;
   for (uint64_t token = 0; token < kKindsOfLine; ++token) {
     Case alone(problem);
-    fill_tokens(alone, [&](uint64_t, uint64_t depth) { return extreme(problem.k)(token, depth); });
+    fill_tokens(alone, [&](uint64_t, uint64_t k) { return extreme(problem.k)(token, k); });
     const std::vector<std::byte> output = output_of(alone);
     for (uint64_t row = 0; row < problem.m; ++row)
       REQUIRE(alone.result(output, row, 0) == test_case.result(expected, row, token));
@@ -231,16 +230,15 @@ TEST_CASE("routed tokens and groups keep their range", "[device][range][experts]
   Case test_case(routed, {.stray_ids = true});
   // All columns are column 0 of their own batch, and are filled one after another.
   uint64_t filled = 0;
-  test_case.fill(Operand::b,
-                 [&](uint64_t depth, uint64_t) { return extreme(routed.k)(filled++ / routed.k, depth); });
+  test_case.fill(Operand::b, [&](uint64_t k, uint64_t) { return extreme(routed.k)(filled++ / routed.k, k); });
   check_case(test_case, forcing(matrix_kernel(routed)));
 
   std::deque<Case> groups;
   std::deque<ResidentCase> residents;
   std::vector<Problem> problems;
   std::vector<Operands> operands;
-  for (const uint64_t depth : {40, 333, 96}) {
-    fill_tokens(groups.emplace_back(narrowed(Type::f16, 70, 9 + depth % 7, depth)), extreme(depth));
+  for (const uint64_t k : {40, 333, 96}) {
+    fill_tokens(groups.emplace_back(narrowed(Type::f16, 70, 9 + k % 7, k)), extreme(k));
     problems.push_back(groups.back().problem());
     operands.push_back(residents.emplace_back(groups.back()).operands());
   }
@@ -252,8 +250,7 @@ TEST_CASE("routed tokens and groups keep their range", "[device][range][experts]
 // Of the usual size, where most scales of some formats are subnormal in f16; and at both ends of the scales'
 // range.
 void check_weights(Type format, Family family, bool packs) {
-  Problem problem = quantized_problem(128, 11, 1024, format);
-  problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
+  const Problem problem = quantized_problem_for(family, 128, 11, 1024, format);
   if (!small_kernel(family, problem)) return;
   CAPTURE(info(format).name, family_name(family), packs);
   for (const Data data : {Data::random, Data::tiny_a, Data::huge_a}) {
@@ -278,7 +275,7 @@ TEST_CASE("weights keep their range, subnormal scales included", "[device][range
   check_weights(Type::mxfp4, Family::matrix, false);
 }
 
-TEST_CASE("weights of every format keep their range in every kernel",
+TEST_CASE("weights of every format keep their range in every family",
           "[device][range][subnormals][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   for (const TypeInfo& format : kTypes) {
@@ -296,9 +293,8 @@ TEST_CASE("subnormal f16 inputs and outputs are kept", "[device][range][subnorma
   problem.bias = Bias::per_row;
   Case test_case(problem, {.data = Data::exact});
   const auto least_times = [](uint64_t count) { return static_cast<double>(count) * 0x1p-24; };
-  test_case.fill(Operand::a, [&](uint64_t row, uint64_t depth) { return least_times((row + depth) % 5); });
-  test_case.fill(Operand::b,
-                 [](uint64_t depth, uint64_t column) { return (depth + column) % 3 == 0 ? 1 : 0; });
+  test_case.fill(Operand::a, [&](uint64_t row, uint64_t k) { return least_times((row + k) % 5); });
+  test_case.fill(Operand::b, [](uint64_t k, uint64_t column) { return (k + column) % 3 == 0 ? 1 : 0; });
   test_case.fill(Operand::c, [&](uint64_t row, uint64_t column) { return least_times(row + column); });
   test_case.fill(Operand::bias, [&](uint64_t, uint64_t row) { return least_times(3 * row); });
   std::vector<std::byte> exact = test_case.bytes(Operand::d);

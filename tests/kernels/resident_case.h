@@ -1,3 +1,4 @@
+// A case whose operands stay on the test device, so that they can be packed and run many times.
 #pragma once
 
 #include "host/tools/harness/resident_case.h"
@@ -5,7 +6,6 @@
 
 namespace anygemm::test {
 
-// On the test device.
 class ResidentCase : public host::cases::ResidentCase {
  public:
   explicit ResidentCase(const Case& test_case);

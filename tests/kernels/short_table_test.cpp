@@ -1,4 +1,5 @@
-// Batched and routed products whose table lies in the push constants, and those just too large for that.
+// Batched and routed GEMMs whose argument table lies in the push constants, and those just too large for
+// that.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 

@@ -1,4 +1,4 @@
-// Products whose last wave of tiles alone is split along k.
+// The tail-wave split: GEMMs in which only the last wave of tiles is split along k.
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/planner.h"
@@ -35,7 +35,7 @@ TEST_CASE("a tail is split where a few tiles would keep the device waiting", "[p
   CHECK(plan.workspace_bytes == uint64_t{8} * plan.split * 128 * 128 * sizeof(float));
 }
 
-TEST_CASE("a head and its tail make the whole product, under any limits", "[device]") {
+TEST_CASE("a head and its tail make the whole GEMM, under any limits", "[device]") {
   Problem problem = dense_problem(83, 45, 150, Type::f32);
   problem.beta = 0.5;
   problem.bias = Bias::per_row;
@@ -55,7 +55,7 @@ TEST_CASE("a head and its tail make the whole product, under any limits", "[devi
   CHECK((output_of(test_case, limited) == expected));
 }
 
-TEST_CASE("a tail may lie in the last of several batches or routes", "[device][experts]") {
+TEST_CASE("a tail may lie in the last of several routed batches", "[device][experts]") {
   for (const cases::Layer layer : {cases::Layer{5, 4, 3, 2}, cases::Layer{5, 1, 3}}) {
     const Problem problem = cases::routed_problem(Type::f32, layer);
     const PlanOptions options{.forced_kernel = "vector-u1x1x4-w4x1x2-r2x1x1-b1/split2-tail"};

@@ -11,11 +11,11 @@ namespace {
 
 using namespace host;
 
-TEST_CASE("pitches and batch strides reach past 2^31 and 2^32", "[device][wide]") {
+TEST_CASE("leading dimensions and batch strides reach past 2^31 and 2^32", "[device][wide]") {
   // The last is past 2^32 elements of f32.
   for (const uint64_t distance : {uint64_t{1} << 31, uint64_t{1} << 32, uint64_t{1} << 34}) {
     const std::array<Buffer, 2> buffers = far_apart_buffers(distance);
-    for (const Kernel& kernel : one_of_each_route()) {
+    for (const Kernel& kernel : one_of_each_load_path()) {
       for (const Problem& problem : cases::problems_in_halves()) {
         const Case test_case(problem, {.data = Data::exact});
         const Verdict verdict =
