@@ -72,7 +72,8 @@ class Compiler {
   // ggml compiles a pipeline only when a product needs it. Its result is not looked at.
   void compile_in_ggml(const Case& product) {
     // A process of its own for each case, so that none of its pipelines is there already.
-    const std::unique_ptr<Peer> ggml = open_ggml(identity_of(device_), options_.ggml_peer);
+    const std::unique_ptr<Peer> ggml =
+        open_ggml(identity_of(device_), options_.ggml_peer, options_.ggml_backends.front());
     print_line("\"case\":", std::quoted(name_of(product)), ",\"ggml\":", std::quoted(ggml->version()));
     Workload workload(product, std::make_shared<Weights>(product, 0));
     try {

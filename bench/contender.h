@@ -1,3 +1,5 @@
+// The interfaces of everything that the benchmark times: a library is a Peer, and a Contender is one library
+// or kernel with the operands of one case loaded.
 #pragma once
 
 #include <array>
@@ -22,17 +24,17 @@ class Contender {
   Contender& operator=(Contender&&) = delete;
   virtual ~Contender() = default;
 
-  // What it may do to the inputs.
+  // The types to which it may round the inputs.
   [[nodiscard]] virtual host::Narrowing narrowing() const = 0;
   // True if it rounds in ways that no bound describes. Only its RMS error is then judged.
   [[nodiscard]] virtual bool is_rough() const { return false; }
-  // False for a yardstick, which has no result to check.
+  // False for a baseline that only reads memory, and so has no result to check.
   [[nodiscard]] virtual bool multiplies() const { return true; }
   // Poisons D, multiplies with the last copy of A and the first set of ids, and fetches D.
   virtual void compute(std::span<std::byte> result) = 0;
-  // Runs that many products, each after the last has ended, and returns the seconds from handing them
-  // over to seeing them finish. That is the host's clock on every side, since ggml offers no other.
-  virtual double time_burst(uint32_t products) = 0;
+  // Runs that many GEMMs, each after the last has ended, and returns the seconds from submitting them to
+  // seeing them finish. Every side uses the host's clock, since ggml offers no other.
+  virtual double time_burst(uint32_t gemms) = 0;
 };
 
 // The GPU under test, so that a peer runs on the same one.

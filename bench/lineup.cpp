@@ -10,10 +10,10 @@
 namespace anygemm::bench {
 namespace {
 
-// Kernels that take turns with the peers. More would delay the rows; fewer would retime the peers oftener.
+// The most kernels in a group. More would delay the output, and fewer would time the peers more often.
 constexpr size_t kGroupKernels = 8;
 constexpr std::array kSplits{1, 2, 3, 4, 6, 8, 12, 16};
-// A split is timed if its estimate is within this factor of that of the planner's split.
+// A split-K count is timed if its estimate is within this factor of the planner's choice.
 constexpr double kSplitMargin = 1.5;
 constexpr uint64_t kStepsToPlan = uint64_t{1} << 24;
 

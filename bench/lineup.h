@@ -1,3 +1,4 @@
+// Plans anygemm's rows for every case, and divides them into groups that are timed together.
 #pragma once
 
 #include <optional>

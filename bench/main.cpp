@@ -1,3 +1,4 @@
+// anygemm-bench: reads the options, starts the chosen kind of run, and turns errors into exit statuses.
 #include <exception>
 #include <iostream>
 #include <stdexcept>

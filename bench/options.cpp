@@ -1,5 +1,8 @@
 #include "bench/options.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
@@ -46,6 +49,7 @@ struct JobText {
   bool splits = false;
   std::string check = "always";
   std::vector<std::string> peers{"cublas", "ggml", "openblas"};
+  std::vector<std::string> known_peers{"cublas", "ggml", "openblas", "read"};  // In the order of the rows.
   bool on_cpu = false;
   Method method;
   uint64_t rotation_megabytes = Method{}.rotation_bytes / 1'000'000;
@@ -66,17 +70,20 @@ void add_case_options(CLI::App& app, JobText& text) {
       ->check(is_type);
   app.add_option("--only-tokens", text.only_tokens, "Keep the cases whose n is one of these")->delimiter(',');
   app.add_option("--shape", text.shapes, "MxNxK, or one number for a cube. Repeatable");
-  app.add_option("--type", text.type, "Of A in each --shape")->check(is_type)->capture_default_str();
-  app.add_option("--b-type", text.b_type, "Of B; that of A, or f32 for a quantized A")->check(is_type);
-  app.add_option("--out-type", text.out_type, "Of D; f32, but f64 for f64 inputs and i32 for i8")
+  app.add_option("--type", text.type, "The type of A in each --shape")->check(is_type)->capture_default_str();
+  app.add_option("--b-type", text.b_type, "The type of B; that of A by default, or f32 for a quantized A")
+      ->check(is_type);
+  app.add_option("--out-type", text.out_type,
+                 "The type of D; f32 by default, but f64 for f64 inputs and i32 for i8")
       ->check(is_type);
   app.add_option("--layouts", text.layouts, "r (row-major) or c for A (m x k), B (k x n) and D")
       ->capture_default_str();
-  app.add_option("--batch", text.batch, "Independent products in one call")
+  app.add_option("--batch", text.batch, "Independent GEMMs in one call")
       ->check(CLI::Range(uint64_t{1}, host::kMaxDimension));
   app.add_option("--pad", text.padding, "Elements added to the leading dimensions of A and B")
       ->check(CLI::Range(uint64_t{0}, host::kMaxDimension));
-  app.add_option("--group-size", text.group_size, "Of w4 and w8: 32, 64, 128, or 0 for a whole row")
+  app.add_option("--group-size", text.group_size,
+                 "The weight group of w4 and w8: 32, 64, 128, or 0 for a whole row")
       ->capture_default_str();
   app.add_flag("--zero-points", text.has_zeros, "Give w4 and w8 zero points");
   app.add_option("--experts", text.experts, "Route each of the n tokens to some of this many matrices A")
@@ -89,9 +96,10 @@ void add_case_options(CLI::App& app, JobText& text) {
 void add_job_options(CLI::App& app, JobText& text) {
   add_case_options(app, text);
   app.add_flag_callback(
-      "--packed", [&] { text.packed = true; }, "Pack A before the timing; the default for quantized weights");
+      "--packed", [&] { text.packed = true; },
+      "Prepack A before the timing; the default for quantized weights");
   app.add_flag_callback(
-      "--unpacked", [&] { text.packed = false; }, "Read A as it lies");
+      "--unpacked", [&] { text.packed = false; }, "Read A in its plain layout");
   app.add_option("--allow-narrowing", text.narrowing, "Types to which an input may be rounded")
       ->delimiter(',')
       ->check(CLI::IsMember({"f16", "bf16", "int8", "f16-pairs", "none"}));
@@ -109,13 +117,13 @@ void add_job_options(CLI::App& app, JobText& text) {
   app.add_flag("--all-kernels", text.all_kernels, "Time every kernel that can run, best estimate first");
   app.add_option("--top", text.top, "Time only so many kernels, those with the best estimates")
       ->check(CLI::Range(1, 1'000'000));
-  app.add_flag("--splits", text.splits, "Time each kernel at the other splits of k that promise well too");
-  app.add_option("--check", text.check, "once: not where all of a plan's pipelines have been right before")
+  app.add_flag("--splits", text.splits, "Time each kernel at other split-K counts with good estimates too");
+  app.add_option("--check", text.check, "once skips the check of a plan whose pipelines have all passed")
       ->check(CLI::IsMember({"always", "once"}))
       ->capture_default_str();
-  app.add_option("--peers", text.peers, "Comma-separated; one that is missing is reported and left out")
+  app.add_option("--peers", text.peers,
+                 "Any of cublas, ggml, openblas, read and the names of --ggml-backend, or none")
       ->delimiter(',')
-      ->check(CLI::IsMember({"cublas", "ggml", "openblas", "read", "none"}))
       ->capture_default_str();
   app.add_option("--seconds", text.method.seconds, "Timed work for each row")
       ->check(CLI::Range(1e-6, 3600.0))
@@ -231,6 +239,11 @@ void fit_to_cpu(JobText& text) {
 
 Job job_of(JobText text) {
   if (std::isnan(text.method.seconds)) throw CLI::ValidationError("--seconds", "it is not a number");
+  for (const std::string& peer : text.peers) {
+    if (peer != "none" && !has(text.known_peers, peer))
+      throw CLI::ValidationError(
+          "--peers", fmt::format("{} is not one of {} and none", peer, fmt::join(text.known_peers, ", ")));
+  }
   Job job;
   if (text.suites.empty() && text.shapes.empty()) text.suites = {text.on_cpu ? "cpu" : "dense"};
   if (text.on_cpu) {
@@ -247,7 +260,7 @@ Job job_of(JobText text) {
   for (const host::Determinism level : host::kLevels) {
     if (has(text.levels, host::level_name(level))) job.levels.push_back(level);
   }
-  for (const char* peer : {"cublas", "ggml", "openblas", "read"}) {
+  for (const std::string& peer : text.known_peers) {
     if (has(text.peers, peer)) job.peers.emplace_back(peer);
   }
   job.method = text.method;
@@ -283,7 +296,7 @@ std::vector<Job> read_jobs(const std::string& path, const JobText& defaults) {
 }  // namespace
 
 std::variant<Options, int> parse_options(int argc, const char* const* argv) {
-  CLI::App app("Checks matrix products, then times them beside cuBLAS and ggml-vulkan.", "anygemm-bench");
+  CLI::App app("Checks matrix products, then times them beside cuBLAS and ggml's backends.", "anygemm-bench");
   app.footer("Exit status: 0 done, 1 a result of anygemm's was wrong or the device failed, 2 bad usage.");
   Options options;
   JobText text;
@@ -297,17 +310,29 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
           ->check(CLI::Range(1, 4096));
   app.add_option("--json", options.json_file, "Write the results to this file too");
   app.add_option("--ggml-peer", options.ggml_peer, "The ggml peer program; found beside this one by default");
+  std::vector<std::string> ggml_libraries;
+  std::vector<std::string> ggml_bases;
+  app.add_option("--ggml-backend", ggml_libraries, "A ggml backend library as one more peer. Repeatable")
+      ->type_name("[NAME=]LIBRARY");
+  app.add_option("--ggml-base", ggml_bases, "The libggml-base.so that a backend was built with. Repeatable")
+      ->type_name("NAME=PATH");
   std::string study;
   app.add_option("--study", study,
                  "Instead, measure what the time budget or the load limit costs each --shape")
       ->check(CLI::IsMember({"slicing", "load"}))
       ->needs("--shape")
-      ->excludes("--jobs", "--json", "--peers", "--experts", "--mask");
+      ->excludes("--jobs", "--json", "--peers", "--experts", "--mask", "--ggml-backend");
   app.add_flag("--compile-only", options.compiles_only, "Instead, compile the plans' pipelines and list them")
-      ->excludes("--study", "--json");
+      ->excludes("--study", "--json", "--ggml-backend");
   try {
     app.parse(argc, argv);
     text.on_cpu = options.device == kCpuDevice;
+    options.ggml_backends = read_ggml_backends(ggml_libraries, ggml_bases);
+    for (const GgmlBackend& backend : options.ggml_backends) {
+      if (backend.library.empty()) continue;
+      text.known_peers.push_back(backend.name);
+      if (app.count("--peers") == 0) text.peers.push_back(backend.name);
+    }
     if (!threads->empty() && !text.on_cpu) throw CLI::ValidationError("--threads", "it needs --device cpu");
     if (options.compiles_only && text.on_cpu) throw CLI::ValidationError("--device", "cpu has no pipelines");
     if (options.compiles_only && app.count("--peers") == 0) text.peers.clear();
@@ -317,6 +342,12 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
       if (app.count("--rounds") == 0) text.method.rounds = kStudyMethod.rounds;
     }
     options.jobs = jobs_file.empty() ? std::vector<Job>{job_of(text)} : read_jobs(jobs_file, text);
+    for (const GgmlBackend& backend : options.ggml_backends) {
+      const auto runs_it = [&](const Job& job) { return has(job.peers, backend.name); };
+      if (!backend.library.empty() && std::ranges::none_of(options.jobs, runs_it))
+        throw CLI::ValidationError("--ggml-backend",
+                                   backend.name + " would not run: add it to --peers, on a Vulkan device");
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadUsage;
   }

@@ -1,3 +1,4 @@
+// The benchmark's command line and jobs files.
 #pragma once
 
 #include <filesystem>
@@ -5,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "bench/ggml_backends.h"
 #include "bench/job.h"
 
 namespace anygemm::bench {
@@ -12,7 +14,7 @@ namespace anygemm::bench {
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadUsage = 2;
 
-// The value of --device that asks for the portable product on the CPU.
+// The value of --device that asks for the portable GEMM on the CPU.
 inline constexpr const char* kCpuDevice = "cpu";
 
 enum class Study { none, slicing, load };
@@ -25,6 +27,7 @@ struct Options {
   uint32_t cpu_threads = 0;  // Zero: all.
   std::filesystem::path json_file;
   std::filesystem::path ggml_peer;
+  std::vector<GgmlBackend> ggml_backends;
 };
 
 // The options, or the status to exit with after help or a usage error has been printed.

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "bench/speedups.h"
 #include "host/cpu/portable/levels.h"
 
 namespace anygemm::bench {
@@ -16,7 +17,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 constexpr double kMicroseconds = 1e6;
 constexpr std::string_view kColumns =
-    "  {:<56} {:>9} {:>7} {:>5} {:>7} {:>5} {:>5} {:>7} {:<16} {:>4} {:>8} {:>6} {:>4} {:>5} {:>6}";
+    "  {:<56} {:>9} {:>7} {:>5} {:>7}{} {:>5} {:>7} {:<16} {:>4} {:>8} {:>6} {:>4} {:>5} {:>6}";
 
 const char* name_of(Outcome outcome) {
   constexpr std::array<const char*, 4> kNames{"timed", "skipped", "wrong", "failed"};
@@ -41,15 +42,34 @@ std::string largest_statistic(const Row& row, std::initializer_list<std::string_
   return largest ? fmt::format("{:.0f}", *largest) : "";
 }
 
-std::string speedup_over(const Row& row, const char* peer) {
+std::string speedup_over(const Row& row, const std::string& peer) {
   return row.speedups.contains(peer) ? fmt::format("{:.2f}", row.speedups.at(peer)) : "";
+}
+
+// One cell for each ggml backend, each as wide as its heading.
+template <typename Cell>
+std::string ggml_cells(const std::map<std::string, Summary>& backends, const Cell& cell) {
+  std::string cells;
+  for (const auto& backend : backends) {
+    cells += fmt::format(" {:>{}}", cell(backend.first), std::max<size_t>(backend.first.size() + 1, 6));
+  }
+  return cells;
+}
+
+// A speedup is printed on the line whose time it divides by.
+std::string ggml_speedup(const Row& row, const std::vector<Row>& rows, const std::string& backend) {
+  if (row.host_time == HostTime::recording && row.speedups.contains(backend))
+    return speedup_over(row, backend) + "*";
+  const auto own =
+      std::ranges::find_if(rows, [&](const Row& other) { return plugin_row_for(other, rows) == &row; });
+  return own != rows.end() ? speedup_over(*own, backend) : "";
 }
 
 std::string microseconds(std::optional<double> seconds, int decimals) {
   return seconds ? fmt::format("{:.{}f}", *seconds * kMicroseconds, decimals) : "";
 }
 
-std::string line_of(const Case& product, const Row& row) {
+std::string line_of(const Case& product, const Row& row, const std::string& ggml_speedups) {
   std::string label = row.kernel.empty() ? row.side : row.kernel;
   if (row.level != host::Determinism::run) label = fmt::format("{}: {}", host::level_name(row.level), label);
   if (row.outcome != Outcome::timed) {
@@ -58,8 +78,8 @@ std::string line_of(const Case& product, const Row& row) {
   const double seconds = row.timing.seconds;
   std::string line = fmt::format(
       kColumns, label, microseconds(seconds, 1), fmt::format("{:.4g}", flops_of(product) / seconds / 1e12),
-      fmt::format("{:.0f}", bytes_of(product) / seconds / 1e9), speedup_over(row, "cublas"),
-      speedup_over(row, "ggml"), row.speedup_over_run ? fmt::format("{:.2f}", *row.speedup_over_run) : "",
+      fmt::format("{:.0f}", bytes_of(product) / seconds / 1e9), speedup_over(row, "cublas"), ggml_speedups,
+      row.speedup_over_run ? fmt::format("{:.2f}", *row.speedup_over_run) : "",
       row.error ? fmt::format("{:.1e}", *row.error) : "", row.precision,
       row.timing.megahertz ? std::to_string(*row.timing.megahertz) : "",
       microseconds(row.estimated_seconds, 1), microseconds(row.recording_seconds, 2),
@@ -71,7 +91,7 @@ std::string line_of(const Case& product, const Row& row) {
                                           : line;
 }
 
-void print_bands(const Summary& summary, const char* ratio) {
+void print_bands(const Summary& summary, const std::string& ratio) {
   if (!summary.bands().empty()) std::cout << "\nQuantized weights: geometric means of " << ratio << "\n";
   for (const Band& band : summary.bands()) {
     std::cout << fmt::format("{}\n  {} of {} cases compared", band.name, band.compared, band.cases);
@@ -79,6 +99,8 @@ void print_bands(const Summary& summary, const char* ratio) {
       std::cout << fmt::format(": {:.2f}x, least {:.2f}x ({})", band.mean_speedup(), band.least_speedup,
                                band.least_case);
     }
+    if (band.without_plugin != 0)
+      std::cout << fmt::format("; {} without the plugin (*)", band.without_plugin);
     std::cout << fmt::format("; largest error {:.1e}\n", band.largest_error);
   }
 }
@@ -116,6 +138,7 @@ Json json_of(const Band& band, const std::string& other) {
     json.update({{"mean_speedup_over_" + other, band.mean_speedup()},
                  {"least_speedup_over_" + other, band.least_speedup},
                  {"least_case", band.least_case}});
+    if (other != "run") json["compared_without_plugin"] = band.without_plugin;
   }
   return json;
 }
@@ -124,6 +147,7 @@ Json json_of(const Case& product, const Row& row) {
   Json json{{"side", row.side}, {"outcome", name_of(row.outcome)}};
   if (!row.kernel.empty()) json["kernel"] = row.kernel;
   if (row.side == kOwnSide) json["determinism"] = host::level_name(row.level);
+  if (row.is_ggml_backend) json["ggml_backend"] = true;
   if (row.error) json["relative_rms_error"] = *row.error;
   if (row.outcome != Outcome::timed) {
     json["message"] = row.message;
@@ -139,6 +163,8 @@ Json json_of(const Case& product, const Row& row) {
   if (row.side != kOwnSide) return json;
   json["speedup_over"] = row.speedups;
   if (row.speedup_over_run) json["speedup_over"]["run"] = *row.speedup_over_run;
+  if (row.host_time != HostTime::none)
+    json["host_time_beside_ggml"] = row.host_time == HostTime::plugin ? "plugin" : "recording";
   if (!row.estimated_seconds) return json;  // The CPU has no plan.
   json["estimated_seconds"] = row.estimated_seconds.value_or(0);
   json["recording_seconds"] = row.recording_seconds.value_or(0);
@@ -154,18 +180,6 @@ Json json_of(const Case& product, const Row& row) {
 }
 
 }  // namespace
-
-void add_speedups_over_run(std::vector<Row>& rows) {
-  const auto is_timed = [](const Row& row) { return row.side == kOwnSide && row.outcome == Outcome::timed; };
-  for (Row& strict : rows) {
-    if (!is_timed(strict) || strict.level == host::Determinism::run) continue;
-    for (const Row& plain : rows) {
-      if (!is_timed(plain) || plain.level != host::Determinism::run) continue;
-      const double speedup = plain.timing.seconds / strict.timing.seconds;
-      strict.speedup_over_run = std::min(strict.speedup_over_run.value_or(speedup), speedup);
-    }
-  }
-}
 
 Report::Report(const std::filesystem::path& json_file, std::string device, std::string driver)
     : device_(std::move(device)), driver_(std::move(driver)) {
@@ -186,20 +200,30 @@ void Report::add_missing_peer(const std::string& name, const std::string& reason
 
 void Report::add_group(const Case& product, const Job& job, uint32_t a_copies, const std::vector<Row>& rows) {
   if (groups_.empty()) {
-    std::cout << fmt::format(kColumns, "", "us", "TFLOPS", "GB/s", "xcublas", "xggml", "xrun", "error",
-                             "sums", "MHz", "est. us", "rec us", "regs", "spill", "shared")
+    std::cout << fmt::format(kColumns, "", "us", "TFLOPS", "GB/s", "xcublas",
+                             ggml_cells(ggml_summaries_, [](const std::string& name) { return "x" + name; }),
+                             "xrun", "error", "precision", "MHz", "est. us", "rec us", "regs", "spill",
+                             "shared")
               << "\n";
   }
   if (groups_.empty() || groups_.back().product != product) std::cout << bench::name_of(product) << "\n";
-  for (const Row& row : rows) std::cout << line_of(product, row) << "\n";
+  for (const Row& row : rows) {
+    const auto cell = [&](const std::string& backend) { return ggml_speedup(row, rows, backend); };
+    std::cout << line_of(product, row, ggml_cells(ggml_summaries_, cell)) << "\n";
+  }
   std::cout.flush();
   groups_.push_back({.product = product, .method = job.method, .a_copies = a_copies, .rows = rows});
   if (job.is_sweep()) return;
   for (const Row& own : rows) {
     if (own.side != kOwnSide) continue;
-    summary_.add(product,
-                 own.speedups.contains("ggml") ? std::optional(own.speedups.at("ggml")) : std::nullopt,
-                 own.error, own.level);
+    // The plugin may round activations further than the case allows, so its error counts too.
+    const std::optional<double> error =
+        own.host_time == HostTime::plugin ? std::max(own.error, plugin_row_for(own, rows)->error) : own.error;
+    for (auto& [backend, summary] : ggml_summaries_) {
+      const auto speedup =
+          own.speedups.contains(backend) ? std::optional(own.speedups.at(backend)) : std::nullopt;
+      summary.add(product, speedup, error, own.level, own.host_time == HostTime::recording);
+    }
     if (own.level != host::Determinism::run && job.levels.front() == host::Determinism::run) {
       strict_over_run_.add(product, own.speedup_over_run, own.error, own.level);
     }
@@ -207,7 +231,13 @@ void Report::add_group(const Case& product, const Job& job, uint32_t a_copies, c
 }
 
 void Report::print_summary() const {
-  print_bands(summary_, "ggml's time over ours");
+  const auto has_star = [](const Group& group) {
+    return std::ranges::count(group.rows, HostTime::recording, &Row::host_time) != 0;
+  };
+  if (std::ranges::any_of(groups_, has_star))
+    std::cout << "\n* The plugin did not run this row, so our side of the ratio is `us` plus `rec us`.\n";
+  for (const auto& [backend, summary] : ggml_summaries_)
+    print_bands(summary, backend + "'s time over ours, with host time on both sides");
   print_bands(strict_over_run_, "our time at the level run over that at a stricter one");
 }
 
@@ -229,11 +259,20 @@ void Report::write_json(const host::OutputFile& file) const {
             {"summary", Json::array()},
             {"levels", Json::array()},
             {"groups", Json::array()}};
-  for (const Band& band : summary_.bands()) json["summary"].push_back(json_of(band, "ggml"));
+  for (const auto& [backend, summary] : ggml_summaries_) {
+    Json& bands =
+        backend == kGgmlVulkan ? json["summary"] : (json["other_summaries"][backend] = Json::array());
+    for (const Band& band : summary.bands()) bands.push_back(json_of(band, backend));
+  }
   for (const Band& band : strict_over_run_.bands()) json["levels"].push_back(json_of(band, "run"));
   for (const Group& group : groups_) {
     Json rows = Json::array();
-    for (const Row& row : group.rows) rows.push_back(json_of(group.product, row));
+    for (const Row& row : group.rows) {
+      if (row.side == kPluginSide) continue;
+      rows.push_back(json_of(group.product, row));
+      if (const Row* plugin = plugin_row_for(row, group.rows))
+        rows.back()["plugin"] = json_of(group.product, *plugin);
+    }
     json["groups"].push_back({{"case", json_of(group.product)},
                               {"rounds", group.method.rounds},
                               {"copies_of_a", group.a_copies},

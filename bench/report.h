@@ -1,3 +1,4 @@
+// The benchmark's results, as a table on standard output and as a JSON file.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/ggml_backends.h"
 #include "bench/job.h"
 #include "bench/measure.h"
 #include "bench/summary.h"
@@ -19,6 +21,13 @@ enum class Outcome {
   skipped,  // The side cannot run this case, or the kernel is not legal for it.
   wrong,
   failed,
+};
+
+// How a row of anygemm's pays for host time in its speedups over ggml backends, which always pay theirs.
+enum class HostTime {
+  none,       // It has no such speedup.
+  plugin,     // The plugin's time is used in place of the row's.
+  recording,  // The row's time to record is added to its time.
 };
 
 // What the driver's compiler says of one pipeline.
@@ -36,9 +45,11 @@ struct Row {
   std::string precision;
   std::optional<double> error;  // None if the result was not checked.
   Timing timing;
-  std::map<std::string, double> speedups;  // A peer's time, in the same turns, over this row's.
+  bool is_ggml_backend = false;
 
-  // The rest is known of anygemm alone.
+  // Only anygemm's rows have the rest. The plugin's have a level.
+  std::map<std::string, double> speedups;  // A peer's time, in the same turns, over ours.
+  HostTime host_time = HostTime::none;
   std::optional<double> estimated_seconds;
   std::optional<double> recording_seconds;
   host::Determinism level = host::Determinism::run;
@@ -53,19 +64,17 @@ struct Row {
 inline constexpr const char* kOwnSide = "anygemm";
 inline constexpr const char* kOpenBlas = "openblas";
 
-// Compares the stricter levels with the fastest row of the level `run`, among rows that were timed together.
-void add_speedups_over_run(std::vector<Row>& rows);
-
-// The table on standard output, and the JSON file.
 class Report {
  public:
   Report(const std::filesystem::path& json_file, std::string device, std::string driver);
 
   void add_peer(const std::string& name, const std::string& version);
   void add_missing_peer(const std::string& name, const std::string& reason);
+  // Gives a ggml backend a column and a summary, as ggml-vulkan always has. Call it before add_group.
+  void add_ggml_column(const std::string& name) { ggml_summaries_[name]; }
   // Rows that were timed together. They are printed at once.
   void add_group(const Case& product, const Job& job, uint32_t a_copies, const std::vector<Row>& rows);
-  // Of the whole run, and not of any product.
+  // Of the whole run, and not of any GEMM.
   void add_wall_time(const std::string& phase, double seconds) { wall_seconds_[phase] += seconds; }
   void print_summary() const;
   // Replaces the JSON file, if one was asked for, with all results so far. A stream waits for `finish`.
@@ -89,7 +98,7 @@ class Report {
   std::map<std::string, std::string> missing_peers_;
   std::map<std::string, double> wall_seconds_;
   std::vector<Group> groups_;
-  Summary summary_;  // Sweeps stay out of it.
+  std::map<std::string, Summary> ggml_summaries_{{kGgmlVulkan, {}}};  // By backend. Sweeps stay out of them.
   Summary strict_over_run_;
 };
 

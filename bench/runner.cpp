@@ -11,13 +11,14 @@
 #include "bench/own_side.h"
 #include "bench/peers/peers.h"
 #include "bench/report.h"
+#include "bench/speedups.h"
 #include "host/core/error.h"
 #include "host/cpu/reference/parallel.h"
 
 namespace anygemm::bench {
 namespace {
 
-// Compiling never overlaps timing, so it runs ahead in batches that keep a large CPU busy.
+// Nothing is compiled during timing. Compiling runs ahead in batches that keep a large CPU busy.
 constexpr size_t kPipelinesCompiledAtOnce = 192;
 constexpr uint64_t kStepsToCompile = uint64_t{1} << 30;
 constexpr const char* kReadPeer = "read";
@@ -60,12 +61,18 @@ void describe_plan(const host::CompiledPlan& product, Row& row) {
   }
 }
 
+// ggml's interface has no way to choose a kernel or to hide a feature of the device.
+bool plugin_can_run(const Job& job) {
+  return !job.is_sweep() && job.kernels.front().empty() && job.cases.front().avoided.empty() &&
+         job.cases.front().masked.empty();
+}
+
 // One row of a group, and what is to be timed for it.
 struct Entrant {
   Row row;
   std::shared_ptr<Contender> contender;
 
-  [[nodiscard]] bool is_in_the_race() const { return row.outcome == Outcome::timed; }
+  [[nodiscard]] bool is_to_be_timed() const { return row.outcome == Outcome::timed; }
   void drop(Outcome outcome, std::string message) {
     row.outcome = outcome;
     row.message = std::move(message);
@@ -89,6 +96,11 @@ class Runner {
         groups_(line_up(options.jobs, device_->facts())) {
     for (const Job& job : options.jobs) {
       for (const std::string& name : job.peers) open_peer(name);
+      const auto is_open_backend = [&](const std::string& name) {
+        return peers_.at(name) && ggml_backend(name) != nullptr;
+      };
+      if (std::ranges::none_of(job.peers, is_open_backend)) continue;
+      for (const std::string& name : plugins_for(job)) open_peer(name);
     }
   }
 
@@ -129,12 +141,29 @@ class Runner {
     return std::make_unique<host::Device>(options);
   }
 
+  [[nodiscard]] const GgmlBackend* ggml_backend(const std::string& name) const {
+    const auto found = std::ranges::find(options_.ggml_backends, name, &GgmlBackend::name);
+    return found != options_.ggml_backends.end() ? &*found : nullptr;
+  }
+
+  [[nodiscard]] std::vector<std::string> plugins_for(const Job& job) const {
+    std::vector<std::string> names;
+    for (const GgmlBackend& backend : options_.ggml_backends) {
+      if (plugin_can_run(job) && std::ranges::count(job.levels, backend.plugin_level) != 0)
+        names.push_back(backend.name);
+    }
+    return names;
+  }
+
   void open_peer(const std::string& name) {
     if (peers_.contains(name)) return;
     std::unique_ptr<Peer>& peer = peers_[name];
     try {
       if (name == "cublas") peer = open_cublas(identity_);
-      if (name == "ggml") peer = open_ggml(identity_, options_.ggml_peer);
+      if (const GgmlBackend* backend = ggml_backend(name)) {
+        peer = open_ggml(identity_, options_.ggml_peer, *backend);
+        if (!backend->plugin_level) report_.add_ggml_column(name);
+      }
       if (name == kReadPeer) peer = open_reader(*device_);
       report_.add_peer(name, peer->version());
     } catch (const std::exception& error) {
@@ -220,7 +249,7 @@ class Runner {
       const auto is_proven = [&](const host::PipelineKey& key) { return proven_.contains(key); };
       if (group.job->method.checks_once && std::ranges::all_of(keys, is_proven)) return entrant;
       check(*entrant.contender, *workload_, entrant.row);
-      if (entrant.is_in_the_race()) proven_.insert(keys.begin(), keys.end());
+      if (entrant.is_to_be_timed()) proven_.insert(keys.begin(), keys.end());
     } catch (const host::Error& error) {
       const bool is_illegal =
           error.failure() == host::Failure::invalid_argument || error.failure() == host::Failure::unsupported;
@@ -234,7 +263,11 @@ class Runner {
     const auto [place, is_new] = peer_entrants_.try_emplace(name);
     Entrant& entrant = place->second;
     if (!is_new) return entrant;
-    entrant.row.side = name;
+    const GgmlBackend* backend = ggml_backend(name);
+    const bool is_plugin = backend != nullptr && backend->plugin_level;
+    entrant.row.side = is_plugin ? kPluginSide : name;
+    entrant.row.is_ggml_backend = backend != nullptr;
+    if (is_plugin) entrant.row.level = *backend->plugin_level;
     try {
       entrant.contender = peers_.at(name)->load(*workload_);
       if (!entrant.contender->multiplies()) return entrant;
@@ -256,55 +289,57 @@ class Runner {
   }
 
   void time(std::vector<Entrant>& entrants, const Method& method) {
-    std::vector<Entrant*> racing;
+    std::vector<Entrant*> timed;
     std::vector<Contender*> contenders;
     for (Entrant& entrant : entrants) {
-      if (!entrant.is_in_the_race()) continue;
-      racing.push_back(&entrant);
+      if (!entrant.is_to_be_timed()) continue;
+      timed.push_back(&entrant);
       contenders.push_back(entrant.contender.get());
     }
     const std::vector<Timing> timings = timer_.time(contenders, method);
-    for (size_t i = 0; i < racing.size(); ++i) {
-      racing[i]->row.timing = timings[i];
-      if (!timings[i].failure.empty()) racing[i]->drop(Outcome::failed, timings[i].failure);
+    for (size_t i = 0; i < timed.size(); ++i) {
+      timed[i]->row.timing = timings[i];
+      if (!timings[i].failure.empty()) timed[i]->drop(Outcome::failed, timings[i].failure);
     }
-    for (Entrant* entrant : racing) {
+    for (Entrant* entrant : timed) {
       const auto* own = dynamic_cast<const OwnContender*>(entrant->contender.get());
-      if (own == nullptr || !entrant->is_in_the_race()) continue;
+      if (own == nullptr || !entrant->is_to_be_timed()) continue;
       entrant->row.recording_seconds = own->recording_seconds();
-      for (const Entrant* peer : racing) {
-        if (peer->row.side == kOwnSide || !peer->is_in_the_race()) continue;
-        entrant->row.speedups[peer->row.side] = peer->row.timing.seconds / entrant->row.timing.seconds;
-      }
     }
   }
 
-  void publish(const Group& group, const std::vector<Entrant>& entrants) {
+  void add_to_report(const Group& group, const std::vector<Entrant>& entrants) {
     std::vector<Row> rows;
     for (const Entrant& entrant : entrants) {
       const Row& row = rows.emplace_back(entrant.row);
       const bool is_bad = row.outcome == Outcome::wrong || row.outcome == Outcome::failed;
-      if (is_bad && row.side == kOwnSide) all_right_ = false;
+      if (is_bad && (row.side == kOwnSide || row.side == kPluginSide)) all_right_ = false;
     }
-    add_speedups_over_run(rows);
+    add_speedups(rows);
     report_.add_group(*group.product, *group.job, workload_->weights().copies(), rows);
   }
 
-  // If a kernel loses the device, only its row is published, and its index is returned.
+  // If a kernel loses the device, only its row is reported, and its index is returned.
   std::optional<size_t> try_group(const Group& group) {
     std::vector<Entrant> entrants;
     for (const Entry& entry : group.entries) {
       in_phase(kOwnSide, [&] { entrants.push_back(enter_kernel(group, entry)); });
       if (entrants.back().row.outcome == Outcome::failed && !device_works()) {
-        publish(group, {entrants.back()});
+        add_to_report(group, {entrants.back()});
         return entrants.size() - 1;
       }
     }
     for (const std::string& name : group.job->peers) {
       if (peers_.at(name)) in_phase(name, [&] { entrants.push_back(enter_peer(name)); });
     }
+    const bool times_ggml = std::ranges::any_of(entrants, [](const Entrant& entrant) {
+      return entrant.row.is_ggml_backend && entrant.is_to_be_timed();
+    });
+    for (const std::string& name : plugins_for(*group.job)) {
+      if (times_ggml && peers_.at(name)) in_phase(kPluginSide, [&] { entrants.push_back(enter_peer(name)); });
+    }
     in_phase("timing", [&] { time(entrants, group.job->method); });
-    publish(group, entrants);
+    add_to_report(group, entrants);
     return std::nullopt;
   }
 
@@ -335,7 +370,7 @@ class Runner {
   std::vector<Group> groups_;
   size_t compiled_groups_ = 0;
   std::set<host::PipelineKey> compiled_;
-  std::set<host::PipelineKey> proven_;                  // Those that have had a part in a right result.
+  std::set<host::PipelineKey> proven_;                  // Pipelines that have passed a check.
   std::map<std::string, std::unique_ptr<Peer>> peers_;  // Null for one that is missing.
   bool all_right_ = true;
 

@@ -1,3 +1,4 @@
+// Runs the jobs on a Vulkan device: it loads each case, checks every side, and times those that are right.
 #pragma once
 
 #include "bench/options.h"

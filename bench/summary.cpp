@@ -21,18 +21,18 @@ std::string tokens_band(const Case& product) {
 double Band::mean_speedup() const { return std::exp(log_speedup_sum / compared); }
 
 void Summary::add(const Case& product, std::optional<double> speedup, std::optional<double> error,
-                  host::Determinism level) {
+                  host::Determinism level, bool without_plugin) {
   if (!host::is_quantized(product.a_type)) return;
   std::string conditions = conditions_of(product);
   if (level != host::Determinism::run) {
     conditions += ", " + std::string(host::level_name(level));
-    add_to("all cases" + conditions, product, speedup, error);
+    add_to("all cases" + conditions, product, speedup, error, without_plugin);
   }
-  add_to(tokens_band(product) + conditions, product, speedup, error);
+  add_to(tokens_band(product) + conditions, product, speedup, error, without_plugin);
 }
 
 void Summary::add_to(const std::string& name, const Case& product, std::optional<double> speedup,
-                     std::optional<double> error) {
+                     std::optional<double> error, bool without_plugin) {
   const auto known = std::ranges::find(bands_, name, &Band::name);
   Band& band = known != bands_.end() ? *known : bands_.emplace_back(Band{.name = name});
   ++band.cases;
@@ -44,6 +44,7 @@ void Summary::add_to(const std::string& name, const Case& product, std::optional
     band.least_case.resize(band.least_case.size() - conditions_of(product).size());
   }
   ++band.compared;
+  if (without_plugin) ++band.without_plugin;
   band.log_speedup_sum += std::log(*speedup);
 }
 

@@ -39,6 +39,13 @@ def load(path: Path) -> dict[str, Any]:
     return report
 
 
+def own_precision(own: dict[str, Any], peer: dict[str, Any]) -> str:
+    """Beside a ggml backend, the time that counts may be that of our plugin."""
+    if peer.get("ggml_backend") and own.get("host_time_beside_ggml") == "plugin":
+        return f"{own['plugin']['precision']} (plugin)"
+    return str(own.get("precision", ""))
+
+
 def points_of(report: dict[str, Any], peer: str, level: str, axis: str) -> list[Point]:
     points = []
     for group in report["groups"]:
@@ -53,7 +60,7 @@ def points_of(report: dict[str, Any], peer: str, level: str, axis: str) -> list[
                 series,
                 case["n"] if axis == "tokens" else operations,
                 row["speedup_over"][peer],
-                row.get("precision", ""),
+                own_precision(row, rows[peer]),
                 rows[peer].get("precision", ""),
             )
             for row in group["rows"]
@@ -70,7 +77,7 @@ def caption_of(points: list[Point], peer: str, level: str) -> str:
         f"{len(ratios)} cases at the {level} level: geometric mean "
         f"{statistics.geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x, "
         f"{sum(ratio < 1 for ratio in ratios)} below 1\n"
-        f"Sums and inputs, anygemm: {own}\nSums and inputs, {peer}: {theirs}"
+        f"Accumulators and inputs, anygemm: {own}\nAccumulators and inputs, {peer}: {theirs}"
     )
 
 

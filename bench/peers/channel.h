@@ -1,3 +1,5 @@
+// Sends and receives whole messages over a stream socket. A result of false means that the other end has
+// gone or that a time limit has passed.
 #pragma once
 
 #include <sys/socket.h>
@@ -6,7 +8,6 @@
 #include <cstddef>
 #include <span>
 
-// Whole messages over a stream socket. False means that the other end has gone or a time limit has passed.
 namespace anygemm::bench {
 
 [[nodiscard]] inline bool send_all(int socket, std::span<const std::byte> bytes) {

@@ -1,3 +1,4 @@
+// cuBLAS as a side of the benchmark. A burst is a CUDA graph, so its time holds no launch overhead.
 #include <cstdlib>
 #include <map>
 #include <utility>
@@ -47,7 +48,7 @@ int cuda_type(host::Type type) {
   }
 }
 
-// The type of the sums, and an alpha of one and a beta of zero in it.
+// The type of the accumulators, and an alpha of one and a beta of zero in it.
 struct Arithmetic {
   int compute;
   const void* one;
@@ -128,9 +129,9 @@ class CublasContender final : public Contender {
     driver.download(result.data(), d_.address(), result.size());
   }
 
-  double time_burst(uint32_t products) override {
-    if (!bursts_.contains(products)) bursts_.emplace(products, capture(0, products));
-    return run(bursts_.at(products));
+  double time_burst(uint32_t gemms) override {
+    if (!bursts_.contains(gemms)) bursts_.emplace(gemms, capture(0, gemms));
+    return run(bursts_.at(gemms));
   }
 
  private:
@@ -154,9 +155,9 @@ class CublasContender final : public Contender {
             .outer_size = to_int(outer_size)};
   }
 
-  void enqueue(uint32_t product) const {
+  void enqueue(uint32_t index) const {
     const host::Problem& problem = workload_.problem();
-    Factor x = factor(problem.a, a_.address() + product % weights_.copies() * weights_.pitch(), problem.m);
+    Factor x = factor(problem.a, a_.address() + index % weights_.copies() * weights_.pitch(), problem.m);
     Factor y = factor(problem.b, b_.address(), problem.n);
     const Factor d = factor(problem.d, d_.address(), 0);
     // cuBLAS writes column-major, and a row-major D is the column-major transpose(B) * transpose(A).
@@ -175,12 +176,12 @@ class CublasContender final : public Contender {
     }
   }
 
-  [[nodiscard]] Graph capture(uint32_t first, uint32_t products) const {
+  [[nodiscard]] Graph capture(uint32_t first, uint32_t gemms) const {
     const cuda::Driver& driver = session_.driver;
     Handle captured = nullptr;
     driver.begin_capture(session_.stream, cuda::kCaptureRelaxed);
     try {
-      for (uint32_t i = 0; i < products; ++i) enqueue(first + i);
+      for (uint32_t i = 0; i < gemms; ++i) enqueue(first + i);
     } catch (...) {
       driver.end_capture.ignoring_failure(session_.stream, &captured);
       if (captured != nullptr) driver.destroy_graph.ignoring_failure(captured);
@@ -254,7 +255,7 @@ class Cublas final : public Peer {
   std::unique_ptr<Contender> load(const Workload& workload) override {
     const Case& product = workload.product();
     if (product.a_type != product.b_type) throw std::runtime_error("cuBLAS needs A and B of one type");
-    if (product.experts != 0) throw std::runtime_error("cuBLAS does not route");
+    if (product.experts != 0) throw std::runtime_error("cuBLAS has no expert routing");
     if (product.a_type == host::Type::i8) {
       if (product.d_type != host::Type::i32) throw std::runtime_error("cuBLAS writes i32 for i8 inputs");
     } else if (product.d_type != product.a_type && product.d_type != host::Type::f32) {

@@ -1,3 +1,5 @@
+// The few parts of CUDA's driver API and of cuBLAS that the peer uses, declared here so that the benchmark
+// builds without CUDA. Handles are opaque pointers, enumerations are ints, and zero is success.
 #pragma once
 
 #include <array>
@@ -8,8 +10,6 @@
 
 #include "host/tools/telemetry/shared_library.h"
 
-// The few parts of CUDA's driver API and of cuBLAS that the peer uses, declared here so that the benchmark
-// builds without CUDA. Handles are opaque pointers, enumerations are ints, and zero is success.
 namespace anygemm::bench::cuda {
 
 using host::SharedLibrary;

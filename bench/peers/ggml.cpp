@@ -1,3 +1,6 @@
+// A ggml backend as a side of the benchmark. This half talks to the peer program, which runs the backend.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -6,9 +9,9 @@
 #include <stdexcept>
 #include <vector>
 
-#include "bench/peers/channel.h"
 #include "bench/peers/ggml_protocol.h"
 #include "bench/peers/peers.h"
+#include "host/cpu/portable/levels.h"
 
 namespace anygemm::bench {
 namespace {
@@ -75,7 +78,9 @@ class PeerProcess {
   void expect(bool delivered) {
     if (delivered) return;
     stop();
-    throw std::runtime_error("the ggml peer ended or stopped answering");
+    throw std::runtime_error(
+        "the ggml peer program ended or stopped answering, as it may if the "
+        "backend was built for another version of ggml than its base");
   }
 
   void stop() {
@@ -95,21 +100,22 @@ class PeerProcess {
 
 class GgmlContender final : public Contender {
  public:
-  GgmlContender(PeerProcess& process, const Workload& workload)
-      : process_(process), case_(workload.product()) {
+  GgmlContender(PeerProcess& process, const Workload& workload, bool is_plugin)
+      : process_(process), is_plugin_(is_plugin), case_(workload.product()) {
     ggml::Request request;
-    ggml::Product& product = request.product;
-    host::info(case_.a_type).name.copy(product.a_type.data(), product.a_type.size() - 1);
-    host::info(case_.b_type).name.copy(product.b_type.data(), product.b_type.size() - 1);
-    product.m = case_.m;
-    product.n = case_.n;
-    product.k = case_.k;
-    product.batch = case_.batch;
-    product.experts = case_.experts;
-    product.used = case_.used;
-    product.id_sets = case_.experts != 0 ? kIdSets : 0;
-    product.a_copies = workload.weights().copies();
-    product.a_serial = workload.weights().serial();
+    ggml::Gemm& gemm = request.gemm;
+    host::info(case_.a_type).name.copy(gemm.a_type.data(), gemm.a_type.size() - 1);
+    host::info(case_.b_type).name.copy(gemm.b_type.data(), gemm.b_type.size() - 1);
+    gemm.m = case_.m;
+    gemm.n = case_.n;
+    gemm.k = case_.k;
+    gemm.batch = case_.batch;
+    gemm.experts = case_.experts;
+    gemm.used = case_.used;
+    gemm.id_sets = case_.experts != 0 ? kIdSets : 0;
+    gemm.a_is_packed = case_.packed ? 1 : 0;
+    gemm.a_copies = workload.weights().copies();
+    gemm.a_serial = workload.weights().serial();
     process.request(request);
     const bool kept_a = process.reply().kept_a != 0;
 
@@ -121,35 +127,49 @@ class GgmlContender final : public Contender {
     process.reply();
   }
 
-  // ggml-vulkan rounds f32 inputs to 16 bits without being asked.
   [[nodiscard]] host::Narrowing narrowing() const override {
+    if (is_plugin_ && host::is_quantized(case_.a_type)) return {.f16 = true, .int8 = true};
+    if (is_plugin_ && case_.a_type == host::Type::f32) return {};
+    // ggml's backends round f32 inputs to 16 bits without being asked.
     if (case_.a_type != host::Type::f32 && case_.b_type != host::Type::f32) return {};
     return {.f16 = case_.a_type != host::Type::bf16, .bf16 = case_.a_type == host::Type::bf16};
   }
 
-  // On quantized weights it runs at its defaults: sums in f16, or activations in 8 bits.
-  [[nodiscard]] bool is_rough() const override { return host::is_quantized(case_.a_type); }
+  // On quantized weights a peer runs at its defaults, which may accumulate in f16. The plugin is held to
+  // the same error bounds as the library.
+  [[nodiscard]] bool is_rough() const override { return !is_plugin_ && host::is_quantized(case_.a_type); }
 
   void compute(std::span<std::byte> result) override {
-    process_.request({.command = ggml::Command::compute, .products = 1, .product = {}});
+    process_.request({.command = ggml::Command::compute, .gemms = 1});
     process_.reply();
     process_.receive(result);
   }
 
-  double time_burst(uint32_t products) override {
-    process_.request({.command = ggml::Command::time, .products = products, .product = {}});
+  double time_burst(uint32_t gemms) override {
+    process_.request({.command = ggml::Command::time, .gemms = gemms});
     return process_.reply().seconds;
   }
 
  private:
   PeerProcess& process_;
+  bool is_plugin_;
   Case case_;
 };
 
+// In the form that CUDA_VISIBLE_DEVICES takes.
+std::string uuid_text(std::span<const uint8_t> uuid) {
+  const auto part = [&](size_t first, size_t count) { return fmt::join(uuid.subspan(first, count), ""); };
+  return fmt::format("{:02x}-{:02x}-{:02x}-{:02x}-{:02x}", part(0, 4), part(4, 2), part(6, 2), part(8, 2),
+                     part(10, 6));
+}
+
 class Ggml final : public Peer {
  public:
-  Ggml(const DeviceIdentity& device, const std::filesystem::path& program)
-      : process_({program.string(), std::to_string(device.vulkan_index), device.name}),
+  Ggml(const DeviceIdentity& device, const std::filesystem::path& program, const GgmlBackend& backend)
+      : process_({program.string(), std::to_string(device.vulkan_index), device.name, uuid_text(device.uuid),
+                  backend.library.string(), backend.base.string(),
+                  std::string(backend.plugin_level ? host::level_name(*backend.plugin_level) : "")}),
+        is_plugin_(backend.plugin_level.has_value()),
         version_(process_.start().text.data()) {}
 
   [[nodiscard]] std::string version() const override { return version_; }
@@ -159,21 +179,23 @@ class Ggml final : public Peer {
     const Case native;
     if (product.a_layout != native.a_layout || product.b_layout != native.b_layout ||
         product.d_layout != native.d_layout || product.d_type != native.d_type || product.padding != 0) {
-      throw std::runtime_error("ggml takes layouts rcc without padding, and writes f32");
+      throw std::runtime_error("ggml takes only the layouts rcc without padding, and writes only f32");
     }
     if (!process_.is_running()) process_.start();
-    return std::make_unique<GgmlContender>(process_, workload);
+    return std::make_unique<GgmlContender>(process_, workload, is_plugin_);
   }
 
  private:
   PeerProcess process_;
+  bool is_plugin_;
   std::string version_;
 };
 
 }  // namespace
 
-std::unique_ptr<Peer> open_ggml(const DeviceIdentity& device, const std::filesystem::path& program) {
-  return std::make_unique<Ggml>(device, program);
+std::unique_ptr<Peer> open_ggml(const DeviceIdentity& device, const std::filesystem::path& program,
+                                const GgmlBackend& backend) {
+  return std::make_unique<Ggml>(device, program, backend);
 }
 
 }  // namespace anygemm::bench

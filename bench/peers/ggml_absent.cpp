@@ -1,10 +1,12 @@
+// Stands in for ggml.cpp on systems where the ggml peer program cannot run.
 #include <stdexcept>
 
 #include "bench/peers/peers.h"
 
 namespace anygemm::bench {
 
-std::unique_ptr<Peer> open_ggml(const DeviceIdentity& /*device*/, const std::filesystem::path& /*program*/) {
+std::unique_ptr<Peer> open_ggml(const DeviceIdentity& /*device*/, const std::filesystem::path& /*program*/,
+                                const GgmlBackend& /*backend*/) {
   throw std::runtime_error("the ggml peer runs on Linux only");
 }
 

@@ -1,3 +1,4 @@
+// OpenBLAS as a side of the benchmark on the CPU.
 #include <algorithm>
 #include <climits>
 #include <stdexcept>

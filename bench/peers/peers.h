@@ -1,9 +1,11 @@
+// Opens the implementations that anygemm is compared with. Each function throws if its peer is missing.
 #pragma once
 
 #include <filesystem>
 #include <memory>
 
 #include "bench/contender.h"
+#include "bench/ggml_backends.h"
 
 namespace anygemm::host {
 class Device;
@@ -20,7 +22,8 @@ std::unique_ptr<Peer> open_openblas(uint32_t threads);
 // Our own kernel, which only reads A. The device must outlive it.
 std::unique_ptr<Peer> open_reader(host::Device& device);
 
-// Starts the ggml peer program, which inherits the environment and so obeys ggml's own switches.
-std::unique_ptr<Peer> open_ggml(const DeviceIdentity& device, const std::filesystem::path& program);
+// Starts the ggml peer program for one backend. It inherits the environment and so obeys ggml's own switches.
+std::unique_ptr<Peer> open_ggml(const DeviceIdentity& device, const std::filesystem::path& program,
+                                const GgmlBackend& backend);
 
 }  // namespace anygemm::bench

@@ -2,19 +2,24 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 QUICK = ["--seconds", "0.001", "--rounds", "3", "--rotate-mb", "1"]
 
 needs_ggml = pytest.mark.skipif(
-    "ANYGEMM_GGML_LIBRARY_PATH" not in os.environ, reason="built without the ggml peer"
+    "ANYGEMM_PLUGIN" not in os.environ, reason="built without ggml or the plugin"
 )
 
 
 @pytest.fixture
-def bench(tmp_path):
+def bench(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+
     def run(*arguments):
         return subprocess.run(
             [os.environ["ANYGEMM_PROGRAM"], *arguments],
@@ -94,7 +99,7 @@ def test_missing_peers_cost_only_their_cells(results):
     assert [row["outcome"] for row in report["groups"][0]["rows"]] == ["timed"]
 
 
-def test_weights_are_timed_packed_and_as_they_lie(results, tmp_path):
+def test_weights_are_timed_packed_and_plain(results, tmp_path):
     (tmp_path / "jobs").write_text("--packed\n--unpacked\n")
     arguments = "--shape 40x2x128 --type w4 --group-size 64 --zero-points --peers none"
     report = results("--jobs", "jobs", *arguments.split())
@@ -134,7 +139,7 @@ def test_ggml_multiplies_the_same_quantized_and_routed_weights(results, tmp_path
     speedups = []
     for group in report["groups"]:
         own, peer = group["rows"]
-        assert (own["outcome"], peer["outcome"]) == ("timed", "timed")
+        assert {row["outcome"] for row in (own, own["plugin"], peer)} == {"timed"}
         speedups.append(own["speedup_over"]["ggml"])
     assert [band["mean_speedup_over_ggml"] for band in report["summary"]] == (
         pytest.approx([(speedups[0] * speedups[1]) ** 0.5, speedups[2]])
@@ -142,16 +147,69 @@ def test_ggml_multiplies_the_same_quantized_and_routed_weights(results, tmp_path
 
 
 @needs_ggml
-def test_ggml_is_checked_and_compared(results, tmp_path):
-    (tmp_path / "jobs").write_text("--shape 64x1x256\n--shape 64x1x256 --layouts rrr\n")
-    native, foreign = results("--jobs", "jobs", "--peers", "ggml")["groups"]
-    own, peer = native["rows"]
+def test_both_sides_of_a_ggml_ratio_pay_their_host_time(results, tmp_path):
+    jobs = "--determinism run,batch\n--kernel vector\n--layouts rrr\n"
+    (tmp_path / "jobs").write_text(jobs)
+    report = results("--jobs", "jobs", "--shape", "64x1x256", "--peers", "ggml")
+    planned, forced, foreign = (group["rows"] for group in report["groups"])
+    *levels, peer = planned
     assert (peer["side"], peer["outcome"]) == ("ggml", "timed")
     assert 0 < peer["relative_rms_error"] < 1e-5
-    assert own["speedup_over"] == {
-        "ggml": pytest.approx(peer["seconds"] / own["seconds"])
-    }
-    assert [row["outcome"] for row in foreign["rows"]] == ["timed", "skipped"]
+    for own in levels:
+        assert own["host_time_beside_ggml"] == "plugin"
+        assert 0 < own["plugin"]["relative_rms_error"] < 1e-5
+        ratio = peer["seconds"] / own["plugin"]["seconds"]
+        assert own["speedup_over"]["ggml"] == pytest.approx(ratio)
+    assert report["peers"].keys() == {"ggml", "plugin", "plugin-batch"}
+
+    own, peer = forced
+    assert own["host_time_beside_ggml"] == "recording"
+    ratio = peer["seconds"] / (own["seconds"] + own["recording_seconds"])
+    assert own["speedup_over"] == {"ggml": pytest.approx(ratio)}
+    assert [row["outcome"] for row in foreign] == ["timed", "skipped"]
+    assert foreign[0]["speedup_over"] == {}
+
+
+def cpu_backend_in(variable):
+    """Returns a CPU backend of that folder's ggml that runs anywhere."""
+    folder = Path(os.environ[variable], "libraries/ggml")
+    return min(folder.glob("*/libggml-cpu-x64.so"), default=None) or min(
+        folder.glob("*/libggml-cpu*.so")
+    )
+
+
+@needs_ggml
+def test_each_backend_runs_with_its_own_base_and_has_its_own_column(results, tmp_path):
+    old, new = cpu_backend_in("ANYGEMM_LLAMA_CPP"), cpu_backend_in("ANYGEMM_GGML_ROOT")
+    shutil.copy(new, tmp_path / "libmoved.so")
+    report = results(
+        *["--shape", "64x2x256", "--type", "q4_k", "--peers", "old,new,moved"],
+        *["--ggml-backend", f"old={old}", "--ggml-backend", f"new={new}"],
+        *["--ggml-backend", "libmoved.so", "--ggml-base", f"moved={new.parents[2]}"],
+    )
+    versions = {name: text.split()[0] for name, text in report["peers"].items()}
+    assert versions["old"] == versions["plugin"]
+    assert versions["new"] == versions["moved"]
+    assert (new.parents[2] / f"libggml-base.so.{versions['new']}").exists()
+    own, *peers = report["groups"][0]["rows"]
+    assert [peer["side"] for peer in peers] == ["old", "new", "moved"]
+    for peer in peers:
+        name, ratio = peer["side"], peer["seconds"] / own["plugin"]["seconds"]
+        (band,) = report["other_summaries"][name]
+        assert band[f"mean_speedup_over_{name}"] == pytest.approx(ratio)
+
+
+@needs_ggml
+def test_a_backend_with_another_base_is_refused(results, tmp_path):
+    backend = cpu_backend_in("ANYGEMM_LLAMA_CPP")
+    # The same backend, as if it had been built for a major version that is not here.
+    stray = re.sub(rb"libggml-base\.so\.\d", b"libggml-base.so.x", backend.read_bytes())
+    (tmp_path / "libstray.so").write_bytes(stray)
+    report = results(
+        "--shape", "16", "--peers", "stray", "--ggml-backend", "libstray.so"
+    )
+    assert "another version of ggml" in report["missing_peers"]["stray"]
+    assert "--ggml-base" in report["missing_peers"]["stray"]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +225,10 @@ def test_ggml_is_checked_and_compared(results, tmp_path):
         (["--suite", "quantized", "--only-tokens", "5"], "leave no case"),
         (["--suite", "sparse"], "sparse"),
         (["--peers", "mkl"], "mkl"),
+        (["--ggml-backend", "absent.so"], "absent.so: there is no such file"),
+        (["--ggml-backend", "cublas=jobs"], "the name cublas is taken"),
+        (["--ggml-backend", "jobs", "--peers", "cublas"], "jobs would not run"),
+        (["--ggml-base", "cuda=jobs"], "NAME=PATH"),
         (["--seconds", "nan"], "--seconds"),
         (["--jobs", "absent"], "absent"),
         (["--jobs", "jobs"], "jobs:2"),
@@ -225,7 +287,6 @@ def test_levels_are_timed_side_by_side(results):
 )
 def test_a_study_has_a_row_for_each_limit(bench, monkeypatch, tmp_path, study, rows):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     for name in ["LOAD_LIMIT", "TIME_BUDGET_MS", "MAX_BATCH"]:
         monkeypatch.setenv(f"ANYGEMM_{name}", "")
     kernel = "scalar-u4x4x4-w8x4x1-r1x2x2-b2/split1"

@@ -1,3 +1,5 @@
+"""What scripts/plot.py draws from a report, and what it refuses."""
+
 import json
 import subprocess
 import sys
@@ -48,6 +50,15 @@ def test_a_plot_counts_the_losses_and_names_the_card_and_both_precisions(tmp_pat
         "ggml: its default",
     ]:
         assert words in picture
+
+
+def test_a_ratio_through_the_plugin_names_the_plugins_precision(tmp_path):
+    case = group(1, 2)
+    own, peer = case["rows"]
+    own |= {"host_time_beside_ggml": "plugin", "plugin": {"precision": "f32, int8 in"}}
+    peer["ggml_backend"] = True
+    assert plot(tmp_path, report(case)).returncode == 0
+    assert "anygemm: f32, int8 in (plugin)" in (tmp_path / "out.svg").read_text()
 
 
 @pytest.mark.parametrize(
