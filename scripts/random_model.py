@@ -30,11 +30,13 @@ class Format:
     block_bytes: int
 
 
-F32, Q4_K, Q6_K = (
+F32, Q3_K, Q4_K, Q6_K = (
     Format(0, 1, 4),
+    Format(11, BLOCK_LENGTH, 110),
     Format(12, BLOCK_LENGTH, 144),
     Format(14, BLOCK_LENGTH, 210),
 )
+MAIN_FORMATS = {"q4_k": Q4_K, "q3_k": Q3_K}
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Shape:
     vocabulary: int
     experts: int = 0
     used_experts: int = 0
+    main_format: Format = Q4_K  # Of the matrices that are not Q6_K.
 
 
 SHAPES = {
@@ -84,13 +87,14 @@ def layer_tensors(shape: Shape, layer: int) -> Iterator[Tensor]:
     is_finer = (
         layer < eighth or layer >= 7 * shape.layers // 8 or (layer - eighth) % 3 == 2
     )
-    finer = Q6_K if is_finer else Q4_K
+    main = shape.main_format
+    finer = Q6_K if is_finer else main
     queries, keys = shape.heads * shape.head_width, shape.key_heads * shape.head_width
     yield tensor("attn_norm", F32, shape.width)
-    yield tensor("attn_q", Q4_K, shape.width, queries)
-    yield tensor("attn_k", Q4_K, shape.width, keys)
+    yield tensor("attn_q", main, shape.width, queries)
+    yield tensor("attn_k", main, shape.width, keys)
     yield tensor("attn_v", finer, shape.width, keys)
-    yield tensor("attn_output", Q4_K, queries, shape.width)
+    yield tensor("attn_output", main, queries, shape.width)
     if shape.architecture != "llama":
         yield tensor("attn_q_norm", F32, shape.head_width)
         yield tensor("attn_k_norm", F32, shape.head_width)
@@ -98,14 +102,14 @@ def layer_tensors(shape: Shape, layer: int) -> Iterator[Tensor]:
     suffix, experts = ("_exps", [shape.experts]) if shape.experts else ("", [])
     if shape.experts:
         yield tensor("ffn_gate_inp", F32, shape.width, shape.experts)
-    yield tensor(f"ffn_gate{suffix}", Q4_K, shape.width, shape.hidden, *experts)
-    yield tensor(f"ffn_up{suffix}", Q4_K, shape.width, shape.hidden, *experts)
+    yield tensor(f"ffn_gate{suffix}", main, shape.width, shape.hidden, *experts)
+    yield tensor(f"ffn_up{suffix}", main, shape.width, shape.hidden, *experts)
     yield tensor(f"ffn_down{suffix}", finer, shape.hidden, shape.width, *experts)
 
 
 def tensors_of(shape: Shape) -> list[Tensor]:
     return [
-        Tensor("token_embd.weight", (shape.width, shape.vocabulary), Q4_K),
+        Tensor("token_embd.weight", (shape.width, shape.vocabulary), shape.main_format),
         *(
             tensor
             for layer in range(shape.layers)
@@ -138,7 +142,9 @@ def metadata_of(shape: Shape) -> dict[str, str | int | float]:
     return {
         "general.architecture": shape.architecture,
         "general.name": "random weights",
-        "general.file_type": 15,  # Q4_K_M
+        "general.file_type": 15
+        if shape.main_format == Q4_K
+        else 12,  # Q4_K_M or Q3_K_M
         "tokenizer.ggml.model": "none",
         **{f"{shape.architecture}.{key}": value for key, value in own.items()},
     }
@@ -173,10 +179,12 @@ def header_of(shape: Shape, tensors: list[Tensor]) -> bytes:
 
 
 def block_pool(form: Format, random: np.random.Generator) -> bytes:
-    """Blocks of random codes, whose weights have a mean of 0 and a deviation near 0.02."""
+    """Blocks of random codes, whose weights have a mean near 0 and a deviation near 0.02."""
     blocks = random.integers(0, 256, (POOL_BLOCKS, form.block_bytes), dtype=np.uint8)
     if form == Q6_K:
         blocks[:, 208:] = np.array([1.5e-5], "<f2").view(np.uint8)
+    elif form == Q3_K:
+        blocks[:, 108:] = np.array([4.6e-4], "<f2").view(np.uint8)
     else:
         # Each minimum is 7.5 times its scale, which centres codes that run from 0 to 15.
         blocks[:, :4] = np.array([1.2e-4, 9e-4], "<f2").view(np.uint8)
@@ -187,7 +195,9 @@ def block_pool(form: Format, random: np.random.Generator) -> bytes:
 
 def write_model(file: BinaryIO, shape: Shape, seed: int) -> None:
     random = np.random.default_rng(seed)
-    pools = {form: memoryview(block_pool(form, random)) for form in (Q4_K, Q6_K)}
+    pools = {
+        form: memoryview(block_pool(form, random)) for form in (shape.main_format, Q6_K)
+    }
     tensors = tensors_of(shape)
     file.write(header_of(shape, tensors))
     for tensor in tensors:
@@ -213,9 +223,12 @@ def main() -> None:
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("output", type=Path)
     parser.add_argument("--layers", type=int, help="in place of the model's own number")
+    parser.add_argument(
+        "--format", choices=MAIN_FORMATS, default="q4_k", help="in place of Q4_K"
+    )
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    shape = SHAPES[arguments.shape]
+    shape = replace(SHAPES[arguments.shape], main_format=MAIN_FORMATS[arguments.format])
     if arguments.layers is not None:
         shape = replace(shape, layers=arguments.layers)
     if shape.layers < 1 or arguments.seed < 0:
