@@ -1,12 +1,10 @@
 #include "host/managed/profile.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <span>
 #include <stdexcept>
-#include <utility>
 
 #include "host/core/error.h"
 #include "host/core/files.h"
@@ -25,25 +23,6 @@ constexpr std::string_view kFirstComment = "# Limits for ";
 constexpr size_t kMostBytes = 1 << 16;
 
 [[noreturn]] void refuse(const std::string& fault) { throw Error(Failure::invalid_argument, fault); }
-
-[[noreturn]] void refuse_value(std::string_view name, std::string_view text, std::string_view wanted) {
-  refuse(std::string(name) + " is '" + on_one_line(std::string(text)) + "', not " + std::string(wanted));
-}
-
-bool is_percent(double value) { return value >= 1 && value <= 100; }
-bool is_duration(double value) { return std::isfinite(value) && value > 0; }
-
-struct Quantity {
-  double number = 0;  // Zero, which no limit can be, for a text that holds no clear number.
-  std::string unit;
-};
-
-Quantity quantity_in(std::string_view typed) {
-  const std::string text = normalized(typed);
-  const size_t end = std::min(text.find_first_not_of("0123456789.,e+-"), text.size());
-  return {decimal_in(text.substr(0, end)).value_or(0),
-          std::string(trimmed(std::string_view(text).substr(end)))};
-}
 
 // Takes a profile's lines in turn.
 class ProfileReader {
@@ -112,9 +91,10 @@ bool is_present(const fs::path& path) {
 }  // namespace
 
 void validate(const Profile& profile) {
-  if (!is_percent(profile.load_percent))
+  if (profile.load_percent < 1 || profile.load_percent > 100)
     refuse("load_percent is " + to_string(profile.load_percent) + "; it must be from 1 to 100");
-  if (!is_duration(profile.submission_seconds)) refuse("submission_seconds must be a positive number");
+  if (!std::isfinite(profile.submission_seconds) || profile.submission_seconds <= 0)
+    refuse("submission_seconds must be a positive number");
 }
 
 Profile strictest(const Profile& x, const Profile& y) {
@@ -122,37 +102,6 @@ Profile strictest(const Profile& x, const Profile& y) {
   return {.load_percent = std::min(x.load_percent, y.load_percent),
           .submission_seconds = std::min(x.submission_seconds, y.submission_seconds),
           .max_batch = low != 0 ? low : high};
-}
-
-uint32_t parse_load_percent(std::string_view name, std::string_view text) {
-  const auto [number, unit] = quantity_in(text);
-  if (!is_percent(number) || number != std::floor(number) ||
-      !(unit.empty() || unit == "%" || unit == "percent"))
-    refuse_value(name, text, "a whole percentage from 1 to 100");
-  return static_cast<uint32_t>(number);
-}
-
-double parse_budget(std::string_view name, std::string_view text, std::string_view bare_unit) {
-  // Unicode has both a micro sign and a Greek mu.
-  constexpr std::array<std::pair<std::string_view, double>, 3> kUnitsPerSecond{
-      {{"s sec secs second seconds", 1},
-       {"ms msec msecs millisecond milliseconds", 1e3},
-       {"us \xC2\xB5s \xCE\xBCs usec usecs microsecond microseconds", 1e6}}};
-  const Quantity time = quantity_in(text);
-  const std::string_view unit = time.unit.empty() ? bare_unit : time.unit;
-  for (const auto& [names, per_second] : kUnitsPerSecond) {
-    if (std::ranges::count(parts_of(names, " "), unit) != 0 && is_duration(time.number / per_second))
-      return time.number / per_second;
-  }
-  refuse_value(name, text, "a time above zero, such as 20ms, 1500ms or 0.5s");
-}
-
-uint64_t parse_max_batch(std::string_view name, std::string_view text) {
-  const std::string word = normalized(text);
-  if (word == "none" || word == "unlimited") return 0;
-  const std::optional<uint64_t> columns = number_in<uint64_t>(word);
-  if (!columns) refuse_value(name, text, "a whole number in digits alone, such as 1024");
-  return *columns;
 }
 
 Profile lowered_by_environment(Profile profile) {

@@ -30,13 +30,6 @@ void validate(const Profile& profile);
 // The lower of each limit.
 Profile strictest(const Profile& x, const Profile& y);
 
-// A limit as people type it in a profile, a variable or a flag. Each throws an Error that has `name` and the
-// text.
-uint32_t parse_load_percent(std::string_view name, std::string_view text);
-// Seconds, from a time such as "20ms", "0.5 s" or "0,02". A number without a unit is in `bare_unit`.
-double parse_budget(std::string_view name, std::string_view text, std::string_view bare_unit);
-uint64_t parse_max_batch(std::string_view name, std::string_view text);
-
 // `profile`, lowered to ANYGEMM_LOAD_LIMIT (percent), ANYGEMM_TIME_BUDGET_MS and ANYGEMM_MAX_BATCH where
 // those are set. Throws for a value that makes no sense: to ignore it would drive the device harder than
 // was meant.
