@@ -1,5 +1,5 @@
 # Programs that the build itself runs. A cross build cannot run what it compiles, so it takes them from a native
-# build: that of ANYGEMM_SHADERS_FROM, or else one that it makes with the machine's default compiler.
+# build: that of ANYGEMM_SHADERS_FROM if they are there, or else one that it makes with the machine's default compiler.
 
 # anygemm_host_program(NAME SOURCES source... [LIBRARIES library...])
 function(anygemm_host_program name)
@@ -13,19 +13,17 @@ function(anygemm_host_program name)
     return()
   endif()
 
-  set(native "${PROJECT_BINARY_DIR}/native/${name}")
-  if(ANYGEMM_SHADERS_FROM)
-    set(native "${ANYGEMM_SHADERS_FROM}")
-  endif()
-  set(program "${native}/host-programs/${name}")
+  set(program "host-programs/${name}")
   if(CMAKE_HOST_WIN32)
     string(APPEND program .exe)
   endif()
   add_executable(${name} IMPORTED GLOBAL)
-  set_target_properties(${name} PROPERTIES IMPORTED_LOCATION "${program}")
-  if(ANYGEMM_SHADERS_FROM)
+  if(ANYGEMM_SHADERS_FROM AND EXISTS "${ANYGEMM_SHADERS_FROM}/${program}")
+    set_target_properties(${name} PROPERTIES IMPORTED_LOCATION "${ANYGEMM_SHADERS_FROM}/${program}")
     return()
   endif()
+  set(native "${PROJECT_BINARY_DIR}/native/${name}")
+  set_target_properties(${name} PROPERTIES IMPORTED_LOCATION "${native}/${program}")
 
   # The environment of a cross build may name the target's compiler.
   set(cross_variables CC CXX CFLAGS CXXFLAGS LDFLAGS CMAKE_TOOLCHAIN_FILE)
@@ -38,7 +36,7 @@ function(anygemm_host_program name)
             "-DANYGEMM_BUILD_TOOLS=${ANYGEMM_BUILD_TOOLS}" -DANYGEMM_BUILD_TESTS=OFF -DANYGEMM_BUILD_BENCH=OFF
             -DANYGEMM_BUILD_BLAS=OFF
     COMMAND "${CMAKE_COMMAND}" --build "${native}" --target ${name}
-    BYPRODUCTS "${program}"
+    BYPRODUCTS "${native}/${program}"
     COMMENT "Building ${name} for this machine"
     VERBATIM)
   add_dependencies(${name} native-${name})

@@ -53,14 +53,14 @@ endfunction()
 anygemm_configure_pkg_config()
 install(FILES "${generated}/anygemm.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
-# These are committed, because a cross build cannot run the command that they are generated from.
+# host/tools/cli/write_manual.cpp makes these from the command's parser.
 if(ANYGEMM_BUILD_TOOLS)
-  install(FILES "${packaging}/anygemm.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
-  install(FILES "${packaging}/completions/anygemm.bash" RENAME anygemm
+  install(FILES "${generated}/anygemm.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+  install(FILES "${generated}/anygemm.bash" RENAME anygemm
     DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
-  install(FILES "${packaging}/completions/anygemm.zsh" RENAME _anygemm
+  install(FILES "${generated}/anygemm.zsh" RENAME _anygemm
     DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")
-  install(FILES "${packaging}/completions/anygemm.fish"
+  install(FILES "${generated}/anygemm.fish"
     DESTINATION "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d")
 endif()
 

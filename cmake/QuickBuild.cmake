@@ -11,15 +11,6 @@ function(anygemm_list_targets variable folder)
   set(${variable} ${targets} PARENT_SCOPE)
 endfunction()
 
-# The paths of a target's own C++ sources whose names start with a pattern.
-function(anygemm_sources_of variable target pattern)
-  get_target_property(folder ${target} SOURCE_DIR)
-  get_target_property(sources ${target} SOURCES)
-  list(FILTER sources INCLUDE REGEX "^(${pattern})[a-z0-9_/]*\\.cpp$")
-  list(TRANSFORM sources PREPEND "${folder}/")
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
-
 # anygemm_add_precompiled_headers(NAME LIBRARIES HEADER...)
 function(anygemm_add_precompiled_headers name libraries)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
@@ -30,28 +21,15 @@ function(anygemm_add_precompiled_headers name libraries)
   target_precompile_headers(${name} PRIVATE ${ANYGEMM_STANDARD_HEADERS} ${ARGN})
 endfunction()
 
-# anygemm_compile_together(TARGET PATTERN...): the sources that match one pattern share no private name.
-function(anygemm_compile_together target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  set(group 0)
-  foreach(pattern IN LISTS ARGN)
-    math(EXPR group "${group} + 1")
-    anygemm_sources_of(sources ${target} "${pattern}")
-    set_source_files_properties(${sources} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP part${group})
-  endforeach()
-endfunction()
-
 function(anygemm_quicken)
   anygemm_list_targets(targets "${anygemm_SOURCE_DIR}")
-  # The portable product's bits must hold as it is really compiled.
+  # The portable GEMM's bits must hold as it is really compiled.
   list(REMOVE_ITEM targets anygemm_portable)
 
   anygemm_add_precompiled_headers(anygemm_library_headers "")
   if(ANYGEMM_BUILD_TOOLS)
     anygemm_add_precompiled_headers(anygemm_tool_headers "nlohmann_json::nlohmann_json;fmt::fmt-header-only"
       <nlohmann/json.hpp> <fmt/format.h>)
-    anygemm_compile_together(anygemm_soak "journal|monitor|rec|schedule|sensors|soak|step|supplies")
-    anygemm_compile_together(anygemm_conform "[a-m]|portable|r|s|w")
   endif()
 
   foreach(target IN LISTS targets)
@@ -60,7 +38,10 @@ function(anygemm_quicken)
       continue()
     endif()
     target_compile_options(${target} PRIVATE -O0)
-    anygemm_sources_of(sources ${target} "[a-z]")
+    get_target_property(folder ${target} SOURCE_DIR)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "^[a-z][a-z0-9_/]*\\.cpp$")
+    list(TRANSFORM sources PREPEND "${folder}/")
     set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} PROPERTY COMPILE_OPTIONS)
     set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} PROPERTY SKIP_PRECOMPILE_HEADERS)
     get_target_property(type ${target} TYPE)

@@ -22,9 +22,10 @@ if(NOT ANYGEMM_HAVE_LIBFUZZER)
   return()
 endif()
 
+set(arrays host/tools/cli/arrays)
 set(sources
-  tests/fuzz/npy_fuzzer.cpp host/tools/cli/array.cpp host/tools/cli/npy.cpp host/tools/cli/npy_header.cpp host/cpu/reference/convert.cpp)
-set(headers host/tools/cli/array.h host/tools/cli/npy.h host/tools/cli/npy_header.h host/core/element_type.h host/cpu/reference/convert.h)
+  tests/fuzz/npy_fuzzer.cpp ${arrays}/array.cpp ${arrays}/npy.cpp ${arrays}/npy_header.cpp host/cpu/reference/convert.cpp)
+set(headers ${arrays}/array.h ${arrays}/npy.h ${arrays}/npy_header.h host/core/element_type.h host/cpu/reference/convert.h)
 list(TRANSFORM sources PREPEND "${anygemm_SOURCE_DIR}/")
 list(TRANSFORM headers PREPEND "${anygemm_SOURCE_DIR}/")
 set(fuzzer "${CMAKE_CURRENT_BINARY_DIR}/npy-fuzzer")

@@ -6,7 +6,9 @@
 #include <string>
 
 #include "host/core/error.h"
-#include "host/tools/cli/npy.h"
+#include "host/tools/cli/arrays/npy.h"
+
+// The libFuzzer target for the .npy reader.
 
 namespace {
 

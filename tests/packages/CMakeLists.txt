@@ -1,9 +1,10 @@
-# The routes by which users install anygemm take longer, and are in .ci/check-install.
+# Quick checks of what is shipped. .ci/check-install tries the ways of installing it, which takes longer.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 set(pytest "${Python3_EXECUTABLE}" -B -m pytest -q -rs -p no:cacheprovider)
 
 add_test(NAME manual COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_manual.py")
-set_tests_properties(manual PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>")
+set_tests_properties(manual PROPERTIES ENVIRONMENT
+  "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>;ANYGEMM_MANUAL=${PROJECT_BINARY_DIR}/packaging")
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()

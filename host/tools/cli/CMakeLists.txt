@@ -1,20 +1,34 @@
-set(array_sources array.cpp matmul.cpp multiply_inputs.cpp npy.cpp packed_product.cpp sources.cpp synthetic.cpp)
-add_executable(anygemm-cli
-  ${array_sources}
-  ../conform/command.cpp ../conform/report/comparison.cpp ../conform/report/html.cpp ../conform/report/junit.cpp
-  ../conform/report/print.cpp
-  ../soak/command.cpp ../soak/flag_values.cpp ../soak/report/html.cpp ../soak/report/report.cpp ../soak/report/summary.cpp
-  ../tune/command.cpp
-  devices.cpp input_rules.cpp main.cpp multiply.cpp npy_header.cpp plan.cpp report.cpp)
+target_sources(anygemm_parser PRIVATE flags.cpp)
+
+set(array_sources arrays/array.cpp arrays/matmul.cpp arrays/npy.cpp multiply/inputs.cpp multiply/sources.cpp)
+add_executable(anygemm-cli ${array_sources}
+  arrays/npy_header.cpp devices.cpp main.cpp multiply/command.cpp multiply/input_rules.cpp plan.cpp synthetic_problem.cpp)
 anygemm_own_target(anygemm-cli)
 set_target_properties(anygemm-cli PROPERTIES OUTPUT_NAME anygemm)
-target_compile_definitions(anygemm-cli PRIVATE ANYGEMM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(anygemm-cli PRIVATE
-  anygemm_conform anygemm_device_json anygemm_portable anygemm_reference anygemm_managed anygemm_soak anygemm_tune
-  CLI11::CLI11 fmt::fmt-header-only)
+  anygemm_conform anygemm_device_json anygemm_managed anygemm_parser anygemm_portable anygemm_reference anygemm_soak
+  anygemm_tools_common anygemm_tune fmt::fmt-header-only)
 anygemm_optimise_only(anygemm-cli ${array_sources})
 anygemm_precompile(anygemm-cli <nlohmann/json.hpp>)
 
-if(ANYGEMM_INSTALL)
-  install(TARGETS anygemm-cli)
+if(NOT ANYGEMM_INSTALL)
+  return()
 endif()
+install(TARGETS anygemm-cli)
+
+# The man page and the completions, which cmake/Install.cmake installs.
+anygemm_host_program(anygemm-write-manual SOURCES write_manual.cpp LIBRARIES anygemm_parser fmt::fmt-header-only)
+if(NOT CMAKE_CROSSCOMPILING)
+  anygemm_optimise_only(anygemm-write-manual)
+endif()
+set(templates "${PROJECT_SOURCE_DIR}/packaging")
+set(folder "${PROJECT_BINARY_DIR}/packaging")
+set(manual anygemm.1 anygemm.bash anygemm.fish anygemm.zsh)
+list(TRANSFORM manual PREPEND "${folder}/")
+file(MAKE_DIRECTORY "${folder}")
+add_custom_command(OUTPUT ${manual}
+  COMMAND "$<TARGET_FILE:anygemm-write-manual>" "${templates}" "${folder}"
+  DEPENDS anygemm-write-manual "${templates}/anygemm.1.in" "${templates}/anygemm.bash.in"
+  COMMENT "Writing the man page and the completions"
+  VERBATIM)
+add_custom_target(anygemm-manual ALL DEPENDS ${manual})

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <array>
 #include <nlohmann/json.hpp>
@@ -12,23 +11,25 @@
 #include "host/managed/listing.h"
 #include "host/ops/gemm/planner.h"
 #include "host/tools/cli/commands.h"
-#include "host/tools/cli/report.h"
+#include "host/tools/common/report.h"
+
+// `anygemm devices`: lists each device's limits, and the kernels that it gets for some typical GEMMs.
 
 namespace anygemm::host {
 namespace {
 
-struct TypicalProduct {
+struct TypicalGemm {
   Type type;
   std::array<uint64_t, 3> sizes;
 };
 
-constexpr std::array<TypicalProduct, 7> kTypicalProducts{{{Type::f32, {4096, 4096, 4096}},
-                                                          {Type::f16, {4096, 4096, 4096}},
-                                                          {Type::bf16, {4096, 4096, 4096}},
-                                                          {Type::f64, {4096, 4096, 4096}},
-                                                          {Type::f16, {256, 256, 256}},
-                                                          {Type::f16, {4096, 32, 14336}},
-                                                          {Type::f16, {4096, 1, 14336}}}};
+constexpr std::array<TypicalGemm, 7> kTypicalGemms{{{Type::f32, {4096, 4096, 4096}},
+                                                    {Type::f16, {4096, 4096, 4096}},
+                                                    {Type::bf16, {4096, 4096, 4096}},
+                                                    {Type::f64, {4096, 4096, 4096}},
+                                                    {Type::f16, {256, 256, 256}},
+                                                    {Type::f16, {4096, 32, 14336}},
+                                                    {Type::f16, {4096, 1, 14336}}}};
 
 struct Assignment {
   Problem problem;
@@ -39,7 +40,7 @@ struct Assignment {
 std::vector<Assignment> assignments(const DeviceListing& device) {
   std::vector<Assignment> all;
   if (!device.unusable.empty()) return all;
-  for (const auto& [type, sizes] : kTypicalProducts) {
+  for (const auto& [type, sizes] : kTypicalGemms) {
     Assignment& one = all.emplace_back();
     one.problem = {.m = sizes[0],
                    .n = sizes[1],
@@ -61,8 +62,6 @@ std::string version_text(uint32_t version) {
                      VK_API_VERSION_PATCH(version));
 }
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 Json device_json(const DeviceListing& device) {
   Json kernels = Json::array();
   for (const Assignment& one : assignments(device)) {
@@ -81,15 +80,13 @@ Json device_json(const DeviceListing& device) {
           {"kernels", kernels}};
 }
 
-// The names of kinds and of the units' types are those of the saved description.
 void print_device(const DeviceListing& device) {
   constexpr int kIndent = 3;
   const auto field = [](std::string_view label, std::string_view value) {
     print_field(label, value, kIndent);
   };
   const DeviceFacts& facts = device.facts;
-  const nlohmann::json saved = facts_to_json(facts);
-  fmt::print("{}: {} ({})\n", device.index, facts.name, saved.at("kind").get<std::string>());
+  fmt::print("{}: {} ({})\n", device.index, facts.name, facts_to_json(facts).at("kind").get<std::string>());
   field("driver", fmt::format("{} {}, Vulkan {}", device.driver_name, facts.driver_info,
                               version_text(device.api_version)));
   if (!device.unusable.empty()) {
@@ -98,8 +95,9 @@ void print_device(const DeviceListing& device) {
   }
   field("memory", fmt::format("{}, up to {} in one buffer", bytes_text(device.memory_bytes),
                               bytes_text(facts.max_allocation_bytes)));
-  field("workgroups", fmt::format("{} invocations, {} shared, {} in a dispatch", facts.max_invocations,
-                                  bytes_text(facts.shared_memory_bytes), facts.max_workgroups));
+  field("workgroups",
+        fmt::format("{} invocations, {} of shared memory, up to {} in a dispatch", facts.max_invocations,
+                    bytes_text(facts.shared_memory_bytes), facts.max_workgroups));
   field("subgroup size", facts.min_subgroup_size == facts.max_subgroup_size
                              ? std::to_string(facts.subgroup_size)
                              : fmt::format("{} ({} to {})", facts.subgroup_size, facts.min_subgroup_size,
@@ -107,14 +105,7 @@ void print_device(const DeviceListing& device) {
   if (facts.compute_units != 0) field("compute units", std::to_string(facts.compute_units));
   field("f64", facts.float64 ? "yes" : "no");
 
-  std::vector<std::string> shapes;
-  for (size_t i = 0; i < facts.matrix_shapes.size(); ++i) {
-    const MatrixShape& shape = facts.matrix_shapes[i];
-    shapes.push_back(fmt::format("{} {}x{}x{}", saved.at("matrix_shapes").at(i).at("type").get<std::string>(),
-                                 shape.m, shape.n, shape.k));
-  }
-  if (!shapes.empty() && facts.flexible_matrix_shapes) shapes.emplace_back("and their multiples");
-  field("matrix units", shapes.empty() ? "none" : fmt::format("{}", fmt::join(shapes, ", ")));
+  field("matrix units", mma_shapes_text(facts));
   for (const std::string_view reason : quirks_for(facts).reasons) field("quirk", reason);
 
   std::string_view label = "kernels";

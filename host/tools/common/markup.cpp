@@ -38,6 +38,18 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
+std::string tagged(const std::string& tag, std::string_view text, const std::string& style) {
+  return "<" + tag + (style.empty() ? "" : " class=\"" + style + "\"") + ">" + escaped(text) + "</" + tag +
+         ">\n";
+}
+
+std::string field_table(const std::vector<std::pair<std::string, std::string>>& fields) {
+  std::string html = "<table>\n";
+  for (const auto& [label, value] : fields)
+    html += "<tr><th>" + escaped(label) + "<td>" + escaped(value) + "\n";
+  return html + "</table>\n";
+}
+
 std::string page_head(std::string_view title, std::string_view style) {
   return std::string(kStart) + "<title>" + escaped(title) + "</title>\n<style>" + std::string(kSharedStyle) +
          std::string(style) + "</style>\n";

@@ -10,3 +10,9 @@ target_link_libraries(anygemm_conform
 # A run's time goes on the driver's compiler and on the reference, not here.
 anygemm_optimise_only(anygemm_conform)
 anygemm_precompile(anygemm_conform)
+
+# The subcommand.
+target_sources(anygemm_parser PRIVATE flags.cpp)
+target_sources(anygemm_conform PRIVATE
+  command.cpp report/comparison.cpp report/html.cpp report/junit.cpp report/print.cpp)
+target_link_libraries(anygemm_conform PRIVATE anygemm_parser anygemm_tools_common fmt::fmt-header-only)

@@ -1,3 +1,7 @@
+#include "host/tools/conform/command.h"
+
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -6,17 +10,16 @@
 #include <ostream>
 #include <thread>
 
-#include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/device/choice.h"
 #include "host/device/facts_json.h"
 #include "host/device/quirks.h"
+#include "host/managed/profile.h"
 #include "host/managed/tuning_file.h"
-#include "host/tools/cli/commands.h"
-#include "host/tools/cli/report.h"
+#include "host/tools/common/flag_values.h"
 #include "host/tools/common/output_file.h"
+#include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
-#include "host/tools/common/values.h"
 #include "host/tools/conform/mask.h"
 #include "host/tools/conform/report/report.h"
 #include "host/tools/conform/results_json.h"
@@ -38,54 +41,31 @@ constexpr std::string_view kDataMark = "\"anygemm conform\"";
 constexpr std::string_view kPageMark = "<title>anygemm portability suite</title>";
 constexpr uint64_t kMostWorkers = 64;
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
-
-// One line that is rewritten on a terminal, and otherwise a line every few seconds. A failure gets its own.
-class ProgressLine {
+// Counts the cases of one device as they finish. Each failure gets a line of its own.
+class ConformProgress {
  public:
-  explicit ProgressLine(const std::string& title) { std::fprintf(stderr, "Testing %s\n", title.c_str()); }
-  ~ProgressLine() { clear(); }
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
+  explicit ConformProgress(const std::string& title) { line_.print("Testing " + title); }
 
   void show(const DeviceReport& report, const CaseResult* result) {
     if (result != nullptr) latest_ = result->id;
-    if (result != nullptr && is_failure(result->outcome)) {
-      clear();
-      std::fprintf(stderr, "%s: %s\n", result->id.c_str(), std::string(name_of(result->outcome)).c_str());
-    }
+    if (result != nullptr && is_failure(result->outcome))
+      line_.print(result->id + ": " + std::string(name_of(result->outcome)));
     const auto elapsed = std::chrono::duration<double>(Clock::now() - start_).count();
-    if (elapsed < next_at_) return;
-    next_at_ = elapsed + (is_terminal_ ? 0.2 : 5);
+    if (!line_.is_due(elapsed)) return;
     const Counts counts = report.counts();
     const uint64_t done = counts.passed + counts.failed;
-    const std::string line = std::to_string(static_cast<int>(elapsed)) + " s: " + std::to_string(done) +
-                             " of " + std::to_string(done + counts.not_run) + " cases, " +
-                             std::to_string(counts.failed) + " failed" +
-                             (latest_.empty() ? "" : "; " + latest_);
-    // A line that wraps cannot be rewritten.
-    std::fprintf(stderr, is_terminal_ ? "\r%-79.79s" : "%s\n", line.c_str());
+    line_.show(fmt::format("{} s: {} of {} cases, {} failed{}", static_cast<int>(elapsed), done,
+                           done + counts.not_run, counts.failed, latest_.empty() ? "" : "; " + latest_));
   }
 
  private:
-  void clear() const {
-    if (is_terminal_) std::fprintf(stderr, "\r%79s\r", "");
-  }
-
-  bool is_terminal_ = is_progress_on_terminal();
+  ProgressLine line_{5};
   Clock::time_point start_ = Clock::now();
-  double next_at_ = 0;
   std::string latest_;
 };
 
-fs::path made_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) refuse(path_text(folder) + ": cannot make this folder: " + error.message());
-  return folder;
-}
-
-// Only an earlier run's file may be replaced. It has `mark` near its start, whatever became of the rest.
+// Refuses to replace a file unless an earlier run wrote it. Such a file has `mark` near its start, even if
+// the rest is damaged.
 fs::path replaceable(const fs::path& file, std::string_view mark) {
   if (std::error_code error; !fs::is_regular_file(file, error) || fs::is_empty(file, error)) return file;
   std::string start(512, ' ');
@@ -95,11 +75,11 @@ fs::path replaceable(const fs::path& file, std::string_view mark) {
   return file;
 }
 
-// Made before the run, so that a folder that cannot take them is found before any time is spent.
+// The files are opened before the run, so that an unwritable folder is reported before any time is spent.
 class ReportFiles {
  public:
   explicit ReportFiles(const fs::path& folder)
-      : json_(replaceable(made_folder(folder) / kJsonName, kDataMark)),
+      : json_(replaceable(make_folder(folder) / kJsonName, kDataMark)),
         html_(replaceable(folder / "report.html", kPageMark)),
         junit_(replaceable(folder / "junit.xml", kDataMark)) {}
 
@@ -126,7 +106,7 @@ std::optional<DeviceFacts> mask_of(const ConformRequest& request) {
   if (!request.mask) return std::nullopt;
   if (std::optional<DeviceFacts> named = mask_named(lower_case(*request.mask))) return named;
   if (std::error_code error; !fs::exists(*request.mask, error))
-    refuse("--mask is '" + *request.mask + "', which is no file, nor " + std::string(kMaskNames));
+    refuse("--mask is '" + *request.mask + "', which is neither a file nor " + std::string(kMaskNames));
   return load_facts(*request.mask);
 }
 
@@ -154,7 +134,7 @@ struct Job {
   std::vector<const Check*> chosen;
 };
 
-// A slip of the keyboard must not pass for a green run.
+// A mistyped case or filter must not look like a run that passed.
 void check_choice(const std::deque<Job>& jobs, const ConformRequest& request) {
   const auto any_chosen = [&](const auto& is_meant) {
     return std::ranges::any_of(jobs,
@@ -191,23 +171,11 @@ std::vector<DeviceListing> chosen_devices(const CommonOptions& common, const Con
 }
 
 uint32_t workers_for(const Job& job, const ConformRequest& request) {
-  // Each worker opens the device, which a driver may charge some hundreds of megabytes for.
+  // Each worker opens the device, which can take some hundreds of megabytes of its memory.
   constexpr uint64_t kWorkerBytes = uint64_t{512} << 20U;
   const uint64_t usual = std::min(
       {uint64_t{std::thread::hardware_concurrency()}, uint64_t{16}, job.device.memory_bytes / kWorkerBytes});
   return static_cast<uint32_t>(std::max<uint64_t>(request.workers.value_or(usual), 1));
-}
-
-std::string shell_word(const std::string& text) {
-  constexpr std::string_view kSpecial = " \t\n\"'`$&|;<>()[]{}*?!#~%^\\";
-  if (text.find_first_of(kSpecial) == std::string::npos) return text;
-#ifdef _WIN32
-  return '"' + text + '"';
-#else
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + "'";
-#endif
 }
 
 std::string command_for(const CaseResult& result, const Job& job, const ConformRequest& request) {
@@ -235,7 +203,7 @@ void run_job(const Job& job, const ConformRequest& request, Report& report) {
   std::vector<const Check*> checks = job.chosen;
   const bool adds_first = checks.empty() || checks.front()->id != kFirstCheck;
   if (adds_first) checks.insert(checks.begin(), &job.suite.front());
-  ProgressLine progress(Column{.report = &report, .results = &results}.title());
+  ConformProgress progress(Column{.report = &report, .results = &results}.title());
   run_checks(checks,
              {.timeout_seconds = request.timeout_seconds.value_or(is_software ? 300 : 60),
               .should_stop = [] { return interrupted.load(); },
@@ -262,7 +230,7 @@ ExitStatus compare(const CommonOptions& common, const ConformRequest& request) {
   }
   const Comparison comparison(columns);
   if (request.folder) {
-    const OutputFile page(replaceable(made_folder(*request.folder) / "comparison.html", kPageMark));
+    const OutputFile page(replaceable(make_folder(*request.folder) / "comparison.html", kPageMark));
     page.write([&](std::ostream& file) { file << conform_html(comparison); });
   }
   print_comparison(comparison, common.json);
@@ -274,7 +242,7 @@ ExitStatus compare(const CommonOptions& common, const ConformRequest& request) {
 ExitStatus run_conform(const CommonOptions& common, const ConformRequest& request) {
   if (request.is_worker) return serve_supervisor() == 0 ? ExitStatus::done : ExitStatus::failed;
   if (!request.compared.empty()) return compare(common, request);
-  if (common.device == kReferenceDevice) refuse("cpu is the reference, and has no kernels to test");
+  require_vulkan_device(common, "conform");
   if (request.workers && (*request.workers == 0 || *request.workers > kMostWorkers))
     refuse("--workers must be from 1 to " + std::to_string(kMostWorkers));
   // Workers would otherwise refuse a bad limit one by one, as if the device were at fault.
@@ -290,7 +258,7 @@ ExitStatus run_conform(const CommonOptions& common, const ConformRequest& reques
     return ExitStatus::done;
   }
 
-  // Repeating one case is not to replace the report that named it.
+  // Repeating one case must not replace the report that named it.
   std::optional<ReportFiles> files;
   if (request.folder || request.cases.empty()) files.emplace(request.folder.value_or("anygemm-conform"));
   catch_interruptions();

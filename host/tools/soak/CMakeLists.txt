@@ -7,3 +7,8 @@ target_link_libraries(anygemm_soak
 # The rest runs a few times a second.
 anygemm_optimise_only(anygemm_soak supplies.cpp trial.cpp)
 anygemm_precompile(anygemm_soak)
+
+# The subcommand.
+target_sources(anygemm_parser PRIVATE flags.cpp)
+target_sources(anygemm_soak PRIVATE command.cpp report/html.cpp report/report.cpp report/summary.cpp)
+target_link_libraries(anygemm_soak PRIVATE anygemm_parser fmt::fmt-header-only)

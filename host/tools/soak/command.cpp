@@ -1,9 +1,10 @@
+#include "host/tools/soak/command.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <cstdio>
 #include <deque>
 #include <future>
 #include <memory>
@@ -15,10 +16,8 @@
 #include "host/core/files.h"
 #include "host/managed/listing.h"
 #include "host/managed/trace.h"
-#include "host/tools/cli/commands.h"
-#include "host/tools/cli/report.h"
+#include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
-#include "host/tools/soak/flag_values.h"
 #include "host/tools/soak/recovery.h"
 #include "host/tools/soak/report/report.h"
 #include "host/tools/soak/report/summary.h"
@@ -35,46 +34,39 @@ namespace fs = std::filesystem;
 
 constexpr const char* kJournalName = "journal.jsonl";
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
+// `anygemm soak --resume` with all the same arguments, for the user to paste into a shell.
+std::string resume_command(const std::vector<std::string>& arguments) {
+  std::string command = "anygemm soak --resume";
+  for (const std::string& word : arguments) {
+    if (word != "--resume") command += " " + shell_word(word);
+  }
+  return command;
+}
 
-// One line that is rewritten on a terminal, and otherwise a line every few seconds.
-class ProgressLine {
+// One progress line, which the devices' threads share.
+class SoakProgress {
  public:
   void show(const std::string& prefix, const Progress& progress) {
     const Sample& sample = progress.sample;
     const std::scoped_lock lock(mutex_);
     // The user should not learn this only from the verdict, an hour later.
-    if (!sample.reading.celsius && unwatched_.insert(prefix).second) {
-      erase();
-      std::fprintf(stderr, "%sNo temperature can be read, so heat will not stop the test.\n", prefix.c_str());
-    }
-    if (!progress.step || sample.seconds < next_at_) return;
-    // Several devices take turns.
-    next_at_ = sample.seconds + (is_terminal_ ? 0.2 : 10);
-    std::string line =
+    if (!sample.reading.celsius && unwatched_.insert(prefix).second)
+      line_.print(prefix + "No temperature can be read, so heat will not stop the test.");
+    if (!progress.step || !line_.is_due(sample.seconds)) return;
+    std::string text =
         fmt::format("{}{}/{} {}", prefix, clock_text(sample.seconds),
                     clock_text(std::max(progress.ends_at, sample.seconds)), describe(progress.step->step));
-    if (sample.flops > 0) line += ", " + flops_text(sample.flops);
-    if (sample.reading.watts) line += fmt::format(", {:.0f} W", *sample.reading.watts);
-    if (sample.reading.celsius) line += fmt::format(", {:.0f} C", *sample.reading.celsius);
+    if (sample.flops > 0) text += ", " + flops_text(sample.flops);
+    if (sample.reading.watts) text += fmt::format(", {:.0f} W", *sample.reading.watts);
+    if (sample.reading.celsius) text += fmt::format(", {:.0f} C", *sample.reading.celsius);
     const std::string count = fmt::format(", {} right", progress.products);
-    if (!is_terminal_ || line.size() + count.size() < 80) line += count;
-    if (interrupted) line = "Stopping: checking the last products";
-    // A line that wraps cannot be rewritten.
-    const std::string text = is_terminal_ ? fmt::format("\r{:<79.79}", line) : line + "\n";
-    std::fputs(text.c_str(), stderr);
+    if (line_.fits(text + count)) text += count;
+    line_.show(interrupted ? "Stopping: checking the last GEMMs" : text);
   }
-
-  ~ProgressLine() { erase(); }
 
  private:
-  void erase() const {
-    if (is_terminal_ && next_at_ != 0) std::fprintf(stderr, "\r%79s\r", "");
-  }
-
-  bool is_terminal_ = is_progress_on_terminal();
+  ProgressLine line_{10};
   std::mutex mutex_;
-  double next_at_ = 0;
   std::set<std::string> unwatched_;  // The prefixes of the devices that have lacked a temperature.
 };
 
@@ -84,7 +76,7 @@ struct Job {
 
   SoakReports reports;
   Journal journal;
-  std::optional<DeviceListing> device;  // Empty if it is to be the journal's, and has not been looked for.
+  std::optional<DeviceListing> device;  // Empty until the journal's device has been looked up.
   std::optional<SoakSettings> to_run;
 };
 
@@ -93,9 +85,9 @@ SoakSettings with_flags(SoakSettings settings, const SoakRequest& request) {
   const auto set_limit = [&](auto& limit, const auto& given) {
     if (given) limit = request.resume ? std::min(limit, *given) : *given;
   };
-  set_limit(settings.limits.load_percent, request.load_percent);
-  set_limit(settings.limits.budget_seconds, request.budget_seconds);
-  set_limit(settings.limits.max_batch, request.max_batch);
+  set_limit(settings.limits.load_percent, request.limits.load_percent);
+  set_limit(settings.limits.budget_seconds, request.limits.budget_seconds);
+  set_limit(settings.limits.max_batch, request.limits.max_batch);
   settings.seconds = request.seconds.value_or(settings.seconds);
   settings.max_celsius = request.max_celsius.value_or(settings.max_celsius);
   if (request.memory_percent) settings.memory_percent = request.memory_percent;
@@ -146,16 +138,9 @@ const DeviceListing& device_of(Job& job) {
 }
 
 void check_trace(const fs::path& trace, const std::vector<fs::path>& folders) {
-  std::error_code error;
-  const auto resolved = [&](const fs::path& path) {
-    return fs::weakly_canonical(fs::absolute(path, error), error);
-  };
   for (const fs::path& folder : folders) {
     for (const char* name : {kJournalName, SoakReports::kJsonName, SoakReports::kHtmlName}) {
-      if (fs::equivalent(folder / name, trace, error) ||
-          (resolved(folder / name) == resolved(trace) && !error)) {
-        refuse("--trace names the test's own " + std::string(name));
-      }
+      if (is_same_file(folder / name, trace)) refuse("--trace names the test's own " + std::string(name));
     }
   }
   const OutputFile probe(trace);
@@ -165,43 +150,40 @@ void check_trace(const fs::path& trace, const std::vector<fs::path>& folders) {
 void prepare_folders(const std::vector<fs::path>& folders, const SoakRequest& request) {
   std::error_code error;
   const auto has_journal = [&](const fs::path& folder) { return fs::exists(folder / kJournalName, error); };
-  if (request.all_devices && has_journal(request.folder)) {
-    refuse(request.folder.string() +
+  if (request.all_devices && has_journal(request.folder())) {
+    refuse(request.folder().string() +
            " holds the soak test of one device. Leave out --all-devices, or choose another --out");
   }
   if (request.resume && std::ranges::none_of(folders, has_journal)) {
     refuse("there is no " + (folders.back() / kJournalName).string() +
-           " to resume. Give the --out, and any --all-devices, of the test that is meant");
+           " to resume. Give the --out, and any --all-devices, of the test that you want to continue");
   }
   for (const fs::path& folder : folders) {
     const bool has_report = fs::exists(folder / SoakReports::kJsonName, error) ||
                             fs::exists(folder / SoakReports::kHtmlName, error);
     if (!request.resume && has_report) {
-      refuse(folder.string() +
-             (has_journal(folder) ? " holds a soak test. Go on with it with --resume, or choose another --out"
-                                  : " holds a report, which would be replaced. Choose another --out"));
+      refuse(folder.string() + (has_journal(folder)
+                                    ? " holds a soak test. Continue it with --resume, or choose another --out"
+                                    : " holds a report, which would be replaced. Choose another --out"));
     }
   }
-  for (const fs::path& folder : folders) {
-    fs::create_directories(folder, error);
-    if (error) refuse(folder.string() + ": cannot make this folder: " + error.message());
-  }
+  for (const fs::path& folder : folders) make_folder(folder);
 }
 
-// Says why, if it is not.
+// Prints the reason if the device is missing.
 bool is_device_there(Job& job) {
   try {
     device_of(job);
     return true;
   } catch (const Error& error) {
     if (error.failure() != Failure::no_device) throw;
-    fmt::print(stderr, "anygemm: the steps that were left out cannot be taken: {}\n", error.what());
+    fmt::print(stderr, "anygemm: the steps that were left out cannot be run: {}\n", error.what());
     return false;
   }
 }
 
-// Leaves `to_run` empty for a test that reached its end, of which nothing new is asked, and to which nothing
-// can be added. Its reports can then be written on any computer.
+// Leaves `to_run` empty if the test has reached its end, the flags ask for nothing new, and no step that was
+// left out can be run. Its reports can then be written on any computer.
 void plan_resumption(Job& job, const SoakRequest& request) {
   const History& history = job.journal.history();
   const SoakSettings asked = with_flags(history.runs.back().settings, request);
@@ -220,7 +202,7 @@ void plan_resumption(Job& job, const SoakRequest& request) {
     fmt::print(stderr, "{}\n", fault_text(history.steps.back()));
   }
   const SoakLimits& limits = job.to_run->limits;
-  fmt::print(stderr, "Going on with {}: {}.\n", name,
+  fmt::print(stderr, "Continuing on {}: {}.\n", name,
              limits_text({limits.load_percent, limits.budget_seconds, limits.max_batch}));
 }
 
@@ -228,9 +210,9 @@ void plan_runs(std::deque<Job>& jobs, const SoakRequest& request) {
   const auto has_begun = [](const Job& job) { return !job.journal.history().runs.empty(); };
   const auto begun = std::ranges::find_if(jobs, has_begun);
   if (request.resume != (begun != jobs.end())) {
-    refuse(request.folder.string() +
+    refuse(request.folder().string() +
            (request.resume ? " holds a test that never began. Start it without --resume"
-                           : " holds a soak test. Go on with it with --resume, or choose another --out"));
+                           : " holds a soak test. Continue it with --resume, or choose another --out"));
   }
   for (Job& job : jobs) {
     if (has_begun(job)) {
@@ -243,12 +225,13 @@ void plan_runs(std::deque<Job>& jobs, const SoakRequest& request) {
   }
 }
 
-// Returns what kept a device from finishing, which the others' reports should not wait for.
+// Returns the first exception of any device instead of throwing it, so that the others still get their
+// reports.
 std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakReports& reports,
                                     const SoakRequest& request) {
   const InstanceOptions instance = instance_options();
   std::shared_ptr<Trace> trace;
-  ProgressLine progress;
+  SoakProgress progress;
   std::mutex withdrawing;
   const auto withdraw_reports = [&](const Job& job) {
     const std::scoped_lock lock(withdrawing);
@@ -292,7 +275,7 @@ StoredProfile stored_profile_of(Job& job) {
   return {.file = path, .before = limits, .now = limits};
 }
 
-// Beside the file, under a name that no earlier copy has.
+// Copies the file into its own folder, under a name that no earlier copy has.
 fs::path keep_copy(const fs::path& file) {
   fs::path copy = fs::path(file) += ".old";
   for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number)
@@ -321,7 +304,7 @@ ExitStatus run_jobs(std::deque<Job>& jobs, const SoakReports& reports, const Com
                     const SoakRequest& request) {
   plan_runs(jobs, request);
   if (request.accept_profile) {
-    for (Job& job : jobs) stored_profile_of(job);  // Before the test, not after an hour of it.
+    for (Job& job : jobs) stored_profile_of(job);  // A bad profile is reported before the test starts.
   }
   const std::exception_ptr failure = run_side_by_side(jobs, reports, request);
   std::vector<SoakSummary> summaries;
@@ -346,15 +329,14 @@ ExitStatus run_soak(const CommonOptions& common, const SoakRequest& request) {
   if (std::error_code error; request.hwmon_root && !fs::is_directory(*request.hwmon_root, error)) {
     refuse("--hwmon-root is '" + request.hwmon_root->string() + "', which is not a folder");
   }
-  if (common.device == kReferenceDevice)
-    refuse("soak needs a Vulkan device; cpu is the reference, and submits nothing");
+  require_vulkan_device(common, "soak");
 
   std::vector<std::optional<DeviceListing>> devices;
-  std::vector<fs::path> folders{request.folder};
+  std::vector<fs::path> folders{request.folder()};
   if (request.all_devices) {
     for (const DeviceListing& listing : every_gpu()) {
       devices.emplace_back(listing);
-      folders.push_back(request.folder / ("device-" + std::to_string(listing.index)));
+      folders.push_back(request.folder() / ("device-" + std::to_string(listing.index)));
     }
   } else if (request.resume && common.device.empty()) {
     devices.emplace_back();
@@ -363,13 +345,13 @@ ExitStatus run_soak(const CommonOptions& common, const SoakRequest& request) {
   }
   prepare_folders(folders, request);
   if (request.trace) check_trace(*request.trace, folders);
-  const SoakReports reports(request.folder, request.all_devices);
+  const SoakReports reports(request.folder(), request.all_devices);
   std::deque<Job> jobs;
   for (const std::optional<DeviceListing>& device : devices) {
     jobs.emplace_back(folders[jobs.size() + (request.all_devices ? 1 : 0)]).device = device;
   }
 #ifdef SIGXFSZ
-  std::signal(SIGXFSZ, SIG_IGN);  // Or a limit on the size of files would kill us, and pass for a power-off.
+  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit would otherwise kill the process like a power-off.
 #endif
   try {
     return run_jobs(jobs, reports, common, request);

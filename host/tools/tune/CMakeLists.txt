@@ -5,3 +5,8 @@ target_link_libraries(anygemm_tune PUBLIC anygemm_harness anygemm_tools_common)
 anygemm_optimise_only(anygemm_tune proposer.cpp)
 anygemm_precompile(anygemm_tune)
 target_compile_definitions(anygemm_tune PRIVATE ANYGEMM_VERSION_TEXT="${anygemm_VERSION}")
+
+# The subcommand.
+target_sources(anygemm_parser PRIVATE flags.cpp)
+target_sources(anygemm_tune PRIVATE command.cpp)
+target_link_libraries(anygemm_tune PRIVATE anygemm_parser fmt::fmt-header-only nlohmann_json::nlohmann_json)

@@ -1,7 +1,8 @@
+#include "host/tools/tune/command.h"
+
 #include <fmt/format.h>
 
 #include <array>
-#include <cstdio>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -9,10 +10,9 @@
 #include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/core/text.h"
-#include "host/tools/cli/commands.h"
-#include "host/tools/cli/report.h"
+#include "host/tools/common/flag_values.h"
+#include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
-#include "host/tools/common/values.h"
 #include "host/tools/tune/search.h"
 #include "host/tools/tune/suites.h"
 
@@ -27,14 +27,14 @@ constexpr size_t kMostShapes = size_t{1} << 18U;
 constexpr std::array<std::string_view, 4> kEndings{"exhausted", "out_of_time", "interrupted",
                                                    "device_failed"};
 constexpr std::array<std::string_view, 4> kEndingTexts{
-    "nothing promising was left to try", "the time was up; run it again to go on",
-    "it was interrupted; run it again to go on", "the device failed; run it again to go on"};
+    "nothing promising was left to try", "the time was up; run it again to continue",
+    "it was interrupted; run it again to continue", "the device failed; run it again to continue"};
 
 GemmShape shape_from(const std::string& place, std::string_view text) {
   try {
     return parse_shape(lower_case(text));
   } catch (const Error& error) {
-    throw Error(Failure::invalid_argument, place + ": " + error.what());
+    refuse(place + ": " + error.what());
   }
 }
 
@@ -51,59 +51,29 @@ void add_logged_shapes(std::set<GemmShape>& shapes, const std::string& name) {
     has_shape = true;
     shapes.insert(shape_from(fmt::format("{}, line {}", name, number), text));
     if (shapes.size() > kMostShapes)
-      throw Error(Failure::invalid_argument,
-                  fmt::format("{}: a search takes at most {} shapes", name, kMostShapes));
+      refuse(fmt::format("{}: a search takes at most {} shapes", name, kMostShapes));
   }
   if (static_cast<size_t>(file.gcount()) == kMostLineBytes) {
-    throw Error(Failure::invalid_argument,
-                fmt::format("{}, line {}: it is longer than {} bytes", name, number, kMostLineBytes));
+    refuse(fmt::format("{}, line {}: it is longer than {} bytes", name, number, kMostLineBytes));
   }
-  if (!file.eof()) throw Error(Failure::invalid_argument, name + " cannot be read");
-  if (!has_shape) throw Error(Failure::invalid_argument, name + " holds no shape");
+  if (!file.eof()) refuse(name + " cannot be read");
+  if (!has_shape) refuse(name + " holds no shape");
 }
 
 std::vector<GemmShape> chosen_shapes(const TuneRequest& request) {
-  // In their order, those with the same weights are neighbours.
+  // The set sorts them so that shapes with the same weights are next to each other.
   std::set<GemmShape> named;
   for (const std::string& text : request.shapes) named.insert(shape_from("--shape", text));
   for (const std::string& name : request.shape_files) add_logged_shapes(named, name);
   std::vector shapes(named.begin(), named.end());
   const std::map<std::string, std::vector<GemmShape>> suites = tune::suites();
   for (const std::string& name : request.suites) {
-    const auto suite = suites.find(lower_case(trimmed(name)));
-    if (suite == suites.end()) {
-      std::string names;
-      for (const auto& known : suites) names += (names.empty() ? "" : "|") + known.first;
-      throw Error(Failure::invalid_argument, fmt::format("--suite is '{}', not one of {}", name, names));
-    }
-    shapes.insert(shapes.end(), suite->second.begin(), suite->second.end());
+    const auto suite = parse_choice<std::vector<GemmShape>>("--suite", lower_case(trimmed(name)),
+                                                            {suites.begin(), suites.end()});
+    shapes.insert(shapes.end(), suite.begin(), suite.end());
   }
   return shapes.empty() ? suites.at(tune::kDefaultSuite) : shapes;
 }
-
-class TuneProgress {
- public:
-  explicit TuneProgress(double seconds) : ends_at_(seconds) {}
-  ~TuneProgress() {
-    if (is_terminal_ && next_at_ != 0) std::fprintf(stderr, "\r%79s\r", "");
-  }
-  TuneProgress(const TuneProgress&) = delete;
-  TuneProgress& operator=(const TuneProgress&) = delete;
-
-  void show(const tune::Progress& now) {
-    if (now.seconds < next_at_) return;
-    next_at_ = now.seconds + (is_terminal_ ? 0.2 : 5);
-    const std::string line =
-        fmt::format("{:.0f} of {:.0f} s: {} of {} shapes, {} candidates, {:.2f} times as fast", now.seconds,
-                    ends_at_, now.shapes_timed, now.shapes, now.candidates, now.speedup);
-    std::fprintf(stderr, is_terminal_ ? "\r%-79.79s" : "%s\n", line.c_str());
-  }
-
- private:
-  bool is_terminal_ = is_progress_on_terminal();
-  double ends_at_;
-  double next_at_ = 0;
-};
 
 void print_tuning_as_json(const tune::TuneResult& result) {
   Json shapes = Json::array();
@@ -155,24 +125,24 @@ void print_tuning_as_text(const tune::TuneResult& result) {
 }  // namespace
 
 ExitStatus run_tune(const CommonOptions& common, const TuneRequest& request) {
-  if (common.device == kReferenceDevice)
-    throw Error(Failure::invalid_argument, "cpu is the reference, and has no kernels to tune");
-  if (request.seconds == 0) throw Error(Failure::invalid_argument, "--time must be more than 0");
-  const Profile limits = request.limits.value_or(Profile());
-  tune::TuneOptions options{.device = {.device = common.device,
-                                       .instance = instance_options(),
-                                       .submission_seconds = limits.submission_seconds,
-                                       .load_percent = limits.load_percent,
-                                       .max_batch = limits.max_batch,
-                                       .keep_loops_rolled = request.rolled},
+  require_vulkan_device(common, "tune");
+  if (request.seconds == 0) refuse("--time must be more than 0");
+  DeviceOptions device = device_options(common, request.limits);
+  device.keep_loops_rolled = request.rolled;
+  tune::TuneOptions options{.device = device,
                             .shapes = chosen_shapes(request),
                             .table = request.output.value_or(""),
                             .restarts = request.restart};
   options.seconds = request.seconds.value_or(options.seconds);
   catch_interruptions();
   const tune::TuneResult result = [&] {
-    TuneProgress progress(options.seconds);
-    options.show = [&](const tune::Progress& now) { progress.show(now); };
+    ProgressLine line(5);
+    options.show = [&](const tune::Progress& now) {
+      if (!line.is_due(now.seconds)) return;
+      line.show(fmt::format("{:.0f} of {:.0f} s: {} of {} shapes, {} candidates, {:.2f} times as fast",
+                            now.seconds, options.seconds, now.shapes_timed, now.shapes, now.candidates,
+                            now.speedup));
+    };
     return tune::search(options, interrupted);
   }();
   (common.json ? print_tuning_as_json : print_tuning_as_text)(result);

@@ -45,7 +45,7 @@ struct Comparison {
   // The reports must outlive it.
   explicit Comparison(std::vector<Column> given);
 
-  // Nothing if no portable case ran on two devices, and none differs between the kernels of one.
+  // Empty if no portable case ran on two devices, and none differs between the kernels of one.
   [[nodiscard]] std::optional<bool> bits_agree() const;
   [[nodiscard]] bool passed() const;
   [[nodiscard]] std::string bits_text() const;

@@ -1,9 +1,10 @@
 #include <array>
 
-#include "host/ops/gemm/kernel.h"
-#include "host/tools/cli/report.h"
 #include "host/tools/common/markup.h"
+#include "host/tools/common/report.h"
 #include "host/tools/conform/report/report.h"
+
+// The self-contained HTML page of a run or a comparison.
 
 namespace anygemm::host {
 
@@ -22,16 +23,11 @@ pre { background: var(--faint); padding: .6rem .8rem; white-space: pre-wrap; ove
 h3 { font-size: 1rem; overflow-wrap: anywhere } pre.command { user-select: all }
 )";
 
-std::string tagged(const std::string& tag, std::string_view text, const std::string& style = {}) {
-  return "<" + tag + (style.empty() ? "" : " class=\"" + style + "\"") + ">" + escaped(text) + "</" + tag +
-         ">\n";
-}
-
 std::string verdict(bool passed, const std::string& text) {
   return tagged("p", text, passed ? "verdict passed" : "verdict failed");
 }
 
-// Columns go by their numbers, as their names are long.
+// Columns are headed by numbers, because the devices' names are long.
 std::string numbered(const Comparison& comparison, size_t column) {
   const std::string title = comparison.columns[column].title();
   return comparison.columns.size() == 1 ? title : to_string(column + 1) + ". " + title;
@@ -88,29 +84,22 @@ std::string failures(const Comparison& comparison) {
 std::string device_table(const Column& column) {
   const DeviceReport& results = *column.results;
   const DeviceFacts& facts = results.setup.masked ? *results.setup.masked : results.device.facts;
-  std::string units;
-  for (const MatrixShape& shape : facts.matrix_shapes) {
-    units += (units.empty() ? "" : ", ") + std::string(mma_type_name(shape.type)) + " " + to_string(shape.m) +
-             "x" + to_string(shape.n) + "x" + to_string(shape.k);
-  }
   std::vector<std::pair<std::string, std::string>> rows{
       {"Driver", results.device.driver_name + " " + facts.driver_info},
       {"Memory", bytes_text(results.device.memory_bytes)},
       {"Workgroups", to_string(facts.max_invocations) + " invocations, " +
-                         bytes_text(facts.shared_memory_bytes) + " shared"},
-      {"Matrix units", units.empty() ? "none" : units},
+                         bytes_text(facts.shared_memory_bytes) + " of shared memory"},
+      {"Matrix units", mma_shapes_text(facts)},
       {"Run", "anygemm " + column.report->release + ", " + seconds_text(results.seconds) +
                   ", workers: " + to_string(results.workers)}};
   for (const std::string& filter : column.report->filters) rows.emplace_back("Filter", filter);
   for (const std::string& quirk : results.quirks) rows.emplace_back("Quirk", quirk);
-  std::string html = "<table>\n";
-  for (const auto& [name, value] : rows) html += "<tr>" + tagged("th", name) + tagged("td", value);
-  return html + "</table>\n";
+  return field_table(rows);
 }
 
 std::string cases_table(const DeviceReport& results) {
   std::string html =
-      "<div class=\"wide\"><table>\n<tr class=\"heading\"><th>Case<th>Outcome<th>Products<th>Time<th>\n";
+      "<div class=\"wide\"><table>\n<tr class=\"heading\"><th>Case<th>Outcome<th>GEMMs<th>Time<th>\n";
   for (const CaseResult& result : results.cases) {
     const char* tone =
         result.outcome == Outcome::passed ? "good" : (is_failure(result.outcome) ? "bad" : "faint");

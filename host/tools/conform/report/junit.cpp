@@ -1,6 +1,8 @@
 #include "host/tools/common/markup.h"
 #include "host/tools/conform/report/report.h"
 
+// The results as JUnit XML, which CI systems display.
+
 namespace anygemm::host {
 
 using namespace conform;

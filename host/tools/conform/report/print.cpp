@@ -2,8 +2,10 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "host/tools/cli/report.h"
+#include "host/tools/common/report.h"
 #include "host/tools/conform/report/report.h"
+
+// The results, a comparison or the list of cases on standard output, as text or as JSON.
 
 namespace anygemm::host {
 
@@ -13,8 +15,7 @@ namespace {
 
 using std::to_string;
 
-// A report may be a stranger's, so its control characters do not reach the terminal. Later lines are
-// indented.
+// Indents every line. A report may come from anyone, so its control characters must not reach the terminal.
 void print_line(std::string_view text, size_t indent = 0) {
   std::string line(indent, ' ');
   for (const char letter : text) {
@@ -73,8 +74,6 @@ void print_skips(const Comparison& comparison) {
     print_line(row.name + ": " + counts, 2);
   }
 }
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json json_of(const Counts& counts) {
   return {{"passed", counts.passed},

@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "host/tools/cli/report.h"
 #include "host/tools/common/markup.h"
+#include "host/tools/common/report.h"
 #include "host/tools/soak/schedule.h"
 
 namespace anygemm::host {
@@ -121,7 +121,7 @@ std::string plot(const History& history, const std::string& title, const Quantit
   return svg + "</svg></figure>\n";
 }
 
-// A sample's rate is zero until its step has verified something, which is no reading of the rate.
+// A sample's rate is zero until its step has verified a GEMM. Such samples are left out of the plot.
 std::string rate_plot(const History& history) {
   const bool is_fast =
       std::ranges::any_of(history.samples, [](const Sample& sample) { return sample.flops >= 1e12; });
@@ -148,7 +148,7 @@ std::string legend(bool has_faults) {
          key(R"(<path class="curve" d="M2 6H26"/>)", "Readings, with a gap where there were none") +
          key(R"(<path class="mean" d="M2 6H26"/>)", "A step's verified rate, as in the table") +
          (has_faults ? key(R"(<line class="fault" x1="14" x2="14" y2="12"/>)", "A fault") : "") +
-         "<span>Across: the time under test, as [h:]m:ss</span></p>\n";
+         "<span>Horizontal axis: the time under test, as [h:]m:ss</span></p>\n";
 }
 
 std::string plots(const SoakSummary& summary) {
@@ -195,7 +195,7 @@ std::string steps_table(const History& history) {
   std::string html = fmt::format(
       "<details{}><summary>Steps</summary><div class=\"steps\"><table>\n<tr><th>Step<th>Start<th>Load",
       history.steps.size() <= kMostStepsUnfolded ? " open" : "");
-  for (const char* title : {"Limit", "Weights read", "Products", "Verified", "Unverified", "Share"}) {
+  for (const char* title : {"Limit", "Weights read", "GEMMs", "Verified", "Unverified", "Share"}) {
     html += fmt::format("<th class=\"number\">{}", title);
   }
   html += "<th>Result\n";
@@ -223,7 +223,7 @@ std::string steps_table(const History& history) {
 
 std::string section(const SoakSummary& summary) {
   const History& history = *summary.history;
-  // Green is for a pass with nothing to add.
+  // Only a pass without a caveat is green.
   const bool is_amber =
       summary.verdict == Verdict::incomplete || (summary.verdict == Verdict::passed && summary.has_caveat);
   std::string html =
@@ -232,10 +232,8 @@ std::string section(const SoakSummary& summary) {
                   name_of(is_amber ? Verdict::interrupted : summary.verdict), escaped(summary.headline));
   html += list("What went wrong", summary.faults) + list("What to try next", summary.advice) +
           list("Notes", history.notes);
-  html += "<h2>Figures</h2>\n<table>\n";
-  for (const auto& [label, value] : facts_of(summary))
-    html += fmt::format("<tr><th>{}<td>{}\n", label, escaped(value));
-  return html + "</table>\n" + plots(summary) + steps_table(history) + "</section>\n";
+  return html + "<h2>Figures</h2>\n" + field_table(facts_of(summary)) + plots(summary) +
+         steps_table(history) + "</section>\n";
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "host/core/files.h"
-#include "host/tools/cli/report.h"
+#include "host/tools/common/report.h"
 #include "host/tools/soak/journal.h"
 #include "host/tools/soak/records_json.h"
 #include "host/tools/soak/report/html.h"
@@ -18,9 +18,6 @@ namespace anygemm::host {
 using namespace stress;
 
 namespace {
-
-// Members may be added under one version. A change to an existing one needs the next.
-constexpr int kFormatVersion = 1;
 
 Json limits_json(const std::optional<Profile>& limits) {
   if (!limits) return {};
@@ -77,14 +74,10 @@ Json device_report(const SoakSummary& summary) {
 }
 
 std::string json_text(std::span<const SoakSummary> summaries, bool of_all_devices) {
-  Json report{{"format_version", kFormatVersion}};
-  if (of_all_devices) {
-    report["verdict"] = name_of(worst_verdict(summaries));
-    for (const SoakSummary& summary : summaries) report["devices"].push_back(device_report(summary));
-  } else {
-    report.update(device_report(summaries.front()));
-  }
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  if (!of_all_devices) return json_report(device_report(summaries.front()));
+  Json report{{"verdict", name_of(worst_verdict(summaries))}};
+  for (const SoakSummary& summary : summaries) report["devices"].push_back(device_report(summary));
+  return json_report(report);
 }
 
 }  // namespace

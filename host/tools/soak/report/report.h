@@ -7,6 +7,8 @@
 #include "host/tools/common/output_file.h"
 #include "host/tools/soak/report/summary.h"
 
+// Writes the soak test's reports: as text on standard output, as JSON and as an HTML page.
+
 namespace anygemm::host {
 
 // report.json and report.html in one folder. Each is replaced whole or not at all.
@@ -15,13 +17,14 @@ class SoakReports {
   static constexpr const char* kJsonName = "report.json";
   static constexpr const char* kHtmlName = "report.html";
 
-  // Throws now if they could not be written. Those `of_all_devices` list a report for each.
+  // Throws now if they could not be written. With `of_all_devices`, they have a part for each device.
   SoakReports(const std::filesystem::path& folder, bool of_all_devices);
 
   void write(std::span<const SoakSummary> summaries) const;
   // The same on standard output.
   void print(std::span<const SoakSummary> summaries, bool as_json) const;
-  // As a run begins, so that a power-off leaves no earlier verdict standing.
+  // Removes the earlier verdict. Call it as a run begins, so that a power-off does not leave that verdict
+  // behind.
   void withdraw(const std::string& resume_command) const;
 
  private:

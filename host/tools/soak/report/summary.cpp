@@ -10,7 +10,7 @@
 #include <span>
 
 #include "host/core/files.h"
-#include "host/tools/cli/report.h"
+#include "host/tools/common/report.h"
 #include "host/tools/soak/recovery.h"
 #include "host/tools/soak/schedule.h"
 
@@ -28,28 +28,26 @@ struct Explanation {
 Explanation explanation_of(Outcome outcome) {
   switch (outcome) {
     case Outcome::killed:
-      return {
-          "the computer, or this program, died",
-          "A computer that switches off under load usually has a power supply that trips on the GPU's "
-          "spikes. "
-          "Give the card a power cable for each socket, cap its clock, or fit a larger supply. A load limit "
-          "lowers the peaks, but promises no cure."};
+      return {"the computer, or this program, died",
+              "A computer that switches off under load usually has a power supply that trips on the GPU's "
+              "spikes. Give the card a power cable for each socket, cap its clock, or fit a larger supply. A "
+              "load limit "
+              "lowers the peaks, but promises no cure."};
     case Outcome::wrong_result:
-      return {"the device computed a wrong result",
-              "Undo any overclock or undervolt, and check the cooling. If the same element is wrong in every "
-              "run, "
-              "suspect the driver or anygemm instead: update the driver, and report it with this journal."};
+      return {
+          "the device computed a wrong result",
+          "Undo any overclock or undervolt, and check the cooling. If the same element is wrong in every "
+          "run, suspect the driver or anygemm instead: update the driver, and report it with this journal."};
     case Outcome::dropped_work:
       return {"the driver dropped work and reported success",
               "A watchdog may have reset the device. Look for a GPU reset in the system's log, try a shorter "
               "--time-budget, and update the driver."};
     case Outcome::device_lost:
-      return {
-          "the device was lost",
-          "The driver reset the GPU, or it fell off the bus. The system's log (dmesg, or Windows' Event "
-          "Viewer) "
-          "says which. After a reset try a shorter --time-budget; otherwise check the power cables and undo "
-          "any overclock."};
+      return {"the device was lost",
+              "The driver reset the GPU, or it fell off the bus. The system's log (dmesg, or Windows' Event "
+              "Viewer) says which. After a reset try a shorter --time-budget; otherwise check the power "
+              "cables and undo "
+              "any overclock."};
     case Outcome::timeout:
       return {"the device hung",
               "Restart the computer before going on. Undo any overclock, and update the driver."};
@@ -160,10 +158,6 @@ std::string unwatched_text(const History& history) {
                      clock_text(gap->seconds));
 }
 
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 // Empty where the journal does not say.
 std::string began_text(const Run& run) {
   constexpr uint64_t kYear3000 = 32503680000;  // gmtime may fail beyond it.
@@ -190,7 +184,7 @@ void add_memory_facts(const History& history, std::vector<std::pair<std::string,
   facts.emplace_back(
       "leak check",
       fmt::format(
-          "saw a rise of {} on the host and {} on the device, while steps{} only repeated their products",
+          "saw a rise of {} on the host and {} on the device, while steps{} only repeated their GEMMs",
           bytes_text(finish.host_growth_bytes), bytes_text(finish.device_growth_bytes),
           history.runs.size() > 1 ? " of the last run" : ""));
 }
@@ -242,14 +236,14 @@ void explain_pass(SoakSummary& summary) {
                                       [](const StepRecord& record) { return record.result.outcome; });
   summary.verdict = Verdict::passed;
   if (last_fault == history.steps.rend()) {
-    summary.headline = fmt::format("Passed: all {} products{} were right{}{}.", products,
+    summary.headline = fmt::format("Passed: all {} GEMMs{} were right{}{}.", products,
                                    products != summary.products ? " under the last settings" : "",
                                    lost == history.steps.end() ? ", and the device stayed up" : "", batches);
   } else {
     const SoakLimits& limits = history.runs.back().settings.limits;
     summary.headline =
-        fmt::format("Passed {}: at a load limit of {}%, {}. Then, at {}%, all {} products were right{}.",
-                    limits != last_fault->limits ? "under lower limits" : "at another try",
+        fmt::format("Passed {}: at a load limit of {}%, {}. Then, at {}%, all {} GEMMs were right{}.",
+                    limits != last_fault->limits ? "under lower limits" : "on another attempt",
                     last_fault->limits.load_percent, explanation_of(last_fault->result.outcome).event,
                     limits.load_percent, products, batches);
   }
@@ -270,7 +264,7 @@ void explain_steps_left_out(SoakSummary& summary, const std::string& resume_comm
       "Incomplete: {} of {} did not run, for lack of {}, so no limits are shown to hold.",
       coverage.steps_lacking(), counted(coverage.steps(), "step"), lacked_memory ? "memory" : "time");
   if (lacked_memory) summary.advice.emplace_back("Close other programs, or lower --memory.");
-  summary.advice.push_back("To take the steps that were left out, run: " + resume_command);
+  summary.advice.push_back("To run the steps that were left out, run: " + resume_command);
 }
 
 }  // namespace
@@ -334,7 +328,7 @@ std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& sum
   facts.emplace_back(
       "ran", fmt::format("{} in {}, {}, {}; the {}longest submission took {}{}", clock_text(history.seconds),
                          counted(history.runs.size(), "run"), counted(history.steps.size(), "step"),
-                         counted(summary.products, "product"), history.runs.size() > 1 ? "last run's " : "",
+                         counted(summary.products, "GEMM"), history.runs.size() > 1 ? "last run's " : "",
                          seconds_text(finish.longest_submission_seconds),
                          finish.longest_submission_seconds > run.settings.limits.budget_seconds
                              ? ", which is over the time budget"
@@ -376,13 +370,6 @@ std::string limits_text(const Profile& limits) {
           ? "time budget " + seconds_text(limits.submission_seconds)
           : "any time budget",
       limits.max_batch != 0 ? fmt::format("batches up to {}", limits.max_batch) : "any batch size");
-}
-
-std::string flops_text(double flops) {
-  if (flops >= 999.5e12) return fmt::format("{:.0f} TFLOPS", flops / 1e12);
-  if (flops >= 999.5e9) return fmt::format("{:.3g} TFLOPS", flops / 1e12);
-  return flops >= 999.5e6 ? fmt::format("{:.3g} GFLOPS", flops / 1e9)
-                          : fmt::format("{:.3g} MFLOPS", flops / 1e6);
 }
 
 std::string clock_text(double seconds) {

@@ -27,7 +27,7 @@ struct PatternRates {
   double verified_flops = 0;
   double unverified_flops = 0;
   double least_share = 0;  // The first rate over the second, in the step where that is lowest.
-  double busy_share = 0;   // Of the steps' whole time, set-up included, that products would take unverified.
+  double busy_share = 0;   // The share of the steps' time, set-up included, that the GEMMs alone take.
 };
 
 // What --accept-profile found in the device's profile, and what it left there.
@@ -62,7 +62,6 @@ std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& sum
 
 std::string fault_text(const stress::StepRecord& record);
 std::string limits_text(const Profile& limits);
-std::string flops_text(double flops);
 std::string clock_text(double seconds);  // As in "4:05" or "1:04:05".
 
 }  // namespace anygemm::host
