@@ -14,7 +14,7 @@ include(CMakeDependentOption)
 cmake_dependent_option(ANYGEMM_BUILD_BLAS "Build libanygemm_blas.so" ${PROJECT_IS_TOP_LEVEL}
   "UNIX;NOT APPLE;CMAKE_SIZEOF_VOID_P EQUAL 8;CMAKE_CXX_BYTE_ORDER STREQUAL LITTLE_ENDIAN" OFF)
 option(ANYGEMM_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
-option(ANYGEMM_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(ANYGEMM_WARNINGS_AS_ERRORS OFF CACHE STRING "Fail the build on a warning: ON, OFF, or AUTO for CI's compiler only")
 set(ANYGEMM_LLAMA_CPP "" CACHE PATH "Builds the ggml backend plugin for the llama.cpp checkout in this folder")
 
 if(ANYGEMM_BUILD_TESTS)

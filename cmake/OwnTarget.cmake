@@ -1,3 +1,10 @@
+# With AUTO, the compiler decides rather than the script that configures: all scripts then compile with the same flags
+# and share their objects, and a warning does not stop a compiler that we have not tried.
+if(ANYGEMM_WARNINGS_AS_ERRORS STREQUAL "AUTO")
+  string(COMPARE EQUAL "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_SYSTEM_PROCESSOR}"
+    "GNU 12.2.0 x86_64" ANYGEMM_WARNINGS_AS_ERRORS)
+endif()
+
 # Gives a target of this project its language level, include root, visibility and warnings.
 function(anygemm_own_target target)
   set_target_properties(${target} PROPERTIES

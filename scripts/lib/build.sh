@@ -61,8 +61,13 @@ provide_sdk() {
 }
 
 # configure CMAKE_OPTION...: CMake's own checks decide whether the system's SDK is complete and new enough.
+# The tests have dependencies of their own, so they are left out until an option has asked for them.
+# No option may change how the command is compiled, or a second script would rebuild it. .ci/no-rebuild checks that.
+# shellcheck disable=SC2120 # The options are optional.
 configure() {
-  local cmake=(cmake -S "$root" --preset release "$@") complaint
+  local tests=OFF complaint
+  if grep -qsxE 'ANYGEMM_BUILD_TESTS:BOOL=(ON|TRUE)' "$build/CMakeCache.txt"; then tests=ON; fi
+  local cmake=(cmake -S "$root" -B "$build" --preset release "-DANYGEMM_BUILD_TESTS:BOOL=$tests" "$@")
   complaint=$("${cmake[@]}" 2>&1) && return
   debian_mirror >/dev/null || say "$complaint"
   provide_sdk
