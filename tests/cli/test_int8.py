@@ -1,4 +1,4 @@
-"""Products of int8 factors, with NumPy as the oracle."""
+"""GEMMs of int8 inputs, with NumPy as the oracle."""
 
 import numpy as np
 import pytest
@@ -99,10 +99,10 @@ def test_random_bytes(anygemm, out_type):
     [
         ("a.npy f.npy", "b is f32 and a is i8"),
         ("f.npy a.npy", "b is i8 and a is f32"),
-        ("a.npy u.npy", "u.npy is uint8; only a quantized A may be"),
+        ("a.npy u.npy", "u.npy is uint8, but only a quantized A may be"),
         ("i.npy i.npy", "a is i32"),
         ("a.npy a.npy --out-type f64", "a.npy is i8, which does not mix with f64"),
-        ("f.npy f.npy --out-type i32", "--out-type i32 needs int8 factors"),
+        ("f.npy f.npy --out-type i32", "--out-type i32 needs int8 inputs"),
         ("a.npy a.npy --alpha 0.5", "alpha must be an integer"),
         ("a.npy a.npy --activation gelu", "none or ReLU"),
         ("a.npy a.npy --c f.npy", "c is f32"),

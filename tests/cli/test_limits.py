@@ -9,7 +9,7 @@ from soak_files import profile_of
 KERNEL = ["--kernel", "scalar-u4x4x4-w8x4x1-r1x2x2-b2/split1"]
 
 
-def products_in(trace):
+def gemms_in(trace):
     events = json.loads(trace.read_text())["traceEvents"]
     submissions = [
         event
@@ -33,7 +33,7 @@ def test_limits_show_in_the_trace_and_change_no_bit(anygemm):
 
     def run(*flags):
         result = anygemm.multiply(a, b, *KERNEL, "--trace", trace, *flags)
-        return result.tobytes(), *products_in(trace)
+        return result.tobytes(), *gemms_in(trace)
 
     bits, submissions, (kernel,) = run("--time-budget", "60s")
     assert [event["args"]["load_percent"] for event in submissions] == [100]
@@ -66,7 +66,7 @@ def test_a_profile_is_obeyed_as_typed_or_stops_the_command(anygemm):
 
     profile.write_bytes(b"# Mine\r\nLoad_Percent = 16%\r\n")
     anygemm.output(*multiply, "--trace", "trace.json", "--time-budget", "0,5 S")
-    submissions, _ = products_in(anygemm.folder / "trace.json")
+    submissions, _ = gemms_in(anygemm.folder / "trace.json")
     assert submissions[0]["args"]["load_percent"] == 2  # The ramp's first eighth.
 
     profile.write_text("# Mine\nload_percent = half\n")
@@ -100,6 +100,6 @@ def test_bad_limits_are_refused_by_name(anygemm, integers, flags):
     )
 
 
-def test_a_trace_that_cannot_be_written_stops_the_product(anygemm):
+def test_a_trace_that_cannot_be_written_stops_the_gemm(anygemm):
     message = anygemm.refuses("multiply", "--random", "1,1,1", "--trace", "no/t.json")
     assert "no/t.json cannot be written" in message

@@ -107,7 +107,7 @@ def test_types(anygemm, on_device, integers, a_type, b_type, out_type):
     )
 
 
-def test_one_f64_array_makes_the_product_f64(anygemm):
+def test_one_f64_array_makes_the_gemm_f64(anygemm):
     fine, one, cpu = np.array([1 + 2.0**-40]), np.ones(1, "f4"), ("--device", "cpu")
     anygemm.save(fine=fine)
     assert_same(anygemm.multiply(one, fine, *cpu), fine[0], "f8")

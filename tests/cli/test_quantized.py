@@ -177,7 +177,7 @@ def test_random_weights(anygemm, on_device, flags):
         ("a.npy b.npy --a-format w8", "(3, 128) as w8 weights and b.npy (256, 2)"),
         ("a.npy b.npy --a-format w4", "name their file with --a-scales"),
         ("a.npy wide.npy --a-format w4", "wide.npy is f64; save it with astype"),
-        ("a.npy b.npy --a-format w4 --out-type i8", "i8 needs int8 factors"),
+        ("a.npy b.npy --a-format w4 --out-type i8", "i8 needs int8 inputs"),
         ("a.npy b.npy --a-format w4 --a-scales b.npy", "must be f16 or bf16"),
         ("a.npy b.npy --a-format w4 --a-scales short.npy", "rows of a.npy need (3,)"),
         ("a.npy b.npy --a-format w4 --a-scales fine.npy", "16 scales for a row of 256"),
@@ -185,7 +185,7 @@ def test_random_weights(anygemm, on_device, flags):
         ("a.npy b.npy --a-format w4 --a-scales s.npy --a-zeros a.npy", "(3, 128), but"),
         ("a.npy b.npy --a-format w4 --b-scales s.npy", "--b-scales needs int8"),
         ("b.npy b.npy --trans-b --a-zeros a.npy", "--a-zeros needs --a-format w4"),
-        ("b.npy b.npy --trans-b --a-scales s.npy", "--a-scales needs int8 factors or"),
+        ("b.npy b.npy --trans-b --a-scales s.npy", "--a-scales needs int8 inputs or"),
         ("a.npy b.npy --a-format w4 --group-size 32", "requires --random"),
         (
             "--random 4,4,100 --a-format q4_k",

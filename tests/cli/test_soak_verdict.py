@@ -18,7 +18,7 @@ from soak_files import (
 )
 
 # Written by anygemm 0.1.0. Never edit them.
-RELEASED = Path(__file__).parents[1] / "stress" / "released"
+RELEASED = Path(__file__).parents[1] / "soak" / "released"
 RESUME = ["soak", "--resume", "--out", "out"]
 CAUTIOUS = "# Mine\nload_percent = 25%\nsubmission_seconds = 10ms\nmax_batch = 256\n"
 

@@ -40,7 +40,7 @@ def journal_lines(anygemm, verb):
         (["--shapes", "bad.txt"], "bad.txt, line 3"),
         (["--shapes", "/dev/zero"], "line 1: it is longer than"),
         (["--load-limit", "0"], "--load-limit"),
-        (["--device", "cpu"], "no kernels"),
+        (["--device", "cpu"], "needs a Vulkan device"),
     ],
 )
 def test_bad_input_is_refused(anygemm, arguments, words):
@@ -115,8 +115,8 @@ def test_logged_shapes_are_tuned_and_then_used(anygemm):
     # Another kernel than the search is likely to have chosen.
     kernel = "scalar-u4x4x4-w4x2x1-r1x1x2-b2-o1/split2"
     table.write_text(table.read_text().replace(shape["kernel"], kernel))
-    product = ["multiply", "a.npy", "b.npy", "-o", "d.npy", *flags]
-    assert anygemm.report(*product)["kernel"] == kernel
+    command = ["multiply", "a.npy", "b.npy", "-o", "d.npy", *flags]
+    assert anygemm.report(*command)["kernel"] == kernel
     assert np.load(anygemm.folder / "d.npy").tobytes() == before.tobytes()
     plan = ["plan", 48, 8, 600, "--type", "f16", *flags]
     assert anygemm.report(*plan)["tuned"]

@@ -47,6 +47,7 @@ def test_help(anygemm, command):
         (f"{RANDOM} --allow-narrowing f32", "f16|bf16"),
         (f"{RANDOM} --determinism never", "run|batch|portable"),
         (f"{RANDOM} --kernel scalar", "Vulkan device"),
+        (f"{RANDOM} --load-limit 100", "Vulkan device"),
         ("plan 1 2", "K"),
         ("plan 1 2 1e3", "K is '1e3'"),
         ("plan 1 2 3 --workspace-limit 1.5G", "--workspace-limit"),
@@ -151,7 +152,7 @@ def test_the_workspace_limit_holds(plan):
     )
 
 
-def test_an_empty_product_has_no_pass(plan):
+def test_an_empty_gemm_has_no_pass(plan):
     assert plan(BASELINE, "0 5 5")["passes"] == []
 
 

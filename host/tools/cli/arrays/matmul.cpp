@@ -39,7 +39,7 @@ enum class Side { left, right };
 BatchAxes factor_axes(const ArrayInfo& info, Side side, bool transposed) {
   if (info.shape.empty()) {
     throw Error(Failure::invalid_argument,
-                info.name + " holds a scalar; a factor needs at least one dimension");
+                info.name + " holds a scalar; A and B need at least one dimension");
   }
   BatchAxes axes = axes_of(info);
   if (axes.size() == 1) {

@@ -73,7 +73,7 @@ Type computed_type(const Sources& sources, std::optional<Type> asked) {
     if (not_float == nullptr && !is_float(input->type)) not_float = input;
   }
   if (asked && !is_float(*asked) && a.type != Type::i8) {
-    refuse("--out-type " + std::string(info(*asked).name) + " needs int8 factors, and " + with_type(a));
+    refuse("--out-type " + std::string(info(*asked).name) + " needs int8 inputs, and " + with_type(a));
   }
   if (wide == nullptr && asked != Type::f64) {
     return asked.value_or(sources.a_scales || sources.b_scales ? Type::f32 : default_result_type(a.type));
@@ -96,12 +96,12 @@ void check_bias(const ArrayInfo& bias, Bias per, const MatmulShape& shape) {
 void describe_side_arrays(const Sources& sources, const MatmulShape& shape, Problem& problem) {
   const ArrayInfo& a = sources.a.info();
   if (sources.a_zeros && !is_groupwise(a.type)) refuse("--a-zeros needs --a-format w4 or w8");
-  if (sources.b_scales && a.type != Type::i8) refuse("--b-scales needs int8 factors, and " + with_type(a));
+  if (sources.b_scales && a.type != Type::i8) refuse("--b-scales needs int8 inputs, and " + with_type(a));
   if (is_groupwise(a.type)) {
     problem.groups = groups_of(sources, shape.k);
   } else if (sources.a_scales) {
     if (a.type != Type::i8)
-      refuse("--a-scales needs int8 factors or --a-format w4 or w8, and " + with_type(a));
+      refuse("--a-scales needs int8 inputs or --a-format w4 or w8, and " + with_type(a));
     check_int8_scales(sources.a_scales->info(), a, shape.a_k_axis);
     problem.has_a_scales = true;
   }
