@@ -99,7 +99,7 @@ class FlagSet {
 
   // Sets `target` to parse(name, text).
   template <typename Target, typename Parse>
-  Flag add_parsed(Text name, Text value, Text help, Target& target, Parse parse) {
+  Flag add_parsed(Text name, Text value, Text help, Target& target, const Parse& parse) {
     return add_value(name, value, help, [name, &target, parse](Text text) { target = parse(name, text); });
   }
 

@@ -14,7 +14,7 @@
 
 namespace anygemm::host {
 
-std::atomic<bool> interrupted = false;
+std::atomic<bool> stop_requested = false;
 
 namespace {
 
@@ -30,7 +30,7 @@ bool is_stderr_a_terminal() {
 
 void on_signal(int number) {
   std::signal(number, on_signal);  // Windows forgets a handler as it calls it.
-  interrupted = true;
+  stop_requested = true;
 }
 
 }  // namespace

@@ -35,8 +35,9 @@ class ProgressLine {
 // Quotes a word, if it needs that, for a command that the user will paste into a shell.
 std::string shell_word(const std::string& word);
 
-// From now on, Ctrl-C, SIGTERM and a hang-up only set `interrupted`, so that a report can still be written.
+// From now on, Ctrl-C, SIGTERM and a hang-up only set `stop_requested`, so that a report can still be
+// written.
 void catch_interruptions();
-extern std::atomic<bool> interrupted;
+extern std::atomic<bool> stop_requested;
 
 }  // namespace anygemm::host

@@ -206,7 +206,7 @@ void run_job(const Job& job, const ConformRequest& request, Report& report) {
   ConformProgress progress(Column{.report = &report, .results = &results}.title());
   run_checks(checks,
              {.timeout_seconds = request.timeout_seconds.value_or(is_software ? 300 : 60),
-              .should_stop = [] { return interrupted.load(); },
+              .should_stop = [] { return stop_requested.load(); },
               .show_progress = [&](const DeviceReport& now,
                                    const CaseResult* result) { progress.show(now, result); }},
              results);

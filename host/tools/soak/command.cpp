@@ -61,7 +61,7 @@ class SoakProgress {
     if (sample.reading.celsius) text += fmt::format(", {:.0f} C", *sample.reading.celsius);
     const std::string count = fmt::format(", {} right", progress.products);
     if (line_.fits(text + count)) text += count;
-    line_.show(interrupted ? "Stopping: checking the last GEMMs" : text);
+    line_.show(stop_requested ? "Stopping: checking the last GEMMs" : text);
   }
 
  private:
@@ -253,7 +253,7 @@ std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakReports& re
         .on_begin = [&] { withdraw_reports(job); },
         .release = ANYGEMM_VERSION};
     runs.push_back(
-        std::async(std::launch::async, [&job, options] { soak(job.journal, options, interrupted); }));
+        std::async(std::launch::async, [&job, options] { soak(job.journal, options, stop_requested); }));
   }
   std::exception_ptr failure;
   for (std::future<void>& run : runs) {

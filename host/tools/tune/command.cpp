@@ -143,7 +143,7 @@ ExitStatus run_tune(const CommonOptions& common, const TuneRequest& request) {
                             now.seconds, options.seconds, now.shapes_timed, now.shapes, now.candidates,
                             now.speedup));
     };
-    return tune::search(options, interrupted);
+    return tune::search(options, stop_requested);
   }();
   (common.json ? print_tuning_as_json : print_tuning_as_text)(result);
   const bool is_sound = !result.met_fault && result.ending != tune::Ending::device_failed;

@@ -54,13 +54,13 @@ Json device_report(const SoakSummary& summary) {
                      {"profile", profile_json(summary)},
                      {"stored_profile", stored_json(summary.stored)},
                      {"temperature_watched", summary.was_temperature_watched},
-                     {"products", summary.products},
+                     {"products", summary.gemms},
                      {"peaks", json_of(summary.peaks)}});
   for (const char* list : {"rates", "runs", "steps", "samples"}) report[list] = Json::array();
   for (const PatternRates& rates : summary.rates) {
     report["rates"].push_back(Json{{"pattern", name_of(rates.pattern)},
                                    {"steps", rates.steps},
-                                   {"products", rates.products},
+                                   {"products", rates.gemms},
                                    {"verified_flops", rates.verified_flops},
                                    {"unverified_flops", rates.unverified_flops},
                                    {"least_share", rates.least_share},

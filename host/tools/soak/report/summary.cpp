@@ -82,7 +82,7 @@ std::vector<PatternRates> rates_of(const History& history) {
       if (record.step.pattern != pattern || is_fault(result.outcome) || result.verified_flops <= 0) continue;
       const double share = result.verified_flops / result.unverified_flops;
       rates.least_share = ++rates.steps == 1 ? share : std::min(rates.least_share, share);
-      rates.products += result.products;
+      rates.gemms += result.products;
       flops += result.unverified_flops * result.product_seconds;
       product_seconds += result.product_seconds;
       repeating_seconds += result.product_seconds / share;
@@ -225,8 +225,8 @@ void advise_on_profile(SoakSummary& summary, const std::string& resume_command) 
 void explain_pass(SoakSummary& summary) {
   const History& history = *summary.history;
   const StepCoverage coverage(history);
-  uint64_t products = 0;
-  for (const StepRecord& record : latest_steps(history)) products += record.result.products;
+  uint64_t gemms = 0;
+  for (const StepRecord& record : latest_steps(history)) gemms += record.result.products;
   const std::string batches =
       coverage.top_batch() != 0 ? fmt::format(", at batch sizes up to {}", coverage.top_batch()) : "";
   const auto last_fault =
@@ -236,8 +236,8 @@ void explain_pass(SoakSummary& summary) {
                                       [](const StepRecord& record) { return record.result.outcome; });
   summary.verdict = Verdict::passed;
   if (last_fault == history.steps.rend()) {
-    summary.headline = fmt::format("Passed: all {} GEMMs{} were right{}{}.", products,
-                                   products != summary.products ? " under the last settings" : "",
+    summary.headline = fmt::format("Passed: all {} GEMMs{} were right{}{}.", gemms,
+                                   gemms != summary.gemms ? " under the last settings" : "",
                                    lost == history.steps.end() ? ", and the device stayed up" : "", batches);
   } else {
     const SoakLimits& limits = history.runs.back().settings.limits;
@@ -245,7 +245,7 @@ void explain_pass(SoakSummary& summary) {
         fmt::format("Passed {}: at a load limit of {}%, {}. Then, at {}%, all {} GEMMs were right{}.",
                     limits != last_fault->limits ? "under lower limits" : "on another attempt",
                     last_fault->limits.load_percent, explanation_of(last_fault->result.outcome).event,
-                    limits.load_percent, products, batches);
+                    limits.load_percent, gemms, batches);
   }
   if (coverage.has_shrunk_layers()) summary.headline += " The layers were smaller than a real model's.";
   if (lost != history.steps.end())
@@ -281,7 +281,7 @@ SoakSummary summarize(const History& history, const std::string& resume_command,
                       .profile = limits_that_held(history),
                       .stored = stored};
   for (const StepRecord& record : history.steps) {
-    summary.products += record.result.products;
+    summary.gemms += record.result.products;
     if (!is_fault(record.result.outcome)) continue;
     summary.faults.push_back(fault_text(record));
     const std::string_view cures = explanation_of(record.result.outcome).causes_and_cures;
@@ -328,7 +328,7 @@ std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& sum
   facts.emplace_back(
       "ran", fmt::format("{} in {}, {}, {}; the {}longest submission took {}{}", clock_text(history.seconds),
                          counted(history.runs.size(), "run"), counted(history.steps.size(), "step"),
-                         counted(summary.products, "GEMM"), history.runs.size() > 1 ? "last run's " : "",
+                         counted(summary.gemms, "GEMM"), history.runs.size() > 1 ? "last run's " : "",
                          seconds_text(finish.longest_submission_seconds),
                          finish.longest_submission_seconds > run.settings.limits.budget_seconds
                              ? ", which is over the time budget"

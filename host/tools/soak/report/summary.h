@@ -23,7 +23,7 @@ std::string_view name_of(Verdict verdict);
 struct PatternRates {
   stress::Pattern pattern = stress::Pattern::ladder;
   uint64_t steps = 0;
-  uint64_t products = 0;
+  uint64_t gemms = 0;
   double verified_flops = 0;
   double unverified_flops = 0;
   double least_share = 0;  // The first rate over the second, in the step where that is lowest.
@@ -46,7 +46,7 @@ struct SoakSummary {
   bool was_temperature_watched = false;
   std::vector<std::string> faults;  // Of all runs.
   std::vector<std::string> advice;
-  uint64_t products = 0;
+  uint64_t gemms = 0;
   std::vector<PatternRates> rates;
   Reading peaks;  // With every reason for throttling that was seen, and the rise in ECC's counts.
   std::optional<Profile> profile;  // The limits that held.
