@@ -2,7 +2,7 @@
 add_library(anygemm_bench_method STATIC
   job.cpp lineup.cpp measure.cpp summary.cpp weights.cpp workload.cpp)
 anygemm_own_target(anygemm_bench_method)
-target_link_libraries(anygemm_bench_method PUBLIC anygemm_reference anygemm_ops anygemm_telemetry)
+target_link_libraries(anygemm_bench_method PUBLIC anygemm_harness anygemm_telemetry)
 
 add_executable(anygemm-bench
   compile_only.cpp main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp

@@ -26,22 +26,19 @@ void CpuContender::compute(std::span<std::byte> result) {
   multiply(workload_.weights().copies() - 1, 0, result);
 }
 
-double CpuContender::time_burst(uint32_t products) {
+double CpuContender::time_burst(uint32_t runs) {
   const Stopwatch burst;
-  for (uint32_t i = 0; i < products; ++i) {
-    ++products_;
-    multiply(products_ % workload_.weights().copies(), products_ % kIdSets, d_);
+  for (uint32_t i = 0; i < runs; ++i) {
+    ++runs_;
+    multiply(runs_ % workload_.weights().copies(), runs_ % kIdSets, d_);
   }
   return burst.seconds();
 }
 
 void CpuContender::multiply(uint64_t copy, uint64_t id_set, std::span<std::byte> d) const {
   const Weights& weights = workload_.weights();
-  host::Operands operands = weights.operands_at(host::host_span(copies_).address + copy * weights.pitch());
-  operands[Operand::b] = host::host_span(workload_.b());
-  operands[Operand::ids] =
-      host::host_span(workload_.ids().subspan(workload_.ids().size() / kIdSets * id_set));
-  operands[Operand::d] = host::host_span(d);
+  host::Operands operands = workload_.inputs().operands(d, id_set);
+  weights.block()->layout.place(host::host_span(copies_).address + (copy * weights.pitch()), operands);
   multiply_(operands);
 }
 

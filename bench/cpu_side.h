@@ -5,9 +5,9 @@
 
 #include "bench/contender.h"
 
+// A side that multiplies in host memory, with its own copies of A.
 namespace anygemm::bench {
 
-// A product on host memory, with copies of A of its own.
 class CpuContender final : public Contender {
  public:
   using Multiply = std::function<void(const host::Operands&)>;
@@ -16,7 +16,7 @@ class CpuContender final : public Contender {
 
   [[nodiscard]] host::Narrowing narrowing() const override { return narrowing_; }
   void compute(std::span<std::byte> result) override;
-  double time_burst(uint32_t products) override;
+  double time_burst(uint32_t runs) override;
 
  private:
   void multiply(uint64_t copy, uint64_t id_set, std::span<std::byte> d) const;
@@ -26,7 +26,7 @@ class CpuContender final : public Contender {
   Multiply multiply_;
   std::vector<std::byte> copies_;
   std::vector<std::byte> d_;
-  uint64_t products_ = 0;
+  uint64_t runs_ = 0;
 };
 
 }  // namespace anygemm::bench

@@ -39,7 +39,7 @@ void route(const Case& product, host::Problem& problem) {
   problem.d.batch_stride = {product.m, host::saturating_multiply(product.m, product.used)};
 }
 
-double products_of(const Case& product) {
+double gemms_of(const Case& product) {
   return static_cast<double>(product.experts != 0 ? product.used : product.batch);
 }
 
@@ -65,24 +65,16 @@ host::Problem problem_of(const Case& product) {
   return problem;
 }
 
+host::harness::SharedWorkload workload_of(const Case& product) {
+  return host::harness::gemm_workload(problem_of(product));
+}
+
 host::DeviceFacts facts_for(const Case& product, host::DeviceFacts facts) {
   if (has(product.masked, kMatrixUnits)) facts.matrix_shapes.clear();
   if (facts.matrix_shapes.empty() || has(product.masked, kFlexibleShapes))
     facts.flexible_matrix_shapes = false;
   if (has(product.masked, kDotProduct)) facts.int8_dot_product = false;
   return facts;
-}
-
-Case weights_of(const Case& product) {
-  return {.m = product.m,
-          .k = product.k,
-          .a_type = product.a_type,
-          .a_layout = product.a_layout,
-          .batch = product.batch,
-          .padding = product.padding,
-          .group_size = product.group_size,
-          .has_zeros = product.has_zeros,
-          .experts = product.experts};
 }
 
 const char* name_of(host::Layout layout) { return layout == host::Layout::row_major ? "row" : "column"; }
@@ -111,10 +103,7 @@ std::string conditions_of(const Case& product) {
          listed(", avoiding ", product.avoided) + listed(", without ", product.masked);
 }
 
-double flops_of(const Case& product) {
-  return 2.0 * static_cast<double>(product.m) * static_cast<double>(product.n) *
-         static_cast<double>(product.k) * products_of(product);
-}
+double flops_of(const Case& product) { return workload_of(product)->flops(); }
 
 double bytes_of(const Case& product) {
   const auto bytes = [](uint64_t rows, uint64_t columns, host::Type type) {
@@ -123,11 +112,11 @@ double bytes_of(const Case& product) {
   auto a_matrices = static_cast<double>(product.batch);
   if (product.experts != 0) {
     const auto experts = static_cast<double>(product.experts);
-    a_matrices = experts * (1 - std::pow(1 - products_of(product) / experts, static_cast<double>(product.n)));
+    a_matrices = experts * (1 - std::pow(1 - gemms_of(product) / experts, static_cast<double>(product.n)));
   }
   return a_matrices * bytes(product.m, product.k, product.a_type) +
          static_cast<double>(product.batch) * bytes(product.k, product.n, product.b_type) +
-         products_of(product) * bytes(product.m, product.n, product.d_type);
+         gemms_of(product) * bytes(product.m, product.n, product.d_type);
 }
 
 }  // namespace anygemm::bench

@@ -6,7 +6,9 @@
 
 #include "host/device/facts.h"
 #include "host/ops/gemm/problem.h"
+#include "host/tools/harness/workload.h"
 
+// What the benchmark is asked to time, as its flags and reports spell it.
 namespace anygemm::bench {
 
 // What --mask can take away from a device.
@@ -14,7 +16,7 @@ inline constexpr const char* kMatrixUnits = "matrix-units";
 inline constexpr const char* kFlexibleShapes = "flexible-shapes";
 inline constexpr const char* kDotProduct = "dot-product";
 
-// One product, D = A * B, in which A plays the weights. Batches lie one after another.
+// One GEMM, D = A * B, in which A plays the weights. Batches lie one after another.
 struct Case {
   uint64_t m = 0;
   uint64_t n = 0;
@@ -43,12 +45,12 @@ struct Case {
 
 // With A as it lies, not packed.
 host::Problem problem_of(const Case& product);
+// The same. Each row packs A in its own way, since that depends on the row's level and on --mask.
+host::harness::SharedWorkload workload_of(const Case& product);
 host::DeviceFacts facts_for(const Case& product, host::DeviceFacts facts);
-// The case without all that has no bearing on the bytes of A.
-Case weights_of(const Case& product);
 
 std::string name_of(const Case& product);
-// The end of the name, which tells how anygemm may go about the product.
+// The end of the name, which tells how anygemm may compute it.
 std::string conditions_of(const Case& product);
 const char* name_of(host::Layout layout);
 double flops_of(const Case& product);
@@ -66,7 +68,7 @@ struct Method {
 struct Job {
   std::vector<Case> cases;
   std::vector<std::string> kernels;  // An empty name is the planner's choice.
-  uint64_t best_kernels = 0;         // So many of those that can run, best estimate first.
+  uint64_t best_kernels = 0;         // This many of those that can run, best estimate first.
   bool tries_splits = false;
   std::vector<host::Determinism> levels{host::Determinism::run};  // Of anygemm's rows, weakest first.
   std::vector<std::string> peers;

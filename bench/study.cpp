@@ -21,17 +21,17 @@ using host::Operand;
 constexpr host::Profile kUnsliced{.submission_seconds = 1e6};
 constexpr std::array kBudgets{kUnsliced, host::Profile{}, host::Profile{.submission_seconds = 0.005}};
 constexpr std::array<uint32_t, 4> kLoads{25, 50, 75, 100};
-// A load's time is that of so many products. Before it come the ramp, and the second over which NVML
+// A load's time is that of this many runs. Before it come the ramp, and the second over which NVML
 // averages.
-constexpr double kProductsAtALoad = 10;
+constexpr double kRunsAtALoad = 10;
 constexpr double kSettlingShare = 2.5;
 constexpr uint64_t kWindows = 61;
 constexpr uint64_t kWindowBytes = uint64_t{1} << 18U;
 
-// One case as a product of a given length: so many batches, which share A and B.
-class LongProduct {
+// One case as a GEMM of a given duration: a number of batches, which share A and B.
+class LongGemm {
  public:
-  LongProduct(host::Device& device, const Case& product, const std::string& kernel)
+  LongGemm(host::Device& device, const Case& product, const std::string& kernel)
       : device_(device),
         workload_(product, std::make_shared<Weights>(product, 0)),
         problem_(workload_.problem()),
@@ -67,17 +67,17 @@ class LongProduct {
 
   // Plans, submits and waits. Returns the host's seconds, without any time for compiling.
   double run() {
-    const host::CompiledPlan product = device_.prepare(problem_, options_);
-    host::Operands operands = operands_.for_check();
+    const host::CompiledPlan compiled = device_.prepare(problem_, options_);
+    host::Operands operands = operands_.harness.operands(0);
     operands[Operand::d] = d_.span();
-    kernel_ = product.plan().kernel;
+    kernel_ = compiled.plan().kernel;
     device_.wait();
     const Stopwatch running;
-    device_.run(product, operands);
+    device_.run(compiled, operands);
     return running.seconds();
   }
 
-  void poison() { device_.fill(d_, 0, d_.bytes(), kPoisonByte * 0x01010101U); }
+  void poison() { device_.fill(d_, 0, d_.bytes(), host::harness::kPoisonWord); }
   [[nodiscard]] bool has_same_bits() { return read_windows() == windows_; }
   [[nodiscard]] double teraflops(double seconds) const {
     return flops_of(workload_.product()) * static_cast<double>(problem_.batch_count[1]) / seconds / 1e12;
@@ -88,7 +88,7 @@ class LongProduct {
   }
 
  private:
-  // Reading all of D would take longer than the products.
+  // Reading all of D would take longer than the runs.
   std::vector<std::byte> read_windows() {
     const uint64_t spacing = d_.bytes() / kWindows;
     const uint64_t size = std::min(spacing, kWindowBytes);
@@ -119,7 +119,7 @@ struct SlicingRow {
   bool has_same_bits = true;
 };
 
-void time_once(host::Device& device, LongProduct& product, SlicingRow& row) {
+void time_once(host::Device& device, LongGemm& product, SlicingRow& row) {
   product.poison();
   device.wait();
   const uint64_t submissions = device.counters().submissions;
@@ -130,7 +130,7 @@ void time_once(host::Device& device, LongProduct& product, SlicingRow& row) {
   row.has_same_bits = product.has_same_bits() && row.has_same_bits;
 }
 
-bool study_slicing(host::Device& device, LongProduct& product, const Method& method) {
+bool study_slicing(host::Device& device, LongGemm& product, const Method& method) {
   std::array<std::array<SlicingRow, 2>, kBudgets.size()> rows;
   for (uint32_t round = 0; round < method.rounds; ++round) {
     for (size_t index = 0; index < kBudgets.size(); ++index) {
@@ -171,7 +171,7 @@ std::string mean_text(const std::vector<double>& values) {
                      std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()));
 }
 
-bool study_load(host::Device& device, LongProduct& product, const Method& method) {
+bool study_load(host::Device& device, LongGemm& product, const Method& method) {
   const host::Nvml sensors(identity_of(device).uuid);
   fmt::print("{:>6} {:>8} {:>6} {:>6}  bits\n", "load", "TFLOPS", "watts", "MHz");
   bool all_same = true;
@@ -216,8 +216,8 @@ bool run_study(const Options& options) {
   const bool is_slicing = options.study == Study::slicing;
   bool all_right = true;
   for (const Case& each : job.cases) {
-    LongProduct product(device, each, job.kernels.front());
-    const std::string fault = product.stretch_to(job.method.seconds / (is_slicing ? 1 : kProductsAtALoad));
+    LongGemm product(device, each, job.kernels.front());
+    const std::string fault = product.stretch_to(job.method.seconds / (is_slicing ? 1 : kRunsAtALoad));
     fmt::print("\n{}\n", product.title());
     if (!fault.empty()) fmt::print("WRONG: {}\n", fault);
     all_right =

@@ -1,19 +1,14 @@
 #include "bench/weights.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 
 #include "host/core/arithmetic.h"
-#include "host/cpu/reference/fill.h"
 
 namespace anygemm::bench {
 namespace {
 
-using host::Operand;
-
 constexpr uint64_t kMostCopies = 2048;
-constexpr std::array kParts{Operand::a, Operand::a_scales, Operand::a_zeros};
 
 uint64_t next_serial() {
   static std::atomic<uint64_t> last = 0;
@@ -22,32 +17,22 @@ uint64_t next_serial() {
 
 }  // namespace
 
-Weights::Weights(const Case& product, uint64_t rotation_bytes)
-    : shape_(weights_of(product)), rotation_bytes_(rotation_bytes), serial_(next_serial()) {
-  const host::Problem problem = problem_of(product);
-  for (const Operand part : kParts) {
-    const uint64_t bytes = host::extent_bytes(problem, part);
-    if (bytes == 0) continue;
-    places_[part] = {.address = pitch(), .bytes = bytes};
-    bytes_.resize(pitch() + bytes);
-    host::fill_operand(problem, part, std::span(bytes_).last(bytes), 1 + static_cast<uint64_t>(part));
-  }
-  copies_ =
-      static_cast<uint32_t>(std::clamp<uint64_t>(host::divide_up(rotation_bytes, pitch()), 1, kMostCopies));
+Weights::Weights(const Case& gemm, uint64_t rotation_bytes)
+    : key_(workload_of(gemm)->weights_key()),
+      rotation_bytes_(rotation_bytes),
+      serial_(next_serial()),
+      block_(std::make_shared<host::harness::HostBlock>(*workload_of(gemm), host::harness::Role::weights,
+                                                        host::harness::InputOptions())) {}
+
+bool Weights::serves(const Case& gemm, uint64_t rotation_bytes) const {
+  return workload_of(gemm)->weights_key() == key_ && rotation_bytes == rotation_bytes_;
 }
 
-bool Weights::serves(const Case& product, uint64_t rotation_bytes) const {
-  return weights_of(product) == shape_ && rotation_bytes == rotation_bytes_;
+uint32_t Weights::copies() const {
+  return static_cast<uint32_t>(
+      std::clamp<uint64_t>(host::divide_up(rotation_bytes_, pitch()), 1, kMostCopies));
 }
 
-host::Operands Weights::operands_at(uint64_t address) const {
-  host::Operands operands = places_;
-  for (const Operand part : kParts) {
-    if (operands[part].bytes != 0) operands[part].address += address;
-  }
-  return operands;
-}
-
-uint64_t Weights::pitch() const { return host::round_up(bytes_.size(), kCopyAlignment); }
+uint64_t Weights::pitch() const { return host::round_up(bytes().size(), host::harness::kBlockAlignment); }
 
 }  // namespace anygemm::bench

@@ -8,9 +8,7 @@
 #include "host/core/arithmetic.h"
 #include "host/cpu/reference/check.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/fill.h"
 #include "host/cpu/reference/parallel.h"
-#include "host/cpu/reference/product.h"
 #include "host/cpu/reference/random.h"
 #include "host/cpu/reference/stored.h"
 
@@ -29,24 +27,12 @@ Workload::Workload(const Case& product, std::shared_ptr<const Weights> weights)
     : product_(product),
       problem_(problem_of(product)),
       weights_(std::move(weights)),
-      b_(host::extent_bytes(problem_, Operand::b)),
-      ids_(kIdSets * host::extent_bytes(problem_, Operand::ids)) {
-  host::fill_operand(problem_, Operand::b, b_, 2);
-  if (!ids_.empty()) host::fill_ids(ids_, {.experts = product.experts, .per_token = product.used}, 4);
-}
+      inputs_(workload_of(product), {.id_sets = kIdSets}, weights_->block()) {}
 
 // A sweep checks few of its cases, so the result and the samples wait until they are wanted.
 std::span<std::byte> Workload::result() {
   result_.resize(host::extent_bytes(problem_, Operand::d));
   return result_;
-}
-
-host::Operands Workload::operands() {
-  host::Operands operands = weights_->operands_at(host::host_span(weights_->bytes()).address);
-  operands[Operand::b] = host::host_span(b_);
-  operands[Operand::ids] = host::host_span(ids_);
-  operands[Operand::d] = host::host_span(result());
-  return operands;
 }
 
 void Workload::draw_samples() {

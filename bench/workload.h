@@ -9,13 +9,12 @@
 
 #include "bench/job.h"
 #include "bench/weights.h"
+#include "host/tools/harness/device_work.h"
 
+// The inputs of one case, made once for all sides, and the judge of their results.
 namespace anygemm::bench {
 
-// A NaN in every floating-point type when it fills each byte.
-inline constexpr uint8_t kPoisonByte = 0xff;
-// Each routed product of a burst takes the next set of ids, or a few tokens would find their experts in the
-// cache. It is prime, so that every set meets every copy of the weights.
+using host::harness::kPoisonByte;
 inline constexpr uint64_t kIdSets = 61;
 inline constexpr double kRoughErrorLimit = 2e-2;
 
@@ -24,7 +23,6 @@ struct Verdict {
   double error = 0;   // Relative RMS error against f64, over a fixed sample of the elements.
 };
 
-// The random operands of one case, made once for all sides, and the judge of their results.
 class Workload {
  public:
   Workload(const Case& product, std::shared_ptr<const Weights> weights);
@@ -32,15 +30,19 @@ class Workload {
   [[nodiscard]] const Case& product() const { return product_; }
   [[nodiscard]] const host::Problem& problem() const { return problem_; }
   [[nodiscard]] const Weights& weights() const { return *weights_; }
-  [[nodiscard]] std::span<const std::byte> b() const { return b_; }
+  [[nodiscard]] const host::harness::HostInputs& inputs() const { return inputs_; }
+  [[nodiscard]] std::span<const std::byte> b() const {
+    return inputs_.block(host::harness::Role::activations)->bytes;
+  }
+  // All kIdSets sets; empty without experts.
   [[nodiscard]] std::span<const std::byte> ids() const {
-    return ids_;
-  }  // All the sets; empty without experts.
+    return inputs_.block(host::harness::Role::ids)->bytes;
+  }
 
   // Where a side leaves its D, from the first set of ids, to be judged.
   [[nodiscard]] std::span<std::byte> result();
   // In host memory, with result() as D.
-  [[nodiscard]] host::Operands operands();
+  [[nodiscard]] host::Operands operands() { return inputs_.operands(result()); }
   // `narrowing` is what the side may have done to the inputs.
   Verdict judge(host::Narrowing narrowing);
   // Asks only that every element is finite and the error is below kRoughErrorLimit.
@@ -61,8 +63,7 @@ class Workload {
   Case product_;
   host::Problem problem_;
   std::shared_ptr<const Weights> weights_;
-  std::vector<std::byte> b_;
-  std::vector<std::byte> ids_;
+  host::harness::HostInputs inputs_;
   std::vector<std::byte> result_;
   std::vector<std::byte> verified_;  // The first result that passed the reference's check.
   std::vector<Sample> samples_;

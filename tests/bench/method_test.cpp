@@ -13,7 +13,7 @@
 namespace anygemm::test {
 namespace {
 
-bench::Workload workload_of(const bench::Case& product) {
+bench::Workload loaded(const bench::Case& product) {
   return {product, std::make_shared<bench::Weights>(product, 0)};
 }
 
@@ -24,8 +24,7 @@ void put_right_result(bench::Workload& workload) {
 TEST_CASE("The benchmark finds one wrong element, before and after a right result", "[bench]") {
   const host::Type type = GENERATE(host::Type::f32, host::Type::f16);
   const double offset = GENERATE(0.25, NAN);
-  bench::Workload workload =
-      workload_of({.m = 67, .n = 45, .k = 96, .d_type = type, .batch = 2, .padding = 3});
+  bench::Workload workload = loaded({.m = 67, .n = 45, .k = 96, .d_type = type, .batch = 2, .padding = 3});
   std::byte* last = workload.result().last(host::element_bytes(type)).data();
   for (int pass = 0; pass < 2; ++pass) {
     put_right_result(workload);
@@ -41,13 +40,13 @@ TEST_CASE("The benchmark finds one wrong element, before and after a right resul
 }
 
 TEST_CASE("A rough side may be off by a percent, but not by five or by a NaN", "[bench]") {
-  bench::Workload workload = workload_of({.m = 9,
-                                          .n = 5,
-                                          .k = 256,
-                                          .a_type = host::Type::q4_k,
-                                          .b_type = host::Type::f32,
-                                          .experts = 4,
-                                          .used = 2});
+  bench::Workload workload = loaded({.m = 9,
+                                     .n = 5,
+                                     .k = 256,
+                                     .a_type = host::Type::q4_k,
+                                     .b_type = host::Type::f32,
+                                     .experts = 4,
+                                     .used = 2});
   const auto judge_scaled = [&](double factor) {
     put_right_result(workload);
     for (size_t offset = 0; offset < workload.result().size(); offset += sizeof(float)) {

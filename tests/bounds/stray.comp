@@ -1,20 +1,18 @@
 #version 460
 // Copies 32 bytes, or with MATRIX a fragment of 128 bytes, from and to wherever it is told. It holds
-// addresses as the kernels do.
-#extension GL_EXT_buffer_reference : require
-#extension GL_EXT_buffer_reference_uvec2 : require
+// addresses as the kernels do, and has one item.
+#extension GL_GOOGLE_include_directive : require
 #ifdef MATRIX
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #endif
 
-layout(local_size_x = 8) in;
-layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
-layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { uvec4 at[]; };
+#include "../../host/tools/harness/tool_kernel.glsl"
+
 layout(push_constant) uniform Arguments {
-  uvec2 from;
-  uvec2 to;
+  LIBRARY_ARGUMENTS;
+  Address from, to;
 }
 args;
 
@@ -26,4 +24,5 @@ void main() {
 #else
   Words(args.to).at[gl_LocalInvocationIndex] = Words(args.from).at[gl_LocalInvocationIndex];
 #endif
+  leave_mark(args.marks);
 }

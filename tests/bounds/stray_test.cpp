@@ -3,12 +3,10 @@
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <span>
 #include <string>
 #include <utility>
 
-#include "host/spirv/module_store.h"
-#include "host/tools/harness/tool_pipeline.h"
+#include "host/tools/harness/tool_kernel.h"
 #include "tests/bounds/exact_buffer.h"
 #include "tests/support/device.h"
 
@@ -22,25 +20,23 @@ namespace {
 using namespace host;
 using Catch::Matchers::ContainsSubstring;
 
-std::vector<uint32_t> module_named(std::string_view name) {
-  return spirv::find_module(spirv::stray_modules(), name).unpack();
-}
-
 // A module of stray.comp, on a device whose validation errors do not fail the test.
 class Copier {
  public:
-  explicit Copier(std::span<const uint32_t> module) : pipeline_(device_, module, 2 * sizeof(uint64_t)) {}
+  explicit Copier(std::string_view module)
+      : compiled_(
+            device_.prepare(harness::tool_kernel<Addresses>(device_, module, 8, spirv::stray_modules()))) {}
 
   Device& device() { return device_; }
 
   std::string errors_of_copy(uint64_t from, uint64_t to) {
-    const std::array addresses{from, to};
-    device_.submit([&](VkCommandBuffer commands) { pipeline_.record(commands, addresses.data(), 1); }, 0);
-    device_.wait();
+    device_.run(compiled_, harness::with_arguments(Addresses{from, to}));
     return std::exchange(errors_, {});
   }
 
  private:
+  using Addresses = std::array<uint64_t, 2>;
+
   DeviceOptions options() {
     DeviceOptions options = device_options();
     options.instance.log = [this](Severity severity, std::string_view message) {
@@ -51,12 +47,12 @@ class Copier {
 
   std::string errors_;
   Device device_{options()};
-  stress::ToolPipeline pipeline_;
+  CompiledPlan compiled_;
 };
 
 TEST_CASE("a shader that strays by one word, or reads address 0, is caught", "[.bounds]") {
   require(Feature::software_driver);
-  Copier copier(module_named("stray_word"));
+  Copier copier("stray_word");
   const ExactBuffer buffer(copier.device(), 160);
   const uint64_t first = buffer.span().address;
   const uint64_t last = first + 128;
@@ -74,7 +70,7 @@ TEST_CASE("a shader that strays by one word, or reads address 0, is caught", "[.
 TEST_CASE("a cooperative matrix strays by one row", "[.stray-fragment]") {
   require(Feature::software_driver);
   require(Feature::matrix_f16);
-  Copier copier(module_named("stray_fragment"));
+  Copier copier("stray_fragment");
   ExactBuffer buffer(copier.device(), 256);
   buffer.protect_next_page();
   const uint64_t first = buffer.span().address;

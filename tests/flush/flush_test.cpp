@@ -12,8 +12,8 @@
 
 #include "host/embedded/calls.h"
 #include "host/spirv/instructions.h"
-#include "host/spirv/module_store.h"
-#include "host/tools/harness/tool_pipeline.h"
+#include "host/tools/harness/device_work.h"
+#include "host/tools/harness/tool_kernel.h"
 #include "tests/flush/rewrite.h"
 #include "tests/support/device.h"
 
@@ -47,15 +47,14 @@ struct Memory {
   std::array<float, 64> right_sums{};
 };
 
-void check_operations(std::span<const uint32_t> module, bool flushes, bool flushes_matrix_operands) {
+void check_operations(std::string_view module, bool flushes, bool flushes_matrix_operands) {
   Memory memory;
   memory.tiny_matrix.fill(kTinyPair);
   memory.matrix_of_ones.fill(kOnes);
-  const host::stress::ToolPipeline pipeline(device(), module, sizeof(uint64_t));
-  const host::Buffer buffer = device().allocate(sizeof memory);
-  const uint64_t address = buffer.address();
-  device().upload(buffer, 0, std::as_bytes(std::span(&memory, 1)));
-  device().submit([&](VkCommandBuffer commands) { pipeline.record(commands, &address, 1); }, 0);
+  namespace harness = host::harness;
+  const host::Buffer buffer = harness::uploaded(device(), std::as_bytes(std::span(&memory, 1)));
+  device().run(device().prepare(harness::tool_kernel<uint64_t>(device(), module, 8, spirv::flush_modules())),
+               harness::with_arguments(buffer.address()));
   device().download(buffer, 0, std::as_writable_bytes(std::span(&memory, 1)));
 
   struct Question {
@@ -104,10 +103,10 @@ TEST_CASE("a driver flushes the f16 subnormals that its name says, and no others
   } else {
     require(Feature::matrix_f16);
   }
-  check_operations(module_named("operations"), mode != nullptr, always);
+  check_operations("operations", mode != nullptr, always);
   const bool by_default = mode != nullptr && !always;
   if (mode != nullptr) CHECK(offers_to_preserve() == by_default);
-  if (by_default) check_operations(module_named("preserving_operations"), false, false);
+  if (by_default) check_operations("preserving_operations", false, false);
 }
 
 TEST_CASE("the flushing layer refuses what it cannot vouch for", "[flush]") {

@@ -1,7 +1,6 @@
 #version 460
 // Puts a subnormal f16 through each kind of instruction. The answers are in the order of flush_test.cpp.
-#extension GL_EXT_buffer_reference : require
-#extension GL_EXT_buffer_reference_uvec2 : require
+#extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -12,7 +11,8 @@
 spirv_execution_mode(capabilities = [4464], 4459, 16);
 #endif
 
-layout(local_size_x = 8) in;
+#include "../../host/tools/harness/tool_kernel.glsl"
+
 layout(buffer_reference, buffer_reference_align = 16) buffer Memory {
   uint tiny_pair;  // The bits of 2^-20, twice.
   uint ones;       // The same of 1.
@@ -24,10 +24,13 @@ layout(buffer_reference, buffer_reference_align = 16) buffer Memory {
   float left_sums[64];
   float right_sums[64];
 };
-layout(push_constant) uniform Arguments { uvec2 memory; }
+layout(push_constant) uniform Arguments {
+  LIBRARY_ARGUMENTS;  // There is one item.
+  Address memory;
+}
 args;
 
-#define Matrix(type, use) coopmat<type, gl_ScopeSubgroup, 8, 8, use>
+#define Fragment(type, use) coopmat<type, gl_ScopeSubgroup, 8, 8, use>
 
 // By integer instructions alone.
 float subnormal_value(uint bits) { return float(bits & 0xffffu) / 16777216.0; }
@@ -56,9 +59,9 @@ void main() {
     m.answers[i++] = float(small * (small * 64.0hf)) / 64.0;
   }
 
-  Matrix(float16_t, gl_MatrixUseA) a;
-  Matrix(float16_t, gl_MatrixUseB) b;
-  const Matrix(float, gl_MatrixUseAccumulator) zero = Matrix(float, gl_MatrixUseAccumulator)(0.0);
+  Fragment(float16_t, gl_MatrixUseA) a;
+  Fragment(float16_t, gl_MatrixUseB) b;
+  const Fragment(float, gl_MatrixUseAccumulator) zero = Fragment(float, gl_MatrixUseAccumulator)(0.0);
   const int ROWS = gl_CooperativeMatrixLayoutRowMajor;
   coopMatLoad(a, m.tiny_matrix, 0, 4, ROWS);
   coopMatLoad(b, m.matrix_of_ones, 0, 4, ROWS);
@@ -67,4 +70,5 @@ void main() {
   coopMatLoad(a, m.matrix_of_ones, 0, 4, ROWS);
   coopMatLoad(b, m.tiny_matrix, 0, 4, ROWS);
   coopMatStore(coopMatMulAdd(a, b, zero), m.right_sums, 0, 8, ROWS);
+  leave_mark(args.marks);
 }

@@ -94,7 +94,7 @@ VKAPI_ATTR VkResult VKAPI_CALL make_pipeline(VkDevice device, VkPipelineCache ca
   const auto* first = static_cast<const uint32_t*>(specialization.pData);
   std::vector<uint32_t> constants(first, first + specialization.mapEntryCount);
   const bool is_marked =
-      !constants.empty() && constants.at(kATypeConstant) == static_cast<uint32_t>(Type::bf16);
+      constants.size() > kATypeConstant && constants.at(kATypeConstant) == static_cast<uint32_t>(Type::bf16);
   if (is_marked && has_fault("crash")) crash("compiler: \x1b<out of registers>");
   while (is_marked && has_fault("hang")) pause();
   if (is_marked && has_fault("misuse")) info.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO;

@@ -38,7 +38,7 @@ void write(const ScratchFolder& folder, const std::string& name, const std::stri
 
 double planned_seconds(const Schedule& schedule, Pattern pattern) {
   double seconds = 0;
-  for (const Step& step : schedule.steps) seconds += step.pattern == pattern ? step.planned_seconds : 0;
+  for (const SoakStep& step : schedule.steps) seconds += step.pattern == pattern ? step.planned_seconds : 0;
   return seconds;
 }
 
@@ -77,7 +77,7 @@ TEST_CASE("every pattern shrinks to a slow device's time, and keeps to the large
                       {.flops = flops, .memory_bytes = kGiB, .allocation_bytes = kGiB});
     CHECK(!schedule.notes.empty());
     for (const Pattern pattern : patterns) CHECK(std::abs(planned_seconds(schedule, pattern) - 2) < 1e-9);
-    for (const Step& step : schedule.steps) {
+    for (const SoakStep& step : schedule.steps) {
       for (const Shape& shape : step.shapes) {
         INFO(describe(step) << " at " << flops);
         // The ladder keeps its top, on layers that are as small as they get.

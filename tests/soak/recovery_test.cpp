@@ -25,14 +25,14 @@ constexpr Capacity kRoomyGpu{
 
 struct JournaledTest {
   // Enters a run, and returns its steps.
-  std::vector<Step> begin(const SoakSettings& settings, const Capacity& capacity = kRoomyGpu) {
+  std::vector<SoakStep> begin(const SoakSettings& settings, const Capacity& capacity = kRoomyGpu) {
     journal.add(Run{.settings = settings, .continues = continues_schedule(history, settings)});
     const Schedule schedule = make_schedule(settings, capacity);
     for (const std::string& note : schedule.notes) journal.note(note, Journal::About::schedule);
     return schedule.steps;
   }
 
-  void take(const Step& step, Outcome outcome = Outcome::passed) {
+  void take(const SoakStep& step, Outcome outcome = Outcome::passed) {
     journal.add(StepRecord{
         .number = history.steps.size() + 1, .step = step, .limits = history.runs.back().settings.limits});
     if (outcome != Outcome::running) journal.add(StepResult{.outcome = outcome});
@@ -45,7 +45,7 @@ struct JournaledTest {
 
 TEST_CASE_METHOD(JournaledTest, "no limits hold until every step has passed under them", "[soak]") {
   SoakSettings settings{.patterns = {Pattern::ladder, Pattern::pulse}, .limits = {100, 0.1, 2}};
-  for (const Step& step : begin(settings)) take(step);
+  for (const SoakStep& step : begin(settings)) take(step);
   journal.note("stale", Journal::About::schedule);
   journal.note("lasting");
   journal.add(Finish());
@@ -53,7 +53,7 @@ TEST_CASE_METHOD(JournaledTest, "no limits hold until every step has passed unde
   CHECK(!continues_schedule(history, settings));
 
   settings.limits.load_percent = 50;
-  const std::vector<Step> steps = begin(settings);
+  const std::vector<SoakStep> steps = begin(settings);
   REQUIRE(steps.size() == 2 * 4 + 10);
   for (size_t index = 0; index < 17; ++index)
     take(steps[index], index == 5 ? Outcome::skipped : Outcome::passed);
@@ -77,7 +77,7 @@ TEST_CASE_METHOD(JournaledTest, "the device's memory can lower the largest batch
 
   const Capacity small{
       .flops = 2e14, .memory_bytes = uint64_t{3} << 29U, .allocation_bytes = uint64_t{1} << 30U};
-  for (const Step& step : begin({}, small)) take(step);
+  for (const SoakStep& step : begin({}, small)) take(step);
   journal.add(Finish());
   CHECK(limits_that_held(history) == Profile{100, 0.1, 4096});
 }
@@ -119,7 +119,7 @@ TEST_CASE_METHOD(JournaledTest, "no damaged byte raises the limits to those that
 }
 
 TEST_CASE_METHOD(JournaledTest, "either entry of a fault is enough to lower the limits", "[soak]") {
-  const Step step = begin({.patterns = {Pattern::steady}}).front();
+  const SoakStep step = begin({.patterns = {Pattern::steady}}).front();
   take(step);
   SECTION("the step's") {
     take(step, Outcome::wrong_result);

@@ -23,6 +23,7 @@ namespace {
 
 using namespace host;
 using namespace host::stress;
+using harness::Comparison;
 
 // So long that products are batched however slow the driver is.
 constexpr double kLongBudgetSeconds = 60;
@@ -44,8 +45,13 @@ struct Meddler {
                            VkShaderStageFlags stages, uint32_t offset, uint32_t size, const void* values) {
                       std::array<uint64_t, kPushWords / 2> push{};
                       std::memcpy(push.data(), values, size);
-                      is_comparing = size == sizeof comparison;
-                      if (is_comparing) comparison = *static_cast<const Comparison*>(values);
+                      Comparison arguments;
+                      std::memcpy(static_cast<void*>(&arguments), &push[kFirstArgumentWord / 2],
+                                  sizeof arguments);
+                      // A comparison's completion counter, its first push constant, lies just before its
+                      // findings.
+                      is_comparing = push[0] + sizeof(uint32_t) == arguments.findings;
+                      if (is_comparing) comparison = arguments;
                       if (!is_comparing && change_push) change_push(push);
                       real(commands, layout, stages, offset, size, push.data());
                     });
@@ -119,9 +125,9 @@ TEST_CASE("a soak finds and locates what the device does wrong", "[device][soak]
     meddler.drops = [&] {
       if (strikes_if(meddler.results_are_complete())) {
         const Comparison& next = meddler.comparison;
-        uint32_t& word = word_at(next.results + (next.count - 1) * next.pitch, next.words - 1);
+        uint32_t& word = word_at(next.results + (next.count - 1) * next.stride, next.words - 1);
         word = is_nan ? 0x7FC00000 : word ^ 1U;
-        product = next.first_product + next.count - 1;
+        product = next.first_run + next.count - 1;
       }
       ++meddler.dispatches;
       return false;
@@ -135,7 +141,7 @@ TEST_CASE("a soak finds and locates what the device does wrong", "[device][soak]
     CHECK(mismatch.wrong_elements == 1);
     CHECK(mentions(result.message, is_nan ? "is nan" : "bit 0 is flipped"));
   }
-  SECTION("a product's dispatch that is dropped") {
+  SECTION("a GEMM's dispatch that is dropped") {
     meddler.drops = [&] { return strikes_if(!meddler.is_comparing); };
     CHECK(mentions(run_to_fault(Outcome::dropped_work).message, "workgroups"));
   }
@@ -169,7 +175,7 @@ TEST_CASE("a trial notices what leaves the completion marks right", "[device][so
   int copies = 0;
   int spoilt_copy = -1;
   // 131 x 2 results end inside a vector.
-  const Step step{.shapes = {{Type::f16, 131, 2, 256}}};
+  const SoakStep step{.shapes = {{Type::f16, 131, 2, 256}}};
   const uint64_t weight_bytes = 131 * 256 * 2;
   ANYGEMM_REPLACE(meddler.shim, vkCmdCopyBuffer,
                   [&](auto real, VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t count,
@@ -182,21 +188,20 @@ TEST_CASE("a trial notices what leaves the completion marks right", "[device][so
   DeviceOptions options = Shim::options();
   options.submission_seconds = kLongBudgetSeconds;
   Device faulty(options);
-  const Comparer comparer(faulty, 100);
-  Supplies supplies(faulty);
+  InputCache cache(faulty);
   const auto trial_of = [&](uint64_t fill_bytes, bool always_enqueue) {
-    return Trial(faulty, comparer, supplies.prepare(step).front(),
+    return Trial(faulty, cache.prepare(step).front(),
                  {.memory_bytes = kMemoryBytes, .fill_bytes = fill_bytes, .always_enqueue = always_enqueue});
   };
   const SoakFault none(Outcome::passed, "", Mismatch());
 
   SECTION("stores that never arrive, in a slot that holds the same result from before") {
     Trial trial = trial_of(0, GENERATE(false, true));
-    while (trial.products() < 135) trial.repeat(0);
+    while (trial.runs() < 135) trial.repeat(0);
     trial.verify();
     const Buffer elsewhere = faulty.allocate(kMemoryBytes);
     const uint64_t next_slot =
-        meddler.comparison.results + meddler.comparison.count * meddler.comparison.pitch;
+        meddler.comparison.results + meddler.comparison.count * meddler.comparison.stride;
     meddler.change_push = [&](auto& push) { std::ranges::replace(push, next_slot, elsewhere.address()); };
     const SoakFault fault = fault_of([&] { trial.repeat(0), trial.verify(); }).value_or(none);
     CHECK(fault.outcome == Outcome::wrong_result);
@@ -206,14 +211,14 @@ TEST_CASE("a trial notices what leaves the completion marks right", "[device][so
   SECTION("one copy of the weights that differs") {
     spoilt_copy = 3;  // Number 0 is the upload.
     Trial trial = trial_of(5 * (weight_bytes + 256), false);
-    while (trial.products() < 6) trial.repeat(0);
+    while (trial.runs() < 6) trial.repeat(0);
     const SoakFault fault = fault_of([&] { trial.verify(); }).value_or(none);
     CHECK(fault.mismatch.value_or(Mismatch()).weights_copy == 3);
     CHECK(trial.weight_bytes_read() == 6 * weight_bytes);
   }
   SECTION("a device that is wrong in the same way every time") {
     trial_of(0, false).finish_check();
-    faulty.fill(supplies.prepare(step).front().weights->on_device, 7 * 256 * 2, 256 * 2, 0);
+    faulty.fill(cache.prepare(step).front().weights->original(), 7 * 256 * 2, 256 * 2, 0);
     Trial trial = trial_of(0, false);
     trial.repeat(0);
     trial.verify();

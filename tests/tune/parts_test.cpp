@@ -9,8 +9,8 @@
 #include "host/tools/tune/journal.h"
 #include "host/tools/tune/neighbours.h"
 #include "host/tools/tune/proposer.h"
-#include "host/tools/tune/race.h"
 #include "host/tools/tune/suites.h"
+#include "host/tools/tune/timer.h"
 #include "tests/device/saved_devices.h"
 
 namespace anygemm::test {
@@ -46,7 +46,7 @@ class SinkingGpu {
 
 TEST_CASE("a race is timed at the full clock, whenever that sinks", "[tuning]") {
   SinkingGpu gpu;
-  Racetrack track(gpu.work(1e-3));
+  Timer track(gpu.work(1e-3));
   const std::vector runners{gpu.work(2e-3), gpu.work(1.9e-3), gpu.work(2.1e-3)};
   for (const int bursts : {-1, 0, 2, 5, -1}) {
     CAPTURE(bursts);
@@ -60,7 +60,7 @@ TEST_CASE("a race is timed at the full clock, whenever that sinks", "[tuning]") 
 
 TEST_CASE("a clock that stays down is waited for only once", "[tuning]") {
   SinkingGpu gpu;
-  Racetrack track(gpu.work(1e-3));
+  Timer track(gpu.work(1e-3));
   const std::vector runners{gpu.work(2e-3), gpu.work(1e-3)};
   track.race(runners, 3);
   gpu.throttle(1.5);

@@ -10,8 +10,9 @@
 #include "host/tools/conform/routes.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
+#include "host/tools/harness/device_work.h"
 #include "host/tools/harness/problems.h"
-#include "host/tools/harness/tool_pipeline.h"
+#include "host/tools/harness/tool_kernel.h"
 
 namespace anygemm::host::conform {
 namespace {
@@ -53,12 +54,10 @@ class Probes {
 
   void run(Session& session) {
     Device& device = session.device();
-    const stress::ToolPipeline pipeline(device, stress::tool_module("probe"), sizeof(Arguments));
+    const CompiledPlan compiled = device.prepare(harness::tool_kernel<uint64_t>(device, "probe", kProbes));
     session.on_device([&] {
-      const Buffer buffer = device.allocate(sizeof words_);
-      device.upload(buffer, 0, std::as_bytes(std::span(words_)));
-      const Arguments arguments{.probes = buffer.address(), .count = kProbes};
-      device.submit([&](VkCommandBuffer commands) { pipeline.record(commands, &arguments, 1); }, 0);
+      const Buffer buffer = harness::uploaded(device, std::as_bytes(std::span(words_)));
+      device.enqueue(compiled, harness::with_arguments(buffer.address()));
       device.download(buffer, 0, std::as_writable_bytes(std::span(words_)));
     });
   }
@@ -67,11 +66,6 @@ class Probes {
   [[nodiscard]] double value(size_t place) const { return std::bit_cast<float>(bits(place)); }
 
  private:
-  struct Arguments {
-    uint64_t probes = 0;
-    uint32_t count = 0;
-  };
-
   std::array<size_t, kOperations> used_{};
   std::array<uint32_t, 4 * kOperations * kProbes> words_{};
 };

@@ -2,20 +2,26 @@
 
 #include <algorithm>
 
-#include "host/ops/gemm/planner.h"
-#include "host/ops/pack/packing.h"
 #include "host/tools/conform/session.h"
 
 namespace anygemm::host::conform {
 
-Problem Step::as_run(const DeviceFacts& facts) const {
-  Problem result = problem;
-  if (data.d_is_c) result.c = result.d;
-  for (const Operand operand : packed) {
-    (operand == Operand::a ? result.a : result.b) =
-        make_packing_plan(problem, operand, Direction::pack, facts).packed;
+harness::SharedWorkload Step::workload() const {
+  Problem plain = problem;
+  if (data.d_is_c) plain.c = plain.d;
+  return harness::gemm_workload(plain, packed);
+}
+
+Problem Step::as_run(const DeviceFacts& facts) const { return std::get<Problem>(workload()->request(facts)); }
+
+std::vector<std::pair<Request, PlanOptions>> Step::requests(const DeviceFacts& facts) const {
+  const harness::SharedWorkload whole = workload();
+  std::vector<std::pair<Request, PlanOptions>> all;
+  for (const harness::Role role : harness::kRoles) {
+    if (const auto packing = whole->packing(role)) all.emplace_back(*packing, PlanOptions());
   }
-  return result;
+  all.emplace_back(whole->request(facts), planning);
+  return all;
 }
 
 cases::Case Step::make_case() const {
@@ -28,15 +34,12 @@ void check_products(Session& session, const Steps& steps) { session.run(steps); 
 
 std::vector<PipelineKey> pipelines_of(const Steps& steps, const DeviceFacts& facts) {
   std::vector<PipelineKey> keys;
-  const auto add = [&](const Plan& plan) {
-    for (const PipelineKey& key : plan.pipelines) {
-      if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
-    }
-  };
   for (const Step& step : steps) {
-    for (const Operand operand : step.packed)
-      add(make_packing_plan(step.problem, operand, Direction::pack, facts).plan);
-    add(make_plan(step.as_run(facts), facts, step.planning));
+    for (const auto& [request, options] : step.requests(facts)) {
+      for (const PipelineKey& key : plan_request(request, facts, options).pipelines) {
+        if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+      }
+    }
   }
   return keys;
 }

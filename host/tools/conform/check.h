@@ -4,12 +4,14 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "host/device/facts.h"
 #include "host/plan/plan.h"
 #include "host/tools/conform/results.h"
 #include "host/tools/harness/case.h"
+#include "host/tools/harness/workload.h"
 
 namespace anygemm::host::conform {
 
@@ -23,8 +25,11 @@ struct Step {
   std::vector<Operand> packed{};             // These are packed on the device first.
   std::function<void(cases::Case&)> fill{};  // Replaces drawn values by chosen ones.
 
+  [[nodiscard]] harness::SharedWorkload workload() const;
   // The problem that the kernel gets, with its operands packed.
   [[nodiscard]] Problem as_run(const DeviceFacts& facts) const;
+  // All that running it plans: its packings, and then itself.
+  [[nodiscard]] std::vector<std::pair<Request, PlanOptions>> requests(const DeviceFacts& facts) const;
   [[nodiscard]] cases::Case make_case() const;
 };
 

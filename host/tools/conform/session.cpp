@@ -7,9 +7,8 @@ namespace anygemm::host::conform {
 void Session::compile(const Steps& steps) {
   for (const Step& step : steps) {
     // The device keeps the pipelines.
-    for (const Operand operand : step.packed)
-      static_cast<void>(device_.prepare_packing(step.problem, operand, Direction::pack));
-    static_cast<void>(device_.prepare(step.as_run(device_.facts()), step.planning));
+    for (const auto& [request, options] : step.requests(device_.facts()))
+      static_cast<void>(device_.prepare(request, options));
     show_life();
   }
 }

@@ -5,7 +5,8 @@ anygemm_shader(probe ../conform/probe.comp INLINE)
 anygemm_module_store(anygemm_tool_shaders tool_modules)
 
 add_library(anygemm_harness STATIC
-  case.cpp case_random.cpp comparer.cpp far_apart.cpp problems.cpp resident_case.cpp tool_pipeline.cpp)
+  case.cpp case_random.cpp comparison.cpp device_work.cpp far_apart.cpp gemm_workload.cpp harness.cpp host_inputs.cpp
+  problems.cpp resident_case.cpp)
 anygemm_own_target(anygemm_harness)
-target_link_libraries(anygemm_harness PUBLIC anygemm_managed anygemm_reference anygemm_tool_shaders PRIVATE anygemm_spirv)
+target_link_libraries(anygemm_harness PUBLIC anygemm_managed anygemm_reference anygemm_tool_shaders)
 anygemm_precompile(anygemm_harness)

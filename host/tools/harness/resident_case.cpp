@@ -2,18 +2,17 @@
 
 #include <algorithm>
 
+#include "host/tools/harness/device_work.h"
+
 namespace anygemm::host::cases {
 namespace {
 
-// NaN as f32, as either half of a word of f16 or bf16, and as f64.
-constexpr uint32_t kPoisonWord = 0xffffffff;
+using harness::kPoisonWord;
 
 size_t index_of(Operand operand) { return static_cast<size_t>(operand); }
 
 Buffer poisoned_between_guards(Device& device, uint64_t bytes) {
-  Buffer buffer = device.allocate(bytes + 2 * Case::kGuardBytes);
-  device.fill(buffer, 0, buffer.bytes(), kPoisonWord);
-  return buffer;
+  return harness::filled(device, bytes + (2 * Case::kGuardBytes), kPoisonWord);
 }
 
 Span inside_guards(const Buffer& buffer) {
@@ -24,7 +23,7 @@ bool are_guards_whole(Device& device, const Buffer& buffer) {
   const auto is_poison = [&](uint64_t offset) {
     std::array<std::byte, Case::kGuardBytes> guard{};
     device.download(buffer, offset, guard);
-    return std::ranges::all_of(guard, [](std::byte byte) { return byte == std::byte{0xff}; });
+    return std::ranges::all_of(guard, [](std::byte byte) { return byte == std::byte{harness::kPoisonByte}; });
   };
   return is_poison(0) && is_poison(buffer.bytes() - Case::kGuardBytes);
 }
@@ -45,9 +44,8 @@ ResidentCase::ResidentCase(Device& device, const Case& test_case)
     : device_(device), case_(test_case), problem_(test_case.problem()) {
   operands_ = test_case.operands_at([&](Operand operand) {
     Buffer& buffer = plain_.at(index_of(operand));
-    if (buffer.address() != 0) return buffer.address();  // D, when it is also C.
-    buffer = device.allocate(test_case.bytes(operand).size());
-    device.upload(buffer, 0, test_case.bytes(operand));
+    // D is asked for twice when it is also C.
+    if (buffer.address() == 0) buffer = harness::uploaded(device, test_case.bytes(operand));
     return buffer.address();
   });
 }
@@ -56,13 +54,11 @@ uint64_t ResidentCase::pack(Operand operand) {
   const CompiledPacking packing = device_.prepare_packing(case_.problem(), operand, Direction::pack);
   Buffer& buffer = packed_.at(index_of(operand));
   buffer = poisoned_between_guards(device_, packing.packed_bytes);
-  Operands operands = operands_;
-  operands[Operand::d] = inside_guards(buffer);
-  device_.run(packing.product, operands);
+  harness::pack(device_, packing, operands_, inside_guards(buffer));
   if (!are_guards_whole(device_, buffer)) stray_write_ = "the packed " + std::string(operand_name(operand));
 
   (operand == Operand::a ? problem_.a : problem_.b) = packing.packed;
-  operands_[operand] = operands[Operand::d];
+  operands_[operand] = inside_guards(buffer);
   if (operand == Operand::a && is_groupwise(problem_.a.type))
     operands_[Operand::a_scales] = operands_[Operand::a_zeros] = {};
   return packing.packed_bytes;
@@ -81,8 +77,8 @@ bool ResidentCase::unpacks_to_same_bytes(Operand operand) const {
     operands[Operand::d] = operands_[operand];
     std::vector<Buffer> buffers;
     for (const Operand output : outputs) {
-      const Buffer& buffer = buffers.emplace_back(device_.allocate(case_.bytes(output).size()));
-      device_.fill(buffer, 0, buffer.bytes(), turn == 0 ? 0 : kPoisonWord);
+      const Buffer& buffer = buffers.emplace_back(
+          harness::filled(device_, case_.bytes(output).size(), turn == 0 ? 0 : kPoisonWord));
       operands[output] = buffer.span(case_.offset(output));
     }
     device_.run(device_.prepare_packing(case_.problem(), operand, Direction::unpack).product, operands);

@@ -1,9 +1,9 @@
 add_library(anygemm_soak STATIC
-  journal.cpp monitor.cpp records_json.cpp recovery.cpp schedule.cpp sensors.cpp soak.cpp step_runner.cpp supplies.cpp
-  trial.cpp)
+  input_cache.cpp journal.cpp monitor.cpp records_json.cpp recovery.cpp schedule.cpp sensors.cpp soak.cpp
+  step_runner.cpp trial.cpp)
 anygemm_own_target(anygemm_soak)
 target_link_libraries(anygemm_soak
   PUBLIC anygemm_harness anygemm_telemetry anygemm_tools_common nlohmann_json::nlohmann_json Threads::Threads)
 # The rest runs a few times a second.
-anygemm_optimise_only(anygemm_soak supplies.cpp trial.cpp)
+anygemm_optimise_only(anygemm_soak trial.cpp)
 anygemm_precompile(anygemm_soak)

@@ -71,7 +71,7 @@ struct Shape {
   }
 };
 
-struct Step {
+struct SoakStep {
   Pattern pattern = Pattern::ladder;
   std::vector<Shape> shapes;  // Each is repeated by a thread of its own.
   double hertz = 0;           // Of pulses.
@@ -109,7 +109,7 @@ struct StepResult {
 struct StepRecord {
   uint64_t number = 0;    // From 1.
   uint64_t position = 0;  // In the run's schedule.
-  Step step;
+  SoakStep step;
   SoakLimits limits;
   double began_at = 0;
   StepResult result;

@@ -20,7 +20,7 @@ void each_field(SoakSettings& record, const auto& field) {
   FIELD(seconds), FIELD(patterns), FIELD(limits), FIELD(memory_percent), FIELD(max_celsius);
 }
 void each_field(Shape& record, const auto& field) { FIELD(weights), FIELD(m), FIELD(n), FIELD(k); }
-void each_field(Step& record, const auto& field) {
+void each_field(SoakStep& record, const auto& field) {
   FIELD(pattern), FIELD(shapes), FIELD(hertz), FIELD(fill_bytes), FIELD(lap), FIELD(planned_seconds);
 }
 void each_field(Mismatch& record, const auto& field) {

@@ -84,9 +84,9 @@ class LapPlanner {
   Schedule schedule;
 
  private:
-  Step& add_step(Pattern pattern, std::vector<Shape> shapes) {
+  SoakStep& add_step(Pattern pattern, std::vector<Shape> shapes) {
     return schedule.steps.emplace_back(
-        Step{.pattern = pattern, .shapes = std::move(shapes), .planned_seconds = 1});
+        SoakStep{.pattern = pattern, .shapes = std::move(shapes), .planned_seconds = 1});
   }
 
   [[nodiscard]] double usual_product_seconds() const {
@@ -147,7 +147,7 @@ class LapPlanner {
     if (rungs.back() != max_batch_) schedule.notes.push_back(note_on_top(rungs.back()));
     for (const uint64_t batch : rungs) {
       for (const Shape& layer : kLayers) {
-        Step& step = add_step(Pattern::ladder, {with_batch(shrunk(layer, divisor), batch)});
+        SoakStep& step = add_step(Pattern::ladder, {with_batch(shrunk(layer, divisor), batch)});
         step.planned_seconds += static_cast<double>(batch) / kBatchOfDoubleTime;
         if (batch <= kBusyBatch)
           step.fill_bytes = std::min(kRotationBytes, capacity_.memory_bytes / 8) / (divisor * divisor);
@@ -156,7 +156,7 @@ class LapPlanner {
   }
 
   void add_memory() {
-    Step& step = add_step(Pattern::memory, {fitted(kMemoryShape, usual_product_seconds())});
+    SoakStep& step = add_step(Pattern::memory, {fitted(kMemoryShape, usual_product_seconds())});
     const Shape& shape = step.shapes.front();
     const double copies_in_time = capacity_.flops * seconds_ / 4 / shape.flops();
     const double bytes_in_time =
@@ -170,7 +170,7 @@ class LapPlanner {
   }
 
   void add_threads() {
-    Step& step = add_step(Pattern::threads, {});
+    SoakStep& step = add_step(Pattern::threads, {});
     for (const Shape& shape : kMixedShapes)
       step.shapes.push_back(fitted(shape, usual_product_seconds() / kMixedShapes.size()));
   }
@@ -209,7 +209,7 @@ void validate(const SoakSettings& settings) {
           "--max-temperature must be from 20 to 120 degrees Celsius");
 }
 
-std::string describe(const Step& step) {
+std::string describe(const SoakStep& step) {
   std::string text(name_of(step.pattern));
   if (step.hertz != 0) text += " at " + to_string(std::lround(step.hertz)) + " Hz";
   if (step.shapes.size() != 1) return text + ": " + to_string(step.shapes.size()) + " shapes at once";
@@ -237,7 +237,7 @@ Schedule make_schedule(const SoakSettings& settings, const Capacity& capacity) {
 
   Schedule schedule{.steps = {}, .notes = planner.schedule.notes};
   for (uint32_t lap = 0; lap < static_cast<uint32_t>(laps); ++lap) {
-    for (const Step& step : planner.schedule.steps) schedule.steps.emplace_back(step).lap = lap;
+    for (const SoakStep& step : planner.schedule.steps) schedule.steps.emplace_back(step).lap = lap;
   }
   return schedule;
 }
@@ -270,9 +270,9 @@ StepCoverage::StepCoverage(const History& history) {
   }
 }
 
-bool StepCoverage::lacks(const Step& step) const { return lacking_.contains(key_of(step)); }
+bool StepCoverage::lacks(const SoakStep& step) const { return lacking_.contains(key_of(step)); }
 
-StepCoverage::Key StepCoverage::key_of(const Step& step) {
+StepCoverage::Key StepCoverage::key_of(const SoakStep& step) {
   const Shape shape = step.pattern == Pattern::ladder ? step.shapes.front() : Shape();
   return {step.pattern, shape.n, shape.weights, step.hertz};
 }

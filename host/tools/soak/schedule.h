@@ -17,7 +17,7 @@ struct Capacity {
 };
 
 struct Schedule {
-  std::vector<Step> steps;         // Their planned seconds add up to the test's.
+  std::vector<SoakStep> steps;     // Their planned seconds add up to the test's.
   std::vector<std::string> notes;  // What had to be made smaller, or left out.
 };
 
@@ -25,7 +25,7 @@ struct Schedule {
 void validate(const SoakSettings& settings);
 
 // For people, as in "ladder: q4_k 14336 x 4096, batch 512".
-std::string describe(const Step& step);
+std::string describe(const SoakStep& step);
 
 // The ladder's batch sizes, from 1 up to `max_batch` itself.
 std::vector<uint64_t> rungs_up_to(uint64_t max_batch);
@@ -39,7 +39,7 @@ class StepCoverage {
  public:
   explicit StepCoverage(const History& history);  // Which has a run.
 
-  [[nodiscard]] bool lacks(const Step& step) const;
+  [[nodiscard]] bool lacks(const SoakStep& step) const;
   [[nodiscard]] size_t steps() const { return steps_; }
   [[nodiscard]] size_t steps_lacking() const { return lacking_.size(); }
   // The ladder's top, which the device's memory may have lowered. Zero without a ladder.
@@ -49,7 +49,7 @@ class StepCoverage {
  private:
   // With the ladder's batch and weights, or the hertz.
   using Key = std::tuple<Pattern, uint64_t, Type, double>;
-  static Key key_of(const Step& step);
+  static Key key_of(const SoakStep& step);
 
   std::set<Key> lacking_;
   size_t steps_ = 0;

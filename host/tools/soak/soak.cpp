@@ -4,7 +4,6 @@
 #include <array>
 #include <chrono>
 #include <future>
-#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -84,15 +83,15 @@ Place place_in(const History& history, bool has_reached_end) {
 // Takes a schedule step by step, and enters each in the journal before the device gets any of its work.
 class Conductor {
  public:
-  Conductor(Journal& journal, const Rig& rig, SoakSettings settings, Place place, uint64_t steps_so_far,
-            Trace* trace)
+  Conductor(Journal& journal, const SoakContext& context, SoakSettings settings, Place place,
+            uint64_t steps_so_far, Trace* trace)
       : journal_(journal),
         trace_(trace),
-        rig_(rig),
+        context_(context),
         settings_(std::move(settings)),
         place_(std::move(place)),
         steps_(steps_so_far),
-        supplies_(rig.device) {}
+        input_cache_(context.device) {}
 
   Outcome run() {
     if (place_.flops == 0) {
@@ -100,8 +99,8 @@ class Conductor {
     }
     const Schedule schedule =
         make_schedule(settings_, {.flops = place_.flops,
-                                  .memory_bytes = rig_.trial.memory_bytes,
-                                  .allocation_bytes = rig_.device.memory_limits().allocation_bytes});
+                                  .memory_bytes = context_.trial.memory_bytes,
+                                  .allocation_bytes = context_.device.memory_limits().allocation_bytes});
     for (const std::string& note : schedule.notes) journal_.note(note, Journal::About::schedule);
     const Outcome outcome =
         place_.left_over ? make_up(schedule.steps, *place_.left_over) : follow(schedule.steps);
@@ -109,23 +108,23 @@ class Conductor {
   }
 
  private:
-  using Preparation = std::future<std::vector<ReadyShape>>;
+  using Preparation = std::future<std::vector<PreparedWorkload>>;
 
-  Preparation prepare(const Step& step) {
-    return std::async(std::launch::async, [this, step] { return supplies_.prepare(step); });
+  Preparation prepare(const SoakStep& step) {
+    return std::async(std::launch::async, [this, step] { return input_cache_.prepare(step); });
   }
 
-  StepResult take(const Step& step, uint64_t position,
-                  const std::function<std::vector<ReadyShape>()>& take_supplies, const StepTimes& times) {
+  StepResult take(const SoakStep& step, uint64_t position,
+                  const std::function<std::vector<PreparedWorkload>()>& take_inputs, const StepTimes& times) {
     const StepRecord record{.number = ++steps_,
                             .position = position,
                             .step = step,
                             .limits = settings_.limits,
-                            .began_at = rig_.clock.now()};
+                            .began_at = context_.clock.now()};
     journal_.add(record);
     if (trace_ != nullptr) trace_->note("step " + to_string(record.number) + ", " + describe(step));
-    rig_.monitor.begin_step(record);
-    StepResult result = run_step(rig_, step, take_supplies, times);
+    context_.monitor.begin_step(record);
+    StepResult result = run_step(context_, step, take_inputs, times);
     journal_.add(result);
     return result;
   }
@@ -134,9 +133,9 @@ class Conductor {
     for (Shape shape : kCalibrationShapes) {
       shape.n = std::min(shape.n, settings_.limits.max_batch);
       if (place_.flops != 0 && shape.flops() > place_.flops * kLongestCalibrationSeconds) break;
-      const Step step{.pattern = Pattern::calibration, .shapes = {shape}};
+      const SoakStep step{.pattern = Pattern::calibration, .shapes = {shape}};
       const StepResult result =
-          take(step, 0, [&] { return supplies_.prepare(step); },
+          take(step, 0, [&] { return input_cache_.prepare(step); },
                {.next_is_ready = [] { return true; }, .least_rounds = kCalibrationRounds});
       if (result.outcome == Outcome::skipped && place_.flops != 0) break;
       if (result.outcome != Outcome::passed) return result.outcome;
@@ -145,7 +144,7 @@ class Conductor {
     return Outcome::passed;
   }
 
-  Outcome follow(const std::vector<Step>& steps) {
+  Outcome follow(const std::vector<SoakStep>& steps) {
     for (size_t first = place_.position; first < steps.size();) {
       // One pattern's steps of one lap have a share of the time, so that they cannot take another's.
       size_t end = first;
@@ -154,8 +153,8 @@ class Conductor {
         ++end;
       const double ends_at = due_at(std::span(steps).subspan(first), end - first, place_.ends_at);
       for (; first < end; ++first) {
-        if (rig_.interrupted) return Outcome::interrupted;
-        if (rig_.clock.now() >= ends_at && place_.patterns_run.contains(steps[first].pattern)) continue;
+        if (context_.interrupted) return Outcome::interrupted;
+        if (context_.clock.now() >= ends_at && place_.patterns_run.contains(steps[first].pattern)) continue;
         const Outcome outcome = take_and_look_ahead(
             steps, first, due_at(std::span(steps).subspan(first, end - first), 1, ends_at), ends_at);
         if (outcome != Outcome::passed && outcome != Outcome::skipped) return outcome;
@@ -165,27 +164,27 @@ class Conductor {
   }
 
   // Each step gets its planned time however long its set-up takes, so that the test can be completed.
-  Outcome make_up(const std::vector<Step>& steps, const StepCoverage& coverage) {
+  Outcome make_up(const std::vector<SoakStep>& steps, const StepCoverage& coverage) {
     for (size_t position = 0; position < steps.size() && steps[position].lap == 0; ++position) {
       if (!coverage.lacks(steps[position])) continue;
-      if (rig_.interrupted) return Outcome::interrupted;
-      const double due_at = rig_.clock.now() + steps[position].planned_seconds;
+      if (context_.interrupted) return Outcome::interrupted;
+      const double due_at = context_.clock.now() + steps[position].planned_seconds;
       const Outcome outcome = take_and_look_ahead(steps, position, due_at, due_at);
       if (outcome != Outcome::passed && outcome != Outcome::skipped) return outcome;
     }
     return Outcome::passed;
   }
 
-  Outcome take_and_look_ahead(const std::vector<Step>& steps, size_t position, double due_at,
+  Outcome take_and_look_ahead(const std::vector<SoakStep>& steps, size_t position, double due_at,
                               double latest_at) {
-    const auto take_supplies = [&] {
+    const auto take_inputs = [&] {
       if (!next_.valid() || next_position_ != position) {
         next_ = {};  // Waits for it.
         next_ = prepare(steps[position]);
       }
-      std::vector<ReadyShape> ready = next_.get();
+      std::vector<PreparedWorkload> ready = next_.get();
       next_position_ = position + 1;
-      if (next_position_ < steps.size() && rig_.clock.now() < latest_at)
+      if (next_position_ < steps.size() && context_.clock.now() < latest_at)
         next_ = prepare(steps[next_position_]);
       return ready;
     };
@@ -193,30 +192,30 @@ class Conductor {
       return !next_.valid() || next_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     };
     const Outcome outcome =
-        take(steps[position], position, take_supplies, {due_at, latest_at, next_is_ready}).outcome;
+        take(steps[position], position, take_inputs, {due_at, latest_at, next_is_ready}).outcome;
     if (outcome == Outcome::passed) place_.patterns_run.insert(steps[position].pattern);
     return outcome;
   }
 
   // When the first `count` of these steps have had their share of the time that is left, so that delays do
   // not add up.
-  [[nodiscard]] double due_at(std::span<const Step> steps, size_t count, double all_due_at) const {
-    const auto planned = [](std::span<const Step> some) {
+  [[nodiscard]] double due_at(std::span<const SoakStep> steps, size_t count, double all_due_at) const {
+    const auto planned = [](std::span<const SoakStep> some) {
       double seconds = 0;
-      for (const Step& step : some) seconds += step.planned_seconds;
+      for (const SoakStep& step : some) seconds += step.planned_seconds;
       return seconds;
     };
-    const double now = rig_.clock.now();
+    const double now = context_.clock.now();
     return now + (all_due_at - now) * planned(steps.first(count)) / planned(steps);
   }
 
   Journal& journal_;
   Trace* trace_;  // May be null.
-  const Rig& rig_;
+  const SoakContext& context_;
   SoakSettings settings_;
   Place place_;
   uint64_t steps_;
-  Supplies supplies_;
+  InputCache input_cache_;
   Preparation next_;
   size_t next_position_ = 0;
 };
@@ -233,11 +232,8 @@ void soak(Journal& journal, const SoakOptions& options, const std::atomic<bool>&
   device_options.submission_seconds = settings.limits.budget_seconds;
   device_options.obey_user_limits = false;  // Or the journal would not say what was tested.
 
-  std::unique_ptr<Comparer>
-      comparer;  // Outlives the device, which waits for the work in flight as it closes.
   Device device(device_options);
   if (device.facts().kind == DeviceKind::software) device.replace_facts(without_matrix_units(device.facts()));
-  comparer = std::make_unique<Comparer>(device, settings.limits.load_percent);
   Sensors sensors(device, options.hwmon_root);
 
   const std::chrono::system_clock::duration date = std::chrono::system_clock::now().time_since_epoch();
@@ -258,15 +254,13 @@ void soak(Journal& journal, const SoakOptions& options, const std::atomic<bool>&
                    .max_celsius = settings.max_celsius,
                    .sample_seconds = sample_seconds_for(settings.seconds),
                    .ends_at = place.ends_at});
-  const Rig rig{device, *comparer,   monitor,
-                clock,  interrupted, {.memory_bytes = memory_bytes_for(settings, device)}};
+  const SoakContext context{
+      device, monitor, clock, interrupted, {.memory_bytes = memory_bytes_for(settings, device)}};
   Finish finish = monitor.finish(
-      Conductor(journal, rig, settings, std::move(place), steps_so_far, options.device.trace.get()).run());
+      Conductor(journal, context, settings, std::move(place), steps_so_far, options.device.trace.get())
+          .run());
   finish.longest_submission_seconds = device.counters().longest_submission;
   journal.add(finish);
-  if (finish.outcome == Outcome::timeout) {
-    [[maybe_unused]] const Comparer* still_in_use = comparer.release();
-  }
 }
 
 }  // namespace anygemm::host::stress

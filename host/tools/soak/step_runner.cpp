@@ -21,11 +21,11 @@ constexpr size_t kTimingsBeforePulses = 3;
 // Windows sleeps in steps of 16 ms.
 constexpr double kSleepErrorSeconds = 0.02;
 
+// One thread of a step.
 struct Lane {
-  Lane(const Rig& rig, ReadyShape ready, const TrialOptions& options)
-      : shape(ready.shape), trial(rig.device, rig.comparer, std::move(ready), options) {}
+  Lane(Device& device, PreparedWorkload prepared, const TrialOptions& options)
+      : trial(device, std::move(prepared), options) {}
 
-  Shape shape;
   Trial trial;
   std::vector<double> seconds_alone;
   uint64_t verified = 0;
@@ -34,27 +34,27 @@ struct Lane {
 
 class StepRunner {
  public:
-  StepRunner(const Rig& rig, const Step& step, const StepTimes& times)
-      : rig_(rig), step_(step), times_(times) {}
+  StepRunner(const SoakContext& context, const SoakStep& step, const StepTimes& times)
+      : context_(context), step_(step), times_(times) {}
 
-  void run(std::vector<ReadyShape> supplies) {
-    TrialOptions options = rig_.trial;
+  void run(std::vector<PreparedWorkload> prepared) {
+    TrialOptions options = context_.trial;
     options.fill_bytes = step_.fill_bytes;
     options.always_enqueue = step_.pattern == Pattern::threads;
-    for (ReadyShape& ready : supplies) lanes_.emplace_back(rig_, std::move(ready), options);
+    for (PreparedWorkload& one : prepared) lanes_.emplace_back(context_.device, std::move(one), options);
     unsettled_lanes_ = lanes_.size();
-    rig_.device.wait();
-    began_at_ = rig_.clock.now();
+    context_.device.wait();
+    began_at_ = context_.clock.now();
 
     std::vector<std::future<void>> threads;
     threads.reserve(lanes_.size());
     for (Lane& lane : lanes_)
       threads.push_back(std::async(std::launch::async, [&] { drive_or_stop_all(lane); }));
     for (const std::future<void>& thread : threads) thread.wait();
-    ended_at_ = rig_.clock.now();
+    ended_at_ = context_.clock.now();
     for (std::future<void>& thread : threads) thread.get();
     for (Lane& lane : lanes_) lane.trial.finish_check();
-    rig_.monitor.throw_any_alarm();
+    context_.monitor.throw_any_alarm();
   }
 
   // Also after a fault.
@@ -69,8 +69,8 @@ class StepRunner {
       result.products += lane.verified;
       result.product_seconds += products * lane.seconds_alone[(lane.seconds_alone.size() - 1) / 2];
       result.weight_bytes += lane.trial.weight_bytes_read();
-      flops += products * lane.shape.flops();
-      repeated_flops += (products - 1) * lane.shape.flops();
+      flops += products * lane.trial.flops();
+      repeated_flops += (products - 1) * lane.trial.flops();
     }
     if (flops == 0) return;
     result.verified_flops = repeated_flops / (ended_at_ - began_at_);
@@ -83,7 +83,7 @@ class StepRunner {
       drive(lane);
     } catch (...) {
       has_failed_ = true;
-      rig_.monitor.set_settled(false);
+      context_.monitor.set_settled(false);
       throw;
     }
   }
@@ -92,24 +92,24 @@ class StepRunner {
     for (bool is_settled = false;;) {
       run_round(lane);
       if (!lane.trial.is_checking()) lane.trial.finish_check();
-      rig_.monitor.throw_any_alarm();
+      context_.monitor.throw_any_alarm();
       if (!is_settled && !lane.trial.is_checking() && times_.next_is_ready()) {
         is_settled = true;
-        if (--unsettled_lanes_ == 0) rig_.monitor.set_settled(true);
+        if (--unsettled_lanes_ == 0) context_.monitor.set_settled(true);
       }
-      const double now = rig_.clock.now();
+      const double now = context_.clock.now();
       const bool is_over = lane.seconds_alone.size() >= times_.least_rounds &&
                            now >= (is_settled ? times_.due_at : times_.latest_at);
-      if (is_over || rig_.interrupted || has_failed_) break;
+      if (is_over || context_.interrupted || has_failed_) break;
       // The queue's lock is not fair: a thread that never pauses can keep the others from it.
       if (lanes_.size() > 1) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    rig_.monitor.count(0, -lane.rate);
+    context_.monitor.count(0, -lane.rate);
   }
 
   void run_round(Lane& lane) {
-    const double start = rig_.clock.now();
-    const uint64_t before = lane.trial.products();
+    const double start = context_.clock.now();
+    const uint64_t before = lane.trial.runs();
     const double longest = lanes_.size() > 1 ? kShortestRoundSeconds : kLongestRoundSeconds;
     const double seconds = std::clamp(times_.due_at - start, kShortestRoundSeconds, longest);
     if (step_.hertz == 0 || lane.seconds_alone.size() < kTimingsBeforePulses) {
@@ -121,26 +121,27 @@ class StepRunner {
     } else {
       do {
         pulse(lane.trial);
-      } while (rig_.clock.now() < start + seconds);
+      } while (context_.clock.now() < start + seconds);
     }
-    const uint64_t products = lane.trial.products();
+    const uint64_t products = lane.trial.runs();
     const double rate =
-        static_cast<double>(products - before) * lane.shape.flops() / (rig_.clock.now() - start);
-    rig_.monitor.count(products - std::exchange(lane.verified, products),
-                       rate - std::exchange(lane.rate, rate));
+        static_cast<double>(products - before) * lane.trial.flops() / (context_.clock.now() - start);
+    context_.monitor.count(products - std::exchange(lane.verified, products),
+                           rate - std::exchange(lane.rate, rate));
   }
 
   void pulse(Trial& trial) const {
     const double period = 1 / step_.hertz;
-    const double end = rig_.clock.now() + period;
+    const double end = context_.clock.now() + period;
     trial.repeat(period / 2);
     trial.verify();
-    std::this_thread::sleep_for(std::chrono::duration<double>(end - rig_.clock.now() - kSleepErrorSeconds));
-    while (rig_.clock.now() < end) std::this_thread::yield();
+    std::this_thread::sleep_for(
+        std::chrono::duration<double>(end - context_.clock.now() - kSleepErrorSeconds));
+    while (context_.clock.now() < end) std::this_thread::yield();
   }
 
-  const Rig& rig_;
-  const Step& step_;
+  const SoakContext& context_;
+  const SoakStep& step_;
   const StepTimes& times_;
   std::deque<Lane> lanes_;
   std::atomic<size_t> unsettled_lanes_ = 0;
@@ -157,14 +158,15 @@ Outcome outcome_of(Failure failure) {
 
 }  // namespace
 
-StepResult run_step(const Rig& rig, const Step& step,
-                    const std::function<std::vector<ReadyShape>()>& take_supplies, const StepTimes& times) {
+StepResult run_step(const SoakContext& context, const SoakStep& step,
+                    const std::function<std::vector<PreparedWorkload>()>& take_inputs,
+                    const StepTimes& times) {
   StepResult result;
-  StepRunner runner(rig, step, times);
+  StepRunner runner(context, step, times);
   try {
-    rig.monitor.throw_any_alarm();
-    runner.run(take_supplies());
-    result.outcome = rig.interrupted ? Outcome::interrupted : Outcome::passed;
+    context.monitor.throw_any_alarm();
+    runner.run(take_inputs());
+    result.outcome = context.interrupted ? Outcome::interrupted : Outcome::passed;
   } catch (const SoakFault& fault) {
     result = {.outcome = fault.outcome, .message = fault.what(), .mismatch = fault.mismatch};
   } catch (const Error& error) {
@@ -172,9 +174,9 @@ StepResult run_step(const Rig& rig, const Step& step,
   } catch (const std::bad_alloc&) {
     result = {.outcome = Outcome::skipped, .message = "the matrices do not fit in this computer's memory"};
   }
-  rig.monitor.set_settled(false);
+  context.monitor.set_settled(false);
   runner.tally(result);
-  result.ended_at = rig.clock.now();
+  result.ended_at = context.clock.now();
   return result;
 }
 

@@ -5,18 +5,17 @@
 #include <vector>
 
 #include "host/managed/device.h"
-#include "host/tools/harness/comparer.h"
+#include "host/tools/soak/input_cache.h"
 #include "host/tools/soak/monitor.h"
 #include "host/tools/soak/records.h"
-#include "host/tools/soak/supplies.h"
 #include "host/tools/soak/trial.h"
 
+// Runs one step of a soak test: a thread for each of its shapes repeats a Trial until the step is due to end.
 namespace anygemm::host::stress {
 
 // What all the steps of a run share.
-struct Rig {
+struct SoakContext {
   Device& device;
-  const Comparer& comparer;
   Monitor& monitor;
   const SoakClock& clock;
   const std::atomic<bool>& interrupted;
@@ -29,12 +28,13 @@ struct StepTimes {
   // does not idle.
   double latest_at = 0;
   std::function<bool()> next_is_ready;
-  size_t least_rounds = 1;  // Each times the products once.
+  size_t least_rounds = 1;  // Each round times the GEMMs once.
 };
 
-// Runs at least a few products, whatever the time. `take_supplies` may throw. Whatever the device does wrong
+// Runs at least a few GEMMs, whatever the time. `take_inputs` may throw. Whatever the device does wrong
 // is in the result.
-StepResult run_step(const Rig& rig, const Step& step,
-                    const std::function<std::vector<ReadyShape>()>& take_supplies, const StepTimes& times);
+StepResult run_step(const SoakContext& context, const SoakStep& step,
+                    const std::function<std::vector<PreparedWorkload>()>& take_inputs,
+                    const StepTimes& times);
 
 }  // namespace anygemm::host::stress

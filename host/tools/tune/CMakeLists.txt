@@ -1,5 +1,5 @@
 add_library(anygemm_tune STATIC
-  compilers.cpp journal.cpp neighbours.cpp proposer.cpp race.cpp rig.cpp search.cpp suites.cpp)
+  compilers.cpp journal.cpp kernel_runner.cpp neighbours.cpp proposer.cpp search.cpp suites.cpp timer.cpp)
 anygemm_own_target(anygemm_tune)
 target_link_libraries(anygemm_tune PUBLIC anygemm_harness anygemm_tools_common)
 anygemm_optimise_only(anygemm_tune proposer.cpp)

@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "host/ops/pack/packing.h"
 #include "host/tools/tune/neighbours.h"
 
 namespace anygemm::host::tune {
@@ -30,8 +29,15 @@ double loose_distance(const GemmShape& shape, GemmShape other) {
   return distance_between(shape, other) + (is_other_type ? kOtherTypeDistance : 0);
 }
 
-uint64_t unrolled_units(const Kernel& kernel) {
+uint64_t unrolled_fragments(const Kernel& kernel) {
   return uint64_t{kernel.fragments.m} * kernel.fragments.n * kernel.fragments.k;
+}
+
+harness::SharedWorkload workload_of(const GemmShape& shape) {
+  std::vector<Operand> packed;
+  if (shape.a.form == InputForm::packed) packed.push_back(Operand::a);
+  if (shape.b.form == InputForm::packed) packed.push_back(Operand::b);
+  return harness::gemm_workload(plain_problem_of(shape), std::move(packed));
 }
 
 void sort_by_seconds(std::vector<Candidate>& candidates) {
@@ -41,17 +47,11 @@ void sort_by_seconds(std::vector<Candidate>& candidates) {
 }  // namespace
 
 Subject subject_for(const GemmShape& shape, const DeviceFacts& facts) {
-  const Problem plain = plain_problem_of(shape);
-  Problem problem = plain;
-  if (shape.a.form == InputForm::packed)
-    problem.a = make_packing_plan(plain, Operand::a, Direction::pack, facts).packed;
-  if (shape.b.form == InputForm::packed)
-    problem.b = make_packing_plan(plain, Operand::b, Direction::pack, facts).packed;
+  const auto problem = std::get<Problem>(workload_of(shape)->request(facts));
   const GemmShape seen = parse_shape(make_plan(problem, facts).shape);
-  // The device may leave an input as it lies, and a wide product is transposed.
-  const bool is_same_product =
-      seen.a.form == shape.a.form && seen.b.form == shape.b.form && seen.m == shape.m;
-  return is_same_product ? Subject{seen, problem} : subject_for(seen, facts);
+  // The device may leave an input as it lies, and a wide GEMM is transposed.
+  const bool is_same_gemm = seen.a.form == shape.a.form && seen.b.form == shape.b.form && seen.m == shape.m;
+  return is_same_gemm ? Subject{seen, problem, workload_of(seen)} : subject_for(seen, facts);
 }
 
 Proposer::Proposer(const DeviceFacts& facts, const Journal& journal, TuningTable incumbents)
@@ -146,7 +146,7 @@ std::vector<KernelChoice> Proposer::choices_for(const Subject& subject,
   for (const Kernel& leader : leaders) {
     for (const Kernel& neighbour : neighbours_of(leader)) {
       // A software driver can take many minutes to compile a larger one, and cannot be stopped.
-      if (facts_.kind != DeviceKind::software || unrolled_units(neighbour) <= unrolled_units(leader))
+      if (facts_.kind != DeviceKind::software || unrolled_fragments(neighbour) <= unrolled_fragments(leader))
         add(neighbour);
     }
   }

@@ -6,17 +6,20 @@
 
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/tuning.h"
+#include "host/tools/harness/workload.h"
 #include "host/tools/tune/journal.h"
 
+// The tuner's choice of candidates: which GEMM kernels are worth timing on a shape.
 namespace anygemm::host::tune {
 
-// A shape as the device sees it, and a problem that has it, with its inputs packed.
+// One entry of a tuning table, and what to run for it.
 struct Subject {
-  GemmShape shape;
-  Problem problem;
+  GemmShape shape;  // As the device sees it.
+  Problem problem;  // With its inputs packed.
+  harness::SharedWorkload workload;
 };
 
-// Throws Error if the device cannot take such a product.
+// Throws Error if the device cannot take such a GEMM.
 Subject subject_for(const GemmShape& shape, const DeviceFacts& facts);
 
 // Chooses what to time next, by the cost model's estimates, each corrected by how far the same kernel was off

@@ -13,7 +13,7 @@
 #include "host/core/files.h"
 #include "host/managed/tuning_file.h"
 #include "host/tools/tune/compilers.h"
-#include "host/tools/tune/rig.h"
+#include "host/tools/tune/kernel_runner.h"
 
 namespace anygemm::host::tune {
 namespace {
@@ -30,7 +30,7 @@ constexpr unsigned kTurns = 3;
 // The fastest of many noisy times is too fast, so a new leader must win again, by this much.
 constexpr unsigned kRematchTurns = 5;
 constexpr double kLeastGain = 1.01;
-// Of the search's time: the most that one product may take.
+// Of the search's time: the most that one run may take.
 constexpr double kLongestShare = 0.01;
 constexpr int kMostLosses = 3;
 constexpr std::chrono::milliseconds kPause{200};
@@ -75,13 +75,13 @@ StoredTuning earlier_table(const fs::path& path, const TuneOptions& options, con
 // All that is lost with the device.
 struct Session {
   Session(Device& device, std::shared_ptr<Journal> journal)
-      : rig(device),
-        track(rig.yardstick()),
+      : runner(device),
+        timer(runner.yardstick()),
         compilers(device.context(), std::move(journal),
                   std::max(std::thread::hardware_concurrency(), 2U) - 1) {}
 
-  Rig rig;
-  Racetrack track;
+  KernelRunner runner;
+  Timer timer;
   Compilers compilers;
 };
 
@@ -182,7 +182,7 @@ class Search {
     try {
       contest.subject = subject_for(shape, facts_);
       contest.result.shape = contest.subject.shape;
-      contest.result.skipped = session_->rig.why_too_large(contest.subject);
+      contest.result.skipped = session_->runner.why_too_large(contest.subject);
       const bool is_too_long =
           make_plan(contest.subject.problem, facts_).seconds > kLongestShare * options_.seconds;
       if (contest.result.skipped.empty() && is_too_long && journal_->times_of(contest.subject.shape).empty())
@@ -230,7 +230,7 @@ class Search {
 
   // Whether it can be tried now. If not, and `orders` allow, it is sent to be compiled.
   bool is_ready(const Subject& subject, const std::string& kernel, size_t& orders) {
-    const std::vector<PipelineKey> pipelines = session_->rig.pipelines_of(subject, kernel);
+    const std::vector<PipelineKey> pipelines = session_->runner.pipelines_of(subject, kernel);
     const Context& context = device_->context();
     if (std::ranges::all_of(pipelines, [&](const PipelineKey& key) { return context.has_compiled(key); }))
       return true;
@@ -288,7 +288,7 @@ class Search {
       const std::string key = candidate_key(shape, kernel);
       if (journal_->is_banned(key)) return true;
       std::string fault;
-      at_risk(shape, {&kernel, 1}, [&] { fault = session_->rig.verify(kernel); });
+      at_risk(shape, {&kernel, 1}, [&] { fault = session_->runner.verify(kernel); });
       if (fault.empty()) return false;
       met_fault_ = true;
       journal_->ban(key, "a wrong result: " + fault);
@@ -298,19 +298,19 @@ class Search {
 
   // Times are kept on the scale of the leader's first, since the device may be slower today than it was then.
   Times race(const std::vector<std::string>& kernels, double leaders_seconds) {
-    std::vector<Burst> runners;
-    runners.reserve(kernels.size());
-    for (const std::string& kernel : kernels) runners.push_back(session_->rig.runner(kernel));
-    std::vector<double> seconds = session_->track.race(runners, kTurns);
+    std::vector<Burst> bursts;
+    bursts.reserve(kernels.size());
+    for (const std::string& kernel : kernels) bursts.push_back(session_->runner.burst(kernel));
+    std::vector<double> seconds = session_->timer.race(bursts, kTurns);
     std::vector<size_t> ahead{0};
-    std::vector<Burst> finalists{runners[0]};
+    std::vector<Burst> finalists{bursts[0]};
     for (size_t i = 1; i < kernels.size(); ++i) {
       if (seconds[i] >= seconds[0]) continue;
       ahead.push_back(i);
-      finalists.push_back(runners[i]);
+      finalists.push_back(bursts[i]);
     }
     if (ahead.size() > 1) {
-      const std::vector<double> again = session_->track.race(finalists, kRematchTurns);
+      const std::vector<double> again = session_->timer.race(finalists, kRematchTurns);
       for (size_t i = 1; i < ahead.size(); ++i) {
         const bool has_won = again[i] * kLeastGain < again[0];
         seconds[ahead[i]] = seconds[0] * std::max(again[i] / again[0], has_won ? 0 : kLeastGain);
@@ -332,7 +332,7 @@ class Search {
     std::vector<std::string> kernels = line_up(contest);
     if (kernels.empty()) return;
     const std::string leader = kernels[0];
-    session_->rig.load(contest.subject);
+    session_->runner.load(contest.subject);
     drop_wrong(shape, kernels);
     if (kernels.empty() || kernels[0] != leader) return;
     Times times;
@@ -356,7 +356,7 @@ class Search {
       if (ends_device(error)) {
         reopen(error.failure());
       } else {
-        session_->rig.unload_all();
+        session_->runner.unload_all();
       }
     }
   }

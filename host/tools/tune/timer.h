@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+// How the tuner compares kernels' times fairly.
 namespace anygemm::host::tune {
 
 // Runs some work on the device, and returns its seconds.
@@ -12,13 +13,13 @@ using Burst = std::function<double()>;
 
 // Times kernels against each other on a device whose clock may sink while it idles or compiles. No sensor is
 // needed: a yardstick, always the same work, shows the clock and raises it.
-class Racetrack {
+class Timer {
  public:
   // Without a yardstick the clock is taken to be steady.
-  explicit Racetrack(Burst yardstick) : yardstick_(std::move(yardstick)) {}
+  explicit Timer(Burst yardstick) : yardstick_(std::move(yardstick)) {}
 
-  // The median of each one's seconds, over turns that all take alike. Those far behind drop out early.
-  std::vector<double> race(std::span<const Burst> runners, unsigned turns);
+  // The bursts take turns. Returns the median seconds of each; those that are far behind drop out early.
+  std::vector<double> race(std::span<const Burst> bursts, unsigned turns);
 
  private:
   [[nodiscard]] bool clock_is_up();

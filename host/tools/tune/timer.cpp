@@ -1,4 +1,4 @@
-#include "host/tools/tune/race.h"
+#include "host/tools/tune/timer.h"
 
 #include <algorithm>
 #include <limits>
@@ -14,14 +14,14 @@ constexpr int kMostStarts = 3;
 // In case a timer says that no time passes.
 constexpr int kMostYardsticks = 10000;
 
-std::vector<double> medians_of_turns(std::span<const Burst> runners, unsigned turns) {
-  std::vector<std::vector<double>> seconds(runners.size());
+std::vector<double> medians_of_turns(std::span<const Burst> bursts, unsigned turns) {
+  std::vector<std::vector<double>> seconds(bursts.size());
   double best = std::numeric_limits<double>::infinity();
   for (unsigned turn = 0; turn < turns; ++turn) {
-    for (size_t i = 0; i < runners.size(); ++i) {
+    for (size_t i = 0; i < bursts.size(); ++i) {
       // One slow turn may have been a disturbance.
       if (turn > 1 && std::ranges::min(seconds[i]) > kFarBehind * best) continue;
-      best = std::min(best, seconds[i].emplace_back(runners[i]()));
+      best = std::min(best, seconds[i].emplace_back(bursts[i]()));
     }
   }
   std::vector<double> medians;
@@ -34,7 +34,7 @@ std::vector<double> medians_of_turns(std::span<const Burst> runners, unsigned tu
 
 }  // namespace
 
-bool Racetrack::clock_is_up() {
+bool Timer::clock_is_up() {
   if (!yardstick_) return true;
   const double seconds = yardstick_();
   if (seconds > kClockTolerance * yardstick_seconds_) return false;
@@ -43,7 +43,7 @@ bool Racetrack::clock_is_up() {
 }
 
 // If load does not bring the clock back, heat or a power limit holds it down, and that is the new standard.
-void Racetrack::raise_clock() {
+void Timer::raise_clock() {
   double least = std::numeric_limits<double>::infinity();
   double spent = 0;
   for (int count = 0; spent < kRaisingSeconds && count < kMostYardsticks; ++count) {
@@ -55,10 +55,10 @@ void Racetrack::raise_clock() {
   yardstick_seconds_ = least;
 }
 
-std::vector<double> Racetrack::race(std::span<const Burst> runners, unsigned turns) {
+std::vector<double> Timer::race(std::span<const Burst> bursts, unsigned turns) {
   for (int start = 1;; ++start) {
     if (!clock_is_up()) raise_clock();
-    std::vector<double> medians = medians_of_turns(runners, turns);
+    std::vector<double> medians = medians_of_turns(bursts, turns);
     if (start == kMostStarts || clock_is_up()) return medians;
   }
 }
