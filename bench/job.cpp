@@ -31,92 +31,89 @@ std::string listed(const char* label, const std::vector<std::string>& words) {
 }
 
 // As ggml's MUL_MAT_ID: each token's one column of B goes to all of its experts.
-void route(const Case& product, host::Problem& problem) {
+void route(const Case& gemm, host::Problem& problem) {
   problem.n = 1;
-  problem.batch_count = {product.used, product.n};
-  problem.routing = {.experts = product.experts, .id_stride = {1, product.used}};
+  problem.batch_count = {gemm.used, gemm.n};
+  problem.routing = {.experts = gemm.experts, .id_stride = {1, gemm.used}};
   problem.b.batch_stride = {0, problem.b.leading_dimension};
-  problem.d.batch_stride = {product.m, host::saturating_multiply(product.m, product.used)};
+  problem.d.batch_stride = {gemm.m, host::saturating_multiply(gemm.m, gemm.used)};
 }
 
-double gemms_of(const Case& product) {
-  return static_cast<double>(product.experts != 0 ? product.used : product.batch);
-}
+double gemms_of(const Case& gemm) { return static_cast<double>(gemm.experts != 0 ? gemm.used : gemm.batch); }
 
 }  // namespace
 
-host::Problem problem_of(const Case& product) {
+host::Problem problem_of(const Case& gemm) {
   host::Problem problem;
-  problem.m = product.m;
-  problem.n = product.n;
-  problem.k = product.k;
-  problem.batch_count = {product.batch, 1};
-  problem.a = describe(product.a_type, product.a_layout, product.m, product.k, product.padding);
-  problem.b = describe(product.b_type, product.b_layout, product.k, product.n, product.padding);
-  problem.d = describe(product.d_type, product.d_layout, product.m, product.n, 0);
-  problem.narrowing = {.f16 = has(product.narrowing, "f16"),
-                       .bf16 = has(product.narrowing, "bf16"),
-                       .int8 = has(product.narrowing, "int8"),
-                       .f16_pairs = has(product.narrowing, "f16-pairs")};
-  if (host::is_groupwise(product.a_type)) {
-    problem.groups = {.size = product.group_size, .has_zeros = product.has_zeros};
+  problem.m = gemm.m;
+  problem.n = gemm.n;
+  problem.k = gemm.k;
+  problem.batch_count = {gemm.batch, 1};
+  problem.a = describe(gemm.a_type, gemm.a_layout, gemm.m, gemm.k, gemm.padding);
+  problem.b = describe(gemm.b_type, gemm.b_layout, gemm.k, gemm.n, gemm.padding);
+  problem.d = describe(gemm.d_type, gemm.d_layout, gemm.m, gemm.n, 0);
+  problem.narrowing = {.f16 = has(gemm.narrowing, "f16"),
+                       .bf16 = has(gemm.narrowing, "bf16"),
+                       .int8 = has(gemm.narrowing, "int8"),
+                       .f16_pairs = has(gemm.narrowing, "f16-pairs")};
+  if (host::is_groupwise(gemm.a_type)) {
+    problem.groups = {.size = gemm.group_size, .has_zeros = gemm.has_zeros};
   }
-  if (product.experts != 0) route(product, problem);
+  if (gemm.experts != 0) route(gemm, problem);
   return problem;
 }
 
-host::harness::SharedWorkload workload_of(const Case& product) {
-  return host::harness::gemm_workload(problem_of(product));
+host::harness::SharedWorkload workload_of(const Case& gemm) {
+  return host::harness::gemm_workload(problem_of(gemm));
 }
 
-host::DeviceFacts facts_for(const Case& product, host::DeviceFacts facts) {
-  if (has(product.masked, kMatrixUnits)) facts.matrix_shapes.clear();
-  if (facts.matrix_shapes.empty() || has(product.masked, kFlexibleShapes))
-    facts.flexible_matrix_shapes = false;
-  if (has(product.masked, kDotProduct)) facts.int8_dot_product = false;
+host::DeviceFacts facts_for(const Case& gemm, host::DeviceFacts facts) {
+  if (has(gemm.masked, kMatrixUnits)) facts.matrix_shapes.clear();
+  if (facts.matrix_shapes.empty() || has(gemm.masked, kFlexibleShapes)) facts.flexible_matrix_shapes = false;
+  if (has(gemm.masked, kDotProduct)) facts.int8_dot_product = false;
   return facts;
 }
 
 const char* name_of(host::Layout layout) { return layout == host::Layout::row_major ? "row" : "column"; }
 
-std::string name_of(const Case& product) {
+std::string name_of(const Case& gemm) {
   using std::to_string;
-  std::string name = to_string(product.m) + "x" + to_string(product.n) + "x" + to_string(product.k) + " " +
-                     type_name(product.a_type) + "*" + type_name(product.b_type) + "->" +
-                     type_name(product.d_type) + " ";
-  for (const host::Layout layout : {product.a_layout, product.b_layout, product.d_layout}) {
+  std::string name = to_string(gemm.m) + "x" + to_string(gemm.n) + "x" + to_string(gemm.k) + " " +
+                     type_name(gemm.a_type) + "*" + type_name(gemm.b_type) + "->" + type_name(gemm.d_type) +
+                     " ";
+  for (const host::Layout layout : {gemm.a_layout, gemm.b_layout, gemm.d_layout}) {
     name += *name_of(layout);
   }
-  if (product.batch != 1) name += " batch " + to_string(product.batch);
-  if (product.padding != 0) name += " pad " + to_string(product.padding);
-  if (host::is_groupwise(product.a_type)) {
-    name += " group " + to_string(product.group_size) + (product.has_zeros ? " with zeros" : "");
+  if (gemm.batch != 1) name += " batch " + to_string(gemm.batch);
+  if (gemm.padding != 0) name += " pad " + to_string(gemm.padding);
+  if (host::is_groupwise(gemm.a_type)) {
+    name += " group " + to_string(gemm.group_size) + (gemm.has_zeros ? " with zeros" : "");
   }
-  if (product.experts != 0) {
-    name += " " + to_string(product.used) + " of " + to_string(product.experts) + " experts";
+  if (gemm.experts != 0) {
+    name += " " + to_string(gemm.used) + " of " + to_string(gemm.experts) + " experts";
   }
-  return name + conditions_of(product);
+  return name + conditions_of(gemm);
 }
 
-std::string conditions_of(const Case& product) {
-  return (product.packed ? ", packed" : "") + listed(", may narrow to ", product.narrowing) +
-         listed(", avoiding ", product.avoided) + listed(", without ", product.masked);
+std::string conditions_of(const Case& gemm) {
+  return (gemm.packed ? ", packed" : "") + listed(", may narrow to ", gemm.narrowing) +
+         listed(", avoiding ", gemm.avoided) + listed(", without ", gemm.masked);
 }
 
-double flops_of(const Case& product) { return workload_of(product)->flops(); }
+double flops_of(const Case& gemm) { return workload_of(gemm)->flops(); }
 
-double bytes_of(const Case& product) {
+double bytes_of(const Case& gemm) {
   const auto bytes = [](uint64_t rows, uint64_t columns, host::Type type) {
     return static_cast<double>(host::bytes_of(type, rows * columns));
   };
-  auto a_matrices = static_cast<double>(product.batch);
-  if (product.experts != 0) {
-    const auto experts = static_cast<double>(product.experts);
-    a_matrices = experts * (1 - std::pow(1 - gemms_of(product) / experts, static_cast<double>(product.n)));
+  auto a_matrices = static_cast<double>(gemm.batch);
+  if (gemm.experts != 0) {
+    const auto experts = static_cast<double>(gemm.experts);
+    a_matrices = experts * (1 - std::pow(1 - gemms_of(gemm) / experts, static_cast<double>(gemm.n)));
   }
-  return a_matrices * bytes(product.m, product.k, product.a_type) +
-         static_cast<double>(product.batch) * bytes(product.k, product.n, product.b_type) +
-         gemms_of(product) * bytes(product.m, product.n, product.d_type);
+  return a_matrices * bytes(gemm.m, gemm.k, gemm.a_type) +
+         static_cast<double>(gemm.batch) * bytes(gemm.k, gemm.n, gemm.b_type) +
+         gemms_of(gemm) * bytes(gemm.m, gemm.n, gemm.d_type);
 }
 
 }  // namespace anygemm::bench

@@ -44,18 +44,18 @@ struct Case {
 };
 
 // With A as it lies, not packed.
-host::Problem problem_of(const Case& product);
+host::Problem problem_of(const Case& gemm);
 // The same. Each row packs A in its own way, since that depends on the row's level and on --mask.
-host::harness::SharedWorkload workload_of(const Case& product);
-host::DeviceFacts facts_for(const Case& product, host::DeviceFacts facts);
+host::harness::SharedWorkload workload_of(const Case& gemm);
+host::DeviceFacts facts_for(const Case& gemm, host::DeviceFacts facts);
 
-std::string name_of(const Case& product);
+std::string name_of(const Case& gemm);
 // The end of the name, which tells how anygemm may compute it.
-std::string conditions_of(const Case& product);
+std::string conditions_of(const Case& gemm);
 const char* name_of(host::Layout layout);
-double flops_of(const Case& product);
+double flops_of(const Case& gemm);
 // Of A, B and D, each once. Experts count by the chance that some token uses them.
-double bytes_of(const Case& product);
+double bytes_of(const Case& gemm);
 
 struct Method {
   double seconds = 0.05;  // Of timed work, for one side of one case.

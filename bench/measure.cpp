@@ -7,13 +7,13 @@
 namespace anygemm::bench {
 namespace {
 
-// ggml's graphs and CUDA's take about 10 us a product to build.
+// ggml's graphs and CUDA's take about 10 us a GEMM to build.
 constexpr double kLongestBurst = 2048;
 // An idle H100 under Vulkan sinks to 345 MHz, and needs 0.6 s of load to come back.
 constexpr double kClockRecoverySeconds = 0.7;
-// Handing a burst over takes up to 0.4 ms. That is taken off, unless one product is so long that it is noise.
+// Handing a burst over takes up to 0.4 ms. That is taken off, unless one GEMM is so long that it is noise.
 constexpr uint32_t kLeastBurstToCorrect = 8;
-constexpr double kLongProductSeconds = 0.015;
+constexpr double kLongRunSeconds = 0.015;
 
 struct Entry {
   Contender* contender = nullptr;
@@ -22,14 +22,14 @@ struct Entry {
   std::vector<double> megahertz;
 };
 
-// Applies a step to each contender that has not failed yet. False if none is left.
-template <typename Step>
-bool take_turns(std::vector<Entry>& entries, const Step& step) {
+// Applies an action to each contender that has not failed yet. False if none is left.
+template <typename Action>
+bool take_turns(std::vector<Entry>& entries, const Action& action) {
   bool any_left = false;
   for (Entry& entry : entries) {
     if (!entry.timing.failure.empty()) continue;
     try {
-      step(entry);
+      action(entry);
       any_left = true;
     } catch (const std::exception& error) {
       entry.timing.failure = error.what();
@@ -42,7 +42,7 @@ void run_and_fit_burst(Entry& entry, double turn_seconds) {
   Timing& timing = entry.timing;
   timing.burst = std::max(timing.burst, 1U);
   timing.seconds = entry.contender->time_burst(timing.burst) / timing.burst;
-  const double shortest = timing.seconds < kLongProductSeconds ? kLeastBurstToCorrect : 1;
+  const double shortest = timing.seconds < kLongRunSeconds ? kLeastBurstToCorrect : 1;
   const double fitting = std::clamp(std::round(turn_seconds / timing.seconds), shortest, kLongestBurst);
   // Each new length is a new command buffer or graph, so one that is near enough stays.
   if (fitting > timing.burst * 1.25 || fitting < timing.burst * 0.75 || timing.burst < shortest) {
@@ -50,8 +50,8 @@ void run_and_fit_burst(Entry& entry, double turn_seconds) {
   }
 }
 
-// Submitting and waking up cost each side differently, and a burst of one product pays both as well.
-double seconds_a_product(Contender& contender, uint32_t burst) {
+// Submitting and waking up cost each side differently, and a burst of one GEMM pays both as well.
+double seconds_a_run(Contender& contender, uint32_t burst) {
   if (burst < kLeastBurstToCorrect) return contender.time_burst(burst) / burst;
   contender.time_burst(1);  // The first work after a switch between processes or APIs starts late.
   const double one = contender.time_burst(1);
@@ -87,7 +87,7 @@ std::vector<Timing> Timer::time(std::span<Contender* const> contenders, const Me
 
   for (uint32_t round = 0; round < method.rounds; ++round) {
     take_turns(entries, [&](Entry& entry) {
-      entry.seconds.push_back(seconds_a_product(*entry.contender, entry.timing.burst));
+      entry.seconds.push_back(seconds_a_run(*entry.contender, entry.timing.burst));
       if (const std::optional<uint32_t> now = clock_.megahertz()) {
         entry.megahertz.push_back(*now);
         highest_megahertz_ = std::max(highest_megahertz_, *now);

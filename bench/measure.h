@@ -10,14 +10,15 @@
 #include "bench/job.h"
 #include "host/tools/telemetry/nvml.h"
 
+// The benchmark's method of timing: warm-up, the length of a burst, and alternating turns.
 namespace anygemm::bench {
 
 struct Timing {
   std::string failure;  // If it is not empty, the rest means nothing.
-  double seconds = 0;   // Of one product: the median over the rounds.
+  double seconds = 0;   // Of one GEMM: the median over the rounds.
   double least_seconds = 0;
   double most_seconds = 0;
-  uint32_t burst = 0;                 // Products in one turn.
+  uint32_t burst = 0;                 // GEMMs in one turn.
   std::optional<uint32_t> megahertz;  // The median at the ends of its turns.
 };
 

@@ -31,14 +31,14 @@ constexpr uint64_t kWindowBytes = uint64_t{1} << 18U;
 // One case as a GEMM of a given duration: a number of batches, which share A and B.
 class LongGemm {
  public:
-  LongGemm(host::Device& device, const Case& product, const std::string& kernel)
+  LongGemm(host::Device& device, const Case& gemm, const std::string& kernel)
       : device_(device),
-        workload_(product, std::make_shared<Weights>(product, 0)),
+        workload_(gemm, std::make_shared<Weights>(gemm, 0)),
         problem_(workload_.problem()),
-        options_{.forced_kernel = kernel, .avoided_kernels = product.avoided},
-        packing_(product.packed ? std::optional(make_packing_plan(problem_, Operand::a, host::Direction::pack,
-                                                                  device.facts()))
-                                : std::nullopt),
+        options_{.forced_kernel = kernel, .avoided_kernels = gemm.avoided},
+        packing_(gemm.packed ? std::optional(make_packing_plan(problem_, Operand::a, host::Direction::pack,
+                                                               device.facts()))
+                             : std::nullopt),
         weights_(device, workload_, packing_),
         operands_(device, workload_, weights_),
         batch_bytes_(extent_bytes(problem_, Operand::d)) {
@@ -119,18 +119,18 @@ struct SlicingRow {
   bool has_same_bits = true;
 };
 
-void time_once(host::Device& device, LongGemm& product, SlicingRow& row) {
-  product.poison();
+void time_once(host::Device& device, LongGemm& gemm, SlicingRow& row) {
+  gemm.poison();
   device.wait();
   const uint64_t submissions = device.counters().submissions;
-  row.seconds.push_back(product.run());
+  row.seconds.push_back(gemm.run());
   row.budget = device.limits().submission_seconds;
   row.submissions = device.counters().submissions - submissions;
   row.longest = std::max(row.longest, device.counters().longest_submission);
-  row.has_same_bits = product.has_same_bits() && row.has_same_bits;
+  row.has_same_bits = gemm.has_same_bits() && row.has_same_bits;
 }
 
-bool study_slicing(host::Device& device, LongGemm& product, const Method& method) {
+bool study_slicing(host::Device& device, LongGemm& gemm, const Method& method) {
   std::array<std::array<SlicingRow, 2>, kBudgets.size()> rows;
   for (uint32_t round = 0; round < method.rounds; ++round) {
     for (size_t index = 0; index < kBudgets.size(); ++index) {
@@ -139,8 +139,8 @@ bool study_slicing(host::Device& device, LongGemm& product, const Method& method
       for (size_t compiled = 0; std::exchange(compiled, device.context().compiled_pipelines()) != compiled;) {
         auto& [first, learnt] = rows.at(index) = before;
         device.set_limits(kBudgets.at(index));
-        time_once(device, product, first);
-        if (index != 0) time_once(device, product, learnt);
+        time_once(device, gemm, first);
+        if (index != 0) time_once(device, gemm, learnt);
       }
     }
   }
@@ -156,7 +156,7 @@ bool study_slicing(host::Device& device, LongGemm& product, const Method& method
       const bool is_sliced = row.budget != kUnsliced.submission_seconds;
       fmt::print("{:>9} {:>7} {:>9.2f} {:>8.4g} {:>+6.1f}% {:>12} {:>11.2f}  {}\n",
                  is_sliced ? fmt::format("{:g}", row.budget * 1e3) : "none",
-                 &row == pair.data() ? "unknown" : "learnt", seconds * 1e3, product.teraflops(seconds),
+                 &row == pair.data() ? "unknown" : "learnt", seconds * 1e3, gemm.teraflops(seconds),
                  (seconds / unsliced - 1) * 100, row.submissions, row.longest * 1e3,
                  row.has_same_bits ? "same" : "DIFFER");
       all_same = all_same && row.has_same_bits;
@@ -171,7 +171,7 @@ std::string mean_text(const std::vector<double>& values) {
                      std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()));
 }
 
-bool study_load(host::Device& device, LongGemm& product, const Method& method) {
+bool study_load(host::Device& device, LongGemm& gemm, const Method& method) {
   const host::Nvml sensors(identity_of(device).uuid);
   fmt::print("{:>6} {:>8} {:>6} {:>6}  bits\n", "load", "TFLOPS", "watts", "MHz");
   bool all_same = true;
@@ -179,21 +179,21 @@ bool study_load(host::Device& device, LongGemm& product, const Method& method) {
     device.set_limits({.load_percent = load});
     for (double spent = 0; spent < kSettlingShare * method.seconds ||
                            device.ramped_load_percent() < device.limits().load_percent;) {
-      spent += product.run();
+      spent += gemm.run();
     }
-    product.poison();
+    gemm.poison();
     std::vector<double> seconds;
     std::vector<double> watts;
     std::vector<double> megahertz;
     while (std::reduce(seconds.begin(), seconds.end()) < method.seconds) {
-      seconds.push_back(product.run());
+      seconds.push_back(gemm.run());
       const host::Reading reading = sensors.read();
       if (reading.watts) watts.push_back(*reading.watts);
       if (reading.megahertz) megahertz.push_back(*reading.megahertz);
     }
-    const bool is_same = product.has_same_bits();
+    const bool is_same = gemm.has_same_bits();
     fmt::print("{:>5}% {:>8.4g} {:>6} {:>6}  {}\n", device.limits().load_percent,
-               product.teraflops(median(seconds)), mean_text(watts), mean_text(megahertz),
+               gemm.teraflops(median(seconds)), mean_text(watts), mean_text(megahertz),
                is_same ? "same" : "DIFFER");
     all_same = all_same && is_same;
   }
@@ -204,7 +204,7 @@ bool study_load(host::Device& device, LongGemm& product, const Method& method) {
 
 bool run_study(const Options& options) {
   const Job& job = options.jobs.front();
-  const auto is_unfit = [](const Case& product) { return product.experts != 0; };
+  const auto is_unfit = [](const Case& gemm) { return gemm.experts != 0; };
   if (job.is_sweep() || std::ranges::any_of(job.cases, is_unfit))
     throw std::invalid_argument("--study takes one kernel, and no experts");
 
@@ -216,12 +216,12 @@ bool run_study(const Options& options) {
   const bool is_slicing = options.study == Study::slicing;
   bool all_right = true;
   for (const Case& each : job.cases) {
-    LongGemm product(device, each, job.kernels.front());
-    const std::string fault = product.stretch_to(job.method.seconds / (is_slicing ? 1 : kRunsAtALoad));
-    fmt::print("\n{}\n", product.title());
+    LongGemm gemm(device, each, job.kernels.front());
+    const std::string fault = gemm.stretch_to(job.method.seconds / (is_slicing ? 1 : kRunsAtALoad));
+    fmt::print("\n{}\n", gemm.title());
     if (!fault.empty()) fmt::print("WRONG: {}\n", fault);
     all_right =
-        fault.empty() && (is_slicing ? study_slicing : study_load)(device, product, job.method) && all_right;
+        fault.empty() && (is_slicing ? study_slicing : study_load)(device, gemm, job.method) && all_right;
   }
   return all_right;
 }

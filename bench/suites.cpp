@@ -12,11 +12,11 @@ namespace {
 using host::Layout;
 using host::Type;
 
-Case product(Type type, uint64_t m, uint64_t n, uint64_t k) {
+Case gemm(Type type, uint64_t m, uint64_t n, uint64_t k) {
   return {.m = m, .n = n, .k = k, .a_type = type, .b_type = type};
 }
 
-Case cube(Type type, uint64_t size) { return product(type, size, size, size); }
+Case cube(Type type, uint64_t size) { return gemm(type, size, size, size); }
 
 void add_other_transposes(std::vector<Case>& cases, const Case& original) {
   for (const Layout a : {Layout::row_major, Layout::column_major}) {
@@ -31,17 +31,10 @@ void add_other_transposes(std::vector<Case>& cases, const Case& original) {
 
 std::vector<Case> dense() {
   std::vector<Case> cases{
-      cube(Type::f16, 4096),
-      cube(Type::f16, 8192),
-      cube(Type::bf16, 4096),
-      cube(Type::bf16, 8192),
-      cube(Type::f16, 1024),
-      product(Type::f16, 4095, 4097, 4093),
-      product(Type::f16, 4096, 1, 14336),
-      product(Type::f16, 4096, 8, 14336),
-      product(Type::f16, 4096, 32, 14336),
-      cube(Type::f32, 4096),
-      cube(Type::f32, 8192),
+      cube(Type::f16, 4096),           cube(Type::f16, 8192),           cube(Type::bf16, 4096),
+      cube(Type::bf16, 8192),          cube(Type::f16, 1024),           gemm(Type::f16, 4095, 4097, 4093),
+      gemm(Type::f16, 4096, 1, 14336), gemm(Type::f16, 4096, 8, 14336), gemm(Type::f16, 4096, 32, 14336),
+      cube(Type::f32, 4096),           cube(Type::f32, 8192),
   };
   add_other_transposes(cases, cube(Type::f16, 4096));
   add_other_transposes(cases, cube(Type::f32, 4096));
@@ -49,7 +42,7 @@ std::vector<Case> dense() {
 }
 
 std::vector<Case> small() {
-  return {cube(Type::f16, 128), product(Type::bf16, 127, 129, 125), product(Type::f16, 256, 1, 512),
+  return {cube(Type::f16, 128), gemm(Type::bf16, 127, 129, 125), gemm(Type::f16, 256, 1, 512),
           cube(Type::f32, 128)};
 }
 
@@ -112,7 +105,7 @@ std::vector<Case> int8() {
   return cases;
 }
 
-// Small and large products of true f32, and large ones as pairs of f16.
+// Small and large GEMMs of true f32, and large ones as split-f16.
 std::vector<Case> single_precision() {
   std::vector<Case> cases;
   for (uint64_t size = 128; size <= 8192; size *= 2) cases.push_back(cube(Type::f32, size));
@@ -126,7 +119,7 @@ Case random_case(host::Random random) {
   constexpr std::array kDense{Type::f32, Type::f16, Type::bf16};
   constexpr std::array kQuantized{Type::q4_0, Type::q5_0,   Type::q8_0,   Type::q4_k, Type::q5_k,
                                   Type::q6_k, Type::iq4_nl, Type::iq4_xs, Type::mxfp4};
-  // From 1 to 8192. The root favours large sides, or most products would be over in a launch.
+  // From 1 to 8192. The root favours large sides, or most GEMMs would be over in a launch.
   const auto side = [&] {
     return static_cast<uint64_t>(std::llround(std::exp2(13 * std::sqrt(random.uniform()))));
   };
@@ -157,8 +150,8 @@ std::vector<Case> random_cases() {
 }
 
 std::vector<Case> cpu() {
-  std::vector<Case> cases{cube(Type::f32, 1024), cube(Type::f32, 128), product(Type::f32, 4096, 1, 4096),
-                          product(Type::f32, 4096, 8, 4096), cube(Type::f16, 1024)};
+  std::vector<Case> cases{cube(Type::f32, 1024), cube(Type::f32, 128), gemm(Type::f32, 4096, 1, 4096),
+                          gemm(Type::f32, 4096, 8, 4096), cube(Type::f16, 1024)};
   add_layer(cases, {.m = 4096, .k = 4096, .a_type = Type::q4_k}, {1, 32});
   return cases;
 }

@@ -6,6 +6,7 @@
 
 #include "bench/job.h"
 
+// The benchmark's named lists of cases.
 namespace anygemm::bench {
 
 // The lists of cases that --suite names.

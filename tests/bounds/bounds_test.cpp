@@ -21,7 +21,7 @@ using cases::routed_problem;
 constexpr std::array kFamilies{Family::scalar, Family::vector, Family::dot, Family::matrix};
 constexpr CaseOptions kSkewed{.offset_elements = {1, 1, 1, 1, 1, 1, 1, 1, 1}};
 
-// A case with each operand in a buffer of its own size. Those that the product must not read have none.
+// A case with each operand in a buffer of its own size. Those that the GEMM must not read have none.
 class ExactCase {
  public:
   explicit ExactCase(const Problem& given, const CaseOptions& options = {}, Device& on = device())
@@ -56,10 +56,10 @@ class ExactCase {
   }
 
   void run(const PlanOptions& options = {}) {
-    const CompiledPlan product = device_.prepare(problem, options);
-    INFO(product.plan().kernel << " on " << case_.description());
-    operands[Operand::workspace] = scratch(product.plan().workspace_bytes);
-    device_.run(product, operands);
+    const CompiledPlan compiled = device_.prepare(problem, options);
+    INFO(compiled.plan().kernel << " on " << case_.description());
+    operands[Operand::workspace] = scratch(compiled.plan().workspace_bytes);
+    device_.run(compiled, operands);
     check_result();
   }
 
@@ -106,13 +106,13 @@ Problem weights_for(Family family, Type format, uint64_t m, uint64_t n) {
 
 void run_groups(const std::vector<Problem>& problems, const PlanOptions& options) {
   INFO(options.forced_kernel << " on groups such as " << cases::describe(problems.at(0)));
-  const CompiledPlan product = device().prepare_groups(problems, options);
+  const CompiledPlan compiled = device().prepare_groups(problems, options);
   std::deque<ExactCase> groups;
   std::vector<Operands> operands;
   operands.reserve(problems.size());
   for (const Problem& problem : problems) operands.push_back(groups.emplace_back(problem).operands);
-  operands[0][Operand::workspace] = groups[0].scratch(product.plan().workspace_bytes);
-  device().run(product, operands);
+  operands[0][Operand::workspace] = groups[0].scratch(compiled.plan().workspace_bytes);
+  device().run(compiled, operands);
   for (const ExactCase& group : groups) group.check_result();
 }
 
@@ -125,22 +125,22 @@ TEST_CASE("a kernel is caught on an operand that is one word short", "[.bounds]"
   };
   Device watched(options);
   const Problem problem = dense_problem(5, 3, 7, Type::f32);
-  const CompiledPlan product = watched.prepare(problem, small(Family::scalar, problem));
+  const CompiledPlan compiled = watched.prepare(problem, small(Family::scalar, problem));
   const ExactCase whole(problem, {}, watched);
-  watched.run(product, whole.operands);
+  watched.run(compiled, whole.operands);
   CHECK(errors.empty());
 
   for (const Operand operand : {Operand::a, Operand::d}) {
     Operands operands = whole.operands;
     const ExactBuffer too_short(watched, operands[operand].bytes - 4);
     operands[operand].address = too_short.span().address;
-    watched.run(product, operands);
+    watched.run(compiled, operands);
     CHECK_THAT(errors, Catch::Matchers::ContainsSubstring("Out of bounds"));
     errors.clear();
   }
 }
 
-TEST_CASE("dense products stay within ragged operands", "[.bounds]") {
+TEST_CASE("dense GEMMs stay within ragged operands", "[.bounds]") {
   const MaskedFacts masked(with_dot_product());
   for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::f64, Type::i8}) {
     const Problem across =
@@ -188,7 +188,7 @@ TEST_CASE("every format stays within its blocks and scales", "[.bounds]") {
   }
 }
 
-TEST_CASE("the passes before and after a product stay within the workspace", "[.bounds]") {
+TEST_CASE("the passes before and after a GEMM stay within the workspace", "[.bounds]") {
   const MaskedFacts masked(with_dot_product());
   Problem dense = dense_problem(37, 19, 75, Type::f32);
   dense.narrowing.f16 = true;
@@ -213,7 +213,7 @@ TEST_CASE("the passes before and after a product stay within the workspace", "[.
   }
 }
 
-TEST_CASE("portable products stay within their operands", "[.bounds]") {
+TEST_CASE("portable GEMMs stay within their operands", "[.bounds]") {
   for (Problem problem :
        {dense_problem(37, 19, 75, Type::f16), scaled_int8(37, 19, 75),
         weights_for(Family::dot, Type::q6_k, 19, 1), weights_for(Family::dot, Type::q5_0, 37, 35)}) {
@@ -257,15 +257,15 @@ TEST_CASE("rank updates stay within their vectors and their matrix", "[.bounds]"
        {Update{.m = 37, .n = 19, .leading_dimension = 20, .x_increment = -3},
         Update{
             .type = Type::f64, .m = 21, .n = 21, .rank = 2, .triangle = Triangle::lower, .y_increment = 2}}) {
-    const CompiledPlan product = device().prepare(update);
+    const CompiledPlan compiled = device().prepare(update);
     std::deque<ExactBuffer> buffers;
     Operands operands;
     for (const Operand operand : {Operand::a, Operand::b, Operand::d}) {
-      const uint64_t bytes = product.plan().needs.bytes.at(static_cast<size_t>(operand));
+      const uint64_t bytes = compiled.plan().needs.bytes.at(static_cast<size_t>(operand));
       operands[operand] = buffers.emplace_back(device(), bytes).span();
     }
     const uint64_t errors = device().counters().validation_errors;
-    device().run(product, operands);
+    device().run(compiled, operands);
     CHECK(device().counters().validation_errors == errors);
   }
 }

@@ -7,6 +7,7 @@
 #include "host/embedded/calls.h"
 #include "host/managed/device.h"
 
+// Device memory of exactly the size of an operand, for the tests of bounds.
 namespace anygemm::test {
 
 // GPU-assisted validation knows only the bounds of VkBuffers. This one holds just the 32-bit words of an

@@ -5,13 +5,13 @@ set_target_properties(anygemm_fake_nvml PROPERTIES
   WINDOWS_EXPORT_ALL_SYMBOLS ON
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_library(anygemm_stress_tests OBJECT parts_test.cpp recovery_test.cpp soak_test.cpp)
-anygemm_own_target(anygemm_stress_tests)
-target_link_libraries(anygemm_stress_tests PUBLIC anygemm_soak Catch2::Catch2)
-target_compile_definitions(anygemm_stress_tests PRIVATE ANYGEMM_FAKE_NVML="$<TARGET_FILE:anygemm_fake_nvml>")
-anygemm_optimise_only(anygemm_stress_tests)
-add_dependencies(anygemm_stress_tests anygemm_fake_nvml)
-target_link_libraries(anygemm-tests PRIVATE anygemm_stress_tests)
+add_library(anygemm_soak_tests OBJECT harness_test.cpp parts_test.cpp recovery_test.cpp soak_test.cpp)
+anygemm_own_target(anygemm_soak_tests)
+target_link_libraries(anygemm_soak_tests PUBLIC anygemm_soak Catch2::Catch2)
+target_compile_definitions(anygemm_soak_tests PRIVATE ANYGEMM_FAKE_NVML="$<TARGET_FILE:anygemm_fake_nvml>")
+anygemm_optimise_only(anygemm_soak_tests)
+add_dependencies(anygemm_soak_tests anygemm_fake_nvml)
+target_link_libraries(anygemm-tests PRIVATE anygemm_soak_tests)
 
 # The command again, on a driver with faults. The linker takes this way to the loader in place of the library's.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -25,7 +25,7 @@ using namespace host;
 using namespace host::stress;
 using harness::Comparison;
 
-// So long that products are batched however slow the driver is.
+// So long that GEMMs are batched however slow the driver is.
 constexpr double kLongBudgetSeconds = 60;
 constexpr uint64_t kMemoryBytes = 2 << 20;
 
@@ -111,7 +111,7 @@ TEST_CASE("a soak finds and locates what the device does wrong", "[device][soak]
     options.show = [&](const Progress& now) {
       is_armed = now.step && now.step->step.pattern == Pattern::steady && now.sample.flops > 0;
     };
-    soak(journal, options, interrupted);
+    soak_device(journal, options, interrupted);
     REQUIRE(has_struck);
     CHECK(history.finish.value_or(Finish()).outcome == outcome);
     CHECK(history.steps.back().step.pattern == Pattern::steady);
@@ -155,7 +155,7 @@ TEST_CASE("a soak finds and locates what the device does wrong", "[device][soak]
     meddler.is_lost = nullptr;
     SoakOptions options = small_soak(0.1);
     options.settings.limits = settings_to_resume(history).limits;
-    soak(journal, options, interrupted);
+    soak_device(journal, options, interrupted);
     CHECK(limits_that_held(history) == Profile{75, kLongBudgetSeconds / 2, 2});
   }
 }

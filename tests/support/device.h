@@ -9,6 +9,7 @@
 #include "host/plan/plan.h"
 #include "tests/support/case.h"
 
+// The device on which the tests run, and the features that a test can require of it.
 namespace anygemm::test {
 
 // The device that all tests of a process share, opened at first use, with the validation layers where they

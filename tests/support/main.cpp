@@ -1,3 +1,4 @@
+// The tests' entry point, which also reports the tests that were skipped.
 #include <catch2/catch_session.hpp>
 #include <catch2/catch_test_case_info.hpp>
 #include <catch2/reporters/catch_reporter_event_listener.hpp>

@@ -1,3 +1,4 @@
+// The tuner's timer, journal and proposer, without a device.
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <fstream>
@@ -123,7 +124,7 @@ TEST_CASE_METHOD(JournalFixture, "the search climbs to a kernel that the catalog
   Proposer proposer(facts, journal);
   const Subject subject = subject_for(shape, facts);
   const std::string untuned = proposer.untuned(subject);
-  // On this device each step of 48 or 96 in depth is twice as fast as the cost model thinks.
+  // On this device a tile whose K is 48 or 96 is twice as fast as the cost model thinks.
   const auto is_favoured = [](const std::string& kernel) {
     return parse_kernel(kernel).kernel.tile().k % 3 == 0;
   };

@@ -17,7 +17,7 @@
 
 #include "host/core/error.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host {
 namespace {
 
 #ifdef _WIN32
@@ -98,4 +98,4 @@ void SyncedFile::truncate(uint64_t bytes) const {
   if (!resize(descriptor_, bytes)) throw std::runtime_error(failure());
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace anygemm::host::stress {
+namespace anygemm::host {
 
 // A file that only grows, and whose every byte is on the disk once append() has returned. The standard
 // library can neither sync a file nor lock one.
@@ -28,4 +28,4 @@ class SyncedFile {
   int descriptor_ = -1;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host

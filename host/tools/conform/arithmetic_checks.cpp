@@ -7,7 +7,7 @@
 
 #include "host/cpu/reference/convert.h"
 #include "host/ops/gemm/mma.h"
-#include "host/tools/conform/routes.h"
+#include "host/tools/conform/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/device_work.h"
@@ -70,23 +70,23 @@ class Probes {
   std::array<uint32_t, 4 * kOperations * kProbes> words_{};
 };
 
-// Exact results that tell the modes of rounding apart, as steps of the last place beyond an even number. The
+// Exact results that tell the modes of rounding apart, in units of the last place beyond an even number. The
 // last two are below zero.
-constexpr std::array kSteps{0.25, 0.75, 0.5, 1.5, -0.25, -0.75};
-using Rounded = std::array<double, kSteps.size()>;
+constexpr std::array kUlps{0.25, 0.75, 0.5, 1.5, -0.25, -0.75};
+using Rounded = std::array<double, kUlps.size()>;
 
-double with_steps(double even, double last_place, double steps) {
-  return std::copysign(even, steps) + steps * last_place;
+double plus_ulps(double even, double last_place, double ulps) {
+  return std::copysign(even, ulps) + ulps * last_place;
 }
 
 std::string rounding_name(const Rounded& results, double even, double last_place) {
-  Rounded steps{};
-  for (size_t i = 0; i < steps.size(); ++i) steps.at(i) = (std::abs(results.at(i)) - even) / last_place;
-  if (steps == Rounded{0, 1, 0, 2, 0, 1}) return "nearest even";
-  if (steps == Rounded{0, 1, 1, 2, 0, 1}) return "nearest away";
-  if (steps == Rounded{0, 0, 0, 1, 0, 0}) return "to zero";
-  if (steps == Rounded{1, 1, 1, 2, 0, 0}) return "up";
-  if (steps == Rounded{0, 0, 0, 1, 1, 1}) return "down";
+  Rounded ulps{};
+  for (size_t i = 0; i < ulps.size(); ++i) ulps.at(i) = (std::abs(results.at(i)) - even) / last_place;
+  if (ulps == Rounded{0, 1, 0, 2, 0, 1}) return "nearest even";
+  if (ulps == Rounded{0, 1, 1, 2, 0, 1}) return "nearest away";
+  if (ulps == Rounded{0, 0, 0, 1, 0, 0}) return "to zero";
+  if (ulps == Rounded{1, 1, 1, 2, 0, 0}) return "up";
+  if (ulps == Rounded{0, 0, 0, 1, 1, 1}) return "down";
   return "other";
 }
 
@@ -119,14 +119,14 @@ class ScalarProbes {
         {"f32 to subnormal f16", [this, half] { return kept_or_flushed(probes_.bits(half), 16); }});
 
     add_rounding("rounding of f32 sums", 1, 0x1p-23,
-                 [&](double steps) { return probes_.add(add, std::copysign(1, steps), steps * 0x1p-23); });
-    add_rounding("rounding of i32 to f32", 0x1p26, 8, [&](double steps) {
+                 [&](double ulps) { return probes_.add(add, std::copysign(1, ulps), ulps * 0x1p-23); });
+    add_rounding("rounding of i32 to f32", 0x1p26, 8, [&](double ulps) {
       return probes_.add_bits(from_integer,
-                              static_cast<uint32_t>(static_cast<int32_t>(with_steps(0x1p26, 8, steps))));
+                              static_cast<uint32_t>(static_cast<int32_t>(plus_ulps(0x1p26, 8, ulps))));
     });
     add_rounding(
         "rounding of f32 to f16", 1, 0x1p-10,
-        [&](double steps) { return probes_.add(to_half, with_steps(1, 0x1p-10, steps)); }, true);
+        [&](double ulps) { return probes_.add(to_half, plus_ulps(1, 0x1p-10, ulps)); }, true);
 
     const size_t invalid = probes_.add(multiply, std::numeric_limits<double>::infinity(), 0);
     readers_.push_back({"infinity * 0",
@@ -164,8 +164,8 @@ class ScalarProbes {
 
   void add_rounding(const char* name, double even, double last_place,
                     const std::function<size_t(double)>& ask, bool is_half = false) {
-    std::array<size_t, kSteps.size()> places{};
-    for (size_t i = 0; i < places.size(); ++i) places.at(i) = ask(kSteps.at(i));
+    std::array<size_t, kUlps.size()> places{};
+    for (size_t i = 0; i < places.size(); ++i) places.at(i) = ask(kUlps.at(i));
     readers_.push_back({name, [=, this] {
                           Rounded results{};
                           for (size_t i = 0; i < places.size(); ++i) {
@@ -183,9 +183,9 @@ class ScalarProbes {
 
 // A matrix unit is probed through a kernel. Each row of A is one question, in the first few places along k,
 // and B is the same in every column.
-constexpr uint64_t kSmallTermsRow = kSteps.size();
+constexpr uint64_t kSmallTermsRow = kUlps.size();
 constexpr uint64_t kSubnormalRow = kSmallTermsRow + 1;
-constexpr uint64_t kSubnormalDepth = 7;
+constexpr uint64_t kSubnormalK = 7;
 constexpr double kSmallFactor = 0x1p-12;
 
 double least_subnormal(Type type) { return format_of(type).least_subnormal(); }
@@ -193,16 +193,16 @@ double large_factor(Type type) { return type == Type::f16 ? 0x1p10 : 0x1p100; }
 
 void fill_questions(Case& test_case) {
   const Type type = test_case.problem().a.type;
-  test_case.fill(Operand::a, [=](uint64_t row, uint64_t depth) {
-    if (row < kSteps.size() && depth == 0) return std::copysign(1, kSteps.at(row));
-    if (row < kSteps.size() && depth == 1) return kSteps.at(row) * 0x1p-23 / kSmallFactor;
+  test_case.fill(Operand::a, [=](uint64_t row, uint64_t k_index) {
+    if (row < kUlps.size() && k_index == 0) return std::copysign(1, kUlps.at(row));
+    if (row < kUlps.size() && k_index == 1) return kUlps.at(row) * 0x1p-23 / kSmallFactor;
     // 1, and then four quarters of its last place.
-    if (row == kSmallTermsRow && depth <= 4) return depth == 0 ? 1 : 0x1p-25 / kSmallFactor;
-    return row == kSubnormalRow && depth == kSubnormalDepth ? least_subnormal(type) : 0;
+    if (row == kSmallTermsRow && k_index <= 4) return k_index == 0 ? 1 : 0x1p-25 / kSmallFactor;
+    return row == kSubnormalRow && k_index == kSubnormalK ? least_subnormal(type) : 0;
   });
-  test_case.fill(Operand::b, [=](uint64_t depth, uint64_t /*column*/) {
-    if (depth == kSubnormalDepth) return large_factor(type);
-    return depth == 0 ? 1 : kSmallFactor;
+  test_case.fill(Operand::b, [=](uint64_t k_index, uint64_t /*column*/) {
+    if (k_index == kSubnormalK) return large_factor(type);
+    return k_index == 0 ? 1 : kSmallFactor;
   });
 }
 
@@ -214,62 +214,62 @@ std::string error_text(const Judged& one) {
 
 constexpr const char* kErrorName = "error at k = 4096";
 
-void probe_matrix_unit(Session& session, const Steps& steps) {
-  const Type type = steps.at(0).problem.a.type;
-  const std::string unit = std::string(info(type).name) + " unit: ";
-  // Its answers are not judged: a unit may flush what the reference keeps.
-  const Case questions = steps[0].make_case();
+void probe_matrix_unit(Session& session, const TestGemms& gemms) {
+  const Type type = gemms.at(0).problem.a.type;
+  const std::string prefix = std::string(info(type).name) + " unit: ";
+  // Its answers are not judged: a matrix unit may flush what the reference keeps.
+  const Case questions = gemms[0].make_case();
   cases::Output output;
   session.on_device(
-      [&] { output = cases::ResidentCase(session.device(), questions).run_guarded(steps[0].planning); });
+      [&] { output = cases::ResidentCase(session.device(), questions).run_guarded(gemms[0].planning); });
   const auto answer = [&](uint64_t row) { return questions.result(output.bytes, row, 0); };
   Rounded results{};
   for (size_t row = 0; row < results.size(); ++row) results.at(row) = answer(row);
-  session.note_arithmetic(unit + "rounding", rounding_name(results, 1, 0x1p-23));
-  session.note_arithmetic(unit + "small terms",
+  session.note_arithmetic(prefix + "rounding", rounding_name(results, 1, 0x1p-23));
+  session.note_arithmetic(prefix + "small terms",
                           either(answer(kSmallTermsRow), 1 + 0x1p-23, "add up", 1, "lost"));
-  session.note_arithmetic(unit + "subnormal operands",
+  session.note_arithmetic(prefix + "subnormal operands",
                           kept_or_flushed(answer(kSubnormalRow), least_subnormal(type) * large_factor(type)));
-  session.note_arithmetic(unit + kErrorName, error_text(session.run({steps.at(1)}).at(0)));
+  session.note_arithmetic(prefix + kErrorName, error_text(session.run({gemms.at(1)}).at(0)));
 }
 
-Step long_sums(Type type, const Kernel& kernel) {
+TestGemm long_sums(Type type, const Kernel& kernel) {
   return {.problem = cases::dense_problem(32, 16, 4096, type), .planning = cases::forcing(kernel)};
 }
 
-Check probe_of(const std::string& name, const Steps& steps, const Runner& run) {
+Check probe_of(const std::string& name, const TestGemms& gemms, const Runner& run) {
   return {.id = "arithmetic/" + name,
           .group = "arithmetic",
           .level = Level::quick,
-          .steps = [steps](const DeviceFacts& /*facts*/) { return steps; },
+          .gemms = [gemms](const DeviceFacts& /*facts*/) { return gemms; },
           .run = run};
 }
 
 }  // namespace
 
 void add_arithmetic_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
-  suite.push_back(
-      probe_of("scalar", {}, [](Session& session, const Steps& /*none*/) { ScalarProbes().run(session); }));
+  suite.push_back(probe_of("scalar", {},
+                           [](Session& session, const TestGemms& /*none*/) { ScalarProbes().run(session); }));
 
-  // The same data as the f16 unit's, to compare that with.
+  // The same data as the f16 matrix unit's, to compare that with.
   const Problem plain = cases::dense_problem(32, 16, 8, Type::f16);
   suite.push_back(probe_of("chain", {long_sums(Type::f16, cases::small_kernel(Family::scalar, plain, facts))},
-                           [](Session& session, const Steps& steps) {
+                           [](Session& session, const TestGemms& gemms) {
                              session.note_arithmetic(std::string("f32 chain: ") + kErrorName,
-                                                     error_text(session.run(steps).at(0)));
+                                                     error_text(session.run(gemms).at(0)));
                            }));
 
-  for (const MmaType unit : {MmaType::f16, MmaType::bf16}) {
-    const Problem problem = cases::dense_problem(32, 16, 8, element_type(unit));
-    // One worker along k, so that every sum is the unit's own.
+  for (const MmaType type : {MmaType::f16, MmaType::bf16}) {
+    const Problem problem = cases::dense_problem(32, 16, 8, element_type(type));
+    // One subgroup along k, so that the matrix unit does all the adding.
     const Kernel kernel{.family = Family::matrix,
-                        .mma_type = unit,
-                        .mma_shape = main_mma_shape(facts, unit).value_or(Extent{}),
+                        .mma_type = type,
+                        .mma_shape = main_mma_shape(facts, type).value_or(Extent{}),
                         .grid = {2, 1, 1},
                         .fragments = {1, 1, 2}};
-    const Step questions{.problem = problem, .planning = cases::forcing(kernel), .fill = fill_questions};
+    const TestGemm questions{.problem = problem, .planning = cases::forcing(kernel), .fill = fill_questions};
     suite.push_back(
-        probe_of(unit_name(kernel), {questions, long_sums(problem.a.type, kernel)}, probe_matrix_unit));
+        probe_of(family_and_type(kernel), {questions, long_sums(problem.a.type, kernel)}, probe_matrix_unit));
     suite.back().skip = why_ineligible(kernel, problem, facts);
   }
 }

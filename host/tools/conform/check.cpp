@@ -6,15 +6,17 @@
 
 namespace anygemm::host::conform {
 
-harness::SharedWorkload Step::workload() const {
+harness::SharedWorkload TestGemm::workload() const {
   Problem plain = problem;
   if (data.d_is_c) plain.c = plain.d;
   return harness::gemm_workload(plain, packed);
 }
 
-Problem Step::as_run(const DeviceFacts& facts) const { return std::get<Problem>(workload()->request(facts)); }
+Problem TestGemm::as_run(const DeviceFacts& facts) const {
+  return std::get<Problem>(workload()->request(facts));
+}
 
-std::vector<std::pair<Request, PlanOptions>> Step::requests(const DeviceFacts& facts) const {
+std::vector<std::pair<Request, PlanOptions>> TestGemm::requests(const DeviceFacts& facts) const {
   const harness::SharedWorkload whole = workload();
   std::vector<std::pair<Request, PlanOptions>> all;
   for (const harness::Role role : harness::kRoles) {
@@ -24,18 +26,18 @@ std::vector<std::pair<Request, PlanOptions>> Step::requests(const DeviceFacts& f
   return all;
 }
 
-cases::Case Step::make_case() const {
+cases::Case TestGemm::make_case() const {
   cases::Case test_case(problem, data);
   if (fill) fill(test_case);
   return test_case;
 }
 
-void check_products(Session& session, const Steps& steps) { session.run(steps); }
+void check_gemms(Session& session, const TestGemms& gemms) { session.run(gemms); }
 
-std::vector<PipelineKey> pipelines_of(const Steps& steps, const DeviceFacts& facts) {
+std::vector<PipelineKey> pipelines_of(const TestGemms& gemms, const DeviceFacts& facts) {
   std::vector<PipelineKey> keys;
-  for (const Step& step : steps) {
-    for (const auto& [request, options] : step.requests(facts)) {
+  for (const TestGemm& gemm : gemms) {
+    for (const auto& [request, options] : gemm.requests(facts)) {
       for (const PipelineKey& key : plan_request(request, facts, options).pipelines) {
         if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
       }

@@ -13,12 +13,13 @@
 #include "host/tools/harness/case.h"
 #include "host/tools/harness/workload.h"
 
+// What the conformance suite is made of: checks, and the GEMMs that each runs.
 namespace anygemm::host::conform {
 
 class Session;
 
-// One product of a check.
-struct Step {
+// One GEMM of a check: a workload, with its data and the options to plan it with.
+struct TestGemm {
   Problem problem;
   cases::CaseOptions data{};
   PlanOptions planning{};
@@ -33,11 +34,11 @@ struct Step {
   [[nodiscard]] cases::Case make_case() const;
 };
 
-using Steps = std::vector<Step>;
-using Runner = std::function<void(Session&, const Steps&)>;
+using TestGemms = std::vector<TestGemm>;
+using Runner = std::function<void(Session&, const TestGemms&)>;
 
-// Runs each step, and judges every element against the reference.
-void check_products(Session& session, const Steps& steps);
+// Runs each GEMM, and judges every element against the reference.
+void check_gemms(Session& session, const TestGemms& gemms);
 
 // What users know as a case: the unit that passes, fails or is skipped, and that a crash costs. Nothing in it
 // depends on the level of a run, so that one can be repeated alone.
@@ -47,8 +48,8 @@ struct Check {
   Level level = Level::full;  // The least that includes it.
   std::string skip{};         // Why the device cannot run it, if it cannot.
   // Their pipelines are compiled before `run` is called, while other workers have the device.
-  std::function<Steps(const DeviceFacts&)> steps{};
-  Runner run = check_products;
+  std::function<TestGemms(const DeviceFacts&)> gemms{};
+  Runner run = check_gemms;
   std::optional<DeviceFacts> facts{};  // What to plan for, if not the suite's.
   // Traits of which a level wants each once, such as a kernel or a format: see cover.h.
   std::vector<std::string> quick_traits{};
@@ -56,7 +57,7 @@ struct Check {
   uint64_t cost = 0;  // Of compiling, on any scale.
 };
 
-// Every pipeline that the steps need.
-std::vector<PipelineKey> pipelines_of(const Steps& steps, const DeviceFacts& facts);
+// Every pipeline that the GEMMs need.
+std::vector<PipelineKey> pipelines_of(const TestGemms& gemms, const DeviceFacts& facts);
 
 }  // namespace anygemm::host::conform

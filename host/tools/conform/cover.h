@@ -4,6 +4,7 @@
 
 #include "host/tools/conform/check.h"
 
+// Chooses the checks that the quick and the default level run.
 namespace anygemm::host::conform {
 
 // Every kernel in every type and layout is thousands of pipelines. This brings a few checks down to the

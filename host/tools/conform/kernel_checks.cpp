@@ -6,7 +6,7 @@
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/order.h"
 #include "host/ops/gemm/split_f16.h"
-#include "host/tools/conform/routes.h"
+#include "host/tools/conform/kernel_paths.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"
 
@@ -22,7 +22,7 @@ struct Input {
   Type b = Type::f32;
   Type d = Type::f32;
   std::vector<Family> families;
-  MmaType unit = MmaType::f16;
+  MmaType mma_type = MmaType::f16;
   Narrowing narrowing{};
   bool is_packed = false;  // A, in the order of the matrix unit.
   Determinism determinism = Determinism::run;
@@ -65,8 +65,7 @@ std::vector<Input> all_inputs() {
     input.name += "-packed";
     input.families = {Family::matrix};
     input.is_packed = true;
-    // Dense weights in fragments get the kernels that pack them themselves, and staged ones with a route
-    // changed.
+    // Packed dense weights get kernels that other checks already run, at most with another load path.
     if (!is_quantized(input.a)) input.level = Level::full;
     inputs.push_back(input);
   }
@@ -90,7 +89,7 @@ Problem problem_of(const Input& input, Majors majors, uint64_t m, uint64_t n, ui
   return problem;
 }
 
-Step step_of(const Input& input, const Problem& problem) {
+TestGemm gemm_of(const Input& input, const Problem& problem) {
   return {.problem = problem, .packed = input.is_packed ? std::vector{Operand::a} : std::vector<Operand>{}};
 }
 
@@ -115,28 +114,28 @@ void describe_as_transposed(MatrixDesc& desc) {
   desc.transposed = true;
 }
 
-// From which a product takes the route that is being checked.
-uint64_t least_depth(const Input& input) {
+// The least K at which a GEMM takes the load path that is being checked.
+uint64_t least_k(const Input& input) {
   if (input.determinism == Determinism::batch) return kLeastInterleavedK;
   return input.narrowing.f16_pairs ? kLeastSplitF16K : 0;
 }
 
-// The products of one check. They share a pipeline.
-class EdgeSteps {
+// The GEMMs of one check. They share a pipeline.
+class EdgeGemms {
  public:
-  EdgeSteps(const Kernel& kernel, const Input& input, Majors majors, const DeviceFacts& facts)
+  EdgeGemms(const Kernel& kernel, const Input& input, Majors majors, const DeviceFacts& facts)
       : kernel_(kernel),
         input_(input),
         majors_(majors),
         facts_(facts),
         block_(info(input.a).length),
         n_(round_up(3, kernel.tile().n)),
-        // Taller than wide, or the planner would transpose the product and the edges would trade places.
+        // Taller than wide, or the planner would transpose the GEMM and the edges would trade places.
         m_(round_up(n_ + 3, kernel.tile().m)),
         stage_(round_up(kernel.tile().k, block_)),
-        k_(round_up(least_depth(input) + block_, stage_)) {}
+        k_(round_up(least_k(input) + block_, stage_)) {}
 
-  Steps take() && {
+  TestGemms take() && {
     if (input_.is_packed) grow_until_packed();
     // Each side falls short of its tile, meets it and passes it, on 16-byte words and off them.
     for (uint64_t turn = 0; turn < (input_.is_packed ? 3 : 6); ++turn) {
@@ -148,20 +147,20 @@ class EdgeSteps {
       add_far_from_one(Data::tiny_a);
       add_far_from_one(Data::huge_a);
     }
-    if (input_.is_packed) return std::move(steps_);
+    if (input_.is_packed) return std::move(gemms_);
     // A pipelined loop must not read past its last stage.
     for (uint64_t more = 1; more <= 3; ++more)
       add(m_ + 8, n_, k_ + more * stage_ - (more == 2 ? block_ : 0), true);
     if (is_float(input_.a) && input_.d == Type::f32) add_wide_sums();
-    return std::move(steps_);
+    return std::move(gemms_);
   }
 
  private:
   // Weights that padding would enlarge by 5% keep their own order.
   void grow_until_packed() {
     const auto is_packed = [&](uint64_t m, uint64_t k) {
-      const Step step = step_of(input_, problem_of(input_, majors_, m, n_, k));
-      return k != 0 && mma_type_of(step.as_run(facts_).a.packing).has_value();
+      const TestGemm gemm = gemm_of(input_, problem_of(input_, majors_, m, n_, k));
+      return k != 0 && mma_type_of(gemm.as_run(facts_).a.packing).has_value();
     };
     constexpr uint64_t kMostRows = 8192;
     while (m_ < kMostRows && !(is_packed(m_ - 1, k_ + block_) && is_packed(m_, k_ - block_) &&
@@ -174,33 +173,33 @@ class EdgeSteps {
     }
   }
 
-  Step& add(uint64_t m, uint64_t n, uint64_t k, bool is_aligned) {
+  TestGemm& add(uint64_t m, uint64_t n, uint64_t k, bool is_aligned) {
     Problem problem = problem_of(input_, majors_, m, n, k);
     cases::pad_lines(problem, is_quantized(input_.a) ? 8 : 16, is_aligned ? 0 : 1);
     if (!is_aligned) {
       for (MatrixDesc* desc : {&problem.a, &problem.b}) describe_as_transposed(*desc);
     }
-    Step& step = steps_.emplace_back(step_of(input_, problem));
+    TestGemm& gemm = gemms_.emplace_back(gemm_of(input_, problem));
     constexpr std::array kData{Data::exact, Data::random, Data::exact, Data::random_bytes};
-    step.data = {.seed = steps_.size(), .data = kData.at((steps_.size() - 1) % kData.size())};
-    if (!is_aligned) step.data.offset_elements = {1, 3, 0, 1, 0, 1, 1};
-    step.planning = forcing_least_split(kernel_, step.as_run(facts_), facts_);
-    return step;
+    gemm.data = {.seed = gemms_.size(), .data = kData.at((gemms_.size() - 1) % kData.size())};
+    if (!is_aligned) gemm.data.offset_elements = {1, 3, 0, 1, 0, 1, 1};
+    gemm.planning = forcing_least_split(kernel_, gemm.as_run(facts_), facts_);
+    return gemm;
   }
 
   // Inputs at the ends of f16's range, or past them. Alpha brings the results back.
   void add_far_from_one(Data data) {
-    Step& step = add(m_ + 1, n_ + 1, k_ + block_, true);
-    step.data.data = data;
-    step.problem.alpha = restoring_alpha(step.problem, data);
+    TestGemm& gemm = add(m_ + 1, n_ + 1, k_ + block_, true);
+    gemm.data.data = data;
+    gemm.problem.alpha = restoring_alpha(gemm.problem, data);
   }
 
   // The sums would overflow f16, and an f32 B holds more bits than f16 or bf16 would keep.
   void add_wide_sums() {
     const bool is_f32 = input_.b == Type::f32;
-    Step& step = add(m_, n_, kLeastInterleavedK, true);
-    step.data.data = Data::exact;
-    step.fill = [is_f32](cases::Case& test_case) {
+    TestGemm& gemm = add(m_, n_, kLeastInterleavedK, true);
+    gemm.data.data = Data::exact;
+    gemm.fill = [is_f32](cases::Case& test_case) {
       test_case.fill(Operand::a, [=](uint64_t, uint64_t) { return is_f32 ? 1.0 : 16.0; });
       test_case.fill(Operand::b, [=](uint64_t, uint64_t) { return is_f32 ? 4097.0 * 32 : 16.0; });
     };
@@ -215,33 +214,33 @@ class EdgeSteps {
   uint64_t m_;
   uint64_t stage_;
   uint64_t k_;
-  Steps steps_;
+  TestGemms gemms_;
 };
 
 Check check_of(const Kernel& kernel, const Input& input, Majors majors) {
   const std::string name = name_of(kernel);
-  const std::string unit = unit_name(kernel);
+  const std::string family = family_and_type(kernel);
   const std::string layout = layout_name(majors);
   const std::string weights = is_quantized(input.a) ? " quantized" : " dense";
   Check check{
       .id = "kernel/" + name + "/" + input.name + "/" + layout,
-      .group = "kernel/" + unit,
-      .steps = [=](const DeviceFacts& facts) { return EdgeSteps(kernel, input, majors, facts).take(); },
+      .group = "kernel/" + family,
+      .gemms = [=](const DeviceFacts& facts) { return EdgeGemms(kernel, input, majors, facts).take(); },
       .cost = cost_of(kernel)};
   if (input.level == Level::full) return check;
-  check.standard_traits = {name + weights, unit + " " + input.name, unit + " " + layout};
-  check.quick_traits = {std::string(info(input.a).name), unit + weights + (input.is_packed ? " packed" : ""),
-                        layout};
+  check.standard_traits = {name + weights, family + " " + input.name, family + " " + layout};
+  check.quick_traits = {std::string(info(input.a).name),
+                        family + weights + (input.is_packed ? " packed" : ""), layout};
   return check;
 }
 
 void add_checks_of(std::vector<Check>& suite, const Input& input, Majors majors, const DeviceFacts& facts) {
-  const Problem problem = step_of(input, problem_of(input, majors, 1024, 64, 4096)).as_run(facts);
+  const Problem problem = gemm_of(input, problem_of(input, majors, 1024, 64, 4096)).as_run(facts);
   // On this device packing leaves such weights in their own order, which operation/pack checks.
   if (input.is_packed && !mma_type_of(problem.a.packing)) return;
   for (const Kernel& kernel : choosable_kernels(problem, facts)) {
     if (std::ranges::count(input.families, kernel.family) == 0) continue;
-    if (kernel.family == Family::matrix && kernel.mma_type != input.unit) continue;
+    if (kernel.family == Family::matrix && kernel.mma_type != input.mma_type) continue;
     if (kernel.split_f16 != input.narrowing.f16_pairs) continue;
     suite.push_back(check_of(kernel, input, majors));
     suite.back().skip = why_ineligible(kernel, problem, facts);
@@ -254,11 +253,11 @@ void add_kernel_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   for (const Input& input : all_inputs()) {
     for (const Majors majors : layouts_of(input)) add_checks_of(suite, input, majors, facts);
   }
-  // The catalogue has no kernels for a unit that the device lacks.
+  // The catalogue has no kernels for an MMA type that the device lacks.
   for (const MmaType type : {MmaType::f16, MmaType::bf16, MmaType::int8}) {
     if (main_mma_shape(facts, type)) continue;
     const Kernel kernel{.family = Family::matrix, .mma_type = type};
-    const std::string id = "kernel/" + unit_name(kernel);
+    const std::string id = "kernel/" + family_and_type(kernel);
     suite.push_back(
         {.id = id,
          .group = id,

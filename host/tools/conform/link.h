@@ -9,9 +9,10 @@
 
 #include "host/tools/conform/process.h"
 
+// The messages that the supervisor exchanges with one worker process.
 namespace anygemm::host::conform {
 
-// The supervisor's end of a talk with one worker.
+// The supervisor's end of the connection to one worker.
 class Link {
  public:
   void send(std::string_view word, std::string_view value = {});

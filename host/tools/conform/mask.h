@@ -6,6 +6,7 @@
 #include "host/device/facts.h"
 #include "host/managed/listing.h"
 
+// For --mask: makes a device look like a lesser one.
 namespace anygemm::host::conform {
 
 inline constexpr std::string_view kMaskNames = "baseline or amd-windows";

@@ -1,9 +1,9 @@
-// What surrounds the sums: epilogues, batches, groups and packing; and seeded random problems.
+// Checks of what surrounds the K loop: epilogues, batches, groups and packing; and seeded random problems.
 #include <array>
 #include <deque>
 
 #include "host/core/arithmetic.h"
-#include "host/tools/conform/routes.h"
+#include "host/tools/conform/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"
@@ -44,16 +44,16 @@ void add_epilogue_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
     problem.c.type = problem.d.type = problem.bias_type = epilogue.type;
     const CaseOptions data{.d_is_c = epilogue.type == Type::f16, .offset_elements = {0, 0, 1, 1, 1}};
     const std::string name = std::string("operation/epilogue/") + epilogue.name;
-    add_on_routes(suite, facts, name, epilogue.whole, {{problem, data}});
-    Steps splits{{problem, data, {.forced_kernel = "/split3"}}};
+    add_on_paths(suite, facts, name, epilogue.whole, {{problem, data}});
+    TestGemms splits{{problem, data, {.forced_kernel = "/split3"}}};
     // Where D is C, a tile that both the head and the tail took would show.
     if (data.d_is_c) splits.push_back({problem, data, {.forced_kernel = "/split3-tail"}});
-    add_on_routes(suite, facts, name + "-split", epilogue.split, splits);
+    add_on_paths(suite, facts, name + "-split", epilogue.split, splits);
   }
 }
 
 // Ties, the edge of overflow, and subnormal results.
-Step narrow_results(Type type) {
+TestGemm narrow_results(Type type) {
   constexpr std::array kF16{2049.0, 2051.0, -2049.25, 65519.0, 65520.0, 0x1.8p-24, 0x1p-25, 0x1.ffep-15};
   constexpr std::array kBf16{257.0, 259.0, -257.5, 0x1.fdp127, -0x1.ffp127, 0x1.01p-100, 0x1.03p-100, 511.0};
   Problem problem = dense_problem(kF16.size(), 3, 1, Type::f32);
@@ -67,7 +67,7 @@ Step narrow_results(Type type) {
 }
 
 // Without a C, the strides travel in the push constants.
-Step broadcast_batches(double beta) {
+TestGemm broadcast_batches(double beta) {
   Problem problem = dense_problem(37, 19, 70, Type::f16);
   problem.batch_count = {6, 3};
   problem.beta = beta;
@@ -80,59 +80,58 @@ Step broadcast_batches(double beta) {
 }
 
 void add_int8_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
-  // The sums pass 2^24, which a unit that adds in f32 would round.
+  // The sums pass 2^24, which a matrix unit that adds in f32 would round.
   Problem deep = dense_problem(5, 3, 2049, Type::i8);
   deep.alpha = -3;
   const auto fill = [](Case& test_case) {
     test_case.fill(Operand::a, [](uint64_t, uint64_t) { return 127.0; });
-    test_case.fill(Operand::b, [](uint64_t depth, uint64_t) { return depth == 0 ? -128.0 : 127.0; });
+    test_case.fill(Operand::b, [](uint64_t k_index, uint64_t) { return k_index == 0 ? -128.0 : 127.0; });
   };
-  add_on_routes(suite, facts, "operation/int8/exact", {.standard = kDot | kMatrix, .full = kIntegerRoutes},
-                {{.problem = deep, .fill = fill}});
-  for (const auto& [type, routes] : {std::pair{Type::f32, kMatrix}, {Type::f16, kDot}, {Type::i8, kScalar}}) {
+  add_on_paths(suite, facts, "operation/int8/exact", {.standard = kDot | kMatrix, .full = kIntegerPaths},
+               {{.problem = deep, .fill = fill}});
+  for (const auto& [type, paths] : {std::pair{Type::f32, kMatrix}, {Type::f16, kDot}, {Type::i8, kScalar}}) {
     Problem problem = dense_problem(45, 19, 64, Type::i8);
     problem.d.type = problem.c.type = type;
     problem.alpha = 1.0 / 512;
     problem.beta = 0.5;
     problem.has_a_scales = problem.has_b_scales = true;
-    add_on_routes(suite, facts, "operation/int8/to-" + std::string(info(type).name),
-                  {.standard = routes, .full = kIntegerRoutes},
-                  {{problem, {.offset_elements = {0, 0, 1, 3}}}});
+    add_on_paths(suite, facts, "operation/int8/to-" + std::string(info(type).name),
+                 {.standard = paths, .full = kIntegerPaths}, {{problem, {.offset_elements = {0, 0, 1, 3}}}});
   }
 }
 
-Steps groups_of(const Problem& common) {
-  Steps steps;
+TestGemms groups_of(const Problem& common) {
+  TestGemms gemms;
   for (const auto& [m, n, k] :
        {std::array<uint64_t, 3>{80, 33, 512}, {0, 4, 256}, {1, 1, 256}, {16, 70, 768}, {9, 9, 0}}) {
     Problem problem = common;
     problem.m = m;
     problem.n = n;
     problem.k = k;
-    problem.alpha = static_cast<double>(1 + steps.size());
-    problem.beta = static_cast<double>(steps.size() % 2);
-    pad_lines(problem, 1, steps.size() % 2);
-    steps.push_back({problem, {.seed = steps.size() + 1}});
+    problem.alpha = static_cast<double>(1 + gemms.size());
+    problem.beta = static_cast<double>(gemms.size() % 2);
+    pad_lines(problem, 1, gemms.size() % 2);
+    gemms.push_back({problem, {.seed = gemms.size() + 1}});
   }
-  return steps;
+  return gemms;
 }
 
-void check_groups(Session& session, const Steps& groups, const PlanOptions& planning) {
+void check_groups(Session& session, const TestGemms& groups, const PlanOptions& planning) {
   std::vector<Problem> problems;
   std::vector<Judged> all;
-  for (const Step& group : groups) {
+  for (const TestGemm& group : groups) {
     problems.push_back(group.problem);
     all.push_back({group.make_case()});
   }
-  const CompiledPlan product = session.device().prepare_groups(problems, planning);
+  const CompiledPlan compiled = session.device().prepare_groups(problems, planning);
   session.on_device([&] {
     std::deque<ResidentCase> residents;
     std::vector<Operands> operands;
     operands.reserve(all.size());
     for (const Judged& one : all)
       operands.push_back(residents.emplace_back(session.device(), one.test_case).operands());
-    session.device().run(product, operands);
-    for (size_t i = 0; i < all.size(); ++i) all[i].output = {residents[i].output(), product.plan().kernel};
+    session.device().run(compiled, operands);
+    for (size_t i = 0; i < all.size(); ++i) all[i].output = {residents[i].output(), compiled.plan().kernel};
   });
   for (const Judged& one : all) session.judge(one.test_case, one.output);
 }
@@ -140,30 +139,32 @@ void check_groups(Session& session, const Steps& groups, const PlanOptions& plan
 void add_group_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   Problem quantized = quantized_problem(8, 8, 256, Type::w4);
   quantized.narrowing.f16 = true;
-  for (const auto& [problem, routes] :
+  for (const auto& [problem, paths] :
        {std::pair{dense_problem(8, 8, 256, Type::f16), kScalar}, {quantized, kMatrix}}) {
     const size_t first = suite.size();
-    add_on_routes(suite, facts, "operation/groups/" + std::string(info(problem.a.type).name),
-                  {.standard = routes, .full = kScalar | kVector | kMatrix}, {{problem}});
-    // The one step has only served to choose a kernel. Its pipeline is not that of a grouped product.
+    add_on_paths(suite, facts, "operation/groups/" + std::string(info(problem.a.type).name),
+                 {.standard = paths, .full = kScalar | kVector | kMatrix}, {{problem}});
+    // The one GEMM has only served to choose a kernel. Its pipeline is not that of a grouped GEMM.
     for (Check& check : std::span(suite).subspan(first)) {
-      check.run = [groups = groups_of(problem), planning = check.steps(facts).at(0).planning](
-                      Session& session, const Steps& /*none*/) { check_groups(session, groups, planning); };
-      check.steps = nullptr;
+      check.run = [groups = groups_of(problem), planning = check.gemms(facts).at(0).planning](
+                      Session& session, const TestGemms& /*none*/) {
+        check_groups(session, groups, planning);
+      };
+      check.gemms = nullptr;
     }
   }
 }
 
-void check_packing(Session& session, const Steps& steps) {
-  const Step& step = steps.at(0);
-  const Case test_case = step.make_case();
-  static_cast<void>(session.device().prepare_packing(step.problem, Operand::a, Direction::unpack));
+void check_packing(Session& session, const TestGemms& gemms) {
+  const TestGemm& gemm = gemms.at(0);
+  const Case test_case = gemm.make_case();
+  static_cast<void>(session.device().prepare_packing(gemm.problem, Operand::a, Direction::unpack));
   Output output;
   session.on_device([&] {
     ResidentCase resident(session.device(), test_case);
     resident.pack(Operand::a);
     session.require(resident.unpacks_to_same_bytes(Operand::a), "unpacking did not give the weights back");
-    output = resident.run_guarded(step.planning);
+    output = resident.run_guarded(gemm.planning);
   });
   session.judge(test_case, output);
 }
@@ -171,7 +172,8 @@ void check_packing(Session& session, const Steps& steps) {
 void add_packing_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   for (const TypeInfo& type : kTypes) {
     if (type.type == Type::i32) continue;
-    // Neither side is whole panels or bundles, but they are near enough for packing to pay.
+    // Neither side is whole panels or blocks of prepacked weights, but they are near enough for packing to
+    // pay.
     const bool quantized = is_quantized(type.type);
     Problem problem = quantized ? quantized_problem(335, 3, round_up(1312, type.length), type.type)
                                 : dense_problem(335, 3, 2001, type.type);
@@ -192,17 +194,17 @@ void add_packing_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
 void add_weight_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   Problem routed = routed_problem(Type::q4_k, {5, 2, 23});
   routed.narrowing = {.f16 = true, .int8 = true};
-  add_on_routes(suite, facts, "operation/quantized-experts",
-                {.standard = kDot | kMatrix, .full = kIntegerRoutes}, {{routed, {.stray_ids = true}}});
-  for (const auto& [groups, routes] : {std::pair{Groups{64, Type::bf16, true}, kVector},
-                                       {Groups{128, Type::f16, false}, kMatrix},
-                                       {Groups{0, Type::f16, true}, kScalar}}) {
+  add_on_paths(suite, facts, "operation/quantized-experts",
+               {.standard = kDot | kMatrix, .full = kIntegerPaths}, {{routed, {.stray_ids = true}}});
+  for (const auto& [groups, paths] : {std::pair{Groups{64, Type::bf16, true}, kVector},
+                                      {Groups{128, Type::f16, false}, kMatrix},
+                                      {Groups{0, Type::f16, true}, kScalar}}) {
     Problem problem = quantized_problem(48, 5, 640, groups.size == 64 ? Type::w8 : Type::w4);
     problem.groups = groups;
     problem.narrowing = {.f16 = true, .int8 = true};
-    add_on_routes(suite, facts,
-                  "operation/group-size/" + (groups.size != 0 ? std::to_string(groups.size) : "row"),
-                  {.standard = routes, .full = kIntegerRoutes}, {{problem, kExact}});
+    add_on_paths(suite, facts,
+                 "operation/group-size/" + (groups.size != 0 ? std::to_string(groups.size) : "row"),
+                 {.standard = paths, .full = kIntegerPaths}, {{problem, kExact}});
   }
 }
 
@@ -225,10 +227,10 @@ void add_random_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
 
 void add_operation_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   add_epilogue_checks(suite, facts);
-  add_on_routes(suite, facts, "operation/rounding", {.standard = kScalar, .full = kVector},
-                {narrow_results(Type::f16), narrow_results(Type::bf16)});
-  add_on_routes(suite, facts, "operation/batches", {.standard = kScalar | kFragments},
-                {broadcast_batches(1), broadcast_batches(0)});
+  add_on_paths(suite, facts, "operation/rounding", {.standard = kScalar, .full = kVector},
+               {narrow_results(Type::f16), narrow_results(Type::bf16)});
+  add_on_paths(suite, facts, "operation/batches", {.standard = kScalar | kFragments},
+               {broadcast_batches(1), broadcast_batches(0)});
   add_int8_checks(suite, facts);
   add_group_checks(suite, facts);
   add_packing_checks(suite, facts);

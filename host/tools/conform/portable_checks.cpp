@@ -4,7 +4,7 @@
 #include "host/core/files.h"
 #include "host/cpu/portable/cases.h"
 #include "host/managed/host_gemm.h"
-#include "host/tools/conform/routes.h"
+#include "host/tools/conform/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"
@@ -25,18 +25,18 @@ std::vector<std::string> cases_of(const std::string& family) {
   return names;
 }
 
-Steps steps_of(const std::string& family, const Kernel& kernel, bool splits, const DeviceFacts& facts) {
-  Steps steps;
+TestGemms gemms_of(const std::string& family, const Kernel& kernel, bool splits, const DeviceFacts& facts) {
+  TestGemms gemms;
   for (const std::string& name : cases_of(family)) {
     const Problem problem = portable_problem(name);
-    steps.push_back({.problem = problem,
+    gemms.push_back({.problem = problem,
                      .planning = splits ? cases::forcing(kernel, kMaxSplitK)
                                         : forcing_least_split(kernel, problem, facts)});
   }
-  return steps;
+  return gemms;
 }
 
-void check_hashes(Session& session, const Steps& steps, const std::string& family) {
+void check_hashes(Session& session, const TestGemms& gemms, const std::string& family) {
   std::vector<PortableCase> all;
   std::vector<std::vector<std::byte>> outputs;
   for (const std::string& name : cases_of(family))
@@ -44,13 +44,13 @@ void check_hashes(Session& session, const Steps& steps, const std::string& famil
   session.on_device([&] {
     for (size_t i = 0; i < all.size(); ++i) {
       multiply_on_host_memory(session.device(), all[i].problem, all[i].host_operands(outputs[i]),
-                              steps.at(i).planning);
+                              gemms.at(i).planning);
       session.show_life();
     }
   });
   for (size_t i = 0; i < all.size(); ++i) {
     const uint64_t hash = output_hash(all[i].problem, outputs[i]);
-    session.count_product();
+    session.count_gemm();
     session.note_hash(all[i].name, hash);
     session.require(hash == all[i].expected_hash, "the portable case " + all[i].name + " has the hash " +
                                                       hex(hash, 16) + ", and should have " +
@@ -60,13 +60,13 @@ void check_hashes(Session& session, const Steps& steps, const std::string& famil
 
 Check check_of(const std::string& family, const Problem& problem, const Kernel& kernel, bool splits) {
   const std::string name = name_of(kernel);
-  const std::string unit = unit_name(kernel);
+  const std::string kind = family_and_type(kernel);
   Check check{.id = "portable/" + family + "/" + name + (splits ? "/split" : ""),
-              .group = "portable/" + unit,
-              .steps = [=](const DeviceFacts& facts) { return steps_of(family, kernel, splits, facts); },
-              .run = [=](Session& session, const Steps& steps) { check_hashes(session, steps, family); },
+              .group = "portable/" + kind,
+              .gemms = [=](const DeviceFacts& facts) { return gemms_of(family, kernel, splits, facts); },
+              .run = [=](Session& session, const TestGemms& gemms) { check_hashes(session, gemms, family); },
               .cost = cost_of(kernel)};
-  check.standard_traits = {"portable " + family, "portable " + unit + (splits ? " split" : "")};
+  check.standard_traits = {"portable " + family, "portable " + kind + (splits ? " split" : "")};
   // Sums of i8 are exact, so its kernels are those of every level.
   if (problem.a.type != Type::i8) check.standard_traits.push_back("portable " + name);
   if (!splits && std::ranges::count(kQuickFamilies, family) != 0) check.quick_traits = {"portable " + family};

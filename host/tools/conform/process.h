@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+// Starts and ends the worker processes, so that a driver that crashes costs only one check.
 namespace anygemm::host::conform {
 
 // A process that runs serve_supervisor(), with pipes as its standard streams.

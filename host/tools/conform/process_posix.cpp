@@ -1,3 +1,4 @@
+// WorkerProcess on POSIX systems.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-// Empty elsewhere, for the linter.
+// WorkerProcess on Windows. The file is empty elsewhere, for the linter.
 #ifdef _WIN32
 
 #ifndef NOMINMAX

@@ -7,6 +7,7 @@
 
 #include "host/tools/conform/results.h"
 
+// Writes and reads the suite's results as JSON.
 namespace anygemm::host::conform {
 
 // report.json. docs/conform.md lists its members.

@@ -4,10 +4,10 @@
 
 namespace anygemm::host::conform {
 
-void Session::compile(const Steps& steps) {
-  for (const Step& step : steps) {
+void Session::compile(const TestGemms& gemms) {
+  for (const TestGemm& gemm : gemms) {
     // The device keeps the pipelines.
-    for (const auto& [request, options] : step.requests(device_.facts()))
+    for (const auto& [request, options] : gemm.requests(device_.facts()))
       static_cast<void>(device_.prepare(request, options));
     show_life();
   }
@@ -21,15 +21,15 @@ void Session::on_device(const std::function<void()>& work) {
   supervision_.end_turn();
 }
 
-std::vector<Judged> Session::run(const Steps& steps) {
+std::vector<Judged> Session::run(const TestGemms& gemms) {
   std::vector<Judged> all;
-  all.reserve(steps.size());
-  for (const Step& step : steps) all.push_back({step.make_case()});
+  all.reserve(gemms.size());
+  for (const TestGemm& gemm : gemms) all.push_back({gemm.make_case()});
   on_device([&] {
-    for (size_t i = 0; i < steps.size(); ++i) {
+    for (size_t i = 0; i < gemms.size(); ++i) {
       cases::ResidentCase resident(device_, all[i].test_case);
-      for (const Operand operand : steps[i].packed) resident.pack(operand);
-      all[i].output = resident.run_guarded(steps[i].planning);
+      for (const Operand operand : gemms[i].packed) resident.pack(operand);
+      all[i].output = resident.run_guarded(gemms[i].planning);
       show_life();
     }
   });
@@ -39,7 +39,7 @@ std::vector<Judged> Session::run(const Steps& steps) {
 
 void Session::judge(const cases::Case& test_case, const cases::Output& output) {
   const cases::Verdict verdict = output.verdict(test_case);
-  count_product();
+  count_gemm();
   require(verdict.passed, verdict.message);
 }
 

@@ -9,6 +9,7 @@
 #include "host/tools/conform/check.h"
 #include "host/tools/harness/resident_case.h"
 
+// Runs the GEMMs of one check in a worker process, and collects what it finds.
 namespace anygemm::host::conform {
 
 // Thrown by a check that finds, only as it runs, that the device cannot do it.
@@ -24,7 +25,7 @@ struct Supervision {
   std::function<void()> end_turn;
 };
 
-// A step that has been run and judged.
+// A GEMM that has been run and judged.
 struct Judged {
   cases::Case test_case;
   cases::Output output;
@@ -38,16 +39,16 @@ class Session {
 
   [[nodiscard]] Device& device() const { return device_; }
 
-  void compile(const Steps& steps);
+  void compile(const TestGemms& gemms);
   // All that submits goes in here. What needs only the CPU stays outside, as other workers are waiting.
   void on_device(const std::function<void()>& work);
   void show_life() const { supervision_.show_life(); }
 
   // Makes the cases, runs them in one turn, and judges them.
-  std::vector<Judged> run(const Steps& steps);
+  std::vector<Judged> run(const TestGemms& gemms);
   void judge(const cases::Case& test_case, const cases::Output& output);
-  // Counts a product that the check judged itself.
-  void count_product() { ++result_.products; }
+  // Counts a GEMM that the check judged itself.
+  void count_gemm() { ++result_.products; }
 
   void require(bool holds, const std::string& failure);
   void note_hash(const std::string& name, uint64_t hash);

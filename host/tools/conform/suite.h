@@ -6,6 +6,7 @@
 
 #include "host/tools/conform/check.h"
 
+// The list of all conformance checks.
 namespace anygemm::host::conform {
 
 // Runs first and alone, whatever was chosen: if it gives no result, nothing will.

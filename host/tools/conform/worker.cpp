@@ -95,9 +95,9 @@ class Worker {
                                   .take_turn = [this] { take_turn(); },
                                   .end_turn = [] { say(word::kEndsTurn); }};
     Session session(device_, supervision, result);
-    const Steps steps = check.steps ? check.steps(device_.facts()) : Steps();
-    session.compile(steps);
-    check.run(session, steps);
+    const TestGemms gemms = check.gemms ? check.gemms(device_.facts()) : TestGemms();
+    session.compile(gemms);
+    check.run(session, gemms);
     const std::scoped_lock lock(log_mutex_);
     session.require(validation_error_.empty(), "the validation layers report: " + validation_error_);
     validation_error_.clear();

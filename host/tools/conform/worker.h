@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+// A worker process, which runs checks for the supervisor, and the protocol between the two.
 namespace anygemm::host::conform {
 
 // Each message is one line: a word, and perhaps a space and a value. A worker's start with kMark, which tells

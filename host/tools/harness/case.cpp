@@ -24,7 +24,7 @@ size_t index_of(Operand operand) {
 
 bool is_side_array(Operand operand) { return index_of(operand) > index_of(Operand::bias); }
 
-// An operand that the product must not read still gets its full size, so that reading it yields NaN.
+// An operand that the GEMM must not read still gets its full size, so that reading it yields NaN.
 Problem reading_everything(Problem problem) {
   problem.alpha = 1;
   problem.beta = 1;
@@ -128,7 +128,8 @@ Case::Case(const Problem& problem, const CaseOptions& options) : problem_(proble
   if (options_.d_is_c) bytes_.at(index_of(Operand::d)) = bytes(Operand::c);
   if (options_.data != Data::exact || !may_round_b_to_bytes(problem_)) return;
 
-  // With 127 in each slice of B, bytes hold all of it, and the bound stays near f32's rounding.
+  // With 127 in each sub-block of B, quantizing it to 8 bits loses nothing, and the bound stays near f32's
+  // rounding.
   Random random(options_.seed, kCaseOperands.size());
   std::byte* first = bytes_.at(index_of(Operand::b)).data() + offset(Operand::b);
   for_each_element(problem_, Operand::b, [&](uint64_t row, uint64_t column, uint64_t at) {
@@ -265,7 +266,7 @@ std::string describe(const Problem& problem) {
        << (problem.narrowing.f16 ? ", may narrow to f16" : "")
        << (problem.narrowing.bf16 ? ", may narrow to bf16" : "")
        << (problem.narrowing.int8 ? ", may narrow to int8" : "")
-       << (problem.narrowing.f16_pairs ? ", may narrow to pairs of f16" : "")
+       << (problem.narrowing.f16_pairs ? ", may narrow to split-f16" : "")
        << (problem.has_a_scales ? ", row scales" : "") << (problem.has_b_scales ? ", column scales" : "");
   if (is_groupwise(problem.a.type)) {
     text << ", group size " << problem.groups.size << ", " << info(problem.groups.scale_type).name

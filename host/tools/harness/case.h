@@ -12,6 +12,7 @@
 #include "host/cpu/reference/fill.h"
 #include "host/ops/gemm/problem.h"
 
+// Test cases: small GEMMs whose operands lie between poisoned guards, so that a stray read or write shows.
 namespace anygemm::host::cases {
 
 // The operands that a Case holds, in the order of CaseOptions::offset_elements. An Operand's number is not
@@ -36,7 +37,7 @@ struct Verdict {
 };
 
 // A problem's operands in host memory, each inside a larger vector of bytes. Every byte that is not part of
-// an element that the product may read belongs to a NaN: the guards on both sides, padding, gaps between
+// an element that the GEMM may read belongs to a NaN: the guards on both sides, padding, gaps between
 // batches, D, C when beta is zero, and A and B when alpha is. To an integer type that poison is -1.
 //
 //   const Case test_case(problem, {.seed = 7, .data = Data::exact});
@@ -55,7 +56,7 @@ class Case {
   [[nodiscard]] const std::vector<std::byte>& bytes(Operand operand) const;
   [[nodiscard]] uint64_t offset(Operand operand) const;
 
-  // The operands, given the address of a copy of each one's bytes. A span is no longer than the product
+  // The operands, given the address of a copy of each one's bytes. A span is no longer than the GEMM
   // needs. With d_is_c, C is given D's address and its own is not asked for; nor is that of a side array
   // that the problem lacks.
   [[nodiscard]] Operands operands_at(const std::function<uint64_t(Operand)>& address_of) const;
@@ -88,7 +89,7 @@ struct ProblemLimits {
   uint64_t max_dimension = 200;
   uint64_t max_multiplications = uint64_t{1} << 20;  // Over all batches.
   bool f64 = false;                                  // Whether some problems are f64.
-  // With `quantized` every A is, and with `int8` every product is i8 by i8; with both, it is one or the
+  // With `quantized` every A is, and with `int8` every GEMM is i8 by i8; with both, it is one or the
   // other. A quantized k is whole blocks, so it may pass the limits above by one block.
   bool quantized = false;
   bool int8 = false;

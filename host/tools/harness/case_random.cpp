@@ -1,3 +1,4 @@
+// Draws random problems and options for test cases.
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
@@ -78,7 +79,8 @@ MatrixDesc random_matrix(Random& random, const Problem& problem, Type type, std:
   const uint64_t line = std::max<uint64_t>(shape.at(rows_are_contiguous ? 1 : 0), 1);
   const uint64_t lines = std::max<uint64_t>(shape.at(rows_are_contiguous ? 0 : 1), 1);
 
-  // Lines and the two batch axes nest in any order. Mostly lines come first; attention heads do not.
+  // Rows or columns and the two batch axes nest in any order. Batches are mostly outermost, but attention
+  // heads are not.
   constexpr size_t kLines = 2;
   std::array<size_t, 3> order{kLines, 0, 1};
   if (random.one_in(4)) std::swap(order[1], order[2]);

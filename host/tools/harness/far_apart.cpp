@@ -95,10 +95,10 @@ Output run_far_apart(Device& device, const Case& test_case, std::span<const Buff
     }
   }
   operands[Operand::workspace] = {buffers[0].address(), kWorkspaceBytes};
-  const CompiledPlan product = device.prepare(spread_apart(test_case.problem(), distance), options);
-  device.run(product, operands);
+  const CompiledPlan compiled = device.prepare(spread_apart(test_case.problem(), distance), options);
+  device.run(compiled, operands);
 
-  Output output{.bytes = test_case.bytes(Operand::d), .kernel = product.plan().kernel};
+  Output output{.bytes = test_case.bytes(Operand::d), .kernel = compiled.plan().kernel};
   for (size_t which = 0; which < 2; ++which)
     device.download(buffers[which], slot_of(Operand::d), half_of(Operand::d, output.bytes, which));
   return output;

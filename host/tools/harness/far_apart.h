@@ -14,7 +14,7 @@ namespace anygemm::host::cases {
 // memory that it takes to spread them.
 std::vector<Buffer> far_apart_buffers(Device& device, uint64_t distance);
 
-// In each, every operand is two contiguous lines, or two matrices of a batch.
+// In each, every operand is two contiguous rows or columns, or two matrices of a batch.
 std::vector<Problem> problems_in_halves();
 // One of those, with `distance` bytes from each first half to the second.
 Problem spread_apart(Problem problem, uint64_t distance);

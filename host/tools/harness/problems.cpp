@@ -48,7 +48,7 @@ Problem routed_problem(Type type, Layer layer) {
 
 Kernel small_kernel(Family family, const Problem& problem, const DeviceFacts& facts) {
   const Target target(facts);
-  const Gemm product(problem, target);
+  const Gemm gemm(problem, target);
   const bool quantized = is_quantized(problem.a.type);
   Kernel kernel{.family = family,
                 .mma_shape = {4, 4, family == Family::dot ? 32U : 4U},
@@ -69,8 +69,8 @@ Kernel small_kernel(Family family, const Problem& problem, const DeviceFacts& fa
               .grid = {2, 1, 2},
               .fragments = {quantized ? 1U : 2U, 2, quantized ? 4U : 2U},
               .stages = quantized ? 2U : 1U,
-              .a_packed = product.a.is_in_fragments(),
-              .b_packed = product.b.is_in_fragments()};
+              .a_packed = gemm.a.is_in_fragments(),
+              .b_packed = gemm.b.is_in_fragments()};
   }
   return kernel;
 }

@@ -7,6 +7,7 @@
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
+// Problems and quickly compiled kernels that the conformance suite and the tests share.
 namespace anygemm::host::cases {
 
 // Which way each matrix is contiguous.

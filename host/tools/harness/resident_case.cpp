@@ -108,15 +108,15 @@ void ResidentCase::run(const PlanOptions& options) const {
 }
 
 Output ResidentCase::run_guarded(const PlanOptions& options) const {
-  const CompiledPlan product = device_.prepare(problem_, options);
-  const Plan& plan = product.plan();
+  const CompiledPlan compiled = device_.prepare(problem_, options);
+  const Plan& plan = compiled.plan();
   Operands operands = operands_;
   Buffer workspace;
   if (plan.workspace_bytes != 0) {
     workspace = poisoned_between_guards(device_, plan.workspace_bytes);
     operands[Operand::workspace] = inside_guards(workspace);
   }
-  device_.enqueue(product, operands);
+  device_.enqueue(compiled, operands);
   Output result{.bytes = output(), .kernel = plan.kernel, .stray_write = stray_write_};
   if (plan.workspace_bytes != 0 && !are_guards_whole(device_, workspace))
     result.stray_write = "the workspace";

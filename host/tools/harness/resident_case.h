@@ -9,9 +9,10 @@
 #include "host/plan/plan.h"
 #include "host/tools/harness/case.h"
 
+// Runs a test case on a device.
 namespace anygemm::host::cases {
 
-// What a product left on the device. Judging it needs the device no more.
+// What a GEMM left on the device. It can be judged without the device.
 struct Output {
   std::vector<std::byte> bytes;  // All of D's, guards included.
   std::string kernel;
@@ -20,7 +21,7 @@ struct Output {
   [[nodiscard]] Verdict verdict(const Case& test_case) const;
 };
 
-// A case's operands on a device, where they can be packed before the product runs.
+// A case's operands on a device, where they can be packed before the GEMM runs.
 class ResidentCase {
  public:
   ResidentCase(Device& device, const Case& test_case);

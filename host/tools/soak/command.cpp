@@ -270,7 +270,7 @@ std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakReports& re
         .on_begin = [&] { withdraw_reports(job); },
         .release = ANYGEMM_VERSION};
     runs.push_back(
-        std::async(std::launch::async, [&job, options] { soak(job.journal, options, interrupted); }));
+        std::async(std::launch::async, [&job, options] { soak_device(job.journal, options, interrupted); }));
   }
   std::exception_ptr failure;
   for (std::future<void>& run : runs) {

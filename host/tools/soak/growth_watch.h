@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <optional>
 
+// Finds memory leaks during a soak test.
 namespace anygemm::host::stress {
 
 // Tells a leak from the memory that steps take and give back. It looks only at moments when a step does
-// nothing but repeat its product. A leak in each product then raises the high-water mark within a step, and a
+// nothing but repeat its GEMM. A leak in each GEMM then raises the high-water mark within a step, and a
 // leak in each step raises the lowest reading from one lap to the next.
 class GrowthWatch {
  public:

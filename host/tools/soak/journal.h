@@ -12,6 +12,7 @@
 #include "host/tools/common/synced_file.h"
 #include "host/tools/soak/records.h"
 
+// The soak test's journal, which survives a crash or a power-off.
 namespace anygemm::host::stress {
 
 // An entry could not be written.

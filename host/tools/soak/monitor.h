@@ -13,6 +13,7 @@
 #include "host/tools/soak/journal.h"
 #include "host/tools/soak/records.h"
 
+// Samples the sensors while a soak test runs, and raises the alarms that end it.
 namespace anygemm::host::stress {
 
 // Counts a test's seconds, going on from those of its earlier runs.
@@ -59,7 +60,7 @@ class Monitor {
   // All of these are safe from many threads.
   void begin_step(const StepRecord& record);
   void count(uint64_t products, double change_of_rate);
-  // Whether the step now does nothing but repeat its products, so that memory should stay flat.
+  // Whether the step now does nothing but repeat its GEMMs, so that memory should stay flat.
   void set_settled(bool settled);
   void throw_any_alarm() const;  // A SoakFault, or what kept a reading out of the journal.
 

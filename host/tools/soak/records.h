@@ -75,14 +75,14 @@ struct SoakStep {
   Pattern pattern = Pattern::ladder;
   std::vector<Shape> shapes;  // Each is repeated by a thread of its own.
   double hertz = 0;           // Of pulses.
-  uint64_t fill_bytes = 0;    // Products take turns among copies of the weights that fill this much.
+  uint64_t fill_bytes = 0;    // GEMMs take turns among copies of the weights that fill this much.
   uint32_t lap = 0;
   double planned_seconds = 0;
 };
 
 // One wrong element, and how far the damage reaches.
 struct Mismatch {
-  uint64_t product = 0;  // Of the step. Product 0 is the one that the reference checks.
+  uint64_t product = 0;  // Of the step. GEMM 0 is the one that the reference checks.
   uint64_t row = 0;
   uint64_t column = 0;
   uint32_t found_bits = 0;
@@ -98,11 +98,11 @@ struct StepResult {
   std::string kernel;
   double ended_at = 0;
   uint64_t products = 0;  // Verified.
-  // Per second. The first is by the host's clock, with the comparisons. The second is of the same products
+  // Per second. The first is by the host's clock, with the comparisons. The second is of the same GEMMs
   // alone, by the device's clock.
   double verified_flops = 0;
   double unverified_flops = 0;
-  double product_seconds = 0;  // What the products take at the second rate.
+  double product_seconds = 0;  // What the GEMMs take at the second rate.
   uint64_t weight_bytes = 0;   // Of the copies that were read.
 };
 

@@ -4,6 +4,7 @@
 
 #include "host/tools/soak/records.h"
 
+// The soak test's records as JSON, for the journal and the reports.
 namespace anygemm::host::stress {
 
 // These exist for Run, StepRecord, StepResult, Reading, Sample and Finish.

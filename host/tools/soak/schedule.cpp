@@ -36,19 +36,19 @@ constexpr uint64_t kLargestBatch = uint64_t{1} << 31U;
 
 constexpr uint64_t kLargestDivisor = 512;
 constexpr uint64_t kLeastRows = 16;
-constexpr uint64_t kLeastDepth = 250;
-constexpr uint64_t kBusyBatch = 128;  // About where a product stops waiting for its weights.
-constexpr double kLongestProductSeconds = 0.2;
-// A step of the ladder has time for this many products at the measured rate, which a thin one falls short of.
-constexpr double kLeastProducts = 12;
+constexpr uint64_t kLeastK = 250;
+constexpr uint64_t kBusyBatch = 128;  // About where a GEMM stops waiting for its weights.
+constexpr double kLongestGemmSeconds = 0.2;
+// A step of the ladder has time for this many GEMMs at the measured rate, which a thin one falls short of.
+constexpr double kLeastGemms = 12;
 // A step with this batch gets twice the time of a thin one: it is likelier to fail, and slower to check.
 constexpr double kBatchOfDoubleTime = 2048;
-// Thin products rotate among copies of their weights, or they would find them in a cache as no model does.
+// Thin GEMMs rotate among copies of their weights, or they would find them in a cache as no model does.
 constexpr uint64_t kRotationBytes = uint64_t{256} << 20U;
 
 Shape shrunk(Shape shape, uint64_t divisor) {
   shape.m = std::max(shape.m / divisor, kLeastRows);
-  shape.k = round_up(std::max(shape.k / divisor, kLeastDepth), info(shape.weights).length);
+  shape.k = round_up(std::max(shape.k / divisor, kLeastK), info(shape.weights).length);
   return shape;
 }
 
@@ -71,7 +71,7 @@ class LapPlanner {
   void add(Pattern pattern) {
     const size_t first = schedule.steps.size();
     if (pattern == Pattern::ladder) add_ladder();
-    if (pattern == Pattern::steady) add_step(pattern, {fitted(kSteadyShape, usual_product_seconds())});
+    if (pattern == Pattern::steady) add_step(pattern, {fitted(kSteadyShape, usual_gemm_seconds())});
     if (pattern == Pattern::memory) add_memory();
     if (pattern == Pattern::threads) add_threads();
     if (pattern == Pattern::pulse) add_pulses();
@@ -89,9 +89,7 @@ class LapPlanner {
         SoakStep{.pattern = pattern, .shapes = std::move(shapes), .planned_seconds = 1});
   }
 
-  [[nodiscard]] double usual_product_seconds() const {
-    return std::min(kLongestProductSeconds, seconds_ / 50);
-  }
+  [[nodiscard]] double usual_gemm_seconds() const { return std::min(kLongestGemmSeconds, seconds_ / 50); }
 
   // The weights and the activations, each with a packed copy, and two results.
   [[nodiscard]] bool fits_memory(const Shape& shape) const {
@@ -104,11 +102,9 @@ class LapPlanner {
   }
 
   // The batch gives way first while it is large, then the weights, then the rest of the batch.
-  [[nodiscard]] Shape fitted(const Shape& real, double product_seconds) const {
+  [[nodiscard]] Shape fitted(const Shape& real, double gemm_seconds) const {
     Shape shape = with_batch(real, std::min(real.n, max_batch_));
-    const auto fits = [&] {
-      return shape.flops() <= capacity_.flops * product_seconds && fits_memory(shape);
-    };
+    const auto fits = [&] { return shape.flops() <= capacity_.flops * gemm_seconds && fits_memory(shape); };
     while (!fits() && shape.n > kBusyBatch) shape.n /= 2;
     for (uint64_t divisor = 2; !fits() && divisor <= kLargestDivisor; divisor *= 2) {
       shape = with_batch(shrunk(real, divisor), shape.n);
@@ -126,7 +122,7 @@ class LapPlanner {
     const uint64_t tokens = std::accumulate(rungs.begin(), rungs.end(), uint64_t{0});
     double flops = 0;
     for (const Shape& layer : kLayers) flops += with_batch(shrunk(layer, divisor), tokens).flops();
-    return flops * kLeastProducts <= capacity_.flops * seconds_;
+    return flops * kLeastGemms <= capacity_.flops * seconds_;
   }
 
   void add_ladder() {
@@ -156,7 +152,7 @@ class LapPlanner {
   }
 
   void add_memory() {
-    SoakStep& step = add_step(Pattern::memory, {fitted(kMemoryShape, usual_product_seconds())});
+    SoakStep& step = add_step(Pattern::memory, {fitted(kMemoryShape, usual_gemm_seconds())});
     const Shape& shape = step.shapes.front();
     const double copies_in_time = capacity_.flops * seconds_ / 4 / shape.flops();
     const double bytes_in_time =
@@ -172,13 +168,13 @@ class LapPlanner {
   void add_threads() {
     SoakStep& step = add_step(Pattern::threads, {});
     for (const Shape& shape : kMixedShapes)
-      step.shapes.push_back(fitted(shape, usual_product_seconds() / kMixedShapes.size()));
+      step.shapes.push_back(fitted(shape, usual_gemm_seconds() / kMixedShapes.size()));
   }
 
   void add_pulses() {
     for (const double hertz : kPulseHertz) {
-      // A pulse is half a period, and at least two products.
-      add_step(Pattern::pulse, {fitted(kPulseShape, std::min(0.25 / hertz, usual_product_seconds()))}).hertz =
+      // A pulse is half a period, and at least two GEMMs.
+      add_step(Pattern::pulse, {fitted(kPulseShape, std::min(0.25 / hertz, usual_gemm_seconds()))}).hertz =
           hertz;
     }
   }

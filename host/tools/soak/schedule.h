@@ -8,6 +8,7 @@
 
 #include "host/tools/soak/records.h"
 
+// Which steps a soak test takes, with what shapes and for how long.
 namespace anygemm::host::stress {
 
 struct Capacity {

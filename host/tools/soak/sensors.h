@@ -9,6 +9,7 @@
 #include "host/tools/telemetry/hwmon.h"
 #include "host/tools/telemetry/nvml.h"
 
+// Reads a device's sensors from whichever source it has.
 namespace anygemm::host::stress {
 
 // All that can be read about a device and about this process's memory. One thread at a time.

@@ -222,7 +222,7 @@ class Conductor {
 
 }  // namespace
 
-void soak(Journal& journal, const SoakOptions& options, const std::atomic<bool>& interrupted) {
+void soak_device(Journal& journal, const SoakOptions& options, const std::atomic<bool>& interrupted) {
   const SoakSettings& settings = options.settings;
   validate(settings);
   const History& history = journal.history();

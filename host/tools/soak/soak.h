@@ -11,6 +11,7 @@
 #include "host/tools/soak/records.h"
 #include "host/tools/telemetry/hwmon.h"
 
+// The soak test: sustained, verified load on one device. docs/soak.md describes it.
 namespace anygemm::host::stress {
 
 struct SoakOptions {
@@ -25,6 +26,6 @@ struct SoakOptions {
 // Adds one run to a journal that is empty or finished. That may be the rest of the last one: see
 // continues_schedule. It ends early at the first fault, or once `interrupted` is set, and the journal then
 // says why. Throws if the device cannot be opened, or if the disk fails.
-void soak(Journal& journal, const SoakOptions& options, const std::atomic<bool>& interrupted);
+void soak_device(Journal& journal, const SoakOptions& options, const std::atomic<bool>& interrupted);
 
 }  // namespace anygemm::host::stress

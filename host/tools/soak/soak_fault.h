@@ -6,6 +6,7 @@
 
 #include "host/tools/soak/records.h"
 
+// The exception by which a soak test reports a wrong result, dropped work or an alarm.
 namespace anygemm::host::stress {
 
 // What ends a step badly, other than an Error of the device.

@@ -9,6 +9,7 @@
 #include "host/plan/plan.h"
 #include "host/tools/tune/journal.h"
 
+// Compiles the tuner's candidates in the background.
 namespace anygemm::host::tune {
 
 // Threads that compile candidates' pipelines while the device times others.

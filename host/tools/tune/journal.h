@@ -16,6 +16,7 @@
 #include "host/ops/gemm/shape.h"
 #include "host/tools/common/synced_file.h"
 
+// The tuner's journal of times and bans, from which a search resumes.
 namespace anygemm::host::tune {
 
 // Seconds, by the kernel's name with its split.
@@ -57,7 +58,7 @@ class Journal {
 
   mutable std::mutex mutex_;
   std::filesystem::path path_;
-  stress::SyncedFile file_;
+  SyncedFile file_;
   std::exception_ptr failure_;
   std::multiset<std::string> in_progress_;  // Begun in this run, and neither ended nor banned.
   std::map<GemmShape, Times> times_;

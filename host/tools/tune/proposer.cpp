@@ -10,7 +10,7 @@
 namespace anygemm::host::tune {
 namespace {
 
-// So many of the fastest kernels get all their splits and their neighbours tried.
+// This many of the fastest kernels get all their splits and their neighbours tried.
 constexpr size_t kLeaders = 2;
 constexpr std::array<uint32_t, 14> kTriedSplits{1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 16, 24, 32, 64};
 constexpr std::array<uint32_t, 3> kTriedTailSplits{4, 8, 16};

@@ -10,6 +10,7 @@
 #include "host/managed/options.h"
 #include "host/ops/gemm/tuning.h"
 
+// The tuner's search for the fastest kernel of each shape. docs/tuning.md describes it.
 namespace anygemm::host::tune {
 
 struct Progress {

@@ -10,7 +10,7 @@ using Shapes = std::vector<GemmShape>;
 using Counts = std::initializer_list<uint64_t>;
 using Types = std::initializer_list<Type>;
 
-// The rows and the depth of the projections of a model of 8 billion weights.
+// M and K of the projections of a model of 8 billion weights.
 constexpr std::array<std::array<uint64_t, 2>, 4> kLayers{
     {{4096, 4096}, {1024, 4096}, {14336, 4096}, {4096, 14336}}};
 constexpr GemmShape kInference{.a = {.form = InputForm::packed}, .narrowing = {.f16 = true}};
@@ -24,10 +24,10 @@ void add_tokens(Shapes& shapes, GemmShape shape, Counts tokens) {
 
 void add_layers(Shapes& shapes, GemmShape shape, Types formats, Counts tokens) {
   for (const Type format : formats) {
-    for (const auto [rows, depth] : kLayers) {
+    for (const auto [rows, k] : kLayers) {
       shape.a.type = format;
       shape.m = rows;
-      shape.k = depth;
+      shape.k = k;
       add_tokens(shapes, shape, tokens);
     }
   }
@@ -76,7 +76,7 @@ Shapes quantized_shapes(const GemmShape& kind) {
   return shapes;
 }
 
-// An engine packs the activations that several products share.
+// An engine packs the activations that several GEMMs share.
 Shapes shared_activation_shapes() {
   Shapes shapes;
   GemmShape kind = kInference;
@@ -92,9 +92,9 @@ Shapes expert_shapes() {
   shape.experts = 128;
   shape.batch_count[0] = 8;
   shape.n = 1;
-  for (const auto [rows, depth] : {std::array<uint64_t, 2>{768, 2048}, {2048, 768}}) {
+  for (const auto [rows, k] : {std::array<uint64_t, 2>{768, 2048}, {2048, 768}}) {
     shape.m = rows;
-    shape.k = depth;
+    shape.k = k;
     add_tokens(shapes, shape, {1, 8, 32, 512});
   }
   return shapes;

@@ -6,6 +6,7 @@
 
 #include "host/ops/gemm/shape.h"
 
+// The tuner's named lists of shapes.
 namespace anygemm::host::tune {
 
 inline constexpr const char* kDefaultSuite = "default";

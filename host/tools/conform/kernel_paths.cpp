@@ -1,4 +1,4 @@
-#include "host/tools/conform/routes.h"
+#include "host/tools/conform/kernel_paths.h"
 
 #include <algorithm>
 #include <array>
@@ -12,53 +12,53 @@
 namespace anygemm::host::conform {
 namespace {
 
-struct Route {
-  Routes bit;
+struct KernelPath {
+  KernelPaths bit;
   const char* name;
   Family family;
 };
 
-constexpr std::array kRoutes{Route{kScalar, "scalar", Family::scalar},
-                             Route{kVector, "vector", Family::vector}, Route{kDot, "dot", Family::dot},
-                             Route{kMatrix, "matrix", Family::matrix},
-                             Route{kFragments, "fragments", Family::matrix}};
+constexpr std::array kKernelPaths{
+    KernelPath{kScalar, "scalar", Family::scalar}, KernelPath{kVector, "vector", Family::vector},
+    KernelPath{kDot, "dot", Family::dot}, KernelPath{kMatrix, "matrix", Family::matrix},
+    KernelPath{kFragments, "fragments", Family::matrix}};
 
 // The first two parts of an id.
 std::string group_of(const std::string& id) { return id.substr(0, id.find('/', id.find('/') + 1)); }
 
 }  // namespace
 
-void add_on_routes(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& name,
-                   Spread spread, const Steps& steps, const Runner& run) {
-  for (const Route& route : kRoutes) {
-    if (((spread.quick | spread.standard | spread.full) & route.bit) == 0) continue;
-    Check check{.id = name + "/" + route.name, .group = group_of(name), .run = run};
-    if ((spread.standard & route.bit) != 0) check.level = Level::standard;
-    if ((spread.quick & route.bit) != 0) check.level = Level::quick;
-    Steps forced = steps;
-    for (Step& step : forced) {
-      const Problem problem = step.as_run(facts);
-      Kernel kernel = cases::small_kernel(route.family, problem, facts);
-      if (route.bit == kFragments) kernel.a_packed = kernel.b_packed = true;
+void add_on_paths(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& name, Spread spread,
+                  const TestGemms& gemms, const Runner& run) {
+  for (const KernelPath& path : kKernelPaths) {
+    if (((spread.quick | spread.standard | spread.full) & path.bit) == 0) continue;
+    Check check{.id = name + "/" + path.name, .group = group_of(name), .run = run};
+    if ((spread.standard & path.bit) != 0) check.level = Level::standard;
+    if ((spread.quick & path.bit) != 0) check.level = Level::quick;
+    TestGemms forced = gemms;
+    for (TestGemm& gemm : forced) {
+      const Problem problem = gemm.as_run(facts);
+      Kernel kernel = cases::small_kernel(path.family, problem, facts);
+      if (path.bit == kFragments) kernel.a_packed = kernel.b_packed = true;
       if (check.skip.empty()) check.skip = why_ineligible(kernel, problem, facts);
-      std::string& split = step.planning.forced_kernel;
+      std::string& split = gemm.planning.forced_kernel;
       split = name_of(kernel) + (split.empty() ? "/split1" : split);
     }
-    check.steps = [forced](const DeviceFacts& /*facts*/) { return forced; };
+    check.gemms = [forced](const DeviceFacts& /*facts*/) { return forced; };
     suite.push_back(std::move(check));
   }
 }
 
 Check& add_planned(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& id, Level level,
-                   const Steps& steps, const Runner& run) {
+                   const TestGemms& gemms, const Runner& run) {
   Check check{.id = id,
               .group = group_of(id),
               .level = level,
-              .steps = [steps](const DeviceFacts& /*facts*/) { return steps; },
+              .gemms = [gemms](const DeviceFacts& /*facts*/) { return gemms; },
               .run = run};
-  for (const Step& step : steps) {
-    if (step.problem.d.type == Type::f64 && !facts.float64)
-      check.skip = why_ineligible(Kernel{}, step.problem, facts);
+  for (const TestGemm& gemm : gemms) {
+    if (gemm.problem.d.type == Type::f64 && !facts.float64)
+      check.skip = why_ineligible(Kernel{}, gemm.problem, facts);
   }
   return suite.emplace_back(std::move(check));
 }
@@ -70,12 +70,12 @@ std::string why_ineligible(const Kernel& kernel, const Problem& problem, const D
 
 std::vector<Kernel> choosable_kernels(const Problem& problem, const DeviceFacts& facts) {
   const Target target(facts);
-  const Gemm product(problem, target);
-  std::vector<Kernel> kernels = catalogue(product, target);
+  const Gemm gemm(problem, target);
+  std::vector<Kernel> kernels = catalogue(gemm, target);
   for (const auto& [shape, tuned] : (facts.tuning ? *facts.tuning : shipped_tuning(facts)).entries) {
     const Kernel& kernel = tuned.choice.kernel;
     const bool is_alike = shape.a.type == problem.a.type && shares_kernels_with(shape, problem.determinism);
-    if (is_alike && std::ranges::count(kernels, kernel) == 0 && why_illegal(kernel, product, target).empty())
+    if (is_alike && std::ranges::count(kernels, kernel) == 0 && why_illegal(kernel, gemm, target).empty())
       kernels.push_back(kernel);
   }
   return kernels;
@@ -87,7 +87,7 @@ PlanOptions forcing_least_split(const Kernel& kernel, const Problem& problem, co
                                                                         : cases::forcing(kernel, kMaxSplitK);
 }
 
-std::string unit_name(const Kernel& kernel) {
+std::string family_and_type(const Kernel& kernel) {
   const std::string family(family_name(kernel.family));
   return kernel.family == Family::matrix ? family + "-" + std::string(mma_type_name(kernel.mma_type))
                                          : family;
