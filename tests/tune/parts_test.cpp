@@ -1,3 +1,4 @@
+// The tuner's timer, journal and proposer, without a device.
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <fstream>
@@ -9,8 +10,8 @@
 #include "host/tools/tune/journal.h"
 #include "host/tools/tune/neighbours.h"
 #include "host/tools/tune/proposer.h"
-#include "host/tools/tune/race.h"
 #include "host/tools/tune/suites.h"
+#include "host/tools/tune/timer.h"
 #include "tests/device/saved_devices.h"
 
 namespace anygemm::test {
@@ -46,7 +47,7 @@ class SinkingGpu {
 
 TEST_CASE("a race is timed at the full clock, whenever that sinks", "[tuning]") {
   SinkingGpu gpu;
-  Racetrack track(gpu.work(1e-3));
+  Timer track(gpu.work(1e-3));
   const std::vector runners{gpu.work(2e-3), gpu.work(1.9e-3), gpu.work(2.1e-3)};
   for (const int bursts : {-1, 0, 2, 5, -1}) {
     CAPTURE(bursts);
@@ -60,7 +61,7 @@ TEST_CASE("a race is timed at the full clock, whenever that sinks", "[tuning]") 
 
 TEST_CASE("a clock that stays down is waited for only once", "[tuning]") {
   SinkingGpu gpu;
-  Racetrack track(gpu.work(1e-3));
+  Timer track(gpu.work(1e-3));
   const std::vector runners{gpu.work(2e-3), gpu.work(1e-3)};
   track.race(runners, 3);
   gpu.throttle(1.5);
@@ -123,7 +124,7 @@ TEST_CASE_METHOD(JournalFixture, "the search climbs to a kernel that the catalog
   Proposer proposer(facts, journal);
   const Subject subject = subject_for(shape, facts);
   const std::string untuned = proposer.untuned(subject);
-  // On this device each step of 48 or 96 in depth is twice as fast as the cost model thinks.
+  // On this device a tile whose K is 48 or 96 is twice as fast as the cost model thinks.
   const auto is_favoured = [](const std::string& kernel) {
     return parse_kernel(kernel).kernel.tile().k % 3 == 0;
   };

@@ -19,7 +19,7 @@
 #include "host/core/files.h"
 #include "host/core/output_stream.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host {
 namespace {
 
 #ifdef _WIN32
@@ -73,4 +73,4 @@ void SyncedFile::truncate(uint64_t bytes) const {
   if (!resize(descriptor_, bytes)) throw std::runtime_error(failure());
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace anygemm::host::stress {
+namespace anygemm::host {
 
 class SyncedFile {
  public:
@@ -27,4 +27,4 @@ class SyncedFile {
   int descriptor_ = -1;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host

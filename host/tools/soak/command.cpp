@@ -253,7 +253,7 @@ std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakReports& re
         .on_begin = [&] { withdraw_reports(job); },
         .release = ANYGEMM_VERSION};
     runs.push_back(
-        std::async(std::launch::async, [&job, options] { soak(job.journal, options, stop_requested); }));
+        std::async(std::launch::async, [&job, options] { soak_device(job.journal, options, stop_requested); }));
   }
   std::exception_ptr failure;
   for (std::future<void>& run : runs) {
