@@ -44,9 +44,8 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
   CHECK(pipeline.required_subgroup_size == (facts.choose_subgroup_size ? lanes : 0));
   if (facts.choose_subgroup_size) CHECK(threads / lanes <= facts.max_subgroups);
   if (pipeline.module.starts_with("matrix")) {
-    CHECK(threads / lanes == constant(pipeline, Constant::workers_m) *
-                                 constant(pipeline, Constant::workers_n) *
-                                 constant(pipeline, Constant::workers_k));
+    CHECK(threads / lanes == constant(pipeline, Constant::grid_m) * constant(pipeline, Constant::grid_n) *
+                                 constant(pipeline, Constant::grid_k));
   }
 }
 
@@ -59,22 +58,22 @@ void check_coverage(const Plan& plan, const Problem& problem) {
   uint64_t next_tile = 0;
   uint64_t next_step = 0;
   bool in_order = true;
-  bool has_swept = false;
+  bool has_attempted = false;
   for (const Dispatch& dispatch : plan.dispatches) {
     const std::string& module = plan.pipelines.at(dispatch.pipeline).module;
     if (module == "table" || module == "tops" || module.starts_with("pack") ||
         (module.starts_with("reduce") && steps != 0))
       continue;
-    const auto sweep = static_cast<Sweep>(word(dispatch, GemmWord::first_step) >> kSweepShift);
+    const auto attempt = static_cast<Attempt>(word(dispatch, GemmWord::first_step) >> kAttemptShift);
     in_order &= word(dispatch, GemmWord::first_tile) == next_tile &&
-                word(dispatch, GemmWord::first_step) % (1U << kSweepShift) == next_step &&
-                (sweep == Sweep::second) == has_swept;
-    in_order &= word(dispatch, GemmWord::parts) * word(dispatch, GemmWord::part_steps) >= steps;
+                word(dispatch, GemmWord::first_step) % (1U << kAttemptShift) == next_step &&
+                (attempt == Attempt::second) == has_attempted;
+    in_order &= word(dispatch, GemmWord::splits) * word(dispatch, GemmWord::split_steps) >= steps;
     next_step += word(dispatch, GemmWord::step_count);
-    if (next_step == word(dispatch, GemmWord::part_steps)) {
+    if (next_step == word(dispatch, GemmWord::split_steps)) {
       next_step = 0;
-      has_swept = sweep == Sweep::first;
-      if (!has_swept) next_tile += word(dispatch, GemmWord::tile_count);
+      has_attempted = attempt == Attempt::first;
+      if (!has_attempted) next_tile += word(dispatch, GemmWord::tile_count);
     }
   }
   CHECK(in_order);
@@ -155,7 +154,7 @@ TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[p
           problem.determinism = Determinism::batch;
           const auto [kernel, split, splits_tail] = parse_kernel(make_plan(problem, facts).kernel);
           CHECK_FALSE(splits_tail);
-          // One item that takes all strands in turn shows neither workers nor parts.
+          // One item that takes all interleaved partial sums has neither a grid along K nor splits.
           const bool spreads = kernel.grid.k * split > 1;
           CHECK((!spreads || kernel.grid.k * split == 8));
           CHECK((k > 256 || !spreads));
@@ -186,7 +185,7 @@ TEST_CASE("tiles are whole subgroups at every subgroup size", "[plan]") {
       check_plan(problem, facts, {.forced_kernel = candidate.kernel});
       if (candidate.kernel.starts_with("matrix")) ++matrix_kernels;
     }
-    // At the smallest sizes one lane would hold more sums than it has registers.
+    // At the smallest sizes one lane would hold more accumulators than it has registers.
     if (lanes >= 4) CHECK(matrix_kernels > 0);
   }
 }
@@ -202,21 +201,21 @@ TEST_CASE("the workspace is no larger than the operands", "[plan]") {
   }
 }
 
-TEST_CASE("large f16 products get matrix units wherever those are sound", "[plan]") {
-  size_t with_units = 0;
+TEST_CASE("large f16 GEMMs get matrix units wherever those are sound", "[plan]") {
+  size_t with_matrix_units = 0;
   for (const DeviceFacts& facts : saved_devices()) {
     if (facts.kind == DeviceKind::software) continue;
     CAPTURE(facts.name);
-    const bool has_units = !facts.matrix_shapes.empty() && !quirks_for(facts).avoid_matrix_units;
-    if (has_units) ++with_units;
+    const bool has_matrix_units = !facts.matrix_shapes.empty() && !quirks_for(facts).avoid_matrix_units;
+    if (has_matrix_units) ++with_matrix_units;
     for (const Problem& problem : {dense_problem(4096, 4096, 4096, Type::f16),
                                    dense_problem(4095, 4097, 4093, Type::f16, {false, true, false})}) {
-      CHECK(make_plan(problem, facts).kernel.starts_with(has_units ? "matrix" : "scalar"));
+      CHECK(make_plan(problem, facts).kernel.starts_with(has_matrix_units ? "matrix" : "scalar"));
     }
     CHECK(make_plan(dense_problem(4096, 4096, 4096, Type::f32), facts).kernel.starts_with("scalar"));
     CHECK(make_plan(dense_problem(4096, 1, 4096, Type::f32), facts).kernel.starts_with("vector"));
   }
-  CHECK(with_units >= 3);
+  CHECK(with_matrix_units >= 3);
 }
 
 TEST_CASE("a kernel that would spill is passed over, but can be forced by name", "[plan]") {

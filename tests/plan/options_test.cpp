@@ -37,15 +37,17 @@ TEST_CASE("a kernel's name gives the kernel back", "[plan]") {
   }
 }
 
-TEST_CASE("a fence is refused where it has no meaning, or its offsets would overflow", "[plan]") {
+TEST_CASE("a scheduling barrier is refused where it has no meaning, or its offsets would overflow",
+          "[plan]") {
   const std::string stem = "matrix-f16-u16x16x16-w2x1x1-r2x2x4-b2-ps";
   const auto plan = [](uint64_t m, const std::string& kernel) {
     return make_plan(dense_problem(m, 16, 16, Type::f16), matrix_device(), {.forced_kernel = kernel});
   };
   CHECK(plan(4096, stem + "-o1-f3/split1").kernel == stem + "-o1-f3/split1");
   CHECK_THROWS_WITH(plan(4096, stem + "-o1-f5"), ContainsSubstring("nor a name"));
-  CHECK_THROWS_WITH(plan(4096, stem + "-f3"), ContainsSubstring("overlapped steps"));
-  CHECK_THROWS_WITH(plan(4096, "scalar-u4x4x4-w8x8x1-r1x1x2-b2-o1-f3"), ContainsSubstring("matrix kernel"));
+  CHECK_THROWS_WITH(plan(4096, stem + "-f3"), ContainsSubstring("needs software pipelining"));
+  CHECK_THROWS_WITH(plan(4096, "scalar-u4x4x4-w8x8x1-r1x1x2-b2-o1-f3"),
+                    ContainsSubstring("no scheduling barrier"));
   CHECK_NOTHROW(plan(uint64_t{1} << 23U, stem + "-o1-f3"));
   CHECK_THROWS_WITH(plan((uint64_t{1} << 23U) + 1, stem + "-o1-f3"), ContainsSubstring("too many rows"));
 }
@@ -81,7 +83,7 @@ TEST_CASE("what a level of determinism cannot do is refused by name", "[plan]") 
   CHECK_THROWS_WITH(make_plan(groups, facts), ContainsSubstring("another order"));
 }
 
-TEST_CASE("a portable product's slices leave room for the integer route", "[plan]") {
+TEST_CASE("a portable GEMM's slices leave room for the integer path", "[plan]") {
   DeviceFacts facts = matrix_device();
   facts.rounds_to_nearest = true;
   Problem problem = dense_problem(8192, 8192, 8192, Type::f32);
@@ -178,7 +180,7 @@ TEST_CASE("senseless options are refused by name", "[plan]") {
   CHECK_THROWS_WITH(make_plan(problem, {}, {.load_percent = 101}), ContainsSubstring("load_percent"));
 }
 
-TEST_CASE("an empty product records nothing and needs no operand", "[plan]") {
+TEST_CASE("an empty GEMM records nothing and needs no operand", "[plan]") {
   const Plan plan = make_plan(dense_problem(0, 5, 5, Type::f32), {});
   CHECK(plan.dispatches.empty());
   CHECK_NOTHROW(validate(plan.needs, {}));

@@ -1,3 +1,4 @@
+// Shapes as text, tuning tables, and how the planner follows a table.
 #include "host/ops/gemm/tuning.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -45,7 +46,7 @@ TEST_CASE("a shape's text gives the same shape back from a plan", "[tuning]") {
     CHECK(plan_of(text, h100_with({})).shape == text);
   }
   CHECK(text_of(parse_shape(" 8x4x2\ta=f64 ")) == "8x4x2 a=f64 b=f64 d=f64");
-  // A wide product is the transpose of a tall one.
+  // A wide GEMM is the transpose of a tall one.
   CHECK(plan_of("16x64x32", h100_with({})).shape == "64x16x32 a=f32 b=f32 d=f32:rows");
 }
 
@@ -62,7 +63,7 @@ TEST_CASE("a shape that makes no sense is refused by the word at fault", "[tunin
   }
 }
 
-TEST_CASE("an int8 product follows an entry of any level, and its own level's first", "[tuning]") {
+TEST_CASE("an int8 GEMM follows an entry of any level, and its own level's first", "[tuning]") {
   const std::string shape = "2048x1024x2048 a=i8";
   const std::string shared = "matrix-int8-u16x16x32-w8x1x1-r2x8x4-b2-ps-o1-f2/split1";
   const std::string own = "matrix-int8-u16x16x32-w2x1x1-r2x2x2-b1-ss/split1";
@@ -151,7 +152,7 @@ TEST_CASE("the H100's table is carried, and every entry of it can run", "[tuning
   CHECK(shipped_tuning(saved_device("nvidia-rtx-4090")).entries.empty());
 }
 
-TEST_CASE("pairs of f16 are chosen only where they are allowed and pay", "[tuning]") {
+TEST_CASE("split-f16 is chosen only where it is allowed and pays", "[tuning]") {
   const auto split_f16 = [](const char* shape, const char* device = "nvidia-rtx-4090") {
     return parse_kernel(plan_of(shape, saved_device(device)).kernel).kernel.split_f16;
   };

@@ -15,10 +15,10 @@ uint64_t scalar_bits(const Gemm& gemm, double value) {
   return gemm.is_f64() ? std::bit_cast<uint64_t>(value) : nearest_f32_bits(value);
 }
 
-// The words of one record of the table, in order.
-class Record {
+// The words of one entry of the argument table, in order.
+class TableEntry {
  public:
-  explicit Record(uint64_t index) {
+  explicit TableEntry(uint64_t index) {
     push_.address(TableWord::table, Operand::workspace, index * kTableWords * sizeof(uint32_t));
   }
 
@@ -55,26 +55,26 @@ class Record {
   size_t next_ = static_cast<size_t>(TableWord::words);
 };
 
-Dispatch group_record(const Gemm& group, uint64_t index, uint64_t first_tile) {
-  Record record(index);
-  for (const uint64_t value : {first_tile, group.m, group.n, group.k}) record.word(value);
+Dispatch group_entry(const Gemm& group, uint64_t index, uint64_t first_tile) {
+  TableEntry entry(index);
+  for (const uint64_t value : {first_tile, group.m, group.n, group.k}) entry.word(value);
   for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias})
-    record.address(operand, 0, group.group_index);
-  record.address(group.first_array, group.group_index);
-  record.address(group.second_array, group.group_index);
-  for (const Storage* matrix : {&group.a, &group.b, &group.c, &group.d}) record.word(matrix->pitch);
-  record.wide(scalar_bits(group, group.alpha));
-  record.wide(scalar_bits(group, group.beta));
-  return record.take();
+    entry.address(operand, 0, group.group_index);
+  entry.address(group.first_array, group.group_index);
+  entry.address(group.second_array, group.group_index);
+  for (const Storage* matrix : {&group.a, &group.b, &group.c, &group.d}) entry.word(matrix->stride);
+  entry.wide(scalar_bits(group, group.alpha));
+  entry.wide(scalar_bits(group, group.beta));
+  return entry.take();
 }
 
-Dispatch matrices_record(const Gemm& gemm, const KernelInputs& inputs) {
-  Record record(0);
-  record.word(gemm.batch_count[0]);
+Dispatch matrices_entry(const Gemm& gemm, const KernelInputs& inputs) {
+  TableEntry entry(0);
+  entry.word(gemm.batch_count[0]);
   const std::array matrices{&inputs.a, &inputs.b, &gemm.c, &gemm.d};
-  for (const Storage* matrix : matrices) record.word(matrix->pitch >> 32U);
-  for (const Storage* matrix : matrices) record.strides(*matrix);
-  return record.take();
+  for (const Storage* matrix : matrices) entry.word(matrix->stride >> 32U);
+  for (const Storage* matrix : matrices) entry.strides(*matrix);
+  return entry.take();
 }
 
 uint64_t gathered_offset_bits(const Storage& b) {
@@ -84,53 +84,53 @@ uint64_t gathered_offset_bits(const Storage& b) {
   return last >= kFar ? UINT32_MAX : (b.batch_stride[0] | b.batch_stride[1]) & kAlignmentBits;
 }
 
-Dispatch side_record(const Tiling& tiling, const KernelInputs& inputs) {
+Dispatch side_entry(const Tiling& tiling, const KernelInputs& inputs) {
   const Gemm& gemm = tiling.gemm;
   const Routing& routing = gemm.routing;
-  Record record(1);
-  record.address(inputs.first_array);
-  record.address(inputs.second_array);
-  record.address(Operand::ids);
-  record.strides(inputs.first_array.value_or(Storage{}));
-  record.strides(inputs.second_array.value_or(Storage{}));
-  for (const uint64_t stride : routing.id_stride) record.wide(stride * sizeof(int32_t));
-  record.word(routing.experts);
-  record.word(gemm.b_period());
-  record.word(tiling.routes_offset());
-  record.word(tiling.columns_offset());
-  record.word(gathered_offset_bits(inputs.b));
-  return record.take();
+  TableEntry entry(1);
+  entry.address(inputs.first_array);
+  entry.address(inputs.second_array);
+  entry.address(Operand::ids);
+  entry.strides(inputs.first_array.value_or(Storage{}));
+  entry.strides(inputs.second_array.value_or(Storage{}));
+  for (const uint64_t stride : routing.id_stride) entry.wide(stride * sizeof(int32_t));
+  entry.word(routing.experts);
+  entry.word(gemm.b_period());
+  entry.word(tiling.routes_offset());
+  entry.word(tiling.columns_offset());
+  entry.word(gathered_offset_bits(inputs.b));
+  return entry.take();
 }
 
 }  // namespace
 
-Dispatch product_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps) {
+Dispatch gemm_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps) {
   const Gemm& gemm = tiling.gemm;
   Push push(GemmWord::marks);
   push.address(GemmWord::a, inputs.a.operand, inputs.a.offset);
   push.address(GemmWord::b, inputs.b.operand, inputs.b.offset);
   push.address(GemmWord::d, Operand::d);
   push.address(GemmWord::workspace, Operand::workspace);
-  push.word(GemmWord::a_pitch, inputs.a.pitch);
-  push.word(GemmWord::b_pitch, inputs.b.pitch);
-  push.word(GemmWord::d_pitch, gemm.d.pitch);
+  push.word(GemmWord::a_stride, inputs.a.stride);
+  push.word(GemmWord::b_stride, inputs.b.stride);
+  push.word(GemmWord::d_stride, gemm.d.stride);
   push.word(GemmWord::m, tiling.schedule == Schedule::grouped ? gemm.groups.size() : gemm.m);
   push.word(GemmWord::n, gemm.n);
   push.word(GemmWord::k, gemm.k);
-  push.word(GemmWord::partials_offset, tiling.sums_offset());
+  push.word(GemmWord::partials_offset, tiling.partial_sums_offset());
   push.wide(GemmWord::alpha, scalar_bits(gemm, gemm.alpha));
   if (tiling.has_short_table) {
     push_short_table(push, gemm, inputs.a, inputs.b);
   } else {
     push.address(GemmWord::c, Operand::c);
-    push.word(GemmWord::c_pitch, gemm.c.pitch);
+    push.word(GemmWord::c_stride, gemm.c.stride);
     push.address(GemmWord::bias, Operand::bias);
     push.wide(GemmWord::beta, scalar_bits(gemm, gemm.beta));
   }
   push.word(GemmWord::first_tile, tiles.first);
   push.word(GemmWord::tile_count, tiles.count);
-  push.word(GemmWord::parts, tiling.steps != 0 ? tiling.parts : 0);
-  push.word(GemmWord::part_steps, tiling.part_steps);
+  push.word(GemmWord::splits, tiling.steps != 0 ? tiling.splits : 0);
+  push.word(GemmWord::split_steps, tiling.split_steps);
   push.word(GemmWord::first_step, steps.first);
   push.word(GemmWord::step_count, steps.count);
   return push.take();
@@ -152,20 +152,20 @@ Dispatch route_arguments(const Tiling& tiling) {
 }
 
 std::vector<Dispatch> table_arguments(const Tiling& tiling, const KernelInputs& inputs) {
-  std::vector<Dispatch> records;
+  std::vector<Dispatch> entries;
   if (tiling.schedule == Schedule::grouped) {
     uint64_t first_tile = 0;
-    records.reserve(tiling.gemm.groups.size());
+    entries.reserve(tiling.gemm.groups.size());
     for (const Gemm::Group& entry : tiling.gemm.groups) {
       const Gemm group = tiling.gemm.member(entry, tiling.target);
-      records.push_back(group_record(group, records.size(), first_tile));
+      entries.push_back(group_entry(group, entries.size(), first_tile));
       first_tile += group.tiles(tiling.tile.m, tiling.tile.n);
     }
-    return records;
+    return entries;
   }
-  if (tiling.table_records() >= 1) records.push_back(matrices_record(tiling.gemm, inputs));
-  if (tiling.table_records() >= 2) records.push_back(side_record(tiling, inputs));
-  return records;
+  if (tiling.table_entries() >= 1) entries.push_back(matrices_entry(tiling.gemm, inputs));
+  if (tiling.table_entries() >= 2) entries.push_back(side_entry(tiling, inputs));
+  return entries;
 }
 
 }  // namespace anygemm::host

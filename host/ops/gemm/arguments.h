@@ -7,7 +7,7 @@
 #include "host/ops/gemm/tiling.h"
 #include "host/plan/plan.h"
 
-// The push constants of each pass of a product, in a Dispatch that still lacks its pipeline and its
+// The push constants of each pass of a GEMM, in a Dispatch that still lacks its pipeline and its
 // workgroups.
 namespace anygemm::host {
 
@@ -16,8 +16,8 @@ struct Range {
   uint64_t count = 0;
 };
 
-// A and B as the main kernel finds them: in the workspace, if a first pass packed them. Pairs are side arrays
-// instead, as the fallback needs the inputs themselves.
+// A and B as the main kernel finds them: in the workspace, if a first pass packed them. Split-f16 inputs are
+// side arrays instead, as the fallback needs the inputs themselves.
 struct KernelInputs {
   Storage a;
   Storage b;
@@ -26,9 +26,9 @@ struct KernelInputs {
 };
 
 // For the main and the reduce kernels.
-Dispatch product_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps);
+Dispatch gemm_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps);
 Dispatch route_arguments(const Tiling& tiling);
-// One for each record of shaders/gemm/table.glsl.
+// One for each entry of shaders/gemm/table.glsl.
 std::vector<Dispatch> table_arguments(const Tiling& tiling, const KernelInputs& inputs);
 
 }  // namespace anygemm::host

@@ -4,8 +4,8 @@
 
 #include "host/ops/gemm/tiling.h"
 
-// Estimates of time, in seconds. They choose among kernels and size the slices, and never affect whether
-// a result is right.
+// The cost model: estimates of time, from the constants of costs.h. They choose among kernels and size the
+// slices, and never affect whether a result is right.
 namespace anygemm::host {
 
 // The main kernel's workgroups that the whole device runs at once.
@@ -14,15 +14,16 @@ uint64_t resident_workgroups(const Tiling& tiling);
 // One dispatch of each pass, with the barrier before it. `workgroups` caps those in flight.
 double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64_t workgroups);
 double reduce_seconds(const Tiling& tiling, uint64_t tiles);
-double pack_seconds(const PackPass& pass, uint64_t items);
-double table_seconds(uint64_t records);
+double pack_seconds(const PackPass& pass, uint64_t items, const SharedCosts& costs = {});
+double table_seconds(const Tiling& tiling, uint64_t entries);
 double route_seconds(const Tiling& tiling);
 
-// Every pass of the product, with a workspace of at least the least size.
+// Every pass of the GEMM, with a workspace of at least the least size.
 double total_seconds(const Tiling& tiling, uint64_t workspace_bytes);
 
-// How many times its estimate a product may take on hostile inputs: a portable one if every chunk fails the
-// guard, and one in pairs if every tile falls back. 1 for any other.
+// How many times its estimate a GEMM may take on hostile inputs: a portable one if every chunk fails the
+// guard, and a split-f16 one if every tile falls back, and one that tracks amax if every tile starts over. 1
+// for any other.
 double headroom_of(const Tiling& tiling);
 
 }  // namespace anygemm::host

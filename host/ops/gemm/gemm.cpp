@@ -16,7 +16,7 @@ Bias transposed(Bias bias) {
 }
 
 bool gains_by_transposing(const Problem& problem) {
-  // It would swap the two scales of an i8 product, and a matrix unit need not treat its operands alike.
+  // It would swap the two scales of an i8 GEMM, and matrix units need not treat their operands alike.
   const bool keeps_bits =
       problem.determinism == Determinism::run ||
       (problem.determinism == Determinism::portable && !(problem.has_a_scales && problem.has_b_scales));
@@ -29,7 +29,7 @@ bool gains_by_transposing(const Problem& problem) {
 PackedForm resolve_packing(Storage& input, Side side, const Groups& groups, const Target& target) {
   if (input.packing == Packing::none) return {};
   const PackedForm form = stored_form(input, side, input.packing, groups, target);
-  input.pitch = form.pitch;
+  input.stride = form.stride;
   for (uint64_t& stride : input.batch_stride) stride = saturating_multiply(stride, form.matrix_bytes);
   return form;
 }
@@ -132,7 +132,7 @@ Gemm::Gemm(std::span<const Problem> problems, const Target& target)
     const Gemm group(problems[index], target, true);
     groups.push_back(
         {static_cast<uint32_t>(index), static_cast<uint32_t>(group.m), static_cast<uint32_t>(group.n)});
-    if (std::max({group.a.pitch, group.b.pitch, group.c.pitch, group.d.pitch}) > UINT32_MAX) {
+    if (std::max({group.a.stride, group.b.stride, group.c.stride, group.d.stride}) > UINT32_MAX) {
       throw Error(Failure::unsupported,
                   "group " + std::to_string(index) + " has a leading dimension of 4 GiB or more");
     }

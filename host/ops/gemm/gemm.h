@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "host/device/target.h"
+#include "host/ops/gemm/costs.h"
 #include "host/ops/gemm/problem.h"
 #include "host/ops/gemm/storage.h"
 #include "host/ops/gemm/validate.h"
@@ -19,7 +20,7 @@ namespace anygemm::host {
 // is wider than it is tall is transposed, so that one set of tiles serves both.
 struct Gemm {
   Gemm(const Problem& problem, const Target& target, bool is_in_group = false);
-  // A grouped product. It has the largest of each side, and what the groups have in common. It must not
+  // A grouped GEMM. It has the largest of each side, and what the groups have in common. It must not
   // outlive `problems`.
   Gemm(std::span<const Problem> problems, const Target& target);
 
@@ -34,7 +35,7 @@ struct Gemm {
   // Of inputs that the caller has packed.
   PackedForm a_form;
   PackedForm b_form;
-  // Group scales and zero points; or the scales of an i8 product's rows and columns.
+  // The scales and zero points of weight groups; or the scales of an i8 GEMM's rows and columns.
   std::optional<Storage> first_array;
   std::optional<Storage> second_array;
   bool has_c = false;
@@ -47,7 +48,8 @@ struct Gemm {
   Groups weight_groups;
   Routing routing;
   Determinism determinism = Determinism::run;
-  bool keeps_long_table = false;  // From PlanOptions.
+  bool keeps_long_table = false;            // From PlanOptions.
+  const TrialCosts* trial_costs = nullptr;  // Null: the built-in costs.
 
   struct Group {
     uint32_t index = 0;  // Among the caller's.
@@ -70,11 +72,15 @@ struct Gemm {
   [[nodiscard]] bool has_fixed_order_at(Determinism level) const {
     return determinism == level && !is_int8();
   }
+  [[nodiscard]] bool has_fixed_order() const { return determinism != Determinism::run && !is_int8(); }
   // Whether B must be rounded to 8 bits, by the portable rule.
   [[nodiscard]] bool has_portable_activations() const {
     return determinism == Determinism::portable && is_quantized(a.type) && narrowing.int8;
   }
-  [[nodiscard]] uint32_t sum_bytes() const { return is_f64() ? 8 : 4; }
+  [[nodiscard]] Type accumulator_type() const {
+    return is_int8() ? Type::i32 : (is_f64() ? Type::f64 : Type::f32);
+  }
+  [[nodiscard]] uint32_t accumulator_bytes() const { return is_f64() ? 8 : 4; }
   [[nodiscard]] Gemm member(const Group& group, const Target& target) const;
   [[nodiscard]] uint64_t operand_bytes() const;
   // Over all batches and groups.
@@ -86,7 +92,7 @@ struct Gemm {
   mutable std::map<std::array<uint32_t, 2>, uint64_t> tiles_of_groups_;
 };
 
-// What a product asks of its operands, packed ones included.
+// What a GEMM asks of its operands, packed ones included.
 OperandNeeds needs_of(const Problem& problem, const Target& target, uint64_t workspace_bytes);
 
 }  // namespace anygemm::host

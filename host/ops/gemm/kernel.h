@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,13 +8,16 @@
 
 #include "host/device/facts.h"
 
+// The parameters that make one GEMM kernel out of a family's shader, and the names that spell them.
 namespace anygemm::host {
 
+// The first word of a kernel's name. families/family.h has all else about a family.
 enum class Family { scalar, vector, matrix, dot };
 std::string_view family_name(Family family);
 std::optional<Family> family_named(std::string_view name);
 
-std::string_view mma_type_name(MmaType type);
+inline constexpr std::array<std::string_view, 3> kMmaTypeNames{"f16", "bf16", "int8"};
+constexpr std::string_view mma_type_name(MmaType type) { return kMmaTypeNames.at(static_cast<size_t>(type)); }
 
 struct Extent {
   uint32_t m = 1;
@@ -22,31 +26,31 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// A kernel and its tile. shaders/common/constants.glsl explains workers, units and buffers.
 struct Kernel {
   Family family = Family::scalar;
   MmaType mma_type = MmaType::f16;  // Matrix kernels only.
-  Extent mma_shape;
-  Extent grid;
-  Extent fragments;  // The units of one worker; along k, in one step.
-  uint32_t stages = 1;
-  bool a_packed = false;  // Matrix kernels only: the operand is read in fragment order, which a first pass
-                          // writes if need be.
+  Extent mma_shape;                 // What one multiplication handles. One block of this shape is a fragment.
+  Extent grid;                      // Of subgroups in matrix kernels, and of invocations in the others.
+  Extent fragments;                 // For each of those; along K, in one step of the K loop.
+  uint32_t stages = 1;              // 2 is double buffering.
+  // The next four are for matrix kernels only. A packed input is read in fragment order, which a first pass
+  // writes if the caller has not.
+  bool a_packed = false;
   bool b_packed = false;
-  uint32_t narrow_n =
-      0;  // Matrix kernels only: if not zero, the tile has only this many of its one unit's columns.
-  bool b_copied = false;  // Matrix kernels only: packed B passes through shared memory.
-  // Matrix and scalar kernels only: if not zero, the next step is published after so many units of depth.
+  uint32_t narrow_n = 0;  // If not zero, the tile has only this many of its one fragment's columns.
+  bool b_copied = false;  // Packed B passes through shared memory.
+  // Software pipelining: if not zero, the next step is stored to shared memory after so many fragments along
+  // K.
   uint32_t pipelined_at = 0;
-  // Matrix kernels only: if not zero, a step has a fence after so many quarters of its last unit of depth.
+  // If not zero, a scheduling barrier follows so many quarters of a step's last fragments along K.
   uint32_t scheduling_barrier = 0;
-  bool split_f16 = false;  // Matrix kernels only: f32 inputs are multiplied as pairs of f16.
+  bool split_f16 = false;  // Matrix kernels only: each f32 input value is multiplied as two f16.
 
   [[nodiscard]] Extent tile() const {
     return {mma_shape.m * grid.m * fragments.m, narrow_n != 0 ? narrow_n : mma_shape.n * grid.n * fragments.n,
             mma_shape.k * grid.k * fragments.k};
   }
-  // The fragments that one unit of an input takes.
+  // The fragments that hold one block of an input.
   [[nodiscard]] uint32_t planes() const { return split_f16 ? 2 : 1; }
   [[nodiscard]] uint32_t grid_size() const { return grid.m * grid.n * grid.k; }
   bool operator==(const Kernel&) const = default;
@@ -55,15 +59,14 @@ struct Kernel {
 inline constexpr uint32_t kMaxSchedulingBarrier = 4;
 inline constexpr uint32_t kMaxSplitK = 256;
 
-// A kernel, and the parts into which it cuts k. A split of zero leaves that open.
+// A kernel and its split-K.
 struct KernelChoice {
   Kernel kernel;
-  uint32_t split = 0;
-  // Only the last wave of tiles is cut, so that it fills the device as the others do.
-  bool splits_tail = false;
+  uint32_t split = 0;        // The number of splits. Zero leaves it to the planner.
+  bool splits_tail = false;  // Only the last wave of tiles is split, so that it too fills the device.
 };
 
-// Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x2-b1-pp/split2"; docs/architecture.md has the grammar.
+// Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x2-b1-pp/split2"; docs/internals/planner.md has the grammar.
 std::string name_of(const Kernel& kernel);
 std::string name_of(const KernelChoice& choice);
 // Throws an Error for text that name_of could not have written.

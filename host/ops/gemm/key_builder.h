@@ -12,7 +12,7 @@
 namespace anygemm::host {
 
 // Sets the specialization constants of one pipeline. Those that it does not read keep fixed values, so that
-// products which differ only there share it.
+// GEMMs which differ only there share it.
 class KeyBuilder {
  public:
   KeyBuilder(std::string module, uint64_t threads) {
@@ -22,7 +22,7 @@ class KeyBuilder {
     key_.resumable_constant = static_cast<uint32_t>(Constant::resumable);
     set(Constant::threads, threads);
     for (auto size = static_cast<size_t>(Constant::tile_m);
-         size <= static_cast<size_t>(Constant::drain_units); ++size) {
+         size <= static_cast<size_t>(Constant::epilogue_fragments); ++size) {
       key_.constants.at(size) = 1;
     }
   }
@@ -41,23 +41,23 @@ class KeyBuilder {
 
   void set_a(const Storage& a) {
     if (!is_quantized(a.type)) set(Constant::a_type, a.type);
-    set(Constant::a_k_major, a.rows_are_lines);
+    set(Constant::a_k_major, a.is_row_major);
   }
 
   void set_b(const Storage& b) {
     set(Constant::b_type, b.type);
-    set(Constant::b_k_major, b.rows_are_lines);
+    set(Constant::b_k_major, b.is_row_major);
   }
 
-  void set_groups(Type type, const Groups& groups) {
+  void set_weight_groups(Type type, const Groups& groups) {
     if (!is_groupwise(type)) return;
-    set(Constant::group_slices, groups.size / kSubBlockLength);
-    set(Constant::group_scale_type, groups.scale_type);
-    set(Constant::group_has_zeros, groups.has_zeros);
+    set(Constant::weight_group_sub_blocks, groups.size / kSubBlockLength);
+    set(Constant::weight_scale_type, groups.scale_type);
+    set(Constant::has_zero_points, groups.has_zeros);
   }
 
-  void use_matrix_unit(Extent mma_shape, const Target& target) {
-    set_extent(Constant::unit_m, mma_shape);
+  void use_matrix_units(Extent mma_shape, const Target& target) {
+    set_extent(Constant::mma_m, mma_shape);
     set(Constant::lanes, target.matrix_subgroup_size());
     set(Constant::lane_order, !target.quirks.lanes_copy_operands);
     set(Constant::swap_middle_words, target.quirks.swap_middle_words);

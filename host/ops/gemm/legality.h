@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "host/device/target.h"
@@ -9,14 +8,9 @@
 
 namespace anygemm::host {
 
-// Why a kernel cannot compute this product on this device, or nothing if it can. Callers may force any
-// name that parses, so this covers every assumption that the shaders make.
+// Why a kernel cannot compute this GEMM on this device, or nothing if it can. Callers may force any name that
+// parses, so this and each family's `fault` cover every assumption that the shaders make. Users read the
+// reasons in `anygemm plan`, after the kernel's name.
 std::string why_illegal(const Kernel& kernel, const Gemm& gemm, const Target& target);
-
-// The part of that which concerns a matrix unit, whatever the tile.
-std::string why_mma_is_unusable(MmaType type, Extent mma_shape, const Gemm& gemm, const Target& target);
-
-// The matrix unit that products like this one would use, if any. One of A's own type rounds the least.
-std::optional<MmaType> usable_mma_type(const Gemm& gemm, const Target& target);
 
 }  // namespace anygemm::host

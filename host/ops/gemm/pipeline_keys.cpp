@@ -8,11 +8,6 @@
 namespace anygemm::host {
 namespace {
 
-std::string sum_name(const Gemm& gemm) {
-  if (gemm.is_int8()) return "i32";
-  return gemm.is_f64() ? "f64" : "f32";
-}
-
 // Exact sums that go to an i32 D, or to the workspace, are portable in any module.
 KeyBuilder key_for(const std::string& module, uint64_t threads, bool finishes, const Tiling& tiling) {
   const Gemm& gemm = tiling.gemm;
@@ -26,21 +21,14 @@ KeyBuilder key_for(const std::string& module, uint64_t threads, bool finishes, c
 
 void set_order(KeyBuilder& key, const Tiling& tiling) {
   key.set(Constant::chunk_length, tiling.order.chunk_length);
-  if (tiling.chains == 0) return;
-  key.set(Constant::has_chains, true);
-  key.set(Constant::strands, tiling.order.strands);
-}
-
-std::string main_module(const Kernel& kernel, const Gemm& gemm) {
-  const std::string family = std::string(family_name(kernel.family)) + "_";
-  if (is_quantized(gemm.a.type)) return family + std::string(info(gemm.a.type).name);
-  return family +
-         (kernel.family == Family::matrix ? std::string(mma_type_name(kernel.mma_type)) : sum_name(gemm));
+  if (tiling.partials == 0) return;
+  key.set(Constant::has_partials, true);
+  key.set(Constant::interleave, tiling.order.interleave);
 }
 
 void set_tiles(KeyBuilder& key, const Tiling& tiling) {
   key.set_extent(Constant::tile_m, tiling.tile);
-  key.set(Constant::d_m_major, !tiling.gemm.d.rows_are_lines);
+  key.set(Constant::d_m_major, !tiling.gemm.d.is_row_major);
   key.set(Constant::schedule, tiling.schedule);
   key.set(Constant::has_short_table, tiling.has_short_table);
 }
@@ -49,14 +37,14 @@ void set_epilogue(KeyBuilder& key, const Gemm& gemm) {
   key.set(Constant::d_type, gemm.d.type);
   key.set(Constant::activation, gemm.activation);
   key.set(Constant::bias, gemm.bias);
-  key.set(Constant::settles_results, gemm.determinism == Determinism::batch);
+  key.set(Constant::canonical_results, gemm.determinism == Determinism::batch);
   if (gemm.bias != Bias::none) key.set(Constant::bias_type, gemm.bias_type);
   key.set(Constant::has_row_scales, gemm.is_int8() && gemm.first_array);
   key.set(Constant::has_column_scales, gemm.is_int8() && gemm.second_array);
   if (!gemm.has_c) return;
   key.set(Constant::has_c, true);
   key.set(Constant::c_type, gemm.c.type);
-  key.set(Constant::c_m_major, !gemm.c.rows_are_lines);
+  key.set(Constant::c_m_major, !gemm.c.is_row_major);
 }
 
 }  // namespace
@@ -64,44 +52,38 @@ void set_epilogue(KeyBuilder& key, const Gemm& gemm) {
 PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   const Kernel& kernel = tiling.kernel;
   const Gemm& gemm = tiling.gemm;
-  KeyBuilder key = key_for(main_module(kernel, gemm), tiling.footprint.threads, tiling.parts == 1, tiling);
+  KeyBuilder key =
+      key_for(tiling.family.module(kernel, gemm), tiling.footprint.threads, tiling.splits == 1, tiling);
   set_order(key, tiling);
   set_tiles(key, tiling);
-  key.set_extent(Constant::workers_m, kernel.grid);
-  key.set_extent(Constant::unit_m, kernel.mma_shape);
-  key.set_extent(Constant::repeat_m, kernel.fragments);
+  key.set_extent(Constant::grid_m, kernel.grid);
+  key.set_extent(Constant::mma_m, kernel.mma_shape);
+  key.set_extent(Constant::fragments_m, kernel.fragments);
   key.set(Constant::stages, kernel.stages);
-  key.set(Constant::drain_units, tiling.footprint.drain_units);
-  key.set(Constant::a_packed, kernel.a_packed);
-  key.set(Constant::b_packed, kernel.b_packed);
-  key.set(Constant::b_copied, kernel.b_copied);
-  key.set(Constant::overlap_units, kernel.pipelined_at);
-  key.set(Constant::fence_quarters, kernel.scheduling_barrier);
-  if (kernel.split_f16) key.set(Constant::pairs_role, PairsRole::pairs);
-  key.set(Constant::split, tiling.parts > 1);
+  key.set(Constant::epilogue_fragments, tiling.footprint.epilogue_fragments);
+  key.set(Constant::pipelined_at, kernel.pipelined_at);
+  key.set(Constant::scheduling_barrier, kernel.scheduling_barrier);
+  key.set(Constant::split_k, tiling.splits > 1);
   key.set(Constant::resumable, resumable);
-  key.set_groups(gemm.a.type, gemm.weight_groups);
-  key.set(Constant::has_group_arrays, is_groupwise(gemm.a.type) && gemm.first_array);
+  key.set_weight_groups(gemm.a.type, gemm.weight_groups);
+  key.set(Constant::has_weight_group_arrays, is_groupwise(gemm.a.type) && gemm.first_array);
   if (!kernel.a_packed) key.set_a(gemm.a);
   if (!kernel.b_packed && !reads_quantized_activations(kernel, gemm)) key.set_b(gemm.b);
-  if (kernel.family == Family::matrix && kernel.mma_type == MmaType::f16) {
-    // Of a packed input, all that counts is whether it was rounded.
-    if (kernel.a_packed && gemm.a.type == Type::f16) key.set(Constant::a_type, Type::f16);
-    if (kernel.b_packed && gemm.b.type == Type::f16) key.set(Constant::b_type, Type::f16);
-  }
-  if (tiling.parts == 1) set_epilogue(key, gemm);
-  if (kernel.family == Family::matrix) key.use_matrix_unit(kernel.mma_shape, tiling.target);
+  if (tiling.splits == 1) set_epilogue(key, gemm);
+  if (tiling.family.set_constants != nullptr) tiling.family.set_constants(key, tiling);
   return key.take();
 }
 
 PipelineKey fallback_pipeline(const Tiling& tiling, bool resumable) {
   PipelineKey key = main_pipeline(tiling, resumable);
-  key.constants.at(static_cast<size_t>(Constant::pairs_role)) = static_cast<uint32_t>(PairsRole::fallback);
+  key.constants.at(static_cast<size_t>(Constant::split_f16_role)) =
+      static_cast<uint32_t>(SplitF16Role::fallback);
   return key;
 }
 
 PipelineKey reduce_pipeline(const Tiling& tiling) {
-  KeyBuilder key = key_for("reduce_" + sum_name(tiling.gemm), kPassThreads, true, tiling);
+  KeyBuilder key =
+      key_for("reduce_" + std::string(info(tiling.gemm.accumulator_type()).name), kPassThreads, true, tiling);
   set_tiles(key, tiling);
   key.set(Constant::tile_k, 1);
   set_epilogue(key, tiling.gemm);

@@ -3,11 +3,11 @@
 #include "host/ops/gemm/tiling.h"
 #include "host/plan/plan.h"
 
-// The module and the specialization constants of each pass of a product.
+// The module and the specialization constants of each pass of a GEMM.
 namespace anygemm::host {
 
 PipelineKey main_pipeline(const Tiling& tiling, bool resumable);
-// For the tiling of a kernel in pairs' fallback.
+// Takes the tiling of a split-f16 kernel's fallback.
 PipelineKey fallback_pipeline(const Tiling& tiling, bool resumable);
 PipelineKey reduce_pipeline(const Tiling& tiling);
 PipelineKey route_pipeline(const Tiling& tiling);

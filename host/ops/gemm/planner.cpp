@@ -9,10 +9,10 @@
 #include "host/core/error.h"
 #include "host/ops/gemm/catalogue.h"
 #include "host/ops/gemm/cost_model.h"
+#include "host/ops/gemm/families/family.h"
 #include "host/ops/gemm/legality.h"
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/order.h"
-#include "host/ops/gemm/registers.h"
 #include "host/ops/gemm/schedule.h"
 #include "host/ops/gemm/tuning.h"
 #include "host/ops/gemm/validate.h"
@@ -23,7 +23,7 @@ namespace {
 
 using std::to_string;
 
-// Tables and routes aside, the workspace is no larger than the operands, or than this.
+// The argument table and the expert routes aside, the workspace is no larger than the operands, or than this.
 constexpr uint64_t kSmallWorkspaceBytes = 1024;
 constexpr std::array<uint32_t, 13> kSplits{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, kMaxSplitK};
 constexpr uint32_t kMostTailSplit = 16;
@@ -49,16 +49,16 @@ const char* unlike_field(const Problem& x, const Problem& y) {
 }
 
 void check_one_order(std::span<const Problem> groups) {
-  const auto has_depth = [&](bool is_stranded) {
+  const auto has_k = [&](bool is_interleaved) {
     return std::ranges::any_of(groups, [&](const Problem& group) {
       return group.determinism == Determinism::batch && group.a.type != Type::i8 &&
-             is_used(group, Operand::a) && (group.k >= kLeastInterleavedK) == is_stranded;
+             is_used(group, Operand::a) && (group.k >= kLeastInterleavedK) == is_interleaved;
     });
   };
-  if (has_depth(true) && has_depth(false)) {
-    throw Error(Failure::unsupported,
-                "at the batch level, groups with a k below " + to_string(kLeastInterleavedK) +
-                    " add in another order than the rest; give them a launch of their own");
+  if (has_k(true) && has_k(false)) {
+    throw Error(Failure::unsupported, "at the batch level, groups with a k below " +
+                                          to_string(kLeastInterleavedK) +
+                                          " add in another order than the rest; run them in a separate call");
   }
 }
 
@@ -74,7 +74,7 @@ void validate(std::span<const Problem> groups) {
     }
     if (group.batch_count != std::array<uint64_t, 2>{1, 1} || group.routing.experts != 0) {
       throw Error(Failure::invalid_argument,
-                  name() + " has batches or routing, which a grouped product does not take");
+                  name() + " has batches or routing, which a grouped GEMM does not allow");
     }
     if (const char* field = unlike_field(groups[0], group))
       throw Error(Failure::invalid_argument, name() + " differs from group 0 in " + field);
@@ -111,33 +111,35 @@ struct Verdict {
   Registers registers;
   // Over all splits, whatever the caller's limit; saturated if the kernel is illegal.
   uint64_t least_workspace_bytes = kSaturated;
-  bool has_cut = false;  // Some split has been accepted.
+  bool has_split = false;  // Some split has been accepted.
   bool is_tuned = false;
 };
 
-// Judges kernels for one product. The time budget and the load limit play no part, so that they cannot
-// change which sums are made.
+// Judges kernels for one GEMM. The time budget and the load limit play no part, so that they cannot change
+// the order of summation.
 class Judge {
  public:
   // `problems` is one Problem, or a span of them.
   template <typename Problems>
-  Judge(const Problems& problems, const DeviceFacts& facts, const PlanOptions& options)
+  Judge(const Problems& problems, const DeviceFacts& facts, const PlanOptions& options,
+        const TrialCosts* costs = nullptr)
       : target_(facts),
-        product_(problems, target_),
+        gemm_(problems, target_),
         limit_(std::min(options.workspace_limit, facts.max_allocation_bytes)),
-        operand_bytes_(std::max(product_.operand_bytes(), kSmallWorkspaceBytes)) {
+        operand_bytes_(std::max(gemm_.operand_bytes(), kSmallWorkspaceBytes)) {
     validate(options);
-    product_.keeps_long_table = options.keeps_long_table;
+    gemm_.keeps_long_table = options.keeps_long_table;
+    gemm_.trial_costs = costs;
     for (const std::string& name : options.avoided_kernels) avoided_.emplace_back(name);
     if (!options.forced_kernel.empty()) forced_.emplace(options.forced_kernel);
-    if (product_.has_fixed_order_at(Determinism::batch) && !forced_) batch_family_ = fastest_family();
+    if (gemm_.has_fixed_order_at(Determinism::batch) && !forced_) batch_family_ = fastest_family();
   }
 
   // Those that can run come first, fastest first.
   [[nodiscard]] std::vector<Verdict> verdicts() const {
     std::vector<Verdict> all;
     if (is_named()) return {judge(forced_->choice)};
-    for (const Kernel& kernel : catalogue(product_, target_)) {
+    for (const Kernel& kernel : catalogue(gemm_, target_)) {
       if (!forced_ || forced_->matches(kernel)) all.push_back(judge({kernel}));
     }
     reject_spills(all);
@@ -150,27 +152,25 @@ class Judge {
     return all;
   }
 
-  [[nodiscard]] Tiling tiling(const KernelChoice& choice) const { return {product_, choice, target_}; }
+  [[nodiscard]] Tiling tiling(const KernelChoice& choice) const { return {gemm_, choice, target_}; }
 
   [[nodiscard]] std::optional<GemmShape> shape() const {
-    if (!product_.groups.empty() || product_.m == 0 || product_.n == 0 || product_.k == 0 ||
-        product_.batches() == 0) {
+    if (!gemm_.groups.empty() || gemm_.m == 0 || gemm_.n == 0 || gemm_.k == 0 || gemm_.batches() == 0) {
       return std::nullopt;
     }
-    return shape_of(product_);
+    return shape_of(gemm_);
   }
 
   [[nodiscard]] Verdict judge(const KernelChoice& asked) const {
-    Verdict best{.choice = asked, .rejection = why_illegal(asked.kernel, product_, target_)};
+    Verdict best{.choice = asked, .rejection = why_illegal(asked.kernel, gemm_, target_)};
     if (best.rejection.empty() && batch_family_ && batch_family(asked.kernel.family) != *batch_family_)
-      best.rejection =
-          "the batch level keeps to the " + std::string(family_name(*batch_family_)) + " kernels";
+      best.rejection = "at the batch level, every size must give the bits of the " +
+                       std::string(family_name(*batch_family_)) + " kernels";
     if (std::any_of(avoided_.begin(), avoided_.end(),
                     [&](const Selector& x) { return x.matches(asked.kernel); })) {
-      best.rejection = "the caller avoids it";
+      best.rejection = "it is on the list of kernels that the caller avoids";
     }
     if (!best.rejection.empty()) return best;
-    const bool is_ordered = product_.determinism != Determinism::run && !product_.is_int8();
 
     if (asked.split != 0) {
       keep_if_better(tiling(asked), best);
@@ -181,7 +181,7 @@ class Judge {
       keep_if_better(cut, best);
       if (split > 1 && split <= kMostTailSplit && has_ragged_last_wave(cut))
         keep_if_better(tiling({asked.kernel, split, true}), best);
-      if (split >= cut.steps || (is_ordered && split > 1)) break;
+      if (split >= cut.steps || (gemm_.has_fixed_order() && split > 1)) break;
     }
     return best;
   }
@@ -192,7 +192,7 @@ class Judge {
     return cut.can_split_tail() && cut.tiles > wave && cut.tiles % wave != 0;
   }
 
-  // Until a cut is accepted, `best` keeps the first reason against one.
+  // Until a split is accepted, `best` keeps the first reason against one.
   void keep_if_better(const Tiling& cut, Verdict& best) const {
     const uint64_t needed = cut.least_workspace_bytes();
     const std::string fault = size_fault(cut);
@@ -200,17 +200,17 @@ class Judge {
     if (fault.empty() && needed <= limit_) {
       const uint64_t workspace = std::min(limit_, std::max(operand_bytes_, needed));
       const double seconds = cut.tiles == 0 ? 0 : total_seconds(cut, workspace);
-      const Registers registers{register_demand(cut), register_room(cut)};
-      if (!best.has_cut ||
+      const Registers registers{cut.register_demand(), cut.register_room()};
+      if (!best.has_split ||
           std::pair{registers.spill(), seconds} < std::pair{best.registers.spill(), best.seconds}) {
-        best = {.choice = {cut.kernel, cut.parts, cut.head_tiles != 0},
+        best = {.choice = {cut.kernel, cut.splits, cut.head_tiles != 0},
                 .seconds = seconds,
                 .workspace_limit = workspace,
                 .registers = registers,
                 .least_workspace_bytes = best.least_workspace_bytes,
-                .has_cut = true};
+                .has_split = true};
       }
-    } else if (!best.has_cut && best.rejection.empty()) {
+    } else if (!best.has_split && best.rejection.empty()) {
       best.rejection = !fault.empty() ? fault
                                       : "it needs " + to_string(needed) +
                                             " bytes of workspace; the limit is " + to_string(limit_);
@@ -227,21 +227,21 @@ class Judge {
     if (std::ranges::none_of(verdicts, fits)) return;
     for (Verdict& verdict : verdicts) {
       if (!verdict.registers.spill()) continue;
-      verdict.rejection = "it would spill: it needs about " + to_string(verdict.registers.demand) +
-                          " registers; the device has room for " + to_string(verdict.registers.room);
+      verdict.rejection = "it would spill registers: it needs about  " + to_string(verdict.registers.demand) +
+                          ", and the device has room for " + to_string(verdict.registers.room);
     }
   }
 
-  // By the types and the device alone.
+  // The batch level's family, which depends only on the types and the device.
   [[nodiscard]] Family fastest_family() const {
-    const auto is_avoided = [&](Family family) {
-      return std::ranges::any_of(avoided_, [&](const Selector& x) { return x.family == family; });
-    };
-    if (is_quantized_activations(product_.b.packing)) return Family::dot;
-    if (usable_mma_type(product_, target_) && !is_avoided(Family::matrix)) return Family::matrix;
-    const bool may_use_dots =
-        is_quantized(product_.a.type) && product_.narrowing.int8 && target_.facts.int8_dot_product;
-    return may_use_dots && !is_avoided(Family::dot) ? Family::dot : Family::scalar;
+    std::pair best{0U, Family::scalar};
+    for (const KernelFamily* family : kernel_families()) {
+      const auto names_it = [&](const Selector& x) { return x.family == family->id; };
+      if (family->batch_rank == nullptr || std::ranges::any_of(avoided_, names_it)) continue;
+      if (const uint32_t rank = family->batch_rank(gemm_, target_); rank > best.first)
+        best = {rank, family->id};
+    }
+    return best.second;
   }
 
   // A tuned kernel has run on this device, so the guess that it would spill does not count against it.
@@ -259,8 +259,8 @@ class Judge {
       verdict.is_tuned = true;
       // A measurement of these very sides outranks any estimate, unless a narrowing opens another family.
       const Kernel& rival = untuned.choice.kernel;
-      const bool is_same_race = rival.family == kernel.family && rival.split_f16 == kernel.split_f16;
-      if (untuned.rejection.empty() && tuned.distance <= (is_same_race ? kSmallDifference : 0))
+      const bool is_same_kind = rival.family == kernel.family && rival.split_f16 == kernel.split_f16;
+      if (untuned.rejection.empty() && tuned.distance <= (is_same_kind ? kSmallDifference : 0))
         verdict.seconds = std::min(verdict.seconds, untuned.seconds);
       const auto same =
           std::ranges::find(verdicts, kernel, [](const Verdict& other) { return other.choice.kernel; });
@@ -275,22 +275,23 @@ class Judge {
 
   [[nodiscard]] std::string size_fault(const Tiling& cut) const {
     // A first pass has no more items than an input has fragments.
-    if (cut.tiles > UINT32_MAX || cut.packed_bytes() / kRecordBytes > UINT32_MAX)
-      return "the product has more than 2^32 of its tiles";
+    if (cut.tiles > UINT32_MAX || cut.packed_bytes() / kActivationBlockBytes > UINT32_MAX)
+      return "the GEMM would have more than 2^32 tiles";
     if (cut.footprint.accumulators > target_.quirks.max_accumulators || cut.loop_steps == 0)
-      return "it cannot take all strands of k in turn within the device's limits";
-    // What a fixed order needs cannot be done without.
+      return "adding in the order of the batch level would need more accumulators or loop iterations than "
+             "the device allows";
+    // The workspace that a fixed order needs is not optional.
     const uint64_t optional_bytes =
-        product_.determinism == Determinism::run
-            ? cut.least_workspace_bytes() - cut.sums_offset()
-            : (reads_quantized_activations(cut.kernel, product_) ? 0 : cut.packed_bytes());
+        gemm_.determinism == Determinism::run
+            ? cut.least_workspace_bytes() - cut.partial_sums_offset()
+            : (reads_quantized_activations(cut.kernel, gemm_) ? 0 : cut.packed_bytes());
     if (!is_named() && optional_bytes > operand_bytes_)
       return "its workspace would be larger than the operands";
     return {};
   }
 
   Target target_;
-  Gemm product_;
+  Gemm gemm_;
   uint64_t limit_;
   uint64_t operand_bytes_ = 0;
   std::optional<Selector> forced_;
@@ -313,9 +314,9 @@ uint64_t least_of(const std::vector<Verdict>& verdicts) {
   const uint64_t least = least_of(verdicts);
   if (least != kSaturated && least > options.workspace_limit) {
     throw Error(Failure::invalid_argument, "workspace_limit is " + to_string(options.workspace_limit) +
-                                               " bytes, and this product needs at least " + to_string(least));
+                                               " bytes, and this GEMM needs at least " + to_string(least));
   }
-  throw Error(Failure::unsupported, (verdicts.size() > 1 ? "no kernel can run this product; for " : "") +
+  throw Error(Failure::unsupported, (verdicts.size() > 1 ? "no kernel can run this GEMM; for " : "") +
                                         name_of(verdicts[0].choice.kernel) + ": " + verdicts[0].rejection);
 }
 
@@ -393,9 +394,9 @@ std::vector<Candidate> rank_candidates(std::span<const Problem> groups, const De
 }
 
 std::vector<Candidate> judge_kernels(const Problem& problem, const DeviceFacts& facts,
-                                     std::span<const KernelChoice> choices) {
+                                     std::span<const KernelChoice> choices, const TrialCosts* costs) {
   validate(problem);
-  const Judge judge(problem, facts, {});
+  const Judge judge(problem, facts, {}, costs);
   std::vector<Candidate> candidates;
   candidates.reserve(choices.size());
   for (const KernelChoice& choice : choices) candidates.push_back(candidate_of(judge.judge(choice)));

@@ -6,13 +6,16 @@
 #include <vector>
 
 #include "host/device/facts.h"
+#include "host/ops/gemm/costs.h"
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
+// The GEMM planner: it lists kernels, rejects those that cannot run, estimates the rest, and plans the
+// fastest.
 namespace anygemm::host {
 
-// One kernel of the catalogue, at its best split of k.
+// One kernel of the catalogue, at its best split-K.
 struct Candidate {
   std::string kernel;
   std::array<uint32_t, 3> tile{};
@@ -29,14 +32,15 @@ std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts
 
 // These kernels in their order, judged as the planner would judge them if they were in its catalogue.
 std::vector<Candidate> judge_kernels(const Problem& problem, const DeviceFacts& facts,
-                                     std::span<const KernelChoice> choices);
+                                     std::span<const KernelChoice> choices,
+                                     const TrialCosts* costs = nullptr);
 
 // The smallest workspace_limit under which make_plan succeeds.
 uint64_t least_workspace_bytes(const Problem& problem, const DeviceFacts& facts,
                                const PlanOptions& options = {});
 
-// One launch for many products, each with operands of its own. They may differ in their sides, leading
-// dimensions, alpha and beta, and in nothing else; none has batches or routing.
+// A grouped GEMM: one launch for many GEMMs, each with operands of its own. They may differ in their sides,
+// leading dimensions, alpha and beta, and in nothing else; none has batches or routing.
 Plan make_plan(std::span<const Problem> groups, const DeviceFacts& facts, const PlanOptions& options = {});
 std::vector<Candidate> rank_candidates(std::span<const Problem> groups, const DeviceFacts& facts,
                                        const PlanOptions& options = {});

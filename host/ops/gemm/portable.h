@@ -16,13 +16,13 @@ constexpr uint32_t nearest_f32_bits(double value) {
   const auto bits = std::bit_cast<uint64_t>(value);
   const auto sign = static_cast<uint32_t>(bits >> 32U) & 0x80000000U;
   const uint64_t fraction = bits & (kImplicitOne - 1);
-  const int exponent = static_cast<int>(bits >> 52U & 0x7ffU) - 1023;
+  const int exponent = static_cast<int>((bits >> 52U) & 0x7ffU) - 1023;
   if (exponent == 1024 && fraction != 0) return 0x7fc00000;
   if (exponent > 127) return sign | kInfinity;
   if (exponent < -150) return sign;
   const int dropped = 29 + std::max(-126 - exponent, 0);
   const uint64_t significand = kImplicitOne | fraction;
-  const uint64_t bias = (uint64_t{1} << (dropped - 1)) - 1 + (significand >> dropped & 1U);
+  const uint64_t bias = (uint64_t{1} << (dropped - 1)) - 1 + ((significand >> dropped) & 1U);
   // The implicit one, and a carry out of the rounding, add to the exponent's field.
   return sign | ((static_cast<uint32_t>(std::max(exponent + 126, 0)) << 23U) +
                  static_cast<uint32_t>((significand + bias) >> dropped));

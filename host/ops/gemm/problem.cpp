@@ -23,7 +23,7 @@ MatrixView view_with_shape(const MatrixDesc& desc, uint64_t rows, uint64_t colum
           .batch_divisor = desc.batch_divisor};
 }
 
-// The scalar as the kernels see it: a tiny double is zero to an f32 product.
+// The scalar as the kernels see it: a tiny double is zero to an f32 GEMM.
 bool is_zero(const Problem& problem, double scalar) {
   return problem.d.type == Type::f64 ? scalar == 0 : nearest_f32_bits(scalar) << 1U == 0;
 }

@@ -7,6 +7,7 @@
 #include "host/core/element_type.h"
 #include "host/plan/operands.h"
 
+// A GEMM as its caller describes it: sizes, types, layouts and the epilogue.
 namespace anygemm::host {
 
 enum class Layout : uint32_t { row_major = 0, column_major = 1 };
@@ -27,7 +28,7 @@ enum class Packing : uint32_t {
   int8_fragments = 4,
   int8_activations = 5,      // Activations rounded to 8 bits.
   portable_activations = 6,  // The same, by the rule of Determinism::portable.
-  f16_pairs = 7,             // Of f32. Only a product's own first pass writes these.
+  f16_pairs = 7,             // Split-f16. Only a GEMM's own first pass writes it.
 };
 
 constexpr bool is_quantized_activations(Packing packing) {
@@ -58,9 +59,9 @@ struct Narrowing {
   auto operator<=>(const Narrowing&) const = default;
 };
 
-// For an A of w4 or w8: a weight is scale * (code - zero point). Operand::a_scales and Operand::a_zeros (one
-// unsigned byte each) are [matrix of A][m][group] without gaps. A's matrices are those that its batch strides
-// tell apart, inner first.
+// Weight groups, for an A of w4 or w8: a weight is scale * (code - zero point). Operand::a_scales and
+// Operand::a_zeros (one unsigned byte each) are [matrix of A][m][group] without gaps. A's matrices are those
+// that its batch strides tell apart, inner first.
 struct Groups {
   uint32_t size = 0;            // 32, 64 or 128; zero for a whole row.
   Type scale_type = Type::f16;  // Or bf16.
@@ -91,14 +92,14 @@ struct Problem {
   MatrixDesc b;
   MatrixDesc c;  // Ignored when beta is zero.
   MatrixDesc d;
-  double alpha = 1.0;  // Rounded to f32 unless the product is f64, as is beta.
+  double alpha = 1.0;  // Rounded to f32 unless the GEMM is f64, as is beta.
   double beta = 0.0;
   Bias bias = Bias::none;  // One contiguous vector, shared by all batches.
   Type bias_type = Type::f32;
   Activation activation = Activation::none;
   Narrowing narrowing;
   Groups groups;
-  // Of an i8 product: f32 [matrix of A][m], and f32 [matrix of B][n].
+  // Of an i8 GEMM: f32 [matrix of A][m], and f32 [matrix of B][n].
   bool has_a_scales = false;
   bool has_b_scales = false;
   Routing routing;
@@ -128,7 +129,7 @@ bool is_empty(const Problem& problem);
 bool is_used(const Problem& problem, Operand operand);
 // How many of A's, B's, C's or D's matrices the batches tell apart, along each batch axis.
 std::array<uint64_t, 2> distinct_matrices(const Problem& problem, Operand operand);
-// Of a row of w4 or w8.
+// The weight groups in a row of w4 or w8.
 uint64_t group_count(const Problem& problem);
 // From the first element of an operand to just past its last; zero if it is not used. The size of a packed
 // operand depends on the device, so it is zero here, and only a plan knows it.

@@ -18,22 +18,22 @@ namespace {
 constexpr uint64_t kRagged = 3;
 constexpr uint64_t kWholeSteps = 3;
 constexpr uint64_t kLeastSide = 16;
-constexpr uint64_t kLeastDepth = 64;
-// Lines start on 16 bytes, as the kernels' fast loads need.
+constexpr uint64_t kLeastK = 64;
+// Rows or columns start on 16 bytes, as the kernels' fast loads need.
 constexpr uint64_t kLineAlignment = 16;
-constexpr uint64_t kBlockDepth = 256;  // Whole blocks and groups of any format.
+constexpr uint64_t kBlockK = 256;  // Whole blocks and weight groups of any format.
 // A is packed in fragments only at sides where their padding adds little.
-constexpr uint64_t kPackedDepth = 1024;
+constexpr uint64_t kPackedK = 1024;
 constexpr uint64_t kPackedRows = 64;
 constexpr uint64_t kExperts = 3;
 
 MatrixDesc matrix_like(const Storage& storage, bool is_row_major, uint64_t rows, uint64_t columns,
                        uint64_t inner_batches) {
-  const uint64_t line = round_up(is_row_major ? columns : rows, kLineAlignment);
-  const uint64_t elements = line * (is_row_major ? rows : columns);
+  const uint64_t leading = round_up(is_row_major ? columns : rows, kLineAlignment);
+  const uint64_t elements = leading * (is_row_major ? rows : columns);
   return {.type = storage.type,
           .layout = is_row_major ? Layout::row_major : Layout::column_major,
-          .leading_dimension = line,
+          .leading_dimension = leading,
           .batch_stride = {elements, elements * inner_batches}};
 }
 
@@ -41,15 +41,15 @@ Packing fragments_or_none(const Storage& input) {
   return input.packing == Packing::plain ? Packing::none : input.packing;
 }
 
-// A depth near this one at which a fixed order takes the kernels and passes that it takes for the product.
-uint64_t in_same_order(uint64_t depth, const Gemm& gemm) {
-  if (gemm.has_fixed_order_at(Determinism::portable)) return std::max(depth, kChunkLength + kRagged);
-  if (!gemm.has_fixed_order_at(Determinism::batch)) return depth;
-  return gemm.k >= kLeastInterleavedK ? std::max(depth, kLeastInterleavedK + kRagged)
-                                      : std::min(depth, kLeastInterleavedK - kBlockDepth);
+// A K near this one at which a fixed order takes the kernels and passes that it takes for the GEMM.
+uint64_t in_same_order(uint64_t k, const Gemm& gemm) {
+  if (gemm.has_fixed_order_at(Determinism::portable)) return std::max(k, kChunkLength + kRagged);
+  if (!gemm.has_fixed_order_at(Determinism::batch)) return k;
+  return gemm.k >= kLeastInterleavedK ? std::max(k, kLeastInterleavedK + kRagged)
+                                      : std::min(k, kLeastInterleavedK - kBlockK);
 }
 
-// `problem` keeps whatever the kernels' view of it, `product`, does not turn round.
+// `gemm` may be the transpose of `problem`, so whatever a transpose changes is taken from `gemm`.
 SelfTestProblem shrink(Problem problem, const Gemm& gemm, const Plan& plan) {
   const auto [tile_m, tile_n, tile_k] = plan.tile;
   SelfTestProblem small{.a_packing = fragments_or_none(gemm.a), .b_packing = fragments_or_none(gemm.b)};
@@ -59,21 +59,21 @@ SelfTestProblem shrink(Problem problem, const Gemm& gemm, const Plan& plan) {
   // It is no wider than it is tall, so it is not transposed.
   problem.n = routes_columns ? 1 : tile_n + kRagged;
   problem.m = std::max({uint64_t{tile_m}, problem.n, kLeastSide}) + kRagged;
-  problem.k = in_same_order(std::max(kWholeSteps * tile_k, kLeastDepth) + kRagged, gemm);
+  problem.k = in_same_order(std::max(kWholeSteps * tile_k, kLeastK) + kRagged, gemm);
   if (parse_kernel(plan.kernel).kernel.split_f16) problem.k = std::max(problem.k, kLeastSplitF16K + kRagged);
-  if (is_quantized(gemm.a.type)) problem.k = round_up(problem.k, kBlockDepth);
+  if (is_quantized(gemm.a.type)) problem.k = round_up(problem.k, kBlockK);
   if (small.a_packing != Packing::none) {
     problem.m = round_up(problem.m, kPackedRows);
-    if (!is_quantized(gemm.a.type)) problem.k = round_up(problem.k, kPackedDepth);
+    if (!is_quantized(gemm.a.type)) problem.k = round_up(problem.k, kPackedK);
   }
   const uint64_t inner = is_routed || gemm.batches() > 1 ? 2 : 1;
   problem.batch_count = {inner, routes_columns ? tile_n / 2 + kRagged : 1};
   if (is_routed) problem.routing = {.experts = kExperts, .id_stride = {1, inner}};
 
-  problem.a = matrix_like(gemm.a, gemm.a.rows_are_lines, problem.m, problem.k, inner);
-  problem.b = matrix_like(gemm.b, !gemm.b.rows_are_lines, problem.k, problem.n, inner);
-  problem.c = matrix_like(gemm.c, gemm.c.rows_are_lines, problem.m, problem.n, inner);
-  problem.d = matrix_like(gemm.d, gemm.d.rows_are_lines, problem.m, problem.n, inner);
+  problem.a = matrix_like(gemm.a, gemm.a.is_row_major, problem.m, problem.k, inner);
+  problem.b = matrix_like(gemm.b, !gemm.b.is_row_major, problem.k, problem.n, inner);
+  problem.c = matrix_like(gemm.c, gemm.c.is_row_major, problem.m, problem.n, inner);
+  problem.d = matrix_like(gemm.d, gemm.d.is_row_major, problem.m, problem.n, inner);
   problem.bias = gemm.bias;
   problem.beta = gemm.has_c ? 1 : 0;
   problem.alpha = 1;

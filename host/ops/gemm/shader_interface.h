@@ -11,18 +11,18 @@ enum class Constant : uint32_t {
   tile_m,
   tile_n,
   tile_k,
-  workers_m,
-  workers_n,
-  workers_k,
-  repeat_m,
-  repeat_n,
-  repeat_k,
-  unit_m,
-  unit_n,
-  unit_k,
+  grid_m,
+  grid_n,
+  grid_k,
+  fragments_m,
+  fragments_n,
+  fragments_k,
+  mma_m,
+  mma_n,
+  mma_k,
   lanes,
   stages,
-  drain_units,
+  epilogue_fragments,
   a_type,
   b_type,
   a_k_major,
@@ -37,45 +37,45 @@ enum class Constant : uint32_t {
   bias,
   bias_type,
   activation,
-  split,
+  split_k,
   resumable,
   schedule,
-  group_slices,
-  group_scale_type,
-  group_has_zeros,
-  has_group_arrays,
+  weight_group_sub_blocks,
+  weight_scale_type,
+  has_zero_points,
+  has_weight_group_arrays,
   has_row_scales,
   has_column_scales,
   lane_order,
   swap_middle_words,
   unpack,
   one_item,
-  strands,
+  interleave,
   chunk_length,
-  has_chains,
-  settles_results,
+  has_partials,
+  canonical_results,
   rounds_to_nearest,
   has_dot_product,
-  overlap_units,
+  pipelined_at,
   b_copied,
-  pairs_role,
+  split_f16_role,
   has_short_table,
-  fence_quarters,
+  scheduling_barrier,
   count,
 };
 
 // shaders/gemm/split_f16.glsl
-enum class PairsRole : uint32_t { none, pairs, fallback };
+enum class SplitF16Role : uint32_t { none, split, fallback };
 // shaders/gemm/load/pair_order.glsl
-inline constexpr uint32_t kPairBlockRows = 32;
-inline constexpr uint32_t kPairRecordBytes = 144;
+inline constexpr uint32_t kSplitF16BlockRows = 32;
+inline constexpr uint32_t kSplitF16HeaderBytes = 144;
 
 // shaders/common/row_scales.glsl
 inline constexpr uint64_t kTopChunkLength = 2048;
 inline constexpr uint64_t kMostTopSlots = 8;
 // shaders/gemm/rescaling.glsl. It lies in the top two bits of GemmWord::first_step.
-enum class Sweep : uint32_t { only, first, second };
-inline constexpr uint32_t kSweepShift = 30;
+enum class Attempt : uint32_t { only, first, second };
+inline constexpr uint32_t kAttemptShift = 30;
 
 // shaders/gemm/table.glsl
 enum class Schedule : uint32_t { single, batched, routed, sorted, grouped };
@@ -89,10 +89,10 @@ enum class GemmWord : uint32_t {
   bias = 8,
   workspace = 10,
   marks = 12,
-  a_pitch = 14,
-  b_pitch = 15,
-  c_pitch = 16,
-  d_pitch = 17,
+  a_stride = 14,
+  b_stride = 15,
+  c_stride = 16,
+  d_stride = 17,
   m = 18,
   n = 19,
   k = 20,
@@ -101,8 +101,8 @@ enum class GemmWord : uint32_t {
   beta = 24,
   first_tile = 26,
   tile_count = 27,
-  parts = 28,
-  part_steps = 29,
+  splits = 28,
+  split_steps = 29,
   first_step = 30,
   step_count = 31,
 };
@@ -110,22 +110,22 @@ enum class GemmWord : uint32_t {
 // shaders/passes/pack_work.glsl. The dense pack kernel has a second side where the others have the rest.
 enum class PackWord : uint32_t {
   marks = 0,
-  depth = 2,
+  k = 2,
   first_item = 3,
   item_count = 4,
   first_b_item = 5,
-  first_chunk = 5,  // Of the tops kernel.
+  first_chunk = 5,  // Of the amax pass (the module "tops").
   side = 6,
   b_side = 18,
-  packed_pitch = 18,
-  packed_stride = 20,
+  packed_stride = 18,
+  packed_matrix_stride = 20,
   scales = 22,
   zeros = 24,
 };
 enum class PackSideWord : uint32_t {
   plain = 0,
   packed = 2,
-  pitch = 4,
+  stride = 4,
   inner_stride = 6,
   outer_stride = 8,
   rows = 10,
@@ -153,7 +153,7 @@ inline constexpr const char* kTableModule = "table";
 enum class TableWord : uint32_t { table = 0, marks = 2, words = 4 };
 inline constexpr uint32_t kTableWords = 28;
 
-// The passes round the main kernel fit the baseline device.
+// The passes before and after the main kernel fit the baseline device.
 inline constexpr uint32_t kPassThreads = 128;
 // A bound on one invocation's loop iterations in one item of such a pass.
 inline constexpr uint64_t kPassItemIterations = 8192;
@@ -161,6 +161,6 @@ inline constexpr uint32_t kPackSide = 64;
 
 inline constexpr uint32_t kSubBlockLength = 32;
 // shaders/gemm/load/activation_record.glsl
-inline constexpr uint32_t kRecordBytes = 48;
+inline constexpr uint32_t kActivationBlockBytes = 48;
 
 }  // namespace anygemm::host

@@ -28,20 +28,20 @@ constexpr uint32_t kUsualGroupSize = 128;
 InputShape input_shape_of(const Storage& input) {
   if (input.packing != Packing::none && input.packing != Packing::plain)
     return {input.type, InputForm::packed};
-  return {input.type, input.rows_are_lines ? InputForm::along_k : InputForm::across_k, input.is_unaligned()};
+  return {input.type, input.is_row_major ? InputForm::along_k : InputForm::across_k, input.is_unaligned()};
 }
 
 // `matrices` are the distinct ones along the inner batch axis.
-MatrixDesc input_desc(const InputShape& input, Layout along_k, uint64_t rows, uint64_t depth,
-                      uint64_t matrices) {
+MatrixDesc input_desc(const InputShape& input, Layout along_k, uint64_t rows, uint64_t k, uint64_t matrices) {
   const bool is_across = input.form == InputForm::across_k;
-  uint64_t line = is_across ? rows : depth;
-  if (!is_quantized(input.type)) line = input.is_unaligned ? line | 1U : round_up(line, kAlignedElements);
-  const uint64_t elements = saturating_multiply(line, is_across ? depth : rows);
+  uint64_t leading = is_across ? rows : k;
+  if (!is_quantized(input.type))
+    leading = input.is_unaligned ? leading | 1U : round_up(leading, kAlignedElements);
+  const uint64_t elements = saturating_multiply(leading, is_across ? k : rows);
   const Layout across_k = along_k == Layout::row_major ? Layout::column_major : Layout::row_major;
   return {.type = input.type,
           .layout = is_across ? across_k : along_k,
-          .leading_dimension = line,
+          .leading_dimension = leading,
           .batch_stride = {elements, saturating_multiply(elements, matrices)}};
 }
 
@@ -134,7 +134,7 @@ GemmShape shape_of(const Gemm& gemm) {
   return {.a = input_shape_of(gemm.a),
           .b = input_shape_of(gemm.b),
           .d_type = gemm.d.type,
-          .d_is_row_major = gemm.d.rows_are_lines,
+          .d_is_row_major = gemm.d.is_row_major,
           .narrowing = gemm.narrowing,
           .determinism = gemm.determinism,
           .experts = gemm.routing.experts,

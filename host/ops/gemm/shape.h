@@ -16,11 +16,11 @@ enum class InputForm { along_k, across_k, packed };
 struct InputShape {
   Type type = Type::f32;
   InputForm form = InputForm::along_k;
-  bool is_unaligned = false;  // Its lines do not all start on 16 bytes.
+  bool is_unaligned = false;  // Its rows or columns do not all start on 16 bytes.
   auto operator<=>(const InputShape&) const = default;
 };
 
-// All that decides which kernel is fastest for a product, as the kernels see it. Tuning tables, the tuner's
+// All that decides which kernel is fastest for a GEMM, as the kernels see it. Tuning tables, the tuner's
 // journal and logs of shapes hold it as one line of text; docs/tuning.md has the grammar.
 struct GemmShape {
   InputShape a;
@@ -44,10 +44,10 @@ Problem plain_problem_of(const GemmShape& shape);
 std::string text_of(const GemmShape& shape);
 // The text without the sides: what a kernel's pipelines depend on.
 std::string kind_of(const GemmShape& shape);
-// Throws an Error that names the word at fault, or says why no product has that shape.
+// Throws an Error that names the word at fault, or says why no GEMM has that shape.
 GemmShape parse_shape(std::string_view text);
 
-// Whether the same product has the same kernels to choose from at `level`. Integer sums have at every level.
+// Whether the same GEMM has the same kernels to choose from at `level`. An i8 GEMM has them at every level.
 bool shares_kernels_with(const GemmShape& shape, Determinism level);
 
 // How unlike two shapes are, in doublings of their sides. Infinite if what is fast on one says nothing of the

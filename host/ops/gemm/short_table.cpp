@@ -27,7 +27,7 @@ bool fits_short_table(const Gemm& gemm, const Storage& a, const Storage& b) {
   if (gemm.keeps_long_table || gemm.has_c || gemm.bias != Bias::none || gemm.is_f64()) return false;
   const bool is_routed = gemm.routing.experts != 0;
   for (const Storage* matrix : {&a, &b, &gemm.d}) {
-    if (std::max(matrix->pitch, std::ranges::max(matrix->batch_stride)) > UINT32_MAX ||
+    if (std::max(matrix->stride, std::ranges::max(matrix->batch_stride)) > UINT32_MAX ||
         std::ranges::max(matrix->batch_divisor) > (is_routed ? 1 : kMostByte)) {
       return false;
     }
@@ -36,7 +36,7 @@ bool fits_short_table(const Gemm& gemm, const Storage& a, const Storage& b) {
 }
 
 void push_short_table(Push& push, const Gemm& gemm, const Storage& a, const Storage& b) {
-  const auto pair = [&](GemmWord at, uint64_t low, uint64_t high) { push.wide(at, low | high << 32U); };
+  const auto pair = [&](GemmWord at, uint64_t low, uint64_t high) { push.wide(at, low | (high << 32U)); };
   const size_t beside_alpha = static_cast<size_t>(GemmWord::alpha) + 1;
   const uint64_t inner = gemm.batch_count[0];
   const auto& d_strides = gemm.d.batch_stride;
@@ -44,15 +44,15 @@ void push_short_table(Push& push, const Gemm& gemm, const Storage& a, const Stor
   if (gemm.routing.experts != 0) {
     pair(GemmWord::beta, a.batch_stride[0], d_strides.at(inner > 1 ? 0 : 1));
     push.address(GemmWord::bias, Operand::ids);
-    push.word(GemmWord::c_pitch, inner | gemm.b_period() << 16U);
-    push.word(beside_alpha, gemm.routing.experts | outer_id_stride(gemm) << 16U);
+    push.word(GemmWord::c_stride, inner | (gemm.b_period() << 16U));
+    push.word(beside_alpha, gemm.routing.experts | (outer_id_stride(gemm) << 16U));
     return;
   }
   pair(GemmWord::beta, a.batch_stride[0], d_strides[0]);
   pair(GemmWord::bias, a.batch_stride[1], d_strides[1]);
-  push.word(GemmWord::c_pitch, inner);
-  push.word(beside_alpha, a.batch_divisor[0] | a.batch_divisor[1] << 8U | b.batch_divisor[0] << 16U |
-                              b.batch_divisor[1] << 24U);
+  push.word(GemmWord::c_stride, inner);
+  push.word(beside_alpha, a.batch_divisor[0] | (a.batch_divisor[1] << 8U) | (b.batch_divisor[0] << 16U) |
+                              (b.batch_divisor[1] << 24U));
 }
 
 }  // namespace anygemm::host

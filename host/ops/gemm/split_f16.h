@@ -8,22 +8,23 @@
 #include "host/ops/gemm/gemm.h"
 #include "host/ops/gemm/kernel.h"
 
-// Products of f32 inputs as pairs of f16: shaders/gemm/split_f16.glsl.
+// Split-f16, which multiplies f32 inputs on f16 matrix units, with each value as the sum of two f16:
+// shaders/gemm/split_f16.glsl.
 namespace anygemm::host {
 
-// Below this k, an f32 chain is as accurate as the pairs.
+// Below this K, summing in f32 is as accurate as split-f16.
 inline constexpr uint64_t kLeastSplitF16K = 512;
-// The depth of one step of the pass that writes them.
-inline constexpr uint32_t kPairsPassDepth = 128;
+// The length along K of one step of the pass that splits the inputs.
+inline constexpr uint32_t kSplitF16PassK = 128;
 
 // A bound on one invocation's loop iterations in one item of that pass.
-uint64_t pairs_pass_iterations(uint64_t depth);
+uint64_t split_f16_pass_iterations(uint64_t k);
 
-// Why a kernel with Kernel::in_pairs cannot take this product; empty if it can.
-std::string pairs_fault(const Kernel& kernel, const Gemm& gemm, const Target& target);
+// Why a kernel with Kernel::split_f16 cannot take this GEMM; empty if it can.
+std::string split_f16_fault(const Kernel& kernel, const Gemm& gemm, const Target& target);
 
-// The scalar kernel that takes the tiles which the pairs cannot hold. It has the same rows and columns, and
-// a depth that divides the kernel's.
+// The scalar kernel that takes the tiles whose values two f16 cannot hold. It has the same rows and columns,
+// and a length along K that divides the kernel's.
 std::optional<Kernel> fallback_for(const Kernel& kernel, const Gemm& gemm, const Target& target);
 
 }  // namespace anygemm::host

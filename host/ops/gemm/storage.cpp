@@ -24,8 +24,8 @@ uint64_t Storage::element_bytes() const {
 
 bool Storage::is_unaligned() const {
   if (is_quantized(type)) return false;
-  const uint64_t line_end = rows_are_lines ? 0 : rows * host::element_bytes(type);
-  return (pitch | batch_stride[0] | batch_stride[1] | line_end) % 16 != 0;
+  const uint64_t column_bytes = is_row_major ? 0 : rows * host::element_bytes(type);
+  return (stride | batch_stride[0] | batch_stride[1] | column_bytes) % 16 != 0;
 }
 
 bool Storage::is_in_fragments() const {
@@ -33,9 +33,9 @@ bool Storage::is_in_fragments() const {
          packing == Packing::int8_fragments;
 }
 
-void Storage::stack_matrices(uint64_t stride) {
-  batch_stride = {matrices[0] > 1 ? stride : 0,
-                  matrices[1] > 1 ? saturating_multiply(stride, matrices[0]) : 0};
+void Storage::stack_matrices(uint64_t matrix_bytes) {
+  batch_stride = {matrices[0] > 1 ? matrix_bytes : 0,
+                  matrices[1] > 1 ? saturating_multiply(matrix_bytes, matrices[0]) : 0};
 }
 
 Storage storage_of(const Problem& problem, Operand operand, bool transpose, bool keep_layout) {
@@ -50,16 +50,16 @@ Storage storage_of(const Problem& problem, Operand operand, bool transpose, bool
                   .packing = desc.packing,
                   .rows = view.rows,
                   .columns = view.columns};
-  storage.rows_are_lines = ((desc.layout == Layout::row_major) != desc.transposed) != transpose;
+  storage.is_row_major = ((desc.layout == Layout::row_major) != desc.transposed) != transpose;
   const bool is_packed = desc.packing != Packing::none;
   if (!keep_layout && !is_packed && view.row_stride == 1 && view.column_stride == 1) {
-    storage.rows_are_lines = view.columns >= view.rows;
+    storage.is_row_major = view.columns >= view.rows;
   }
   if (!is_used(problem, operand)) return storage;
 
   // A stride that is never taken is dropped: it may be too large to scale, or spoil an alignment.
-  if ((storage.rows_are_lines ? view.rows : view.columns) > 1 && !is_packed) {
-    storage.pitch = bytes_of(view.type, storage.rows_are_lines ? view.row_stride : view.column_stride);
+  if ((storage.is_row_major ? view.rows : view.columns) > 1 && !is_packed) {
+    storage.stride = bytes_of(view.type, storage.is_row_major ? view.row_stride : view.column_stride);
   }
   storage.matrices = distinct_matrices(problem, operand);
   for (size_t axis = 0; axis < 2; ++axis) {

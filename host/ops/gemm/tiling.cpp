@@ -5,7 +5,6 @@
 #include "host/core/arithmetic.h"
 #include "host/ops/gemm/cost_model.h"
 #include "host/ops/gemm/mma.h"
-#include "host/ops/gemm/row_scales.h"
 #include "host/ops/gemm/short_table.h"
 #include "host/ops/gemm/split_f16.h"
 
@@ -29,7 +28,7 @@ std::optional<PackJob> job_for(const Tiling& tiling, Side side) {
   Packing packing = Packing::none;
   if (side == Side::a ? kernel.a_packed : kernel.b_packed) packing = packing_for(kernel.mma_type);
   if (kernel.split_f16) packing = Packing::f16_pairs;
-  if (side == Side::b && reads_quantized_activations(kernel, gemm)) packing = records_for(gemm);
+  if (side == Side::b && reads_quantized_activations(kernel, gemm)) packing = activation_packing(gemm);
   if (packing == Packing::none || packing == input.packing || gemm.k == 0) return std::nullopt;
   return PackJob{input,
                  packed_form(input, side, packing, kernel.mma_shape, gemm.weight_groups, tiling.target)};
@@ -41,8 +40,8 @@ Schedule schedule_for(const Tiling& tiling) {
   if (sorts_columns(tiling.kernel, gemm, tiling.target)) return Schedule::sorted;
   if (gemm.routing.experts != 0) return Schedule::routed;
   const uint64_t widest =
-      std::max({tiling.a_job ? tiling.a_job->form.pitch : gemm.a.pitch,
-                tiling.b_job ? tiling.b_job->form.pitch : gemm.b.pitch, gemm.c.pitch, gemm.d.pitch});
+      std::max({tiling.a_job ? tiling.a_job->form.stride : gemm.a.stride,
+                tiling.b_job ? tiling.b_job->form.stride : gemm.b.stride, gemm.c.stride, gemm.d.stride});
   const bool fits_push_constants = gemm.batches() == 1 && widest <= UINT32_MAX && !tiling.has_side_arrays();
   return fits_push_constants ? Schedule::single : Schedule::batched;
 }
@@ -55,27 +54,25 @@ bool can_shorten_table(const Tiling& tiling) {
                           tiling.b_job ? tiling.b_job->packed() : gemm.b);
 }
 
-void cut_depth(Tiling& tiling, uint32_t split) {
+void split_along_k(Tiling& tiling, uint32_t split) {
   const Order& order = tiling.order;
-  const Determinism level = tiling.gemm.determinism;
-  if (level == Determinism::run || tiling.gemm.is_int8()) {
-    tiling.part_steps = divide_up(tiling.steps, split);
-    tiling.parts = static_cast<uint32_t>(divide_up(tiling.steps, tiling.part_steps));
+  if (!tiling.gemm.has_fixed_order()) {
+    tiling.split_steps = divide_up(tiling.steps, split);
+    tiling.splits = static_cast<uint32_t>(divide_up(tiling.steps, tiling.split_steps));
     return;
   }
-  tiling.part_steps = tiling.steps;
-  if (tiling.kernel.grid.k != 1 || order.strands + order.chunk_length == 0) return;
-  const bool is_stranded = order.strands != 0;
-  const uint64_t chain_steps =
-      is_stranded ? divide_up(tiling.steps, order.strands) : tiling.footprint.least_steps;
-  tiling.chains = is_stranded ? order.strands : divide_up(tiling.steps, chain_steps);
-  // Only the matrix kernel can take strands in turn.
-  const bool splits = split > 1 || (is_stranded && tiling.kernel.family != Family::matrix);
-  if (splits && tiling.chains <= kMaxSplitK) tiling.parts = static_cast<uint32_t>(tiling.chains);
-  if (tiling.parts > 1) {
-    tiling.part_steps = chain_steps;
-  } else if (is_stranded) {
-    tiling.part_steps = chain_steps * order.strands;
+  tiling.split_steps = tiling.steps;
+  if (tiling.kernel.grid.k != 1 || order.interleave + order.chunk_length == 0) return;
+  const bool is_interleaved = order.interleave != 0;
+  const uint64_t partial_steps =
+      is_interleaved ? divide_up(tiling.steps, order.interleave) : tiling.footprint.least_steps;
+  tiling.partials = is_interleaved ? order.interleave : divide_up(tiling.steps, partial_steps);
+  const bool splits = split > 1 || (is_interleaved && !tiling.family.can_fold);
+  if (splits && tiling.partials <= kMaxSplitK) tiling.splits = static_cast<uint32_t>(tiling.partials);
+  if (tiling.splits > 1) {
+    tiling.split_steps = partial_steps;
+  } else if (is_interleaved) {
+    tiling.split_steps = partial_steps * order.interleave;
   }
 }
 
@@ -93,10 +90,10 @@ uint32_t route_threads(const Target& target) {
 
 bool sorts_columns(const Kernel& kernel, const Gemm& gemm, const Target& target) {
   if (gemm.routing.experts == 0 || gemm.n != 1 || kernel.tile().n == 1 || kernel.b_packed) return false;
-  // A gathered column must be one line of its matrix.
-  const bool columns_are_lines =
-      gemm.b.rows_are_lines && !gemm.d.rows_are_lines && !(gemm.has_c && gemm.c.rows_are_lines);
-  if (!columns_are_lines || (gemm.is_int8() && gemm.second_array) || gemm.batches() > kMaxDimension)
+  // A gathered column must be contiguous.
+  const bool columns_are_contiguous =
+      gemm.b.is_row_major && !gemm.d.is_row_major && !(gemm.has_c && gemm.c.is_row_major);
+  if (!columns_are_contiguous || (gemm.is_int8() && gemm.second_array) || gemm.batches() > kMaxDimension)
     return false;
   const uint64_t threads = route_threads(target);
   const uint64_t rounds = gemm.routing.experts / threads + 1;
@@ -109,8 +106,9 @@ Tiling::Tiling(const Gemm& whole, const KernelChoice& choice, const Target& devi
     : gemm(whole),
       target(device),
       kernel(choice.kernel),
+      family(family_of(kernel, gemm)),
       tile(kernel.tile()),
-      footprint(footprint_of(kernel, gemm, target)),
+      footprint(family.footprint(kernel, gemm, target)),
       order(order_of(kernel, gemm)),
       a_job(job_for(*this, Side::a)),
       b_job(job_for(*this, Side::b)),
@@ -118,14 +116,15 @@ Tiling::Tiling(const Gemm& whole, const KernelChoice& choice, const Target& devi
       schedule(schedule_for(*this)),
       has_short_table(can_shorten_table(*this)),
       steps(divide_up(gemm.k, tile.k)) {
-  if (steps != 0) cut_depth(*this, std::max(choice.split, 1U));
+  if (steps != 0) split_along_k(*this, std::max(choice.split, 1U));
   if (folds()) {
-    footprint.item_iterations += (order.strands - 1) * (footprint.step_iterations + footprint.accumulators);
+    footprint.item_iterations +=
+        (order.interleave - 1) * (footprint.step_iterations + footprint.accumulators);
     footprint.accumulators *= 2;
   }
   if (fallback) {
     // Either kernel must get through the same steps within the loop limit.
-    const Footprint other = footprint_of(*fallback, gemm, target);
+    const Footprint other = family_of(*fallback, gemm).footprint(*fallback, gemm, target);
     footprint.item_iterations = std::max(footprint.item_iterations, other.item_iterations) + tile.m + tile.n;
     footprint.step_iterations =
         std::max(footprint.step_iterations, other.step_iterations * (tile.k / fallback->tile().k));
@@ -140,38 +139,47 @@ Tiling::Tiling(const Gemm& whole, const KernelChoice& choice, const Target& devi
     return;
   }
   tiles = gemm.tiles(tile.m, tile.n);
-  if (choice.splits_tail && parts > 1 && can_split_tail()) head_tiles = head_tiles_of(*this);
+  if (choice.splits_tail && splits > 1 && can_split_tail()) head_tiles = head_tiles_of(*this);
 }
 
 bool Tiling::can_split_tail() const {
-  return tiles > 1 && schedule != Schedule::sorted &&
-         (gemm.determinism == Determinism::run || gemm.is_int8());
+  return tiles > 1 && schedule != Schedule::sorted && !gemm.has_fixed_order();
 }
 
 Tiling Tiling::of_fallback() const {
   Tiling other(gemm, {fallback.value_or(kernel), 1}, target);
   other.schedule = schedule;
   other.has_short_table = has_short_table;
-  other.parts = parts;
-  other.part_steps = part_steps * (tile.k / other.tile.k);
+  other.splits = splits;
+  other.split_steps = split_steps * (tile.k / other.tile.k);
   return other;
 }
 
 uint64_t Tiling::tile_quads() const {
-  return gemm.d.rows_are_lines ? tile.m * divide_up(tile.n, 4) : tile.n * divide_up(tile.m, 4);
+  return gemm.d.is_row_major ? tile.m * divide_up(tile.n, 4) : tile.n * divide_up(tile.m, 4);
 }
 
-uint64_t Tiling::table_records() const {
+uint64_t Tiling::table_entries() const {
   if (schedule == Schedule::single || has_short_table) return 0;
   if (schedule == Schedule::grouped) return gemm.groups.size();
   return schedule != Schedule::batched || has_side_arrays() ? 2 : 1;
 }
 
-uint64_t Tiling::routes_offset() const { return table_records() * kTableWords * sizeof(uint32_t); }
+uint64_t Tiling::register_demand() const {
+  return footprint.accumulators + footprint.load_registers + family.other_registers(*this);
+}
+
+uint64_t Tiling::register_room() const {
+  const Quirks& quirks = target.quirks;
+  if (quirks.register_limit == 0) return kSaturated;
+  return std::min<uint64_t>(quirks.register_limit, quirks.room.registers / footprint.threads);
+}
+
+uint64_t Tiling::routes_offset() const { return table_entries() * kTableWords * sizeof(uint32_t); }
 
 uint64_t Tiling::columns_offset() const { return routes_offset() + routes * kRouteBytes; }
 
-uint64_t Tiling::sums_offset() const {
+uint64_t Tiling::partial_sums_offset() const {
   return round_up(columns_offset() + (routes != 0 ? gemm.batches() * sizeof(uint32_t) : 0),
                   kSectionAlignment);
 }
@@ -179,26 +187,27 @@ uint64_t Tiling::sums_offset() const {
 uint64_t Tiling::packed_bytes() const { return saturating_add(bytes_of(a_job), bytes_of(b_job)); }
 
 uint64_t Tiling::bytes_per_tile(bool resumable) const {
-  const uint64_t partial = parts > 1 ? 4 * tile_quads() : 0;
+  const uint64_t partial = splits > 1 ? 4 * tile_quads() : 0;
   const uint64_t suspended =
       resumable ? uint64_t{tile.m} * std::max(tile.n, kernel.mma_shape.n) * kernel.grid.k * (folds() ? 2 : 1)
                 : 0;
-  const uint64_t tops = sweeps_twice(resumable) ? row_words(kernel, gemm) : 0;
-  return round_up((partial + suspended + tops) * parts * gemm.sum_bytes(), kSectionAlignment);
+  const uint64_t amax = takes_two_attempts(resumable) ? footprint.amax_words : 0;
+  return round_up((partial + suspended + amax) * splits * gemm.accumulator_bytes(), kSectionAlignment);
 }
 
 uint64_t Tiling::least_workspace_bytes() const {
   const auto tile_bytes = [](const Tiling& cut) {
-    return cut.bytes_per_tile(cut.part_steps > cut.loop_steps);
+    return cut.bytes_per_tile(cut.split_steps > cut.loop_steps);
   };
   return saturating_add(
       packed_bytes(),
-      sums_offset() + std::max(tile_bytes(*this), head_tiles != 0 ? tile_bytes(of_head()) : 0));
+      partial_sums_offset() + std::max(tile_bytes(*this), head_tiles != 0 ? tile_bytes(of_head()) : 0));
 }
 
 uint64_t Tiling::tiles_within(uint64_t workspace_bytes, bool resumable) const {
   const uint64_t each = bytes_per_tile(resumable);
-  return each == 0 ? tiles : std::min(tiles, (workspace_bytes - sums_offset() - packed_bytes()) / each);
+  return each == 0 ? tiles
+                   : std::min(tiles, (workspace_bytes - partial_sums_offset() - packed_bytes()) / each);
 }
 
 }  // namespace anygemm::host

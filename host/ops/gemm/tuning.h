@@ -10,13 +10,14 @@
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/shape.h"
 
+// Tuning tables: the kernels that measurements found fastest, and the text files that hold them.
 namespace anygemm::host {
 
 // The fastest kernel that `anygemm tune` found for one shape.
 struct TunedKernel {
   KernelChoice choice;
-  // What its estimate is multiplied by, so that it stands to the estimate of the cost model's own choice as
-  // their measured times do.
+  // Multiplies its estimate, so that the ratio to the estimate of the cost model's own choice equals the
+  // measured ratio.
   double weight = 1;
   double distance = 0;  // Of a proposal: from its own shape to the one that it is for.
 };

@@ -44,11 +44,11 @@ void check_matrix(const Problem& problem, Operand operand, const MatrixDesc& des
   }
   const MatrixView view = view_of(problem, operand);
   const bool rows_are_contiguous = (desc.layout == Layout::row_major) != desc.transposed;
-  const uint64_t line = rows_are_contiguous ? view.columns : view.rows;
-  if (desc.leading_dimension != 0 && desc.leading_dimension < line) {
+  const uint64_t length = rows_are_contiguous ? view.columns : view.rows;
+  if (desc.leading_dimension != 0 && desc.leading_dimension < length) {
     refuse(operand, ".leading_dimension is " + to_string(desc.leading_dimension) + ", but each " +
-                        (desc.layout == Layout::row_major ? "row" : "column") + " holds " + to_string(line) +
-                        " elements");
+                        (desc.layout == Layout::row_major ? "row" : "column") + " holds " +
+                        to_string(length) + " elements");
   }
   if (extent_bytes(problem, operand) > kMaxExtentBytes) {
     refuse(operand, "'s size overflows: check its leading_dimension and batch_stride, and batch_count");
@@ -79,8 +79,8 @@ Partners partners_of(const Problem& problem) {
             "that needs f32, f16 or bf16 here (f64 does not mix, and only a may be quantized)"};
   }
   if (problem.d.type == Type::i32)
-    return {kI8, kI32, kI32, "an exact product has i8 inputs, and i32 elsewhere"};
-  return {kI8, kFloatOrI8, kFloatOrI8, "a scaled product has i8 inputs, and f32, f16, bf16 or i8 elsewhere"};
+    return {kI8, kI32, kI32, "a GEMM with exact results has i8 inputs, and i32 elsewhere"};
+  return {kI8, kFloatOrI8, kFloatOrI8, "a scaled GEMM has i8 inputs, and f32, f16, bf16 or i8 elsewhere"};
 }
 
 void check_types(const Problem& problem) {
@@ -97,7 +97,7 @@ void check_types(const Problem& problem) {
   if ((problem.has_a_scales || problem.has_b_scales) &&
       (problem.a.type != Type::i8 || problem.d.type == Type::i32)) {
     refuse(problem.has_a_scales ? Operand::a_scales : Operand::b_scales,
-           " are asked for; they belong to an i8 product whose output is not i32");
+           " are asked for; they belong to an i8 GEMM whose output is not i32");
   }
 }
 
@@ -117,7 +117,7 @@ void check_factors_fit_f32(const Problem& problem) {
   for (const auto& [name, value] : {std::pair{"alpha", problem.alpha}, std::pair{"beta", problem.beta}}) {
     if (!std::isfinite(value) || std::isfinite(std::bit_cast<float>(nearest_f32_bits(value)))) continue;
     throw Error(Failure::invalid_argument,
-                std::string(name) + " is beyond the range of f32, and the product is not f64");
+                std::string(name) + " is beyond the range of f32, and the GEMM is not f64");
   }
 }
 
@@ -133,11 +133,11 @@ void check_portable(const Problem& problem) {
 
 void check_blocks(const Problem& problem) {
   const MatrixDesc& a = problem.a;
-  const auto check_whole = [&](const char* name, uint64_t value, uint64_t length, const char* mma_shape) {
+  const auto check_whole = [&](const char* name, uint64_t value, uint64_t length, const char* noun) {
     if (value % length == 0) return;
     throw Error(Failure::invalid_argument, std::string(name) + " is " + to_string(value) +
                                                ", which is not a whole number of " + name_of(a.type) + " " +
-                                               mma_shape + " of " + to_string(length));
+                                               noun + " of " + to_string(length));
   };
   const uint32_t length = info(a.type).length;
   check_whole("k", problem.k, length, "blocks");
@@ -152,10 +152,10 @@ void check_blocks(const Problem& problem) {
   if (!is_groupwise(a.type)) return;
   const Groups& groups = problem.groups;
   if (groups.size != 0 && groups.size != 32 && groups.size != 64 && groups.size != 128) {
-    throw Error(Failure::invalid_argument, "the group size is " + to_string(groups.size) +
+    throw Error(Failure::invalid_argument, "the weight group size is " + to_string(groups.size) +
                                                "; it must be 32, 64, 128, or 0 for a whole row");
   }
-  if (groups.size != 0) check_whole("k", problem.k, groups.size, "groups");
+  if (groups.size != 0) check_whole("k", problem.k, groups.size, "weight groups");
   if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16) {
     refuse(Operand::a_scales, " are " + name_of(groups.scale_type) + "; group scales must be f16 or bf16");
   }
@@ -173,12 +173,12 @@ void check_output_elements_are_distinct(const Problem& problem) {
 
 Axes axes_of_matrix(const Problem& problem, Operand operand) {
   const MatrixView view = view_of(problem, operand);
-  const bool rows_are_lines = view.column_stride == 1 && (view.row_stride != 1 || view.rows == 1);
+  const bool is_row_major = view.column_stride == 1 && (view.row_stride != 1 || view.rows == 1);
   const auto [inner, outer] = distinct_matrices(problem, operand);
   const auto axis = [&](uint64_t stride, uint64_t count) { return Axis{bytes_of(view.type, stride), count}; };
   return axes_with_gaps(
-      bytes_of(view.type, rows_are_lines ? view.columns : view.rows),
-      {rows_are_lines ? axis(view.row_stride, view.rows) : axis(view.column_stride, view.columns),
+      bytes_of(view.type, is_row_major ? view.columns : view.rows),
+      {is_row_major ? axis(view.row_stride, view.rows) : axis(view.column_stride, view.columns),
        axis(view.batch_stride[0], inner), axis(view.batch_stride[1], outer)});
 }
 

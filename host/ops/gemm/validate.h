@@ -4,9 +4,10 @@
 
 #include "host/ops/gemm/problem.h"
 
+// The checks that refuse a bad GEMM before it is planned, and what a valid one asks of its operands.
 namespace anygemm::host {
 
-// Shaders index rows, columns and depth in 32 bits, with room to round up to a tile.
+// Shaders index M, N and K in 32 bits, with room to round up to a tile.
 inline constexpr uint64_t kMaxDimension = uint64_t{1} << 31;
 
 // Throws an Error that names the field at fault. Other functions take a Problem that has passed.

@@ -11,6 +11,7 @@
 #include "host/ops/pack/packing.h"
 #include "host/plan/plan_builder.h"
 
+// The passes that rewrite an input in a packed form, for a packing plan or as the first pass of a GEMM.
 namespace anygemm::host {
 
 // One input, and the memory that holds its packed form.
@@ -20,7 +21,7 @@ struct PackJob {
   Operand memory = Operand::workspace;
   uint64_t offset = 0;
 
-  // The input as a product then reads it.
+  // The input as a GEMM then reads it.
   [[nodiscard]] Storage packed() const;
 };
 
@@ -34,7 +35,7 @@ struct PackPass {
   bool follows = false;  // It needs what an earlier pass wrote.
 };
 
-// Two jobs are both fragments of one unit, and share the pass that writes those.
+// If there are two jobs, they have the same MMA type and shape, and share one pass.
 std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::optional<PackJob>& b,
                                   Direction direction, const Groups& groups, const Target& target);
 

@@ -8,29 +8,28 @@
 
 namespace anygemm::host {
 
-// The sizes of an input in one packing. The orders are those of packed_order.glsl, bundle_order.glsl and
-// activation_record.glsl in shaders/gemm/load.
+// The sizes of an input in one packing. The loaders in shaders/gemm/load define the orders.
 struct PackedForm {
   Packing packing = Packing::none;
   Extent mma_shape;  // Of fragments.
-  uint64_t pitch = 0;
+  uint64_t stride = 0;
   uint64_t matrix_bytes = 0;
   uint64_t slack_bytes = 0;  // Read after the last matrix, and ignored.
   // Group-wise weights in plain order: each matrix is its codes, then its scales, then its zero points.
   uint64_t scales_offset = 0;
   uint64_t zeros_offset = 0;
-  // Fragments that were rounded to f16: each matrix ends with the largest magnitudes of its rows.
-  uint64_t tops_offset = 0;
+  // Fragments that were rounded to f16: each matrix ends with the amax of its rows.
+  uint64_t amax_offset = 0;
 
   [[nodiscard]] uint64_t bytes(uint64_t matrices) const;
 };
 
 // A subgroup reads up to this many fragments side by side, even at the last rows of an operand.
-inline constexpr uint32_t kMaxPackedRepeat = 8;
+inline constexpr uint32_t kMaxPackedFragments = 8;
 
 enum class Side { a, b };
 
-// For fragments, `unit` must be able to hold the input's type.
+// For fragments, `mma_shape` must be able to hold the input's type.
 PackedForm packed_form(const Storage& input, Side side, Packing packing, Extent mma_shape,
                        const Groups& groups, const Target& target);
 

@@ -6,7 +6,6 @@
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
 #include "host/ops/gemm/gemm.h"
-#include "host/ops/gemm/legality.h"
 #include "host/ops/gemm/mma.h"
 #include "host/ops/pack/pack_pass.h"
 #include "host/plan/plan_builder.h"
@@ -21,7 +20,8 @@ PackedForm form_for_weights(const Gemm& gemm, const Target& target) {
   const std::optional<MmaType> type = usable_mma_type(gemm, target);
   const std::optional<Extent> mma_shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
   if (!type || !mma_shape) return plain;
-  if (is_quantized(gemm.a.type) ? !bundle_units(*mma_shape, target) : gemm.a.type != element_type(*type))
+  if (is_quantized(gemm.a.type) ? !prepacked_fragments(*mma_shape, target)
+                                : gemm.a.type != element_type(*type))
     return plain;
   const PackedForm form = stored_form(gemm.a, Side::a, packing_for(*type), gemm.weight_groups, target);
   const auto size = [&](const PackedForm& of) {
@@ -52,7 +52,7 @@ Problem reading_only(Problem problem, Operand operand) {
   problem.activation = Activation::none;
   problem.has_a_scales = problem.has_b_scales = false;
   MatrixDesc& other = operand == Operand::a ? problem.b : problem.a;
-  // A narrow matrix unit cannot read bytes that lie across k, so an order is chosen that serves those too.
+  // A narrow MMA shape cannot read bytes that lie across k, so an order is chosen that serves those too.
   const bool lies_along_k = is_quantized(other.type);
   other = {.type = other.type,
            .layout = (operand == Operand::a) == lies_along_k ? Layout::column_major : Layout::row_major};
@@ -119,7 +119,8 @@ PackingPlan make_packing_plan(const Problem& problem, Operand operand, Direction
         pack_passes(operand == Operand::a ? job : none, operand == Operand::b ? job : none, direction,
                     gemm.weight_groups, target);
     for (const PackPass& pass : passes) {
-      if (pass.items > UINT32_MAX || (job.form.packing == Packing::plain && job.form.pitch > kMaxDimension)) {
+      if (pass.items > UINT32_MAX ||
+          (job.form.packing == Packing::plain && job.form.stride > kMaxDimension)) {
         throw Error(Failure::unsupported, name + " is too large to pack in one plan");
       }
     }

@@ -6,6 +6,7 @@
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
+// Plans that pack an input ahead of the GEMMs that read it, or unpack it again.
 namespace anygemm::host {
 
 enum class Direction { pack, unpack };
@@ -18,9 +19,9 @@ struct PackingPlan {
   uint64_t packed_bytes = 0;
 };
 
-// Plans the rewriting of A (weights, once) or B (activations that several products share) in the order that
-// is best on this device for products like `problem`, which describes the plain operand in both directions.
-// Those products may differ from it in everything but that operand, k, the types of A and B, and the
+// Plans the rewriting of A (weights, once) or B (activations that several GEMMs share) in the order that
+// is best on this device for GEMMs like `problem`, which describes the plain operand in both directions.
+// Those GEMMs may differ from it in everything but that operand, k, the types of A and B, and the
 // narrowing; prepared activations also serve any other quantized A. Packed A is never rounded, and is at most
 // 5% larger. B is rounded where the narrowing allows, and cannot then be unpacked. Of the options, only the
 // time budget, the slowness and the load limit count. Pure; throws Error.

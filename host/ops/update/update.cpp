@@ -23,11 +23,11 @@ enum class Reach : uint32_t { whole, to_diagonal, from_diagonal };
 enum class UpdateWord : uint32_t {
   marks = 0,
   d = 2,
-  pitch = 4,
+  stride = 4,
   vectors = 6,
   alpha = 22,
-  lines = 24,
-  positions = 25,
+  major_count = 24,
+  minor_count = 25,
   first_item = 26,
   item_count = 27,
   rank = 28,
@@ -37,9 +37,9 @@ constexpr uint32_t kVectorWords = 4;
 constexpr uint32_t kSquareSide = 64;
 constexpr uint64_t kItemIterations = 256;
 
-// The integer route of portable arithmetic takes some hundreds of operations for an element, where memory
+// Portable arithmetic in integer code takes some hundreds of operations for an element, where memory
 // would allow some tens.
-constexpr double kIntegerRouteCost = 16;
+constexpr double kIntegerPathFactor = 16;
 constexpr uint64_t kMaxVectorBytes = uint64_t{1} << 60;
 
 struct Vector {
@@ -67,8 +67,8 @@ bool ends_at_diagonal(const Update& update) {
   return (update.layout == Layout::row_major) == (update.triangle == Triangle::lower);
 }
 
-// A product with the update's D and alpha, whose checks and sizes serve the update too.
-Problem product_like(const Update& update) {
+// A GEMM with the update's D and alpha, whose checks and sizes serve the update too.
+Problem gemm_like(const Update& update) {
   const MatrixDesc input{.type = update.type};
   return {.m = update.m,
           .n = update.n,
@@ -90,7 +90,7 @@ void check_update(const Update& update, const DeviceFacts& facts) {
            "; a triangle needs them equal");
   if (update.x_increment == 0) refuse("x_increment is 0");
   if (update.y_increment == 0 && reads_y(update)) refuse("y_increment is 0");
-  validate(product_like(update));
+  validate(gemm_like(update));
   if (update.type == Type::f64 && !facts.float64)
     throw Error(Failure::unsupported, "f64 needs the device feature shaderFloat64");
 }
@@ -106,7 +106,7 @@ std::vector<Term> terms_of(const Update& update) {
 }
 
 OperandNeeds needs_of(const Update& update) {
-  OperandNeeds needs = operand_needs(product_like(update));
+  OperandNeeds needs = operand_needs(gemm_like(update));
   const auto bytes_of_operand = [&](Operand operand) -> uint64_t& {
     return needs.bytes.at(static_cast<size_t>(operand));
   };
@@ -138,14 +138,14 @@ OperandNeeds needs_of(const Update& update) {
 // All but the range of items.
 Push arguments_of(const Update& update) {
   const uint64_t bytes = element_bytes(update.type);
-  const bool rows_are_lines = update.layout == Layout::row_major;
-  const MatrixView d = view_of(product_like(update), Operand::d);
+  const bool is_row_major = update.layout == Layout::row_major;
+  const MatrixView d = view_of(gemm_like(update), Operand::d);
   Push push(UpdateWord::marks);
   push.address(UpdateWord::d, Operand::d);
-  push.wide(UpdateWord::pitch, (rows_are_lines ? d.row_stride : d.column_stride) * bytes);
+  push.wide(UpdateWord::stride, (is_row_major ? d.row_stride : d.column_stride) * bytes);
   auto word = static_cast<uint32_t>(UpdateWord::vectors);
   for (Term term : terms_of(update)) {
-    if (!rows_are_lines) std::swap(term.first, term.second);
+    if (!is_row_major) std::swap(term.first, term.second);
     for (const Vector& vector : {term.first, term.second}) {
       push.address(word, vector.operand,
                    (vector.offset + (vector.increment < 0 ? vector.span() : 0)) * bytes);
@@ -155,8 +155,8 @@ Push arguments_of(const Update& update) {
   }
   push.wide(UpdateWord::alpha, update.type == Type::f64 ? std::bit_cast<uint64_t>(update.alpha)
                                                         : nearest_f32_bits(update.alpha));
-  push.word(UpdateWord::lines, rows_are_lines ? update.m : update.n);
-  push.word(UpdateWord::positions, rows_are_lines ? update.n : update.m);
+  push.word(UpdateWord::major_count, is_row_major ? update.m : update.n);
+  push.word(UpdateWord::minor_count, is_row_major ? update.n : update.m);
   push.word(UpdateWord::rank, update.rank);
   const Reach reach = ends_at_diagonal(update) ? Reach::to_diagonal : Reach::from_diagonal;
   push.word(UpdateWord::reach, static_cast<uint32_t>(is_symmetric(update) ? reach : Reach::whole));
@@ -179,19 +179,19 @@ Plan make_update_plan(const Update& update, const DeviceFacts& facts, const Plan
   const bool is_portable = update.determinism == Determinism::portable;
   const std::string module =
       "update_" + std::string(info(update.type).name) + (is_portable ? "_portable" : "");
-  if (!is_used(product_like(update), Operand::a)) return {.kernel = module};
+  if (!is_used(gemm_like(update), Operand::a)) return {.kernel = module};
 
   const OperandNeeds needs = needs_of(update);
   const Target target(facts);
   KeyBuilder key(module, kPassThreads);
   key.set(Constant::tile_m, kSquareSide);
-  key.set(Constant::settles_results, update.determinism != Determinism::run);
+  key.set(Constant::canonical_results, update.determinism != Determinism::run);
   key.set(Constant::rounds_to_nearest, is_portable && facts.rounds_to_nearest);
   const double square_bytes = 2.0 * kSquareSide * kSquareSide * element_bytes(update.type);
   const double memory_rate = target.quirks.memory_bytes_per_second_per_unit * target.compute_units();
   const PackPass pass{.pipeline = key.take(),
                       .items = item_count(update),
-                      .item_seconds = square_bytes / memory_rate * (is_portable ? kIntegerRouteCost : 1)};
+                      .item_seconds = square_bytes / memory_rate * (is_portable ? kIntegerPathFactor : 1)};
 
   const Push arguments = arguments_of(update);
   const uint64_t done = options.tiles_done.value_or(0);

@@ -4,6 +4,8 @@
 #include <array>
 #include <functional>
 
+#include "host/ops/gemm/families/family.h"
+
 namespace anygemm::host::tune {
 namespace {
 
@@ -43,43 +45,17 @@ void change_tile(const Add& add) {
 }
 
 void change_stages(const Kernel& kernel, const Add& add) {
-  for (const uint32_t overlap :
+  for (const uint32_t position :
        {0U, 1U, kernel.fragments.k / 2, kernel.fragments.k - 1, kernel.fragments.k}) {
     add([&](Kernel& next) {
       next.stages = 2;
-      next.pipelined_at = overlap;
+      next.pipelined_at = position;
     });
   }
   add([](Kernel& next) {
     next.stages = 1;
     next.pipelined_at = 0;
   });
-}
-
-// Which place is best is the compiler's secret, so all are tried.
-void change_fence(const Add& add) {
-  add([](Kernel& kernel) {
-    kernel.scheduling_barrier = kernel.scheduling_barrier == 0 ? kMaxSchedulingBarrier : 0;
-  });
-  for (uint32_t fence = 0; fence <= kMaxSchedulingBarrier; ++fence) {
-    add([&](Kernel& kernel) {
-      kernel.stages = 2;
-      kernel.pipelined_at = std::max(kernel.pipelined_at, 1U);
-      kernel.scheduling_barrier = fence;
-    });
-  }
-}
-
-void change_routes(const Add& add) {
-  add([](Kernel& kernel) { kernel.a_packed = !kernel.a_packed; });
-  for (const auto& [packed, copied] : {std::pair{false, false}, {true, false}, {true, true}}) {
-    add([packed = packed, copied = copied](Kernel& kernel) {
-      kernel.b_packed = packed;
-      kernel.b_copied = copied;
-    });
-  }
-  add([](Kernel& kernel) { kernel.narrow_n *= 2; });
-  add([](Kernel& kernel) { kernel.narrow_n /= 2; });
 }
 
 bool has_usable_counts(const Kernel& kernel) {
@@ -97,7 +73,7 @@ std::vector<Kernel> neighbours_of(const Kernel& kernel) {
     Kernel next = kernel;
     change(next);
     if (next.narrow_n == next.mma_shape.n) next.narrow_n = 0;
-    // A step that has become shallower keeps its overlap.
+    // A step that has become shorter along K stays pipelined.
     if (next.fragments.k < kernel.fragments.k)
       next.pipelined_at = std::min(next.pipelined_at, (next.pipelined_at + 1) / 2);
     if (next.pipelined_at == 0 && next.scheduling_barrier != 0)
@@ -105,10 +81,12 @@ std::vector<Kernel> neighbours_of(const Kernel& kernel) {
     if (next != kernel && has_usable_counts(next) && std::ranges::find(found, next) == found.end())
       found.push_back(next);
   };
-  if (kernel.family == Family::matrix) change_fence(add);
+  KernelLists own;
+  if (const auto add_own = family_of(kernel.family).neighbours) add_own(kernel, own);
+  for (const Kernel& other : own.first) add([&](Kernel& next) { next = other; });
   change_tile(add);
   change_stages(kernel, add);
-  if (kernel.family == Family::matrix) change_routes(add);
+  for (const Kernel& other : own.rest) add([&](Kernel& next) { next = other; });
   return found;
 }
 
