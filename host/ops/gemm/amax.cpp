@@ -12,8 +12,8 @@ bool is_rounded(const Kernel& kernel, const Storage& input) {
   return kernel.mma_type == MmaType::f16 && !kernel.split_f16 && input.type != Type::f16;
 }
 
-// shaders/gemm/load/run_slots.glsl
-uint64_t run_slots(const Storage& input, uint64_t rows, uint64_t k, uint64_t threads) {
+// shaders/gemm/load/row_slots.glsl
+uint64_t row_slots(const Storage& input, uint64_t rows, uint64_t k, uint64_t threads) {
   constexpr uint64_t kRunLength = 8;
   const uint64_t runs_across = divide_up(input.is_row_major ? k : rows, kRunLength);
   const uint64_t runs = divide_up((input.is_row_major ? rows : k) * runs_across, threads);
@@ -38,7 +38,7 @@ uint64_t amax_registers(const Kernel& kernel, const Gemm& gemm, uint64_t threads
   const Extent tile = kernel.tile();
   const auto slots = [&](const Storage& input, bool packed, uint64_t rows) -> uint64_t {
     if (!is_rounded(kernel, input)) return 0;
-    if (!is_quantized(input.type)) return packed ? 0 : run_slots(input, rows, tile.k, threads);
+    if (!is_quantized(input.type)) return packed ? 0 : row_slots(input, rows, tile.k, threads);
     return packed && threads % rows == 0 ? 1 : divide_up(rows * tile.k / kSubBlockLength, threads);
   };
   return slots(gemm.a, kernel.a_packed, tile.m) + slots(gemm.b, kernel.b_packed, tile.n);

@@ -28,7 +28,7 @@ struct KernelInputs {
 // For the main and the reduce kernels.
 Dispatch gemm_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps);
 Dispatch route_arguments(const Tiling& tiling);
-// One for each entry of shaders/gemm/table.glsl.
+// One for each entry of shaders/gemm/argument_table.glsl.
 std::vector<Dispatch> table_arguments(const Tiling& tiling, const KernelInputs& inputs);
 
 }  // namespace anygemm::host

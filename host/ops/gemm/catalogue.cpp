@@ -8,11 +8,14 @@
 namespace anygemm::host {
 
 std::vector<Kernel> catalogue(const Gemm& gemm, const Target& target) {
+  constexpr size_t kUsualCount = 64;
   KernelLists lists;
+  lists.rest.reserve(kUsualCount);
   for (const KernelFamily* family : kernel_families()) {
     if (family->takes_over == nullptr || family->takes_over(gemm)) family->candidates(gemm, target, lists);
   }
   std::vector<Kernel> kernels;
+  kernels.reserve(kUsualCount);
   const auto add_once = [&](const Kernel& kernel) {
     if (std::ranges::find(kernels, kernel) == kernels.end()) kernels.push_back(kernel);
   };

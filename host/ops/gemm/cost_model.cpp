@@ -96,11 +96,7 @@ double portable_factor(const Tiling& tiling) {
   return unfused * (tiling.target.facts.rounds_to_nearest ? 1 : kIntegerPathFactor);
 }
 
-// One step of one workgroup's K loop.
-struct StepTime {
-  double busy = 0;  // Seconds of a compute unit.
-  double wait = 0;  // Seconds until its loads arrive.
-};
+}  // namespace
 
 StepTime step_time(const Tiling& tiling) {
   const Kernel& kernel = tiling.kernel;
@@ -172,6 +168,8 @@ StepTime step_time(const Tiling& tiling) {
   return step;
 }
 
+namespace {
+
 // Memory is read once for the whole GEMM, if the last cache does its work.
 double least_memory_seconds(const Tiling& tiling, double share) {
   const double bytes = real(tiling.gemm.a_bytes) * usage_of(tiling).experts + real(tiling.gemm.b_bytes);
@@ -200,7 +198,7 @@ double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64
   const Target& target = tiling.target;
   const KernelCosts& costs = costs_of(tiling);
   const SharedCosts& common = shared_costs(tiling);
-  const StepTime step = step_time(tiling);
+  const StepTime& step = tiling.step;
   const double outputs = real(std::min<uint64_t>(tiling.tile.m, tiling.gemm.m) * tiling.tile.n) *
                          tiling.gemm.accumulator_bytes();
   const double accumulators = real(tiling.footprint.accumulators * tiling.footprint.threads);

@@ -8,6 +8,9 @@
 // slices, and never affect whether a result is right.
 namespace anygemm::host {
 
+// Tiling::step holds the result.
+StepTime step_time(const Tiling& tiling);
+
 // The main kernel's workgroups that the whole device runs at once.
 uint64_t resident_workgroups(const Tiling& tiling);
 

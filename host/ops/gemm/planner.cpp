@@ -164,8 +164,7 @@ class Judge {
   [[nodiscard]] Verdict judge(const KernelChoice& asked) const {
     Verdict best{.choice = asked, .rejection = why_illegal(asked.kernel, gemm_, target_)};
     if (best.rejection.empty() && batch_family_ && batch_family(asked.kernel.family) != *batch_family_)
-      best.rejection = "at the batch level, every size must give the bits of the " +
-                       std::string(family_name(*batch_family_)) + " kernels";
+      best.rejection = "at the batch level all sizes must give the same bits, so they all use another family";
     if (std::any_of(avoided_.begin(), avoided_.end(),
                     [&](const Selector& x) { return x.matches(asked.kernel); })) {
       best.rejection = "it is on the list of kernels that the caller avoids";
@@ -176,11 +175,12 @@ class Judge {
       keep_if_better(tiling(asked), best);
       return best;
     }
+    const Tiling whole = tiling({asked.kernel, 1});
     for (const uint32_t split : kSplits) {
-      const Tiling cut = tiling({asked.kernel, split});
+      const Tiling cut = split == 1 ? whole : Tiling(gemm_, {asked.kernel, split}, target_, &whole);
       keep_if_better(cut, best);
       if (split > 1 && split <= kMostTailSplit && has_ragged_last_wave(cut))
-        keep_if_better(tiling({asked.kernel, split, true}), best);
+        keep_if_better(Tiling(gemm_, {asked.kernel, split, true}, target_, &cut), best);
       if (split >= cut.steps || (gemm_.has_fixed_order() && split > 1)) break;
     }
     return best;

@@ -66,7 +66,7 @@ enum class Constant : uint32_t {
 
 // shaders/gemm/split_f16.glsl
 enum class SplitF16Role : uint32_t { none, split, fallback };
-// shaders/gemm/load/pair_order.glsl
+// shaders/gemm/layouts/split_f16.glsl
 inline constexpr uint32_t kSplitF16BlockRows = 32;
 inline constexpr uint32_t kSplitF16HeaderBytes = 144;
 
@@ -77,7 +77,7 @@ inline constexpr uint64_t kMostTopSlots = 8;
 enum class Attempt : uint32_t { only, first, second };
 inline constexpr uint32_t kAttemptShift = 30;
 
-// shaders/gemm/table.glsl
+// shaders/gemm/argument_table.glsl
 enum class Schedule : uint32_t { single, batched, routed, sorted, grouped };
 
 // Where each push constant starts, in words. shaders/gemm/work.glsl
@@ -107,7 +107,8 @@ enum class GemmWord : uint32_t {
   step_count = 31,
 };
 
-// shaders/passes/pack_work.glsl. The dense pack kernel has a second side where the others have the rest.
+// shaders/passes/parts/pack_work.glsl. The dense pack kernel has a second side where the others have the
+// rest.
 enum class PackWord : uint32_t {
   marks = 0,
   k = 2,
@@ -160,7 +161,7 @@ inline constexpr uint64_t kPassItemIterations = 8192;
 inline constexpr uint32_t kPackSide = 64;
 
 inline constexpr uint32_t kSubBlockLength = 32;
-// shaders/gemm/load/activation_record.glsl
+// shaders/gemm/layouts/quantized_activations.glsl
 inline constexpr uint32_t kActivationBlockBytes = 48;
 
 }  // namespace anygemm::host

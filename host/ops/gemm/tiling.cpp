@@ -102,7 +102,7 @@ bool sorts_columns(const Kernel& kernel, const Gemm& gemm, const Target& target)
   return iterations <= std::min<uint64_t>(kMaxRouteIterations, target.quirks.max_loop_iterations);
 }
 
-Tiling::Tiling(const Gemm& whole, const KernelChoice& choice, const Target& device)
+Tiling::Tiling(const Gemm& whole, const KernelChoice& choice, const Target& device, const Tiling* other_split)
     : gemm(whole),
       target(device),
       kernel(choice.kernel),
@@ -136,9 +136,11 @@ Tiling::Tiling(const Gemm& whole, const KernelChoice& choice, const Target& devi
   if (schedule == Schedule::sorted) {
     routes = std::min(gemm.batches(), gemm.batches() / tile.n + gemm.routing.experts + 1);
     tiles = routes * divide_up(gemm.m, tile.m);
-    return;
+  } else {
+    tiles = gemm.tiles(tile.m, tile.n);
   }
-  tiles = gemm.tiles(tile.m, tile.n);
+  // Folding takes registers, which the step depends on.
+  step = other_split != nullptr && other_split->folds() == folds() ? other_split->step : step_time(*this);
   if (choice.splits_tail && splits > 1 && can_split_tail()) head_tiles = head_tiles_of(*this);
 }
 

@@ -13,11 +13,19 @@
 
 namespace anygemm::host {
 
+// The estimate for one step of one workgroup's K loop.
+struct StepTime {
+  double busy = 0;  // Seconds of a compute unit.
+  double wait = 0;  // Seconds until its loads arrive.
+};
+
 // A GEMM cut into tiles by one legal kernel and split-K, and the workspace which that takes. The workspace
 // holds the argument table and the expert routes; then the partial sums, suspended accumulators and rows'
 // amax of one range of tiles; then the packed inputs.
 struct Tiling {
-  Tiling(const Gemm& whole, const KernelChoice& choice, const Target& device);
+  // `other_split`, a tiling by the same kernel, saves estimating its step again.
+  Tiling(const Gemm& whole, const KernelChoice& choice, const Target& device,
+         const Tiling* other_split = nullptr);
 
   const Gemm& gemm;
   const Target& target;
@@ -26,6 +34,7 @@ struct Tiling {
   Extent tile;
   Footprint footprint;
   Order order;
+  StepTime step;
 
   // Inputs that a first pass packs, with offsets from the end of the partial sums.
   std::optional<PackJob> a_job;
@@ -57,7 +66,7 @@ struct Tiling {
   [[nodiscard]] bool has_side_arrays() const { return gemm.first_array || gemm.second_array || fallback; }
   // Whether a split can leave the head whole. A fixed order cuts all tiles alike.
   [[nodiscard]] bool can_split_tail() const;
-  [[nodiscard]] Tiling of_head() const { return {gemm, {kernel, 1}, target}; }
+  [[nodiscard]] Tiling of_head() const { return {gemm, {kernel, 1}, target, this}; }
   // The same tiles and splits, in the steps of the fallback kernel.
   [[nodiscard]] Tiling of_fallback() const;
   [[nodiscard]] uint64_t tile_quads() const;

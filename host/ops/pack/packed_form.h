@@ -8,7 +8,7 @@
 
 namespace anygemm::host {
 
-// The sizes of an input in one packing. The loaders in shaders/gemm/load define the orders.
+// The sizes of an input in one packing. shaders/gemm/layouts defines the orders.
 struct PackedForm {
   Packing packing = Packing::none;
   Extent mma_shape;  // Of fragments.

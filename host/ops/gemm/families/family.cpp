@@ -6,10 +6,10 @@
 namespace anygemm::host {
 
 // The table of families.
-extern const KernelFamily kScalarFamily, kVectorFamily, kTermsFamily, kMatrixFamily, kDotFamily,
-    kScaledMatrixFamily;
-constexpr std::array kFamilies{&kScalarFamily, &kVectorFamily, &kTermsFamily,
-                               &kMatrixFamily, &kDotFamily,    &kScaledMatrixFamily};
+extern const KernelFamily kScalarFamily, kVectorFamily, kPortableVectorFamily, kMatrixFamily, kDotFamily,
+    kPortableMatrixFamily;
+constexpr std::array kFamilies{&kScalarFamily, &kVectorFamily, &kPortableVectorFamily,
+                               &kMatrixFamily, &kDotFamily,    &kPortableMatrixFamily};
 
 std::span<const KernelFamily* const> kernel_families() { return kFamilies; }
 

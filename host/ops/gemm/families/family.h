@@ -53,7 +53,8 @@ struct KernelFamily {
   // Why the shader cannot run this kernel, or nothing. legality.cpp makes the checks that all families share.
   std::string (*fault)(const Kernel&, const Gemm&, const Target&);
 
-  // Only legal kernels reach the functions from here on, except for those of the batch level.
+  // Only legal kernels reach the functions from here on, except for those of the batch level. They are called
+  // for every kernel and split that is estimated, so they should be cheap.
   Footprint (*footprint)(const Kernel&, const Gemm&, const Target&);
   // The 32-bit values that an invocation has alive beside its accumulators and loads, erring upwards. They
   // follow the counts of Mesa's compilers, and .ci/compilers checks that no plan spills there.

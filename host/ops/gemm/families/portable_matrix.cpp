@@ -1,4 +1,4 @@
-// The scaled matrix family, shaders/gemm/scaled_matrix.comp: the portable GEMM on quantized weights and 8-bit
+// The portable matrix family, shaders/gemm/portable_matrix.comp: the GEMM on quantized weights and 8-bit
 // activations. Integer matrix units multiply each sub-block, which is then scaled. Its kernels are named
 // "matrix".
 #include "host/ops/gemm/families/common.h"
@@ -29,7 +29,7 @@ constexpr std::array kKernels{
 };
 // clang-format on
 
-constexpr std::array kCosts{KernelCosts{.name = "scaled_matrix",
+constexpr std::array kCosts{KernelCosts{.name = "portable_matrix",
                                         .arithmetic_factor = 0.28,
                                         .shared_ops_per_byte = 1.6,
                                         .staging_ops_per_value = 8.1,
@@ -101,18 +101,18 @@ void set_constants(KeyBuilder& key, const Tiling& tiling) {
 
 }  // namespace
 
-extern const KernelFamily kScaledMatrixFamily{.id = Family::matrix,
-                                              .name = "matrix",
-                                              .takes_over = has_portable_activations,
-                                              .uses_matrix_units = true,
-                                              .quantizes_activations = true,
-                                              .candidates = candidates,
-                                              .fault = fault,
-                                              .footprint = footprint_of,
-                                              .other_registers = other_registers,
-                                              .costs = kCosts,
-                                              .operand_bytes = mma_operand_bytes,
-                                              .set_constants = set_constants,
-                                              .is_portable = true};
+extern const KernelFamily kPortableMatrixFamily{.id = Family::matrix,
+                                                .name = "matrix",
+                                                .takes_over = has_portable_activations,
+                                                .uses_matrix_units = true,
+                                                .quantizes_activations = true,
+                                                .candidates = candidates,
+                                                .fault = fault,
+                                                .footprint = footprint_of,
+                                                .other_registers = other_registers,
+                                                .costs = kCosts,
+                                                .operand_bytes = mma_operand_bytes,
+                                                .set_constants = set_constants,
+                                                .is_portable = true};
 
 }  // namespace anygemm::host

@@ -1,6 +1,6 @@
-// The terms family, shaders/gemm/terms.comp: the portable GEMV on quantized weights and 8-bit activations.
-// Its invocations compute one term for each sub-block, and then add the terms in order. Its kernels are named
-// "vector".
+// The portable vector family, shaders/gemm/portable_vector.comp: the GEMV on quantized weights and 8-bit
+// activations. Its invocations compute one term for each sub-block, and then add the terms in order. Its
+// kernels are named "vector".
 #include "host/ops/gemm/families/common.h"
 
 namespace anygemm::host {
@@ -24,7 +24,7 @@ constexpr std::array kOneRow{
 };
 // clang-format on
 
-constexpr std::array kCosts{KernelCosts{.name = "terms",
+constexpr std::array kCosts{KernelCosts{.name = "portable_vector",
                                         .arithmetic_factor = 0.8,
                                         .shared_ops_per_byte = 0.05,
                                         .staging_ops_per_value = 0.5,
@@ -79,16 +79,16 @@ uint64_t other_registers(const Tiling& tiling) {
 
 }  // namespace
 
-extern const KernelFamily kTermsFamily{.id = Family::vector,
-                                       .name = "vector",
-                                       .takes_over = has_portable_activations,
-                                       .quantizes_activations = true,
-                                       .candidates = candidates,
-                                       .fault = fault,
-                                       .footprint = footprint_of,
-                                       .other_registers = other_registers,
-                                       .costs = kCosts,
-                                       .reads_inputs_as_stored = true,
-                                       .is_portable = true};
+extern const KernelFamily kPortableVectorFamily{.id = Family::vector,
+                                                .name = "vector",
+                                                .takes_over = has_portable_activations,
+                                                .quantizes_activations = true,
+                                                .candidates = candidates,
+                                                .fault = fault,
+                                                .footprint = footprint_of,
+                                                .other_registers = other_registers,
+                                                .costs = kCosts,
+                                                .reads_inputs_as_stored = true,
+                                                .is_portable = true};
 
 }  // namespace anygemm::host
