@@ -32,6 +32,8 @@ if(ANYGEMM_BUILD_BLAS)
   add_dependencies(anygemm-blas-bench anygemm_blas)
 endif()
 
+add_subdirectory(cost_model)
+
 set(ANYGEMM_GGML_ROOT "" CACHE PATH
   "Builds the ggml peer against Debian's ggml packages, unpacked in this folder (/ if they are installed)")
 if(NOT ANYGEMM_GGML_ROOT)

@@ -7,3 +7,10 @@ set_property(SOURCE spirv_tools.cpp TARGET_DIRECTORY anygemm-tests
 set(compiled_in "$<IF:$<BOOL:${ANYGEMM_SHADERS_FROM}>,${ANYGEMM_SHADERS_FROM},${anygemm_BINARY_DIR}>")
 set_property(SOURCE module_store_test.cpp TARGET_DIRECTORY anygemm-tests
   PROPERTY COMPILE_DEFINITIONS ANYGEMM_COMPILED_SHADERS="${compiled_in}/shaders")
+
+if(TARGET anygemm-estimate)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME cost-model COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider
+    "${CMAKE_CURRENT_SOURCE_DIR}/test_fit_cost_model.py")
+  set_tests_properties(cost-model PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-estimate>")
+endif()

@@ -7,7 +7,7 @@
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
-// The devices and the products that the planner's tests range over.
+// The devices and the GEMMs that the planner's tests range over.
 namespace anygemm::test {
 
 std::vector<host::DeviceFacts> saved_devices();
@@ -15,7 +15,7 @@ std::vector<host::DeviceFacts> saved_devices();
 // Dense, from one element to lopsided and huge.
 std::vector<host::Problem> varied_problems();
 
-// Quantized, int8, routed and grouped products, as they lie and packed, and the plans that pack them.
+// Quantized, int8, routed and grouped GEMMs, as they lie and packed, and the plans that pack them.
 void for_each_inference_plan(const host::DeviceFacts& facts,
                              const std::function<void(const host::Plan&)>& visit);
 

@@ -1,4 +1,4 @@
-// Planning stays within bounded memory, however many dispatches or groups a product has.
+// Planning stays within bounded memory, however many dispatches or groups a GEMM has.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>

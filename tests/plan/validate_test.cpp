@@ -71,7 +71,7 @@ TEST_CASE("packing refuses what it cannot do", "[plan]") {
                     ContainsSubstring("d is packed"));
 }
 
-TEST_CASE("a grouped product names the group at fault", "[plan]") {
+TEST_CASE("a grouped GEMM names the group at fault", "[plan]") {
   const auto plan_with = [](const std::function<void(Problem&)>& change) {
     const std::array groups{dense_problem(3, 9, 5, Type::f16), changed(change)};
     return make_plan(groups, {});
