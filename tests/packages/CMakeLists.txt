@@ -5,6 +5,8 @@ set(pytest "${Python3_EXECUTABLE}" -B -m pytest -q -rs -p no:cacheprovider)
 add_test(NAME manual COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_manual.py")
 set_tests_properties(manual PROPERTIES ENVIRONMENT "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>")
 
+add_test(NAME docs COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_docs.py")
+
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
