@@ -6,6 +6,8 @@ add_test(NAME manual COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_manual.
 set_tests_properties(manual PROPERTIES ENVIRONMENT
   "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>;ANYGEMM_MANUAL=${PROJECT_BINARY_DIR}/packaging")
 
+add_test(NAME docs COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/test_docs.py")
+
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
