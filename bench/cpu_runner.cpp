@@ -8,7 +8,7 @@
 #include "bench/cpu_side.h"
 #include "bench/peers/peers.h"
 #include "bench/report.h"
-#include "host/cpu/portable/product.h"
+#include "host/cpu/portable/gemm.h"
 
 namespace anygemm::bench {
 namespace {
@@ -68,7 +68,7 @@ std::unique_ptr<Contender> load_own_side(const Workload& workload, uint32_t thre
   const host::Problem& problem = workload.problem();
   const host::Narrowing used{.int8 = problem.narrowing.int8 && host::is_quantized(problem.a.type)};
   return std::make_unique<CpuContender>(workload, used, [&problem, threads](const host::Operands& operands) {
-    host::portable_product(problem, operands, {.thread_count = threads});
+    host::portable_gemm(problem, operands, {.thread_count = threads});
   });
 }
 

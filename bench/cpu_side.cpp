@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 
 namespace anygemm::bench {
 

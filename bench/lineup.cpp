@@ -4,7 +4,7 @@
 #include <array>
 #include <iterator>
 
-#include "host/cpu/reference/parallel.h"
+#include "host/core/parallel.h"
 #include "host/ops/gemm/planner.h"
 
 namespace anygemm::bench {

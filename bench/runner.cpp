@@ -13,7 +13,7 @@
 #include "bench/report.h"
 #include "bench/speedups.h"
 #include "host/core/error.h"
-#include "host/cpu/reference/parallel.h"
+#include "host/core/parallel.h"
 
 namespace anygemm::bench {
 namespace {

@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "host/core/arithmetic.h"
+#include "host/core/parallel.h"
 #include "host/cpu/reference/check.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/parallel.h"
 #include "host/cpu/reference/random.h"
 #include "host/cpu/reference/stored.h"
 
@@ -47,8 +47,8 @@ void Workload::draw_samples() {
     const uint64_t column = random.below(problem_.n);
     host::Panel x;
     host::Panel y;
-    host::decode_rows(problem_, inputs, Operand::a, batch, {row, 1}, {0, problem_.k}, x);
-    host::decode_rows(problem_, inputs, Operand::b, batch, {0, problem_.k}, {column, 1}, y);
+    host::read_panel(problem_, inputs, Operand::a, batch, {row, 1}, {0, problem_.k}, x);
+    host::read_panel(problem_, inputs, Operand::b, batch, {0, problem_.k}, {column, 1}, y);
     Sample& sample = samples_[index];
     sample.index = d.batch_offset(batch[0], batch[1]) + row * d.row_stride + column * d.column_stride;
     for (size_t i = 0; i < problem_.k; ++i) {

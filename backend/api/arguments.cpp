@@ -7,7 +7,7 @@
 
 #include "backend/api/boundary.h"
 #include "host/core/error.h"
-#include "host/managed/trace.h"
+#include "host/managed/submission/trace.h"
 #include "host/ops/gemm/validate.h"
 
 namespace anygemm::backend {

@@ -6,7 +6,7 @@
 #include "backend/api/arguments.h"
 #include "backend/api/boundary.h"
 #include "backend/api/objects.h"
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 
 namespace backend = anygemm::backend;
 namespace host = anygemm::host;

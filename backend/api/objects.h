@@ -9,7 +9,7 @@
 #include "host/embedded/context.h"
 #include "host/embedded/requirements.h"
 #include "host/managed/device.h"
-#include "host/managed/fork.h"
+#include "host/managed/vulkan/fork.h"
 
 // What the C API's opaque handles point to.
 

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <new>
 
-#include "host/cpu/reference/parallel.h"
+#include "host/core/parallel.h"
 
 namespace anygemm::blas {
 namespace {

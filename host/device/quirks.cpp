@@ -95,7 +95,7 @@ struct Architecture {
   double scalar_flops;
   double matrix_flops;
   double memory_bytes_per_second;
-  UnitRoom room;
+  ComputeUnitResources room;
 };
 
 // The first row that includes a device counts. Rates and resources are for one compute unit. Hopper's rates

@@ -11,7 +11,7 @@
 namespace anygemm::host {
 
 // The resources that the workgroups on one compute unit share, which limit its occupancy.
-struct UnitRoom {
+struct ComputeUnitResources {
   uint32_t registers = 65536;  // 32-bit registers.
   uint32_t threads = 2048;
   uint32_t shared_kibibytes = 0;  // Zero: four times what one workgroup may have.
@@ -39,7 +39,7 @@ struct Quirks {
 
   // Rough rates for the cost model. A compute unit is an SM, a CU, an Xe core or a CPU thread.
   uint32_t assumed_compute_units = 16;  // Used where the facts give no count.
-  UnitRoom room;
+  ComputeUnitResources room;
   double scalar_flops_per_unit = 2.0e11;
   double matrix_flops_per_unit = 6.0e11;
   double memory_bytes_per_second_per_unit = 6.0e9;

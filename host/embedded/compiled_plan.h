@@ -89,7 +89,7 @@ class CompiledPlan {
 
 // A PackingPlan, compiled. It is recorded or enqueued like any other.
 struct CompiledPacking {
-  CompiledPlan product;
+  CompiledPlan compiled;
   MatrixDesc packed;
   uint64_t packed_bytes = 0;
 };

@@ -11,16 +11,16 @@
 
 #include "host/core/error.h"
 #include "host/core/files.h"
-#include "host/managed/fork.h"
-#include "host/managed/instance.h"
 #include "host/managed/self_test/self_test_gate.h"
 #include "host/managed/submission/pacer.h"
 #include "host/managed/submission/queue.h"
-#include "host/managed/transfers.h"
-#include "host/managed/tuning_file.h"
 #include "host/managed/user_files/pipeline_cache.h"
+#include "host/managed/user_files/tuning_file.h"
+#include "host/managed/vulkan/fork.h"
+#include "host/managed/vulkan/instance.h"
 #include "host/managed/vulkan/logical_device.h"
 #include "host/managed/vulkan/memory.h"
+#include "host/managed/vulkan/transfers.h"
 
 namespace anygemm::host {
 namespace {

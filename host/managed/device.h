@@ -16,8 +16,8 @@
 #include "host/managed/buffer.h"
 #include "host/managed/listing.h"
 #include "host/managed/options.h"
-#include "host/managed/profile.h"
-#include "host/managed/recording.h"
+#include "host/managed/submission/recording.h"
+#include "host/managed/user_files/profile.h"
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 

@@ -9,8 +9,8 @@
 #include "host/embedded/calls.h"
 #include "host/embedded/device_features.h"
 #include "host/embedded/query_facts.h"
-#include "host/managed/fork.h"
-#include "host/managed/instance.h"
+#include "host/managed/vulkan/fork.h"
+#include "host/managed/vulkan/instance.h"
 #include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {

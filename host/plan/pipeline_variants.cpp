@@ -11,7 +11,7 @@ uint32_t value_of(const PipelineKey& key, uint32_t constant) {
 
 }  // namespace
 
-PipelineKey without_cutting(PipelineKey key) {
+PipelineKey without_slicing(PipelineKey key) {
   for (const uint32_t constant : {key.one_item_constant, key.resumable_constant}) {
     if (constant != 0) key.constants.at(constant) = 0;
   }
@@ -23,7 +23,7 @@ void borrow_pipelines(Plan& plan, const Plan& lender,
   for (PipelineKey& key : plan.pipelines) {
     if (is_at_hand && is_at_hand(key)) continue;
     const auto serves = [&](const PipelineKey& other) {
-      return without_cutting(other) == without_cutting(key) &&
+      return without_slicing(other) == without_slicing(key) &&
              value_of(other, key.one_item_constant) <= value_of(key, key.one_item_constant) &&
              value_of(other, key.resumable_constant) >= value_of(key, key.resumable_constant);
     };

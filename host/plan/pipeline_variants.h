@@ -9,7 +9,7 @@
 namespace anygemm::host {
 
 // A key without the constants that depend only on the slicing.
-PipelineKey without_cutting(PipelineKey key);
+PipelineKey without_slicing(PipelineKey key);
 
 // Replaces pipelines of `plan` with those of `lender` that do their work, except any that `is_at_hand` names.
 void borrow_pipelines(Plan& plan, const Plan& lender,

@@ -3,9 +3,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <vector>
 
-#include "host/managed/copy_pool.h"
-#include "host/managed/host_gemm.h"
-#include "host/managed/transfers.h"
+#include "host/managed/streaming/copy_pool.h"
+#include "host/managed/streaming/host_gemm.h"
+#include "host/managed/vulkan/transfers.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

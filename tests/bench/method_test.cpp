@@ -8,7 +8,7 @@
 #include "bench/summary.h"
 #include "bench/workload.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 
 namespace anygemm::test {
 namespace {

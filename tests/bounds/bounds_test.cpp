@@ -40,9 +40,9 @@ class ExactCase {
     const CompiledPacking packing = device_.prepare_packing(problem, operand, Direction::pack);
     Operands packing_operands = operands;
     packing_operands[Operand::d] = scratch(packing.packed_bytes);
-    device_.run(packing.product, packing_operands);
+    device_.run(packing.compiled, packing_operands);
     if (operand == Operand::a)
-      device_.run(device_.prepare_packing(problem, operand, Direction::unpack).product, packing_operands);
+      device_.run(device_.prepare_packing(problem, operand, Direction::unpack).compiled, packing_operands);
     (operand == Operand::a ? problem.a : problem.b) = packing.packed;
     operands[operand] = packing_operands[Operand::d];
   }

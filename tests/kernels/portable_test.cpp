@@ -3,8 +3,8 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/cpu/portable/cases.h"
-#include "host/cpu/portable/product.h"
-#include "host/managed/host_gemm.h"
+#include "host/cpu/portable/gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 #include "host/ops/gemm/planner.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/resident_case.h"
@@ -163,7 +163,7 @@ TEST_CASE("random portable problems have the CPU's bits", "[device][portable][ex
     const Case test_case(problem, random_case_options(seed));
     INFO(test_case.description());
     std::vector<std::byte> expected = test_case.bytes(Operand::d);
-    portable_product(test_case.problem(), test_case.host_operands(expected));
+    portable_gemm(test_case.problem(), test_case.host_operands(expected));
     ResidentCase resident(test_case);
     if (seed % 4 == 0 && is_used(problem, Operand::a)) {
       resident.pack(Operand::a);

@@ -7,7 +7,7 @@
 #include <deque>
 
 #include "host/core/arithmetic.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "host/cpu/reference/random.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/shader_interface.h"
@@ -166,7 +166,7 @@ TEST_CASE("rows of both dense inputs keep their range at once", "[device][range]
 
 TEST_CASE("activations that the caller packs keep their range, at any k", "[device][range]") {
   require(Feature::matrix_f16);
-  for (const uint64_t k : {uint64_t{96}, (kMostTopSlots + 1) * kTopChunkLength + 5}) {
+  for (const uint64_t k : {uint64_t{96}, (kMostAmaxSlots + 1) * kAmaxChunkLength + 5}) {
     Case test_case(narrowed(Type::f16, 40, 9, k));
     fill_tokens(test_case, extreme(k));
     ResidentCase resident(test_case);

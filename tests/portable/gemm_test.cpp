@@ -1,5 +1,5 @@
 // Tests the CPU's portable GEMM against the reference.
-#include "host/cpu/portable/product.h"
+#include "host/cpu/portable/gemm.h"
 
 #include <bit>
 #include <catch2/catch_test_macros.hpp>
@@ -23,7 +23,7 @@ using host::Type;
 
 std::vector<std::byte> result_of(const Case& test_case, const CpuOptions& options) {
   std::vector<std::byte> d = test_case.bytes(Operand::d);
-  portable_product(test_case.problem(), test_case.host_operands(d), options);
+  portable_gemm(test_case.problem(), test_case.host_operands(d), options);
   return d;
 }
 
@@ -106,7 +106,7 @@ TEST_CASE("The CPU refuses by name what has no portable form", "[portable]") {
   const auto check_refusal = [&](const char* words, auto change) {
     Problem problem = plain;
     change(problem);
-    CHECK_THROWS_WITH(portable_product(problem, test_case.host_operands(d)),
+    CHECK_THROWS_WITH(portable_gemm(problem, test_case.host_operands(d)),
                       Catch::Matchers::ContainsSubstring(words));
     CHECK((d == test_case.bytes(Operand::d)));
   };

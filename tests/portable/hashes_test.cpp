@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "host/cpu/portable/cases.h"
-#include "host/cpu/portable/product.h"
+#include "host/cpu/portable/gemm.h"
 #include "host/cpu/portable/x86.h"
 
 #if ANYGEMM_X86
@@ -22,7 +22,7 @@ using host::VectorWidth;
 
 uint64_t hash_on_cpu(const PortableCase& test_case, const CpuOptions& options) {
   std::vector<std::byte> d = test_case.bytes(host::Operand::d);
-  portable_product(test_case.problem, test_case.host_operands(d), options);
+  portable_gemm(test_case.problem, test_case.host_operands(d), options);
   return output_hash(test_case.problem, d);
 }
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "host/ops/gemm/validate.h"
 
 namespace anygemm::test {

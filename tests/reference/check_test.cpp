@@ -9,7 +9,7 @@
 
 #include "host/core/error.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "host/cpu/reference/screen.h"
 #include "host/cpu/reference/stored.h"
 #include "host/cpu/reference/tile.h"
@@ -43,8 +43,8 @@ void multiply_truncating(Result& result, int input_precision, int sum_precision)
   const host::Operands operands = result.test_case.host_operands(result.d);
   host::Panel a;
   host::Panel b;
-  decode_rows(problem, operands, Operand::a, {}, {0, problem.m}, {0, problem.k}, a);
-  decode_rows(problem, operands, Operand::b, {}, {0, problem.k}, {0, problem.n}, b);
+  read_panel(problem, operands, Operand::a, {}, {0, problem.m}, {0, problem.k}, a);
+  read_panel(problem, operands, Operand::b, {}, {0, problem.k}, {0, problem.n}, b);
   for (uint64_t i = 0; i < problem.m; ++i) {
     for (uint64_t j = 0; j < problem.n; ++j) {
       double sum = 0;

@@ -1,5 +1,5 @@
 // Tests the reference GEMM against a plain loop.
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>

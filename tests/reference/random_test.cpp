@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "host/core/error.h"
+#include "host/core/parallel.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/parallel.h"
 
 namespace anygemm::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {

@@ -37,7 +37,7 @@ std::vector<Problem> in_each_format(uint64_t m, uint64_t n, uint64_t k, host::Na
 std::vector<double> weights_of(Result& result) {
   const Problem& problem = result.test_case.problem();
   host::Panel a;
-  decode_rows(problem, result.operands(), Operand::a, {}, {0, problem.m}, {0, problem.k}, a);
+  read_panel(problem, result.operands(), Operand::a, {}, {0, problem.m}, {0, problem.k}, a);
   return a.values();
 }
 
@@ -81,7 +81,7 @@ void multiply_by(Arithmetic arithmetic, Result& result) {
   const host::StoredWeights weights(problem, operands, {});
   host::Panel b;
   for (uint64_t j = 0; j < problem.n; ++j) {
-    decode_rows(problem, operands, Operand::b, {}, {0, problem.k}, {j, 1}, b);
+    read_panel(problem, operands, Operand::b, {}, {0, problem.k}, {j, 1}, b);
     for (uint64_t i = 0; i < problem.m; ++i) {
       double sum = 0;
       for (uint64_t p = 0; p < problem.k; p += kSubBlockLength) {

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "host/managed/transfers.h"
+#include "host/managed/vulkan/transfers.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "host/managed/cache_file.h"
+#include "host/managed/user_files/cache_file.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

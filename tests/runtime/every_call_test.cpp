@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

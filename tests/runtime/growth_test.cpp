@@ -4,7 +4,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <vector>
 
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

@@ -1,5 +1,5 @@
 // Tests GEMMs whose operands are in host memory.
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

@@ -1,5 +1,5 @@
 // Tests the user's limits in profiles and environment variables.
-#include "host/managed/profile.h"
+#include "host/managed/user_files/profile.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>

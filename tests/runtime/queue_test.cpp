@@ -126,7 +126,7 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
     const Buffer packed = paced.allocate(packing.packed_bytes);
     Operands operands = second_buffers.operands();
     operands[Operand::d] = packed.span();
-    run_in_parts(packing.product, std::array{operands});
+    run_in_parts(packing.compiled, std::array{operands});
     problem.a = packing.packed;
     operands = second_buffers.operands();
     operands[Operand::a] = packed.span();

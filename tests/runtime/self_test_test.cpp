@@ -7,7 +7,7 @@
 #include <set>
 #include <span>
 
-#include "host/managed/cache_file.h"
+#include "host/managed/user_files/cache_file.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/self_test_problem.h"
 #include "host/ops/gemm/shader_interface.h"

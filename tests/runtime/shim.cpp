@@ -1,6 +1,6 @@
 #include "tests/runtime/shim.h"
 
-#include "host/managed/instance.h"
+#include "host/managed/vulkan/instance.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {

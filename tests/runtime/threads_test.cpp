@@ -4,8 +4,8 @@
 #include <latch>
 #include <vector>
 
-#include "host/managed/host_gemm.h"
-#include "host/managed/trace.h"
+#include "host/managed/streaming/host_gemm.h"
+#include "host/managed/submission/trace.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {

@@ -1,12 +1,12 @@
 // Tests the trace of submissions and kernels.
-#include "host/managed/trace.h"
+#include "host/managed/submission/trace.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "host/managed/gpu_timer.h"
+#include "host/managed/submission/gpu_timer.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

@@ -26,7 +26,7 @@
 
 #include "host/core/element_type.h"
 #include "host/core/files.h"
-#include "host/managed/instance.h"
+#include "host/managed/vulkan/instance.h"
 #include "host/ops/gemm/shader_interface.h"
 #include "host/tools/telemetry/shared_library.h"
 

@@ -24,7 +24,7 @@ namespace anygemm::test {
 namespace {
 
 using namespace host;
-using namespace host::stress;
+using namespace host::soak;
 
 constexpr uint64_t kMiB = uint64_t{1} << 20U;
 constexpr uint64_t kGiB = uint64_t{1} << 30U;

@@ -18,7 +18,7 @@ namespace anygemm::test {
 namespace {
 
 using namespace host;
-using namespace host::stress;
+using namespace host::soak;
 
 constexpr Capacity kRoomyGpu{
     .flops = 2e14, .memory_bytes = uint64_t{64} << 30U, .allocation_bytes = uint64_t{4} << 30U};

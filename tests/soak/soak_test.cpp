@@ -22,7 +22,7 @@ namespace anygemm::test {
 namespace {
 
 using namespace host;
-using namespace host::stress;
+using namespace host::soak;
 using harness::Comparison;
 
 // So long that GEMMs are batched however slow the driver is.

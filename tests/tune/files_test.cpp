@@ -12,8 +12,8 @@
 #include <random>
 
 #include "host/core/files.h"
-#include "host/managed/cache_file.h"
-#include "host/managed/tuning_file.h"
+#include "host/managed/user_files/cache_file.h"
+#include "host/managed/user_files/tuning_file.h"
 #include "host/tools/tune/journal.h"
 #include "tests/device/saved_devices.h"
 

@@ -10,7 +10,7 @@
 #include "host/core/text.h"
 #include "host/cpu/portable/case_data.h"
 #include "host/cpu/reference/formats.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 
 namespace anygemm::host {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/cpu/portable/product.h"
+#include "host/cpu/portable/gemm.h"
 
 #include <algorithm>
 #include <atomic>
@@ -9,10 +9,10 @@
 
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
+#include "host/core/parallel.h"
 #include "host/cpu/portable/block.h"
 #include "host/cpu/portable/environment.h"
 #include "host/cpu/portable/epilogue.h"
-#include "host/cpu/reference/parallel.h"
 #include "host/cpu/reference/stored.h"
 
 namespace anygemm::host {
@@ -150,7 +150,7 @@ std::string_view unportable_part(const Problem& problem) {
   return problem.activation == Activation::silu ? "SiLU" : "";
 }
 
-void portable_product(const Problem& problem, const Operands& operands, const CpuOptions& options) {
+void portable_gemm(const Problem& problem, const Operands& operands, const CpuOptions& options) {
   in_ieee_environment([&] {
     if (const std::string_view part = unportable_part(problem); !part.empty()) {
       throw Error(Failure::unsupported,

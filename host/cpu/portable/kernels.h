@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "host/cpu/portable/product.h"
+#include "host/cpu/portable/gemm.h"
 #include "host/ops/gemm/portable.h"
 
 // A line is one chunk of a row of A or of a column of B, as f32. A tile multiplies a few lines of one operand

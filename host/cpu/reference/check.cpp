@@ -13,8 +13,8 @@
 
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
+#include "host/core/parallel.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/parallel.h"
 #include "host/cpu/reference/random.h"
 #include "host/cpu/reference/screen.h"
 #include "host/cpu/reference/stored.h"

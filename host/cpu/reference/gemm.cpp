@@ -1,7 +1,7 @@
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 
+#include "host/core/parallel.h"
 #include "host/cpu/reference/epilogue.h"
-#include "host/cpu/reference/parallel.h"
 #include "host/cpu/reference/stored.h"
 #include "host/cpu/reference/tile.h"
 

@@ -6,8 +6,8 @@
 
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
+#include "host/core/parallel.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/parallel.h"
 #include "host/cpu/reference/tile.h"
 
 namespace anygemm::host {

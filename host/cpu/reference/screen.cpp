@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "host/core/arithmetic.h"
+#include "host/core/parallel.h"
 #include "host/cpu/reference/convert.h"
 #include "host/cpu/reference/epilogue.h"
-#include "host/cpu/reference/parallel.h"
 #include "host/cpu/reference/random.h"
 #include "host/cpu/reference/stored.h"
 #include "host/cpu/reference/tile.h"
@@ -120,7 +120,7 @@ class Screen {
     double squares = 0;
     for (uint64_t step = 0; step < folded.panels.size(); ++step) {
       const IndexRange k_range = piece(step, kPanelK, problem_->k);
-      decode_rows(*problem_, *operands_, Operand::b, tile.batch, k_range, tile.columns, b);
+      read_panel(*problem_, *operands_, Operand::b, tile.batch, k_range, tile.columns, b);
       for (size_t p = 0; p < b.rows(); ++p) {
         double sum = 0;
         for (size_t j = 0; j < b.columns(); ++j) {
@@ -143,7 +143,7 @@ class Screen {
     Panel a;
     for (uint64_t step = 0; step < folded.panels.size(); ++step) {
       const IndexRange k_range = piece(step, kPanelK, problem_->k);
-      decode_rows(*problem_, *operands_, Operand::a, first.batch, first.rows, k_range, a);
+      read_panel(*problem_, *operands_, Operand::a, first.batch, first.rows, k_range, a);
       multiply_add(a, folded.panels[step], expected);
       for (size_t p = 0; p < a.columns(); ++p) {
         for (size_t i = 0; i < a.rows(); ++i) a_squares[i] += a.row(i)[p] * a.row(i)[p];

@@ -86,8 +86,8 @@ uint64_t matrix_number(const Problem& problem, const Operands& operands, Operand
   return along(0) + along(1) * distinct_matrices(problem, operand)[0];
 }
 
-void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
-                 IndexRange rows, IndexRange columns, Panel& panel) {
+void read_panel(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
+                IndexRange rows, IndexRange columns, Panel& panel) {
   const MatrixView view = matrix_of(problem, operand);
   panel.reset(rows.count, columns.count);
   if (is_quantized(view.type)) {

@@ -28,8 +28,8 @@ uint64_t matrix_number(const Problem& problem, const Operands& operands, Operand
 
 // Reads a block of op(A), op(B), C, D or the bias (as an m x n matrix). The columns of a quantized A must be
 // whole sub-blocks.
-void decode_rows(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
-                 IndexRange rows, IndexRange columns, Panel& panel);
+void read_panel(const Problem& problem, const Operands& operands, Operand operand, BatchIndex batch,
+                IndexRange rows, IndexRange columns, Panel& panel);
 
 // Rounds a block into D.
 void write_panel(const Problem& problem, const Operands& operands, BatchIndex batch, IndexRange rows,

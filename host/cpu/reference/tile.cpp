@@ -103,8 +103,8 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
   Panel b;
   for (uint64_t step = 0; step < divide_up(problem.k, kPanelK); ++step) {
     const IndexRange k_range = piece(step, kPanelK, problem.k);
-    decode_rows(problem, operands, Operand::a, tile.batch, tile.rows, k_range, a);
-    decode_rows(problem, operands, Operand::b, tile.batch, k_range, tile.columns, b);
+    read_panel(problem, operands, Operand::a, tile.batch, tile.rows, k_range, a);
+    read_panel(problem, operands, Operand::b, tile.batch, k_range, tile.columns, b);
     if (compensate) {
       multiply_add_compensated(a, b, result.sums, lost);
     } else {
@@ -131,7 +131,7 @@ TileSums sum_tile(const Problem& problem, const Operands& operands, const Tile& 
 Panel read_tile(const Problem& problem, const Operands& operands, Operand operand, const Tile& tile) {
   Panel panel(tile.rows.count, tile.columns.count);
   if (is_used(problem, operand)) {
-    decode_rows(problem, operands, operand, tile.batch, tile.rows, tile.columns, panel);
+    read_panel(problem, operands, operand, tile.batch, tile.rows, tile.columns, panel);
   }
   return panel;
 }

@@ -67,7 +67,7 @@ void WeightErrors::bound(const SubBlock& sub_block, double* errors, double* size
   }
 }
 
-// The amax and its limits are those of shaders/gemm/load/half_weights.glsl.
+// The amax and its limits are those of shaders/formats/dequantize/to_f16.glsl.
 double WeightErrors::floor(const SubBlock& sub_block) const {
   constexpr double kLeastAmax = 0x1p-5;
   constexpr double kMostAmax = 65504;

@@ -8,7 +8,7 @@
 
 #include "host/core/arithmetic.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/self_test_problem.h"
 #include "host/plan/pipeline_variants.h"

@@ -9,8 +9,8 @@
 #include "host/embedded/compiled_plan.h"
 #include "host/embedded/context.h"
 #include "host/managed/submission/queue.h"
-#include "host/managed/transfers.h"
 #include "host/managed/vulkan/memory.h"
+#include "host/managed/vulkan/transfers.h"
 
 namespace anygemm::host {
 

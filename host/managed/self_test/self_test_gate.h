@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "host/managed/instance.h"
 #include "host/managed/self_test/self_test.h"
 #include "host/managed/self_test/verdicts.h"
+#include "host/managed/vulkan/instance.h"
 #include "host/ops/request.h"
 #include "host/plan/plan.h"
 

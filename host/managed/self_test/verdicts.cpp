@@ -25,7 +25,7 @@ Verdicts::Verdicts(std::optional<CacheFile> file) : file_(std::move(file)) { mer
 Verdicts::Key Verdicts::key_of(const Plan& plan) {
   std::vector<uint64_t> checksums;
   for (const PipelineKey& pipeline : plan.pipelines) {
-    const PipelineKey key = without_cutting(pipeline);
+    const PipelineKey key = without_slicing(pipeline);
     checksums.push_back(checksum(std::as_bytes(std::span(key.constants)),
                                  spirv::find_module(spirv::library_modules(), key.module).hash));
   }

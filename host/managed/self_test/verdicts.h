@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "host/managed/cache_file.h"
+#include "host/managed/user_files/cache_file.h"
 #include "host/plan/plan.h"
 
 namespace anygemm::host {

@@ -1,8 +1,8 @@
-#include "host/managed/copy_pool.h"
+#include "host/managed/streaming/copy_pool.h"
 
 #include <algorithm>
 
-#include "host/cpu/reference/parallel.h"
+#include "host/core/parallel.h"
 
 namespace anygemm::host {
 namespace {

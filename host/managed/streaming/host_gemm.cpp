@@ -1,4 +1,4 @@
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 
 #include <algorithm>
 #include <array>
@@ -12,9 +12,9 @@
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
 #include "host/cpu/reference/stored.h"
-#include "host/managed/copy_pool.h"
-#include "host/managed/transfers.h"
+#include "host/managed/streaming/copy_pool.h"
 #include "host/managed/vulkan/memory.h"
+#include "host/managed/vulkan/transfers.h"
 
 namespace anygemm::host {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/managed/gpu_timer.h"
+#include "host/managed/submission/gpu_timer.h"
 
 #include <algorithm>
 #include <array>

@@ -11,9 +11,9 @@
 
 #include "host/embedded/compiled_plan.h"
 #include "host/embedded/context.h"
-#include "host/managed/profile.h"
 #include "host/managed/submission/pace.h"
 #include "host/managed/submission/queue.h"
+#include "host/managed/user_files/profile.h"
 #include "host/plan/plan.h"
 
 namespace anygemm::host {

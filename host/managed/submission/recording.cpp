@@ -1,6 +1,6 @@
-#include "host/managed/recording.h"
+#include "host/managed/submission/recording.h"
 
-#include "host/managed/gpu_timer.h"
+#include "host/managed/submission/gpu_timer.h"
 
 namespace anygemm::host {
 
@@ -14,9 +14,11 @@ void Recording::add(const CompiledPlan& compiled, size_t first_dispatch, size_t 
   if (count == 0) return;
   compiled.check_group_count(groups.size());
   groups.front()[Operand::marks] = marks;
-  compiled.record_checked(first_dispatch, count, commands, groups, [&](const Dispatch& dispatch) {
+  const auto after = [&](const Dispatch& dispatch) {
     end_kernel(compiled.plan().pipelines[dispatch.pipeline].module, dispatch.workgroups, label);
-  });
+  };
+  // By reference, std::function allocates nothing. An engine comes here hundreds of times a token.
+  compiled.record_checked(first_dispatch, count, commands, groups, std::cref(after));
 }
 
 }  // namespace anygemm::host

@@ -1,4 +1,4 @@
-#include "host/managed/trace.h"
+#include "host/managed/submission/trace.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "host/managed/cache_file.h"
+#include "host/managed/user_files/cache_file.h"
 
 #include <algorithm>
 #include <fstream>

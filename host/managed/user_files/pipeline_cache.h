@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "host/embedded/calls.h"
-#include "host/managed/cache_file.h"
 #include "host/managed/options.h"
+#include "host/managed/user_files/cache_file.h"
 #include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {

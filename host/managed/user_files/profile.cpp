@@ -1,4 +1,4 @@
-#include "host/managed/profile.h"
+#include "host/managed/user_files/profile.h"
 
 #include <algorithm>
 #include <cmath>

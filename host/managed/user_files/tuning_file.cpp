@@ -1,4 +1,4 @@
-#include "host/managed/tuning_file.h"
+#include "host/managed/user_files/tuning_file.h"
 
 #include <fstream>
 #include <utility>

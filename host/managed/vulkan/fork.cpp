@@ -1,7 +1,7 @@
 // An exit handler cannot be unregistered, and calling _exit ahead of the driver's would also skip those that
 // the program registered earlier. So two handlers of ours bracket the driver's. In a forked child, the first
 // of them to run has a thread run those in between, and abandons any that blocks.
-#include "host/managed/fork.h"
+#include "host/managed/vulkan/fork.h"
 
 #include <atomic>
 #include <cstdlib>

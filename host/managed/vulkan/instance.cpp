@@ -1,4 +1,4 @@
-#include "host/managed/instance.h"
+#include "host/managed/vulkan/instance.h"
 
 #include <algorithm>
 #include <utility>

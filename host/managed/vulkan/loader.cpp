@@ -2,7 +2,7 @@
 #include <volk.h>
 
 #include "host/core/error.h"
-#include "host/managed/instance.h"
+#include "host/managed/vulkan/instance.h"
 
 namespace anygemm::host {
 

@@ -9,7 +9,7 @@
 #include "host/embedded/calls.h"
 #include "host/embedded/device_features.h"
 #include "host/embedded/vulkan.h"
-#include "host/managed/instance.h"
+#include "host/managed/vulkan/instance.h"
 
 namespace anygemm::host {
 

@@ -1,4 +1,4 @@
-#include "host/managed/transfers.h"
+#include "host/managed/vulkan/transfers.h"
 
 #include <algorithm>
 #include <bit>

@@ -27,7 +27,7 @@ bool has_stored_amax(const Storage& input, Packing packing) {
   return packing == Packing::f16_fragments && input.type != Type::f16 && !is_quantized(input.type);
 }
 
-uint64_t amax_slots(uint64_t k) { return std::min(divide_up(k, kTopChunkLength), kMostTopSlots); }
+uint64_t amax_slots(uint64_t k) { return std::min(divide_up(k, kAmaxChunkLength), kMostAmaxSlots); }
 
 uint64_t stored_amax_bytes(const Storage& input) {
   constexpr uint64_t kRowsOfACacheLine = 32;

@@ -54,7 +54,7 @@ uint64_t occupancy(const Tiling& tiling) {
   const Footprint& footprint = tiling.footprint;
   const uint64_t allocated =
       std::min(round_up(static_cast<uint64_t>(registers(tiling)), 8), kMostRegisters + 1);
-  const UnitRoom& room = tiling.target.quirks.room;
+  const ComputeUnitResources& room = tiling.target.quirks.room;
   const uint64_t shared_bytes = room.shared_kibibytes != 0
                                     ? uint64_t{1024} * room.shared_kibibytes
                                     : uint64_t{4} * tiling.target.facts.shared_memory_bytes;

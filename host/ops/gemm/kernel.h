@@ -66,7 +66,7 @@ struct KernelChoice {
   bool splits_tail = false;  // Only the last wave of tiles is split, so that it too fills the device.
 };
 
-// Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x2-b1-pp/split2"; docs/internals/planner.md has the grammar.
+// Such as "matrix-f16-u16x16x16-w2x4x1-r4x4x2-b1-pp/split2"; docs/tuning.md has the grammar.
 std::string name_of(const Kernel& kernel);
 std::string name_of(const KernelChoice& choice);
 // Throws an Error for text that name_of could not have written.

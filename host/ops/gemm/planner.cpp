@@ -227,7 +227,7 @@ class Judge {
     if (std::ranges::none_of(verdicts, fits)) return;
     for (Verdict& verdict : verdicts) {
       if (!verdict.registers.spill()) continue;
-      verdict.rejection = "it would spill registers: it needs about  " + to_string(verdict.registers.demand) +
+      verdict.rejection = "it would spill registers: it needs about " + to_string(verdict.registers.demand) +
                           ", and the device has room for " + to_string(verdict.registers.room);
     }
   }

@@ -71,8 +71,8 @@ inline constexpr uint32_t kSplitF16BlockRows = 32;
 inline constexpr uint32_t kSplitF16HeaderBytes = 144;
 
 // shaders/common/row_scales.glsl
-inline constexpr uint64_t kTopChunkLength = 2048;
-inline constexpr uint64_t kMostTopSlots = 8;
+inline constexpr uint64_t kAmaxChunkLength = 2048;
+inline constexpr uint64_t kMostAmaxSlots = 8;
 // shaders/gemm/rescaling.glsl. It lies in the top two bits of GemmWord::first_step.
 enum class Attempt : uint32_t { only, first, second };
 inline constexpr uint32_t kAttemptShift = 30;

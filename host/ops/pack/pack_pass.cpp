@@ -102,7 +102,7 @@ PackPass amax_pass(PackJob job, uint64_t first_chunk, uint64_t count, const Rewr
   job.offset += job.form.amax_offset;
   job.form.stride = amax_slots(job.plain.columns) * sizeof(float);
   const uint64_t bytes = std::min<uint64_t>(step.m, job.plain.rows) *
-                         std::min(kTopChunkLength, job.plain.columns) * element_bytes(job.plain.type);
+                         std::min(kAmaxChunkLength, job.plain.columns) * element_bytes(job.plain.type);
   PackPass pass = one_sided_pass(std::move(key), job, step, rewrite.seconds_for(static_cast<double>(bytes)));
   pass.arguments.push.at(static_cast<size_t>(PackWord::first_chunk)) = static_cast<uint32_t>(first_chunk);
   pass.items = items_of(job.plain, {step.m, 1, 1}, count);
@@ -115,7 +115,7 @@ std::vector<PackPass> fragment_passes(const std::optional<PackJob>& a, const std
   std::vector<PackPass> passes;
   for (const std::optional<PackJob>& job : {a, b}) {
     if (!job || !has_stored_amax(job->plain, job->form.packing)) continue;
-    const uint64_t chunks = divide_up(job->plain.columns, kTopChunkLength);
+    const uint64_t chunks = divide_up(job->plain.columns, kAmaxChunkLength);
     const uint64_t slots = amax_slots(job->plain.columns);
     passes.push_back(amax_pass(*job, 0, slots, rewrite));
     if (chunks > slots) passes.push_back(amax_pass(*job, slots, chunks - slots, rewrite));

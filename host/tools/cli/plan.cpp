@@ -8,7 +8,7 @@
 #include "host/device/choice.h"
 #include "host/device/facts_json.h"
 #include "host/managed/listing.h"
-#include "host/managed/tuning_file.h"
+#include "host/managed/user_files/tuning_file.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/pack/packing.h"
 #include "host/tools/cli/commands.h"

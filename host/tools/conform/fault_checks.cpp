@@ -4,7 +4,7 @@
 #include <future>
 #include <limits>
 
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 #include "host/tools/conform/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"

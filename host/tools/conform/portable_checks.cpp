@@ -3,7 +3,7 @@
 
 #include "host/core/files.h"
 #include "host/cpu/portable/cases.h"
-#include "host/managed/host_gemm.h"
+#include "host/managed/streaming/host_gemm.h"
 #include "host/tools/conform/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "host/core/error.h"
-#include "host/managed/tuning_file.h"
+#include "host/managed/user_files/tuning_file.h"
 #include "host/tools/conform/results_json.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"

@@ -6,7 +6,7 @@
 
 #include "host/core/error.h"
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "host/cpu/reference/random.h"
 #include "host/cpu/reference/weight_errors.h"
 #include "host/ops/gemm/validate.h"

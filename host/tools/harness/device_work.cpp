@@ -33,7 +33,7 @@ double run_once(Device& device, const CompiledPlan& compiled, const Operands& op
 
 void pack(Device& device, const CompiledPacking& packing, Operands plain, Span destination) {
   plain[Operand::d] = destination;
-  run_once(device, packing.product, plain);
+  run_once(device, packing.compiled, plain);
 }
 
 void record_back_to_back(const Device& device, VkCommandBuffer commands, size_t count,

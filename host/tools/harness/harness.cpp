@@ -60,7 +60,7 @@ DeviceBlock::DeviceBlock(Device& device, const HostBlock& source,
     pack(device, *packing, plain, packed.span());
     buffer = std::move(packed);
     layout_ = {};
-    layout_.offsets[std::get<PackingRequest>(packing->product.request()).operand].bytes = buffer.bytes();
+    layout_.offsets[std::get<PackingRequest>(packing->compiled.request()).operand].bytes = buffer.bytes();
   }
   for (uint64_t set = 0; set < source.sets; ++set)
     addresses_.push_back(buffer.address() + source.offset_of_set(set));

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "host/core/arithmetic.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 
 namespace anygemm::host::harness {
 

@@ -81,7 +81,7 @@ bool ResidentCase::unpacks_to_same_bytes(Operand operand) const {
           harness::filled(device_, case_.bytes(output).size(), turn == 0 ? 0 : kPoisonWord));
       operands[output] = buffer.span(case_.offset(output));
     }
-    device_.run(device_.prepare_packing(case_.problem(), operand, Direction::unpack).product, operands);
+    device_.run(device_.prepare_packing(case_.problem(), operand, Direction::unpack).compiled, operands);
     for (const Buffer& buffer : buffers) {
       const std::vector<std::byte> bytes = contents(buffer);
       results.at(turn).insert(results.at(turn).end(), bytes.begin(), bytes.end());

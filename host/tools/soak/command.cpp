@@ -15,7 +15,7 @@
 #include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/managed/listing.h"
-#include "host/managed/trace.h"
+#include "host/managed/submission/trace.h"
 #include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
 #include "host/tools/soak/recovery.h"
@@ -26,7 +26,7 @@
 
 namespace anygemm::host {
 
-using namespace stress;
+using namespace soak;
 
 namespace {
 
@@ -252,8 +252,8 @@ std::exception_ptr run_side_by_side(std::deque<Job>& jobs, const SoakReports& re
         .show = [&progress, prefix](const Progress& now) { progress.show(prefix, now); },
         .on_begin = [&] { withdraw_reports(job); },
         .release = ANYGEMM_VERSION};
-    runs.push_back(
-        std::async(std::launch::async, [&job, options] { soak_device(job.journal, options, stop_requested); }));
+    runs.push_back(std::async(std::launch::async,
+                              [&job, options] { soak_device(job.journal, options, stop_requested); }));
   }
   std::exception_ptr failure;
   for (std::future<void>& run : runs) {

@@ -15,7 +15,7 @@ namespace anygemm::host {
 // A setting that is not given has its default value, or with `resume` the value in the journal.
 struct SoakRequest {
   std::optional<double> seconds;
-  std::vector<stress::Pattern> patterns;
+  std::vector<soak::Pattern> patterns;
   LimitFlags limits;
   std::optional<uint32_t> memory_percent;
   std::optional<double> max_celsius;

@@ -7,7 +7,7 @@
 
 namespace anygemm::host {
 
-using namespace stress;
+using namespace soak;
 
 namespace {
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 // Finds memory leaks during a soak test.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // Tells a leak from the memory that steps take and give back. It looks only at moments when a step does
 // nothing but repeat its GEMM. A leak in each GEMM then raises the high-water mark within a step, and a
@@ -41,4 +41,4 @@ class GrowthWatch {
   uint64_t between_laps_ = 0;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -5,7 +5,7 @@
 
 #include "host/tools/harness/comparison.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 using harness::Role;
@@ -78,4 +78,4 @@ PreparedWorkload InputCache::prepare(const harness::SharedWorkload& workload) {
           .result = std::vector<std::byte>(workload->bytes(Operand::d))};
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

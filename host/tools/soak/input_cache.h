@@ -11,7 +11,7 @@
 #include "host/tools/soak/records.h"
 
 // Makes the inputs and the pipelines of the next step while the device runs this one.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // All that a workload needs from the host's processor before it can run.
 struct PreparedWorkload {
@@ -47,4 +47,4 @@ class InputCache {
   Entry activations_;  // The largest so far. A workload reads as much of them as it needs.
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

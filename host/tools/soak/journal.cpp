@@ -10,7 +10,7 @@
 #include "host/core/error.h"
 #include "host/tools/soak/records_json.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -210,4 +210,4 @@ void Journal::note(const std::string& text, About about) {
   append("note", {{"about", about == About::schedule ? "schedule" : "test"}, {"text", text}});
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -13,7 +13,7 @@
 #include "host/tools/soak/records.h"
 
 // The soak test's journal, which survives a crash or a power-off.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // An entry could not be written.
 struct DiskFailure : std::runtime_error {
@@ -67,4 +67,4 @@ class Journal {
   bool lacks_newline_ = false;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

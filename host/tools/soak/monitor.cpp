@@ -7,7 +7,7 @@
 
 #include "host/tools/soak/soak_fault.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 using std::to_string;
@@ -157,4 +157,4 @@ Finish Monitor::finish(Outcome outcome) {
           .device_growth_bytes = device_growth_.growth()};
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -14,7 +14,7 @@
 #include "host/tools/soak/records.h"
 
 // Samples the sensors while a soak test runs, and raises the alarms that end it.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // Counts a test's seconds, going on from those of its earlier runs.
 class SoakClock {
@@ -96,4 +96,4 @@ class Monitor {
   std::thread thread_;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

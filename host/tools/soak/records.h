@@ -13,7 +13,7 @@
 // What a soak test is asked to do and what it finds, as plain data. Times count the seconds that it has run,
 // over all its runs.
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 enum class Pattern { ladder, steady, memory, threads, pulse, calibration };
 inline constexpr std::array<std::string_view, 6> kPatternNames{"ladder",  "steady", "memory",
@@ -165,4 +165,4 @@ struct History {
   size_t first_step_of_schedule = 0;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <type_traits>
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -138,4 +138,4 @@ INSTANTIATE(Reading);
 INSTANTIATE(Sample);
 INSTANTIATE(Finish);
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

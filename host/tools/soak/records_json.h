@@ -5,7 +5,7 @@
 #include "host/tools/soak/records.h"
 
 // The soak test's records as JSON, for the journal and the reports.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // These exist for Run, StepRecord, StepResult, Reading, Sample and Finish.
 template <typename Record>
@@ -14,4 +14,4 @@ nlohmann::ordered_json json_of(const Record& record);
 template <typename Record>
 Record record_from(const nlohmann::ordered_json& json);
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -4,7 +4,7 @@
 
 #include "host/tools/soak/schedule.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 // Below this, slicing costs more than a tenth of the speed.
@@ -86,4 +86,4 @@ std::optional<Profile> limits_that_held(const History& history) {
   return profile;
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

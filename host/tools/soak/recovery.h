@@ -2,13 +2,13 @@
 
 #include <optional>
 
-#include "host/managed/profile.h"
+#include "host/managed/user_files/profile.h"
 #include "host/tools/soak/journal.h"
 #include "host/tools/soak/records.h"
 
 // What follows from a journal: which step was at fault, what to try below it, and what held.
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // If the last run never finished, enters that its last step killed it, or that its disk stopped it.
 void close_dead_run(Journal& journal);
@@ -27,4 +27,4 @@ bool continues_schedule(const History& history, const SoakSettings& settings);
 // ladder it is limited only if the test's was.
 std::optional<Profile> limits_that_held(const History& history);
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -9,7 +9,7 @@
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 using std::to_string;
@@ -273,4 +273,4 @@ StepCoverage::Key StepCoverage::key_of(const SoakStep& step) {
   return {step.pattern, shape.n, shape.weights, step.hertz};
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -9,7 +9,7 @@
 #include "host/tools/soak/records.h"
 
 // Which steps a soak test takes, with what shapes and for how long.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 struct Capacity {
   double flops = 0;               // Per second, as measured.
@@ -58,4 +58,4 @@ class StepCoverage {
   bool has_shrunk_layers_ = false;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -15,7 +15,7 @@
 #include "host/embedded/adapter.h"
 #include "host/embedded/calls.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 PciIdentity pci_identity_of(const Device& device) {
@@ -102,4 +102,4 @@ Sample Sensors::read(double seconds) {
           .device_bytes = device_bytes()};
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

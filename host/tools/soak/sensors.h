@@ -10,7 +10,7 @@
 #include "host/tools/telemetry/nvml.h"
 
 // Reads a device's sensors from whichever source it has.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // All that can be read about a device and about this process's memory. One thread at a time.
 class Sensors {
@@ -30,4 +30,4 @@ class Sensors {
       nullptr;  // Null unless it tells this process's use.
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -10,13 +10,13 @@
 #include <string>
 #include <utility>
 
-#include "host/managed/trace.h"
+#include "host/managed/submission/trace.h"
 #include "host/tools/soak/recovery.h"
 #include "host/tools/soak/schedule.h"
 #include "host/tools/soak/sensors.h"
 #include "host/tools/soak/step_runner.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 using std::to_string;
@@ -263,4 +263,4 @@ void soak_device(Journal& journal, const SoakOptions& options, const std::atomic
   journal.add(finish);
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -12,7 +12,7 @@
 #include "host/tools/telemetry/hwmon.h"
 
 // The soak test: sustained, verified load on one device. docs/soak.md describes it.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 struct SoakOptions {
   SoakSettings settings;
@@ -28,4 +28,4 @@ struct SoakOptions {
 // says why. Throws if the device cannot be opened, or if the disk fails.
 void soak_device(Journal& journal, const SoakOptions& options, const std::atomic<bool>& interrupted);
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

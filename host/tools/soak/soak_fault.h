@@ -7,7 +7,7 @@
 #include "host/tools/soak/records.h"
 
 // The exception by which a soak test reports a wrong result, dropped work or an alarm.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // What ends a step badly, other than an Error of the device.
 struct SoakFault : std::runtime_error {
@@ -18,4 +18,4 @@ struct SoakFault : std::runtime_error {
   std::optional<Mismatch> mismatch;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -10,7 +10,7 @@
 
 #include "host/core/error.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 // A round ends by waiting for the device, which then idles for some tens of microseconds.
@@ -180,4 +180,4 @@ StepResult run_step(const SoakContext& context, const SoakStep& step,
   return result;
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

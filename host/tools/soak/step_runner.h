@@ -11,7 +11,7 @@
 #include "host/tools/soak/trial.h"
 
 // Runs one step of a soak test: a thread for each of its shapes repeats a Trial until the step is due to end.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 // What all the steps of a run share.
 struct SoakContext {
@@ -37,4 +37,4 @@ StepResult run_step(const SoakContext& context, const SoakStep& step,
                     const std::function<std::vector<PreparedWorkload>()>& take_inputs,
                     const StepTimes& times);
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

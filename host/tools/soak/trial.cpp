@@ -10,10 +10,10 @@
 
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
-#include "host/managed/gpu_timer.h"
+#include "host/managed/submission/gpu_timer.h"
 #include "host/tools/harness/tool_kernel.h"
 
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 namespace {
 
 using harness::Findings;
@@ -317,4 +317,4 @@ uint64_t Trial::weight_bytes_read() const {
   return std::min(runs(), weights().copies()) * weights().original().bytes();
 }
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -14,7 +14,7 @@
 #include "host/tools/soak/soak_fault.h"
 
 // Runs one workload again and again, and verifies every result without letting the device idle.
-namespace anygemm::host::stress {
+namespace anygemm::host::soak {
 
 struct TrialOptions {
   uint64_t memory_bytes = 0;  // Beyond what one run needs, the device's buffers stay within this.
@@ -102,4 +102,4 @@ class Trial {
   std::future<CheckResult> check_;
 };
 
-}  // namespace anygemm::host::stress
+}  // namespace anygemm::host::soak

@@ -11,7 +11,7 @@
 
 #include "host/core/error.h"
 #include "host/core/files.h"
-#include "host/managed/tuning_file.h"
+#include "host/managed/user_files/tuning_file.h"
 #include "host/tools/tune/compilers.h"
 #include "host/tools/tune/kernel_runner.h"
 

@@ -5,13 +5,13 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "host/cpu/portable/gemm.h"
 #include "host/cpu/portable/levels.h"
-#include "host/cpu/portable/product.h"
 #include "host/cpu/reference/check.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "host/managed/device.h"
-#include "host/managed/host_gemm.h"
-#include "host/managed/trace.h"
+#include "host/managed/streaming/host_gemm.h"
+#include "host/managed/submission/trace.h"
 #include "host/tools/cli/arrays/npy.h"
 #include "host/tools/cli/commands.h"
 #include "host/tools/cli/multiply/inputs.h"
@@ -39,7 +39,7 @@ Outcome multiply_on_cpu(LoadedGemm& loaded) {
       loaded.problem.determinism != Determinism::run && unportable_part(loaded.problem).empty();
   const auto start = std::chrono::steady_clock::now();
   if (is_portable) {
-    portable_product(loaded.problem, loaded.operands());
+    portable_gemm(loaded.problem, loaded.operands());
   } else {
     reference_gemm(loaded.problem, loaded.operands());
   }
@@ -68,7 +68,7 @@ HostGemmReport multiply_with_packed_a(Device& device, LoadedGemm& loaded, const 
   }
   const Buffer packed = device.allocate(packing.packed_bytes);
   operands[Operand::d] = packed.span();
-  device.run(packing.product, operands);
+  device.run(packing.compiled, operands);
   inputs.erase(Operand::a);
 
   const Buffer result = device.allocate(loaded.result.bytes.size());

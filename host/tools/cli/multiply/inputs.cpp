@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "host/cpu/reference/convert.h"
-#include "host/cpu/reference/product.h"
+#include "host/cpu/reference/gemm.h"
 #include "host/ops/gemm/validate.h"
 #include "host/tools/cli/arrays/matmul.h"
 #include "host/tools/cli/multiply/input_rules.h"

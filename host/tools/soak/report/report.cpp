@@ -15,7 +15,7 @@
 
 namespace anygemm::host {
 
-using namespace stress;
+using namespace soak;
 
 namespace {
 

@@ -16,7 +16,7 @@
 
 namespace anygemm::host {
 
-using namespace stress;
+using namespace soak;
 
 namespace {
 

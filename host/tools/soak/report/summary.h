@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "host/managed/profile.h"
+#include "host/managed/user_files/profile.h"
 #include "host/tools/soak/records.h"
 
 // What a finished soak test means, in figures and in plain words. All three reports are made from this.
@@ -21,7 +21,7 @@ std::string_view name_of(Verdict verdict);
 
 // Of the steps that passed under the latest limits.
 struct PatternRates {
-  stress::Pattern pattern = stress::Pattern::ladder;
+  soak::Pattern pattern = soak::Pattern::ladder;
   uint64_t steps = 0;
   uint64_t gemms = 0;
   double verified_flops = 0;
@@ -39,7 +39,7 @@ struct StoredProfile {
 };
 
 struct SoakSummary {
-  const stress::History* history = nullptr;
+  const soak::History* history = nullptr;
   Verdict verdict = Verdict::failed;
   std::string headline;
   bool has_caveat = false;  // The headline says what a pass does not show, or what came before it.
@@ -54,13 +54,13 @@ struct SoakSummary {
 };
 
 // `history` has finished, and outlives the result. `resume_command` is how the user would go on with it.
-SoakSummary summarize(const stress::History& history, const std::string& resume_command,
+SoakSummary summarize(const soak::History& history, const std::string& resume_command,
                       const std::optional<StoredProfile>& stored);
 
 // The summary's figures, each with a label.
 std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& summary);
 
-std::string fault_text(const stress::StepRecord& record);
+std::string fault_text(const soak::StepRecord& record);
 std::string limits_text(const Profile& limits);
 std::string clock_text(double seconds);  // As in "4:05" or "1:04:05".
 

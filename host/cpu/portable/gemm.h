@@ -24,12 +24,12 @@ struct CpuOptions {
   bool splits_finely = false;  // For tests: shares even a tiny GEMM among all of the threads.
 };
 
-// Names what portable_product() would refuse; empty if there is nothing.
+// Names what portable_gemm() would refuse; empty if there is nothing.
 std::string_view unportable_part(const Problem& problem);
 
 // Computes the portable bits of docs/numerics.md on the CPU, whatever problem.determinism says. The operands
 // are host memory and not packed, and D may be C. The caller's rounding mode, flush flags and traps have no
 // effect and are left as they were. Validates its arguments, and throws Error.
-void portable_product(const Problem& problem, const Operands& operands, const CpuOptions& options = {});
+void portable_gemm(const Problem& problem, const Operands& operands, const CpuOptions& options = {});
 
 }  // namespace anygemm::host

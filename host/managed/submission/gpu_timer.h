@@ -11,7 +11,7 @@
 
 #include "host/embedded/calls.h"
 #include "host/embedded/vulkan.h"
-#include "host/managed/trace.h"
+#include "host/managed/submission/trace.h"
 #include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {
