@@ -40,7 +40,7 @@ std::string numbered(std::string file, uint32_t number) {
   constexpr std::string_view kExtension = ".json";
   if (number == 1 || file.empty() || file.starts_with("/dev/")) return file;
   return file.insert(file.size() - (file.ends_with(kExtension) ? kExtension.size() : 0),
-                     "." + std::to_string(number));
+                     std::string(".").append(std::to_string(number)));
 }
 
 Device open_device(const anygemm_device_info& listed, const std::string& trace_setting) {
