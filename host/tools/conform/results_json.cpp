@@ -1,24 +1,20 @@
 #include "host/tools/conform/results_json.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <cmath>
-#include <cstdio>
 #include <fstream>
-#include <limits>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <system_error>
 
-#include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/device/facts_json.h"
 #include "host/embedded/calls.h"
+#include "host/tools/common/command.h"
+#include "host/tools/common/json_fields.h"
 
-namespace anygemm::host::conform {
+namespace anygemm::host {
+namespace conform {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // Members may be added under one version. A change to an existing one needs the next.
 constexpr uint64_t kFormatVersion = 1;
@@ -27,92 +23,6 @@ constexpr const char* kKind = "anygemm conform";
 constexpr size_t kMostDepth = 32;
 // An ordered object finds a member by looking at each in turn. A report's largest has a few dozen.
 constexpr size_t kMostMembers = 1024;
-
-[[noreturn]] void refuse(const std::string& message) { throw Error(Failure::invalid_argument, message); }
-
-// A value, and the path to it for messages.
-class Place {
- public:
-  explicit Place(const Json& value, std::string path = {}) : value_(value), path_(std::move(path)) {}
-
-  void require(bool holds, const std::string& rule) const {
-    if (!holds) refuse((path_.empty() ? "it" : "\"" + path_ + "\"") + " must be " + rule);
-  }
-
-  Place operator[](const std::string& name) const {
-    require(value_.is_object(), "an object");
-    const std::string path = path_.empty() ? name : path_ + "." + name;
-    if (!value_.contains(name)) refuse("\"" + path + "\" is missing");
-    return Place(value_.at(name), path);
-  }
-
-  [[nodiscard]] std::vector<Place> items() const {
-    require(value_.is_array(), "a list");
-    std::vector<Place> places;
-    for (const Json& item : value_)
-      places.emplace_back(item, path_ + "[" + std::to_string(places.size()) + "]");
-    return places;
-  }
-
-  [[nodiscard]] std::vector<std::string> names() const {
-    require(value_.is_object(), "an object");
-    std::vector<std::string> all;
-    for (auto member = value_.begin(); member != value_.end(); ++member) all.push_back(member.key());
-    return all;
-  }
-
-  [[nodiscard]] bool is_null() const { return value_.is_null(); }
-
-  [[nodiscard]] std::string text() const {
-    require(value_.is_string(), "a string");
-    return value_.get<std::string>();
-  }
-  [[nodiscard]] std::string text_or_empty() const { return is_null() ? "" : text(); }
-
-  [[nodiscard]] std::vector<std::string> texts() const {
-    std::vector<std::string> all;
-    for (const Place& item : items()) all.push_back(item.text());
-    return all;
-  }
-
-  [[nodiscard]] bool flag() const {
-    require(value_.is_boolean(), "true or false");
-    return value_.get<bool>();
-  }
-
-  template <typename Count = uint64_t>
-  [[nodiscard]] Count count() const {
-    require(value_.is_number_unsigned() && value_.get<uint64_t>() <= std::numeric_limits<Count>::max(),
-            "a count");
-    return static_cast<Count>(value_.get<uint64_t>());
-  }
-
-  [[nodiscard]] double seconds() const {
-    require(value_.is_number() && value_.get<double>() >= 0, "a number of seconds");
-    return value_.get<double>();
-  }
-
-  template <typename Enum, size_t Count>
-  [[nodiscard]] Enum one_of(const std::array<std::string_view, Count>& words) const {
-    const auto found = std::ranges::find(words, text());
-    std::string choices;
-    for (const std::string_view word : words) choices += (choices.empty() ? "" : ", ") + std::string(word);
-    require(found != words.end(), "one of " + choices);
-    return static_cast<Enum>(found - words.begin());
-  }
-
-  [[nodiscard]] DeviceFacts facts() const {
-    try {
-      return facts_from_text(value_.dump());
-    } catch (const Error& error) {
-      refuse("in \"" + path_ + "\", " + error.what());
-    }
-  }
-
- private:
-  const Json& value_;
-  std::string path_;
-};
 
 // Goes over the text before it is parsed. A callback of the parser could do the same, but with one the parser
 // searches a whole list again after each object in it.
@@ -171,174 +81,170 @@ std::string dumped(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-Json in_milliseconds(double seconds) { return std::round(seconds * 1e3) / 1e3; }
 const char* verdict_name(bool passed) { return passed ? "passed" : "failed"; }
 
-Json json_of(const DeviceFacts& facts) { return parsed(facts_text(facts)); }
+// The next four store a member in a form of its own.
+struct TextOrNull {
+  std::string& text;
 
-Json json_of(const std::vector<Finding>& findings) {
-  Json object = Json::object();
-  for (const Finding& finding : findings) object[finding.name] = finding.value;
-  return object;
-}
+  [[nodiscard]] Json json() const { return text_or_null(text); }
+  void read(const JsonPlace& place) const {
+    if (!place.value.is_null()) read_json(place, text);
+  }
+};
 
-Json json_of(const CaseResult& result) {
-  return {{"id", result.id},
-          {"group", result.group},
-          {"outcome", name_of(result.outcome)},
-          {"message", text_or_null(result.message)},
-          {"reproduce", text_or_null(result.reproduce)},
-          {"seconds", in_milliseconds(result.seconds)},
-          {"products", result.products},
-          {"hashes", result.hashes.empty() ? Json() : Json(result.hashes)},
-          {"arithmetic", result.arithmetic.empty() ? Json() : json_of(result.arithmetic)}};
-}
+struct RoundedSeconds {
+  double& seconds;
 
-CaseResult result_at(const Place& place) {
-  CaseResult result{.id = place["id"].text(),
-                    .group = place["group"].text(),
-                    .outcome = place["outcome"].one_of<Outcome>(kOutcomeNames),
-                    .message = place["message"].text_or_empty(),
-                    .reproduce = place["reproduce"].text_or_empty(),
-                    .seconds = place["seconds"].seconds(),
-                    .products = place["products"].count()};
-  if (const Place hashes = place["hashes"]; !hashes.is_null()) {
-    for (const std::string& name : hashes.names()) {
-      const std::string& hash = result.hashes[name] = hashes[name].text();
-      hashes[name].require(
-          hash.size() == 16 && hash.find_first_not_of("0123456789abcdef") == std::string::npos,
-          "16 hexadecimal digits");
+  [[nodiscard]] Json json() const { return std::round(seconds * 1e3) / 1e3; }
+  void read(const JsonPlace& place) const {
+    place.require(place.value.is_number() && place.value.get<double>() >= 0, "a number of seconds");
+    read_json(place, seconds);
+  }
+};
+
+// Pairs of a name and a text, as an object; null if there are none.
+template <typename Pairs>
+struct NamedTexts {
+  Pairs& pairs;
+  bool are_hashes = false;
+
+  [[nodiscard]] Json json() const {
+    Json object;
+    for (const auto& [name, text] : pairs) object[name] = text;
+    return object;
+  }
+  void read(const JsonPlace& place) const {
+    place.require(place.value.is_null() || place.value.is_object(), "an object");
+    for (const auto& member : place.value.items()) {
+      std::string text;
+      read_json(place[member.key()], text);
+      const bool is_hash =
+          text.size() == 16 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+      place[member.key()].require(is_hash || !are_hashes, "16 hexadecimal digits");
+      pairs.insert(pairs.end(), {member.key(), text});
     }
   }
-  if (const Place findings = place["arithmetic"]; !findings.is_null()) {
-    for (const std::string& name : findings.names())
-      result.arithmetic.push_back({name, findings[name].text()});
+};
+
+// Facts is DeviceFacts, as the driver gave them, or an optional one, as a mask left them.
+template <typename Facts>
+struct Description {
+  static constexpr bool kIsCaptured = std::same_as<Facts, DeviceFacts>;
+  Facts& facts;
+
+  [[nodiscard]] Json json() const {
+    const std::optional<DeviceFacts> given = facts;
+    Json description = given ? parsed(facts_text(*given)) : Json();
+    if (kIsCaptured) description["source"] = "Captured from the driver";
+    return description;
   }
-  return result;
-}
-
-Json json_of(const DeviceListing& device) {
-  Json facts = json_of(device.facts);
-  facts["source"] = "Captured from the driver";
-  return {{"index", device.index},
-          {"name", device.facts.name},
-          {"driver", device.driver_name},
-          {"vulkan_version", version_text(device.api_version)},
-          {"api_version", device.api_version},
-          {"memory_bytes", device.memory_bytes},
-          {"unusable", text_or_null(device.unusable)},
-          {"facts", facts}};
-}
-
-DeviceListing listing_at(const Place& place) {
-  return {.index = place["index"].count<uint32_t>(),
-          .facts = place["facts"].facts(),
-          .unusable = place["unusable"].text_or_empty(),
-          .driver_name = place["driver"].text(),
-          .api_version = place["api_version"].count<uint32_t>(),
-          .memory_bytes = place["memory_bytes"].count()};
-}
-
-Json json_of(const Setup& setup) {
-  return {{"index", setup.device},
-          {"masked_facts", setup.masked ? json_of(*setup.masked) : Json()},
-          {"loops_rolled", setup.keeps_loops_rolled},
-          {"validated", setup.validates},
-          {"took_turns", setup.takes_turns}};
-}
-
-Setup setup_at(const Place& place) {
-  Setup setup{.device = place["index"].count<uint32_t>(),
-              .keeps_loops_rolled = place["loops_rolled"].flag(),
-              .validates = place["validated"].flag(),
-              .takes_turns = place["took_turns"].flag()};
-  if (const Place masked = place["masked_facts"]; !masked.is_null()) setup.masked = masked.facts();
-  return setup;
-}
-
-Json json_of(const Counts& counts) {
-  return {{"passed", counts.passed},
-          {"failed", counts.failed},
-          {"skipped", counts.skipped},
-          {"not_run", counts.not_run}};
-}
-
-Json json_of(const DeviceReport& report) {
-  Json cases = Json::array();
-  for (const CaseResult& result : report.cases) cases.push_back(json_of(result));
-  Json object{{"verdict", verdict_name(report.passed())},
-              {"fault", text_or_null(report.fault)},
-              {"counts", json_of(report.counts())}};
-  object.update(json_of(report.device));
-  object.update(json_of(report.setup));
-  object.update(Json{{"quirks", report.quirks},
-                     {"workers", report.workers},
-                     {"seconds", in_milliseconds(report.seconds)},
-                     {"cases", std::move(cases)}});
-  return object;
-}
+  void read(const JsonPlace& place) const {
+    try {
+      if (kIsCaptured || !place.value.is_null()) facts = facts_from_text(place.value.dump());
+    } catch (const Error& error) {
+      refuse("in \"" + place.path + "\", " + error.what());
+    }
+  }
+};
 
 // The verdicts and the counts repeat what the cases say, so a report that has lost or changed some is
 // noticed.
-void check_verdict(const Place& place, bool passed) {
-  const std::string verdict = verdict_name(passed);
-  place["verdict"].require(place["verdict"].text() == verdict, "\"" + verdict + "\", to go by its cases");
+void check_repeated(const JsonPlace& place, const Json& expected) {
+  place.require(place.value == expected, expected.dump() + ", to go by its cases");
 }
 
-DeviceReport device_report_at(const Place& place) {
-  DeviceReport report{.device = listing_at(place),
-                      .setup = setup_at(place),
-                      .quirks = place["quirks"].texts(),
-                      .fault = place["fault"].text_or_empty(),
-                      .workers = place["workers"].count<uint32_t>(),
-                      .seconds = place["seconds"].seconds()};
+void check_device(const JsonPlace& place, const DeviceReport& report) {
   std::set<std::string> ids;
-  for (const Place& item : place["cases"].items()) {
-    report.cases.push_back(result_at(item));
-    item["id"].require(ids.insert(report.cases.back().id).second, "unlike every other");
-  }
+  for (size_t index = 0; index < report.cases.size(); ++index)
+    place["cases"][index]["id"].require(ids.insert(report.cases[index].id).second, "unlike every other");
   const Json counts = json_of(report.counts());
-  for (const std::string& name : Place(counts).names()) {
-    const Place stored = place["counts"][name];
-    stored.require(stored.count() == counts.at(name).get<uint64_t>(),
-                   counts.at(name).dump() + ", to go by its cases");
-  }
-  check_verdict(place, report.passed());
-  return report;
-}
-
-Report report_in(const Json& whole) {
-  if (!whole.is_object() || !whole.contains("report") || whole.at("report") != kKind)
-    refuse("it is not a report of `anygemm conform`");
-  const Place place(whole);
-  if (const uint64_t version = place["format_version"].count(); version != kFormatVersion) {
-    refuse("its format has version " + std::to_string(version) + ", and this release reads version " +
-           std::to_string(kFormatVersion));
-  }
-  Report report{.release = place["release"].text(),
-                .level = place["level"].one_of<Level>(kLevelNames),
-                .filters = place["filters"].texts(),
-                .mask = place["mask"].text_or_empty()};
-  for (const Place& item : place["devices"].items()) report.devices.push_back(device_report_at(item));
-  place["devices"].require(!report.devices.empty(), "a list of one device or more");
-  check_verdict(place, report.passed());
-  return report;
+  for (const auto& count : counts.items()) check_repeated(place["counts"][count.key()], count.value());
+  check_repeated(place["verdict"], verdict_name(report.passed()));
 }
 
 }  // namespace
+}  // namespace conform
 
-std::string report_text(const Report& report) {
-  Json devices = Json::array();
-  for (const DeviceReport& device : report.devices) devices.push_back(json_of(device));
-  const Json whole{{"format_version", kFormatVersion},  {"report", kKind},
-                   {"release", report.release},         {"verdict", verdict_name(report.passed())},
-                   {"level", name_of(report.level)},    {"filters", report.filters},
-                   {"mask", text_or_null(report.mask)}, {"devices", std::move(devices)}};
-  return dumped(whole, 2) + "\n";
+void each_field(DeviceListing& device, const auto& field) {
+  field("index", device.index);
+  field("name", Json(device.facts.name));
+  field("driver", device.driver_name);
+  field("vulkan_version", Json(version_text(device.api_version)));
+  field("api_version", device.api_version);
+  field("memory_bytes", device.memory_bytes);
+  field("unusable", conform::TextOrNull{device.unusable});
+  field("facts", conform::Description<DeviceFacts>{device.facts});
 }
 
-Report report_from(std::string_view text) { return report_in(parsed(text)); }
+namespace conform {
+
+constexpr auto stored_names(Level /*any*/) { return kLevelNames; }
+constexpr auto stored_names(Outcome /*any*/) { return kOutcomeNames; }
+
+void each_field(CaseResult& result, const auto& field) {
+  field("id", result.id);
+  field("group", result.group);
+  field("outcome", result.outcome);
+  field("message", TextOrNull{result.message});
+  field("reproduce", TextOrNull{result.reproduce});
+  field("seconds", RoundedSeconds{result.seconds});
+  field("products", result.products);
+  field("hashes", NamedTexts<decltype(result.hashes)>{result.hashes, true});
+  field("arithmetic", NamedTexts<decltype(result.arithmetic)>{result.arithmetic});
+}
+
+void each_field(Setup& setup, const auto& field) {
+  field("index", setup.device);
+  field("masked_facts", Description<decltype(setup.masked)>{setup.masked});
+  field("loops_rolled", setup.keeps_loops_rolled);
+  field("validated", setup.validates);
+  field("took_turns", setup.takes_turns);
+}
+
+void each_field(DeviceReport& report, const auto& field) {
+  field("verdict", Json(verdict_name(report.passed())));
+  field("fault", TextOrNull{report.fault});
+  field("counts", json_of(report.counts()));
+  each_field(report.device, field);
+  each_field(report.setup, field);
+  field("quirks", report.quirks);
+  field("workers", report.workers);
+  field("seconds", RoundedSeconds{report.seconds});
+  field("cases", report.cases);
+}
+
+void each_field(Report& report, const auto& field) {
+  field("format_version", Json(kFormatVersion));
+  field("report", Json(kKind));
+  field("release", report.release);
+  field("verdict", Json(verdict_name(report.passed())));
+  field("level", report.level);
+  field("filters", report.filters);
+  field("mask", TextOrNull{report.mask});
+  field("devices", report.devices);
+}
+
+std::string report_text(const Report& report) { return dumped(json_of(report), 2) + "\n"; }
+
+Report report_from(std::string_view text) {
+  const Json whole = parsed(text);
+  if (!whole.is_object() || !whole.contains("report") || whole.at("report") != kKind)
+    refuse("it is not a report of `anygemm conform`");
+  const JsonPlace place{whole};
+  uint64_t version = 0;
+  read_json(place["format_version"], version);
+  if (version != kFormatVersion) {
+    refuse("its format has version " + std::to_string(version) + ", and this release reads version " +
+           std::to_string(kFormatVersion));
+  }
+  auto report = record_from<Report>(whole);
+  place["devices"].require(!report.devices.empty(), "a list of one device or more");
+  for (size_t index = 0; index < report.devices.size(); ++index)
+    check_device(place["devices"][index], report.devices[index]);
+  check_repeated(place["verdict"], verdict_name(report.passed()));
+  return report;
+}
 
 Report load_report(const std::filesystem::path& file) {
   // Many times the size of a full run on a dozen devices.
@@ -362,24 +268,19 @@ Report load_report(const std::filesystem::path& file) {
 std::string to_line(const Setup& setup) { return dumped(json_of(setup)); }
 std::string to_line(const CaseResult& result) { return dumped(json_of(result)); }
 
-std::string to_line(const std::vector<DeviceListing>& devices) {
-  Json list = Json::array();
-  for (DeviceListing device : devices) {
+std::string to_line(std::vector<DeviceListing> devices) {
+  for (DeviceListing& device : devices) {
     // A device below the baseline may have limits that no description can hold.
     if (!device.unusable.empty()) device.facts = {.name = device.facts.name, .kind = device.facts.kind};
-    list.push_back(json_of(device));
   }
-  return dumped(list);
+  return dumped(json_of(devices));
 }
 
-Setup setup_from(std::string_view line) { return setup_at(Place(parsed(line))); }
-CaseResult result_from(std::string_view line) { return result_at(Place(parsed(line))); }
-
+Setup setup_from(std::string_view line) { return record_from<Setup>(parsed(line)); }
+CaseResult result_from(std::string_view line) { return record_from<CaseResult>(parsed(line)); }
 std::vector<DeviceListing> devices_from(std::string_view line) {
-  const Json list = parsed(line);
-  std::vector<DeviceListing> devices;
-  for (const Place& item : Place(list).items()) devices.push_back(listing_at(item));
-  return devices;
+  return record_from<std::vector<DeviceListing>>(parsed(line));
 }
 
-}  // namespace anygemm::host::conform
+}  // namespace conform
+}  // namespace anygemm::host

@@ -1,5 +1,5 @@
 add_library(anygemm_soak STATIC
-  input_cache.cpp journal.cpp monitor.cpp records_json.cpp recovery.cpp schedule.cpp sensors.cpp soak.cpp
+  input_cache.cpp journal.cpp monitor.cpp recovery.cpp schedule.cpp sensors.cpp soak.cpp
   step_runner.cpp trial.cpp)
 anygemm_own_target(anygemm_soak)
 target_link_libraries(anygemm_soak

@@ -2,18 +2,21 @@
 
 #include <algorithm>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
-#include "host/core/error.h"
+#include "host/core/text.h"
 #include "host/tools/soak/records_json.h"
 
 namespace anygemm::host::soak {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// Releases add members, so the journal of an earlier one lacks some.
+template <typename Record>
+Record entered(const Json& entry) {
+  return record_from<Record>(entry, Missing::keeps_default);
+}
 
 // A file system may leave zeros where it had no time to write.
 bool could_be_torn_start(std::string_view line) {
@@ -21,8 +24,6 @@ bool could_be_torn_start(std::string_view line) {
   line = line.substr(0, line.find('\0'));
   return line.starts_with(kStart) || kStart.starts_with(line);
 }
-
-bool is_blank(std::string_view line) { return line.find_first_not_of(" \t\r") == std::string_view::npos; }
 
 }  // namespace
 
@@ -38,7 +39,7 @@ Journal::Journal(const std::filesystem::path& path)
   for (std::string line; std::getline(lines, line); offset += line.size() + 1) {
     lacks_newline_ = lines.eof();
     try {
-      if (is_blank(line) || replay(line)) continue;
+      if (trimmed(line).empty() || replay(line)) continue;
     } catch (const Error& error) {
       refuse(error.what());
     }
@@ -59,6 +60,8 @@ bool Journal::replay(const std::string& line) {
   try {
     apply(Json::parse(line));
     return true;
+  } catch (const JsonError&) {
+    return false;
   } catch (const Error&) {
     throw;
   } catch (const std::exception&) {
@@ -80,21 +83,21 @@ void Journal::apply(const Json& entry) {
                                                  ", and this release reads version " +
                                                  std::to_string(kFormatVersion));
     }
-    start(record_from<Run>(entry));
+    start(entered<Run>(entry));
     seconds = history_.runs.back().began_at;
   } else if (event == "begin") {
-    auto begun = record_from<StepRecord>(entry);
+    auto begun = entered<StepRecord>(entry);
     expect(!begun.step.shapes.empty());
     seconds = begun.began_at;
     start(std::move(begun));
   } else if (event == "end") {
     expect(!history_.steps.empty() && entry.at("number") == history_.steps.back().number);
-    history_.steps.back().result = record_from<StepResult>(entry);
+    history_.steps.back().result = entered<StepResult>(entry);
     seconds = history_.steps.back().result.ended_at;
   } else if (event == "sample") {
-    seconds = history_.samples.emplace_back(record_from<Sample>(entry)).seconds;
+    seconds = history_.samples.emplace_back(entered<Sample>(entry)).seconds;
   } else if (event == "finish") {
-    const auto finish = record_from<Finish>(entry);
+    const auto finish = entered<Finish>(entry);
     seconds = finish.seconds;
     end(finish);
   } else if (event == "note") {

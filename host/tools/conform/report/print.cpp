@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cstdio>
-#include <nlohmann/json.hpp>
 
-#include "host/tools/common/report.h"
+#include "host/tools/common/json_fields.h"
 #include "host/tools/conform/report/report.h"
+#include "host/tools/conform/results_json.h"
 
 // The results, a comparison or the list of cases on standard output, as text or as JSON.
 
@@ -75,28 +75,19 @@ void print_skips(const Comparison& comparison) {
   }
 }
 
-Json json_of(const Counts& counts) {
-  return {{"passed", counts.passed},
-          {"failed", counts.failed},
-          {"skipped", counts.skipped},
-          {"not_run", counts.not_run}};
-}
-Json json_of(uint64_t count) { return count; }
-Json json_of(const std::string& text) { return text_or_null(text); }
-
 template <typename Value>
-Json json_of(const std::vector<Row<Value>>& rows) {
+Json rows_json(const std::vector<Row<Value>>& rows) {
   // The names are distinct, and inserting by name would search all the earlier ones.
   Json::object_t members;
   members.reserve(rows.size());
   for (const Row<Value>& row : rows) {
-    Json& values = members.emplace_back(row.name, Json::array()).second;
-    for (const Value& value : row.values) values.push_back(json_of(value));
+    Json& values = members.emplace_back(row.name, json_of(row.values)).second;
+    std::replace(values.begin(), values.end(), Json(""), Json());  // A device that lacks the finding.
   }
   return members;
 }
 
-Json json_of(const Comparison& comparison) {
+Json comparison_json(const Comparison& comparison) {
   Json devices = Json::array();
   for (size_t i = 0; i < comparison.columns.size(); ++i) {
     const Column& column = comparison.columns[i];
@@ -125,9 +116,9 @@ Json json_of(const Comparison& comparison) {
             {"compared", comparison.shared_hashes},
             {"differing", comparison.differing_hashes}}},
           {"devices", devices},
-          {"groups", json_of(comparison.groups)},
-          {"skipped", json_of(comparison.skips)},
-          {"arithmetic", json_of(comparison.arithmetic)}};
+          {"groups", rows_json(comparison.groups)},
+          {"skipped", rows_json(comparison.skips)},
+          {"arithmetic", rows_json(comparison.arithmetic)}};
 }
 
 }  // namespace
@@ -143,7 +134,7 @@ void print_results(const Column& column) {
 
 void print_comparison(const Comparison& comparison, bool as_json) {
   if (as_json) {
-    print_json(json_of(comparison));
+    print_json(comparison_json(comparison));
     return;
   }
   std::vector<Row<Cell>> rows = comparison.table();

@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <system_error>
 
 #include "host/core/files.h"
-#include "host/tools/common/report.h"
 #include "host/tools/soak/journal.h"
 #include "host/tools/soak/records_json.h"
 #include "host/tools/soak/report/html.h"
@@ -55,8 +53,11 @@ Json device_report(const SoakSummary& summary) {
                      {"stored_profile", stored_json(summary.stored)},
                      {"temperature_watched", summary.was_temperature_watched},
                      {"products", summary.gemms},
-                     {"peaks", json_of(summary.peaks)}});
-  for (const char* list : {"rates", "runs", "steps", "samples"}) report[list] = Json::array();
+                     {"peaks", json_of(summary.peaks)},
+                     {"rates", Json::array()},
+                     {"runs", json_of(history.runs)},
+                     {"steps", Json::array()},
+                     {"samples", json_of(history.samples)}});
   for (const PatternRates& rates : summary.rates) {
     report["rates"].push_back(Json{{"pattern", name_of(rates.pattern)},
                                    {"steps", rates.steps},
@@ -66,10 +67,8 @@ Json device_report(const SoakSummary& summary) {
                                    {"least_share", rates.least_share},
                                    {"busy_share", rates.busy_share}});
   }
-  for (const Run& each : history.runs) report["runs"].push_back(json_of(each));
   for (const StepRecord& record : history.steps)
     report["steps"].emplace_back(json_of(record)).update(json_of(record.result));
-  for (const Sample& sample : history.samples) report["samples"].push_back(json_of(sample));
   return report;
 }
 
