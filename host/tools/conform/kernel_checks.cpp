@@ -1,8 +1,8 @@
 // Every kernel of the planner, in every type, format and layout, one element either side of its tile.
-#include <algorithm>
 #include <array>
 
 #include "host/core/arithmetic.h"
+#include "host/ops/gemm/families/family.h"
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/order.h"
 #include "host/ops/gemm/split_f16.h"
@@ -15,14 +15,13 @@ namespace {
 
 using cases::Majors;
 
-// The types that go into a kernel, and the families that take them.
+// The types that go into a kernel.
 struct Input {
   std::string name;
   Type a = Type::f32;
   Type b = Type::f32;
   Type d = Type::f32;
-  std::vector<Family> families;
-  MmaType mma_type = MmaType::f16;
+  std::optional<MmaType> mma_type{};  // Empty unless it is meant for the matrix units.
   Narrowing narrowing{};
   bool is_packed = false;  // A, in the order of the matrix unit.
   Determinism determinism = Determinism::run;
@@ -30,29 +29,27 @@ struct Input {
 };
 
 std::vector<Input> plain_inputs() {
-  using enum Family;
   using enum Type;
-  const std::vector plain{scalar, vector};
   std::vector<Input> inputs{
-      {"f32", f32, f32, f32, plain},
-      {"f16", f16, f16, f32, {scalar, vector, matrix}},
-      {"bf16", bf16, bf16, f32, {scalar, vector, matrix}, MmaType::bf16},
-      {"f64", f64, f64, f64, plain},
-      {"i8", i8, i8, i32, {scalar, vector, dot, matrix}, MmaType::int8},
-      {"f16+f32", f16, f32, f16, plain},
-      {"bf16+f32", bf16, f32, bf16, plain},
-      {"f32-as-f16", f32, f32, f16, {matrix}, MmaType::f16, {.f16 = true}},
-      {"f32-as-bf16", f32, f32, bf16, {matrix}, MmaType::bf16, {.bf16 = true}},
-      {"f32-as-pairs", f32, f32, f32, {matrix}, MmaType::f16, {.f16_pairs = true}},
+      {"f32", f32, f32, f32},
+      {"f16", f16, f16, f32, MmaType::f16},
+      {"bf16", bf16, bf16, f32, MmaType::bf16},
+      {"f64", f64, f64, f64},
+      {"i8", i8, i8, i32, MmaType::int8},
+      {"f16+f32", f16, f32, f16},
+      {"bf16+f32", bf16, f32, bf16},
+      {"f32-as-f16", f32, f32, f16, MmaType::f16, {.f16 = true}},
+      {"f32-as-bf16", f32, f32, bf16, MmaType::bf16, {.bf16 = true}},
+      {"f32-as-pairs", f32, f32, f32, MmaType::f16, {.f16_pairs = true}},
   };
   constexpr std::array kActivations{f32, f16, bf16};
   for (const TypeInfo& format : kTypes) {
     if (!is_quantized(format.type)) continue;
     const std::string name(format.name);
     const Type b = kActivations.at(static_cast<size_t>(format.type) % kActivations.size());
-    inputs.push_back({name, format.type, b, f32, plain});
-    inputs.push_back({name, format.type, b, f32, {dot}, MmaType::f16, {.int8 = true}});
-    inputs.push_back({name, format.type, f32, f32, {matrix}, MmaType::f16, {.f16 = true}});
+    inputs.push_back({name, format.type, b, f32});
+    inputs.push_back({name, format.type, b, f32, {}, {.int8 = true}});
+    inputs.push_back({name, format.type, f32, f32, MmaType::f16, {.f16 = true}});
   }
   return inputs;
 }
@@ -61,9 +58,8 @@ std::vector<Input> all_inputs() {
   const std::vector<Input> plain = plain_inputs();
   std::vector<Input> inputs = plain;
   for (Input input : plain) {
-    if (input.families.back() != Family::matrix || input.a == Type::f32) continue;
+    if (!input.mma_type || input.a == Type::f32) continue;
     input.name += "-packed";
-    input.families = {Family::matrix};
     input.is_packed = true;
     // Packed dense weights get kernels that other checks already run, at most with another load path.
     if (!is_quantized(input.a)) input.level = Level::full;
@@ -234,14 +230,22 @@ Check check_of(const Kernel& kernel, const Input& input, Majors majors) {
   return check;
 }
 
+// By the features in the table of families, so that a new family is checked too. A kernel that makes no use
+// of an input's narrowing or packing would only repeat the check of the plain input.
+bool is_meant_for(const Input& input, const Kernel& kernel) {
+  const KernelFamily& family = family_of(kernel.family);
+  if (kernel.split_f16 != input.narrowing.f16_pairs) return false;
+  if (family.quantizes_activations) return !input.is_packed && (input.a == Type::i8 || input.narrowing.int8);
+  if (family.uses_matrix_units) return kernel.mma_type == input.mma_type;
+  return !input.is_packed && input.narrowing == Narrowing();
+}
+
 void add_checks_of(std::vector<Check>& suite, const Input& input, Majors majors, const DeviceFacts& facts) {
   const Problem problem = gemm_of(input, problem_of(input, majors, 1024, 64, 4096)).as_run(facts);
   // On this device packing leaves such weights in their own order, which operation/pack checks.
   if (input.is_packed && !mma_type_of(problem.a.packing)) return;
   for (const Kernel& kernel : choosable_kernels(problem, facts)) {
-    if (std::ranges::count(input.families, kernel.family) == 0) continue;
-    if (kernel.family == Family::matrix && kernel.mma_type != input.mma_type) continue;
-    if (kernel.split_f16 != input.narrowing.f16_pairs) continue;
+    if (!is_meant_for(input, kernel)) continue;
     suite.push_back(check_of(kernel, input, majors));
     suite.back().skip = why_ineligible(kernel, problem, facts);
   }

@@ -1,9 +1,9 @@
 #include "host/tools/conform/kernel_paths.h"
 
 #include <algorithm>
-#include <array>
 
 #include "host/ops/gemm/catalogue.h"
+#include "host/ops/gemm/families/family.h"
 #include "host/ops/gemm/legality.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/tuning.h"
@@ -14,14 +14,26 @@ namespace {
 
 struct KernelPath {
   KernelPaths bit;
-  const char* name;
+  std::string name;
   Family family;
 };
 
-constexpr std::array kKernelPaths{
-    KernelPath{kScalar, "scalar", Family::scalar}, KernelPath{kVector, "vector", Family::vector},
-    KernelPath{kDot, "dot", Family::dot}, KernelPath{kMatrix, "matrix", Family::matrix},
-    KernelPath{kFragments, "fragments", Family::matrix}};
+KernelPaths kind_of(const KernelFamily& family) {
+  if (family.quantizes_activations) return kDot;
+  if (family.uses_matrix_units) return kMatrix;
+  return family.reads_inputs_as_stored ? kVector : kScalar;
+}
+
+// One for each name in the table of families, in the order of their kinds.
+std::vector<KernelPath> kernel_paths() {
+  std::vector<KernelPath> paths{{kFragments, "fragments", Family::matrix}};
+  for (const KernelFamily* family : kernel_families()) {
+    if (family->takes_over == nullptr)
+      paths.push_back({kind_of(*family), std::string(family->name), family->id});
+  }
+  std::ranges::stable_sort(paths, {}, &KernelPath::bit);
+  return paths;
+}
 
 // The first two parts of an id.
 std::string group_of(const std::string& id) { return id.substr(0, id.find('/', id.find('/') + 1)); }
@@ -30,7 +42,7 @@ std::string group_of(const std::string& id) { return id.substr(0, id.find('/', i
 
 void add_on_paths(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& name, Spread spread,
                   const TestGemms& gemms, const Runner& run) {
-  for (const KernelPath& path : kKernelPaths) {
+  for (const KernelPath& path : kernel_paths()) {
     if (((spread.quick | spread.standard | spread.full) & path.bit) == 0) continue;
     Check check{.id = name + "/" + path.name, .group = group_of(name), .run = run};
     if ((spread.standard & path.bit) != 0) check.level = Level::standard;
@@ -89,13 +101,14 @@ PlanOptions forcing_least_split(const Kernel& kernel, const Problem& problem, co
 
 std::string family_and_type(const Kernel& kernel) {
   const std::string family(family_name(kernel.family));
-  return kernel.family == Family::matrix ? family + "-" + std::string(mma_type_name(kernel.mma_type))
-                                         : family;
+  return family_of(kernel.family).uses_matrix_units
+             ? family + "-" + std::string(mma_type_name(kernel.mma_type))
+             : family;
 }
 
 uint64_t cost_of(const Kernel& kernel) {
   // A software driver spells out each element of a fragment.
-  const uint64_t weight = kernel.family == Family::matrix ? 256 : 1;
+  const uint64_t weight = family_of(kernel.family).uses_matrix_units ? 256 : 1;
   return weight * uint64_t{kernel.fragments.m} * kernel.fragments.n * kernel.fragments.k * kernel.grid_size();
 }
 

@@ -11,6 +11,7 @@
 namespace anygemm::host::conform {
 
 // A set of kernel paths. Each is a way through the shaders, taken by one kernel that is quick to compile.
+// The first four are named for a family, and also take in any other family that has its features.
 using KernelPaths = uint32_t;
 inline constexpr KernelPaths kScalar = 1;
 inline constexpr KernelPaths kVector = 2;
