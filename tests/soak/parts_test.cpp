@@ -15,7 +15,6 @@
 #include "host/tools/soak/monitor.h"
 #include "host/tools/soak/recovery.h"
 #include "host/tools/soak/schedule.h"
-#include "host/tools/soak/soak_fault.h"
 #include "host/tools/telemetry/hwmon.h"
 #include "host/tools/telemetry/nvml.h"
 #include "tests/runtime/helpers.h"

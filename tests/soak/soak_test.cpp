@@ -1,5 +1,5 @@
 // A shim makes the faults. The driver below it is a software one, whose device addresses are pointers.
-#include "host/tools/soak/soak.h"
+#include "host/tools/soak/conductor.h"
 
 #include <algorithm>
 #include <array>

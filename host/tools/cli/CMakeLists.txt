@@ -2,7 +2,7 @@ target_sources(anygemm_parser PRIVATE flags.cpp)
 
 set(array_sources arrays/array.cpp arrays/matmul.cpp arrays/npy.cpp multiply/inputs.cpp multiply/sources.cpp)
 add_executable(anygemm-cli ${array_sources}
-  arrays/npy_header.cpp devices.cpp main.cpp multiply/command.cpp multiply/input_rules.cpp plan.cpp synthetic_problem.cpp)
+  arrays/npy_header.cpp devices.cpp main.cpp multiply/command.cpp plan.cpp synthetic_problem.cpp)
 anygemm_own_target(anygemm-cli)
 set_target_properties(anygemm-cli PROPERTIES OUTPUT_NAME anygemm)
 target_link_libraries(anygemm-cli PRIVATE

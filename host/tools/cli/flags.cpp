@@ -1,3 +1,4 @@
+#include "host/core/text.h"
 #include "host/tools/cli/commands.h"
 #include "host/tools/common/flag_values.h"
 
@@ -20,7 +21,7 @@ Flag add_type(FlagSet flags, Text name, Text help, bool (*is_offered)(Type), Tar
     if (is_offered(row.type)) choices.emplace_back(row.name, row.type);
   }
   return flags.add_parsed(name, names_of(choices), help, type, [choices](Text flag, Text text) {
-    return parse_choice(flag, lower_case(text), choices);
+    return parse_choice(flag, ascii_lower_case(text), choices);
   });
 }
 

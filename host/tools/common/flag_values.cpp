@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 #include <cstdlib>
 #include <optional>
@@ -89,7 +88,7 @@ std::vector<uint64_t> parse_counts(std::string_view flag, std::string_view text,
 uint64_t parse_bytes(std::string_view flag, std::string_view text) {
   const size_t digits = std::min(text.find_first_not_of(" 0123456789"), text.size());
   const std::optional<uint64_t> count = number_in<uint64_t>(text.substr(0, digits));
-  const std::string unit = lower_case(trimmed(text.substr(digits)));
+  const std::string unit = ascii_lower_case(std::string(trimmed(text.substr(digits))));
   uint64_t scale = 1;
   for (const std::string prefix : {"", "k", "m", "g"}) {
     if (count && (unit == prefix || unit == prefix + "b" || unit == prefix + "ib")) {
@@ -126,12 +125,6 @@ double parse_celsius(std::string_view flag, std::string_view text) {
   if (!degrees || !(rest.empty() || rest == "c"))
     refuse_value(flag, text, "a temperature in degrees Celsius, such as 85");
   return *degrees;
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& letter : lowered) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lowered;
 }
 
 }  // namespace anygemm::host

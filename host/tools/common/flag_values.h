@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +19,5 @@ double parse_finite(std::string_view flag, std::string_view text);
 double parse_duration(std::string_view flag, std::string_view text);
 // From "85", "85C" or "85 °C".
 double parse_celsius(std::string_view flag, std::string_view text);
-
-std::string lower_case(std::string_view text);
 
 }  // namespace anygemm::host

@@ -51,7 +51,7 @@ struct Check {
   std::function<TestGemms(const DeviceFacts&)> gemms{};
   Runner run = check_gemms;
   std::optional<DeviceFacts> facts{};  // What to plan for, if not the suite's.
-  // Traits of which a level wants each once, such as a kernel or a format: see cover.h.
+  // Traits of which a level wants each once, such as a kernel or a format: see suite.cpp.
   std::vector<std::string> quick_traits{};
   std::vector<std::string> standard_traits{};
   uint64_t cost = 0;  // Of compiling, on any scale.

@@ -11,12 +11,12 @@
 #include <thread>
 
 #include "host/core/files.h"
+#include "host/core/text.h"
 #include "host/device/choice.h"
 #include "host/device/facts_json.h"
 #include "host/device/quirks.h"
 #include "host/managed/user_files/profile.h"
 #include "host/managed/user_files/tuning_file.h"
-#include "host/tools/common/flag_values.h"
 #include "host/tools/common/output_file.h"
 #include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
@@ -104,7 +104,7 @@ Level level_of(const ConformRequest& request) {
 
 std::optional<DeviceFacts> mask_of(const ConformRequest& request) {
   if (!request.mask) return std::nullopt;
-  if (std::optional<DeviceFacts> named = mask_named(lower_case(*request.mask))) return named;
+  if (std::optional<DeviceFacts> named = mask_named(ascii_lower_case(*request.mask))) return named;
   if (std::error_code error; !fs::exists(*request.mask, error))
     refuse("--mask is '" + *request.mask + "', which is neither a file nor " + std::string(kMaskNames));
   return load_facts(*request.mask);

@@ -45,7 +45,7 @@ void check_hashes(Session& session, const TestGemms& gemms, const std::string& f
     for (size_t i = 0; i < all.size(); ++i) {
       multiply_on_host_memory(session.device(), all[i].problem, all[i].host_operands(outputs[i]),
                               gemms.at(i).planning);
-      session.show_life();
+      say(word::kAlive);
     }
   });
   for (size_t i = 0; i < all.size(); ++i) {

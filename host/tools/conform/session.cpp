@@ -1,6 +1,9 @@
 #include "host/tools/conform/session.h"
 
-#include "host/core/files.h"
+#include <chrono>
+#include <cstdlib>
+
+#include "host/core/hash.h"
 
 namespace anygemm::host::conform {
 
@@ -9,16 +12,20 @@ void Session::compile(const TestGemms& gemms) {
     // The device keeps the pipelines.
     for (const auto& [request, options] : gemm.requests(device_.facts()))
       static_cast<void>(device_.prepare(request, options));
-    show_life();
+    say(word::kAlive);
   }
 }
 
 void Session::on_device(const std::function<void()>& work) {
   // After an exception the turn lasts until the result is in, so that the supervisor knows whom to blame.
-  supervision_.take_turn();
+  const auto start = std::chrono::steady_clock::now();
+  say(word::kWantsTurn);
+  if (next_line() != word::kGo) std::_Exit(EXIT_FAILURE);
+  // The wait for other workers is not part of the case's time.
+  result_.seconds -= std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   work();
   device_.wait();
-  supervision_.end_turn();
+  say(word::kEndsTurn);
 }
 
 std::vector<Judged> Session::run(const TestGemms& gemms) {
@@ -30,7 +37,7 @@ std::vector<Judged> Session::run(const TestGemms& gemms) {
       cases::ResidentCase resident(device_, all[i].test_case);
       for (const Operand operand : gemms[i].packed) resident.pack(operand);
       all[i].output = resident.run_guarded(gemms[i].planning);
-      show_life();
+      say(word::kAlive);
     }
   });
   for (const Judged& one : all) judge(one.test_case, one.output);

@@ -7,6 +7,7 @@
 
 #include "host/managed/device.h"
 #include "host/tools/conform/check.h"
+#include "host/tools/conform/worker.h"
 #include "host/tools/harness/resident_case.h"
 
 // Runs the GEMMs of one check in a worker process, and collects what it finds.
@@ -18,13 +19,6 @@ class Skip : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A worker's ties to its supervisor.
-struct Supervision {
-  std::function<void()> show_life;
-  std::function<void()> take_turn;  // Returns once this worker may use the device.
-  std::function<void()> end_turn;
-};
-
 // A GEMM that has been run and judged.
 struct Judged {
   cases::Case test_case;
@@ -34,15 +28,13 @@ struct Judged {
 // What one check runs in, and tells its findings to. A failure does not stop the check.
 class Session {
  public:
-  Session(Device& device, const Supervision& supervision, CaseResult& result)
-      : device_(device), supervision_(supervision), result_(result) {}
+  Session(Device& device, CaseResult& result) : device_(device), result_(result) {}
 
   [[nodiscard]] Device& device() const { return device_; }
 
   void compile(const TestGemms& gemms);
   // All that submits goes in here. What needs only the CPU stays outside, as other workers are waiting.
   void on_device(const std::function<void()>& work);
-  void show_life() const { supervision_.show_life(); }
 
   // Makes the cases, runs them in one turn, and judges them.
   std::vector<Judged> run(const TestGemms& gemms);
@@ -58,7 +50,6 @@ class Session {
 
  private:
   Device& device_;
-  const Supervision& supervision_;
   CaseResult& result_;
   uint64_t failures_ = 0;
 };

@@ -6,9 +6,10 @@
 #include <deque>
 #include <set>
 #include <system_error>
+#include <utility>
 
 #include "host/core/error.h"
-#include "host/tools/conform/link.h"
+#include "host/tools/conform/process.h"
 #include "host/tools/conform/results_json.h"
 #include "host/tools/conform/worker.h"
 
@@ -21,6 +22,10 @@ constexpr std::chrono::milliseconds kTick{100};
 constexpr std::chrono::seconds kTimeToQuit{10};
 // A device that is being reset may not open at once.
 constexpr int kOpeningAttempts = 3;
+constexpr size_t kDriverLines = 10;
+constexpr size_t kDriverLineLength = 300;
+// Far longer than any message.
+constexpr size_t kMostLineBytes = size_t{1} << 24U;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -29,6 +34,73 @@ double seconds_since(Clock::time_point start) {
 std::string silence_text(const Oversight& oversight) {
   return "made no progress for " + std::to_string(std::llround(std::ceil(oversight.timeout_seconds))) + " s";
 }
+
+// The supervisor's end of the connection to one worker.
+class Link {
+ public:
+  void send(std::string_view word, std::string_view value = {}) {
+    process_.write(std::string(word) + (value.empty() ? "" : " ") + std::string(value) + "\n");
+  }
+
+  // The messages that have come, without their mark. Never waits.
+  std::vector<std::string> receive() {
+    // Asked first, so that a worker's last words are read.
+    const std::optional<std::string> ending = process_.ending();
+    const std::string text = process_.read();
+    std::vector<std::string> messages;
+    for (const char letter : text) {
+      if (letter != '\n') {
+        if (letter != '\r' && unfinished_line_.size() < kMostLineBytes) unfinished_line_ += letter;
+        continue;
+      }
+      const std::string line = std::exchange(unfinished_line_, {});
+      if (line.starts_with(word::kMark)) {
+        messages.push_back(line.substr(word::kMark.size()));
+      } else {
+        keep_driver_line(line);
+      }
+    }
+    if (text.empty()) ending_ = ending;
+    return messages;
+  }
+
+  // Set once receive() has returned all that a dead worker said.
+  [[nodiscard]] const std::optional<std::string>& ending() const { return ending_; }
+
+  // The last lines that the driver printed, to go at the end of a message; or nothing. They are then
+  // forgotten.
+  std::string take_driver_output() {
+    if (ending_) keep_driver_line(std::exchange(unfinished_line_, {}));
+    std::string text = driver_lines_.empty() ? "" : "\nThe driver printed:";
+    for (const std::string& line : std::exchange(driver_lines_, {})) text += "\n  " + line;
+    return text;
+  }
+
+  // Lets it close its device, which is when some drivers write their caches.
+  void wait_for_end(Clock::time_point deadline) {
+    while (!ending_ && Clock::now() < deadline) {
+      WorkerProcess::wait_for_any(std::array{&process_}, std::chrono::milliseconds(50));
+      receive();
+    }
+  }
+
+  [[nodiscard]] WorkerProcess& process() { return process_; }
+
+ private:
+  void keep_driver_line(std::string_view line) {
+    if (line.empty()) return;
+    std::string& kept = driver_lines_.emplace_back(line.substr(0, kDriverLineLength));
+    for (char& letter : kept) {
+      if (letter < ' ' || letter > '~') letter = ' ';
+    }
+    if (driver_lines_.size() > kDriverLines) driver_lines_.pop_front();
+  }
+
+  WorkerProcess process_;
+  std::string unfinished_line_;
+  std::deque<std::string> driver_lines_;
+  std::optional<std::string> ending_;
+};
 
 // A place for a worker. One that dies leaves it to a new one.
 struct Seat {

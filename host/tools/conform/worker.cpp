@@ -19,22 +19,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-void say(std::string_view word, std::string value = {}) {
-  std::ranges::replace(value, '\n', ' ');
-  // The driver may have left a line open.
-  const std::string line = "\n" + std::string(word::kMark) + std::string(word) + " " + value + "\n";
-  std::fwrite(line.data(), 1, line.size(), stdout);
-  std::fflush(stdout);
-}
-
-// Empty at the end of the input.
-std::string next_line() {
-  std::string line;
-  for (int letter = std::getchar(); letter != EOF && letter != '\n'; letter = std::getchar())
-    line += static_cast<char>(letter);
-  return line;
-}
-
 class Worker {
  public:
   explicit Worker(const Setup& setup)
@@ -49,7 +33,6 @@ class Worker {
       throw Error(Failure::driver, "the device or its tuning table has changed since the cases were listed");
     CaseResult result{.id = check->id, .group = check->group};
     const Clock::time_point start = Clock::now();
-    waited_ = {};
     bool is_sound = true;
     try {
       result.outcome = passes(*check, result) ? Outcome::passed : Outcome::failed;
@@ -65,7 +48,7 @@ class Worker {
       result.message = error.what();
       is_sound = false;
     }
-    result.seconds = std::chrono::duration<double>(Clock::now() - start - waited_).count();
+    result.seconds += std::chrono::duration<double>(Clock::now() - start).count();
     say(is_sound ? word::kResult : word::kLastResult, to_line(result));
   }
 
@@ -91,10 +74,7 @@ class Worker {
   bool passes(const Check& check, CaseResult& result) {
     device_.replace_facts(check.facts.value_or(facts_));
     device_.set_memory_limits({.allocation_bytes = facts_.max_allocation_bytes});
-    const Supervision supervision{.show_life = [] { say(word::kAlive); },
-                                  .take_turn = [this] { take_turn(); },
-                                  .end_turn = [] { say(word::kEndsTurn); }};
-    Session session(device_, supervision, result);
+    Session session(device_, result);
     const TestGemms gemms = check.gemms ? check.gemms(device_.facts()) : TestGemms();
     session.compile(gemms);
     check.run(session, gemms);
@@ -105,23 +85,30 @@ class Worker {
     return session.failures() == 0;
   }
 
-  void take_turn() {
-    const Clock::time_point start = Clock::now();
-    say(word::kWantsTurn);
-    if (next_line() != word::kGo) std::_Exit(EXIT_FAILURE);
-    waited_ += Clock::now() - start;
-  }
-
   Setup setup_;
   std::mutex log_mutex_;
   std::string validation_error_;
   Device device_;
   DeviceFacts facts_;
   std::vector<Check> suite_;
-  Clock::duration waited_{};
 };
 
 }  // namespace
+
+void say(std::string_view word, std::string value) {
+  std::ranges::replace(value, '\n', ' ');
+  // The driver may have left a line open.
+  const std::string line = "\n" + std::string(word::kMark) + std::string(word) + " " + value + "\n";
+  std::fwrite(line.data(), 1, line.size(), stdout);
+  std::fflush(stdout);
+}
+
+std::string next_line() {
+  std::string line;
+  for (int letter = std::getchar(); letter != EOF && letter != '\n'; letter = std::getchar())
+    line += static_cast<char>(letter);
+  return line;
+}
 
 int serve_supervisor() noexcept {
   // Ctrl-C reaches every process of the terminal, and is the supervisor's to act on.

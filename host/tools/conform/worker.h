@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 // A worker process, which runs checks for the supervisor, and the protocol between the two.
@@ -34,6 +35,10 @@ struct Message {
   std::string_view word;
   std::string_view value;
 };
+
+// A worker's end of the protocol. The line is empty at the end of the input.
+void say(std::string_view word, std::string value = {});
+std::string next_line();
 
 // Does what comes on standard input, until it is told to quit or the input ends. Returns an exit status.
 int serve_supervisor() noexcept;

@@ -1,6 +1,6 @@
 add_library(anygemm_soak STATIC
-  input_cache.cpp journal.cpp monitor.cpp recovery.cpp schedule.cpp sensors.cpp soak.cpp
-  step_runner.cpp trial.cpp)
+  conductor.cpp input_cache.cpp journal.cpp monitor.cpp recovery.cpp schedule.cpp sensors.cpp step_runner.cpp
+  trial.cpp)
 anygemm_own_target(anygemm_soak)
 target_link_libraries(anygemm_soak
   PUBLIC anygemm_harness anygemm_telemetry anygemm_tools_common nlohmann_json::nlohmann_json Threads::Threads)

@@ -18,11 +18,11 @@
 #include "host/managed/submission/trace.h"
 #include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
+#include "host/tools/soak/conductor.h"
 #include "host/tools/soak/recovery.h"
 #include "host/tools/soak/report/report.h"
 #include "host/tools/soak/report/summary.h"
 #include "host/tools/soak/schedule.h"
-#include "host/tools/soak/soak.h"
 
 namespace anygemm::host {
 

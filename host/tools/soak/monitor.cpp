@@ -5,8 +5,6 @@
 #include <string>
 #include <utility>
 
-#include "host/tools/soak/soak_fault.h"
-
 namespace anygemm::host::soak {
 namespace {
 

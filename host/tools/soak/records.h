@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -89,6 +90,15 @@ struct Mismatch {
   uint32_t expected_bits = 0;
   uint64_t wrong_elements = 0;
   uint64_t weights_copy = 0;
+};
+
+// What ends a step badly, other than an Error of the device: a wrong result, dropped work or an alarm.
+struct SoakFault : std::runtime_error {
+  SoakFault(Outcome kind, const std::string& message, std::optional<Mismatch> where = {})
+      : std::runtime_error(message), outcome(kind), mismatch(where) {}
+
+  Outcome outcome;
+  std::optional<Mismatch> mismatch;
 };
 
 struct StepResult {

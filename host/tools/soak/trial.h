@@ -11,7 +11,6 @@
 #include "host/tools/harness/harness.h"
 #include "host/tools/soak/input_cache.h"
 #include "host/tools/soak/records.h"
-#include "host/tools/soak/soak_fault.h"
 
 // Runs one workload again and again, and verifies every result without letting the device idle.
 namespace anygemm::host::soak {

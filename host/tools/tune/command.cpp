@@ -10,7 +10,6 @@
 #include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/core/text.h"
-#include "host/tools/common/flag_values.h"
 #include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
 #include "host/tools/tune/search.h"
@@ -32,7 +31,7 @@ constexpr std::array<std::string_view, 4> kEndingTexts{
 
 GemmShape shape_from(const std::string& place, std::string_view text) {
   try {
-    return parse_shape(lower_case(text));
+    return parse_shape(ascii_lower_case(std::string(text)));
   } catch (const Error& error) {
     refuse(place + ": " + error.what());
   }
@@ -68,8 +67,8 @@ std::vector<GemmShape> chosen_shapes(const TuneRequest& request) {
   std::vector shapes(named.begin(), named.end());
   const std::map<std::string, std::vector<GemmShape>> suites = tune::suites();
   for (const std::string& name : request.suites) {
-    const auto suite = parse_choice<std::vector<GemmShape>>("--suite", lower_case(trimmed(name)),
-                                                            {suites.begin(), suites.end()});
+    const auto suite = parse_choice<std::vector<GemmShape>>(
+        "--suite", ascii_lower_case(std::string(trimmed(name))), {suites.begin(), suites.end()});
     shapes.insert(shapes.end(), suite.begin(), suite.end());
   }
   return shapes.empty() ? suites.at(tune::kDefaultSuite) : shapes;

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/core/text.h"
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/tuning.h"
+#include "host/tools/common/command.h"
 
 namespace anygemm::host::tune {
 namespace {
@@ -64,11 +64,10 @@ Journal::Journal(const std::filesystem::path& path, const DeviceFacts& device, b
     file_.append(heading + "\n");
     records = {};
   } else if (const std::string_view found = take_record(records); found != heading) {
-    throw Error(Failure::invalid_argument,
-                name +
-                    (found.starts_with(kHeading) ? " is not one of this device and this version"
-                                                 : " is not one of anygemm's, or is not saved as UTF-8") +
-                    "; move it away, or choose another --output");
+    refuse(name +
+           (found.starts_with(kHeading) ? " is not one of this device and this version"
+                                        : " is not one of anygemm's, or is not saved as UTF-8") +
+           "; move it away, or choose another --output");
   } else if (!text.ends_with('\n')) {
     const std::string_view unended = records.substr(records.rfind('\n') + 1);
     if (unended.empty() || is_safe_unended(unended)) {

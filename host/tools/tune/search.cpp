@@ -9,9 +9,9 @@
 #include <thread>
 #include <utility>
 
-#include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/managed/user_files/tuning_file.h"
+#include "host/tools/common/command.h"
 #include "host/tools/tune/compilers.h"
 #include "host/tools/tune/kernel_runner.h"
 
@@ -50,13 +50,11 @@ DeviceOptions for_tuning(DeviceOptions options) {
 fs::path prepared_table_path(const TuneOptions& options, const DeviceFacts& facts) {
   fs::path path =
       options.table.empty() ? tuning_path(facts, options.device.profile_directory) : options.table;
-  if (path.empty())
-    throw Error(Failure::invalid_argument, "there is no place for the table; set XDG_CONFIG_HOME");
+  if (path.empty()) refuse("there is no place for the table; set XDG_CONFIG_HOME");
   if (std::error_code error; options.table.empty()) fs::create_directories(path.parent_path(), error);
   if (const std::error_code obstacle = obstacle_to_replacing(path)) {
-    throw Error(Failure::invalid_argument, "the table " + path_text(path) +
-                                               " must be an ordinary file that can be written (" +
-                                               obstacle.message() + ")");
+    refuse("the table " + path_text(path) + " must be an ordinary file that can be written (" +
+           obstacle.message() + ")");
   }
   return path;
 }
@@ -67,8 +65,8 @@ StoredTuning earlier_table(const fs::path& path, const TuneOptions& options, con
   try {
     return load_tuning(path, facts);
   } catch (const Error& error) {
-    throw Error(Failure::invalid_argument, std::string(error.what()) + "; move it away" +
-                                               (options.table.empty() ? "" : ", or choose another --output"));
+    refuse(std::string(error.what()) + "; move it away" +
+           (options.table.empty() ? "" : ", or choose another --output"));
   }
 }
 

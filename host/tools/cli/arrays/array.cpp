@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "host/core/arithmetic.h"
-#include "host/core/error.h"
 #include "host/cpu/reference/convert.h"
+#include "host/tools/common/command.h"
 
 namespace anygemm::host {
 
@@ -21,7 +21,7 @@ uint64_t ArrayInfo::byte_count() const {
   uint64_t bytes = element_bytes(type);
   for (const uint64_t size : shape) bytes = saturating_multiply(bytes, std::max<uint64_t>(size, 1));
   if (bytes > kMostBytes) {
-    throw Error(Failure::invalid_argument, name + ": the shape " + shape_text(shape) + " is too large");
+    refuse(name + ": the shape " + shape_text(shape) + " is too large");
   }
   return std::find(shape.begin(), shape.end(), 0) != shape.end() ? 0 : bytes;
 }

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "host/core/arithmetic.h"
-#include "host/core/error.h"
+#include "host/tools/common/command.h"
 
 namespace anygemm::host {
 namespace {
@@ -38,8 +38,7 @@ enum class Side { left, right };
 
 BatchAxes factor_axes(const ArrayInfo& info, Side side, bool transposed) {
   if (info.shape.empty()) {
-    throw Error(Failure::invalid_argument,
-                info.name + " holds a scalar; A and B need at least one dimension");
+    refuse(info.name + " holds a scalar; A and B need at least one dimension");
   }
   BatchAxes axes = axes_of(info);
   if (axes.size() == 1) {
@@ -227,8 +226,8 @@ Shape MatmulShape::result() const {
 
 MatmulShape matmul_shape(const ArrayInfo& a, const ArrayInfo& b, Transposes transposes) {
   const auto refuse = [&](const std::string& cause) {
-    throw Error(Failure::invalid_argument, "the shapes of " + named_with_shape(a, transposes.a) + " and " +
-                                               named_with_shape(b, transposes.b) + " do not match: " + cause);
+    host::refuse("the shapes of " + named_with_shape(a, transposes.a) + " and " +
+                 named_with_shape(b, transposes.b) + " do not match: " + cause);
   };
   BatchAxes left = factor_axes(a, Side::left, transposes.a);
   BatchAxes right = factor_axes(b, Side::right, transposes.b);
@@ -263,8 +262,7 @@ MatmulShape matmul_shape(const ArrayInfo& a, const ArrayInfo& b, Transposes tran
 MatmulShape routed_shape(const ArrayInfo& a, const ArrayInfo& b, const ArrayInfo& ids,
                          Transposes transposes) {
   const auto require = [](bool holds, const ArrayInfo& array, const std::string& rule) {
-    if (!holds)
-      throw Error(Failure::invalid_argument, named_with_shape(array) + " does not fit: with --ids, " + rule);
+    if (!holds) refuse(named_with_shape(array) + " does not fit: with --ids, " + rule);
   };
   require(ids.type == Type::i32, ids, "the ids are int32, not " + std::string(ids.type_name()));
   require(ids.shape.size() == 2, ids, "the ids have the shape (tokens, used)");
@@ -314,8 +312,8 @@ void broadcast(Array& array, const Shape& wanted) {
 void check_broadcasts_to_result(const ArrayInfo& c, const MatmulShape& shape) {
   const Shape result = shape.result();
   if (!broadcasts_to(c.shape, result)) {
-    throw Error(Failure::invalid_argument, "the shape of " + named_with_shape(c) +
-                                               " does not broadcast to the result's, " + shape_text(result));
+    refuse("the shape of " + named_with_shape(c) + " does not broadcast to the result's, " +
+           shape_text(result));
   }
 }
 

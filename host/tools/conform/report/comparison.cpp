@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "host/core/error.h"
+#include "host/tools/common/command.h"
 
 namespace anygemm::host {
 
@@ -28,8 +28,8 @@ class RowIndex {
   std::vector<Value>& operator[](const std::string& name) {
     const auto [place, is_new] = places_.try_emplace(name, rows_.size());
     if (is_new && places_.size() * columns_ > kMostCells) {
-      throw Error(Failure::invalid_argument, "the comparison would have more than " + to_string(kMostCells) +
-                                                 " cells; compare fewer reports at once");
+      refuse("the comparison would have more than " + to_string(kMostCells) +
+             " cells; compare fewer reports at once");
     }
     if (is_new) rows_.push_back({name, std::vector<Value>(columns_)});
     return rows_[place->second].values;

@@ -1,5 +1,3 @@
-#include "host/tools/soak/report/html.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,7 +9,10 @@
 
 #include "host/tools/common/markup.h"
 #include "host/tools/common/report.h"
+#include "host/tools/soak/report/report.h"
 #include "host/tools/soak/schedule.h"
+
+// The soak test's HTML report, with its plots as inline SVG.
 
 namespace anygemm::host {
 

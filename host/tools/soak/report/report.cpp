@@ -9,7 +9,6 @@
 #include "host/core/files.h"
 #include "host/tools/soak/journal.h"
 #include "host/tools/soak/records_json.h"
-#include "host/tools/soak/report/html.h"
 
 namespace anygemm::host {
 

@@ -33,6 +33,11 @@ class SoakReports {
   bool of_all_devices_;
 };
 
+// One page with a section for each device. It has no script and loads nothing.
+std::string soak_html(std::span<const SoakSummary> summaries);
+// The page while a test runs, which is also what the user finds after a power-off.
+std::string unfinished_soak_html(const std::string& resume_command);
+
 Verdict worst_verdict(std::span<const SoakSummary> summaries);
 
 }  // namespace anygemm::host

@@ -1,4 +1,4 @@
-#include "host/tools/soak/soak.h"
+#include "host/tools/soak/conductor.h"
 
 #include <algorithm>
 #include <array>

@@ -11,7 +11,8 @@
 #include "host/tools/soak/records.h"
 #include "host/tools/telemetry/hwmon.h"
 
-// The soak test: sustained, verified load on one device. docs/soak.md describes it.
+// Conducts one run of the soak test on one device: calibrates, then takes the schedule step by step.
+// docs/soak.md describes the test.
 namespace anygemm::host::soak {
 
 struct SoakOptions {
