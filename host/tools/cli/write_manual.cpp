@@ -125,7 +125,8 @@ std::string bash_case(const CommandHelp& command) {
   for (const FlagHelp& flag : command.flags) {
     names.insert(names.end(), flag.names.begin(), flag.names.end());
     if (flag.value.empty()) continue;
-    std::string value = flag.value == "FILE" || flag.value == "DIR" ? flag.value : "NONE";
+    std::string value = flag.value == "DIR" ? "DIR" : "NONE";
+    if (flag.value.ends_with("FILE")) value = "FILE";
     if (!choices_of(flag).empty()) value = single_quoted(fmt::format("{}", fmt::join(choices_of(flag), " ")));
     values += fmt::format("        {}) value={} ;;\n", fmt::join(flag.names, " | "), value);
   }
@@ -152,7 +153,7 @@ std::string zsh_text(std::string_view text) { return backslashed(text, R"([]:\)"
 std::string zsh_value(const FlagHelp& flag) {
   if (const std::string choices = fmt::format("{}", fmt::join(choices_of(flag), " ")); !choices.empty())
     return flag.repeats ? ":value:_values -s , value " + choices : ":value:(" + choices + ")";
-  if (flag.value == "FILE") return ":FILE:_files";
+  if (flag.value.ends_with("FILE")) return ":FILE:_files";
   return flag.value == "DIR" ? ":DIR:_path_files -/" : ":" + zsh_text(flag.value) + ": ";
 }
 
@@ -198,7 +199,7 @@ std::string zsh_completion(const CommandHelp& program) {
 std::string fish_text(std::string_view text) { return "'" + backslashed(text, R"('\)") + "'"; }
 
 std::string fish_value(const FlagHelp& flag) {
-  if (flag.value == "FILE") return " -rF";
+  if (flag.value.ends_with("FILE")) return " -rF";
   if (flag.value == "DIR") return " -xa '(__fish_complete_directories)'";
   if (!choices_of(flag).empty())
     return " -xa " + fish_text(fmt::format("{}", fmt::join(choices_of(flag), " ")));

@@ -79,7 +79,8 @@ Value parse_choice(const std::string& flag, const std::string& text, const Choic
 }
 
 // The flags of one subcommand. A name without a dash declares a positional argument. The shells complete a
-// `value` of FILE or DIR with paths, and one in lower case, such as row|column, with those words.
+// `value` that is DIR or ends in FILE with paths, and one in lower case, such as row|column, with those
+// words.
 class FlagSet {
  public:
   using Text = const std::string&;

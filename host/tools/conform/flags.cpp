@@ -29,7 +29,7 @@ void add_conform_flags(FlagSet flags, ConformRequest& request) {
                    request.unrolled);
   flags.add_switch("--list", "List the cases without running them", request.list).excludes("--all-devices");
   flags.add_file("--device-file", "List the cases for a saved device", request.device_file).needs("--list");
-  flags.add_list("--compare", "REPORT", "Compare these reports in one table", request.compared)
+  flags.add_list("--compare", "FILE", "Compare these reports in one table", request.compared)
       .takes_many_words()
       .excludes_earlier_flags();
   flags.add_folder("--out", "The folder for the reports; by default anygemm-conform", request.folder)
