@@ -18,6 +18,7 @@
 #include <sys/prctl.h>
 #endif
 
+#include "host/core/output_stream.h"
 #include "host/tools/conform/process.h"
 #include "host/tools/conform/worker.h"
 
@@ -107,11 +108,7 @@ WorkerProcess::~WorkerProcess() {
 }
 
 void WorkerProcess::write(std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = ::write(state_->requests.writing.number(), text.data(), text.size());
-    if (written < 0 && errno != EINTR) return;
-    if (written > 0) text.remove_prefix(static_cast<size_t>(written));
-  }
+  write_to_descriptor(state_->requests.writing.number(), text);
 }
 
 std::string WorkerProcess::read() {
