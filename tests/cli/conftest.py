@@ -8,6 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+GGML_FORMATS = [
+    "q4_0",
+    "q5_0",
+    "q8_0",
+    "q4_k",
+    "q5_k",
+    "q6_k",
+    "iq4_nl",
+    "iq4_xs",
+    "mxfp4",
+]
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "device: needs a Vulkan device")
@@ -32,16 +44,18 @@ class Command:
             "ANYGEMM_SHAPE_LOG": "",
         }
 
-    def run(self, *arguments, **options):
-        return subprocess.run(
-            [os.environ["ANYGEMM_PROGRAM"], *map(str, arguments)],
-            cwd=self.folder,
-            env=self.environment,
-            capture_output=True,
-            timeout=300,
-            check=False,
-            **options,
+    def _call(self, function, arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [os.environ["ANYGEMM_PROGRAM"], *map(str, arguments)]
+        return function(
+            command, cwd=self.folder, env=self.environment, **pipes | options
         )
+
+    def run(self, *arguments, **options):
+        return self._call(subprocess.run, arguments, timeout=300, **options)
+
+    def start(self, *arguments, **options):
+        return self._call(subprocess.Popen, arguments, **options)
 
     def output(self, *arguments, **options):
         done = self.run(*arguments, **options)
@@ -54,6 +68,19 @@ class Command:
         assert report["format_version"] == 1
         return report
 
+    def text(self, name):
+        return (self.folder / name).read_text()
+
+    def json(self, name):
+        return json.loads(self.text(name))
+
+    def load(self, name):
+        return np.load(self.folder / name)
+
+    def hide_drivers(self):
+        absent = str(self.folder / "absent.json")
+        self.environment.update(VK_DRIVER_FILES=absent, VK_ICD_FILENAMES=absent)
+
     def save(self, **arrays):
         for name, array in arrays.items():
             np.save(self.folder / f"{name}.npy", array)
@@ -61,7 +88,7 @@ class Command:
     def multiply(self, a, b, *arguments):
         self.save(a=a, b=b)
         self.output("multiply", "a.npy", "b.npy", "-o", "d.npy", "--check", *arguments)
-        return np.load(self.folder / "d.npy")
+        return self.load("d.npy")
 
     def files(self):
         return {

@@ -7,23 +7,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from conftest import GGML_FORMATS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # From the first release that had the suite. Every later one must open it as it is.
 REPORT_V1 = FIXTURES / "reports" / "conform-v1.json"
-FORMATS = [
-    "q4_0",
-    "q5_0",
-    "q8_0",
-    "q4_k",
-    "q5_k",
-    "q6_k",
-    "iq4_nl",
-    "iq4_xs",
-    "mxfp4",
-    "w4",
-    "w8",
-]
+FORMATS = [*GGML_FORMATS, "w4", "w8"]
 LAYOUTS = {a + b + d for a in "rc" for b in "rc" for d in "rc"}
 
 
@@ -156,8 +145,7 @@ def test_bad_usage(anygemm, line, cause):
 
 
 def test_without_a_driver_the_run_fails(anygemm):
-    absent = str(anygemm.folder / "absent.json")
-    anygemm.environment.update(VK_DRIVER_FILES=absent, VK_ICD_FILENAMES=absent)
+    anygemm.hide_drivers()
     assert "Vulkan" in anygemm.refuses("conform", status=1)
 
 
@@ -217,7 +205,7 @@ def test_a_comparison_tells_whose_bits_differ(anygemm):
     assert [device["differing_hashes"] for device in comparison["devices"]] == [0, 1, 0]
 
     text = anygemm.run("conform", "--compare", *files, "--out", "all").stdout.decode()
-    page = (anygemm.folder / "all/comparison.html").read_text()
+    page = anygemm.text("all/comparison.html")
     for shown in text, page:
         assert f"DIFFER in {name}" in shown and "anygemm again" in shown
         assert all(

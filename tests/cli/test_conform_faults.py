@@ -1,7 +1,6 @@
 """`anygemm conform` on a driver with faults: see tests/soak/faulty_loader.cpp."""
 
 import json
-import os
 import shlex
 import signal
 import subprocess
@@ -58,7 +57,7 @@ def test_a_fault_costs_its_case_alone(anygemm, faults, flags, outcome, words):
     junit = ElementTree.parse(anygemm.folder / "out/junit.xml")
     (failure,) = junit.iter("failure" if outcome == "failed" else "error")
     assert case["reproduce"] in failure.text
-    assert case["reproduce"] in (anygemm.folder / "out/report.html").read_text()
+    assert case["reproduce"] in anygemm.text("out/report.html")
 
     reports = (anygemm.folder / "out/report.json").read_bytes()
     program, *again = shlex.split(case["reproduce"])
@@ -111,16 +110,12 @@ def test_all_devices(anygemm):
 
 def test_an_interrupted_run_keeps_what_it_found(anygemm):
     anygemm.environment.update(ANYGEMM_TEST_FAULTS="hang", GALLIVM_PERF="nopt")
-    with subprocess.Popen(
-        [os.environ["ANYGEMM_PROGRAM"], "conform", "--case", STRUCK, "--out", "out"],
-        cwd=anygemm.folder,
-        env=anygemm.environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+    with anygemm.start(
+        "conform", "--case", STRUCK, "--out", "out", stdout=subprocess.DEVNULL
     ) as process:
         assert any(b"1 of 2 cases" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert process.wait() == 1
-    (device,) = json.loads((anygemm.folder / "out/report.json").read_text())["devices"]
+    (device,) = anygemm.json("out/report.json")["devices"]
     assert "interrupted" in device["fault"]
     assert not_passed(device) == {STRUCK: "not_run"}

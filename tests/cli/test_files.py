@@ -7,7 +7,6 @@ import resource
 import signal
 import socket
 import stat
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +43,7 @@ def with_shape(shape):
 def copied(anygemm, contents):
     (anygemm.folder / "a.npy").write_bytes(contents)
     anygemm.output(*COPY)
-    return np.load(anygemm.folder / "d.npy")
+    return anygemm.load("d.npy")
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
@@ -96,7 +95,7 @@ def test_a_pipe_as_input(anygemm):
     large = np.arange(90000, dtype="f4").reshape(-1, 3)
     arguments = ["multiply", "/dev/stdin", *COPY[2:]]
     anygemm.output(*arguments, input=saved(large))
-    assert (np.load(anygemm.folder / "d.npy") == large).all()
+    assert (anygemm.load("d.npy") == large).all()
     assert "truncated" in anygemm.refuses(*arguments, input=saved(large)[:-1])
 
 
@@ -210,7 +209,7 @@ def test_the_output_may_be_an_input_and_keeps_its_link_and_permissions(anygemm):
     (anygemm.folder / "link.npy").symlink_to("a.npy")
     names = anygemm.files().keys()
     anygemm.output(*COPY[:3], "--c", "a.npy", "-o", "link.npy", "--device", "cpu")
-    assert (np.load(anygemm.folder / "a.npy") == 2 * MATRIX).all()
+    assert (anygemm.load("a.npy") == 2 * MATRIX).all()
     assert (anygemm.folder / "link.npy").is_symlink()
     assert stat.S_IMODE((anygemm.folder / "a.npy").stat().st_mode) == 0o640
     assert anygemm.files().keys() == names
@@ -226,13 +225,7 @@ def test_a_pipe_as_output_is_not_replaced(anygemm):
 
 
 def run_into(anygemm, output, **streams):
-    return subprocess.run(
-        [os.environ["ANYGEMM_PROGRAM"], *COPY[:3], "-o", output, "--device", "cpu"],
-        cwd=anygemm.folder,
-        env=anygemm.environment,
-        check=False,
-        **{"stderr": subprocess.PIPE, **streams},
-    )
+    return anygemm.run(*COPY[:3], "-o", output, "--device", "cpu", **streams)
 
 
 @pytest.mark.parametrize("mode", ["ab", "wb"])
@@ -249,9 +242,7 @@ def test_standard_output_is_written_where_the_shell_left_it(anygemm, output, mod
 
 
 def test_standard_output_as_a_pipe_or_a_socket_holds_the_result_alone(anygemm):
-    assert run_into(anygemm, "/dev/stdout", stdout=subprocess.PIPE).stdout == saved(
-        MATRIX
-    )
+    assert run_into(anygemm, "/dev/stdout").stdout == saved(MATRIX)
     ours, theirs = socket.socketpair()
     with ours, ours.makefile("rb") as reader:
         with theirs:

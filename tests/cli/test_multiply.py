@@ -157,18 +157,9 @@ def test_epilogue(anygemm, on_device, integers, activation, per):
         integers(6),
     )
     anygemm.save(c=c, bias=bias)
-    flags = [
-        "--alpha",
-        "-0.125",
-        "--c",
-        "c.npy",
-        "--bias",
-        "bias.npy",
-        "--activation",
-        activation,
-    ]
+    flags = f"--alpha -0.125 --c c.npy --bias bias.npy --activation {activation}"
     found = anygemm.multiply(
-        a, b, *flags, *(["--bias-per", per] if per else []), *on_device
+        a, b, *flags.split(), *(["--bias-per", per] if per else []), *on_device
     )
     linear = (
         -0.125 * (a @ b).astype("f8") + c + (bias[:, None] if per == "row" else bias)
@@ -192,23 +183,11 @@ def test_zero_scalars_hide_nan(anygemm, on_device):
 
 
 def test_random_operands_repeat_and_are_reported(anygemm, on_device):
-    flags = [
-        "multiply",
-        "--random",
-        "33,20,50",
-        "--type",
-        "f16",
-        "--trans-b",
-        "--check",
-        *on_device,
-    ]
+    line = "multiply --random 33,20,50 --type f16 --trans-b --check"
+    flags = [*line.split(), *on_device]
     report = anygemm.report(*flags, "--determinism", "run", "-o", "first.npy")
-    assert [report["problem"][key] for key in ("m", "n", "k", "a_type")] == [
-        33,
-        20,
-        50,
-        "f16",
-    ]
+    given = [report["problem"][key] for key in ("m", "n", "k", "a_type")]
+    assert given == [33, 20, 50, "f16"]
     assert report["check"]["passed"]
     assert report["check"]["compared"] == 33 * 20
     assert report["result"] == {"shape": [33, 20], "type": "f32", "file": "first.npy"}
@@ -216,9 +195,7 @@ def test_random_operands_repeat_and_are_reported(anygemm, on_device):
     assert all(
         part in text for part in (report["device"], report["kernel"], "FLOPS", "passed")
     )
-    first, second = (
-        np.load(anygemm.folder / name) for name in ("first.npy", "second.npy")
-    )
+    first, second = (anygemm.load(name) for name in ("first.npy", "second.npy"))
     assert_same(first, second)
     assert 0.8 < first.var() / 50 < 1.2
 

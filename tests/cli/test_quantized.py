@@ -8,8 +8,8 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from conftest import GGML_FORMATS
 
-FORMATS = ["q4_0", "q5_0", "q8_0", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "mxfp4"]
 K = 512
 
 
@@ -58,14 +58,14 @@ def weights_seen(anygemm, blocks, name, *flags):
     return anygemm.multiply(blocks, np.eye(K, dtype="f4"), "--a-format", name, *flags)
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", GGML_FORMATS)
 def test_random_bytes_decode_as_gguf_decodes_them(anygemm, name):
     blocks = random_rows(name, 256, np.isfinite)
     found = weights_seen(anygemm, blocks, name, "--device", "cpu")
     np.testing.assert_array_equal(found, decoded(blocks, name), strict=True)
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", GGML_FORMATS)
 def test_quantized_weights_decode_as_gguf_decodes_them(anygemm, name):
     weights = model_weights(64)
     blocks = quantized(weights, name)
@@ -75,7 +75,7 @@ def test_quantized_weights_decode_as_gguf_decodes_them(anygemm, name):
 
 
 @pytest.mark.device
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", GGML_FORMATS)
 def test_a_device_decodes_as_gguf_does(anygemm, name):
     def is_far_from_the_ends_of_f32(weights):
         return (weights == 0) | ((abs(weights) > 1e-30) & (abs(weights) < 1e30))
@@ -132,7 +132,7 @@ def test_groupwise_weights(anygemm, integers, name, groups, with_zeros):
 
 def test_a_whole_rows_scale_needs_no_axis_of_its_own(anygemm, integers):
     stored, flags, weights = groupwise(anygemm, "w8", (5,), 1, with_zeros=False)
-    anygemm.save(scales=np.load(anygemm.folder / "scales.npy")[:, 0])
+    anygemm.save(scales=anygemm.load("scales.npy")[:, 0])
     b = integers((256,))
     found = anygemm.multiply(stored, b, *flags, "--device", "cpu")
     np.testing.assert_array_equal(found, weights @ b)

@@ -1,11 +1,9 @@
 """`anygemm soak`. A test asserts nothing that depends on how far the time let the ladder climb."""
 
 import json
-import os
 import random
 import resource
 import signal
-import subprocess
 import time
 
 import pytest
@@ -29,19 +27,7 @@ def start(anygemm):
     started = []
 
     def start_until(condition, *arguments):
-        process = subprocess.Popen(
-            [
-                os.environ["ANYGEMM_PROGRAM"],
-                "soak",
-                "--out",
-                "out",
-                *map(str, arguments),
-            ],
-            cwd=anygemm.folder,
-            env=anygemm.environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
+        process = anygemm.start("soak", "--out", "out", *arguments)
         started.append(process)
         while not condition(steps_begun(anygemm.folder / "out")):
             assert process.poll() is None, process.communicate()
@@ -78,13 +64,8 @@ def test_every_pattern_does_verified_work(anygemm, device):
     assert report["verdict"] in ("passed", "incomplete") and report["faults"] == []
     assert "software driver" in report["headline"]
     assert report["device"]["name"] == device["name"]
-    assert [rates["pattern"] for rates in report["rates"]] == [
-        "ladder",
-        "steady",
-        "memory",
-        "threads",
-        "pulse",
-    ]
+    found = [rates["pattern"] for rates in report["rates"]]
+    assert found == ["ladder", "steady", "memory", "threads", "pulse"]
     for step in report["steps"]:
         assert step["outcome"] == "passed"
         assert step["products"] >= 3 * len(step["shapes"])
@@ -96,7 +77,7 @@ def test_every_pattern_does_verified_work(anygemm, device):
         if entry["event"] not in ("sample", "note")
     ]
     assert events == ["run", *["begin", "end"] * len(report["steps"]), "finish"]
-    trace = json.loads((anygemm.folder / "trace.json").read_text())
+    trace = anygemm.json("trace.json")
     names = {event["name"] for event in trace["traceEvents"]}
     assert "compare" in names and any(
         name.startswith("step 1, calibration") for name in names
@@ -135,12 +116,8 @@ def test_a_kill_at_any_moment_is_named_and_resumed_below(anygemm, device, start)
     assert [
         step["number"] for step in report["steps"] if step["outcome"] == "killed"
     ] == killers
-    assert [run["settings"]["limits"]["load_percent"] for run in report["runs"]] == [
-        100,
-        75,
-        50,
-        25,
-    ]
+    found = [run["settings"]["limits"]["load_percent"] for run in report["runs"]]
+    assert found == [100, 75, 50, 25]
     assert report["headline"].startswith("Passed under lower limits")
     assert (report["profile"]["load_percent"], report["profile"]["budget_seconds"]) == (
         25,
@@ -155,7 +132,7 @@ def test_a_kill_at_any_moment_is_named_and_resumed_below(anygemm, device, start)
     assert (out / "journal.jsonl").read_bytes() == journal
     assert accepted["profile"]["file"].startswith(str(anygemm.folder / "config"))
     anygemm.output("multiply", "--random", "8,1,8", "--trace", "trace.json")
-    events = json.loads((anygemm.folder / "trace.json").read_text())["traceEvents"]
+    events = anygemm.json("trace.json")["traceEvents"]
     loads = [
         event["args"]["load_percent"]
         for event in events
@@ -200,11 +177,8 @@ def test_ctrl_c_ends_with_a_report_and_blames_nothing(anygemm, device, start):
     process.terminate()
     assert b"no profile to accept" in process.communicate(timeout=120)[1]
     report = json.loads((out / "report.json").read_text())
-    assert (report["verdict"], report["faults"], report["profile"]) == (
-        "interrupted",
-        [],
-        None,
-    )
+    found = (report["verdict"], report["faults"], report["profile"])
+    assert found == ("interrupted", [], None)
     assert report["settings"]["seconds"] == 5400
     assert [run["continues"] for run in report["runs"]] == [False, True]
     assert all(report["steps"][-1][name] == last[name] for name in ("shapes", "limits"))
@@ -260,23 +234,15 @@ def test_a_lost_sensor_is_told_at_once_and_in_the_verdict(anygemm, sensors, star
 
 @pytest.mark.device
 def test_it_stops_at_the_temperature_limit(anygemm, sensors, start):
-    process = start(
-        is_steady,
-        *STEADY,
-        "--duration",
-        "2 min",
-        "--hwmon-root",
-        "hwmon",
-        "--max-temperature",
-        "80 °C",
-    )
+    limit = ["--hwmon-root", "hwmon", "--max-temperature", "80 °C"]
+    process = start(is_steady, *STEADY, "--duration", "2 min", *limit)
     (sensors / "temp1_input").write_text("81000\n")
     assert (
         b"the GPU is at 81 C, and the limit is 80 C"
         in process.communicate(timeout=300)[0]
     )
     assert process.returncode == 1
-    report = json.loads((anygemm.folder / "out" / "report.json").read_text())
+    report = anygemm.json("out/report.json")
     assert (report["verdict"], report["outcome"]) == ("failed", "too_hot")
     assert (report["peaks"]["watts"], report["peaks"]["celsius"]) == (250, 81)
 
@@ -288,7 +254,7 @@ def test_all_devices_each_get_a_folder(anygemm, device):
     )
     assert report["verdict"] == "passed"
     assert report["devices"][0]["device"]["name"] == device["name"]
-    own = json.loads((anygemm.folder / "a/b c/device-0/report.json").read_text())
+    own = anygemm.json("a/b c/device-0/report.json")
     assert own == {"format_version": 1, **report["devices"][0]}
     assert "--all-devices" in anygemm.refuses("soak", "--resume", "--out", "a/b c")
     (advice,) = report["devices"][0]["advice"]
@@ -331,25 +297,8 @@ def test_no_file_is_lost_to_a_wrong_out(anygemm, device):
 @pytest.mark.parametrize(
     ("flag", "values"),
     [
-        (
-            "--duration",
-            [
-                "",
-                "0",
-                "-5m",
-                "ten",
-                "10x",
-                "1,500s",
-                "1h30",
-                "30m1h",
-                "10:00",
-                "0:61:00",
-                "1.2.3",
-                "inf",
-                "1e3",
-                "31d",
-            ],
-        ),
+        ("--duration", ["", "0", "-5m", "ten", "10x", "1.2.3", "inf", "1e3", "31d"]),
+        ("--duration", ["1,500s", "1h30", "30m1h", "10:00", "0:61:00"]),  # Ambiguous.
         ("--load-limit", ["0", "101", "0.5", "half", "%"]),
         ("--memory", ["0", "101%", "0.8", "8GiB", ""]),
         ("--max-batch", ["0", "-1", "8k", "8,192", "4294967296"]),
@@ -402,9 +351,5 @@ def test_bad_requests_are_refused(anygemm):
 def test_a_duration_is_read_as_people_type_it(anygemm, typed):
     # Any other duration would start a new run, for which there is no such device.
     write_passed_journal(anygemm.folder / "out", seconds=5400)
-    assert (
-        anygemm.report("soak", "--resume", "--out", "out", "--duration", typed)[
-            "verdict"
-        ]
-        == "passed"
-    )
+    report = anygemm.report("soak", "--resume", "--out", "out", "--duration", typed)
+    assert report["verdict"] == "passed"

@@ -20,6 +20,7 @@ from soak_files import (
 # Written by anygemm 0.1.0. Never edit them.
 RELEASED = Path(__file__).parents[1] / "soak" / "released"
 RESUME = ["soak", "--resume", "--out", "out"]
+PAGE = "out/report.html"
 CAUTIOUS = "# Mine\nload_percent = 25%\nsubmission_seconds = 10ms\nmax_batch = 256\n"
 
 
@@ -40,10 +41,6 @@ def sample(seconds, **members):
     return {"event": "sample", "seconds": seconds, **members}
 
 
-def page_of(anygemm):
-    return (anygemm.folder / "out" / "report.html").read_text()
-
-
 @pytest.mark.device
 def test_running_out_of_time_is_no_pass_until_the_rest_has_run(anygemm, device):
     profile = profile_of(anygemm, device)
@@ -53,8 +50,9 @@ def test_running_out_of_time_is_no_pass_until_the_rest_has_run(anygemm, device):
     report = anygemm.report("soak", *small, "--duration", "0.001ms", "--accept-profile")
     assert (report["verdict"], report["profile"]) == ("incomplete", None)
     assert report["headline"].startswith("Incomplete: 7 of 8 steps did not run")
-    assert "unchanged: load limit 25%, time budget 10 ms, batches up to 256" in page_of(
-        anygemm
+    assert (
+        "unchanged: load limit 25%, time budget 10 ms, batches up to 256"
+        in anygemm.text(PAGE)
     )
     assert profile.read_text() == CAUTIOUS
 
@@ -97,7 +95,7 @@ def test_accepting_loosens_nothing_and_keeps_the_old_file(anygemm, device):
 
 def test_a_released_journal_gives_all_that_its_report_held(anygemm):
     shutil.copytree(RELEASED / "killed-then-passed", anygemm.folder / "out")
-    old = json.loads((anygemm.folder / "out" / "report.json").read_text())
+    old = anygemm.json("out/report.json")
     del old["headline"], old["advice"]
 
     def check_within(old, new):
@@ -111,7 +109,7 @@ def test_a_released_journal_gives_all_that_its_report_held(anygemm):
             assert new == old
 
     check_within(old, anygemm.report(*RESUME))
-    page = page_of(anygemm)
+    page = anygemm.text(PAGE)
     assert "stayed up" not in page and 'class="verdict passed"' not in page
     assert "at a load limit of 100%, the computer, or this program, died" in page
 
@@ -147,7 +145,7 @@ def test_a_step_whose_end_is_lost_is_not_said_to_have_stayed_up(anygemm):
         {"event": "finish"},
     )
     assert "lost how step 1 ended" in anygemm.report(*RESUME)["headline"]
-    page = page_of(anygemm)
+    page = anygemm.text(PAGE)
     assert "stayed up" not in page and 'class="verdict passed"' not in page
 
 
@@ -168,7 +166,7 @@ def test_the_verdict_says_whether_the_temperature_was_watched(anygemm, readings,
     assert report["temperature_watched"] == is_watched
     assert (words or "stayed up") in report["headline"]
     assert ("not watched" not in report["headline"]) == is_watched
-    assert ('class="verdict passed"' in page_of(anygemm)) == is_watched
+    assert ('class="verdict passed"' in anygemm.text(PAGE)) == is_watched
 
 
 def test_the_advised_command_has_every_option_as_it_was_given(anygemm):
@@ -202,7 +200,7 @@ def test_the_page_agrees_with_its_plots(anygemm):
         {"event": "finish", "host_growth_bytes": 4096, "longest_submission_seconds": 2},
     )
     anygemm.output(*RESUME)
-    page = page_of(anygemm)
+    page = anygemm.text(PAGE)
     assert "1970-01-02 00:00 UTC, with anygemm 9.8.7" in page
     assert "80 MiB at first and 300 MiB at most" in page and 'class="legend"' in page
     assert "took 2 s, which is over the time budget" in page
@@ -251,7 +249,7 @@ def test_outside_text_stays_text_in_the_page(anygemm):
         def handle_data(self, data):
             texts.append(data)
 
-    Reader().feed((anygemm.folder / "out" / "report.html").read_text())
+    Reader().feed(anygemm.text("out/report.html"))
     assert not tags & {"script", "img", "link"} and not attributes & {
         "src",
         "href",

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import time
 
 import numpy as np
@@ -74,18 +73,8 @@ def test_a_table_keeps_its_link_its_permissions_and_its_comments(anygemm):
     journal = anygemm.folder / "link.txt.journal"
     journal.write_bytes(journal.read_bytes().replace(b"\n", b"\r\n"))
 
-    with subprocess.Popen(
-        [
-            os.environ["ANYGEMM_PROGRAM"],
-            "tune",
-            "--rolled",
-            "--shape",
-            SHAPE,
-            "-o",
-            link,
-        ],
-        cwd=anygemm.folder,
-        env=anygemm.environment,
+    with anygemm.start(
+        "tune", "--rolled", "--shape", SHAPE, "-o", link, stdout=None, stderr=None
     ) as process:
         while not journal_lines(anygemm, "time") and process.poll() is None:
             time.sleep(0.05)
@@ -102,7 +91,7 @@ def test_logged_shapes_are_tuned_and_then_used(anygemm):
     anygemm.environment["ANYGEMM_SHAPE_LOG"] = "shapes.txt"
     before = anygemm.multiply(a, a[:8].T.copy(), *flags)
     anygemm.environment["ANYGEMM_SHAPE_LOG"] = ""
-    (logged,) = set((anygemm.folder / "shapes.txt").read_text().splitlines())
+    (logged,) = set(anygemm.text("shapes.txt").splitlines())
     assert logged.startswith("48x8x600 a=f16") and logged.endswith("level=portable")
 
     report = anygemm.report(*QUICK, "--shapes", "shapes.txt", "--time-budget", "2s")
@@ -117,7 +106,7 @@ def test_logged_shapes_are_tuned_and_then_used(anygemm):
     table.write_text(table.read_text().replace(shape["kernel"], kernel))
     command = ["multiply", "a.npy", "b.npy", "-o", "d.npy", *flags]
     assert anygemm.report(*command)["kernel"] == kernel
-    assert np.load(anygemm.folder / "d.npy").tobytes() == before.tobytes()
+    assert anygemm.load("d.npy").tobytes() == before.tobytes()
     plan = ["plan", 48, 8, 600, "--type", "f16", *flags]
     assert anygemm.report(*plan)["tuned"]
 
@@ -139,12 +128,7 @@ def test_logged_shapes_are_tuned_and_then_used(anygemm):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_progress_outlives_the_process(anygemm, ending):
     arguments = ["tune", "--rolled", "--shape", SHAPE, "--load-limit", "50", "--json"]
-    with subprocess.Popen(
-        [os.environ["ANYGEMM_PROGRAM"], *arguments],
-        cwd=anygemm.folder,
-        env=anygemm.environment,
-        stdout=subprocess.PIPE,
-    ) as process:
+    with anygemm.start(*arguments, stderr=None) as process:
         while len(journal_lines(anygemm, "time")) < 2 and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(ending)

@@ -73,12 +73,8 @@ def test_a_plan_beats_the_others_and_can_be_forced(anygemm, plan):
     line = "2048 1024 0512 --type f16 --trans-b --batch 2,3"
     chosen = plan(MATRIX_UNITS, line)
     assert chosen["device"] == "Matrix GPU"
-    assert [chosen["problem"][key] for key in ("m", "n", "k", "batches")] == [
-        2048,
-        1024,
-        512,
-        6,
-    ]
+    found = [chosen["problem"][key] for key in ("m", "n", "k", "batches")]
+    assert found == [2048, 1024, 512, 6]
     assert chosen["kernel"].startswith("matrix")
     assert chosen["passes"][0]["workgroups"] > 0
     runners_up = [other for other in chosen["others"] if other["rejection"] is None]
@@ -168,8 +164,7 @@ def test_a_bad_device_file_is_named(anygemm, contents):
 
 
 def test_without_a_driver_only_the_reference_runs(anygemm):
-    absent = str(anygemm.folder / "absent.json")
-    anygemm.environment.update(VK_DRIVER_FILES=absent, VK_ICD_FILENAMES=absent)
+    anygemm.hide_drivers()
     assert "Vulkan" in anygemm.refuses("devices", status=1)
     assert "Vulkan" in anygemm.refuses(
         "multiply", "--random", "2,2,2", "-o", "d.npy", status=1

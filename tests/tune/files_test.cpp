@@ -9,13 +9,13 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
-#include <random>
 
 #include "host/core/files.h"
 #include "host/managed/user_files/cache_file.h"
 #include "host/managed/user_files/tuning_file.h"
 #include "host/tools/tune/journal.h"
 #include "tests/device/saved_devices.h"
+#include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
 namespace {
@@ -34,14 +34,6 @@ std::string as_on_windows(const std::string& text) {
 }
 
 struct UserFolder {
-  UserFolder() { fs::create_directory(folder); }
-  ~UserFolder() {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-  }
-  UserFolder(const UserFolder&) = delete;
-  UserFolder& operator=(const UserFolder&) = delete;
-
   void write(const std::string& text) const { std::ofstream(path, std::ios::binary) << text; }
   [[nodiscard]] std::string read() const { return read_small_file(path, 1U << 20U); }
   static std::error_code replace(const fs::path& file, const std::string& text) {
@@ -51,7 +43,8 @@ struct UserFolder {
     return {path, facts, false, [this](Severity, std::string_view message) { warnings += message; }};
   }
 
-  fs::path folder = fs::temp_directory_path() / ("anygemm-files-" + std::to_string(std::random_device()()));
+  ScratchFolder scratch;
+  fs::path folder = scratch.path();
   fs::path path = folder / "file.txt";
   DeviceFacts facts = saved_device("nvidia-h100");
   GemmShape shape = parse_shape("2048x512x4096 a=f16");

@@ -2,7 +2,6 @@
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <fstream>
-#include <random>
 #include <set>
 
 #include "host/core/error.h"
@@ -13,6 +12,7 @@
 #include "host/tools/tune/suites.h"
 #include "host/tools/tune/timer.h"
 #include "tests/device/saved_devices.h"
+#include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
 namespace {
@@ -74,14 +74,11 @@ TEST_CASE("a clock that stays down is waited for only once", "[tuning]") {
 
 struct JournalFixture {
   JournalFixture() { facts.tuning = std::make_shared<TuningTable>(); }
-  ~JournalFixture() { std::filesystem::remove(path); }
-  JournalFixture(const JournalFixture&) = delete;
-  JournalFixture& operator=(const JournalFixture&) = delete;
 
   [[nodiscard]] Journal open(bool forgets_times = false) const { return {path, facts, forgets_times, {}}; }
 
-  std::filesystem::path path =
-      std::filesystem::temp_directory_path() / ("anygemm-journal-" + std::to_string(std::random_device()()));
+  ScratchFolder folder;
+  std::filesystem::path path = folder.path() / "journal";
   DeviceFacts facts = saved_device("nvidia-h100");
   GemmShape shape = parse_shape("2048x512x4096 a=f16");
   Times times{{"scalar-u4x4x4-w8x8x1-r1x1x4-b1/split2", 0.25}};
