@@ -191,7 +191,10 @@ def test_random_weights(anygemm, on_device, flags):
             "--random 4,4,100 --a-format q4_k",
             "100, which is not a whole number of q4_k",
         ),
-        ("--random 4,4,96 --a-format w4", "not a whole number of w4 groups of 128"),
+        (
+            "--random 4,4,96 --a-format w4",
+            "not a whole number of w4 weight groups of 128",
+        ),
         ("--random 4,4,32 --a-format q4_0 --zero-points", "need --a-format w4 or w8"),
         ("--random 4,4,32 --a-format q4_0 --type i8", "b is i8 and a is q4_0"),
         ("--random 4,4,32 --a-format q4_0 --pack", "--pack needs a Vulkan device"),
