@@ -8,7 +8,6 @@
 #include "host/device/choice.h"
 #include "host/device/facts_json.h"
 #include "host/device/quirks.h"
-#include "host/embedded/calls.h"
 #include "host/managed/listing.h"
 #include "host/ops/gemm/planner.h"
 #include "host/tools/cli/commands.h"
@@ -56,6 +55,12 @@ std::vector<Assignment> assignments(const DeviceListing& device) {
     }
   }
   return all;
+}
+
+// With the patch level, which the function of this name in calls.h leaves out.
+std::string version_text(uint32_t version) {
+  return fmt::format("{}.{}.{}", VK_API_VERSION_MAJOR(version), VK_API_VERSION_MINOR(version),
+                     VK_API_VERSION_PATCH(version));
 }
 
 Json device_json(const DeviceListing& device) {
