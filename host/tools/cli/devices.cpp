@@ -57,6 +57,7 @@ std::vector<Assignment> assignments(const DeviceListing& device) {
   return all;
 }
 
+// With the patch level, which the function of this name in calls.h leaves out.
 std::string version_text(uint32_t version) {
   return fmt::format("{}.{}.{}", VK_API_VERSION_MAJOR(version), VK_API_VERSION_MINOR(version),
                      VK_API_VERSION_PATCH(version));
