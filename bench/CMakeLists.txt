@@ -1,34 +1,31 @@
 # The parts that need no Vulkan device, which the tests use too.
-add_library(anygemm_bench_method STATIC
-  job.cpp lineup.cpp measure.cpp summary.cpp weights.cpp workload.cpp)
+add_library(anygemm_bench_method STATIC cases/job.cpp cases/lineup.cpp method/timer.cpp report/summary.cpp)
 anygemm_own_target(anygemm_bench_method)
 target_link_libraries(anygemm_bench_method PUBLIC anygemm_harness anygemm_telemetry)
 
 add_executable(anygemm-bench
-  compile_only.cpp main.cpp options.cpp own_side.cpp report.cpp runner.cpp study.cpp suites.cpp peers/cublas.cpp
-  peers/read.cpp)
+  main.cpp options.cpp cases/suites.cpp method/entrant.cpp modes/compile_only.cpp modes/cpu.cpp modes/study.cpp
+  modes/vulkan.cpp report/report.cpp report/speedups.cpp sides/cpu_side.cpp sides/cublas.cpp sides/device_side.cpp
+  sides/ggml/backends.cpp sides/openblas.cpp sides/read.cpp)
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
-  anygemm_bench_method anygemm_harness anygemm_tools_common CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
-target_sources(anygemm-bench PRIVATE cpu_runner.cpp cpu_side.cpp peers/openblas.cpp)
-target_link_libraries(anygemm-bench PRIVATE anygemm_portable)
+  anygemm_bench_method anygemm_portable anygemm_tools_common CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  target_sources(anygemm-bench PRIVATE peers/ggml.cpp)
+  target_sources(anygemm-bench PRIVATE sides/ggml/peer.cpp)
   add_subdirectory(compilers)
 else()
-  target_sources(anygemm-bench PRIVATE peers/ggml_absent.cpp)
+  target_sources(anygemm-bench PRIVATE sides/ggml/peer_absent.cpp)
 endif()
-target_sources(anygemm-bench PRIVATE ggml_backends.cpp speedups.cpp)
 # The rest parses flags, sets cases up and prints reports.
-anygemm_optimise_only(anygemm-bench cpu_side.cpp own_side.cpp peers/cublas.cpp peers/openblas.cpp)
+anygemm_optimise_only(anygemm-bench sides/cpu_side.cpp sides/device_side.cpp sides/cublas.cpp sides/openblas.cpp)
 anygemm_precompile(anygemm-bench)
 
 if(ANYGEMM_BUILD_BLAS)
   # It opens the library itself: linked, that would stand in front of the peer's own calls too.
-  add_executable(anygemm-blas-bench blas_sweep.cpp)
+  add_executable(anygemm-blas-bench blas/sweep.cpp)
   anygemm_own_target(anygemm-blas-bench)
   target_compile_definitions(anygemm-blas-bench PRIVATE ANYGEMM_BLAS_NAME="$<TARGET_SONAME_FILE_NAME:anygemm_blas>")
-  target_link_libraries(anygemm-blas-bench PRIVATE ${CMAKE_DL_LIBS})
+  target_link_libraries(anygemm-blas-bench PRIVATE anygemm_telemetry)
   set_target_properties(anygemm-blas-bench PROPERTIES BUILD_RPATH "$<TARGET_FILE_DIR:anygemm_blas>")
   add_dependencies(anygemm-blas-bench anygemm_blas)
 endif()
@@ -53,10 +50,10 @@ file(GLOB ggml_headers "${ANYGEMM_GGML_ROOT}/usr/include/gg*.h")
 file(COPY ${ggml_headers} DESTINATION "${CMAKE_CURRENT_BINARY_DIR}/ggml")
 
 # Neither links ggml: the program loads the version that each backend needs, and then this module.
-add_library(anygemm-bench-ggml-server MODULE peers/ggml_server.cpp)
+add_library(anygemm-bench-ggml-server MODULE sides/ggml/server.cpp)
 anygemm_own_target(anygemm-bench-ggml-server)
 target_include_directories(anygemm-bench-ggml-server SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/ggml")
-add_executable(anygemm-bench-ggml peers/ggml_program.cpp)
+add_executable(anygemm-bench-ggml sides/ggml/program.cpp)
 anygemm_own_target(anygemm-bench-ggml)
 set_target_properties(anygemm-bench-ggml PROPERTIES SUFFIX .bin)
 target_link_libraries(anygemm-bench-ggml PRIVATE ${CMAKE_DL_LIBS})
@@ -68,7 +65,7 @@ endif()
 
 set(ggml_own_libraries
   "$<PATH:RELATIVE_PATH,$<TARGET_FILE_DIR:anygemm-bench-ggml-server>,$<TARGET_FILE_DIR:anygemm-bench-ggml>>")
-file(READ peers/ggml_launcher.sh.in ggml_launcher)
+file(READ sides/ggml/launcher.sh.in ggml_launcher)
 string(CONFIGURE "${ggml_launcher}" ggml_launcher @ONLY)
 file(GENERATE OUTPUT "$<TARGET_FILE_DIR:anygemm-bench-ggml>/anygemm-bench-ggml" CONTENT "${ggml_launcher}"
   FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -3,23 +3,24 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "bench/compile_only.h"
-#include "bench/cpu_runner.h"
-#include "bench/options.h"
-#include "bench/runner.h"
-#include "bench/study.h"
+#include "bench/modes/modes.h"
 #include "host/core/error.h"
 
 namespace {
 
-using anygemm::bench::kExitBadUsage;
-using anygemm::bench::kExitFailed;
+using namespace anygemm::bench;
 
 // The name comes first: under an explicit loader, /proc/self/exe is the loader.
 std::filesystem::path own_folder(const std::filesystem::path& invoked_as) {
   if (invoked_as.has_parent_path()) return invoked_as.parent_path();
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+}
+
+bool run(const Options& options) {
+  if (options.device == kCpuDevice) return run_on_cpu(options);
+  if (options.study != Study::none) return run_study(options);
+  return options.compiles_only ? compile_jobs(options) : run_on_vulkan(options);
 }
 
 int fail(const char* message, int status) {
@@ -31,16 +32,11 @@ int fail(const char* message, int status) {
 
 int main(int argc, char** argv) {
   try {
-    auto parsed = anygemm::bench::parse_options(argc, argv);
-    auto* options = std::get_if<anygemm::bench::Options>(&parsed);
+    auto parsed = parse_options(argc, argv);
+    auto* options = std::get_if<Options>(&parsed);
     if (options == nullptr) return std::get<int>(parsed);
-    if (options->device == anygemm::bench::kCpuDevice)
-      return anygemm::bench::run_on_cpu(*options) ? 0 : kExitFailed;
-    if (options->study != anygemm::bench::Study::none)
-      return anygemm::bench::run_study(*options) ? 0 : kExitFailed;
     if (options->ggml_peer.empty()) options->ggml_peer = own_folder(*argv) / "anygemm-bench-ggml";
-    if (options->compiles_only) return anygemm::bench::compile_jobs(*options) ? 0 : kExitFailed;
-    return anygemm::bench::run_jobs(*options) ? 0 : kExitFailed;
+    return run(*options) ? 0 : kExitFailed;
   } catch (const anygemm::host::Error& error) {
     const bool is_bad_usage = error.failure() == anygemm::host::Failure::invalid_argument;
     return fail(error.what(), is_bad_usage ? kExitBadUsage : kExitFailed);

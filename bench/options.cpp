@@ -9,9 +9,9 @@
 #include <fstream>
 #include <limits>
 #include <optional>
-#include <sstream>
 
-#include "bench/suites.h"
+#include "bench/cases/masks.h"
+#include "bench/cases/suites.h"
 #include "host/core/error.h"
 #include "host/core/text.h"
 #include "host/cpu/portable/levels.h"
@@ -30,10 +30,7 @@ struct JobText {
   std::string b_type;
   std::string out_type;
   std::string layouts = "rcc";
-  uint64_t batch = 1;
-  uint64_t padding = 0;
-  uint32_t group_size = Case{}.group_size;
-  bool has_zeros = false;
+  BenchCase outline;  // What every --shape takes over as it is.
   uint64_t experts = 0;
   uint64_t used = 8;
   std::vector<std::string> only_types;
@@ -78,14 +75,14 @@ void add_case_options(CLI::App& app, JobText& text) {
       ->check(is_type);
   app.add_option("--layouts", text.layouts, "r (row-major) or c for A (m x k), B (k x n) and D")
       ->capture_default_str();
-  app.add_option("--batch", text.batch, "Independent GEMMs in one call")
+  app.add_option("--batch", text.outline.batch, "Independent GEMMs in one call")
       ->check(CLI::Range(uint64_t{1}, host::kMaxDimension));
-  app.add_option("--pad", text.padding, "Elements added to the leading dimensions of A and B")
+  app.add_option("--pad", text.outline.padding, "Elements added to the leading dimensions of A and B")
       ->check(CLI::Range(uint64_t{0}, host::kMaxDimension));
-  app.add_option("--group-size", text.group_size,
+  app.add_option("--group-size", text.outline.group_size,
                  "The weight group of w4 and w8: 32, 64, 128, or 0 for a whole row")
       ->capture_default_str();
-  app.add_flag("--zero-points", text.has_zeros, "Give w4 and w8 zero points");
+  app.add_flag("--zero-points", text.outline.has_zeros, "Give w4 and w8 zero points");
   app.add_option("--experts", text.experts, "Route each of the n tokens to some of this many matrices A")
       ->check(CLI::Range(uint64_t{1}, host::kMaxDimension));
   app.add_option("--used", text.used, "The experts of one token")
@@ -141,21 +138,17 @@ bool has(const List& list, const Item& item) {
   return std::ranges::find(list, item) != list.end();
 }
 
-void read_shape(const std::string& shape, Case& product) {
+void read_shape(const std::string& shape, BenchCase& gemm) {
   std::vector<uint64_t> sizes;
-  std::istringstream parts(shape + "x");
-  for (std::string part; std::getline(parts, part, 'x');) {
-    const bool is_number =
-        !part.empty() && part.size() <= 18 && part.find_first_not_of("0123456789") == std::string::npos;
-    sizes.push_back(is_number ? std::stoull(part) : 0);
-  }
+  for (const std::string_view part : host::parts_of(shape, "x"))
+    sizes.push_back(host::number_in<uint64_t>(part).value_or(0));
   if (sizes.size() == 1) sizes = {sizes[0], sizes[0], sizes[0]};
   if (sizes.size() != 3 || std::ranges::count(sizes, uint64_t{0}) != 0) {
     throw CLI::ValidationError("--shape", shape + " is not MxNxK with three positive numbers");
   }
-  product.m = sizes[0];
-  product.n = sizes[1];
-  product.k = sizes[2];
+  gemm.m = sizes[0];
+  gemm.n = sizes[1];
+  gemm.k = sizes[2];
 }
 
 host::Type usual_output(host::Type input) {
@@ -163,64 +156,60 @@ host::Type usual_output(host::Type input) {
   return input == host::Type::f64 ? input : host::Type::f32;
 }
 
-void read_routing(const JobText& text, Case& product) {
+void read_routing(const JobText& text, BenchCase& gemm) {
   if (text.experts == 0) return;
   if (text.used > text.experts) throw CLI::ValidationError("--used", "it is more than --experts");
-  if (text.batch != 1 || !text.layouts.ends_with("cc")) {
+  if (text.outline.batch != 1 || !text.layouts.ends_with("cc")) {
     throw CLI::ValidationError("--experts", "it takes no --batch, and B and D are column-major");
   }
-  product.experts = text.experts;
-  product.used = text.used;
+  gemm.experts = text.experts;
+  gemm.used = text.used;
 }
 
-Case case_of(const JobText& text, const std::string& shape) {
+BenchCase case_of(const JobText& text, const std::string& shape) {
   if (text.layouts.size() != 3 || text.layouts.find_first_not_of("rc") != std::string::npos) {
     throw CLI::ValidationError("--layouts", text.layouts + " is not three letters, each r or c");
   }
   const auto layout = [&](size_t index) {
     return text.layouts[index] == 'r' ? host::Layout::row_major : host::Layout::column_major;
   };
-  Case product;
-  read_shape(shape, product);
-  product.a_type = host::type_named(text.type).value_or(product.a_type);
-  product.packed = host::is_quantized(product.a_type);
-  product.b_type = host::type_named(text.b_type)
-                       .value_or(host::is_quantized(product.a_type) ? host::Type::f32 : product.a_type);
-  product.d_type = host::type_named(text.out_type).value_or(usual_output(product.a_type));
-  product.a_layout = layout(0);
-  product.b_layout = layout(1);
-  product.d_layout = layout(2);
-  product.batch = text.batch;
-  product.padding = text.padding;
-  product.group_size = text.group_size;
-  product.has_zeros = text.has_zeros;
-  read_routing(text, product);
+  BenchCase gemm = text.outline;
+  read_shape(shape, gemm);
+  gemm.a_type = host::type_named(text.type).value_or(gemm.a_type);
+  gemm.packed = host::is_quantized(gemm.a_type);
+  gemm.b_type =
+      host::type_named(text.b_type).value_or(host::is_quantized(gemm.a_type) ? host::Type::f32 : gemm.a_type);
+  gemm.d_type = host::type_named(text.out_type).value_or(usual_output(gemm.a_type));
+  gemm.a_layout = layout(0);
+  gemm.b_layout = layout(1);
+  gemm.d_layout = layout(2);
+  read_routing(text, gemm);
   try {
-    host::validate(problem_of(product));
+    host::validate(problem_of(gemm));
   } catch (const host::Error& error) {
     throw CLI::ValidationError("--shape " + shape, error.what());
   }
-  return product;
+  return gemm;
 }
 
-std::vector<Case> cases_of(const JobText& text) {
-  std::vector<Case> cases;
+std::vector<BenchCase> cases_of(const JobText& text) {
+  std::vector<BenchCase> cases;
   for (const std::string& suite : text.suites) {
-    const std::vector<Case> more = suites().at(suite);
+    const std::vector<BenchCase> more = suites().at(suite);
     cases.insert(cases.end(), more.begin(), more.end());
   }
   for (const std::string& shape : text.shapes) cases.push_back(case_of(text, shape));
-  std::erase_if(cases, [&](const Case& product) {
-    return (!text.only_types.empty() && !has(text.only_types, host::info(product.a_type).name)) ||
-           (!text.only_tokens.empty() && !has(text.only_tokens, product.n));
+  std::erase_if(cases, [&](const BenchCase& gemm) {
+    return (!text.only_types.empty() && !has(text.only_types, host::info(gemm.a_type).name)) ||
+           (!text.only_tokens.empty() && !has(text.only_tokens, gemm.n));
   });
   if (cases.empty()) throw CLI::ValidationError("--only-types and --only-tokens leave no case");
-  for (Case& product : cases) {
-    product.packed = text.packed.value_or(product.packed);
-    if (!text.narrowing.empty()) product.narrowing = text.narrowing;
-    std::erase(product.narrowing, "none");
-    product.avoided = text.avoided;
-    product.masked = text.masked;
+  for (BenchCase& gemm : cases) {
+    gemm.packed = text.packed.value_or(gemm.packed);
+    if (!text.narrowing.empty()) gemm.narrowing = text.narrowing;
+    std::erase(gemm.narrowing, "none");
+    gemm.avoided = text.avoided;
+    gemm.masked = text.masked;
   }
   // Packed and unpacked twins of a suite become one case when either is forced.
   cases.erase(std::unique(cases.begin(), cases.end()), cases.end());
@@ -237,14 +226,14 @@ void fit_to_cpu(JobText& text) {
   std::erase_if(text.peers, [](const std::string& peer) { return peer != "openblas"; });
 }
 
-Job job_of(JobText text) {
+BenchJob job_of(JobText text) {
   if (std::isnan(text.method.seconds)) throw CLI::ValidationError("--seconds", "it is not a number");
   for (const std::string& peer : text.peers) {
     if (peer != "none" && !has(text.known_peers, peer))
       throw CLI::ValidationError(
           "--peers", fmt::format("{} is not one of {} and none", peer, fmt::join(text.known_peers, ", ")));
   }
-  Job job;
+  BenchJob job;
   if (text.suites.empty() && text.shapes.empty()) text.suites = {text.on_cpu ? "cpu" : "dense"};
   if (text.on_cpu) {
     fit_to_cpu(text);
@@ -269,10 +258,10 @@ Job job_of(JobText text) {
   return job;
 }
 
-std::vector<Job> read_jobs(const std::string& path, const JobText& defaults) {
+std::vector<BenchJob> read_jobs(const std::string& path, const JobText& defaults) {
   std::ifstream file(path);
   if (!file) throw CLI::ValidationError("--jobs", "cannot read " + path);
-  std::vector<Job> jobs;
+  std::vector<BenchJob> jobs;
   int line_number = 0;
   for (std::string line; std::getline(file, line);) {
     ++line_number;
@@ -341,9 +330,9 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
       if (app.count("--seconds") == 0) text.method.seconds = kStudyMethod.seconds;
       if (app.count("--rounds") == 0) text.method.rounds = kStudyMethod.rounds;
     }
-    options.jobs = jobs_file.empty() ? std::vector<Job>{job_of(text)} : read_jobs(jobs_file, text);
+    options.jobs = jobs_file.empty() ? std::vector<BenchJob>{job_of(text)} : read_jobs(jobs_file, text);
     for (const GgmlBackend& backend : options.ggml_backends) {
-      const auto runs_it = [&](const Job& job) { return has(job.peers, backend.name); };
+      const auto runs_it = [&](const BenchJob& job) { return has(job.peers, backend.name); };
       if (!backend.library.empty() && std::ranges::none_of(options.jobs, runs_it))
         throw CLI::ValidationError("--ggml-backend",
                                    backend.name + " would not run: add it to --peers, on a Vulkan device");

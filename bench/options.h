@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "bench/ggml_backends.h"
-#include "bench/job.h"
+#include "bench/cases/job.h"
+#include "bench/sides/ggml/backends.h"
 
 namespace anygemm::bench {
 
@@ -22,7 +22,7 @@ enum class Study { none, slicing, load };
 struct Options {
   Study study = Study::none;
   bool compiles_only = false;
-  std::vector<Job> jobs;
+  std::vector<BenchJob> jobs;
   std::string device;
   uint32_t cpu_threads = 0;  // Zero: all.
   std::filesystem::path json_file;

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/cases/masks.h"
 #include "host/core/text.h"
 #include "host/device/facts_json.h"
 #include "host/ops/gemm/families/family.h"
@@ -82,27 +83,19 @@ NamedCosts name_costs(TrialCosts& trial) {
   return named;
 }
 
-struct Rows {
+struct KernelRows {
   DeviceFacts facts;
   Problem problem;
   std::vector<KernelChoice> kernels;
 };
 
-Rows rows_in(std::string_view line, const DeviceFacts& device) {
+KernelRows rows_in(std::string_view line, const DeviceFacts& device) {
   const std::vector<std::string_view> parts = parts_of(line, "|");
   if (parts.size() != 3) throw std::invalid_argument("a line of rows must be 'SHAPE | MASKS | KERNEL...'");
   const GemmShape shape = parse_shape(parts[0]);
-  Rows rows{.facts = device, .problem = plain_problem_of(shape)};
+  KernelRows rows{.facts = device, .problem = plain_problem_of(shape)};
   for (const std::string_view mask : parts_of(parts[1], " ")) {
-    if (mask == "matrix-units") {
-      rows.facts.matrix_shapes.clear();
-    } else if (mask == "flexible-shapes") {
-      rows.facts.flexible_matrix_shapes = false;
-    } else if (mask == "dot-product") {
-      rows.facts.int8_dot_product = false;
-    } else if (!mask.empty()) {
-      throw std::invalid_argument("there is no mask named " + std::string(mask));
-    }
+    if (!mask.empty()) anygemm::bench::apply_mask(mask, rows.facts);
   }
   if (shape.a.form == InputForm::packed)
     rows.problem.a = make_packing_plan(rows.problem, Operand::a, Direction::pack, rows.facts).packed;
@@ -134,14 +127,14 @@ int main(int count, char** arguments) try {
     return 0;
   }
   const DeviceFacts device = load_facts(arguments[1]);
-  std::vector<Rows> all;
+  std::vector<KernelRows> all;
   for (std::string line; std::getline(std::cin, line);) {
     if (line.find('|') != std::string::npos) {
       all.push_back(rows_in(line, device));
       continue;
     }
     set_costs(line, named);
-    for (const Rows& rows : all) {
+    for (const KernelRows& rows : all) {
       for (const Candidate& row : judge_kernels(rows.problem, rows.facts, rows.kernels, &trial))
         std::cout << number_text(row.seconds) << ' ';
     }

@@ -4,35 +4,44 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "bench/measure.h"
-#include "bench/summary.h"
-#include "bench/workload.h"
+#include "bench/cases/case_data.h"
+#include "bench/method/timer.h"
+#include "bench/report/summary.h"
 #include "host/cpu/reference/convert.h"
 #include "host/cpu/reference/gemm.h"
+#include "host/tools/harness/result_checker.h"
 
 namespace anygemm::test {
 namespace {
 
-bench::Workload loaded(const bench::Case& product) {
-  return {product, std::make_shared<bench::Weights>(product, 0)};
+using host::harness::ResultChecker;
+
+void put_right_result(const bench::CaseData& data, ResultChecker& checker) {
+  host::reference_gemm(bench::problem_of(data.gemm), data.inputs.operands(checker.result()));
 }
 
-void put_right_result(bench::Workload& workload) {
-  host::reference_gemm(workload.problem(), workload.operands());
+// The result must be f32.
+void put_scaled_result(const bench::CaseData& data, ResultChecker& checker, double factor) {
+  put_right_result(data, checker);
+  for (size_t offset = 0; offset < checker.result().size(); offset += sizeof(float)) {
+    std::byte* element = &checker.result()[offset];
+    host::store_element(host::Type::f32, host::load_element(host::Type::f32, element) * factor, element);
+  }
 }
 
 TEST_CASE("The benchmark finds one wrong element, before and after a right result", "[bench]") {
   const host::Type type = GENERATE(host::Type::f32, host::Type::f16);
   const double offset = GENERATE(0.25, NAN);
-  bench::Workload workload = loaded({.m = 67, .n = 45, .k = 96, .d_type = type, .batch = 2, .padding = 3});
-  std::byte* last = workload.result().last(host::element_bytes(type)).data();
+  const bench::CaseData data({.m = 67, .n = 45, .k = 96, .d_type = type, .batch = 2, .padding = 3}, 0);
+  ResultChecker checker(data.inputs);
+  std::byte* last = checker.result().last(host::element_bytes(type)).data();
   for (int pass = 0; pass < 2; ++pass) {
-    put_right_result(workload);
+    put_right_result(data, checker);
     host::store_element(type, host::load_element(type, last) + offset, last);
-    CHECK_FALSE(workload.judge({}).fault.empty());
+    CHECK_FALSE(checker.check({}).fault.empty());
 
-    put_right_result(workload);
-    const bench::Verdict verdict = workload.judge({});
+    put_right_result(data, checker);
+    const host::harness::Assessment verdict = checker.check({});
     CHECK(verdict.fault.empty());
     CHECK(verdict.error > host::format_of(type).epsilon() / 100);
     CHECK(verdict.error < host::format_of(type).epsilon());
@@ -40,42 +49,50 @@ TEST_CASE("The benchmark finds one wrong element, before and after a right resul
 }
 
 TEST_CASE("A rough side may be off by a percent, but not by five or by a NaN", "[bench]") {
-  bench::Workload workload = loaded({.m = 9,
-                                     .n = 5,
-                                     .k = 256,
-                                     .a_type = host::Type::q4_k,
-                                     .b_type = host::Type::f32,
-                                     .experts = 4,
-                                     .used = 2});
+  const bench::CaseData data({.m = 9,
+                              .n = 5,
+                              .k = 256,
+                              .a_type = host::Type::q4_k,
+                              .b_type = host::Type::f32,
+                              .experts = 4,
+                              .used = 2},
+                             0);
+  ResultChecker checker(data.inputs);
   const auto judge_scaled = [&](double factor) {
-    put_right_result(workload);
-    for (size_t offset = 0; offset < workload.result().size(); offset += sizeof(float)) {
-      std::byte* element = &workload.result()[offset];
-      host::store_element(host::Type::f32, host::load_element(host::Type::f32, element) * factor, element);
-    }
-    return workload.judge_roughly();
+    put_scaled_result(data, checker, factor);
+    return checker.check_roughly();
   };
   CHECK(judge_scaled(1.01).error == Catch::Approx(0.01).epsilon(1e-3));
   CHECK(judge_scaled(1.01).fault.empty());
-  CHECK_FALSE(workload.judge({}).fault.empty());
+  CHECK_FALSE(checker.check({}).fault.empty());
   CHECK_FALSE(judge_scaled(1.05).fault.empty());
   CHECK_FALSE(judge_scaled(NAN).fault.empty());
 }
 
+TEST_CASE("A result that needed int8 activations does not vouch for a side without them", "[bench]") {
+  const bench::CaseData data(
+      {.m = 9, .n = 5, .k = 256, .a_type = host::Type::q4_0, .b_type = host::Type::f32}, 0);
+  ResultChecker checker(data.inputs);
+  put_scaled_result(data, checker, 1.002);
+  CHECK(checker.check({.int8 = true}).fault.empty());
+  CHECK_FALSE(checker.check({}).fault.empty());
+}
+
 TEST_CASE("The benchmark's copies of A add up to the rotation, and serve any token count", "[bench]") {
-  const bench::Case product{.m = 100, .n = 1, .k = 101};
-  const bench::Weights rotating(product, 1'000'000);
-  CHECK(rotating.pitch() >= rotating.bytes().size());
-  CHECK(rotating.copies() == 50);
-  CHECK(bench::Weights(product, 0).copies() == 1);
-  CHECK(rotating.serves({.m = 100, .n = 7, .k = 101, .packed = true}, 1'000'000));
-  CHECK_FALSE(rotating.serves({.m = 100, .n = 1, .k = 101, .a_type = host::Type::bf16}, 1'000'000));
+  const bench::BenchCase gemm{.m = 100, .n = 1, .k = 101};
+  const bench::CaseData rotating(gemm, 1'000'000);
+  CHECK(rotating.copy_stride >= rotating.bytes(bench::Role::weights).size());
+  CHECK(rotating.copies == 50);
+  CHECK(bench::CaseData(gemm, 0).copies == 1);
+  CHECK(rotating.shares_weights_with({.m = 100, .n = 7, .k = 101, .packed = true}, 1'000'000));
+  CHECK_FALSE(
+      rotating.shares_weights_with({.m = 100, .n = 1, .k = 101, .a_type = host::Type::bf16}, 1'000'000));
 }
 
 TEST_CASE("The summary takes geometric means by token band, and counts what it could not compare",
           "[bench]") {
   const auto layer = [](uint64_t tokens) {
-    return bench::Case{.m = 8, .n = tokens, .k = 32, .a_type = host::Type::q4_0};
+    return bench::BenchCase{.m = 8, .n = tokens, .k = 32, .a_type = host::Type::q4_0};
   };
   bench::Summary summary;
   summary.add(layer(1), 1.5, 1e-7);
@@ -98,16 +115,15 @@ TEST_CASE("The summary takes geometric means by token band, and counts what it c
 // Reports made-up times, and notes its letter for each burst.
 class Scripted final : public bench::Contender {
  public:
-  Scripted(char letter, double seconds_a_product, std::string& turns)
-      : letter_(letter), seconds_(seconds_a_product), turns_(turns) {}
+  Scripted(char letter, double seconds_a_run, std::string& turns)
+      : letter_(letter), seconds_(seconds_a_run), turns_(turns) {}
 
-  [[nodiscard]] host::Narrowing narrowing() const override { return {}; }
   void compute(std::span<std::byte> /*result*/) override { throw std::logic_error("timing checks nothing"); }
-  double time_burst(uint32_t products) override {
+  double time_burst(uint32_t runs) override {
     if (seconds_ < 0) throw std::runtime_error("out of order");
     if (!turns_.ends_with(letter_)) turns_ += letter_;
     const double hand_over = 3 * seconds_;
-    return hand_over + products * seconds_;
+    return hand_over + runs * seconds_;
   }
 
  private:
@@ -122,8 +138,8 @@ TEST_CASE("Sides take turns, hand-over is not counted, and a failure costs only 
   Scripted broken('b', -1, turns);
   Scripted slow('s', 4e-7, turns);
   const std::array<bench::Contender*, 3> contenders{&fast, &broken, &slow};
-  const std::vector<bench::Timing> timings =
-      bench::Timer({}).time(contenders, {.seconds = 3e-4, .rounds = 5});
+  const std::vector<bench::RowTiming> timings =
+      bench::TurnTimer({}).time(contenders, {.seconds = 3e-4, .rounds = 5});
 
   CHECK(timings[0].seconds == Catch::Approx(1e-7));
   CHECK(timings[1].failure == "out of order");

@@ -44,9 +44,9 @@ void choose_shape(Random& random, const ProblemLimits& limits, Problem& problem)
   }
   if (limits.routed && !random.one_in(4)) sizes[1] = 1;  // One token a batch, as in a model.
   const auto multiplications = [&] {
-    uint64_t product = 1;
-    for (const uint64_t size : sizes) product = saturating_multiply(product, std::max<uint64_t>(size, 1));
-    return product;
+    uint64_t count = 1;
+    for (const uint64_t size : sizes) count = saturating_multiply(count, std::max<uint64_t>(size, 1));
+    return count;
   };
   while (multiplications() > std::max<uint64_t>(limits.max_multiplications, 1)) {
     uint64_t& size = sizes.at(random.below(sizes.size()));

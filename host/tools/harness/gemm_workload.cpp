@@ -1,8 +1,14 @@
 // A GEMM as a workload: A plays the weights, and B the activations.
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 #include <utility>
 
+#include "host/core/error.h"
+#include "host/core/parallel.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/random.h"
+#include "host/cpu/reference/stored.h"
 #include "host/tools/harness/workload.h"
 
 namespace anygemm::host::harness {
@@ -76,6 +82,54 @@ class GemmWorkload final : public Workload {
     if ((problem_.d.layout == Layout::row_major) != problem_.d.transposed)
       return {index / d.row_stride, index % d.row_stride};
     return {index % d.column_stride, index / d.column_stride};
+  }
+
+  [[nodiscard]] std::vector<ReferenceElement> sample(const Operands& operands, size_t count) const override {
+    if (problem_.alpha != 1 || problem_.beta != 0 || problem_.bias != Bias::none ||
+        problem_.activation != Activation::none || problem_.has_a_scales || problem_.has_b_scales) {
+      throw Error(Failure::unsupported, "a GEMM with an epilogue has no sampled reference");
+    }
+    const MatrixView d = view_of(problem_, Operand::d);
+    std::vector<ReferenceElement> elements(count);
+    parallel_for(count, 8 * problem_.k, [&](uint64_t index) {
+      Random random(3, index);
+      const BatchIndex batch{random.below(problem_.batch_count[0]), random.below(problem_.batch_count[1])};
+      const uint64_t row = random.below(problem_.m);
+      const uint64_t column = random.below(problem_.n);
+      Panel x;
+      Panel y;
+      read_panel(problem_, operands, Operand::a, batch, {row, 1}, {0, problem_.k}, x);
+      read_panel(problem_, operands, Operand::b, batch, {0, problem_.k}, {column, 1}, y);
+      long double sum = 0;
+      for (size_t i = 0; i < problem_.k; ++i)
+        sum += static_cast<long double>(x.values()[i]) * static_cast<long double>(y.values()[i]);
+      elements[index] = {d.batch_offset(batch[0], batch[1]) + row * d.row_stride + column * d.column_stride,
+                         d.type == Type::i8 ? std::clamp<long double>(sum, INT8_MIN, INT8_MAX) : sum};
+    });
+    return elements;
+  }
+
+  // The reference's bounds grow with sum |a||b|, which is some sqrt(k) times the typical size of a sum, so
+  // this is the tighter.
+  [[nodiscard]] double usual_spread() const override {
+    if (problem_.a.type == Type::i8) return 0;
+    const Narrowing& allowed = problem_.narrowing;
+    const double input_epsilon =
+        std::max({allowed.f16 ? format_of(Type::f16).epsilon() : 0,
+                  allowed.bf16 ? format_of(Type::bf16).epsilon() : 0, allowed.int8 ? 1.0 / INT8_MAX : 0});
+    const double sum_epsilon = format_of(problem_.d.type == Type::f64 ? Type::f64 : Type::f32).epsilon();
+    const auto k = static_cast<double>(problem_.k);
+    constexpr double kMostRoundings = 6;
+    return k * sum_epsilon / 2 + std::min(kMostRoundings, std::sqrt(k) / 4) * input_epsilon;
+  }
+
+  [[nodiscard]] Type result_type() const override { return problem_.d.type; }
+  [[nodiscard]] Narrowing narrowing() const override { return problem_.narrowing; }
+
+  [[nodiscard]] SharedWorkload with_narrowing(Narrowing narrowing) const override {
+    Problem problem = problem_;
+    problem.narrowing = narrowing;
+    return gemm_workload(problem, packed_);
   }
 
  private:

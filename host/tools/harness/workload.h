@@ -26,6 +26,12 @@ enum class Role {
 };
 inline constexpr std::array kRoles{Role::weights, Role::activations, Role::ids, Role::other};
 
+// The exact value of one element of a result.
+struct ReferenceElement {
+  uint64_t index = 0;  // In memory.
+  long double value = 0;
+};
+
 // One problem of one operation, whose result is Operand::d. It holds no data, and is immutable.
 class Workload {
  public:
@@ -49,6 +55,16 @@ class Workload {
   [[nodiscard]] virtual CheckResult check(const Operands& operands, const CheckOptions& options) const = 0;
   // The row and the column of the result's element that has this index in memory.
   [[nodiscard]] virtual std::array<uint64_t, 2> position_of(uint64_t index) const = 0;
+  // A fixed sample of the right result. The operands are as for check().
+  [[nodiscard]] virtual std::vector<ReferenceElement> sample(const Operands& operands,
+                                                             size_t count) const = 0;
+  // How far apart two right results usually lie at most, as a share of the typical size of an element.
+  [[nodiscard]] virtual double usual_spread() const = 0;
+  [[nodiscard]] virtual Type result_type() const = 0;
+
+  // The types to which inputs may be rounded, and the same problem with other such permissions.
+  [[nodiscard]] virtual Narrowing narrowing() const = 0;
+  [[nodiscard]] virtual std::shared_ptr<const Workload> with_narrowing(Narrowing narrowing) const = 0;
 };
 
 using SharedWorkload = std::shared_ptr<const Workload>;
