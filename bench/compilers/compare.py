@@ -44,7 +44,7 @@ def figures_of(pipeline: Pipeline) -> list[str]:
 
 
 def gemm_among(pipelines: list[Pipeline]) -> Pipeline:
-    """ggml's pipelines have no names here. The others only convert an input or add up parts."""
+    """ggml's pipelines have no names here. The others only convert an input or add up partial sums."""
     return max(
         pipelines,
         key=lambda pipeline: (pipeline.statistic(REGISTERS), len(pipeline.assembly)),

@@ -16,7 +16,7 @@
 
 namespace anygemm::bench {
 
-// One implementation with a workload in device memory. Every function may throw a std::exception.
+// One implementation with a case's operands loaded. Every function may throw a std::exception.
 class Contender {
  public:
   virtual ~Contender() = default;
