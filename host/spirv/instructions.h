@@ -95,6 +95,10 @@ inline constexpr std::string_view kStandardInstructions = "GLSL.std.450";
 // Throws Failure::invalid_argument. A module may be a caller's, so nothing here reads past its end.
 [[noreturn]] void refuse_module(const std::string& fault);
 
+constexpr uint32_t first_word(Op op, size_t operands) {
+  return (static_cast<uint32_t>(operands + 1) << 16U) | static_cast<uint32_t>(op);
+}
+
 struct Instruction {
   std::span<const uint32_t> words;
 

@@ -10,10 +10,6 @@
 namespace anygemm::spirv {
 namespace {
 
-uint32_t first_word(Op op, size_t operands) {
-  return static_cast<uint32_t>(operands + 1) << 16U | static_cast<uint32_t>(op);
-}
-
 // Inside a function, such an instruction has its type first and its own id second.
 bool has_result(const Instruction& instruction) {
   const Op op = instruction.op();
@@ -58,6 +54,7 @@ class PrunedFunction {
     const bool is_continue = loop != header_of_continue_.end();
     if (is_live_) live_.insert(label);
     if (is_live_ && is_continue && continued_header_ == 0) continued_header_ = loop->second;
+    if (is_live_ || named_.contains(label)) results.push_back(label);
     if (is_live_ || !named_.contains(label)) return;
     words.insert(words.end(), {first_word(Op::label, 1), label});
     if (is_continue) {
@@ -181,7 +178,10 @@ std::vector<uint32_t> prune(std::span<const uint32_t> module, std::span<const ui
     bodies[(*start)[1]] = {start, end};
     for (; start != end; ++start) {
       if (has_result(*start)) is_gone.at((*start)[1]) = true;
+      if (start->op() == Op::label) is_gone.at((*start)[0]) = true;
     }
+    // A module with debug information has an OpLine between its functions.
+    start = std::find_if(start, all.end(), has_op(Op::function));
   }
 
   std::vector<uint32_t> functions;

@@ -91,7 +91,7 @@ class Rewriter {
   }
 
   void append(Op op, std::initializer_list<uint32_t> operands) {
-    words_.push_back(static_cast<uint32_t>(operands.size() + 1) << 16U | static_cast<uint32_t>(op));
+    words_.push_back(first_word(op, operands.size()));
     words_.insert(words_.end(), operands);
   }
 

@@ -68,6 +68,30 @@ TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
   }
 }
 
+TEST_CASE("modules with line numbers and named blocks stay valid too", "[plan]") {
+  using spirv::first_word;
+  using spirv::Op;
+  constexpr auto kString = static_cast<Op>(7);
+  const std::vector<uint32_t> plain = spirv::find_module(spirv::library_modules(), "reduce_f32").unpack();
+  const std::vector<spirv::Instruction> all = spirv::instructions_of(plain);
+  std::vector<uint32_t> module(plain.begin(), plain.begin() + spirv::kHeaderWords);
+  const uint32_t file = module[spirv::kIdBoundWord]++;
+  const auto first_decoration = std::ranges::find(all, Op::decorate, &spirv::Instruction::op);
+  for (const spirv::Instruction& instruction : all) {
+    if (&instruction == &*first_decoration) {
+      module.insert(module.end(), {first_word(kString, 2), file, 'f'});
+      for (const spirv::Instruction& label : all) {
+        if (label.op() == Op::label) module.insert(module.end(), {first_word(Op::name, 2), label[0], 'b'});
+      }
+    }
+    if (instruction.op() == Op::function) module.insert(module.end(), {first_word(Op::line, 3), file, 1, 1});
+    module.insert(module.end(), instruction.words.begin(), instruction.words.end());
+  }
+  REQUIRE(passes_spirv_val(module));
+  REQUIRE(spirv::inspect(module).is_prunable);
+  CHECK(passes_spirv_val(spirv::prune(module, Constants(64))));
+}
+
 TEST_CASE("modules that an optimiser has put in SSA form stay valid too", "[plan]") {
   const auto pipelines = pipelines_by_module();
   for (const char* name : {"quantize", "reduce_f32", "vector_f32"}) {
