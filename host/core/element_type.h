@@ -40,6 +40,9 @@ enum class Decoding {
   groupwise,  // scale * (code - zero point), both from arrays of their own
 };
 
+// A sub-block is this many consecutive weights. Every format is dequantized one sub-block at a time.
+inline constexpr uint32_t kSubBlockLength = 32;
+
 struct TypeInfo {
   Type type;
   std::string_view name;  // A quantized format's shader has the same name.

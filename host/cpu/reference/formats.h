@@ -10,8 +10,6 @@
 
 namespace anygemm::host {
 
-inline constexpr size_t kSubBlockLength = 32;
-
 // Consecutive weights, which every format can write as scale * value + offset. All of it is exact in f64.
 struct SubBlock {
   std::array<int16_t, kSubBlockLength> values{};

@@ -160,7 +160,6 @@ inline constexpr uint32_t kPassThreads = 128;
 inline constexpr uint64_t kPassItemIterations = 8192;
 inline constexpr uint32_t kPackSide = 64;
 
-inline constexpr uint32_t kSubBlockLength = 32;
 // shaders/gemm/layouts/quantized_activations.glsl
 inline constexpr uint32_t kActivationBlockBytes = 48;
 
