@@ -149,20 +149,6 @@ void check_accumulator(uint32_t accumulator, host::Type input) {
   }
 }
 
-template <typename Struct, typename Result>
-std::vector<Result> read_array(const Struct* given, uint32_t count, const char* name,
-                               Result (*read)(const Struct*)) {
-  host::validate_group_count(count);
-  std::vector<Result> groups;
-  groups.reserve(count);
-  try {
-    while (groups.size() < count) groups.push_back(read(element_of(given, groups.size(), name)));
-  } catch (const host::Error& error) {
-    throw host::Error(error.failure(), "group " + to_string(groups.size()) + ": " + error.what());
-  }
-  return groups;
-}
-
 anygemm_vulkan read_vulkan(const anygemm_vulkan* given) {
   const anygemm_vulkan vulkan = read_struct(given, anygemm_vulkan_init(), "vulkan");
   at_most(0, vulkan.reserved, "vulkan", ".reserved");
@@ -217,7 +203,11 @@ host::Problem read_problem(const anygemm_problem* given) {
 }
 
 std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count) {
-  std::vector<host::Problem> problems = read_array(given, count, "problems", read_problem);
+  host::validate_group_count(count);
+  std::vector<host::Problem> problems(count);
+  for (size_t group = 0; group < count; ++group)
+    problems[group] =
+        host::in_group(group, [&] { return read_problem(element_of(given, group, "problems")); });
   // The groups must agree on C, and one whose beta is zero has no say.
   const auto reads_c = [](const host::Problem& problem) { return problem.beta != 0; };
   if (const auto reader = std::ranges::find_if(problems, reads_c); reader != problems.end()) {
@@ -252,10 +242,6 @@ host::Update read_update(const anygemm_update* given) {
           .alpha = in.alpha,
           .determinism = at_most<host::Determinism>(ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "update",
                                                     ".determinism")};
-}
-
-std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count) {
-  return read_array<anygemm_operands, host::Operands>(given, count, "operands", read_operands);
 }
 
 host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count) {

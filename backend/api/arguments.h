@@ -19,7 +19,6 @@ host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t actio
 host::Update read_update(const anygemm_update* given);
 host::CustomKernel read_kernel(const anygemm_kernel* given, const host::Context& context);
 host::Operands read_operands(const anygemm_operands* given);
-std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count);
 // These are read when they are wanted, and nothing is allocated.
 host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count);
 host::Operands read_operands(const anygemm_host_operands* given);

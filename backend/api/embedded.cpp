@@ -15,17 +15,11 @@ namespace backend = anygemm::backend;
 namespace host = anygemm::host;
 using backend::guarded;
 using backend::required;
-using backend::slice_index;
 
 namespace {
 
 const char* name_at(const std::vector<const char*>& names, uint32_t index) {
   return index < names.size() ? names[index] : nullptr;
-}
-
-VkCommandBuffer required_commands(VkCommandBuffer commands) {
-  if (commands == VK_NULL_HANDLE) backend::refuse("commands", " is null");
-  return commands;
 }
 
 // `read_request` runs once the other arguments have passed.
@@ -75,16 +69,6 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
 }
 
 }  // namespace
-
-size_t backend::slice_index(const host::CompiledPlan& compiled, uint64_t slice) {
-  compiled.check_is_whole();
-  const host::Plan& plan = compiled.plan();
-  if (slice >= plan.slices.size()) {
-    backend::refuse("slice", " is " + std::to_string(slice) + ", but the plan has " +
-                                 std::to_string(plan.slices.size()) + " slices");
-  }
-  return static_cast<size_t>(slice);
-}
 
 uint64_t anygemm_plan::least_workspace_bytes() const {
   const std::scoped_lock lock(mutex);
@@ -294,7 +278,7 @@ anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, 
   return guarded(error, [&] {
     const host::CompiledPlan& compiled = required(plan, "plan").compiled;
     const host::Plan& whole = compiled.plan();
-    const host::Slice& part = whole.slices[slice_index(compiled, slice)];
+    const host::Slice& part = compiled.slice(slice);
     anygemm_slice_info result = anygemm_slice_info_init();
     result.estimated_seconds = part.seconds;
     for (const host::Dispatch& dispatch :
@@ -307,17 +291,14 @@ anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, 
 
 anygemm_status anygemm_record(const anygemm_plan* plan, VkCommandBuffer commands,
                               const anygemm_operands* operands, anygemm_error* error) {
-  return guarded(error, [&] {
-    required(plan, "plan").compiled.record(required_commands(commands), backend::read_operands(operands));
-  });
+  return guarded(error,
+                 [&] { required(plan, "plan").compiled.record(commands, backend::read_operands(operands)); });
 }
 
 anygemm_status anygemm_record_slice(const anygemm_plan* plan, uint64_t slice, VkCommandBuffer commands,
                                     const anygemm_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
-    compiled.record_slice(slice_index(compiled, slice), required_commands(commands),
-                          backend::read_operands(operands));
+    required(plan, "plan").compiled.record_slice(slice, commands, backend::read_operands(operands));
   });
 }
 
@@ -325,8 +306,7 @@ anygemm_status anygemm_record_grouped(const anygemm_plan* plan, VkCommandBuffer 
                                       const anygemm_operands* operands, uint32_t group_count,
                                       anygemm_error* error) {
   return guarded(error, [&] {
-    required(plan, "plan")
-        .compiled.record(required_commands(commands), backend::read_groups(operands, group_count));
+    required(plan, "plan").compiled.record(commands, backend::read_groups(operands, group_count));
   });
 }
 
@@ -334,8 +314,7 @@ anygemm_status anygemm_record_grouped_slice(const anygemm_plan* plan, uint64_t s
                                             VkCommandBuffer commands, const anygemm_operands* operands,
                                             uint32_t group_count, anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
-    compiled.record_slice(slice_index(compiled, slice), required_commands(commands),
-                          backend::read_groups(operands, group_count));
+    required(plan, "plan")
+        .compiled.record_slice(slice, commands, backend::read_groups(operands, group_count));
   });
 }

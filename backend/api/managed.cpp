@@ -220,9 +220,7 @@ anygemm_status anygemm_enqueue_grouped(anygemm_device* device, const anygemm_pla
                                        const anygemm_operands* operands, uint32_t group_count,
                                        anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
-    compiled.check_group_count(group_count);
-    device_of(device).enqueue(compiled, backend::read_operands(operands, group_count));
+    device_of(device).enqueue(required(plan, "plan").compiled, backend::read_groups(operands, group_count));
   });
 }
 
@@ -302,10 +300,10 @@ anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_pla
     auto& open = reinterpret_cast<OpenRecording&>(required(recording, "recording"));
     const host::CompiledPlan& compiled = required(plan, "plan").compiled;
     if (!open.context->owns(compiled)) backend::refuse("plan", " was made for another device");
-    const host::Slice& part = compiled.plan().slices[backend::slice_index(compiled, slice)];
+    const host::Slice& part = compiled.slice(slice);
     host::Operands spans = backend::read_operands(operands);
     spans[host::Operand::marks] = open.recording->marks;
-    compiled.check({&spans, 1});
+    compiled.check(spans);
 
     open.recording->expected_marks = open.shown.expected_marks;
     open.recording->add(compiled, part.first_dispatch, part.dispatch_count, {&spans, 1},

@@ -61,9 +61,6 @@ void destroy(Object* object) {
   if (object != nullptr && !object->stamp.is_inherited()) delete object;
 }
 
-// Throws unless the plan lists that slice.
-size_t slice_index(const host::CompiledPlan& compiled, uint64_t slice);
-
 // ANYGEMM_HAS_* bits.
 uint64_t capabilities_of(const host::DeviceFacts& facts);
 

@@ -13,11 +13,6 @@
 namespace anygemm::host {
 namespace {
 
-// Every standard library's std::function holds a lambda of one reference without allocating.
-GroupOperands reading(const std::span<const Operands>& groups) {
-  return {groups.size(), [&groups](size_t group) { return groups[group]; }};
-}
-
 std::vector<VkPipeline> pipelines_of(const Plan& plan, PipelineStore& store) {
   std::vector<VkPipeline> pipelines;
   pipelines.reserve(plan.pipelines.size());
@@ -25,23 +20,17 @@ std::vector<VkPipeline> pipelines_of(const Plan& plan, PipelineStore& store) {
   return pipelines;
 }
 
-template <typename Check>
-void naming_the_group(const GroupOperands& groups, size_t group, const Check& check) {
-  try {
-    check();
-  } catch (const Error& error) {
-    if (groups.count == 1) throw;
-    throw Error(error.failure(), "group " + std::to_string(group) + ": " + error.what());
-  }
-}
-
-Operands checked_first_group(const Plan& plan, const GroupOperands& groups) {
-  Operands first;
-  naming_the_group(groups, 0, [&] {
-    first = groups.read(0);
-    validate(plan.needs, first);
-  });
-  return first;
+// Checks one group. Those after the first take its workspace and marks.
+Operands checked_group(const Plan& plan, const GroupOperands& groups, size_t group, const Operands* first) {
+  const auto check = [&] {
+    Operands operands = groups.read(group);
+    if (first != nullptr) {
+      for (const Operand shared : {Operand::workspace, Operand::marks}) operands[shared] = (*first)[shared];
+    }
+    validate(group == 0 ? plan.needs : plan.later_groups.at(group - 1), operands);
+    return operands;
+  };
+  return groups.count == 1 ? check() : in_group(group, check);
 }
 
 }  // namespace
@@ -65,39 +54,17 @@ void CompiledPlan::record(VkCommandBuffer commands, const GroupOperands& groups)
   record_dispatches(0, plan_.dispatches.size(), commands, groups);
 }
 
-void CompiledPlan::record_slice(size_t slice, VkCommandBuffer commands, const GroupOperands& groups) const {
-  check_is_whole();
-  if (slice >= plan_.slices.size()) {
-    throw Error(Failure::invalid_argument, "slice is " + std::to_string(slice) + ", but the plan has " +
-                                               std::to_string(plan_.slices.size()));
-  }
-  record_dispatches(plan_.slices[slice].first_dispatch, plan_.slices[slice].dispatch_count, commands, groups);
-}
-
-void CompiledPlan::record(VkCommandBuffer commands, std::span<const Operands> groups) const {
-  record(commands, reading(groups));
-}
-
-void CompiledPlan::record_slice(size_t slice, VkCommandBuffer commands,
-                                std::span<const Operands> groups) const {
-  record_slice(slice, commands, reading(groups));
-}
-
-void CompiledPlan::record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
-                                     std::span<const Operands> groups, const AfterDispatch& after) const {
-  record_dispatches(first, count, commands, reading(groups), after);
-}
-
-void CompiledPlan::record_checked(size_t first, size_t count, VkCommandBuffer commands,
-                                  std::span<const Operands> groups, const AfterDispatch& after) const {
-  write_commands(std::span(plan_.dispatches).subspan(first, count), commands, reading(groups), after);
-}
-
-void CompiledPlan::check_is_whole() const {
+const Slice& CompiledPlan::slice(uint64_t index) const {
   if (!plan_.is_whole()) refuse_too_many_dispatches(plan_);
+  if (index < plan_.slices.size()) return plan_.slices[static_cast<size_t>(index)];
+  throw Error(Failure::invalid_argument, "slice is " + std::to_string(index) + ", but the plan has " +
+                                             std::to_string(plan_.slices.size()) + " slices");
 }
 
-void CompiledPlan::check(std::span<const Operands> groups) const { check(reading(groups)); }
+void CompiledPlan::record_slice(uint64_t index, VkCommandBuffer commands, const GroupOperands& groups) const {
+  const Slice& part = slice(index);
+  record_dispatches(part.first_dispatch, part.dispatch_count, commands, groups);
+}
 
 void CompiledPlan::check_group_count(size_t count) const {
   if (count == groups_in(*request_)) return;
@@ -108,42 +75,33 @@ void CompiledPlan::check_group_count(size_t count) const {
 void CompiledPlan::check(const GroupOperands& groups) const {
   check_group_count(groups.count);
   if (groups.count == 0) return;
-  const Operands first = checked_first_group(plan_, groups);
+  const Operands first = checked_group(plan_, groups, 0, nullptr);
   if (plan_.later_groups.empty()) return;
-  for (size_t group = 1; group < groups.count; ++group) check_group(groups, group, first);
+  for (size_t group = 1; group < groups.count; ++group) checked_group(plan_, groups, group, &first);
   check_groups_are_apart(plan_, groups.read);
-}
-
-void CompiledPlan::check_group(const GroupOperands& groups, size_t group, const Operands& first) const {
-  naming_the_group(groups, group, [&] {
-    Operands operands = groups.read(group);
-    for (const Operand shared : {Operand::workspace, Operand::marks}) operands[shared] = first[shared];
-    validate(plan_.later_groups.at(group - 1), operands);
-  });
 }
 
 void CompiledPlan::record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
                                      const GroupOperands& groups, const AfterDispatch& after) const {
-  if (commands == VK_NULL_HANDLE) throw Error(Failure::invalid_argument, "command_buffer is null");
-  check_is_whole();
-  const auto dispatches = std::span(plan_.dispatches).subspan(first, count);
+  if (commands == VK_NULL_HANDLE) throw Error(Failure::invalid_argument, "commands is null");
+  if (!plan_.is_whole()) refuse_too_many_dispatches(plan_);
   if (first == 0) {
     check(groups);
   } else {
     // Checking all groups for each slice would take quadratic time.
     check_group_count(groups.count);
-    const Operands first_group = checked_first_group(plan_, groups);
-    for (const Dispatch& dispatch : dispatches) {
+    const Operands first_group = checked_group(plan_, groups, 0, nullptr);
+    for (const Dispatch& dispatch : std::span(plan_.dispatches).subspan(first, count)) {
       const auto patch = std::ranges::find_if(dispatch.patches, [](const auto& x) { return x.group != 0; });
-      if (patch != dispatch.patches.end()) check_group(groups, patch->group, first_group);
+      if (patch != dispatch.patches.end()) checked_group(plan_, groups, patch->group, &first_group);
     }
   }
-  write_commands(dispatches, commands, groups, after);
+  record_checked(first, count, commands, groups, after);
 }
 
-void CompiledPlan::write_commands(std::span<const Dispatch> dispatches, VkCommandBuffer commands,
+void CompiledPlan::record_checked(size_t first, size_t count, VkCommandBuffer commands,
                                   const GroupOperands& groups, const AfterDispatch& after) const {
-  if (dispatches.empty()) return;
+  if (count == 0) return;
   constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
   static constexpr VkMemoryBarrier kBarrier{
       .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
@@ -153,7 +111,7 @@ void CompiledPlan::write_commands(std::span<const Dispatch> dispatches, VkComman
   VkPipeline bound = VK_NULL_HANDLE;
   size_t group = 0;
   Operands operands = groups.read(group);
-  for (const Dispatch& dispatch : dispatches) {
+  for (const Dispatch& dispatch : std::span(plan_.dispatches).subspan(first, count)) {
     if (dispatch.barrier_before) {
       calls.pipeline_barrier(commands, kCompute, kCompute, 0, 1, &kBarrier, 0, nullptr, 0, nullptr);
     }

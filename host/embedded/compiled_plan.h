@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -43,29 +42,21 @@ class CompiledPlan {
   // lock, and allocate only to check more than 64 groups. They replace the bound compute pipeline and the
   // push constants. Slice 0 checks all groups, and a later one those that it names.
   void record(VkCommandBuffer commands, const GroupOperands& groups) const;
-  void record_slice(size_t slice, VkCommandBuffer commands, const GroupOperands& groups) const;
-  void record(VkCommandBuffer commands, std::span<const Operands> groups) const;
-  void record_slice(size_t slice, VkCommandBuffer commands, std::span<const Operands> groups) const;
-  void record(VkCommandBuffer commands, const Operands& operands) const {
-    record(commands, std::span(&operands, 1));
-  }
-  void record_slice(size_t slice, VkCommandBuffer commands, const Operands& operands) const {
-    record_slice(slice, commands, std::span(&operands, 1));
-  }
-
+  void record_slice(uint64_t index, VkCommandBuffer commands, const GroupOperands& groups) const;
   // Some of Plan::dispatches, with a call after each.
   using AfterDispatch = std::function<void(const Dispatch&)>;
-  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands,
-                         std::span<const Operands> groups, const AfterDispatch& after) const;
+  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands, const GroupOperands& groups,
+                         const AfterDispatch& after = {}) const;
   // The same, for operands that have passed check(). The plan may list only a window.
-  void record_checked(size_t first, size_t count, VkCommandBuffer commands, std::span<const Operands> groups,
+  void record_checked(size_t first, size_t count, VkCommandBuffer commands, const GroupOperands& groups,
                       const AfterDispatch& after) const;
 
-  // Throws if the plan lists only a window, and so can only be enqueued.
-  void check_is_whole() const;
-  // Their checks of the operands; the second includes the first.
+  // Throws unless the plan has that slice. A plan that lists only a window has none, and can only be
+  // enqueued.
+  [[nodiscard]] const Slice& slice(uint64_t index) const;
+  // The checks of the operands that recording makes. The second includes the first.
   void check_group_count(size_t count) const;
-  void check(std::span<const Operands> groups) const;
+  void check(const GroupOperands& groups) const;
 
   // One entry a pipeline. Empty unless the context captures statistics.
   [[nodiscard]] std::vector<PipelineStatistics> statistics() const;
@@ -73,13 +64,6 @@ class CompiledPlan {
   [[nodiscard]] bool uses(const PipelineStore& store) const { return store_.get() == &store; }
 
  private:
-  void check(const GroupOperands& groups) const;
-  void check_group(const GroupOperands& groups, size_t group, const Operands& first) const;
-  void write_commands(std::span<const Dispatch> dispatches, VkCommandBuffer commands,
-                      const GroupOperands& groups, const AfterDispatch& after) const;
-  void record_dispatches(size_t first, size_t count, VkCommandBuffer commands, const GroupOperands& groups,
-                         const AfterDispatch& after = {}) const;
-
   std::shared_ptr<PipelineStore> store_;
   std::shared_ptr<const Request> request_;
   PlanOptions options_;

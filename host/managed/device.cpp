@@ -21,6 +21,7 @@
 #include "host/managed/vulkan/logical_device.h"
 #include "host/managed/vulkan/memory.h"
 #include "host/managed/vulkan/transfers.h"
+#include "host/ops/gemm/validate.h"
 
 namespace anygemm::host {
 namespace {
@@ -143,12 +144,14 @@ struct Device::State {
   }
 
   // Each submission's seconds are added to `total`, if there is one, as it completes.
-  void enqueue(const Queue::Lock& lock, const CompiledPlan& given, std::span<const Operands> given_groups,
+  void enqueue(const Queue::Lock& lock, const CompiledPlan& given, const GroupOperands& given_groups,
                const std::shared_ptr<double>& total) {
     if (!context.owns(given)) throw Error(Failure::invalid_argument, "plan was made for another device");
-    given.check_group_count(given_groups.size());
+    given.check_group_count(given_groups.count);
+    std::vector<Operands> groups(given_groups.count);
+    for (size_t group = 0; group < groups.size(); ++group)
+      groups[group] = in_group(group, [&] { return given_groups.read(group); });
     if (given.plan().slices.empty()) return;
-    std::vector<Operands> groups(given_groups.begin(), given_groups.end());
     Operands& operands = groups.front();
     const std::optional<CompiledPlan> refitted =
         pacer.refitted(given, operands[Operand::workspace].address != 0);
@@ -305,11 +308,11 @@ CompiledPacking Device::prepare_packing(const Problem& problem, Operand operand,
           packing.packed_bytes};
 }
 
-void Device::enqueue(const CompiledPlan& compiled, std::span<const Operands> groups) {
+void Device::enqueue(const CompiledPlan& compiled, const GroupOperands& groups) {
   state_->enqueue(Queue::Lock(*state_->queue), compiled, groups, nullptr);
 }
 
-double Device::run(const CompiledPlan& compiled, std::span<const Operands> groups) {
+double Device::run(const CompiledPlan& compiled, const GroupOperands& groups) {
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
   state_->enqueue(lock, compiled, groups, seconds);

@@ -109,11 +109,9 @@ class Device {
                                                 const PlanOptions& options = {});
   // Submits a plan within the time budget, and blocks only while too much work is in flight. The device
   // supplies the completion counter (marks), and the workspace unless the first group has one.
-  void enqueue(const CompiledPlan& compiled, std::span<const Operands> groups);
-  void enqueue(const CompiledPlan& compiled, const Operands& operands) { enqueue(compiled, {&operands, 1}); }
+  void enqueue(const CompiledPlan& compiled, const GroupOperands& groups);
   // Enqueues and waits. Returns the device's seconds, here and below from timestamps where it has them.
-  double run(const CompiledPlan& compiled, std::span<const Operands> groups);
-  double run(const CompiledPlan& compiled, const Operands& operands) { return run(compiled, {&operands, 1}); }
+  double run(const CompiledPlan& compiled, const GroupOperands& groups);
 
   // A caller's own commands as one submission, with a full barrier on both sides.
   void submit(const Recorder& record, double estimated_seconds);

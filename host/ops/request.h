@@ -1,8 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -36,11 +39,20 @@ uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, co
 // One, unless the GEMM is grouped.
 size_t groups_in(const Request& request);
 
-// The operands of each group, fetched one at a time, so that a caller who holds them in another form need
-// not allocate. `read` may throw Error.
+// The operands of each group, read one at a time, so that a caller who holds them in another form need not
+// allocate. Like a span, it must not outlive them.
 struct GroupOperands {
-  size_t count = 0;
-  std::function<Operands(size_t group)> read;
+  GroupOperands(size_t groups, std::function<Operands(size_t)> reader)
+      : count(groups), read(std::move(reader)) {}
+  // Every standard library's std::function holds a lambda of one pointer without allocating.
+  GroupOperands(const Operands* first, size_t groups)
+      : count(groups), read([first](size_t group) { return first[group]; }) {}
+  GroupOperands(const Operands& only) : GroupOperands(&only, 1) {}
+  template <std::convertible_to<std::span<const Operands>> Range>
+  GroupOperands(const Range& groups) : GroupOperands(groups.data(), groups.size()) {}
+
+  size_t count;
+  std::function<Operands(size_t group)> read;  // It may throw Error.
 };
 
 }  // namespace anygemm::host

@@ -190,7 +190,7 @@ TEST_CASE("a recording with a bad argument records nothing", "[device][runtime]"
     check_fails([&] { compiled.record(commands, uploaded.operands()); }, kInvalid, "workspace is null");
     check_fails([&] { compiled.record(commands, short_d); }, kInvalid, "d is too small");
     check_fails([&] { compiled.record_slice(1, commands, good); }, kInvalid, "slice is 1");
-    check_fails([&] { compiled.record(VK_NULL_HANDLE, good); }, kInvalid, "command_buffer is null");
+    check_fails([&] { compiled.record(VK_NULL_HANDLE, good); }, kInvalid, "commands is null");
   });
   CHECK(commands_recorded == 0);
 }

@@ -67,11 +67,7 @@ void validate(std::span<const Problem> groups) {
   for (size_t index = 0; index < groups.size(); ++index) {
     const Problem& group = groups[index];
     const auto name = [&] { return "group " + to_string(index); };
-    try {
-      validate(group);
-    } catch (const Error& error) {
-      throw Error(error.failure(), name() + ": " + error.what());
-    }
+    in_group(index, [&] { validate(group); });
     if (group.batch_count != std::array<uint64_t, 2>{1, 1} || group.routing.experts != 0) {
       throw Error(Failure::invalid_argument,
                   name() + " has batches or routing, which a grouped GEMM does not allow");

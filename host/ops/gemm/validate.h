@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 
+#include "host/core/error.h"
 #include "host/ops/gemm/problem.h"
 
 // The checks that refuse a bad GEMM before it is planned, and what a valid one asks of its operands.
@@ -14,6 +17,14 @@ inline constexpr uint64_t kMaxDimension = uint64_t{1} << 31;
 void validate(const Problem& problem);
 // Throws for more than 2^20.
 void validate_group_count(uint64_t count);
+
+// Calls `work`, and adds the number of a grouped GEMM's group to the message of any Error.
+template <typename Work>
+auto in_group(size_t group, const Work& work) try {
+  return work();
+} catch (const Error& error) {
+  throw Error(error.failure(), "group " + std::to_string(group) + ": " + error.what());
+}
 
 // Throws if two batches of a matrix that is written may overlap.
 void check_batches_are_apart(const Problem& problem, Operand operand);
