@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/api/boundary.h"
+#include "backend/api/objects.h"
 #include "host/core/error.h"
 #include "host/managed/submission/trace.h"
 #include "host/ops/gemm/validate.h"
@@ -258,7 +259,7 @@ anygemm_matrix packed_matrix(const host::PackingRequest& request, const host::Ma
           .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
 }
 
-host::CustomKernel read_kernel(const anygemm_kernel* given, const host::Context& context) {
+host::CustomKernel read_kernel(const anygemm_kernel* given, const anygemm_context* context) {
   static_assert(ANYGEMM_MAX_ARGUMENT_BYTES == host::kMaxArgumentBytes);
   constexpr uint32_t kMostSpirvBytes = 1U << 30U;
   constexpr uint32_t kMostConstants = 1024;
@@ -272,7 +273,7 @@ host::CustomKernel read_kernel(const anygemm_kernel* given, const host::Context&
                         static_cast<size_t>(in.spirv_bytes / sizeof(uint32_t)));
   const std::span constants(&required(in.constants, "kernel.constants"), in.constant_count);
   return {.name = &required(in.name, "kernel.name"),
-          .module = context.load_module(words),
+          .module = context->context->load_module(words),
           .constants = {constants.begin(), constants.end()},
           .argument_bytes = in.argument_bytes,
           .uses_matrix_units = in.uses_matrix_units != 0,

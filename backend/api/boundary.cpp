@@ -12,25 +12,16 @@ constexpr size_t kLeastStructSize = 8;
 // Bounds what is read or written when struct_size was never set.
 constexpr size_t kMostStructSize = 4096;
 
-anygemm_status status_of(host::Failure failure) {
-  switch (failure) {
-    case host::Failure::invalid_argument:
-      return ANYGEMM_INVALID_ARGUMENT;
-    case host::Failure::unsupported:
-      return ANYGEMM_UNSUPPORTED;
-    case host::Failure::no_device:
-      return ANYGEMM_NO_DEVICE;
-    case host::Failure::out_of_memory:
-      return ANYGEMM_OUT_OF_MEMORY;
-    case host::Failure::device_lost:
-      return ANYGEMM_DEVICE_LOST;
-    case host::Failure::timeout:
-      return ANYGEMM_TIMEOUT;
-    case host::Failure::driver:
-      return ANYGEMM_DRIVER_ERROR;
-  }
-  return ANYGEMM_INTERNAL_ERROR;
+// host::Failure is in the order of the statuses.
+constexpr anygemm_status status_of(host::Failure failure) {
+  return static_cast<anygemm_status>(ANYGEMM_INVALID_ARGUMENT + static_cast<int>(failure));
 }
+static_assert(status_of(host::Failure::unsupported) == ANYGEMM_UNSUPPORTED &&
+              status_of(host::Failure::no_device) == ANYGEMM_NO_DEVICE &&
+              status_of(host::Failure::out_of_memory) == ANYGEMM_OUT_OF_MEMORY &&
+              status_of(host::Failure::device_lost) == ANYGEMM_DEVICE_LOST &&
+              status_of(host::Failure::timeout) == ANYGEMM_TIMEOUT &&
+              status_of(host::Failure::driver) == ANYGEMM_DRIVER_ERROR);
 
 }  // namespace
 

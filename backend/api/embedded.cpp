@@ -13,6 +13,7 @@
 
 namespace backend = anygemm::backend;
 namespace host = anygemm::host;
+using backend::create_plan;
 using backend::guarded;
 using backend::required;
 
@@ -20,19 +21,6 @@ namespace {
 
 const char* name_at(const std::vector<const char*>& names, uint32_t index) {
   return index < names.size() ? names[index] : nullptr;
-}
-
-// `read_request` runs once the other arguments have passed.
-template <typename ReadRequest>
-anygemm_status create_plan(const anygemm_context* context, const ReadRequest& read_request,
-                           const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
-  return guarded(error, [&] {
-    const anygemm_context& owner = required(context, "context");
-    anygemm_plan*& result = required(plan, "plan");
-    result = new anygemm_plan{
-        .compiled = owner.context->prepare(read_request(), backend::read_plan_options(options)),
-        .facts = owner.facts};
-  });
 }
 
 anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& needs) {
@@ -194,36 +182,31 @@ anygemm_status anygemm_describe_shader_facts(const anygemm_context* context, any
 anygemm_status anygemm_create_plan(const anygemm_context* context, const anygemm_problem* problem,
                                    const anygemm_plan_options* options, anygemm_plan** plan,
                                    anygemm_error* error) {
-  const auto read = [&] { return backend::read_problem(problem); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_problem, problem);
 }
 
 anygemm_status anygemm_create_packing_plan(const anygemm_context* context, const anygemm_problem* problem,
                                            uint32_t action, const anygemm_plan_options* options,
                                            anygemm_plan** plan, anygemm_error* error) {
-  const auto read = [&] { return backend::read_packing(problem, action); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_packing, problem, action);
 }
 
 anygemm_status anygemm_create_grouped_plan(const anygemm_context* context, const anygemm_problem* problems,
                                            uint32_t group_count, const anygemm_plan_options* options,
                                            anygemm_plan** plan, anygemm_error* error) {
-  const auto read = [&] { return backend::read_problems(problems, group_count); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_problems, problems, group_count);
 }
 
 anygemm_status anygemm_create_update_plan(const anygemm_context* context, const anygemm_update* update,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {
-  const auto read = [&] { return backend::read_update(update); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_update, update);
 }
 
 anygemm_status anygemm_create_kernel_plan(const anygemm_context* context, const anygemm_kernel* kernel,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {
-  const auto read = [&] { return backend::read_kernel(kernel, *context->context); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_kernel, kernel, context);
 }
 
 void anygemm_destroy_plan(anygemm_plan* plan) { backend::destroy(plan); }

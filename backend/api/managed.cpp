@@ -1,6 +1,7 @@
 // The C API's managed layer: devices, buffers, transfers and submission.
 #include <anygemm.h>
 
+#include <array>
 #include <utility>
 
 #include "backend/api/arguments.h"
@@ -10,31 +11,21 @@
 
 namespace backend = anygemm::backend;
 namespace host = anygemm::host;
+using backend::create_plan;
 using backend::guarded;
 using backend::required;
 
 namespace {
 
-uint32_t kind_of(host::DeviceKind kind) {
-  switch (kind) {
-    case host::DeviceKind::discrete:
-      return ANYGEMM_DEVICE_DISCRETE;
-    case host::DeviceKind::integrated:
-      return ANYGEMM_DEVICE_INTEGRATED;
-    case host::DeviceKind::virtual_gpu:
-      return ANYGEMM_DEVICE_VIRTUAL;
-    case host::DeviceKind::software:
-      return ANYGEMM_DEVICE_SOFTWARE;
-    case host::DeviceKind::other:
-      break;
-  }
-  return ANYGEMM_DEVICE_OTHER;
-}
+// In the order of host::DeviceKind.
+constexpr std::array<uint32_t, 5> kDeviceKinds{ANYGEMM_DEVICE_DISCRETE, ANYGEMM_DEVICE_INTEGRATED,
+                                               ANYGEMM_DEVICE_VIRTUAL, ANYGEMM_DEVICE_SOFTWARE,
+                                               ANYGEMM_DEVICE_OTHER};
 
 anygemm_device_info info_of(const host::DeviceListing& listing) {
   anygemm_device_info info = anygemm_device_info_init();
   info.index = listing.index;
-  info.kind = kind_of(listing.facts.kind);
+  info.kind = kDeviceKinds.at(static_cast<size_t>(listing.facts.kind));
   info.vendor_id = listing.facts.vendor_id;
   info.device_id = listing.facts.device_id;
   info.api_version = listing.api_version;
@@ -61,18 +52,6 @@ std::span<Byte> host_bytes(Byte* first, uint64_t bytes, const char* name) {
   if (first == nullptr && bytes != 0) backend::refuse(name, " is null");
   if (!std::in_range<std::ptrdiff_t>(bytes)) backend::refuse("bytes", " overflows the host's address space");
   return {first, static_cast<size_t>(bytes)};
-}
-
-// `read_request` runs once the other arguments have passed.
-template <typename ReadRequest>
-anygemm_status create_plan(anygemm_device* device, const ReadRequest& read_request,
-                           const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
-  return guarded(error, [&] {
-    host::Device& opened = device_of(device);
-    anygemm_plan*& result = required(plan, "plan");
-    result = new anygemm_plan{.compiled = opened.prepare(read_request(), backend::read_plan_options(options)),
-                              .facts = device->context.facts};
-  });
 }
 
 }  // namespace
@@ -177,36 +156,32 @@ anygemm_status anygemm_download(anygemm_device* device, const anygemm_buffer* bu
 anygemm_status anygemm_create_device_plan(anygemm_device* device, const anygemm_problem* problem,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {
-  const auto read = [&] { return backend::read_problem(problem); };
-  return create_plan(device, read, options, plan, error);
+  return create_plan(device, options, plan, error, backend::read_problem, problem);
 }
 
 anygemm_status anygemm_create_device_packing_plan(anygemm_device* device, const anygemm_problem* problem,
                                                   uint32_t action, const anygemm_plan_options* options,
                                                   anygemm_plan** plan, anygemm_error* error) {
-  const auto read = [&] { return backend::read_packing(problem, action); };
-  return create_plan(device, read, options, plan, error);
+  return create_plan(device, options, plan, error, backend::read_packing, problem, action);
 }
 
 anygemm_status anygemm_create_device_grouped_plan(anygemm_device* device, const anygemm_problem* problems,
                                                   uint32_t group_count, const anygemm_plan_options* options,
                                                   anygemm_plan** plan, anygemm_error* error) {
-  const auto read = [&] { return backend::read_problems(problems, group_count); };
-  return create_plan(device, read, options, plan, error);
+  return create_plan(device, options, plan, error, backend::read_problems, problems, group_count);
 }
 
 anygemm_status anygemm_create_device_update_plan(anygemm_device* device, const anygemm_update* update,
                                                  const anygemm_plan_options* options, anygemm_plan** plan,
                                                  anygemm_error* error) {
-  const auto read = [&] { return backend::read_update(update); };
-  return create_plan(device, read, options, plan, error);
+  return create_plan(device, options, plan, error, backend::read_update, update);
 }
 
 anygemm_status anygemm_create_device_kernel_plan(anygemm_device* device, const anygemm_kernel* kernel,
                                                  const anygemm_plan_options* options, anygemm_plan** plan,
                                                  anygemm_error* error) {
-  const auto read = [&] { return backend::read_kernel(kernel, device->device.context()); };
-  return create_plan(device, read, options, plan, error);
+  return create_plan(device, options, plan, error, backend::read_kernel, kernel,
+                     anygemm_device_context(device));
 }
 
 anygemm_status anygemm_enqueue(anygemm_device* device, const anygemm_plan* plan,

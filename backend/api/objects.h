@@ -5,7 +5,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <type_traits>
 
+#include "backend/api/arguments.h"
+#include "backend/api/boundary.h"
 #include "host/embedded/context.h"
 #include "host/embedded/requirements.h"
 #include "host/managed/device.h"
@@ -20,8 +23,8 @@ struct anygemm_requirements {
 struct anygemm_context {
   std::unique_ptr<anygemm::host::Context> owned;  // Null for a managed device's.
   const anygemm::host::Context* context = nullptr;
-  std::shared_ptr<const anygemm::host::DeviceFacts>
-      facts;  // Shared with plans, which may outlive the context.
+  // Shared with plans, which may outlive the context.
+  std::shared_ptr<const anygemm::host::DeviceFacts> facts;
   anygemm::host::ProcessStamp stamp;
 };
 
@@ -59,6 +62,27 @@ namespace anygemm::backend {
 template <typename Object>
 void destroy(Object* object) {
   if (object != nullptr && !object->stamp.is_inherited()) delete object;
+}
+
+// Every anygemm_create_*_plan, for a context or a device. read(arguments...) gives the request, and runs once
+// the other arguments have passed.
+template <typename Owner, typename Read, typename... Arguments>
+anygemm_status create_plan(Owner* owner, const anygemm_plan_options* options, anygemm_plan** plan,
+                           anygemm_error* error, const Read& read, Arguments... arguments) {
+  return guarded(error, [&] {
+    const auto create = [&](auto& planner, const anygemm_context& context) {
+      anygemm_plan*& result = required(plan, "plan");
+      result = new anygemm_plan{.compiled = planner.prepare(read(arguments...), read_plan_options(options)),
+                                .facts = context.facts};
+    };
+    if constexpr (std::is_same_v<Owner, anygemm_device>) {
+      anygemm_device& managed = required(owner, "device");
+      create(managed.device, managed.context);
+    } else {
+      const anygemm_context& embedded = required(owner, "context");
+      create(*embedded.context, embedded);
+    }
+  });
 }
 
 // ANYGEMM_HAS_* bits.

@@ -1,6 +1,7 @@
 #include "host/device/choice.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 
@@ -10,20 +11,10 @@
 namespace anygemm::host {
 namespace {
 
-int rank(DeviceKind kind) {
-  switch (kind) {
-    case DeviceKind::discrete:
-      return 0;
-    case DeviceKind::integrated:
-      return 1;
-    case DeviceKind::virtual_gpu:
-      return 2;
-    case DeviceKind::other:
-      return 3;
-    case DeviceKind::software:
-      break;
-  }
-  return 4;
+std::ptrdiff_t rank(DeviceKind kind) {
+  using enum DeviceKind;
+  constexpr std::array kBestFirst{discrete, integrated, virtual_gpu, other, software};
+  return std::ranges::find(kBestFirst, kind) - kBestFirst.begin();
 }
 
 // Model numbers have three digits or more.

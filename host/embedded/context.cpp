@@ -38,17 +38,6 @@ CompiledPlan Context::prepare(const Request& request, const PlanOptions& options
   return prepare(request, options, plan_request(request, facts_, options));
 }
 
-CompiledPlan Context::prepare_groups(std::span<const Problem> groups, const PlanOptions& options) const {
-  return prepare(std::vector(groups.begin(), groups.end()), options);
-}
-
-CompiledPacking Context::prepare_packing(const Problem& problem, Operand operand, Direction direction,
-                                         const PlanOptions& options) const {
-  PackingPlan packing = make_packing_plan(problem, operand, direction, facts_, options);
-  return {prepare(PackingRequest{problem, operand, direction}, options, std::move(packing.plan)),
-          packing.packed, packing.packed_bytes};
-}
-
 CompiledPlan Context::prepare(const Request& request, const PlanOptions& options, Plan plan) const {
   return {store_, request, options, std::move(plan)};
 }

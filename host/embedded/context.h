@@ -43,10 +43,6 @@ class Context {
 
   // Plans, and compiles those of the plan's pipelines that no earlier call has.
   [[nodiscard]] CompiledPlan prepare(const Request& request, const PlanOptions& options = {}) const;
-  [[nodiscard]] CompiledPlan prepare_groups(std::span<const Problem> groups,
-                                            const PlanOptions& options = {}) const;
-  [[nodiscard]] CompiledPacking prepare_packing(const Problem& problem, Operand operand, Direction direction,
-                                                const PlanOptions& options = {}) const;
   // The same, for a plan that was made from `request` and `options`.
   [[nodiscard]] CompiledPlan prepare(const Request& request, const PlanOptions& options, Plan plan) const;
 

@@ -1,6 +1,7 @@
 #include "host/embedded/query_facts.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -14,18 +15,10 @@ namespace {
 using enum DeviceFeature;
 
 DeviceKind kind_of(VkPhysicalDeviceType type) {
-  switch (type) {
-    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
-      return DeviceKind::discrete;
-    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
-      return DeviceKind::integrated;
-    case VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU:
-      return DeviceKind::virtual_gpu;
-    case VK_PHYSICAL_DEVICE_TYPE_CPU:
-      return DeviceKind::software;
-    default:
-      return DeviceKind::other;
-  }
+  using enum DeviceKind;
+  constexpr std::array kByNumber{other, integrated, discrete, virtual_gpu, software};
+  const auto number = static_cast<size_t>(type);
+  return number < kByNumber.size() ? kByNumber.at(number) : other;
 }
 
 bool has_1_3_or(const Adapter& adapter, const char* extension) {

@@ -26,8 +26,6 @@
 namespace anygemm::host {
 namespace {
 
-constexpr std::string_view kCallersCommands = "commands";
-
 Profile limits_in(const DeviceOptions& options) {
   return {options.load_percent, options.submission_seconds, options.max_batch};
 }
@@ -171,6 +169,16 @@ struct Device::State {
     save_new_pipelines();
   }
 
+  void submit(const Queue::Lock& lock, const Recorder& record, double estimated_seconds,
+              std::function<void(double)> on_complete) const {
+    check_callers_work(record, estimated_seconds);
+    queue->submit(lock, {.name = "commands",
+                         .record = [&](const Recording& recording) { record(recording.commands); },
+                         .estimated_seconds = estimated_seconds,
+                         .load_percent = queue->ramped_load_percent(),
+                         .on_complete = std::move(on_complete)});
+  }
+
   DeviceOptions options;
   DeviceListing listing;
   std::shared_ptr<const LogicalDevice> device;
@@ -296,10 +304,6 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
   return compiled;
 }
 
-CompiledPlan Device::prepare_groups(std::span<const Problem> groups, const PlanOptions& options) {
-  return prepare(std::vector(groups.begin(), groups.end()), options);
-}
-
 CompiledPacking Device::prepare_packing(const Problem& problem, Operand operand, Direction direction,
                                         const PlanOptions& options) {
   const PackingPlan packing =
@@ -321,12 +325,7 @@ double Device::run(const CompiledPlan& compiled, const GroupOperands& groups) {
 }
 
 void Device::submit(const Recorder& record, double estimated_seconds) {
-  check_callers_work(record, estimated_seconds);
-  state_->queue->submit(Queue::Lock(*state_->queue),
-                        {.name = kCallersCommands,
-                         .record = [&](const Recording& recording) { record(recording.commands); },
-                         .estimated_seconds = estimated_seconds,
-                         .load_percent = ramped_load_percent()});
+  state_->submit(Queue::Lock(*state_->queue), record, estimated_seconds, {});
 }
 
 void Device::submit(const std::string& kind, const MarkedRecorder& record, double nominal_seconds) {
@@ -337,23 +336,13 @@ void Device::submit(const std::string& kind, const MarkedRecorder& record, doubl
 double Device::slowness(const std::string& kind) const { return state_->pacer.callers_slowness(kind); }
 
 double Device::time(const Recorder& record, double estimated_seconds) {
-  check_callers_work(record, estimated_seconds);
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
-  state_->queue->submit(lock, {.name = kCallersCommands,
-                               .record = [&](const Recording& recording) { record(recording.commands); },
-                               .estimated_seconds = estimated_seconds,
-                               .load_percent = ramped_load_percent(),
-                               .on_complete = [seconds](double measured) { *seconds = measured; }});
+  state_->submit(lock, record, estimated_seconds, [seconds](double measured) { *seconds = measured; });
   state_->queue->wait_for_all(lock);
   return *seconds;
 }
 
 void Device::wait() { state_->queue->wait_for_all(Queue::Lock(*state_->queue)); }
-
-void Device::release_workspace() {
-  const Queue::Lock lock(*state_->queue);
-  state_->set_workspace({});
-}
 
 }  // namespace anygemm::host

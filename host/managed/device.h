@@ -104,7 +104,6 @@ class Device {
   // skipped. The first use of a kernel may wait for earlier work. Past kMaxDispatches, the plan lists a
   // window and can only be enqueued.
   [[nodiscard]] CompiledPlan prepare(const Request& request, const PlanOptions& options = {});
-  [[nodiscard]] CompiledPlan prepare_groups(std::span<const Problem> groups, const PlanOptions& options = {});
   [[nodiscard]] CompiledPacking prepare_packing(const Problem& problem, Operand operand, Direction direction,
                                                 const PlanOptions& options = {});
   // Submits a plan within the time budget, and blocks only while too much work is in flight. The device
@@ -123,9 +122,6 @@ class Device {
   double time(const Recorder& record, double estimated_seconds = 0);
 
   void wait();  // For everything submitted so far.
-
-  // Frees the workspace once the work in flight is done with it.
-  void release_workspace();
 
  private:
   struct State;

@@ -106,7 +106,7 @@ Problem weights_for(Family family, Type format, uint64_t m, uint64_t n) {
 
 void run_groups(const std::vector<Problem>& problems, const PlanOptions& options) {
   INFO(options.forced_kernel << " on groups such as " << cases::describe(problems.at(0)));
-  const CompiledPlan compiled = device().prepare_groups(problems, options);
+  const CompiledPlan compiled = device().prepare(problems, options);
   std::deque<ExactCase> groups;
   std::vector<Operands> operands;
   operands.reserve(problems.size());

@@ -85,7 +85,7 @@ void check_groups(const Problem& common, const PlanOptions& options, bool packed
     problems.push_back(resident.problem());
     operands.push_back(resident.operands());
   }
-  device().run(device().prepare_groups(problems, options), operands);
+  device().run(device().prepare(problems, options), operands);
   for (const ResidentCase& resident : residents) resident.check_output();
 }
 

@@ -82,7 +82,7 @@ TEST_CASE("a group whose k or alpha is zero reads no scales", "[device][int8][ex
       Operands& group = operands.emplace_back(residents.emplace_back(cases.emplace_back(problem)).operands());
       if (!is_used(problem, Operand::a)) group[Operand::a_scales] = group[Operand::b_scales] = {};
     }
-    device().run(device().prepare_groups(problems, forcing(kernel)), operands);
+    device().run(device().prepare(problems, forcing(kernel)), operands);
     for (const ResidentCase& resident : residents) resident.check_output();
   }
 }

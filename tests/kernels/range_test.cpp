@@ -242,7 +242,7 @@ TEST_CASE("routed tokens and groups keep their range", "[device][range][experts]
     problems.push_back(groups.back().problem());
     operands.push_back(residents.emplace_back(groups.back()).operands());
   }
-  device().run(device().prepare_groups(problems, forcing(matrix_kernel(problems[0]))), operands);
+  device().run(device().prepare(problems, forcing(matrix_kernel(problems[0]))), operands);
   for (const ResidentCase& resident : residents)
     CHECK(worst_line_error(resident.source(), resident.output(), Operand::b) < kUsualError);
 }

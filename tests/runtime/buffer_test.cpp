@@ -130,9 +130,7 @@ TEST_CASE("the workspace is reused, and obeys the limit on one allocation", "[de
   device().enqueue(compiled, uploaded.operands());
   CHECK(device().counters().allocated_bytes == first.allocated_bytes);
 
-  device().release_workspace();
   uploaded.check();
-  CHECK(device().counters().allocated_bytes == first.allocated_bytes - first.workspace_bytes);
 }
 
 }  // namespace

@@ -122,18 +122,18 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
   };
 
   SECTION("a packing") {
-    const CompiledPacking packing = paced.context().prepare_packing(problem, Operand::a, Direction::pack);
+    const PackingPlan packing = make_packing_plan(problem, Operand::a, Direction::pack, paced.facts());
     const Buffer packed = paced.allocate(packing.packed_bytes);
     Operands operands = second_buffers.operands();
     operands[Operand::d] = packed.span();
-    run_in_parts(packing.compiled, std::array{operands});
+    run_in_parts(paced.context().prepare(PackingRequest{problem}), std::array{operands});
     problem.a = packing.packed;
     operands = second_buffers.operands();
     operands[Operand::a] = packed.span();
     paced.run(paced.prepare(problem, small_kernel()), operands);
   }
   SECTION("groups") {
-    run_in_parts(paced.context().prepare_groups(std::array{first.problem(), problem}, small_kernel()),
+    run_in_parts(paced.context().prepare(std::vector{first.problem(), problem}, small_kernel()),
                  std::array{first_buffers.operands(), second_buffers.operands()});
     first_buffers.check();
   }

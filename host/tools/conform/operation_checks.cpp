@@ -123,7 +123,7 @@ void check_groups(Session& session, const TestGemms& groups, const PlanOptions& 
     problems.push_back(group.problem);
     all.push_back({group.make_case()});
   }
-  const CompiledPlan compiled = session.device().prepare_groups(problems, planning);
+  const CompiledPlan compiled = session.device().prepare(problems, planning);
   session.on_device([&] {
     std::deque<ResidentCase> residents;
     std::vector<Operands> operands;
