@@ -5,9 +5,9 @@
 #include "host/core/error.h"
 #include "host/embedded/adapter.h"
 #include "host/embedded/device_features.h"
-#include "host/embedded/module_support.h"
 #include "host/embedded/pipeline_store.h"
 #include "host/embedded/query_facts.h"
+#include "host/spirv/rewrites.h"
 
 namespace anygemm::host {
 
@@ -19,20 +19,18 @@ Context::Context(const ContextInfo& info) {
     throw Error(Failure::invalid_argument, "device_create_info is not a VkDeviceCreateInfo");
   }
   require_baseline(adapter);
-  const FeatureSet enabled = enabled_features(adapter, *info.create_info);
-  if (!enabled.contains(DeviceFeature::buffer_device_address)) {
+  enabled_ = enabled_features(adapter, *info.create_info);
+  if (!enabled_.contains(DeviceFeature::buffer_device_address)) {
     throw Error(Failure::unsupported, "the device was created without the feature bufferDeviceAddress");
   }
-  facts_ = query_facts(adapter, enabled);
-  module_support_ = std::make_shared<ModuleSupport>(adapter, enabled, facts_);
+  facts_ = query_facts(adapter, enabled_);
+  preserves_f16_subnormals_ = keeps_f16_subnormals(adapter, facts_);
   Quirks quirks = quirks_for(facts_);
   quirks.keep_loops_rolled = quirks.keep_loops_rolled || info.keep_loops_rolled;
   store_ = std::make_shared<PipelineStore>(
       info, std::move(quirks),
-      info.capture_statistics && enabled.contains(DeviceFeature::pipeline_statistics));
+      info.capture_statistics && enabled_.contains(DeviceFeature::pipeline_statistics));
 }
-
-void Context::replace_facts(DeviceFacts facts) { facts_ = std::move(facts); }
 
 CompiledPlan Context::prepare(const Request& request, const PlanOptions& options) const {
   return prepare(request, options, plan_request(request, facts_, options));
@@ -43,12 +41,19 @@ CompiledPlan Context::prepare(const Request& request, const PlanOptions& options
 }
 
 std::shared_ptr<const spirv::InspectedModule> Context::load_module(std::span<const uint32_t> words) const {
+  const auto refuse_for_lack_of = [](const std::string& feature) {
+    throw Error(Failure::unsupported, "spirv needs " + feature + ", which is not enabled on this device");
+  };
   std::shared_ptr<const spirv::InspectedModule> module = store_->intern(words);
-  module_support_->check(*module);
+  // A driver need not refuse a module that declares a capability which it lacks, and may crash on it.
+  for (const uint32_t capability : module->capabilities) {
+    const std::optional<DeviceFeature> feature = feature_of_capability(capability);
+    if (feature && !enabled_.contains(*feature)) refuse_for_lack_of(feature_name(*feature));
+    if (capability == spirv::kDenormPreserve.capability && !preserves_f16_subnormals_)
+      refuse_for_lack_of("shaderDenormPreserveFloat16");
+  }
   return module;
 }
-
-bool Context::preserves_f16_subnormals() const { return module_support_->preserves_f16_subnormals(); }
 
 size_t Context::compiled_pipelines() const { return store_->compiled(); }
 

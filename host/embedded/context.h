@@ -7,14 +7,13 @@
 
 #include "host/device/facts.h"
 #include "host/embedded/compiled_plan.h"
+#include "host/embedded/device_features.h"
 #include "host/embedded/vulkan.h"
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
 // The entry to the embedded layer: it turns requests into compiled plans for one device.
 namespace anygemm::host {
-
-class ModuleSupport;
 
 struct ContextInfo {
   PhysicalDevice physical_device;
@@ -38,7 +37,7 @@ class Context {
 
   [[nodiscard]] const DeviceFacts& facts() const { return facts_; }
   // Lets a test plan for a lesser device. They must claim nothing that this one lacks.
-  void replace_facts(DeviceFacts facts);
+  void replace_facts(DeviceFacts facts) { facts_ = std::move(facts); }
   void set_tuning(std::shared_ptr<const TuningTable> table) { facts_.tuning = std::move(table); }
 
   // Plans, and compiles those of the plan's pipelines that no earlier call has.
@@ -50,7 +49,7 @@ class Context {
   // enabled.
   [[nodiscard]] std::shared_ptr<const spirv::InspectedModule> load_module(
       std::span<const uint32_t> words) const;
-  [[nodiscard]] bool preserves_f16_subnormals() const;
+  [[nodiscard]] bool preserves_f16_subnormals() const { return preserves_f16_subnormals_; }
 
   [[nodiscard]] bool owns(const CompiledPlan& compiled) const { return compiled.uses(*store_); }
   [[nodiscard]] size_t compiled_pipelines() const;
@@ -58,7 +57,8 @@ class Context {
 
  private:
   DeviceFacts facts_;
-  std::shared_ptr<const ModuleSupport> module_support_;
+  FeatureSet enabled_;
+  bool preserves_f16_subnormals_ = false;
   std::shared_ptr<PipelineStore> store_;
 };
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "host/core/error.h"
 #include "host/embedded/calls.h"
@@ -158,6 +159,29 @@ FeatureSet features_where(const Predicate& holds) {
 
 const char* feature_name(DeviceFeature feature) {
   return std::ranges::find(kFeatures, feature, &FeatureRow::feature)->name;
+}
+
+std::optional<DeviceFeature> feature_of_capability(uint32_t capability) {
+  // From the Vulkan specification's table of SPIR-V capabilities.
+  constexpr auto kNeeds = std::to_array<std::pair<uint32_t, DeviceFeature>>({
+      {9, float16},
+      {10, float64},
+      {11, int64},
+      {22, int16},
+      {39, int8},
+      {4433, storage_16bit},
+      {4448, storage_8bit},
+      {5116, bfloat16},
+      {5118, bfloat16_matrix},
+      {5345, memory_model},
+      {5346, memory_model_device_scope},
+      {6019, integer_dot_product},
+      {6022, cooperative_matrix},
+  });
+  for (const auto& [number, feature] : kNeeds) {
+    if (number == capability) return feature;
+  }
+  return std::nullopt;
 }
 
 FeatureSet offered_features(const Adapter& adapter) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -35,6 +36,8 @@ enum class DeviceFeature {
 using FeatureSet = std::set<DeviceFeature>;
 
 const char* feature_name(DeviceFeature feature);
+// The feature that a SPIR-V capability needs, if it is one of these. Any other is the caller's to enable.
+std::optional<DeviceFeature> feature_of_capability(uint32_t capability);
 
 // Both leave out a feature whose prerequisite is missing. The adapter is Vulkan 1.2 or later.
 FeatureSet offered_features(const Adapter& adapter);

@@ -156,6 +156,12 @@ void require_baseline(const Adapter& adapter) {
   if (!shortfall.empty()) throw Error(Failure::unsupported, adapter.name() + " " + shortfall);
 }
 
+bool keeps_f16_subnormals(const Adapter& adapter, const DeviceFacts& facts) {
+  const auto floats = adapter.query<VkPhysicalDeviceFloatControlsProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  return floats.shaderDenormPreserveFloat16 != VK_FALSE || quirks_for(facts).keeps_f16_subnormals_unasked;
+}
+
 DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
   const VkPhysicalDeviceProperties& properties = adapter.properties();
   const VkPhysicalDeviceLimits& limits = properties.limits;
@@ -200,7 +206,7 @@ DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
                                    .integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
   facts.matrix_shapes = list_matrix_shapes(adapter, features);
   // Matrix units that flush subnormals would change f16 inputs, and real weights' small scales, unasked.
-  if (floats.shaderDenormPreserveFloat16 == VK_FALSE && !quirks_for(facts).keeps_f16_subnormals_unasked)
+  if (!keeps_f16_subnormals(adapter, facts))
     std::erase_if(facts.matrix_shapes, [](const MatrixShape& shape) { return shape.type == MmaType::f16; });
   facts.flexible_matrix_shapes = multiples_work(adapter, features, facts.matrix_shapes);
   return facts;
