@@ -63,6 +63,19 @@ class PlanBuilder {
   // stand apart or do not all fit the last one, so that the rest of the GEMM can be planned from there.
   void begin_range(uint64_t first_tile, double seconds, bool stands_apart);
 
+  // Independent items of equal cost, any range of which one dispatch can take.
+  struct Items {
+    uint64_t count = 0;
+    uint64_t workgroup_cap = 1;
+    uint64_t item_iterations = 1;
+    std::function<double(uint64_t count)> seconds;
+    std::function<Dispatch(uint64_t first, uint64_t count)> arguments;
+    bool follows = false;    // As in Work.
+    bool are_tiles = false;  // They are all of the plan's work, so the rest can be planned from any range.
+  };
+  // Cuts them into the longest dispatches that keep to the limits.
+  void add_items(const PipelineKey& pipeline, const Items& items);
+
   // Calls add_part(first, count) for each part of `total` things, `each` at a time. Parts of one size must
   // add dispatches of the same pipelines and cost, so that those outside the window can be skipped at once.
   void for_each_part(uint64_t total, uint64_t each, const std::function<void(uint64_t, uint64_t)>& add_part);

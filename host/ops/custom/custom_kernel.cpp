@@ -59,10 +59,11 @@ void check_device(const CustomKernel& kernel, const Target& target) {
     refuse(size_text + "; it must be a multiple of " + to_string(target.matrix_subgroup_size()));
 }
 
-PipelineKey key_of(const CustomKernel& kernel, const Target& target) {
-  PipelineKey key{.module = kernel.name, .custom_module = kernel.module, .constants = kernel.constants};
-  if (kernel.uses_matrix_units) require_matrix_subgroups(key, target);
-  return key;
+Dispatch arguments_for(uint64_t first, uint64_t count) {
+  Push push(Word::marks);
+  push.word(Word::first_item, first);
+  push.word(Word::end_item, first + count);
+  return push.take();
 }
 
 }  // namespace
@@ -73,8 +74,8 @@ Plan make_custom_plan(const CustomKernel& kernel, const DeviceFacts& facts, cons
   check_device(kernel, target);
   validate(options);
 
-  const PipelineKey key = key_of(kernel, target);
-  const uint64_t done = options.tiles_done.value_or(0);
+  PipelineKey key{.module = kernel.name, .custom_module = kernel.module, .constants = kernel.constants};
+  if (kernel.uses_matrix_units) require_matrix_subgroups(key, target);
   // The loop over items takes an iteration too.
   const uint64_t iterations = kernel.item_iterations + 1;
   const auto seconds_of = [&](uint64_t count) {
@@ -83,20 +84,15 @@ Plan make_custom_plan(const CustomKernel& kernel, const DeviceFacts& facts, cons
   };
 
   Plan plan = PlanBuilder::build(target, options, 0, [&](PlanBuilder& builder) {
-    if (kernel.items == 0) return;
     uint64_t cap = builder.workgroup_cap(kAssumedOccupancy * target.compute_units());
     if (kernel.workgroups_per_unit != 0)
       cap = std::min(cap, uint64_t{kernel.workgroups_per_unit} * target.compute_units());
-    const uint64_t most =
-        most_that_fit(std::min(kernel.items, builder.items_within_loop_limit(cap, iterations)),
-                      [&](uint64_t count) { return builder.fits_slice(seconds_of(count)); });
-    builder.for_each_part(kernel.items - done, most, [&](uint64_t offset, uint64_t count) {
-      Push push(Word::marks);
-      push.word(Word::first_item, done + offset);
-      push.word(Word::end_item, done + offset + count);
-      builder.begin_range(done + offset, seconds_of(count), false);
-      builder.add(key, push.take(), {count, cap, iterations, seconds_of(count)});
-    });
+    builder.add_items(key, {.count = kernel.items,
+                            .workgroup_cap = cap,
+                            .item_iterations = iterations,
+                            .seconds = seconds_of,
+                            .arguments = arguments_for,
+                            .are_tiles = true});
   });
   plan.kernel = kernel.name;
   plan.needs.argument_bytes = static_cast<uint8_t>(kernel.argument_bytes);

@@ -217,18 +217,15 @@ std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::op
 }
 
 void add_pass(PlanBuilder& builder, const PackPass& pass) {
-  const uint64_t most = most_that_fit(
-      std::min(pass.items,
-               builder.items_within_loop_limit(builder.pass_workgroup_cap(), pass.item_iterations)),
-      [&](uint64_t count) { return builder.fits_slice(pack_seconds(pass, count)); });
-  builder.for_each_part(pass.items, most, [&](uint64_t first, uint64_t count) {
+  const auto seconds = [&](uint64_t count) { return pack_seconds(pass, count); };
+  const auto arguments = [&](uint64_t first, uint64_t count) {
     Dispatch dispatch = pass.arguments;
     dispatch.push.at(static_cast<size_t>(PackWord::first_item)) = static_cast<uint32_t>(first);
     dispatch.push.at(static_cast<size_t>(PackWord::item_count)) = static_cast<uint32_t>(count);
-    builder.add(pass.pipeline, std::move(dispatch),
-                {count, builder.pass_workgroup_cap(), pass.item_iterations, pack_seconds(pass, count),
-                 pass.follows && first == 0});
-  });
+    return dispatch;
+  };
+  builder.add_items(pass.pipeline, {pass.items, builder.pass_workgroup_cap(), pass.item_iterations, seconds,
+                                    arguments, pass.follows});
 }
 
 }  // namespace anygemm::host

@@ -135,8 +135,7 @@ OperandNeeds needs_of(const Update& update) {
   return needs;
 }
 
-// All but the range of items.
-Push arguments_of(const Update& update) {
+Dispatch arguments_of(const Update& update, uint64_t first_item, uint64_t items) {
   const uint64_t bytes = element_bytes(update.type);
   const bool is_row_major = update.layout == Layout::row_major;
   const MatrixView d = view_of(gemm_like(update), Operand::d);
@@ -160,7 +159,9 @@ Push arguments_of(const Update& update) {
   push.word(UpdateWord::rank, update.rank);
   const Reach reach = ends_at_diagonal(update) ? Reach::to_diagonal : Reach::from_diagonal;
   push.word(UpdateWord::reach, static_cast<uint32_t>(is_symmetric(update) ? reach : Reach::whole));
-  return push;
+  push.word(UpdateWord::first_item, first_item);
+  push.word(UpdateWord::item_count, items);
+  return push.take();
 }
 
 uint64_t item_count(const Update& update) {
@@ -193,20 +194,15 @@ Plan make_update_plan(const Update& update, const DeviceFacts& facts, const Plan
                       .items = item_count(update),
                       .item_seconds = square_bytes / memory_rate * (is_portable ? kIntegerPathFactor : 1)};
 
-  const Push arguments = arguments_of(update);
-  const uint64_t done = options.tiles_done.value_or(0);
+  const auto seconds = [&](uint64_t count) { return pack_seconds(pass, count); };
+  const auto arguments = [&](uint64_t first, uint64_t count) { return arguments_of(update, first, count); };
   Plan plan = PlanBuilder::build(target, options, 0, [&](PlanBuilder& builder) {
-    const uint64_t cap = builder.pass_workgroup_cap();
-    const uint64_t most =
-        most_that_fit(std::min(pass.items, builder.items_within_loop_limit(cap, kItemIterations)),
-                      [&](uint64_t count) { return builder.fits_slice(pack_seconds(pass, count)); });
-    builder.for_each_part(pass.items - done, most, [&](uint64_t offset, uint64_t count) {
-      Push push = arguments;
-      push.word(UpdateWord::first_item, done + offset);
-      push.word(UpdateWord::item_count, count);
-      builder.begin_range(done + offset, pack_seconds(pass, count), false);
-      builder.add(pass.pipeline, push.take(), {count, cap, kItemIterations, pack_seconds(pass, count)});
-    });
+    builder.add_items(pass.pipeline, {.count = pass.items,
+                                      .workgroup_cap = builder.pass_workgroup_cap(),
+                                      .item_iterations = kItemIterations,
+                                      .seconds = seconds,
+                                      .arguments = arguments,
+                                      .are_tiles = true});
   });
   plan.kernel = module;
   plan.tile = {kSquareSide, kSquareSide, update.rank};
