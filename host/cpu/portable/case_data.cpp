@@ -7,6 +7,7 @@
 #include "host/core/hash.h"
 #include "host/core/text.h"
 #include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/random.h"
 
 namespace anygemm::host {
 namespace {
@@ -23,12 +24,7 @@ Integer parse(std::string_view text, int base) {
 }
 
 // Output `index` of SplitMix64.
-uint64_t draw(uint64_t seed, uint64_t index) {
-  uint64_t x = seed + (index + 1) * 0x9e3779b97f4a7c15;
-  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31U);
-}
+uint64_t draw(uint64_t seed, uint64_t index) { return Random(seed + index * Random::kIncrement).bits(); }
 
 enum class Kind { exponents, integers, patterns, copy, nudge };
 

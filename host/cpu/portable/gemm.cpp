@@ -144,12 +144,6 @@ void compute(const Problem& problem, const Operands& operands, const portable::K
 
 }  // namespace
 
-std::string_view unportable_part(const Problem& problem) {
-  if (problem.a.type == Type::f64) return "f64";
-  if (problem.activation == Activation::gelu) return "GELU";
-  return problem.activation == Activation::silu ? "SiLU" : "";
-}
-
 void portable_gemm(const Problem& problem, const Operands& operands, const CpuOptions& options) {
   in_ieee_environment([&] {
     if (const std::string_view part = unportable_part(problem); !part.empty()) {

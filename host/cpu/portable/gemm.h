@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "host/ops/gemm/problem.h"
+#include "host/ops/gemm/validate.h"
 
 namespace anygemm::host {
 
@@ -23,9 +24,6 @@ struct CpuOptions {
   VectorWidth width = VectorWidth::widest;
   bool splits_finely = false;  // For tests: shares even a tiny GEMM among all of the threads.
 };
-
-// Names what portable_gemm() would refuse; empty if there is nothing.
-std::string_view unportable_part(const Problem& problem);
 
 // Computes the portable bits of docs/numerics.md on the CPU, whatever problem.determinism says. The operands
 // are host memory and not packed, and D may be C. The caller's rounding mode, flush flags and traps have no

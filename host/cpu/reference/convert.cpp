@@ -44,21 +44,6 @@ uint16_t narrow(FloatFormat format, double value) {
   return static_cast<uint16_t>((std::signbit(value) ? 0x8000U : 0U) | magnitude_bits(format, value));
 }
 
-template <typename Stored, typename Widen>
-void load_as(const std::byte* first, uint64_t stride, uint64_t count, double* values, uint64_t value_stride,
-             Widen widen) {
-  for (uint64_t i = 0; i < count; ++i) {
-    Stored stored{};
-    std::memcpy(&stored, first + i * stride * sizeof(Stored), sizeof(Stored));
-    values[i * value_stride] = widen(stored);
-  }
-}
-
-template <typename Stored>
-void store_as(Stored stored, std::byte* element) {
-  std::memcpy(element, &stored, sizeof(Stored));
-}
-
 template <typename Integer>
 Integer saturated(double value) {
   using Limits = std::numeric_limits<Integer>;
@@ -66,8 +51,27 @@ Integer saturated(double value) {
   return static_cast<Integer>(std::rint(std::clamp<double>(value, Limits::min(), Limits::max())));
 }
 
-[[noreturn]] void refuse_blocks(Type type) {
-  throw Error(Failure::invalid_argument, std::string(info(type).name) + " has blocks, not elements");
+// Calls visit(from f64, to f64) with the conversions of a type. The first returns the element as it is
+// stored.
+template <typename Visit>
+void with_conversions(Type type, const Visit& visit) {
+  const auto cast = [](auto x) { return static_cast<double>(x); };
+  switch (type) {
+    case Type::f32:
+      return visit([](double x) { return static_cast<float>(x); }, cast);
+    case Type::f16:
+      return visit(f16_bits, [](uint16_t x) { return f16_value(x); });
+    case Type::bf16:
+      return visit(bf16_bits, [](uint16_t x) { return bf16_value(x); });
+    case Type::f64:
+      return visit(cast, cast);
+    case Type::i8:
+      return visit(saturated<int8_t>, cast);
+    case Type::i32:
+      return visit(saturated<int32_t>, cast);
+    default:
+      throw Error(Failure::invalid_argument, std::string(info(type).name) + " has blocks, not elements");
+  }
 }
 
 }  // namespace
@@ -105,54 +109,21 @@ double load_element(Type type, const std::byte* element) {
 }
 
 void store_element(Type type, double value, std::byte* element) {
-  switch (type) {
-    case Type::f32:
-      store_as(static_cast<float>(value), element);
-      break;
-    case Type::f16:
-      store_as(f16_bits(value), element);
-      break;
-    case Type::bf16:
-      store_as(bf16_bits(value), element);
-      break;
-    case Type::f64:
-      store_as(value, element);
-      break;
-    case Type::i8:
-      store_as(saturated<int8_t>(value), element);
-      break;
-    case Type::i32:
-      store_as(saturated<int32_t>(value), element);
-      break;
-    default:
-      refuse_blocks(type);
-  }
+  with_conversions(type, [&](auto from_f64, auto /*to_f64*/) {
+    const auto stored = from_f64(value);
+    std::memcpy(element, &stored, sizeof stored);
+  });
 }
 
 void load_elements(Type type, const std::byte* first, uint64_t stride, uint64_t count, double* values,
                    uint64_t value_stride) {
-  switch (type) {
-    case Type::f32:
-      load_as<float>(first, stride, count, values, value_stride, [](float x) { return double{x}; });
-      break;
-    case Type::f16:
-      load_as<uint16_t>(first, stride, count, values, value_stride, [](uint16_t x) { return f16_value(x); });
-      break;
-    case Type::bf16:
-      load_as<uint16_t>(first, stride, count, values, value_stride, [](uint16_t x) { return bf16_value(x); });
-      break;
-    case Type::f64:
-      load_as<double>(first, stride, count, values, value_stride, [](double x) { return x; });
-      break;
-    case Type::i8:
-      load_as<int8_t>(first, stride, count, values, value_stride, [](double x) { return x; });
-      break;
-    case Type::i32:
-      load_as<int32_t>(first, stride, count, values, value_stride, [](double x) { return x; });
-      break;
-    default:
-      refuse_blocks(type);
-  }
+  with_conversions(type, [=](auto from_f64, auto to_f64) {
+    for (uint64_t i = 0; i < count; ++i) {
+      decltype(from_f64(0.0)) stored{};
+      std::memcpy(&stored, first + i * stride * sizeof stored, sizeof stored);
+      values[i * value_stride] = to_f64(stored);
+    }
+  });
 }
 
 }  // namespace anygemm::host

@@ -134,14 +134,6 @@ void fill_blocks(const Problem& problem, std::span<std::byte> bytes, uint64_t se
   });
 }
 
-template <typename Draw>
-void fill_drawn(Type type, std::span<std::byte> bytes, uint64_t seed, const Draw& draw) {
-  const size_t size = element_bytes(type);
-  fill_in_chunks(bytes, size, seed, [&](std::span<std::byte> chunk, Random& random) {
-    for (size_t at = 0; at < chunk.size(); at += size) store_element(type, draw(random), &chunk[at]);
-  });
-}
-
 void fill_group_scales(const Problem& problem, std::span<std::byte> bytes, uint64_t seed, Data data) {
   Response response = response_of(weight_format(problem.a.type));
   response.largest_scaled = 255;  // An arbitrary zero point is any byte.

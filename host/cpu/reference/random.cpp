@@ -13,16 +13,6 @@
 namespace anygemm::host {
 namespace {
 
-// Each chunk has a copy of `draw`.
-template <typename Draw>
-void fill(Type type, std::span<std::byte> bytes, uint64_t seed, const Draw& draw) {
-  const uint64_t size = element_bytes(type);
-  fill_in_chunks(bytes, size, seed, [&](std::span<std::byte> chunk, Random& random) {
-    Draw next = draw;
-    for (size_t at = 0; at < chunk.size(); at += size) store_element(type, next(random), &chunk[at]);
-  });
-}
-
 // Marsaglia's polar method, which gives two values at a time.
 class NormalDraw {
  public:
@@ -61,12 +51,13 @@ void fill_in_chunks(std::span<std::byte> bytes, uint64_t item_bytes, uint64_t se
 
 void fill_normal(Type type, std::span<std::byte> bytes, uint64_t seed) {
   if (type == Type::i8) {
-    fill(type, bytes, seed, [](Random& random) { return static_cast<double>(random.below(256)) - 128; });
+    fill_drawn(type, bytes, seed,
+               [](Random& random) { return static_cast<double>(random.below(256)) - 128; });
   } else if (type == Type::i32) {
-    fill(type, bytes, seed,
-         [normal = NormalDraw()](Random& random) mutable { return 0x1p15 * normal(random); });
+    fill_drawn(type, bytes, seed,
+               [normal = NormalDraw()](Random& random) mutable { return 0x1p15 * normal(random); });
   } else {
-    fill(type, bytes, seed, NormalDraw());
+    fill_drawn(type, bytes, seed, NormalDraw());
   }
 }
 
@@ -78,7 +69,7 @@ void fill_exact(Type type, std::span<std::byte> bytes, uint64_t seed, uint64_t k
   uint64_t largest = 4;
   while (largest * largest * k > kMaxExactK) largest /= 2;
   // Never zero, so that every term counts.
-  fill(type, bytes, seed, [largest](Random& random) {
+  fill_drawn(type, bytes, seed, [largest](Random& random) {
     const uint64_t bits = random.bits();
     const auto size = static_cast<double>(1 + (bits & (largest - 1)));
     return bits >> 63 != 0 ? -size : size;

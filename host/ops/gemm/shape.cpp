@@ -108,9 +108,9 @@ class ShapeWord {
   }
 
   [[nodiscard]] Type type(std::string_view name) const {
-    const auto found = std::ranges::find(kTypes, name, &TypeInfo::name);
-    if (found == kTypes.end()) refuse();
-    return found->type;
+    const std::optional<Type> found = type_named(name);
+    if (!found) refuse();
+    return *found;
   }
 
   [[nodiscard]] InputShape input(std::vector<std::string_view> parts) const {

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdio>
 #include <utility>
 
 #include "host/core/error.h"
+#include "host/core/hash.h"
 #include "host/core/text.h"
+#include "host/core/typed_text.h"
 
 namespace anygemm::host {
 namespace {
@@ -46,15 +47,7 @@ std::string_view take_line(std::string_view& text) {
 
 // What a line says: without its comment, in lower case, and with one space between words.
 std::string statement_in(std::string_view line) {
-  std::string statement;
-  for (const char letter : without_byte_order_mark(line.substr(0, line.find_first_of("#\n")))) {
-    if (letter != ' ' && letter != '\t' && letter != '\r') {
-      statement += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    } else if (!statement.ends_with(' ')) {
-      statement += ' ';
-    }
-  }
-  return std::string(trimmed(statement));
+  return normalized(without_byte_order_mark(line.substr(0, line.find('#'))));
 }
 
 std::string entry_text(const GemmShape& shape, const TunedKernel& tuned) {
@@ -118,10 +111,7 @@ std::vector<TunedKernel> TuningTable::proposals_for(const GemmShape& shape) cons
 }
 
 std::string identity_of(const DeviceFacts& device) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%08x-%08x-%u", device.vendor_id, device.device_id,
-                device.driver_id);
-  return text.data();
+  return hex(device.vendor_id, 8) + "-" + hex(device.device_id, 8) + "-" + std::to_string(device.driver_id);
 }
 
 std::string format_tuning(const TuningTable& table, const DeviceFacts& device) {

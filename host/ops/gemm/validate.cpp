@@ -121,16 +121,6 @@ void check_factors_fit_f32(const Problem& problem) {
   }
 }
 
-void check_portable(const Problem& problem) {
-  const auto refuse_part = [](const std::string& part) {
-    throw Error(Failure::unsupported,
-                part + " has no portable form; ask for the determinism level batch or run instead");
-  };
-  if (problem.a.type == Type::f64) refuse_part("f64");
-  if (problem.activation == Activation::gelu) refuse_part("GELU");
-  if (problem.activation == Activation::silu) refuse_part("SiLU");
-}
-
 void check_blocks(const Problem& problem) {
   const MatrixDesc& a = problem.a;
   const auto check_whole = [&](const char* name, uint64_t value, uint64_t length, const char* noun) {
@@ -157,7 +147,8 @@ void check_blocks(const Problem& problem) {
   }
   if (groups.size != 0) check_whole("k", problem.k, groups.size, "weight groups");
   if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16) {
-    refuse(Operand::a_scales, " are " + name_of(groups.scale_type) + "; group scales must be f16 or bf16");
+    refuse(Operand::a_scales,
+           " are " + name_of(groups.scale_type) + "; the scales of weight groups must be f16 or bf16");
   }
 }
 
@@ -202,7 +193,11 @@ void validate(const Problem& problem) {
   check_types(problem);
   if (problem.d.type == Type::i32) check_exact_epilogue(problem);
   if (problem.d.type != Type::f64) check_factors_fit_f32(problem);
-  if (problem.determinism == Determinism::portable) check_portable(problem);
+  if (problem.determinism == Determinism::portable && !unportable_part(problem).empty()) {
+    throw Error(Failure::unsupported,
+                std::string(unportable_part(problem)) +
+                    " has no portable form; ask for the determinism level batch or run instead");
+  }
   if (is_quantized(problem.a.type)) check_blocks(problem);
   check_matrix(problem, Operand::a, problem.a);
   check_matrix(problem, Operand::b, problem.b);
@@ -213,6 +208,12 @@ void validate(const Problem& problem) {
       refuse(operand, "' size overflows: check the strides and batch_count");
   }
   if (!is_empty(problem)) check_output_elements_are_distinct(problem);
+}
+
+std::string_view unportable_part(const Problem& problem) {
+  if (problem.a.type == Type::f64) return "f64";
+  if (problem.activation == Activation::gelu) return "GELU";
+  return problem.activation == Activation::silu ? "SiLU" : "";
 }
 
 void validate_group_count(uint64_t count) {
