@@ -292,7 +292,7 @@ TEST_CASE("ANYGEMM_DETERMINISM chooses the level of the GEMMs") {
   };
   CHECK(first_token("anygemm0", kTokens) != first_token("anygemm1", kTokens));
   {
-    const Environment level("ANYGEMM_DETERMINISM", "portable");
+    const Environment level("ANYGEMM_DETERMINISM", " Portable");
     const std::vector<float> expected = first_token("anygemm0", kTokens);
     CHECK(distance(expected, first_token("CPU", kTokens)) < kQuantizedTolerance);
     CHECK(first_token("anygemm0", 40) == expected);

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <new>
 #include <span>
 
 #include "backend/ggml/backend/log.h"
 #include "backend/ggml/graph/lowering.h"
+#include "host/core/environment.h"
+#include "host/core/text.h"
 
 namespace anygemm::plugin {
 namespace {
@@ -18,19 +19,18 @@ constexpr size_t kMostKeptCommands = 16384;
 // A software driver compiles all of a model's kernels within its first submissions.
 constexpr double kSoftwareTimeoutSeconds = 900;
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+// A word, in whatever case and with whatever spaces round it.
+std::string setting(const char* name) {
+  return host::ascii_lower_case(std::string(host::trimmed(host::environment_variable(name))));
 }
 
 uint32_t chosen_determinism() {
   constexpr std::array<std::string_view, 3> kNames{"run", "batch", "portable"};
-  const std::string_view name = environment("ANYGEMM_DETERMINISM");
+  const std::string name = setting("ANYGEMM_DETERMINISM");
   if (name.empty()) return ANYGEMM_DETERMINISM_RUN;
   const auto* found = std::ranges::find(kNames, name);
   if (found != kNames.end()) return static_cast<uint32_t>(found - kNames.begin());
-  const std::string message =
-      "ANYGEMM_DETERMINISM is " + std::string(name) + "; it must be run, batch or portable";
+  const std::string message = "ANYGEMM_DETERMINISM is " + name + "; it must be run, batch or portable";
   throw Error(ANYGEMM_INVALID_ARGUMENT, message.c_str());
 }
 
@@ -52,7 +52,7 @@ Device open_device(const anygemm_device_info& listed, const std::string& trace_s
   anygemm_device_options options = anygemm_device_options_init();
   options.device = name.c_str();
   if (listed.kind == ANYGEMM_DEVICE_SOFTWARE) options.timeout_seconds = kSoftwareTimeoutSeconds;
-  if (environment("ANYGEMM_VALIDATION") == "1") options.validation = ANYGEMM_VALIDATION_REQUIRED;
+  if (setting("ANYGEMM_VALIDATION") == "1") options.validation = ANYGEMM_VALIDATION_REQUIRED;
   if (!trace.empty()) options.trace_file = trace.c_str();
   options.log = [](void* /*user*/, uint32_t severity, const char* message) {
     const ggml_log_level level = severity == ANYGEMM_LOG_WARNING ? GGML_LOG_LEVEL_WARN : GGML_LOG_LEVEL_INFO;
@@ -70,7 +70,7 @@ Device open_device(const anygemm_device_info& listed, const std::string& trace_s
 
 Gpu::Gpu(const anygemm_device_info& listed)
     : determinism_(chosen_determinism()),
-      trace_setting_(environment("ANYGEMM_TRACE")),
+      trace_setting_(host::environment_variable("ANYGEMM_TRACE")),
       device_(open_device(listed, trace_setting_)),
       vulkan_(device_),
       facts_(shader_facts(device_.context())),

@@ -3,17 +3,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <charconv>
-#include <cstdlib>
 #include <deque>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "backend/ggml/backend/device_entry.h"
 #include "backend/ggml/backend/log.h"
+#include "host/core/environment.h"
+#include "host/core/text.h"
 
 namespace anygemm::plugin {
 namespace {
@@ -37,13 +35,12 @@ std::string version_mismatch() {
   return {};
 }
 
+// As in the library, a number of three digits or more is a model's, not an index.
 bool is_named(const anygemm_device_info& device, const std::string& wanted) {
-  uint32_t index = 0;
-  const auto [end, error] = std::from_chars(wanted.data(), wanted.data() + wanted.size(), index);
-  if (error == std::errc() && end == wanted.data() + wanted.size()) return index == device.index;
-  const std::string_view name = static_cast<const char*>(device.name);
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return !std::ranges::search(name, wanted, {}, lower, lower).empty();
+  if (const auto index = host::number_in<uint32_t>(wanted); index && wanted.size() <= 2)
+    return index == device.index;
+  const std::string name = host::ascii_lower_case(static_cast<const char*>(device.name));
+  return name.find(host::ascii_lower_case(wanted)) != std::string::npos;
 }
 
 // Those of ANYGEMM_DEVICES, in its order. Otherwise every GPU. llama.cpp would move its layers to a software
@@ -51,9 +48,10 @@ bool is_named(const anygemm_device_info& device, const std::string& wanted) {
 std::vector<anygemm_device_info> chosen_devices() {
   std::vector<anygemm_device_info> usable = list_devices();
   std::erase_if(usable, [](const anygemm_device_info& device) { return device.unusable[0] != '\0'; });
-  const char* list = std::getenv("ANYGEMM_DEVICES");
-  std::istringstream names(list != nullptr ? list : "");
-  if ((names >> std::ws).eof()) {
+  const std::string list = host::environment_variable("ANYGEMM_DEVICES");
+  std::vector<std::string_view> names = host::parts_of(list, ",");
+  std::erase(names, "");
+  if (names.empty()) {
     const auto is_software = [](const anygemm_device_info& device) {
       return device.kind == ANYGEMM_DEVICE_SOFTWARE;
     };
@@ -66,11 +64,11 @@ std::vector<anygemm_device_info> chosen_devices() {
     return usable;
   }
   std::vector<anygemm_device_info> chosen;
-  for (std::string name; std::getline(names >> std::ws, name, ',');) {
-    name.erase(name.find_last_not_of(" \t\r\n") + 1);
+  for (const std::string_view given : names) {
+    const std::string name(given);
     const auto found =
         std::ranges::find_if(usable, [&](const auto& device) { return is_named(device, name); });
-    if (name.empty() || found == usable.end()) {
+    if (found == usable.end()) {
       const std::string message =
           "ANYGEMM_DEVICES names '" + name +
           "', which is not a usable device or is named twice; `anygemm devices` lists them";

@@ -28,8 +28,8 @@ struct OperationKey {
 
 struct Operation {
   OperationKey key;
-  size_t
-      sources;  // Later versions of ggml add sources, which must not be ignored. A node with more is refused.
+  // Later versions of ggml add sources, which must not be ignored. A node with more is refused.
+  size_t sources;
   Supports* supports;
   Lower* lower;
   uint32_t variant = 0;             // What a kernel that serves several rows does for this one.
