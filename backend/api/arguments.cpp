@@ -107,7 +107,7 @@ void read_side_arrays(const anygemm_problem& in, host::Problem& problem) {
   }
   if (has_zeros) refuse("problem.side_arrays", " asks for a_zeros, which only w4 and w8 have");
   if (in.group_size != 0)
-    refuse("problem.group_size", " is " + to_string(in.group_size) + "; only w4 and w8 have groups");
+    refuse("problem.group_size", " is " + to_string(in.group_size) + "; only w4 and w8 have weight groups");
   problem.has_a_scales = (in.side_arrays & ANYGEMM_WITH_A_SCALES) != 0;
 }
 

@@ -70,7 +70,7 @@ TEST_CASE("what a level of determinism cannot do is refused by name", "[plan]") 
   refusal(problem, "f64");
   problem = portable;
   problem.a = make_packing_plan(ordinary, Operand::a, Direction::pack, facts).packed;
-  refusal(problem, "pack it for a portable product");
+  refusal(problem, "pack it for a portable GEMM");
   problem = ordinary;
   problem.b = make_packing_plan(portable, Operand::b, Direction::pack, facts).packed;
   refusal(problem, "another level");

@@ -25,8 +25,8 @@ struct CacheIdentity {
 
 enum class CacheKind { pipelines, self_tests };
 
-// Drivers trust what they are given, and
-// some crash on a damaged cache, so it is wrapped in a header of our own. Numbers are little-endian:
+// Drivers trust what they are given, and some crash on a damaged cache, so it is wrapped in a header of our
+// own. Numbers are little-endian:
 //   "anygemmP", format version (4 bytes), vendor, device, driver version (4 each), UUID (16),
 //   size of the data (8), FNV-1a of the data (8), data.
 // No fault of the file or the disk is an error: it is logged, and the device goes on without the cache.

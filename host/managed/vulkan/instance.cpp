@@ -97,16 +97,14 @@ void Instance::create(const VkDebugUtilsMessengerCreateInfoEXT& messenger) {
 std::vector<PhysicalDevice> Instance::physical_devices() const {
   const EntryPoints<VkInstance> instance(options_.get_instance_proc_addr, handle_);
   const auto list = ANYGEMM_FIND(instance, vkEnumeratePhysicalDevices);
-  const auto handles = enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices",
-                                                   [&](uint32_t* count, VkPhysicalDevice* items) {
-                                                     // This is how the loader says that it has drivers, but
-                                                     // none of them found its hardware.
-                                                     const VkResult result = list(handle_, count, items);
-                                                     if (result != VK_ERROR_INITIALIZATION_FAILED)
-                                                       return result;
-                                                     *count = 0;
-                                                     return VK_SUCCESS;
-                                                   });
+  const auto query = [&](uint32_t* count, VkPhysicalDevice* items) {
+    // This is how the loader says that it has drivers, but none of them found its hardware.
+    const VkResult result = list(handle_, count, items);
+    if (result != VK_ERROR_INITIALIZATION_FAILED) return result;
+    *count = 0;
+    return VK_SUCCESS;
+  };
+  const auto handles = enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", query);
   std::vector<PhysicalDevice> devices;
   devices.reserve(handles.size());
   for (VkPhysicalDevice handle : handles) {

@@ -32,7 +32,7 @@ struct KernelCosts {
   double packed_ops_per_value = 0;               // Reading a packed dense operand straight into registers.
   double copied_ops_per_byte = 0;                // Reading packed B from shared memory.
   double split_f16_factor = 1;                   // Of the arithmetic.
-  double prepacked_ops_per_scale = 0;            // Decoding one scale of prepacked weights.
+  double prepacked_ops_per_scale = 0;            // Dequantizing one scale of prepacked weights.
   double high_bits_ops_per_weight = 0;           // Added for a prepacked weight of 5 or 6 bits.
   double dequantize_registers_per_fragment = 0;  // For each fragment of prepacked weights along M.
   double scaling_ops_per_dot = 0;                // Converting, scaling and adding a sub-block's dot product.

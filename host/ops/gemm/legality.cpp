@@ -23,7 +23,7 @@ std::string packing_fault(const Kernel& kernel, const Gemm& gemm) {
     const std::optional<MmaType> type = mma_type_of(input->packing);
     if (type && gemm.has_fixed_order_at(Determinism::portable))
       return input->name() +
-             " is packed for floating-point matrix units; pack it for a portable product instead";
+             " is packed for floating-point matrix units; pack it for a portable GEMM instead";
     if (type && (!reads_fragments || kernel.mma_type != *type)) {
       return input->name() + " is packed for " + std::string(mma_type_name(*type)) +
              " matrix units, so it needs a matrix kernel, and the other input must have that type or allow "

@@ -244,7 +244,7 @@ std::string fault(const Kernel& kernel, const Gemm& gemm, const Target& target) 
   return {};
 }
 
-// Returns the shared memory of the decoded scales.
+// Returns the shared memory of the dequantized scales.
 uint64_t add_prepacked_weights(Footprint& footprint, const Kernel& kernel, const Gemm& gemm,
                                const Target& target) {
   const TypeInfo& format = info(gemm.a.type);

@@ -48,8 +48,7 @@ std::string fault(const Kernel& kernel, const Gemm& gemm, const Target& /*target
   if (kernel.fragments.m > 4 || kernel.stages != 1 ||
       kernel.fragments.m * kernel.fragments.n > kernel.grid.k) {
     return "a portable vector kernel must have one stage (-b1), at most 4 fragments (-r) along M, and no "
-           "more "
-           "fragments in all than its grid (-w) has invocations along K";
+           "more fragments in all than its grid (-w) has invocations along K";
   }
   return vector_shape_fault(kernel, gemm);
 }
