@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/api/boundary.h"
+#include "backend/api/objects.h"
 #include "host/core/error.h"
 #include "host/managed/submission/trace.h"
 #include "host/ops/gemm/validate.h"
@@ -106,7 +107,7 @@ void read_side_arrays(const anygemm_problem& in, host::Problem& problem) {
   }
   if (has_zeros) refuse("problem.side_arrays", " asks for a_zeros, which only w4 and w8 have");
   if (in.group_size != 0)
-    refuse("problem.group_size", " is " + to_string(in.group_size) + "; only w4 and w8 have groups");
+    refuse("problem.group_size", " is " + to_string(in.group_size) + "; only w4 and w8 have weight groups");
   problem.has_a_scales = (in.side_arrays & ANYGEMM_WITH_A_SCALES) != 0;
 }
 
@@ -147,20 +148,6 @@ void check_accumulator(uint32_t accumulator, host::Type input) {
     throw host::Error(host::Failure::unsupported,
                       "problem.accumulator: f64 inputs are summed in f64, i8 in i32, and all others in f32");
   }
-}
-
-template <typename Struct, typename Result>
-std::vector<Result> read_array(const Struct* given, uint32_t count, const char* name,
-                               Result (*read)(const Struct*)) {
-  host::validate_group_count(count);
-  std::vector<Result> groups;
-  groups.reserve(count);
-  try {
-    while (groups.size() < count) groups.push_back(read(element_of(given, groups.size(), name)));
-  } catch (const host::Error& error) {
-    throw host::Error(error.failure(), "group " + to_string(groups.size()) + ": " + error.what());
-  }
-  return groups;
 }
 
 anygemm_vulkan read_vulkan(const anygemm_vulkan* given) {
@@ -217,7 +204,11 @@ host::Problem read_problem(const anygemm_problem* given) {
 }
 
 std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count) {
-  std::vector<host::Problem> problems = read_array(given, count, "problems", read_problem);
+  host::validate_group_count(count);
+  std::vector<host::Problem> problems(count);
+  for (size_t group = 0; group < count; ++group)
+    problems[group] =
+        host::in_group(group, [&] { return read_problem(element_of(given, group, "problems")); });
   // The groups must agree on C, and one whose beta is zero has no say.
   const auto reads_c = [](const host::Problem& problem) { return problem.beta != 0; };
   if (const auto reader = std::ranges::find_if(problems, reads_c); reader != problems.end()) {
@@ -254,10 +245,6 @@ host::Update read_update(const anygemm_update* given) {
                                                     ".determinism")};
 }
 
-std::vector<host::Operands> read_operands(const anygemm_operands* given, uint32_t count) {
-  return read_array<anygemm_operands, host::Operands>(given, count, "operands", read_operands);
-}
-
 host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count) {
   return {count, [given](size_t group) { return read_operands(element_of(given, group, "operands")); }};
 }
@@ -272,7 +259,7 @@ anygemm_matrix packed_matrix(const host::PackingRequest& request, const host::Ma
           .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
 }
 
-host::CustomKernel read_kernel(const anygemm_kernel* given, const host::Context& context) {
+host::CustomKernel read_kernel(const anygemm_kernel* given, const anygemm_context* context) {
   static_assert(ANYGEMM_MAX_ARGUMENT_BYTES == host::kMaxArgumentBytes);
   constexpr uint32_t kMostSpirvBytes = 1U << 30U;
   constexpr uint32_t kMostConstants = 1024;
@@ -286,7 +273,7 @@ host::CustomKernel read_kernel(const anygemm_kernel* given, const host::Context&
                         static_cast<size_t>(in.spirv_bytes / sizeof(uint32_t)));
   const std::span constants(&required(in.constants, "kernel.constants"), in.constant_count);
   return {.name = &required(in.name, "kernel.name"),
-          .module = context.load_module(words),
+          .module = context->context->load_module(words),
           .constants = {constants.begin(), constants.end()},
           .argument_bytes = in.argument_bytes,
           .uses_matrix_units = in.uses_matrix_units != 0,

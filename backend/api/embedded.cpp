@@ -13,32 +13,14 @@
 
 namespace backend = anygemm::backend;
 namespace host = anygemm::host;
+using backend::create_plan;
 using backend::guarded;
 using backend::required;
-using backend::slice_index;
 
 namespace {
 
 const char* name_at(const std::vector<const char*>& names, uint32_t index) {
   return index < names.size() ? names[index] : nullptr;
-}
-
-VkCommandBuffer required_commands(VkCommandBuffer commands) {
-  if (commands == VK_NULL_HANDLE) backend::refuse("commands", " is null");
-  return commands;
-}
-
-// `read_request` runs once the other arguments have passed.
-template <typename ReadRequest>
-anygemm_status create_plan(const anygemm_context* context, const ReadRequest& read_request,
-                           const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
-  return guarded(error, [&] {
-    const anygemm_context& owner = required(context, "context");
-    anygemm_plan*& result = required(plan, "plan");
-    result = new anygemm_plan{
-        .compiled = owner.context->prepare(read_request(), backend::read_plan_options(options)),
-        .facts = owner.facts};
-  });
 }
 
 anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& needs) {
@@ -75,16 +57,6 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
 }
 
 }  // namespace
-
-size_t backend::slice_index(const host::CompiledPlan& compiled, uint64_t slice) {
-  compiled.check_is_whole();
-  const host::Plan& plan = compiled.plan();
-  if (slice >= plan.slices.size()) {
-    backend::refuse("slice", " is " + std::to_string(slice) + ", but the plan has " +
-                                 std::to_string(plan.slices.size()) + " slices");
-  }
-  return static_cast<size_t>(slice);
-}
 
 uint64_t anygemm_plan::least_workspace_bytes() const {
   const std::scoped_lock lock(mutex);
@@ -210,36 +182,31 @@ anygemm_status anygemm_describe_shader_facts(const anygemm_context* context, any
 anygemm_status anygemm_create_plan(const anygemm_context* context, const anygemm_problem* problem,
                                    const anygemm_plan_options* options, anygemm_plan** plan,
                                    anygemm_error* error) {
-  const auto read = [&] { return backend::read_problem(problem); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_problem, problem);
 }
 
 anygemm_status anygemm_create_packing_plan(const anygemm_context* context, const anygemm_problem* problem,
                                            uint32_t action, const anygemm_plan_options* options,
                                            anygemm_plan** plan, anygemm_error* error) {
-  const auto read = [&] { return backend::read_packing(problem, action); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_packing, problem, action);
 }
 
 anygemm_status anygemm_create_grouped_plan(const anygemm_context* context, const anygemm_problem* problems,
                                            uint32_t group_count, const anygemm_plan_options* options,
                                            anygemm_plan** plan, anygemm_error* error) {
-  const auto read = [&] { return backend::read_problems(problems, group_count); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_problems, problems, group_count);
 }
 
 anygemm_status anygemm_create_update_plan(const anygemm_context* context, const anygemm_update* update,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {
-  const auto read = [&] { return backend::read_update(update); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_update, update);
 }
 
 anygemm_status anygemm_create_kernel_plan(const anygemm_context* context, const anygemm_kernel* kernel,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {
-  const auto read = [&] { return backend::read_kernel(kernel, *context->context); };
-  return create_plan(context, read, options, plan, error);
+  return create_plan(context, options, plan, error, backend::read_kernel, kernel, context);
 }
 
 void anygemm_destroy_plan(anygemm_plan* plan) { backend::destroy(plan); }
@@ -294,7 +261,7 @@ anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, 
   return guarded(error, [&] {
     const host::CompiledPlan& compiled = required(plan, "plan").compiled;
     const host::Plan& whole = compiled.plan();
-    const host::Slice& part = whole.slices[slice_index(compiled, slice)];
+    const host::Slice& part = compiled.slice(slice);
     anygemm_slice_info result = anygemm_slice_info_init();
     result.estimated_seconds = part.seconds;
     for (const host::Dispatch& dispatch :
@@ -307,17 +274,14 @@ anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint64_t slice, 
 
 anygemm_status anygemm_record(const anygemm_plan* plan, VkCommandBuffer commands,
                               const anygemm_operands* operands, anygemm_error* error) {
-  return guarded(error, [&] {
-    required(plan, "plan").compiled.record(required_commands(commands), backend::read_operands(operands));
-  });
+  return guarded(error,
+                 [&] { required(plan, "plan").compiled.record(commands, backend::read_operands(operands)); });
 }
 
 anygemm_status anygemm_record_slice(const anygemm_plan* plan, uint64_t slice, VkCommandBuffer commands,
                                     const anygemm_operands* operands, anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
-    compiled.record_slice(slice_index(compiled, slice), required_commands(commands),
-                          backend::read_operands(operands));
+    required(plan, "plan").compiled.record_slice(slice, commands, backend::read_operands(operands));
   });
 }
 
@@ -325,8 +289,7 @@ anygemm_status anygemm_record_grouped(const anygemm_plan* plan, VkCommandBuffer 
                                       const anygemm_operands* operands, uint32_t group_count,
                                       anygemm_error* error) {
   return guarded(error, [&] {
-    required(plan, "plan")
-        .compiled.record(required_commands(commands), backend::read_groups(operands, group_count));
+    required(plan, "plan").compiled.record(commands, backend::read_groups(operands, group_count));
   });
 }
 
@@ -334,8 +297,7 @@ anygemm_status anygemm_record_grouped_slice(const anygemm_plan* plan, uint64_t s
                                             VkCommandBuffer commands, const anygemm_operands* operands,
                                             uint32_t group_count, anygemm_error* error) {
   return guarded(error, [&] {
-    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
-    compiled.record_slice(slice_index(compiled, slice), required_commands(commands),
-                          backend::read_groups(operands, group_count));
+    required(plan, "plan")
+        .compiled.record_slice(slice, commands, backend::read_groups(operands, group_count));
   });
 }

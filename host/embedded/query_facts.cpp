@@ -1,6 +1,7 @@
 #include "host/embedded/query_facts.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -14,18 +15,10 @@ namespace {
 using enum DeviceFeature;
 
 DeviceKind kind_of(VkPhysicalDeviceType type) {
-  switch (type) {
-    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
-      return DeviceKind::discrete;
-    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
-      return DeviceKind::integrated;
-    case VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU:
-      return DeviceKind::virtual_gpu;
-    case VK_PHYSICAL_DEVICE_TYPE_CPU:
-      return DeviceKind::software;
-    default:
-      return DeviceKind::other;
-  }
+  using enum DeviceKind;
+  constexpr std::array kByNumber{other, integrated, discrete, virtual_gpu, software};
+  const auto number = static_cast<size_t>(type);
+  return number < kByNumber.size() ? kByNumber.at(number) : other;
 }
 
 bool has_1_3_or(const Adapter& adapter, const char* extension) {
@@ -163,6 +156,12 @@ void require_baseline(const Adapter& adapter) {
   if (!shortfall.empty()) throw Error(Failure::unsupported, adapter.name() + " " + shortfall);
 }
 
+bool keeps_f16_subnormals(const Adapter& adapter, const DeviceFacts& facts) {
+  const auto floats = adapter.query<VkPhysicalDeviceFloatControlsProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  return floats.shaderDenormPreserveFloat16 != VK_FALSE || quirks_for(facts).keeps_f16_subnormals_unasked;
+}
+
 DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
   const VkPhysicalDeviceProperties& properties = adapter.properties();
   const VkPhysicalDeviceLimits& limits = properties.limits;
@@ -207,7 +206,7 @@ DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
                                    .integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
   facts.matrix_shapes = list_matrix_shapes(adapter, features);
   // Matrix units that flush subnormals would change f16 inputs, and real weights' small scales, unasked.
-  if (floats.shaderDenormPreserveFloat16 == VK_FALSE && !quirks_for(facts).keeps_f16_subnormals_unasked)
+  if (!keeps_f16_subnormals(adapter, facts))
     std::erase_if(facts.matrix_shapes, [](const MatrixShape& shape) { return shape.type == MmaType::f16; });
   facts.flexible_matrix_shapes = multiples_work(adapter, features, facts.matrix_shapes);
   return facts;

@@ -21,11 +21,10 @@
 #include "host/managed/vulkan/logical_device.h"
 #include "host/managed/vulkan/memory.h"
 #include "host/managed/vulkan/transfers.h"
+#include "host/ops/gemm/validate.h"
 
 namespace anygemm::host {
 namespace {
-
-constexpr std::string_view kCallersCommands = "commands";
 
 Profile limits_in(const DeviceOptions& options) {
   return {options.load_percent, options.submission_seconds, options.max_batch};
@@ -143,12 +142,14 @@ struct Device::State {
   }
 
   // Each submission's seconds are added to `total`, if there is one, as it completes.
-  void enqueue(const Queue::Lock& lock, const CompiledPlan& given, std::span<const Operands> given_groups,
+  void enqueue(const Queue::Lock& lock, const CompiledPlan& given, const GroupOperands& given_groups,
                const std::shared_ptr<double>& total) {
     if (!context.owns(given)) throw Error(Failure::invalid_argument, "plan was made for another device");
-    given.check_group_count(given_groups.size());
+    given.check_group_count(given_groups.count);
+    std::vector<Operands> groups(given_groups.count);
+    for (size_t group = 0; group < groups.size(); ++group)
+      groups[group] = in_group(group, [&] { return given_groups.read(group); });
     if (given.plan().slices.empty()) return;
-    std::vector<Operands> groups(given_groups.begin(), given_groups.end());
     Operands& operands = groups.front();
     const std::optional<CompiledPlan> refitted =
         pacer.refitted(given, operands[Operand::workspace].address != 0);
@@ -166,6 +167,16 @@ struct Device::State {
     compiled.check(groups);
     pacer.submit(lock, compiled, given.options(), groups, total);
     save_new_pipelines();
+  }
+
+  void submit(const Queue::Lock& lock, const Recorder& record, double estimated_seconds,
+              std::function<void(double)> on_complete) const {
+    check_callers_work(record, estimated_seconds);
+    queue->submit(lock, {.name = "commands",
+                         .record = [&](const Recording& recording) { record(recording.commands); },
+                         .estimated_seconds = estimated_seconds,
+                         .load_percent = queue->ramped_load_percent(),
+                         .on_complete = std::move(on_complete)});
   }
 
   DeviceOptions options;
@@ -293,10 +304,6 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
   return compiled;
 }
 
-CompiledPlan Device::prepare_groups(std::span<const Problem> groups, const PlanOptions& options) {
-  return prepare(std::vector(groups.begin(), groups.end()), options);
-}
-
 CompiledPacking Device::prepare_packing(const Problem& problem, Operand operand, Direction direction,
                                         const PlanOptions& options) {
   const PackingPlan packing =
@@ -305,11 +312,11 @@ CompiledPacking Device::prepare_packing(const Problem& problem, Operand operand,
           packing.packed_bytes};
 }
 
-void Device::enqueue(const CompiledPlan& compiled, std::span<const Operands> groups) {
+void Device::enqueue(const CompiledPlan& compiled, const GroupOperands& groups) {
   state_->enqueue(Queue::Lock(*state_->queue), compiled, groups, nullptr);
 }
 
-double Device::run(const CompiledPlan& compiled, std::span<const Operands> groups) {
+double Device::run(const CompiledPlan& compiled, const GroupOperands& groups) {
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
   state_->enqueue(lock, compiled, groups, seconds);
@@ -318,12 +325,7 @@ double Device::run(const CompiledPlan& compiled, std::span<const Operands> group
 }
 
 void Device::submit(const Recorder& record, double estimated_seconds) {
-  check_callers_work(record, estimated_seconds);
-  state_->queue->submit(Queue::Lock(*state_->queue),
-                        {.name = kCallersCommands,
-                         .record = [&](const Recording& recording) { record(recording.commands); },
-                         .estimated_seconds = estimated_seconds,
-                         .load_percent = ramped_load_percent()});
+  state_->submit(Queue::Lock(*state_->queue), record, estimated_seconds, {});
 }
 
 void Device::submit(const std::string& kind, const MarkedRecorder& record, double nominal_seconds) {
@@ -334,23 +336,13 @@ void Device::submit(const std::string& kind, const MarkedRecorder& record, doubl
 double Device::slowness(const std::string& kind) const { return state_->pacer.callers_slowness(kind); }
 
 double Device::time(const Recorder& record, double estimated_seconds) {
-  check_callers_work(record, estimated_seconds);
   const auto seconds = std::make_shared<double>(0);
   const Queue::Lock lock(*state_->queue);
-  state_->queue->submit(lock, {.name = kCallersCommands,
-                               .record = [&](const Recording& recording) { record(recording.commands); },
-                               .estimated_seconds = estimated_seconds,
-                               .load_percent = ramped_load_percent(),
-                               .on_complete = [seconds](double measured) { *seconds = measured; }});
+  state_->submit(lock, record, estimated_seconds, [seconds](double measured) { *seconds = measured; });
   state_->queue->wait_for_all(lock);
   return *seconds;
 }
 
 void Device::wait() { state_->queue->wait_for_all(Queue::Lock(*state_->queue)); }
-
-void Device::release_workspace() {
-  const Queue::Lock lock(*state_->queue);
-  state_->set_workspace({});
-}
 
 }  // namespace anygemm::host

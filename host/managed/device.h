@@ -104,16 +104,13 @@ class Device {
   // skipped. The first use of a kernel may wait for earlier work. Past kMaxDispatches, the plan lists a
   // window and can only be enqueued.
   [[nodiscard]] CompiledPlan prepare(const Request& request, const PlanOptions& options = {});
-  [[nodiscard]] CompiledPlan prepare_groups(std::span<const Problem> groups, const PlanOptions& options = {});
   [[nodiscard]] CompiledPacking prepare_packing(const Problem& problem, Operand operand, Direction direction,
                                                 const PlanOptions& options = {});
   // Submits a plan within the time budget, and blocks only while too much work is in flight. The device
   // supplies the completion counter (marks), and the workspace unless the first group has one.
-  void enqueue(const CompiledPlan& compiled, std::span<const Operands> groups);
-  void enqueue(const CompiledPlan& compiled, const Operands& operands) { enqueue(compiled, {&operands, 1}); }
+  void enqueue(const CompiledPlan& compiled, const GroupOperands& groups);
   // Enqueues and waits. Returns the device's seconds, here and below from timestamps where it has them.
-  double run(const CompiledPlan& compiled, std::span<const Operands> groups);
-  double run(const CompiledPlan& compiled, const Operands& operands) { return run(compiled, {&operands, 1}); }
+  double run(const CompiledPlan& compiled, const GroupOperands& groups);
 
   // A caller's own commands as one submission, with a full barrier on both sides.
   void submit(const Recorder& record, double estimated_seconds);
@@ -125,9 +122,6 @@ class Device {
   double time(const Recorder& record, double estimated_seconds = 0);
 
   void wait();  // For everything submitted so far.
-
-  // Frees the workspace once the work in flight is done with it.
-  void release_workspace();
 
  private:
   struct State;
