@@ -32,6 +32,28 @@ add_shards(device "[device]~[wide]~[exhaustive]" 2 DRIVERS default lavapipe swif
 add_shards(device-wide "[wide]" 2 TIER wide DRIVERS default lavapipe)
 add_shards(device-wide "[wide]" 2 TIER exhaustive DRIVERS swiftshader)
 add_shards(device-exhaustive "[exhaustive]" 4 TIER exhaustive DRIVERS default lavapipe swiftshader)
+
+# add_conform_cases(NAME FILTER DRIVER [TIER tier]) runs the cases of `anygemm conform` that match, at every level. On a
+# software driver, a validation error or a lack of memory fails them.
+function(add_conform_cases name filter driver)
+  if(NOT driver STREQUAL "default")
+    set(validate --validate)
+  endif()
+  anygemm_add_device_test(NAME ${name} DRIVERS ${driver} ${ARGN} TARGET anygemm-cli
+    ARGS conform --full --filter "${filter}" ${validate} --json --out "${CMAKE_CURRENT_BINARY_DIR}/${name}.${driver}")
+  if(validate AND TEST ${name}.${driver})
+    set_tests_properties(${name}.${driver} PROPERTIES FAIL_REGULAR_EXPRESSION "too little memory")
+  endif()
+endfunction()
+
+foreach(driver default lavapipe swiftshader)
+  add_conform_cases(device-faults
+    "f16-sums,no-narrowing,infinity-and-nan,odd-offsets,KiB/f16,KiB/bf16,KiB/f32,KiB/f64" ${driver})
+endforeach()
+add_conform_cases(device-far-offsets far-offsets default TIER wide)
+add_conform_cases(device-far-offsets far-offsets lavapipe TIER wide)
+add_conform_cases(device-far-offsets far-offsets swiftshader TIER exhaustive)
+
 anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-512 lavapipe-22-512
   TARGET anygemm-tests ARGS "[subgroups]")
 anygemm_add_device_test(NAME subnormals DRIVERS lavapipe-flush lavapipe-flush-default

@@ -5,7 +5,6 @@ target_sources(anygemm-tests PRIVATE
   formats_test.cpp
   harness.cpp
   int8_test.cpp
-  large_strides_test.cpp
   limits_test.cpp
   numbers_test.cpp
   operation_test.cpp

@@ -1,5 +1,4 @@
 // GEMMs that meet a limit of the device, the driver or the caller.
-#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/planner.h"
@@ -85,20 +84,6 @@ TEST_CASE("any one dimension may pass 65,535 tiles", "[device][wide]") {
   for (const Problem& problem : {dense_problem(kLong, 2, 3, Type::f32), dense_problem(2, kLong, 3, Type::f32),
                                  dense_problem(3, 2, kLong, Type::f32), batched}) {
     check_case(Case(problem, {.data = Data::exact}), options);
-  }
-}
-
-TEST_CASE("every type runs in 16 and in 32 KiB of shared memory", "[device]") {
-  for (const uint32_t bytes : {16384U, 32768U}) {
-    DeviceFacts facts = device().facts();
-    facts.shared_memory_bytes = std::min(facts.shared_memory_bytes, bytes);
-    // The planner then favours the largest tile that fits.
-    facts.compute_units = 1;
-    const MaskedFacts masked(facts);
-    for (const TypeInfo& type : {info(Type::f32), info(Type::f16), info(Type::bf16), info(Type::f64)}) {
-      if (type.type == Type::f64 && !has(Feature::float64)) continue;
-      check_case(Case(dense_problem(260, 257, 70, type.type)));
-    }
   }
 }
 

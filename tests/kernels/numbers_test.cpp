@@ -30,23 +30,6 @@ void check_every_element_is(const Case& test_case, const PlanOptions& options, d
   CHECK(right == problem.m * problem.n);
 }
 
-TEST_CASE("sums of f16 neither overflow nor stall", "[device]") {
-  for (const Kernel& kernel : one_of_each_load_path()) {
-    check_every_element_is(constant_case(dense_problem(64, 64, 1024, Type::f16), 16, 16), forcing(kernel),
-                           262144);
-    check_every_element_is(constant_case(dense_problem(8, 8, 4096, Type::f16), 1, 1), forcing(kernel), 4096);
-  }
-}
-
-TEST_CASE("f32 is not narrowed unasked", "[device]") {
-  constexpr double kBeyondF16 = 131073;
-  for (const Type a_type : {Type::f32, Type::f16, Type::bf16}) {
-    Problem problem = dense_problem(128, 128, 64, Type::f32);
-    problem.a.type = a_type;
-    check_every_element_is(constant_case(problem, 1, kBeyondF16), {}, 64 * kBeyondF16);
-  }
-}
-
 TEST_CASE("k = 0 and alpha = 0 give beta * C, and read neither A nor B", "[device]") {
   check_every_element_is(Case(dense_problem(4, 4, 0, Type::f32)), {}, 0);
   for (const uint64_t k : {0, 9}) {
@@ -56,21 +39,6 @@ TEST_CASE("k = 0 and alpha = 0 give beta * C, and read neither A nor B", "[devic
     Case test_case(problem);
     test_case.fill(Operand::c, [](uint64_t, uint64_t) { return 1.5; });
     check_every_element_is(test_case, {}, 3);
-  }
-}
-
-TEST_CASE("infinities and NaN reach only the elements that they belong to", "[device]") {
-  for (const Kernel& kernel : one_of_each_load_path()) {
-    Case test_case = constant_case(dense_problem(41, 19, 37, Type::f16), 1, 1);
-    test_case.fill(Operand::a, [](uint64_t row, uint64_t k) {
-      if (k != 36 || row < 39) return 1.0;
-      return row == 40 ? std::numeric_limits<double>::infinity() : std::numeric_limits<double>::quiet_NaN();
-    });
-    const std::vector<std::byte> output = output_of(test_case, forcing(kernel));
-    CAPTURE(name_of(kernel));
-    CHECK(test_case.result(output, 38, 18) == 37);
-    CHECK(std::isnan(test_case.result(output, 39, 18)));
-    CHECK(test_case.result(output, 40, 18) == std::numeric_limits<double>::infinity());
   }
 }
 
@@ -106,19 +74,6 @@ TEST_CASE("GELU in f32 keeps its relative accuracy far into the tail", "[device]
     CAPTURE(x);
     // In ulps, as host/cpu/reference/tolerance.cpp derives from Vulkan's bounds on exp and division.
     CHECK(std::abs(test_case.result(output, row, 0) - exact) <= std::abs(exact) * (29 + 5 * x * x) * 0x1p-23);
-  }
-}
-
-TEST_CASE("a small f16 GEMM at odd offsets, with a gap between batches", "[device]") {
-  for (const Kernel& kernel : one_of_each_load_path()) {
-    Problem problem = dense_problem(3, 5, 7, Type::f16);
-    problem.d.type = Type::f16;
-    problem.a.leading_dimension = problem.b.leading_dimension = 8;
-    problem.batch_count = {2, 1};
-    problem.a.batch_stride[0] = 29;
-    problem.b.batch_stride[0] = 43;
-    problem.d.batch_stride[0] = 17;
-    check_case(Case(problem, {.data = Data::exact, .offset_elements = {1, 1, 1, 1, 1}}), forcing(kernel));
   }
 }
 

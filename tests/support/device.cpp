@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "host/embedded/adapter.h"
-#include "host/tools/harness/far_apart.h"
 #include "host/tools/harness/resident_case.h"
 #include "tests/support/device_ledger.h"
 
@@ -76,13 +75,6 @@ const FeatureRow& row_of(Feature feature) {
        "cooperativeMatrixFlexibleDimensions",
        [](const Device& on) { return on.listing().facts.flexible_matrix_shapes; },
        {"lavapipe"}},
-      {Feature::subgroup_size_choice,
-       "a choice of subgroup sizes",
-       [](const Device& on) {
-         const host::DeviceFacts& facts = on.listing().facts;
-         return facts.choose_subgroup_size && facts.min_subgroup_size != facts.max_subgroup_size;
-       },
-       {}},
       {Feature::pipeline_statistics,
        VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME,
        [](const Device& on) {
@@ -109,11 +101,6 @@ bool is_expected(const FeatureRow& row) {
   // Units that cannot keep f16 subnormals are not used.
   if (is_matrix && environment("ANYGEMM_FLUSH_F16") == "always") return false;
   return std::ranges::find(row.expected_on, named_driver()) != row.expected_on.end();
-}
-
-void skip_for_lack_of(const std::string& feature) {
-  ledger::announce_skip(feature);
-  SKIP("needs " << feature);
 }
 
 }  // namespace
@@ -157,7 +144,8 @@ void require(Feature feature) {
   const FeatureRow& row = row_of(feature);
   if (is_expected(row))
     FAIL(named_driver() << " should have " << row.name << ", so this test may not be skipped");
-  skip_for_lack_of(row.name);
+  ledger::announce_skip(row.name);
+  SKIP("needs " << row.name);
 }
 
 MaskedFacts::MaskedFacts(const host::DeviceFacts& facts) : before_(device().facts()) {
@@ -165,15 +153,6 @@ MaskedFacts::MaskedFacts(const host::DeviceFacts& facts) : before_(device().fact
 }
 
 MaskedFacts::~MaskedFacts() { shared_device()->replace_facts(std::move(before_)); }
-
-std::array<host::Buffer, 2> far_apart_buffers(uint64_t distance) {
-  std::vector<host::Buffer> buffers = host::cases::far_apart_buffers(device(), distance);
-  if (buffers.empty()) {
-    REQUIRE_FALSE(on_software_driver());
-    skip_for_lack_of("device memory to put buffers " + std::to_string(distance >> 30U) + " GiB apart");
-  }
-  return {std::move(buffers.at(0)), std::move(buffers.at(1))};
-}
 
 Verdict run_case(const Case& test_case, const host::PlanOptions& options, host::Device& on) {
   return host::cases::ResidentCase(on, test_case).run_guarded(options).verdict(test_case);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -29,7 +28,6 @@ enum class Feature {
   matrix_f16,
   matrix_bf16,
   flexible_matrix_shapes,
-  subgroup_size_choice,
   pipeline_statistics,
   validation_layers,
   software_driver,
@@ -52,9 +50,6 @@ class MaskedFacts {
  private:
   host::DeviceFacts before_;
 };
-
-// See host/tools/harness/far_apart.h. Skips the test on a GPU whose memory is too small.
-std::array<host::Buffer, 2> far_apart_buffers(uint64_t distance);
 
 // Uploads a case whole, guards included, runs it and judges it. The workspace starts as NaNs and has guards
 // of its own.
