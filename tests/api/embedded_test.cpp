@@ -195,37 +195,6 @@ TEST_CASE_METHOD(EmbeddedFixture, "An avoided family is not planned", "[api][dev
   CHECK_FALSE(std::string(context.plan(problem, options).info().kernel).starts_with(family));
 }
 
-TEST_CASE_METHOD(EmbeddedFixture, "Slices submitted apart give the same bits and leave their marks",
-                 "[api][device][wide]") {
-  const Case test_case(f32_problem(300, 280, 96));
-  const anygemm_problem problem = public_problem(test_case.problem());
-  const Plan whole = context.plan(problem);
-  const CaseInBuffers at_once(device, test_case, whole.info().workspace_bytes);
-  device.submit([&](VkCommandBuffer commands) { whole.record(commands, at_once.operands); }, 0);
-  at_once.check_result(test_case);
-
-  anygemm_plan_options options = anygemm_plan_options_init();
-  options.slice_seconds = whole.info().estimated_seconds / 4;
-  const Plan sliced = context.plan(problem, options);
-  const anygemm_plan_info info = sliced.info();
-  REQUIRE(info.slice_count > 1);
-  CaseInBuffers in_slices(device, test_case, info.workspace_bytes);
-  const Buffer counter = device.allocate(4);
-  uint32_t expected_marks = 0;
-  device.upload(counter, 0, &expected_marks, 4);
-  in_slices.operands.marks = counter.span();
-  for (uint64_t slice = 0; slice < info.slice_count; ++slice) {
-    device.submit([&](VkCommandBuffer commands) { sliced.record_slice(slice, commands, in_slices.operands); },
-                  sliced.slice_info(slice).estimated_seconds);
-    expected_marks += sliced.slice_info(slice).marks;
-    uint32_t marks = 0;
-    device.download(counter, 0, &marks, 4);
-    CHECK(marks == expected_marks);
-  }
-  CHECK(expected_marks >= info.slice_count);
-  CHECK((in_slices.download_d() == at_once.download_d()));
-}
-
 TEST_CASE_METHOD(EmbeddedFixture, "Eight threads plan and record at once", "[api][device]") {
   constexpr uint64_t kThreads = 8;
   const host::Problem shape = f32_problem(19, 23, 31);

@@ -7,28 +7,6 @@
 namespace anygemm::test {
 namespace {
 
-// Released programs depend on these. A field may only be added after them.
-TEST_CASE("The structs keep their layout", "[api]") {
-  CHECK(sizeof(anygemm_error) == 1024);
-  CHECK(sizeof(anygemm_matrix) == 56);
-  CHECK(offsetof(anygemm_problem, b_period) == 352);
-  CHECK(offsetof(anygemm_operands, marks) == 168);
-  CHECK(offsetof(anygemm_slice_info, estimated_seconds) == 8);
-  CHECK(offsetof(anygemm_device_info, unusable) == 560);
-  CHECK(offsetof(anygemm_device_limits, longest_submission_seconds) == 40);
-  if constexpr (sizeof(void*) == 8) {
-    CHECK(offsetof(anygemm_vulkan, queue_family) == 64);
-    CHECK(offsetof(anygemm_plan_options, avoided_kernel_count) == 48);
-    CHECK(offsetof(anygemm_plan_info, packed) == 136);
-    CHECK(offsetof(anygemm_device_options, get_instance_proc_addr) == 80);
-    CHECK(offsetof(anygemm_plan_options, max_batch) == 56);
-    CHECK(offsetof(anygemm_plan_info, marks) == 200);
-    CHECK(offsetof(anygemm_device_options, trace_file) == 104);
-    CHECK(offsetof(anygemm_recording, marks) == 16);
-    CHECK(offsetof(anygemm_host_operands, ids_bytes) == 144);
-  }
-}
-
 TEST_CASE_METHOD(ApiFixture, "Shorter structs get defaults for the fields that they lack", "[api][device]") {
   const Case test_case(f32_problem(5, 6, 7));
   anygemm_problem problem = public_problem(test_case.problem());

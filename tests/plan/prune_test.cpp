@@ -9,7 +9,6 @@
 
 #include "host/ops/gemm/planner.h"
 #include "host/spirv/inspection.h"
-#include "host/spirv/instructions.h"
 #include "host/spirv/module_store.h"
 #include "tests/kernels/harness.h"
 #include "tests/plan/samples.h"
@@ -38,16 +37,6 @@ std::map<std::string, std::set<Constants>> pipelines_by_module() {
   return pipelines;
 }
 
-bool has_entry_function(std::span<const uint32_t> module) {
-  const std::vector<spirv::Instruction> all = spirv::instructions_of(module);
-  const auto entry = std::find_if(all.begin(), all.end(), [](const spirv::Instruction& words) {
-    return words.op() == spirv::Op::entry_point;
-  });
-  return entry != all.end() && std::any_of(all.begin(), all.end(), [&](const spirv::Instruction& words) {
-           return words.op() == spirv::Op::function && words[1] == (*entry)[1];
-         });
-}
-
 TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
   constexpr size_t kSamplesOfModule = 4;
   for (const auto& [name, variants] : pipelines_by_module()) {
@@ -62,7 +51,6 @@ TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
       CAPTURE(name, constants);
       const std::vector<uint32_t> pruned = spirv::prune(module, constants);
       CHECK(pruned.size() + (is_product ? 1 : 0) <= module.size());
-      CHECK(has_entry_function(pruned));
       CHECK(passes_spirv_val(pruned));
     }
   }

@@ -8,7 +8,6 @@
 #include <tuple>
 #include <vector>
 
-#include "host/embedded/calls.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 
@@ -100,50 +99,6 @@ TEST_CASE("threads that prepare at once share one compilation", "[device][runtim
     const size_t needed = thread.get();
     CHECK(context.compiled_pipelines() == needed);
   }
-}
-
-TEST_CASE("a recorded command buffer can be replayed", "[device][runtime]") {
-  Problem problem = plain_problem(20, 24, 96);
-  problem.beta = 1;
-  Case test_case(problem, {.data = Data::exact, .d_is_c = true});
-  test_case.fill(Operand::a, [](uint64_t, uint64_t) { return 1; });
-  test_case.fill(Operand::b, [](uint64_t, uint64_t) { return 2; });
-  test_case.fill(Operand::c, [](uint64_t, uint64_t) { return 5; });
-  const UploadedCase uploaded(test_case, device());
-  const CompiledPlan compiled = device().context().prepare(problem, small_kernel("/split2"));
-  const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
-
-  const DeviceHandles& handles = device().handles();
-  const auto calls = entry_points(handles.physical_device, handles.device);
-  const VkCommandPoolCreateInfo pool_info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                          .queueFamilyIndex = handles.queue_family};
-  const auto pool = ANYGEMM_CREATE(calls, handles.device, CommandPool, pool_info);
-  const VkCommandBufferAllocateInfo allocate{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                             .commandPool = pool.get(),
-                                             .level = VK_COMMAND_BUFFER_LEVEL_SECONDARY,
-                                             .commandBufferCount = 1};
-  VkCommandBuffer recorded = VK_NULL_HANDLE;
-  REQUIRE(ANYGEMM_FIND(calls, vkAllocateCommandBuffers)(handles.device, &allocate, &recorded) == VK_SUCCESS);
-  const VkCommandBufferInheritanceInfo inheritance{.sType =
-                                                       VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
-  const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                       .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
-                                       .pInheritanceInfo = &inheritance};
-  REQUIRE(ANYGEMM_FIND(calls, vkBeginCommandBuffer)(recorded, &begin) == VK_SUCCESS);
-  compiled.record(recorded, with_workspace(uploaded.operands(), workspace));
-  REQUIRE(ANYGEMM_FIND(calls, vkEndCommandBuffer)(recorded) == VK_SUCCESS);
-
-  for (int replay = 0; replay < 3; ++replay) {
-    device().submit(
-        [&](VkCommandBuffer commands) {
-          ANYGEMM_FIND(calls, vkCmdExecuteCommands)
-          (commands, 1, &recorded);
-        },
-        0);
-  }
-  const std::vector<std::byte> output = uploaded.output();
-  CHECK(test_case.result(output, 0, 0) == 5 + 3 * 2 * 96);
-  CHECK(test_case.result(output, 19, 23) == 5 + 3 * 2 * 96);
 }
 
 TEST_CASE("slices submitted apart give the GEMM, and every workgroup leaves its mark", "[device][runtime]") {

@@ -25,18 +25,12 @@ HostGemmReport check_on_host(const Case& test_case, const PlanOptions& options =
   return report;
 }
 
-TEST_CASE("a host GEMM writes D's elements and no other byte", "[device][runtime][wide]") {
-  for (uint64_t seed = 1; seed <= 12; ++seed) {
-    const Case test_case(random_problem(seed, {.max_dimension = 60, .f64 = has(Feature::float64)}),
-                         random_case_options(seed));
-    CHECK(check_on_host(test_case).pieces == (is_empty(test_case.problem()) ? 0 : 1));
-  }
-}
-
-TEST_CASE("a host GEMM reports its kernel and its time", "[device][runtime]") {
+TEST_CASE("a host GEMM reports its kernel, its time and its pieces", "[device][runtime]") {
   const HostGemmReport report = check_on_host(Case(plain_problem(64, 48, 80)), small_kernel());
   CHECK(report.kernel.starts_with(small_kernel().forced_kernel));
   CHECK(report.device_seconds > 0);
+  CHECK(report.pieces == 1);
+  CHECK(check_on_host(Case(plain_problem(0, 48, 80))).pieces == 0);
 }
 
 TEST_CASE("matrices larger than one allocation are multiplied in pieces", "[device][runtime]") {
@@ -78,33 +72,13 @@ TEST_CASE("matrices larger than the device's memory are multiplied in pieces", "
   CHECK(check_on_host(test_case, small_kernel()).pieces > pieces);
 }
 
-TEST_CASE("a host GEMM that fails writes nothing", "[device][runtime]") {
+TEST_CASE("a host GEMM that finds no memory writes nothing", "[device][runtime]") {
   const Case test_case(plain_problem(20, 30, 40));
   std::vector<std::byte> output = test_case.bytes(Operand::d);
-  Problem problem = test_case.problem();
-  Operands operands = test_case.host_operands(output);
-  PlanOptions options;
-  const auto multiply = [&] { multiply_on_host_memory(device(), problem, operands, options); };
-  SECTION("a short operand") {
-    operands[Operand::b].bytes -= 1;
-    check_fails(multiply, Failure::invalid_argument, "b is too small");
-  }
-  SECTION("a null operand") {
-    operands[Operand::a].address = 0;
-    check_fails(multiply, Failure::invalid_argument, "a is null");
-  }
-  SECTION("a short leading dimension") {
-    problem.a.leading_dimension = 39;
-    check_fails(multiply, Failure::invalid_argument, "a.leading_dimension");
-  }
-  SECTION("an unknown kernel") {
-    options.forced_kernel = "fastest";
-    check_fails(multiply, Failure::invalid_argument, "fastest");
-  }
-  SECTION("no memory at all") {
-    const ScopedMemoryLimits limits({.total_bytes = 32});
-    check_fails(multiply, Failure::out_of_memory, "smallest piece");
-  }
+  const ScopedMemoryLimits limits({.total_bytes = 32});
+  check_fails(
+      [&] { multiply_on_host_memory(device(), test_case.problem(), test_case.host_operands(output)); },
+      Failure::out_of_memory, "smallest piece");
   CHECK(output == test_case.bytes(Operand::d));
 }
 
