@@ -1,3 +1,4 @@
+// Tests that the C API names every bad argument, and writes nothing.
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <string>
@@ -131,7 +132,7 @@ const std::vector<Fault<anygemm_vulkan>> kVulkanFaults{
 };
 
 host::Problem problem_with_every_operand() {
-  host::Problem problem = f32_problem(5, 6, 7);
+  host::Problem problem = plain_problem(5, 6, 7);
   problem.beta = 2;
   problem.bias = host::Bias::per_row;
   return problem;
@@ -145,21 +146,14 @@ struct GoodArguments : ApiFixture {
   CaseInBuffers uploaded{device, test_case, plan.info().workspace_bytes};
   std::vector<std::byte> host_d = test_case.bytes(Operand::d);
   anygemm_host_operands host_operands = public_host_operands(test_case, host_d);
-  anygemm_error error{};
 
   template <typename Struct, typename Call>
   void check_each(const std::vector<Fault<Struct>>& faults, const Struct& good, const Call& call) {
     for (const Fault<Struct>& fault : faults) {
       Struct bad = good;
       fault.spoil(bad);
-      error = {};
-      check_failure(call(&bad), error, fault.status, fault.words);
+      check_refusal(call(&bad), fault.words, fault.status);
     }
-  }
-
-  void check_refusal(anygemm_status status, const std::string& words) {
-    check_failure(status, error, ANYGEMM_INVALID_ARGUMENT, words);
-    error = {};
   }
 
   void check_nothing_was_written() {
@@ -171,7 +165,7 @@ struct GoodArguments : ApiFixture {
     device.enqueue(plan, uploaded.operands);
     uploaded.check_result(test_case);
     device.multiply(problem, host_operands);
-    check_result(test_case, host_d);
+    check_passed(test_case.verdict(host_d));
   }
 };
 

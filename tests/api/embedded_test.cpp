@@ -1,3 +1,4 @@
+// Tests the C API's embedded layer: contexts, plans and recording into an engine's command buffers.
 #include <catch2/catch_test_macros.hpp>
 #include <deque>
 #include <future>
@@ -72,7 +73,7 @@ std::string split_kernel(const Context& context, const anygemm_problem& problem)
 
 TEST_CASE_METHOD(EmbeddedFixture, "A context takes a tuning table as bytes", "[api][device]") {
   const std::string kernel = "scalar-u4x4x4-w4x2x1-r1x1x1-b1/split1";
-  const Case test_case(f32_problem(24, 20, 16));
+  const Case test_case(plain_problem(24, 20, 16));
   const anygemm_problem problem = public_problem(test_case.problem());
   const auto chosen = [&] { return std::string(context.plan(problem).info().kernel); };
   const std::string untuned = chosen();
@@ -86,11 +87,9 @@ TEST_CASE_METHOD(EmbeddedFixture, "A context takes a tuning table as bytes", "[a
   device.submit([&](VkCommandBuffer commands) { plan.record(commands, buffers.operands); }, 0);
   buffers.check_result(test_case);
 
-  anygemm_error error;
-  check_failure(anygemm_set_tuning(context.get(), table.data(), table.size() - 4, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "table is damaged");
-  check_failure(anygemm_set_tuning(context.get(), nullptr, 1, &error), error, ANYGEMM_INVALID_ARGUMENT,
-                "table is null");
+  check_refusal(anygemm_set_tuning(context.get(), table.data(), table.size() - 4, &error),
+                "table is damaged");
+  check_refusal(anygemm_set_tuning(context.get(), nullptr, 1, &error), "table is null");
   CHECK(chosen() == kernel);
   context.set_tuning(nullptr, 0);
   CHECK(chosen() != kernel);
@@ -116,9 +115,8 @@ TEST_CASE_METHOD(EmbeddedFixture, "A context uses only what the engine enabled",
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .pNext = &least};
   vulkan.device_create_info = &info;
   anygemm_context* refused = nullptr;
-  anygemm_error error;
-  check_failure(anygemm_create_context(&vulkan, &refused, &error), error, ANYGEMM_UNSUPPORTED,
-                "bufferDeviceAddress");
+  check_refusal(anygemm_create_context(&vulkan, &refused, &error), "bufferDeviceAddress",
+                ANYGEMM_UNSUPPORTED);
 
   least.bufferDeviceAddress = VK_TRUE;
   const Context baseline(vulkan);
@@ -127,12 +125,12 @@ TEST_CASE_METHOD(EmbeddedFixture, "A context uses only what the engine enabled",
   CHECK(shader_facts(baseline.get()).shared_memory_bytes == test::device().facts().shared_memory_bytes);
   const anygemm_problem f64 = anygemm_problem_init(ANYGEMM_F64, 4, 4, 4);
   anygemm_plan* plan = nullptr;
-  check_failure(anygemm_create_plan(baseline.get(), &f64, nullptr, &plan, &error), error, ANYGEMM_UNSUPPORTED,
-                "shaderFloat64");
+  check_refusal(anygemm_create_plan(baseline.get(), &f64, nullptr, &plan, &error), "shaderFloat64",
+                ANYGEMM_UNSUPPORTED);
 }
 
 TEST_CASE_METHOD(EmbeddedFixture, "Recorded commands replay on new data", "[api][device]") {
-  const Case first(f32_problem(21, 35, 4096), {.seed = 1});
+  const Case first(plain_problem(21, 35, 4096), {.seed = 1});
   const Case second(first.problem(), {.seed = 2});
   const anygemm_problem problem = public_problem(first.problem());
   const std::string kernel = split_kernel(context, problem);
@@ -149,9 +147,8 @@ TEST_CASE_METHOD(EmbeddedFixture, "Recorded commands replay on new data", "[api]
   const EngineCommands commands(vulkan);
   anygemm_operands short_workspace = uploaded.operands;
   --short_workspace.workspace.bytes;
-  anygemm_error error;
-  check_failure(anygemm_record(plan.get(), commands.get(), &short_workspace, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "workspace is too small");
+  check_refusal(anygemm_record(plan.get(), commands.get(), &short_workspace, &error),
+                "workspace is too small");
   plan.record(commands.get(), uploaded.operands);
   commands.end();
 
@@ -164,7 +161,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "Recorded commands replay on new data", "[api]
 
 TEST_CASE_METHOD(EmbeddedFixture, "A plan keeps to the least workspace, and no less will do",
                  "[api][device]") {
-  const Case test_case(f32_problem(70, 40, 4096));
+  const Case test_case(plain_problem(70, 40, 4096));
   const anygemm_problem problem = public_problem(test_case.problem());
   const std::string kernel = split_kernel(context, problem);
   anygemm_plan_options options = anygemm_plan_options_init();
@@ -179,9 +176,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "A plan keeps to the least workspace, and no l
 
   --options.workspace_limit;
   anygemm_plan* refused = nullptr;
-  anygemm_error error;
-  check_failure(anygemm_create_plan(context.get(), &problem, &options, &refused, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "workspace_limit");
+  check_refusal(anygemm_create_plan(context.get(), &problem, &options, &refused, &error), "workspace_limit");
 }
 
 TEST_CASE_METHOD(EmbeddedFixture, "An avoided family is not planned", "[api][device]") {
@@ -197,7 +192,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "An avoided family is not planned", "[api][dev
 
 TEST_CASE_METHOD(EmbeddedFixture, "Eight threads plan and record at once", "[api][device]") {
   constexpr uint64_t kThreads = 8;
-  const host::Problem shape = f32_problem(19, 23, 31);
+  const host::Problem shape = plain_problem(19, 23, 31);
   const anygemm_problem problem = public_problem(shape);
   const Plan shared = Context(vulkan).plan(problem);  // It outlives that context.
   std::deque<Case> cases;

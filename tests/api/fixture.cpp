@@ -40,6 +40,17 @@ anygemm_matrix public_matrix(const host::MatrixDesc& desc) {
 ApiFixture::ApiFixture(anygemm_device_options options)
     : shared_options_(device_options()), device(on_test_device(options, shared_options_)) {}
 
+void ApiFixture::check_refusal(anygemm_status status, const std::string& words, anygemm_status expected) {
+  check_failure(status, error, expected, words);
+  error = {};
+}
+
+void ApiFixture::check_on_host_memory(const Case& test_case) {
+  std::vector<std::byte> d = test_case.bytes(Operand::d);
+  device.multiply(public_problem(test_case.problem()), public_host_operands(test_case, d));
+  check_passed(test_case.verdict(d));
+}
+
 anygemm_problem public_problem(const host::Problem& problem) {
   anygemm_problem result = anygemm_problem_init(ANYGEMM_F32, problem.m, problem.n, problem.k);
   std::ranges::copy(problem.batch_count, std::begin(result.batch_count));
@@ -126,16 +137,6 @@ std::vector<std::byte> CaseInBuffers::download(Operand operand) const {
   device_.download(buffer, 0, bytes.data(), bytes.size());
   return bytes;
 }
-
-void CaseInBuffers::check_result(const Case& test_case) const { test::check_result(test_case, download_d()); }
-
-void check_result(const Case& test_case, const std::vector<std::byte>& d_bytes) {
-  const Verdict verdict = test_case.verdict(d_bytes);
-  INFO(verdict.message);
-  CHECK(verdict.passed);
-}
-
-host::Problem f32_problem(uint64_t m, uint64_t n, uint64_t k) { return {.m = m, .n = n, .k = k}; }
 
 void check_failure(anygemm_status status, const anygemm_error& error, anygemm_status expected,
                    const std::string& words) {

@@ -1,3 +1,4 @@
+// Opens the test device through the public API, and puts test cases in the form that the API takes.
 #pragma once
 
 #include <anygemm.hpp>
@@ -14,11 +15,17 @@ class ApiFixture {
  public:
   explicit ApiFixture(anygemm_device_options options = anygemm_device_options_init());
 
+  // Checks a call that was given &error, and clears that for the next.
+  void check_refusal(anygemm_status status, const std::string& words,
+                     anygemm_status expected = ANYGEMM_INVALID_ARGUMENT);
+  void check_on_host_memory(const Case& test_case);
+
  private:
   host::DeviceOptions shared_options_;
 
  public:
   Device device;
+  anygemm_error error{};
 };
 
 // A struct as a later version of the header might have it.
@@ -43,7 +50,7 @@ class CaseInBuffers {
   void upload(const Case& test_case);
   [[nodiscard]] std::vector<std::byte> download(host::Operand operand) const;
   [[nodiscard]] std::vector<std::byte> download_d() const { return download(host::Operand::d); }
-  void check_result(const Case& test_case) const;
+  void check_result(const Case& test_case) const { check_passed(test_case.verdict(download_d())); }
 
   anygemm_operands operands = anygemm_operands_init();
 
@@ -51,9 +58,6 @@ class CaseInBuffers {
   Device& device_;
   std::map<host::Operand, Buffer> buffers_;
 };
-
-void check_result(const Case& test_case, const std::vector<std::byte>& d_bytes);
-host::Problem f32_problem(uint64_t m, uint64_t n, uint64_t k);
 
 // Checks a call's status, and that its error repeats the status and has these words.
 void check_failure(anygemm_status status, const anygemm_error& error, anygemm_status expected,

@@ -1,3 +1,4 @@
+// Tests grouped GEMMs through the public API.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <deque>
@@ -10,11 +11,12 @@ namespace {
 using host::Operand;
 using host::Type;
 
-// Groups of different shapes. One is empty, one has no depth, and only some read C.
+// Groups of different shapes. One is empty, one has k = 0, and only some read C.
 struct Groups : ApiFixture {
   explicit Groups(Type weights = Type::f32) {
-    for (host::Problem problem : {f32_problem(33, 5, 64), f32_problem(0, 7, 32), f32_problem(9, 70, 160),
-                                  f32_problem(4, 3, 0), f32_problem(1, 1, 32)}) {
+    for (host::Problem problem :
+         {plain_problem(33, 5, 64), plain_problem(0, 7, 32), plain_problem(9, 70, 160),
+          plain_problem(4, 3, 0), plain_problem(1, 1, 32)}) {
       problem.a.type = weights;
       problem.c.type = Type::f16;
       problem.beta = static_cast<double>(cases.size() % 3);
@@ -29,15 +31,10 @@ struct Groups : ApiFixture {
     for (size_t group = 0; group < cases.size(); ++group) uploads[group].check_result(cases[group]);
   }
 
-  void check_refusal(anygemm_status status, const char* words) const {
-    check_failure(status, error, ANYGEMM_INVALID_ARGUMENT, words);
-  }
-
   std::deque<Case> cases;
   std::deque<CaseInBuffers> uploads;
   std::vector<anygemm_problem> problems;
   std::vector<anygemm_operands> operands;
-  anygemm_error error{};
 };
 
 TEST_CASE("Groups of different shapes are enqueued as one GEMM", "[api][device][wide]") {

@@ -1,14 +1,11 @@
 // Quantized, int8 and routed GEMMs through the public API.
 #include <array>
 #include <catch2/catch_test_macros.hpp>
-#include <catch2/generators/catch_generators.hpp>
 
 #include "tests/api/fixture.h"
 
 namespace anygemm::test {
 namespace {
-
-using host::Operand;
 
 template <typename A, typename B, typename D>
 anygemm_host_operands on_host(const A& a, const B& b, D& d) {
@@ -40,9 +37,7 @@ TEST_CASE_METHOD(ApiFixture, "w4 takes the low half of a byte first, less its ze
   operands.a_scales = scales.data();
   operands.a_scales_bytes = sizeof scales;
 
-  anygemm_error error;
-  check_failure(anygemm_multiply_host(device.get(), &problem, nullptr, &operands, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "a_zeros is null");
+  check_refusal(anygemm_multiply_host(device.get(), &problem, nullptr, &operands, &error), "a_zeros is null");
   operands.a_zeros = zeros.data();
   operands.a_zeros_bytes = sizeof zeros;
   device.multiply(problem, operands);
@@ -104,38 +99,18 @@ TEST_CASE_METHOD(ApiFixture, "The recipe for MUL_MAT_ID works, and a stray id le
   CHECK(device.plan(problem).info().ids_bytes == sizeof ids);
 }
 
-TEST_CASE_METHOD(ApiFixture, "Random quantized, int8 and routed problems come out right",
-                 "[api][device][wide]") {
-  const uint64_t seed = GENERATE(2, 3, 4, 6);
-  const ProblemLimits limits{
-      .max_dimension = 48, .quantized = seed % 3 != 0, .int8 = seed % 3 == 0, .routed = seed > 3};
-  const Case test_case(random_problem(seed, limits), random_case_options(seed));
-  const anygemm_problem problem = public_problem(test_case.problem());
-
-  std::vector<std::byte> d = test_case.bytes(Operand::d);
-  device.multiply(problem, public_host_operands(test_case, d));
-  check_result(test_case, d);
-
-  const CaseInBuffers uploaded(device, test_case);
-  device.multiply(problem, uploaded.operands);
-  uploaded.check_result(test_case);
-}
-
 TEST_CASE("Experts beyond the buffer limit are multiplied in pieces, with their scales", "[api][device]") {
   anygemm_device_options options = anygemm_device_options_init();
   options.max_buffer_bytes = 4096;
   ApiFixture small(options);
-  host::Problem problem = f32_problem(20, 1, 512);
+  host::Problem problem = plain_problem(20, 1, 512);
   problem.a = {.type = host::Type::w4, .batch_stride = {problem.m * problem.k, 0}};
   problem.groups = {.size = 64, .has_zeros = true};
   problem.batch_count = {2, 3};
   problem.routing = {.experts = 3, .id_stride = {1, 2}};
   problem.b.batch_stride = {0, problem.k};
   problem.d.batch_stride = {problem.m, 2 * problem.m};
-  const Case test_case(problem, {.data = Data::exact, .stray_ids = true});
-  std::vector<std::byte> d = test_case.bytes(Operand::d);
-  small.device.multiply(public_problem(problem), public_host_operands(test_case, d));
-  check_result(test_case, d);
+  small.check_on_host_memory(Case(problem, {.data = Data::exact, .stray_ids = true}));
 }
 
 }  // namespace

@@ -175,11 +175,10 @@ TEST_CASE("a damaged module is refused or rewritten, with no other exception", "
 TEST_CASE_METHOD(ApiFixture, "a bad kernel is refused by the field at fault", "[device][api]") {
   Items items(device);
   anygemm_kernel kernel = items.kernel();
-  anygemm_error error;
   const auto refuses = [&](const std::string& words, anygemm_status expected = ANYGEMM_INVALID_ARGUMENT) {
     anygemm_plan* plan = nullptr;
-    check_failure(anygemm_create_kernel_plan(device.context(), &kernel, nullptr, &plan, &error), error,
-                  expected, words);
+    check_refusal(anygemm_create_kernel_plan(device.context(), &kernel, nullptr, &plan, &error), words,
+                  expected);
     CHECK(plan == nullptr);
     kernel = items.kernel();
   };
@@ -210,8 +209,7 @@ TEST_CASE_METHOD(ApiFixture, "a bad kernel is refused by the field at fault", "[
   const Plan plan = device.kernel_plan(kernel);
   anygemm_operands operands = items.operands();
   operands.argument_bytes -= 4;
-  check_failure(anygemm_enqueue(device.get(), plan.get(), &operands, &error), error, ANYGEMM_INVALID_ARGUMENT,
-                "the plan takes 16");
+  check_refusal(anygemm_enqueue(device.get(), plan.get(), &operands, &error), "the plan takes 16");
   CHECK(items.ran(0));
 
   items.constants[0] = shader_facts(device.context()).max_invocations + 1;

@@ -16,19 +16,17 @@ anygemm_plan_options quick_kernel() {
 
 TEST_CASE_METHOD(ApiFixture, "A plan with too many dispatches is refused, or kept for enqueueing",
                  "[api][device]") {
-  const anygemm_problem problem = public_problem(f32_problem(4096, 4096, 4096));
+  const anygemm_problem problem = public_problem(plain_problem(4096, 4096, 4096));
   anygemm_plan_options options = quick_kernel();
   options.slice_seconds = 1e-9;
-  anygemm_error error;
-  const auto check_refusal = [&](anygemm_status status) {
-    check_failure(status, error, ANYGEMM_UNSUPPORTED, "at most 1048576");
-  };
   anygemm_plan* made = nullptr;
-  check_refusal(anygemm_create_plan(device.context(), &problem, &options, &made, &error));
+  check_refusal(anygemm_create_plan(device.context(), &problem, &options, &made, &error), "at most 1048576",
+                ANYGEMM_UNSUPPORTED);
   const Plan plan = device.plan(problem, options);
   CHECK(plan.info().slice_count > uint64_t{1} << 20U);
   anygemm_slice_info slice = anygemm_slice_info_init();
-  check_refusal(anygemm_describe_slice(plan.get(), 0, &slice, &error));
+  check_refusal(anygemm_describe_slice(plan.get(), 0, &slice, &error), "at most 1048576",
+                ANYGEMM_UNSUPPORTED);
 }
 
 TEST_CASE("A device tells its limits, obeys them, and writes its trace", "[api][device]") {
@@ -48,7 +46,7 @@ TEST_CASE("A device tells its limits, obeys them, and writes its trace", "[api][
   CHECK(opened.submission_seconds == 50);
   CHECK(opened.max_batch == 4);
 
-  const Case test_case(f32_problem(16, 12, 8));
+  const Case test_case(plain_problem(16, 12, 8));
   const Plan plan = device.plan(public_problem(test_case.problem()), quick_kernel());
   CHECK(plan.info().slice_count == 3);
   CHECK(device.limits().submissions == 0);
@@ -60,13 +58,11 @@ TEST_CASE("A device tells its limits, obeys them, and writes its trace", "[api][
   CHECK(device.limits().longest_submission_seconds > 0);
   CHECK(text_of(trace).find(plan.info().kernel) != std::string::npos);
 
-  anygemm_error error;
-  check_failure(anygemm_describe_limits(device.get(), nullptr, &error), error, ANYGEMM_INVALID_ARGUMENT,
-                "limits");
+  fixture.check_refusal(anygemm_describe_limits(device.get(), nullptr, &fixture.error), "limits");
 }
 
 TEST_CASE_METHOD(ApiFixture, "A paced submission is proved complete, and teaches its pace", "[api][device]") {
-  const Case test_case(f32_problem(16, 12, 8));
+  const Case test_case(plain_problem(16, 12, 8));
   const Plan plan = device.plan(public_problem(test_case.problem()), quick_kernel());
   CHECK(device.limits().submissions > 0);  // The self-test.
   CHECK(plan.info().marks == plan.slice_info(0).marks);
@@ -90,21 +86,17 @@ TEST_CASE_METHOD(ApiFixture, "A paced submission is proved complete, and teaches
   CHECK_THROWS_AS(device.submit_paced(
                       "graph", [](anygemm_recording*) { throw std::logic_error("mine"); }, 0),
                   std::logic_error);
-  anygemm_error error;
   const anygemm_paced_recorder nothing = [](void*, anygemm_recording*) -> anygemm_status {
     return ANYGEMM_OK;
   };
-  const auto check_refused = [&](anygemm_status status, const char* words) {
-    check_failure(status, error, ANYGEMM_INVALID_ARGUMENT, words);
-  };
-  check_refused(anygemm_submit_paced(device.get(), nullptr, nothing, nullptr, 0, &error), "kind");
-  check_refused(anygemm_submit_paced(device.get(), "graph", nullptr, nullptr, 0, &error), "record");
-  check_refused(anygemm_submit_paced(device.get(), "graph", nothing, nullptr, -1, &error), "nominal_seconds");
-  check_refused(anygemm_measured_slowness(device.get(), "graph", nullptr, &error), "slowness");
+  check_refusal(anygemm_submit_paced(device.get(), nullptr, nothing, nullptr, 0, &error), "kind");
+  check_refusal(anygemm_submit_paced(device.get(), "graph", nullptr, nullptr, 0, &error), "record");
+  check_refusal(anygemm_submit_paced(device.get(), "graph", nothing, nullptr, -1, &error), "nominal_seconds");
+  check_refusal(anygemm_measured_slowness(device.get(), "graph", nullptr, &error), "slowness");
 
   drops = true;
   device.submit_paced("graph", record, 0);
-  check_failure(anygemm_wait(device.get(), &error), error, ANYGEMM_DEVICE_LOST, "did not all run");
+  check_refusal(anygemm_wait(device.get(), &error), "did not all run", ANYGEMM_DEVICE_LOST);
 }
 
 }  // namespace

@@ -1,16 +1,14 @@
+// Tests the C API's managed layer: devices, buffers and submissions.
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <string>
 
 #include "tests/api/fixture.h"
-#include "tests/support/device.h"
+#include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
 namespace {
-
-using host::Operand;
 
 TEST_CASE("The library's version is the header's, and statuses have names", "[api]") {
   using std::to_string;
@@ -35,23 +33,22 @@ TEST_CASE_METHOD(ApiFixture, "The open device is among the listed ones", "[api][
 
 TEST_CASE_METHOD(ApiFixture, "Random problems come out right on host memory and on buffers",
                  "[api][device][wide]") {
-  for (uint64_t seed = 1; seed <= 12; ++seed) {
-    const ProblemLimits limits{.max_dimension = 48, .f64 = has(Feature::float64)};
+  const auto check_random = [&](uint64_t seed, const ProblemLimits& limits) {
     const Case test_case(random_problem(seed, limits), random_case_options(seed));
-    const anygemm_problem problem = public_problem(test_case.problem());
-
-    std::vector<std::byte> d = test_case.bytes(Operand::d);
-    device.multiply(problem, public_host_operands(test_case, d));
-    check_result(test_case, d);
-
+    check_on_host_memory(test_case);
     const CaseInBuffers uploaded(device, test_case);
-    device.multiply(problem, uploaded.operands);
+    device.multiply(public_problem(test_case.problem()), uploaded.operands);
     uploaded.check_result(test_case);
-  }
+  };
+  for (uint64_t seed = 1; seed <= 12; ++seed)
+    check_random(seed, {.max_dimension = 48, .f64 = has(Feature::float64)});
+  for (const uint64_t seed : {2, 3, 4, 6})
+    check_random(
+        seed, {.max_dimension = 48, .quantized = seed % 3 != 0, .int8 = seed % 3 == 0, .routed = seed > 3});
 }
 
 TEST_CASE_METHOD(ApiFixture, "A device's plan runs again on new data", "[api][device]") {
-  const Case first(f32_problem(33, 17, 40), {.seed = 1});
+  const Case first(plain_problem(33, 17, 40), {.seed = 1});
   const Case second(first.problem(), {.seed = 2});
   const Plan plan = device.plan(public_problem(first.problem()));
   CaseInBuffers uploaded(device, first);
@@ -70,15 +67,11 @@ TEST_CASE("Host matrices beyond the buffer limit are multiplied in pieces", "[ap
   CHECK(small.device.info().max_buffer_bytes == options.max_buffer_bytes);
 
   anygemm_buffer* buffer = nullptr;
-  anygemm_error error;
-  check_failure(anygemm_create_buffer(small.device.get(), 1 << 17, &buffer, &error), error,
-                ANYGEMM_OUT_OF_MEMORY, "131072");
+  small.check_refusal(anygemm_create_buffer(small.device.get(), 1 << 17, &buffer, &small.error), "131072",
+                      ANYGEMM_OUT_OF_MEMORY);
   CHECK(buffer == nullptr);
 
-  const Case test_case(f32_problem(300, 20, 100));
-  std::vector<std::byte> d = test_case.bytes(Operand::d);
-  small.device.multiply(public_problem(test_case.problem()), public_host_operands(test_case, d));
-  check_result(test_case, d);
+  small.check_on_host_memory(Case(plain_problem(300, 20, 100)));
 }
 
 TEST_CASE_METHOD(ApiFixture, "A caller's commands run in order with transfers", "[api][device]") {
@@ -98,14 +91,12 @@ TEST_CASE_METHOD(ApiFixture, "A caller's commands run in order with transfers", 
   const anygemm_recorder timing_out = [](void*, VkCommandBuffer) -> anygemm_status {
     return ANYGEMM_TIMEOUT;
   };
-  anygemm_error error;
-  check_failure(anygemm_submit(device.get(), timing_out, nullptr, 0, &error), error, ANYGEMM_TIMEOUT,
-                "callback");
+  check_refusal(anygemm_submit(device.get(), timing_out, nullptr, 0, &error), "callback", ANYGEMM_TIMEOUT);
   const anygemm_recorder throwing = [](void*, VkCommandBuffer) -> anygemm_status {
     throw std::domain_error("thrown through C");
   };
-  check_failure(anygemm_submit(device.get(), throwing, nullptr, 0, &error), error, ANYGEMM_INTERNAL_ERROR,
-                "thrown through C");
+  check_refusal(anygemm_submit(device.get(), throwing, nullptr, 0, &error), "thrown through C",
+                ANYGEMM_INTERNAL_ERROR);
 
   device.download(buffer, 0, words.data(), sizeof words);
   CHECK(words == std::array<uint32_t, 3>{1, 7, 3});
@@ -121,9 +112,8 @@ TEST_CASE("Buffers and plans may outlive their device", "[api][device]") {
 }
 
 TEST_CASE("A damaged pipeline cache is reported to the log", "[api][device]") {
-  const std::filesystem::path folder =
-      std::filesystem::temp_directory_path() / ("anygemm-api-" + std::to_string(std::random_device()()));
-  const std::string folder_name = folder.string();
+  const ScratchFolder folder;
+  const std::string folder_name = folder.path().string();
   std::string warnings;
   anygemm_device_options options = anygemm_device_options_init();
   options.cache_directory = folder_name.c_str();
@@ -133,11 +123,10 @@ TEST_CASE("A damaged pipeline cache is reported to the log", "[api][device]") {
   };
   std::ignore = ApiFixture(options).device.plan(anygemm_problem_init(ANYGEMM_F32, 4, 5, 6));
   warnings.clear();
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder.path())) {
     if (entry.is_regular_file()) std::ofstream(entry.path()) << "damaged";
   }
   std::ignore = ApiFixture(options);
-  std::filesystem::remove_all(folder);
   CAPTURE(warnings);
   CHECK(warnings.find(folder_name) != std::string::npos);
 }

@@ -1,3 +1,4 @@
+// Tests the packing and unpacking of operands through the public API.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
@@ -11,7 +12,7 @@ using host::Type;
 
 // As ggml's MUL_MAT.
 host::Problem layer(Type weights, uint64_t rows) {
-  host::Problem problem = f32_problem(rows, 9, 256);
+  host::Problem problem = plain_problem(rows, 9, 256);
   problem.a.type = weights;
   problem.b.layout = problem.d.layout = host::Layout::column_major;
   problem.narrowing.f16 = true;
@@ -87,26 +88,25 @@ TEST_CASE_METHOD(ApiFixture, "One prepared B serves three GEMMs", "[api][device]
 TEST_CASE_METHOD(ApiFixture, "A packed operand is refused in a problem of another shape", "[api][device]") {
   const anygemm_problem plain = public_problem(layer(Type::w4, 64));
   anygemm_problem packed = plain;
-  anygemm_error error;
   const auto status_with = [&](void (*change)(anygemm_problem&)) {
     anygemm_problem problem = packed;
     change(problem);
     uint64_t bytes = 0;
     return anygemm_least_workspace(device.context(), &problem, nullptr, &bytes, &error);
   };
-  const auto check_refusal = [&](const char* words, void (*change)(anygemm_problem&)) {
-    check_failure(status_with(change), error, ANYGEMM_INVALID_ARGUMENT, words);
+  const auto check_changed = [&](const char* words, void (*change)(anygemm_problem&)) {
+    check_refusal(status_with(change), words);
   };
   packed.a = device.packing_plan(plain, ANYGEMM_PACK_A).info().packed;
   CHECK(status_with([](auto& p) { p.n = 3; }) == ANYGEMM_OK);
-  check_refusal("a was packed for another", [](auto& p) { p.k = 128; });
-  check_refusal("a was packed for another", [](auto& p) { p.m = 32; });
-  check_refusal("a was packed for another", [](auto& p) { p.group_size = 128; });
-  check_refusal("a was packed for another", [](auto& p) { p.side_arrays = 0; });
+  check_changed("a was packed for another", [](auto& p) { p.k = 128; });
+  check_changed("a was packed for another", [](auto& p) { p.m = 32; });
+  check_changed("a was packed for another", [](auto& p) { p.group_size = 128; });
+  check_changed("a was packed for another", [](auto& p) { p.side_arrays = 0; });
   packed = plain;
   packed.b = device.packing_plan(plain, ANYGEMM_PACK_B).info().packed;
   CHECK(status_with([](auto& p) { p.m = 32; }) == ANYGEMM_OK);
-  check_refusal("b was packed for another", [](auto& p) { p.n = 3; });
+  check_changed("b was packed for another", [](auto& p) { p.n = 3; });
 }
 
 TEST_CASE_METHOD(ApiFixture, "A misuse of packing is named", "[api][device][wide]") {
@@ -116,10 +116,6 @@ TEST_CASE_METHOD(ApiFixture, "A misuse of packing is named", "[api][device][wide
   const Plan packer = device.packing_plan(plain, ANYGEMM_PACK_A);
   anygemm_problem problem = plain;
   problem.a = packer.info().packed;
-  anygemm_error error;
-  const auto check_refusal = [&](anygemm_status status, const char* words) {
-    check_failure(status, error, ANYGEMM_INVALID_ARGUMENT, words);
-  };
 
   anygemm_plan* made = nullptr;
   check_refusal(anygemm_create_packing_plan(device.context(), &plain, 4, nullptr, &made, &error),

@@ -1,3 +1,4 @@
+// Tests structs that are shorter or longer than those of this version of the header.
 #include <catch2/catch_test_macros.hpp>
 #include <cstddef>
 #include <cstring>
@@ -8,7 +9,7 @@ namespace anygemm::test {
 namespace {
 
 TEST_CASE_METHOD(ApiFixture, "Shorter structs get defaults for the fields that they lack", "[api][device]") {
-  const Case test_case(f32_problem(5, 6, 7));
+  const Case test_case(plain_problem(5, 6, 7));
   anygemm_problem problem = public_problem(test_case.problem());
   problem.struct_size = offsetof(anygemm_problem, alpha);
   problem.alpha = 0;
@@ -26,12 +27,11 @@ TEST_CASE_METHOD(ApiFixture, "Shorter structs get defaults for the fields that t
 }
 
 TEST_CASE_METHOD(ApiFixture, "Longer structs pass while their later fields are zero", "[api][device]") {
-  const Case test_case(f32_problem(5, 6, 7));
+  const Case test_case(plain_problem(5, 6, 7));
   const CaseInBuffers uploaded(device, test_case);
   Longer problem(public_problem(test_case.problem()));
   Longer options(anygemm_plan_options_init());
   Longer operands(uploaded.operands);
-  anygemm_error error;
   const auto multiply = [&] {
     return anygemm_multiply(device.get(), &problem.known, &options.known, &operands.known, &error);
   };
@@ -39,7 +39,7 @@ TEST_CASE_METHOD(ApiFixture, "Longer structs pass while their later fields are z
        {std::pair{&problem.later, "problem"}, std::pair{&options.later, "options"},
         std::pair{&operands.later, "operands"}}) {
     *later = uint64_t{1} << 63;
-    check_failure(multiply(), error, ANYGEMM_UNSUPPORTED, name);
+    check_refusal(multiply(), name, ANYGEMM_UNSUPPORTED);
     *later = 0;
   }
   CHECK((uploaded.download_d() == test_case.bytes(host::Operand::d)));

@@ -1,3 +1,4 @@
+// Tests rank-1 and rank-2 updates through the public API.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
@@ -113,9 +114,8 @@ TEST_CASE_METHOD(ApiFixture, "An update changes its part of D and nothing else",
   }
   const anygemm_update update = anygemm_update_init(ANYGEMM_F64, 4, 4);
   anygemm_plan* plan = nullptr;
-  anygemm_error error;
-  check_failure(anygemm_create_device_update_plan(device.get(), &update, nullptr, &plan, &error), error,
-                ANYGEMM_UNSUPPORTED, "shaderFloat64");
+  check_refusal(anygemm_create_device_update_plan(device.get(), &update, nullptr, &plan, &error),
+                "shaderFloat64", ANYGEMM_UNSUPPORTED);
 }
 
 TEST_CASE("An update is cut to the time budget and the load limit", "[api][device][update]") {
@@ -163,13 +163,11 @@ TEST_CASE("An update is cut to the time budget and the load limit", "[api][devic
 TEST_CASE_METHOD(ApiFixture, "A bad update is refused, and an idle one reads nothing",
                  "[api][device][update]") {
   const anygemm_update good = anygemm_update_init(ANYGEMM_F32, 5, 7);
-  anygemm_error error;
   const auto refused = [&](const auto& spoil, const char* words) {
     anygemm_update update = good;
     spoil(update);
     anygemm_plan* plan = nullptr;
-    check_failure(anygemm_create_device_update_plan(device.get(), &update, nullptr, &plan, &error), error,
-                  ANYGEMM_INVALID_ARGUMENT, words);
+    check_refusal(anygemm_create_device_update_plan(device.get(), &update, nullptr, &plan, &error), words);
   };
   refused([](anygemm_update& update) { update.type = ANYGEMM_F16; }, "f32 or f64");
   refused([](anygemm_update& update) { update.rank = 3; }, "rank is 3");
@@ -182,8 +180,7 @@ TEST_CASE_METHOD(ApiFixture, "A bad update is refused, and an idle one reads not
   const Plan plan = device.update_plan(good);
   Sample<float> sample(device, good, plan.info());
   sample.operands.b.bytes -= 1;
-  check_failure(anygemm_enqueue(device.get(), plan.get(), &sample.operands, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "b is too small");
+  check_refusal(anygemm_enqueue(device.get(), plan.get(), &sample.operands, &error), "b is too small");
 
   for (anygemm_update idle : {good, anygemm_update_init(ANYGEMM_F32, 0, 7)}) {
     if (idle.m != 0) idle.alpha = 0;

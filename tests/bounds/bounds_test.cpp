@@ -9,8 +9,7 @@
 #include <map>
 
 #include "tests/bounds/exact_buffer.h"
-#include "tests/kernels/harness.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
@@ -66,9 +65,7 @@ class ExactCase {
   void check_result() const {
     std::vector<std::byte> bytes = case_.bytes(Operand::d);
     std::ranges::copy(buffers_.at(Operand::d).contents(), &bytes.at(case_.offset(Operand::d)));
-    const Verdict verdict = case_.verdict(bytes);
-    INFO(verdict.message);
-    CHECK(verdict.passed);
+    check_passed(case_.verdict(bytes));
   }
 
   Problem problem;
@@ -99,9 +96,7 @@ Problem scaled_int8(uint64_t m, uint64_t n, uint64_t k) {
 }
 
 Problem weights_for(Family family, Type format, uint64_t m, uint64_t n) {
-  Problem problem = quantized_problem(m, n, 3 * uint64_t{info(format).length}, format);
-  problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
-  return problem;
+  return quantized_problem_for(family, m, n, 3 * uint64_t{info(format).length}, format);
 }
 
 void run_groups(const std::vector<Problem>& problems, const PlanOptions& options) {
@@ -119,11 +114,7 @@ void run_groups(const std::vector<Problem>& problems, const PlanOptions& options
 TEST_CASE("a kernel is caught on an operand that is one word short", "[.bounds]") {
   require(Feature::software_driver);
   std::string errors;
-  DeviceOptions options = device_options();
-  options.instance.log = [&](Severity severity, std::string_view message) {
-    if (severity == Severity::error) errors += message;
-  };
-  Device watched(options);
+  Device watched(options_collecting_errors(errors));
   const Problem problem = dense_problem(5, 3, 7, Type::f32);
   const CompiledPlan compiled = watched.prepare(problem, small(Family::scalar, problem));
   const ExactCase whole(problem, {}, watched);
@@ -145,7 +136,7 @@ TEST_CASE("dense GEMMs stay within ragged operands", "[.bounds]") {
   for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::f64, Type::i8}) {
     const Problem across =
         with_epilogue(dense_problem(37, 19, 75, type, {false, false, false}), Bias::per_column);
-    // Lines that start on 16 bytes are read 16 bytes at a time, and the last is not padded.
+    // Rows or columns that start on 16 bytes are read 16 bytes at a time, and the last is not padded.
     Problem along = with_epilogue(dense_problem(37, 19, 75, type));
     pad_lines(along, 16);
     Problem padded_across = across;
@@ -196,12 +187,12 @@ TEST_CASE("the passes before and after a GEMM stay within the workspace", "[.bou
   packing.a_packed = packing.b_packed = true;
   ExactCase(dense, kSkewed).run(forcing(packing, 2));
 
-  Problem pairs = dense_problem(37, 19, 1030, Type::f32);
-  pairs.narrowing.f16_pairs = true;
+  Problem split_f16 = dense_problem(37, 19, 1030, Type::f32);
+  split_f16.narrowing.f16_pairs = true;
   packing.grid = {2, 2, 1};
   packing.fragments = {1, 1, 2};
   packing.split_f16 = true;
-  ExactCase(pairs).run(forcing(packing));
+  ExactCase(split_f16).run(forcing(packing));
 
   ExactCase(with_epilogue(dense_problem(83, 45, 150, Type::f32)))
       .run({.forced_kernel = "scalar-u4x4x4-w2x2x1-r1x1x1-b1/split3-tail"});
@@ -240,16 +231,16 @@ TEST_CASE("inputs and scales are not read where k or alpha is zero", "[.bounds]"
   const Problem whole =
       GENERATE(with_epilogue(dense_problem(37, 19, 64, Type::f16)),
                with_epilogue(quantized_problem(37, 19, 64, Type::w4)), scaled_int8(37, 19, 64));
-  Problem no_depth = whole;
-  no_depth.k = 0;
+  Problem no_k = whole;
+  no_k.k = 0;
   Problem no_alpha = whole;
   no_alpha.alpha = 0;
   Problem narrow = whole;
   narrow.n = 1;
   narrow.beta = 0;
-  for (const Problem& problem : {no_depth, no_alpha}) ExactCase(problem).run();
+  for (const Problem& problem : {no_k, no_alpha}) ExactCase(problem).run();
   for (const Family family : {Family::scalar, Family::vector})
-    run_groups({whole, no_depth, narrow, no_alpha}, small(family, whole));
+    run_groups({whole, no_k, narrow, no_alpha}, small(family, whole));
 }
 
 TEST_CASE("rank updates stay within their vectors and their matrix", "[.bounds]") {

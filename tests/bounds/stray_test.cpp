@@ -37,16 +37,8 @@ class Copier {
  private:
   using Addresses = std::array<uint64_t, 2>;
 
-  DeviceOptions options() {
-    DeviceOptions options = device_options();
-    options.instance.log = [this](Severity severity, std::string_view message) {
-      if (severity == Severity::error) errors_ += message;
-    };
-    return options;
-  }
-
   std::string errors_;
-  Device device_{options()};
+  Device device_{options_collecting_errors(errors_)};
   CompiledPlan compiled_;
 };
 

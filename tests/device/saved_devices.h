@@ -27,4 +27,10 @@ inline std::vector<std::string> saved_device_names() {
   return names;
 }
 
+inline std::vector<host::DeviceFacts> saved_devices() {
+  std::vector<host::DeviceFacts> devices;
+  for (const std::string& name : saved_device_names()) devices.push_back(saved_device(name));
+  return devices;
+}
+
 }  // namespace anygemm::test

@@ -26,8 +26,6 @@ inline constexpr Op kOpMatrixMultiplyAdd{4459};
 inline constexpr Op kOpMatrixLength{4460};
 
 inline constexpr uint32_t kFloat16Capability = 9;
-inline constexpr uint32_t kDenormPreserveCapability = 4464;
-inline constexpr uint32_t kDenormPreserveMode = 4459;
 inline constexpr uint32_t kFunctionStorage = 7;
 inline constexpr uint32_t kUnrollLoop = 1;
 inline constexpr uint32_t kPackHalf2x16 = 58;

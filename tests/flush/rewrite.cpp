@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "host/spirv/instructions.h"
+#include "host/spirv/rewrites.h"
 #include "tests/flush/opcodes.h"
 
 namespace anygemm::test::flush {
@@ -264,21 +265,8 @@ class Rewriter {
 };
 
 bool preserves_f16_subnormals(const Instruction& instruction) {
-  return instruction.op() == Op::execution_mode && instruction[1] == kDenormPreserveMode &&
+  return instruction.op() == Op::execution_mode && instruction[1] == spirv::kDenormPreserve.mode &&
          instruction[2] == 16;
-}
-
-// lavapipe keeps subnormals unasked, and may not be asked.
-Words without_denorm_preserve(std::span<const uint32_t> module) {
-  Words result(module.begin(), module.begin() + spirv::kHeaderWords);
-  for (const Instruction& instruction : spirv::instructions_of(module)) {
-    const bool is_capability =
-        instruction.op() == Op::capability && instruction[0] == kDenormPreserveCapability;
-    if (!is_capability && !preserves_f16_subnormals(instruction)) {
-      emit(result, instruction.op(), operands_of(instruction));
-    }
-  }
-  return result;
 }
 
 }  // namespace
@@ -291,7 +279,8 @@ std::vector<uint32_t> with_f16_subnormals_flushed(std::span<const uint32_t> modu
     throw std::runtime_error(
         "a module declares DenormPreserve for 16 bits, which this device does not offer");
   }
-  return without_denorm_preserve(module);
+  // lavapipe keeps subnormals unasked, and may not be asked.
+  return spirv::without_float_control(module, spirv::kDenormPreserve);
 }
 
 }  // namespace anygemm::test::flush

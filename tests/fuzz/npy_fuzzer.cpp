@@ -1,3 +1,4 @@
+// Feeds arbitrary bytes to the reader of .npy files.
 #include <cstdint>
 #include <cstdlib>
 #include <memory>

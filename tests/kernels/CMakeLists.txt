@@ -3,8 +3,8 @@ target_sources(anygemm-tests PRIVATE
   edges_test.cpp
   experts_test.cpp
   formats_test.cpp
-  harness.cpp
   int8_test.cpp
+  kernel_choices.cpp
   limits_test.cpp
   numbers_test.cpp
   operation_test.cpp
@@ -12,7 +12,6 @@ target_sources(anygemm-tests PRIVATE
   portable_test.cpp
   quad_batch_test.cpp
   range_test.cpp
-  resident_case.cpp
   short_table_test.cpp
   split_f16_test.cpp
   tail_split_test.cpp)

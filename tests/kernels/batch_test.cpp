@@ -4,9 +4,7 @@
 
 #include "host/ops/gemm/order.h"
 #include "host/ops/gemm/planner.h"
-#include "tests/kernels/harness.h"
-#include "tests/kernels/resident_case.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
@@ -17,11 +15,9 @@ constexpr uint64_t kRows = 64;
 constexpr uint64_t kColumns = 19;
 
 // k gives interleaved partial sums of unequal lengths, and for dense inputs a partial last step.
-Problem layer(Type weights, Narrowing narrowing, Determinism level = Determinism::batch) {
-  Problem problem = is_quantized(weights) ? quantized_problem(kRows, kColumns, 2304, weights)
-                                          : dense_problem(kRows, kColumns, 1187, weights);
-  problem.narrowing = narrowing;
-  problem.determinism = level;
+Problem layer(Type weights, Narrowing narrowing) {
+  Problem problem = layer_problem(kRows, kColumns, is_quantized(weights) ? 2304 : 1187, weights, narrowing);
+  problem.determinism = Determinism::batch;
   pad_lines(problem, is_quantized(weights) ? 1 : 8);
   return problem;
 }
@@ -69,8 +65,7 @@ void check_kernels_agree(const Problem& plain, bool packs) {
   INFO(test_case.description());
   ResidentCase resident(test_case);
   const PlanOptions first{.forced_kernel = kernels_to_force(plain).at(0)};
-  resident.run(first);
-  resident.check_output();
+  resident.check_run(first);
   const std::vector<uint32_t> expected = result_bits(plain, resident.operands(), first);
   if (packs) resident.pack(Operand::a);
   const std::vector<std::string> names = kernels_to_force(resident.problem());
@@ -145,11 +140,8 @@ TEST_CASE("rows and columns have the same bits alone as in a batch", "[device][b
 TEST_CASE("a routed token has the bits that it has alone", "[device][batch]") {
   constexpr uint64_t kUsed = 2;
   constexpr uint64_t kTokens = 23;
-  const Problem alone = [] {
-    Problem problem = layer(Type::f16, {});
-    problem.n = 1;
-    return problem;
-  }();
+  Problem alone = layer(Type::f16, {});
+  alone.n = 1;
   Problem routed = alone;
   routed.batch_count = {kUsed, kTokens};
   routed.routing = {.experts = 3, .id_stride = {1, kUsed}, .b_period = 1};

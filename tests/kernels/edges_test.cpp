@@ -3,8 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/core/arithmetic.h"
-#include "tests/kernels/harness.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {

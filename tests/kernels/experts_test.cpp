@@ -2,9 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <deque>
 
-#include "tests/kernels/harness.h"
-#include "tests/kernels/resident_case.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
@@ -48,8 +46,7 @@ TEST_CASE("quantized experts, unpacked and packed", "[device][experts][exhaustiv
     ResidentCase resident(test_case);
     resident.pack(Operand::a);
     CHECK(resident.unpacks_to_same_bytes(Operand::a));
-    resident.run();
-    resident.check_output();
+    resident.check_run();
   }
 }
 
@@ -94,8 +91,7 @@ TEST_CASE("groups of different shapes in one launch", "[device][experts][wide]")
   dense.bias = Bias::per_column;
   for (const Kernel& kernel : small_kernels(dense))
     check_groups(dense, forcing(kernel, kernel.family == Family::vector ? 2 : 1), false);
-  Problem quantized = quantized_problem(8, 8, 256, Type::w4);
-  quantized.narrowing.f16 = true;
+  const Problem quantized = layer_problem(8, 8, 256, Type::w4, {.f16 = true});
   check_groups(quantized, {}, false);
   check_groups(quantized, {}, true);
 }

@@ -9,9 +9,7 @@
 #include "host/core/arithmetic.h"
 #include "host/device/quirks.h"
 #include "host/ops/pack/packing.h"
-#include "tests/kernels/harness.h"
-#include "tests/kernels/resident_case.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
@@ -44,8 +42,7 @@ void check_format(Type format, Family family, bool packed) {
     }
     const std::optional<Kernel> kernel = small_kernel(family, resident.problem());
     REQUIRE(kernel.has_value());
-    resident.run(forcing(kernel.value_or(Kernel{}), 2));
-    resident.check_output();
+    resident.check_run(forcing(kernel.value_or(Kernel{}), 2));
   }
 }
 
@@ -81,13 +78,11 @@ TEST_CASE("weight groups of every size, in batches", "[device][formats][exhausti
     problem.d.batch_stride[0] = problem.m * problem.n;
     const Case test_case(problem, {.data = Data::exact});
     ResidentCase resident(test_case);
-    resident.run(forcing(small_kernels(problem).back()));
-    resident.check_output();
+    resident.check_run(forcing(small_kernels(problem).back()));
     ResidentCase packed(test_case);
     packed.pack(Operand::a);
     CHECK(packed.unpacks_to_same_bytes(Operand::a));
-    packed.run(forcing(small_kernels(packed.problem()).back()));
-    packed.check_output();
+    packed.check_run(forcing(small_kernels(packed.problem()).back()));
   }
 }
 
@@ -98,8 +93,7 @@ TEST_CASE("dense weights pack, multiply and unpack", "[device][formats][exhausti
     ResidentCase resident(test_case);
     CHECK(resident.pack(Operand::a) * 100 <= bytes_of(type, kRows * 4001) * 105);
     CHECK(resident.unpacks_to_same_bytes(Operand::a));
-    resident.run();
-    resident.check_output();
+    resident.check_run();
   }
 }
 
@@ -119,8 +113,7 @@ TEST_CASE("fragments in the plain order that RDNA3 gets", "[device][formats]") {
     CHECK(resident.unpacks_to_same_bytes(operand));
   }
   REQUIRE(resident.problem().a.packing == Packing::f16_fragments);
-  resident.run(forcing(small_kernels(resident.problem()).back()));
-  resident.check_output();
+  resident.check_run(forcing(small_kernels(resident.problem()).back()));
 
   // Prepacked codes need the order of the lanes, so quantized weights keep their own.
   const Problem quantized = problem_for(Type::q4_0, Family::matrix);
@@ -131,8 +124,7 @@ TEST_CASE("fragments in the plain order that RDNA3 gets", "[device][formats]") {
 TEST_CASE("prepared activations serve weights of several formats", "[device][formats]") {
   for (const bool as_bytes : {false, true}) {
     const MaskedFacts masked(with_dot_product());
-    Problem first = quantized_problem(48, 21, 512, Type::q4_0);
-    first.narrowing = {.f16 = !as_bytes, .int8 = as_bytes};
+    Problem first = layer_problem(48, 21, 512, Type::q4_0, {.f16 = !as_bytes, .int8 = as_bytes});
     first.b.layout = as_bytes ? Layout::row_major : Layout::column_major;
     const auto activation = [](uint64_t row, uint64_t column) {
       return static_cast<double>((row * 7 + column * 3) % 5) - 2;
@@ -156,8 +148,7 @@ TEST_CASE("prepared activations serve weights of several formats", "[device][for
     operands[Operand::b] = prepared.operands()[Operand::b];
     device().run(device().prepare(problem), operands);
     resident.check_output();
-    prepared.run();
-    prepared.check_output();
+    prepared.check_run();
   }
 }
 
@@ -176,8 +167,7 @@ void check_tile_edges(const Kernel& kernel, Type format, bool packed, uint64_t s
                          {.seed = seed, .data = Data::exact});
     ResidentCase resident(test_case);
     if (packed) resident.pack(Operand::a);
-    resident.run(forcing(kernel));
-    resident.check_output();
+    resident.check_run(forcing(kernel));
   }
 }
 

@@ -2,16 +2,12 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/planner.h"
-#include "tests/kernels/harness.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
 
 using namespace host;
-
-// Catch2 would print both vectors whole.
-bool same_bits(const std::vector<std::byte>& x, const std::vector<std::byte>& y) { return x == y; }
 
 TEST_CASE("slices, a load limit and a small workspace change no bit", "[device][wide]") {
   Problem problem = dense_problem(150, 70, 700, Type::f16);
@@ -26,11 +22,11 @@ TEST_CASE("slices, a load limit and a small workspace change no bit", "[device][
 
       PlanOptions limited = whole;
       limited.load_percent = 1;
-      CHECK(same_bits(output_of(test_case, limited), expected));
+      CHECK((output_of(test_case, limited) == expected));
 
       limited = whole;
       limited.workspace_limit = least_workspace_bytes(problem, device().facts(), whole);
-      CHECK(same_bits(output_of(test_case, limited), expected));
+      CHECK((output_of(test_case, limited) == expected));
     }
   }
 }
@@ -50,7 +46,7 @@ TEST_CASE("stopping and resuming along k changes no bit", "[device][exhaustive]"
       options.slice_seconds = 1e-9;
       const Plan plan = device().prepare(test_case.problem(), options).plan();
       REQUIRE(plan.slices.size() >= 300 / plan.tile[2] / plan.split);
-      CHECK(same_bits(output_of(test_case, options), expected));
+      CHECK((output_of(test_case, options) == expected));
     }
   }
 }

@@ -4,7 +4,6 @@
 #include <limits>
 #include <numbers>
 
-#include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {

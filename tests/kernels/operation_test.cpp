@@ -2,8 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/planner.h"
-#include "tests/kernels/harness.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {

@@ -2,8 +2,6 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/mma.h"
-#include "host/tools/harness/resident_case.h"
-#include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {
@@ -74,14 +72,10 @@ TEST_CASE("packed weights are right with software pipelining", "[device][wide]")
   kernel.a_packed = kernel.b_packed = kernel.b_copied = true;
   for (const uint64_t k : {256, 1280}) {
     kernel.scheduling_barrier = k == 256 ? 0 : 3;
-    Problem problem = quantized_problem(64, 37, k, Type::q4_k);
-    problem.narrowing.f16 = true;
-    const Case test_case(problem, {.data = Data::exact});
-    cases::ResidentCase resident(device(), test_case);
+    const Case test_case(layer_problem(64, 37, k, Type::q4_k, {.f16 = true}), {.data = Data::exact});
+    ResidentCase resident(test_case);
     resident.pack(Operand::a);
-    const Verdict verdict = resident.run_guarded(forcing(kernel, k == 256 ? 1 : 3)).verdict(test_case);
-    INFO(verdict.message);
-    CHECK(verdict.passed);
+    resident.check_run(forcing(kernel, k == 256 ? 1 : 3));
   }
 }
 

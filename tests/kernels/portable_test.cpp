@@ -6,9 +6,7 @@
 #include "host/cpu/portable/gemm.h"
 #include "host/managed/streaming/host_gemm.h"
 #include "host/ops/gemm/planner.h"
-#include "tests/kernels/harness.h"
-#include "tests/kernels/resident_case.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
@@ -184,9 +182,7 @@ TEST_CASE("kernels pass their self-tests at the batch and portable levels",
          {dense_problem(20, 3, 100, Type::f32), quantized_problem(20, 2, 2048, Type::q4_0)}) {
       problem.narrowing.int8 = true;
       problem.determinism = level;
-      const Verdict verdict = run_case(Case(problem), {}, self_testing);
-      INFO(verdict.message);
-      CHECK(verdict.passed);
+      check_case(Case(problem), {}, self_testing);
     }
   }
 }

@@ -1,8 +1,7 @@
 // Tiles whose C and D move four elements at a time, beside those in which one of the two cannot.
 #include <catch2/catch_test_macros.hpp>
 
-#include "tests/kernels/harness.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {

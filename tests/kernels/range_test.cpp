@@ -11,9 +11,7 @@
 #include "host/cpu/reference/random.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/shader_interface.h"
-#include "tests/kernels/harness.h"
-#include "tests/kernels/resident_case.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
@@ -85,9 +83,7 @@ constexpr double kUsualError = 0x1p-9;
 std::vector<std::byte> checked_output(const ResidentCase& resident, const PlanOptions& options,
                                       Operand lines = Operand::b) {
   const cases::Output output = resident.run_guarded(options);
-  const Verdict verdict = output.verdict(resident.source());
-  INFO(verdict.message);
-  CHECK(verdict.passed);
+  check_passed(output.verdict(resident.source()));
   CHECK(worst_line_error(resident.source(), output.bytes, lines) < kUsualError);
   return output.bytes;
 }
@@ -259,8 +255,7 @@ void check_weights(Type format, Family family, bool packs) {
     if (packs) resident.pack(Operand::a);
     const PlanOptions options = forcing(cases::small_kernel(family, resident.problem(), device().facts()));
     if (family == Family::dot) {
-      resident.run(options);
-      resident.check_output();
+      resident.check_run(options);
     } else {
       checked_output(resident, options);
     }

@@ -5,7 +5,6 @@
 
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/shader_interface.h"
-#include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {

@@ -7,7 +7,6 @@
 #include "host/cpu/reference/random.h"
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/planner.h"
-#include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {

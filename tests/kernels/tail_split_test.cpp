@@ -3,7 +3,6 @@
 
 #include "host/ops/gemm/planner.h"
 #include "tests/device/saved_devices.h"
-#include "tests/kernels/harness.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {

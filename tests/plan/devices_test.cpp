@@ -10,9 +10,9 @@
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/shader_interface.h"
 #include "tests/device/saved_devices.h"
-#include "tests/kernels/harness.h"
 #include "tests/plan/samples.h"
 #include "tests/plan/spirv_reader.h"
+#include "tests/support/case.h"
 
 namespace anygemm::test {
 namespace {
@@ -148,9 +148,7 @@ TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[p
         std::set<std::tuple<Family, MmaType, uint32_t, uint32_t>> orders;
         for (const auto& [m, n] :
              {std::pair<uint64_t, uint64_t>{1, 1}, {4096, 1}, {4096, 9}, {3, 5000}, {8192, 8192}}) {
-          Problem problem =
-              is_quantized(type) ? quantized_problem(m, n, k, type) : dense_problem(m, n, k, type);
-          problem.narrowing = {.f16 = type != Type::f32, .int8 = true};
+          Problem problem = layer_problem(m, n, k, type, {.f16 = type != Type::f32, .int8 = true});
           problem.determinism = Determinism::batch;
           const auto [kernel, split, splits_tail] = parse_kernel(make_plan(problem, facts).kernel);
           CHECK_FALSE(splits_tail);

@@ -1,3 +1,4 @@
+// Tests that the compressed module store loses no word of a shader.
 #include "host/spirv/module_store.h"
 
 #include <catch2/catch_test_macros.hpp>

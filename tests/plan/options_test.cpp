@@ -6,7 +6,7 @@
 #include "host/ops/gemm/catalogue.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/pack/packing.h"
-#include "tests/kernels/harness.h"
+#include "tests/support/case.h"
 
 namespace anygemm::test {
 namespace {

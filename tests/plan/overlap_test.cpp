@@ -220,11 +220,11 @@ TEST_CASE("one shared element is found among many blocks of one matrix", "[plan]
   constexpr uint64_t kCount = 40000;
   for (const uint64_t across : {uint64_t{1}, uint64_t{200}, kCount}) {
     CAPTURE(across);
-    const uint64_t pitch = 4 * across;
-    Launch groups{std::vector(kCount, Problem{.m = 4, .n = 4, .k = 4, .d = {.leading_dimension = pitch}}),
+    const uint64_t stride = 4 * across;
+    Launch groups{std::vector(kCount, Problem{.m = 4, .n = 4, .k = 4, .d = {.leading_dimension = stride}}),
                   std::vector(kCount, far_apart())};
     for (uint64_t group = 0; group < kCount; ++group)
-      groups.operands[group][Operand::d] = at_float(group / across * 4 * pitch + group % across * 4);
+      groups.operands[group][Operand::d] = at_float(group / across * 4 * stride + group % across * 4);
     CHECK_NOTHROW(groups.check());
     groups.operands.back()[Operand::d].address -= sizeof(float);
     CHECK_THROWS_WITH(groups.check(), ContainsSubstring("group 39998: d overlaps d of group 39999"));

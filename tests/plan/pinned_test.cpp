@@ -8,7 +8,8 @@
 #include "host/ops/update/update.h"
 #include "host/spirv/instructions.h"
 #include "host/spirv/module_store.h"
-#include "tests/kernels/harness.h"
+#include "host/spirv/rewrites.h"
+#include "tests/support/case.h"
 
 namespace anygemm::test {
 namespace {
@@ -19,9 +20,7 @@ using spirv::Op;
 
 // Numbers from the specifications of SPIR-V and GLSL.std.450.
 constexpr uint32_t kNoContraction = 42;
-constexpr uint32_t kRoundingModeRte = 4462;
-constexpr uint32_t kExtInst = 12;
-constexpr uint32_t kTypeMatrixUnit = 4456;
+constexpr uint32_t kTypeCooperativeMatrix = 4456;
 constexpr uint32_t kFma = 50;
 constexpr uint32_t kUnpackHalf = 62;
 constexpr uint32_t kSubtract = 131;
@@ -34,7 +33,7 @@ const std::set<uint32_t> kMoves{1, 54, 55, 57, 59, 61, 77, 78, 79, 80, 81, 82, 8
 bool judges_floats(const Instruction& instruction) {
   const auto op = static_cast<uint32_t>(instruction.op());
   return op == 109 || op == 110 || (op >= 156 && op <= 163) || (op >= 180 && op <= 191) ||
-         (op == kExtInst && instruction[3] >= 54 && instruction[3] <= 59);
+         (instruction.op() == Op::extended && instruction[3] >= 54 && instruction[3] <= 59);
 }
 
 uint32_t constant(const PipelineKey& key, Constant which) {
@@ -60,10 +59,10 @@ std::set<uint32_t> loose_instructions(const PipelineKey& key) {
     const auto number = static_cast<uint32_t>(op);
     in_code = in_code || op == Op::function;
     if (op == Op::execution_mode)
-      rounds_to_nearest |= instruction[1] == kRoundingModeRte && instruction[2] == 32;
+      rounds_to_nearest |= instruction[1] == spirv::kRoundToNearestEven.mode && instruction[2] == 32;
     if (op == Op::decorate && instruction[1] == kNoContraction) marked.insert(instruction[0]);
     if (op == Op::type_float ||
-        ((op == Op::type_vector || number == kTypeMatrixUnit) && float_types.contains(instruction[1])))
+        ((op == Op::type_vector || number == kTypeCooperativeMatrix) && float_types.contains(instruction[1])))
       float_types.insert(instruction[0]);
     if (!in_code || instruction.operands().size() < 2) continue;
     if (judges_floats(instruction)) loose.insert(number);
@@ -73,7 +72,7 @@ std::set<uint32_t> loose_instructions(const PipelineKey& key) {
     // Unpacking and subtracting widen an f16 from two normal numbers, which is exact.
     if (kAddOrMultiply.contains(number) || number == kSubtract)
       is_pinned = rounds_to_nearest && marked.contains(instruction[1]);
-    if (number == kExtInst) {
+    if (op == Op::extended) {
       is_pinned = rounds_to_nearest && (instruction[3] == kUnpackHalf ||
                                         (instruction[3] == kFma && multiplies_16_bit_floats(key)));
     }
@@ -89,8 +88,7 @@ std::set<PipelineKey> pipelines_at(Determinism level, const DeviceFacts& facts) 
     if (weights.type == Type::f64 || weights.type == Type::i32) continue;
     for (const Type other : {Type::f32, Type::f16}) {
       const bool is_int8 = weights.type == Type::i8;
-      Problem problem = is_quantized(weights.type) ? quantized_problem(300, 70, 2048, weights.type)
-                                                   : dense_problem(300, 70, 2048, weights.type);
+      Problem problem = layer_problem(300, 70, 2048, weights.type);
       if (!is_int8) problem.b.type = other;
       problem.c.type = problem.d.type = problem.bias_type = is_int8 && other == Type::f16 ? Type::i8 : other;
       problem.has_a_scales = problem.has_b_scales = is_int8;

@@ -10,9 +10,10 @@
 #include "host/ops/gemm/planner.h"
 #include "host/spirv/inspection.h"
 #include "host/spirv/module_store.h"
-#include "tests/kernels/harness.h"
+#include "tests/device/saved_devices.h"
 #include "tests/plan/samples.h"
 #include "tests/plan/spirv_tools.h"
+#include "tests/support/case.h"
 
 namespace anygemm::test {
 namespace {
@@ -45,12 +46,12 @@ TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
     std::vector<Constants> samples;
     std::sample(variants.begin(), variants.end(), std::back_inserter(samples), kSamplesOfModule,
                 std::mt19937(1));
-    const bool is_product = name.starts_with("scalar") || name.starts_with("vector") ||
-                            name.starts_with("dot") || name.starts_with("matrix");
+    const bool is_gemm = name.starts_with("scalar") || name.starts_with("vector") ||
+                         name.starts_with("dot") || name.starts_with("matrix");
     for (const Constants& constants : samples) {
       CAPTURE(name, constants);
       const std::vector<uint32_t> pruned = spirv::prune(module, constants);
-      CHECK(pruned.size() + (is_product ? 1 : 0) <= module.size());
+      CHECK(pruned.size() + (is_gemm ? 1 : 0) <= module.size());
       CHECK(passes_spirv_val(pruned));
     }
   }

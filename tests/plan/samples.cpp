@@ -2,12 +2,10 @@
 
 #include <array>
 #include <catch2/catch_test_macros.hpp>
-#include <filesystem>
 
-#include "host/device/facts_json.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/pack/packing.h"
-#include "tests/kernels/harness.h"
+#include "tests/support/case.h"
 
 namespace anygemm::test {
 
@@ -17,16 +15,9 @@ namespace {
 
 using Visit = std::function<void(const Plan&)>;
 
-Problem layer(Type weights, uint64_t m, uint64_t n, uint64_t k, Narrowing narrowing) {
-  Problem problem =
-      is_quantized(weights) ? quantized_problem(m, n, k, weights) : dense_problem(m, n, k, weights);
-  problem.narrowing = narrowing;
-  return problem;
-}
-
 Problem routed_layer(Type weights, uint64_t tokens, Narrowing narrowing) {
   constexpr uint64_t kUsed = 8;
-  Problem problem = layer(weights, 768, 1, 2048, narrowing);
+  Problem problem = layer_problem(768, 1, 2048, weights, narrowing);
   problem.batch_count = {kUsed, tokens};
   problem.routing = {.experts = 128, .id_stride = {1, kUsed}, .b_period = 1};
   problem.a.batch_stride[0] = problem.m * problem.k;
@@ -65,22 +56,13 @@ void visit_groups(Type weights, Narrowing narrowing, const DeviceFacts& facts, c
   CAPTURE(info(weights).name);
   std::vector<Problem> groups;
   for (const uint64_t n : {1, 0, 700, 33})
-    groups.push_back(layer(weights, 1024 + 64 * n, n, 2048, narrowing));
+    groups.push_back(layer_problem(1024 + 64 * n, n, 2048, weights, narrowing));
   visit_every_kernel(groups, facts, visit);
   for (Problem& group : groups) group.a = make_packing_plan(group, Operand::a, Direction::pack, facts).packed;
   visit(make_plan(groups, facts));
 }
 
 }  // namespace
-
-std::vector<DeviceFacts> saved_devices() {
-  std::vector<DeviceFacts> devices;
-  for (const auto& entry : std::filesystem::directory_iterator(ANYGEMM_FIXTURES_DIR "/devices")) {
-    if (entry.path().extension() == ".json") devices.push_back(load_facts(entry.path()));
-  }
-  REQUIRE(devices.size() >= 8);
-  return devices;
-}
 
 std::vector<Problem> varied_problems() {
   std::vector<Problem> problems;
@@ -109,12 +91,12 @@ void for_each_inference_plan(const DeviceFacts& facts, const Visit& visit) {
   constexpr Narrowing kAny{.f16 = true, .int8 = true};
   for (const TypeInfo& weights : kTypes) {
     if (!is_quantized(weights.type) && weights.type != Type::i8 && weights.type != Type::f16) continue;
-    visit_plain_and_packed(layer(weights.type, 4096, 1, 14336, {}), false, facts, visit);
-    visit_plain_and_packed(layer(weights.type, 14336, 512, 4096, kAny), true, facts, visit);
+    visit_plain_and_packed(layer_problem(4096, 1, 14336, weights.type, {}), false, facts, visit);
+    visit_plain_and_packed(layer_problem(14336, 512, 4096, weights.type, kAny), true, facts, visit);
   }
   for (const Type weights : {Type::f16, Type::i8, Type::q4_k, Type::w4}) {
     // More rows than 65,535 workgroups would cover with the smallest tiles.
-    visit_plain_and_packed(layer(weights, 1'000'003, 9, 256, kAny), false, facts, visit);
+    visit_plain_and_packed(layer_problem(1'000'003, 9, 256, weights, kAny), false, facts, visit);
     visit_plain_and_packed(routed_layer(weights, 1, {}), false, facts, visit);
     visit_plain_and_packed(routed_layer(weights, 4096, kAny), true, facts, visit);
     visit_groups(weights, kAny, facts, visit);
@@ -126,12 +108,13 @@ void for_each_ordered_plan(const DeviceFacts& facts, const Visit& visit) {
     for (const Type weights : {Type::f32, Type::f16, Type::i8, Type::q6_k, Type::iq4_nl}) {
       const Narrowing narrowing{.f16 = weights != Type::f32, .int8 = weights == Type::q6_k};
       for (Problem problem :
-           {layer(weights, 4096, 1, 14336, narrowing), layer(weights, 2, 3, 1'024'000, narrowing),
-            layer(weights, 1, 1, 256, narrowing), routed_layer(weights, 64, narrowing)}) {
+           {layer_problem(4096, 1, 14336, weights, narrowing),
+            layer_problem(2, 3, 1'024'000, weights, narrowing), layer_problem(1, 1, 256, weights, narrowing),
+            routed_layer(weights, 64, narrowing)}) {
         problem.determinism = level;
         visit_plain_and_packed(problem, false, facts, visit);
       }
-      Problem large = layer(weights, 14336, 512, 4096, narrowing);
+      Problem large = layer_problem(14336, 512, 4096, weights, narrowing);
       large.determinism = level;
       visit_every_kernel(large, facts, visit);
     }

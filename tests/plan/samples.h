@@ -1,3 +1,4 @@
+// The GEMMs that the planner's tests range over.
 #pragma once
 
 #include <functional>
@@ -7,10 +8,7 @@
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
-// The devices and the GEMMs that the planner's tests range over.
 namespace anygemm::test {
-
-std::vector<host::DeviceFacts> saved_devices();
 
 // Dense, from one element to lopsided and huge.
 std::vector<host::Problem> varied_problems();

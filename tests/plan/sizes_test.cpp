@@ -58,7 +58,7 @@ TEST_CASE("the windows of a plan are its dispatches, in order", "[plan]") {
     check_windows_make_the_whole([&](const PlanOptions& options) { return make_plan(problem, {}, options); },
                                  small);
   }
-  SECTION("with a matrix kernel that sweeps k twice") {
+  SECTION("with a matrix kernel that makes two attempts") {
     DeviceFacts facts{.shared_memory_bytes = 49152, .max_invocations = 1024, .full_subgroups = true};
     facts.matrix_shapes = {{MmaType::f16, 16, 16, 16}};
     const Problem problem{

@@ -1,3 +1,4 @@
+// Tests that bad problems and bad operands are refused by the field at fault.
 #include "host/ops/gemm/validate.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -6,7 +7,7 @@
 
 #include "host/ops/gemm/planner.h"
 #include "host/ops/pack/packing.h"
-#include "tests/kernels/harness.h"
+#include "tests/support/case.h"
 
 namespace anygemm::test {
 namespace {

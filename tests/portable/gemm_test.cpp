@@ -29,9 +29,8 @@ std::vector<std::byte> result_of(const Case& test_case, const CpuOptions& option
 
 void check_right_and_alike(const Case& test_case) {
   const std::vector<std::byte> d = result_of(test_case, {.thread_count = 1});
-  const Verdict verdict = test_case.verdict(d);
-  INFO(verdict.message);
-  CHECK(verdict.passed);
+  INFO(test_case.description());
+  check_passed(test_case.verdict(d));
   CHECK((result_of(test_case, {.thread_count = 3}) == d));
   for (const host::VectorWidth width : host::kVectorWidths) {
     CAPTURE(width_name(width));
@@ -87,16 +86,16 @@ TEST_CASE("The CPU's blocks, teams and windows of batches cover D", "[portable]"
 }
 
 TEST_CASE("An i8 sum on the CPU wraps", "[portable]") {
-  constexpr uint64_t kDepth = 140000;
+  constexpr uint64_t kLength = 140000;
   Case test_case({.m = 1,
                   .n = 1,
-                  .k = kDepth,
+                  .k = kLength,
                   .a = {.type = Type::i8},
                   .b = {.type = Type::i8},
                   .d = {.type = Type::i32}});
   for (const Operand operand : {Operand::a, Operand::b})
     test_case.fill(operand, [](uint64_t, uint64_t) { return -128; });
-  CHECK(test_case.result(result_of(test_case, {}), 0, 0) == kDepth * 128 * 128 - 0x1p32);
+  CHECK(test_case.result(result_of(test_case, {}), 0, 0) == kLength * 128 * 128 - 0x1p32);
 }
 
 TEST_CASE("The CPU refuses by name what has no portable form", "[portable]") {

@@ -97,8 +97,8 @@ class Case:
     def scalar(self, key, default):
         return math.ldexp(*map(int, self.parts(key, default)))
 
-    def bits(self, key, type_name, lines, depth):
-        elements = np.zeros((lines, depth), np.int64)
+    def bits(self, key, type_name, lines, k):
+        elements = np.zeros((lines, k), np.int64)
         for number, layer in enumerate(self.settings[key].split("+")):
             paint(
                 elements,
@@ -108,9 +108,9 @@ class Case:
             )
         return elements
 
-    def values(self, key, type_name, lines, depth=1):
+    def values(self, key, type_name, lines, k=1):
         return (
-            widen(self.bits(key, type_name, lines, depth), type_name)
+            widen(self.bits(key, type_name, lines, k), type_name)
             if key in self.settings
             else None
         )

@@ -16,10 +16,7 @@ using host::Operand;
 using host::Problem;
 
 Problem with_gaps(host::Type type) {
-  Problem problem;
-  problem.m = 3;
-  problem.n = 5;
-  problem.k = 7;
+  Problem problem = plain_problem(3, 5, 7);
   problem.batch_count = {2, 1};
   problem.a = problem.b = problem.c =
       problem.d = {.type = type, .leading_dimension = 8, .batch_stride = {70, 0}};

@@ -28,10 +28,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 Problem sized(uint64_t m, uint64_t n, uint64_t k, Type inputs = Type::f32, Type output = Type::f32) {
-  Problem problem;
-  problem.m = m;
-  problem.n = n;
-  problem.k = k;
+  Problem problem = plain_problem(m, n, k);
   problem.a.type = problem.b.type = inputs;
   problem.c.type = problem.d.type = output;
   return problem;

@@ -23,14 +23,6 @@ std::vector<std::byte> run_reference(const Case& test_case) {
   return d;
 }
 
-Problem sized(uint64_t m, uint64_t n, uint64_t k) {
-  Problem problem;
-  problem.m = m;
-  problem.n = n;
-  problem.k = k;
-  return problem;
-}
-
 // Addresses an element from its MatrixDesc alone, sharing no code with the reference.
 double element(const Case& test_case, Operand operand, const host::MatrixDesc& desc,
                std::array<uint64_t, 2> shape, std::array<uint64_t, 2> at, std::array<uint64_t, 2> batch) {
@@ -110,7 +102,7 @@ TEST_CASE("Activations match tabulated values", "[reference]") {
 }
 
 TEST_CASE("The reference does not read what BLAS does not", "[reference]") {
-  Problem problem = sized(3, 3, 4);
+  Problem problem = plain_problem(3, 3, 4);
   problem.beta = 2;
   SECTION("alpha is zero") { problem.alpha = 0; }
   SECTION("alpha is zero in f32") { problem.alpha = 1e-60; }
@@ -124,7 +116,7 @@ TEST_CASE("The reference does not read what BLAS does not", "[reference]") {
 }
 
 TEST_CASE("Sums of f64 inputs are compensated", "[reference]") {
-  Problem problem = sized(1, 1, 1002);
+  Problem problem = plain_problem(1, 1, 1002);
   problem.a.type = problem.b.type = problem.d.type = Type::f64;
   Case test_case(problem);
   test_case.fill(Operand::b, [](uint64_t, uint64_t) { return 1; });
@@ -139,7 +131,7 @@ TEST_CASE("Sums of f64 inputs are compensated", "[reference]") {
 }
 
 TEST_CASE("The reference refuses a short operand", "[reference]") {
-  const Case test_case(sized(2, 2, 2));
+  const Case test_case(plain_problem(2, 2, 2));
   std::vector<std::byte> d = test_case.bytes(Operand::d);
   host::Operands operands = test_case.host_operands(d);
   --operands[Operand::b].bytes;

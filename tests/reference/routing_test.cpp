@@ -13,13 +13,13 @@ namespace {
 using host::Problem;
 
 Problem routed(uint64_t m, uint64_t slots) {
-  constexpr uint64_t kDepth = 32;
+  constexpr uint64_t kLength = 32;
   return {.m = m,
           .n = 1,
-          .k = kDepth,
+          .k = kLength,
           .batch_count = {slots, 1},
-          .a = {.type = host::Type::w4, .batch_stride = {m * kDepth, 0}},
-          .b = {.batch_stride = {kDepth, 0}},
+          .a = {.type = host::Type::w4, .batch_stride = {m * kLength, 0}},
+          .b = {.batch_stride = {kLength, 0}},
           .d = {.batch_stride = {m, 0}},
           .routing = {.experts = 3, .id_stride = {2, 0}}};
 }

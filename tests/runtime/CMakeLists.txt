@@ -16,6 +16,7 @@ target_sources(anygemm-tests PRIVATE
   self_test_test.cpp
   shim.cpp
   simulated_gpu.cpp
+  streaming_test.cpp
   threads_test.cpp
   trace_test.cpp)
 

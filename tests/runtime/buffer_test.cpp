@@ -116,7 +116,7 @@ TEST_CASE("buffers and compiled plans may outlive their device, and suit no othe
 
 TEST_CASE("the workspace is reused, and obeys the limit on one allocation", "[device][runtime]") {
   const Case test_case(plain_problem(96, 96, 128), {.data = Data::exact});
-  const UploadedCase uploaded(test_case, device());
+  const ResidentCase uploaded(test_case);
   const PlanOptions options = small_kernel("/split4");
   constexpr uint64_t kCap = 32768;
   REQUIRE(device().prepare(test_case.problem(), options).plan().workspace_bytes > kCap);
@@ -131,7 +131,7 @@ TEST_CASE("the workspace is reused, and obeys the limit on one allocation", "[de
   CHECK(device().counters().allocated_bytes == first.allocated_bytes);
 
   device().release_workspace();
-  uploaded.check();
+  uploaded.check_output();
   CHECK(device().counters().allocated_bytes == first.allocated_bytes - first.workspace_bytes);
 }
 

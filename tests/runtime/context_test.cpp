@@ -37,7 +37,7 @@ Operands with_workspace(Operands operands, const Buffer& workspace) {
 
 TEST_CASE("the embedded layer neither submits, waits nor allocates", "[device][runtime]") {
   const Case test_case(plain_problem(40, 30, 200));
-  const UploadedCase uploaded(test_case, device());
+  const ResidentCase uploaded(test_case);
   Shim shim;
   const CompiledPlan compiled =
       Context(engine_info_through_shim()).prepare(test_case.problem(), small_kernel("/split3"));
@@ -48,7 +48,7 @@ TEST_CASE("the embedded layer neither submits, waits nor allocates", "[device][r
         compiled.record(commands, with_workspace(uploaded.operands(), workspace));
       },
       0);
-  uploaded.check();
+  uploaded.check_output();
 
   const std::set<std::string> names = shim.names_looked_up();
   CHECK(names.contains("vkCmdDispatch"));
@@ -103,7 +103,7 @@ TEST_CASE("threads that prepare at once share one compilation", "[device][runtim
 
 TEST_CASE("slices submitted apart give the GEMM, and every workgroup leaves its mark", "[device][runtime]") {
   const Case test_case(plain_problem(130, 140, 150));
-  const UploadedCase uploaded(test_case, device());
+  const ResidentCase uploaded(test_case);
   PlanOptions options = small_kernel();
   options.slice_seconds = device().context().prepare(test_case.problem(), options).plan().seconds / 4;
   const CompiledPlan compiled = device().context().prepare(test_case.problem(), options);
@@ -117,7 +117,7 @@ TEST_CASE("slices submitted apart give the GEMM, and every workgroup leaves its 
   for (size_t slice = 0; slice < compiled.plan().slices.size(); ++slice) {
     device().submit([&](VkCommandBuffer commands) { compiled.record_slice(slice, commands, operands); }, 0);
   }
-  uploaded.check();
+  uploaded.check_output();
 
   uint32_t marked = 0;
   device().download(marks, 0, std::as_writable_bytes(std::span(&marked, 1)));
@@ -128,7 +128,7 @@ TEST_CASE("slices submitted apart give the GEMM, and every workgroup leaves its 
 
 TEST_CASE("a recording with a bad argument records nothing", "[device][runtime]") {
   const Case test_case(plain_problem(16, 16, 256));
-  const UploadedCase uploaded(test_case, device());
+  const ResidentCase uploaded(test_case);
   Shim shim;
   int commands_recorded = 0;
   ANYGEMM_REPLACE(shim, vkCmdBindPipeline, [&](auto...) { ++commands_recorded; });

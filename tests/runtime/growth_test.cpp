@@ -28,7 +28,7 @@ DeviceOptions unvalidated() {
 TEST_CASE("100,000 small calls leave memory flat", "[device][runtime][heap][wide]") {
   Device opened(unvalidated());
   const Case test_case(plain_problem(4, 4, 4));
-  const UploadedCase uploaded(test_case, opened);
+  const ResidentCase uploaded(test_case, opened);
   const PlanOptions options = tiny_kernel();
   const CompiledPlan compiled = opened.prepare(test_case.problem(), options);
   std::vector<std::byte> output = test_case.bytes(Operand::d);
@@ -50,7 +50,7 @@ TEST_CASE("100,000 small calls leave memory flat", "[device][runtime][heap][wide
   CHECK(heap_bytes() - heap < 128 * 1024);
   CHECK(opened.counters().allocated_bytes == allocated);
   CHECK(test_case.verdict(output).passed);
-  uploaded.check();
+  uploaded.check_output();
 }
 
 TEST_CASE("opening and closing a device leaves memory flat", "[device][runtime][heap]") {

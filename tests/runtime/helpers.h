@@ -1,9 +1,6 @@
-// Scratch folders, small kernels and uploaded cases for the tests of the embedded and managed layers.
+// Scratch folders, small kernels and checks of errors for the tests of the embedded and managed layers.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -11,16 +8,9 @@
 #include <vector>
 
 #include "host/core/error.h"
-#include "host/managed/device.h"
-#include "host/ops/gemm/problem.h"
-#include "host/plan/plan.h"
-#include "tests/support/case.h"
 #include "tests/support/device.h"
 
 namespace anygemm::test {
-
-// f32, row-major and tightly packed.
-inline host::Problem plain_problem(uint64_t m, uint64_t n, uint64_t k) { return {.m = m, .n = n, .k = k}; }
 
 // A kernel that every device has and that compiles quickly.
 inline host::PlanOptions small_kernel(std::string_view split = "") {
@@ -61,23 +51,6 @@ class ScopedMemoryLimits {
   ~ScopedMemoryLimits() noexcept(false) { device().set_memory_limits({}); }
   ScopedMemoryLimits(const ScopedMemoryLimits&) = delete;
   ScopedMemoryLimits& operator=(const ScopedMemoryLimits&) = delete;
-};
-
-// A case's operands in buffers of a device.
-class UploadedCase {
- public:
-  UploadedCase(const Case& test_case, host::Device& on);
-
-  [[nodiscard]] const host::Operands& operands() const { return operands_; }
-  // All of D's bytes, once the work so far is complete.
-  [[nodiscard]] std::vector<std::byte> output() const;
-  void check() const;
-
- private:
-  const Case& case_;
-  host::Device& device_;
-  std::array<host::Buffer, host::kOperandCount> buffers_;
-  host::Operands operands_;
 };
 
 }  // namespace anygemm::test

@@ -19,9 +19,8 @@ HostGemmReport check_on_host(const Case& test_case, const PlanOptions& options =
   std::vector<std::byte> output = test_case.bytes(Operand::d);
   HostGemmReport report =
       multiply_on_host_memory(device(), test_case.problem(), test_case.host_operands(output), options);
-  const Verdict verdict = test_case.verdict(output);
-  CAPTURE(report.kernel, report.pieces, verdict.message);
-  CHECK(verdict.passed);
+  CAPTURE(report.kernel, report.pieces);
+  check_passed(test_case.verdict(output));
   return report;
 }
 

@@ -29,7 +29,7 @@ class LongGemm {
     const CompiledPlan compiled = device().context().prepare(case_.problem(), kernel);
     whole = compiled.plan();
     REQUIRE(whole.dispatches.size() == 1);
-    const UploadedCase uploaded(case_, device());
+    const ResidentCase uploaded(case_);
     device().submit([&](VkCommandBuffer commands) { compiled.record(commands, uploaded.operands()); }, 0);
     bits_ = uploaded.output();
   }
@@ -38,7 +38,7 @@ class LongGemm {
 
   // Checks the bits, and gives the submissions.
   std::vector<Submitted> run(Device& on, const CompiledPlan& compiled) {
-    const UploadedCase uploaded(case_, on);
+    const ResidentCase uploaded(case_, on);
     gpu.take_submissions();
     measured_seconds = on.run(compiled, uploaded.operands());
     CHECK((uploaded.output() == bits_));
@@ -171,7 +171,7 @@ TEST_CASE("a GEMM that is cut again on the way compiles nothing more", "[device]
   require(Feature::software_driver);
   const Case test_case(plain_problem(512, 512, 64));
   const PlanOptions kernel = small_kernel("/split1");
-  const UploadedCase in_one(test_case, device());
+  const ResidentCase in_one(test_case);
   const CompiledPlan whole = device().context().prepare(test_case.problem(), kernel);
   device().submit([&](VkCommandBuffer commands) { whole.record(commands, in_one.operands()); }, 0);
 
@@ -184,7 +184,7 @@ TEST_CASE("a GEMM that is cut again on the way compiles nothing more", "[device]
   // At first even k is cut, by a pipeline that can resume from partial sums. The rest has no need of that.
   const CompiledPlan cautious = paced.prepare(test_case.problem(), kernel);
   REQUIRE(cautious.plan().pipelines != whole.plan().pipelines);
-  const UploadedCase sliced(test_case, paced);
+  const ResidentCase sliced(test_case, paced);
   paced.run(cautious, sliced.operands());
   CHECK(gpu.take_submissions().size() < cautious.plan().slices.size() / 3);
   CHECK(paced.context().compiled_pipelines() == 1);

@@ -70,9 +70,8 @@ uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
       from += block.line_bytes;
     }
   });
-  const Verdict verdict = test_case.verdict(output);
-  CAPTURE(verdict.message, limits.allocation_bytes, limits.total_bytes);
-  CHECK(verdict.passed);
+  CAPTURE(limits.allocation_bytes, limits.total_bytes);
+  check_passed(test_case.verdict(output));
   CHECK(all_fit);
   return pieces;
 }

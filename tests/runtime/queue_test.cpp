@@ -29,10 +29,10 @@ TEST_CASE("the work in flight is bounded", "[device][runtime]") {
   }
   SECTION("in number, over 250 GEMMs that are not waited for") {
     const Case test_case(plain_problem(8, 8, 8));
-    const UploadedCase uploaded(test_case, busy);
+    const ResidentCase uploaded(test_case, busy);
     const CompiledPlan compiled = busy.prepare(test_case.problem(), small_kernel());
     for (int i = 0; i < 250; ++i) busy.enqueue(compiled, uploaded.operands());
-    uploaded.check();
+    uploaded.check_output();
     CHECK(busy.counters().submissions > 250);
     CHECK(busy.counters().most_in_flight == Queue::kMaxInFlight);
   }
@@ -44,16 +44,14 @@ TEST_CASE("the device's load limit caps a GEMM's", "[device][runtime]") {
   Device limited(options);
   PlanOptions asked = small_kernel();
   CHECK(limited.prepare(plain_problem(64, 64, 64), asked).options().load_percent == 25);
-  const Verdict verdict = run_case(Case(plain_problem(70, 90, 33)), asked, limited);
-  CAPTURE(verdict.message);
-  CHECK(verdict.passed);
+  check_case(Case(plain_problem(70, 90, 33)), asked, limited);
   asked.load_percent = 10;
   CHECK(limited.prepare(plain_problem(64, 64, 64), asked).options().load_percent == 10);
 }
 
 TEST_CASE("a caller's commands are timed, and its mistakes leave the device usable", "[device][runtime]") {
   const Case test_case(plain_problem(64, 64, 64));
-  const UploadedCase uploaded(test_case, device());
+  const ResidentCase uploaded(test_case);
   const CompiledPlan compiled = device().prepare(test_case.problem(), small_kernel("/split1"));
   const Buffer workspace = device().allocate(compiled.plan().workspace_bytes);
   Operands operands = uploaded.operands();
@@ -67,7 +65,7 @@ TEST_CASE("a caller's commands are timed, and its mistakes leave the device usab
   check_fails([] { device().submit([](VkCommandBuffer) {}, NAN); }, kInvalid, "estimated_seconds");
 
   CHECK(device().time([&](VkCommandBuffer commands) { compiled.record(commands, operands); }) > 0);
-  uploaded.check();
+  uploaded.check_output();
 }
 
 TEST_CASE("the pace starts cautious, and follows measurements", "[runtime]") {
@@ -111,8 +109,8 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
   Problem problem = plain_problem(96, 80, 256);
   const Case first(plain_problem(70, 90, 64));
   const Case second(problem);
-  const UploadedCase first_buffers(first, paced);
-  const UploadedCase second_buffers(second, paced);
+  const ResidentCase first_buffers(first, paced);
+  const ResidentCase second_buffers(second, paced);
   // The embedded layer's plans have one slice.
   const auto run_in_parts = [&](const CompiledPlan& compiled, std::span<const Operands> groups) {
     REQUIRE(compiled.plan().slices.size() == 1);
@@ -135,9 +133,9 @@ TEST_CASE("groups and packings that would overrun the budget are planned again",
   SECTION("groups") {
     run_in_parts(paced.context().prepare_groups(std::array{first.problem(), problem}, small_kernel()),
                  std::array{first_buffers.operands(), second_buffers.operands()});
-    first_buffers.check();
+    first_buffers.check_output();
   }
-  second_buffers.check();
+  second_buffers.check_output();
 }
 
 }  // namespace

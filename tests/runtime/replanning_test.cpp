@@ -23,10 +23,10 @@ Problem routed_problem(uint64_t m, uint64_t tokens, uint64_t k) {
 
 void check_resumes(const Problem& problem, PlanOptions options) {
   const Case test_case(problem);
-  const UploadedCase in_one(test_case, device());
+  const ResidentCase in_one(test_case);
   const CompiledPlan whole = device().context().prepare(problem, options);
   device().run(whole, in_one.operands());
-  in_one.check();
+  in_one.check_output();
 
   options.forced_kernel = whole.plan().kernel;
   options.max_batch = 8;
@@ -41,7 +41,7 @@ void check_resumes(const Problem& problem, PlanOptions options) {
   const CompiledPlan rest = device().context().prepare(problem, options);
   CHECK(rest.plan().workspace_bytes == beginning.plan().workspace_bytes);
 
-  const UploadedCase in_two(test_case, device());
+  const ResidentCase in_two(test_case);
   const Buffer workspace = device().allocate(beginning.plan().workspace_bytes);
   Operands operands = in_two.operands();
   operands[Operand::workspace] = workspace.span();
@@ -53,7 +53,7 @@ void check_resumes(const Problem& problem, PlanOptions options) {
 }
 
 TEST_CASE("the rest of a GEMM has the same bits under another plan", "[device][runtime]") {
-  SECTION("with parts of k in the workspace") {
+  SECTION("with split-K's partial sums in the workspace") {
     check_resumes(plain_problem(100, 70, 64), small_kernel("/split2"));
   }
   SECTION("with a tail-wave split") {
@@ -80,15 +80,15 @@ TEST_CASE("the rest of a GEMM finds the inputs that its beginning packed", "[dev
 TEST_CASE("a GEMM that is planned a window at a time has the same bits", "[device][runtime]") {
   const Case test_case(plain_problem(66, 25, 80));
   PlanOptions options = tiny_kernel("/split2");
-  const UploadedCase in_one(test_case, device());
+  const ResidentCase in_one(test_case);
   device().run(device().prepare(test_case.problem(), options), in_one.operands());
-  in_one.check();
+  in_one.check_output();
 
   options.slice_seconds = 1e-12;
   options.listing = Listing::window;
   const CompiledPlan compiled = device().prepare(test_case.problem(), options);
   REQUIRE(compiled.plan().dispatch_count > compiled.plan().dispatches.size());
-  const UploadedCase in_windows(test_case, device());
+  const ResidentCase in_windows(test_case);
   device().run(compiled, in_windows.operands());
   CHECK((in_windows.output() == in_one.output()));
 }

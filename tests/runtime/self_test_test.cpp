@@ -12,7 +12,7 @@
 #include "host/ops/gemm/self_test_problem.h"
 #include "host/ops/gemm/shader_interface.h"
 #include "host/plan/pipeline_variants.h"
-#include "tests/plan/samples.h"
+#include "tests/device/saved_devices.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
 

@@ -25,11 +25,7 @@ void check_on_each_thread(const std::function<Verdict(uint64_t thread)>& work) {
       return work(thread);
     }));
   }
-  for (auto& thread : threads) {
-    const Verdict verdict = thread.get();
-    CAPTURE(verdict.message);
-    CHECK(verdict.passed);
-  }
+  for (auto& thread : threads) check_passed(thread.get());
 }
 
 // On host memory and in buffers by turns. Half of the threads take turns with the one workspace.

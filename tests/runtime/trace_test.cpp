@@ -89,11 +89,11 @@ TEST_CASE_METHOD(TraceFile, "a trace shows every submission, and the kernels in 
   constexpr uint64_t kCrowd = GpuTimer::kMostKernels + 10;
   {
     Device traced(options);
-    const UploadedCase uploaded(test_case, traced);
+    const ResidentCase uploaded(test_case, traced);
     const CompiledPlan compiled = traced.prepare(test_case.problem(), tiny_kernel("/split2"));
     plan = compiled.plan();
     traced.enqueue(compiled, uploaded.operands());
-    uploaded.check();
+    uploaded.check_output();
     // It is still in flight when the device is closed.
     const auto crowd = [](Recording& recording) {
       for (uint64_t kernel = 0; kernel < kCrowd; ++kernel) recording.end_kernel("idle", 0);

@@ -2,26 +2,20 @@
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
-#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "host/core/environment.h"
 #include "host/embedded/adapter.h"
-#include "host/tools/harness/resident_case.h"
 #include "tests/support/device_ledger.h"
 
 namespace anygemm::test {
 namespace {
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-std::string named_driver() { return environment("ANYGEMM_TEST_DRIVER"); }
+std::string named_driver() { return host::environment_variable("ANYGEMM_TEST_DRIVER"); }
 
 // A manifest or a library path can load another driver than was meant, and the run would still be green.
 void check_driver(const host::DeviceFacts& facts, const std::string& name) {
@@ -51,7 +45,7 @@ struct FeatureRow {
   std::vector<std::string_view> expected_on;
 };
 
-bool has_unit(const host::Device& on, host::MmaType type) {
+bool has_mma_type(const host::Device& on, host::MmaType type) {
   const auto& shapes = on.listing().facts.matrix_shapes;
   return std::ranges::find(shapes, type, &host::MatrixShape::type) != shapes.end();
 }
@@ -65,11 +59,11 @@ const FeatureRow& row_of(Feature feature) {
        {"lavapipe", "lavapipe-25", "lavapipe-22"}},
       {Feature::matrix_f16,
        "f16 cooperative matrices",
-       [](const Device& on) { return has_unit(on, host::MmaType::f16); },
+       [](const Device& on) { return has_mma_type(on, host::MmaType::f16); },
        {"lavapipe"}},
       {Feature::matrix_bf16,
        "bf16 cooperative matrices",
-       [](const Device& on) { return has_unit(on, host::MmaType::bf16); },
+       [](const Device& on) { return has_mma_type(on, host::MmaType::bf16); },
        {}},
       {Feature::flexible_matrix_shapes,
        "cooperativeMatrixFlexibleDimensions",
@@ -98,8 +92,8 @@ bool is_expected(const FeatureRow& row) {
   // lavapipe has its matrix units at subgroup size 8 only.
   const bool is_matrix = row.feature == Feature::matrix_f16 || row.feature == Feature::flexible_matrix_shapes;
   if (is_matrix && device().listing().facts.subgroup_size != 8) return false;
-  // Units that cannot keep f16 subnormals are not used.
-  if (is_matrix && environment("ANYGEMM_FLUSH_F16") == "always") return false;
+  // Matrix units that cannot keep f16 subnormals are not used.
+  if (is_matrix && host::environment_variable("ANYGEMM_FLUSH_F16") == "always") return false;
   return std::ranges::find(row.expected_on, named_driver()) != row.expected_on.end();
 }
 
@@ -109,7 +103,7 @@ host::DeviceOptions device_options() {
   const auto log = [](host::Severity severity, std::string_view message) {
     if (severity == host::Severity::error) ledger::report_fault(message);
   };
-  return {.device = environment("ANYGEMM_TEST_DEVICE"),
+  return {.device = host::environment_variable("ANYGEMM_TEST_DEVICE"),
           .instance = {.validation = named_driver().empty() ? host::Validation::where_installed
                                                             : host::Validation::required,
                        .log = log},
@@ -119,6 +113,14 @@ host::DeviceOptions device_options() {
           .obey_user_limits = false,
           .self_test = false,
           .keep_loops_rolled = !named_driver().empty()};
+}
+
+host::DeviceOptions options_collecting_errors(std::string& errors) {
+  host::DeviceOptions options = device_options();
+  options.instance.log = [&errors](host::Severity severity, std::string_view message) {
+    if (severity == host::Severity::error) errors += message;
+  };
+  return options;
 }
 
 host::Device& device() {
@@ -154,8 +156,24 @@ MaskedFacts::MaskedFacts(const host::DeviceFacts& facts) : before_(device().fact
 
 MaskedFacts::~MaskedFacts() { shared_device()->replace_facts(std::move(before_)); }
 
+uint64_t ResidentCase::pack(host::Operand operand) {
+  const uint64_t bytes = host::cases::ResidentCase::pack(operand);
+  CHECK(stray_write().empty());
+  return bytes;
+}
+
 Verdict run_case(const Case& test_case, const host::PlanOptions& options, host::Device& on) {
-  return host::cases::ResidentCase(on, test_case).run_guarded(options).verdict(test_case);
+  return ResidentCase(test_case, on).run_guarded(options).verdict(test_case);
+}
+
+void check_case(const Case& test_case, const host::PlanOptions& options, host::Device& on) {
+  check_passed(run_case(test_case, options, on));
+}
+
+std::vector<std::byte> output_of(const Case& test_case, const host::PlanOptions& options) {
+  const ResidentCase resident(test_case);
+  resident.run(options);
+  return resident.output();
 }
 
 }  // namespace anygemm::test

@@ -1,4 +1,4 @@
-// How anygemm_multiply_host overlaps its copies with the device's work.
+// Tests how a GEMM on host memory copies its operands while the device works.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <vector>
@@ -55,9 +55,7 @@ TEST_CASE("a GEMM in panels writes D's elements and no other byte", "[device][ru
       stream_host_gemm(device(), test_case.problem(), test_case.host_operands(output), small_kernel(),
                        {.bytes = 4096, .least_side = 16});
   CHECK(report.pieces > 2);
-  const Verdict verdict = test_case.verdict(output);
-  CAPTURE(verdict.message);
-  CHECK(verdict.passed);
+  check_passed(test_case.verdict(output));
 }
 
 TEST_CASE("a deferred download has the bytes of its moment", "[device][runtime][streaming]") {
@@ -86,7 +84,7 @@ TEST_CASE("bulk transfers go round their staging memory", "[device][runtime][str
   CHECK((returned == data));
 }
 
-TEST_CASE("a crew covers each copy exactly once", "[runtime][streaming]") {
+TEST_CASE("the copy pool covers each copy exactly once", "[runtime][streaming]") {
   CopyPool pool(uint64_t{1} << 30U);
   for (const uint64_t bytes : {100, 3'000'001, 600'000, 3'000'001}) {
     std::mutex mutex;

@@ -1,11 +1,9 @@
-#include "tests/kernels/harness.h"
+#include "tests/kernels/kernel_choices.h"
 
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/catalogue.h"
 #include "host/ops/gemm/legality.h"
-#include "tests/kernels/resident_case.h"
-#include "tests/support/device.h"
 
 namespace anygemm::test {
 
@@ -54,28 +52,13 @@ std::vector<Kernel> one_of_each_load_path() {
 }
 
 Problem quantized_problem_for(Family family, uint64_t m, uint64_t n, uint64_t k, Type format) {
-  Problem problem = quantized_problem(m, n, k, format);
-  problem.narrowing = {.f16 = family == Family::matrix, .int8 = family == Family::dot};
-  return problem;
+  return layer_problem(m, n, k, format, {.f16 = family == Family::matrix, .int8 = family == Family::dot});
 }
 
 DeviceFacts with_dot_product() {
   DeviceFacts facts = device().facts();
   facts.int8_dot_product = facts.int8_dot_product || on_software_driver();
   return facts;
-}
-
-void check_case(const Case& test_case, const PlanOptions& options) {
-  const Verdict verdict = run_case(test_case, options);
-  INFO(options.forced_kernel);
-  INFO(verdict.message);
-  CHECK(verdict.passed);
-}
-
-std::vector<std::byte> output_of(const Case& test_case, const PlanOptions& options) {
-  const ResidentCase resident(test_case);
-  resident.run(options);
-  return resident.output();
 }
 
 }  // namespace anygemm::test

@@ -1,26 +1,13 @@
-// What the kernel tests share: choosing kernels for the test device, running a case and judging it.
+// Chooses the kernels that a test forces on the test device.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "host/device/facts.h"
-#include "host/ops/gemm/kernel.h"
-#include "host/ops/gemm/problem.h"
-#include "host/plan/plan.h"
-#include "host/tools/harness/problems.h"
-#include "tests/support/case.h"
+#include "tests/support/device.h"
 
 namespace anygemm::test {
-
-using host::cases::dense_problem;
-using host::cases::forcing;
-using host::cases::Majors;
-using host::cases::pad_lines;
-using host::cases::quantized_problem;
 
 // The catalogue's kernels of one family that are legal for this problem on the test device. Never empty.
 std::vector<host::Kernel> legal_kernels(host::Family family, const host::Problem& problem);
@@ -36,10 +23,5 @@ host::Problem quantized_problem_for(host::Family family, uint64_t m, uint64_t n,
 
 // Software drivers run packed dot products, but do not call them fast, so the planner would pass them over.
 host::DeviceFacts with_dot_product();
-
-// Fails the running test unless every element is right and nothing else was written.
-void check_case(const Case& test_case, const host::PlanOptions& options = {});
-// All of D's bytes, guards included, after the GEMM.
-std::vector<std::byte> output_of(const Case& test_case, const host::PlanOptions& options = {});
 
 }  // namespace anygemm::test
