@@ -13,7 +13,7 @@ if(UNIX)
   target_sources(anygemm-tests PRIVATE cli/output_file_test.cpp)
 endif()
 
-anygemm_optimise_only(anygemm-tests plan/spirv_reader.cpp)
+anygemm_optimise_only(anygemm-tests plan/devices_test.cpp)
 anygemm_precompile(anygemm-tests <random> <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>)
 
 add_test(NAME host COMMAND anygemm-tests "~[device]" --min-duration 3)

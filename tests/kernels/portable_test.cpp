@@ -47,24 +47,15 @@ PlanOptions small_tile(const Problem& problem, uint32_t split) {
 
 const PlanOptions kSmallVector{.forced_kernel = "vector-u1x1x32-w2x1x32-r2x4x1-b1"};
 
-void check_hashes(bool of_quantized) {
-  size_t checked = 0;
-  for (const std::string& name : portable_case_names()) {
+// In CI, `anygemm conform` checks the same hashes.
+TEST_CASE("every case has its portable hash", "[device][portable][hashes][exhaustive]") {
+  const std::vector<std::string> names = portable_case_names();
+  REQUIRE(names.size() > 300);
+  for (const std::string& name : names) {
     const PortableCase test_case = portable_case(name);
-    if (is_quantized(test_case.problem.a.type) != of_quantized) continue;
     check_hash(test_case, small_tile(test_case.problem, 1));
     if (test_case.problem.narrowing.int8) check_hash(test_case, kSmallVector);
-    ++checked;
   }
-  CHECK(checked > 100);
-}
-
-TEST_CASE("dense and int8 GEMMs have the portable hashes", "[device][portable][hashes][wide]") {
-  check_hashes(false);
-}
-
-TEST_CASE("quantized GEMMs have the portable hashes", "[device][portable][hashes][exhaustive]") {
-  check_hashes(true);
 }
 
 // A software driver takes a second over a large tile, so there the kernels share a family's cases out.

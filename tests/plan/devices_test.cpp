@@ -1,6 +1,7 @@
 // Plans for GPUs that the tests cannot run on, from their saved descriptions.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
+#include <map>
 #include <set>
 
 #include "host/core/arithmetic.h"
@@ -9,23 +10,72 @@
 #include "host/ops/gemm/order.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/shader_interface.h"
+#include "host/spirv/instructions.h"
+#include "host/spirv/module_store.h"
+#include "host/spirv/prune.h"
+#include "host/spirv/rewrites.h"
 #include "tests/device/saved_devices.h"
 #include "tests/plan/samples.h"
-#include "tests/plan/spirv_reader.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {
 namespace {
 
 using namespace host;
+using spirv::Op;
 
 uint32_t constant(const PipelineKey& pipeline, Constant which) {
   return pipeline.constants.at(static_cast<size_t>(which));
 }
 
+// What a pipeline asks of a device, read from its SPIR-V and not from the planner's own arithmetic.
+struct ShaderNeeds {
+  uint64_t shared_bytes = 0;
+  bool beyond_baseline = false;  // It declares a capability that the baseline device lacks.
+  bool rounding_mode = false;    // That of rounding to nearest, which does not count above.
+};
+
+ShaderNeeds needs_of(std::span<const uint32_t> module, const PipelineKey& pipeline) {
+  constexpr uint32_t kWorkgroupStorage = 4;
+  constexpr uint32_t kShaderCapability = 1;
+  constexpr uint32_t kDeviceAddressCapability = 5347;
+  const spirv::Values values = spirv::constant_values(module, pipeline.constants);
+  std::vector<uint64_t> type_bytes(values.size());
+  ShaderNeeds needs;
+  for (const spirv::Instruction& words : spirv::instructions_of(module)) {
+    const Op op = words.op();
+    if (op == Op::function) break;
+    if (op == Op::capability && words[0] == spirv::kRoundToNearestEven.capability) {
+      needs.rounding_mode = !pipeline.drops_rounding_mode;
+    } else if (op == Op::capability && words[0] != kShaderCapability &&
+               words[0] != kDeviceAddressCapability) {
+      needs.beyond_baseline = true;
+    }
+    if (op == Op::type_int || op == Op::type_float) type_bytes.at(words[0]) = words[1] / 8;
+    if (op == Op::type_vector) type_bytes.at(words[0]) = type_bytes.at(words[1]) * words[2];
+    if (op == Op::type_array) type_bytes.at(words[0]) = type_bytes.at(words[1]) * values.at(words[2]).value();
+    if (op == Op::type_pointer) type_bytes.at(words[0]) = type_bytes.at(words[2]);
+    if (op == Op::variable && words[2] == kWorkgroupStorage) needs.shared_bytes += type_bytes.at(words[0]);
+  }
+  return needs;
+}
+
+// Devices share most of their pipelines, so each is read once.
+ShaderNeeds needs_of(const PipelineKey& pipeline, bool prunes) {
+  static std::map<std::string, std::vector<uint32_t>> modules;
+  static std::map<std::pair<PipelineKey, bool>, ShaderNeeds> known;
+  const auto [entry, is_new] = known.try_emplace({pipeline, prunes});
+  if (!is_new) return entry->second;
+  std::vector<uint32_t>& module = modules[pipeline.module];
+  if (module.empty()) module = spirv::find_module(spirv::library_modules(), pipeline.module).unpack();
+  entry->second =
+      prunes ? needs_of(spirv::prune(module, pipeline.constants), pipeline) : needs_of(module, pipeline);
+  return entry->second;
+}
+
 void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
   CAPTURE(pipeline.module);
-  const ShaderNeeds needs = needs_of(pipeline);
+  const ShaderNeeds needs = needs_of(pipeline, false);
   const uint32_t threads = constant(pipeline, Constant::threads);
   CHECK(needs.shared_bytes <= facts.shared_memory_bytes);
   CHECK(threads <= facts.max_invocations);
@@ -35,7 +85,8 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
     const bool has_feature = (facts.float64 && pipeline.module.ends_with("f64")) ||
                              (facts.int8_dot_product &&
                               (pipeline.module.starts_with("dot") || pipeline.module.ends_with("_portable")));
-    CHECK((!needs.beyond_baseline || has_feature));
+    // Pruning is slow, and can only drop capabilities, so it is left until one stands in the way.
+    if (needs.beyond_baseline && !has_feature) CHECK_FALSE(needs_of(pipeline, true).beyond_baseline);
     return;
   }
   const uint32_t lanes = constant(pipeline, Constant::lanes);
@@ -91,18 +142,22 @@ void check_limits(const Plan& plan, const DeviceFacts& facts, const PlanOptions&
   CHECK(plan.workspace_bytes <= std::min(facts.max_allocation_bytes, options.workspace_limit));
 }
 
-void check_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {}) {
+Plan check_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptions& options = {}) {
   CAPTURE(facts.name, describe(problem));
-  const Plan plan = make_plan(problem, facts, options);
+  Plan plan = make_plan(problem, facts, options);
   check_limits(plan, facts, options);
   CAPTURE(plan.kernel);
   if (!is_empty(problem)) check_coverage(plan, problem);
+  return plan;
 }
 
-TEST_CASE("no plan exceeds a limit of its device", "[plan]") {
+TEST_CASE("no plan exceeds a limit of its device, or takes more workspace than its operands", "[plan]") {
   for (const DeviceFacts& facts : saved_devices()) {
     for (const Problem& problem : varied_problems()) {
-      check_plan(problem, facts);
+      const uint64_t operands = extent_bytes(problem, Operand::a) + extent_bytes(problem, Operand::b) +
+                                extent_bytes(problem, Operand::d);
+      CAPTURE(facts.name, describe(problem));
+      CHECK(check_plan(problem, facts).workspace_bytes <= std::max<uint64_t>(operands, 1024));
       check_plan(problem, facts, {.slice_seconds = 0.01, .load_percent = 30});
     }
   }
@@ -131,17 +186,11 @@ TEST_CASE("nor does a quantized, int8, routed, grouped or packing plan", "[plan]
 TEST_CASE("nor does a plan at the batch or the portable level", "[plan]") {
   for (const DeviceFacts& facts : saved_devices()) {
     CAPTURE(facts.name);
-    std::set<PipelineKey> pipelines;
-    for_each_ordered_plan(facts, [&](Plan plan) {
-      pipelines.insert(plan.pipelines.begin(), plan.pipelines.end());
-      plan.pipelines.clear();
-      check_limits(plan, facts);
-    });
-    for (const PipelineKey& pipeline : pipelines) check_pipeline(pipeline, facts);
+    for_each_ordered_plan(facts, [&](const Plan& plan) { check_limits(plan, facts); });
   }
 }
 
-TEST_CASE("at the batch level, the order of sums does not depend on m or n", "[plan]") {
+TEST_CASE("at the batch level, the order of summation does not depend on m or n", "[plan]") {
   for (const DeviceFacts& facts : saved_devices()) {
     for (const Type type : {Type::f32, Type::bf16, Type::q4_k}) {
       for (const uint64_t k : {256, 14336}) {
@@ -185,17 +234,6 @@ TEST_CASE("tiles are whole subgroups at every subgroup size", "[plan]") {
     }
     // At the smallest sizes one lane would hold more accumulators than it has registers.
     if (lanes >= 4) CHECK(matrix_kernels > 0);
-  }
-}
-
-TEST_CASE("the workspace is no larger than the operands", "[plan]") {
-  for (const DeviceFacts& facts : saved_devices()) {
-    for (const Problem& problem : varied_problems()) {
-      const uint64_t operands = extent_bytes(problem, Operand::a) + extent_bytes(problem, Operand::b) +
-                                extent_bytes(problem, Operand::d);
-      CAPTURE(facts.name, describe(problem));
-      CHECK(make_plan(problem, facts).workspace_bytes <= std::max<uint64_t>(operands, 1024));
-    }
   }
 }
 

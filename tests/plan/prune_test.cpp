@@ -22,8 +22,9 @@ using namespace host;
 
 using Constants = std::vector<uint32_t>;
 
-std::map<std::string, std::set<Constants>> pipelines_by_module() {
-  std::map<std::string, std::set<Constants>> pipelines;
+const std::map<std::string, std::set<Constants>>& pipelines_by_module() {
+  static std::map<std::string, std::set<Constants>> pipelines;
+  if (!pipelines.empty()) return pipelines;
   const auto note = [&](const Plan& plan) {
     for (const PipelineKey& key : plan.pipelines) pipelines[key.module].insert(key.constants);
   };
@@ -58,7 +59,7 @@ TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
 }
 
 TEST_CASE("modules that an optimiser has put in SSA form stay valid too", "[plan]") {
-  const auto pipelines = pipelines_by_module();
+  const auto& pipelines = pipelines_by_module();
   for (const char* name : {"quantize", "reduce_f32", "vector_f32"}) {
     const spirv::InspectedModule module =
         spirv::inspect(optimised(spirv::find_module(spirv::library_modules(), name).unpack()));
