@@ -10,6 +10,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TESTERS = ROOT / ".deps/blas"
+FORCED = {"ANYGEMM_BLAS_MIN_FLOPS": "0"}
+ON_DEVICE = {"driver": "lavapipe", **FORCED}
 PLACES = ("device", "next", "own", "no_product", "refused")
 COUNTS = re.compile(
     r"^anygemm: (\w+): (\d+) device, (\d+) next BLAS, (\d+) own CPU code, (\d+) no product, (\d+) refused$",

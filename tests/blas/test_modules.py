@@ -7,11 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, TESTERS
+from conftest import FORCED, ON_DEVICE, ROOT, TESTERS
 
 HERE = Path(__file__).parent
 OPENBLAS64 = ROOT / ".deps/openblas64/libraries"
-FORCED = {"ANYGEMM_BLAS_MIN_FLOPS": "0"}
 WIDTHS = {"a": "int", "b": "int", "wide": "long"}
 
 
@@ -146,7 +145,7 @@ def test_more_libraries_than_thunks_still_get_their_calls(preloader, folder, tmp
 
 def test_the_device_takes_both_widths_and_leaves_the_rest(preloader, folder):
     steps = "now a, now wide, gemm a 9, gemm wide 9, reversed_gemv a, reversed_gemv wide, distant_column wide, empty_sum a"
-    run = host(preloader, folder, steps, driver="lavapipe", **FORCED)
+    run = host(preloader, folder, steps, **ON_DEVICE)
     assert run.counts["dgemm_"]["device"] == run.counts["cblas_dgemv"]["device"] == 2
     assert run.output.split() == ["wide", "wide", "a"]
 
@@ -203,7 +202,7 @@ def test_a_constructor_that_runs_before_ours_reaches_the_device(preloader, folde
     (folder / "empty.c").write_text("int main(void) { return 0; }")
     program = ["empty.c", "-Wl,--no-as-needed", folder / "early.so", "-o", "early"]
     subprocess.run([os.environ["CC"], *program], cwd=folder, check=True)
-    run = preloader.run(folder / "early", driver="lavapipe", **FORCED)
+    run = preloader.run(folder / "early", **ON_DEVICE)
     assert run.places("dgemm_") == {"device"}
 
 

@@ -5,8 +5,8 @@ import re
 import subprocess
 
 import pytest
+from conftest import FORCED, ON_DEVICE
 
-FORCED = {"ANYGEMM_BLAS_MIN_FLOPS": "0"}
 REAL = ("gemm", "gemv", "ger", "syr", "syr2", "syrk", "syr2k")
 NAMES = {letter + name for letter in "sd" for name in REAL} | {"cgemm", "zgemm"}
 CBLAS = {"cblas_" + name for name in NAMES | {"sbgemm", "sgemm_batch_strided"}}
@@ -20,7 +20,7 @@ def test_only_the_blas_symbols_and_the_load_hook_are_exported():
 
 
 def test_debians_numpy_multiplies_on_the_device(preloader):
-    run = preloader.scenario("plain_numpy", driver="lavapipe", **FORCED)
+    run = preloader.scenario("plain_numpy", **ON_DEVICE)
     for name in (
         "sgemm",
         "dgemm",
@@ -35,9 +35,7 @@ def test_debians_numpy_multiplies_on_the_device(preloader):
 
 
 def test_every_routine_is_right_on_the_device_and_valid_vulkan(preloader):
-    run = preloader.scenario(
-        "every_routine", driver="lavapipe", ANYGEMM_VALIDATION="1", **FORCED
-    )
+    run = preloader.scenario("every_routine", ANYGEMM_VALIDATION="1", **ON_DEVICE)
     assert all(run.places(routine) == {"device"} for routine in CBLAS)
 
 
@@ -107,10 +105,9 @@ def test_a_device_that_is_lost_at_any_point_loses_nothing(preloader):
     for submission in (1000, *range(1, 1000, 2)):
         run = preloader.scenario(
             "strips",
-            driver="lavapipe",
             meddles=True,
             MEDDLE_LOSE_AT=str(submission),
-            **FORCED,
+            **ON_DEVICE,
         )
         if run.places("cblas_ssyrk") == {"device"} and submission != 1000:
             break
@@ -120,21 +117,19 @@ def test_a_device_that_is_lost_at_any_point_loses_nothing(preloader):
 
 
 def test_a_lost_update_is_done_again(preloader):
-    run = preloader.scenario(
-        "threads", driver="lavapipe", meddles=True, MEDDLE_LOSE_AT="300", **FORCED
-    )
+    run = preloader.scenario("threads", meddles=True, MEDDLE_LOSE_AT="300", **ON_DEVICE)
     assert "until it failed" in run.log
     assert run.places("cblas_sger") == run.places("cblas_sgemm") == {"device", "next"}
 
 
 def test_eight_threads_make_their_first_calls_at_once(preloader):
-    run = preloader.scenario("threads", driver="lavapipe", **FORCED)
+    run = preloader.scenario("threads", **ON_DEVICE)
     assert run.counts["cblas_sgemm"]["device"] == 80
     assert run.counts["cblas_sger"]["device"] == 40
 
 
 def test_only_a_child_forked_before_the_device_was_opened_uses_one(preloader):
-    run = preloader.scenario("forks", driver="lavapipe", **FORCED)
+    run = preloader.scenario("forks", **ON_DEVICE)
     lines = re.findall(r"cblas_sgemm: (\d+) device, (\d+) next", run.log)
     assert lines[:-1] == [("2", "0")] + [("0", "2")] * 10
     assert run.log.count("was forked") == 10
@@ -183,7 +178,7 @@ def test_numpy_sees_floating_point_exceptions(preloader, driver, settings):
 
 
 def test_a_gemm_that_needs_subnormals_keeps_them(preloader):
-    run = preloader.scenario("subnormals", driver="lavapipe", has_blas=False, **FORCED)
+    run = preloader.scenario("subnormals", has_blas=False, **ON_DEVICE)
     assert run.places("cblas_sgemm") == {"own"} and "device: llvmpipe" in run.log
 
 
