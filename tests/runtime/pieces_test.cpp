@@ -41,10 +41,10 @@ uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
   const Problem& problem = test_case.problem();
   const Piece largest = largest_piece(problem, limits);
   std::vector<std::byte> output = test_case.bytes(Operand::d);
-  std::vector<std::byte> sums(partial_sum_bytes(problem, largest));
+  std::vector<std::byte> partial_sums(partial_sum_bytes(problem, largest));
   uint64_t pieces = 0;
-  bool all_fit =
-      footprint_bytes(problem, largest) <= limits.total_bytes && sums.size() <= limits.allocation_bytes;
+  bool all_fit = footprint_bytes(problem, largest) <= limits.total_bytes &&
+                 partial_sums.size() <= limits.allocation_bytes;
   for_each_piece(problem, largest, [&](const Piece& piece) {
     ++pieces;
     std::array<std::vector<std::byte>, kOperandCount> packed;
@@ -58,8 +58,8 @@ uint64_t check_in_pieces(const Case& test_case, const MemoryLimits& limits) {
       all_fit = all_fit && bytes.size() <= limits.allocation_bytes &&
                 bytes.size() <= block_of(problem, operand, largest).packed_bytes();
     }
-    if (!starts_sum(piece)) operands[Operand::c] = host_span(sums);
-    if (!ends_sum(problem, piece)) operands[Operand::d] = host_span(sums);
+    if (!starts_sum(piece)) operands[Operand::c] = host_span(partial_sums);
+    if (!ends_sum(problem, piece)) operands[Operand::d] = host_span(partial_sums);
     reference_gemm(problem_of(problem, piece), operands);
     if (!ends_sum(problem, piece)) return;
 
