@@ -9,6 +9,7 @@
 
 #include "host/ops/gemm/planner.h"
 #include "host/spirv/inspection.h"
+#include "host/spirv/instructions.h"
 #include "host/spirv/module_store.h"
 #include "tests/device/saved_devices.h"
 #include "tests/plan/samples.h"
