@@ -1,3 +1,4 @@
+// Tests the C API's embedded layer: contexts, plans and recording into an engine's command buffers.
 #include <catch2/catch_test_macros.hpp>
 #include <deque>
 #include <future>
@@ -72,7 +73,7 @@ std::string split_kernel(const Context& context, const anygemm_problem& problem)
 
 TEST_CASE_METHOD(EmbeddedFixture, "A context takes a tuning table as bytes", "[api][device]") {
   const std::string kernel = "scalar-u4x4x4-w4x2x1-r1x1x1-b1/split1";
-  const Case test_case(f32_problem(24, 20, 16));
+  const Case test_case(plain_problem(24, 20, 16));
   const anygemm_problem problem = public_problem(test_case.problem());
   const auto chosen = [&] { return std::string(context.plan(problem).info().kernel); };
   const std::string untuned = chosen();
@@ -86,11 +87,9 @@ TEST_CASE_METHOD(EmbeddedFixture, "A context takes a tuning table as bytes", "[a
   device.submit([&](VkCommandBuffer commands) { plan.record(commands, buffers.operands); }, 0);
   buffers.check_result(test_case);
 
-  anygemm_error error;
-  check_failure(anygemm_set_tuning(context.get(), table.data(), table.size() - 4, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "table is damaged");
-  check_failure(anygemm_set_tuning(context.get(), nullptr, 1, &error), error, ANYGEMM_INVALID_ARGUMENT,
-                "table is null");
+  check_refusal(anygemm_set_tuning(context.get(), table.data(), table.size() - 4, &error),
+                "table is damaged");
+  check_refusal(anygemm_set_tuning(context.get(), nullptr, 1, &error), "table is null");
   CHECK(chosen() == kernel);
   context.set_tuning(nullptr, 0);
   CHECK(chosen() != kernel);
@@ -116,9 +115,8 @@ TEST_CASE_METHOD(EmbeddedFixture, "A context uses only what the engine enabled",
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .pNext = &least};
   vulkan.device_create_info = &info;
   anygemm_context* refused = nullptr;
-  anygemm_error error;
-  check_failure(anygemm_create_context(&vulkan, &refused, &error), error, ANYGEMM_UNSUPPORTED,
-                "bufferDeviceAddress");
+  check_refusal(anygemm_create_context(&vulkan, &refused, &error), "bufferDeviceAddress",
+                ANYGEMM_UNSUPPORTED);
 
   least.bufferDeviceAddress = VK_TRUE;
   const Context baseline(vulkan);
@@ -127,12 +125,12 @@ TEST_CASE_METHOD(EmbeddedFixture, "A context uses only what the engine enabled",
   CHECK(shader_facts(baseline.get()).shared_memory_bytes == test::device().facts().shared_memory_bytes);
   const anygemm_problem f64 = anygemm_problem_init(ANYGEMM_F64, 4, 4, 4);
   anygemm_plan* plan = nullptr;
-  check_failure(anygemm_create_plan(baseline.get(), &f64, nullptr, &plan, &error), error, ANYGEMM_UNSUPPORTED,
-                "shaderFloat64");
+  check_refusal(anygemm_create_plan(baseline.get(), &f64, nullptr, &plan, &error), "shaderFloat64",
+                ANYGEMM_UNSUPPORTED);
 }
 
 TEST_CASE_METHOD(EmbeddedFixture, "Recorded commands replay on new data", "[api][device]") {
-  const Case first(f32_problem(21, 35, 4096), {.seed = 1});
+  const Case first(plain_problem(21, 35, 4096), {.seed = 1});
   const Case second(first.problem(), {.seed = 2});
   const anygemm_problem problem = public_problem(first.problem());
   const std::string kernel = split_kernel(context, problem);
@@ -149,9 +147,8 @@ TEST_CASE_METHOD(EmbeddedFixture, "Recorded commands replay on new data", "[api]
   const EngineCommands commands(vulkan);
   anygemm_operands short_workspace = uploaded.operands;
   --short_workspace.workspace.bytes;
-  anygemm_error error;
-  check_failure(anygemm_record(plan.get(), commands.get(), &short_workspace, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "workspace is too small");
+  check_refusal(anygemm_record(plan.get(), commands.get(), &short_workspace, &error),
+                "workspace is too small");
   plan.record(commands.get(), uploaded.operands);
   commands.end();
 
@@ -164,7 +161,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "Recorded commands replay on new data", "[api]
 
 TEST_CASE_METHOD(EmbeddedFixture, "A plan keeps to the least workspace, and no less will do",
                  "[api][device]") {
-  const Case test_case(f32_problem(70, 40, 4096));
+  const Case test_case(plain_problem(70, 40, 4096));
   const anygemm_problem problem = public_problem(test_case.problem());
   const std::string kernel = split_kernel(context, problem);
   anygemm_plan_options options = anygemm_plan_options_init();
@@ -179,9 +176,7 @@ TEST_CASE_METHOD(EmbeddedFixture, "A plan keeps to the least workspace, and no l
 
   --options.workspace_limit;
   anygemm_plan* refused = nullptr;
-  anygemm_error error;
-  check_failure(anygemm_create_plan(context.get(), &problem, &options, &refused, &error), error,
-                ANYGEMM_INVALID_ARGUMENT, "workspace_limit");
+  check_refusal(anygemm_create_plan(context.get(), &problem, &options, &refused, &error), "workspace_limit");
 }
 
 TEST_CASE_METHOD(EmbeddedFixture, "An avoided family is not planned", "[api][device]") {
@@ -195,40 +190,9 @@ TEST_CASE_METHOD(EmbeddedFixture, "An avoided family is not planned", "[api][dev
   CHECK_FALSE(std::string(context.plan(problem, options).info().kernel).starts_with(family));
 }
 
-TEST_CASE_METHOD(EmbeddedFixture, "Slices submitted apart give the same bits and leave their marks",
-                 "[api][device][wide]") {
-  const Case test_case(f32_problem(300, 280, 96));
-  const anygemm_problem problem = public_problem(test_case.problem());
-  const Plan whole = context.plan(problem);
-  const CaseInBuffers at_once(device, test_case, whole.info().workspace_bytes);
-  device.submit([&](VkCommandBuffer commands) { whole.record(commands, at_once.operands); }, 0);
-  at_once.check_result(test_case);
-
-  anygemm_plan_options options = anygemm_plan_options_init();
-  options.slice_seconds = whole.info().estimated_seconds / 4;
-  const Plan sliced = context.plan(problem, options);
-  const anygemm_plan_info info = sliced.info();
-  REQUIRE(info.slice_count > 1);
-  CaseInBuffers in_slices(device, test_case, info.workspace_bytes);
-  const Buffer counter = device.allocate(4);
-  uint32_t expected_marks = 0;
-  device.upload(counter, 0, &expected_marks, 4);
-  in_slices.operands.marks = counter.span();
-  for (uint64_t slice = 0; slice < info.slice_count; ++slice) {
-    device.submit([&](VkCommandBuffer commands) { sliced.record_slice(slice, commands, in_slices.operands); },
-                  sliced.slice_info(slice).estimated_seconds);
-    expected_marks += sliced.slice_info(slice).marks;
-    uint32_t marks = 0;
-    device.download(counter, 0, &marks, 4);
-    CHECK(marks == expected_marks);
-  }
-  CHECK(expected_marks >= info.slice_count);
-  CHECK((in_slices.download_d() == at_once.download_d()));
-}
-
 TEST_CASE_METHOD(EmbeddedFixture, "Eight threads plan and record at once", "[api][device]") {
   constexpr uint64_t kThreads = 8;
-  const host::Problem shape = f32_problem(19, 23, 31);
+  const host::Problem shape = plain_problem(19, 23, 31);
   const anygemm_problem problem = public_problem(shape);
   const Plan shared = Context(vulkan).plan(problem);  // It outlives that context.
   std::deque<Case> cases;

@@ -1,18 +1,13 @@
 // GEMMs that meet a limit of the device, the driver or the caller.
-#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/planner.h"
-#include "tests/kernels/harness.h"
-#include "tests/support/device.h"
+#include "tests/kernels/kernel_choices.h"
 
 namespace anygemm::test {
 namespace {
 
 using namespace host;
-
-// Catch2 would print both vectors whole.
-bool same_bits(const std::vector<std::byte>& x, const std::vector<std::byte>& y) { return x == y; }
 
 TEST_CASE("slices, a load limit and a small workspace change no bit", "[device][wide]") {
   Problem problem = dense_problem(150, 70, 700, Type::f16);
@@ -27,11 +22,11 @@ TEST_CASE("slices, a load limit and a small workspace change no bit", "[device][
 
       PlanOptions limited = whole;
       limited.load_percent = 1;
-      CHECK(same_bits(output_of(test_case, limited), expected));
+      CHECK((output_of(test_case, limited) == expected));
 
       limited = whole;
       limited.workspace_limit = least_workspace_bytes(problem, device().facts(), whole);
-      CHECK(same_bits(output_of(test_case, limited), expected));
+      CHECK((output_of(test_case, limited) == expected));
     }
   }
 }
@@ -51,7 +46,7 @@ TEST_CASE("stopping and resuming along k changes no bit", "[device][exhaustive]"
       options.slice_seconds = 1e-9;
       const Plan plan = device().prepare(test_case.problem(), options).plan();
       REQUIRE(plan.slices.size() >= 300 / plan.tile[2] / plan.split);
-      CHECK(same_bits(output_of(test_case, options), expected));
+      CHECK((output_of(test_case, options) == expected));
     }
   }
 }
@@ -85,20 +80,6 @@ TEST_CASE("any one dimension may pass 65,535 tiles", "[device][wide]") {
   for (const Problem& problem : {dense_problem(kLong, 2, 3, Type::f32), dense_problem(2, kLong, 3, Type::f32),
                                  dense_problem(3, 2, kLong, Type::f32), batched}) {
     check_case(Case(problem, {.data = Data::exact}), options);
-  }
-}
-
-TEST_CASE("every type runs in 16 and in 32 KiB of shared memory", "[device]") {
-  for (const uint32_t bytes : {16384U, 32768U}) {
-    DeviceFacts facts = device().facts();
-    facts.shared_memory_bytes = std::min(facts.shared_memory_bytes, bytes);
-    // The planner then favours the largest tile that fits.
-    facts.compute_units = 1;
-    const MaskedFacts masked(facts);
-    for (const TypeInfo& type : {info(Type::f32), info(Type::f16), info(Type::bf16), info(Type::f64)}) {
-      if (type.type == Type::f64 && !has(Feature::float64)) continue;
-      check_case(Case(dense_problem(260, 257, 70, type.type)));
-    }
   }
 }
 

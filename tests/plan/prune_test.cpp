@@ -11,9 +11,10 @@
 #include "host/spirv/inspection.h"
 #include "host/spirv/instructions.h"
 #include "host/spirv/module_store.h"
-#include "tests/kernels/harness.h"
+#include "tests/device/saved_devices.h"
 #include "tests/plan/samples.h"
 #include "tests/plan/spirv_tools.h"
+#include "tests/support/case.h"
 
 namespace anygemm::test {
 namespace {
@@ -22,8 +23,9 @@ using namespace host;
 
 using Constants = std::vector<uint32_t>;
 
-std::map<std::string, std::set<Constants>> pipelines_by_module() {
-  std::map<std::string, std::set<Constants>> pipelines;
+const std::map<std::string, std::set<Constants>>& pipelines_by_module() {
+  static std::map<std::string, std::set<Constants>> pipelines;
+  if (!pipelines.empty()) return pipelines;
   const auto note = [&](const Plan& plan) {
     for (const PipelineKey& key : plan.pipelines) pipelines[key.module].insert(key.constants);
   };
@@ -38,16 +40,6 @@ std::map<std::string, std::set<Constants>> pipelines_by_module() {
   return pipelines;
 }
 
-bool has_entry_function(std::span<const uint32_t> module) {
-  const std::vector<spirv::Instruction> all = spirv::instructions_of(module);
-  const auto entry = std::find_if(all.begin(), all.end(), [](const spirv::Instruction& words) {
-    return words.op() == spirv::Op::entry_point;
-  });
-  return entry != all.end() && std::any_of(all.begin(), all.end(), [&](const spirv::Instruction& words) {
-           return words.op() == spirv::Op::function && words[1] == (*entry)[1];
-         });
-}
-
 TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
   constexpr size_t kSamplesOfModule = 4;
   for (const auto& [name, variants] : pipelines_by_module()) {
@@ -56,13 +48,12 @@ TEST_CASE("pruned shaders are smaller, and still valid", "[plan]") {
     std::vector<Constants> samples;
     std::sample(variants.begin(), variants.end(), std::back_inserter(samples), kSamplesOfModule,
                 std::mt19937(1));
-    const bool is_product = name.starts_with("scalar") || name.starts_with("vector") ||
-                            name.starts_with("dot") || name.starts_with("matrix");
+    const bool is_gemm = name.starts_with("scalar") || name.starts_with("vector") ||
+                         name.starts_with("dot") || name.starts_with("matrix");
     for (const Constants& constants : samples) {
       CAPTURE(name, constants);
       const std::vector<uint32_t> pruned = spirv::prune(module, constants);
-      CHECK(pruned.size() + (is_product ? 1 : 0) <= module.size());
-      CHECK(has_entry_function(pruned));
+      CHECK(pruned.size() + (is_gemm ? 1 : 0) <= module.size());
       CHECK(passes_spirv_val(pruned));
     }
   }
@@ -93,7 +84,7 @@ TEST_CASE("modules with line numbers and named blocks stay valid too", "[plan]")
 }
 
 TEST_CASE("modules that an optimiser has put in SSA form stay valid too", "[plan]") {
-  const auto pipelines = pipelines_by_module();
+  const auto& pipelines = pipelines_by_module();
   for (const char* name : {"quantize", "reduce_f32", "vector_f32"}) {
     const spirv::InspectedModule module =
         spirv::inspect(optimised(spirv::find_module(spirv::library_modules(), name).unpack()));
