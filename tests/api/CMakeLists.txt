@@ -2,6 +2,7 @@ target_sources(anygemm-tests PRIVATE
   bad_arguments_test.cpp embedded_test.cpp fixture.cpp grouped_test.cpp inference_test.cpp kernel_test.cpp
   limits_test.cpp managed_test.cpp packing_test.cpp struct_versions_test.cpp update_test.cpp)
 anygemm_shader(items items.comp)
+anygemm_shader(items_optimised items.comp -Os)
 anygemm_shader(items_f64 items.comp -DFLOAT64)
 anygemm_shader(items_with_descriptor items.comp -DDESCRIPTOR)
 anygemm_module_store(anygemm_api_test_shaders api_test_modules)

@@ -83,7 +83,7 @@ TEST_CASE_METHOD(ApiFixture, "a kernel plan runs each item once, however it is c
   Items items(device);
   // Any value but zero is true. Optimising puts phis in the loops' headers, where glslang has none.
   items.constants[2] = GENERATE(0U, 2U);
-  if (GENERATE(false, true)) items.module = optimised(items.module);
+  if (GENERATE(false, true)) items.module = module_named("items_optimised");
   anygemm_kernel kernel = items.kernel();
 
   device.enqueue(device.kernel_plan(kernel), items.operands());
@@ -136,9 +136,8 @@ TEST_CASE("a custom kernel keeps to a driver's loop limit", "[api]") {
   check_fails([&] { host::make_custom_plan(kernel, facts); }, host::Failure::unsupported, "item_iterations");
 }
 
-TEST_CASE("a caller's module is pruned and worked round, and stays valid", "[api]") {
-  std::vector<uint32_t> words = module_named("items");
-  if (GENERATE(false, true)) words = optimised(words);
+TEST_CASE("a caller's module is pruned and worked round, and stays valid", "[api][spirv-val]") {
+  const std::vector<uint32_t> words = module_named(GENERATE("items", "items_optimised"));
   host::PipelineKey key{.custom_module = std::make_shared<spirv::InspectedModule>(spirv::inspect(words))};
   const auto compiled = [&](uint32_t stops_early, const host::Quirks& quirks) {
     key.constants = {kWorkgroupSize, kRounds, stops_early};
@@ -152,7 +151,7 @@ TEST_CASE("a caller's module is pruned and worked round, and stays valid", "[api
 
 // No driver sees these. Under the sanitizers, this shows that nothing is read past the module's end.
 TEST_CASE("a damaged module is refused or rewritten, with no other exception", "[api]") {
-  const std::vector<uint32_t> whole = optimised(module_named("items"));
+  const std::vector<uint32_t> whole = module_named("items_optimised");
   size_t refused = 0;
   for (size_t at = 0; at < whole.size(); ++at) {
     for (const uint32_t damage : {0x1U, 0x10000U, 0x8000U}) {

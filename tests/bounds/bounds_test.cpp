@@ -138,9 +138,9 @@ TEST_CASE("dense GEMMs stay within ragged operands", "[.bounds]") {
         with_epilogue(dense_problem(37, 19, 75, type, {false, false, false}), Bias::per_column);
     // Rows or columns that start on 16 bytes are read 16 bytes at a time, and the last is not padded.
     Problem along = with_epilogue(dense_problem(37, 19, 75, type));
-    pad_lines(along, 16);
+    pad_strides(along, 16);
     Problem padded_across = across;
-    pad_lines(padded_across, 16);
+    pad_strides(padded_across, 16);
     for (const Family family : kFamilies) {
       if (!small_kernel(family, along)) continue;
       ExactCase(along).run(small(family, along));

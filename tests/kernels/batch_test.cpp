@@ -18,7 +18,7 @@ constexpr uint64_t kColumns = 19;
 Problem layer(Type weights, Narrowing narrowing) {
   Problem problem = layer_problem(kRows, kColumns, is_quantized(weights) ? 2304 : 1187, weights, narrowing);
   problem.determinism = Determinism::batch;
-  pad_lines(problem, is_quantized(weights) ? 1 : 8);
+  pad_strides(problem, is_quantized(weights) ? 1 : 8);
   return problem;
 }
 

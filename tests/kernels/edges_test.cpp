@@ -21,7 +21,7 @@ void check_edges(const Kernel& kernel, Type type, Majors majors) {
   uint64_t seed = 0;
   const auto check = [&](uint64_t rows, uint64_t columns, uint64_t k, bool aligned) {
     Problem problem = dense_problem(rows, columns, k, type, majors);
-    pad_lines(problem, 8, aligned ? 8 : 1);
+    pad_strides(problem, 8, aligned ? 8 : 1);
     ++seed;
     CaseOptions options{.seed = seed, .data = seed % 3 == 0 ? Data::random : Data::exact};
     if (!aligned) options.offset_elements = {1, 3, 0, 1, 0};

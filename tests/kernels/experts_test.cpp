@@ -75,7 +75,7 @@ void check_groups(const Problem& common, const PlanOptions& options, bool packed
     problem.k = k;
     problem.alpha = static_cast<double>(1 + cases.size());
     problem.beta = static_cast<double>(cases.size() % 2);
-    pad_lines(problem, 1, cases.size() % 2);
+    pad_strides(problem, 1, cases.size() % 2);
     ResidentCase& resident =
         residents.emplace_back(cases.emplace_back(problem, CaseOptions{.seed = cases.size() + 1}));
     if (packed) resident.pack(Operand::a);

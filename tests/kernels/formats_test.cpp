@@ -22,7 +22,7 @@ constexpr uint64_t kLength = 1312;
 
 Problem problem_for(Type format, Family family) {
   Problem problem = quantized_problem_for(family, kRows, 11, round_up(kLength, info(format).length), format);
-  pad_lines(problem, 1, 1);
+  pad_strides(problem, 1, 1);
   return problem;
 }
 

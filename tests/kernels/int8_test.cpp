@@ -18,7 +18,7 @@ TEST_CASE("int8 sums are exact in all four layouts", "[device][int8][exhaustive]
       kernel.a_packed = kernel.b_packed = kernel.family == Family::matrix && bits % 3 != 0;
       check_case(Case(problem, {.offset_elements = {1, 3}}), forcing(kernel));
       Problem aligned = problem;
-      pad_lines(aligned, 16);
+      pad_strides(aligned, 16);
       check_case(Case(aligned), forcing(kernel));
     }
   }

@@ -30,7 +30,7 @@ TEST_CASE("mixed input and output types", "[device][exhaustive]") {
       problem.d.type = types.d;
       problem.narrowing.f16 = kernel.family == Family::matrix;
       check_case(Case(problem, {.offset_elements = {1, 1, 0, 1, 0}}), forcing(kernel));
-      pad_lines(problem, 8);
+      pad_strides(problem, 8);
       check_case(Case(problem, {.data = Data::exact}), forcing(kernel));
     }
   }

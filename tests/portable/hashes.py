@@ -12,7 +12,7 @@ import numpy as np
 from definition import widen
 from weight_formats import FORMATS, block_weights, group_weights
 
-CASES_FILE = Path(__file__).parents[2] / "host" / "portable" / "cases.txt"
+CASES_FILE = Path(__file__).parents[2] / "host" / "cpu" / "portable" / "cases.txt"
 TYPE_BITS = {"f32": 32, "f16": 16, "bf16": 16, "i8": 8, "i32": 32}
 FRACTION_BITS_AND_BIAS = {"f32": (23, 127), "f16": (10, 15), "bf16": (7, 127)}
 

@@ -16,7 +16,7 @@ using host::cases::describe;
 using host::cases::forcing;
 using host::cases::kCaseOperands;
 using host::cases::Majors;
-using host::cases::pad_lines;
+using host::cases::pad_strides;
 using host::cases::ProblemLimits;
 using host::cases::quantized_problem;
 using host::cases::random_case_options;

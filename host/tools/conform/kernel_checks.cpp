@@ -171,7 +171,7 @@ class EdgeGemms {
 
   TestGemm& add(uint64_t m, uint64_t n, uint64_t k, bool is_aligned) {
     Problem problem = problem_of(input_, majors_, m, n, k);
-    cases::pad_lines(problem, is_quantized(input_.a) ? 8 : 16, is_aligned ? 0 : 1);
+    cases::pad_strides(problem, is_quantized(input_.a) ? 8 : 16, is_aligned ? 0 : 1);
     if (!is_aligned) {
       for (MatrixDesc* desc : {&problem.a, &problem.b}) describe_as_transposed(*desc);
     }

@@ -110,7 +110,7 @@ TestGemms groups_of(const Problem& common) {
     problem.k = k;
     problem.alpha = static_cast<double>(1 + gemms.size());
     problem.beta = static_cast<double>(gemms.size() % 2);
-    pad_lines(problem, 1, gemms.size() % 2);
+    pad_strides(problem, 1, gemms.size() % 2);
     gemms.push_back({problem, {.seed = gemms.size() + 1}});
   }
   return gemms;

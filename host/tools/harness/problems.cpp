@@ -18,7 +18,7 @@ Problem dense_problem(uint64_t m, uint64_t n, uint64_t k, Type input, Majors maj
   return problem;
 }
 
-void pad_lines(Problem& problem, uint64_t multiple, uint64_t extra) {
+void pad_strides(Problem& problem, uint64_t multiple, uint64_t extra) {
   for (const auto& [operand, desc] : {std::pair{Operand::a, &problem.a}, std::pair{Operand::b, &problem.b},
                                       std::pair{Operand::c, &problem.c}, std::pair{Operand::d, &problem.d}}) {
     const MatrixView view = view_of(problem, operand);

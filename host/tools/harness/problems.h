@@ -20,7 +20,7 @@ struct Majors {
 // Tightly packed, with f32 output (f64 for f64, and i32 for i8).
 Problem dense_problem(uint64_t m, uint64_t n, uint64_t k, Type input, Majors majors = {});
 // Rounds every leading dimension up to a multiple, and adds `extra`.
-void pad_lines(Problem& problem, uint64_t multiple, uint64_t extra = 0);
+void pad_strides(Problem& problem, uint64_t multiple, uint64_t extra = 0);
 
 // Against f32 activations, with no narrowing. Group-wise formats get groups of 32, and w4 zero points.
 Problem quantized_problem(uint64_t m, uint64_t n, uint64_t k, Type format);
