@@ -5,9 +5,11 @@
 namespace anygemm::plugin {
 namespace {
 
-// The first submission is short, so that the device starts early. The rest is recorded while it runs.
+// The first submission is short, so that the device starts early. Each later one is recorded while the last
+// runs, so it may be only as many times longer as the host is faster. Growing by 6 cost an H200 7% of its
+// generation.
 constexpr size_t kFirstSlices = 16;
-constexpr size_t kSliceGrowth = 6;
+constexpr size_t kSliceGrowth = 3;
 constexpr size_t kMostSlices = 4096;
 constexpr double kBudgetShare = 0.5;
 // The load limit rises from idle only between submissions.
