@@ -81,12 +81,12 @@ vec4 weighted_quads(uint query) {
 
 // Zero times a masked value that is not finite would be NaN. Such a value spoils only the queries that see
 // it.
-void drop_spoilt_quads() {
+void drop_non_finite_quads() {
   UNROLLED(i, TEAM_KEYS) {
-    bool is_spoilt = !is_finite(quads[i]);
-    if (is_spoilt) quads[i] = vec4(0.0);
+    bool is_non_finite = !is_finite(quads[i]);
+    if (is_non_finite) quads[i] = vec4(0.0);
     UNROLLED(query, ROWS) {
-      if (is_spoilt && floatBitsToUint(OWN_WEIGHT(query, i)) != MASKED_WEIGHT)
+      if (is_non_finite && floatBitsToUint(OWN_WEIGHT(query, i)) != MASKED_WEIGHT)
         accumulators[query] = vec4(NOT_A_NUMBER);
     }
   }
@@ -103,7 +103,7 @@ void attend(Tile tile, uint first_key, float mask_value, float slope) {
   // A value that is not finite shows in the sum of any query, whatever its weight.
   vec4 first = weighted_quads(0u);
   if (!is_finite(first)) {
-    drop_spoilt_quads();
+    drop_non_finite_quads();
     first = weighted_quads(0u);
   }
   UNROLLED(query, ROWS)

@@ -50,7 +50,7 @@ shared uvec4 scores[ROWS * SCORE_STRIDE];
 shared uvec4 weights[ROWS * WEIGHT_STRIDE];
 shared float sharers_values[THREADS];
 // A bit for each cell of the block whose value is not finite.
-shared uint spoilt_cells;
+shared uint non_finite_cells;
 
 #define OWN_ROW (THREAD / SHARERS)
 #define FIRST_OWN_QUAD (THREAD % SHARERS * OWN_QUADS)
@@ -61,7 +61,7 @@ Accumulator accumulators[RESULT_FRAGMENTS];
 uvec2 own_masks[OWN_QUADS];
 float peak, total;  // The total is of this invocation's scores alone.
 float query_scale;  // From a dot product of the staged query to a score.
-bool sees_spoilt_cell;
+bool sees_non_finite_cell;
 
 #ifdef ALL_F16
 uvec4 key_octet(Address row, uint cell, uint octet) { return Words4(row).at[octet]; }
@@ -191,17 +191,17 @@ void stage_block(Tile tile, uint first_key) {
   [[dont_unroll]] for (uint place = THREAD; place < BLOCK * VALUE_OCTETS; place += THREADS) {
     if (!is_finite(add_to_probe(f16vec2(0.0), STAGED_VALUE(place)))) {
       STAGED_VALUE(place) = uvec4(0u);
-      atomicOr(spoilt_cells, 1u << (place / VALUE_OCTETS));
+      atomicOr(non_finite_cells, 1u << (place / VALUE_OCTETS));
     }
   }
 }
 
-void look_for_spoilt_cells() {
-  uint cells = spoilt_cells >> (4u * FIRST_OWN_QUAD);
+void look_for_non_finite_cells() {
+  uint cells = non_finite_cells >> (4u * FIRST_OWN_QUAD);
   if (cells == 0u) return;
   UNROLLED(i, 4u * OWN_QUADS) {
     uint mask_bits = halves_of(own_masks[i / 4u][i / 2u % 2u])[i % 2u];
-    if (((cells >> i) & 1u) != 0u && mask_bits != HIDDEN) sees_spoilt_cell = true;
+    if (((cells >> i) & 1u) != 0u && mask_bits != HIDDEN) sees_non_finite_cell = true;
   }
 }
 
@@ -267,7 +267,7 @@ void multiply_values() {
 
 void finish(Tile tile, Query query) {
   barrier();
-  sharers_values[THREAD] = sees_spoilt_cell ? NOT_A_NUMBER : total;
+  sharers_values[THREAD] = sees_non_finite_cell ? NOT_A_NUMBER : total;
   barrier();
   total = 0.0;
   UNROLLED(i, SHARERS) total += sharers_values[OWN_ROW * SHARERS + i];
@@ -287,7 +287,7 @@ void finish(Tile tile, Query query) {
 }
 
 void main() {
-  if (THREAD == 0u) spoilt_cells = 0u;
+  if (THREAD == 0u) non_finite_cells = 0u;
   open_voting();
   FOR_EACH_ITEM(item) {
     Tile tile = tile_of(item);
@@ -298,18 +298,18 @@ void main() {
     UNROLLED(column, RESULT_FRAGMENTS) accumulators[column] = Accumulator(0.0);
     peak = LOWEST;
     total = 0.0;
-    sees_spoilt_cell = false;
+    sees_non_finite_cell = false;
 
     for (uint first_key = tile.first_key; first_key < tile.end_key; first_key += BLOCK) {
       if (anyone(load_masks(masks, first_key))) {
         stage_block(tile, first_key);
         barrier();
         multiply_keys();
-        look_for_spoilt_cells();
+        look_for_non_finite_cells();
         barrier();
         weigh(slope);
         barrier();
-        if (THREAD == 0u) spoilt_cells = 0u;
+        if (THREAD == 0u) non_finite_cells = 0u;
         multiply_values();
       }
     }

@@ -22,11 +22,11 @@ uvec4 copy_rows(uint run, uint head, uint batch) {
       values[i] = load_run(advance(row, run * run_stride), TYPE, WIDTH);
     }
     UNROLLED(i, IN_FLIGHT) {
-      bvec4 is_spoilt = equal(floatBitsToUint(values[i]) & 0x7f800000u, uvec4(0x7f800000u));
-      found |= uvec4(is_spoilt);
+      bvec4 is_non_finite = equal(floatBitsToUint(values[i]) & 0x7f800000u, uvec4(0x7f800000u));
+      found |= uvec4(is_non_finite);
       uint row = first + i * SHARERS;
       Address place = run_address(row_address(target, uvec3(row, head, batch)), run, TYPE, WIDTH);
-      if (row < extent.y) store_run(place, mix(values[i], vec4(0.0), is_spoilt), TYPE, WIDTH);
+      if (row < extent.y) store_run(place, mix(values[i], vec4(0.0), is_non_finite), TYPE, WIDTH);
     }
   }
   return found;

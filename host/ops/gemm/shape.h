@@ -9,6 +9,7 @@
 #include "host/ops/gemm/gemm.h"
 #include "host/ops/gemm/problem.h"
 
+// The shape of a GEMM: the key by which tuning tables list kernels, and how far apart two keys are.
 namespace anygemm::host {
 
 enum class InputForm { along_k, across_k, packed };

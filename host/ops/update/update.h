@@ -6,6 +6,7 @@
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
 
+// The rank updates of the BLAS (ger, syr and syr2), as an operation that can be planned.
 namespace anygemm::host {
 
 enum class Triangle : uint32_t { both = 0, upper = 1, lower = 2 };
