@@ -36,7 +36,8 @@ function(anygemm_shader name source)
     VERBATIM)
 
   # The modules of one source are near copies, so they share a zstd frame. Portable ones are another program.
-  cmake_path(GET source STEM frame)
+  cmake_path(REMOVE_EXTENSION source OUTPUT_VARIABLE frame)
+  string(MAKE_C_IDENTIFIER "${frame}" frame)
   if(-DPORTABLE IN_LIST ARGN)
     string(APPEND frame _portable)
   endif()

@@ -20,6 +20,13 @@ anygemm_shader(pack_int8 passes/pack.comp -DMMA_INT8 -DACCUMULATE_I32)
 anygemm_shader(update_f32 update/update.comp)
 anygemm_shader(update_f64 update/update.comp -DACCUMULATE_F64)
 
+anygemm_shader(attention_matrix_f16 attention/matrix.comp INLINE -DMMA_F16)
+anygemm_shader(attention_matrix_bf16 attention/matrix.comp INLINE -DMMA_BF16)
+anygemm_shader(attention_scalar attention/scalar.comp INLINE)
+anygemm_shader(attention_scalar_subnormals attention/scalar.comp INLINE -DKEEPS_SUBNORMALS)
+anygemm_shader(attention_classify attention/classify.comp)
+anygemm_shader(attention_merge attention/merge.comp)
+
 anygemm_shader(quantize_portable passes/quantize.comp -DPORTABLE)
 anygemm_shader(scalar_f32_portable gemm/scalar.comp -DPORTABLE)
 anygemm_shader(reduce_f32_portable gemm/reduce.comp -DPORTABLE)

@@ -97,7 +97,10 @@ enum {
   /* Quantized weights: unsigned codes of 4 bits (the low half of a byte first) or 8, in blocks of 32. A
    * weight is scale * (code - zero point), both of its group, from arrays of their own. */
   ANYGEMM_W4 = 15,
-  ANYGEMM_W8 = 16
+  ANYGEMM_W8 = 16,
+  /* More of ggml's blocks. */
+  ANYGEMM_Q4_1 = 17,
+  ANYGEMM_Q5_1 = 18
 };
 
 /* The elements and the bytes of one block. A type that is not quantized has blocks of one element. Both are 0

@@ -29,6 +29,8 @@ enum class Type : uint32_t {
   mxfp4 = 14,
   w4 = 15,
   w8 = 16,
+  q4_1 = 17,
+  q5_1 = 18,
 };
 
 // How a code is dequantized to a weight. shaders/formats has the decoders.
@@ -74,6 +76,8 @@ inline constexpr std::array kTypes{
     TypeInfo{Type::mxfp4, "mxfp4", 17, 32, Decoding::table, 4, 32},
     TypeInfo{Type::w4, "w4", 16, 32, Decoding::groupwise, 4, 32},
     TypeInfo{Type::w8, "w8", 32, 32, Decoding::groupwise, 8, 32},
+    TypeInfo{Type::q4_1, "q4_1", 20, 32, Decoding::offset, 4, 32},
+    TypeInfo{Type::q5_1, "q5_1", 24, 32, Decoding::offset, 5, 32},
 };
 
 constexpr const TypeInfo& info(Type type) { return kTypes.at(static_cast<size_t>(type)); }

@@ -138,7 +138,7 @@ constexpr std::array kFaults{
     Fault{is_lavapipe, [](Quirks& quirks) { quirks.max_loop_iterations = 65535; },
           "lavapipe 22.3, assumed of all versions: loops end silently after 65,535 iterations of an "
           "invocation"},
-    Fault{is_lavapipe, [](Quirks& quirks) { quirks.keep_custom_loops_rolled = true; },
+    Fault{is_lavapipe, [](Quirks& quirks) { quirks.keep_long_kernels_rolled = true; },
           "lavapipe 26.2, assumed of all versions: takes six times as long to compile unrolled attention"},
     Fault{is_plain_lavapipe, [](Quirks& quirks) { quirks.keeps_f16_subnormals_unasked = true; },
           "lavapipe 22.3 to 26.2: keeps f16 subnormals, but does not let a shader ask for that"},

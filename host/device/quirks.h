@@ -27,7 +27,7 @@ struct Quirks {
   uint32_t register_limit = 0;
   uint32_t max_loop_iterations = 1U << 24;  // For one invocation, over all loops of a dispatch.
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
-  bool keep_custom_loops_rolled = false;    // The same, but only for the kernels of anygemm_kernel.h.
+  bool keep_long_kernels_rolled = false;    // The same, but only for attention and custom kernels.
   bool adds_word_pairs = false;             // The driver crashes on joining two words in any other way.
   // The driver does not offer DenormPreserve for f16, but keeps subnormals anyway.
   bool keeps_f16_subnormals_unasked = false;

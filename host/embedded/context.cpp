@@ -24,7 +24,6 @@ Context::Context(const ContextInfo& info) {
     throw Error(Failure::unsupported, "the device was created without the feature bufferDeviceAddress");
   }
   facts_ = query_facts(adapter, enabled_);
-  preserves_f16_subnormals_ = keeps_f16_subnormals(adapter, facts_);
   Quirks quirks = quirks_for(facts_);
   quirks.keep_loops_rolled = quirks.keep_loops_rolled || info.keep_loops_rolled;
   store_ = std::make_shared<PipelineStore>(
@@ -49,7 +48,7 @@ std::shared_ptr<const spirv::InspectedModule> Context::load_module(std::span<con
   for (const uint32_t capability : module->capabilities) {
     const std::optional<DeviceFeature> feature = feature_of_capability(capability);
     if (feature && !enabled_.contains(*feature)) refuse_for_lack_of(feature_name(*feature));
-    if (capability == spirv::kDenormPreserve.capability && !preserves_f16_subnormals_)
+    if (capability == spirv::kDenormPreserve.capability && !facts_.preserves_f16_subnormals)
       refuse_for_lack_of("shaderDenormPreserveFloat16");
   }
   return module;

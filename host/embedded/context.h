@@ -49,7 +49,6 @@ class Context {
   // enabled.
   [[nodiscard]] std::shared_ptr<const spirv::InspectedModule> load_module(
       std::span<const uint32_t> words) const;
-  [[nodiscard]] bool preserves_f16_subnormals() const { return preserves_f16_subnormals_; }
 
   [[nodiscard]] bool owns(const CompiledPlan& compiled) const { return compiled.uses(*store_); }
   [[nodiscard]] size_t compiled_pipelines() const;
@@ -58,7 +57,6 @@ class Context {
  private:
   DeviceFacts facts_;
   FeatureSet enabled_;
-  bool preserves_f16_subnormals_ = false;
   std::shared_ptr<PipelineStore> store_;
 };
 

@@ -41,7 +41,7 @@ std::vector<uint32_t> final_spirv(const PipelineKey& key, const Quirks& quirks) 
   if (key.drops_rounding_mode) words = spirv::without_float_control(words, spirv::kRoundToNearestEven);
   if (quirks.keeps_f16_subnormals_unasked)
     words = spirv::without_float_control(words, spirv::kDenormPreserve);
-  if (quirks.keep_loops_rolled || (key.custom_module && quirks.keep_custom_loops_rolled))
+  if (quirks.keep_loops_rolled || (key.is_long && quirks.keep_long_kernels_rolled))
     spirv::keep_loops_rolled(words);
   if (quirks.adds_word_pairs) words = spirv::with_word_pairs_added(words);
   return words;

@@ -97,6 +97,9 @@ std::vector<MatrixShape> list_matrix_shapes(const Adapter& adapter, const Featur
   const auto properties = adapter.query<VkPhysicalDeviceCooperativeMatrixPropertiesKHR>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_PROPERTIES_KHR);
   if ((properties.cooperativeMatrixSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) return {};
+  const auto subgroups =
+      adapter.query<VkPhysicalDeviceSubgroupProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  if ((subgroups.supportedOperations & VK_SUBGROUP_FEATURE_VOTE_BIT) == 0) return {};
 
   using Entry = VkCooperativeMatrixPropertiesKHR;
   const auto list =
@@ -156,12 +159,6 @@ void require_baseline(const Adapter& adapter) {
   if (!shortfall.empty()) throw Error(Failure::unsupported, adapter.name() + " " + shortfall);
 }
 
-bool keeps_f16_subnormals(const Adapter& adapter, const DeviceFacts& facts) {
-  const auto floats = adapter.query<VkPhysicalDeviceFloatControlsProperties>(
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
-  return floats.shaderDenormPreserveFloat16 != VK_FALSE || quirks_for(facts).keeps_f16_subnormals_unasked;
-}
-
 DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
   const VkPhysicalDeviceProperties& properties = adapter.properties();
   const VkPhysicalDeviceLimits& limits = properties.limits;
@@ -206,7 +203,9 @@ DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
                                    .integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
   facts.matrix_shapes = list_matrix_shapes(adapter, features);
   // Matrix units that flush subnormals would change f16 inputs, and real weights' small scales, unasked.
-  if (!keeps_f16_subnormals(adapter, facts))
+  facts.preserves_f16_subnormals =
+      floats.shaderDenormPreserveFloat16 != VK_FALSE || quirks_for(facts).keeps_f16_subnormals_unasked;
+  if (!facts.preserves_f16_subnormals)
     std::erase_if(facts.matrix_shapes, [](const MatrixShape& shape) { return shape.type == MmaType::f16; });
   facts.flexible_matrix_shapes = multiples_work(adapter, features, facts.matrix_shapes);
   return facts;

@@ -14,9 +14,6 @@ std::string baseline_shortfall(const Adapter& adapter);
 // Throws Failure::unsupported with it.
 void require_baseline(const Adapter& adapter);
 
-// Whether a module may ask for DenormPreserve on f16, and gets it.
-bool keeps_f16_subnormals(const Adapter& adapter, const DeviceFacts& facts);
-
 // The device as it is with `features` enabled. Before Vulkan 1.2, only its identity and basic limits.
 DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features);
 

@@ -1,5 +1,6 @@
 #include "host/ops/request.h"
 
+#include "host/ops/attention/planner.h"
 #include "host/ops/gemm/planner.h"
 
 namespace anygemm::host {
@@ -14,12 +15,16 @@ Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOp
     return make_packing_plan(packing->problem, packing->operand, packing->direction, facts, options).plan;
   }
   if (const auto* update = std::get_if<Update>(&request)) return make_update_plan(*update, facts, options);
+  if (const auto* attention = std::get_if<Attention>(&request))
+    return make_attention_plan(*attention, facts, options);
   if (const auto* kernel = std::get_if<CustomKernel>(&request))
     return make_custom_plan(*kernel, facts, options);
   return make_plan(std::get<std::vector<Problem>>(request), facts, options);
 }
 
 uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options) {
+  if (const auto* attention = std::get_if<Attention>(&request))
+    return least_workspace_bytes(*attention, facts, options);
   if (!is_gemm(request)) return 0;
   if (const auto* problem = std::get_if<Problem>(&request)) {
     return least_workspace_bytes(*problem, facts, options);

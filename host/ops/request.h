@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "host/device/facts.h"
+#include "host/ops/attention/problem.h"
 #include "host/ops/custom/custom_kernel.h"
 #include "host/ops/gemm/problem.h"
 #include "host/ops/pack/packing.h"
@@ -27,8 +28,8 @@ struct PackingRequest {
 };
 
 // What a plan is made from, kept so that it can be made again with other options. There is one alternative
-// for each operation: a GEMM, a grouped GEMM, a packing, a rank update and a custom kernel.
-using Request = std::variant<Problem, std::vector<Problem>, PackingRequest, Update, CustomKernel>;
+// for each operation: a GEMM, a grouped GEMM, a packing, a rank update, attention and a custom kernel.
+using Request = std::variant<Problem, std::vector<Problem>, PackingRequest, Update, Attention, CustomKernel>;
 
 // Whether it is a GEMM, grouped or not.
 bool is_gemm(const Request& request);

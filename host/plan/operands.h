@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "host/plan/region.h"
@@ -13,8 +14,8 @@
 namespace anygemm::host {
 
 // The fields of anygemm_operands. Each operation says what it keeps in which.
-enum class Operand : uint32_t { a, b, c, d, bias, workspace, marks, a_scales, a_zeros, b_scales, ids };
-inline constexpr size_t kOperandCount = 11;
+enum class Operand : uint32_t { a, b, c, d, bias, workspace, marks, a_scales, a_zeros, b_scales, ids, mask, sinks };
+inline constexpr size_t kOperandCount = 13;
 std::string_view operand_name(Operand operand);
 
 inline constexpr uint64_t kWorkspaceAlignment = 16;
@@ -40,8 +41,9 @@ struct OperandNeeds {
   uint8_t argument_bytes = 0;
   bool c_lies_like_d = false;       // So D may be C.
   bool unpacks = false;             // So D is read, and the other operands are written.
+  bool is_attention = false;        // So messages say what A, B, C and D hold.
   std::array<Axes, 4> matrix_axes;  // Of A, B, C and D.
-  Axes id_axes;
+  Axes id_axes;                     // Or of the mask.
 
   // The part of D that a symmetric update touches. A line is a row or a column, whichever is contiguous.
   struct Triangle {
@@ -53,6 +55,7 @@ struct OperandNeeds {
   Triangle triangle;
 
   [[nodiscard]] Axes axes_of(Operand operand) const;
+  [[nodiscard]] std::string name_of(Operand operand) const;
 };
 
 // Throws for an operand that is null, misaligned or too small, or that is written and collides with another.

@@ -23,7 +23,7 @@ constexpr uint64_t kBudgetPerGroup = 1024;
 
 constexpr std::array kArrays{Operand::a,       Operand::b,        Operand::c,
                              Operand::d,       Operand::bias,     Operand::a_scales,
-                             Operand::a_zeros, Operand::b_scales, Operand::ids};
+                             Operand::a_zeros, Operand::b_scales, Operand::ids, Operand::mask, Operand::sinks};
 
 std::string name_of(Operand operand) { return std::string(operand_name(operand)); }
 
@@ -58,7 +58,7 @@ void check_pair(const OperandNeeds& needs, const Operands& operands, Operand ope
       output_address >= address + bytes) {
     return;
   }
-  if (output == Operand::d && address == output_address) {
+  if (output == Operand::d && address == output_address && !needs.is_attention) {
     if (operand != Operand::c) refuse(name_of(operand) + " is also the output d; only c may be");
     if (!needs.c_lies_like_d) refuse("c is also the output d, but differs in type size or layout");
     return;
@@ -70,8 +70,9 @@ void check_pair(const OperandNeeds& needs, const Operands& operands, Operand ope
       !meets_triangle(region, output_address, needs.triangle))
     return;
   const bool is_scratch = output == Operand::workspace || output == Operand::marks;
-  refuse(name_of(operand) + " overlaps " + (is_scratch ? "the " : "") + name_of(output) +
-         (operand == Operand::c && output == Operand::d ? "; it must be the same matrix, or lie apart" : ""));
+  const bool is_c = operand == Operand::c && output == Operand::d && !needs.is_attention;
+  refuse(needs.name_of(operand) + " overlaps " + (is_scratch ? "the " : "") + needs.name_of(output) +
+         (is_c ? "; it must be the same matrix, or lie apart" : ""));
 }
 
 // Encloses regions: an address range and, if there is a stride, a range of addresses modulo that stride. For

@@ -24,6 +24,7 @@ struct PipelineKey {
   bool full_subgroups = false;
   uint32_t required_subgroup_size = 0;  // Zero: none is required.
   bool drops_rounding_mode = false;     // The module asks for one that this pipeline does not need.
+  bool is_long = false;                 // Unrolled, it takes some drivers too long to compile.
 
   // The numbers of the constants that depend on how the work is cut, or zero where the module has none.
   uint32_t one_item_constant = 0;   // True if every item has a workgroup. PlanBuilder sets its value.
@@ -115,6 +116,7 @@ struct Plan {
   double seconds = 0;              // Estimated, of all dispatches but those that only rare inputs need.
   // Rare inputs may take this many times the estimate, so slices are that much shorter than the budget.
   double headroom = 1;
+  bool skips_work = false;  // Its data may make it any amount faster, so a fast run says nothing of the next.
   OperandNeeds needs;  // Of group 0, in a grouped GEMM.
   std::vector<OperandNeeds> later_groups;
   std::vector<PipelineKey> pipelines;  // Of all dispatches.

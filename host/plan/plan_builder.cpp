@@ -136,13 +136,15 @@ void PlanBuilder::add(PipelineKey pipeline, Dispatch dispatch, const Work& work)
 
 void PlanBuilder::add_items(const PipelineKey& pipeline, const Items& items) {
   if (items.count == 0) return;
-  const uint64_t done = items.are_tiles ? options_.tiles_done.value_or(0) : 0;
+  const uint64_t before = items.tiles_before;
+  const uint64_t done =
+      items.are_tiles ? std::clamp(options_.tiles_done.value_or(0), before, before + items.count) - before : 0;
   const uint64_t most = most_that_fit(
       std::min(items.count, items_within_loop_limit(items.workgroup_cap, items.item_iterations)),
       [&](uint64_t count) { return fits_slice(items.seconds(count)); });
   for_each_part(items.count - done, most, [&](uint64_t offset, uint64_t count) {
     const double seconds = items.seconds(count);
-    if (items.are_tiles) begin_range(done + offset, seconds, false);
+    if (items.are_tiles) begin_range(before + done + offset, seconds, false);
     add(pipeline, items.arguments(done + offset, count),
         {count, items.workgroup_cap, items.item_iterations, seconds, items.follows && offset == 0});
   });

@@ -71,7 +71,8 @@ class PlanBuilder {
     std::function<double(uint64_t count)> seconds;
     std::function<Dispatch(uint64_t first, uint64_t count)> arguments;
     bool follows = false;    // As in Work.
-    bool are_tiles = false;  // They are all of the plan's work, so the rest can be planned from any range.
+    bool are_tiles = false;  // All of the plan's work is numbered, so the rest can be planned from any range.
+    uint64_t tiles_before = 0;  // The number of the first.
   };
   // Cuts them into the longest dispatches that keep to the limits.
   void add_items(const PipelineKey& pipeline, const Items& items);

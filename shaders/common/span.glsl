@@ -36,3 +36,15 @@ uint span_word(Span span, uint index, uint alignment) {
   if (alignment == 2u) return span.skipped != 0u ? (low >> 16) | (high << 16) : low;
   return (low >> (8u * span.skipped)) | ((high << 8u) << (24u - 8u * span.skipped));
 }
+
+// Extracts four fields of `bits` bits, one to a byte. They lie `spacing` bits apart, from bit `first` +
+// `shift` of a span.
+uint four_fields(Span span, uint alignment, uint first, uint shift, uint spacing, uint bits) {
+  uint word = span_word(span, first / 32u, alignment) >> (first % 32u + shift);
+  uint mask = (1u << bits) - 1u;
+  if (spacing == 8u) return word & (mask * 0x01010101u);
+  if (spacing == 1u) return ((word & 15u) * 0x00204081u) & 0x01010101u;
+  uint fields = 0u;
+  UNROLLED(i, 4u) fields |= ((word >> (i * spacing)) & mask) << (8u * i);
+  return fields;
+}

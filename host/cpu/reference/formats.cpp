@@ -37,16 +37,33 @@ SubBlock dequantize_q4_0(const uint8_t* block, size_t /*index*/) {
   return sub_block_of(f16_at(block), [&](size_t i) { return split_nibble(block + 2, i) - 8; });
 }
 
-SubBlock dequantize_q5_0(const uint8_t* block, size_t /*index*/) {
+SubBlock dequantize_q4_1(const uint8_t* block, size_t /*index*/) {
+  SubBlock sub_block = sub_block_of(f16_at(block), [&](size_t i) { return split_nibble(block + 4, i); });
+  sub_block.offset = f16_at(block + 2);
+  return sub_block;
+}
+
+// `codes` is a word of fifth bits, and then the nibbles.
+SubBlock sub_block_of_five_bits(double scale, const uint8_t* codes, int zero) {
   // Masks, since SSE2 cannot shift each lane by its own count.
   static constexpr std::array<uint16_t, 16> kBit{0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
                                                  0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
-  const uint16_t first = u16_at(block + 2);
-  const uint16_t last = u16_at(block + 4);
-  return sub_block_of(f16_at(block), [&](size_t i) {
+  const uint16_t first = u16_at(codes);
+  const uint16_t last = u16_at(codes + 2);
+  return sub_block_of(scale, [&](size_t i) {
     const bool is_high = (i < 16 ? first & kBit[i] : last & kBit[i - 16]) != 0;
-    return split_nibble(block + 6, i) - (is_high ? 0 : 16);
+    return split_nibble(codes + 4, i) + (is_high ? 16 : 0) - zero;
   });
+}
+
+SubBlock dequantize_q5_0(const uint8_t* block, size_t /*index*/) {
+  return sub_block_of_five_bits(f16_at(block), block + 2, 16);
+}
+
+SubBlock dequantize_q5_1(const uint8_t* block, size_t /*index*/) {
+  SubBlock sub_block = sub_block_of_five_bits(f16_at(block), block + 4, 0);
+  sub_block.offset = f16_at(block + 2);
+  return sub_block;
 }
 
 SubBlock dequantize_q8_0(const uint8_t* block, size_t /*index*/) {
@@ -164,6 +181,8 @@ constexpr std::array kFormats{
     WeightFormat{Type::mxfp4, dequantize_mxfp4, BlockFactor{.at = 0, .is_exponent = true}},
     WeightFormat{Type::w4, dequantize_w4},
     WeightFormat{Type::w8, dequantize_w8},
+    WeightFormat{Type::q4_1, dequantize_q4_1, BlockFactor{0}, BlockFactor{2}},
+    WeightFormat{Type::q5_1, dequantize_q5_1, BlockFactor{0}, BlockFactor{2}},
 };
 
 static_assert(std::ranges::count_if(kTypes, is_quantized, &TypeInfo::type) == std::ssize(kFormats),

@@ -54,24 +54,12 @@ vec2 sub_block_scale(SubBlock sub_block, uint quad) {
   return sub_block.is_past_end ? vec2(0.0) : scale;
 }
 
-// Extracts four fields of `bits` bits, one to a byte. They lie `spacing` bits apart, from bit `first` +
-// `shift` of a span.
-uint four_fields(Span span, uint first, uint shift, uint spacing, uint bits) {
-  uint word = span_word(span, first / 32u, BLOCK_ALIGNMENT) >> (first % 32u + shift);
-  uint mask = (1u << bits) - 1u;
-  if (spacing == 8u) return word & (mask * 0x01010101u);
-  if (spacing == 1u) return ((word & 15u) * 0x00204081u) & 0x01010101u;
-  uint fields = 0u;
-  UNROLLED(i, 4u) fields |= ((word >> (i * spacing)) & mask) << (8u * i);
-  return fields;
-}
-
 // The codes of weights 4 * quad to 4 * quad + 3, one to a byte, after CODE_FLIP.
 uint sub_block_codes(SubBlock sub_block, uint quad) {
-  uint codes = four_fields(sub_block.low, LOW_BIT(0u, 4u * quad) - LOW_BIT(0u, 0u),
+  uint codes = four_fields(sub_block.low, BLOCK_ALIGNMENT, LOW_BIT(0u, 4u * quad) - LOW_BIT(0u, 0u),
                            LOW_BIT(sub_block.index, 0u) % 8u, LOW_BIT(0u, 1u) - LOW_BIT(0u, 0u), LOW_BITS);
   if (HIGH_BITS != 0u) {
-    codes |= four_fields(sub_block.high, HIGH_BIT(0u, 4u * quad) - HIGH_BIT(0u, 0u),
+    codes |= four_fields(sub_block.high, BLOCK_ALIGNMENT, HIGH_BIT(0u, 4u * quad) - HIGH_BIT(0u, 0u),
                          HIGH_BIT(sub_block.index, 0u) % 8u, HIGH_BIT(0u, 1u) - HIGH_BIT(0u, 0u), HIGH_BITS)
              << LOW_BITS;
   }

@@ -1,0 +1,281 @@
+#include "host/cpu/reference/attention.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "host/core/parallel.h"
+#include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/formats.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr double kUnit = 0x1p-23;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// A bias at or below this hides its key, as do the least numbers of f32 and bf16.
+constexpr double kHidingBias = -1.1e38;
+constexpr double kMostFullMultiplications = 4e9;
+constexpr double kSampledMultiplications = 5e8;
+constexpr uint64_t kLeastSampledRows = 16;
+// Beyond this a bound says nothing, and its exponential would overflow.
+constexpr double kLargestScoreError = 200;
+
+const std::byte* row_address(const Attention& attention, const Operands& operands, Operand operand, uint64_t row,
+                             uint64_t head, uint64_t batch) {
+  const TensorDesc& tensor = tensor_of(attention, operand);
+  const uint64_t first = (row * tensor.row_stride) + (head * tensor.head_stride) + (batch * tensor.batch_stride);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
+  return reinterpret_cast<const std::byte*>(operands[operand].address) + bytes_of(tensor.type, first);
+}
+
+// Returns the largest magnitude.
+double load_row(const TensorDesc& tensor, const std::byte* first, std::vector<double>& values) {
+  if (is_quantized(tensor.type)) {
+    for (size_t start = 0; start < values.size(); start += kSubBlockLength) {
+      const auto* block = reinterpret_cast<const uint8_t*>(first + bytes_of(tensor.type, start));
+      const SubBlock sub_block = weight_format(tensor.type).dequantize(block, 0);
+      for (size_t i = 0; i < kSubBlockLength; ++i) values[start + i] = sub_block.weight(i);
+    }
+  } else {
+    load_elements(tensor.type, first, tensor.element_stride, values.size(), values.data(), 1);
+  }
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+double slope_of(const Attention& attention, uint64_t head) {
+  const uint64_t whole = std::bit_floor(attention.heads);
+  const double steps = head < whole ? static_cast<double>(head + 1) : static_cast<double>(head - whole) + 0.5;
+  return std::exp2(-attention.max_bias * steps / static_cast<double>(whole));
+}
+
+// The relative errors of the roundings that `narrowing` permits.
+struct Roundings {
+  double query = 0;
+  double key = 0;
+  double value = 0;
+  double weight = 0;
+  double floor = 0;            // Of a scaled query or a quantized row, relative to its largest element.
+  double least_weight = 0x1p-120;  // What underflow may take from a weight, relative to the largest.
+};
+
+Roundings roundings_of(const Attention& attention) {
+  const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
+  Roundings roundings;
+  if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type)) {
+    const double epsilon = format_of(Type::f16).epsilon();
+    roundings = {.query = attention.q.type == Type::f32 ? epsilon : 0,
+                 .key = is_quantized(attention.k.type) ? epsilon : 0,
+                 .value = is_quantized(attention.v.type) ? epsilon : 0,
+                 .weight = epsilon,
+                 .floor = 0x1p-18,
+                 .least_weight = is_quantized(attention.v.type) ? 0x1p-26 : 0x1p-30};
+  } else if (attention.narrowing.bf16 && attention.k.type == Type::bf16 && attention.v.type == Type::bf16) {
+    roundings.weight = format_of(Type::bf16).epsilon();
+    roundings.query = attention.q.type == Type::bf16 ? 0 : roundings.weight;
+  }
+  // An element with an offset is rounded once more, in f32.
+  roundings.key += kUnit;
+  roundings.value += kUnit;
+  return roundings;
+}
+
+// Only a quantized row that is too large for f16 is scaled, and so loses its smallest elements.
+double floor_of(Type type, double largest, const Roundings& roundings) {
+  return is_quantized(type) && largest > 1 ? roundings.floor * largest : 0;
+}
+
+struct Seen {
+  uint64_t key = 0;
+  double score = 0;
+  double error = 0;  // Of the score.
+};
+
+std::vector<Seen> scores_of(const Attention& attention, const Operands& operands, const AttentionRow& row,
+                            const Roundings& roundings) {
+  std::vector<Seen> seen;
+  if (attention.keys == 0) return seen;
+  std::vector<double> query(attention.key_dim);
+  std::vector<double> key(attention.key_dim);
+  std::vector<double> mask(attention.has_mask ? attention.keys : 0);
+  const double largest_query =
+      load_row(attention.q, row_address(attention, operands, Operand::a, row.query, row.head, row.batch), query);
+  if (attention.has_mask) {
+    load_row(attention.mask,
+             row_address(attention, operands, Operand::mask, row.query, row.head % attention.mask_heads,
+                         row.batch % attention.mask_batches),
+             mask);
+  }
+  const double query_floor = attention.q.type == Type::f16 && largest_query < 0x1p15 ? 0 : roundings.floor * 0x1p-19 * largest_query;
+  const double relative =
+      roundings.query + roundings.key + ((1.25 * static_cast<double>(attention.key_dim) + 2) * kUnit);
+  const double slope = slope_of(attention, row.head);
+  const double least_normal = format_of(Type::f32).least_normal();
+  for (uint64_t j = 0; j < attention.keys; ++j) {
+    const int64_t behind = attention.first_position + static_cast<int64_t>(row.query) - static_cast<int64_t>(j);
+    const auto distance = static_cast<uint64_t>(std::abs(behind));
+    if ((attention.is_causal && behind < 0) || (attention.window != 0 && distance >= attention.window)) continue;
+    const double unsloped = attention.has_mask ? mask[j] : attention.max_bias != 0 ? -static_cast<double>(distance) : 0;
+    if (unsloped <= kHidingBias) continue;
+
+    const double largest_key = load_row(
+        attention.k, row_address(attention, operands, Operand::b, j, row.head / attention.group(), row.batch), key);
+    const double key_floor = floor_of(attention.k.type, largest_key, roundings) + least_normal;
+    double dot = 0;
+    double error = 0;
+    for (size_t d = 0; d < key.size(); ++d) {
+      dot += query[d] * key[d];
+      error += (relative * std::abs(query[d] * key[d])) + ((query_floor + least_normal) * std::abs(key[d])) +
+               (key_floor * std::abs(query[d])) + least_normal;
+    }
+    double score = attention.scale * dot;
+    error *= std::abs(attention.scale) * (1 + relative);
+    if (attention.soft_cap != 0) {
+      // The slope of tanh is at most 1. Its exponential is used from an eighth of the cap on.
+      error = std::min(error, 2 * attention.soft_cap) + (64 * kUnit * std::min(std::abs(score), attention.soft_cap));
+      score = attention.soft_cap * std::tanh(score / attention.soft_cap);
+    }
+    const double bias = slope * unsloped;
+    error += (6 * kUnit * std::abs(score)) + ((8 + 4 * attention.max_bias) * kUnit * std::abs(bias));
+    seen.push_back({j, score + bias, error});
+  }
+  return seen;
+}
+
+std::vector<AttentionRow> rows_to_check(const Attention& attention, const CheckOptions& options) {
+  const uint64_t all = attention.batches * attention.heads * attention.queries;
+  const double row_cost = static_cast<double>((attention.keys + 1) * (attention.key_dim + attention.value_dim));
+  const bool is_full = options.coverage == Coverage::full || (options.coverage == Coverage::automatic &&
+                                                              static_cast<double>(all) * row_cost <= kMostFullMultiplications);
+  const uint64_t count =
+      is_full ? all : std::min(all, std::max(kLeastSampledRows, static_cast<uint64_t>(kSampledMultiplications / row_cost)));
+  std::mt19937_64 random(options.seed);
+  std::vector<AttentionRow> rows;
+  for (uint64_t i = 0; i < count; ++i) {
+    // One from each of `count` even parts, and the very last.
+    const uint64_t index = i + 1 == count ? all - 1 : (i * (all / count)) + std::min(i, all % count) + (random() % (all / count));
+    rows.push_back({index / attention.heads / attention.queries, index % attention.heads,
+                    index / attention.heads % attention.queries});
+  }
+  return rows;
+}
+
+double share_of_bound(double found, double expected, double bound, bool row_is_finite, Type type) {
+  if (!std::isfinite(expected)) return std::isfinite(found) ? kInfinity : 0;
+  if (!row_is_finite || found == expected) return 0;
+  if (std::isinf(found) && std::signbit(found) == std::signbit(expected) &&
+      std::abs(expected) + bound > format_of(type).greatest()) {
+    return 0;
+  }
+  return std::isfinite(found) ? std::abs(found - expected) / bound : kInfinity;
+}
+
+}  // namespace
+
+ExactRow exact_attention_row(const Attention& attention, const Operands& operands, const AttentionRow& row) {
+  const Roundings roundings = roundings_of(attention);
+  const std::vector<Seen> seen = scores_of(attention, operands, row, roundings);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
+  const auto* sinks = reinterpret_cast<const std::byte*>(operands[Operand::sinks].address);
+  const double sink = attention.has_sinks ? load_element(Type::f32, sinks + (row.head * sizeof(float))) : -kInfinity;
+  double peak = std::max(std::numeric_limits<double>::lowest(), sink);
+  for (const Seen& key : seen) peak = std::max(peak, key.score);
+
+  const size_t dim = attention.value_dim;
+  ExactRow exact{std::vector<double>(dim), std::vector<double>(dim)};
+  std::vector<double> value(dim);
+  const auto load_value = [&](uint64_t key) {
+    return load_row(attention.v, row_address(attention, operands, Operand::c, key, row.head / attention.group(), row.batch),
+                    value);
+  };
+  double total = std::exp(sink - peak);
+  for (const Seen& key : seen) {
+    const double weight = std::exp(key.score - peak);
+    total += weight;
+    load_value(key.key);
+    for (size_t c = 0; c < dim; ++c) exact.values[c] += weight * value[c];
+  }
+  if (total == 0) return exact;
+  for (double& element : exact.values) element /= total;
+
+  // A reference lies within 2^16 of the peak, and exp2 may be off by 3 + 2 |x| units.
+  const auto factor_error = [&](double score, double error) {
+    return std::min(error + ((5 * (peak - score) + 64) * kUnit), kLargestScoreError);
+  };
+  const double summing = (1.25 * static_cast<double>(seen.size()) + 64) * kUnit;
+  const double own_error = roundings.weight + roundings.value + (2 * summing);
+  double least_total = 0;
+  if (std::isfinite(sink)) {
+    const double error = factor_error(sink, 4 * kUnit * std::abs(sink));
+    least_total = std::exp(sink - peak - error);
+    for (size_t c = 0; c < dim; ++c)
+      exact.bounds[c] = std::exp(sink - peak) * std::expm1(error) * std::abs(exact.values[c]);
+  }
+  const double least_normal = format_of(Type::f32).least_normal();
+  for (const Seen& key : seen) {
+    if (key.score == -kInfinity) continue;
+    const double error = factor_error(key.score, key.error);
+    const double weight = std::exp(key.score - peak);
+    const double spread = weight * std::expm1(error);
+    const double own = ((weight + spread) * own_error) + roundings.least_weight;
+    const double floor = ((weight + spread) * floor_of(attention.v.type, load_value(key.key), roundings)) + (64 * least_normal);
+    least_total += weight * std::exp(-error);
+    for (size_t c = 0; c < dim; ++c)
+      exact.bounds[c] += (spread * std::abs(value[c] - exact.values[c])) + (own * std::abs(value[c])) + floor;
+  }
+  const FloatFormat output = format_of(attention.output.type);
+  for (size_t c = 0; c < dim; ++c) {
+    const double bound = exact.bounds[c] / least_total;
+    exact.bounds[c] = bound + (output.epsilon() * (std::abs(exact.values[c]) + bound)) +
+                      (attention.output.type == Type::f16 ? output.least_subnormal() : least_normal);
+  }
+  return exact;
+}
+
+CheckResult check_attention(const Attention& attention, const Operands& operands, const CheckOptions& options) {
+  validate(attention);
+  const std::vector<AttentionRow> rows = rows_to_check(attention, options);
+  struct Verdict {
+    CheckedElement worst;
+    uint64_t failures = 0;
+    double error_squares = 0;
+    double squares = 0;
+  };
+  std::vector<Verdict> verdicts(rows.size());
+  parallel_for(rows.size(), attention.keys * (attention.key_dim + attention.value_dim), [&](uint64_t index) {
+    const AttentionRow& row = rows[index];
+    const ExactRow exact = exact_attention_row(attention, operands, row);
+    std::vector<double> found(attention.value_dim);
+    load_row(attention.output, row_address(attention, operands, Operand::d, row.query, row.head, row.batch), found);
+    const bool is_finite = std::ranges::all_of(exact.values, [](double x) { return std::isfinite(x); });
+    Verdict& verdict = verdicts[index];
+    for (size_t c = 0; c < found.size(); ++c) {
+      const double share = share_of_bound(found[c], exact.values[c], exact.bounds[c], is_finite, attention.output.type);
+      if (!(share <= 1)) ++verdict.failures;
+      if (!(share <= verdict.worst.share_of_bound))
+        verdict.worst = {{row.head, row.batch}, row.query, c, found[c], exact.values[c], exact.bounds[c], share};
+      if (!is_finite || !std::isfinite(found[c])) continue;
+      verdict.error_squares += (found[c] - exact.values[c]) * (found[c] - exact.values[c]);
+      verdict.squares += exact.values[c] * exact.values[c];
+    }
+  });
+
+  CheckResult result{.elements = attention.batches * attention.heads * attention.queries * attention.value_dim,
+                     .compared = rows.size() * attention.value_dim};
+  double error_squares = 0;
+  double squares = 0;
+  for (const Verdict& verdict : verdicts) {
+    result.failures += verdict.failures;
+    if (!(verdict.worst.share_of_bound <= result.worst.share_of_bound)) result.worst = verdict.worst;
+    error_squares += verdict.error_squares;
+    squares += verdict.squares;
+  }
+  result.relative_rms_error = squares > 0 ? std::sqrt(error_squares / squares) : 0;
+  return result;
+}
+
+}  // namespace anygemm::host

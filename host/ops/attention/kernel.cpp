@@ -1,0 +1,281 @@
+#include "host/ops/attention/kernel.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <tuple>
+
+#include "host/core/arithmetic.h"
+#include "host/ops/gemm/mma.h"
+
+namespace anygemm::host {
+namespace {
+
+constexpr uint32_t kScalarThreads = 128;
+constexpr uint32_t kLeastStep = 8;
+constexpr uint32_t kUsualStep = 32;
+constexpr uint32_t kMostStep = 64;
+constexpr uint32_t kMostSubgroups = 8;
+constexpr uint32_t kMostScalarRows = 16;
+// The quads of values and the octets of keys that an invocation of the scalar kernel loads in a step.
+constexpr uint32_t kMostValueLoads = 16;
+constexpr uint32_t kMostKeyLoads = 8;
+// The classes of steps, the table of IQ4_NL and a few flags.
+constexpr uint32_t kSmallSharedBytes = 352;
+// Addresses, indices and the fragments in flight.
+constexpr uint32_t kOtherRegisters = 56;
+constexpr uint32_t kUsualRegisterLimit = 255;
+
+uint32_t parts(uint64_t total, uint32_t each) { return static_cast<uint32_t>(divide_up(total, each)); }
+
+uint32_t register_limit(const Target& target) {
+  return target.quirks.register_limit != 0 ? target.quirks.register_limit : kUsualRegisterLimit;
+}
+
+// The registers of one prefetched piece, and how many pieces a row has.
+std::pair<uint32_t, uint32_t> pieces_of(Type type, uint32_t dim) {
+  return is_quantized(type) ? std::pair{info(type).code_bits == 5 ? 9U : 7U, parts(dim, 16)}
+                            : std::pair{4U, parts(dim, 8)};
+}
+
+uint32_t operand_registers(const AttentionKernel& kernel, const Target& target) {
+  const uint32_t words = parts(uint64_t{kernel.mma_m} * kernel.mma_k / 2, target.matrix_subgroup_size());
+  return target.quirks.lanes_copy_operands ? 2 * words : words;
+}
+
+AttentionFootprint matrix_footprint(const AttentionKernel& kernel, const Attention& attention,
+                                    const Target& target) {
+  const uint32_t lanes = target.matrix_subgroup_size();
+  const uint32_t subgroups = kernel.row_groups * kernel.value_groups;
+  const uint32_t threads = subgroups * lanes;
+  const uint32_t key_fragments = parts(attention.key_dim, kernel.mma_k);
+  const uint32_t sum_fragments = parts(parts(attention.value_dim, kernel.mma_n), kernel.value_groups);
+  const uint32_t score_fragments = kernel.step / kernel.mma_n;
+  const uint32_t elements = parts(uint64_t{kernel.mma_m} * kernel.mma_n, lanes);
+  const uint32_t key_dim = key_fragments * kernel.mma_k;
+  const uint32_t value_dim = kernel.value_groups * sum_fragments * kernel.mma_n;
+
+  const uint32_t staged = std::max(kernel.stages * kernel.step * (((key_dim / 8) | 1U) + ((value_dim / 8) | 1U)),
+                                   kernel.rows() * (kernel.mma_k / 8 + 1));
+  const uint32_t scratch = subgroups * kernel.mma_m * ((std::max(kernel.mma_n, kernel.mma_k) / 4) | 1U);
+
+  uint32_t loads = 0;
+  uint32_t prefetched = 0;
+  for (const auto& [registers, pieces] :
+       {pieces_of(attention.k.type, key_dim), pieces_of(attention.v.type, value_dim)}) {
+    loads += parts(uint64_t{kernel.step} * pieces, threads);
+    prefetched += registers * parts(uint64_t{kernel.step} * pieces, threads);
+  }
+  const uint32_t per_row_fragment = ((sum_fragments + score_fragments + 3) * elements) +
+                                    (kernel.resident_fragments * operand_registers(kernel, target));
+  const uint64_t fragment_iterations = (uint64_t{key_fragments} * (12 + 3 * score_fragments)) +
+                                       (uint64_t{score_fragments} * (16 * elements + 8 * kernel.mma_n)) +
+                                       (uint64_t{sum_fragments + 4} * (3 * score_fragments + elements));
+  const uint32_t streamed = key_fragments - std::min(kernel.resident_fragments, key_fragments);
+  return {.threads = threads,
+          .shared_bytes = (16 * (staged + scratch)) + (4 * kernel.rows()) + (8 * kernel.step) + kSmallSharedBytes,
+          .accumulators = kernel.row_fragments * sum_fragments * elements,
+          .registers = (kernel.row_fragments * per_row_fragment) + prefetched + kOtherRegisters,
+          .streamed_bytes = kernel.rows() * streamed * kernel.mma_k * 2,
+          .state_bytes = subgroups * kernel.row_fragments * (sum_fragments + 2) * kernel.mma_m * kernel.mma_n * 4,
+          .step_iterations = (kernel.row_fragments * fragment_iterations) + (300 * loads) + (4 * kernel.step),
+          .item_iterations = (uint64_t{kernel.row_fragments} * 16 * (key_fragments + sum_fragments + 8)) +
+                             (uint64_t{6} * key_dim * kernel.rows() / threads) + (200 * loads) + 1024};
+}
+
+AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attention& attention) {
+  const uint32_t threads = kernel.scalar_threads;
+  const uint32_t rows = kernel.scalar_rows;
+  const uint32_t segments = threads / kernel.step;
+  const uint32_t key_octets = parts(attention.key_dim, 8);
+  const uint32_t own_quads = parts(parts(attention.value_dim, 4), threads / kernel.teams);
+  const uint32_t own_rows = parts(rows, segments);
+  const uint32_t key_loads = parts(key_octets, segments);
+  const uint32_t value_loads = kernel.step / kernel.teams * own_quads;
+  const auto words = [](Type type, uint32_t elements) {
+    return is_quantized(type) ? (elements / 4) + (info(type).code_bits == 5 ? 5 : 3)
+                              : elements * element_bytes(type) / 4;
+  };
+  return {.threads = threads,
+          .shared_bytes = (16 * std::max(rows * 2 * key_octets, threads * own_quads)) +
+                          (4 * rows * (threads + kernel.step + 1)) + kSmallSharedBytes,
+          .accumulators = 4 * rows * own_quads,
+          .registers = (rows * (4 * own_quads + 1)) + (4 * own_rows) + (key_loads * words(attention.k.type, 8)) +
+                       (value_loads * words(attention.v.type, 4)) + kOtherRegisters,
+          .state_bytes = 16 * threads * (rows * own_quads + own_rows),
+          .step_iterations = (uint64_t{key_loads} * (100 + 14 * rows)) + (uint64_t{value_loads} * (100 + 3 * rows)) +
+                             (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) + (rows * (own_quads + 6)) + 32,
+          .item_iterations = (uint64_t{rows} * (own_quads * (kernel.teams + 12) + 8)) +
+                             (uint64_t{16} * parts(uint64_t{rows} * key_octets, threads)) + 1024};
+}
+
+// The type that both the keys and the values can be staged as, without a loss of range.
+std::optional<MmaType> mma_type_for(const Attention& attention) {
+  const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
+  if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type)) return MmaType::f16;
+  if (attention.narrowing.bf16 && attention.k.type == Type::bf16 && attention.v.type == Type::bf16)
+    return MmaType::bf16;
+  return std::nullopt;
+}
+
+bool all_powers_of_two(std::initializer_list<uint32_t> numbers) {
+  return std::ranges::all_of(numbers, [](uint32_t number) { return std::has_single_bit(number); });
+}
+
+std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
+  if (mma_type_for(attention) != kernel.mma_type)
+    return "the cache's types and the permissions to narrow do not allow its matrix units";
+  if (!device_has_mma(target.facts, kernel.mma_type, {kernel.mma_m, kernel.mma_n, kernel.mma_k}))
+    return "the device has no matrix units of that type and shape";
+  if (!all_powers_of_two({kernel.mma_m, kernel.mma_n, kernel.mma_k, kernel.row_groups, kernel.value_groups,
+                          kernel.row_fragments, kernel.step, kernel.stages})) {
+    return "its numbers must be powers of two";
+  }
+  const uint32_t lanes = target.matrix_subgroup_size();
+  if (std::min(kernel.mma_n, kernel.mma_k) < 8 || kernel.mma_m * kernel.row_fragments > lanes * kernel.value_groups ||
+      kernel.mma_m > lanes) {
+    return "its fragments are too narrow, or have more rows than there are lanes";
+  }
+  if (kernel.step < std::max(kernel.mma_n, kernel.mma_k) || kernel.step > kMostStep)
+    return "its step must be whole fragments, and at most 64 keys";
+  if (kernel.stages > 2) return "it may have at most 2 stages";
+  if (kernel.resident_fragments > parts(attention.key_dim, kernel.mma_k)) return "a query has fewer fragments";
+  const uint32_t subgroups = kernel.row_groups * kernel.value_groups;
+  const bool requires_size = target.facts.choose_subgroup_size && target.facts.max_subgroups != 0;
+  if (subgroups > 2 * kMostSubgroups || kernel.row_fragments > 4 ||
+      (requires_size && subgroups > target.facts.max_subgroups)) {
+    return "its tile is too large";
+  }
+  return {};
+}
+
+std::string fault_of_scalar_tile(const AttentionKernel& kernel) {
+  if (!all_powers_of_two({kernel.scalar_threads, kernel.scalar_rows, kernel.step, kernel.teams}))
+    return "its numbers must be powers of two";
+  if (kernel.step < kLeastStep || kernel.step > std::min(kMostStep, kernel.scalar_threads))
+    return "its step must be from 8 to 64 keys, and at most its threads";
+  if (kernel.teams > kernel.step || kernel.scalar_rows > std::min(kMostScalarRows, kernel.scalar_threads))
+    return "it has too many teams or rows";
+  return {};
+}
+
+// Whatever the level of determinism.
+std::string fault_of(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
+  std::string fault =
+      kernel.uses_matrix_units ? fault_of_matrix_tile(kernel, attention, target) : fault_of_scalar_tile(kernel);
+  if (!fault.empty()) return fault;
+  const AttentionFootprint footprint = footprint_of(kernel, attention, target);
+  if (footprint.threads > target.facts.max_invocations) return "it has more invocations than the device allows";
+  if (footprint.shared_bytes > target.facts.shared_memory_bytes)
+    return "it needs more shared memory than the device has";
+  if (footprint.accumulators > target.quirks.max_accumulators) return "it has too many accumulators";
+  if (footprint.step_iterations + footprint.item_iterations >= target.quirks.max_loop_iterations)
+    return "one step would pass the driver's limit on loops";
+  return {};
+}
+
+// The longest step whose loads an invocation can hold.
+AttentionKernel scalar_kernel(const Attention& attention, uint32_t rows) {
+  const uint32_t team_size = std::clamp(std::bit_ceil(parts(attention.value_dim, 4)), 4U, kScalarThreads);
+  const uint32_t own_quads = parts(parts(attention.value_dim, 4), team_size);
+  uint32_t step = kUsualStep;
+  while (step > kLeastStep && (2 * step * own_quads * team_size > kMostValueLoads * kScalarThreads ||
+                               step * parts(attention.key_dim, 8) > kMostKeyLoads * kScalarThreads / 2)) {
+    step /= 2;
+  }
+  return {.step = step,
+          .scalar_threads = kScalarThreads,
+          .scalar_rows = rows,
+          .teams = std::min(kScalarThreads / team_size, step)};
+}
+
+// With as many of the queries' fragments in registers as fit. Empty if even none do.
+std::optional<AttentionKernel> with_resident_queries(AttentionKernel kernel, const Attention& attention,
+                                                     const Target& target) {
+  if (!fault_of(kernel, attention, target).empty()) return std::nullopt;
+  const uint32_t taken = footprint_of(kernel, attention, target).registers;
+  if (taken > register_limit(target)) return std::nullopt;
+  kernel.resident_fragments =
+      std::min(parts(attention.key_dim, kernel.mma_k),
+               (register_limit(target) - taken) / (kernel.row_fragments * operand_registers(kernel, target)));
+  return kernel;
+}
+
+std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Target& target) {
+  const std::optional<MmaType> type = mma_type_for(attention);
+  const std::optional<Extent> shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
+  if (!shape || target.quirks.avoid_matrix_units) return {};
+  // Row groups, value groups and row fragments.
+  constexpr std::array<std::array<uint32_t, 3>, 11> kTiles{
+      {{1, 2, 1}, {1, 4, 1}, {1, 8, 1}, {2, 2, 1}, {2, 4, 1}, {4, 1, 1}, {4, 2, 1}, {8, 1, 1}, {4, 1, 2}, {4, 2, 2}, {8, 1, 2}}};
+  std::vector<AttentionKernel> kernels;
+  for (const auto& [row_groups, value_groups, row_fragments] : kTiles) {
+    if (value_groups > 2 && value_groups > parts(attention.value_dim, shape->n)) continue;
+    for (uint32_t step = 2 * kLeastStep; step <= kMostStep; step *= 2) {
+      for (const uint32_t stages : {2U, 1U}) {
+        const std::optional<AttentionKernel> kernel = with_resident_queries({.uses_matrix_units = true,
+                                                                             .step = step,
+                                                                             .mma_type = *type,
+                                                                             .mma_m = shape->m,
+                                                                             .mma_n = shape->n,
+                                                                             .mma_k = shape->k,
+                                                                             .row_groups = row_groups,
+                                                                             .value_groups = value_groups,
+                                                                             .row_fragments = row_fragments,
+                                                                             .stages = stages},
+                                                                            attention, target);
+        if (kernel) kernels.push_back(*kernel);
+      }
+    }
+  }
+  return kernels;
+}
+
+// What sets the order of a row's additions. Its place in a tile, and the tile's shape, do not.
+auto order_of(const AttentionKernel& kernel) {
+  return std::tuple{kernel.uses_matrix_units, kernel.step,           kernel.mma_m, kernel.mma_n,
+                    kernel.mma_k,             kernel.scalar_threads, kernel.teams};
+}
+
+// A kernel with the order of the batch level, which depends only on the device, the head's sizes and the
+// types. Its step is the usual one, unless a shorter one allows a larger tile.
+AttentionKernel batch_kernel(const Attention& attention, const std::vector<AttentionKernel>& matrix) {
+  if (matrix.empty()) return scalar_kernel(attention, 1);
+  return std::ranges::max(matrix, {}, [](const AttentionKernel& kernel) {
+    return std::tuple{kernel.step <= kUsualStep, kernel.row_groups, kernel.step};
+  });
+}
+
+}  // namespace
+
+AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
+  return kernel.uses_matrix_units ? matrix_footprint(kernel, attention, target)
+                                  : scalar_footprint(kernel, attention);
+}
+
+std::string why_illegal(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
+  std::string fault = fault_of(kernel, attention, target);
+  if (fault.empty() && attention.determinism == Determinism::batch &&
+      order_of(kernel) != order_of(batch_kernel(attention, matrix_kernels(attention, target)))) {
+    return "it does not add in the order of the batch level";
+  }
+  return fault;
+}
+
+std::vector<AttentionKernel> attention_kernels(const Attention& attention, const Target& target) {
+  std::vector<AttentionKernel> kernels = matrix_kernels(attention, target);
+  const AttentionKernel ordered = batch_kernel(attention, kernels);
+  for (uint32_t rows = 1; rows <= kMostScalarRows; rows *= 2) {
+    const AttentionKernel kernel = scalar_kernel(attention, rows);
+    if (rows > 1 && (!fault_of(kernel, attention, target).empty() ||
+                     footprint_of(kernel, attention, target).registers > register_limit(target))) {
+      break;
+    }
+    kernels.push_back(kernel);
+  }
+  if (attention.determinism == Determinism::batch)
+    std::erase_if(kernels, [&](const AttentionKernel& kernel) { return order_of(kernel) != order_of(ordered); });
+  return kernels;
+}
+
+}  // namespace anygemm::host

@@ -1,0 +1,86 @@
+// The names of attention's kernels, in both directions.
+#include "host/core/error.h"
+#include "host/core/text.h"
+#include "host/ops/attention/kernel.h"
+
+namespace anygemm::host {
+namespace {
+
+using std::to_string;
+
+// Keeps every product of a kernel's numbers within 32 bits.
+constexpr uint32_t kMaxNumber = 256;
+
+// The numbers of a name, in order. A letter or a dash ends one.
+std::vector<uint32_t> numbers_in(std::string_view text) {
+  std::vector<uint32_t> numbers;
+  for (const std::string_view part : parts_of(text, "-abcdefghijklmnopqrstuvwxyz")) {
+    if (!part.empty()) numbers.push_back(std::min(number_in<uint32_t>(part).value_or(0), kMaxNumber));
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::string name_of(const AttentionKernel& kernel) {
+  std::string name = "attention-";
+  name += kernel.family();
+  const auto add = [&](const char* prefix, uint32_t number) { name.append(prefix).append(to_string(number)); };
+  if (!kernel.uses_matrix_units) {
+    add("-t", kernel.scalar_threads);
+    add("-r", kernel.scalar_rows);
+    add("-k", kernel.step);
+    add("-v", kernel.teams);
+    return name;
+  }
+  add(kernel.mma_type == MmaType::bf16 ? "-bf16-u" : "-f16-u", kernel.mma_m);
+  add("x", kernel.mma_n);
+  add("x", kernel.mma_k);
+  add("-w", kernel.row_groups);
+  add("x", kernel.value_groups);
+  add("-r", kernel.row_fragments);
+  add("-k", kernel.step);
+  add("-b", kernel.stages);
+  add("-q", kernel.resident_fragments);
+  if (kernel.experiment != 0) add("-e", kernel.experiment);
+  return kernel.shares_weights ? name + "-shared" : name;
+}
+
+std::string name_of(const AttentionChoice& choice) {
+  return name_of(choice.kernel) + (choice.split != 0 ? "/split" + to_string(choice.split) : "");
+}
+
+AttentionChoice parse_attention_kernel(std::string_view name) {
+  constexpr std::string_view kSplit = "/split";
+  const std::string text = ascii_lower_case(std::string(trimmed(name)));
+  const std::string_view kernel_text = std::string_view(text).substr(0, text.find(kSplit));
+  AttentionChoice choice;
+  if (kernel_text.size() != text.size())
+    choice.split = number_in<uint32_t>(text.substr(kernel_text.size() + kSplit.size())).value_or(0);
+
+  // Whatever is misread here shows when the name is written again.
+  std::vector<uint32_t> n = numbers_in(kernel_text);
+  n.resize(11);
+  if (text.starts_with("attention-matrix")) {
+    choice.kernel = {.uses_matrix_units = true,
+                     .step = n[7],
+                     .mma_type = text.starts_with("attention-matrix-bf16") ? MmaType::bf16 : MmaType::f16,
+                     .mma_m = n[1],
+                     .mma_n = n[2],
+                     .mma_k = n[3],
+                     .row_groups = n[4],
+                     .value_groups = n[5],
+                     .row_fragments = n[6],
+                     .stages = n[8],
+                     .resident_fragments = n[9],
+                     .shares_weights = kernel_text.ends_with("-shared"),
+                     .experiment = n[10]};
+  } else {
+    choice.kernel = {.step = n[2], .scalar_threads = n[0], .scalar_rows = n[1], .teams = n[3]};
+  }
+  if (name_of(choice) != text)
+    throw Error(Failure::invalid_argument, "'" + std::string(name) + "' is not the name of an attention kernel");
+  return choice;
+}
+
+}  // namespace anygemm::host

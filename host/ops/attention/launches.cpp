@@ -1,0 +1,234 @@
+#include "host/ops/attention/launches.h"
+
+#include <algorithm>
+#include <bit>
+#include <numbers>
+
+#include "host/core/arithmetic.h"
+#include "host/ops/attention/shader_interface.h"
+#include "host/plan/plan_builder.h"
+#include "host/plan/push.h"
+
+namespace anygemm::host {
+namespace {
+
+using attention_shaders::Constant;
+using attention_shaders::kUnlimitedReach;
+using attention_shaders::MergeWord;
+using attention_shaders::Word;
+
+constexpr uint32_t kClassifyThreads = 128;
+
+// In bytes. That of an axis with one entry is zero, so that it spoils no alignment.
+struct Strides {
+  uint64_t element = 0;
+  uint64_t row = 0;
+  uint64_t head = 0;
+  uint64_t batch = 0;
+};
+
+Strides strides_of(const Attention& attention, Operand operand) {
+  const TensorDesc& tensor = tensor_of(attention, operand);
+  const TensorShape shape = shape_of(attention, operand);
+  const auto bytes = [&](uint64_t stride, uint64_t count) { return count > 1 ? bytes_of(tensor.type, stride) : 0; };
+  return {shape.elements > 1 ? bytes_of(tensor.type, tensor.element_stride) : element_bytes(tensor.type),
+          bytes(tensor.row_stride, shape.rows), bytes(tensor.head_stride, shape.heads),
+          bytes(tensor.batch_stride, shape.batches)};
+}
+
+// The mask as the shaders see it: `head` leads from plane to plane.
+Strides mask_planes(const Attention& attention) {
+  if (!attention.has_mask) return {.element = element_bytes(Type::f16)};
+  const Strides strides = strides_of(attention, Operand::mask);
+  return {strides.element, strides.row, attention.mask_heads > 1 ? strides.head : strides.batch};
+}
+
+uint32_t float_bits(double value) { return value == 0 ? 0 : std::bit_cast<uint32_t>(static_cast<float>(value)); }
+
+class Constants {
+ public:
+  Constants(std::string module, uint32_t threads) : key_{.module = std::move(module)} {
+    key_.constants.assign(static_cast<size_t>(Constant::count), 0);
+    set(Constant::threads, threads);
+  }
+
+  template <typename Value>
+  void set(Constant constant, Value value) {
+    key_.constants.at(static_cast<size_t>(constant)) = static_cast<uint32_t>(value);
+  }
+
+  void set_strides(Constant first, const Strides& strides) {
+    auto index = static_cast<size_t>(first);
+    for (const uint64_t word : {strides.element, strides.element >> 32U, strides.row >> 32U, strides.head >> 32U,
+                                strides.batch >> 32U}) {
+      key_.constants.at(index++) = static_cast<uint32_t>(word);
+    }
+  }
+
+  // All that decides which keys a tile sees.
+  void set_visibility(const Attention& attention, const AttentionKernel& kernel) {
+    const uint64_t reach = attention.window != 0 ? std::min<uint64_t>(attention.window - 1, kUnlimitedReach)
+                                                 : kUnlimitedReach;
+    const uint64_t mask_heads = attention.has_mask ? attention.mask_heads : 1;
+    set(Constant::rows, kernel.rows());
+    set(Constant::step, kernel.step);
+    set(Constant::reach_before, reach);
+    set(Constant::reach_after, attention.is_causal ? 0 : reach);
+    set(Constant::mask_type, attention.has_mask ? attention.mask.type : Type::f16);
+    set(Constant::mask_heads, mask_heads);
+    set(Constant::mask_batch_planes, mask_heads > 1 && attention.mask_batches == 1 ? 0 : mask_heads);
+    set_strides(Constant::mask_strides, mask_planes(attention));
+  }
+
+  PipelineKey take() { return std::move(key_); }
+
+ private:
+  PipelineKey key_;
+};
+
+uint64_t first_key_of(const AttentionLaunches& plan, const Round& round) {
+  return plan.chunks.first_key + (round.first_chunk * plan.chunks.steps * plan.kernel.step);
+}
+
+// The arguments that the main kernel and the classifying pass share.
+Push tile_arguments(const AttentionLaunches& plan, const Round& round, Range items, Range steps) {
+  const Attention& attention = plan.attention;
+  const uint64_t first_key = first_key_of(plan, round);
+  Push push(Word::marks);
+  push.address(Word::slots, Operand::workspace, plan.rounds.slots_offset);
+  if (attention.has_mask) {
+    const Strides strides = strides_of(attention, Operand::mask);
+    push.address(Word::mask, Operand::mask,
+                 (round.first_batch % attention.mask_batches * strides.batch) + (round.first_query * strides.row) +
+                     (first_key * strides.element));
+    push.word(Word::mask_row_stride, strides.row);
+    push.word(Word::mask_plane_stride, mask_planes(attention).head);
+  }
+  push.word(Word::items, items.first | (items.first + items.count) << 16U);
+  push.word(Word::queries_and_chunks, round.queries | round.chunks << 16U);
+  push.word(Word::key_heads_and_group, attention.key_heads | attention.group() << 16U);
+  push.word(Word::steps, plan.chunks.steps | steps.first << 10U | (steps.first + steps.count) << 20U |
+                             (round.is_classified ? uint64_t{1} << 30U : 0));
+  push.word(Word::key_count, std::min(plan.chunks.first_key + plan.chunks.keys - first_key,
+                                      round.chunks * plan.chunks.steps * plan.kernel.step));
+  push.word(Word::first_position, static_cast<uint64_t>(attention.first_position) + round.first_query - first_key);
+  return push;
+}
+
+uint64_t output_offset(const Attention& attention, const Round& round) {
+  const Strides strides = strides_of(attention, Operand::d);
+  return (round.first_batch * strides.batch) + (round.first_query * strides.row);
+}
+
+std::string main_module(const AttentionKernel& kernel, const Attention& attention, const DeviceFacts& facts) {
+  if (kernel.uses_matrix_units)
+    return kernel.mma_type == MmaType::bf16 ? "attention_matrix_bf16" : "attention_matrix_f16";
+  const bool reads_f16 = attention.k.type == Type::f16 || attention.v.type == Type::f16;
+  return reads_f16 && facts.preserves_f16_subnormals ? "attention_scalar_subnormals" : "attention_scalar";
+}
+
+}  // namespace
+
+PipelineKey AttentionLaunches::classify_pipeline() const {
+  Constants constants("attention_classify", kClassifyThreads);
+  constants.set_visibility(attention, kernel);
+  return constants.take();
+}
+
+PipelineKey AttentionLaunches::main_pipeline() const {
+  const AttentionFootprint footprint = footprint_of(kernel, attention, target);
+  Constants constants(main_module(kernel, attention, target.facts), footprint.threads);
+  constants.set_visibility(attention, kernel);
+  constants.set(Constant::key_dim, attention.key_dim);
+  constants.set(Constant::value_dim, attention.value_dim);
+  constants.set(Constant::query_type, attention.q.type);
+  constants.set(Constant::key_type, attention.k.type);
+  constants.set(Constant::value_type, attention.v.type);
+  constants.set(Constant::soft_cap, float_bits(attention.soft_cap));
+  constants.set(Constant::max_bias, float_bits(attention.max_bias));
+  constants.set(Constant::partial_offset, rounds.partial_offset);
+  constants.set(Constant::state_bytes, footprint.state_bytes);
+  constants.set_strides(Constant::query_strides, strides_of(attention, Operand::a));
+  constants.set_strides(Constant::key_strides, strides_of(attention, Operand::b));
+  constants.set_strides(Constant::value_strides, strides_of(attention, Operand::c));
+  if (kernel.uses_matrix_units) {
+    constants.set(Constant::mma_m, kernel.mma_m);
+    constants.set(Constant::mma_n, kernel.mma_n);
+    constants.set(Constant::mma_k, kernel.mma_k);
+    constants.set(Constant::lanes, target.matrix_subgroup_size());
+    constants.set(Constant::row_groups, kernel.row_groups);
+    constants.set(Constant::value_groups, kernel.value_groups);
+    constants.set(Constant::row_fragments, kernel.row_fragments);
+    constants.set(Constant::stages, kernel.stages);
+    constants.set(Constant::resident_fragments, kernel.resident_fragments);
+    constants.set(Constant::shares_weights, kernel.shares_weights);
+    constants.set(Constant::swap_middle_words, target.quirks.swap_middle_words);
+    constants.set(Constant::experiment, kernel.experiment);
+  } else {
+    constants.set(Constant::teams, kernel.teams);
+  }
+  PipelineKey key = constants.take();
+  key.one_item_constant = static_cast<uint32_t>(Constant::one_item);
+  key.is_long = true;
+  if (kernel.uses_matrix_units) require_matrix_subgroups(key, target);
+  return key;
+}
+
+uint32_t AttentionLaunches::merged_at_once() const { return rounds.chunks > 4 ? 16 : 2; }
+
+PipelineKey AttentionLaunches::merge_pipeline() const {
+  return {.module = "attention_merge",
+          .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type), merged_at_once()}};
+}
+
+Dispatch AttentionLaunches::classify_arguments(const Round& round, Range items) const {
+  Push push = tile_arguments(*this, round, items, {0, chunks.steps});
+  push.word(Word::slot_bytes, rounds.slot_bytes);
+  return push.take();
+}
+
+Dispatch AttentionLaunches::main_arguments(const Round& round, Range items, Range steps) const {
+  Push push = tile_arguments(*this, round, items, steps);
+  const auto add_tensor = [&](Operand operand, Word address, Word first_stride, uint64_t first_row) {
+    const Strides strides = strides_of(attention, operand);
+    push.address(address, operand, (round.first_batch * strides.batch) + (first_row * strides.row));
+    auto word = static_cast<uint32_t>(first_stride);
+    for (const uint64_t stride : {strides.row, strides.head, strides.batch}) push.word(word++, stride);
+  };
+  add_tensor(Operand::a, Word::queries, Word::query_strides, round.first_query);
+  add_tensor(Operand::b, Word::keys, Word::key_strides, first_key_of(*this, round));
+  add_tensor(Operand::c, Word::values, Word::value_strides, first_key_of(*this, round));
+  if (writes_output(attention, chunks)) push.address(Word::result, Operand::d, output_offset(attention, round));
+  push.word(Word::scale, float_bits(attention.soft_cap != 0 ? attention.scale / attention.soft_cap
+                                                            : attention.scale * std::numbers::log2e));
+  return push.take();
+}
+
+Dispatch AttentionLaunches::merge_arguments(const Round& round, Range items) const {
+  const Strides strides = strides_of(attention, Operand::d);
+  Push push(MergeWord::marks);
+  push.address(MergeWord::partials, Operand::workspace, rounds.slots_offset + rounds.partial_offset);
+  push.address(MergeWord::carried, Operand::workspace, rounds.carried_offset);
+  if (attention.has_sinks) push.address(MergeWord::sinks, Operand::sinks);
+  if (round.first_chunk + round.chunks == chunks.count)
+    push.address(MergeWord::result, Operand::d, output_offset(attention, round));
+  push.wide(MergeWord::element_stride, strides.element);
+  push.wide(MergeWord::query_stride, strides.row);
+  push.wide(MergeWord::head_stride, strides.head);
+  push.wide(MergeWord::batch_stride, strides.batch);
+  push.word(MergeWord::first_item, items.first);
+  push.word(MergeWord::end_item, items.first + items.count);
+  push.word(MergeWord::quad_count,
+            round.batches * round.queries * attention.heads * divide_up(attention.value_dim, 4));
+  push.word(MergeWord::slot_bytes, rounds.slot_bytes);
+  push.word(MergeWord::tile_rows, kernel.rows());
+  push.word(MergeWord::value_dim, attention.value_dim);
+  push.word(MergeWord::queries, round.queries);
+  push.word(MergeWord::key_heads, attention.key_heads);
+  push.word(MergeWord::group_heads, attention.group());
+  push.word(MergeWord::chunks, round.chunks);
+  push.word(MergeWord::continues, round.first_chunk != 0 ? 1 : 0);
+  return push.take();
+}
+
+}  // namespace anygemm::host

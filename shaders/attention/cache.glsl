@@ -1,0 +1,54 @@
+// Reads pieces of the keys or of the values. It is included twice, with SIDE(name) as KEY_name and then as
+// VALUE_name, so that each type is a constant by which the module is pruned.
+const bool SIDE(IS_QUANTIZED) = IS_QUANTIZED(SIDE(TYPE));
+const uint SIDE(ELEMENT_BYTES) = TYPE_BYTES(SIDE(TYPE));
+
+// A key past the last repeats that one, and is hidden.
+Address SIDE(row)(Rows rows, uint key) { return advance(rows.first, min(key, args.key_count - 1u), rows.stride); }
+
+// A piece that is not quantized must be aligned to its size, or to 16 bytes.
+Piece SIDE(read_piece)(Address row, uint first, uint count) {
+  Piece piece;
+  IN_FORMAT(SIDE(TYPE), piece, read_piece, (row, first, count));
+  if (!SIDE(IS_QUANTIZED)) {
+    uint bytes = count * SIDE(ELEMENT_BYTES);
+    piece.low = load_span(advance(row, first * SIDE(ELEMENT_BYTES)), bytes, min(bytes, 16u));
+  }
+  return piece;
+}
+
+// At any alignment and stride. Elements past the end of the row are zero.
+Piece SIDE(read_checked_piece)(Address row, uint first, uint count) {
+  if (SIDE(IS_QUANTIZED)) return SIDE(read_piece)(row, first, count);
+  Piece piece;
+  UNROLLED(i, 8u) piece.low.word[i] = 0u;
+  UNROLLED(i, min(count, 8u)) {
+    Address element = advance(row, min(first + i, SIDE(DIM) - 1u), uvec2(SIDE(ELEMENT_LOW), SIDE(ELEMENT_HIGH)));
+    uint bits = load_bits(element, SIDE(TYPE)), byte = i * SIDE(ELEMENT_BYTES);
+    piece.low.word[byte / 4u] |= (first + i < SIDE(DIM) ? bits : 0u) << (byte % 4u * 8u);
+  }
+  return piece;
+}
+
+DecodedPiece SIDE(decode_piece)(Piece piece, uint count) {
+  DecodedPiece decoded;
+  IN_FORMAT(SIDE(TYPE), decoded, decode_piece, (piece, count));
+  return decoded;
+}
+
+// The first `count` elements, which are 4 or 8.
+Octet SIDE(widen_piece)(Piece piece, uint count) {
+  Octet octet;
+  if (SIDE(IS_QUANTIZED)) {
+    DecodedPiece decoded = SIDE(decode_piece)(piece, count);
+    UNROLLED(i, 2u) octet.quad[i] = dequantize_quad(decoded, i, FORMAT_HAS_OFFSET(SIDE(TYPE)));
+  } else if (SIDE(TYPE) == TYPE_F32) {
+    UNROLLED(i, 8u) octet.quad[i / 4u][i % 4u] = uintBitsToFloat(piece.low.word[i]);
+  } else {
+    UNROLLED(i, 2u) {
+      octet.quad[i] = vec4(widen_halves(piece.low.word[2u * i], SIDE(TYPE)),
+                           widen_halves(piece.low.word[2u * i + 1u], SIDE(TYPE)));
+    }
+  }
+  return octet;
+}

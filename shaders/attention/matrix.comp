@@ -1,0 +1,174 @@
+#version 460
+// Attention on matrix units of any shape. A subgroup keeps the scores, weights and sums of its rows in registers.
+// Subgroups side by side share the rows, repeat their scores and divide the columns of the values. That serves
+// large heads, and lets a whole workgroup load for the few rows of generation.
+//
+// Only the driver knows the order of a fragment's elements. So what belongs to a row, such as its reference,
+// is a fragment whose columns are all alike, and whatever needs an element's position goes through shared
+// memory: only in mixed steps, and when a reference moves.
+#extension GL_GOOGLE_include_directive : require
+#extension GL_KHR_shader_subgroup_vote : require
+#ifdef MMA_F16
+#define KEEPS_SUBNORMALS
+#endif
+#include "attention/arguments.glsl"
+
+layout(constant_id = 38) const uint MMA_M = 16u;
+layout(constant_id = 39) const uint MMA_N = 16u;
+layout(constant_id = 40) const uint MMA_K = 16u;
+layout(constant_id = 41) const uint LANES = 32u;
+layout(constant_id = 42) const uint ROW_GROUPS = 1u;     // Subgroups along the rows.
+layout(constant_id = 43) const uint VALUE_GROUPS = 1u;   // Subgroups along the columns of the values.
+layout(constant_id = 44) const uint ROW_FRAGMENTS = 1u;  // Of one subgroup.
+layout(constant_id = 45) const uint STAGES = 1u;         // 2 is double buffering.
+// The fragments of a query that stay in registers. The others are read from the workspace in each step.
+layout(constant_id = 46) const uint RESIDENT_FRAGMENTS = 1u;
+// The weights go through shared memory even if the order of elements would let them stay in registers.
+layout(constant_id = 47) const bool SHARES_WEIGHTS = false;
+layout(constant_id = 48) const bool SWAP_MIDDLE_WORDS = false;
+layout(constant_id = 49) const uint EXPERIMENT = 0u;
+
+#include "gemm/mma/fragments.glsl"
+
+#include "attention/prelude.glsl"
+
+const uint KEY_FRAGMENTS = DIVIDE_UP(KEY_DIM, MMA_K), SCORE_FRAGMENTS = STEP / MMA_N;
+const uint SUM_FRAGMENTS = DIVIDE_UP(DIVIDE_UP(VALUE_DIM, MMA_N), VALUE_GROUPS);
+#define VALUE_GROUP (gl_SubgroupID / ROW_GROUPS)
+// In the tile, of one of this subgroup's row fragments.
+#define FIRST_ROW(i) ((gl_SubgroupID % ROW_GROUPS * ROW_FRAGMENTS + (i)) * MMA_M)
+
+#include "attention/matrix/scratch.glsl"
+#include "attention/matrix/staging.glsl"
+
+#include "attention/matrix/queries.glsl"
+#include "attention/matrix/weights.glsl"
+
+void begin_kernel() {
+  if (THREAD < 2u) irregular_steps[THREAD] = 0u;
+  stays_in_registers = !SHARES_WEIGHTS && orders_agree();
+}
+
+void begin_item() {
+  if (THREAD < ROWS) query_amax[THREAD] = 0u;
+  locate_cache();
+  prefetch(first_step());
+}
+
+void clear_sums() {
+  UNROLLED(i, ROW_FRAGMENTS) {
+    references[i] = Accumulator(NO_REFERENCE);
+    totals[i] = Accumulator(0.0);
+    UNROLLED(c, SUM_FRAGMENTS) sums[i * SUM_FRAGMENTS + c] = Accumulator(0.0);
+  }
+}
+
+#define MOVE_FRAGMENT(fragment, index)                                          \
+  if (saves) {                                                                  \
+    coopMatStore(fragment, state.at, (index)*MMA_M* MMA_N / 4u, MMA_N / 4u, BY_ROWS); \
+  } else {                                                                      \
+    coopMatLoad(fragment, state.at, (index)*MMA_M* MMA_N / 4u, MMA_N / 4u, BY_ROWS);  \
+  }
+
+void move_state(bool saves) {
+  const uint EACH = SUM_FRAGMENTS + 2u;
+  Words4 state = Words4(advance(state_address(), gl_SubgroupID * ROW_FRAGMENTS * EACH * MMA_M * MMA_N * 4u));
+  UNROLLED(i, ROW_FRAGMENTS) {
+    MOVE_FRAGMENT(references[i], i * EACH)
+    MOVE_FRAGMENT(totals[i], i * EACH + 1u)
+    UNROLLED(c, SUM_FRAGMENTS) { MOVE_FRAGMENT(sums[i * SUM_FRAGMENTS + c], i * EACH + 2u + c) }
+  }
+}
+
+void multiply_keys(uint stage) {
+  UNROLLED(i, ROW_FRAGMENTS * SCORE_FRAGMENTS) scores[i] = Accumulator(0.0);
+  UNROLLED(d, KEY_FRAGMENTS) {
+    A_Fragment queries[ROW_FRAGMENTS];
+    UNROLLED(i, ROW_FRAGMENTS) queries[i] = query_fragment(i, d);
+    UNROLLED(j, SCORE_FRAGMENTS) {
+      B_Fragment keys;
+      coopMatLoad(keys, staged, stage + j * MMA_N * KEY_STRIDE + d * MMA_K / 8u, KEY_STRIDE, BY_COLUMNS);
+      UNROLLED(i, ROW_FRAGMENTS) SCORES(i, j) = coopMatMulAdd(queries[i], keys, SCORES(i, j));
+    }
+  }
+}
+
+void multiply_values(uint stage, bool in_registers, bool is_careful) {
+  uint first = stage + VALUE_START + VALUE_GROUP * SUM_FRAGMENTS * MMA_N / 8u;
+  UNROLLED(strip, STEP / STRIP) {
+    A_Fragment weights[ROW_FRAGMENTS * STRIP / MMA_K];
+    UNROLLED(i, ROW_FRAGMENTS) {
+      weigh_strip(i, strip, is_careful);
+      UNROLLED(k, STRIP / MMA_K) {
+        weights[k * ROW_FRAGMENTS + i] =
+            in_registers ? weights_in_registers(SCORES(i, strip)) : weights_through_scratch(i, strip, k);
+      }
+    }
+    UNROLLED(k, STRIP / MMA_K) {
+      UNROLLED(c, SUM_FRAGMENTS) {
+        B_Fragment values;
+        coopMatLoad(values, staged, first + (strip * STRIP + k * MMA_K) * VALUE_STRIDE + c * MMA_N / 8u,
+                    VALUE_STRIDE, BY_ROWS);
+        UNROLLED(i, ROW_FRAGMENTS) {
+          sums[i * SUM_FRAGMENTS + c] =
+              coopMatMulAdd(weights[k * ROW_FRAGMENTS + i], values, sums[i * SUM_FRAGMENTS + c]);
+        }
+      }
+    }
+  }
+}
+
+void attend(uint step) {
+  load_queries();
+  if (step != first_step()) prefetch(step);
+  [[dont_unroll]] do {
+    ++step_serial;
+    uint stage = step_serial % STAGES * STAGE_SIZE, next = next_step();
+    bool has_bias = is_mixed(step);
+    if (STAGES == 1u) barrier();
+    store_shared(stage, has_bias);
+    prefetch(next == NO_STEP ? step : next);
+    barrier();
+    bool is_careful = is_irregular(has_bias);
+    if (is_careful) stage_carefully(stage, step);
+
+    multiply_keys(stage);
+    scale_scores(is_careful);
+    if (has_bias || is_careful) add_biases(step, is_careful);
+    if (subgroupAny(passes_a_reference())) move_references();
+    // Each route is one block of code, in which the compiler overlaps the exponentials with the MMAs.
+    if (EXPERIMENT == 1u) {
+      multiply_values(stage, true, false);
+    } else if (!SHARES_WEIGHTS && stays_in_registers && !(VALUE_IS_QUANTIZED && is_careful)) {
+      multiply_values(stage, true, false);
+    } else {
+      multiply_values(stage, false, is_careful);
+    }
+    step = next;
+  } while (step != NO_STEP);
+}
+
+void finish_item() {
+  UNROLLED(i, ROW_FRAGMENTS) {
+    store_scratch(references[i], 0u);
+    float reference = scratch_quad(0u).x;
+    store_scratch(totals[i], 0u);
+    precise float total = 0.0;
+    UNROLLED(quad, MMA_N / 4u) {
+      vec4 columns = scratch_quad(quad);
+      total += (columns.x + columns.y) + (columns.z + columns.w);
+    }
+    bool is_real = row_of(FIRST_ROW(i) + OWN_ROW).is_real;
+    Address row = result_address(FIRST_ROW(i) + OWN_ROW);
+    if (is_real && OWN_PART == 0u && VALUE_GROUP == 0u) store_summary(row, reference, total);
+    UNROLLED(c, SUM_FRAGMENTS) {
+      store_scratch(sums[i * SUM_FRAGMENTS + c], 0u);
+      FOR_OWN(place, MMA_N / 4u) {
+        uint quad = (VALUE_GROUP * SUM_FRAGMENTS + c) * MMA_N / 4u + place;
+        if (is_real && quad < VALUE_QUADS) store_sums(row, quad, VALUE_in_order(scratch_quad(place)), total);
+      }
+    }
+  }
+}
+
+#include "attention/main_loop.glsl"

@@ -1,0 +1,97 @@
+// Takes the keys and values of a step from memory, through registers, to shared memory as 16-bit floats.
+//
+// The usual route checks almost nothing. A step is staged again with care if the cache is not aligned, if a
+// quantized row is too large for f16, or if a value is not finite: the matrix units would multiply a hidden
+// one by zero. Care changes no bit for the other rows.
+
+// In 16-byte words. An odd stride avoids bank conflicts.
+const uint KEY_OCTETS = KEY_FRAGMENTS * MMA_K / 8u, VALUE_OCTETS = VALUE_GROUPS * SUM_FRAGMENTS * MMA_N / 8u;
+const uint KEY_STRIDE = KEY_OCTETS | 1u, VALUE_STRIDE = VALUE_OCTETS | 1u;
+const uint KEY_START = 0u, VALUE_START = STEP * KEY_STRIDE, STAGE_SIZE = VALUE_START + STEP * VALUE_STRIDE;
+// The queries pass through here too, at least a fragment of each row at a time.
+const uint STAGED_SIZE_IN_ALL = GREATER(STAGES * STAGE_SIZE, ROWS*(MMA_K / 8u + 1u));
+shared uvec4 staged[STAGED_SIZE_IN_ALL];
+
+shared uint irregular_steps[2];  // A step_serial.
+// Of the keys and then the values of a step that is staged with care.
+shared uint row_flags[2u * STEP];
+const uint KEY_FLAGS = 0u, VALUE_FLAGS = STEP;
+const uint IS_LARGE = 1u, IS_NOT_FINITE = 2u;
+// A quantized element is at most 128 scales and an offset, so this divisor brings any within f16's range.
+const float LARGE_ROW_DIVISOR = 256.0;
+
+uint flags_of_scale(DecodedPiece piece, bool has_offset) {
+  float bound = 128.0 * abs(piece.scale) + (has_offset ? abs(piece.offset) : 0.0);
+  uint bits = floatBitsToUint(bound) & 0x7fffffffu;
+  return bits >= 0x7f800000u ? IS_NOT_FINITE : bits > floatBitsToUint(65504.0) ? IS_LARGE : 0u;
+}
+
+uint flags_of_elements(uvec4 words) {
+  const uint EXPONENTS = MMA_TYPE == TYPE_F16 ? 0x7c007c00u : 0x7f807f80u;
+  uvec4 carries = (words & EXPONENTS) + (0x80008000u - EXPONENTS);
+  return ((carries.x | carries.y | carries.z | carries.w) & 0x80008000u) != 0u ? IS_NOT_FINITE : 0u;
+}
+
+// Gives four elements in the order 0, 2, 1, 3, which takes the fewest instructions.
+uvec2 dequantize_to_halves(uint bytes, vec2 scale, bool has_offset) {
+  uvec2 words;
+#ifdef MMA_F16
+  UNROLLED(i, 2u) {
+    // A byte is the low bits of the f16 number 1024 + byte.
+    precise f16vec2 values = unpackFloat2x16(((bytes >> (8u * i)) & 0x00ff00ffu) | 0x64006400u) - 1152.0hf;
+    words[i] = packFloat2x16(has_offset ? fma(values, f16vec2(scale.x), f16vec2(scale.y))
+                                        : values * float16_t(scale.x));
+  }
+#endif
+  return words;
+}
+
+#define SIDE(name) KEY_##name
+#include "attention/matrix/stage_side.glsl"
+#undef SIDE
+#define SIDE(name) VALUE_##name
+#include "attention/matrix/stage_side.glsl"
+#undef SIDE
+
+void locate_cache() {
+  KEY_locate();
+  VALUE_locate();
+}
+
+void prefetch(uint step) {
+  KEY_prefetch(first_key_of(step));
+  VALUE_prefetch(first_key_of(step));
+}
+
+// A key may be anything: it reaches only its own scores, which the mask replaces.
+void store_shared(uint stage, bool has_bias) {
+  uint flags = KEY_store_shared(stage, false) | VALUE_store_shared(stage, has_bias);
+  if (flags != 0u) irregular_steps[step_serial % 2u] = step_serial;
+}
+
+// After the barrier.
+bool is_irregular(bool has_bias) {
+  bool may_be = KEY_IS_QUANTIZED || VALUE_IS_QUANTIZED || has_bias;
+  return !cache_is_aligned() || (may_be && irregular_steps[step_serial % 2u] == step_serial);
+}
+
+void stage_carefully(uint stage, uint step) {
+  for (uint row = THREAD; row < 2u * STEP; row += THREADS) row_flags[row] = 0u;
+  [[dont_unroll]] for (uint pass = 0u; pass < 2u; ++pass) {
+    barrier();
+    KEY_stage_carefully(stage, first_key_of(step), pass == 0u);
+    VALUE_stage_carefully(stage, first_key_of(step), pass == 0u);
+  }
+  barrier();
+}
+
+// What the rows of keys or values from `first` on were divided by, in a step that was staged with care.
+Accumulator divisor_fragment(uint first) {
+  subgroupBarrier();
+  FOR_OWN(quad, MMA_N / 4u) {
+    vec4 divisors;
+    UNROLLED(i, 4u) divisors[i] = (row_flags[first + 4u * quad + i] & IS_LARGE) != 0u ? LARGE_ROW_DIVISOR : 1.0;
+    OWN_SCRATCH(quad) = floatBitsToUint(divisors);
+  }
+  return load_scratch();
+}

@@ -1,0 +1,82 @@
+// What both of attention's main kernels include before their own code. main_loop.glsl comes after it.
+#include "attention/elements.glsl"
+#include "attention/softmax.glsl"
+#include "attention/tile.glsl"
+#include "formats/dequantize/cache_formats.glsl"
+
+#include "attention/classes.glsl"
+#include "attention/scores.glsl"
+
+// The keys or the values of the tile's head.
+struct Rows {
+  Address first;
+  uvec2 stride;
+};
+
+#define SIDE(name) KEY_##name
+#include "attention/cache.glsl"
+#undef SIDE
+#define SIDE(name) VALUE_##name
+#include "attention/cache.glsl"
+#undef SIDE
+
+Rows KEY_rows() {
+  return Rows(HEAD_ADDRESS(KEY, args.keys, args.key_strides, tile.key_head),
+              uvec2(args.key_strides.row, KEY_ROW_HIGH));
+}
+
+Rows VALUE_rows() {
+  return Rows(HEAD_ADDRESS(VALUE, args.values, args.value_strides, tile.key_head),
+              uvec2(args.value_strides.row, VALUE_ROW_HIGH));
+}
+
+bool cache_is_aligned() {
+  return (KEY_IS_QUANTIZED || IS_ALIGNED(KEY, KEY_DIM, args.keys, args.key_strides)) &&
+         (VALUE_IS_QUANTIZED || IS_ALIGNED(VALUE, VALUE_DIM, args.values, args.value_strides));
+}
+
+// The steps that the tile sees, in order.
+const uint NO_STEP = 0xffffffffu;
+uint step_word, steps_ahead;
+
+uint next_step() {
+  while (steps_ahead == 0u && 32u * step_word + 32u < end_step()) steps_ahead = seen_steps[++step_word];
+  uint step = steps_ahead == 0u ? NO_STEP : 32u * step_word + uint(findLSB(steps_ahead));
+  steps_ahead &= steps_ahead - 1u;
+  return step;
+}
+
+bool is_mixed(uint step) { return ((mixed_steps[step / 32u] >> (step % 32u)) & 1u) != 0u; }
+uint first_key_of(uint step) { return tile.first_key + step * STEP; }
+
+// Counts the steps of all items, from 1. An invocation tells the others of a rare event in a step by writing
+// this number to shared memory, which then never needs clearing.
+uint step_serial = 0u;
+
+// Where a row's result goes.
+Address result_address(uint row) {
+  if (!writes_result()) return advance(slot_address(tile.item), PARTIAL_OFFSET + row * PARTIAL_ROW_BYTES);
+  Row at = row_of(row);
+  Address query = advance(args.result, tile.batch * query_count() + at.query,
+                          key_heads() * group_heads() * VALUE_DIM * 4u);
+  return advance(query, at.head * VALUE_DIM * 4u);
+}
+
+void store_sums(Address row, uint quad, vec4 sums, float total) {
+  uvec4 words = floatBitsToUint(writes_result() ? normalized(sums, total) : sums);
+  if (args.result.x % 16u == 0u) {
+    Words4(row).at[quad] = words;
+  } else {
+    UNROLLED(i, 4u) Words(row).at[4u * quad + i] = words[i];
+  }
+}
+
+void store_summary(Address row, float reference, float total) {
+  if (!writes_result()) Words2(row).at[2u * VALUE_QUADS] = floatBitsToUint(vec2(reference, total));
+}
+
+// A stopped item's registers. A dispatch that stops or resumes has few items.
+Address state_address() {
+  uint below = (tile.item - first_item() + 1u) * STATE_BYTES;
+  return wide_sum(args.slots, uvec2(0u - below, 0xffffffffu));
+}
