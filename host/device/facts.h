@@ -49,12 +49,12 @@ struct DeviceFacts {
   uint32_t max_subgroups = 0;         // The most in a workgroup that requires a subgroup size.
 
   bool float64 = false;
-  bool rounds_to_nearest = false;  // A shader may require round-to-nearest-even f32 arithmetic.
+  bool rounds_to_nearest = false;         // A shader may require round-to-nearest-even f32 arithmetic.
   bool preserves_f16_subnormals = false;  // A shader may require that too.
-  bool int8_dot_product = false;   // Packed, signed, and accelerated.
+  bool int8_dot_product = false;          // Packed, signed, and accelerated.
   // Empty unless everything else that the matrix kernels use is enabled too: f16 arithmetic, 16-bit
-  // storage, the Vulkan memory model, subgroup votes and full subgroups. It has no f16 shape unless the device can keep f16
-  // subnormals.
+  // storage, the Vulkan memory model, subgroup votes and full subgroups. It has no f16 shape unless the
+  // device can keep f16 subnormals.
   std::vector<MatrixShape> matrix_shapes;
   bool flexible_matrix_shapes = false;  // Multiples of the listed shapes work as well.
 

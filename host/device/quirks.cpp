@@ -140,6 +140,8 @@ constexpr std::array kFaults{
           "invocation"},
     Fault{is_lavapipe, [](Quirks& quirks) { quirks.keep_long_kernels_rolled = true; },
           "lavapipe 26.2, assumed of all versions: takes six times as long to compile unrolled attention"},
+    Fault{is_lavapipe, [](Quirks& quirks) { quirks.avoid_subgroup_barriers = true; },
+          "lavapipe 26.2, assumed of all versions: takes a subgroup barrier for one of the whole workgroup"},
     Fault{is_plain_lavapipe, [](Quirks& quirks) { quirks.keeps_f16_subnormals_unasked = true; },
           "lavapipe 22.3 to 26.2: keeps f16 subnormals, but does not let a shader ask for that"},
     Fault{is_swiftshader, [](Quirks& quirks) { quirks.keep_loops_rolled = true; },

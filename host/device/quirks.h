@@ -29,6 +29,8 @@ struct Quirks {
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
   bool keep_long_kernels_rolled = false;    // The same, but only for attention and custom kernels.
   bool adds_word_pairs = false;             // The driver crashes on joining two words in any other way.
+  // A subgroup barrier must be reached by the whole workgroup. None is needed, as the lanes run in lockstep.
+  bool avoid_subgroup_barriers = false;
   // The driver does not offer DenormPreserve for f16, but keeps subnormals anyway.
   bool keeps_f16_subnormals_unasked = false;
 

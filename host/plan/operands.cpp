@@ -11,7 +11,8 @@ namespace {
 
 using std::to_string;
 
-void check_span(const OperandNeeds& needs, Operand operand, const Span& span, uint64_t bytes, uint64_t alignment) {
+void check_span(const OperandNeeds& needs, Operand operand, const Span& span, uint64_t bytes,
+                uint64_t alignment) {
   const auto refuse = [&](const std::string& fault) {
     throw Error(Failure::invalid_argument, needs.name_of(operand) + fault);
   };
@@ -27,7 +28,8 @@ void check_span(const OperandNeeds& needs, Operand operand, const Span& span, ui
 
 std::string_view operand_name(Operand operand) {
   constexpr std::array<std::string_view, kOperandCount> kNames{
-      "a", "b", "c", "d", "bias", "workspace", "marks", "a_scales", "a_zeros", "b_scales", "ids", "mask", "sinks"};
+      "a",        "b",       "c",        "d",   "bias", "workspace", "marks",
+      "a_scales", "a_zeros", "b_scales", "ids", "mask", "sinks"};
   return kNames.at(static_cast<size_t>(operand));
 }
 

@@ -14,7 +14,21 @@
 namespace anygemm::host {
 
 // The fields of anygemm_operands. Each operation says what it keeps in which.
-enum class Operand : uint32_t { a, b, c, d, bias, workspace, marks, a_scales, a_zeros, b_scales, ids, mask, sinks };
+enum class Operand : uint32_t {
+  a,
+  b,
+  c,
+  d,
+  bias,
+  workspace,
+  marks,
+  a_scales,
+  a_zeros,
+  b_scales,
+  ids,
+  mask,
+  sinks
+};
 inline constexpr size_t kOperandCount = 13;
 std::string_view operand_name(Operand operand);
 

@@ -117,7 +117,7 @@ struct Plan {
   // Rare inputs may take this many times the estimate, so slices are that much shorter than the budget.
   double headroom = 1;
   bool skips_work = false;  // Its data may make it any amount faster, so a fast run says nothing of the next.
-  OperandNeeds needs;  // Of group 0, in a grouped GEMM.
+  OperandNeeds needs;       // Of group 0, in a grouped GEMM.
   std::vector<OperandNeeds> later_groups;
   std::vector<PipelineKey> pipelines;  // Of all dispatches.
   uint64_t dispatch_count = 0;         // Listed or not.

@@ -138,7 +138,8 @@ void PlanBuilder::add_items(const PipelineKey& pipeline, const Items& items) {
   if (items.count == 0) return;
   const uint64_t before = items.tiles_before;
   const uint64_t done =
-      items.are_tiles ? std::clamp(options_.tiles_done.value_or(0), before, before + items.count) - before : 0;
+      items.are_tiles ? std::clamp(options_.tiles_done.value_or(0), before, before + items.count) - before
+                      : 0;
   const uint64_t most = most_that_fit(
       std::min(items.count, items_within_loop_limit(items.workgroup_cap, items.item_iterations)),
       [&](uint64_t count) { return fits_slice(items.seconds(count)); });

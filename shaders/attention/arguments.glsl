@@ -1,9 +1,9 @@
 // The constants and push constants of attention's main kernels and of classify.comp, as in
 // host/ops/attention/shader_interface.h.
 //
-// A row is one query of one head. A tile is ROWS rows that read the same key head, so grouped heads read their
-// keys and values once. A step is STEP keys, a chunk is a run of steps, and an item is a tile against a chunk.
-// A dispatch sees only its round: the queries, keys and batches that share the workspace at one time.
+// A row is one query of one head. A tile is ROWS rows that read the same key head, so grouped heads read
+// their keys and values once. A step is STEP keys, a chunk is a run of steps, and an item is a tile against a
+// chunk. A dispatch sees only its round: the queries, keys and batches that share the workspace at one time.
 #include "common/language.glsl"
 #include "common/types.glsl"
 
@@ -34,11 +34,11 @@ layout(constant_id = 17) const uint STATE_BYTES = 16u;
 
 // The push constants have no room for what is nearly always the same: the bytes from one element of a row to
 // the next, and the high words of the other strides.
-#define STRIDE_CONSTANTS(tensor, id)                                \
-  layout(constant_id = id) const uint tensor##_ELEMENT_LOW = 0u;    \
+#define STRIDE_CONSTANTS(tensor, id)                                  \
+  layout(constant_id = id) const uint tensor##_ELEMENT_LOW = 0u;      \
   layout(constant_id = id + 1) const uint tensor##_ELEMENT_HIGH = 0u; \
-  layout(constant_id = id + 2) const uint tensor##_ROW_HIGH = 0u;   \
-  layout(constant_id = id + 3) const uint tensor##_HEAD_HIGH = 0u;  \
+  layout(constant_id = id + 2) const uint tensor##_ROW_HIGH = 0u;     \
+  layout(constant_id = id + 3) const uint tensor##_HEAD_HIGH = 0u;    \
   layout(constant_id = id + 4) const uint tensor##_BATCH_HIGH = 0u;
 STRIDE_CONSTANTS(QUERY, 18)
 STRIDE_CONSTANTS(KEY, 23)

@@ -4,7 +4,9 @@ const bool SIDE(IS_QUANTIZED) = IS_QUANTIZED(SIDE(TYPE));
 const uint SIDE(ELEMENT_BYTES) = TYPE_BYTES(SIDE(TYPE));
 
 // A key past the last repeats that one, and is hidden.
-Address SIDE(row)(Rows rows, uint key) { return advance(rows.first, min(key, args.key_count - 1u), rows.stride); }
+Address SIDE(row)(Rows rows, uint key) {
+  return advance(rows.first, min(key, args.key_count - 1u), rows.stride);
+}
 
 // A piece that is not quantized must be aligned to its size, or to 16 bytes.
 Piece SIDE(read_piece)(Address row, uint first, uint count) {
@@ -23,7 +25,8 @@ Piece SIDE(read_checked_piece)(Address row, uint first, uint count) {
   Piece piece;
   UNROLLED(i, 8u) piece.low.word[i] = 0u;
   UNROLLED(i, min(count, 8u)) {
-    Address element = advance(row, min(first + i, SIDE(DIM) - 1u), uvec2(SIDE(ELEMENT_LOW), SIDE(ELEMENT_HIGH)));
+    Address element =
+        advance(row, min(first + i, SIDE(DIM) - 1u), uvec2(SIDE(ELEMENT_LOW), SIDE(ELEMENT_HIGH)));
     uint bits = load_bits(element, SIDE(TYPE)), byte = i * SIDE(ELEMENT_BYTES);
     piece.low.word[byte / 4u] |= (first + i < SIDE(DIM) ? bits : 0u) << (byte % 4u * 8u);
   }

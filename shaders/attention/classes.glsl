@@ -1,13 +1,15 @@
-// Sorts the steps of an item into three classes. A step that is hidden from the whole tile is skipped, a clear
-// one pays for no mask, and only a mixed one reads it. A class changes the time, but never a bit: treating any
-// step as mixed gives the same result.
+// Sorts the steps of an item into three classes. A step that is hidden from the whole tile is skipped, a
+// clear one pays for no mask, and only a mixed one reads it. A class changes the time, but never a bit:
+// treating any step as mixed gives the same result.
 const uint CLASS_WORDS = 32u;
 // A bit for each step of the chunk.
 shared uint seen_steps[CLASS_WORDS], mixed_steps[CLASS_WORDS];
 
 const uint MASK_RUN = 16u / TYPE_BYTES(MASK_TYPE);  // The elements of 16 bytes.
 // Minus infinity, in each element of a word.
-const uint HIDDEN_WORD = MASK_TYPE == TYPE_F32 ? 0xff800000u : MASK_TYPE == TYPE_F16 ? 0xfc00fc00u : 0xff80ff80u;
+const uint HIDDEN_WORD = MASK_TYPE == TYPE_F32   ? 0xff800000u
+                         : MASK_TYPE == TYPE_F16 ? 0xfc00fc00u
+                                                 : 0xff80ff80u;
 
 // The keys of the chunk.
 uint chunk_keys() { return min(args.key_count - tile.first_key, chunk_steps() * STEP); }
@@ -29,7 +31,8 @@ uvec2 reach_of(uint query) {
 // The seen and the mixed steps of one word, as the positions alone have them, among those of this dispatch.
 uvec2 classes_by_position(uint word) {
   uvec2 first = reach_of(row_of(0u).query), last = reach_of(row_of(ROWS - 1u).query);
-  uint seen = steps_between(word, max(first.x / STEP, first_step()), min(DIVIDE_UP(last.y, STEP), end_step()));
+  uint seen =
+      steps_between(word, max(first.x / STEP, first_step()), min(DIVIDE_UP(last.y, STEP), end_step()));
   uint clear = steps_between(word, DIVIDE_UP(last.x, STEP), first.y / STEP);
   return uvec2(seen, MAX_BIAS != 0u && !has_mask() ? 0xffffffffu : ~clear);
 }
@@ -45,8 +48,8 @@ uvec2 scan_mask(uint word) {
 
   // The heads of a query share a line of the mask, unless they have planes of their own.
   Row first = row_of(0u);
-  uint lines = MASK_HEADS == 1u ? row_of(ROWS - 1u).query - first.query + 1u
-                                : min(row_count() - tile.first_row, ROWS);
+  uint lines =
+      MASK_HEADS == 1u ? row_of(ROWS - 1u).query - first.query + 1u : min(row_count() - tile.first_row, ROWS);
   uint shift = uint(findMSB(2u * runs - 1u)), places = lines << shift;
 #define LINE(place) \
   mask_address(MASK_HEADS == 1u ? Row(true, first.query + ((place) >> shift), 0u) : row_of((place) >> shift))

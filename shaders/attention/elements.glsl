@@ -1,5 +1,5 @@
-// Loads of f32, f16 and bf16 elements. A device may flush f16 subnormals as it converts them. The modules with
-// KEEPS_SUBNORMALS ask it not to, and the others never hand it one.
+// Loads of f32, f16 and bf16 elements. A device may flush f16 subnormals as it converts them. The modules
+// with KEEPS_SUBNORMALS ask it not to, and the others never hand it one.
 #if defined(KEEPS_SUBNORMALS) && !defined(MMA_F16)
 #extension GL_EXT_spirv_intrinsics : require
 spirv_execution_mode(capabilities = [4464], 4459, 16);  // DenormPreserve, for 16 bits.

@@ -1,7 +1,7 @@
 #version 460
-// Attention on matrix units of any shape. A subgroup keeps the scores, weights and sums of its rows in registers.
-// Subgroups side by side share the rows, repeat their scores and divide the columns of the values. That serves
-// large heads, and lets a whole workgroup load for the few rows of generation.
+// Attention on matrix units of any shape. A subgroup keeps the scores, weights and sums of its rows in
+// registers. Subgroups side by side share the rows, repeat their scores and divide the columns of the values.
+// That serves large heads, and lets a whole workgroup load for the few rows of generation.
 //
 // Only the driver knows the order of a fragment's elements. So what belongs to a row, such as its reference,
 // is a fragment whose columns are all alike, and whatever needs an element's position goes through shared
@@ -26,7 +26,9 @@ layout(constant_id = 46) const uint RESIDENT_FRAGMENTS = 1u;
 // The weights go through shared memory even if the order of elements would let them stay in registers.
 layout(constant_id = 47) const bool SHARES_WEIGHTS = false;
 layout(constant_id = 48) const bool SWAP_MIDDLE_WORDS = false;
-layout(constant_id = 49) const uint EXPERIMENT = 0u;
+layout(constant_id = 49) const
+    bool LANES_IN_LOCKSTEP = false;  // And the driver gets subgroup barriers wrong.
+layout(constant_id = 50) const uint EXPERIMENT = 0u;
 
 #include "gemm/mma/fragments.glsl"
 
@@ -63,10 +65,10 @@ void clear_sums() {
   }
 }
 
-#define MOVE_FRAGMENT(fragment, index)                                          \
-  if (saves) {                                                                  \
+#define MOVE_FRAGMENT(fragment, index)                                                \
+  if (saves) {                                                                        \
     coopMatStore(fragment, state.at, (index)*MMA_M* MMA_N / 4u, MMA_N / 4u, BY_ROWS); \
-  } else {                                                                      \
+  } else {                                                                            \
     coopMatLoad(fragment, state.at, (index)*MMA_M* MMA_N / 4u, MMA_N / 4u, BY_ROWS);  \
   }
 
@@ -76,7 +78,9 @@ void move_state(bool saves) {
   UNROLLED(i, ROW_FRAGMENTS) {
     MOVE_FRAGMENT(references[i], i * EACH)
     MOVE_FRAGMENT(totals[i], i * EACH + 1u)
-    UNROLLED(c, SUM_FRAGMENTS) { MOVE_FRAGMENT(sums[i * SUM_FRAGMENTS + c], i * EACH + 2u + c) }
+    UNROLLED(c, SUM_FRAGMENTS) {
+      MOVE_FRAGMENT(sums[i * SUM_FRAGMENTS + c], i * EACH + 2u + c)
+    }
   }
 }
 
@@ -145,7 +149,9 @@ void attend(uint step) {
       multiply_values(stage, false, is_careful);
     }
     step = next;
-  } while (step != NO_STEP);
+  }
+  while (step != NO_STEP)
+    ;
 }
 
 void finish_item() {

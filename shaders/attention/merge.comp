@@ -1,7 +1,7 @@
 #version 460
-// Adds the partial results of a round's chunks, in their order, to what earlier rounds carried. After the last
-// round it adds the sink, divides by the total weight and stores the result. An invocation takes one quad of
-// one row. The constants are those of host/ops/attention/shader_interface.h.
+// Adds the partial results of a round's chunks, in their order, to what earlier rounds carried. After the
+// last round it adds the sink, divides by the total weight and stores the result. An invocation takes one
+// quad of one row. The constants are those of host/ops/attention/shader_interface.h.
 #extension GL_GOOGLE_include_directive : require
 #include "common/language.glsl"
 #include "common/types.glsl"
@@ -45,8 +45,8 @@ void add_partial(vec4 partial_sums, float partial_reference, float partial_total
 void store_result(Address row, uint quad) {
   vec4 result = normalized(sums, total);
   Address first = advance(row, 4u * quad, args.element_stride);
-  bool is_whole = args.element_stride == uvec2(TYPE_BYTES(RESULT_TYPE), 0u) && 4u * quad + 4u <= args.value_dim &&
-                  first.x % (4u * TYPE_BYTES(RESULT_TYPE)) == 0u;
+  bool is_whole = args.element_stride == uvec2(TYPE_BYTES(RESULT_TYPE), 0u) &&
+                  4u * quad + 4u <= args.value_dim && first.x % (4u * TYPE_BYTES(RESULT_TYPE)) == 0u;
   if (is_whole && RESULT_TYPE == TYPE_F32) {
     Words4(first).at[0] = floatBitsToUint(result);
   } else if (is_whole) {
@@ -65,10 +65,12 @@ void merge(uint index) {
   uint query = index / row_quads / heads % args.queries, batch = index / row_quads / heads / args.queries;
   // The inverse of locate_tile().
   uint row = query * args.group_heads + head % args.group_heads;
-  uint tiles = DIVIDE_UP(args.queries * args.group_heads, args.tile_rows), chunk_items = tiles * args.key_heads;
+  uint tiles = DIVIDE_UP(args.queries * args.group_heads, args.tile_rows),
+       chunk_items = tiles * args.key_heads;
   uint item = batch * args.chunks * chunk_items + (tiles - 1u - row / args.tile_rows) * args.key_heads +
               head / args.group_heads;
-  Address first = advance(args.partials, item * args.slot_bytes + row % args.tile_rows * 16u * (row_quads + 1u));
+  Address first =
+      advance(args.partials, item * args.slot_bytes + row % args.tile_rows * 16u * (row_quads + 1u));
 
   Words4 carried = Words4(advance(args.carried, 32u * index));
   sums = vec4(0.0);

@@ -1,8 +1,8 @@
 #version 460
 // Attention in plain f32 arithmetic, for any device and any cache. Keys and values go straight from memory to
-// registers. In each step an invocation has three jobs: it multiplies a segment of one key by all rows, it weighs
-// one key for some rows, and it adds some columns of some values to the sums of all rows. The order of a row's
-// additions does not depend on ROWS.
+// registers. In each step an invocation has three jobs: it multiplies a segment of one key by all rows, it
+// weighs one key for some rows, and it adds some columns of some values to the sums of all rows. The order of
+// a row's additions does not depend on ROWS.
 #extension GL_GOOGLE_include_directive : require
 #include "attention/arguments.glsl"
 
@@ -13,7 +13,8 @@ layout(constant_id = 38) const uint TEAMS = 1u;
 
 const uint KEY_OCTETS = DIVIDE_UP(KEY_DIM, 8u), SEGMENTS = THREADS / STEP;
 const uint OWN_OCTETS = DIVIDE_UP(KEY_OCTETS, SEGMENTS), OWN_ROWS = DIVIDE_UP(ROWS, SEGMENTS);
-const uint TEAM_SIZE = THREADS / TEAMS, TEAM_KEYS = STEP / TEAMS, OWN_QUADS = DIVIDE_UP(VALUE_QUADS, TEAM_SIZE);
+const uint TEAM_SIZE = THREADS / TEAMS, TEAM_KEYS = STEP / TEAMS,
+           OWN_QUADS = DIVIDE_UP(VALUE_QUADS, TEAM_SIZE);
 
 // A weight is at most 1, and a reference moves so that the largest is about 2^WEIGHT_START.
 const float WEIGHT_START = -4.0;
@@ -28,7 +29,9 @@ shared uint moving_step;  // A step_serial.
 
 #define OWN_KEY (THREAD % STEP)
 #define OWN_ROW(i) ((i)*SEGMENTS + THREAD / STEP)
-#define FOR_OWN_ROWS(i) UNROLLED(i, OWN_ROWS) if (ROWS % SEGMENTS == 0u || OWN_ROW(i) < ROWS)
+#define FOR_OWN_ROWS(i) \
+  UNROLLED(i, OWN_ROWS) \
+    if (ROWS % SEGMENTS == 0u || OWN_ROW(i) < ROWS)
 #define TEAM (THREAD / TEAM_SIZE)
 #define OWN_QUAD(c) ((c)*TEAM_SIZE + THREAD % TEAM_SIZE)
 #define OWN_OCTET(i) ((i)*SEGMENTS + THREAD % SEGMENTS)
@@ -75,7 +78,8 @@ void load_queries() {
       loaded = load_octet(row, octet, QUERY_TYPE);
     } else {
       UNROLLED(i, 2u)
-        loaded.quad[i] = load_checked_quad(row, ELEMENT_STRIDE(QUERY), 8u * octet + 4u * i, KEY_DIM, QUERY_TYPE);
+        loaded.quad[i] =
+            load_checked_quad(row, ELEMENT_STRIDE(QUERY), 8u * octet + 4u * i, KEY_DIM, QUERY_TYPE);
     }
     UNROLLED(i, 2u) shared_quads[2u * place + i] = loaded.quad[i];
   }
@@ -104,10 +108,11 @@ void multiply_keys() {
   UNROLLED(i, OWN_OCTETS) {
     if (KEY_OCTETS % SEGMENTS != 0u && OWN_OCTET(i) >= KEY_OCTETS) break;
     Octet key = KEY_widen_piece(key_pieces[i], 8u);
-    UNROLLED(h, 2u) UNROLLED(row, ROWS) {
-      vec4 query = shared_quads[2u * (row * KEY_OCTETS + OWN_OCTET(i)) + h];
-      UNROLLED(e, 4u) dots[row] = fma(query[e], key.quad[h][e], dots[row]);
-    }
+    UNROLLED(h, 2u)
+      UNROLLED(row, ROWS) {
+        vec4 query = shared_quads[2u * (row * KEY_OCTETS + OWN_OCTET(i)) + h];
+        UNROLLED(e, 4u) dots[row] = fma(query[e], key.quad[h][e], dots[row]);
+      }
   }
   UNROLLED(row, ROWS) segment_dots[row * THREADS + THREAD] = dots[row];
 }
@@ -120,7 +125,8 @@ float score_of(uint row, uint step, bool has_bias) {
   uint key = first_key_of(step) + OWN_KEY, bits = 0u;
   Row at = row_of(row);
   if (has_mask())
-    bits = load_bits(advance(mask_address(at), min(key, args.key_count - 1u), ELEMENT_STRIDE(MASK)), MASK_TYPE);
+    bits =
+        load_bits(advance(mask_address(at), min(key, args.key_count - 1u), ELEMENT_STRIDE(MASK)), MASK_TYPE);
   return biased(score, bias_of(at, key, widen_bits(bits, MASK_TYPE)));
 }
 
@@ -141,8 +147,8 @@ void move_references() {
   barrier();
   FOR_OWN_ROWS(i) {
     float largest = scores[i];
-    [[dont_unroll]] for (uint key = 0u; key < STEP; key += 4u)
-      UNROLLED(e, 4u) largest = max(largest, segment_dots[OWN_ROW(i) * STEP + key + e]);
+    [[dont_unroll]] for (uint key = 0u; key < STEP; key += 4u) UNROLLED(e, 4u) largest =
+        max(largest, segment_dots[OWN_ROW(i) * STEP + key + e]);
     precise float moved = largest - references[i] > 0.0 ? ceil(largest) - WEIGHT_START : references[i];
     float decay = decay_of(references[i] - moved);
     references[i] = moved;
@@ -155,21 +161,23 @@ void move_references() {
 }
 
 void add_values(bool has_bias) {
-  UNROLLED(i, TEAM_KEYS) UNROLLED(c, OWN_QUADS) {
-    vec4 value = VALUE_widen_piece(value_pieces[i * OWN_QUADS + c], 4u).quad[0];
-    // Zero times a hidden value that is not finite would be NaN. Such a value spoils only the rows that see it.
-    if (has_bias && !is_finite(value)) {
-      value = vec4(0.0);
+  UNROLLED(i, TEAM_KEYS)
+    UNROLLED(c, OWN_QUADS) {
+      vec4 value = VALUE_widen_piece(value_pieces[i * OWN_QUADS + c], 4u).quad[0];
+      // Zero times a hidden value that is not finite would be NaN. Such a value spoils only the rows that see
+      // it.
+      if (has_bias && !is_finite(value)) {
+        value = vec4(0.0);
+        UNROLLED(row, ROWS) {
+          if (floatBitsToUint(WEIGHT(TEAM * TEAM_KEYS + i, row)) != HIDDEN_WEIGHT)
+            sums[row * OWN_QUADS + c] = vec4(NOT_A_NUMBER);
+        }
+      }
       UNROLLED(row, ROWS) {
-        if (floatBitsToUint(WEIGHT(TEAM * TEAM_KEYS + i, row)) != HIDDEN_WEIGHT)
-          sums[row * OWN_QUADS + c] = vec4(NOT_A_NUMBER);
+        precise vec4 sum = fma(vec4(WEIGHT(TEAM * TEAM_KEYS + i, row)), value, sums[row * OWN_QUADS + c]);
+        sums[row * OWN_QUADS + c] = sum;
       }
     }
-    UNROLLED(row, ROWS) {
-      precise vec4 sum = fma(vec4(WEIGHT(TEAM * TEAM_KEYS + i, row)), value, sums[row * OWN_QUADS + c]);
-      sums[row * OWN_QUADS + c] = sum;
-    }
-  }
 }
 
 void attend(uint step) {
@@ -199,7 +207,9 @@ void attend(uint step) {
       add_values(false);
     }
     step = next_step();
-  } while (step != NO_STEP);
+  }
+  while (step != NO_STEP)
+    ;
 }
 
 void finish_item() {
@@ -221,7 +231,8 @@ void finish_item() {
     barrier();
     [[dont_unroll]] for (uint quad = THREAD; quad < VALUE_QUADS; quad += THREADS) {
       precise vec4 sum = vec4(0.0);
-      UNROLLED(team, TEAMS) sum += shared_quads[quad / TEAM_SIZE * THREADS + team * TEAM_SIZE + quad % TEAM_SIZE];
+      UNROLLED(team, TEAMS)
+        sum += shared_quads[quad / TEAM_SIZE * THREADS + team * TEAM_SIZE + quad % TEAM_SIZE];
       store_sums(result_address(row), quad, sum, row_values[row]);
     }
     barrier();

@@ -1,5 +1,5 @@
-// The online softmax, in base 2. A row's weights are 2^(score - reference). The reference is a whole number, so
-// moving it scales the sums exactly. It moves only when one of the row's own scores passes it by a margin:
+// The online softmax, in base 2. A row's weights are 2^(score - reference). The reference is a whole number,
+// so moving it scales the sums exactly. It moves only when one of the row's own scores passes it by a margin:
 // seldom, and never because of another row. docs/attention.md gives the order of the sums.
 const float LOG2_E = 1.44269504;
 const float HIDDEN_SCORE = -3.4028235e38;

@@ -33,11 +33,12 @@ Row row_of(uint row) {
              tile.key_head * group_heads() + index % group_heads());
 }
 
-#define HEAD_ADDRESS(tensor, base, strides, index)                                                 \
+#define HEAD_ADDRESS(tensor, base, strides, index)                                     \
   advance(advance(base, tile.batch, uvec2(strides.batch, tensor##_BATCH_HIGH)), index, \
           uvec2(strides.head, tensor##_HEAD_HIGH))
 #define IS_ALIGNED(tensor, dim, base, strides) \
-  (IS_CONTIGUOUS(tensor) && dim % 8u == 0u && (base.x | strides.row | strides.head | strides.batch) % 16u == 0u)
+  (IS_CONTIGUOUS(tensor) && dim % 8u == 0u &&  \
+   (base.x | strides.row | strides.head | strides.batch) % 16u == 0u)
 
 Address query_address(Row row) {
   return advance(HEAD_ADDRESS(QUERY, args.queries, args.query_strides, row.head), row.query,

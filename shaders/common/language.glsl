@@ -1,5 +1,5 @@
-// The extensions and macros that every kernel starts with. Nothing here asks for more than the baseline device
-// has.
+// The extensions and macros that every kernel starts with. Nothing here asks for more than the baseline
+// device has.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require

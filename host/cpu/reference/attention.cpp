@@ -23,10 +23,11 @@ constexpr uint64_t kLeastSampledRows = 16;
 // Beyond this a bound says nothing, and its exponential would overflow.
 constexpr double kLargestScoreError = 200;
 
-const std::byte* row_address(const Attention& attention, const Operands& operands, Operand operand, uint64_t row,
-                             uint64_t head, uint64_t batch) {
+const std::byte* row_address(const Attention& attention, const Operands& operands, Operand operand,
+                             uint64_t row, uint64_t head, uint64_t batch) {
   const TensorDesc& tensor = tensor_of(attention, operand);
-  const uint64_t first = (row * tensor.row_stride) + (head * tensor.head_stride) + (batch * tensor.batch_stride);
+  const uint64_t first =
+      (row * tensor.row_stride) + (head * tensor.head_stride) + (batch * tensor.batch_stride);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
   return reinterpret_cast<const std::byte*>(operands[operand].address) + bytes_of(tensor.type, first);
 }
@@ -59,7 +60,7 @@ struct Roundings {
   double key = 0;
   double value = 0;
   double weight = 0;
-  double floor = 0;            // Of a scaled query or a quantized row, relative to its largest element.
+  double floor = 0;                // Of a scaled query or a quantized row, relative to its largest element.
   double least_weight = 0x1p-120;  // What underflow may take from a weight, relative to the largest.
 };
 
@@ -102,28 +103,34 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
   std::vector<double> query(attention.key_dim);
   std::vector<double> key(attention.key_dim);
   std::vector<double> mask(attention.has_mask ? attention.keys : 0);
-  const double largest_query =
-      load_row(attention.q, row_address(attention, operands, Operand::a, row.query, row.head, row.batch), query);
+  const double largest_query = load_row(
+      attention.q, row_address(attention, operands, Operand::a, row.query, row.head, row.batch), query);
   if (attention.has_mask) {
     load_row(attention.mask,
              row_address(attention, operands, Operand::mask, row.query, row.head % attention.mask_heads,
                          row.batch % attention.mask_batches),
              mask);
   }
-  const double query_floor = attention.q.type == Type::f16 && largest_query < 0x1p15 ? 0 : roundings.floor * 0x1p-19 * largest_query;
+  const double query_floor =
+      attention.q.type == Type::f16 && largest_query < 0x1p15 ? 0 : roundings.floor * 0x1p-19 * largest_query;
   const double relative =
       roundings.query + roundings.key + ((1.25 * static_cast<double>(attention.key_dim) + 2) * kUnit);
   const double slope = slope_of(attention, row.head);
   const double least_normal = format_of(Type::f32).least_normal();
   for (uint64_t j = 0; j < attention.keys; ++j) {
-    const int64_t behind = attention.first_position + static_cast<int64_t>(row.query) - static_cast<int64_t>(j);
+    const int64_t behind =
+        attention.first_position + static_cast<int64_t>(row.query) - static_cast<int64_t>(j);
     const auto distance = static_cast<uint64_t>(std::abs(behind));
-    if ((attention.is_causal && behind < 0) || (attention.window != 0 && distance >= attention.window)) continue;
-    const double unsloped = attention.has_mask ? mask[j] : attention.max_bias != 0 ? -static_cast<double>(distance) : 0;
+    if ((attention.is_causal && behind < 0) || (attention.window != 0 && distance >= attention.window))
+      continue;
+    const double unsloped = attention.has_mask        ? mask[j]
+                            : attention.max_bias != 0 ? -static_cast<double>(distance)
+                                                      : 0;
     if (unsloped <= kHidingBias) continue;
 
     const double largest_key = load_row(
-        attention.k, row_address(attention, operands, Operand::b, j, row.head / attention.group(), row.batch), key);
+        attention.k, row_address(attention, operands, Operand::b, j, row.head / attention.group(), row.batch),
+        key);
     const double key_floor = floor_of(attention.k.type, largest_key, roundings) + least_normal;
     double dot = 0;
     double error = 0;
@@ -136,7 +143,8 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
     error *= std::abs(attention.scale) * (1 + relative);
     if (attention.soft_cap != 0) {
       // The slope of tanh is at most 1. Its exponential is used from an eighth of the cap on.
-      error = std::min(error, 2 * attention.soft_cap) + (64 * kUnit * std::min(std::abs(score), attention.soft_cap));
+      error = std::min(error, 2 * attention.soft_cap) +
+              (64 * kUnit * std::min(std::abs(score), attention.soft_cap));
       score = attention.soft_cap * std::tanh(score / attention.soft_cap);
     }
     const double bias = slope * unsloped;
@@ -148,16 +156,22 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
 
 std::vector<AttentionRow> rows_to_check(const Attention& attention, const CheckOptions& options) {
   const uint64_t all = attention.batches * attention.heads * attention.queries;
-  const double row_cost = static_cast<double>((attention.keys + 1) * (attention.key_dim + attention.value_dim));
-  const bool is_full = options.coverage == Coverage::full || (options.coverage == Coverage::automatic &&
-                                                              static_cast<double>(all) * row_cost <= kMostFullMultiplications);
+  const double row_cost =
+      static_cast<double>((attention.keys + 1) * (attention.key_dim + attention.value_dim));
+  const bool is_full =
+      options.coverage == Coverage::full || (options.coverage == Coverage::automatic &&
+                                             static_cast<double>(all) * row_cost <= kMostFullMultiplications);
   const uint64_t count =
-      is_full ? all : std::min(all, std::max(kLeastSampledRows, static_cast<uint64_t>(kSampledMultiplications / row_cost)));
+      is_full ? all
+              : std::min(all, std::max(kLeastSampledRows,
+                                       static_cast<uint64_t>(kSampledMultiplications / row_cost)));
   std::mt19937_64 random(options.seed);
   std::vector<AttentionRow> rows;
   for (uint64_t i = 0; i < count; ++i) {
     // One from each of `count` even parts, and the very last.
-    const uint64_t index = i + 1 == count ? all - 1 : (i * (all / count)) + std::min(i, all % count) + (random() % (all / count));
+    const uint64_t index = i + 1 == count
+                               ? all - 1
+                               : (i * (all / count)) + std::min(i, all % count) + (random() % (all / count));
     rows.push_back({index / attention.heads / attention.queries, index % attention.heads,
                     index / attention.heads % attention.queries});
   }
@@ -181,7 +195,8 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
   const std::vector<Seen> seen = scores_of(attention, operands, row, roundings);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
   const auto* sinks = reinterpret_cast<const std::byte*>(operands[Operand::sinks].address);
-  const double sink = attention.has_sinks ? load_element(Type::f32, sinks + (row.head * sizeof(float))) : -kInfinity;
+  const double sink =
+      attention.has_sinks ? load_element(Type::f32, sinks + (row.head * sizeof(float))) : -kInfinity;
   double peak = std::max(std::numeric_limits<double>::lowest(), sink);
   for (const Seen& key : seen) peak = std::max(peak, key.score);
 
@@ -189,8 +204,9 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
   ExactRow exact{std::vector<double>(dim), std::vector<double>(dim)};
   std::vector<double> value(dim);
   const auto load_value = [&](uint64_t key) {
-    return load_row(attention.v, row_address(attention, operands, Operand::c, key, row.head / attention.group(), row.batch),
-                    value);
+    return load_row(
+        attention.v,
+        row_address(attention, operands, Operand::c, key, row.head / attention.group(), row.batch), value);
   };
   double total = std::exp(sink - peak);
   for (const Seen& key : seen) {
@@ -222,7 +238,8 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
     const double weight = std::exp(key.score - peak);
     const double spread = weight * std::expm1(error);
     const double own = ((weight + spread) * own_error) + roundings.least_weight;
-    const double floor = ((weight + spread) * floor_of(attention.v.type, load_value(key.key), roundings)) + (64 * least_normal);
+    const double floor = ((weight + spread) * floor_of(attention.v.type, load_value(key.key), roundings)) +
+                         (64 * least_normal);
     least_total += weight * std::exp(-error);
     for (size_t c = 0; c < dim; ++c)
       exact.bounds[c] += (spread * std::abs(value[c] - exact.values[c])) + (own * std::abs(value[c])) + floor;
@@ -236,7 +253,8 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
   return exact;
 }
 
-CheckResult check_attention(const Attention& attention, const Operands& operands, const CheckOptions& options) {
+CheckResult check_attention(const Attention& attention, const Operands& operands,
+                            const CheckOptions& options) {
   validate(attention);
   const std::vector<AttentionRow> rows = rows_to_check(attention, options);
   struct Verdict {
@@ -250,22 +268,26 @@ CheckResult check_attention(const Attention& attention, const Operands& operands
     const AttentionRow& row = rows[index];
     const ExactRow exact = exact_attention_row(attention, operands, row);
     std::vector<double> found(attention.value_dim);
-    load_row(attention.output, row_address(attention, operands, Operand::d, row.query, row.head, row.batch), found);
+    load_row(attention.output, row_address(attention, operands, Operand::d, row.query, row.head, row.batch),
+             found);
     const bool is_finite = std::ranges::all_of(exact.values, [](double x) { return std::isfinite(x); });
     Verdict& verdict = verdicts[index];
     for (size_t c = 0; c < found.size(); ++c) {
-      const double share = share_of_bound(found[c], exact.values[c], exact.bounds[c], is_finite, attention.output.type);
+      const double share =
+          share_of_bound(found[c], exact.values[c], exact.bounds[c], is_finite, attention.output.type);
       if (!(share <= 1)) ++verdict.failures;
       if (!(share <= verdict.worst.share_of_bound))
-        verdict.worst = {{row.head, row.batch}, row.query, c, found[c], exact.values[c], exact.bounds[c], share};
+        verdict.worst = {{row.head, row.batch}, row.query,       c,    found[c],
+                         exact.values[c],       exact.bounds[c], share};
       if (!is_finite || !std::isfinite(found[c])) continue;
       verdict.error_squares += (found[c] - exact.values[c]) * (found[c] - exact.values[c]);
       verdict.squares += exact.values[c] * exact.values[c];
     }
   });
 
-  CheckResult result{.elements = attention.batches * attention.heads * attention.queries * attention.value_dim,
-                     .compared = rows.size() * attention.value_dim};
+  CheckResult result{
+      .elements = attention.batches * attention.heads * attention.queries * attention.value_dim,
+      .compared = rows.size() * attention.value_dim};
   double error_squares = 0;
   double squares = 0;
   for (const Verdict& verdict : verdicts) {

@@ -1,19 +1,20 @@
 // Attention in f64 on the CPU, and the check of a device's result against it.
 //
 // The bound. Let p[j] be the exact probabilities of a row, o its exact output, and u = 2^-23, as a device may
-// truncate. Suppose that the device's weight of key j is off by a factor of at most exp(d[j]), in the sums and
-// in the total alike. The quotient is then off by at most
+// truncate. Suppose that the device's weight of key j is off by a factor of at most exp(d[j]), in the sums
+// and in the total alike. The quotient is then off by at most
 //     sum of p[j] * (exp(d[j]) - 1) * |v[j] - o|  /  sum of p[j] * exp(-d[j]).
 // d[j] adds up these errors of the score:
 //   - the dot product's, (5 * key_dim / 4 + 2) * u * |scale| * sum of |q| |k|;
 //   - on matrix units, the rounding of the query and of a quantized key to 16 bits;
-//   - a few roundings of the score, the bias and the distance to the row's reference, and the errors that Vulkan
+//   - a few roundings of the score, the bias and the distance to the row's reference, and the errors that
+//   Vulkan
 //     allows in exp2, which also makes ALiBi's slope and the soft cap's tanh.
 // The sums and the total then add errors of their own, each in proportion to the sum of p[j] * |v[j]|:
 //   - (5 * n / 4 + 64) * u for each of the two, where the row sees n keys;
 //   - on matrix units, the rounding of the weights and of a quantized value to 16 bits.
-// A weight far below the row's largest may underflow, which costs at most a fixed share of its |v[j]|. Last comes
-// the rounding to the output's type.
+// A weight far below the row's largest may underflow, which costs at most a fixed share of its |v[j]|. Last
+// comes the rounding to the output's type.
 #pragma once
 
 #include <cstdint>
@@ -38,9 +39,10 @@ struct ExactRow {
 ExactRow exact_attention_row(const Attention& attention, const Operands& operands, const AttentionRow& row);
 
 // Judges the output in Operand::d. The bound allows for whatever `narrowing` permits. An element whose exact
-// value is not finite must not be finite either, and the others of its row may be anything. Coverage::screened
-// compares a sample of whole rows, and so does Coverage::automatic beyond a few billion multiplications. In a
-// CheckedElement, `batch` is the head and the batch, and `row` is the query.
-CheckResult check_attention(const Attention& attention, const Operands& operands, const CheckOptions& options = {});
+// value is not finite must not be finite either, and the others of its row may be anything.
+// Coverage::screened compares a sample of whole rows, and so does Coverage::automatic beyond a few billion
+// multiplications. In a CheckedElement, `batch` is the head and the batch, and `row` is the query.
+CheckResult check_attention(const Attention& attention, const Operands& operands,
+                            const CheckOptions& options = {});
 
 }  // namespace anygemm::host

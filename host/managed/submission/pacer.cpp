@@ -175,9 +175,11 @@ size_t Pacer::submit_slices(const Queue::Lock& lock, const CompiledPlan& compile
   double usual_seconds = 0;
   for (size_t slice = first; slice < run.end; ++slice)
     usual_seconds += plan.slices[slice].seconds - plan.slices[slice].fallback_seconds;
-  const auto on_complete = [this, total, kernel = plan.kernel, headroom = plan.headroom, skips_work = plan.skips_work,
+  const auto on_complete = [this, total, kernel = plan.kernel, headroom = plan.headroom,
+                            skips_work = plan.skips_work,
                             estimate = usual_seconds / compiled.options().slowness](double seconds) {
-    pace_.observe(kernel, estimate, skips_work ? std::max(seconds, estimate) : seconds, queue_.limits().submission_seconds / headroom);
+    pace_.observe(kernel, estimate, skips_work ? std::max(seconds, estimate) : seconds,
+                  queue_.limits().submission_seconds / headroom);
     if (total) *total += seconds;
   };
   queue_.submit(lock, {.name = plan.kernel,

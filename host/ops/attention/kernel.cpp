@@ -55,8 +55,9 @@ AttentionFootprint matrix_footprint(const AttentionKernel& kernel, const Attenti
   const uint32_t key_dim = key_fragments * kernel.mma_k;
   const uint32_t value_dim = kernel.value_groups * sum_fragments * kernel.mma_n;
 
-  const uint32_t staged = std::max(kernel.stages * kernel.step * (((key_dim / 8) | 1U) + ((value_dim / 8) | 1U)),
-                                   kernel.rows() * (kernel.mma_k / 8 + 1));
+  const uint32_t staged =
+      std::max(kernel.stages * kernel.step * (((key_dim / 8) | 1U) + ((value_dim / 8) | 1U)),
+               kernel.rows() * (kernel.mma_k / 8 + 1));
   const uint32_t scratch = subgroups * kernel.mma_m * ((std::max(kernel.mma_n, kernel.mma_k) / 4) | 1U);
 
   uint32_t loads = 0;
@@ -72,15 +73,16 @@ AttentionFootprint matrix_footprint(const AttentionKernel& kernel, const Attenti
                                        (uint64_t{score_fragments} * (16 * elements + 8 * kernel.mma_n)) +
                                        (uint64_t{sum_fragments + 4} * (3 * score_fragments + elements));
   const uint32_t streamed = key_fragments - std::min(kernel.resident_fragments, key_fragments);
-  return {.threads = threads,
-          .shared_bytes = (16 * (staged + scratch)) + (4 * kernel.rows()) + (8 * kernel.step) + kSmallSharedBytes,
-          .accumulators = kernel.row_fragments * sum_fragments * elements,
-          .registers = (kernel.row_fragments * per_row_fragment) + prefetched + kOtherRegisters,
-          .streamed_bytes = kernel.rows() * streamed * kernel.mma_k * 2,
-          .state_bytes = subgroups * kernel.row_fragments * (sum_fragments + 2) * kernel.mma_m * kernel.mma_n * 4,
-          .step_iterations = (kernel.row_fragments * fragment_iterations) + (300 * loads) + (4 * kernel.step),
-          .item_iterations = (uint64_t{kernel.row_fragments} * 16 * (key_fragments + sum_fragments + 8)) +
-                             (uint64_t{6} * key_dim * kernel.rows() / threads) + (200 * loads) + 1024};
+  return {
+      .threads = threads,
+      .shared_bytes = (16 * (staged + scratch)) + (4 * kernel.rows()) + (8 * kernel.step) + kSmallSharedBytes,
+      .accumulators = kernel.row_fragments * sum_fragments * elements,
+      .registers = (kernel.row_fragments * per_row_fragment) + prefetched + kOtherRegisters,
+      .streamed_bytes = kernel.rows() * streamed * kernel.mma_k * 2,
+      .state_bytes = subgroups * kernel.row_fragments * (sum_fragments + 2) * kernel.mma_m * kernel.mma_n * 4,
+      .step_iterations = (kernel.row_fragments * fragment_iterations) + (300 * loads) + (4 * kernel.step),
+      .item_iterations = (uint64_t{kernel.row_fragments} * 16 * (key_fragments + sum_fragments + 8)) +
+                         (uint64_t{6} * key_dim * kernel.rows() / threads) + (200 * loads) + 1024};
 }
 
 AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attention& attention) {
@@ -100,11 +102,13 @@ AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attenti
           .shared_bytes = (16 * std::max(rows * 2 * key_octets, threads * own_quads)) +
                           (4 * rows * (threads + kernel.step + 1)) + kSmallSharedBytes,
           .accumulators = 4 * rows * own_quads,
-          .registers = (rows * (4 * own_quads + 1)) + (4 * own_rows) + (key_loads * words(attention.k.type, 8)) +
-                       (value_loads * words(attention.v.type, 4)) + kOtherRegisters,
+          .registers = (rows * (4 * own_quads + 1)) + (4 * own_rows) +
+                       (key_loads * words(attention.k.type, 8)) + (value_loads * words(attention.v.type, 4)) +
+                       kOtherRegisters,
           .state_bytes = 16 * threads * (rows * own_quads + own_rows),
-          .step_iterations = (uint64_t{key_loads} * (100 + 14 * rows)) + (uint64_t{value_loads} * (100 + 3 * rows)) +
-                             (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) + (rows * (own_quads + 6)) + 32,
+          .step_iterations =
+              (uint64_t{key_loads} * (100 + 14 * rows)) + (uint64_t{value_loads} * (100 + 3 * rows)) +
+              (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) + (rows * (own_quads + 6)) + 32,
           .item_iterations = (uint64_t{rows} * (own_quads * (kernel.teams + 12) + 8)) +
                              (uint64_t{16} * parts(uint64_t{rows} * key_octets, threads)) + 1024};
 }
@@ -112,7 +116,8 @@ AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attenti
 // The type that both the keys and the values can be staged as, without a loss of range.
 std::optional<MmaType> mma_type_for(const Attention& attention) {
   const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
-  if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type)) return MmaType::f16;
+  if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type))
+    return MmaType::f16;
   if (attention.narrowing.bf16 && attention.k.type == Type::bf16 && attention.v.type == Type::bf16)
     return MmaType::bf16;
   return std::nullopt;
@@ -122,7 +127,8 @@ bool all_powers_of_two(std::initializer_list<uint32_t> numbers) {
   return std::ranges::all_of(numbers, [](uint32_t number) { return std::has_single_bit(number); });
 }
 
-std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
+std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention& attention,
+                                 const Target& target) {
   if (mma_type_for(attention) != kernel.mma_type)
     return "the cache's types and the permissions to narrow do not allow its matrix units";
   if (!device_has_mma(target.facts, kernel.mma_type, {kernel.mma_m, kernel.mma_n, kernel.mma_k}))
@@ -132,14 +138,15 @@ std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention&
     return "its numbers must be powers of two";
   }
   const uint32_t lanes = target.matrix_subgroup_size();
-  if (std::min(kernel.mma_n, kernel.mma_k) < 8 || kernel.mma_m * kernel.row_fragments > lanes * kernel.value_groups ||
-      kernel.mma_m > lanes) {
+  if (std::min(kernel.mma_n, kernel.mma_k) < 8 ||
+      kernel.mma_m * kernel.row_fragments > lanes * kernel.value_groups || kernel.mma_m > lanes) {
     return "its fragments are too narrow, or have more rows than there are lanes";
   }
   if (kernel.step < std::max(kernel.mma_n, kernel.mma_k) || kernel.step > kMostStep)
     return "its step must be whole fragments, and at most 64 keys";
   if (kernel.stages > 2) return "it may have at most 2 stages";
-  if (kernel.resident_fragments > parts(attention.key_dim, kernel.mma_k)) return "a query has fewer fragments";
+  if (kernel.resident_fragments > parts(attention.key_dim, kernel.mma_k))
+    return "a query has fewer fragments";
   const uint32_t subgroups = kernel.row_groups * kernel.value_groups;
   const bool requires_size = target.facts.choose_subgroup_size && target.facts.max_subgroups != 0;
   if (subgroups > 2 * kMostSubgroups || kernel.row_fragments > 4 ||
@@ -161,11 +168,12 @@ std::string fault_of_scalar_tile(const AttentionKernel& kernel) {
 
 // Whatever the level of determinism.
 std::string fault_of(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
-  std::string fault =
-      kernel.uses_matrix_units ? fault_of_matrix_tile(kernel, attention, target) : fault_of_scalar_tile(kernel);
+  std::string fault = kernel.uses_matrix_units ? fault_of_matrix_tile(kernel, attention, target)
+                                               : fault_of_scalar_tile(kernel);
   if (!fault.empty()) return fault;
   const AttentionFootprint footprint = footprint_of(kernel, attention, target);
-  if (footprint.threads > target.facts.max_invocations) return "it has more invocations than the device allows";
+  if (footprint.threads > target.facts.max_invocations)
+    return "it has more invocations than the device allows";
   if (footprint.shared_bytes > target.facts.shared_memory_bytes)
     return "it needs more shared memory than the device has";
   if (footprint.accumulators > target.quirks.max_accumulators) return "it has too many accumulators";
@@ -206,8 +214,17 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
   const std::optional<Extent> shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
   if (!shape || target.quirks.avoid_matrix_units) return {};
   // Row groups, value groups and row fragments.
-  constexpr std::array<std::array<uint32_t, 3>, 11> kTiles{
-      {{1, 2, 1}, {1, 4, 1}, {1, 8, 1}, {2, 2, 1}, {2, 4, 1}, {4, 1, 1}, {4, 2, 1}, {8, 1, 1}, {4, 1, 2}, {4, 2, 2}, {8, 1, 2}}};
+  constexpr std::array<std::array<uint32_t, 3>, 11> kTiles{{{1, 2, 1},
+                                                            {1, 4, 1},
+                                                            {1, 8, 1},
+                                                            {2, 2, 1},
+                                                            {2, 4, 1},
+                                                            {4, 1, 1},
+                                                            {4, 2, 1},
+                                                            {8, 1, 1},
+                                                            {4, 1, 2},
+                                                            {4, 2, 2},
+                                                            {8, 1, 2}}};
   std::vector<AttentionKernel> kernels;
   for (const auto& [row_groups, value_groups, row_fragments] : kTiles) {
     if (value_groups > 2 && value_groups > parts(attention.value_dim, shape->n)) continue;
@@ -233,8 +250,8 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
 
 // What sets the order of a row's additions. Its place in a tile, and the tile's shape, do not.
 auto order_of(const AttentionKernel& kernel) {
-  return std::tuple{kernel.uses_matrix_units, kernel.step,           kernel.mma_m, kernel.mma_n,
-                    kernel.mma_k,             kernel.scalar_threads, kernel.teams};
+  return std::tuple{kernel.uses_matrix_units, kernel.step, kernel.mma_m, kernel.mma_n, kernel.mma_k,
+                    kernel.scalar_threads,    kernel.teams};
 }
 
 // A kernel with the order of the batch level, which depends only on the device, the head's sizes and the
@@ -248,7 +265,8 @@ AttentionKernel batch_kernel(const Attention& attention, const std::vector<Atten
 
 }  // namespace
 
-AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
+AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& attention,
+                                const Target& target) {
   return kernel.uses_matrix_units ? matrix_footprint(kernel, attention, target)
                                   : scalar_footprint(kernel, attention);
 }
@@ -274,7 +292,8 @@ std::vector<AttentionKernel> attention_kernels(const Attention& attention, const
     kernels.push_back(kernel);
   }
   if (attention.determinism == Determinism::batch)
-    std::erase_if(kernels, [&](const AttentionKernel& kernel) { return order_of(kernel) != order_of(ordered); });
+    std::erase_if(kernels,
+                  [&](const AttentionKernel& kernel) { return order_of(kernel) != order_of(ordered); });
   return kernels;
 }
 

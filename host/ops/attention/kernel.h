@@ -53,7 +53,7 @@ struct AttentionChoice {
 // attention-matrix-TYPE-uMxNxK-wROW_GROUPSxVALUE_GROUPS-rROW_FRAGMENTS-kSTEP-bSTAGES-qRESIDENT[-shared]
 // attention-scalar-tTHREADS-rROWS-kSTEP-vTEAMS
 std::string name_of(const AttentionKernel& kernel);
-std::string name_of(const AttentionChoice& choice);  // With "/splitN", if it has a split.
+std::string name_of(const AttentionChoice& choice);             // With "/splitN", if it has a split.
 AttentionChoice parse_attention_kernel(std::string_view name);  // Throws Error.
 
 // What one workgroup takes.
@@ -69,7 +69,8 @@ struct AttentionFootprint {
   uint64_t item_iterations = 0;
 };
 
-AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& attention, const Target& target);
+AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& attention,
+                                const Target& target);
 
 // Empty if it can run. At the batch level, only kernels that add in the one order can.
 std::string why_illegal(const AttentionKernel& kernel, const Attention& attention, const Target& target);

@@ -25,7 +25,9 @@ std::vector<uint32_t> numbers_in(std::string_view text) {
 std::string name_of(const AttentionKernel& kernel) {
   std::string name = "attention-";
   name += kernel.family();
-  const auto add = [&](const char* prefix, uint32_t number) { name.append(prefix).append(to_string(number)); };
+  const auto add = [&](const char* prefix, uint32_t number) {
+    name.append(prefix).append(to_string(number));
+  };
   if (!kernel.uses_matrix_units) {
     add("-t", kernel.scalar_threads);
     add("-r", kernel.scalar_rows);
@@ -79,7 +81,8 @@ AttentionChoice parse_attention_kernel(std::string_view name) {
     choice.kernel = {.step = n[2], .scalar_threads = n[0], .scalar_rows = n[1], .teams = n[3]};
   }
   if (name_of(choice) != text)
-    throw Error(Failure::invalid_argument, "'" + std::string(name) + "' is not the name of an attention kernel");
+    throw Error(Failure::invalid_argument,
+                "'" + std::string(name) + "' is not the name of an attention kernel");
   return choice;
 }
 

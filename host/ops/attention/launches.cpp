@@ -30,7 +30,9 @@ struct Strides {
 Strides strides_of(const Attention& attention, Operand operand) {
   const TensorDesc& tensor = tensor_of(attention, operand);
   const TensorShape shape = shape_of(attention, operand);
-  const auto bytes = [&](uint64_t stride, uint64_t count) { return count > 1 ? bytes_of(tensor.type, stride) : 0; };
+  const auto bytes = [&](uint64_t stride, uint64_t count) {
+    return count > 1 ? bytes_of(tensor.type, stride) : 0;
+  };
   return {shape.elements > 1 ? bytes_of(tensor.type, tensor.element_stride) : element_bytes(tensor.type),
           bytes(tensor.row_stride, shape.rows), bytes(tensor.head_stride, shape.heads),
           bytes(tensor.batch_stride, shape.batches)};
@@ -43,7 +45,9 @@ Strides mask_planes(const Attention& attention) {
   return {strides.element, strides.row, attention.mask_heads > 1 ? strides.head : strides.batch};
 }
 
-uint32_t float_bits(double value) { return value == 0 ? 0 : std::bit_cast<uint32_t>(static_cast<float>(value)); }
+uint32_t float_bits(double value) {
+  return value == 0 ? 0 : std::bit_cast<uint32_t>(static_cast<float>(value));
+}
 
 class Constants {
  public:
@@ -59,16 +63,16 @@ class Constants {
 
   void set_strides(Constant first, const Strides& strides) {
     auto index = static_cast<size_t>(first);
-    for (const uint64_t word : {strides.element, strides.element >> 32U, strides.row >> 32U, strides.head >> 32U,
-                                strides.batch >> 32U}) {
+    for (const uint64_t word : {strides.element, strides.element >> 32U, strides.row >> 32U,
+                                strides.head >> 32U, strides.batch >> 32U}) {
       key_.constants.at(index++) = static_cast<uint32_t>(word);
     }
   }
 
   // All that decides which keys a tile sees.
   void set_visibility(const Attention& attention, const AttentionKernel& kernel) {
-    const uint64_t reach = attention.window != 0 ? std::min<uint64_t>(attention.window - 1, kUnlimitedReach)
-                                                 : kUnlimitedReach;
+    const uint64_t reach =
+        attention.window != 0 ? std::min<uint64_t>(attention.window - 1, kUnlimitedReach) : kUnlimitedReach;
     const uint64_t mask_heads = attention.has_mask ? attention.mask_heads : 1;
     set(Constant::rows, kernel.rows());
     set(Constant::step, kernel.step);
@@ -99,8 +103,8 @@ Push tile_arguments(const AttentionLaunches& plan, const Round& round, Range ite
   if (attention.has_mask) {
     const Strides strides = strides_of(attention, Operand::mask);
     push.address(Word::mask, Operand::mask,
-                 (round.first_batch % attention.mask_batches * strides.batch) + (round.first_query * strides.row) +
-                     (first_key * strides.element));
+                 (round.first_batch % attention.mask_batches * strides.batch) +
+                     (round.first_query * strides.row) + (first_key * strides.element));
     push.word(Word::mask_row_stride, strides.row);
     push.word(Word::mask_plane_stride, mask_planes(attention).head);
   }
@@ -111,7 +115,8 @@ Push tile_arguments(const AttentionLaunches& plan, const Round& round, Range ite
                              (round.is_classified ? uint64_t{1} << 30U : 0));
   push.word(Word::key_count, std::min(plan.chunks.first_key + plan.chunks.keys - first_key,
                                       round.chunks * plan.chunks.steps * plan.kernel.step));
-  push.word(Word::first_position, static_cast<uint64_t>(attention.first_position) + round.first_query - first_key);
+  push.word(Word::first_position,
+            static_cast<uint64_t>(attention.first_position) + round.first_query - first_key);
   return push;
 }
 
@@ -163,6 +168,7 @@ PipelineKey AttentionLaunches::main_pipeline() const {
     constants.set(Constant::resident_fragments, kernel.resident_fragments);
     constants.set(Constant::shares_weights, kernel.shares_weights);
     constants.set(Constant::swap_middle_words, target.quirks.swap_middle_words);
+    constants.set(Constant::lanes_in_lockstep, target.quirks.avoid_subgroup_barriers);
     constants.set(Constant::experiment, kernel.experiment);
   } else {
     constants.set(Constant::teams, kernel.teams);
@@ -177,8 +183,9 @@ PipelineKey AttentionLaunches::main_pipeline() const {
 uint32_t AttentionLaunches::merged_at_once() const { return rounds.chunks > 4 ? 16 : 2; }
 
 PipelineKey AttentionLaunches::merge_pipeline() const {
-  return {.module = "attention_merge",
-          .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type), merged_at_once()}};
+  return {
+      .module = "attention_merge",
+      .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type), merged_at_once()}};
 }
 
 Dispatch AttentionLaunches::classify_arguments(const Round& round, Range items) const {
@@ -198,7 +205,8 @@ Dispatch AttentionLaunches::main_arguments(const Round& round, Range items, Rang
   add_tensor(Operand::a, Word::queries, Word::query_strides, round.first_query);
   add_tensor(Operand::b, Word::keys, Word::key_strides, first_key_of(*this, round));
   add_tensor(Operand::c, Word::values, Word::value_strides, first_key_of(*this, round));
-  if (writes_output(attention, chunks)) push.address(Word::result, Operand::d, output_offset(attention, round));
+  if (writes_output(attention, chunks))
+    push.address(Word::result, Operand::d, output_offset(attention, round));
   push.word(Word::scale, float_bits(attention.soft_cap != 0 ? attention.scale / attention.soft_cap
                                                             : attention.scale * std::numbers::log2e));
   return push.take();

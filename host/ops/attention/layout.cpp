@@ -20,22 +20,25 @@ Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionK
   const uint64_t quads = divide_up(attention.value_dim, 4);
   Rounds rounds;
   rounds.partial_offset = kClassBytes + footprint.streamed_bytes;
-  rounds.slot_bytes =
-      rounds.partial_offset + (writes_output(attention, chunks) ? 0 : kernel.rows() * (quads + 1) * kQuadBytes);
+  rounds.slot_bytes = rounds.partial_offset +
+                      (writes_output(attention, chunks) ? 0 : kernel.rows() * (quads + 1) * kQuadBytes);
 
   const auto tiles_of = [&](uint64_t queries) {
     return divide_up(queries * attention.group(), kernel.rows()) * attention.key_heads;
   };
   // Keys are cut before queries, as long as a round would otherwise have too few tiles to fill the device.
   const uint64_t slots = std::min(room / rounds.slot_bytes, kMaxRoundItems);
-  const uint64_t wanted_tiles = std::clamp(2 * resident, tiles_of(1),
-                                           std::max(saturating_multiply(tiles_of(attention.queries), attention.batches), tiles_of(1)));
+  const uint64_t wanted_tiles =
+      std::clamp(2 * resident, tiles_of(1),
+                 std::max(saturating_multiply(tiles_of(attention.queries), attention.batches), tiles_of(1)));
   const bool carries = chunks.count > std::max<uint64_t>(slots / wanted_tiles, 1);
   const uint64_t carried_row_bytes = carries ? 2 * quads * kQuadBytes : 0;
-  rounds.chunks = carries ? std::max<uint64_t>(slots / wanted_tiles, 3) - 2 : std::max<uint64_t>(chunks.count, 1);
+  rounds.chunks =
+      carries ? std::max<uint64_t>(slots / wanted_tiles, 3) - 2 : std::max<uint64_t>(chunks.count, 1);
 
   const uint64_t tile_bytes = (rounds.chunks * rounds.slot_bytes) + (kernel.rows() * carried_row_bytes);
-  const uint64_t tiles = std::min({room / tile_bytes, kMaxRoundItems / rounds.chunks, kMaxRoundRows / kernel.rows()});
+  const uint64_t tiles =
+      std::min({room / tile_bytes, kMaxRoundItems / rounds.chunks, kMaxRoundRows / kernel.rows()});
   rounds.queries = std::clamp<uint64_t>(tiles / attention.key_heads * kernel.rows() / attention.group(), 1,
                                         std::min(attention.queries, kMaxRoundItems));
   if (rounds.queries == attention.queries && mask_planes_are_even(attention))
@@ -65,7 +68,8 @@ Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, uint
   const bool is_fixed = attention.determinism == Determinism::batch;
   const uint64_t unit = is_fixed ? kBatchChunkKeys : kernel.step;
   Chunks chunks{.first_key = static_cast<uint64_t>(std::max<int64_t>(first, 0)) / unit * unit};
-  chunks.keys = std::min(round_up(static_cast<uint64_t>(end), kernel.step), attention.keys) - chunks.first_key;
+  chunks.keys =
+      std::min(round_up(static_cast<uint64_t>(end), kernel.step), attention.keys) - chunks.first_key;
   const uint64_t steps = divide_up(chunks.keys, kernel.step);
   const uint64_t count = std::max(split, divide_up(steps, kMaxChunkSteps));
   chunks.steps = is_fixed ? std::min(kBatchChunkKeys / kernel.step, steps) : divide_up(steps, count);
@@ -76,8 +80,9 @@ Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, uint
 bool writes_output(const Attention& attention, const Chunks& chunks) {
   const TensorDesc& output = attention.output;
   const TensorDesc dense = with_dense_strides(attention).output;
-  return chunks.count == 1 && !attention.has_sinks && output.type == Type::f32 && attention.value_dim % 4 == 0 &&
-         output.element_stride == 1 && (attention.heads == 1 || output.head_stride == dense.head_stride) &&
+  return chunks.count == 1 && !attention.has_sinks && output.type == Type::f32 &&
+         attention.value_dim % 4 == 0 && output.element_stride == 1 &&
+         (attention.heads == 1 || output.head_stride == dense.head_stride) &&
          (attention.queries == 1 || output.row_stride == dense.row_stride) &&
          (attention.batches == 1 || output.batch_stride == dense.batch_stride);
 }
@@ -85,7 +90,8 @@ bool writes_output(const Attention& attention, const Chunks& chunks) {
 bool mask_planes_are_even(const Attention& attention) {
   if (!attention.has_mask || attention.mask_batches == 1) return true;
   return attention.mask_batches == attention.batches &&
-         (attention.mask_heads == 1 || attention.mask.batch_stride == attention.mask_heads * attention.mask.head_stride);
+         (attention.mask_heads == 1 ||
+          attention.mask.batch_stride == attention.mask_heads * attention.mask.head_stride);
 }
 
 Rounds rounds_of(const Attention& attention, const AttentionKernel& kernel, const Chunks& chunks,

@@ -7,8 +7,8 @@
 
 // How attention is divided, and where the parts lie in the workspace.
 //
-// The keys are cut into chunks, each of which adds from zero. Their partial results are then added in order. So
-// the chunks, with the kernel, set the bits of a result, and nothing else here does.
+// The keys are cut into chunks, each of which adds from zero. Their partial results are then added in order.
+// So the chunks, with the kernel, set the bits of a result, and nothing else here does.
 //
 // Only some items have room in the workspace at a time. They make a round, whose sums are carried to the next
 // one along the keys. So the workspace has a bound, however many queries and keys there are.
@@ -34,8 +34,8 @@ Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, uint
 // Whether the main kernel stores the output itself, so that no merge follows.
 bool writes_output(const Attention& attention, const Chunks& chunks);
 
-// Whether one stride leads from plane to plane of the mask, through its heads and its batches. If not, a round
-// has one batch.
+// Whether one stride leads from plane to plane of the mask, through its heads and its batches. If not, a
+// round has one batch.
 bool mask_planes_are_even(const Attention& attention);
 
 struct Rounds {
@@ -53,7 +53,8 @@ struct Rounds {
   uint64_t workspace_bytes = 0;
 };
 
-// The largest that fit the limit, or else the smallest. With its own size as the limit it gives the same again.
+// The largest that fit the limit, or else the smallest. With its own size as the limit it gives the same
+// again.
 Rounds rounds_of(const Attention& attention, const AttentionKernel& kernel, const Chunks& chunks,
                  const Target& target, uint64_t workspace_limit);
 

@@ -19,19 +19,24 @@ constexpr uint64_t kMostFillingSplit = 256;
 double estimate(const Attention& attention, const AttentionKernel& kernel, const AttentionCosts& costs,
                 const Chunks& chunks) {
   const uint64_t tiles = saturating_multiply(
-      attention.batches, attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
-  const double seconds = costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
+      attention.batches,
+      attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
+  const double seconds =
+      costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
   if (writes_output(attention, chunks)) return seconds;
   const double output_bytes = 4.0 * static_cast<double>(attention.batches * attention.queries) *
                               static_cast<double>(attention.heads * attention.value_dim);
-  return seconds + costs.pass_seconds(output_bytes * static_cast<double>(chunks.count + 1), divide_up(chunks.count, 16));
+  return seconds + costs.pass_seconds(output_bytes * static_cast<double>(chunks.count + 1),
+                                      divide_up(chunks.count, 16));
 }
 
 // The best splits are small, or just fill the compute units a whole number of times.
-std::vector<uint64_t> splits_to_try(const Attention& attention, const AttentionKernel& kernel, const Target& target) {
+std::vector<uint64_t> splits_to_try(const Attention& attention, const AttentionKernel& kernel,
+                                    const Target& target) {
   if (attention.determinism == Determinism::batch) return {1};
   const uint64_t tiles = saturating_multiply(
-      attention.batches, attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
+      attention.batches,
+      attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
   std::vector<uint64_t> splits{1};
   for (const uint64_t halves : {1U, 2U, 4U, 6U, 8U, 12U, 16U}) {
     const uint64_t split = std::min(halves * target.compute_units() / 2 / tiles, kMostFillingSplit);
@@ -40,11 +45,12 @@ std::vector<uint64_t> splits_to_try(const Attention& attention, const AttentionK
   return splits;
 }
 
-EstimatedChoice with_best_split(const Attention& attention, const AttentionChoice& choice, const Target& target) {
+EstimatedChoice with_best_split(const Attention& attention, const AttentionChoice& choice,
+                                const Target& target) {
   const AttentionCosts costs(choice.kernel, attention, target);
   EstimatedChoice best{choice, std::numeric_limits<double>::infinity()};
-  for (const uint64_t split :
-       choice.split != 0 ? std::vector<uint64_t>{choice.split} : splits_to_try(attention, choice.kernel, target)) {
+  for (const uint64_t split : choice.split != 0 ? std::vector<uint64_t>{choice.split}
+                                                : splits_to_try(attention, choice.kernel, target)) {
     const Chunks chunks = chunks_of(attention, choice.kernel, split);
     const double seconds = estimate(attention, choice.kernel, costs, chunks);
     if (seconds < best.seconds)
@@ -67,19 +73,22 @@ std::vector<AttentionChoice> allowed_choices(const Attention& attention, const T
       if (forced.empty() || forced == kernel.family()) choices.push_back({kernel});
     }
     if (choices.empty()) {
-      throw Error(Failure::unsupported, "forced_kernel is " + forced +
-                                            ", and no kernel of that family can run this attention on this device");
+      throw Error(Failure::unsupported,
+                  "forced_kernel is " + forced +
+                      ", and no kernel of that family can run this attention on this device");
     }
   } else {
     choices.push_back(parse_attention_kernel(options.forced_kernel));
     const std::string fault = why_illegal(choices[0].kernel, attention, target);
-    if (!fault.empty()) throw Error(Failure::unsupported, "the kernel " + forced + " cannot run this: " + fault);
+    if (!fault.empty())
+      throw Error(Failure::unsupported, "the kernel " + forced + " cannot run this: " + fault);
   }
   std::erase_if(choices, [&](const AttentionChoice& choice) {
     return std::ranges::any_of(options.avoided_kernels,
                                [&](const std::string& name) { return is_named(choice.kernel, name); });
   });
-  if (choices.empty()) throw Error(Failure::unsupported, "avoided_kernels leaves no kernel for this attention");
+  if (choices.empty())
+    throw Error(Failure::unsupported, "avoided_kernels leaves no kernel for this attention");
   return choices;
 }
 
@@ -97,7 +106,8 @@ std::vector<EstimatedChoice> attention_choices(const Attention& attention, const
   return choices;
 }
 
-uint64_t least_workspace_bytes(const Attention& attention, const DeviceFacts& facts, const PlanOptions& options) {
+uint64_t least_workspace_bytes(const Attention& attention, const DeviceFacts& facts,
+                               const PlanOptions& options) {
   const std::vector<EstimatedChoice> choices = attention_choices(attention, facts, options);
   if (choices.empty()) return 0;
   const auto& [kernel, split] = choices.front().choice;
@@ -115,8 +125,8 @@ Plan make_attention_plan(const Attention& attention, const DeviceFacts& facts, c
   const Rounds rounds = rounds_of(attention, kernel, chunks, target, options.workspace_limit);
   if (rounds.workspace_bytes > options.workspace_limit) {
     throw Error(Failure::invalid_argument, "workspace_limit is " + std::to_string(options.workspace_limit) +
-                                          ", and this attention needs at least " +
-                                          std::to_string(rounds.workspace_bytes) + " bytes");
+                                               ", and this attention needs at least " +
+                                               std::to_string(rounds.workspace_bytes) + " bytes");
   }
   Plan plan = schedule({attention, kernel, chunks, rounds, target}, options);
   plan.kernel = name_of(choices.front().choice);

@@ -7,12 +7,13 @@
 #include "host/ops/attention/kernel.h"
 #include "host/plan/plan.h"
 
-// Chooses attention's kernel and the chunks of its keys. The choice depends on neither the time budget, the load
-// limit nor the workspace limit, so those change no bit. All are pure, and throw Error.
+// Chooses attention's kernel and the chunks of its keys. The choice depends on neither the time budget, the
+// load limit nor the workspace limit, so those change no bit. All are pure, and throw Error.
 namespace anygemm::host {
 
 // Of the options, the largest batch does not count.
-Plan make_attention_plan(const Attention& attention, const DeviceFacts& facts, const PlanOptions& options = {});
+Plan make_attention_plan(const Attention& attention, const DeviceFacts& facts,
+                         const PlanOptions& options = {});
 uint64_t least_workspace_bytes(const Attention& attention, const DeviceFacts& facts,
                                const PlanOptions& options = {});
 

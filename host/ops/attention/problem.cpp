@@ -29,7 +29,8 @@ std::string field_of(Operand operand) {
 
 void check_range(const std::string& field, uint64_t value, uint64_t least, uint64_t most) {
   if (value >= least && value <= most) return;
-  refuse(field + " is " + to_string(value) + "; it must be from " + to_string(least) + " to " + to_string(most));
+  refuse(field + " is " + to_string(value) + "; it must be from " + to_string(least) + " to " +
+         to_string(most));
 }
 
 void check_sizes(const Attention& attention) {
@@ -57,7 +58,8 @@ void check_sizes(const Attention& attention) {
 void check_factors(const Attention& attention) {
   const auto check = [](const std::string& field, double value, double least) {
     if (value >= least && value <= kLargestFactor) return;
-    refuse(field + (least == 0 ? " must be a number from 0 to 1e37" : " must be a number from -1e37 to 1e37"));
+    refuse(field +
+           (least == 0 ? " must be a number from 0 to 1e37" : " must be a number from -1e37 to 1e37"));
   };
   check("scale", attention.scale, -kLargestFactor);
   check("soft_cap", attention.soft_cap, 0);
@@ -74,7 +76,8 @@ void check_tensor(const Attention& attention, Operand operand) {
   const std::string type(info(tensor.type).name);
   const bool is_cache = operand == Operand::b || operand == Operand::c;
   if (is_cache && std::ranges::count(kCacheTypes, tensor.type) == 0) {
-    refuse(field + ".type is " + type + "; a cache is f32, f16, bf16, q4_0, q4_1, q5_0, q5_1, q8_0 or iq4_nl");
+    refuse(field + ".type is " + type +
+           "; a cache is f32, f16, bf16, q4_0, q4_1, q5_0, q5_1, q8_0 or iq4_nl");
   }
   if (!is_cache && (!is_float(tensor.type) || tensor.type == Type::f64))
     refuse(field + ".type is " + type + "; it must be f32, f16 or bf16");
@@ -89,9 +92,11 @@ void check_tensor(const Attention& attention, Operand operand) {
     check_blocks(field + ".head_stride", tensor.head_stride);
     check_blocks(field + ".batch_stride", tensor.batch_stride);
     if (tensor.element_stride != 1)
-      refuse(field + ".element_stride is " + to_string(tensor.element_stride) + "; for " + type + " it must be 1");
+      refuse(field + ".element_stride is " + to_string(tensor.element_stride) + "; for " + type +
+             " it must be 1");
   }
-  if (extent_bytes(attention, operand) > kMaxTensorBytes) refuse(field + "'s size overflows: check its strides");
+  if (extent_bytes(attention, operand) > kMaxTensorBytes)
+    refuse(field + "'s size overflows: check its strides");
 }
 
 // Strides in elements, shortest first.
@@ -123,27 +128,31 @@ Axes gaps_of(const Attention& attention, Operand operand) {
   if (is_quantized(type)) {
     const TensorDesc& tensor = tensor_of(attention, operand);
     const TensorShape shape = shape_of(attention, operand);
-    return axes_with_gaps(bytes_of(type, shape.elements), {{{bytes_of(type, tensor.row_stride), shape.rows},
-                                                            {bytes_of(type, tensor.head_stride), shape.heads},
-                                                            {bytes_of(type, tensor.batch_stride), shape.batches}}});
+    return axes_with_gaps(bytes_of(type, shape.elements),
+                          {{{bytes_of(type, tensor.row_stride), shape.rows},
+                            {bytes_of(type, tensor.head_stride), shape.heads},
+                            {bytes_of(type, tensor.batch_stride), shape.batches}}});
   }
   std::array<Axis, 4> axes = sorted_axes(attention, operand);
   for (Axis& axis : axes) axis.stride = axis.count == 1 ? 0 : axis.stride * element_bytes(type);
   std::ranges::stable_sort(axes, {}, &Axis::stride);
-  return axes_with_gaps(element_bytes(type) + (axes[0].stride * (axes[0].count - 1)), {axes[1], axes[2], axes[3]});
+  return axes_with_gaps(element_bytes(type) + (axes[0].stride * (axes[0].count - 1)),
+                        {axes[1], axes[2], axes[3]});
 }
 
 // The sum, over x from `first` to first + count - 1, of x clamped to the range from 0 to `most`.
 double sum_of_clamped(double first, double count, double most) {
   const auto sum_below = [](double end) { return end <= 0 ? 0 : end * (end - 1) / 2; };
-  return sum_below(first + count) - sum_below(first) - sum_below(first + count - most) + sum_below(first - most);
+  return sum_below(first + count) - sum_below(first) - sum_below(first + count - most) +
+         sum_below(first - most);
 }
 
 }  // namespace
 
 const TensorDesc& tensor_of(const Attention& attention, Operand operand) {
   if (operand == Operand::mask) return attention.mask;
-  return *std::array{&attention.q, &attention.k, &attention.v, &attention.output}.at(static_cast<size_t>(operand));
+  return *std::array{&attention.q, &attention.k, &attention.v, &attention.output}.at(
+      static_cast<size_t>(operand));
 }
 
 TensorShape shape_of(const Attention& attention, Operand operand) {
@@ -177,7 +186,8 @@ uint64_t extent_bytes(const Attention& attention, Operand operand) {
   if (attention.is_empty()) return 0;
   if (operand == Operand::sinks) return attention.has_sinks ? attention.heads * sizeof(float) : 0;
   if (std::ranges::count(kAttentionTensors, operand) == 0) return 0;
-  if ((operand != Operand::d && attention.keys == 0) || (operand == Operand::mask && !attention.has_mask)) return 0;
+  if ((operand != Operand::d && attention.keys == 0) || (operand == Operand::mask && !attention.has_mask))
+    return 0;
   uint64_t elements = 1;
   for (const Axis& axis : sorted_axes(attention, operand))
     elements = saturating_add(elements, saturating_multiply(axis.stride, axis.count - 1));
@@ -206,7 +216,8 @@ void validate(const Attention& attention) {
   }
   check_output_is_apart(attention);
   if (attention.determinism == Determinism::portable)
-    refuse("determinism is portable, which attention does not offer; it has run and batch", Failure::unsupported);
+    refuse("determinism is portable, which attention does not offer; it has run and batch",
+           Failure::unsupported);
 }
 
 OperandNeeds operand_needs(const Attention& attention) {

@@ -20,7 +20,8 @@ struct TensorDesc {
   uint64_t batch_stride = 0;
 };
 
-inline constexpr uint64_t kMaxAttentionLength = uint64_t{1} << 28U;  // Of batches, queries, keys and positions.
+inline constexpr uint64_t kMaxAttentionLength = uint64_t{1}
+                                                << 28U;  // Of batches, queries, keys and positions.
 inline constexpr uint64_t kMaxHeads = 65535;
 inline constexpr uint64_t kMaxHeadDim = 1024;
 

@@ -60,8 +60,8 @@ class Scheduler {
     const uint64_t steps = launches_.chunks.steps;
     const uint64_t step_elements = mask_lines(round) * launches_.kernel.step;
     const uint64_t step_bytes = step_elements * element_bytes(attention_.mask.type);
-    const uint64_t items =
-        main_items(round) / (attention_.mask_heads == 1 ? attention_.key_heads : 1) * divide_up(steps, kWordSteps);
+    const uint64_t items = main_items(round) / (attention_.mask_heads == 1 ? attention_.key_heads : 1) *
+                           divide_up(steps, kWordSteps);
     if (steps * step_bytes <= kMostScannedBytes || items > kMaxRoundItems) return false;
     const uint64_t loads = divide_up(kWordSteps * step_elements, kAttentionPassThreads);
     add_items(launches_.classify_pipeline(),
@@ -73,8 +73,10 @@ class Scheduler {
                      const auto bytes = static_cast<double>(count * std::min(steps, kWordSteps) * step_bytes);
                      return costs_.pass_seconds(bytes * load_factor(), divide_up(loads, 32));
                    },
-               .arguments = [&](uint64_t first,
-                                uint64_t count) { return launches_.classify_arguments(round, {first, count}); }});
+               .arguments =
+                   [&](uint64_t first, uint64_t count) {
+                     return launches_.classify_arguments(round, {first, count});
+                   }});
     return true;
   }
 
@@ -118,7 +120,8 @@ class Scheduler {
     builder_.for_each_part(items - done, together, [&](uint64_t offset, uint64_t count) {
       builder_.begin_range(before + done + offset, costs_.main_seconds(count, steps, cap), false);
       builder_.for_each_part(steps, part, [&](uint64_t first_step, uint64_t step_count) {
-        builder_.add(pipeline, launches_.main_arguments(round, {done + offset, count}, {first_step, step_count}),
+        builder_.add(pipeline,
+                     launches_.main_arguments(round, {done + offset, count}, {first_step, step_count}),
                      {.items = count,
                       .workgroup_cap = cap,
                       .item_iterations = iterations(round, step_count),
@@ -129,20 +132,23 @@ class Scheduler {
   }
 
   void add_merge(const Round& round) {
-    const uint64_t quads = round.batches * round.queries * attention_.heads * divide_up(attention_.value_dim, 4);
+    const uint64_t quads =
+        round.batches * round.queries * attention_.heads * divide_up(attention_.value_dim, 4);
     const uint64_t waits = divide_up(round.chunks, launches_.merged_at_once());
     const auto item_bytes = static_cast<double>(uint64_t{16} * kAttentionPassThreads * (round.chunks + 2));
-    add_items(
-        launches_.merge_pipeline(),
-        {.count = divide_up(quads, kAttentionPassThreads),
-         .workgroup_cap = builder_.pass_workgroup_cap(),
-         .item_iterations = (waits * (2 * launches_.merged_at_once() + 3)) + 16,
-         .seconds =
-             [&](uint64_t count) {
-               return costs_.pass_seconds(static_cast<double>(count) * item_bytes * load_factor(), waits);
-             },
-         .arguments = [&](uint64_t first,
-                          uint64_t count) { return launches_.merge_arguments(round, {first, count}); }});
+    add_items(launches_.merge_pipeline(),
+              {.count = divide_up(quads, kAttentionPassThreads),
+               .workgroup_cap = builder_.pass_workgroup_cap(),
+               .item_iterations = (waits * (2 * launches_.merged_at_once() + 3)) + 16,
+               .seconds =
+                   [&](uint64_t count) {
+                     return costs_.pass_seconds(static_cast<double>(count) * item_bytes * load_factor(),
+                                                waits);
+                   },
+               .arguments =
+                   [&](uint64_t first, uint64_t count) {
+                     return launches_.merge_arguments(round, {first, count});
+                   }});
   }
 
   const AttentionLaunches& launches_;
@@ -165,7 +171,8 @@ Plan schedule(const AttentionLaunches& launches, const PlanOptions& options) {
       std::max<uint64_t>(divide_up(chunks, rounds.chunks), 1));
   if (round_count > kMaxDispatches) {
     throw Error(Failure::unsupported, "attention would take " + std::to_string(round_count) +
-                                          " rounds of its workspace, and the most is " + std::to_string(kMaxDispatches) +
+                                          " rounds of its workspace, and the most is " +
+                                          std::to_string(kMaxDispatches) +
                                           "; divide the work, or raise the workspace limit");
   }
   return PlanBuilder::build(launches.target, options, 0, [&](PlanBuilder& builder) {

@@ -42,8 +42,9 @@ enum class Constant : uint32_t {
   resident_fragments = 46,
   shares_weights = 47,
   swap_middle_words = 48,
-  experiment = 49,
-  count = 50,
+  lanes_in_lockstep = 49,
+  experiment = 50,
+  count = 51,
 };
 
 // As a reach, this is further than any key can be.

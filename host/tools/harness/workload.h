@@ -71,5 +71,6 @@ using SharedWorkload = std::shared_ptr<const Workload>;
 
 // `packed` may list A and B, which `problem` describes as they are before packing.
 SharedWorkload gemm_workload(const Problem& problem, std::vector<Operand> packed = {});
+SharedWorkload attention_workload(const Attention& attention);
 
 }  // namespace anygemm::host::harness

@@ -1,5 +1,5 @@
-// Turns the tile's queries into fragments. Rounding to f16 costs no range, because each row is first scaled by a
-// power of two, so that its amax is from 2^14 to 2^15.
+// Turns the tile's queries into fragments. Rounding to f16 costs no range, because each row is first scaled
+// by a power of two, so that its amax is from 2^14 to 2^15.
 const uint QUERY_SHARERS = THREADS / ROWS;
 const uint STREAMED_FRAGMENTS = KEY_FRAGMENTS - RESIDENT_FRAGMENTS, FRAGMENT_BYTES = MMA_M * MMA_K * 2u;
 // The fragments of each row that shared memory holds at once.
@@ -23,20 +23,26 @@ void visit_queries(uint first_octet, uint octets, bool stages) {
   Address source = query_address(row_of(row));
   float factor = stages ? uintBitsToFloat((268u - query_exponent(row)) << 23) : 1.0;
   uvec4 largest = uvec4(0u);
-#define VISIT(elements, octet)                                                                        \
-  if (stages) {                                                                                       \
-    uvec4 words = narrow_octet(KEY_in_order(factor * elements.quad[0]), KEY_in_order(factor * elements.quad[1])); \
-    if ((octet) < octets)                                                                             \
+#define VISIT(elements, octet)                                                                          \
+  if (stages) {                                                                                         \
+    uvec4 words =                                                                                       \
+        narrow_octet(KEY_in_order(factor * elements.quad[0]), KEY_in_order(factor * elements.quad[1])); \
+    if ((octet) < octets)                                                                               \
       staged[row * SLAB_STRIDE + (octet)] = 8u * (first_octet + (octet)) < KEY_DIM ? words : uvec4(0u); \
-  } else {                                                                                            \
-    UNROLLED(half_index, 2u) largest = max(largest, floatBitsToUint(elements.quad[half_index]) & 0x7fffffffu); \
+  } else {                                                                                              \
+    UNROLLED(half_index, 2u)                                                                            \
+      largest = max(largest, floatBitsToUint(elements.quad[half_index]) & 0x7fffffffu);                 \
   }
   if (queries_are_aligned()) {
-    [[dont_unroll]] for (uint start = THREAD % QUERY_SHARERS; start < octets; start += IN_FLIGHT * QUERY_SHARERS) {
+    [[dont_unroll]] for (uint start = THREAD % QUERY_SHARERS; start < octets;
+                         start += IN_FLIGHT * QUERY_SHARERS) {
       Octet loaded[IN_FLIGHT];
       UNROLLED(i, IN_FLIGHT)
-        loaded[i] = load_octet(source, min(first_octet + start + i * QUERY_SHARERS, KEY_DIM / 8u - 1u), QUERY_TYPE);
-      UNROLLED(i, IN_FLIGHT) { VISIT(loaded[i], start + i * QUERY_SHARERS) }
+        loaded[i] =
+            load_octet(source, min(first_octet + start + i * QUERY_SHARERS, KEY_DIM / 8u - 1u), QUERY_TYPE);
+      UNROLLED(i, IN_FLIGHT) {
+        VISIT(loaded[i], start + i * QUERY_SHARERS)
+      }
     }
   } else {
     [[dont_unroll]] for (uint octet = THREAD % QUERY_SHARERS; octet < octets; octet += QUERY_SHARERS) {
@@ -54,7 +60,9 @@ void visit_queries(uint first_octet, uint octets, bool stages) {
 
 // A lane that holds 16 bytes of a fragment keeps them together, in whatever order they are.
 bool streams_by_lane(A_Fragment fragment) { return fragment.length() == 8 && FRAGMENT_BYTES == 16u * LANES; }
-uint streamed_index(uint i, uint d) { return (i * STREAMED_FRAGMENTS + d - RESIDENT_FRAGMENTS) * FRAGMENT_BYTES / 16u; }
+uint streamed_index(uint i, uint d) {
+  return (i * STREAMED_FRAGMENTS + d - RESIDENT_FRAGMENTS) * FRAGMENT_BYTES / 16u;
+}
 // Any order is right; the matrix unit's own saves moving registers.
 uvec4 in_register_order(uvec4 words) { return SWAP_MIDDLE_WORDS ? words.xzyw : words; }
 
@@ -109,5 +117,6 @@ void load_queries() {
     barrier();
   }
   UNROLLED(i, ROW_FRAGMENTS)
-    query_scales[i] = row_fragment(args.scale * uintBitsToFloat((query_exponent(FIRST_ROW(i) + OWN_ROW) - 14u) << 23));
+    query_scales[i] =
+        row_fragment(args.scale * uintBitsToFloat((query_exponent(FIRST_ROW(i) + OWN_ROW) - 14u) << 23));
 }

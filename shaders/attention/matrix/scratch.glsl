@@ -1,5 +1,5 @@
-// Each subgroup's own piece of shared memory, through which a fragment's elements get known positions. It holds
-// MMA_M rows of STRIP floats. A lane owns part of one row.
+// Each subgroup's own piece of shared memory, through which a fragment's elements get known positions. It
+// holds MMA_M rows of STRIP floats. A lane owns part of one row.
 #define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
 #define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
 
@@ -13,28 +13,36 @@ shared uvec4 scratch[THREADS / LANES * MMA_M * SCRATCH_STRIDE];
 #define OWN_PART (gl_SubgroupInvocationID % ROW_PARTS)
 #define OWN_SCRATCH(place) scratch[SCRATCH_START + OWN_ROW * SCRATCH_STRIDE + (place)]
 // This lane's share of `count` places in its row.
-#define FOR_OWN(place, count)                                                                \
-  [[unroll]] for (uint turn = 0u, place = OWN_PART; turn < DIVIDE_UP(count, ROW_PARTS); ++turn, place += ROW_PARTS) \
-    if ((count) % ROW_PARTS == 0u || place < (count))
+#define FOR_OWN(place, count)                                                           \
+  [[unroll]] for (uint turn = 0u, place = OWN_PART; turn < DIVIDE_UP(count, ROW_PARTS); \
+                  ++turn, place += ROW_PARTS) if ((count) % ROW_PARTS == 0u || place < (count))
+
+void sync_lanes() {
+  if (LANES_IN_LOCKSTEP) {
+    subgroupMemoryBarrierShared();
+  } else {
+    subgroupBarrier();
+  }
+}
 
 vec4 scratch_quad(uint quad) { return uintBitsToFloat(OWN_SCRATCH(quad)); }
 
 void store_scratch(Accumulator fragment, uint first_quad) {
-  subgroupBarrier();
+  sync_lanes();
   coopMatStore(fragment, scratch, SCRATCH_START + first_quad, SCRATCH_STRIDE, BY_ROWS);
-  subgroupBarrier();
+  sync_lanes();
 }
 
 // Of what the lanes have written since a barrier.
 Accumulator load_scratch() {
-  subgroupBarrier();
+  sync_lanes();
   Accumulator fragment;
   coopMatLoad(fragment, scratch, SCRATCH_START, SCRATCH_STRIDE, BY_ROWS);
   return fragment;
 }
 
 A_Fragment load_scratch_operand() {
-  subgroupBarrier();
+  sync_lanes();
   A_Fragment fragment;
   coopMatLoad(fragment, scratch, SCRATCH_START, SCRATCH_STRIDE, BY_ROWS);
   return fragment;
@@ -42,7 +50,7 @@ A_Fragment load_scratch_operand() {
 
 // Each lane gives the value of its own row.
 Accumulator row_fragment(float value) {
-  subgroupBarrier();
+  sync_lanes();
   FOR_OWN(quad, MMA_N / 4u) OWN_SCRATCH(quad) = uvec4(floatBitsToUint(value));
   return load_scratch();
 }
@@ -61,14 +69,16 @@ bool orders_agree() {
   bool agrees = true;
   [[dont_unroll]] for (uint asks_row = 0u; asks_row < 2u; ++asks_row) {
 #define POSITIONS(quad) (asks_row != 0u ? vec4(OWN_ROW) : vec4(0.0, 1.0, 2.0, 3.0) + float(4u * (quad)))
-    subgroupBarrier();
+    sync_lanes();
     FOR_OWN(quad, MMA_N / 4u) OWN_SCRATCH(quad) = floatBitsToUint(POSITIONS(quad));
     positions = load_scratch();
-    subgroupBarrier();
-    FOR_OWN(octet, MMA_K / 8u) OWN_SCRATCH(octet) = narrow_octet(POSITIONS(2u * octet), POSITIONS(2u * octet + 1u));
+    sync_lanes();
+    FOR_OWN(octet, MMA_K / 8u)
+    OWN_SCRATCH(octet) = narrow_octet(POSITIONS(2u * octet), POSITIONS(2u * octet + 1u));
     operand = load_scratch_operand();
 #undef POSITIONS
-    UNROLLED(e, min(positions.length(), operand.length())) agrees = agrees && float(operand[e]) == positions[e];
+    UNROLLED(e, min(positions.length(), operand.length()))
+      agrees = agrees && float(operand[e]) == positions[e];
   }
   return subgroupAll(agrees);
 }

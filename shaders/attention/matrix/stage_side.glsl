@@ -12,8 +12,8 @@ Piece SIDE(prefetched)[SIDE(LOADS)];
 // Swaps the elements that dequantizing swaps. The queries follow the keys, and the sums are put back.
 vec4 SIDE(in_order)(vec4 quad) { return SIDE(IS_QUANTIZED) ? quad.xzyw : quad; }
 
-// The prefetch has no branch, because NVIDIA's compiler waits for a load where two paths meet. If the cache is
-// not aligned, it reads the workspace instead.
+// The prefetch has no branch, because NVIDIA's compiler waits for a load where two paths meet. If the cache
+// is not aligned, it reads the workspace instead.
 void SIDE(locate)() { SIDE(source) = cache_is_aligned() ? SIDE(rows)() : Rows(args.slots, uvec2(0u)); }
 
 void SIDE(prefetch)(uint first_key) {
@@ -21,8 +21,9 @@ void SIDE(prefetch)(uint first_key) {
     uint place = i * THREADS + THREAD;
     if (SIDE(PLACES) % THREADS != 0u) place = min(place, SIDE(PLACES) - 1u);
     uint piece = min(place % SIDE(PIECES), SIDE(WHOLE_PIECES) - 1u);
-    SIDE(prefetched)[i] = SIDE(read_piece)(SIDE(row)(SIDE(source), first_key + place / SIDE(PIECES)),
-                                           piece * SIDE(PIECE_LENGTH), SIDE(PIECE_LENGTH));
+    SIDE(prefetched)
+    [i] = SIDE(read_piece)(SIDE(row)(SIDE(source), first_key + place / SIDE(PIECES)),
+                           piece * SIDE(PIECE_LENGTH), SIDE(PIECE_LENGTH));
   }
 }
 
@@ -39,7 +40,8 @@ uint SIDE(store_piece)(Piece piece, uint stage, uint place, uint row_flags, bool
   }
   const bool HAS_OFFSET = FORMAT_HAS_OFFSET(SIDE(TYPE));
   DecodedPiece decoded = SIDE(decode_piece)(piece, 16u);
-  vec2 scale = vec2(decoded.scale, decoded.offset) * ((row_flags & IS_LARGE) != 0u ? 1.0 / LARGE_ROW_DIVISOR : 1.0);
+  vec2 scale =
+      vec2(decoded.scale, decoded.offset) * ((row_flags & IS_LARGE) != 0u ? 1.0 / LARGE_ROW_DIVISOR : 1.0);
   if (is_dropped) scale = vec2(0.0);
   UNROLLED(i, 2u) {
     staged[to + i] = uvec4(dequantize_to_halves(decoded.bytes[2u * i], scale, HAS_OFFSET),

@@ -87,10 +87,11 @@ void stage_carefully(uint stage, uint step) {
 
 // What the rows of keys or values from `first` on were divided by, in a step that was staged with care.
 Accumulator divisor_fragment(uint first) {
-  subgroupBarrier();
+  sync_lanes();
   FOR_OWN(quad, MMA_N / 4u) {
     vec4 divisors;
-    UNROLLED(i, 4u) divisors[i] = (row_flags[first + 4u * quad + i] & IS_LARGE) != 0u ? LARGE_ROW_DIVISOR : 1.0;
+    UNROLLED(i, 4u)
+      divisors[i] = (row_flags[first + 4u * quad + i] & IS_LARGE) != 0u ? LARGE_ROW_DIVISOR : 1.0;
     OWN_SCRATCH(quad) = floatBitsToUint(divisors);
   }
   return load_scratch();

@@ -7,7 +7,7 @@ const int WEIGHT_START = MMA_TYPE != TYPE_F16 ? -4 : VALUE_IS_QUANTIZED ? 3 : 7;
 
 Accumulator sums[ROW_FRAGMENTS * SUM_FRAGMENTS];
 Accumulator references[ROW_FRAGMENTS];
-Accumulator totals[ROW_FRAGMENTS];  // A column adds the weights of every MMA_N-th key.
+Accumulator totals[ROW_FRAGMENTS];                    // A column adds the weights of every MMA_N-th key.
 Accumulator scores[ROW_FRAGMENTS * SCORE_FRAGMENTS];  // And then the weights.
 bool stays_in_registers;
 
@@ -21,11 +21,12 @@ void scale_scores(bool is_careful) {
       UNROLLED(i, ROW_FRAGMENTS) SCORES(i, j) = SCORES(i, j) * divisors;
     }
   }
-  UNROLLED(i, ROW_FRAGMENTS) UNROLLED(j, SCORE_FRAGMENTS) FOR_ELEMENTS(e) {
-    // Fused with the subtraction, the largest of huge scores would not give its own reference.
-    precise float scaled = SCORES(i, j)[e] * query_scales[i][e];
-    SCORES(i, j)[e] = capped(scaled);
-  }
+  UNROLLED(i, ROW_FRAGMENTS)
+    UNROLLED(j, SCORE_FRAGMENTS) FOR_ELEMENTS(e) {
+        // Fused with the subtraction, the largest of huge scores would not give its own reference.
+        precise float scaled = SCORES(i, j)[e] * query_scales[i][e];
+        SCORES(i, j)[e] = capped(scaled);
+      }
 }
 
 // A row that sees a value which was dropped for not being finite gets NaN.
@@ -48,7 +49,7 @@ void add_biases(uint step, bool is_careful) {
     Row row = row_of(FIRST_ROW(i) + OWN_ROW);
     Address line = advance(mask_address(row), first_key, ELEMENT_STRIDE(MASK));
     UNROLLED(j, SCORE_FRAGMENTS) {
-      subgroupBarrier();
+      sync_lanes();
       if (is_whole && !is_careful) {
         FOR_OWN(octet, MMA_N / 8u) {
           Octet mask = load_octet(line, j * MMA_N / 8u + octet, MASK_TYPE);
@@ -73,11 +74,12 @@ void add_biases(uint step, bool is_careful) {
 // Comparisons rather than max(), in which one row's NaN might hide another row's score.
 bool passes_a_reference() {
   bool passes = false;
-  UNROLLED(i, ROW_FRAGMENTS) UNROLLED(j, SCORE_FRAGMENTS) FOR_ELEMENTS(e) {
-    precise float exponent = SCORES(i, j)[e] - references[i][e];
-    bool is_above = exponent > float(WEIGHT_LIMIT);
-    passes = passes || is_above;
-  }
+  UNROLLED(i, ROW_FRAGMENTS)
+    UNROLLED(j, SCORE_FRAGMENTS) FOR_ELEMENTS(e) {
+        precise float exponent = SCORES(i, j)[e] - references[i][e];
+        bool is_above = exponent > float(WEIGHT_LIMIT);
+        passes = passes || is_above;
+      }
   return passes;
 }
 
@@ -109,7 +111,8 @@ void weigh_strip(uint i, uint strip, bool is_careful) {
       SCORES(i, j)[e] = weight;
       totals[i][e] = total;
     }
-    if (VALUE_IS_QUANTIZED && is_careful) SCORES(i, j) = SCORES(i, j) * divisor_fragment(VALUE_FLAGS + j * MMA_N);
+    if (VALUE_IS_QUANTIZED && is_careful)
+      SCORES(i, j) = SCORES(i, j) * divisor_fragment(VALUE_FLAGS + j * MMA_N);
   }
 }
 
@@ -126,13 +129,14 @@ A_Fragment weights_in_registers(Accumulator weights) {
 
 // Operand `k` of a strip, in any order of elements.
 A_Fragment weights_through_scratch(uint i, uint strip, uint k) {
-  UNROLLED(within, STRIP / MMA_N) store_scratch(SCORES(i, strip * STRIP / MMA_N + within), within * MMA_N / 4u);
+  UNROLLED(within, STRIP / MMA_N)
+    store_scratch(SCORES(i, strip * STRIP / MMA_N + within), within * MMA_N / 4u);
   uvec4 words[DIVIDE_UP(MMA_K / 8u, ROW_PARTS)];
   FOR_OWN(octet, MMA_K / 8u) {
     uint quad = k * MMA_K / 4u + 2u * octet;
     words[turn] = narrow_octet(scratch_quad(quad), scratch_quad(quad + 1u));
   }
-  subgroupBarrier();
+  sync_lanes();
   FOR_OWN(octet, MMA_K / 8u) OWN_SCRATCH(octet) = words[turn];
   return load_scratch_operand();
 }

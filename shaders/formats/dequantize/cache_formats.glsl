@@ -4,7 +4,8 @@
 #include "formats/dequantize/fields.glsl"
 
 // As Type in host/core/element_type.h.
-const uint TYPE_Q4_0 = 6u, TYPE_Q5_0 = 7u, TYPE_Q8_0 = 8u, TYPE_IQ4_NL = 12u, TYPE_Q4_1 = 17u, TYPE_Q5_1 = 18u;
+const uint TYPE_Q4_0 = 6u, TYPE_Q5_0 = 7u, TYPE_Q8_0 = 8u, TYPE_IQ4_NL = 12u, TYPE_Q4_1 = 17u,
+           TYPE_Q5_1 = 18u;
 #define IS_QUANTIZED(type) ((type) >= TYPE_Q4_0)
 
 // As it was loaded. A piece that is not quantized has only `low`.
@@ -73,12 +74,12 @@ vec4 dequantize_quad(DecodedPiece piece, uint quad, bool has_offset) {
 #undef scale_and_offset
 
 // Calls a format's function. A macro, so that `type` stays a constant and the other formats are pruned.
-#define IN_FORMAT(type, result, function, arguments)             \
-  if ((type) == TYPE_Q4_0) result = q4_0_##function arguments;   \
-  if ((type) == TYPE_Q4_1) result = q4_1_##function arguments;   \
-  if ((type) == TYPE_Q5_0) result = q5_0_##function arguments;   \
-  if ((type) == TYPE_Q5_1) result = q5_1_##function arguments;   \
-  if ((type) == TYPE_Q8_0) result = q8_0_##function arguments;   \
+#define IN_FORMAT(type, result, function, arguments)           \
+  if ((type) == TYPE_Q4_0) result = q4_0_##function arguments; \
+  if ((type) == TYPE_Q4_1) result = q4_1_##function arguments; \
+  if ((type) == TYPE_Q5_0) result = q5_0_##function arguments; \
+  if ((type) == TYPE_Q5_1) result = q5_1_##function arguments; \
+  if ((type) == TYPE_Q8_0) result = q8_0_##function arguments; \
   if ((type) == TYPE_IQ4_NL) result = iq4_nl_##function arguments
 #define FORMAT_HAS_OFFSET(type) \
   ((type) == TYPE_Q4_1 ? q4_1_has_offset : (type) == TYPE_Q5_1 ? q5_1_has_offset : false)
