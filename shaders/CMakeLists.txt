@@ -25,7 +25,7 @@ anygemm_shader(attention_matrix_bf16 attention/matrix.comp INLINE -DMMA_BF16)
 anygemm_shader(attention_scalar attention/scalar.comp INLINE)
 anygemm_shader(attention_scalar_subnormals attention/scalar.comp INLINE -DKEEPS_SUBNORMALS)
 anygemm_shader(attention_classify attention/classify.comp)
-anygemm_shader(attention_merge attention/merge.comp)
+anygemm_shader(attention_merge attention/merge.comp INLINE)
 
 anygemm_shader(quantize_portable passes/quantize.comp -DPORTABLE)
 anygemm_shader(scalar_f32_portable gemm/scalar.comp -DPORTABLE)

@@ -25,6 +25,7 @@ layout(constant_id = 11) const uint MAX_BIAS = 0u;
 // A query sees the keys from this many before its position to this many after it.
 layout(constant_id = 12) const uint REACH_BEFORE = 0u;
 layout(constant_id = 13) const uint REACH_AFTER = 0u;
+const uint UNLIMITED_REACH = 1u << 30;
 // The mask's plane is batch * MASK_BATCH_PLANES + head % MASK_HEADS.
 layout(constant_id = 14) const uint MASK_HEADS = 1u;
 layout(constant_id = 15) const uint MASK_BATCH_PLANES = 1u;

@@ -3,28 +3,32 @@
 const bool SIDE(IS_QUANTIZED) = IS_QUANTIZED(SIDE(TYPE));
 const uint SIDE(ELEMENT_BYTES) = TYPE_BYTES(SIDE(TYPE));
 
-// A key past the last repeats that one, and is hidden.
-Address SIDE(row)(Rows rows, uint key) {
-  return advance(rows.first, min(key, args.key_count - 1u), rows.stride);
-}
-
 // A piece that is not quantized must be aligned to its size, or to 16 bytes.
-Piece SIDE(read_piece)(Address row, uint first, uint count) {
+Piece SIDE(read_piece)(Address base, uint row_offset, uint first, uint count) {
   Piece piece;
-  IN_FORMAT(SIDE(TYPE), piece, read_piece, (row, first, count));
+  IN_FORMAT(SIDE(TYPE), piece, read_piece, (base, row_offset, first, count));
   if (!SIDE(IS_QUANTIZED)) {
     uint bytes = count * SIDE(ELEMENT_BYTES);
-    piece.low = load_span(advance(row, first * SIDE(ELEMENT_BYTES)), bytes, min(bytes, 16u));
+    piece.low = load_span(advance(base, row_offset + first * SIDE(ELEMENT_BYTES)), bytes, min(bytes, 16u));
   }
   return piece;
 }
 
+// Of row `cell` of a step, from an aligned cache. A key past the last repeats that one, and is hidden.
+Piece SIDE(prefetch_piece)(Rows source, uint first_key, uint cell, uint first, uint count) {
+  first_key = min(first_key, args.key_count - 1u);
+  return SIDE(read_piece)(advance(source.first, first_key, source.stride.x),
+                          min(cell, args.key_count - 1u - first_key) * source.stride.x, first, count);
+}
+
 // At any alignment and stride. Elements past the end of the row are zero.
-Piece SIDE(read_checked_piece)(Address row, uint first, uint count) {
-  if (SIDE(IS_QUANTIZED)) return SIDE(read_piece)(row, first, count);
+Piece SIDE(read_checked_piece)(Rows rows, uint key, uint first, uint count) {
+  Address row = advance(rows.first, min(key, args.key_count - 1u), rows.stride);
+  if (SIDE(IS_QUANTIZED)) return SIDE(read_piece)(row, 0u, first, count);
   Piece piece;
   UNROLLED(i, 8u) piece.low.word[i] = 0u;
-  UNROLLED(i, min(count, 8u)) {
+  UNROLLED(i, 8u) {
+    if (i >= count) break;
     Address element =
         advance(row, min(first + i, SIDE(DIM) - 1u), uvec2(SIDE(ELEMENT_LOW), SIDE(ELEMENT_HIGH)));
     uint bits = load_bits(element, SIDE(TYPE)), byte = i * SIDE(ELEMENT_BYTES);

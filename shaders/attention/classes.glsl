@@ -23,6 +23,7 @@ uint steps_between(uint word, uint first, uint end) {
 
 // The keys of the chunk that lie within a query's reach: the first and the end.
 uvec2 reach_of(uint query) {
+  if (REACH_BEFORE == UNLIMITED_REACH && REACH_AFTER == UNLIMITED_REACH) return uvec2(0u, chunk_keys());
   int position = args.first_position + int(query) - int(tile.first_key);
   ivec2 keys = ivec2(position - int(REACH_BEFORE), position + int(REACH_AFTER) + 1);
   return uvec2(clamp(keys, 0, int(chunk_keys())));
@@ -30,7 +31,7 @@ uvec2 reach_of(uint query) {
 
 // The seen and the mixed steps of one word, as the positions alone have them, among those of this dispatch.
 uvec2 classes_by_position(uint word) {
-  uvec2 first = reach_of(row_of(0u).query), last = reach_of(row_of(ROWS - 1u).query);
+  uvec2 first = reach_of(tile.first_query), last = reach_of(tile.last_query);
   uint seen =
       steps_between(word, max(first.x / STEP, first_step()), min(DIVIDE_UP(last.y, STEP), end_step()));
   uint clear = steps_between(word, DIVIDE_UP(last.x, STEP), first.y / STEP);
@@ -41,30 +42,32 @@ uvec2 classes_by_position(uint word) {
 uvec2 scan_mask(uint word) {
   const uint IN_FLIGHT = 4u;
   uint first_key = 32u * STEP * word, keys = min(chunk_keys() - min(chunk_keys(), first_key), 32u * STEP);
-  uint run_length = mask_is_aligned() ? MASK_RUN : 1u, runs = keys / run_length;
+  uint runs = mask_is_aligned() ? keys / MASK_RUN : keys;
   // The keys that make no whole run are taken to be mixed.
-  uvec2 classes = uvec2(keys % run_length == 0u ? 0u : 1u << (keys / STEP));
+  uvec2 classes = uvec2(mask_is_aligned() && keys % MASK_RUN != 0u ? 1u << (keys / STEP) : 0u);
   if (runs == 0u) return classes;
 
   // The heads of a query share a line of the mask, unless they have planes of their own.
-  Row first = row_of(0u);
-  uint lines =
-      MASK_HEADS == 1u ? row_of(ROWS - 1u).query - first.query + 1u : min(row_count() - tile.first_row, ROWS);
+  uint lines = MASK_HEADS == 1u ? tile.last_query - tile.first_query + 1u : min(row_count() - tile.first_row, ROWS);
   uint shift = uint(findMSB(2u * runs - 1u)), places = lines << shift;
 #define LINE(place) \
-  mask_address(MASK_HEADS == 1u ? Row(true, first.query + ((place) >> shift), 0u) : row_of((place) >> shift))
+  mask_address(MASK_HEADS == 1u ? Row(true, tile.first_query + ((place) >> shift), 0u) : row_of((place) >> shift))
 #define RUN(place) min((place) & ((1u << shift) - 1u), runs - 1u)
+#define SCAN_RUN(place) { \
+    uvec4 words = Words4(advance(LINE(place), first_key * TYPE_BYTES(MASK_TYPE))).at[RUN(place)]; \
+    classes |= uvec2(words != uvec4(HIDDEN_WORD), words != uvec4(0u)) << (RUN(place) * MASK_RUN / STEP); \
+  }
   first_key += tile.first_key;
-  if (mask_is_aligned()) {
-    for (uint start = THREAD; start < places; start += IN_FLIGHT * THREADS) {
-      UNROLLED(i, IN_FLIGHT) {
-        uint place = min(start + i * THREADS, places - 1u);
-        uvec4 words = Words4(advance(LINE(place), first_key, TYPE_BYTES(MASK_TYPE))).at[RUN(place)];
-        classes |= uvec2(words != uvec4(HIDDEN_WORD), words != uvec4(0u)) << (RUN(place) * MASK_RUN / STEP);
-      }
+  // The last invocations go first, as the first ones are waiting for the queries.
+  uint start = THREADS - 1u - THREAD;
+  if (mask_is_aligned() && places <= THREADS) {
+    if (start < places) SCAN_RUN(start)
+  } else if (mask_is_aligned()) {
+    [[dont_unroll]] for (; start < places; start += IN_FLIGHT * THREADS) {
+      UNROLLED(i, IN_FLIGHT) SCAN_RUN(min(start + i * THREADS, places - 1u))
     }
   } else {
-    for (uint place = THREAD; place < places; place += THREADS) {
+    [[dont_unroll]] for (uint place = start; place < places; place += THREADS) {
       uint bits = load_bits(advance(LINE(place), first_key + RUN(place), ELEMENT_STRIDE(MASK)), MASK_TYPE);
       bool is_seen = bits != (MASK_TYPE == TYPE_F32 ? HIDDEN_WORD : HIDDEN_WORD >> 16);
       classes |= uvec2(is_seen, bits != 0u) << (RUN(place) / STEP);
@@ -72,6 +75,7 @@ uvec2 scan_mask(uint word) {
   }
 #undef LINE
 #undef RUN
+#undef SCAN_RUN
   return classes;
 }
 

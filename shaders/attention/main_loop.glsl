@@ -1,49 +1,72 @@
 // The entry point of attention's main kernels, included last. A kernel supplies:
-//   begin_kernel()       sets up shared memory. A barrier follows.
-//   begin_item()         may start the loads of the first step. A barrier follows.
+//   prefetch(step)       starts the loads of a step.
+//   begin_item()         sets up shared memory. A barrier follows.
+//   begin_queries()      starts on the queries, while other invocations read the mask. A barrier follows.
 //   clear_sums()         starts all rows from nothing.
 //   move_state(saves)    saves or restores all that a stopped item needs.
-//   attend(step)         loads the queries, and takes that step and all later ones that are seen.
+//   end_queries()        finishes them, if any step is seen.
+//   attend(first, end)   takes a run of steps, the first of which has been prefetched.
 //   finish_item()        stores the result.
 
-void classify_steps() {
-  bool scans = has_mask() && !is_classified();
-  uint end_word = DIVIDE_UP(end_step(), 32u);
-  for (uint word = THREAD; word < end_word; word += THREADS) {
+bool scans_mask() { return has_mask() && !is_classified(); }
+uint end_word() { return DIVIDE_UP(end_step(), 32u); }
+
+void begin_classes() {
+  [[dont_unroll]] for (uint word = THREAD; word < end_word(); word += THREADS) {
     uvec2 classes = classes_by_position(word);
     if (is_classified()) {
       uvec2 stored = stored_classes().at[word];
       classes = uvec2(classes.x & stored.x, classes.y | stored.y);
     }
-    seen_steps[word] = scans ? 0u : classes.x;
+    seen_steps[word] = scans_mask() ? 0u : classes.x;
     mixed_steps[word] = classes.y;
   }
-  barrier();
-  if (scans) {
-    for (uint word = first_step() / 32u; word < end_word; ++word) {
-      uint in_reach = classes_by_position(word).x;
-      uvec2 classes = in_reach != 0u ? scan_mask(word) & in_reach : uvec2(0u);
-      if (classes.x != 0u) atomicOr(seen_steps[word], classes.x);
-      if (classes.y != 0u) atomicOr(mixed_steps[word], classes.y);
-    }
-    barrier();
+}
+
+void scan_classes() {
+  [[dont_unroll]] for (uint word = first_step() / 32u; word < end_word(); ++word) {
+    uint in_reach = classes_by_position(word).x;
+    uvec2 classes = in_reach != 0u ? scan_mask(word) & in_reach : uvec2(0u);
+    if (classes.x != 0u) atomicOr(seen_steps[word], classes.x);
+    if (classes.y != 0u) atomicOr(mixed_steps[word], classes.y);
   }
-  step_word = first_step() / 32u;
-  steps_ahead = seen_steps[step_word];
+}
+
+// The first step from `step` on that is seen, or that is not; end_step() if there is none.
+uint next_step(uint step, bool is_seen) {
+  uint found = end_step();
+  [[dont_unroll]] while (step < found) {
+    uint bits = (is_seen ? seen_steps[step / 32u] : ~seen_steps[step / 32u]) >> (step % 32u);
+    if (bits != 0u) found = min(found, step + uint(findLSB(bits)));
+    step = (step | 31u) + 1u;
+  }
+  return found;
 }
 
 void main() {
   if (KEY_TYPE == TYPE_IQ4_NL || VALUE_TYPE == TYPE_IQ4_NL) iq4_nl_prepare();
-  begin_kernel();
   uint item = first_item() + gl_WorkGroupID.x;
   do {
     locate_tile(item);
+    locate_cache();
+    // The first step is usually seen, and then the mask and the queries are read while it arrives.
+    prefetch(first_step());
+    begin_classes();
     begin_item();
-    classify_steps();
+    barrier();
+    begin_queries();
+    if (scans_mask()) scan_classes();
+    barrier();
     clear_sums();
     if (first_step() != 0u) move_state(false);
-    uint step = next_step();
-    if (step != NO_STEP) attend(step);
+    uint first = next_step(first_step(), true);
+    if (first < end_step()) end_queries();
+    [[dont_unroll]] while (first < end_step()) {
+      uint end = next_step(first, false);
+      if (first != first_step()) prefetch(first);
+      attend(first, end);
+      first = next_step(end, true);
+    }
     if (end_step() != chunk_steps()) {
       move_state(true);
     } else {

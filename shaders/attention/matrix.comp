@@ -20,7 +20,6 @@ layout(constant_id = 41) const uint LANES = 32u;
 layout(constant_id = 42) const uint ROW_GROUPS = 1u;     // Subgroups along the rows.
 layout(constant_id = 43) const uint VALUE_GROUPS = 1u;   // Subgroups along the columns of the values.
 layout(constant_id = 44) const uint ROW_FRAGMENTS = 1u;  // Of one subgroup.
-layout(constant_id = 45) const uint STAGES = 1u;         // 2 is double buffering.
 // The fragments of a query that stay in registers. The others are read from the workspace in each step.
 layout(constant_id = 46) const uint RESIDENT_FRAGMENTS = 1u;
 // The weights go through shared memory even if the order of elements would let them stay in registers.
@@ -46,15 +45,10 @@ const uint SUM_FRAGMENTS = DIVIDE_UP(DIVIDE_UP(VALUE_DIM, MMA_N), VALUE_GROUPS);
 #include "attention/matrix/queries.glsl"
 #include "attention/matrix/weights.glsl"
 
-void begin_kernel() {
-  if (THREAD < 2u) irregular_steps[THREAD] = 0u;
-  stays_in_registers = !SHARES_WEIGHTS && orders_agree();
-}
-
 void begin_item() {
+  if (THREAD < 2u) irregular_steps[THREAD] = NO_STEP;
   if (THREAD < ROWS) query_amax[THREAD] = 0u;
-  locate_cache();
-  prefetch(first_step());
+  stays_in_registers = !SHARES_WEIGHTS && orders_agree();
 }
 
 void clear_sums() {
@@ -84,21 +78,26 @@ void move_state(bool saves) {
   }
 }
 
-void multiply_keys(uint stage) {
+// The values of this step go to shared memory in the shadow of the MMAs, and those of `next` start to load.
+void multiply_keys(uint step, uint next) {
   UNROLLED(i, ROW_FRAGMENTS * SCORE_FRAGMENTS) scores[i] = Accumulator(0.0);
   UNROLLED(d, KEY_FRAGMENTS) {
+    if (d == ((EXPERIMENT & 4u) != 0u ? 0u : KEY_FRAGMENTS / 4u)) {
+      VALUE_store_shared(step);
+      VALUE_prefetch(next);
+    }
     A_Fragment queries[ROW_FRAGMENTS];
     UNROLLED(i, ROW_FRAGMENTS) queries[i] = query_fragment(i, d);
     UNROLLED(j, SCORE_FRAGMENTS) {
       B_Fragment keys;
-      coopMatLoad(keys, staged, stage + j * MMA_N * KEY_STRIDE + d * MMA_K / 8u, KEY_STRIDE, BY_COLUMNS);
+      coopMatLoad(keys, staged, KEY_START + j * MMA_N * KEY_STRIDE + d * MMA_K / 8u, KEY_STRIDE, BY_COLUMNS);
       UNROLLED(i, ROW_FRAGMENTS) SCORES(i, j) = coopMatMulAdd(queries[i], keys, SCORES(i, j));
     }
   }
 }
 
-void multiply_values(uint stage, bool in_registers, bool is_careful) {
-  uint first = stage + VALUE_START + VALUE_GROUP * SUM_FRAGMENTS * MMA_N / 8u;
+void multiply_values(bool in_registers, bool is_careful) {
+  uint first = VALUE_START + VALUE_GROUP * SUM_FRAGMENTS * MMA_N / 8u;
   UNROLLED(strip, STEP / STRIP) {
     A_Fragment weights[ROW_FRAGMENTS * STRIP / MMA_K];
     UNROLLED(i, ROW_FRAGMENTS) {
@@ -122,36 +121,45 @@ void multiply_values(uint stage, bool in_registers, bool is_careful) {
   }
 }
 
-void attend(uint step) {
-  load_queries();
-  if (step != first_step()) prefetch(step);
-  [[dont_unroll]] do {
-    ++step_serial;
-    uint stage = step_serial % STAGES * STAGE_SIZE, next = next_step();
+// Shared memory holds one step. The values are replaced while the keys are multiplied, and the other way round.
+void attend(uint first, uint end) {
+  KEY_store_shared(first);
+  KEY_prefetch(min(first + 1u, end - 1u));
+  [[dont_unroll]] for (uint step = first; step < end; ++step) {
+    uint next = min(step + 1u, end - 1u);
     bool has_bias = is_mixed(step);
-    if (STAGES == 1u) barrier();
-    store_shared(stage, has_bias);
-    prefetch(next == NO_STEP ? step : next);
     barrier();
-    bool is_careful = is_irregular(has_bias);
-    if (is_careful) stage_carefully(stage, step);
-
-    multiply_keys(stage);
-    scale_scores(is_careful);
-    if (has_bias || is_careful) add_biases(step, is_careful);
-    if (subgroupAny(passes_a_reference())) move_references();
-    // Each route is one block of code, in which the compiler overlaps the exponentials with the MMAs.
-    if (EXPERIMENT == 1u) {
-      multiply_values(stage, true, false);
-    } else if (!SHARES_WEIGHTS && stays_in_registers && !(VALUE_IS_QUANTIZED && is_careful)) {
-      multiply_values(stage, true, false);
-    } else {
-      multiply_values(stage, false, is_careful);
+    bool keys_need_care = KEY_needs_care(step);
+    if (keys_need_care) KEY_stage_with_care(step);
+    multiply_keys(step, next);
+    scale_scores(keys_need_care);
+    barrier();
+    if ((EXPERIMENT & 8u) == 0u) {
+      KEY_store_shared(next);
+      KEY_prefetch(min(step + 2u, end - 1u));
     }
-    step = next;
+
+    bool values_need_care = false;
+    if (has_bias || VALUE_needs_care(step)) {
+      if (!VALUE_IS_QUANTIZED && is_aligned) find_non_finite_values(step);
+      values_need_care = !is_aligned || irregular_steps[VALUE_INDEX] == step;
+      if (values_need_care) VALUE_stage_with_care(step);
+      add_biases(step, values_need_care);
+    }
+    if (subgroupAny(passes_a_reference())) move_references();
+    if ((EXPERIMENT & 8u) != 0u) {
+      KEY_store_shared(next);
+      KEY_prefetch(min(step + 2u, end - 1u));
+    }
+    // Each route is one block of code, in which the compiler overlaps the exponentials with the MMAs.
+    if ((EXPERIMENT & 1u) != 0u) {
+      multiply_values(true, false);
+    } else if (!SHARES_WEIGHTS && stays_in_registers && !(VALUE_IS_QUANTIZED && values_need_care)) {
+      multiply_values(true, false);
+    } else {
+      multiply_values(false, values_need_care);
+    }
   }
-  while (step != NO_STEP)
-    ;
 }
 
 void finish_item() {

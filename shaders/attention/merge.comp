@@ -6,6 +6,7 @@
 #include "common/language.glsl"
 #include "common/types.glsl"
 
+#include "attention/indices.glsl"
 #include "attention/softmax.glsl"
 #include "common/bytes.glsl"
 #include "common/conversions.glsl"
@@ -13,6 +14,9 @@
 layout(constant_id = 1) const uint RESULT_TYPE = 0u;
 // The chunks that an invocation loads before it waits for any.
 layout(constant_id = 2) const uint IN_FLIGHT = 2u;
+layout(constant_id = 3) const uint VALUE_DIM = 64u;
+layout(constant_id = 4) const uint TILE_ROWS = 16u;
+const uint VALUE_QUADS = DIVIDE_UP(VALUE_DIM, 4u);
 
 layout(push_constant) uniform Arguments {
   Address marks;
@@ -22,7 +26,7 @@ layout(push_constant) uniform Arguments {
   Address result;    // Zero before the last round.
   uvec2 element_stride, query_stride, head_stride, batch_stride;
   uint first_item, end_item, quad_count;
-  uint slot_bytes, tile_rows, value_dim;
+  uint slot_bytes;
   uint queries, key_heads, group_heads, chunks;
   uint continues;  // An earlier round has left sums.
 }
@@ -46,31 +50,29 @@ void store_result(Address row, uint quad) {
   vec4 result = normalized(sums, total);
   Address first = advance(row, 4u * quad, args.element_stride);
   bool is_whole = args.element_stride == uvec2(TYPE_BYTES(RESULT_TYPE), 0u) &&
-                  4u * quad + 4u <= args.value_dim && first.x % (4u * TYPE_BYTES(RESULT_TYPE)) == 0u;
+                  4u * quad + 4u <= VALUE_DIM && first.x % (4u * TYPE_BYTES(RESULT_TYPE)) == 0u;
   if (is_whole && RESULT_TYPE == TYPE_F32) {
     Words4(first).at[0] = floatBitsToUint(result);
   } else if (is_whole) {
     Words2(first).at[0] = uvec2(narrow_pair(result.xy, RESULT_TYPE), narrow_pair(result.zw, RESULT_TYPE));
   } else {
-    for (uint i = 0u; i < min(args.value_dim - 4u * quad, 4u); ++i) {
+    for (uint i = 0u; i < min(VALUE_DIM - 4u * quad, 4u); ++i) {
       uint bits = RESULT_TYPE == TYPE_F32 ? floatBitsToUint(result[i]) : narrow_bits(result[i], RESULT_TYPE);
       store_bytes(advance(first, i, args.element_stride), bits, TYPE_BYTES(RESULT_TYPE));
     }
   }
 }
 
-void merge(uint index) {
-  uint row_quads = DIVIDE_UP(args.value_dim, 4u), heads = args.key_heads * args.group_heads;
-  uint quad = index % row_quads, head = index / row_quads % heads;
-  uint query = index / row_quads / heads % args.queries, batch = index / row_quads / heads / args.queries;
+// One past the last repeats that one, and stores nothing.
+void merge(uint index, bool is_real) {
+  uint quad = index % VALUE_QUADS, batch = index / VALUE_QUADS;
+  uint member = take_digit(batch, args.group_heads), key_head = take_digit(batch, args.key_heads);
+  uint query = take_digit(batch, args.queries), head = key_head * args.group_heads + member;
   // The inverse of locate_tile().
-  uint row = query * args.group_heads + head % args.group_heads;
-  uint tiles = DIVIDE_UP(args.queries * args.group_heads, args.tile_rows),
-       chunk_items = tiles * args.key_heads;
-  uint item = batch * args.chunks * chunk_items + (tiles - 1u - row / args.tile_rows) * args.key_heads +
-              head / args.group_heads;
-  Address first =
-      advance(args.partials, item * args.slot_bytes + row % args.tile_rows * 16u * (row_quads + 1u));
+  uint row = query * args.group_heads + member;
+  uint tiles = DIVIDE_UP(args.queries * args.group_heads, TILE_ROWS), chunk_items = tiles * args.key_heads;
+  uint item = batch * args.chunks * chunk_items + (tiles - 1u - row / TILE_ROWS) * args.key_heads + key_head;
+  uint first = item * args.slot_bytes / 16u + row % TILE_ROWS * (VALUE_QUADS + 1u);
 
   Words4 carried = Words4(advance(args.carried, 32u * index));
   sums = vec4(0.0);
@@ -85,18 +87,20 @@ void merge(uint index) {
     uvec4 partial_sums[IN_FLIGHT];
     uvec2 summaries[IN_FLIGHT];
     UNROLLED(i, IN_FLIGHT) {
-      Address partial = advance(first, min(start + i, args.chunks - 1u) * chunk_items * args.slot_bytes);
-      partial_sums[i] = Words4(partial).at[quad];
-      summaries[i] = Words2(partial).at[2u * row_quads];
+      uint partial = first + min(start + i, args.chunks - 1u) * (chunk_items * args.slot_bytes / 16u);
+      partial_sums[i] = Words4(args.partials).at[partial + quad];
+      summaries[i] = Words2(args.partials).at[2u * (partial + VALUE_QUADS)];
     }
+    // Keeps the compiler from delaying each load until its use.
+    if (IN_FLIGHT > 2u) barrier();
     UNROLLED(i, IN_FLIGHT) {
-      // Selects rather than a branch, into which the compiler would sink the loads.
-      bool is_real = start + i < args.chunks;
-      add_partial(is_real ? uintBitsToFloat(partial_sums[i]) : vec4(0.0),
-                  is_real ? uintBitsToFloat(summaries[i].x) : NO_REFERENCE,
-                  is_real ? uintBitsToFloat(summaries[i].y) : 0.0);
+      bool exists = start + i < args.chunks;
+      add_partial(exists ? uintBitsToFloat(partial_sums[i]) : vec4(0.0),
+                  exists ? uintBitsToFloat(summaries[i].x) : NO_REFERENCE,
+                  exists ? uintBitsToFloat(summaries[i].y) : 0.0);
     }
   }
+  if (!is_real) return;
   if (args.result == uvec2(0u)) {
     carried.at[0] = floatBitsToUint(sums);
     carried.at[1] = floatBitsToUint(vec4(reference, total, 0.0, 0.0));
@@ -112,7 +116,7 @@ void merge(uint index) {
 
 void main() {
   for (uint item = args.first_item + gl_WorkGroupID.x; item < args.end_item; item += gl_NumWorkGroups.x) {
-    if (item * THREADS + THREAD < args.quad_count) merge(item * THREADS + THREAD);
+    merge(min(item * THREADS + THREAD, args.quad_count - 1u), item * THREADS + THREAD < args.quad_count);
   }
   leave_mark(args.marks);
 }

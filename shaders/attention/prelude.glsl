@@ -30,28 +30,29 @@ Rows VALUE_rows() {
               uvec2(args.value_strides.row, VALUE_ROW_HIGH));
 }
 
+// Whether the prefetch can read the cache: in wide loads, and with offsets of 32 bits inside a step.
 bool cache_is_aligned() {
-  return (KEY_IS_QUANTIZED || IS_ALIGNED(KEY, KEY_DIM, args.keys, args.key_strides)) &&
+  bool is_near = KEY_ROW_HIGH == 0u && VALUE_ROW_HIGH == 0u && (args.key_strides.row | args.value_strides.row) < 1u << 24;
+  return is_near && (KEY_IS_QUANTIZED || IS_ALIGNED(KEY, KEY_DIM, args.keys, args.key_strides)) &&
          (VALUE_IS_QUANTIZED || IS_ALIGNED(VALUE, VALUE_DIM, args.values, args.value_strides));
 }
 
-// The steps that the tile sees, in order.
-const uint NO_STEP = 0xffffffffu;
-uint step_word, steps_ahead;
+// What the prefetch reads. It has no branch, because NVIDIA's compiler waits for a load where two paths meet. If
+// the cache is not aligned it reads the workspace instead, and each step then loads again, with checks.
+bool is_aligned;
+Rows KEY_source, VALUE_source;
 
-uint next_step() {
-  while (steps_ahead == 0u && 32u * step_word + 32u < end_step()) steps_ahead = seen_steps[++step_word];
-  uint step = steps_ahead == 0u ? NO_STEP : 32u * step_word + uint(findLSB(steps_ahead));
-  steps_ahead &= steps_ahead - 1u;
-  return step;
+void locate_cache() {
+  is_aligned = cache_is_aligned();
+  Rows keys = KEY_rows(), values = VALUE_rows();
+  KEY_source = Rows(is_aligned ? keys.first : args.slots, uvec2(is_aligned ? keys.stride.x : 0u, 0u));
+  VALUE_source = Rows(is_aligned ? values.first : args.slots, uvec2(is_aligned ? values.stride.x : 0u, 0u));
 }
+
+const uint NO_STEP = 0xffffffffu;
 
 bool is_mixed(uint step) { return ((mixed_steps[step / 32u] >> (step % 32u)) & 1u) != 0u; }
 uint first_key_of(uint step) { return tile.first_key + step * STEP; }
-
-// Counts the steps of all items, from 1. An invocation tells the others of a rare event in a step by writing
-// this number to shared memory, which then never needs clearing.
-uint step_serial = 0u;
 
 // Where a row's result goes.
 Address result_address(uint row) {

@@ -25,7 +25,7 @@ const uint HIDDEN_WEIGHT = 0x80000000u;
 shared vec4 shared_quads[GREATER(ROWS * 2u * KEY_OCTETS, THREADS* OWN_QUADS)];
 shared float segment_dots[ROWS * THREADS];
 shared float weights[STEP * ROWS], row_values[ROWS];
-shared uint moving_step;  // A step_serial.
+shared uint moving_step;  // The last in which a reference had to move.
 
 #define OWN_KEY (THREAD % STEP)
 #define OWN_ROW(i) ((i)*SEGMENTS + THREAD / STEP)
@@ -41,11 +41,9 @@ vec4 sums[ROWS * OWN_QUADS];
 float references[OWN_ROWS], totals[OWN_ROWS];  // A total adds the weights of every STEP-th key.
 Piece key_pieces[OWN_OCTETS], value_pieces[TEAM_KEYS * OWN_QUADS];
 
-void begin_kernel() {
-  if (THREAD == 0u) moving_step = 0u;
+void begin_item() {
+  if (THREAD == 0u) moving_step = NO_STEP;
 }
-
-void begin_item() {}
 
 void clear_sums() {
   UNROLLED(i, ROWS * OWN_QUADS) sums[i] = vec4(0.0);
@@ -69,8 +67,8 @@ void move_state(bool saves) {
   }
 }
 
-void load_queries() {
-  for (uint place = THREAD; place < ROWS * KEY_OCTETS; place += THREADS) {
+void begin_queries() {
+  [[dont_unroll]] for (uint place = THREAD; place < ROWS * KEY_OCTETS; place += THREADS) {
     Address row = query_address(row_of(place / KEY_OCTETS));
     uint octet = place % KEY_OCTETS;
     Octet loaded;
@@ -83,22 +81,35 @@ void load_queries() {
     }
     UNROLLED(i, 2u) shared_quads[2u * place + i] = loaded.quad[i];
   }
-  barrier();
 }
 
-void load_step(Rows keys, Rows values, uint first_key, bool is_aligned) {
-  Address key = KEY_row(keys, first_key + THREAD / SEGMENTS);
-  UNROLLED(i, OWN_OCTETS) {
-    uint first = 8u * min(OWN_OCTET(i), KEY_OCTETS - 1u);
-    key_pieces[i] = is_aligned ? KEY_read_piece(key, first, 8u) : KEY_read_checked_piece(key, first, 8u);
-  }
-  UNROLLED(i, TEAM_KEYS) {
-    Address value = VALUE_row(values, first_key + TEAM * TEAM_KEYS + i);
-    UNROLLED(c, OWN_QUADS) {
-      uint first = 4u * min(OWN_QUAD(c), VALUE_QUADS - 1u);
-      value_pieces[i * OWN_QUADS + c] =
-          is_aligned ? VALUE_read_piece(value, first, 4u) : VALUE_read_checked_piece(value, first, 4u);
-    }
+void end_queries() {}
+
+#define KEY_PIECE_START(i) (8u * min(OWN_OCTET(i), KEY_OCTETS - 1u))
+#define VALUE_PIECE_START(i) (4u * min(OWN_QUAD((i) % OWN_QUADS), VALUE_QUADS - 1u))
+#define VALUE_CELL(i) (TEAM * TEAM_KEYS + (i) / OWN_QUADS)
+
+void prefetch_keys(uint step) {
+  UNROLLED(i, OWN_OCTETS)
+    key_pieces[i] = KEY_prefetch_piece(KEY_source, first_key_of(step), THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
+}
+
+void prefetch_values(uint step) {
+  UNROLLED(i, TEAM_KEYS * OWN_QUADS)
+    value_pieces[i] = VALUE_prefetch_piece(VALUE_source, first_key_of(step), VALUE_CELL(i), VALUE_PIECE_START(i), 4u);
+}
+
+void prefetch(uint step) {
+  prefetch_keys(step);
+  prefetch_values(step);
+}
+
+void load_with_checks(uint step) {
+  UNROLLED(i, OWN_OCTETS)
+    key_pieces[i] = KEY_read_checked_piece(KEY_rows(), first_key_of(step) + THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
+  UNROLLED(i, TEAM_KEYS * OWN_QUADS) {
+    value_pieces[i] =
+        VALUE_read_checked_piece(VALUE_rows(), first_key_of(step) + VALUE_CELL(i), VALUE_PIECE_START(i), 4u);
   }
 }
 
@@ -132,17 +143,17 @@ float score_of(uint row, uint step, bool has_bias) {
 
 float scores[OWN_ROWS], own_weights[OWN_ROWS];
 
-void store_weights() {
+void store_weights(uint step) {
   FOR_OWN_ROWS(i) {
     precise float exponent = scores[i] - references[i];
-    if (exponent > 0.0) moving_step = step_serial;
+    if (exponent > 0.0) moving_step = step;
     own_weights[i] = exp2(exponent);
     WEIGHT(OWN_KEY, OWN_ROW(i)) =
         uintBitsToFloat(scores[i] == HIDDEN_SCORE ? HIDDEN_WEIGHT : floatBitsToUint(own_weights[i]));
   }
 }
 
-void move_references() {
+void move_references(uint step) {
   FOR_OWN_ROWS(i) segment_dots[OWN_ROW(i) * STEP + OWN_KEY] = scores[i];
   barrier();
   FOR_OWN_ROWS(i) {
@@ -155,7 +166,7 @@ void move_references() {
     totals[i] *= decay;
     if (OWN_KEY == 0u) row_values[OWN_ROW(i)] = decay;
   }
-  store_weights();
+  store_weights(step);
   barrier();
   UNROLLED(i, ROWS * OWN_QUADS) sums[i] *= row_values[i / OWN_QUADS];
 }
@@ -180,23 +191,19 @@ void add_values(bool has_bias) {
     }
 }
 
-void attend(uint step) {
-  load_queries();
-  Rows keys = KEY_rows(), values = VALUE_rows();
-  [[dont_unroll]] do {
-    ++step_serial;
+// The next step's keys and values are loaded into the registers that this one has finished with.
+void attend(uint first, uint end) {
+  [[dont_unroll]] for (uint step = first; step < end; ++step) {
+    uint next = min(step + 1u, end - 1u);
     bool has_bias = is_mixed(step);
-    if ((KEY_IS_QUANTIZED && VALUE_IS_QUANTIZED) || cache_is_aligned()) {
-      load_step(keys, values, first_key_of(step), true);
-    } else {
-      load_step(keys, values, first_key_of(step), false);
-    }
+    if (!is_aligned) load_with_checks(step);
     multiply_keys();
+    prefetch_keys(next);
     barrier();
     FOR_OWN_ROWS(i) scores[i] = score_of(OWN_ROW(i), step, has_bias);
-    store_weights();
+    store_weights(step);
     barrier();
-    if (moving_step == step_serial) move_references();
+    if (moving_step == step) move_references(step);
     FOR_OWN_ROWS(i) {
       precise float total = totals[i] + own_weights[i];
       totals[i] = total;
@@ -206,10 +213,8 @@ void attend(uint step) {
     } else {
       add_values(false);
     }
-    step = next_step();
+    prefetch_values(next);
   }
-  while (step != NO_STEP)
-    ;
 }
 
 void finish_item() {

@@ -20,13 +20,18 @@ float slope_of(uint head) {
   return slope;
 }
 
+// Minus infinity is less, and so are the least numbers of f32 and bf16.
+const float HIDING_MASK = -1.1e38;
+
 // What is added to the score of a key, counted in the round. `mask` is zero if there is none.
 float bias_of(Row row, uint key, float mask) {
   int behind = args.first_position + int(row.query) - int(key);
-  bool is_in_reach = key < args.key_count && behind <= int(REACH_BEFORE) && -behind <= int(REACH_AFTER);
+  bool is_in_reach = key < args.key_count;
+  if (REACH_BEFORE != UNLIMITED_REACH && behind > int(REACH_BEFORE)) is_in_reach = false;
+  if (REACH_AFTER != UNLIMITED_REACH && -behind > int(REACH_AFTER)) is_in_reach = false;
   if (MAX_BIAS != 0u && !has_mask()) mask = -float(abs(behind));
   precise float bias = slope_of(row.head) * mask;
-  return !is_in_reach || mask <= NO_REFERENCE || bias <= NO_REFERENCE ? HIDDEN_SCORE : bias;
+  return !is_in_reach || mask <= HIDING_MASK ? HIDDEN_SCORE : bias;
 }
 
 // The mask hides even a score that is not a number.

@@ -1,6 +1,8 @@
 // Turns an item into a tile and a chunk, and finds their rows in memory.
+#include "attention/indices.glsl"
+
 struct Tile {
-  uint item, batch, key_head, first_row, first_key;
+  uint item, batch, key_head, first_row, first_key, first_query, last_query;
 };
 Tile tile;
 
@@ -8,12 +10,6 @@ struct Row {
   bool is_real;  // One past the last repeats that one, and is not stored.
   uint query, head;
 };
-
-uint take_digit(inout uint number, uint base) {
-  uint digit = number % base;
-  number /= base;
-  return digit;
-}
 
 uint row_count() { return query_count() * group_heads(); }
 
@@ -25,12 +21,13 @@ void locate_tile(uint item) {
   tile.first_row = (tiles - 1u - take_digit(item, tiles)) * ROWS;
   tile.first_key = take_digit(item, chunk_count()) * chunk_steps() * STEP;
   tile.batch = item;
+  tile.first_query = small_quotient(tile.first_row, group_heads());
+  tile.last_query = small_quotient(min(tile.first_row + ROWS, row_count()) - 1u, group_heads());
 }
 
 Row row_of(uint row) {
-  uint index = min(tile.first_row + row, row_count() - 1u);
-  return Row(index == tile.first_row + row, index / group_heads(),
-             tile.key_head * group_heads() + index % group_heads());
+  uint query = min(tile.first_row + row, row_count() - 1u), head = take_digit(query, group_heads());
+  return Row(tile.first_row + row < row_count(), query, tile.key_head * group_heads() + head);
 }
 
 #define HEAD_ADDRESS(tensor, base, strides, index)                                     \

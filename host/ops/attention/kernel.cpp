@@ -56,7 +56,7 @@ AttentionFootprint matrix_footprint(const AttentionKernel& kernel, const Attenti
   const uint32_t value_dim = kernel.value_groups * sum_fragments * kernel.mma_n;
 
   const uint32_t staged =
-      std::max(kernel.stages * kernel.step * (((key_dim / 8) | 1U) + ((value_dim / 8) | 1U)),
+      std::max(kernel.step * (((key_dim / 8) | 1U) + ((value_dim / 8) | 1U)),
                kernel.rows() * (kernel.mma_k / 8 + 1));
   const uint32_t scratch = subgroups * kernel.mma_m * ((std::max(kernel.mma_n, kernel.mma_k) / 4) | 1U);
 
@@ -229,7 +229,7 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
   for (const auto& [row_groups, value_groups, row_fragments] : kTiles) {
     if (value_groups > 2 && value_groups > parts(attention.value_dim, shape->n)) continue;
     for (uint32_t step = 2 * kLeastStep; step <= kMostStep; step *= 2) {
-      for (const uint32_t stages : {2U, 1U}) {
+      for (const uint32_t stages : {1U}) {
         const std::optional<AttentionKernel> kernel = with_resident_queries({.uses_matrix_units = true,
                                                                              .step = step,
                                                                              .mma_type = *type,

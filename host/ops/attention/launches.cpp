@@ -185,7 +185,7 @@ uint32_t AttentionLaunches::merged_at_once() const { return rounds.chunks > 4 ? 
 PipelineKey AttentionLaunches::merge_pipeline() const {
   return {
       .module = "attention_merge",
-      .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type), merged_at_once()}};
+      .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type), merged_at_once(), static_cast<uint32_t>(attention.value_dim), kernel.rows()}};
 }
 
 Dispatch AttentionLaunches::classify_arguments(const Round& round, Range items) const {
@@ -229,8 +229,6 @@ Dispatch AttentionLaunches::merge_arguments(const Round& round, Range items) con
   push.word(MergeWord::quad_count,
             round.batches * round.queries * attention.heads * divide_up(attention.value_dim, 4));
   push.word(MergeWord::slot_bytes, rounds.slot_bytes);
-  push.word(MergeWord::tile_rows, kernel.rows());
-  push.word(MergeWord::value_dim, attention.value_dim);
   push.word(MergeWord::queries, round.queries);
   push.word(MergeWord::key_heads, attention.key_heads);
   push.word(MergeWord::group_heads, attention.group());

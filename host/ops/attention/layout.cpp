@@ -11,8 +11,8 @@ namespace {
 constexpr uint64_t kMostSlotBytes = uint64_t{64} << 20U;
 constexpr uint64_t kClassBytes = 256;
 constexpr uint64_t kQuadBytes = 16;
-// A round's rows, and the merge's quads, are counted in 32 bits.
-constexpr uint64_t kMaxRoundRows = uint64_t{1} << 23U;
+// The shaders divide a round's rows in f32.
+constexpr uint64_t kMaxRoundRows = uint64_t{1} << 19U;
 
 // With about `room` bytes for the slots and the carried sums.
 Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionKernel& kernel,
@@ -49,7 +49,7 @@ Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionK
     rounds.states = std::clamp<uint64_t>(room / 4 / footprint.state_bytes, 1, std::min(items, resident));
   rounds.slots_offset = rounds.states * footprint.state_bytes;
   // The prefetch of a cache that is not aligned reads a row from here instead.
-  rounds.carried_offset = rounds.slots_offset + std::max(items * rounds.slot_bytes, 2 * kMaxHeadDim);
+  rounds.carried_offset = rounds.slots_offset + std::max(items * rounds.slot_bytes, sizeof(float) * kMaxHeadDim);
   rounds.workspace_bytes =
       rounds.carried_offset + (rounds.batches * rounds.queries * attention.heads * carried_row_bytes);
   return rounds;

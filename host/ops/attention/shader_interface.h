@@ -89,13 +89,11 @@ enum class MergeWord : uint32_t {
   end_item = 19,
   quad_count = 20,
   slot_bytes = 21,
-  tile_rows = 22,
-  value_dim = 23,
-  queries = 24,
-  key_heads = 25,
-  group_heads = 26,
-  chunks = 27,
-  continues = 28,
+  queries = 22,
+  key_heads = 23,
+  group_heads = 24,
+  chunks = 25,
+  continues = 26,
 };
 
 }  // namespace anygemm::host::attention_shaders

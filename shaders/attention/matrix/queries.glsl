@@ -3,7 +3,7 @@
 const uint QUERY_SHARERS = THREADS / ROWS;
 const uint STREAMED_FRAGMENTS = KEY_FRAGMENTS - RESIDENT_FRAGMENTS, FRAGMENT_BYTES = MMA_M * MMA_K * 2u;
 // The fragments of each row that shared memory holds at once.
-const uint SLAB_FRAGMENTS = LESSER(KEY_FRAGMENTS, (STAGED_SIZE_IN_ALL / ROWS - 1u) / (MMA_K / 8u));
+const uint SLAB_FRAGMENTS = LESSER(KEY_FRAGMENTS, (STAGED_WORDS / ROWS - 1u) / (MMA_K / 8u));
 const uint SLAB_OCTETS = SLAB_FRAGMENTS * MMA_K / 8u, SLAB_STRIDE = SLAB_OCTETS | 1u;
 
 shared uint query_amax[ROWS];  // As bits.
@@ -20,7 +20,8 @@ uint query_exponent(uint row) { return MMA_TYPE == TYPE_F16 ? max(query_amax[row
 void visit_queries(uint first_octet, uint octets, bool stages) {
   const uint IN_FLIGHT = LESSER(DIVIDE_UP(SLAB_OCTETS, QUERY_SHARERS), 8u);
   uint row = THREAD / QUERY_SHARERS;
-  Address source = query_address(row_of(row));
+  Row at = row_of(row);
+  Address source = query_address(at);
   float factor = stages ? uintBitsToFloat((268u - query_exponent(row)) << 23) : 1.0;
   uvec4 largest = uvec4(0u);
 #define VISIT(elements, octet)                                                                          \
@@ -33,7 +34,10 @@ void visit_queries(uint first_octet, uint octets, bool stages) {
     UNROLLED(half_index, 2u)                                                                            \
       largest = max(largest, floatBitsToUint(elements.quad[half_index]) & 0x7fffffffu);                 \
   }
-  if (queries_are_aligned()) {
+  if (!at.is_real) {
+    for (uint octet = THREAD % QUERY_SHARERS; stages && octet < octets; octet += QUERY_SHARERS)
+      staged[row * SLAB_STRIDE + octet] = uvec4(0u);
+  } else if (queries_are_aligned()) {
     [[dont_unroll]] for (uint start = THREAD % QUERY_SHARERS; start < octets;
                          start += IN_FLIGHT * QUERY_SHARERS) {
       Octet loaded[IN_FLIGHT];
@@ -55,7 +59,7 @@ void visit_queries(uint first_octet, uint octets, bool stages) {
     }
   }
 #undef VISIT
-  if (!stages) atomicMax(query_amax[row], max(max(largest.x, largest.y), max(largest.z, largest.w)));
+  if (!stages && at.is_real) atomicMax(query_amax[row], max(max(largest.x, largest.y), max(largest.z, largest.w)));
 }
 
 // A lane that holds 16 bytes of a fragment keeps them together, in whatever order they are.
@@ -90,11 +94,11 @@ A_Fragment query_fragment(uint i, uint d) {
   return fragment;
 }
 
-void load_queries() {
-  if (MMA_TYPE == TYPE_F16) {
-    visit_queries(0u, KEY_OCTETS, false);
-    barrier();
-  }
+void begin_queries() {
+  if (MMA_TYPE == TYPE_F16) visit_queries(0u, KEY_OCTETS, false);
+}
+
+void end_queries() {
   streamed_queries = advance(slot_address(tile.item),
                              8u * CLASS_WORDS + FIRST_ROW(0u) / MMA_M * STREAMED_FRAGMENTS * FRAGMENT_BYTES);
   UNROLLED(slab, DIVIDE_UP(KEY_FRAGMENTS, SLAB_FRAGMENTS)) {

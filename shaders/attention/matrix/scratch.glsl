@@ -6,6 +6,7 @@
 // The keys that make whole fragments both of scores and of weights.
 const uint STRIP = GREATER(MMA_N, MMA_K);
 const uint SCRATCH_STRIDE = (STRIP / 4u) | 1u, ROW_PARTS = LANES / MMA_M;
+const uint ELEMENTS = MMA_M * MMA_N / LANES;  // Of an accumulator in one lane, unless lanes hold copies.
 shared uvec4 scratch[THREADS / LANES * MMA_M * SCRATCH_STRIDE];
 
 #define SCRATCH_START (gl_SubgroupID * MMA_M * SCRATCH_STRIDE)
@@ -65,7 +66,7 @@ uvec4 narrow_octet(vec4 first, vec4 last) {
 bool orders_agree() {
   Accumulator positions;
   A_Fragment operand;
-  if (MMA_N != MMA_K || positions.length() != operand.length()) return false;
+  if (MMA_N != MMA_K || positions.length() != ELEMENTS || operand.length() != ELEMENTS) return false;
   bool agrees = true;
   [[dont_unroll]] for (uint asks_row = 0u; asks_row < 2u; ++asks_row) {
 #define POSITIONS(quad) (asks_row != 0u ? vec4(OWN_ROW) : vec4(0.0, 1.0, 2.0, 3.0) + float(4u * (quad)))
@@ -77,7 +78,7 @@ bool orders_agree() {
     OWN_SCRATCH(octet) = narrow_octet(POSITIONS(2u * octet), POSITIONS(2u * octet + 1u));
     operand = load_scratch_operand();
 #undef POSITIONS
-    UNROLLED(e, min(positions.length(), operand.length()))
+    UNROLLED(e, ELEMENTS)
       agrees = agrees && float(operand[e]) == positions[e];
   }
   return subgroupAll(agrees);

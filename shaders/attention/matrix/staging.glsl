@@ -7,15 +7,14 @@
 // In 16-byte words. An odd stride avoids bank conflicts.
 const uint KEY_OCTETS = KEY_FRAGMENTS * MMA_K / 8u, VALUE_OCTETS = VALUE_GROUPS * SUM_FRAGMENTS * MMA_N / 8u;
 const uint KEY_STRIDE = KEY_OCTETS | 1u, VALUE_STRIDE = VALUE_OCTETS | 1u;
-const uint KEY_START = 0u, VALUE_START = STEP * KEY_STRIDE, STAGE_SIZE = VALUE_START + STEP * VALUE_STRIDE;
+const uint KEY_START = 0u, VALUE_START = STEP * KEY_STRIDE;
 // The queries pass through here too, at least a fragment of each row at a time.
-const uint STAGED_SIZE_IN_ALL = GREATER(STAGES * STAGE_SIZE, ROWS*(MMA_K / 8u + 1u));
-shared uvec4 staged[STAGED_SIZE_IN_ALL];
+const uint STAGED_WORDS = GREATER(VALUE_START + STEP * VALUE_STRIDE, ROWS*(MMA_K / 8u + 1u));
+shared uvec4 staged[STAGED_WORDS];
 
-shared uint irregular_steps[2];  // A step_serial.
-// Of the keys and then the values of a step that is staged with care.
-shared uint row_flags[2u * STEP];
-const uint KEY_FLAGS = 0u, VALUE_FLAGS = STEP;
+const uint KEY_INDEX = 0u, VALUE_INDEX = 1u;
+shared uint irregular_steps[2];  // The last of each side that was found to need care.
+shared uint row_flags[2u * STEP];  // Of each side, in a step that is staged with care.
 const uint IS_LARGE = 1u, IS_NOT_FINITE = 2u;
 // A quantized element is at most 128 scales and an offset, so this divisor brings any within f16's range.
 const float LARGE_ROW_DIVISOR = 256.0;
@@ -25,6 +24,8 @@ uint flags_of_scale(DecodedPiece piece, bool has_offset) {
   uint bits = floatBitsToUint(bound) & 0x7fffffffu;
   return bits >= 0x7f800000u ? IS_NOT_FINITE : bits > floatBitsToUint(65504.0) ? IS_LARGE : 0u;
 }
+
+uvec4 words_of(Piece piece) { return uvec4(piece.low.word[0], piece.low.word[1], piece.low.word[2], piece.low.word[3]); }
 
 uint flags_of_elements(uvec4 words) {
   const uint EXPONENTS = MMA_TYPE == TYPE_F16 ? 0x7c007c00u : 0x7f807f80u;
@@ -53,35 +54,20 @@ uvec2 dequantize_to_halves(uint bytes, vec2 scale, bool has_offset) {
 #include "attention/matrix/stage_side.glsl"
 #undef SIDE
 
-void locate_cache() {
-  KEY_locate();
-  VALUE_locate();
-}
-
 void prefetch(uint step) {
-  KEY_prefetch(first_key_of(step));
-  VALUE_prefetch(first_key_of(step));
+  KEY_prefetch(step);
+  VALUE_prefetch(step);
 }
 
-// A key may be anything: it reaches only its own scores, which the mask replaces.
-void store_shared(uint stage, bool has_bias) {
-  uint flags = KEY_store_shared(stage, false) | VALUE_store_shared(stage, has_bias);
-  if (flags != 0u) irregular_steps[step_serial % 2u] = step_serial;
-}
-
-// After the barrier.
-bool is_irregular(bool has_bias) {
-  bool may_be = KEY_IS_QUANTIZED || VALUE_IS_QUANTIZED || has_bias;
-  return !cache_is_aligned() || (may_be && irregular_steps[step_serial % 2u] == step_serial);
-}
-
-void stage_carefully(uint stage, uint step) {
-  for (uint row = THREAD; row < 2u * STEP; row += THREADS) row_flags[row] = 0u;
-  [[dont_unroll]] for (uint pass = 0u; pass < 2u; ++pass) {
-    barrier();
-    KEY_stage_carefully(stage, first_key_of(step), pass == 0u);
-    VALUE_stage_carefully(stage, first_key_of(step), pass == 0u);
+// Only a mixed step needs this, as all rows see all of a clear one. A key may be anything: it reaches only its
+// own scores, which the mask replaces.
+void find_non_finite_values(uint step) {
+  uint flags = 0u;
+  UNROLLED(i, VALUE_LOADS) {
+    uint place = min(i * THREADS + THREAD, VALUE_PLACES - 1u);
+    flags |= flags_of_elements(staged[VALUE_START + place / VALUE_PIECES * VALUE_STRIDE + place % VALUE_PIECES]);
   }
+  if (flags != 0u) irregular_steps[VALUE_INDEX] = step;
   barrier();
 }
 

@@ -17,7 +17,7 @@ bool stays_in_registers;
 void scale_scores(bool is_careful) {
   if (KEY_IS_QUANTIZED && is_careful) {
     UNROLLED(j, SCORE_FRAGMENTS) {
-      Accumulator divisors = divisor_fragment(KEY_FLAGS + j * MMA_N);
+      Accumulator divisors = divisor_fragment(KEY_INDEX * STEP + j * MMA_N);
       UNROLLED(i, ROW_FRAGMENTS) SCORES(i, j) = SCORES(i, j) * divisors;
     }
   }
@@ -35,7 +35,7 @@ void store_biases(Row row, uint first_key, uint first_cell, uint quad, vec4 mask
   UNROLLED(c, 4u) biases[c] = bias_of(row, first_key + first_cell + 4u * quad + c, mask[c]);
   if (is_careful) {
     UNROLLED(c, 4u) {
-      bool is_dropped = (row_flags[VALUE_FLAGS + first_cell + 4u * quad + c] & IS_NOT_FINITE) != 0u;
+      bool is_dropped = (row_flags[VALUE_INDEX * STEP + first_cell + 4u * quad + c] & IS_NOT_FINITE) != 0u;
       if (is_dropped && biases[c] != HIDDEN_SCORE) biases[c] = NOT_A_NUMBER;
     }
   }
@@ -71,33 +71,44 @@ void add_biases(uint step, bool is_careful) {
   }
 }
 
+// Each element's largest score in this step. An element keeps its row from fragment to fragment.
+Accumulator largest_scores(uint i) {
+  Accumulator largest = SCORES(i, 0u);
+  UNROLLED(j, SCORE_FRAGMENTS - 1u) FOR_ELEMENTS(e) largest[e] = max(largest[e], SCORES(i, j + 1u)[e]);
+  return largest;
+}
+
 // Comparisons rather than max(), in which one row's NaN might hide another row's score.
 bool passes_a_reference() {
   bool passes = false;
-  UNROLLED(i, ROW_FRAGMENTS)
-    UNROLLED(j, SCORE_FRAGMENTS) FOR_ELEMENTS(e) {
-        precise float exponent = SCORES(i, j)[e] - references[i][e];
-        bool is_above = exponent > float(WEIGHT_LIMIT);
-        passes = passes || is_above;
-      }
+  UNROLLED(i, ROW_FRAGMENTS) {
+    Accumulator largest = largest_scores(i);
+    FOR_ELEMENTS(e) {
+      precise float exponent = largest[e] - references[i][e];
+      bool is_above = exponent > float(WEIGHT_LIMIT);
+      passes = passes || is_above;
+    }
+  }
   return passes;
 }
 
 void move_references() {
   UNROLLED(i, ROW_FRAGMENTS) {
-    Accumulator largest = SCORES(i, 0u);
-    UNROLLED(j, SCORE_FRAGMENTS) FOR_ELEMENTS(e) largest[e] = max(largest[e], SCORES(i, j)[e]);
-    store_scratch(largest, 0u);
+    store_scratch(largest_scores(i), 0u);
     vec4 columns = scratch_quad(0u);
     UNROLLED(quad, MMA_N / 4u) columns = max(columns, scratch_quad(quad));
-    largest = row_fragment(max(max(columns.x, columns.y), max(columns.z, columns.w)));
+    Accumulator largest = row_fragment(max(max(columns.x, columns.y), max(columns.z, columns.w))), decays;
     FOR_ELEMENTS(e) {
       precise float old = references[i][e], exponent = largest[e] - old;
       precise float moved = exponent > float(WEIGHT_LIMIT) ? ceil(largest[e]) - float(WEIGHT_START) : old;
-      float decay = decay_of(old - moved);
+      decays[e] = decay_of(old - moved);
       references[i][e] = moved;
-      totals[i][e] *= decay;
-      UNROLLED(c, SUM_FRAGMENTS) sums[i * SUM_FRAGMENTS + c][e] *= decay;
+    }
+    totals[i] = totals[i] * decays;
+    if ((EXPERIMENT & 2u) != 0u) {
+    UNROLLED(c, SUM_FRAGMENTS) FOR_ELEMENTS(e) sums[i * SUM_FRAGMENTS + c][e] *= decays[e];
+    } else {
+    UNROLLED(c, SUM_FRAGMENTS) sums[i * SUM_FRAGMENTS + c] = sums[i * SUM_FRAGMENTS + c] * decays;
     }
   }
 }
@@ -112,15 +123,15 @@ void weigh_strip(uint i, uint strip, bool is_careful) {
       totals[i][e] = total;
     }
     if (VALUE_IS_QUANTIZED && is_careful)
-      SCORES(i, j) = SCORES(i, j) * divisor_fragment(VALUE_FLAGS + j * MMA_N);
+      SCORES(i, j) = SCORES(i, j) * divisor_fragment(VALUE_INDEX * STEP + j * MMA_N);
   }
 }
 
 // Only if orders_agree().
 A_Fragment weights_in_registers(Accumulator weights) {
   A_Fragment operand;
-  UNROLLED(pair, min(operand.length(), weights.length()) / 2) {
-    MmaWord rounded = mma_elements(round_to_mma_type(vec2(weights[2u * pair], weights[2u * pair + 1u])));
+  UNROLLED(pair, ELEMENTS / 2u) {
+    MmaWord rounded = MmaWord(weights[2u * pair], weights[2u * pair + 1u]);
     operand[2u * pair] = rounded.x;
     operand[2u * pair + 1u] = rounded.y;
   }

@@ -20,6 +20,18 @@ struct DecodedPiece {
   float scale, offset;
 };
 
+// As load_span, for up to 16 bytes that are aligned to 2 or 4. Many spans share the base, so each takes only
+// 32-bit arithmetic.
+Span load_span_at(Address base, uint offset, uint bytes, uint alignment) {
+  Words words = Words(containing_word(base));
+  offset += base.x & 3u;
+  Span span;
+  span.skipped = alignment < 4u ? offset & 3u : 0u;
+  UNROLLED(i, 5u) span.word[i] = 4u * i < bytes ? words.at[offset / 4u + i] : 0u;
+  if (alignment < 4u && bytes >= 4u) span.word[bytes / 4u] = words.at[(offset + bytes - 1u) / 4u];
+  return span;
+}
+
 // An indexed array in registers would become a chain of sixteen selects.
 shared uint code_bytes[16];
 

@@ -7,13 +7,13 @@
 const uint NAMED(alignment) = LESSER(ALIGNMENT_OF(BLOCK_BYTES), 4u);
 
 // `first` is a multiple of `count`.
-Piece NAMED(read_piece)(Address row, uint first, uint count) {
-  Address block = advance(row, first / SUB_BLOCK_LENGTH * BLOCK_BYTES);
+Piece NAMED(read_piece)(Address base, uint row_offset, uint first, uint count) {
+  uint block = row_offset + first / SUB_BLOCK_LENGTH * BLOCK_BYTES;
   Piece piece;
   piece.first = first % SUB_BLOCK_LENGTH;
-  piece.low = load_span(advance(block, LOW_BIT(0u, piece.first) / 8u), count, NAMED(alignment));
-  if (HIGH_BITS != 0u) piece.high = load_span(advance(block, HIGH_BIT(0u, 0u) / 8u), 4u, NAMED(alignment));
-  piece.header = load_span(advance(block, HEADER_OFFSET), HEADER_BYTES, NAMED(alignment));
+  piece.low = load_span_at(base, block + LOW_BIT(0u, piece.first) / 8u, count, NAMED(alignment));
+  if (HIGH_BITS != 0u) piece.high = load_span_at(base, block + HIGH_BIT(0u, 0u) / 8u, 4u, NAMED(alignment));
+  piece.header = load_span_at(base, block + HEADER_OFFSET, HEADER_BYTES, NAMED(alignment));
   return piece;
 }
 
