@@ -9,7 +9,10 @@ Piece SIDE(read_piece)(Address base, uint row_offset, uint first, uint count) {
   IN_FORMAT(SIDE(TYPE), piece, read_piece, (base, row_offset, first, count));
   if (!SIDE(IS_QUANTIZED)) {
     uint bytes = count * SIDE(ELEMENT_BYTES);
-    piece.low = load_span(advance(base, row_offset + first * SIDE(ELEMENT_BYTES)), bytes, min(bytes, 16u));
+    uint offset = row_offset + first * SIDE(ELEMENT_BYTES);
+    if (bytes == 8u) piece.words[0].xy = Words2(base).at[offset / 8u];
+    if (bytes >= 16u) piece.words[0] = Words4(base).at[offset / 16u];
+    if (bytes == 32u) piece.words[1] = Words4(base).at[offset / 16u + 1u];
   }
   return piece;
 }
@@ -26,13 +29,13 @@ Piece SIDE(read_checked_piece)(Rows rows, uint key, uint first, uint count) {
   Address row = advance(rows.first, min(key, args.key_count - 1u), rows.stride);
   if (SIDE(IS_QUANTIZED)) return SIDE(read_piece)(row, 0u, first, count);
   Piece piece;
-  UNROLLED(i, 8u) piece.low.word[i] = 0u;
+  piece.words[0] = piece.words[1] = uvec4(0u);
   UNROLLED(i, 8u) {
     if (i >= count) break;
     Address element =
         advance(row, min(first + i, SIDE(DIM) - 1u), uvec2(SIDE(ELEMENT_LOW), SIDE(ELEMENT_HIGH)));
     uint bits = load_bits(element, SIDE(TYPE)), byte = i * SIDE(ELEMENT_BYTES);
-    piece.low.word[byte / 4u] |= (first + i < SIDE(DIM) ? bits : 0u) << (byte % 4u * 8u);
+    piece.words[byte / 16u][byte / 4u % 4u] |= (first + i < SIDE(DIM) ? bits : 0u) << (byte % 4u * 8u);
   }
   return piece;
 }
@@ -50,11 +53,11 @@ Octet SIDE(widen_piece)(Piece piece, uint count) {
     DecodedPiece decoded = SIDE(decode_piece)(piece, count);
     UNROLLED(i, 2u) octet.quad[i] = dequantize_quad(decoded, i, FORMAT_HAS_OFFSET(SIDE(TYPE)));
   } else if (SIDE(TYPE) == TYPE_F32) {
-    UNROLLED(i, 8u) octet.quad[i / 4u][i % 4u] = uintBitsToFloat(piece.low.word[i]);
+    UNROLLED(i, 2u) octet.quad[i] = uintBitsToFloat(piece.words[i]);
   } else {
     UNROLLED(i, 2u) {
-      octet.quad[i] = vec4(widen_halves(piece.low.word[2u * i], SIDE(TYPE)),
-                           widen_halves(piece.low.word[2u * i + 1u], SIDE(TYPE)));
+      octet.quad[i] = vec4(widen_halves(piece.words[0][2u * i], SIDE(TYPE)),
+                           widen_halves(piece.words[0][2u * i + 1u], SIDE(TYPE)));
     }
   }
   return octet;

@@ -21,13 +21,12 @@ layout(constant_id = 42) const uint ROW_GROUPS = 1u;     // Subgroups along the 
 layout(constant_id = 43) const uint VALUE_GROUPS = 1u;   // Subgroups along the columns of the values.
 layout(constant_id = 44) const uint ROW_FRAGMENTS = 1u;  // Of one subgroup.
 // The fragments of a query that stay in registers. The others are read from the workspace in each step.
-layout(constant_id = 46) const uint RESIDENT_FRAGMENTS = 1u;
+layout(constant_id = 45) const uint RESIDENT_FRAGMENTS = 1u;
 // The weights go through shared memory even if the order of elements would let them stay in registers.
-layout(constant_id = 47) const bool SHARES_WEIGHTS = false;
-layout(constant_id = 48) const bool SWAP_MIDDLE_WORDS = false;
-layout(constant_id = 49) const
+layout(constant_id = 46) const bool SHARES_WEIGHTS = false;
+layout(constant_id = 47) const bool SWAP_MIDDLE_WORDS = false;
+layout(constant_id = 48) const
     bool LANES_IN_LOCKSTEP = false;  // And the driver gets subgroup barriers wrong.
-layout(constant_id = 50) const uint EXPERIMENT = 0u;
 
 #include "gemm/mma/fragments.glsl"
 
@@ -46,7 +45,7 @@ const uint SUM_FRAGMENTS = DIVIDE_UP(DIVIDE_UP(VALUE_DIM, MMA_N), VALUE_GROUPS);
 #include "attention/matrix/weights.glsl"
 
 void begin_item() {
-  if (THREAD < 2u) irregular_steps[THREAD] = NO_STEP;
+  if (THREAD == 0u) irregular_steps[KEY_INDEX] = irregular_steps[VALUE_INDEX] = moving_step = NO_STEP;
   if (THREAD < ROWS) query_amax[THREAD] = 0u;
   stays_in_registers = !SHARES_WEIGHTS && orders_agree();
 }
@@ -78,13 +77,13 @@ void move_state(bool saves) {
   }
 }
 
-// The values of this step go to shared memory in the shadow of the MMAs, and those of `next` start to load.
-void multiply_keys(uint step, uint next) {
+// The values of this step go to shared memory in the shadow of the MMAs, and those of the next start to load.
+void multiply_keys(uint step, uint last) {
   UNROLLED(i, ROW_FRAGMENTS * SCORE_FRAGMENTS) scores[i] = Accumulator(0.0);
   UNROLLED(d, KEY_FRAGMENTS) {
-    if (d == ((EXPERIMENT & 4u) != 0u ? 0u : KEY_FRAGMENTS / 4u)) {
+    if (d == KEY_FRAGMENTS / 4u) {
       VALUE_store_shared(step);
-      VALUE_prefetch(next);
+      VALUE_prefetch(min(step + 1u, last));
     }
     A_Fragment queries[ROW_FRAGMENTS];
     UNROLLED(i, ROW_FRAGMENTS) queries[i] = query_fragment(i, d);
@@ -96,7 +95,10 @@ void multiply_keys(uint step, uint next) {
   }
 }
 
-void multiply_values(bool in_registers, bool is_careful) {
+// Likewise the keys of the next step go to shared memory, and those of the step after it start to load.
+void multiply_values(uint step, uint last, bool in_registers, bool is_careful) {
+  KEY_store_shared(min(step + 1u, last));
+  KEY_prefetch(min(step + 2u, last));
   uint first = VALUE_START + VALUE_GROUP * SUM_FRAGMENTS * MMA_N / 8u;
   UNROLLED(strip, STEP / STRIP) {
     A_Fragment weights[ROW_FRAGMENTS * STRIP / MMA_K];
@@ -121,43 +123,59 @@ void multiply_values(bool in_registers, bool is_careful) {
   }
 }
 
-// Shared memory holds one step. The values are replaced while the keys are multiplied, and the other way round.
-void attend(uint first, uint end) {
-  KEY_store_shared(first);
-  KEY_prefetch(min(first + 1u, end - 1u));
-  [[dont_unroll]] for (uint step = first; step < end; ++step) {
-    uint next = min(step + 1u, end - 1u);
+// Starts with the scores of `step`, and goes on while nothing rare happens. It moves `step` on, and returns
+// whether it has that step's scores too. NVIDIA's compiler copies all sums twice in a loop that might scale them,
+// and then runs out of registers, so a reference that must move ends this loop.
+bool take_plain_steps(inout uint step, uint end) {
+  bool has_scores;
+  [[dont_unroll]] while (true) {
+    multiply_values(step, end - 1u, true, false);
+    ++step;
+    barrier();
+    has_scores = step < end;
+    if (KEY_IS_QUANTIZED && KEY_needs_care(step)) has_scores = false;
+    if (!has_scores) break;
     bool has_bias = is_mixed(step);
+    multiply_keys(step, end - 1u);
+    scale_scores(false);
+    if (passes_a_reference()) moving_step = step;
     barrier();
-    bool keys_need_care = KEY_needs_care(step);
-    if (keys_need_care) KEY_stage_with_care(step);
-    multiply_keys(step, next);
-    scale_scores(keys_need_care);
-    barrier();
-    if ((EXPERIMENT & 8u) == 0u) {
-      KEY_store_shared(next);
-      KEY_prefetch(min(step + 2u, end - 1u));
-    }
+    bool is_rare = moving_step == step;
+    if (VALUE_IS_QUANTIZED && VALUE_needs_care(step)) is_rare = true;
+    if (is_rare || has_bias) break;
+  }
+  return has_scores;
+}
 
-    bool values_need_care = false;
-    if (has_bias || VALUE_needs_care(step)) {
-      if (!VALUE_IS_QUANTIZED && is_aligned) find_non_finite_values(step);
-      values_need_care = !is_aligned || irregular_steps[VALUE_INDEX] == step;
+// Shared memory holds one step. The values are replaced while the keys are multiplied, and the other way round,
+// with a barrier after each.
+void attend(uint step, uint end) {
+  KEY_store_shared(step);
+  KEY_prefetch(min(step + 1u, end - 1u));
+  barrier();
+  bool has_scores = false;
+  [[dont_unroll]] while (step < end) {
+    if (!has_scores) {
+      bool keys_need_care = KEY_needs_care(step);
+      if (keys_need_care) KEY_stage_with_care(step);
+      multiply_keys(step, end - 1u);
+      scale_scores(keys_need_care);
+      barrier();
+    }
+    bool values_need_care = VALUE_needs_care(step);
+    if (is_mixed(step) || values_need_care) {
+      if (!VALUE_IS_QUANTIZED && is_aligned) values_need_care = has_non_finite_values(step);
       if (values_need_care) VALUE_stage_with_care(step);
       add_biases(step, values_need_care);
     }
     if (subgroupAny(passes_a_reference())) move_references();
-    if ((EXPERIMENT & 8u) != 0u) {
-      KEY_store_shared(next);
-      KEY_prefetch(min(step + 2u, end - 1u));
-    }
-    // Each route is one block of code, in which the compiler overlaps the exponentials with the MMAs.
-    if ((EXPERIMENT & 1u) != 0u) {
-      multiply_values(true, false);
-    } else if (!SHARES_WEIGHTS && stays_in_registers && !(VALUE_IS_QUANTIZED && values_need_care)) {
-      multiply_values(true, false);
+    if (!SHARES_WEIGHTS && stays_in_registers && is_aligned && !values_need_care) {
+      has_scores = take_plain_steps(step, end);
     } else {
-      multiply_values(false, values_need_care);
+      multiply_values(step, end - 1u, false, values_need_care);
+      ++step;
+      barrier();
+      has_scores = false;
     }
   }
 }

@@ -1,7 +1,11 @@
 #version 460
-// Adds the partial results of a round's chunks, in their order, to what earlier rounds carried. After the
-// last round it adds the sink, divides by the total weight and stores the result. An invocation takes one
-// quad of one row. The constants are those of host/ops/attention/shader_interface.h.
+// Adds the partial results of a round's chunks, in their order, to what earlier rounds carried. After the last
+// round it adds the sink, divides by the total weight and stores the result. The constants are those of
+// host/ops/attention/shader_interface.h.
+//
+// A prompt has many rows and few chunks, so an invocation takes four columns. Generation has few rows and many
+// chunks, and waits for this pass. There a workgroup takes some columns of one row, and loads many chunks at once
+// into shared memory. Both add alike.
 #extension GL_GOOGLE_include_directive : require
 #include "common/language.glsl"
 #include "common/types.glsl"
@@ -12,111 +16,165 @@
 #include "common/conversions.glsl"
 
 layout(constant_id = 1) const uint RESULT_TYPE = 0u;
-// The chunks that an invocation loads before it waits for any.
-layout(constant_id = 2) const uint IN_FLIGHT = 2u;
+layout(constant_id = 2) const bool BY_ROWS = false;
 layout(constant_id = 3) const uint VALUE_DIM = 64u;
 layout(constant_id = 4) const uint TILE_ROWS = 16u;
+
 const uint VALUE_QUADS = DIVIDE_UP(VALUE_DIM, 4u);
+// The chunks that are loaded before any is waited for, and the quads of a workgroup that takes one row.
+const uint IN_FLIGHT = BY_ROWS ? 64u : 2u, ITEM_QUADS = 8u;
+// The columns of an invocation.
+const uint WIDTH = BY_ROWS ? 1u : 4u;
 
 layout(push_constant) uniform Arguments {
   Address marks;
   Address partials;  // Of the first item.
-  Address carried;   // Two quads for each invocation.
+  Address carried;   // Two quads for each row and four columns, or one quad for each row and column.
   Address sinks;     // Zero if there are none.
   Address result;    // Zero before the last round.
   uvec2 element_stride, query_stride, head_stride, batch_stride;
-  uint first_item, end_item, quad_count;
+  uint first_item, end_item, row_count;
   uint slot_bytes;
   uint queries, key_heads, group_heads, chunks;
   uint continues;  // An earlier round has left sums.
 }
 args;
 
-vec4 sums;
+shared float partial_references[IN_FLIGHT], partial_columns[IN_FLIGHT * ITEM_QUADS * 4u];
+shared vec4 factors[IN_FLIGHT];
+
+vec4 sums;  // The first WIDTH.
 float reference, total;
 
-// A partial result that saw no key changes nothing.
-void add_partial(vec4 partial_sums, float partial_reference, float partial_total) {
-  float moved = max(reference, partial_reference);
-  float decay = decay_of(reference - moved), weight = decay_of(partial_reference - moved);
-  precise vec4 new_sums = sums * decay + partial_sums * weight;
-  precise float new_total = total * decay + partial_total * weight;
-  sums = new_sums;
-  total = new_total;
-  reference = moved;
+// What a partial result does to those before it: their decay, its weight, its total weight and the new reference.
+vec4 factors_of(float reference_before, vec2 summary) {
+  float moved = max(reference_before, summary.x);
+  return vec4(decay_of(reference_before - moved), decay_of(summary.x - moved), summary.y, moved);
 }
 
-void store_result(Address row, uint quad) {
+// The products are exact. A partial result that saw no key changes nothing.
+void add_partial(vec4 partial_sums, vec4 factor) {
+  precise vec4 new_sums = sums * factor.x + partial_sums * factor.y;
+  precise float new_total = total * factor.x + factor.z * factor.y;
+  sums = new_sums;
+  total = new_total;
+  reference = factor.w;
+}
+
+// In quads. A chunk past the last repeats that one.
+#define PARTIAL(i) (first + min(start + (i), args.chunks - 1u) * stride)
+#define SUMS(i, quad) uintBitsToFloat(Words4(args.partials).at[PARTIAL(i) + (quad)])
+#define SUMMARY(i) uintBitsToFloat(Words2(args.partials).at[2u * (PARTIAL(i) + VALUE_QUADS)])
+
+void add_own_chunks(uint start, uint first, uint stride, uint quad) {
+  vec4 partial_sums[IN_FLIGHT];
+  vec2 summaries[IN_FLIGHT];
+  UNROLLED(i, IN_FLIGHT) {
+    partial_sums[i] = SUMS(i, quad);
+    summaries[i] = SUMMARY(i);
+  }
+  UNROLLED(i, IN_FLIGHT)
+    if (start + i < args.chunks) add_partial(partial_sums[i], factors_of(reference, summaries[i]));
+}
+
+// Every invocation adds a column, so that all know the reference, but those of the first 32 are stored.
+void add_shared_chunks(uint start, uint first, uint stride, uint first_quad) {
+  const uint LOADS = DIVIDE_UP(IN_FLIGHT * ITEM_QUADS, THREADS);
+  uint count = min(args.chunks - start, IN_FLIGHT);
+  vec2 summary = SUMMARY(THREAD);
+  vec4 loaded[LOADS];
+  UNROLLED(i, LOADS)
+    loaded[i] = SUMS((i * THREADS + THREAD) / ITEM_QUADS, min(first_quad + THREAD % ITEM_QUADS, VALUE_QUADS - 1u));
+  barrier();
+  if (THREAD >= count) summary = vec2(NO_REFERENCE, 0.0);
+  if (THREAD < IN_FLIGHT) partial_references[THREAD] = summary.x;
+  UNROLLED(i, LOADS) UNROLLED(e, 4u) {
+    uint place = i * THREADS + THREAD;
+    partial_columns[4u * place + e] = place / ITEM_QUADS < count ? loaded[i][e] : 0.0;
+  }
+  barrier();
+  if (THREAD < IN_FLIGHT) {
+    float before = reference;
+    [[dont_unroll]] for (uint i = 0u; i < min(THREAD, count); i += 8u)
+      UNROLLED(j, 8u) before = max(before, partial_references[min(i + j, THREAD - 1u)]);
+    factors[THREAD] = factors_of(before, summary);
+  }
+  barrier();
+  [[dont_unroll]] for (uint i = 0u; i < count; i += 8u) {
+    UNROLLED(j, 8u)
+      add_partial(vec4(partial_columns[(i + j) * ITEM_QUADS * 4u + THREAD % (ITEM_QUADS * 4u)]), factors[i + j]);
+  }
+}
+
+void store_result(Address row, uint column) {
   vec4 result = normalized(sums, total);
-  Address first = advance(row, 4u * quad, args.element_stride);
-  bool is_whole = args.element_stride == uvec2(TYPE_BYTES(RESULT_TYPE), 0u) &&
-                  4u * quad + 4u <= VALUE_DIM && first.x % (4u * TYPE_BYTES(RESULT_TYPE)) == 0u;
+  Address first = advance(row, column, args.element_stride);
+  bool is_whole = !BY_ROWS && args.element_stride == uvec2(TYPE_BYTES(RESULT_TYPE), 0u) &&
+                  column + 4u <= VALUE_DIM && first.x % (4u * TYPE_BYTES(RESULT_TYPE)) == 0u;
   if (is_whole && RESULT_TYPE == TYPE_F32) {
     Words4(first).at[0] = floatBitsToUint(result);
   } else if (is_whole) {
     Words2(first).at[0] = uvec2(narrow_pair(result.xy, RESULT_TYPE), narrow_pair(result.zw, RESULT_TYPE));
   } else {
-    for (uint i = 0u; i < min(VALUE_DIM - 4u * quad, 4u); ++i) {
+    for (uint i = 0u; i < min(VALUE_DIM - column, WIDTH); ++i) {
       uint bits = RESULT_TYPE == TYPE_F32 ? floatBitsToUint(result[i]) : narrow_bits(result[i], RESULT_TYPE);
       store_bytes(advance(first, i, args.element_stride), bits, TYPE_BYTES(RESULT_TYPE));
     }
   }
 }
 
-// One past the last repeats that one, and stores nothing.
-void merge(uint index, bool is_real) {
-  uint quad = index % VALUE_QUADS, batch = index / VALUE_QUADS;
+// A column past the last repeats that one, and is not stored.
+void merge(uint round_row, uint column, bool is_real) {
+  uint batch = round_row;
   uint member = take_digit(batch, args.group_heads), key_head = take_digit(batch, args.key_heads);
   uint query = take_digit(batch, args.queries), head = key_head * args.group_heads + member;
   // The inverse of locate_tile().
   uint row = query * args.group_heads + member;
   uint tiles = DIVIDE_UP(args.queries * args.group_heads, TILE_ROWS), chunk_items = tiles * args.key_heads;
   uint item = batch * args.chunks * chunk_items + (tiles - 1u - row / TILE_ROWS) * args.key_heads + key_head;
-  uint first = item * args.slot_bytes / 16u + row % TILE_ROWS * (VALUE_QUADS + 1u);
+  uint first = item * (args.slot_bytes / 16u) + row % TILE_ROWS * (VALUE_QUADS + 1u);
 
-  Words4 carried = Words4(advance(args.carried, 32u * index));
+  Words4 carried = Words4(advance(args.carried, BY_ROWS ? round_row * VALUE_DIM + column
+                                                        : 2u * (round_row * VALUE_QUADS + column / 4u), 16u));
   sums = vec4(0.0);
   reference = NO_REFERENCE;
   total = 0.0;
   if (args.continues != 0u) {
-    sums = uintBitsToFloat(carried.at[0]);
-    reference = uintBitsToFloat(carried.at[1].x);
-    total = uintBitsToFloat(carried.at[1].y);
+    vec4 summary = uintBitsToFloat(carried.at[0]);
+    sums = BY_ROWS ? summary.zzzz : uintBitsToFloat(carried.at[1]);
+    reference = summary.x;
+    total = summary.y;
   }
   [[dont_unroll]] for (uint start = 0u; start < args.chunks; start += IN_FLIGHT) {
-    uvec4 partial_sums[IN_FLIGHT];
-    uvec2 summaries[IN_FLIGHT];
-    UNROLLED(i, IN_FLIGHT) {
-      uint partial = first + min(start + i, args.chunks - 1u) * (chunk_items * args.slot_bytes / 16u);
-      partial_sums[i] = Words4(args.partials).at[partial + quad];
-      summaries[i] = Words2(args.partials).at[2u * (partial + VALUE_QUADS)];
-    }
-    // Keeps the compiler from delaying each load until its use.
-    if (IN_FLIGHT > 2u) barrier();
-    UNROLLED(i, IN_FLIGHT) {
-      bool exists = start + i < args.chunks;
-      add_partial(exists ? uintBitsToFloat(partial_sums[i]) : vec4(0.0),
-                  exists ? uintBitsToFloat(summaries[i].x) : NO_REFERENCE,
-                  exists ? uintBitsToFloat(summaries[i].y) : 0.0);
-    }
+    uint stride = chunk_items * (args.slot_bytes / 16u);
+    if (BY_ROWS) add_shared_chunks(start, first, stride, column / (4u * ITEM_QUADS) * ITEM_QUADS);
+    if (!BY_ROWS) add_own_chunks(start, first, stride, column / 4u);
   }
   if (!is_real) return;
   if (args.result == uvec2(0u)) {
-    carried.at[0] = floatBitsToUint(sums);
-    carried.at[1] = floatBitsToUint(vec4(reference, total, 0.0, 0.0));
+    carried.at[0] = floatBitsToUint(vec4(reference, total, sums.x, 0.0));
+    if (!BY_ROWS) carried.at[1] = floatBitsToUint(sums);
     return;
   }
   if (args.sinks != uvec2(0u)) {
     precise float score = LOG2_E * uintBitsToFloat(Words(args.sinks).at[head]);
-    if (!(score <= NO_REFERENCE)) add_partial(vec4(0.0), ceil(score), exp2(score - ceil(score)));
+    vec2 summary = vec2(ceil(score), exp2(score - ceil(score)));
+    if (!(score <= NO_REFERENCE)) add_partial(vec4(0.0), factors_of(reference, summary));
   }
   Address rows = advance(advance(args.result, batch, args.batch_stride), query, args.query_stride);
-  store_result(advance(rows, head, args.head_stride), quad);
+  store_result(advance(rows, head, args.head_stride), column);
 }
 
 void main() {
   for (uint item = args.first_item + gl_WorkGroupID.x; item < args.end_item; item += gl_NumWorkGroups.x) {
-    merge(min(item * THREADS + THREAD, args.quad_count - 1u), item * THREADS + THREAD < args.quad_count);
+    if (BY_ROWS) {
+      const uint ROW_ITEMS = DIVIDE_UP(VALUE_QUADS, ITEM_QUADS);
+      uint column = item % ROW_ITEMS * 4u * ITEM_QUADS + THREAD % (4u * ITEM_QUADS);
+      merge(item / ROW_ITEMS, min(column, VALUE_DIM - 1u), THREAD < 4u * ITEM_QUADS && column < VALUE_DIM);
+    } else {
+      uint index = item * THREADS + THREAD;
+      if (index / VALUE_QUADS < args.row_count) merge(index / VALUE_QUADS, index % VALUE_QUADS * 4u, true);
+    }
   }
   leave_mark(args.marks);
 }

@@ -33,7 +33,7 @@ AttentionCosts::AttentionCosts(const AttentionKernel& kernel, const Attention& a
     const double flops =
         2 * step * (rows * (key_dim * kernel.value_groups + value_dim + 64) + 24 * (key_dim + value_dim));
     step_work_ = flops / target.quirks.matrix_flops_per_unit * (kernel.row_fragments == 1 ? 1.05 : 0.95) *
-                 (1 + 0.03 * 64 / step + 0.03 * (2 - kernel.stages));
+                 (1 + 0.03 * 64 / step + 0.03);
     step_work_ += footprint.streamed_bytes * kernel.value_groups * 16.0 / target.quirks.matrix_flops_per_unit;
   } else {
     step_work_ = 2 * step * (rows * 2 + 3) * (key_dim + value_dim + 32) / target.quirks.scalar_flops_per_unit;

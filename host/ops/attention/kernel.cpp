@@ -23,7 +23,7 @@ constexpr uint32_t kMostKeyLoads = 8;
 // The classes of steps, the table of IQ4_NL and a few flags.
 constexpr uint32_t kSmallSharedBytes = 352;
 // Addresses, indices and the fragments in flight.
-constexpr uint32_t kOtherRegisters = 56;
+constexpr uint32_t kOtherRegisters = 48;
 constexpr uint32_t kUsualRegisterLimit = 255;
 
 uint32_t parts(uint64_t total, uint32_t each) { return static_cast<uint32_t>(divide_up(total, each)); }
@@ -134,7 +134,7 @@ std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention&
   if (!device_has_mma(target.facts, kernel.mma_type, {kernel.mma_m, kernel.mma_n, kernel.mma_k}))
     return "the device has no matrix units of that type and shape";
   if (!all_powers_of_two({kernel.mma_m, kernel.mma_n, kernel.mma_k, kernel.row_groups, kernel.value_groups,
-                          kernel.row_fragments, kernel.step, kernel.stages})) {
+                          kernel.row_fragments, kernel.step})) {
     return "its numbers must be powers of two";
   }
   const uint32_t lanes = target.matrix_subgroup_size();
@@ -144,7 +144,6 @@ std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention&
   }
   if (kernel.step < std::max(kernel.mma_n, kernel.mma_k) || kernel.step > kMostStep)
     return "its step must be whole fragments, and at most 64 keys";
-  if (kernel.stages > 2) return "it may have at most 2 stages";
   if (kernel.resident_fragments > parts(attention.key_dim, kernel.mma_k))
     return "a query has fewer fragments";
   const uint32_t subgroups = kernel.row_groups * kernel.value_groups;
@@ -229,7 +228,6 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
   for (const auto& [row_groups, value_groups, row_fragments] : kTiles) {
     if (value_groups > 2 && value_groups > parts(attention.value_dim, shape->n)) continue;
     for (uint32_t step = 2 * kLeastStep; step <= kMostStep; step *= 2) {
-      for (const uint32_t stages : {1U}) {
         const std::optional<AttentionKernel> kernel = with_resident_queries({.uses_matrix_units = true,
                                                                              .step = step,
                                                                              .mma_type = *type,
@@ -238,11 +236,9 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
                                                                              .mma_k = shape->k,
                                                                              .row_groups = row_groups,
                                                                              .value_groups = value_groups,
-                                                                             .row_fragments = row_fragments,
-                                                                             .stages = stages},
+                                                                             .row_fragments = row_fragments},
                                                                             attention, target);
         if (kernel) kernels.push_back(*kernel);
-      }
     }
   }
   return kernels;
@@ -290,6 +286,10 @@ std::vector<AttentionKernel> attention_kernels(const Attention& attention, const
       break;
     }
     kernels.push_back(kernel);
+    // Twice the invocations take twice the keys, which halves the steps and the chunks of generation.
+    AttentionKernel wide = kernel;
+    for (uint32_t* number : {&wide.scalar_threads, &wide.step, &wide.teams}) *number *= 2;
+    if (rows <= kMostScalarRows / 2 && fault_of(wide, attention, target).empty()) kernels.push_back(wide);
   }
   if (attention.determinism == Determinism::batch)
     std::erase_if(kernels,

@@ -25,10 +25,8 @@ struct AttentionKernel {
   uint32_t row_groups = 0;
   uint32_t value_groups = 0;
   uint32_t row_fragments = 0;
-  uint32_t stages = 0;
   uint32_t resident_fragments = 0;
   bool shares_weights = false;
-  uint32_t experiment = 0;
 
   // shaders/attention/scalar.comp
   uint32_t scalar_threads = 0;
@@ -50,7 +48,7 @@ struct AttentionChoice {
   uint32_t split = 0;
 };
 
-// attention-matrix-TYPE-uMxNxK-wROW_GROUPSxVALUE_GROUPS-rROW_FRAGMENTS-kSTEP-bSTAGES-qRESIDENT[-shared]
+// attention-matrix-TYPE-uMxNxK-wROW_GROUPSxVALUE_GROUPS-rROW_FRAGMENTS-kSTEP-qRESIDENT[-shared]
 // attention-scalar-tTHREADS-rROWS-kSTEP-vTEAMS
 std::string name_of(const AttentionKernel& kernel);
 std::string name_of(const AttentionChoice& choice);             // With "/splitN", if it has a split.

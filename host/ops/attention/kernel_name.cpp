@@ -8,8 +8,8 @@ namespace {
 
 using std::to_string;
 
-// Keeps every product of a kernel's numbers within 32 bits.
-constexpr uint32_t kMaxNumber = 256;
+// Keeps every product of three numbers within 32 bits.
+constexpr uint32_t kMaxNumber = 1024;
 
 // The numbers of a name, in order. A letter or a dash ends one.
 std::vector<uint32_t> numbers_in(std::string_view text) {
@@ -42,9 +42,7 @@ std::string name_of(const AttentionKernel& kernel) {
   add("x", kernel.value_groups);
   add("-r", kernel.row_fragments);
   add("-k", kernel.step);
-  add("-b", kernel.stages);
   add("-q", kernel.resident_fragments);
-  if (kernel.experiment != 0) add("-e", kernel.experiment);
   return kernel.shares_weights ? name + "-shared" : name;
 }
 
@@ -62,7 +60,7 @@ AttentionChoice parse_attention_kernel(std::string_view name) {
 
   // Whatever is misread here shows when the name is written again.
   std::vector<uint32_t> n = numbers_in(kernel_text);
-  n.resize(11);
+  n.resize(9);
   if (text.starts_with("attention-matrix")) {
     choice.kernel = {.uses_matrix_units = true,
                      .step = n[7],
@@ -73,10 +71,8 @@ AttentionChoice parse_attention_kernel(std::string_view name) {
                      .row_groups = n[4],
                      .value_groups = n[5],
                      .row_fragments = n[6],
-                     .stages = n[8],
-                     .resident_fragments = n[9],
-                     .shares_weights = kernel_text.ends_with("-shared"),
-                     .experiment = n[10]};
+                     .resident_fragments = n[8],
+                     .shares_weights = kernel_text.ends_with("-shared")};
   } else {
     choice.kernel = {.step = n[2], .scalar_threads = n[0], .scalar_rows = n[1], .teams = n[3]};
   }

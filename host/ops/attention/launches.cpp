@@ -17,7 +17,8 @@ using attention_shaders::kUnlimitedReach;
 using attention_shaders::MergeWord;
 using attention_shaders::Word;
 
-constexpr uint32_t kClassifyThreads = 128;
+constexpr uint32_t kClassifyThreads = 512;
+constexpr uint32_t kMergedColumns = 32;  // Of a workgroup that merges by rows.
 
 // In bytes. That of an axis with one entry is zero, so that it spoils no alignment.
 struct Strides {
@@ -135,7 +136,7 @@ std::string main_module(const AttentionKernel& kernel, const Attention& attentio
 }  // namespace
 
 PipelineKey AttentionLaunches::classify_pipeline() const {
-  Constants constants("attention_classify", kClassifyThreads);
+  Constants constants("attention_classify", std::bit_floor(std::min(kClassifyThreads, target.facts.max_invocations)));
   constants.set_visibility(attention, kernel);
   return constants.take();
 }
@@ -164,12 +165,10 @@ PipelineKey AttentionLaunches::main_pipeline() const {
     constants.set(Constant::row_groups, kernel.row_groups);
     constants.set(Constant::value_groups, kernel.value_groups);
     constants.set(Constant::row_fragments, kernel.row_fragments);
-    constants.set(Constant::stages, kernel.stages);
     constants.set(Constant::resident_fragments, kernel.resident_fragments);
     constants.set(Constant::shares_weights, kernel.shares_weights);
     constants.set(Constant::swap_middle_words, target.quirks.swap_middle_words);
     constants.set(Constant::lanes_in_lockstep, target.quirks.avoid_subgroup_barriers);
-    constants.set(Constant::experiment, kernel.experiment);
   } else {
     constants.set(Constant::teams, kernel.teams);
   }
@@ -180,12 +179,18 @@ PipelineKey AttentionLaunches::main_pipeline() const {
   return key;
 }
 
-uint32_t AttentionLaunches::merged_at_once() const { return rounds.chunks > 4 ? 16 : 2; }
+uint32_t AttentionLaunches::merged_at_once() const { return rounds.merges_by_rows ? 64 : 2; }
+
+uint64_t AttentionLaunches::merge_items(const Round& round) const {
+  const uint64_t rows = round.batches * round.queries * attention.heads;
+  return rounds.merges_by_rows ? rows * divide_up(attention.value_dim, kMergedColumns)
+                               : divide_up(rows * divide_up(attention.value_dim, 4), kAttentionPassThreads);
+}
 
 PipelineKey AttentionLaunches::merge_pipeline() const {
-  return {
-      .module = "attention_merge",
-      .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type), merged_at_once(), static_cast<uint32_t>(attention.value_dim), kernel.rows()}};
+  return {.module = "attention_merge",
+          .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type),
+                        rounds.merges_by_rows ? 1U : 0U, static_cast<uint32_t>(attention.value_dim), kernel.rows()}};
 }
 
 Dispatch AttentionLaunches::classify_arguments(const Round& round, Range items) const {
@@ -226,8 +231,7 @@ Dispatch AttentionLaunches::merge_arguments(const Round& round, Range items) con
   push.wide(MergeWord::batch_stride, strides.batch);
   push.word(MergeWord::first_item, items.first);
   push.word(MergeWord::end_item, items.first + items.count);
-  push.word(MergeWord::quad_count,
-            round.batches * round.queries * attention.heads * divide_up(attention.value_dim, 4));
+  push.word(MergeWord::row_count, round.batches * round.queries * attention.heads);
   push.word(MergeWord::slot_bytes, rounds.slot_bytes);
   push.word(MergeWord::queries, round.queries);
   push.word(MergeWord::key_heads, attention.key_heads);

@@ -38,6 +38,7 @@ struct AttentionLaunches {
   [[nodiscard]] PipelineKey merge_pipeline() const;
   // The partial results that an invocation of the merge loads at a time.
   [[nodiscard]] uint32_t merged_at_once() const;
+  [[nodiscard]] uint64_t merge_items(const Round& round) const;
 
   [[nodiscard]] Dispatch classify_arguments(const Round& round, Range items) const;
   [[nodiscard]] Dispatch main_arguments(const Round& round, Range items, Range steps) const;

@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kMostSlotBytes = uint64_t{64} << 20U;
 constexpr uint64_t kClassBytes = 256;
 constexpr uint64_t kQuadBytes = 16;
+constexpr uint64_t kFewChunks = 4;
+constexpr uint64_t kFewRows = 256;
 // The shaders divide a round's rows in f32.
 constexpr uint64_t kMaxRoundRows = uint64_t{1} << 19U;
 
@@ -32,9 +34,11 @@ Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionK
       std::clamp(2 * resident, tiles_of(1),
                  std::max(saturating_multiply(tiles_of(attention.queries), attention.batches), tiles_of(1)));
   const bool carries = chunks.count > std::max<uint64_t>(slots / wanted_tiles, 1);
-  const uint64_t carried_row_bytes = carries ? 2 * quads * kQuadBytes : 0;
   rounds.chunks =
       carries ? std::max<uint64_t>(slots / wanted_tiles, 3) - 2 : std::max<uint64_t>(chunks.count, 1);
+
+  rounds.merges_by_rows = rounds.chunks > kFewChunks && attention.batches * attention.queries <= kFewRows / attention.heads;
+  const uint64_t carried_row_bytes = !carries ? 0 : (rounds.merges_by_rows ? attention.value_dim : 2 * quads) * kQuadBytes;
 
   const uint64_t tile_bytes = (rounds.chunks * rounds.slot_bytes) + (kernel.rows() * carried_row_bytes);
   const uint64_t tiles =

@@ -43,6 +43,7 @@ struct Rounds {
   uint64_t batches = 1;
   uint64_t queries = 1;
   uint64_t chunks = 1;
+  bool merges_by_rows = false;  // See shaders/attention/merge.comp.
 
   // The workspace holds the states of stopped items, then a slot for each item, then the carried sums.
   uint64_t states = 0;

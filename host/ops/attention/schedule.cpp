@@ -132,14 +132,12 @@ class Scheduler {
   }
 
   void add_merge(const Round& round) {
-    const uint64_t quads =
-        round.batches * round.queries * attention_.heads * divide_up(attention_.value_dim, 4);
     const uint64_t waits = divide_up(round.chunks, launches_.merged_at_once());
-    const auto item_bytes = static_cast<double>(uint64_t{16} * kAttentionPassThreads * (round.chunks + 2));
+    const auto item_bytes = static_cast<double>(uint64_t{launches_.rounds.merges_by_rows ? 1U : 16U} * kAttentionPassThreads * (round.chunks + 2));
     add_items(launches_.merge_pipeline(),
-              {.count = divide_up(quads, kAttentionPassThreads),
+              {.count = launches_.merge_items(round),
                .workgroup_cap = builder_.pass_workgroup_cap(),
-               .item_iterations = (waits * (2 * launches_.merged_at_once() + 3)) + 16,
+               .item_iterations = (waits * (3 * launches_.merged_at_once() + 5)) + 16,
                .seconds =
                    [&](uint64_t count) {
                      return costs_.pass_seconds(static_cast<double>(count) * item_bytes * load_factor(),

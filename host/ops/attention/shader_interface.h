@@ -38,13 +38,11 @@ enum class Constant : uint32_t {
   row_groups = 42,
   value_groups = 43,
   row_fragments = 44,
-  stages = 45,
-  resident_fragments = 46,
-  shares_weights = 47,
-  swap_middle_words = 48,
-  lanes_in_lockstep = 49,
-  experiment = 50,
-  count = 51,
+  resident_fragments = 45,
+  shares_weights = 46,
+  swap_middle_words = 47,
+  lanes_in_lockstep = 48,
+  count = 49,
 };
 
 // As a reach, this is further than any key can be.
@@ -87,7 +85,7 @@ enum class MergeWord : uint32_t {
   batch_stride = 16,
   first_item = 18,
   end_item = 19,
-  quad_count = 20,
+  row_count = 20,
   slot_bytes = 21,
   queries = 22,
   key_heads = 23,

@@ -29,16 +29,16 @@ uint SIDE(store_piece)(Piece piece, uint place, uint flags) {
   bool is_dropped = (SIDE(PIECES) * SIDE(PIECE_LENGTH) != SIDE(DIM) && first >= SIDE(DIM)) ||
                     (SIDE(INDEX) == VALUE_INDEX && (flags & IS_NOT_FINITE) != 0u);
   if (!SIDE(IS_QUANTIZED)) {
-    staged[to] = is_dropped ? uvec4(0u) : words_of(piece);
+    staged[to] = is_dropped ? uvec4(0u) : piece.words[0];
     return 0u;
   }
   const bool HAS_OFFSET = FORMAT_HAS_OFFSET(SIDE(TYPE));
-  DecodedPiece decoded = SIDE(decode_piece)(piece, 16u);
+  DecodedPiece decoded = SIDE(decode_piece)(piece, SIDE(PIECE_LENGTH));
   vec2 scale = vec2(decoded.scale, decoded.offset) * ((flags & IS_LARGE) != 0u ? 1.0 / LARGE_ROW_DIVISOR : 1.0);
   if (is_dropped) scale = vec2(0.0);
-  UNROLLED(i, 2u) {
-    staged[to + i] = uvec4(dequantize_to_halves(decoded.bytes[2u * i], scale, HAS_OFFSET),
-                           dequantize_to_halves(decoded.bytes[2u * i + 1u], scale, HAS_OFFSET));
+  UNROLLED(i, SIDE(PIECE_LENGTH) / 8u) {
+    staged[to + i] = uvec4(dequantize_to_halves(decoded, 2u * i, scale, HAS_OFFSET),
+                           dequantize_to_halves(decoded, 2u * i + 1u, scale, HAS_OFFSET));
   }
   return flags_of_scale(decoded, HAS_OFFSET);
 }
@@ -73,7 +73,7 @@ void SIDE(stage_with_care)(uint step) {
         Piece loaded = SIDE(read_checked_piece)(SIDE(rows)(), first_key_of(step) + cell,
                                                 piece * SIDE(PIECE_LENGTH), SIDE(PIECE_LENGTH));
         flags = SIDE(store_piece)(loaded, place, flags);
-        if (!SIDE(IS_QUANTIZED) && SIDE(INDEX) == VALUE_INDEX) flags = flags_of_elements(words_of(loaded));
+        if (!SIDE(IS_QUANTIZED) && SIDE(INDEX) == VALUE_INDEX) flags = flags_of_elements(loaded.words[0]);
         if (pass == 0u && flags != 0u) atomicOr(row_flags[SIDE(INDEX) * STEP + cell], flags);
       }
     }

@@ -25,8 +25,6 @@ uint flags_of_scale(DecodedPiece piece, bool has_offset) {
   return bits >= 0x7f800000u ? IS_NOT_FINITE : bits > floatBitsToUint(65504.0) ? IS_LARGE : 0u;
 }
 
-uvec4 words_of(Piece piece) { return uvec4(piece.low.word[0], piece.low.word[1], piece.low.word[2], piece.low.word[3]); }
-
 uint flags_of_elements(uvec4 words) {
   const uint EXPONENTS = MMA_TYPE == TYPE_F16 ? 0x7c007c00u : 0x7f807f80u;
   uvec4 carries = (words & EXPONENTS) + (0x80008000u - EXPONENTS);
@@ -34,12 +32,15 @@ uint flags_of_elements(uvec4 words) {
 }
 
 // Gives four elements in the order 0, 2, 1, 3, which takes the fewest instructions.
-uvec2 dequantize_to_halves(uint bytes, vec2 scale, bool has_offset) {
+uvec2 dequantize_to_halves(DecodedPiece piece, uint quad, vec2 scale, bool has_offset) {
   uvec2 words;
 #ifdef MMA_F16
+  // A byte is the low bits of the f16 number 1024 + byte. The zero hides the constant from the compiler, which
+  // then masks and merges in one instruction, not two.
+  uint exponents = (0x6400u | piece.flip) * 0x10001u + (args.steps >> 31);
   UNROLLED(i, 2u) {
-    // A byte is the low bits of the f16 number 1024 + byte.
-    precise f16vec2 values = unpackFloat2x16(((bytes >> (8u * i)) & 0x00ff00ffu) | 0x64006400u) - 1152.0hf;
+    precise f16vec2 values = unpackFloat2x16(((piece.bytes[quad] >> (8u * i)) & 0x00ff00ffu) ^ exponents) -
+                             float16_t(1024u + piece.zero);
     words[i] = packFloat2x16(has_offset ? fma(values, f16vec2(scale.x), f16vec2(scale.y))
                                         : values * float16_t(scale.x));
   }
@@ -61,7 +62,7 @@ void prefetch(uint step) {
 
 // Only a mixed step needs this, as all rows see all of a clear one. A key may be anything: it reaches only its
 // own scores, which the mask replaces.
-void find_non_finite_values(uint step) {
+bool has_non_finite_values(uint step) {
   uint flags = 0u;
   UNROLLED(i, VALUE_LOADS) {
     uint place = min(i * THREADS + THREAD, VALUE_PLACES - 1u);
@@ -69,6 +70,7 @@ void find_non_finite_values(uint step) {
   }
   if (flags != 0u) irregular_steps[VALUE_INDEX] = step;
   barrier();
+  return irregular_steps[VALUE_INDEX] == step;
 }
 
 // What the rows of keys or values from `first` on were divided by, in a step that was staged with care.

@@ -10,6 +10,7 @@ Accumulator references[ROW_FRAGMENTS];
 Accumulator totals[ROW_FRAGMENTS];                    // A column adds the weights of every MMA_N-th key.
 Accumulator scores[ROW_FRAGMENTS * SCORE_FRAGMENTS];  // And then the weights.
 bool stays_in_registers;
+shared uint moving_step;  // The last in which a reference had to move.
 
 #define SCORES(i, j) scores[(i)*SCORE_FRAGMENTS + (j)]
 #define FOR_ELEMENTS(e) UNROLLED(e, scores[0].length())
@@ -105,11 +106,7 @@ void move_references() {
       references[i][e] = moved;
     }
     totals[i] = totals[i] * decays;
-    if ((EXPERIMENT & 2u) != 0u) {
-    UNROLLED(c, SUM_FRAGMENTS) FOR_ELEMENTS(e) sums[i * SUM_FRAGMENTS + c][e] *= decays[e];
-    } else {
     UNROLLED(c, SUM_FRAGMENTS) sums[i * SUM_FRAGMENTS + c] = sums[i * SUM_FRAGMENTS + c] * decays;
-    }
   }
 }
 

@@ -8,37 +8,32 @@ const uint TYPE_Q4_0 = 6u, TYPE_Q5_0 = 7u, TYPE_Q8_0 = 8u, TYPE_IQ4_NL = 12u, TY
            TYPE_Q5_1 = 18u;
 #define IS_QUANTIZED(type) ((type) >= TYPE_Q4_0)
 
-// As it was loaded. A piece that is not quantized has only `low`.
+// As it was loaded. It is small, because NVIDIA's compiler keeps an array of larger structs in memory.
 struct Piece {
-  Span low, high, header;
+  // Elements that are not quantized fill these in order. Codes take five words, and their high bits two more.
+  uvec4 words[2];
+  uint header;
+  uint block;  // Its offset from an aligned word.
   uint first;  // In its block.
 };
 
-// An element is scale * (byte - 128) + offset.
+// An element is scale * ((byte ^ flip) - zero) + offset.
 struct DecodedPiece {
   uvec4 bytes;
+  uint flip, zero;
   float scale, offset;
 };
-
-// As load_span, for up to 16 bytes that are aligned to 2 or 4. Many spans share the base, so each takes only
-// 32-bit arithmetic.
-Span load_span_at(Address base, uint offset, uint bytes, uint alignment) {
-  Words words = Words(containing_word(base));
-  offset += base.x & 3u;
-  Span span;
-  span.skipped = alignment < 4u ? offset & 3u : 0u;
-  UNROLLED(i, 5u) span.word[i] = 4u * i < bytes ? words.at[offset / 4u + i] : 0u;
-  if (alignment < 4u && bytes >= 4u) span.word[bytes / 4u] = words.at[(offset + bytes - 1u) / 4u];
-  return span;
-}
 
 // An indexed array in registers would become a chain of sixteen selects.
 shared uint code_bytes[16];
 
+// Of two words, the one that starts at this offset, which is even.
+uint word_at(uint offset, uint low, uint high) { return (offset & 2u) != 0u ? (low >> 16) | (high << 16) : low; }
+
 vec4 dequantize_quad(DecodedPiece piece, uint quad, bool has_offset) {
   uvec4 bytes = (uvec4(piece.bytes[quad]) >> uvec4(0u, 8u, 16u, 24u)) & 0xffu;
   // A byte is the low bits of the float 2^23 + byte. The product is exact, so fusing changes no bit.
-  precise vec4 values = uintBitsToFloat(bytes | 0x4b000000u) - float(0x800080u);
+  precise vec4 values = uintBitsToFloat(bytes ^ (0x4b000000u | piece.flip)) - float(0x800000u + piece.zero);
   return has_offset ? fma(values, vec4(piece.scale), vec4(piece.offset)) : values * piece.scale;
 }
 
