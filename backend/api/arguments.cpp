@@ -30,7 +30,8 @@ static_assert(numbered(host::Type::i8, ANYGEMM_I8) && numbered(host::Type::i32, 
               numbered(host::Type::q5_k, ANYGEMM_Q5_K) && numbered(host::Type::q6_k, ANYGEMM_Q6_K) &&
               numbered(host::Type::iq4_nl, ANYGEMM_IQ4_NL) && numbered(host::Type::iq4_xs, ANYGEMM_IQ4_XS) &&
               numbered(host::Type::mxfp4, ANYGEMM_MXFP4) && numbered(host::Type::w4, ANYGEMM_W4) &&
-              numbered(host::Type::w8, ANYGEMM_W8));
+              numbered(host::Type::w8, ANYGEMM_W8) && numbered(host::Type::q4_1, ANYGEMM_Q4_1) &&
+              numbered(host::Type::q5_1, ANYGEMM_Q5_1));
 static_assert(numbered(host::Layout::row_major, ANYGEMM_ROW_MAJOR) &&
               numbered(host::Layout::column_major, ANYGEMM_COLUMN_MAJOR));
 static_assert(numbered(host::Bias::per_row, ANYGEMM_BIAS_PER_ROW) &&
@@ -78,15 +79,24 @@ host::MatrixDesc read_matrix(const anygemm_matrix& matrix, std::string_view name
           .packing = at_most<host::Packing>(kLastPacking, matrix.packing, name, ".packing")};
 }
 
+host::TensorDesc read_tensor(const anygemm_tensor& tensor, std::string_view name) {
+  at_most(0, tensor.reserved, name, ".reserved");
+  return {.type = at_most<host::Type>(kLastType, tensor.type, name, ".type"),
+          .element_stride = tensor.element_stride,
+          .row_stride = tensor.row_stride,
+          .head_stride = tensor.head_stride,
+          .batch_stride = tensor.batch_stride};
+}
+
 void check_bits(uint64_t mask, uint64_t known, const char* name) {
   if ((mask & ~known) != 0) refuse(name, " is " + to_string(mask) + ", which has an unknown bit");
 }
 
-host::Narrowing read_narrowing(uint64_t mask) {
+host::Narrowing read_narrowing(uint64_t mask, const char* name) {
   check_bits(
       mask,
       ANYGEMM_NARROW_TO_F16 | ANYGEMM_NARROW_TO_BF16 | ANYGEMM_NARROW_TO_INT8 | ANYGEMM_NARROW_TO_F16_PAIRS,
-      "problem.narrowing");
+      name);
   return {.f16 = (mask & ANYGEMM_NARROW_TO_F16) != 0,
           .bf16 = (mask & ANYGEMM_NARROW_TO_BF16) != 0,
           .int8 = (mask & ANYGEMM_NARROW_TO_INT8) != 0,
@@ -192,7 +202,7 @@ host::Problem read_problem(const anygemm_problem* given) {
   problem.bias_type = at_most<host::Type>(kLastType, in.bias_type, "problem", ".bias_type");
   problem.activation =
       at_most<host::Activation>(ANYGEMM_ACTIVATION_SILU, in.activation, "problem", ".activation");
-  problem.narrowing = read_narrowing(in.narrowing);
+  problem.narrowing = read_narrowing(in.narrowing, "problem.narrowing");
   check_accumulator(in.accumulator, problem.a.type);
   read_side_arrays(in, problem);
   if (in.experts != 0) problem.routing = {in.experts, std::to_array(in.id_stride), in.b_period};
@@ -243,6 +253,48 @@ host::Update read_update(const anygemm_update* given) {
           .alpha = in.alpha,
           .determinism = at_most<host::Determinism>(ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "update",
                                                     ".determinism")};
+}
+
+host::Attention read_attention(const anygemm_attention* given) {
+  // The defaults follow from the sizes, so those are read first.
+  anygemm_attention in =
+      read_struct(given, anygemm_attention_init(ANYGEMM_F32, 0, 0, 1, 1, 0, 0), "attention");
+  in = read_struct(given,
+                   anygemm_attention_init(in.k.type, in.queries, in.keys, in.heads, in.key_heads, in.key_dim,
+                                          in.value_dim),
+                   "attention");
+  at_most(0, in.reserved, "attention", ".reserved");
+  check_bits(in.flags, ANYGEMM_ATTENTION_CAUSAL | ANYGEMM_ATTENTION_WITH_MASK | ANYGEMM_ATTENTION_WITH_SINKS,
+             "attention.flags");
+  const host::Narrowing permitted = read_narrowing(in.narrowing, "attention.narrowing");
+  host::Attention attention{.batches = in.batches,
+                            .queries = in.queries,
+                            .keys = in.keys,
+                            .heads = in.heads,
+                            .key_heads = in.key_heads,
+                            .key_dim = in.key_dim,
+                            .value_dim = in.value_dim,
+                            .q = read_tensor(in.q, "attention.q"),
+                            .k = read_tensor(in.k, "attention.k"),
+                            .v = read_tensor(in.v, "attention.v"),
+                            .output = read_tensor(in.output, "attention.output"),
+                            .has_mask = (in.flags & ANYGEMM_ATTENTION_WITH_MASK) != 0,
+                            .has_sinks = (in.flags & ANYGEMM_ATTENTION_WITH_SINKS) != 0,
+                            .first_position = in.first_position,
+                            .is_causal = (in.flags & ANYGEMM_ATTENTION_CAUSAL) != 0,
+                            .window = in.window,
+                            .scale = in.scale,
+                            .soft_cap = in.soft_cap,
+                            .max_bias = in.max_bias,
+                            .narrowing = {.f16 = permitted.f16, .bf16 = permitted.bf16},
+                            .determinism = at_most<host::Determinism>(
+                                ANYGEMM_DETERMINISM_PORTABLE, in.determinism, "attention", ".determinism")};
+  if (attention.has_mask) {
+    attention.mask = read_tensor(in.mask, "attention.mask");
+    attention.mask_heads = in.mask_heads;
+    attention.mask_batches = in.mask_batches;
+  }
+  return attention;
 }
 
 host::GroupOperands read_groups(const anygemm_operands* given, uint32_t count) {
@@ -301,6 +353,8 @@ host::Operands read_operands(const anygemm_operands* given) {
   set(Operand::ids, in.ids);
   set(Operand::workspace, in.workspace);
   set(Operand::marks, in.marks);
+  set(Operand::mask, in.mask);
+  set(Operand::sinks, in.sinks);
   at_most(host::kMaxArgumentBytes, in.argument_bytes, "operands", ".argument_bytes");
   if (in.arguments == nullptr && in.argument_bytes != 0) refuse("operands", ".arguments is null");
   operands.arguments = {static_cast<const std::byte*>(in.arguments), static_cast<size_t>(in.argument_bytes)};

@@ -17,6 +17,7 @@ host::Problem read_problem(const anygemm_problem* given);
 std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count);
 host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action);
 host::Update read_update(const anygemm_update* given);
+host::Attention read_attention(const anygemm_attention* given);
 host::CustomKernel read_kernel(const anygemm_kernel* given, const anygemm_context* context);
 host::Operands read_operands(const anygemm_operands* given);
 // These are read when they are wanted, and nothing is allocated.

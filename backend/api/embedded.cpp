@@ -8,7 +8,6 @@
 #include "backend/api/objects.h"
 #include "host/core/error.h"
 #include "host/ops/gemm/mma.h"
-#include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/tuning.h"
 
 namespace backend = anygemm::backend;
@@ -40,6 +39,8 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
   info.a_zeros_bytes = bytes(host::Operand::a_zeros);
   info.b_scales_bytes = bytes(host::Operand::b_scales);
   info.ids_bytes = bytes(host::Operand::ids);
+  info.mask_bytes = bytes(host::Operand::mask);
+  info.sinks_bytes = bytes(host::Operand::sinks);
   info.slice_count =
       compiled.plan().is_whole() ? compiled.plan().slices.size() : compiled.plan().dispatch_count;
   info.estimated_seconds = compiled.plan().seconds;
@@ -54,6 +55,18 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
     info.packed = backend::packed_matrix(*request, packing.packed);
   }
   return info;
+}
+
+// Every anygemm_least_*workspace. read(arguments...) gives the request.
+template <typename Read, typename... Arguments>
+anygemm_status least_workspace(const anygemm_context* context, const anygemm_plan_options* options,
+                               uint64_t* bytes, anygemm_error* error, const Read& read,
+                               Arguments... arguments) {
+  return guarded(error, [&] {
+    const host::DeviceFacts& facts = *required(context, "context").facts;
+    uint64_t& result = required(bytes, "bytes");
+    result = host::least_workspace_of(read(arguments...), facts, backend::read_plan_options(options));
+  });
 }
 
 }  // namespace
@@ -203,6 +216,13 @@ anygemm_status anygemm_create_update_plan(const anygemm_context* context, const 
   return create_plan(context, options, plan, error, backend::read_update, update);
 }
 
+anygemm_status anygemm_create_attention_plan(const anygemm_context* context,
+                                             const anygemm_attention* attention,
+                                             const anygemm_plan_options* options, anygemm_plan** plan,
+                                             anygemm_error* error) {
+  return create_plan(context, options, plan, error, backend::read_attention, attention);
+}
+
 anygemm_status anygemm_create_kernel_plan(const anygemm_context* context, const anygemm_kernel* kernel,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {
@@ -214,24 +234,21 @@ void anygemm_destroy_plan(anygemm_plan* plan) { backend::destroy(plan); }
 anygemm_status anygemm_least_workspace(const anygemm_context* context, const anygemm_problem* problem,
                                        const anygemm_plan_options* options, uint64_t* bytes,
                                        anygemm_error* error) {
-  return guarded(error, [&] {
-    const host::DeviceFacts& facts = *required(context, "context").facts;
-    uint64_t& result = required(bytes, "bytes");
-    result = host::least_workspace_bytes(backend::read_problem(problem), facts,
-                                         backend::read_plan_options(options));
-  });
+  return least_workspace(context, options, bytes, error, backend::read_problem, problem);
 }
 
 anygemm_status anygemm_least_grouped_workspace(const anygemm_context* context,
                                                const anygemm_problem* problems, uint32_t group_count,
                                                const anygemm_plan_options* options, uint64_t* bytes,
                                                anygemm_error* error) {
-  return guarded(error, [&] {
-    const host::DeviceFacts& facts = *required(context, "context").facts;
-    uint64_t& result = required(bytes, "bytes");
-    result = host::least_workspace_bytes(backend::read_problems(problems, group_count), facts,
-                                         backend::read_plan_options(options));
-  });
+  return least_workspace(context, options, bytes, error, backend::read_problems, problems, group_count);
+}
+
+anygemm_status anygemm_least_attention_workspace(const anygemm_context* context,
+                                                 const anygemm_attention* attention,
+                                                 const anygemm_plan_options* options, uint64_t* bytes,
+                                                 anygemm_error* error) {
+  return least_workspace(context, options, bytes, error, backend::read_attention, attention);
 }
 
 anygemm_status anygemm_describe_plan(const anygemm_plan* plan, anygemm_plan_info* info,

@@ -54,6 +54,21 @@ std::span<Byte> host_bytes(Byte* first, uint64_t bytes, const char* name) {
   return {first, static_cast<size_t>(bytes)};
 }
 
+// read(given) gives the request.
+template <typename Read, typename Struct>
+anygemm_status plan_and_enqueue(anygemm_device* device, const Read& read, const Struct* given,
+                                const anygemm_plan_options* options, const anygemm_operands* operands,
+                                anygemm_error* error) {
+  return guarded(error, [&] {
+    host::Device& opened = device_of(device);
+    const host::Operands spans = backend::read_operands(operands);
+    const host::Request request = read(given);
+    host::PlanOptions planning = backend::read_plan_options(options);
+    planning.listing = host::Listing::window;
+    opened.enqueue(opened.prepare(request, planning), spans);
+  });
+}
+
 }  // namespace
 
 anygemm_status anygemm_list_devices(anygemm_device_info* infos, uint32_t capacity, uint32_t* count,
@@ -177,6 +192,13 @@ anygemm_status anygemm_create_device_update_plan(anygemm_device* device, const a
   return create_plan(device, options, plan, error, backend::read_update, update);
 }
 
+anygemm_status anygemm_create_device_attention_plan(anygemm_device* device,
+                                                    const anygemm_attention* attention,
+                                                    const anygemm_plan_options* options, anygemm_plan** plan,
+                                                    anygemm_error* error) {
+  return create_plan(device, options, plan, error, backend::read_attention, attention);
+}
+
 anygemm_status anygemm_create_device_kernel_plan(anygemm_device* device, const anygemm_kernel* kernel,
                                                  const anygemm_plan_options* options, anygemm_plan** plan,
                                                  anygemm_error* error) {
@@ -202,14 +224,13 @@ anygemm_status anygemm_enqueue_grouped(anygemm_device* device, const anygemm_pla
 anygemm_status anygemm_multiply(anygemm_device* device, const anygemm_problem* problem,
                                 const anygemm_plan_options* options, const anygemm_operands* operands,
                                 anygemm_error* error) {
-  return guarded(error, [&] {
-    host::Device& opened = device_of(device);
-    const host::Operands spans = backend::read_operands(operands);
-    const host::Problem request = backend::read_problem(problem);
-    host::PlanOptions planning = backend::read_plan_options(options);
-    planning.listing = host::Listing::window;
-    opened.enqueue(opened.prepare(request, planning), spans);
-  });
+  return plan_and_enqueue(device, backend::read_problem, problem, options, operands, error);
+}
+
+anygemm_status anygemm_attend(anygemm_device* device, const anygemm_attention* attention,
+                              const anygemm_plan_options* options, const anygemm_operands* operands,
+                              anygemm_error* error) {
+  return plan_and_enqueue(device, backend::read_attention, attention, options, operands, error);
 }
 
 anygemm_status anygemm_wait(anygemm_device* device, anygemm_error* error) {

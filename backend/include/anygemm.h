@@ -262,6 +262,7 @@ typedef struct anygemm_operands {
   /* The arguments of a kernel plan (anygemm_kernel.h), copied during the call. Other plans take none. */
   const void* arguments;
   uint64_t argument_bytes;
+  anygemm_span mask, sinks; /* Of attention (anygemm_attention.h). */
 } anygemm_operands;
 
 static inline anygemm_operands anygemm_operands_init(void) {
@@ -459,6 +460,7 @@ typedef struct anygemm_plan_info {
   uint64_t marks;  /* What the whole GEMM adds to the counter in anygemm_operands. */
   /* A line for `anygemm tune --shapes`; empty for a plan that it cannot tune. Lives as long as the plan. */
   const char* shape;
+  uint64_t mask_bytes, sinks_bytes; /* What attention's further spans must hold; 0 if they are unused. */
 } anygemm_plan_info;
 
 static inline anygemm_plan_info anygemm_plan_info_init(void) {
@@ -830,7 +832,8 @@ ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* devic
 }
 #endif
 
-#include "anygemm_kernel.h" /* NOLINT(misc-header-include-cycle) */
-#include "anygemm_update.h" /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_attention.h" /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_kernel.h"    /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_update.h"    /* NOLINT(misc-header-include-cycle) */
 
 #endif

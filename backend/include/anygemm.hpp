@@ -102,6 +102,12 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   Plan(anygemm_device* device, const anygemm_update& update,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_update_plan, device, &update, &options) {}
+  Plan(const anygemm_context* context, const anygemm_attention& attention,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_attention_plan, context, &attention, &options) {}
+  Plan(anygemm_device* device, const anygemm_attention& attention,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_attention_plan, device, &attention, &options) {}
   Plan(const anygemm_context* context, const anygemm_kernel& kernel,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_kernel_plan, context, &kernel, &options) {}
@@ -168,6 +174,10 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     return {get(), update, options};
   }
+  [[nodiscard]] Plan attention_plan(const anygemm_attention& attention,
+                                    const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), attention, options};
+  }
   [[nodiscard]] Plan kernel_plan(const anygemm_kernel& kernel,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     return {get(), kernel, options};
@@ -185,6 +195,13 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
       const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     uint64_t bytes = 0;
     detail::call(anygemm_least_workspace, get(), &problem, &options, &bytes);
+    return bytes;
+  }
+  [[nodiscard]] uint64_t least_workspace(
+      const anygemm_attention& attention,
+      const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    uint64_t bytes = 0;
+    detail::call(anygemm_least_attention_workspace, get(), &attention, &options, &bytes);
     return bytes;
   }
 };
@@ -248,6 +265,10 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), update, options};
   }
+  [[nodiscard]] Plan attention_plan(const anygemm_attention& attention,
+                                    const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    return {get(), attention, options};
+  }
   [[nodiscard]] Plan kernel_plan(const anygemm_kernel& kernel,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), kernel, options};
@@ -265,6 +286,10 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
   void multiply(const anygemm_problem& problem, const anygemm_host_operands& operands,
                 const anygemm_plan_options& options = anygemm_plan_options_init()) {
     detail::call(anygemm_multiply_host, get(), &problem, &options, &operands);
+  }
+  void attend(const anygemm_attention& attention, const anygemm_operands& operands,
+              const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    detail::call(anygemm_attend, get(), &attention, &options, &operands);
   }
   void wait() { detail::call(anygemm_wait, get()); }
 
