@@ -3,6 +3,11 @@ anygemm_own_target(anygemm-example-host)
 set_target_properties(anygemm-example-host PROPERTIES C_STANDARD 99)
 target_link_libraries(anygemm-example-host PRIVATE anygemm::anygemm)
 
+add_executable(anygemm-example-attention attention.c)
+anygemm_own_target(anygemm-example-attention)
+set_target_properties(anygemm-example-attention PROPERTIES C_STANDARD 99)
+target_link_libraries(anygemm-example-attention PRIVATE anygemm::anygemm)
+
 add_executable(anygemm-example-engine engine.cpp)
 anygemm_own_target(anygemm-example-engine)
 target_link_libraries(anygemm-example-engine PRIVATE anygemm::anygemm anygemm_volk)

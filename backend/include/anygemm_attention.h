@@ -18,8 +18,7 @@ typedef struct anygemm_tensor {
   uint64_t element_stride, row_stride, head_stride, batch_stride;
 } anygemm_tensor;
 
-/* Flags. CAUSAL hides the keys that come after a query's position. The others say which operands there are.
- */
+/* Flags. CAUSAL hides the keys after a query's position. The others say which operands there are. */
 enum { ANYGEMM_ATTENTION_CAUSAL = 1, ANYGEMM_ATTENTION_WITH_MASK = 2, ANYGEMM_ATTENTION_WITH_SINKS = 4 };
 
 /* For each batch, head and query i, over the keys j that it sees:
@@ -27,7 +26,10 @@ enum { ANYGEMM_ATTENTION_CAUSAL = 1, ANYGEMM_ATTENTION_WITH_MASK = 2, ANYGEMM_AT
  *     output[i] = sum of exp(score[j]) * v[j]  /  (sum of exp(score[j]) + exp(sink))
  *
  * q is operands.a, k is operands.b, v is operands.c and the output is operands.d. operands.mask and
- * operands.sinks (an f32 for each head) are read if their flags are set.
+ * operands.sinks (an f32 for each head) are read if their flags are set. Each is aligned to its element, and
+ * a quantized cache to 2 bytes, or to 4 for Q4_1 and Q5_1. Inputs may overlap each other, but not the output.
+ * Loads are fastest where head sizes are multiples of 8, element strides are 1, and rows that are not
+ * quantized start at multiples of 16 bytes.
  *
  * A key is hidden by the CAUSAL flag, by the window, or by minus infinity in the mask. A hidden key changes
  * no bit of the output, even if it or its value is not finite. A query that sees no key gets zeros. Sums are
@@ -41,7 +43,8 @@ typedef struct anygemm_attention {
   /* q, mask and output are f32, f16 or bf16. k and v may also be Q4_0, Q4_1, Q5_0, Q5_1, Q8_0 or IQ4_NL, and
    * may differ. No two elements of the output may share memory. */
   anygemm_tensor q, k, v, mask, output;
-  /* Head h and batch b take the mask's head h % mask_heads and its batch b % mask_batches. */
+  /* Head h and batch b take the mask's head h % mask_heads and its batch b % mask_batches. These two and
+   * `mask` are ignored without WITH_MASK. */
   uint64_t mask_heads, mask_batches;
   int64_t first_position; /* Query i is at position first_position + i, and key j at j. */
   uint64_t window;        /* If not 0, a query sees only the keys that are less than this far away. */
@@ -52,9 +55,10 @@ typedef struct anygemm_attention {
    * the slope multiplies minus the distance between the query and the key. */
   double max_bias;
   /* NARROW_TO_F16 lets matrix units take caches of f16 and of the quantized types, and NARROW_TO_BF16 those
-   * of bf16. They round the queries, the weights and a quantized cache to that type, which costs no range. */
+   * of bf16. They round the queries, the weights and a quantized cache to that type, which costs no range.
+   * The other permissions have no effect. */
   uint64_t narrowing;
-  uint32_t determinism; /* RUN or BATCH. */
+  uint32_t determinism; /* RUN or BATCH, as docs/attention.md defines. PORTABLE is ANYGEMM_UNSUPPORTED. */
   uint32_t reserved;
 } anygemm_attention;
 
@@ -72,7 +76,7 @@ static inline anygemm_attention anygemm_attention_init(anygemm_type cache, uint6
                                  heads * value_dim, value_dim, queries * heads * value_dim};
   anygemm_attention attention;
   double root = 1;
-  /* Newton's method spares the caller libm. Ten steps reach the square root of 1024. */
+  /* Newton's method spares the caller libm. Twelve steps are enough for every valid key_dim. */
   for (int step = 0; step < 12; ++step) root = (root + ((double)key_dim / root)) / 2;
   memset(&attention, 0, sizeof attention);
   attention.struct_size = sizeof attention;
@@ -95,7 +99,17 @@ static inline anygemm_attention anygemm_attention_init(anygemm_type cache, uint6
 }
 
 /* A plan in the embedded layer, and in the managed one. It is described, recorded, sliced or enqueued like a
- * GEMM's. `options` may be NULL. */
+ * GEMM's. It needs a workspace, whose size has a bound however many queries and keys there are. With no query
+ * or no batch, nothing is read or written.
+ *
+ * `options` may be NULL. All but max_batch count, and the families are "scalar" and "matrix". The time
+ * budget, the slowness, the load limit and the workspace limit change no bit.
+ *
+ * A pipeline is compiled for each kernel and each combination of: the head sizes; the types; CAUSAL; the
+ * values of window, soft_cap and max_bias; mask_heads and, if it exceeds 1, whether mask_batches does; the
+ * element strides; and any other stride of 4 GiB or more. Other sizes and strides, first_position, scale and
+ * the limits only choose among a few kernels and their variants, so a cache that grows seldom compiles
+ * anything. */
 ANYGEMM_API anygemm_status anygemm_create_attention_plan(const anygemm_context* context,
                                                          const anygemm_attention* attention,
                                                          const anygemm_plan_options* options,
