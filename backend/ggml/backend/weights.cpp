@@ -45,7 +45,7 @@ bool Weights::has_packable_shape(const ggml_tensor* tensor) const {
   const uint64_t matrix_units =
       tensor->type == GGML_TYPE_BF16 ? ANYGEMM_HAS_BF16_MATRIX_UNITS : ANYGEMM_HAS_F16_MATRIX_UNITS;
   return (capabilities_ & matrix_units) != 0 && tensor->op == GGML_OP_NONE && tensor->view_src == nullptr &&
-         tensor->type != GGML_TYPE_F32 && gemm_type(tensor->type) && !ggml_is_empty(tensor) &&
+         tensor->type != GGML_TYPE_F32 && library_type(tensor->type) && !ggml_is_empty(tensor) &&
          tensor->ne[1] > 1 && tensor->ne[3] == 1 && ggml_is_contiguous(tensor);
 }
 

@@ -8,7 +8,7 @@ namespace anygemm::plugin {
 namespace {
 
 constexpr uint64_t kMebibyte = uint64_t{1} << 20U;
-// A GEMM that needs more fills the device by itself.
+// A plan that needs more fills the device by itself.
 constexpr uint64_t kSmallWorkspaceBytes = 8 * kMebibyte;
 // A command is compared with so many before it. It is taken to depend on all that are older.
 constexpr size_t kWindow = 16;
@@ -74,14 +74,16 @@ void Builder::add(std::shared_ptr<CachedPlan> plan, anygemm_operands operands) {
   if (workspace_bytes != 0) operands.workspace = scratch(ScratchUse::workspace, workspace_bytes).span();
   place({std::move(plan), operands},
         {range_of(operands.a), range_of(operands.b), range_of(operands.c), range_of(operands.bias),
-         range_of(operands.ids)},
+         range_of(operands.ids), range_of(operands.mask), range_of(operands.sinks)},
         {range_of(operands.d), range_of(operands.workspace)});
 }
 
 void Builder::place(Command command, Ranges reads, Ranges writes) {
   Access access;
   size_t count = 0;
-  for (const Range& range : reads) access.reads.at(count++) = range;
+  for (const Range& range : reads) {
+    if (range.begin != range.end) access.reads.at(count++) = range;
+  }
   count = 0;
   for (const Range& range : writes) access.writes.at(count++) = range;
 

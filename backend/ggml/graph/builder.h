@@ -44,7 +44,7 @@ class Scratch {
   [[nodiscard]] uint64_t version() const { return version_; }
 
  private:
-  // Small GEMMs take turns with a few workspaces, so that Q, K and V can run side by side.
+  // Small plans take turns with a few workspaces, so that Q, K and V can run side by side.
   static constexpr size_t kUses = 4;
   static constexpr size_t kSmallWorkspaces = 3;
 
@@ -83,7 +83,7 @@ class Builder {
     std::memcpy(command.arguments.data(), &arguments, sizeof arguments);
     place(std::move(command), reads, writes);
   }
-  // Runs a GEMM or a packing. The workspace is supplied here.
+  // Runs a GEMM, a packing or attention. The workspace is supplied here.
   void add(std::shared_ptr<CachedPlan> plan, anygemm_operands operands);
   void mark_as_prompt() { program_.is_prompt = true; }
 

@@ -50,7 +50,7 @@ bool supports(const ggml_tensor* node, const anygemm_shader_facts& facts) {
   const auto is_absent = [](const ggml_tensor* source) { return source == nullptr; };
   return operation != nullptr &&
          std::ranges::all_of(std::span(node->src).subspan(operation->sources), is_absent) &&
-         (operation->is_gemm || is_addressable(node)) && operation->supports(node, facts);
+         (operation->is_in_library || is_addressable(node)) && operation->supports(node, facts);
 }
 
 Program lower(Lowering& lowering) {
@@ -66,7 +66,7 @@ Program lower(Lowering& lowering) {
       if (!may_be_packed || !lowering.weights.is_as_packed(tensor)) lowering.weights.keep_plain(tensor);
     };
     use(node, false);
-    use(node->src[0], operation_of(node)->is_gemm && reads_packed_weights(node));
+    use(node->src[0], reads_packed_weights(node));
     for (const ggml_tensor* source : std::span(node->src).subspan(1)) use(source, false);
   }
   const std::span nodes(lowering.graph.nodes());

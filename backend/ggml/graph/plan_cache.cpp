@@ -26,10 +26,16 @@ std::shared_ptr<CachedPlan> find_or_make(std::map<Key, std::shared_ptr<CachedPla
   return cache.emplace(key, make()).first->second;
 }
 
+// The API's structs have no padding, so their bytes identify them.
+template <typename Struct>
+std::string key_of(const Struct& problem) {
+  return {reinterpret_cast<const char*>(&problem), sizeof problem};
+}
+
 anygemm_plan_options options_for(uint32_t load_percent, const char* kernel = nullptr) {
   anygemm_plan_options options = anygemm_plan_options_init();
   options.load_percent = load_percent;
-  options.forced_kernel = kernel;  // Only a GEMM has a choice. Other plans ignore this.
+  options.forced_kernel = kernel;  // Plans that have no choice of kernel ignore this.
   return options;
 }
 
@@ -65,8 +71,7 @@ double CachedPlan::unlimited_seconds() {
 }
 
 std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_problem& problem, std::optional<uint32_t> action) {
-  // The struct has no padding, so its bytes identify it.
-  std::string key(reinterpret_cast<const char*>(&problem), sizeof problem);
+  std::string key = key_of(problem);
   if (action) key += static_cast<char>(*action);
   const auto planner_of = [&](auto* owner) {
     return [owner, problem, action](const anygemm_plan_options& options) {
@@ -74,6 +79,17 @@ std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_problem& problem, std::
     };
   };
   return find_or_make(gemms_, key, [&] {
+    return std::make_shared<CachedPlan>(device_.limits().load_percent, planner_of(device_.get()),
+                                        planner_of(device_.context()));
+  });
+}
+
+std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_attention& attention) {
+  const auto planner_of = [&](auto* owner) {
+    return
+        [owner, attention](const anygemm_plan_options& options) { return Plan(owner, attention, options); };
+  };
+  return find_or_make(attentions_, key_of(attention), [&] {
     return std::make_shared<CachedPlan>(device_.limits().load_percent, planner_of(device_.get()),
                                         planner_of(device_.context()));
   });
@@ -92,11 +108,10 @@ std::shared_ptr<CachedPlan> PlanCache::get(const KernelRequest& request) {
       kernel.argument_bytes = request.argument_bytes;
       kernel.constants = request.constants.data();
       kernel.constant_count = static_cast<uint32_t>(request.constants.size());
-      kernel.uses_matrix_units = request.launch.uses_matrix_units ? 1 : 0;
       kernel.items = request.launch.items;
       kernel.seconds = request.launch.seconds;
       kernel.item_iterations = request.launch.item_iterations;
-      kernel.workgroups_per_unit = request.launch.is_uneven ? 0 : kWorkgroupsPerUnit;
+      kernel.workgroups_per_unit = kWorkgroupsPerUnit;
       return Plan(context, kernel, options);
     };
     return std::make_shared<CachedPlan>(device_.limits().load_percent, planner, planner);

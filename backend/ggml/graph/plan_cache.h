@@ -1,5 +1,5 @@
-// The library's plans for the plugin's GEMMs and for its own kernels. The layers of a model, and one token
-// and the next, ask for the same few plans, so each is made once and shared.
+// The library's plans for GEMMs, for attention and for the plugin's own kernels. The layers of a model, and
+// one token and the next, ask for the same few plans, so each is made once and shared.
 #pragma once
 
 #include <anygemm.hpp>
@@ -18,13 +18,11 @@
 
 namespace anygemm::plugin {
 
-// How much work a kernel has, and how it is dispatched. anygemm_kernel.h explains the fields.
+// How much work a kernel has. anygemm_kernel.h explains the fields.
 struct Launch {
   uint64_t items = 0;
   double seconds = 0;
   uint64_t item_iterations = 1;
-  bool is_uneven = false;  // Each item then gets a workgroup, so that the device balances them.
-  bool uses_matrix_units = false;
 
   auto operator<=>(const Launch&) const = default;
 };
@@ -77,13 +75,14 @@ class PlanCache {
 
   // A GEMM, or with an action such as ANYGEMM_PACK_A, the packing of one of its operands.
   std::shared_ptr<CachedPlan> get(const anygemm_problem& problem, std::optional<uint32_t> action = {});
+  std::shared_ptr<CachedPlan> get(const anygemm_attention& attention);
   std::shared_ptr<CachedPlan> get(const KernelRequest& request);
 
  private:
   Device& device_;
   std::map<std::string, std::vector<uint32_t>> unpacked_modules_;
-  // Kept apart, so that the kernels' endless item counts do not evict GEMMs, which take longer to plan.
-  std::map<std::string, std::shared_ptr<CachedPlan>> gemms_;
+  // Kept apart, so that endless key counts and item counts do not evict GEMMs, which take longer to plan.
+  std::map<std::string, std::shared_ptr<CachedPlan>> gemms_, attentions_;
   std::map<KernelRequest, std::shared_ptr<CachedPlan>> kernels_;
 };
 

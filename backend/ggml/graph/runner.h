@@ -25,6 +25,26 @@ class Runner {
     bool needs_barrier;
   };
 
+  // The estimate of some slices, in nominal seconds.
+  struct Estimate {
+    double seconds = 0;
+    double masked_seconds = 0;  // The part that is attention under a mask, which may take no time at all.
+
+    [[nodiscard]] Estimate plus(double more, bool is_masked) const {
+      return {seconds + more, masked_seconds + (is_masked ? more : 0)};
+    }
+    [[nodiscard]] bool depends_on_masks() const;
+  };
+
+  // The device learns a slowness for each kind of submission.
+  struct Kind {
+    const char* name = nullptr;
+    double most_seconds = 0;
+  };
+
+  [[nodiscard]] const Kind& kind_of(const Estimate& estimate) const {
+    return estimate.depends_on_masks() ? masked_ : plain_;
+  }
   void add(const Command& command);
   void read_limits();
   void submit();
@@ -34,12 +54,11 @@ class Runner {
   const Vulkan& vulkan_;
   Transfers& transfers_;
 
-  // These describe the submission that is being collected. Seconds are nominal.
-  const char* kind_ = nullptr;
+  // These describe the submission that is being collected.
+  Kind plain_, masked_;
   std::vector<Slice> slices_;
   size_t most_slices_ = 0;
-  double seconds_ = 0;
-  double most_seconds_ = 0;
+  Estimate estimate_;
   uint32_t load_percent_ = 100;
   bool limits_batches_ = false;
 };

@@ -1,5 +1,7 @@
 #include "backend/ggml/graph/tensors.h"
 
+#include <numeric>
+
 #include "backend/ggml/backend/storage.h"
 
 namespace anygemm::plugin {
@@ -7,33 +9,32 @@ namespace {
 
 struct TypeRow {
   ggml_type type;
-  std::optional<uint32_t> in_kernels;
-  std::optional<anygemm_type> in_gemms;
+  std::optional<anygemm_type> in_library;
+  bool is_for_caches = false;
 };
 
 constexpr auto kTypes = std::to_array<TypeRow>({
-    {GGML_TYPE_F32, 0, ANYGEMM_F32},
-    {GGML_TYPE_F16, 1, ANYGEMM_F16},
-    {GGML_TYPE_BF16, 2, ANYGEMM_BF16},
-    {GGML_TYPE_I32, 0, {}},
-    {GGML_TYPE_Q4_0, 16, ANYGEMM_Q4_0},
-    {GGML_TYPE_Q4_1, 17, {}},
-    {GGML_TYPE_Q5_0, 18, ANYGEMM_Q5_0},
-    {GGML_TYPE_Q5_1, 19, {}},
-    {GGML_TYPE_Q8_0, 20, ANYGEMM_Q8_0},
-    {GGML_TYPE_IQ4_NL, 21, ANYGEMM_IQ4_NL},
-    {GGML_TYPE_Q4_K, {}, ANYGEMM_Q4_K},
-    {GGML_TYPE_Q5_K, {}, ANYGEMM_Q5_K},
-    {GGML_TYPE_Q6_K, {}, ANYGEMM_Q6_K},
-    {GGML_TYPE_IQ4_XS, {}, ANYGEMM_IQ4_XS},
-    {GGML_TYPE_MXFP4, {}, ANYGEMM_MXFP4},
+    {GGML_TYPE_F32, ANYGEMM_F32, true},
+    {GGML_TYPE_F16, ANYGEMM_F16, true},
+    {GGML_TYPE_BF16, ANYGEMM_BF16, true},
+    {GGML_TYPE_Q4_0, ANYGEMM_Q4_0, true},
+    {GGML_TYPE_Q4_1, ANYGEMM_Q4_1, true},
+    {GGML_TYPE_Q5_0, ANYGEMM_Q5_0, true},
+    {GGML_TYPE_Q5_1, ANYGEMM_Q5_1, true},
+    {GGML_TYPE_Q8_0, ANYGEMM_Q8_0, true},
+    {GGML_TYPE_IQ4_NL, ANYGEMM_IQ4_NL, true},
+    {GGML_TYPE_Q4_K, ANYGEMM_Q4_K},
+    {GGML_TYPE_Q5_K, ANYGEMM_Q5_K},
+    {GGML_TYPE_Q6_K, ANYGEMM_Q6_K},
+    {GGML_TYPE_IQ4_XS, ANYGEMM_IQ4_XS},
+    {GGML_TYPE_MXFP4, ANYGEMM_MXFP4},
 });
 
 TypeRow row_of(ggml_type type) {
   for (const TypeRow& row : kTypes) {
     if (row.type == type) return row;
   }
-  return {type, {}, {}};
+  return {type, {}};
 }
 
 uint64_t blocks_along(const View& view, size_t axis) {
@@ -67,6 +68,10 @@ uint64_t View::bytes() const {
   return total;
 }
 
+uint64_t View::stride_in_elements(size_t axis) const {
+  return stride.at(axis) / ggml_type_size(type) * ggml_blck_size(type);
+}
+
 bool View::has_rows(uint64_t alignment) const {
   uint64_t starts = address;
   for (size_t axis = 1; axis < extent.size(); ++axis) starts |= extent.at(axis) > 1 ? stride.at(axis) : 0;
@@ -74,14 +79,22 @@ bool View::has_rows(uint64_t alignment) const {
 }
 
 bool View::has_quads() const {
-  return extent[0] % 4 == 0 && has_rows(ggml_is_quantized(type) ? 2 : 4 * ggml_type_size(type));
+  const uint64_t block_bytes = ggml_type_size(type);
+  return extent[0] % 4 == 0 &&
+         has_rows(ggml_is_quantized(type) ? std::gcd(block_bytes, uint64_t{4}) : 4 * block_bytes);
 }
 
 bool is_float(ggml_type type) {
   return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
 }
 
-std::optional<uint32_t> kernel_type(ggml_type type) { return row_of(type).in_kernels; }
-std::optional<anygemm_type> gemm_type(ggml_type type) { return row_of(type).in_gemms; }
+bool is_cache_type(ggml_type type) { return row_of(type).is_for_caches; }
+std::optional<anygemm_type> library_type(ggml_type type) { return row_of(type).in_library; }
+
+std::optional<uint32_t> kernel_type(ggml_type type) {
+  if (type == GGML_TYPE_I32) return ANYGEMM_F32;
+  if (!is_cache_type(type)) return std::nullopt;
+  return library_type(type);
+}
 
 }  // namespace anygemm::plugin

@@ -35,6 +35,7 @@ struct View {
   [[nodiscard]] uint64_t elements() const { return extent[0] * rows(); }
   [[nodiscard]] uint64_t rows() const { return extent[1] * extent[2] * extent[3]; }
   [[nodiscard]] uint64_t bytes() const;
+  [[nodiscard]] uint64_t stride_in_elements(size_t axis) const;
   [[nodiscard]] Range range() const { return {address, address + bytes()}; }
   [[nodiscard]] bool is_contiguous() const { return stride == View(type, extent, 0).stride; }
   // Each row is without gaps, and starts at a multiple of `alignment`.
@@ -50,9 +51,11 @@ struct View {
 
 // f32, f16 or bf16.
 bool is_float(ggml_type type);
-// The number of a type in the plugin's kernels, which read and write those of the KV cache too.
+// One that llama.cpp offers for its KV cache.
+bool is_cache_type(ggml_type type);
+std::optional<anygemm_type> library_type(ggml_type type);
+// The plugin's kernels read and write the cache's types, under the library's numbers. They move i32 as f32.
 std::optional<uint32_t> kernel_type(ggml_type type);
-std::optional<anygemm_type> gemm_type(ggml_type type);
 
 inline float float_parameter(const ggml_tensor* node, int index) {
   return std::bit_cast<float>(node->op_params[index]);

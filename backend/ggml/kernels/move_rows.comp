@@ -24,10 +24,11 @@ void move_run(uint run) {
   if (ORDER == SCATTER && !is_in_range) return;
 
   Address source_row = row_address(source, from), target_row = row_address(target, to);
-  if (IS_BLOCKS(TARGET_TYPE)) {
-    float values[BLOCK_LENGTH];
-    for (uint i = 0u; i < BLOCK_LENGTH; ++i) values[i] = load_float(source_row, column * BLOCK_LENGTH + i);
-    store_block(advance(target_row, column * BLOCK_BYTES(TARGET_TYPE)), values, TARGET_TYPE);
+  if (IS_QUANTIZED(TARGET_TYPE)) {
+    float values[SUB_BLOCK_LENGTH];
+    for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i)
+      values[i] = load_float(source_row, column * SUB_BLOCK_LENGTH + i);
+    store_block(target_row, column, values);
     return;
   }
   vec4 values;
@@ -41,6 +42,7 @@ void move_run(uint run) {
 }
 
 void main() {
+  prepare_to_load(SOURCE_TYPE);
   FOR_EACH_ITEM(item) {
     uint run = item * THREADS + THREAD;
     if (run < run_count) move_run(run);

@@ -4,12 +4,24 @@
 #include "parts/prelude.glsl"
 
 #include "interfaces/softmax.h"
-#include "parts/mask.glsl"
 #include "parts/runs.glsl"
 #include "parts/team.glsl"
 
 Address source_row, mask_row;
 float slope;
+
+// What ALiBi multiplies a head's mask by; 1 where max_bias is 0.
+float mask_slope(uint head, uint heads) {
+  if (max_bias <= 0.0) return 1.0;
+  uint whole = 1u << findMSB(heads);
+  float steps = head < whole ? float(head + 1u) : float(head - whole) + 0.5;
+  return exp2(-max_bias * steps / float(whole));
+}
+
+// A score under a mask, which hides even a score that is not a number.
+float masked(float score, float added) { return added < LOWEST ? LOWEST : score + slope * added; }
+
+float weight_of(float score, float peak) { return score == LOWEST ? 0.0 : exp(score - peak); }
 
 float score_at(uint column) {
   float score = scale * load_float(source_row, column);
@@ -18,7 +30,7 @@ float score_at(uint column) {
   uint bits = floatBitsToUint(score);
   if (bits > floatBitsToUint(LOWEST) && bits <= 0xff800000u) score = LOWEST;
   if (HAS_MASK == 0u) return score;
-  return masked(score, load_run(run_address(mask_row, column, MASK_TYPE, 1u), MASK_TYPE, 1u).x, slope);
+  return masked(score, load_run(run_address(mask_row, column, MASK_TYPE, 1u), MASK_TYPE, 1u).x);
 }
 
 Address flags_of(uvec3 at) {
@@ -32,7 +44,7 @@ void main() {
     uvec3 at = row_coordinates(team_row(item, row_count, is_real), extent.y, extent.z);
     source_row = row_address(source, at);
     mask_row = row_address(mask, uvec3(at.x, wrapped(at.y, mask_extent2), wrapped(at.z, mask_extent3)));
-    slope = mask_slope(at.y, extent.z, max_bias);
+    slope = mask_slope(at.y, extent.z);
     float sink = LOWEST;
     if (sinks != ABSENT) sink = load_float(sinks, at.y);
 

@@ -148,8 +148,9 @@ bool supports_gemm(const ggml_tensor* node, const anygemm_shader_facts& /*facts*
 }
 
 bool reads_packed_weights(const ggml_tensor* node) {
-  return node->src[0]->view_src == nullptr && node->src[1]->type == GGML_TYPE_F32 &&
-         !weighs_masked_values(node) && narrowing_of(node) == usual_narrowing(node->src[0]->type);
+  return (node->op == GGML_OP_MUL_MAT || is_routed(node)) && node->src[0]->view_src == nullptr &&
+         node->src[1]->type == GGML_TYPE_F32 && !weighs_masked_values(node) &&
+         narrowing_of(node) == usual_narrowing(node->src[0]->type);
 }
 
 size_t lower_gemm(Lowering& lowering, size_t index) {

@@ -12,10 +12,6 @@ constexpr int kActivationPrecision = 3;
 constexpr int32_t kPrecisionBf16 = 15;
 constexpr int32_t kPrecisionF16 = 20;
 
-uint64_t stride_in_elements(const View& view, size_t axis) {
-  return view.stride.at(axis) / ggml_type_size(view.type) * ggml_blck_size(view.type);
-}
-
 }  // namespace
 
 // What ggml's CPU backend rounds to, and f16 for matrix units.
@@ -35,7 +31,7 @@ uint64_t narrowing_of(const ggml_tensor* node) {
 }
 
 std::optional<anygemm_matrix> as_left(const View& view) {
-  const std::optional<anygemm_type> type = gemm_type(view.type);
+  const std::optional<anygemm_type> type = library_type(view.type);
   const uint64_t block_bytes = ggml_type_size(view.type);
   if (!type || view.address % std::gcd(block_bytes, uint64_t{16}) != 0) return std::nullopt;
   for (const uint64_t stride : view.stride) {
@@ -43,14 +39,14 @@ std::optional<anygemm_matrix> as_left(const View& view) {
   }
   const bool is_row_major = view.stride[0] == block_bytes;
   if (!is_row_major && (view.stride[1] != block_bytes || ggml_is_quantized(view.type))) return std::nullopt;
-  const uint64_t leading_dimension = stride_in_elements(view, is_row_major ? 1 : 0);
+  const uint64_t leading_dimension = view.stride_in_elements(is_row_major ? 1 : 0);
   if (leading_dimension < view.extent.at(is_row_major ? 0 : 1)) return std::nullopt;
   return anygemm_matrix{
       .type = *type,
       .layout = static_cast<uint32_t>(is_row_major ? ANYGEMM_ROW_MAJOR : ANYGEMM_COLUMN_MAJOR),
       .leading_dimension = leading_dimension,
-      .batch_stride = {view.extent[2] > 1 ? stride_in_elements(view, 2) : 0,
-                       view.extent[3] > 1 ? stride_in_elements(view, 3) : 0},
+      .batch_stride = {view.extent[2] > 1 ? view.stride_in_elements(2) : 0,
+                       view.extent[3] > 1 ? view.stride_in_elements(3) : 0},
       .batch_divisor = {1, 1}};
 }
 
@@ -76,15 +72,15 @@ anygemm_problem gemm_problem(const View& a, const View& b, const View& d) {
 anygemm_problem routed_problem(const View& a, const View& b, const View& ids, const View& d) {
   anygemm_problem problem = anygemm_problem_init(ANYGEMM_F32, a.extent[1], 1, a.extent[0]);
   problem.a = as_left(a).value();
-  problem.b.type = gemm_type(b.type).value();
+  problem.b.type = library_type(b.type).value();
   problem.b.layout = problem.d.layout = ANYGEMM_COLUMN_MAJOR;
   problem.experts = a.extent[2];
   problem.b_period = b.extent[1];
   for (size_t axis = 0; axis < 2; ++axis) {
     problem.batch_count[axis] = ids.extent.at(axis);
-    problem.id_stride[axis] = stride_in_elements(ids, axis);
-    problem.b.batch_stride[axis] = stride_in_elements(b, axis + 1);
-    problem.d.batch_stride[axis] = stride_in_elements(d, axis + 1);
+    problem.id_stride[axis] = ids.stride_in_elements(axis);
+    problem.b.batch_stride[axis] = b.stride_in_elements(axis + 1);
+    problem.d.batch_stride[axis] = d.stride_in_elements(axis + 1);
   }
   return problem;
 }

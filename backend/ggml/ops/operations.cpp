@@ -9,10 +9,10 @@ namespace {
 
 // clang-format off
 constexpr auto kOperations = std::to_array<Operation>({
-    // key             sources  supports               lower               variant, fusions, is_gemm
+    // key             sources  supports               lower               variant, fusions, is_in_library
     {GGML_OP_MUL_MAT,        2, supports_gemm,         lower_gemm,         0, {skip_masked_values}, true},
     {GGML_OP_MUL_MAT_ID,     3, supports_gemm,         lower_gemm,         0, {}, true},
-    {GGML_OP_FLASH_ATTN_EXT, 5, supports_attention,    lower_attention},
+    {GGML_OP_FLASH_ATTN_EXT, 5, supports_attention,    lower_attention,    0, {}, true},
     {GGML_OP_SOFT_MAX,       3, supports_softmax,      lower_softmax,      0, {fuse_router, fuse_softmax_and_values}},
     {GGML_OP_ROPE,           3, supports_rope,         lower_rope},
     {GGML_OP_ARGSORT,        1, supports_sort,         lower_sort},

@@ -34,7 +34,7 @@ struct Operation {
   Lower* lower;
   uint32_t variant = 0;             // What a kernel that serves several rows does for this one.
   std::array<Lower*, 2> fusions{};  // Tried in order, before `lower`.
-  bool is_gemm = false;  // The library computes it, so it takes packed weights and has 64-bit sizes.
+  bool is_in_library = false;       // The library computes it, so it has 64-bit sizes.
 };
 
 // Null if the table has no row for the node.

@@ -1,4 +1,22 @@
-// Quantizes one block of a type of blocks.glsl, with the scale that ggml's reference code would choose.
+// Quantizes one block of TARGET_TYPE, with the scale that ggml's reference code would choose. The sizes come
+// from the format's file. In each of these formats the header comes first, then any high bits, and the low
+// bits last.
+#include "formats/parts/iq4_values.glsl"
+
+#define OF_TARGET(name)                     \
+  (TARGET_TYPE == TYPE_Q4_0   ? q4_0_##name \
+   : TARGET_TYPE == TYPE_Q4_1 ? q4_1_##name \
+   : TARGET_TYPE == TYPE_Q5_0 ? q5_0_##name \
+   : TARGET_TYPE == TYPE_Q5_1 ? q5_1_##name \
+   : TARGET_TYPE == TYPE_Q8_0 ? q8_0_##name \
+                              : iq4_nl_##name)
+
+const uint BLOCK_BYTES = OF_TARGET(block_bytes), HEADER_BYTES = OF_TARGET(header_bytes);
+const uint LOW_BITS = OF_TARGET(low_bits), HIGH_BITS = OF_TARGET(high_bits);
+const uint CODE_ZERO = OF_TARGET(code_zero), LAST_CODE = (1u << (LOW_BITS + HIGH_BITS)) - 1u;
+const bool HAS_OFFSET = FORMAT_HAS_OFFSET(TARGET_TYPE);
+const uint HIGH_BYTES = SUB_BLOCK_LENGTH * HIGH_BITS / 8u, LOW_WORDS = SUB_BLOCK_LENGTH * LOW_BITS / 32u;
+const int IQ4_VALUES[16] = CODE_VALUES;
 
 uint nearest_iq4_code(float x) {
   uint code = 0u;
@@ -7,48 +25,48 @@ uint nearest_iq4_code(float x) {
 }
 
 // `x` has been divided by the scale.
-uint code_of(float x, uint type) {
-  if (type == TYPE_Q8_0) return uint(int(roundEven(x))) & 0xffu;
-  if (type == TYPE_IQ4_NL) return nearest_iq4_code(x);
-  float lifted = x + (HAS_MINIMUM(type) ? 0.5 : CODE_COUNT(type) / 2.0 + 0.5);
-  return uint(clamp(lifted, 0.0, CODE_COUNT(type) - 1.0));
+uint code_of(float x) {
+  if (TARGET_TYPE == TYPE_Q8_0) return uint(int(roundEven(x))) & 0xffu;
+  if (TARGET_TYPE == TYPE_IQ4_NL) return nearest_iq4_code(x);
+  float lifted = x + (float(CODE_ZERO) + 0.5);
+  return uint(clamp(lifted, 0.0, float(LAST_CODE)));
 }
 
-void store_block(Address block, float values[BLOCK_LENGTH], uint type) {
+void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
   float least = values[0], most = values[0], extreme = 0.0;
-  for (uint i = 0u; i < BLOCK_LENGTH; ++i) {
+  for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i) {
     least = min(least, values[i]);
     most = max(most, values[i]);
     if (abs(values[i]) > abs(extreme)) extreme = values[i];
   }
-  float scale = extreme / (-CODE_COUNT(type) / 2.0);
-  if (type == TYPE_Q8_0) scale = abs(extreme) / 127.0;
-  if (type == TYPE_IQ4_NL) scale = extreme / float(IQ4_VALUES[0]);
-  if (HAS_MINIMUM(type)) scale = (most - least) / (CODE_COUNT(type) - 1.0);
-  float inverse = scale == 0.0 ? 0.0 : 1.0 / scale, origin = HAS_MINIMUM(type) ? least : 0.0;
+  float scale;
+  if (TARGET_TYPE == TYPE_Q8_0) {
+    scale = abs(extreme) / 127.0;
+  } else if (TARGET_TYPE == TYPE_IQ4_NL) {
+    scale = extreme / float(IQ4_VALUES[0]);
+  } else {
+    scale = HAS_OFFSET ? (most - least) / float(LAST_CODE) : extreme / -float(CODE_ZERO);
+  }
+  float inverse = scale == 0.0 ? 0.0 : 1.0 / scale, origin = HAS_OFFSET ? least : 0.0;
 
-  uint words[8] = uint[8](0u, 0u, 0u, 0u, 0u, 0u, 0u, 0u), fifth_bits = 0u;
+  uint words[8] = uint[8](0u, 0u, 0u, 0u, 0u, 0u, 0u, 0u), high_bits = 0u;
   vec2 fit = vec2(0.0);
-  for (uint i = 0u; i < BLOCK_LENGTH; ++i) {
+  for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i) {
     precise float scaled = (values[i] - origin) * inverse;
-    uint code = code_of(scaled, type);
-    if (type == TYPE_Q8_0) {
-      words[i / 4u] |= code << (i % 4u * 8u);
-    } else {
-      words[i % 16u / 4u] |= (code & 15u) << (i % 4u * 8u + i / 16u * 4u);
-      fifth_bits |= (code >> 4) << i;
-    }
-    if (type == TYPE_IQ4_NL) {
+    uint code = code_of(scaled), bit = LOW_BITS == 8u ? 8u * i : SPLIT_NIBBLE_BIT(0u, i);
+    words[bit / 32u] |= (code & ((1u << LOW_BITS) - 1u)) << (bit % 32u);
+    high_bits |= (code >> LOW_BITS) << i;
+    if (TARGET_TYPE == TYPE_IQ4_NL) {
       float level = float(IQ4_VALUES[code]);
       fit += values[i] * values[i] * level * vec2(values[i], level);
     }
   }
   // Least squares, with each element weighted by its square.
-  if (type == TYPE_IQ4_NL) scale = fit.y > 0.0 ? fit.x / fit.y : 0.0;
+  if (TARGET_TYPE == TYPE_IQ4_NL) scale = fit.y > 0.0 ? fit.x / fit.y : 0.0;
 
-  store_bytes(block, f16_bits(scale), 2u);
-  if (HAS_MINIMUM(type)) store_bytes(advance(block, 2u), f16_bits(least), 2u);
-  if (HAS_FIFTH_BITS(type)) store_bytes(advance(block, CODES_OFFSET(type) - 4u), fifth_bits, 4u);
-  for (uint i = 0u; i < (type == TYPE_Q8_0 ? 8u : 4u); ++i)
-    store_bytes(advance(block, CODES_OFFSET(type) + 4u * i), words[i], 4u);
+  Address block = advance(row, index * BLOCK_BYTES);
+  store_bytes(block, f16_bits(scale) | (f16_bits(least) << 16), HEADER_BYTES);
+  if (HIGH_BITS != 0u) store_bytes(advance(block, HEADER_BYTES), high_bits, HIGH_BYTES);
+  for (uint i = 0u; i < LOW_WORDS; ++i)
+    store_bytes(advance(block, HEADER_BYTES + HIGH_BYTES + 4u * i), words[i], 4u);
 }
