@@ -1,6 +1,8 @@
 // Attention through ggml's interface alone, against f64.
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
+#include <map>
+#include <utility>
 
 #include "tests/ggml/session.h"
 
@@ -14,6 +16,8 @@ constexpr int64_t kPromptTokens = 33;
 constexpr int64_t kVisibleCells = 40;
 // What rounding the queries, the weights and a quantized cache to f16 may cost.
 constexpr double kTolerance = 2e-3;
+// Flash attention may round them to bf16 beside a cache of that type, which has three bits fewer.
+constexpr double kBf16Tolerance = 8 * kTolerance;
 
 struct Shape {
   ggml_type cache = GGML_TYPE_F16;
@@ -22,6 +26,8 @@ struct Shape {
   int64_t cells = 256;
   int64_t streams = 1;
   const char* device = "anygemm0";
+  ggml_type query = GGML_TYPE_F32;
+  ggml_type value_cache = cache;
 };
 
 // The nodes that llama.cpp builds with flash attention on or off. Each query sees the first cells.
@@ -33,12 +39,16 @@ class Attention : public Session {
       std::fill_n(&mask[token * shape.cells], kVisibleCells, 0);
     ggml_context* c = nodes();
     if (shape.is_flash) {
-      graph_of({ggml_flash_attn_ext(c, q_, k_, v_, mask_, kScale, 0, 0)});
+      graph_of({flash_node()});
     } else {
       ggml_tensor* probabilities = ggml_soft_max_ext(c, ggml_mul_mat(c, k_, q_), mask_, kScale, 0);
       graph_of({ggml_cont(c, ggml_permute(c, ggml_mul_mat(c, v_, probabilities), 0, 2, 1, 3))});
     }
   }
+
+  ggml_tensor* flash_node() { return ggml_flash_attn_ext(nodes(), q_, k_, v_, mask_, kScale, 0, 0); }
+  // All streams then read the first one's keys and values.
+  void shrink_cache_to_one_stream() { k_->ne[3] = v_->ne[3] = 1; }
 
   float* query(int64_t token, int64_t head) { return &queries[(head * shape.tokens + token) * kHeadDim]; }
   // Key heads are counted through all streams.
@@ -48,7 +58,7 @@ class Attention : public Session {
   }
 
   std::vector<float> run() {
-    write(q_, queries);
+    write(q_, encoded(q_, queries));
     write(k_, stored(k_, keys));
     write(v_, stored(v_, values));
     write(mask_, encoded(mask_, mask));
@@ -57,13 +67,15 @@ class Attention : public Session {
 
   // Of the first stream.
   void check_each_token(const std::vector<float>& found) {
+    const bool is_bf16 = shape.is_flash && shape.cache == GGML_TYPE_BF16;
+    queries = decoded(q_, encoded(q_, queries));
     const std::vector<float> k = decoded(k_, stored(k_, keys));
     const std::vector<float> v = decoded(v_, stored(v_, values));
     for (int64_t token = 0; token < shape.tokens; ++token) {
       std::vector<float> expected;
       for (int64_t head = 0; head < kHeads; ++head) attend(token, head, k, v, expected);
       CAPTURE(token);
-      CHECK(distance(row_of(found, token, kTokenLength), expected) < kTolerance);
+      CHECK(distance(row_of(found, token, kTokenLength), expected) < (is_bf16 ? kBf16Tolerance : kTolerance));
     }
   }
 
@@ -72,10 +84,11 @@ class Attention : public Session {
  private:
   static constexpr float kScale = 0.125F;
 
-  ggml_tensor* q_ = state(GGML_TYPE_F32, kHeadDim, shape.tokens, kHeads, shape.streams);
+  ggml_tensor* q_ = state(shape.query, kHeadDim, shape.tokens, kHeads, shape.streams);
   ggml_tensor* k_ = state(shape.cache, kHeadDim, shape.cells, kKeyHeads, shape.streams);
-  ggml_tensor* v_ = shape.is_flash ? state(shape.cache, kHeadDim, shape.cells, kKeyHeads, shape.streams)
-                                   : state(shape.cache, shape.cells, kHeadDim, kKeyHeads, shape.streams);
+  ggml_tensor* v_ = shape.is_flash
+                        ? state(shape.value_cache, kHeadDim, shape.cells, kKeyHeads, shape.streams)
+                        : state(shape.value_cache, shape.cells, kHeadDim, kKeyHeads, shape.streams);
   ggml_tensor* mask_ = state(GGML_TYPE_F16, shape.cells, shape.tokens);
 
   // A quantizer takes only finite values. Any other goes to its block's scale, as an overflow would.
@@ -256,6 +269,100 @@ TEST_CASE("The time budget changes no bit of attention at a long context") {
   const Environment budget("ANYGEMM_TIME_BUDGET_MS", "0.5");
   const bool is_same = run() == expected;
   CHECK(is_same);
+}
+
+TEST_CASE("Queries may be f16 or bf16, and keys and values may differ in type", "[wide]") {
+  for (const Shape& shape :
+       {Shape{.query = GGML_TYPE_F16, .value_cache = GGML_TYPE_Q5_1},
+        Shape{.cache = GGML_TYPE_Q8_0, .query = GGML_TYPE_BF16, .value_cache = GGML_TYPE_F32}}) {
+    CAPTURE(ggml_type_name(shape.query));
+    Attention attention(shape);
+    spy() = {};
+    attention.check_each_token(attention.run());
+    CHECK(spy().dispatches > 0);
+  }
+}
+
+TEST_CASE("The keys and values of one stream may serve all") {
+  Attention attention({.streams = 2});
+  for (std::vector<float>* cache : {&attention.keys, &attention.values})
+    std::copy_n(cache->begin(), cache->size() / 2, cache->begin() + std::ssize(*cache) / 2);
+  const std::vector<float> expected = attention.run();
+  attention.value(0, kKeyHeads, 0) += 1;
+  REQUIRE(attention.run() != expected);
+  attention.shrink_cache_to_one_stream();
+  CHECK(attention.result() == expected);
+}
+
+TEST_CASE(
+    "Above the level run, a token's attention does not depend on its batch or on masked cells after it") {
+  const Environment level("ANYGEMM_DETERMINISM", GENERATE("batch", "portable"));
+  constexpr int64_t kSeen = 1200;
+  Attention alone({.cells = 1280});
+  Attention among({.tokens = kPromptTokens, .cells = 2048});
+  constexpr int64_t kToken = kPromptTokens - 2;
+  for (int64_t head = 0; head < kHeads; ++head)
+    std::copy_n(alone.query(0, head), kHeadDim, among.query(kToken, head));
+  for (int64_t head = 0; head < kKeyHeads; ++head) {
+    std::copy_n(alone.key(0, head), kSeen * kHeadDim, among.key(0, head));
+    std::copy_n(&alone.value(0, head, 0), kSeen * kHeadDim, &among.value(0, head, 0));
+  }
+  std::fill_n(alone.mask.begin(), kSeen, 0);
+  std::fill_n(&among.mask[kToken * among.shape.cells], kSeen, 0);
+  const std::vector<float> expected = alone.run();
+  alone.check_each_token(expected);
+  CHECK(row_of(among.run(), kToken, kTokenLength) == expected);
+}
+
+TEST_CASE("All layers share one plan of attention, and take turns with a workspace") {
+  // A new device has no plans yet.
+  reopen_devices();
+  Attention attention({});
+  const std::vector<float> expected = attention.run();
+  const uint64_t plans = spy().attention_plans;
+  CHECK(plans == 1);
+
+  // These do not depend on each other, so only their workspaces order them.
+  std::vector<ggml_tensor*> layers(8);
+  for (ggml_tensor*& layer : layers) ggml_set_output(layer = attention.flash_node());
+  attention.graph_of(layers);
+  spy().workspace_uses.clear();
+  attention.result();
+  CHECK(spy().attention_plans == plans);
+  for (const ggml_tensor* layer : layers) CHECK(read(layer) == expected);
+
+  std::map<uint64_t, WorkspaceUse> last_uses;
+  int handovers = 0;
+  for (const WorkspaceUse& use : spy().workspace_uses) {
+    const WorkspaceUse last = std::exchange(last_uses.try_emplace(use.workspace, use).first->second, use);
+    if (last.output == use.output) continue;
+    ++handovers;
+    CHECK(use.fences_before > last.fences_after);
+  }
+  CHECK(handovers > 0);
+}
+
+TEST_CASE("Attention that a mask made fast does not lengthen the submissions of later attention") {
+  constexpr double kBudgetSeconds = 2e-3;
+  constexpr double kDeviceSlowness = 4;
+  const Environment budget("ANYGEMM_TIME_BUDGET_MS", "2");
+  Attention attention({.tokens = kPromptTokens, .cells = 4096, .streams = 2});
+  Clock& clock = spy().clock;
+
+  Session other;
+  ggml_tensor* row = other.state(GGML_TYPE_F32, kTokenLength);
+  other.load();
+  clock.slowness = kDeviceSlowness;
+  other.result(ggml_scale(other.nodes(), row, 2));
+
+  clock.slowness = kDeviceSlowness * kVisibleCells / 4096;
+  attention.run();
+
+  std::ranges::fill(attention.mask, 0.0F);
+  clock = {.slowness = kDeviceSlowness, .learnt = clock.learnt};
+  attention.run();
+  CHECK(clock.total_seconds > 4 * kBudgetSeconds);
+  CHECK(clock.longest_seconds <= kBudgetSeconds);
 }
 
 }  // namespace

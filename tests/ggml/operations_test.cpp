@@ -99,6 +99,32 @@ TEST_CASE("Values and scales that are subnormal in f16 pass through a cache", "[
   CHECK(distance(found, values) < 1.5 * distance(decoded(cache, encoded(cache, values)), values));
 }
 
+TEST_CASE("Each quantized type of cache is written as well as ggml writes it, and read bit for bit") {
+  constexpr int64_t kWidth = 96;
+  constexpr int64_t kRows = 3;
+  const ggml_type type = GENERATE(GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_Q5_0, GGML_TYPE_Q5_1,
+                                  GGML_TYPE_Q8_0, GGML_TYPE_IQ4_NL);
+  CAPTURE(ggml_type_name(type));
+  Session session;
+  ggml_tensor* rows = session.state(GGML_TYPE_F32, kWidth, kRows);
+  ggml_tensor* cache = session.state(type, kWidth, kRows);
+  ggml_tensor* places = session.state(GGML_TYPE_I32, kRows);
+  session.load();
+  std::vector<float> values = random_values(rows, 4, 1);
+  // Some types give a block of zeros the scale -0.
+  std::fill_n(values.begin(), 32, 0);
+  write(rows, values);
+  write(places, std::vector<int32_t>{0, 1, 2});
+
+  ggml_context* c = session.nodes();
+  const std::vector<float> found =
+      session.result(ggml_get_rows(c, ggml_set_rows(c, cache, rows, places), places));
+  CHECK(session.splits() == 1);
+  const auto bits = [](float x) { return std::bit_cast<uint32_t>(x); };
+  CHECK(std::ranges::equal(found, decoded(cache, read<uint8_t>(cache)), {}, bits, bits));
+  CHECK(distance(found, values) < 1.1 * distance(decoded(cache, encoded(cache, values)), values));
+}
+
 TEST_CASE("RoPE turns f16 subnormals", "[subnormals]") {
   const auto run = [](const char* device) {
     Session session(device);

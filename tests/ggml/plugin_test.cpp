@@ -120,7 +120,7 @@ TEST_CASE("Another version of ggml is refused, with the way to rebuild") {
 }
 
 TEST_CASE("Weights are packed as they load, and still read as they were written") {
-  for (const ggml_type type : {GGML_TYPE_Q4_K, GGML_TYPE_F16}) {
+  for (const ggml_type type : {GGML_TYPE_Q4_K, GGML_TYPE_Q5_1, GGML_TYPE_F16}) {
     CAPTURE(ggml_type_name(type));
     spy() = {};
     Linear linear(type);

@@ -80,6 +80,8 @@ Spy& spy() {
 
 using anygemm::test::spy;
 
+#define NEXT(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
+
 anygemm_status anygemm_open_device(const anygemm_device_options* options, anygemm_device** device,
                                    anygemm_error* error) {
   anygemm_device_options watched = *options;
@@ -87,11 +89,48 @@ anygemm_status anygemm_open_device(const anygemm_device_options* options, anygem
   watched.skip_self_tests = 1;  // They would be counted, and are tested elsewhere.
   // Unless a test lowers it, the speed of the machine then has no bearing on how work is cut.
   watched.submission_seconds = watched.timeout_seconds = 1000;
-  const auto real = reinterpret_cast<decltype(&anygemm_open_device)>(dlsym(RTLD_NEXT, "anygemm_open_device"));
-  return real(&watched, device, error);
+  return NEXT(anygemm_open_device)(&watched, device, error);
+}
+
+anygemm_status anygemm_create_device_attention_plan(anygemm_device* device,
+                                                    const anygemm_attention* attention,
+                                                    const anygemm_plan_options* options, anygemm_plan** plan,
+                                                    anygemm_error* error) {
+  ++spy().attention_plans;
+  return NEXT(anygemm_create_device_attention_plan)(device, attention, options, plan, error);
+}
+
+anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice,
+                                 const anygemm_operands* operands, const char* label, anygemm_error* error) {
+  const auto fences = [] { return spy().barriers + spy().submissions; };
+  const uint64_t before = fences();
+  const anygemm_status status = NEXT(anygemm_add_slice)(recording, plan, slice, operands, label, error);
+  if (operands->workspace.bytes != 0)
+    spy().workspace_uses.push_back({operands->workspace.address, operands->d.address, before, fences()});
+  return status;
+}
+
+anygemm_status anygemm_submit_paced(anygemm_device* device, const char* kind, anygemm_paced_recorder record,
+                                    void* user, double nominal_seconds, anygemm_error* error) {
+  anygemm::test::Clock& clock = spy().clock;
+  if (clock.slowness != 0 && nominal_seconds != 0) {
+    clock.learnt[kind] = clock.slowness;
+    clock.longest_seconds = std::max(clock.longest_seconds, clock.slowness * nominal_seconds);
+    clock.total_seconds += clock.slowness * nominal_seconds;
+  }
+  return NEXT(anygemm_submit_paced)(device, kind, record, user, nominal_seconds, error);
+}
+
+anygemm_status anygemm_measured_slowness(const anygemm_device* device, const char* kind, double* slowness,
+                                         anygemm_error* error) {
+  const auto found = spy().clock.learnt.find(kind);
+  if (found == spy().clock.learnt.end())
+    return NEXT(anygemm_measured_slowness)(device, kind, slowness, error);
+  *slowness = found->second;
+  return ANYGEMM_OK;
 }
 
 extern "C" __attribute__((visibility("default"))) const char* ggml_version() {
   if (spy().ggml_version != nullptr) return spy().ggml_version;
-  return reinterpret_cast<decltype(&ggml_version)>(dlsym(RTLD_NEXT, "ggml_version"))();
+  return NEXT(ggml_version)();
 }

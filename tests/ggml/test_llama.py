@@ -65,6 +65,13 @@ OPERATIONS = [
         r"hsk=72,hsv=72,nh=4,nr23=\[1,1\],kv=113,nb=3,mask=1,.*_K=f16",
         4,
     ),
+    ("lavapipe", "FLASH_ATTN_EXT", r"hsk=65,hsv=67,.*kv=113,", 2),
+    (
+        "lavapipe-22",
+        "MUL_MAT",
+        r"type_a=q[45]_1,type_b=f32,m=16,n=1,k=256,bs=\[1,1\],nr=\[1,1\]",
+        2,
+    ),
     (
         "swiftshader",
         "MUL_MAT",
@@ -74,8 +81,8 @@ OPERATIONS = [
     (
         "swiftshader",
         "MUL_MAT_ID",
-        r"type_a=q4_K,type_b=f32,n_mats=4,n_used=2,b=.,m=512,n=1,",
-        2,
+        r"type_a=q4_[K1],type_b=f32,n_mats=4,n_used=2,b=.,m=512,n=1,",
+        4,
     ),
 ]
 
