@@ -346,16 +346,17 @@ TEST_CASE("Attention that a mask made fast does not lengthen the submissions of 
   constexpr double kBudgetSeconds = 2e-3;
   constexpr double kDeviceSlowness = 4;
   const Environment budget("ANYGEMM_TIME_BUDGET_MS", "2");
-  Attention attention({.tokens = kPromptTokens, .cells = 4096, .streams = 2});
+  Attention attention({.cells = 4096, .streams = 2});
   Clock& clock = spy().clock;
 
+  // The plugin sees the device's true pace, and then attention of which the mask hides 99%.
   Session other;
   ggml_tensor* row = other.state(GGML_TYPE_F32, kTokenLength);
   other.load();
   clock.slowness = kDeviceSlowness;
   other.result(ggml_scale(other.nodes(), row, 2));
 
-  clock.slowness = kDeviceSlowness * kVisibleCells / 4096;
+  clock.slowness = kDeviceSlowness / 100;
   attention.run();
 
   std::ranges::fill(attention.mask, 0.0F);
