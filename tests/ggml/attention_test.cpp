@@ -315,8 +315,8 @@ TEST_CASE(
 }
 
 TEST_CASE("All layers share one plan of attention, and take turns with a workspace") {
-  // A new device has no plans yet.
-  reopen_devices();
+  // This level does not split so few keys, so no barrier within a plan hides one that is missing between two.
+  const Environment level("ANYGEMM_DETERMINISM", "batch");
   Attention attention({});
   const std::vector<float> expected = attention.run();
   const uint64_t plans = spy().attention_plans;
