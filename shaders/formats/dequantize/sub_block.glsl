@@ -4,6 +4,8 @@
 
 const uint LOW_SPAN = (LOW_BIT(0u, 31u) - LOW_BIT(0u, 0u)) / 8u + 1u;
 const uint HIGH_SPAN = HIGH_BITS == 0u ? 0u : (HIGH_BIT(0u, 31u) - HIGH_BIT(0u, 0u)) / 8u + 1u;
+// The high bits may be less aligned than their block: Q5_1's lie 4 bytes into a block that is aligned to 8.
+const uint HIGH_ALIGNMENT = ALIGNMENT_OF(BLOCK_BYTES | HIGH_BIT(0u, 0u) / 8u);
 
 struct SubBlock {
   Span low, high, header, zero;
@@ -22,8 +24,7 @@ SubBlock read_sub_block(Source source, uint row, uint index) {
                           index / SUB_BLOCKS_PER_BLOCK * BLOCK_BYTES);
   sub_block.low = load_span(advance(block, LOW_BIT(sub_block.index, 0u) / 8u), LOW_SPAN, BLOCK_ALIGNMENT);
   if (HIGH_BITS != 0u)
-    sub_block.high =
-        load_span(advance(block, HIGH_BIT(sub_block.index, 0u) / 8u), HIGH_SPAN, BLOCK_ALIGNMENT);
+    sub_block.high = load_span(advance(block, HIGH_BIT(sub_block.index, 0u) / 8u), HIGH_SPAN, HIGH_ALIGNMENT);
 #ifdef HAS_SEPARATE_HEADERS
   uint weight_groups = header_count(source.k), weight_group = header_index(index);
   sub_block.header =
@@ -59,7 +60,7 @@ uint sub_block_codes(SubBlock sub_block, uint quad) {
   uint codes = four_fields(sub_block.low, BLOCK_ALIGNMENT, LOW_BIT(0u, 4u * quad) - LOW_BIT(0u, 0u),
                            LOW_BIT(sub_block.index, 0u) % 8u, LOW_BIT(0u, 1u) - LOW_BIT(0u, 0u), LOW_BITS);
   if (HIGH_BITS != 0u) {
-    codes |= four_fields(sub_block.high, BLOCK_ALIGNMENT, HIGH_BIT(0u, 4u * quad) - HIGH_BIT(0u, 0u),
+    codes |= four_fields(sub_block.high, HIGH_ALIGNMENT, HIGH_BIT(0u, 4u * quad) - HIGH_BIT(0u, 0u),
                          HIGH_BIT(sub_block.index, 0u) % 8u, HIGH_BIT(0u, 1u) - HIGH_BIT(0u, 0u), HIGH_BITS)
              << LOW_BITS;
   }
