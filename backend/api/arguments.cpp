@@ -30,7 +30,8 @@ static_assert(numbered(host::Type::i8, ANYGEMM_I8) && numbered(host::Type::i32, 
               numbered(host::Type::q5_k, ANYGEMM_Q5_K) && numbered(host::Type::q6_k, ANYGEMM_Q6_K) &&
               numbered(host::Type::iq4_nl, ANYGEMM_IQ4_NL) && numbered(host::Type::iq4_xs, ANYGEMM_IQ4_XS) &&
               numbered(host::Type::mxfp4, ANYGEMM_MXFP4) && numbered(host::Type::w4, ANYGEMM_W4) &&
-              numbered(host::Type::w8, ANYGEMM_W8));
+              numbered(host::Type::w8, ANYGEMM_W8) && numbered(host::Type::q4_1, ANYGEMM_Q4_1) &&
+              numbered(host::Type::q5_1, ANYGEMM_Q5_1));
 static_assert(numbered(host::Layout::row_major, ANYGEMM_ROW_MAJOR) &&
               numbered(host::Layout::column_major, ANYGEMM_COLUMN_MAJOR));
 static_assert(numbered(host::Bias::per_row, ANYGEMM_BIAS_PER_ROW) &&

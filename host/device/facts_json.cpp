@@ -1,5 +1,6 @@
 #include "host/device/facts_json.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <concepts>
@@ -185,6 +186,11 @@ DeviceFacts facts_from_json(const json& description) {
   for_each_field(facts, [&](const char* member, auto& field) {
     if (description.contains(member)) read(description.at(member), member, field);
   });
+  // Older descriptions lack this member, but only a device that keeps f16 subnormals lists f16 shapes.
+  if (!description.contains("preserves_f16_subnormals")) {
+    facts.preserves_f16_subnormals = std::ranges::any_of(
+        facts.matrix_shapes, [](const MatrixShape& shape) { return shape.type == MmaType::f16; });
+  }
   check_limits(facts);
   return facts;
 }

@@ -10,7 +10,9 @@ import pytest
 
 GGML_FORMATS = [
     "q4_0",
+    "q4_1",
     "q5_0",
+    "q5_1",
     "q8_0",
     "q4_k",
     "q5_k",

@@ -86,6 +86,38 @@ def test_a_device_decodes_as_gguf_does(anygemm, name):
     np.testing.assert_allclose(found, decoded(blocks, name), rtol=2**-23, atol=0)
 
 
+@pytest.mark.device
+@pytest.mark.parametrize(("name", "more"), [("q4_1", ["--pack"]), ("q5_1", [])])
+def test_offsets_of_either_sign_keep_their_range_in_f16(anygemm, name, more):
+    flags = ["--a-format", name, "--allow-narrowing", "f16", *more]
+    b = np.eye(K, dtype="f4")[:, ::13].copy()
+    plan = anygemm.report("plan", 64, b.shape[1], K, *flags)
+    able = [other["kernel"] for other in plan["others"] if not other["rejection"]]
+    kernels = [k for k in [plan["kernel"], *able] if k.startswith("matrix-f16")]
+    if not kernels:
+        pytest.skip("the device has no f16 matrix units")
+
+    least, most = 2.0**-24, 65504
+    scale_and_offset = [
+        (0.01, 1),
+        (0.01, -0.08),
+        (100, most),  # Only the offset takes these weights past f16.
+        (-100, -most),
+        (least, most),
+        (most, least),
+        (most, most),
+        (least, 3 * least),
+    ]
+    _, size = gguf.GGML_QUANT_SIZES[kind_of(name)]
+    blocks = np.random.default_rng(5).integers(0, 256, (64, K // 32, size), "u1")
+    blocks[..., :4] = np.array(8 * scale_and_offset, "<f2").view("u1")[:, None]
+    blocks = blocks.reshape(64, -1)
+    weights = decoded(blocks, name)
+    found = anygemm.multiply(blocks, b, *flags, "--kernel", kernels[0])
+    amax = abs(weights).max(axis=1, keepdims=True)
+    assert (abs(found - weights @ b) <= 2**-9 * amax).all()
+
+
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize(
     ("a_batch", "b_batch"), [((3,), ()), ((2, 1), (3,)), ((2, 1, 2), (1, 3, 1))]

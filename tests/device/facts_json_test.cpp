@@ -51,6 +51,16 @@ TEST_CASE("Absent members are the baseline's, and unknown ones are ignored", "[f
   CHECK(facts_to_json(facts_from_json(sparse)) == facts_to_json(saved_device("baseline")));
 }
 
+TEST_CASE("Where a description is silent on f16 subnormals, its f16 shapes say", "[facts-json]") {
+  json description = stored_form("nvidia-h100");
+  description.erase("preserves_f16_subnormals");
+  CHECK(facts_from_json(description).preserves_f16_subnormals);
+  description["matrix_shapes"] = json::parse(R"([{"type": "int8", "m": 16, "n": 16, "k": 32}])");
+  CHECK_FALSE(facts_from_json(description).preserves_f16_subnormals);
+  description["preserves_f16_subnormals"] = true;
+  CHECK(facts_from_json(description).preserves_f16_subnormals);
+}
+
 TEST_CASE("A size past 32 bits survives", "[facts-json]") {
   const host::DeviceFacts facts{.max_allocation_bytes = UINT64_MAX};
   CHECK(facts_from_json(json::parse(facts_to_json(facts).dump())).max_allocation_bytes == UINT64_MAX);

@@ -77,6 +77,12 @@ TEST_CASE("An integrated AMD chip is told from its successor by its identifier",
   }
 }
 
+TEST_CASE("Only lavapipe keeps long kernels rolled, and does without subgroup barriers", "[quirks]") {
+  const Names lavapipes{"lavapipe", "lavapipe-128", "lavapipe-22", "lavapipe-512"};
+  CHECK(devices_where([](const Quirks& quirks) { return quirks.keep_long_kernels_rolled; }) == lavapipes);
+  CHECK(devices_where([](const Quirks& quirks) { return quirks.avoid_subgroup_barriers; }) == lavapipes);
+}
+
 TEST_CASE("Tiles are smallest on Qualcomm's driver and largest on NVIDIA", "[quirks]") {
   CHECK(devices_where([](const Quirks& quirks) { return quirks.max_accumulators <= 16; }) ==
         Names{"adreno-qualcomm"});
@@ -92,7 +98,7 @@ TEST_CASE("Every workaround comes with its symptom", "[quirks]") {
                  quirks.max_accumulators <= 16 || quirks.lanes_copy_operands || quirks.swap_middle_words ||
                  quirks.keep_loops_rolled || quirks.register_limit == 216;
         }));
-  CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 5);
+  CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 6);
 }
 
 TEST_CASE("Only an unknown GPU gets the default rates", "[quirks]") {

@@ -86,6 +86,23 @@ TEST_CASE("weight groups of every size, in batches", "[device][formats][exhausti
   }
 }
 
+TEST_CASE("random problems in the formats that no seed draws", "[device][formats][exhaustive]") {
+  const MaskedFacts masked(with_dot_product());
+  uint64_t seed = 0;
+  for (const TypeInfo& format : kTypes) {
+    if (format.type <= Type::w8) continue;
+    for (int count = 0; count < 8;) {
+      ++seed;
+      Problem problem = random_problem(seed, {.quantized = true, .routed = seed % 3 == 0});
+      // Its k and its strides must be whole blocks of this format too.
+      if (is_groupwise(problem.a.type) || info(problem.a.type).length % format.length != 0) continue;
+      problem.a.type = format.type;
+      check_case(Case(problem, random_case_options(seed)));
+      ++count;
+    }
+  }
+}
+
 TEST_CASE("dense weights pack, multiply and unpack", "[device][formats][exhaustive]") {
   for (const Type type : {Type::f16, Type::bf16, Type::i8}) {
     const Case test_case(dense_problem(kRows, 9, 4001, type, {type != Type::f16, true, true}),

@@ -29,10 +29,19 @@ def q4_0(blocks):
     return fields(blocks[:, 2:], 4, 16) - 8, half(blocks, 0)
 
 
+def q4_1(blocks):
+    return fields(blocks[:, 4:], 4, 16), half(blocks, 0), half(blocks, 2)
+
+
 def q5_0(blocks):
     return fields(blocks[:, 6:], 4, 16) + 16 * fields(blocks[:, 2:6], 1, 1) - 16, half(
         blocks, 0
     )
+
+
+def q5_1(blocks):
+    codes = fields(blocks[:, 8:], 4, 16) + 16 * fields(blocks[:, 4:8], 1, 1)
+    return codes, half(blocks, 0), half(blocks, 2)
 
 
 def q8_0(blocks):
@@ -88,12 +97,15 @@ class Format(NamedTuple):
 
 
 D_FIRST = {"d": (0, "f16")}
+D_AND_DMIN = D_FIRST | {"dmin": (2, "f16")}
 FORMATS = {
     "q4_0": Format(32, 18, D_FIRST, q4_0),
+    "q4_1": Format(32, 20, D_AND_DMIN, q4_1),
     "q5_0": Format(32, 22, D_FIRST, q5_0),
+    "q5_1": Format(32, 24, D_AND_DMIN, q5_1),
     "q8_0": Format(32, 34, D_FIRST, q8_0),
-    "q4_k": Format(256, 144, D_FIRST | {"dmin": (2, "f16")}, q4_k),
-    "q5_k": Format(256, 176, D_FIRST | {"dmin": (2, "f16")}, q5_k),
+    "q4_k": Format(256, 144, D_AND_DMIN, q4_k),
+    "q5_k": Format(256, 176, D_AND_DMIN, q5_k),
     "q6_k": Format(256, 210, {"d": (208, "f16")}, q6_k),
     "iq4_nl": Format(32, 18, D_FIRST, iq4_nl),
     "iq4_xs": Format(256, 136, D_FIRST, iq4_xs),

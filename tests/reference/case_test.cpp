@@ -117,7 +117,9 @@ TEST_CASE("Random quantized, int8 and routed cases are varied, and read no poiso
     REQUIRE_FALSE(std::isnan(test_case.result(d, problem.m - 1, problem.n - 1,
                                               {problem.batch_count[0] - 1, problem.batch_count[1] - 1})));
   }
-  CHECK(a_types.size() == host::kTypes.size() - 5);  // All but the floats and i32.
+  // i8 and the formats of the first release. Drawing a later one would change what every seed means.
+  CHECK(a_types.size() == 12);
+  CHECK(*a_types.rbegin() == host::Type::w8);
   CHECK(d_types.size() == 5);
 }
 

@@ -22,6 +22,7 @@ DeviceFacts rdna3_on_windows() {
           .choose_subgroup_size = true,
           .float64 = true,
           .rounds_to_nearest = true,
+          .preserves_f16_subnormals = true,
           .int8_dot_product = true,
           .matrix_shapes = {{MmaType::f16, 16, 16, 16}, {MmaType::int8, 16, 16, 16}}};
 }
@@ -44,11 +45,13 @@ DeviceFacts masked(const DeviceListing& device, const DeviceFacts& mask) {
   lower(&DeviceFacts::full_subgroups);
   lower(&DeviceFacts::float64);
   lower(&DeviceFacts::rounds_to_nearest);
+  lower(&DeviceFacts::preserves_f16_subnormals);
   lower(&DeviceFacts::int8_dot_product);
   lower(&DeviceFacts::flexible_matrix_shapes);
 
   facts.matrix_shapes = mask.matrix_shapes;
   std::erase_if(facts.matrix_shapes, [&](const MatrixShape& shape) {
+    if (shape.type == MmaType::f16 && !facts.preserves_f16_subnormals) return true;
     return !facts.full_subgroups || !device_has_mma(device.facts, shape.type, {shape.m, shape.n, shape.k});
   });
 

@@ -104,8 +104,10 @@ MatrixDesc random_matrix(Random& random, const Problem& problem, Type type, std:
 
 // Blocks lie along k, and every stride is a whole number of them.
 void quantize_a(Random& random, Problem& problem) {
+  // Reports name a case by its seed, so formats that came after the first release are not drawn.
+  constexpr size_t kDrawnTypes = static_cast<size_t>(Type::w8) + 1;
   Type type = Type::f32;
-  while (!is_quantized(type)) type = kTypes.at(random.below(kTypes.size())).type;
+  while (!is_quantized(type)) type = kTypes.at(random.below(kDrawnTypes)).type;
   const uint64_t length = info(type).length;
   if (is_groupwise(type)) {
     problem.groups = {.size = pick<uint32_t>(random, {0, 32, 64, 128}),
