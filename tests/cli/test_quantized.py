@@ -86,6 +86,10 @@ def test_a_device_decodes_as_gguf_does(anygemm, name):
     np.testing.assert_allclose(found, decoded(blocks, name), rtol=2**-23, atol=0)
 
 
+def fragment_count(kernel):
+    return np.prod([int(count) for count in kernel.split("-")[4][1:].split("x")])
+
+
 @pytest.mark.device
 @pytest.mark.parametrize(("name", "more"), [("q4_1", ["--pack"]), ("q5_1", [])])
 def test_offsets_of_either_sign_keep_their_range_in_f16(anygemm, name, more):
@@ -113,7 +117,8 @@ def test_offsets_of_either_sign_keep_their_range_in_f16(anygemm, name, more):
     blocks[..., :4] = np.array(8 * scale_and_offset, "<f2").view("u1")[:, None]
     blocks = blocks.reshape(64, -1)
     weights = decoded(blocks, name)
-    found = anygemm.multiply(blocks, b, *flags, "--kernel", kernels[0])
+    kernel = min(kernels, key=fragment_count)  # The quickest to compile.
+    found = anygemm.multiply(blocks, b, *flags, "--kernel", kernel)
     amax = abs(weights).max(axis=1, keepdims=True)
     assert (abs(found - weights @ b) <= 2**-9 * amax).all()
 
