@@ -9,7 +9,7 @@
 #include "host/core/error.h"
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/planner.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 
 namespace backend = anygemm::backend;
 namespace host = anygemm::host;

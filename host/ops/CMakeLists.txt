@@ -5,7 +5,7 @@ target_link_libraries(anygemm_ops PUBLIC anygemm_plan PRIVATE anygemm_spirv)
 anygemm_precompile(anygemm_ops)
 
 # The tuning tables that the library carries, as string literals.
-file(GLOB tables CONFIGURE_DEPENDS gemm/tables/*.txt)
+file(GLOB tables CONFIGURE_DEPENDS tuning/tables/*.txt)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tables})
 set(literals "")
 foreach(table IN LISTS tables)

@@ -4,7 +4,7 @@
 #include <future>
 #include <string>
 
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 #include "tests/api/fixture.h"
 #include "tests/support/device.h"
 

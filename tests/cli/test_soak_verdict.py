@@ -49,7 +49,7 @@ def test_running_out_of_time_is_no_pass_until_the_rest_has_run(anygemm, device):
     # No device calibrates in a microsecond, so the ladder gets only its first step.
     report = anygemm.report("soak", *small, "--duration", "0.001ms", "--accept-profile")
     assert (report["verdict"], report["profile"]) == ("incomplete", None)
-    assert report["headline"].startswith("Incomplete: 7 of 8 steps did not run")
+    assert report["headline"].startswith("Incomplete: 9 of 10 steps did not run")
     assert (
         "unchanged: load limit 25%, time budget 10 ms, batches up to 256"
         in anygemm.text(PAGE)
@@ -58,7 +58,12 @@ def test_running_out_of_time_is_no_pass_until_the_rest_has_run(anygemm, device):
 
     report = json.loads(anygemm.output(*advised_arguments(report["advice"][-1])))
     assert report["verdict"] == "passed"
-    assert sum(step["pattern"] == "ladder" for step in report["steps"]) == 8
+    assert sum(step["pattern"] == "ladder" for step in report["steps"]) == 10
+    attentions = [step for step in report["steps"] if step["shapes"][0]["attention"]]
+    assert [step["shapes"][0]["n"] for step in attentions] == [1, 2]
+    assert all(step["kernel"].startswith("attention") for step in attentions)
+    verified = sum(step["products"] for step in attentions)
+    assert f"GEMMs and {verified} attentions were right" in report["headline"]
     assert report["stored_profile"]["now"] == limits(25, 0.01, 2)
 
 
@@ -133,6 +138,46 @@ def test_a_released_journal_that_ran_out_of_time_has_not_passed(anygemm):
     assert (report["verdict"], report["profile"]) == ("incomplete", None)
     assert "63 of 64 steps did not run" in report["headline"]
     assert len(report["steps"]) == 2 and len(report["samples"]) == 5
+
+
+def test_a_released_pass_stands_and_says_that_it_lacked_attention(anygemm):
+    steps = []
+    for number, weights in enumerate(["q4_k", "q6_k", "q8_0", "f16"], 1):
+        begin, end = ladder_entries(number, 1)
+        begin["shapes"][0]["weights"] = weights
+        steps += [begin, end]
+    run = run_entry(limits={"max_batch": 1})
+    write_journal(anygemm.folder / "out", run, *steps, {"event": "finish"})
+    report = anygemm.report(*RESUME)
+    assert report["verdict"] == "passed" and "no attention" in report["advice"][0]
+
+    run["ladder_has_attention"] = True
+    write_journal(anygemm.folder / "out", run, *steps, {"event": "finish"})
+    assert "2 of 6 steps did not run" in anygemm.report(*RESUME)["headline"]
+
+
+@pytest.mark.device
+def test_a_released_schedule_is_finished_as_it_began(anygemm, device):
+    run = run_entry(
+        device["name"], seconds=0.01, memory_percent=1, limits={"max_batch": 1}
+    )
+    write_journal(anygemm.folder / "out", run, {"event": "finish"})
+    report = anygemm.report(*RESUME)
+    assert report["verdict"] == "passed"
+    assert sum(step["pattern"] == "ladder" for step in report["steps"]) == 4
+
+
+@pytest.mark.device
+def test_a_power_off_in_attention_keeps_the_largest_batch(anygemm, device):
+    begin, _ = ladder_entries(1, 512)
+    heads = {"heads": 32, "key_heads": 8}
+    begin["shapes"][0].update(weights="f16", m=131072, k=128, attention=heads)
+    run = run_entry(device["name"], seconds=0.001, memory_percent=1)
+    write_journal(anygemm.folder / "out", {**run, "ladder_has_attention": True}, begin)
+    report = anygemm.report(*RESUME)
+    assert "attention, 32 heads over 131072 f16 keys, batch 512" in report["faults"][0]
+    assert report["settings"]["limits"] == limits(75, 0.05, 16384)
+    assert any("shorter context" in advice for advice in report["advice"])
 
 
 def test_a_step_whose_end_is_lost_is_not_said_to_have_stayed_up(anygemm):

@@ -33,6 +33,7 @@ def journal_lines(anygemm, verb):
         (["--shape", "12x12"], "'12x12'"),
         (["--shape", "8x8x8 a=q9_9"], "a=q9_9"),
         (["--shape", "8x8x100 a=Q4_0"], "100"),
+        (["--shape", "attention 1x64 heads=4"], "lacks the sizes, the heads or"),
         (["--shapes", "missing.txt"], "missing.txt cannot be read"),
         (["--shapes", "."], "cannot be read"),
         (["--shapes", "empty.txt"], "holds no shape"),
@@ -122,6 +123,33 @@ def test_logged_shapes_are_tuned_and_then_used(anygemm):
     table.write_text(table.read_text()[:-5])
     done = anygemm.run(*plan, "--json")
     assert b"is damaged" in done.stderr and not json.loads(done.stdout)["tuned"]
+
+
+@pytest.mark.device
+def test_an_attention_is_tuned_resumed_and_then_used(anygemm):
+    shape = "attention 2x300 heads=2/1 dims=32x32 mask=given narrowing=none"
+    typed = f"\ufeff# Mine.\r\n{shape.upper()} \r\n"
+    (anygemm.folder / "shapes.txt").write_bytes(typed.encode())
+    for wanted in (2, 3):
+        earlier = journal_lines(anygemm, "time")
+        arguments = ["tune", "--rolled", "--shapes", "shapes.txt", "--json"]
+        with anygemm.start(*arguments, stderr=None) as process:
+            while (
+                len(journal_lines(anygemm, "time")) < wanted and process.poll() is None
+            ):
+                time.sleep(0.05)
+            process.terminate()
+            report = json.loads(process.stdout.read())
+        assert (process.returncode, report["banned"]) == (0, {})
+        assert journal_lines(anygemm, "time")[: len(earlier)] == earlier
+    kernels = [line.split(" | ")[2] for line in journal_lines(anygemm, "time")]
+    assert len(set(kernels)) == len(kernels) >= 3
+
+    (tuned,) = report["shapes"]
+    assert tuned["shape"] == shape and 0 < tuned["seconds"] <= tuned["untuned_seconds"]
+    assert table_of(anygemm).read_text().startswith("anygemm tuning 2\n")
+    plan = anygemm.report("plan", "--shape", shape)
+    assert (plan["kernel"], plan["tuned"]) == (tuned["kernel"], True)
 
 
 @pytest.mark.device

@@ -1,5 +1,5 @@
 // Shapes as text, tuning tables, and how the planner follows a table.
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -7,7 +7,7 @@
 #include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/ops/gemm/planner.h"
-#include "host/tools/tune/proposer.h"
+#include "host/tools/tune/subject.h"
 #include "tests/device/saved_devices.h"
 
 namespace anygemm::test {
@@ -33,7 +33,7 @@ DeviceFacts h100_with(const char* shape, const char* kernel, double weight) {
 }
 
 Plan plan_of(const std::string& shape, const DeviceFacts& facts, const PlanOptions& options = {}) {
-  return make_plan(tune::subject_for(parse_shape(shape), facts).problem, facts, options);
+  return plan_request(tune::subject_for(parse_shape(shape), facts).request, facts, options);
 }
 
 TEST_CASE("a shape's text gives the same shape back from a plan", "[tuning]") {
@@ -100,7 +100,7 @@ TEST_CASE("a damaged or foreign table is refused whole", "[tuning]") {
   const auto edited = [&](const std::string& old_text, const std::string& new_text) {
     return parse_tuning(std::string(text).replace(text.find(old_text), old_text.size(), new_text), device);
   };
-  CHECK_THROWS_WITH(edited("tuning 1", "tuning 2"), ContainsSubstring("format version"));
+  CHECK_THROWS_WITH(edited("tuning 1", "tuning 3"), ContainsSubstring("format version"));
   CHECK_THROWS_WITH(edited("2330", "2331"), ContainsSubstring("another device"));
   CHECK_THROWS_WITH(edited("| 0.93", "| nan"), ContainsSubstring("line 4"));
   CHECK_THROWS_WITH(edited("| 0.93", "| -1"), ContainsSubstring("weight"));
@@ -148,6 +148,10 @@ TEST_CASE("the H100's table is carried, and every entry of it can run", "[tuning
   for (const auto& [shape, tuned] : table.entries) {
     CAPTURE(text_of(shape));
     CHECK(plan_of(text_of(shape), facts).kernel == name_of(tuned.choice));
+  }
+  for (const auto& [shape, tuned] : table.attention_entries) {
+    CAPTURE(text_of(shape));
+    CHECK(plan_request(attention_of(shape), facts, {}).kernel == name_of(tuned.choice));
   }
   CHECK(shipped_tuning(saved_device("nvidia-rtx-4090")).entries.empty());
 }

@@ -49,9 +49,11 @@ TEST_CASE("a large GPU climbs the whole ladder on real layers", "[soak]") {
   const Schedule schedule =
       make_schedule({.seconds = 240, .patterns = {Pattern::ladder, Pattern::steady}}, kLargeGpu);
   CHECK(schedule.notes.empty());
-  REQUIRE(schedule.steps.size() == 16 * 4 + 1);
+  REQUIRE(schedule.steps.size() == 16 * 4 + 2 + 1);
   CHECK(describe(schedule.steps.front()) == "ladder: q4_k 14336 x 4096, batch 1");
-  CHECK(describe(schedule.steps[63]) == "ladder: f16 4096 x 14336, batch 16384");
+  CHECK(describe(schedule.steps[4]) == "ladder: attention, 32 heads over 131072 q8_0 keys, batch 1");
+  CHECK(describe(schedule.steps[45]) == "ladder: attention, 32 heads over 131072 f16 keys, batch 512");
+  CHECK(describe(schedule.steps[65]) == "ladder: f16 4096 x 14336, batch 16384");
   CHECK(describe(schedule.steps.back()) == "steady: f16 8192 x 8192, batch 8192");
   CHECK(std::abs(planned_seconds(schedule, Pattern::ladder) - 120) < 1e-9);
   CHECK(std::abs(planned_seconds(schedule, Pattern::steady) - 120) < 1e-9);
@@ -63,8 +65,10 @@ TEST_CASE("a small GPU keeps the real layers and loses the top rungs", "[soak]")
   const Schedule schedule =
       make_schedule({}, {.flops = 3e12, .memory_bytes = 3 * kGiB / 2, .allocation_bytes = kGiB});
   CHECK(describe(schedule.steps.back()) == "ladder: f16 4096 x 14336, batch 4096");
-  CHECK(schedule.notes ==
-        std::vector<std::string>{"The ladder's top was lowered to batch 4096, for lack of memory."});
+  CHECK(describe(schedule.steps[45]) == "ladder: attention, 32 heads over 65536 f16 keys, batch 512");
+  REQUIRE(schedule.notes.size() == 2);
+  CHECK(schedule.notes[0] == "The ladder's top was lowered to batch 4096, for lack of memory.");
+  CHECK(schedule.notes[1].find("65536 keys") != std::string::npos);
 }
 
 TEST_CASE("every pattern shrinks to a slow device's time, and keeps to the largest batch", "[soak]") {
@@ -81,7 +85,8 @@ TEST_CASE("every pattern shrinks to a slow device's time, and keeps to the large
         INFO(describe(step) << " at " << flops);
         // The ladder keeps its top, on layers that are as small as they get.
         CHECK((shape.flops() / flops < 0.05 ||
-               (step.pattern == Pattern::ladder && shape.k <= 256 && shape.m <= 28)));
+               (step.pattern == Pattern::ladder && shape.k <= 256 && shape.m <= 28) ||
+               (shape.attention && shape.m == 512 && shape.attention->key_heads == 1)));
         CHECK((shape.n >= 1 && shape.n <= 100));
         CHECK(shape.k % info(shape.weights).length == 0);
       }
@@ -91,7 +96,7 @@ TEST_CASE("every pattern shrinks to a slow device's time, and keeps to the large
 
 TEST_CASE("a long test goes round in laps", "[soak]") {
   const Schedule schedule = make_schedule({.seconds = 3600}, kLargeGpu);
-  CHECK(schedule.steps.size() == 6 * 64);
+  CHECK(schedule.steps.size() == 6 * 66);
   CHECK(schedule.steps.back().lap == 5);
   CHECK(std::abs(planned_seconds(schedule, Pattern::ladder) - 3600) < 1e-6);
 }
@@ -176,6 +181,11 @@ TEST_CASE("each fault lowers the limits that could have prevented it", "[soak]")
   CHECK(below(Outcome::too_hot, Pattern::ladder, 512, {}) == SoakLimits{75, 0.1, 16384});
   CHECK(below(Outcome::killed, Pattern::steady, 8192, {50, 0.008, 9000}) == SoakLimits{25, 0.005, 9000});
   CHECK(below(Outcome::killed, Pattern::ladder, 1, {1, 0.001, 4}) == SoakLimits{1, 0.001, 1});
+
+  StepRecord attention = ladder_step(1, 512);
+  attention.step.shapes.front().attention.emplace();
+  attention.result.outcome = Outcome::device_lost;
+  CHECK(limits_below(attention) == SoakLimits{75, 0.05, 16384});
 }
 
 TEST_CASE("memory that steps take and give back is no growth, and a leak is", "[soak]") {

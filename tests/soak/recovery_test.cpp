@@ -26,7 +26,9 @@ constexpr Capacity kRoomyGpu{
 struct JournaledTest {
   // Enters a run, and returns its steps.
   std::vector<SoakStep> begin(const SoakSettings& settings, const Capacity& capacity = kRoomyGpu) {
-    journal.add(Run{.settings = settings, .continues = continues_schedule(history, settings)});
+    journal.add(Run{.settings = settings,
+                    .continues = continues_schedule(history, settings),
+                    .ladder_has_attention = true});
     const Schedule schedule = make_schedule(settings, capacity);
     for (const std::string& note : schedule.notes) journal.note(note, Journal::About::schedule);
     return schedule.steps;
@@ -54,12 +56,12 @@ TEST_CASE_METHOD(JournaledTest, "no limits hold until every step has passed unde
 
   settings.limits.load_percent = 50;
   const std::vector<SoakStep> steps = begin(settings);
-  REQUIRE(steps.size() == 2 * 4 + 10);
-  for (size_t index = 0; index < 17; ++index)
-    take(steps[index], index == 5 ? Outcome::skipped : Outcome::passed);
+  REQUIRE(steps.size() == 2 * 4 + 2 + 10);
+  for (size_t index = 0; index < 19; ++index)
+    take(steps[index], index == 4 ? Outcome::skipped : Outcome::passed);
   journal.add(Finish());
   CHECK(StepCoverage(history).steps_lacking() == 2);
-  for (const size_t lacking : {5U, 17U}) {
+  for (const size_t lacking : {4U, 19U}) {
     CHECK(!limits_that_held(history));
     begin(settings);
     take(steps[lacking]);

@@ -169,5 +169,18 @@ TEST_CASE_METHOD(UserFolder, "a logged shape starts a line of its own", "[tuning
   CHECK(read() == "8x8x8 # Mine.\n16x16x16\n32x32x32\n");
 }
 
+TEST_CASE_METHOD(UserFolder, "a growing context logs two shapes for each doubling", "[tuning]") {
+  setenv("ANYGEMM_SHAPE_LOG", path.c_str(), 1);
+  ShapeLog log({});
+  unsetenv("ANYGEMM_SHAPE_LOG");
+  const auto shape_with = [](int keys) {
+    return "attention 1x" + std::to_string(keys) + " heads=8/2 dims=64x64";
+  };
+  for (int keys = 300; keys < 1500; ++keys) log.add(shape_with(keys));
+  std::string expected;
+  for (const int keys : {300, 512, 513, 1024, 1025}) expected += shape_with(keys) + "\n";
+  CHECK(read() == expected);
+}
+
 }  // namespace
 }  // namespace anygemm::test

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "host/core/error.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 #include "host/tools/tune/journal.h"
 #include "host/tools/tune/neighbours.h"
 #include "host/tools/tune/proposer.h"
@@ -118,7 +118,7 @@ TEST_CASE_METHOD(JournalFixture, "a file that is not the device's journal is lef
 
 TEST_CASE_METHOD(JournalFixture, "the search climbs to a kernel that the catalogue lacks", "[tuning]") {
   Journal journal = open();
-  Proposer proposer(facts, journal);
+  Proposer proposer(journal);
   const Subject subject = subject_for(shape, facts);
   const std::string untuned = proposer.untuned(subject);
   // On this device a tile whose K is 48 or 96 is twice as fast as the cost model thinks.
@@ -131,7 +131,7 @@ TEST_CASE_METHOD(JournalFixture, "the search climbs to a kernel that the catalog
     proposals.resize(std::min<size_t>(proposals.size(), 8));
     for (const Candidate& proposal : proposals) {
       CHECK(tried.insert(proposal.kernel).second);
-      const double seconds = proposer.estimate(subject, proposal.kernel);
+      const double seconds = Proposer::estimate(subject, proposal.kernel);
       journal.add(shape, {{proposal.kernel, is_favoured(proposal.kernel) ? seconds / 2 : seconds}});
     }
     proposer.learn(subject);
@@ -150,8 +150,12 @@ TEST_CASE("every suite can be planned, and its kernels' neighbours have names", 
     const DeviceFacts facts = saved_device(name);
     std::set<std::string> kernels;
     for (const auto& [suite, shapes] : suites()) {
-      for (const GemmShape& shape : shapes)
-        kernels.insert(make_plan(subject_for(shape, facts).problem, facts).kernel);
+      for (const AnyShape& shape : shapes) {
+        const Subject subject = subject_for(shape, facts);
+        const Plan plan = plan_request(subject.request, facts, {});
+        CHECK(plan.shape == text_of(subject.shape));
+        if (is_gemm(subject.request)) kernels.insert(plan.kernel);
+      }
     }
     for (const std::string& kernel : kernels) {
       const std::vector<Kernel> neighbours = neighbours_of(parse_kernel(kernel).kernel);

@@ -10,7 +10,7 @@
 #include "host/core/files.h"
 #include "host/core/text.h"
 #include "host/core/typed_text.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 
 namespace anygemm::host {
 namespace {

@@ -1,5 +1,6 @@
 #include "host/managed/user_files/tuning_file.h"
 
+#include <bit>
 #include <fstream>
 #include <utility>
 
@@ -21,6 +22,14 @@ bool ends_in_mid_line(const std::filesystem::path& path) {
   char last = '\n';
   file.seekg(-1, std::ios::end).get(last);
   return last != '\n';
+}
+
+// An engine's keys grow with every token. So all counts between two powers of two share one line of the log.
+std::string log_key_of(const std::string& text) {
+  if (!is_attention_shape(text)) return text;
+  AttentionShape shape = parse_attention_shape(text);
+  for (uint64_t* count : {&shape.queries, &shape.keys}) *count = std::min(*count, std::bit_floor(*count) + 1);
+  return text_of(shape);
 }
 
 }  // namespace
@@ -68,7 +77,8 @@ ShapeLog::ShapeLog(Log log) : log_(std::move(log)), path_(environment_variable("
 
 void ShapeLog::add(const std::string& shape) {
   const std::scoped_lock lock(mutex_);
-  if (path_.empty() || shape.empty() || logged_.size() == kMostLoggedShapes || !logged_.insert(shape).second)
+  if (path_.empty() || shape.empty() || logged_.size() == kMostLoggedShapes ||
+      !logged_.insert(log_key_of(shape)).second)
     return;
   // One write for each line, so that several processes can share the file.
   const std::string line = (ends_in_mid_line(path_) ? "\n" : "") + shape + "\n";

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "host/managed/options.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 
 namespace anygemm::host {
 
@@ -29,7 +29,8 @@ std::shared_ptr<const TuningTable> tuning_for(const DeviceFacts& device, const D
 // For planning without opening the device.
 DeviceFacts with_user_tuning(DeviceFacts device, const InstanceOptions& instance);
 
-// Appends each new shape to the file that ANYGEMM_SHAPE_LOG names, if any. Safe from many threads.
+// Appends each new shape to the file that ANYGEMM_SHAPE_LOG names, if any. An attention counts as new
+// only if its queries or keys are about a doubling from those logged. Safe from many threads.
 class ShapeLog {
  public:
   explicit ShapeLog(Log log);

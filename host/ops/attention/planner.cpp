@@ -9,6 +9,9 @@
 #include "host/core/text.h"
 #include "host/ops/attention/cost_model.h"
 #include "host/ops/attention/schedule.h"
+#include "host/ops/attention/shape.h"
+#include "host/ops/tuning/distance.h"
+#include "host/ops/tuning/table.h"
 #include "host/plan/plan_builder.h"
 
 namespace anygemm::host {
@@ -45,28 +48,23 @@ std::vector<uint64_t> splits_to_try(const Attention& attention, const AttentionK
   return splits;
 }
 
-EstimatedChoice with_best_split(const Attention& attention, const AttentionChoice& choice,
-                                const Target& target) {
-  const AttentionCosts costs(choice.kernel, attention, target);
-  EstimatedChoice best{choice, std::numeric_limits<double>::infinity()};
-  for (const uint64_t split : choice.split != 0 ? std::vector<uint64_t>{choice.split}
-                                                : splits_to_try(attention, choice.kernel, target)) {
-    const Chunks chunks = chunks_of(attention, choice.kernel, split);
-    const double seconds = estimate(attention, choice.kernel, costs, chunks);
-    if (seconds < best.seconds)
-      best = {{choice.kernel, static_cast<uint32_t>(std::max<uint64_t>(chunks.count, 1))}, seconds};
-  }
-  return best;
-}
-
 bool is_named(const AttentionKernel& kernel, const std::string& name) {
   const std::string text = ascii_lower_case(std::string(trimmed(name)));
   return text == kernel.family() || text == name_of(kernel);
 }
 
+bool is_avoided(const AttentionKernel& kernel, const PlanOptions& options) {
+  return std::ranges::any_of(options.avoided_kernels,
+                             [&](const std::string& name) { return is_named(kernel, name); });
+}
+
+std::string forced_name(const PlanOptions& options) {
+  return ascii_lower_case(std::string(trimmed(options.forced_kernel)));
+}
+
 std::vector<AttentionChoice> allowed_choices(const Attention& attention, const Target& target,
                                              const PlanOptions& options) {
-  const std::string forced = ascii_lower_case(std::string(trimmed(options.forced_kernel)));
+  const std::string forced = forced_name(options);
   std::vector<AttentionChoice> choices;
   if (forced.empty() || forced == "matrix" || forced == "scalar") {
     for (const AttentionKernel& kernel : attention_kernels(attention, target)) {
@@ -83,16 +81,63 @@ std::vector<AttentionChoice> allowed_choices(const Attention& attention, const T
     if (!fault.empty())
       throw Error(Failure::unsupported, "the kernel " + forced + " cannot run this: " + fault);
   }
-  std::erase_if(choices, [&](const AttentionChoice& choice) {
-    return std::ranges::any_of(options.avoided_kernels,
-                               [&](const std::string& name) { return is_named(choice.kernel, name); });
-  });
+  std::erase_if(choices, [&](const AttentionChoice& choice) { return is_avoided(choice.kernel, options); });
   if (choices.empty())
     throw Error(Failure::unsupported, "avoided_kernels leaves no kernel for this attention");
   return choices;
 }
 
+// `choices` are sorted, and stay so. A table only proposes: why_illegal has the last word, and chunks_of
+// ignores a split where the level fixes the chunks.
+void add_tuned(std::vector<EstimatedChoice>& choices, const Attention& attention, const Target& target,
+               const PlanOptions& options) {
+  const AttentionShape shape = shape_of(attention);
+  if (shape.keys == 0) return;
+  const std::string forced = forced_name(options);
+  const double untuned_seconds = choices.front().seconds;
+  std::vector<TunedAttention> proposals = tuning_of(target.facts).proposals_for(shape);
+  // Each goes in front of its equals, so the nearest wins a tie.
+  std::ranges::reverse(proposals);
+  for (const TunedAttention& tuned : proposals) {
+    const AttentionKernel& kernel = tuned.choice.kernel;
+    if ((!forced.empty() && forced != kernel.family()) || is_avoided(kernel, options) ||
+        (kernel.uses_matrix_units && target.quirks.avoid_matrix_units) ||
+        !why_illegal(kernel, attention, target).empty()) {
+      continue;
+    }
+    // A split suits only the sizes that it was measured on.
+    EstimatedChoice proposal =
+        with_best_split(attention, {kernel, tuned.distance == 0 ? tuned.choice.split : 0}, target);
+    proposal.seconds *= tuned.weight;
+    proposal.is_tuned = true;
+    // A measurement of these sizes, or nearly these, outranks any estimate.
+    if (tuned.distance <= kSmallDifference) proposal.seconds = std::min(proposal.seconds, untuned_seconds);
+    const auto same =
+        std::ranges::find(choices, kernel, [](const EstimatedChoice& other) { return other.choice.kernel; });
+    if (same != choices.end()) {
+      if (same->seconds < proposal.seconds) continue;
+      choices.erase(same);
+    }
+    choices.insert(std::ranges::lower_bound(choices, proposal.seconds, {}, &EstimatedChoice::seconds),
+                   proposal);
+  }
+}
+
 }  // namespace
+
+EstimatedChoice with_best_split(const Attention& attention, const AttentionChoice& choice,
+                                const Target& target) {
+  const AttentionCosts costs(choice.kernel, attention, target);
+  EstimatedChoice best{choice, std::numeric_limits<double>::infinity()};
+  for (const uint64_t split : choice.split != 0 ? std::vector<uint64_t>{choice.split}
+                                                : splits_to_try(attention, choice.kernel, target)) {
+    const Chunks chunks = chunks_of(attention, choice.kernel, split);
+    const double seconds = estimate(attention, choice.kernel, costs, chunks);
+    if (seconds < best.seconds)
+      best = {{choice.kernel, static_cast<uint32_t>(std::max<uint64_t>(chunks.count, 1))}, seconds};
+  }
+  return best;
+}
 
 std::vector<EstimatedChoice> attention_choices(const Attention& attention, const DeviceFacts& facts,
                                                const PlanOptions& options) {
@@ -103,6 +148,7 @@ std::vector<EstimatedChoice> attention_choices(const Attention& attention, const
   for (const AttentionChoice& choice : allowed_choices(attention, target, options))
     choices.push_back(with_best_split(attention, choice, target));
   std::ranges::stable_sort(choices, {}, &EstimatedChoice::seconds);
+  add_tuned(choices, attention, target, options);
   return choices;
 }
 
@@ -130,6 +176,8 @@ Plan make_attention_plan(const Attention& attention, const DeviceFacts& facts, c
   }
   Plan plan = schedule({attention, kernel, chunks, rounds, target}, options);
   plan.kernel = name_of(choices.front().choice);
+  if (const AttentionShape shape = shape_of(attention); shape.keys != 0) plan.shape = text_of(shape);
+  plan.is_tuned = choices.front().is_tuned;
   plan.tile = {kernel.rows(), static_cast<uint32_t>(attention.value_dim), kernel.step};
   plan.split = split;
   plan.skips_work = attention.has_mask || attention.is_causal || attention.window != 0;

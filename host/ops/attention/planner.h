@@ -20,9 +20,16 @@ uint64_t least_workspace_bytes(const Attention& attention, const DeviceFacts& fa
 struct EstimatedChoice {
   AttentionChoice choice;
   double seconds = 0;
+  bool is_tuned = false;  // A tuning table proposed it, and has weighted its seconds.
 };
 
-// Each kernel that the options allow, with its best split, from the fastest by the cost model to the slowest.
+// The cost model's estimate for a legal kernel: with its best split, or with the nearest to the one asked
+// for.
+EstimatedChoice with_best_split(const Attention& attention, const AttentionChoice& choice,
+                                const Target& target);
+
+// Each kernel that the options allow, with its best split, from the fastest to the slowest by the cost model
+// and the tuning table.
 std::vector<EstimatedChoice> attention_choices(const Attention& attention, const DeviceFacts& facts,
                                                const PlanOptions& options = {});
 

@@ -34,14 +34,21 @@ struct AttentionShape {
   auto operator<=>(const AttentionShape&) const = default;
 };
 
+// Its keys are those that some query can reach, so a sliding window counts as a short context.
 AttentionShape shape_of(const Attention& attention);
 // Without gaps, with an f16 mask and an f32 output, and with the queries at the last positions.
 Attention attention_of(const AttentionShape& shape);
 
 std::string text_of(const AttentionShape& shape);
+// The text without the sizes, the heads and the batches: what a kernel's pipelines depend on.
+std::string kind_of(const AttentionShape& shape);
 // Whether the text starts as an attention's shape does, rather than a GEMM's.
 bool is_attention_shape(std::string_view text);
 // Throws an Error that names the word at fault, or says why no attention has that shape.
 AttentionShape parse_attention_shape(std::string_view text);
+
+// How unlike two shapes are, in doublings of their sizes. Infinite if what is fast on one says nothing of the
+// other.
+double distance_between(const AttentionShape& x, const AttentionShape& y);
 
 }  // namespace anygemm::host

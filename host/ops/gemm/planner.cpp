@@ -14,8 +14,9 @@
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/order.h"
 #include "host/ops/gemm/schedule.h"
-#include "host/ops/gemm/tuning.h"
 #include "host/ops/gemm/validate.h"
+#include "host/ops/tuning/distance.h"
+#include "host/ops/tuning/table.h"
 #include "host/plan/plan_builder.h"
 
 namespace anygemm::host {
@@ -244,10 +245,8 @@ class Judge {
   void add_tuned(std::vector<Verdict>& verdicts) const {
     const std::optional<GemmShape> own = shape();
     if (!own) return;
-    const DeviceFacts& facts = target_.facts;
     const Verdict untuned = verdicts.empty() ? Verdict{.rejection = "none"} : verdicts[0];
-    for (const TunedKernel& tuned :
-         (facts.tuning ? *facts.tuning : shipped_tuning(facts)).proposals_for(*own)) {
+    for (const TunedKernel& tuned : tuning_of(target_.facts).proposals_for(*own)) {
       const Kernel& kernel = tuned.choice.kernel;
       Verdict verdict = judge(tuned.choice);
       if (!verdict.rejection.empty() || (forced_ && !forced_->matches(kernel))) continue;

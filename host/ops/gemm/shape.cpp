@@ -1,7 +1,6 @@
 #include "host/ops/gemm/shape.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <set>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "host/core/error.h"
 #include "host/core/text.h"
 #include "host/ops/gemm/validate.h"
+#include "host/ops/tuning/distance.h"
 
 namespace anygemm::host {
 namespace {
@@ -123,10 +123,6 @@ class ShapeWord {
 
   std::string_view word_;
 };
-
-double doublings(uint64_t x, uint64_t y) {
-  return std::abs(std::log2(static_cast<double>(x) / static_cast<double>(y)));
-}
 
 }  // namespace
 

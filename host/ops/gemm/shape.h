@@ -54,7 +54,5 @@ bool shares_kernels_with(const GemmShape& shape, Determinism level);
 // How unlike two shapes are, in doublings of their sides. Infinite if what is fast on one says nothing of the
 // other.
 double distance_between(const GemmShape& x, const GemmShape& y);
-// What another narrowing, D or level adds to that.
-inline constexpr double kSmallDifference = 0.25;
 
 }  // namespace anygemm::host

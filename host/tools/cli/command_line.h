@@ -19,7 +19,9 @@ struct CommandLine {
     add("devices", "List the devices, their limits and the kernels that each gets");
     add_multiply_flags(add("multiply", "Compute activation(alpha * op(A) @ op(B) + beta * C + bias)"),
                        multiply);
-    add_plan_flags(add("plan", "Show which kernel a GEMM gets, and why the others were not chosen"), plan);
+    add_plan_flags(
+        add("plan", "Show which kernel a GEMM or an attention gets, and why the others were not chosen"),
+        plan);
     add_soak_flags(add("soak", "Test whether a device stays stable and correct under load"), soak);
     add_conform_flags(add("conform", "Test whether every kernel gives correct results on a device"), conform);
     add_tune_flags(add("tune", "Search for the fastest kernels on a device"), tune);

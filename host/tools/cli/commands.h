@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "host/ops/gemm/problem.h"
 #include "host/plan/plan.h"
@@ -65,6 +66,9 @@ struct PlanRequest {
   std::optional<Type> b_type{};
   Layout layout = Layout::row_major;
   std::optional<std::filesystem::path> device_file{};
+  unsigned sizes_given = 0;
+  std::optional<std::string> shape{};  // In place of the sizes and all that describes a GEMM.
+  LimitFlags limits{};
 };
 
 void add_multiply_flags(FlagSet flags, MultiplyRequest& request);

@@ -119,9 +119,17 @@ void add_multiply_flags(FlagSet flags, MultiplyRequest& request) {
 }
 
 void add_plan_flags(FlagSet flags, PlanRequest& request) {
-  flags.add_parsed("M", "", "Rows of the result", request.sizes[0], parse_count).required();
-  flags.add_parsed("N", "", "Columns of the result", request.sizes[1], parse_count).required();
-  flags.add_parsed("K", "", "Columns of op(A), and rows of op(B)", request.sizes[2], parse_count).required();
+  const auto add_size = [&](Text name, Text help, uint64_t& size) {
+    flags.add_value(name, "", help, [name, &size, &request](Text text) {
+      if (normalized(text).starts_with("attention"))
+        refuse("an attention's shape goes in quotes after --shape");
+      size = parse_count(name, text);
+      ++request.sizes_given;
+    });
+  };
+  add_size("M", "Rows of the result", request.sizes[0]);
+  add_size("N", "Columns of the result", request.sizes[1]);
+  add_size("K", "Columns of op(A), and rows of op(B)", request.sizes[2]);
   add_type(flags, "--type", "The type of both A and B; by default f32", is_input_element, request.type);
   Flag a_type = add_type(flags, "--a-type", "The type of A alone", is_input, request.a_type);
   add_type(flags, "--b-type", "The type of B alone", is_input_element, request.b_type);
@@ -134,6 +142,18 @@ void add_plan_flags(FlagSet flags, PlanRequest& request) {
   add_synthetic_flags(flags, request.gemm).back().excludes("--batch");
   add_gemm_flags(flags, request.gemm);
   a_type.excludes("--a-format");
+  Flag shape = flags.add_value("--shape", "TEXT",
+                               "Plan this shape, such as 'attention 512x16384 heads=32/8 dims=128x128'",
+                               [&](Text text) { request.shape = text; });
+  for (const char* name : {"M", "--type", "--a-type", "--b-type", "--layout", "--batch", "--group-size",
+                           "--zero-points", "--experts", "--trans-a", "--trans-b", "--a-format", "--out-type",
+                           "--allow-narrowing", "--pack", "--determinism"})
+    shape.excludes(name);
+  flags.add_parsed("--load-limit", "PERCENT", "Plan for this limit on the workgroups in flight",
+                   request.limits.load_percent, parse_load_percent);
+  flags.add_parsed(
+      "--time-budget", "TIME", "Cut the work into slices for this longest submission, such as 20ms",
+      request.limits.budget_seconds, [](Text name, Text text) { return parse_budget(name, text, "ms"); });
   flags.add_file("--device-file", "Plan for a device saved by `devices --json` or by `conform`",
                  request.device_file);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <variant>
 #include <vector>
 
 #include "host/cpu/portable/levels.h"
@@ -9,13 +10,16 @@
 #include "host/device/facts_json.h"
 #include "host/managed/listing.h"
 #include "host/managed/user_files/tuning_file.h"
+#include "host/ops/attention/planner.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/pack/packing.h"
 #include "host/tools/cli/commands.h"
 #include "host/tools/cli/synthetic_problem.h"
 #include "host/tools/common/report.h"
+#include "host/tools/tune/subject.h"
 
-// `anygemm plan`: prints the plan for a GEMM, and why each other kernel was not chosen. It runs nothing.
+// `anygemm plan`: prints the plan for a GEMM or an attention, and why each other kernel was not chosen. It
+// runs nothing.
 
 namespace anygemm::host {
 namespace {
@@ -53,13 +57,56 @@ std::vector<Pass> passes_of(const Plan& plan) {
 
 struct Explanation {
   std::string device;
-  Problem problem;
+  std::variant<Problem, Attention> problem;
   Plan plan;
   std::vector<Candidate> others;
+  bool has_budget = false;
 };
+
+Explanation explain(const Problem& problem, const DeviceFacts& facts, PlanOptions options) {
+  Explanation explanation{.problem = problem, .plan = make_plan(problem, facts, options)};
+  // A forced kernel is compared with those that the planner would have considered.
+  options.forced_kernel.clear();
+  if (!is_empty(problem)) explanation.others = rank_candidates(problem, facts, options);
+  return explanation;
+}
+
+Explanation explain(const Attention& attention, const DeviceFacts& facts, const PlanOptions& options) {
+  Explanation explanation{.problem = attention, .plan = make_attention_plan(attention, facts, options)};
+  for (const EstimatedChoice& other : attention_choices(attention, facts)) {
+    const AttentionKernel& kernel = other.choice.kernel;
+    explanation.others.push_back(
+        {.kernel = name_of(other.choice),
+         .tile = {kernel.rows(), static_cast<uint32_t>(attention.value_dim), kernel.step},
+         .seconds = other.seconds});
+  }
+  return explanation;
+}
+
+Json attention_json(const Attention& attention) {
+  return {{"queries", attention.queries},
+          {"keys", attention.keys},
+          {"heads", attention.heads},
+          {"key_heads", attention.key_heads},
+          {"key_dim", attention.key_dim},
+          {"value_dim", attention.value_dim},
+          {"batches", attention.batches},
+          {"q_type", info(attention.q.type).name},
+          {"k_type", info(attention.k.type).name},
+          {"v_type", info(attention.v.type).name},
+          {"has_mask", attention.has_mask},
+          {"causal", attention.is_causal},
+          {"determinism", level_name(attention.determinism)}};
+}
+
+double longest_slice_seconds(const Plan& plan) {
+  return plan.slices.empty() ? 0 : std::ranges::max(plan.slices, {}, &Slice::seconds).seconds;
+}
 
 void print_as_json(const Explanation& explanation) {
   const Plan& plan = explanation.plan;
+  const auto* gemm = std::get_if<Problem>(&explanation.problem);
+  const auto* attention = std::get_if<Attention>(&explanation.problem);
   Json passes = Json::array();
   for (const Pass& pass : passes_of(plan)) {
     passes.push_back(
@@ -74,7 +121,8 @@ void print_as_json(const Explanation& explanation) {
                       {"rejection", can_run ? Json() : Json(other.rejection)}});
   }
   print_json({{"device", explanation.device},
-              {"problem", problem_json(explanation.problem)},
+              {"problem", gemm != nullptr ? problem_json(*gemm) : Json()},
+              {"attention", attention != nullptr ? attention_json(*attention) : Json()},
               {"shape", plan.shape},
               {"kernel", plan.kernel},
               {"tuned", plan.is_tuned},
@@ -82,30 +130,60 @@ void print_as_json(const Explanation& explanation) {
               {"split", plan.split},
               {"workspace_bytes", plan.workspace_bytes},
               {"estimated_seconds", plan.seconds},
+              {"slices", plan.slices.size()},
+              {"longest_slice_seconds", longest_slice_seconds(plan)},
               {"passes", passes},
               {"others", others}});
+}
+
+void print_choice(const Plan& plan) {
+  print_field("kernel", plan.kernel);
+  if (!plan.shape.empty()) print_field("shape", plan.shape);
+  if (plan.is_tuned) print_field("chosen by", "a tuning table");
+}
+
+void print_cost(const Plan& plan, const std::string& rate) {
+  print_field("workspace", bytes_text(plan.workspace_bytes));
+  print_field("estimate", fmt::format("{} ({})", rate, seconds_text(plan.seconds)));
+}
+
+void print_summary(const Problem& problem, const Plan& plan) {
+  print_field("GEMM", problem_text(problem));
+  print_field("determinism", level_name(problem.determinism));
+  if (is_empty(problem)) {
+    print_field("kernel", "none, because the result is empty");
+    return;
+  }
+  print_choice(plan);
+  print_field("tile", fmt::format("{} x {} x {} (M x N x K)", plan.tile[0], plan.tile[1], plan.tile[2]));
+  const char* split_tiles = parse_kernel(plan.kernel).splits_tail ? ", in the tail wave of tiles only" : "";
+  print_field("split-K", plan.split == 1 ? "none" : counted(plan.split, "split") + split_tiles);
+  print_cost(plan, rate_text(problem, plan.seconds));
+}
+
+void print_summary(const Attention& attention, const Plan& plan) {
+  print_field("attention",
+              fmt::format("{} {} over {}, {} on {}", attention.queries,
+                          attention.queries == 1 ? "query" : "queries", counted(attention.keys, "key"),
+                          counted(attention.heads, "head"), counted(attention.key_heads, "key head")));
+  print_field("determinism", level_name(attention.determinism));
+  print_choice(plan);
+  print_field("tile",
+              fmt::format("{} x {} x {} (rows x values x keys)", plan.tile[0], plan.tile[1], plan.tile[2]));
+  print_field("split", plan.split == 1 ? "none" : counted(plan.split, "chunk") + " of the keys");
+  print_cost(plan, flops_text(flops_of(attention) / plan.seconds));
 }
 
 void print_as_text(const Explanation& explanation) {
   const Plan& plan = explanation.plan;
   print_field("device", explanation.device);
-  print_field("GEMM", problem_text(explanation.problem));
-  print_field("determinism", level_name(explanation.problem.determinism));
-  if (is_empty(explanation.problem)) {
-    print_field("kernel", "none, because the result is empty");
-    return;
+  std::visit([&](const auto& problem) { print_summary(problem, plan); }, explanation.problem);
+  if (explanation.has_budget && !plan.slices.empty()) {
+    print_field("slices", fmt::format("{}, of at most {}", plan.slices.size(),
+                                      seconds_text(longest_slice_seconds(plan))));
   }
-  print_field("kernel", plan.kernel);
-  if (!plan.shape.empty()) print_field("shape", plan.shape);
-  if (plan.is_tuned) print_field("chosen by", "a tuning table");
-  print_field("tile", fmt::format("{} x {} x {} (M x N x K)", plan.tile[0], plan.tile[1], plan.tile[2]));
-  const char* split_tiles = parse_kernel(plan.kernel).splits_tail ? ", in the tail wave of tiles only" : "";
-  print_field("split-K", plan.split == 1 ? "none" : counted(plan.split, "split") + split_tiles);
-  print_field("workspace", bytes_text(plan.workspace_bytes));
-  print_field("estimate", fmt::format("{} ({})", rate_text(explanation.problem, plan.seconds),
-                                      seconds_text(plan.seconds)));
   const std::vector<Pass> passes = passes_of(plan);
-  // A very long GEMM repeats its passes many times over.
+  // Very long work repeats its passes many times over.
   constexpr size_t kMostPassesShown = 8;
   for (size_t i = 0; i < std::min(passes.size(), kMostPassesShown); ++i) {
     print_field(fmt::format("pass {}", i + 1),
@@ -128,23 +206,44 @@ void print_as_text(const Explanation& explanation) {
   }
 }
 
+// As a managed device would set them. It leaves half of the budget for errors of the estimate.
+PlanOptions options_of(const PlanRequest& request) {
+  PlanOptions options = request.gemm.planning;
+  options.load_percent = request.limits.load_percent.value_or(options.load_percent);
+  options.slice_seconds = request.limits.budget_seconds.value_or(0) / 2;
+  return options;
+}
+
+// Bad input is reported before a missing device.
+Explanation explain(const CommonOptions& common, const PlanRequest& request) {
+  std::optional<AnyShape> shape;
+  Problem problem;
+  if (request.shape) {
+    shape = parse_any_shape(*request.shape);
+  } else {
+    if (request.sizes_given != request.sizes.size())
+      refuse("plan needs M, N and K, or --shape.\nRun with --help for the usage.");
+    problem = synthetic_problem(request);
+    validate(problem);
+  }
+  const DeviceFacts facts = with_user_tuning(facts_to_plan_for(common, request), instance_options());
+  if (request.gemm.pack) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, facts).packed;
+  const Request work = shape ? tune::subject_for(*shape, facts).request : Request(problem);
+  const auto* attention = std::get_if<Attention>(&work);
+  Explanation explanation = attention != nullptr
+                                ? explain(*attention, facts, options_of(request))
+                                : explain(std::get<Problem>(work), facts, options_of(request));
+  explanation.device = facts.name;
+  explanation.has_budget = request.limits.budget_seconds.has_value();
+  std::erase_if(explanation.others,
+                [&](const Candidate& other) { return other.kernel == explanation.plan.kernel; });
+  return explanation;
+}
+
 }  // namespace
 
 ExitStatus run_plan(const CommonOptions& common, const PlanRequest& request) {
-  Problem problem = synthetic_problem(request);
-  validate(problem);
-  const DeviceFacts facts = with_user_tuning(facts_to_plan_for(common, request), instance_options());
-  if (request.gemm.pack) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, facts).packed;
-  // A forced kernel is compared with those that the planner would have considered.
-  PlanOptions unforced = request.gemm.planning;
-  unforced.forced_kernel.clear();
-  Explanation explanation{.device = facts.name,
-                          .problem = problem,
-                          .plan = make_plan(problem, facts, request.gemm.planning),
-                          .others = rank_candidates(problem, facts, unforced)};
-  std::erase_if(explanation.others, [&](const Candidate& other) {
-    return is_empty(problem) || other.kernel == explanation.plan.kernel;
-  });
+  const Explanation explanation = explain(common, request);
   (common.json ? print_as_json : print_as_text)(explanation);
   return ExitStatus::done;
 }

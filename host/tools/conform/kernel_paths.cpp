@@ -6,7 +6,7 @@
 #include "host/ops/gemm/families/family.h"
 #include "host/ops/gemm/legality.h"
 #include "host/ops/gemm/planner.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 #include "host/tools/harness/problems.h"
 
 namespace anygemm::host::conform {

@@ -61,7 +61,7 @@ class SoakProgress {
     if (sample.reading.celsius) text += fmt::format(", {:.0f} C", *sample.reading.celsius);
     const std::string count = fmt::format(", {} right", progress.products);
     if (line_.fits(text + count)) text += count;
-    line_.show(stop_requested ? "Stopping: checking the last GEMMs" : text);
+    line_.show(stop_requested ? "Stopping: checking the last results" : text);
   }
 
  private:

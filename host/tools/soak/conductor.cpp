@@ -55,6 +55,7 @@ DeviceFacts without_matrix_units(DeviceFacts facts) {
 struct Place {
   double ends_at = 0;
   double flops = 0;  // Its calibration's rate; zero if that has not finished.
+  bool ladder_has_attention = true;
   size_t position = 0;
   std::set<Pattern> patterns_run;
   std::optional<StepCoverage>
@@ -63,7 +64,8 @@ struct Place {
 
 Place place_in(const History& history, bool has_reached_end) {
   const Run& start = *std::ranges::find(history.runs.rbegin(), history.runs.rend(), false, &Run::continues);
-  Place place{.ends_at = start.began_at + start.settings.seconds};
+  Place place{.ends_at = start.began_at + start.settings.seconds,
+              .ladder_has_attention = history.runs.back().ladder_has_attention};
   double calibrated = 0;
   for (const StepRecord& record : std::span(history.steps).subspan(history.first_step_of_schedule)) {
     const bool passed = record.result.outcome == Outcome::passed;
@@ -98,9 +100,11 @@ class Conductor {
       if (const Outcome outcome = calibrate(); outcome != Outcome::passed) return outcome;
     }
     const Schedule schedule =
-        make_schedule(settings_, {.flops = place_.flops,
-                                  .memory_bytes = context_.trial.memory_bytes,
-                                  .allocation_bytes = context_.device.memory_limits().allocation_bytes});
+        make_schedule(settings_,
+                      {.flops = place_.flops,
+                       .memory_bytes = context_.trial.memory_bytes,
+                       .allocation_bytes = context_.device.memory_limits().allocation_bytes},
+                      place_.ladder_has_attention);
     for (const std::string& note : schedule.notes) journal_.note(note, Journal::About::schedule);
     const Outcome outcome =
         place_.left_over ? make_up(schedule.steps, *place_.left_over) : follow(schedule.steps);
@@ -238,13 +242,15 @@ void soak_device(Journal& journal, const SoakOptions& options, const std::atomic
 
   const std::chrono::system_clock::duration date = std::chrono::system_clock::now().time_since_epoch();
   const bool has_reached_end = history.finish && history.finish->outcome == Outcome::passed;
+  const bool continues = continues_schedule(history, settings);
   journal.add(
       Run{.device = sensors.describe(),
           .settings = settings,
           .began_at = history.seconds,
           .unix_time = static_cast<uint64_t>(std::chrono::duration_cast<std::chrono::seconds>(date).count()),
-          .continues = continues_schedule(history, settings),
-          .release = options.release});
+          .continues = continues,
+          .release = options.release,
+          .ladder_has_attention = !continues || history.runs.back().ladder_has_attention});
   if (options.on_begin) options.on_begin();
   Place place = place_in(history, has_reached_end);
   const uint64_t steps_so_far = history.steps.empty() ? 0 : history.steps.back().number;

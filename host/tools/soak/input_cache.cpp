@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "host/ops/attention/shape.h"
 #include "host/tools/harness/comparison.h"
 
 namespace anygemm::host::soak {
@@ -10,8 +11,19 @@ namespace {
 
 using harness::Role;
 
-// The layouts, the narrowing and the packing are those of llama.cpp.
+// The layouts, the mask, the narrowing and the packing are those of llama.cpp.
 harness::SharedWorkload workload_of(const Shape& shape) {
+  if (shape.attention) {
+    return harness::attention_workload(attention_of({.k_type = shape.weights,
+                                                     .v_type = shape.weights,
+                                                     .key_dim = shape.k,
+                                                     .value_dim = shape.k,
+                                                     .heads = shape.attention->heads,
+                                                     .key_heads = shape.attention->key_heads,
+                                                     .mask = MaskKind::given,
+                                                     .queries = shape.n,
+                                                     .keys = shape.m}));
+  }
   const bool quantized = is_quantized(shape.weights);
   const Problem problem{
       .m = shape.m,
@@ -46,21 +58,32 @@ std::vector<PreparedWorkload> InputCache::prepare(const SoakStep& step) {
     weights_.clear();
     activations_ = {};
   }
+  std::vector<PreparedWorkload> prepared;
+  // No other step reads an attention's inputs, and the rungs above need the memory.
+  if (step.is_attention()) {
+    const harness::SharedWorkload workload = workload_of(step.shapes.front());
+    const Entry cache = make_entry(*workload, Role::weights);
+    prepared.push_back(prepare(workload, cache, make_entry(*workload, Role::activations)));
+    return prepared;
+  }
   const harness::SharedWorkload widest =
       workload_of(std::ranges::max(step.shapes, {}, [](const Shape& shape) { return shape.n * shape.k; }));
   if (!activations_.on_host || activations_.on_host->bytes.size() < widest->bytes(Operand::b)) {
     activations_ = {};
     activations_ = make_entry(*widest, Role::activations);
   }
-  std::vector<PreparedWorkload> prepared;
   prepared.reserve(step.shapes.size());
-  for (const Shape& shape : step.shapes) prepared.push_back(prepare(workload_of(shape)));
+  for (const Shape& shape : step.shapes) {
+    const harness::SharedWorkload workload = workload_of(shape);
+    Entry& weights = weights_[workload->weights_key()];
+    if (!weights.on_host) weights = make_entry(*workload, Role::weights);
+    prepared.push_back(prepare(workload, weights, activations_));
+  }
   return prepared;
 }
 
-PreparedWorkload InputCache::prepare(const harness::SharedWorkload& workload) {
-  Entry& weights = weights_[workload->weights_key()];
-  if (!weights.on_host) weights = make_entry(*workload, Role::weights);
+PreparedWorkload InputCache::prepare(const harness::SharedWorkload& workload, const Entry& weights,
+                                     const Entry& activations) {
   // Device::prepare will find these pipelines compiled. It may submit a self-test, so it belongs to the step.
   const Context& context = device_.context();
   PlanOptions options{.load_percent = device_.limits().load_percent};
@@ -70,9 +93,9 @@ PreparedWorkload InputCache::prepare(const harness::SharedWorkload& workload) {
   if (const auto* gemm = std::get_if<Problem>(&request); gemm && device_.facts().kind == DeviceKind::software)
     options.forced_kernel = quickly_compiled_kernel(*gemm, device_.facts());
   std::ignore = context.prepare(request, options);
-  return {.inputs = {workload, {}, weights.on_host, activations_.on_host},
+  return {.inputs = {workload, {}, weights.on_host, activations.on_host},
           .weights = weights.on_device,
-          .activations = activations_.on_device,
+          .activations = activations.on_device,
           .request = request,
           .options = options,
           .result = std::vector<std::byte>(workload->bytes(Operand::d))};

@@ -38,7 +38,8 @@ class InputCache {
   };
 
   Entry make_entry(const harness::Workload& workload, harness::Role role);
-  PreparedWorkload prepare(const harness::SharedWorkload& workload);
+  PreparedWorkload prepare(const harness::SharedWorkload& workload, const Entry& weights,
+                           const Entry& activations);
 
   const Device& device_;
   Pattern pattern_ = Pattern::calibration;  // Its inputs are dropped when another pattern begins.

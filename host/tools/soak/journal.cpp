@@ -131,7 +131,8 @@ void Journal::start(StepRecord begun) {
   if (history_.finish || (last != nullptr && is_fault(last->result.outcome))) {
     start(Run{.device = history_.runs.back().device,
               .settings = history_.runs.back().settings,
-              .began_at = begun.began_at});
+              .began_at = begun.began_at,
+              .ladder_has_attention = history_.runs.back().ladder_has_attention});
   }
   SoakLimits& limits = history_.runs.back().settings.limits;
   limits = {.load_percent = std::min(limits.load_percent, begun.limits.load_percent),

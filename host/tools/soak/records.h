@@ -60,15 +60,24 @@ struct SoakSettings {
   bool operator==(const SoakSettings&) const = default;
 };
 
-// m x k weights by a batch of n tokens' f32 activations.
+struct AttentionHeads {
+  uint64_t heads = 1;
+  uint64_t key_heads = 1;
+};
+
+// m x k weights by a batch of n tokens' f32 activations. Or else an attention of n queries over m keys, whose
+// heads have k elements and whose cache has the type `weights`.
 struct Shape {
   Type weights = Type::f16;
   uint64_t m = 0;
   uint64_t n = 0;
   uint64_t k = 0;
+  std::optional<AttentionHeads> attention{};
 
+  // An attention's mask hides a few of them.
   [[nodiscard]] double flops() const {
-    return 2 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k);
+    const double gemms = attention ? 2 * static_cast<double>(attention->heads) : 1;
+    return 2 * gemms * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k);
   }
 };
 
@@ -79,6 +88,8 @@ struct SoakStep {
   uint64_t fill_bytes = 0;    // GEMMs take turns among copies of the weights that fill this much.
   uint32_t lap = 0;
   double planned_seconds = 0;
+
+  [[nodiscard]] bool is_attention() const { return !shapes.empty() && shapes.front().attention; }
 };
 
 // One wrong element, and how far the damage reaches.
@@ -151,6 +162,8 @@ struct Run {
   uint64_t unix_time = 0;
   bool continues = false;  // It goes on with the last run's schedule, rather than starting its own.
   std::string release;     // Of anygemm. Empty where the journal does not say.
+  // False for a schedule that a release without attention began. It keeps its steps, and what they vouch for.
+  bool ladder_has_attention = false;
 };
 
 struct Finish {

@@ -30,7 +30,10 @@ void each_field(SoakLimits& record, const auto& field) {
 void each_field(SoakSettings& record, const auto& field) {
   FIELD(seconds), FIELD(patterns), FIELD(limits), FIELD(memory_percent), FIELD(max_celsius);
 }
-void each_field(Shape& record, const auto& field) { FIELD(weights), FIELD(m), FIELD(n), FIELD(k); }
+void each_field(AttentionHeads& record, const auto& field) { FIELD(heads), FIELD(key_heads); }
+void each_field(Shape& record, const auto& field) {
+  FIELD(weights), FIELD(m), FIELD(n), FIELD(k), FIELD(attention);
+}
 void each_field(SoakStep& record, const auto& field) {
   FIELD(pattern), FIELD(shapes), FIELD(hertz), FIELD(fill_bytes), FIELD(lap), FIELD(planned_seconds);
 }
@@ -54,6 +57,7 @@ void each_field(SoakDevice& record, const auto& field) {
 }
 void each_field(Run& record, const auto& field) {
   FIELD(device), FIELD(settings), FIELD(began_at), FIELD(unix_time), FIELD(continues), FIELD(release);
+  FIELD(ladder_has_attention);
 }
 void each_field(Finish& record, const auto& field) {
   FIELD(outcome), FIELD(seconds), FIELD(longest_submission_seconds), FIELD(host_growth_bytes);

@@ -50,7 +50,9 @@ SoakLimits limits_below(const StepRecord& faulty) {
   limits.load_percent = load_below(limits.load_percent);
   if (outcome == Outcome::too_hot) return limits;
   const uint64_t batch = faulty.step.shapes.front().n;
-  if (faulty.step.pattern == Pattern::ladder) limits.max_batch = batch > 1 ? rungs_up_to(batch).end()[-2] : 1;
+  // The largest batch does not limit an attention, so a lower one would slow GEMMs and prevent nothing.
+  if (faulty.step.pattern == Pattern::ladder && !faulty.step.is_attention())
+    limits.max_batch = batch > 1 ? rungs_up_to(batch).end()[-2] : 1;
   // A machine that froze leaves the same journal as one that lost power.
   const bool may_be_watchdog = outcome != Outcome::wrong_result && outcome != Outcome::ecc_error;
   if (may_be_watchdog && limits.budget_seconds > kLeastBudgetSeconds) {

@@ -17,6 +17,12 @@ using std::to_string;
 // Llama-3-8B: the up, down and attention projections as they are usually quantized, and down again in f16.
 constexpr std::array kLayers{Shape{Type::q4_k, 14336, 0, 4096}, Shape{Type::q6_k, 4096, 0, 14336},
                              Shape{Type::q8_0, 4096, 0, 4096}, Shape{Type::f16, 4096, 0, 14336}};
+// Its attention at the end of Llama-3.1's context: for one new token, and for a prompt in llama.cpp's
+// batches.
+constexpr AttentionHeads kHeads{.heads = 32, .key_heads = 8};
+constexpr uint64_t kLongContext = 131072;
+constexpr std::array kAttentions{Shape{Type::q8_0, kLongContext, 1, 128, kHeads},
+                                 Shape{Type::f16, kLongContext, 512, 128, kHeads}};
 // Users have reported that this batch size passes where 512 resets the GPU.
 constexpr uint64_t kRungBelow512 = 384;
 constexpr Shape kSteadyShape{Type::f16, 8192, 8192, 8192};
@@ -43,6 +49,9 @@ constexpr double kLongestGemmSeconds = 0.2;
 constexpr double kLeastGemms = 12;
 // A step with this batch gets twice the time of a thin one: it is likelier to fail, and slower to check.
 constexpr double kBatchOfDoubleTime = 2048;
+// An attention step's time over a thin GEMM's. Its cache takes long to make, and its result to check.
+constexpr double kAttentionShare = 4;
+constexpr uint64_t kLeastKeys = 512;
 // Thin GEMMs rotate among copies of their weights, or they would find them in a cache as no model does.
 constexpr uint64_t kRotationBytes = uint64_t{256} << 20U;
 
@@ -57,6 +66,15 @@ Shape with_batch(Shape shape, uint64_t batch) {
   return shape;
 }
 
+// The attentions that follow the layers of one rung, in a ladder with this top.
+std::vector<Shape> attentions_at(uint64_t batch, uint64_t top) {
+  std::vector<Shape> shapes;
+  for (const Shape& attention : kAttentions) {
+    if (std::min(attention.n, top) == batch) shapes.push_back(with_batch(attention, batch));
+  }
+  return shapes;
+}
+
 // This note is also the journal's record of the top, which StepCoverage reads.
 std::string note_on_top(uint64_t batch) {
   return "The ladder's top was lowered to batch " + to_string(batch) + ", for lack of memory.";
@@ -65,8 +83,12 @@ std::string note_on_top(uint64_t batch) {
 // Plans one lap. Each pattern has the same time.
 class LapPlanner {
  public:
-  LapPlanner(const SoakSettings& settings, const Capacity& capacity, double seconds_each)
-      : max_batch_(settings.limits.max_batch), capacity_(capacity), seconds_(seconds_each) {}
+  LapPlanner(const SoakSettings& settings, const Capacity& capacity, double seconds_each,
+             bool ladder_has_attention)
+      : max_batch_(settings.limits.max_batch),
+        capacity_(capacity),
+        seconds_(seconds_each),
+        ladder_has_attention_(ladder_has_attention) {}
 
   void add(Pattern pattern) {
     const size_t first = schedule.steps.size();
@@ -91,10 +113,13 @@ class LapPlanner {
 
   [[nodiscard]] double usual_gemm_seconds() const { return std::min(kLongestGemmSeconds, seconds_ / 50); }
 
-  // The weights and the activations, each with a packed copy, and two results.
+  // The weights and the activations, each with a packed copy, and two results. An attention has its cache,
+  // its mask, its queries and its result, and the room for copies holds its workspace.
   [[nodiscard]] bool fits_memory(const Shape& shape) const {
-    const std::array buffers{bytes_of(shape.weights, shape.m * shape.k), 4 * shape.k * shape.n,
-                             4 * shape.m * shape.n};
+    std::array buffers{bytes_of(shape.weights, shape.m * shape.k), 4 * shape.k * shape.n,
+                       4 * shape.m * shape.n};
+    if (const std::optional<AttentionHeads>& layer = shape.attention)
+      buffers = {2 * layer->key_heads * buffers[0], 2 * layer->heads * buffers[1], 2 * shape.m * shape.n};
     // A comparison counts a result's words in 32 bits.
     const uint64_t largest = std::min(capacity_.allocation_bytes, uint64_t{1} << 33U) / 16 * 15;
     return std::ranges::max(buffers) <= largest &&
@@ -111,6 +136,39 @@ class LapPlanner {
     }
     while (!fits() && shape.n > 1) shape.n /= 2;
     return shape;
+  }
+
+  // The context gives way first, then the heads. The queries stay, as the rung's batch does.
+  [[nodiscard]] Shape fitted_attention(Shape shape, double step_seconds) const {
+    AttentionHeads layer = kHeads;
+    const auto fits = [&] {
+      // With few queries it waits for its cache, as a GEMM with few columns does for its weights.
+      const Shape busy = with_batch(shape, std::max(shape.n, kBusyBatch * layer.key_heads / layer.heads));
+      return busy.flops() * kLeastGemms <= capacity_.flops * step_seconds && fits_memory(shape);
+    };
+    while (!fits() && shape.m > kLeastKeys) shape.m /= 2;
+    while (!fits() && layer.key_heads > 1) {
+      layer = {.heads = layer.heads / 2, .key_heads = layer.key_heads / 2};
+      shape.attention = layer;
+    }
+    return shape;
+  }
+
+  void fit_attentions(std::span<SoakStep> ladder) {
+    double shares = 0;
+    for (const SoakStep& step : ladder) shares += step.planned_seconds;
+    uint64_t least_keys = kLongContext;
+    for (SoakStep& step : ladder) {
+      if (!step.is_attention()) continue;
+      Shape& shape = step.shapes.front();
+      shape = fitted_attention(shape, seconds_ * step.planned_seconds / shares);
+      least_keys = std::min(least_keys, shape.m);
+      if (shape.m > kLeastKeys) step.fill_bytes = std::min(kRotationBytes, capacity_.memory_bytes / 8);
+    }
+    if (least_keys == kLongContext) return;
+    schedule.notes.push_back(
+        "The context of the ladder's attention was cut to as few as " + to_string(least_keys) +
+        " keys to suit the device. A longer --duration or a larger --memory allows a longer one.");
   }
 
   [[nodiscard]] bool ladder_fits_memory(uint64_t batch, uint64_t divisor) const {
@@ -141,6 +199,7 @@ class LapPlanner {
           " to suit the device. A longer --duration or a larger --memory allows larger ones.");
     }
     if (rungs.back() != max_batch_) schedule.notes.push_back(note_on_top(rungs.back()));
+    const size_t first = schedule.steps.size();
     for (const uint64_t batch : rungs) {
       for (const Shape& layer : kLayers) {
         SoakStep& step = add_step(Pattern::ladder, {with_batch(shrunk(layer, divisor), batch)});
@@ -148,7 +207,11 @@ class LapPlanner {
         if (batch <= kBusyBatch)
           step.fill_bytes = std::min(kRotationBytes, capacity_.memory_bytes / 8) / (divisor * divisor);
       }
+      if (!ladder_has_attention_) continue;
+      for (const Shape& attention : attentions_at(batch, rungs.back()))
+        add_step(Pattern::ladder, {attention}).planned_seconds = kAttentionShare;
     }
+    fit_attentions(std::span(schedule.steps).subspan(first));
   }
 
   void add_memory() {
@@ -182,6 +245,7 @@ class LapPlanner {
   uint64_t max_batch_;
   Capacity capacity_;
   double seconds_;
+  bool ladder_has_attention_;
 };
 
 }  // namespace
@@ -210,6 +274,10 @@ std::string describe(const SoakStep& step) {
   if (step.hertz != 0) text += " at " + to_string(std::lround(step.hertz)) + " Hz";
   if (step.shapes.size() != 1) return text + ": " + to_string(step.shapes.size()) + " shapes at once";
   const Shape& shape = step.shapes.front();
+  if (shape.attention) {
+    return text + ": attention, " + to_string(shape.attention->heads) + " heads over " + to_string(shape.m) +
+           " " + std::string(info(shape.weights).name) + " keys, batch " + to_string(shape.n);
+  }
   return text + ": " + std::string(info(shape.weights).name) + " " + to_string(shape.m) + " x " +
          to_string(shape.k) + ", batch " + to_string(shape.n);
 }
@@ -224,11 +292,11 @@ std::vector<uint64_t> rungs_up_to(uint64_t max_batch) {
   return rungs;
 }
 
-Schedule make_schedule(const SoakSettings& settings, const Capacity& capacity) {
+Schedule make_schedule(const SoakSettings& settings, const Capacity& capacity, bool ladder_has_attention) {
   validate(settings);
   const auto patterns = static_cast<double>(settings.patterns.size());
   const double laps = std::clamp(std::floor(settings.seconds / patterns / kLapSeconds), 1.0, kMostLaps);
-  LapPlanner planner(settings, capacity, settings.seconds / laps / patterns);
+  LapPlanner planner(settings, capacity, settings.seconds / laps / patterns, ladder_has_attention);
   for (const Pattern pattern : settings.patterns) planner.add(pattern);
 
   Schedule schedule{.steps = {}, .notes = planner.schedule.notes};
@@ -247,6 +315,9 @@ StepCoverage::StepCoverage(const History& history) {
         top_batch_ = batch;
         if (std::ranges::count(history.notes, note_on_top(batch)) != 0) break;
       }
+      if (!history.runs.back().ladder_has_attention) continue;
+      for (const Shape& attention : kAttentions)
+        lacking_.insert(key_of({.shapes = {with_batch(attention, std::min(attention.n, top_batch_))}}));
     } else if (pattern == Pattern::pulse) {
       for (const double hertz : kPulseHertz) lacking_.insert(key_of({.pattern = pattern, .hertz = hertz}));
     } else {
@@ -261,8 +332,11 @@ StepCoverage::StepCoverage(const History& history) {
     const auto is_whole = [&](const Shape& layer) {
       return layer.weights == shape.weights && layer.m == shape.m && layer.k == shape.k;
     };
-    if (record.step.pattern == Pattern::ladder && std::ranges::none_of(kLayers, is_whole))
+    if (shape.attention) {
+      has_shrunk_attention_ = has_shrunk_attention_ || shape.m != kLongContext;
+    } else if (record.step.pattern == Pattern::ladder && std::ranges::none_of(kLayers, is_whole)) {
       has_shrunk_layers_ = true;
+    }
   }
 }
 
@@ -270,7 +344,7 @@ bool StepCoverage::lacks(const SoakStep& step) const { return lacking_.contains(
 
 StepCoverage::Key StepCoverage::key_of(const SoakStep& step) {
   const Shape shape = step.pattern == Pattern::ladder ? step.shapes.front() : Shape();
-  return {step.pattern, shape.n, shape.weights, step.hertz};
+  return {step.pattern, shape.n, shape.weights, step.is_attention(), step.hertz};
 }
 
 }  // namespace anygemm::host::soak

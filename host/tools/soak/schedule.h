@@ -32,7 +32,8 @@ std::string describe(const SoakStep& step);
 std::vector<uint64_t> rungs_up_to(uint64_t max_batch);
 
 // A pure function. The shapes are those of real models, unless the device is too slow or too small for them.
-Schedule make_schedule(const SoakSettings& settings, const Capacity& capacity);
+Schedule make_schedule(const SoakSettings& settings, const Capacity& capacity,
+                       bool ladder_has_attention = true);
 
 // Which of a lap's steps have passed under a history's latest schedule, in any lap. It is worked out from the
 // steps themselves, so a line that the journal lost can only lower it.
@@ -46,16 +47,18 @@ class StepCoverage {
   // The ladder's top, which the device's memory may have lowered. Zero without a ladder.
   [[nodiscard]] uint64_t top_batch() const { return top_batch_; }
   [[nodiscard]] bool has_shrunk_layers() const { return has_shrunk_layers_; }
+  [[nodiscard]] bool has_shrunk_attention() const { return has_shrunk_attention_; }
 
  private:
-  // With the ladder's batch and weights, or the hertz.
-  using Key = std::tuple<Pattern, uint64_t, Type, double>;
+  // With the ladder's batch and weights and whether it is an attention, or with the hertz.
+  using Key = std::tuple<Pattern, uint64_t, Type, bool, double>;
   static Key key_of(const SoakStep& step);
 
   std::set<Key> lacking_;
   size_t steps_ = 0;
   uint64_t top_batch_ = 0;
   bool has_shrunk_layers_ = false;
+  bool has_shrunk_attention_ = false;
 };
 
 }  // namespace anygemm::host::soak

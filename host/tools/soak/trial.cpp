@@ -305,8 +305,11 @@ void Trial::finish_check() {
   if (!check_.valid()) return;
   const CheckResult result = check_.get();
   if (result.passed()) return;
+  // As in Workload::position_of, a row of an attention has all of a query's heads.
+  const auto* attention = std::get_if<Attention>(&compiled_.request());
+  const uint64_t first_column = attention != nullptr ? result.worst.batch[0] * attention->value_dim : 0;
   const Mismatch mismatch{.row = result.worst.row,
-                          .column = result.worst.column,
+                          .column = first_column + result.worst.column,
                           .found_bits = std::bit_cast<uint32_t>(static_cast<float>(result.worst.found)),
                           .expected_bits = std::bit_cast<uint32_t>(static_cast<float>(result.worst.expected)),
                           .wrong_elements = result.failures};

@@ -29,23 +29,23 @@ constexpr std::array<std::string_view, 4> kEndingTexts{
     "nothing promising was left to try", "the time was up; run it again to continue",
     "it was interrupted; run it again to continue", "the device failed; run it again to continue"};
 
-GemmShape shape_from(const std::string& place, std::string_view text) {
+AnyShape shape_from(const std::string& place, std::string_view text) {
   try {
-    return parse_shape(ascii_lower_case(std::string(text)));
+    return parse_any_shape(text);
   } catch (const Error& error) {
     refuse(place + ": " + error.what());
   }
 }
 
 // A log that many runs have shared repeats its shapes, so only the distinct ones are held.
-void add_logged_shapes(std::set<GemmShape>& shapes, const std::string& name) {
+void add_logged_shapes(std::set<AnyShape>& shapes, const std::string& name) {
   std::ifstream file(name, std::ios::binary);
   bool has_shape = false;
   std::string line(kMostLineBytes + 1, '\0');
   uint64_t number = 1;
   for (; file.getline(line.data(), std::ssize(line)); ++number) {
     const std::string_view whole(line.data(), static_cast<size_t>(file.gcount()) - (file.eof() ? 0 : 1));
-    const std::string_view text = trimmed(without_byte_order_mark(whole.substr(0, whole.find('#'))));
+    const std::string text = normalized(without_byte_order_mark(whole.substr(0, whole.find('#'))));
     if (text.empty()) continue;
     has_shape = true;
     shapes.insert(shape_from(fmt::format("{}, line {}", name, number), text));
@@ -59,15 +59,15 @@ void add_logged_shapes(std::set<GemmShape>& shapes, const std::string& name) {
   if (!has_shape) refuse(name + " holds no shape");
 }
 
-std::vector<GemmShape> chosen_shapes(const TuneRequest& request) {
+std::vector<AnyShape> chosen_shapes(const TuneRequest& request) {
   // The set sorts them so that shapes with the same weights are next to each other.
-  std::set<GemmShape> named;
+  std::set<AnyShape> named;
   for (const std::string& text : request.shapes) named.insert(shape_from("--shape", text));
   for (const std::string& name : request.shape_files) add_logged_shapes(named, name);
   std::vector shapes(named.begin(), named.end());
-  const std::map<std::string, std::vector<GemmShape>> suites = tune::suites();
+  const std::map<std::string, std::vector<AnyShape>> suites = tune::suites();
   for (const std::string& name : request.suites) {
-    const auto suite = parse_choice<std::vector<GemmShape>>(
+    const auto suite = parse_choice<std::vector<AnyShape>>(
         "--suite", ascii_lower_case(std::string(trimmed(name))), {suites.begin(), suites.end()});
     shapes.insert(shapes.end(), suite.begin(), suite.end());
   }

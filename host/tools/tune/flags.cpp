@@ -9,8 +9,8 @@ void add_tune_flags(FlagSet flags, TuneRequest& request) {
   flags.add_parsed("--time", "TIME", "How long to search, such as 90s or 10m; by default 2m", request.seconds,
                    parse_duration);
   flags
-      .add_list("--suite", "default|dense|quantized|experts|batch|portable", "Tune these lists of shapes",
-                request.suites)
+      .add_list("--suite", "default|dense|quantized|experts|batch|portable|attention",
+                "Tune these lists of shapes", request.suites)
       .split_at_commas();
   flags.add_list("--shapes", "FILE", "Tune the shapes that a program logged through ANYGEMM_SHAPE_LOG",
                  request.shape_files);

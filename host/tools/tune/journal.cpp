@@ -6,8 +6,7 @@
 
 #include "host/core/files.h"
 #include "host/core/text.h"
-#include "host/ops/gemm/kernel.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 #include "host/tools/common/command.h"
 
 namespace anygemm::host::tune {
@@ -43,7 +42,7 @@ bool is_safe_unended(std::string_view line) {
 
 }  // namespace
 
-std::string candidate_key(const GemmShape& shape, std::string_view kernel) {
+std::string candidate_key(const AnyShape& shape, std::string_view kernel) {
   return std::string(kernel.substr(0, kernel.find('/'))) + " on " + kind_of(shape);
 }
 
@@ -112,8 +111,9 @@ bool Journal::replay(std::string_view line, std::multiset<std::string>& begun, s
     const double seconds = number_in<double>(fields[3]).value_or(0);
     if (!std::isfinite(seconds) || seconds <= 0) return false;
     try {
-      const std::string kernel = name_of(parse_kernel(fields[2]));
-      times_[parse_shape(subject)][kernel] = seconds;
+      const AnyShape shape = parse_any_shape(subject);
+      const std::string kernel = kernel_name_for(shape, fields[2]);
+      times_[shape][kernel] = seconds;
     } catch (const Error&) {
       return false;
     }
@@ -191,7 +191,7 @@ std::map<std::string, std::string> Journal::bans() const {
   return bans_;
 }
 
-void Journal::add(const GemmShape& shape, const Times& times) {
+void Journal::add(const AnyShape& shape, const Times& times) {
   std::vector<std::string> records;
   for (const auto& [kernel, seconds] : times) {
     times_[shape][kernel] = seconds;
@@ -201,7 +201,7 @@ void Journal::add(const GemmShape& shape, const Times& times) {
   write_each("time", records);
 }
 
-const Times& Journal::times_of(const GemmShape& shape) const {
+const Times& Journal::times_of(const AnyShape& shape) const {
   static const Times kNone;
   const auto found = times_.find(shape);
   return found != times_.end() ? found->second : kNone;

@@ -13,7 +13,7 @@
 
 #include "host/device/facts.h"
 #include "host/managed/options.h"
-#include "host/ops/gemm/shape.h"
+#include "host/ops/tuning/any_shape.h"
 #include "host/tools/common/synced_file.h"
 
 // The tuner's journal of times and bans, from which a search resumes.
@@ -23,7 +23,7 @@ namespace anygemm::host::tune {
 using Times = std::map<std::string, double>;
 
 // A kernel, whatever its split, on one kind of shape.
-std::string candidate_key(const GemmShape& shape, std::string_view kernel);
+std::string candidate_key(const AnyShape& shape, std::string_view kernel);
 
 // The search's progress, on the disk line by line. A candidate is written down before the driver meets it, so
 // one that takes the process or the computer down is known to the next run. docs/tuning.md has the format.
@@ -43,8 +43,8 @@ class Journal {
   [[nodiscard]] bool is_banned(const std::string& key) const;
   [[nodiscard]] size_t ban_count() const;
 
-  void add(const GemmShape& shape, const Times& times);
-  [[nodiscard]] const Times& times_of(const GemmShape& shape) const;
+  void add(const AnyShape& shape, const Times& times);
+  [[nodiscard]] const Times& times_of(const AnyShape& shape) const;
   // The reason for each key.
   [[nodiscard]] std::map<std::string, std::string> bans() const;
 
@@ -61,7 +61,7 @@ class Journal {
   SyncedFile file_;
   std::exception_ptr failure_;
   std::multiset<std::string> in_progress_;  // Begun in this run, and neither ended nor banned.
-  std::map<GemmShape, Times> times_;
+  std::map<AnyShape, Times> times_;
   std::map<std::string, std::string> bans_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "host/core/arithmetic.h"
 #include "host/tools/harness/comparison.h"
+#include "host/tools/tune/attention_check.h"
 
 namespace anygemm::host::tune {
 namespace {
@@ -31,7 +32,7 @@ constexpr uint64_t kYardstickSide = 1024;
 std::string KernelRunner::why_too_large(const Subject& subject) const {
   const MemoryLimits limits = device_.memory_limits();
   uint64_t total = 0;
-  for (const Operand operand : {Operand::a, Operand::b, Operand::d}) {
+  for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::mask, Operand::d}) {
     const uint64_t bytes = subject.workload->bytes(operand);
     if (bytes > std::min(kMostOperandBytes, limits.allocation_bytes / 2)) return "an operand is too large";
     total += 2 * bytes;
@@ -58,7 +59,8 @@ harness::DeviceBlock KernelRunner::load_weights(const harness::SharedWorkload& w
                             ? 0
                             : std::min({kRotatedBytes, limits.allocation_bytes / 2, limits.total_bytes / 16});
   harness::DeviceBlock weights(device_, host_inputs(workload), Role::weights);
-  weights.add_copies(device_, std::clamp<uint64_t>(room / workload->bytes(Operand::a), 1, kMostCopies) - 1);
+  const uint64_t bytes = host_inputs(workload).block(Role::weights)->bytes.size();
+  weights.add_copies(device_, std::clamp<uint64_t>(room / bytes, 1, kMostCopies) - 1);
   return weights;
 }
 
@@ -95,7 +97,7 @@ bool KernelRunner::runs_whole(const Plan& plan) const {
 std::vector<PipelineKey> KernelRunner::pipelines_of(const Subject& subject, const std::string& kernel) const {
   const Profile& limits = device_.limits();
   PlanOptions options{.forced_kernel = kernel};
-  const Plan whole = plan_request(subject.problem, device_.facts(), options);
+  const Plan whole = plan_request(subject.request, device_.facts(), options);
   if (runs_whole(whole)) return whole.pipelines;
   options = {.forced_kernel = kernel,
              .slice_seconds = limits.submission_seconds / 2,
@@ -104,14 +106,14 @@ std::vector<PipelineKey> KernelRunner::pipelines_of(const Subject& subject, cons
   std::vector<PipelineKey> pipelines;
   for (const double slowness : {1.0, kCautiousSlowness}) {
     options.slowness = slowness;
-    for (const PipelineKey& key : plan_request(subject.problem, device_.facts(), options).pipelines)
+    for (const PipelineKey& key : plan_request(subject.request, device_.facts(), options).pipelines)
       pipelines.push_back(key);
   }
   return pipelines;
 }
 
 CompiledPlan KernelRunner::prepare(const std::string& kernel) {
-  const Request request = current_->subject.problem;
+  const Request request = current_->subject.request;
   const PlanOptions options{.forced_kernel = kernel};
   Plan whole = plan_request(request, device_.facts(), options);
   CompiledPlan compiled = runs_whole(whole) ? device_.context().prepare(request, options, std::move(whole))
@@ -124,6 +126,15 @@ std::string KernelRunner::verify(const std::string& kernel) {
   harness_.run_for_check(prepare(kernel));
   Buffer& expected = current_->expected;
   if (expected.bytes() != 0 && harness::have_same_bits(device_, expected, harness_.result())) return {};
+  if (const auto* attention = std::get_if<Attention>(&current_->subject.request);
+      attention && expected.bytes() != 0) {
+    std::vector<float> found(expected.bytes() / sizeof(float));
+    std::vector<float> earlier(found.size());
+    harness_.download(std::as_writable_bytes(std::span(found)));
+    device_.download(expected, 0, std::as_writable_bytes(std::span(earlier)));
+    return fault_in_unlike_rows(*attention, host_inputs(current_->subject.workload).operands({}), found,
+                                earlier);
+  }
   // A result that differs may still be right, where activations are quantized to 8 bits.
   std::vector<std::byte> result(round_up(current_->inputs.result_bytes, kVectorBytes));
   harness_.download(result);

@@ -7,14 +7,15 @@
 #include <vector>
 
 #include "host/tools/harness/harness.h"
-#include "host/tools/tune/proposer.h"
+#include "host/tools/tune/subject.h"
 #include "host/tools/tune/timer.h"
 
 // The tuner's use of the harness: which shapes stay on the device, and how a candidate is verified and timed.
 namespace anygemm::host::tune {
 
-// It keeps within the device's limits. The data makes every sum exact, so the reference checks one result and
-// the device compares the rest with it. Members throw Error, and a Burst must not outlive the next load().
+// It keeps within the device's limits. A GEMM's data makes every sum exact, so the reference checks one
+// result and the device compares the rest with it. attention_check.h says how attentions are compared.
+// Members throw Error, and a Burst must not outlive the next load().
 class KernelRunner {
  public:
   explicit KernelRunner(Device& device) : device_(device), harness_(device) {}

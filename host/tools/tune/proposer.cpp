@@ -1,23 +1,20 @@
 #include "host/tools/tune/proposer.h"
 
 #include <algorithm>
-#include <array>
+#include <limits>
 #include <set>
 #include <utility>
-
-#include "host/tools/tune/neighbours.h"
 
 namespace anygemm::host::tune {
 namespace {
 
 // This many of the fastest kernels get all their splits and their neighbours tried.
 constexpr size_t kLeaders = 2;
-constexpr std::array<uint32_t, 14> kTriedSplits{1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 16, 24, 32, 64};
-constexpr std::array<uint32_t, 3> kTriedTailSplits{4, 8, 16};
 // Over the best time: a prediction beyond this is not followed up. The cost model alone is trusted less.
 constexpr double kHopeless = 1.2;
 constexpr double kHopelessUnseen = 1.5;
-// In doublings: what another type of A counts for, and how far a winner is carried to other shapes.
+// In doublings: what another type of A or of the cache counts for, and how far a winner is carried to other
+// shapes.
 constexpr double kOtherTypeDistance = 2;
 constexpr double kWinnersReach = 6;
 
@@ -29,15 +26,17 @@ double loose_distance(const GemmShape& shape, GemmShape other) {
   return distance_between(shape, other) + (is_other_type ? kOtherTypeDistance : 0);
 }
 
-uint64_t unrolled_fragments(const Kernel& kernel) {
-  return uint64_t{kernel.fragments.m} * kernel.fragments.n * kernel.fragments.k;
+double loose_distance(const AttentionShape& shape, AttentionShape other) {
+  const bool is_other_type = other.k_type != shape.k_type || other.v_type != shape.v_type;
+  if (is_quantized(other.k_type) && is_quantized(shape.k_type)) other.k_type = shape.k_type;
+  if (is_quantized(other.v_type) && is_quantized(shape.v_type)) other.v_type = shape.v_type;
+  return distance_between(shape, other) + (is_other_type ? kOtherTypeDistance : 0);
 }
 
-harness::SharedWorkload workload_of(const GemmShape& shape) {
-  std::vector<Operand> packed;
-  if (shape.a.form == InputForm::packed) packed.push_back(Operand::a);
-  if (shape.b.form == InputForm::packed) packed.push_back(Operand::b);
-  return harness::gemm_workload(plain_problem_of(shape), std::move(packed));
+double loose_distance(const AnyShape& shape, const AnyShape& other) {
+  if (shape.index() != other.index()) return std::numeric_limits<double>::infinity();
+  return std::visit(
+      [&]<typename Shape>(const Shape& own) { return loose_distance(own, std::get<Shape>(other)); }, shape);
 }
 
 void sort_by_seconds(std::vector<Candidate>& candidates) {
@@ -46,23 +45,15 @@ void sort_by_seconds(std::vector<Candidate>& candidates) {
 
 }  // namespace
 
-Subject subject_for(const GemmShape& shape, const DeviceFacts& facts) {
-  const auto problem = std::get<Problem>(workload_of(shape)->request(facts));
-  const GemmShape seen = parse_shape(make_plan(problem, facts).shape);
-  // The device may leave an input as it lies, and a wide GEMM is transposed.
-  const bool is_same_gemm = seen.a.form == shape.a.form && seen.b.form == shape.b.form && seen.m == shape.m;
-  return is_same_gemm ? Subject{seen, problem, workload_of(seen)} : subject_for(seen, facts);
-}
-
-Proposer::Proposer(const DeviceFacts& facts, const Journal& journal, TuningTable incumbents)
-    : facts_(facts), journal_(journal), incumbents_(std::move(incumbents)) {
-  for (const auto& [shape, entry] : incumbents_.entries) winners_.emplace(shape, entry.choice.kernel);
+Proposer::Proposer(const Journal& journal, const TuningTable& incumbents)
+    : journal_(journal), incumbents_(incumbents.named_entries()) {
+  for (const auto& [shape, entry] : incumbents_) winners_.emplace(shape, stem_of(entry.choice));
 }
 
 std::string Proposer::untimed_incumbent(const Subject& subject) const {
-  const auto entry = incumbents_.entries.find(subject.shape);
-  if (entry == incumbents_.entries.end()) return {};
-  const Candidate judged = judge_kernels(subject.problem, facts_, {&entry->second.choice, 1}).at(0);
+  const auto entry = incumbents_.find(subject.shape);
+  if (entry == incumbents_.end()) return {};
+  const Candidate judged = subject.space->judge({&entry->second.choice, 1}).at(0);
   const bool is_wanted = judged.rejection.empty() &&
                          !journal_.times_of(subject.shape).contains(judged.kernel) &&
                          !journal_.is_banned(candidate_key(subject.shape, judged.kernel));
@@ -70,28 +61,27 @@ std::string Proposer::untimed_incumbent(const Subject& subject) const {
 }
 
 std::string Proposer::untuned(const Subject& subject) const {
-  for (const Candidate& candidate : rank_candidates(subject.problem, facts_)) {
+  for (const Candidate& candidate : subject.space->built_in()) {
     if (candidate.rejection.empty() && !journal_.is_banned(candidate_key(subject.shape, candidate.kernel)))
       return candidate.kernel;
   }
   return {};
 }
 
-double Proposer::estimate(const Subject& subject, const std::string& kernel) const {
-  const KernelChoice choice = parse_kernel(kernel);
-  const Candidate judged = judge_kernels(subject.problem, facts_, {&choice, 1}).at(0);
+double Proposer::estimate(const Subject& subject, const std::string& kernel) {
+  const Candidate judged = subject.space->judge({&kernel, 1}).at(0);
   return judged.rejection.empty() ? judged.seconds : 0;
 }
 
 std::vector<Candidate> Proposer::standings(const Subject& subject) const {
-  std::vector<KernelChoice> choices;
+  std::vector<std::string> kernels;
   std::vector<double> seconds;
   for (const auto& [kernel, time] : journal_.times_of(subject.shape)) {
     if (journal_.is_banned(candidate_key(subject.shape, kernel))) continue;
-    choices.push_back(parse_kernel(kernel));
+    kernels.push_back(kernel);
     seconds.push_back(time);
   }
-  std::vector<Candidate> timed = judge_kernels(subject.problem, facts_, choices);
+  std::vector<Candidate> timed = subject.space->judge(kernels);
   for (size_t i = 0; i < timed.size(); ++i) timed[i].seconds = seconds[i];
   std::erase_if(timed, [](const Candidate& candidate) { return !candidate.rejection.empty(); });
   sort_by_seconds(timed);
@@ -101,7 +91,7 @@ std::vector<Candidate> Proposer::standings(const Subject& subject) const {
 void Proposer::learn(const Subject& subject) {
   const std::vector<Candidate> timed = standings(subject);
   if (timed.empty()) return;
-  winners_.insert_or_assign(subject.shape, parse_kernel(timed[0].kernel).kernel);
+  winners_.insert_or_assign(subject.shape, stem_of(timed[0].kernel));
   std::set<std::string> seen;
   for (const Candidate& candidate : timed) {
     const std::string stem = stem_of(candidate.kernel);
@@ -110,7 +100,7 @@ void Proposer::learn(const Subject& subject) {
   }
 }
 
-double Proposer::correction(const GemmShape& shape, const std::string& stem) const {
+double Proposer::correction(const AnyShape& shape, const std::string& stem) const {
   const auto known = corrections_.find(stem);
   if (known == corrections_.end()) return 0;
   double nearest = kWinnersReach;
@@ -124,37 +114,27 @@ double Proposer::correction(const GemmShape& shape, const std::string& stem) con
   return result;
 }
 
-std::vector<KernelChoice> Proposer::choices_for(const Subject& subject,
+std::vector<Candidate> Proposer::candidates_for(const Subject& subject,
                                                 const std::vector<Candidate>& timed) const {
-  std::vector<KernelChoice> choices;
-  const auto add = [&](const Kernel& kernel) {
-    if (std::ranges::find(choices, kernel, &KernelChoice::kernel) == choices.end())
-      choices.push_back({kernel});
+  const SearchSpace& space = *subject.space;
+  std::vector<Candidate> candidates = space.built_in();
+  const auto add = [&](const std::vector<Candidate>& more) {
+    candidates.insert(candidates.end(), more.begin(), more.end());
   };
-  for (const Candidate& candidate : rank_candidates(subject.problem, facts_)) {
-    if (candidate.rejection.empty()) add(parse_kernel(candidate.kernel).kernel);
+  std::vector<std::string> winners;
+  for (const auto& [shape, stem] : winners_) {
+    if (loose_distance(subject.shape, shape) < kWinnersReach && std::ranges::count(winners, stem) == 0)
+      winners.push_back(stem);
   }
-  for (const auto& [shape, kernel] : winners_) {
-    if (loose_distance(subject.shape, shape) < kWinnersReach) add(kernel);
-  }
-  std::vector<Kernel> leaders;
+  add(space.judge(winners));
+  std::vector<std::string> leaders;
   for (const Candidate& candidate : timed) {
-    const Kernel kernel = parse_kernel(candidate.kernel).kernel;
-    if (leaders.size() < kLeaders && std::ranges::find(leaders, kernel) == leaders.end())
-      leaders.push_back(kernel);
+    if (leaders.size() < kLeaders && std::ranges::count(leaders, stem_of(candidate.kernel), stem_of) == 0)
+      leaders.push_back(candidate.kernel);
   }
-  for (const Kernel& leader : leaders) {
-    for (const Kernel& neighbour : neighbours_of(leader)) {
-      // A software driver can take many minutes to compile a larger one, and cannot be stopped.
-      if (facts_.kind != DeviceKind::software || unrolled_fragments(neighbour) <= unrolled_fragments(leader))
-        add(neighbour);
-    }
-  }
-  for (const Kernel& leader : leaders) {
-    for (const uint32_t split : kTriedSplits) choices.push_back({leader, split});
-    for (const uint32_t split : kTriedTailSplits) choices.push_back({leader, split, true});
-  }
-  return choices;
+  for (const std::string& leader : leaders) add(space.neighbours(leader));
+  for (const std::string& leader : leaders) add(space.splits(leader));
+  return candidates;
 }
 
 std::vector<Candidate> Proposer::proposals(const Subject& subject) const {
@@ -170,7 +150,7 @@ std::vector<Candidate> Proposer::proposals(const Subject& subject) const {
   for (const auto& [kernel, seconds] : journal_.times_of(subject.shape)) seen.insert(kernel);
 
   std::vector<Candidate> hopefuls;
-  for (Candidate& candidate : judge_kernels(subject.problem, facts_, choices_for(subject, timed))) {
+  for (Candidate& candidate : candidates_for(subject, timed)) {
     if (!candidate.rejection.empty() || !seen.insert(candidate.kernel).second) continue;
     const double known = correction(subject.shape, stem_of(candidate.kernel));
     candidate.seconds *= known != 0 ? known : usual;

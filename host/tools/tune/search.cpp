@@ -14,6 +14,7 @@
 #include "host/tools/common/command.h"
 #include "host/tools/tune/compilers.h"
 #include "host/tools/tune/kernel_runner.h"
+#include "host/tools/tune/proposer.h"
 
 namespace anygemm::host::tune {
 namespace {
@@ -101,10 +102,10 @@ class Search {
         earlier_(earlier_table(path_, options, facts_).table),
         journal_(std::make_shared<Journal>(fs::path(path_) += ".journal", facts_, options.restarts,
                                            options.device.instance.log)),
-        proposer_(facts_, *journal_, with_shipped_entries(earlier_, facts_)),
+        proposer_(*journal_, with_shipped_entries(earlier_, facts_)),
         session_(std::make_unique<Session>(*device_, journal_)) {
-    std::set<GemmShape> seen;
-    for (const GemmShape& shape : options.shapes) {
+    std::set<AnyShape> seen;
+    for (const AnyShape& shape : options.shapes) {
       Contest contest = contest_for(shape);
       if (seen.insert(contest.result.shape).second) contests_.push_back(std::move(contest));
     }
@@ -175,14 +176,14 @@ class Search {
     next_shown_ = Clock::now() + kPause;
   }
 
-  [[nodiscard]] Contest contest_for(const GemmShape& shape) const {
+  [[nodiscard]] Contest contest_for(const AnyShape& shape) const {
     Contest contest{.result = {.shape = shape}};
     try {
       contest.subject = subject_for(shape, facts_);
       contest.result.shape = contest.subject.shape;
       contest.result.skipped = session_->runner.why_too_large(contest.subject);
       const bool is_too_long =
-          make_plan(contest.subject.problem, facts_).seconds > kLongestShare * options_.seconds;
+          plan_request(contest.subject.request, facts_, {}).seconds > kLongestShare * options_.seconds;
       if (contest.result.skipped.empty() && is_too_long && journal_->times_of(contest.subject.shape).empty())
         contest.result.skipped = "it takes too long for this --time";
     } catch (const Error& error) {
@@ -206,20 +207,21 @@ class Search {
     result.seconds = best.seconds;
     result.untuned_seconds = untuned->seconds;
     result.candidates = standings.size();
-    const double weight = best.seconds / untuned->seconds * proposer_.estimate(subject, untuned->kernel) /
-                          proposer_.estimate(subject, best.kernel);
-    tuned_.entries.insert_or_assign(subject.shape, TunedKernel{parse_kernel(best.kernel), weight});
+    const double weight = best.seconds / untuned->seconds * Proposer::estimate(subject, untuned->kernel) /
+                          Proposer::estimate(subject, best.kernel);
+    tuned_.set(subject.shape, best.kernel, weight);
   }
 
   // The file is read again, since the user may have edited it during a long search.
   void save_table() {
-    auto [earlier_text, table] = earlier_table(path_, options_, facts_);
-    for (const auto& [shape, tuned] : tuned_.entries) table.entries.insert_or_assign(shape, tuned);
-    std::erase_if(table.entries, [&](const auto& entry) {
-      return journal_->is_banned(candidate_key(entry.first, name_of(entry.second.choice)));
-    });
+    const auto [earlier_text, earlier] = earlier_table(path_, options_, facts_);
+    TuningTable table = tuned_;
+    table.fill_from(earlier);
+    for (const auto& [shape, tuned] : table.named_entries()) {
+      if (journal_->is_banned(candidate_key(shape, tuned.choice))) table.erase(shape);
+    }
     const std::string text =
-        earlier_text.empty() ? format_tuning(table, facts_) : rewrite_tuning(earlier_text, std::move(table));
+        earlier_text.empty() ? format_tuning(table, facts_) : rewrite_tuning(earlier_text, table);
     if (const std::error_code error =
             replace_file(path_, {std::as_bytes(std::span(text))}, Durability::synced))
       throw std::runtime_error("the table " + path_text(path_) + " cannot be written (" + error.message() +
@@ -264,7 +266,7 @@ class Search {
 
   // Runs `work` with these candidates written down, so that they are banned if it takes the device down.
   template <typename Work>
-  void at_risk(const GemmShape& shape, std::span<const std::string> kernels, const Work& work) {
+  void at_risk(const AnyShape& shape, std::span<const std::string> kernels, const Work& work) {
     std::vector<std::string> keys;
     for (const std::string& kernel : kernels) keys.push_back(candidate_key(shape, kernel));
     journal_->begin(keys);
@@ -281,7 +283,7 @@ class Search {
     journal_->end(keys);
   }
 
-  void drop_wrong(const GemmShape& shape, std::vector<std::string>& kernels) {
+  void drop_wrong(const AnyShape& shape, std::vector<std::string>& kernels) {
     std::erase_if(kernels, [&](const std::string& kernel) {
       const std::string key = candidate_key(shape, kernel);
       if (journal_->is_banned(key)) return true;
@@ -321,7 +323,7 @@ class Search {
   }
 
   void visit(Contest& contest) {
-    const GemmShape& shape = contest.subject.shape;
+    const AnyShape& shape = contest.subject.shape;
     const ShapeResult& result = contest.result;
     for (const std::string* kernel : {&result.kernel, &result.untuned_kernel}) {
       if (journal_->is_banned(candidate_key(shape, *kernel))) take_stock(contest);

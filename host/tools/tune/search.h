@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "host/managed/options.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/tuning/table.h"
 
 // The tuner's search for the fastest kernel of each shape. docs/tuning.md describes it.
 namespace anygemm::host::tune {
@@ -23,7 +23,7 @@ struct Progress {
 
 struct TuneOptions {
   DeviceOptions device;
-  std::vector<GemmShape> shapes;
+  std::vector<AnyShape> shapes;
   double seconds = 120;
   // Empty: the file that the managed layer loads. The journal lies beside it.
   std::filesystem::path table;
@@ -32,7 +32,7 @@ struct TuneOptions {
 };
 
 struct ShapeResult {
-  GemmShape shape;
+  AnyShape shape;
   std::string skipped;  // Why it has no times, if it has none.
   std::string untuned_kernel;
   std::string kernel;

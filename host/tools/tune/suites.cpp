@@ -6,7 +6,7 @@
 namespace anygemm::host::tune {
 namespace {
 
-using Shapes = std::vector<GemmShape>;
+using Shapes = std::vector<AnyShape>;
 using Counts = std::initializer_list<uint64_t>;
 using Types = std::initializer_list<Type>;
 
@@ -15,10 +15,20 @@ constexpr std::array<std::array<uint64_t, 2>, 4> kLayers{
     {{4096, 4096}, {1024, 4096}, {14336, 4096}, {4096, 14336}}};
 constexpr GemmShape kInference{.a = {.form = InputForm::packed}, .narrowing = {.f16 = true}};
 
+// The query heads, the key heads, and the sizes of a key and of a value: of Llama-3-8B, Llama-3.2-1B,
+// Qwen2.5-7B, gpt-oss, Phi-3-mini, Gemma-3-12B and DeepSeek-V2-Lite, whose cache is latent.
+constexpr std::array<std::array<uint64_t, 4>, 7> kAttentionLayers{{{32, 8, 128, 128},
+                                                                   {32, 8, 64, 64},
+                                                                   {28, 4, 128, 128},
+                                                                   {64, 8, 64, 64},
+                                                                   {32, 32, 96, 96},
+                                                                   {16, 8, 256, 256},
+                                                                   {16, 1, 576, 512}}};
+
 void add_tokens(Shapes& shapes, GemmShape shape, Counts tokens) {
   for (const uint64_t count : tokens) {
     (shape.experts != 0 ? shape.batch_count[1] : shape.n) = count;
-    shapes.push_back(shape);
+    shapes.emplace_back(shape);
   }
 }
 
@@ -40,7 +50,7 @@ GemmShape dense_shape(Type type) {
 void add_cubes(Shapes& shapes, GemmShape shape, Counts sides) {
   for (const uint64_t side : sides) {
     shape.m = shape.n = shape.k = side;
-    shapes.push_back(shape);
+    shapes.emplace_back(shape);
   }
 }
 
@@ -100,6 +110,30 @@ Shapes expert_shapes() {
   return shapes;
 }
 
+void add_contexts(Shapes& shapes, AttentionShape shape, const std::array<uint64_t, 4>& layer) {
+  shape.heads = layer[0];
+  shape.key_heads = layer[1];
+  shape.key_dim = layer[2];
+  shape.value_dim = layer[3];
+  shape.mask = MaskKind::given;
+  for (const uint64_t keys : Counts{1024, 16384}) {
+    for (const uint64_t count : Counts{1, 8, 64, 512}) {
+      shape.keys = keys;
+      shape.queries = count;
+      shapes.emplace_back(shape);
+    }
+  }
+}
+
+Shapes attention_shapes() {
+  Shapes shapes;
+  for (const auto& layer : kAttentionLayers) add_contexts(shapes, {}, layer);
+  for (const Type type : {Type::q8_0, Type::q4_0})
+    add_contexts(shapes, {.k_type = type, .v_type = type}, kAttentionLayers[0]);
+  add_contexts(shapes, {.determinism = Determinism::batch}, kAttentionLayers[0]);
+  return shapes;
+}
+
 }  // namespace
 
 std::map<std::string, Shapes> suites() {
@@ -113,9 +147,10 @@ std::map<std::string, Shapes> suites() {
     add_cubes(portable, shape, {4096});
   }
   Shapes quantized = quantized_shapes(kInference);
-  for (const GemmShape& shape : shared_activation_shapes()) quantized.push_back(shape);
+  for (const AnyShape& shape : shared_activation_shapes()) quantized.push_back(shape);
   return {{kDefaultSuite, default_shapes()}, {"dense", dense_shapes()},          {"quantized", quantized},
-          {"experts", expert_shapes()},      {"batch", quantized_shapes(batch)}, {"portable", portable}};
+          {"experts", expert_shapes()},      {"batch", quantized_shapes(batch)}, {"portable", portable},
+          {"attention", attention_shapes()}};
 }
 
 }  // namespace anygemm::host::tune

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "host/ops/gemm/shape.h"
+#include "host/ops/tuning/any_shape.h"
 
 // The tuner's named lists of shapes.
 namespace anygemm::host::tune {
@@ -12,6 +12,6 @@ namespace anygemm::host::tune {
 inline constexpr const char* kDefaultSuite = "default";
 
 // By name. Shapes with the same weights are neighbours.
-std::map<std::string, std::vector<GemmShape>> suites();
+std::map<std::string, std::vector<AnyShape>> suites();
 
 }  // namespace anygemm::host::tune

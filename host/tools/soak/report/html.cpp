@@ -196,7 +196,7 @@ std::string steps_table(const History& history) {
   std::string html = fmt::format(
       "<details{}><summary>Steps</summary><div class=\"steps\"><table>\n<tr><th>Step<th>Start<th>Load",
       history.steps.size() <= kMostStepsUnfolded ? " open" : "");
-  for (const char* title : {"Limit", "Weights read", "GEMMs", "Verified", "Unverified", "Share"}) {
+  for (const char* title : {"Limit", "Weights read", "Products", "Verified", "Unverified", "Share"}) {
     html += fmt::format("<th class=\"number\">{}", title);
   }
   html += "<th>Result\n";

@@ -51,7 +51,7 @@ Json device_report(const SoakSummary& summary) {
                      {"profile", profile_json(summary)},
                      {"stored_profile", stored_json(summary.stored)},
                      {"temperature_watched", summary.was_temperature_watched},
-                     {"products", summary.gemms},
+                     {"products", summary.products},
                      {"peaks", json_of(summary.peaks)},
                      {"rates", Json::array()},
                      {"runs", json_of(history.runs)},

@@ -183,10 +183,9 @@ void add_memory_facts(const History& history, std::vector<std::pair<std::string,
   const Finish finish = history.finish.value_or(Finish());
   facts.emplace_back(
       "leak check",
-      fmt::format(
-          "saw a rise of {} on the host and {} on the device, while steps{} only repeated their GEMMs",
-          bytes_text(finish.host_growth_bytes), bytes_text(finish.device_growth_bytes),
-          history.runs.size() > 1 ? " of the last run" : ""));
+      fmt::format("saw a rise of {} on the host and {} on the device, while steps{} only repeated their work",
+                  bytes_text(finish.host_growth_bytes), bytes_text(finish.device_growth_bytes),
+                  history.runs.size() > 1 ? " of the last run" : ""));
 }
 
 std::string stored_text(const StoredProfile& stored) {
@@ -198,6 +197,28 @@ std::string stored_text(const StoredProfile& stored) {
 
 std::span<const StepRecord> latest_steps(const History& history) {
   return std::span(history.steps).subspan(history.first_step_of_schedule);
+}
+
+// Such as "120 GEMMs", or "120 GEMMs and 8 attentions".
+std::string products_text(std::span<const StepRecord> steps) {
+  uint64_t gemms = 0;
+  uint64_t attentions = 0;
+  for (const StepRecord& record : steps)
+    (record.step.is_attention() ? attentions : gemms) += record.result.products;
+  return counted(gemms, "GEMM") + (attentions != 0 ? " and " + counted(attentions, "attention") : "");
+}
+
+void advise_on_fault(SoakSummary& summary, const StepRecord& record) {
+  const auto advise = [&](std::string_view text) {
+    if (std::ranges::count(summary.advice, text) == 0) summary.advice.emplace_back(text);
+  };
+  const Outcome outcome = record.result.outcome;
+  advise(explanation_of(outcome).causes_and_cures);
+  if (!record.step.is_attention() || outcome == Outcome::too_hot || outcome == Outcome::memory_growth) return;
+  advise(
+      "A fault came in an attention step. The load limit and the time budget apply to attention, but the "
+      "largest batch does not, so it is not lowered for this fault. If no limits hold, use a shorter "
+      "context, or turn off flash attention in your engine.");
 }
 
 void advise_on_profile(SoakSummary& summary, const std::string& resume_command) {
@@ -225,8 +246,7 @@ void advise_on_profile(SoakSummary& summary, const std::string& resume_command) 
 void explain_pass(SoakSummary& summary) {
   const History& history = *summary.history;
   const StepCoverage coverage(history);
-  uint64_t gemms = 0;
-  for (const StepRecord& record : latest_steps(history)) gemms += record.result.products;
+  const std::string products = products_text(latest_steps(history));
   const std::string batches =
       coverage.top_batch() != 0 ? fmt::format(", at batch sizes up to {}", coverage.top_batch()) : "";
   const auto last_fault =
@@ -236,21 +256,28 @@ void explain_pass(SoakSummary& summary) {
                                       [](const StepRecord& record) { return record.result.outcome; });
   summary.verdict = Verdict::passed;
   if (last_fault == history.steps.rend()) {
-    summary.headline = fmt::format("Passed: all {} GEMMs{} were right{}{}.", gemms,
-                                   gemms != summary.gemms ? " under the last settings" : "",
+    summary.headline = fmt::format("Passed: all {}{} were right{}{}.", products,
+                                   products != products_text(history.steps) ? " under the last settings" : "",
                                    lost == history.steps.end() ? ", and the device stayed up" : "", batches);
   } else {
     const SoakLimits& limits = history.runs.back().settings.limits;
     summary.headline =
-        fmt::format("Passed {}: at a load limit of {}%, {}. Then, at {}%, all {} GEMMs were right{}.",
+        fmt::format("Passed {}: at a load limit of {}%, {}. Then, at {}%, all {} were right{}.",
                     limits != last_fault->limits ? "under lower limits" : "on another attempt",
                     last_fault->limits.load_percent, explanation_of(last_fault->result.outcome).event,
-                    limits.load_percent, gemms, batches);
+                    limits.load_percent, products, batches);
   }
   if (coverage.has_shrunk_layers()) summary.headline += " The layers were smaller than a real model's.";
+  if (coverage.has_shrunk_attention()) summary.headline += " The context of attention was shortened.";
+  if (coverage.top_batch() != 0 && !history.runs.back().ladder_has_attention) {
+    summary.advice.emplace_back(
+        "An earlier release began this test, so its ladder had no attention. To test long contexts too, "
+        "start a new test with another --out.");
+  }
   if (lost != history.steps.end())
     summary.headline += fmt::format(" The journal has lost how step {} ended.", lost->number);
-  summary.has_caveat = !summary.faults.empty() || coverage.has_shrunk_layers() || lost != history.steps.end();
+  summary.has_caveat = !summary.faults.empty() || coverage.has_shrunk_layers() ||
+                       coverage.has_shrunk_attention() || lost != history.steps.end();
 }
 
 void explain_steps_left_out(SoakSummary& summary, const std::string& resume_command) {
@@ -281,11 +308,10 @@ SoakSummary summarize(const History& history, const std::string& resume_command,
                       .profile = limits_that_held(history),
                       .stored = stored};
   for (const StepRecord& record : history.steps) {
-    summary.gemms += record.result.products;
+    summary.products += record.result.products;
     if (!is_fault(record.result.outcome)) continue;
     summary.faults.push_back(fault_text(record));
-    const std::string_view cures = explanation_of(record.result.outcome).causes_and_cures;
-    if (std::ranges::count(summary.advice, cures) == 0) summary.advice.emplace_back(cures);
+    advise_on_fault(summary, record);
   }
   const Outcome outcome = history.finish.value_or(Finish{.outcome = Outcome::killed}).outcome;
   if (summary.profile) {
@@ -328,7 +354,7 @@ std::vector<std::pair<std::string, std::string>> facts_of(const SoakSummary& sum
   facts.emplace_back(
       "ran", fmt::format("{} in {}, {}, {}; the {}longest submission took {}{}", clock_text(history.seconds),
                          counted(history.runs.size(), "run"), counted(history.steps.size(), "step"),
-                         counted(summary.gemms, "GEMM"), history.runs.size() > 1 ? "last run's " : "",
+                         products_text(history.steps), history.runs.size() > 1 ? "last run's " : "",
                          seconds_text(finish.longest_submission_seconds),
                          finish.longest_submission_seconds > run.settings.limits.budget_seconds
                              ? ", which is over the time budget"

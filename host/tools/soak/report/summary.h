@@ -46,7 +46,7 @@ struct SoakSummary {
   bool was_temperature_watched = false;
   std::vector<std::string> faults;  // Of all runs.
   std::vector<std::string> advice;
-  uint64_t gemms = 0;
+  uint64_t products = 0;  // GEMMs and attentions.
   std::vector<PatternRates> rates;
   Reading peaks;  // With every reason for throttling that was seen, and the rise in ECC's counts.
   std::optional<Profile> profile;  // The limits that held.
