@@ -58,6 +58,8 @@ TEST_CASE("a comparison that is cut into slices covers the whole result", "[devi
   CHECK(findings.wrong_words == kWords);
   CHECK_FALSE(have_same_bits(device(), expected, result));
   CHECK(have_same_bits(device(), result, result));
+  // The result is left as it was, for the reference to judge.
+  CHECK(have_same_bits(device(), filled(device(), bytes, 1), result));
 }
 
 }  // namespace
