@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 #include <set>
+#include <span>
+#include <tuple>
 #include <utility>
 
 #include "host/core/error.h"

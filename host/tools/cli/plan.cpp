@@ -60,11 +60,13 @@ struct Explanation {
   std::variant<Problem, Attention> problem;
   Plan plan;
   std::vector<Candidate> others;
+  double own_seconds = 0;  // The estimate with which the others' are compared.
   bool has_budget = false;
 };
 
 Explanation explain(const Problem& problem, const DeviceFacts& facts, PlanOptions options) {
   Explanation explanation{.problem = problem, .plan = make_plan(problem, facts, options)};
+  explanation.own_seconds = explanation.plan.seconds;
   // A forced kernel is compared with those that the planner would have considered.
   options.forced_kernel.clear();
   if (!is_empty(problem)) explanation.others = rank_candidates(problem, facts, options);
@@ -73,7 +75,10 @@ Explanation explain(const Problem& problem, const DeviceFacts& facts, PlanOption
 
 Explanation explain(const Attention& attention, const DeviceFacts& facts, const PlanOptions& options) {
   Explanation explanation{.problem = attention, .plan = make_attention_plan(attention, facts, options)};
+  explanation.own_seconds = explanation.plan.seconds;
   for (const EstimatedChoice& other : attention_choices(attention, facts)) {
+    // Unlike the plan's, these estimates leave out the slicing and the pass over the mask.
+    if (name_of(other.choice) == explanation.plan.kernel) explanation.own_seconds = other.seconds;
     const AttentionKernel& kernel = other.choice.kernel;
     explanation.others.push_back(
         {.kernel = name_of(other.choice),
@@ -198,10 +203,10 @@ void print_as_text(const Explanation& explanation) {
   if (width != 0)
     fmt::print("\nThe other kernels, with their estimated times or the reasons why they cannot run:\n");
   for (const Candidate& other : explanation.others) {
-    const std::string reason = other.rejection.empty()
-                                   ? fmt::format("estimated at {}, {:.2f} times as long",
-                                                 seconds_text(other.seconds), other.seconds / plan.seconds)
-                                   : other.rejection;
+    const std::string reason = other.rejection.empty() ? fmt::format("estimated at {}, {:.2f} times as long",
+                                                                     seconds_text(other.seconds),
+                                                                     other.seconds / explanation.own_seconds)
+                                                       : other.rejection;
     fmt::print("  {:<{}}  {}\n", other.kernel, width, reason);
   }
 }
