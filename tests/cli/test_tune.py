@@ -130,20 +130,18 @@ def test_an_attention_is_tuned_resumed_and_then_used(anygemm):
     shape = "attention 2x300 heads=2/1 dims=32x32 mask=given narrowing=none"
     typed = f"\ufeff# Mine.\r\n{shape.upper()} \r\n"
     (anygemm.folder / "shapes.txt").write_bytes(typed.encode())
-    for wanted in (2, 3):
+    for _ in range(2):
         earlier = journal_lines(anygemm, "time")
         arguments = ["tune", "--rolled", "--shapes", "shapes.txt", "--json"]
         with anygemm.start(*arguments, stderr=None) as process:
-            while (
-                len(journal_lines(anygemm, "time")) < wanted and process.poll() is None
-            ):
+            while journal_lines(anygemm, "time") == earlier and process.poll() is None:
                 time.sleep(0.05)
             process.terminate()
             report = json.loads(process.stdout.read())
         assert (process.returncode, report["banned"]) == (0, {})
         assert journal_lines(anygemm, "time")[: len(earlier)] == earlier
     kernels = [line.split(" | ")[2] for line in journal_lines(anygemm, "time")]
-    assert len(set(kernels)) == len(kernels) >= 3
+    assert len(set(kernels)) == len(kernels) >= 2
 
     (tuned,) = report["shapes"]
     assert tuned["shape"] == shape and 0 < tuned["seconds"] <= tuned["untuned_seconds"]

@@ -59,6 +59,25 @@ TEST_CASE("the search for an attention leaves the built-in kernels and splits, a
   CHECK_FALSE(built_in.contains(leader));
 }
 
+TEST_CASE("every kernel that the search for an attention can reach has a name that can be forced",
+          "[tuning]") {
+  for (const char* device : {"nvidia-h100", "lavapipe"}) {
+    const DeviceFacts facts = saved_device(device);
+    const Subject subject = subject_for(parse_any_shape("attention 1x500 heads=2 dims=32"), facts);
+    std::vector<Candidate> reached = subject.space->built_in();
+    const size_t built_in = reached.size();
+    std::set<std::string> seen;
+    for (size_t next = 0; next < reached.size(); ++next) {
+      const std::string kernel = reached[next].kernel;
+      CHECK(plan_request(subject.request, facts, {.forced_kernel = kernel}).kernel == kernel);
+      for (const Candidate& neighbour : subject.space->neighbours(kernel)) {
+        if (seen.insert(neighbour.kernel).second) reached.push_back(neighbour);
+      }
+    }
+    CHECK(reached.size() > built_in);
+  }
+}
+
 TEST_CASE("a ban on an attention's kernel holds for all sizes of its kind", "[tuning]") {
   const auto key = [](const char* shape) { return candidate_key(parse_any_shape(shape), "kernel/split2"); };
   CHECK(key("attention 1x99 heads=8/2 dims=64 k=q8_0 batches=3") == "kernel on attention dims=64x64 k=q8_0");

@@ -8,6 +8,9 @@
 namespace anygemm::host::tune {
 namespace {
 
+// The largest number that a kernel's name can hold.
+constexpr uint32_t kMostInName = 256;
+
 // Many are illegal. The built-in kernels have every tile, step and number of stages of the matrix family, but
 // only a guess at how many of the queries' fragments fit in registers.
 std::set<AttentionKernel> neighbours_of(const AttentionKernel& kernel) {
@@ -15,7 +18,7 @@ std::set<AttentionKernel> neighbours_of(const AttentionKernel& kernel) {
   const auto add = [&](uint32_t AttentionKernel::*field, uint32_t value) {
     AttentionKernel neighbour = kernel;
     neighbour.*field = value;
-    if (neighbour != kernel) neighbours.insert(neighbour);
+    if (neighbour != kernel && value <= kMostInName) neighbours.insert(neighbour);
   };
   if (kernel.uses_matrix_units) {
     const uint32_t resident = kernel.resident_fragments;
