@@ -58,7 +58,7 @@ struct DeviceFacts {
   std::vector<MatrixShape> matrix_shapes;
   bool flexible_matrix_shapes = false;  // Multiples of the listed shapes work as well.
 
-  // The device's tuning table: see host/ops/gemm/tuning.h. Null means the table that the library ships.
+  // The device's tuning table: see host/ops/tuning/table.h. Null means the table that the library ships.
   std::shared_ptr<const TuningTable> tuning;
 };
 
