@@ -8,7 +8,8 @@
 #include "backend/api/objects.h"
 #include "host/core/error.h"
 #include "host/ops/gemm/mma.h"
-#include "host/ops/gemm/tuning.h"
+#include "host/ops/gemm/planner.h"
+#include "host/ops/tuning/table.h"
 
 namespace backend = anygemm::backend;
 namespace host = anygemm::host;

@@ -48,13 +48,16 @@ uvec2 scan_mask(uint word) {
   if (runs == 0u) return classes;
 
   // The heads of a query share a line of the mask, unless they have planes of their own.
-  uint lines = MASK_HEADS == 1u ? tile.last_query - tile.first_query + 1u : min(row_count() - tile.first_row, ROWS);
+  uint lines =
+      MASK_HEADS == 1u ? tile.last_query - tile.first_query + 1u : min(row_count() - tile.first_row, ROWS);
   uint shift = uint(findMSB(2u * runs - 1u)), places = lines << shift;
-#define LINE(place) \
-  mask_address(MASK_HEADS == 1u ? Row(true, tile.first_query + ((place) >> shift), 0u) : row_of((place) >> shift))
+#define LINE(place)                                                                    \
+  mask_address(MASK_HEADS == 1u ? Row(true, tile.first_query + ((place) >> shift), 0u) \
+                                : row_of((place) >> shift))
 #define RUN(place) min((place) & ((1u << shift) - 1u), runs - 1u)
-#define SCAN_RUN(place) { \
-    uvec4 words = Words4(advance(LINE(place), first_key * TYPE_BYTES(MASK_TYPE))).at[RUN(place)]; \
+#define SCAN_RUN(place)                                                                                  \
+  {                                                                                                      \
+    uvec4 words = Words4(advance(LINE(place), first_key * TYPE_BYTES(MASK_TYPE))).at[RUN(place)];        \
     classes |= uvec2(words != uvec4(HIDDEN_WORD), words != uvec4(0u)) << (RUN(place) * MASK_RUN / STEP); \
   }
   first_key += tile.first_key;

@@ -124,8 +124,8 @@ void multiply_values(uint step, uint last, bool in_registers, bool is_careful) {
 }
 
 // Starts with the scores of `step`, and goes on while nothing rare happens. It moves `step` on, and returns
-// whether it has that step's scores too. NVIDIA's compiler copies all sums twice in a loop that might scale them,
-// and then runs out of registers, so a reference that must move ends this loop.
+// whether it has that step's scores too. NVIDIA's compiler copies all sums twice in a loop that might scale
+// them, and then runs out of registers, so a reference that must move ends this loop.
 bool take_plain_steps(inout uint step, uint end) {
   bool has_scores;
   [[dont_unroll]] while (true) {
@@ -147,8 +147,8 @@ bool take_plain_steps(inout uint step, uint end) {
   return has_scores;
 }
 
-// Shared memory holds one step. The values are replaced while the keys are multiplied, and the other way round,
-// with a barrier after each.
+// Shared memory holds one step. The values are replaced while the keys are multiplied, and the other way
+// round, with a barrier after each.
 void attend(uint step, uint end) {
   KEY_store_shared(step);
   KEY_prefetch(min(step + 1u, end - 1u));

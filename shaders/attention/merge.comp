@@ -1,11 +1,11 @@
 #version 460
-// Adds the partial results of a round's chunks, in their order, to what earlier rounds carried. After the last
-// round it adds the sink, divides by the total weight and stores the result. The constants are those of
+// Adds the partial results of a round's chunks, in their order, to what earlier rounds carried. After the
+// last round it adds the sink, divides by the total weight and stores the result. The constants are those of
 // host/ops/attention/shader_interface.h.
 //
-// A prompt has many rows and few chunks, so an invocation takes four columns. Generation has few rows and many
-// chunks, and waits for this pass. There a workgroup takes some columns of one row, and loads many chunks at once
-// into shared memory. Both add alike.
+// A prompt has many rows and few chunks, so an invocation takes four columns. Generation has few rows and
+// many chunks, and waits for this pass. There a workgroup takes some columns of one row, and loads many
+// chunks at once into shared memory. Both add alike.
 #extension GL_GOOGLE_include_directive : require
 #include "common/language.glsl"
 #include "common/types.glsl"
@@ -46,7 +46,8 @@ shared vec4 factors[IN_FLIGHT];
 vec4 sums;  // The first WIDTH.
 float reference, total;
 
-// What a partial result does to those before it: their decay, its weight, its total weight and the new reference.
+// What a partial result does to those before it: their decay, its weight, its total weight and the new
+// reference.
 vec4 factors_of(float reference_before, vec2 summary) {
   float moved = max(reference_before, summary.x);
   return vec4(decay_of(reference_before - moved), decay_of(summary.x - moved), summary.y, moved);
@@ -84,25 +85,28 @@ void add_shared_chunks(uint start, uint first, uint stride, uint first_quad) {
   vec2 summary = SUMMARY(THREAD);
   vec4 loaded[LOADS];
   UNROLLED(i, LOADS)
-    loaded[i] = SUMS((i * THREADS + THREAD) / ITEM_QUADS, min(first_quad + THREAD % ITEM_QUADS, VALUE_QUADS - 1u));
+    loaded[i] =
+        SUMS((i * THREADS + THREAD) / ITEM_QUADS, min(first_quad + THREAD % ITEM_QUADS, VALUE_QUADS - 1u));
   barrier();
   if (THREAD >= count) summary = vec2(NO_REFERENCE, 0.0);
   if (THREAD < IN_FLIGHT) partial_references[THREAD] = summary.x;
-  UNROLLED(i, LOADS) UNROLLED(e, 4u) {
-    uint place = i * THREADS + THREAD;
-    partial_columns[4u * place + e] = place / ITEM_QUADS < count ? loaded[i][e] : 0.0;
-  }
+  UNROLLED(i, LOADS)
+    UNROLLED(e, 4u) {
+      uint place = i * THREADS + THREAD;
+      partial_columns[4u * place + e] = place / ITEM_QUADS < count ? loaded[i][e] : 0.0;
+    }
   barrier();
   if (THREAD < IN_FLIGHT) {
     float before = reference;
-    [[dont_unroll]] for (uint i = 0u; i < min(THREAD, count); i += 8u)
-      UNROLLED(j, 8u) before = max(before, partial_references[min(i + j, THREAD - 1u)]);
+    [[dont_unroll]] for (uint i = 0u; i < min(THREAD, count); i += 8u) UNROLLED(j, 8u) before =
+        max(before, partial_references[min(i + j, THREAD - 1u)]);
     factors[THREAD] = factors_of(before, summary);
   }
   barrier();
   [[dont_unroll]] for (uint i = 0u; i < count; i += 8u) {
     UNROLLED(j, 8u)
-      add_partial(vec4(partial_columns[(i + j) * ITEM_QUADS * 4u + THREAD % (ITEM_QUADS * 4u)]), factors[i + j]);
+      add_partial(vec4(partial_columns[(i + j) * ITEM_QUADS * 4u + THREAD % (ITEM_QUADS * 4u)]),
+                  factors[i + j]);
   }
 }
 
@@ -134,8 +138,9 @@ void merge(uint round_row, uint column, bool is_real) {
   uint item = batch * args.chunks * chunk_items + (tiles - 1u - row / TILE_ROWS) * args.key_heads + key_head;
   uint first = item * (args.slot_bytes / 16u) + row % TILE_ROWS * (VALUE_QUADS + 1u);
 
-  Words4 carried = Words4(advance(args.carried, BY_ROWS ? round_row * VALUE_DIM + column
-                                                        : 2u * (round_row * VALUE_QUADS + column / 4u), 16u));
+  Words4 carried = Words4(
+      advance(args.carried,
+              BY_ROWS ? round_row * VALUE_DIM + column : 2u * (round_row * VALUE_QUADS + column / 4u), 16u));
   sums = vec4(0.0);
   reference = NO_REFERENCE;
   total = 0.0;

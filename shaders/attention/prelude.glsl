@@ -32,13 +32,14 @@ Rows VALUE_rows() {
 
 // Whether the prefetch can read the cache: in wide loads, and with offsets of 32 bits inside a step.
 bool cache_is_aligned() {
-  bool is_near = KEY_ROW_HIGH == 0u && VALUE_ROW_HIGH == 0u && (args.key_strides.row | args.value_strides.row) < 1u << 24;
+  bool is_near = KEY_ROW_HIGH == 0u && VALUE_ROW_HIGH == 0u &&
+                 (args.key_strides.row | args.value_strides.row) < 1u << 24;
   return is_near && (KEY_IS_QUANTIZED || IS_ALIGNED(KEY, KEY_DIM, args.keys, args.key_strides)) &&
          (VALUE_IS_QUANTIZED || IS_ALIGNED(VALUE, VALUE_DIM, args.values, args.value_strides));
 }
 
-// What the prefetch reads. It has no branch, because NVIDIA's compiler waits for a load where two paths meet. If
-// the cache is not aligned it reads the workspace instead, and each step then loads again, with checks.
+// What the prefetch reads. It has no branch, because NVIDIA's compiler waits for a load where two paths meet.
+// If the cache is not aligned it reads the workspace instead, and each step then loads again, with checks.
 bool is_aligned;
 Rows KEY_source, VALUE_source;
 

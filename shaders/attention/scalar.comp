@@ -91,12 +91,14 @@ void end_queries() {}
 
 void prefetch_keys(uint step) {
   UNROLLED(i, OWN_OCTETS)
-    key_pieces[i] = KEY_prefetch_piece(KEY_source, first_key_of(step), THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
+    key_pieces[i] =
+        KEY_prefetch_piece(KEY_source, first_key_of(step), THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
 }
 
 void prefetch_values(uint step) {
   UNROLLED(i, TEAM_KEYS * OWN_QUADS)
-    value_pieces[i] = VALUE_prefetch_piece(VALUE_source, first_key_of(step), VALUE_CELL(i), VALUE_PIECE_START(i), 4u);
+    value_pieces[i] =
+        VALUE_prefetch_piece(VALUE_source, first_key_of(step), VALUE_CELL(i), VALUE_PIECE_START(i), 4u);
 }
 
 void prefetch(uint step) {
@@ -106,7 +108,8 @@ void prefetch(uint step) {
 
 void load_with_checks(uint step) {
   UNROLLED(i, OWN_OCTETS)
-    key_pieces[i] = KEY_read_checked_piece(KEY_rows(), first_key_of(step) + THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
+    key_pieces[i] =
+        KEY_read_checked_piece(KEY_rows(), first_key_of(step) + THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
   UNROLLED(i, TEAM_KEYS * OWN_QUADS) {
     value_pieces[i] =
         VALUE_read_checked_piece(VALUE_rows(), first_key_of(step) + VALUE_CELL(i), VALUE_PIECE_START(i), 4u);

@@ -136,7 +136,8 @@ std::string main_module(const AttentionKernel& kernel, const Attention& attentio
 }  // namespace
 
 PipelineKey AttentionLaunches::classify_pipeline() const {
-  Constants constants("attention_classify", std::bit_floor(std::min(kClassifyThreads, target.facts.max_invocations)));
+  Constants constants("attention_classify",
+                      std::bit_floor(std::min(kClassifyThreads, target.facts.max_invocations)));
   constants.set_visibility(attention, kernel);
   return constants.take();
 }
@@ -190,7 +191,8 @@ uint64_t AttentionLaunches::merge_items(const Round& round) const {
 PipelineKey AttentionLaunches::merge_pipeline() const {
   return {.module = "attention_merge",
           .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type),
-                        rounds.merges_by_rows ? 1U : 0U, static_cast<uint32_t>(attention.value_dim), kernel.rows()}};
+                        rounds.merges_by_rows ? 1U : 0U, static_cast<uint32_t>(attention.value_dim),
+                        kernel.rows()}};
 }
 
 Dispatch AttentionLaunches::classify_arguments(const Round& round, Range items) const {

@@ -37,8 +37,10 @@ Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionK
   rounds.chunks =
       carries ? std::max<uint64_t>(slots / wanted_tiles, 3) - 2 : std::max<uint64_t>(chunks.count, 1);
 
-  rounds.merges_by_rows = rounds.chunks > kFewChunks && attention.batches * attention.queries <= kFewRows / attention.heads;
-  const uint64_t carried_row_bytes = !carries ? 0 : (rounds.merges_by_rows ? attention.value_dim : 2 * quads) * kQuadBytes;
+  rounds.merges_by_rows =
+      rounds.chunks > kFewChunks && attention.batches * attention.queries <= kFewRows / attention.heads;
+  const uint64_t carried_row_bytes =
+      !carries ? 0 : (rounds.merges_by_rows ? attention.value_dim : 2 * quads) * kQuadBytes;
 
   const uint64_t tile_bytes = (rounds.chunks * rounds.slot_bytes) + (kernel.rows() * carried_row_bytes);
   const uint64_t tiles =
@@ -53,7 +55,8 @@ Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionK
     rounds.states = std::clamp<uint64_t>(room / 4 / footprint.state_bytes, 1, std::min(items, resident));
   rounds.slots_offset = rounds.states * footprint.state_bytes;
   // The prefetch of a cache that is not aligned reads a row from here instead.
-  rounds.carried_offset = rounds.slots_offset + std::max(items * rounds.slot_bytes, sizeof(float) * kMaxHeadDim);
+  rounds.carried_offset =
+      rounds.slots_offset + std::max(items * rounds.slot_bytes, sizeof(float) * kMaxHeadDim);
   rounds.workspace_bytes =
       rounds.carried_offset + (rounds.batches * rounds.queries * attention.heads * carried_row_bytes);
   return rounds;

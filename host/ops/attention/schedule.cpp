@@ -133,7 +133,8 @@ class Scheduler {
 
   void add_merge(const Round& round) {
     const uint64_t waits = divide_up(round.chunks, launches_.merged_at_once());
-    const auto item_bytes = static_cast<double>(uint64_t{launches_.rounds.merges_by_rows ? 1U : 16U} * kAttentionPassThreads * (round.chunks + 2));
+    const auto item_bytes = static_cast<double>(uint64_t{launches_.rounds.merges_by_rows ? 1U : 16U} *
+                                                kAttentionPassThreads * (round.chunks + 2));
     add_items(launches_.merge_pipeline(),
               {.count = launches_.merge_items(round),
                .workgroup_cap = builder_.pass_workgroup_cap(),

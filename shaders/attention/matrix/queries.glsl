@@ -59,7 +59,8 @@ void visit_queries(uint first_octet, uint octets, bool stages) {
     }
   }
 #undef VISIT
-  if (!stages && at.is_real) atomicMax(query_amax[row], max(max(largest.x, largest.y), max(largest.z, largest.w)));
+  if (!stages && at.is_real)
+    atomicMax(query_amax[row], max(max(largest.x, largest.y), max(largest.z, largest.w)));
 }
 
 // A lane that holds 16 bytes of a fragment keeps them together, in whatever order they are.

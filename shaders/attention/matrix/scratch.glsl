@@ -78,8 +78,7 @@ bool orders_agree() {
     OWN_SCRATCH(octet) = narrow_octet(POSITIONS(2u * octet), POSITIONS(2u * octet + 1u));
     operand = load_scratch_operand();
 #undef POSITIONS
-    UNROLLED(e, ELEMENTS)
-      agrees = agrees && float(operand[e]) == positions[e];
+    UNROLLED(e, ELEMENTS) agrees = agrees && float(operand[e]) == positions[e];
   }
   return subgroupAll(agrees);
 }

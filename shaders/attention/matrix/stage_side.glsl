@@ -3,7 +3,7 @@ const uint SIDE(PIECE_LENGTH) = SIDE(IS_QUANTIZED) ? 16u : 8u;
 // Keys are padded with zeros to whole fragments. The columns that pad the values are never stored.
 const uint SIDE(WHOLE_PIECES) = GREATER(SIDE(DIM) / SIDE(PIECE_LENGTH), 1u);
 const uint SIDE(PIECES) = SIDE(INDEX) == KEY_INDEX ? SIDE(OCTETS) * 8u / SIDE(PIECE_LENGTH)
-                                            : DIVIDE_UP(SIDE(DIM), SIDE(PIECE_LENGTH));
+                                                   : DIVIDE_UP(SIDE(DIM), SIDE(PIECE_LENGTH));
 const uint SIDE(PLACES) = STEP * SIDE(PIECES), SIDE(LOADS) = DIVIDE_UP(SIDE(PLACES), THREADS);
 
 Piece SIDE(prefetched)[SIDE(LOADS)];
@@ -17,8 +17,9 @@ void SIDE(prefetch)(uint step) {
     if (SIDE(PLACES) % THREADS != 0u) place = min(place, SIDE(PLACES) - 1u);
     uint piece = place % SIDE(PIECES);
     if (SIDE(PIECES) != SIDE(WHOLE_PIECES)) piece = min(piece, SIDE(WHOLE_PIECES) - 1u);
-    SIDE(prefetched)[i] = SIDE(prefetch_piece)(SIDE(source), first_key_of(step), place / SIDE(PIECES),
-                                               piece * SIDE(PIECE_LENGTH), SIDE(PIECE_LENGTH));
+    SIDE(prefetched)
+    [i] = SIDE(prefetch_piece)(SIDE(source), first_key_of(step), place / SIDE(PIECES),
+                               piece * SIDE(PIECE_LENGTH), SIDE(PIECE_LENGTH));
   }
 }
 
@@ -34,7 +35,8 @@ uint SIDE(store_piece)(Piece piece, uint place, uint flags) {
   }
   const bool HAS_OFFSET = FORMAT_HAS_OFFSET(SIDE(TYPE));
   DecodedPiece decoded = SIDE(decode_piece)(piece, SIDE(PIECE_LENGTH));
-  vec2 scale = vec2(decoded.scale, decoded.offset) * ((flags & IS_LARGE) != 0u ? 1.0 / LARGE_ROW_DIVISOR : 1.0);
+  vec2 scale =
+      vec2(decoded.scale, decoded.offset) * ((flags & IS_LARGE) != 0u ? 1.0 / LARGE_ROW_DIVISOR : 1.0);
   if (is_dropped) scale = vec2(0.0);
   UNROLLED(i, SIDE(PIECE_LENGTH) / 8u) {
     staged[to + i] = uvec4(dequantize_to_halves(decoded, 2u * i, scale, HAS_OFFSET),

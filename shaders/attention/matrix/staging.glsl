@@ -13,7 +13,7 @@ const uint STAGED_WORDS = GREATER(VALUE_START + STEP * VALUE_STRIDE, ROWS*(MMA_K
 shared uvec4 staged[STAGED_WORDS];
 
 const uint KEY_INDEX = 0u, VALUE_INDEX = 1u;
-shared uint irregular_steps[2];  // The last of each side that was found to need care.
+shared uint irregular_steps[2];    // The last of each side that was found to need care.
 shared uint row_flags[2u * STEP];  // Of each side, in a step that is staged with care.
 const uint IS_LARGE = 1u, IS_NOT_FINITE = 2u;
 // A quantized element is at most 128 scales and an offset, so this divisor brings any within f16's range.
@@ -35,8 +35,8 @@ uint flags_of_elements(uvec4 words) {
 uvec2 dequantize_to_halves(DecodedPiece piece, uint quad, vec2 scale, bool has_offset) {
   uvec2 words;
 #ifdef MMA_F16
-  // A byte is the low bits of the f16 number 1024 + byte. The zero hides the constant from the compiler, which
-  // then masks and merges in one instruction, not two.
+  // A byte is the low bits of the f16 number 1024 + byte. The zero hides the constant from the compiler,
+  // which then masks and merges in one instruction, not two.
   uint exponents = (0x6400u | piece.flip) * 0x10001u + (args.steps >> 31);
   UNROLLED(i, 2u) {
     precise f16vec2 values = unpackFloat2x16(((piece.bytes[quad] >> (8u * i)) & 0x00ff00ffu) ^ exponents) -
@@ -60,13 +60,14 @@ void prefetch(uint step) {
   VALUE_prefetch(step);
 }
 
-// Only a mixed step needs this, as all rows see all of a clear one. A key may be anything: it reaches only its
-// own scores, which the mask replaces.
+// Only a mixed step needs this, as all rows see all of a clear one. A key may be anything: it reaches only
+// its own scores, which the mask replaces.
 bool has_non_finite_values(uint step) {
   uint flags = 0u;
   UNROLLED(i, VALUE_LOADS) {
     uint place = min(i * THREADS + THREAD, VALUE_PLACES - 1u);
-    flags |= flags_of_elements(staged[VALUE_START + place / VALUE_PIECES * VALUE_STRIDE + place % VALUE_PIECES]);
+    flags |=
+        flags_of_elements(staged[VALUE_START + place / VALUE_PIECES * VALUE_STRIDE + place % VALUE_PIECES]);
   }
   if (flags != 0u) irregular_steps[VALUE_INDEX] = step;
   barrier();

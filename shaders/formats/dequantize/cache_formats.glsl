@@ -28,7 +28,9 @@ struct DecodedPiece {
 shared uint code_bytes[16];
 
 // Of two words, the one that starts at this offset, which is even.
-uint word_at(uint offset, uint low, uint high) { return (offset & 2u) != 0u ? (low >> 16) | (high << 16) : low; }
+uint word_at(uint offset, uint low, uint high) {
+  return (offset & 2u) != 0u ? (low >> 16) | (high << 16) : low;
+}
 
 vec4 dequantize_quad(DecodedPiece piece, uint quad, bool has_offset) {
   uvec4 bytes = (uvec4(piece.bytes[quad]) >> uvec4(0u, 8u, 16u, 24u)) & 0xffu;

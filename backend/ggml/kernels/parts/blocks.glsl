@@ -18,7 +18,7 @@ vec4 load_quad(Address row, uint quad, uint type) {
   if (!IS_QUANTIZED(type)) return load_run(run_address(row, quad, type, 4u), type, 4u);
   Piece piece;
   DecodedPiece decoded;
-  IN_FORMAT(type, piece, read_piece, (row, 4u * quad, 4u));
+  IN_FORMAT(type, piece, read_piece, (row, 0u, 4u * quad, 4u));
   IN_FORMAT(type, decoded, decode_piece, (piece, 4u));
   return dequantize_quad(decoded, 0u, FORMAT_HAS_OFFSET(type));
 }
