@@ -4,9 +4,9 @@ anygemm_own_target(anygemm_bench_method)
 target_link_libraries(anygemm_bench_method PUBLIC anygemm_harness anygemm_telemetry)
 
 add_executable(anygemm-bench
-  main.cpp options.cpp cases/suites.cpp method/entrant.cpp modes/compile_only.cpp modes/cpu.cpp modes/study.cpp
-  modes/vulkan.cpp report/report.cpp report/speedups.cpp sides/cpu_side.cpp sides/cublas.cpp sides/device_side.cpp
-  sides/ggml/backends.cpp sides/openblas.cpp sides/read.cpp)
+  main.cpp options.cpp cases/attention_suites.cpp cases/suites.cpp method/entrant.cpp modes/compile_only.cpp
+  modes/cpu.cpp modes/study.cpp modes/vulkan.cpp report/report.cpp report/speedups.cpp sides/cpu_side.cpp
+  sides/cublas.cpp sides/device_side.cpp sides/ggml/backends.cpp sides/openblas.cpp sides/read.cpp)
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
   anygemm_bench_method anygemm_portable anygemm_tools_common CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
@@ -50,7 +50,7 @@ file(GLOB ggml_headers "${ANYGEMM_GGML_ROOT}/usr/include/gg*.h")
 file(COPY ${ggml_headers} DESTINATION "${CMAKE_CURRENT_BINARY_DIR}/ggml")
 
 # Neither links ggml: the program loads the version that each backend needs, and then this module.
-add_library(anygemm-bench-ggml-server MODULE sides/ggml/server.cpp)
+add_library(anygemm-bench-ggml-server MODULE sides/ggml/operations.cpp sides/ggml/server.cpp)
 anygemm_own_target(anygemm-bench-ggml-server)
 target_include_directories(anygemm-bench-ggml-server SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/ggml")
 add_executable(anygemm-bench-ggml sides/ggml/program.cpp)

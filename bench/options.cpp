@@ -30,7 +30,7 @@ struct JobText {
   std::string b_type;
   std::string out_type;
   std::string layouts = "rcc";
-  BenchCase outline;  // What every --shape takes over as it is.
+  GemmCase outline;  // What every GEMM's --shape takes over as it is.
   uint64_t experts = 0;
   uint64_t used = 8;
   std::vector<std::string> only_types;
@@ -47,6 +47,7 @@ struct JobText {
   std::string check = "always";
   std::vector<std::string> peers{"cublas", "ggml", "openblas"};
   std::vector<std::string> known_peers{"cublas", "ggml", "openblas", "read"};  // In the order of the rows.
+  bool skips_plugin = false;
   bool on_cpu = false;
   Method method;
   uint64_t rotation_megabytes = Method{}.rotation_bytes / 1'000'000;
@@ -62,11 +63,15 @@ void add_case_options(CLI::App& app, JobText& text) {
 
   app.add_option("--suite", text.suites, "A list of cases; dense if no shape is given. Repeatable")
       ->check(CLI::IsMember(suite_names));
-  app.add_option("--only-types", text.only_types, "Keep the cases whose A has one of these types")
+  app.add_option("--only-types", text.only_types, "Keep the cases whose A or keys have one of these types")
       ->delimiter(',')
       ->check(is_type);
-  app.add_option("--only-tokens", text.only_tokens, "Keep the cases whose n is one of these")->delimiter(',');
-  app.add_option("--shape", text.shapes, "MxNxK, or one number for a cube. Repeatable");
+  app.add_option("--only-tokens", text.only_tokens,
+                 "Keep the cases with one of these values of n or numbers of queries")
+      ->delimiter(',');
+  app.add_option(
+      "--shape", text.shapes,
+      "MxNxK, one number for a cube, or 'attention QUERIESxKEYS heads=H/KEY_H dims=DxD ...'. Repeatable");
   app.add_option("--type", text.type, "The type of A in each --shape")->check(is_type)->capture_default_str();
   app.add_option("--b-type", text.b_type, "The type of B; that of A by default, or f32 for a quantized A")
       ->check(is_type);
@@ -114,7 +119,8 @@ void add_job_options(CLI::App& app, JobText& text) {
   app.add_flag("--all-kernels", text.all_kernels, "Time every kernel that can run, best estimate first");
   app.add_option("--top", text.top, "Time only so many kernels, those with the best estimates")
       ->check(CLI::Range(1, 1'000'000));
-  app.add_flag("--splits", text.splits, "Time each kernel at other split-K counts with good estimates too");
+  app.add_flag("--splits", text.splits,
+               "Time each kernel at other splits of k or the keys with good estimates too");
   app.add_option("--check", text.check, "once skips the check of a plan whose pipelines have all passed")
       ->check(CLI::IsMember({"always", "once"}))
       ->capture_default_str();
@@ -122,13 +128,16 @@ void add_job_options(CLI::App& app, JobText& text) {
                  "Any of cublas, ggml, openblas, read and the names of --ggml-backend, or none")
       ->delimiter(',')
       ->capture_default_str();
+  app.add_flag("--no-plugin", text.skips_plugin,
+               "Compare ggml's backends with the library, not with its plugin");
   app.add_option("--seconds", text.method.seconds, "Timed work for each row")
       ->check(CLI::Range(1e-6, 3600.0))
       ->capture_default_str();
   app.add_option("--rounds", text.method.rounds, "Turns that each row takes; the median counts")
       ->check(CLI::Range(1, 10000))
       ->capture_default_str();
-  app.add_option("--rotate-mb", text.rotation_megabytes, "Megabytes of copies of A, to outgrow the cache")
+  app.add_option("--rotate-mb", text.rotation_megabytes,
+                 "Megabytes of copies of A or of keys and values, to outgrow the GPU's cache")
       ->check(CLI::Range(0, 1'000'000))
       ->capture_default_str();
 }
@@ -138,7 +147,7 @@ bool has(const List& list, const Item& item) {
   return std::ranges::find(list, item) != list.end();
 }
 
-void read_shape(const std::string& shape, BenchCase& gemm) {
+void read_shape(const std::string& shape, GemmCase& gemm) {
   std::vector<uint64_t> sizes;
   for (const std::string_view part : host::parts_of(shape, "x"))
     sizes.push_back(host::number_in<uint64_t>(part).value_or(0));
@@ -156,7 +165,7 @@ host::Type usual_output(host::Type input) {
   return input == host::Type::f64 ? input : host::Type::f32;
 }
 
-void read_routing(const JobText& text, BenchCase& gemm) {
+void read_routing(const JobText& text, GemmCase& gemm) {
   if (text.experts == 0) return;
   if (text.used > text.experts) throw CLI::ValidationError("--used", "it is more than --experts");
   if (text.outline.batch != 1 || !text.layouts.ends_with("cc")) {
@@ -166,14 +175,14 @@ void read_routing(const JobText& text, BenchCase& gemm) {
   gemm.used = text.used;
 }
 
-BenchCase case_of(const JobText& text, const std::string& shape) {
+GemmCase gemm_of(const JobText& text, const std::string& shape) {
   if (text.layouts.size() != 3 || text.layouts.find_first_not_of("rc") != std::string::npos) {
     throw CLI::ValidationError("--layouts", text.layouts + " is not three letters, each r or c");
   }
   const auto layout = [&](size_t index) {
     return text.layouts[index] == 'r' ? host::Layout::row_major : host::Layout::column_major;
   };
-  BenchCase gemm = text.outline;
+  GemmCase gemm = text.outline;
   read_shape(shape, gemm);
   gemm.a_type = host::type_named(text.type).value_or(gemm.a_type);
   gemm.packed = host::is_quantized(gemm.a_type);
@@ -192,6 +201,39 @@ BenchCase case_of(const JobText& text, const std::string& shape) {
   return gemm;
 }
 
+BenchCase case_of(const JobText& text, const std::string& shape) {
+  if (!host::is_attention_shape(shape)) return {.operation = gemm_of(text, shape)};
+  try {
+    return {.operation = host::parse_attention_shape(shape)};
+  } catch (const host::Error& error) {
+    throw CLI::ValidationError("--shape", error.what());
+  }
+}
+
+// Otherwise `--type q8_0` beside an attention would time an f16 cache without a word.
+void refuse_unused_gemm_options(const CLI::App& app, const JobText& text) {
+  if (text.shapes.empty() || !std::ranges::all_of(text.shapes, host::is_attention_shape)) return;
+  for (const char* option : {"--type", "--b-type", "--out-type", "--layouts", "--batch", "--pad",
+                             "--group-size", "--zero-points", "--experts", "--used"}) {
+    if (app.count(option) != 0)
+      throw CLI::ValidationError(option,
+                                 "it describes a GEMM; an attention's shape holds its types and batches");
+  }
+}
+
+void set_conditions(const JobText& text, BenchCase& subject) {
+  subject.avoided = text.avoided;
+  subject.masked = text.masked;
+  if (auto* gemm = std::get_if<GemmCase>(&subject.operation)) {
+    gemm->packed = text.packed.value_or(gemm->packed);
+    if (!text.narrowing.empty()) gemm->narrowing = text.narrowing;
+    std::erase(gemm->narrowing, "none");
+  } else if (!text.narrowing.empty()) {
+    auto& shape = std::get<host::AttentionShape>(subject.operation);
+    shape.may_narrow = has(text.narrowing, std::string(shape.k_type == host::Type::bf16 ? "bf16" : "f16"));
+  }
+}
+
 std::vector<BenchCase> cases_of(const JobText& text) {
   std::vector<BenchCase> cases;
   for (const std::string& suite : text.suites) {
@@ -199,18 +241,12 @@ std::vector<BenchCase> cases_of(const JobText& text) {
     cases.insert(cases.end(), more.begin(), more.end());
   }
   for (const std::string& shape : text.shapes) cases.push_back(case_of(text, shape));
-  std::erase_if(cases, [&](const BenchCase& gemm) {
-    return (!text.only_types.empty() && !has(text.only_types, host::info(gemm.a_type).name)) ||
-           (!text.only_tokens.empty() && !has(text.only_tokens, gemm.n));
+  std::erase_if(cases, [&](const BenchCase& subject) {
+    return (!text.only_types.empty() && !has(text.only_types, host::info(weight_type_of(subject)).name)) ||
+           (!text.only_tokens.empty() && !has(text.only_tokens, tokens_of(subject)));
   });
   if (cases.empty()) throw CLI::ValidationError("--only-types and --only-tokens leave no case");
-  for (BenchCase& gemm : cases) {
-    gemm.packed = text.packed.value_or(gemm.packed);
-    if (!text.narrowing.empty()) gemm.narrowing = text.narrowing;
-    std::erase(gemm.narrowing, "none");
-    gemm.avoided = text.avoided;
-    gemm.masked = text.masked;
-  }
+  for (BenchCase& subject : cases) set_conditions(text, subject);
   // Packed and unpacked twins of a suite become one case when either is forced.
   cases.erase(std::unique(cases.begin(), cases.end()), cases.end());
   return cases;
@@ -241,9 +277,12 @@ BenchJob job_of(JobText text) {
     std::erase(text.peers, "openblas");
   }
   job.cases = cases_of(text);
+  if (text.on_cpu && std::ranges::any_of(job.cases, &BenchCase::attention))
+    throw CLI::ValidationError("--device", "cpu runs only GEMMs, and no attention");
   for (const std::string& kernel : text.kernels) job.kernels.push_back(kernel == "auto" ? "" : kernel);
   job.best_kernels = text.top == 0 && text.all_kernels ? std::numeric_limits<uint64_t>::max() : text.top;
   job.tries_splits = text.splits;
+  job.skips_plugin = text.skips_plugin;
   if (job.kernels.empty() && job.best_kernels == 0) job.kernels = {""};
   job.levels.clear();
   for (const host::Determinism level : host::kLevels) {
@@ -273,6 +312,7 @@ std::vector<BenchJob> read_jobs(const std::string& path, const JobText& defaults
     add_job_options(parser, text);
     try {
       parser.parse(line);
+      refuse_unused_gemm_options(parser, text);
       jobs.push_back(job_of(text));
     } catch (const CLI::ParseError& error) {
       throw CLI::ValidationError(path + ":" + std::to_string(line_number), error.what());
@@ -285,7 +325,8 @@ std::vector<BenchJob> read_jobs(const std::string& path, const JobText& defaults
 }  // namespace
 
 std::variant<Options, int> parse_options(int argc, const char* const* argv) {
-  CLI::App app("Checks matrix products, then times them beside cuBLAS and ggml's backends.", "anygemm-bench");
+  CLI::App app("Checks matrix products and attention, then times them beside cuBLAS and ggml's backends.",
+               "anygemm-bench");
   app.footer("Exit status: 0 done, 1 a result of anygemm's was wrong or the device failed, 2 bad usage.");
   Options options;
   JobText text;
@@ -315,6 +356,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
       ->excludes("--study", "--json", "--ggml-backend");
   try {
     app.parse(argc, argv);
+    if (jobs_file.empty()) refuse_unused_gemm_options(app, text);
     text.on_cpu = options.device == kCpuDevice;
     options.ggml_backends = read_ggml_backends(ggml_libraries, ggml_bases);
     for (const GgmlBackend& backend : options.ggml_backends) {

@@ -82,6 +82,8 @@ def collect(paths: list[Path]) -> str:
             report = json.loads(path.read_bytes())
             devices.add(f"{report['device']}, driver {report['driver']}")
             for group in report["groups"]:
+                if "attention" in group["case"]:  # It has a cost model of its own.
+                    continue
                 for row in group["rows"]:
                     if (
                         "estimated_seconds" in row

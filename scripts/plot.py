@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 FORMAT_VERSION = 1
-AXIS_LABELS = {"tokens": "Tokens (n)", "operations": "Operations (2mnk)"}
+AXIS_LABELS = {"tokens": "Tokens", "operations": "Operations"}
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,27 @@ def own_precision(own: dict[str, Any], peer: dict[str, Any]) -> str:
     return str(own.get("precision", ""))
 
 
+def describe(case: dict[str, Any]) -> tuple[str, dict[str, float]]:
+    """Returns the case's series, and its place on each axis."""
+    if "attention" in case:
+        places = {"tokens": case["queries"], "operations": case["flops"]}
+        return f"{case['k_type']} cache", places
+    series = case["a"]["type"]
+    if "f16-pairs" in case["allowed_narrowing"]:
+        series += " as pairs"
+    operations = 2 * case["m"] * case["n"] * case["k"] * case["batch"]
+    return series, {"tokens": case["n"], "operations": operations}
+
+
 def points_of(report: dict[str, Any], peer: str, level: str, axis: str) -> list[Point]:
     points = []
     for group in report["groups"]:
-        case = group["case"]
         rows = {row["side"]: row for row in group["rows"]}
-        series = case["a"]["type"]
-        if "f16-pairs" in case["allowed_narrowing"]:
-            series += " as pairs"
-        operations = 2 * case["m"] * case["n"] * case["k"] * case["batch"]
+        series, places = describe(group["case"])
         points += [
             Point(
                 series,
-                case["n"] if axis == "tokens" else operations,
+                places[axis],
                 row["speedup_over"][peer],
                 own_precision(row, rows[peer]),
                 rows[peer].get("precision", ""),
@@ -100,7 +108,7 @@ def draw(points: list[Point], title: str, caption: str, axis: str) -> Figure:
     if axis == "tokens":
         axes.xaxis.set_major_formatter(FuncFormatter(lambda tokens, _: f"{tokens:g}"))
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside right center", title="Type of A")
+    figure.legend(loc="outside right center", title="Weights")
     return figure
 
 

@@ -31,7 +31,7 @@ std::string listed(const char* label, const std::vector<std::string>& words) {
 }
 
 // As ggml's MUL_MAT_ID: each token's one column of B goes to all of its experts.
-void route(const BenchCase& gemm, host::Problem& problem) {
+void route(const GemmCase& gemm, host::Problem& problem) {
   problem.n = 1;
   problem.batch_count = {gemm.used, gemm.n};
   problem.routing = {.experts = gemm.experts, .id_stride = {1, gemm.used}};
@@ -39,13 +39,46 @@ void route(const BenchCase& gemm, host::Problem& problem) {
   problem.d.batch_stride = {gemm.m, host::saturating_multiply(gemm.m, gemm.used)};
 }
 
-double gemms_of(const BenchCase& gemm) {
+double gemms_of(const GemmCase& gemm) {
   return static_cast<double>(gemm.experts != 0 ? gemm.used : gemm.batch);
+}
+
+std::string name_of(const GemmCase& gemm) {
+  using std::to_string;
+  std::string name = to_string(gemm.m) + "x" + to_string(gemm.n) + "x" + to_string(gemm.k) + " " +
+                     type_name(gemm.a_type) + "*" + type_name(gemm.b_type) + "->" + type_name(gemm.d_type) +
+                     " ";
+  for (const host::Layout layout : {gemm.a_layout, gemm.b_layout, gemm.d_layout}) {
+    name += *bench::name_of(layout);
+  }
+  if (gemm.batch != 1) name += " batch " + to_string(gemm.batch);
+  if (gemm.padding != 0) name += " pad " + to_string(gemm.padding);
+  if (host::is_groupwise(gemm.a_type)) {
+    name += " group " + to_string(gemm.group_size) + (gemm.has_zeros ? " with zeros" : "");
+  }
+  if (gemm.experts != 0) {
+    name += " " + to_string(gemm.used) + " of " + to_string(gemm.experts) + " experts";
+  }
+  return name;
+}
+
+double bytes_of(const GemmCase& gemm) {
+  const auto bytes = [](uint64_t rows, uint64_t columns, host::Type type) {
+    return static_cast<double>(host::bytes_of(type, rows * columns));
+  };
+  auto a_matrices = static_cast<double>(gemm.batch);
+  if (gemm.experts != 0) {
+    const auto experts = static_cast<double>(gemm.experts);
+    a_matrices = experts * (1 - std::pow(1 - gemms_of(gemm) / experts, static_cast<double>(gemm.n)));
+  }
+  return a_matrices * bytes(gemm.m, gemm.k, gemm.a_type) +
+         static_cast<double>(gemm.batch) * bytes(gemm.k, gemm.n, gemm.b_type) +
+         gemms_of(gemm) * bytes(gemm.m, gemm.n, gemm.d_type);
 }
 
 }  // namespace
 
-host::Problem problem_of(const BenchCase& gemm) {
+host::Problem problem_of(const GemmCase& gemm) {
   host::Problem problem;
   problem.m = gemm.m;
   problem.n = gemm.n;
@@ -65,57 +98,62 @@ host::Problem problem_of(const BenchCase& gemm) {
   return problem;
 }
 
-host::harness::SharedWorkload workload_of(const BenchCase& gemm) {
-  return host::harness::gemm_workload(problem_of(gemm));
-}
-
-host::harness::SharedWorkload workload_of(const BenchCase& gemm, host::Determinism level) {
-  host::Problem problem = problem_of(gemm);
-  problem.determinism = level;
-  return host::harness::gemm_workload(
-      problem, gemm.packed ? std::vector{host::Operand::a} : std::vector<host::Operand>{});
-}
-
 const char* name_of(host::Layout layout) { return layout == host::Layout::row_major ? "row" : "column"; }
 
-std::string name_of(const BenchCase& gemm) {
-  using std::to_string;
-  std::string name = to_string(gemm.m) + "x" + to_string(gemm.n) + "x" + to_string(gemm.k) + " " +
-                     type_name(gemm.a_type) + "*" + type_name(gemm.b_type) + "->" + type_name(gemm.d_type) +
-                     " ";
-  for (const host::Layout layout : {gemm.a_layout, gemm.b_layout, gemm.d_layout}) {
-    name += *name_of(layout);
-  }
-  if (gemm.batch != 1) name += " batch " + to_string(gemm.batch);
-  if (gemm.padding != 0) name += " pad " + to_string(gemm.padding);
-  if (host::is_groupwise(gemm.a_type)) {
-    name += " group " + to_string(gemm.group_size) + (gemm.has_zeros ? " with zeros" : "");
-  }
-  if (gemm.experts != 0) {
-    name += " " + to_string(gemm.used) + " of " + to_string(gemm.experts) + " experts";
-  }
-  return name + conditions_of(gemm);
+host::harness::SharedWorkload workload_of(const BenchCase& subject) {
+  if (const GemmCase* gemm = subject.gemm()) return host::harness::gemm_workload(problem_of(*gemm));
+  return host::harness::attention_workload(host::attention_of(*subject.attention()));
 }
 
-std::string conditions_of(const BenchCase& gemm) {
-  return (gemm.packed ? ", packed" : "") + listed(", may narrow to ", gemm.narrowing) +
-         listed(", avoiding ", gemm.avoided) + listed(", without ", gemm.masked);
+host::harness::SharedWorkload workload_of(const BenchCase& subject, host::Determinism level) {
+  if (const host::AttentionShape* shape = subject.attention()) {
+    host::Attention attention = host::attention_of(*shape);
+    attention.determinism = level;
+    return host::harness::attention_workload(attention);
+  }
+  host::Problem problem = problem_of(*subject.gemm());
+  problem.determinism = level;
+  return host::harness::gemm_workload(
+      problem, subject.gemm()->packed ? std::vector{host::Operand::a} : std::vector<host::Operand>{});
 }
 
-double flops_of(const BenchCase& gemm) { return workload_of(gemm)->flops(); }
+std::string name_of(const BenchCase& subject) {
+  const GemmCase* gemm = subject.gemm();
+  return (gemm != nullptr ? name_of(*gemm) : host::text_of(*subject.attention())) + conditions_of(subject);
+}
 
-double bytes_of(const BenchCase& gemm) {
-  const auto bytes = [](uint64_t rows, uint64_t columns, host::Type type) {
-    return static_cast<double>(host::bytes_of(type, rows * columns));
-  };
-  auto a_matrices = static_cast<double>(gemm.batch);
-  if (gemm.experts != 0) {
-    const auto experts = static_cast<double>(gemm.experts);
-    a_matrices = experts * (1 - std::pow(1 - gemms_of(gemm) / experts, static_cast<double>(gemm.n)));
+std::string conditions_of(const BenchCase& subject) {
+  std::string text;
+  if (const GemmCase* gemm = subject.gemm())
+    text = (gemm->packed ? ", packed" : "") + listed(", may narrow to ", gemm->narrowing);
+  return text + listed(", avoiding ", subject.avoided) + listed(", without ", subject.masked);
+}
+
+host::Type weight_type_of(const BenchCase& subject) {
+  const GemmCase* gemm = subject.gemm();
+  return gemm != nullptr ? gemm->a_type : subject.attention()->k_type;
+}
+
+uint64_t tokens_of(const BenchCase& subject) {
+  const GemmCase* gemm = subject.gemm();
+  return gemm != nullptr ? gemm->n : subject.attention()->queries;
+}
+
+double flops_of(const BenchCase& subject) { return workload_of(subject)->flops(); }
+
+double bytes_of(const BenchCase& subject) {
+  if (const GemmCase* gemm = subject.gemm()) return bytes_of(*gemm);
+  const host::harness::SharedWorkload workload = workload_of(subject);
+  return static_cast<double>(workload->bytes(host::Operand::b) + workload->bytes(host::Operand::c));
+}
+
+std::vector<host::Determinism> BenchJob::levels_of(const BenchCase& subject) const {
+  std::vector<host::Determinism> raised = levels;
+  if (const host::AttentionShape* shape = subject.attention()) {
+    for (host::Determinism& level : raised) level = std::max(level, shape->determinism);
+    raised.erase(std::unique(raised.begin(), raised.end()), raised.end());
   }
-  return a_matrices * bytes(gemm.m, gemm.k, gemm.a_type) +
-         static_cast<double>(gemm.batch) * bytes(gemm.k, gemm.n, gemm.b_type) +
-         gemms_of(gemm) * bytes(gemm.m, gemm.n, gemm.d_type);
+  return raised;
 }
 
 }  // namespace anygemm::bench

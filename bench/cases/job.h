@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "host/ops/attention/shape.h"
 #include "host/ops/gemm/problem.h"
 #include "host/tools/harness/workload.h"
 
@@ -11,7 +13,7 @@
 namespace anygemm::bench {
 
 // One GEMM, D = A * B, in which A plays the weights. Batches lie one after another.
-struct BenchCase {
+struct GemmCase {
   uint64_t m = 0;
   uint64_t n = 0;
   uint64_t k = 0;
@@ -31,26 +33,43 @@ struct BenchCase {
   uint64_t used = 0;
   bool packed = false;  // anygemm packs A before the timing.
   std::vector<std::string> narrowing;
+
+  bool operator==(const GemmCase&) const = default;
+};
+
+// With A as it lies, not packed.
+host::Problem problem_of(const GemmCase& gemm);
+const char* name_of(host::Layout layout);
+
+// One operation, and what anygemm may not use for it. In an attention, the cache plays the weights.
+struct BenchCase {
+  std::variant<GemmCase, host::AttentionShape> operation;
   std::vector<std::string> avoided;  // Kernels or families.
   std::vector<std::string> masked;
+
+  // Each is null for the other operation.
+  [[nodiscard]] const GemmCase* gemm() const { return std::get_if<GemmCase>(&operation); }
+  [[nodiscard]] const host::AttentionShape* attention() const {
+    return std::get_if<host::AttentionShape>(&operation);
+  }
 
   bool operator==(const BenchCase&) const = default;
 };
 
-// With A as it lies, not packed.
-host::Problem problem_of(const BenchCase& gemm);
-// The same, for making inputs: each of anygemm's rows packs A in its own way.
-host::harness::SharedWorkload workload_of(const BenchCase& gemm);
+// For making inputs. Nothing is packed, since each of anygemm's rows packs A in its own way.
+host::harness::SharedWorkload workload_of(const BenchCase& subject);
 // As anygemm runs the case at that level, with A packed if the case says so.
-host::harness::SharedWorkload workload_of(const BenchCase& gemm, host::Determinism level);
+host::harness::SharedWorkload workload_of(const BenchCase& subject, host::Determinism level);
 
-std::string name_of(const BenchCase& gemm);
+std::string name_of(const BenchCase& subject);
 // The end of the name, which tells how anygemm may compute it.
-std::string conditions_of(const BenchCase& gemm);
-const char* name_of(host::Layout layout);
-double flops_of(const BenchCase& gemm);
-// Of A, B and D, each once. Experts count by the chance that some token uses them.
-double bytes_of(const BenchCase& gemm);
+std::string conditions_of(const BenchCase& subject);
+host::Type weight_type_of(const BenchCase& subject);  // Of A, or of the keys.
+uint64_t tokens_of(const BenchCase& subject);         // n, or the queries.
+double flops_of(const BenchCase& subject);
+// Of a GEMM's A, B and D, each once; experts count by the chance that some token uses them. Of an attention's
+// keys and values.
+double bytes_of(const BenchCase& subject);
 
 struct Method {
   double seconds = 0.05;  // Of timed work, for one side of one case.
@@ -67,9 +86,12 @@ struct BenchJob {
   bool tries_splits = false;
   std::vector<host::Determinism> levels{host::Determinism::run};  // Of anygemm's rows, weakest first.
   std::vector<std::string> peers;
+  bool skips_plugin = false;
   Method method;
 
   [[nodiscard]] bool is_sweep() const { return kernels.size() != 1 || best_kernels != 0 || tries_splits; }
+  // `levels`, each raised to the level that the case's shape names.
+  [[nodiscard]] std::vector<host::Determinism> levels_of(const BenchCase& subject) const;
 };
 
 }  // namespace anygemm::bench

@@ -40,7 +40,7 @@ struct PlannedRow {
 // Rows of one case that take turns with each other and the peers.
 struct RowGroup {
   const BenchJob* job = nullptr;
-  const BenchCase* gemm = nullptr;
+  const BenchCase* subject = nullptr;
   std::vector<PlannedRow> entries;
 };
 

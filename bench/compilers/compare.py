@@ -56,7 +56,7 @@ def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
         gpu, build, ["--peers", "ggml", *job.split()], with_assembly=True
     )
     for plan in compiled.plans:
-        yield [gpu, plan.case, f"`{plan.kernel}`", *figures_of(plan.gemm)]
+        yield [gpu, plan.case, f"`{plan.kernel}`", *figures_of(plan.main)]
     for case, pipelines in compiled.ggml.items():
         if pipelines:
             yield [gpu, case, "ggml-vulkan", *figures_of(gemm_among(pipelines))]

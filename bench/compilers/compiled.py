@@ -55,9 +55,10 @@ class Plan:
     pipelines: list[Pipeline]
 
     @property
-    def gemm(self) -> Pipeline:
-        """The pipeline that multiplies. The others rearrange or add up."""
-        family = self.kernel.split("-")[0]
+    def main(self) -> Pipeline:
+        """The pipeline that multiplies. The others rearrange, classify or add up."""
+        words = self.kernel.split("-")
+        family = "_".join(words[:2]) if words[0] == "attention" else words[0]
         return next(
             pipeline
             for pipeline in self.pipelines

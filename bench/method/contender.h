@@ -23,8 +23,8 @@ class Contender {
 
   // The types to which it may round the inputs.
   [[nodiscard]] virtual host::Narrowing narrowing() const { return {}; }
-  // True if it rounds in ways that no bound describes. Only its RMS error is then judged.
-  [[nodiscard]] virtual bool is_rough() const { return false; }
+  // Set if it rounds in ways that no bound describes. Only its relative RMS error is then judged, by this.
+  [[nodiscard]] virtual std::optional<double> rough_error_limit() const { return std::nullopt; }
   // False for a baseline that only reads memory, and so has no result to check.
   [[nodiscard]] virtual bool has_result() const { return true; }
   // Poisons the result, computes it from the last copy of the weights and the first set of ids, and fetches

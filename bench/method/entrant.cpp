@@ -5,12 +5,19 @@
 namespace anygemm::bench {
 namespace {
 
-std::string precision_of(const BenchCase& gemm, const Contender& contender) {
+std::string precision_of(const BenchCase& subject, const Contender& contender) {
   if (!contender.has_result()) return "";
-  if (contender.is_rough()) return "its default";
-  if (gemm.a_type == host::Type::i8) return "i32";
-  if (gemm.d_type == host::Type::f64) return "f64";
-  const host::Narrowing narrowing = contender.narrowing();
+  if (contender.rough_error_limit()) return "its default";
+  host::Narrowing narrowing = contender.narrowing();
+  if (const GemmCase* gemm = subject.gemm()) {
+    if (gemm->a_type == host::Type::i8) return "i32";
+    if (gemm->d_type == host::Type::f64) return "f64";
+  } else {
+    // Attention rounds only to the 16-bit type that suits its cache.
+    const host::Type cache = weight_type_of(subject);
+    narrowing = {.f16 = narrowing.f16 && cache != host::Type::bf16 && cache != host::Type::f32,
+                 .bf16 = narrowing.bf16 && cache == host::Type::bf16};
+  }
   const std::string inputs = std::string(narrowing.f16 ? "/f16" : "") + (narrowing.bf16 ? "/bf16" : "") +
                              (narrowing.int8 ? "/int8" : "") + (narrowing.f16_pairs ? "/f16 pairs" : "");
   return inputs.empty() ? "f32" : "f32, " + inputs.substr(1) + " in";
@@ -21,14 +28,14 @@ std::string precision_of(const BenchCase& gemm, const Contender& contender) {
 void Entrant::check(host::harness::ResultChecker& checker) {
   if (!contender->has_result()) return;
   contender->compute(checker.result());
-  const auto [fault, error] =
-      contender->is_rough() ? checker.check_roughly() : checker.check(contender->narrowing());
+  const std::optional<double> limit = contender->rough_error_limit();
+  const auto [fault, error] = limit ? checker.check_roughly(*limit) : checker.check(contender->narrowing());
   row.error = error;
   if (!fault.empty()) drop(RowOutcome::wrong, fault);
 }
 
-std::vector<ResultRow> time_entrants(std::vector<Entrant> entrants, const BenchCase& gemm, TurnTimer& timer,
-                                     const Method& method) {
+std::vector<ResultRow> time_entrants(std::vector<Entrant> entrants, const BenchCase& subject,
+                                     TurnTimer& timer, const Method& method) {
   std::vector<Contender*> contenders;
   for (const Entrant& entrant : entrants) {
     if (entrant.is_to_be_timed()) contenders.push_back(entrant.contender.get());
@@ -40,7 +47,7 @@ std::vector<ResultRow> time_entrants(std::vector<Entrant> entrants, const BenchC
     ResultRow& row = entrant.row;
     if (entrant.is_to_be_timed()) {
       row.timing = *timing++;
-      row.precision = precision_of(gemm, *entrant.contender);
+      row.precision = precision_of(subject, *entrant.contender);
       row.recording_seconds = entrant.contender->recording_seconds();
       if (!row.timing.failure.empty()) entrant.drop(RowOutcome::failed, row.timing.failure);
     }

@@ -26,7 +26,7 @@ struct Entrant {
 };
 
 // Times those that have not been dropped, in alternating turns. Returns every row, with its speedups.
-std::vector<ResultRow> time_entrants(std::vector<Entrant> entrants, const BenchCase& gemm, TurnTimer& timer,
-                                     const Method& method);
+std::vector<ResultRow> time_entrants(std::vector<Entrant> entrants, const BenchCase& subject,
+                                     TurnTimer& timer, const Method& method);
 
 }  // namespace anygemm::bench

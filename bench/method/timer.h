@@ -15,10 +15,10 @@ namespace anygemm::bench {
 
 struct RowTiming {
   std::string failure;  // If it is not empty, the rest means nothing.
-  double seconds = 0;   // Of one GEMM: the median over the rounds.
+  double seconds = 0;   // Of one run: the median over the rounds.
   double least_seconds = 0;
   double most_seconds = 0;
-  uint32_t burst = 0;                 // GEMMs in one turn.
+  uint32_t burst = 0;                 // Runs in one turn.
   std::optional<uint32_t> megahertz;  // The median at the ends of its turns.
 };
 

@@ -29,8 +29,8 @@ class Compiler {
     print_line("\"device\":", std::quoted(device_.facts().name),
                ",\"driver\":", std::quoted(device_.facts().driver_info));
     for (const RowGroup& group : line_up(options_.jobs, device_.facts())) {
-      for (const PlannedRow& entry : group.entries) compile_entry(*group.gemm, entry);
-      if (std::ranges::count(group.job->peers, "ggml") != 0) compile_in_ggml(*group.gemm);
+      for (const PlannedRow& entry : group.entries) compile_entry(*group.subject, entry);
+      if (std::ranges::count(group.job->peers, "ggml") != 0) compile_in_ggml(*group.subject);
     }
     return all_compiled_;
   }
@@ -49,9 +49,9 @@ class Compiler {
     return place->second;
   }
 
-  void compile_entry(const BenchCase& gemm, const PlannedRow& entry) {
+  void compile_entry(const BenchCase& subject, const PlannedRow& entry) {
     if (entry.refusal) {
-      print_line("\"case\":", std::quoted(name_of(gemm)),
+      print_line("\"case\":", std::quoted(name_of(subject)),
                  ",\"refusal\":", std::quoted(entry.refusal->what()));
       return;
     }
@@ -59,19 +59,19 @@ class Compiler {
     for (const host::PipelineKey& key : entry.pipelines())
       numbers += (numbers.empty() ? "" : ",") + std::to_string(number_of(key));
     const auto [rows, columns, k] = entry.plan.tile;
-    print_line("\"case\":", std::quoted(name_of(gemm)),
+    print_line("\"case\":", std::quoted(name_of(subject)),
                ",\"level\":", std::quoted(host::level_name(entry.level)),
                ",\"kernel\":", std::quoted(entry.plan.kernel), ",\"tile\":[", rows, ',', columns, ',', k,
                "],\"estimated_seconds\":", entry.plan.seconds, ",\"pipelines\":[", numbers, ']');
   }
 
-  // ggml compiles a pipeline only when a GEMM needs it. Its result is not looked at.
-  void compile_in_ggml(const BenchCase& gemm) {
+  // ggml compiles a pipeline only when a case needs it. Its result is not looked at.
+  void compile_in_ggml(const BenchCase& subject) {
     // A process of its own for each case, so that none of its pipelines is there already.
     const std::unique_ptr<Peer> ggml =
         open_ggml(identity_of(device_), options_.ggml_peer, options_.ggml_backends.front());
-    print_line("\"case\":", std::quoted(name_of(gemm)), ",\"ggml\":", std::quoted(ggml->version()));
-    const CaseData data(gemm, 0);
+    print_line("\"case\":", std::quoted(name_of(subject)), ",\"ggml\":", std::quoted(ggml->version()));
+    const CaseData data(subject, 0);
     std::vector<std::byte> result(data.inputs.workload().bytes(host::Operand::d));
     try {
       ggml->load(data)->compute(result);

@@ -27,7 +27,7 @@ Entrant enter(ResultRow row, host::harness::ResultChecker& checker,
 }
 
 std::unique_ptr<Contender> load_own_side(const CaseData& data, uint32_t threads) {
-  const host::Problem problem = problem_of(data.gemm);
+  const host::Problem problem = problem_of(*data.subject.gemm());
   const host::Narrowing used{.int8 = problem.narrowing.int8 && host::is_quantized(problem.a.type)};
   return std::make_unique<CpuContender>(data, used, [problem, threads](const host::Operands& operands) {
     host::portable_gemm(problem, operands, {.thread_count = threads});
@@ -54,15 +54,15 @@ bool run_on_cpu(const Options& options) {
 
   TurnTimer timer({.name = kCpuDevice});
   for (const BenchJob& job : options.jobs) {
-    for (const BenchCase& gemm : job.cases) {
-      const CaseData data(gemm, job.method.rotation_bytes);
-      host::harness::ResultChecker checker(data.inputs);
+    for (const BenchCase& subject : job.cases) {
+      const CaseData data(subject, job.method.rotation_bytes);
+      host::harness::ResultChecker checker = data.checker();
       std::vector<Entrant> entrants{
           enter({.side = kOwnSide, .kernel = width, .level = host::Determinism::portable}, checker,
                 [&] { return load_own_side(data, threads); })};
       if (openblas && !job.peers.empty())
         entrants.push_back(enter({.side = kOpenBlas}, checker, [&] { return openblas->load(data); }));
-      report.add_group(gemm, job, data.copies, time_entrants(entrants, gemm, timer, job.method));
+      report.add_group(subject, job, data.copies, time_entrants(entrants, subject, timer, job.method));
       report.save();
     }
   }

@@ -28,16 +28,17 @@ constexpr double kRunsAtALoad = 10;
 constexpr double kSettlingShare = 2.5;
 constexpr uint64_t kWindows = 61;
 constexpr uint64_t kWindowBytes = uint64_t{1} << 18U;
+constexpr double kErrorLimit = 2e-2;  // Relative RMS error.
 
 // One case as a GEMM of a given duration: a number of batches, which share A and B.
 class LongGemm {
  public:
-  LongGemm(host::Device& device, const BenchCase& gemm, const std::string& kernel)
+  LongGemm(host::Device& device, const BenchCase& subject, const std::string& kernel)
       : device_(device),
-        case_(gemm),
-        inputs_(workload_of(gemm, host::Determinism::run), {}),
+        case_(subject),
+        inputs_(workload_of(subject, host::Determinism::run), {}),
         problem_(std::get<host::Problem>(inputs_.workload().request(device.facts()))),
-        options_{.forced_kernel = kernel, .avoided_kernels = gemm.avoided},
+        options_{.forced_kernel = kernel, .avoided_kernels = subject.avoided},
         harness_(device),
         batch_bytes_(extent_bytes(problem_, Operand::d)) {
     harness_.load({device, inputs_});
@@ -61,7 +62,7 @@ class LongGemm {
     windows_ = read_windows();
     host::harness::ResultChecker checker(inputs_);
     device_.download(d_, d_.bytes() - batch_bytes_, checker.result());
-    return checker.check_roughly().fault;
+    return checker.check_roughly(kErrorLimit).fault;
   }
 
   // Plans, submits and waits. Returns the host's seconds, without any time for compiling.
@@ -201,9 +202,11 @@ bool study_load(host::Device& device, LongGemm& gemm, const Method& method) {
 
 bool run_study(const Options& options) {
   const BenchJob& job = options.jobs.front();
-  const auto is_unfit = [](const BenchCase& gemm) { return gemm.experts != 0; };
+  const auto is_unfit = [](const BenchCase& each) {
+    return each.gemm() == nullptr || each.gemm()->experts != 0;
+  };
   if (job.is_sweep() || std::ranges::any_of(job.cases, is_unfit))
-    throw std::invalid_argument("--study takes one kernel, and no experts");
+    throw std::invalid_argument("--study takes one kernel, and neither experts nor attention");
 
   host::Device device({.device = options.device, .instance = {.log = print_warning}});
   fmt::print("{}\n", device.facts().name);

@@ -18,7 +18,6 @@ namespace {
 // Nothing is compiled during timing. Compiling runs ahead in batches that keep a large CPU busy.
 constexpr size_t kPipelinesCompiledAtOnce = 192;
 constexpr uint64_t kStepsToCompile = uint64_t{1} << 30;
-constexpr const char* kReadPeer = "read";
 constexpr double kTimeoutSeconds = 20;
 constexpr double kLeastSecondsBetweenSaves = 2;
 // The file of a long sweep grows, and writing it must stay a small share of the time.
@@ -67,7 +66,9 @@ class VulkanRunner {
         return peers_.at(name) && ggml_backend(name) != nullptr;
       };
       if (std::ranges::none_of(job.peers, is_open_backend)) continue;
-      for (const std::string& name : plugins_for(job)) open_peer(name);
+      for (const BenchCase& subject : job.cases) {
+        for (const std::string& name : plugins_for(job, subject)) open_peer(name);
+      }
     }
   }
 
@@ -111,10 +112,11 @@ class VulkanRunner {
     return found != options_.ggml_backends.end() ? &*found : nullptr;
   }
 
-  [[nodiscard]] std::vector<std::string> plugins_for(const BenchJob& job) const {
+  [[nodiscard]] std::vector<std::string> plugins_for(const BenchJob& job, const BenchCase& subject) const {
     std::vector<std::string> names;
+    if (job.skips_plugin || !plugin_can_run(job)) return names;
     for (const GgmlBackend& backend : options_.ggml_backends) {
-      if (plugin_can_run(job) && std::ranges::count(job.levels, backend.plugin_level) != 0)
+      if (std::ranges::count(job.levels_of(subject), backend.plugin_level) != 0)
         names.push_back(backend.name);
     }
     return names;
@@ -127,9 +129,12 @@ class VulkanRunner {
       if (name == "cublas") peer = open_cublas(identity_);
       if (const GgmlBackend* backend = ggml_backend(name)) {
         peer = open_ggml(identity_, options_.ggml_peer, *backend);
-        if (!backend->plugin_level) report_.add_ggml_column(name);
+        if (!backend->plugin_level) report_.add_column(name);
       }
-      if (name == kReadPeer) peer = open_reader(*device_);
+      if (name == kReadPeer) {
+        peer = open_reader(*device_);
+        report_.add_column(name);
+      }
       report_.add_peer(name, peer->version());
     } catch (const std::exception& error) {
       report_.add_missing_peer(name, error.what());
@@ -159,16 +164,16 @@ class VulkanRunner {
   // The last case's memory is freed first, except for weights that serve this one too.
   void load(const RowGroup& group) {
     const uint64_t rotation_bytes = group.job->method.rotation_bytes;
-    const bool keeps_weights = data_ && data_->shares_weights_with(*group.gemm, rotation_bytes);
-    if (keeps_weights && data_->gemm == *group.gemm) return;
+    const bool keeps_weights = data_ && data_->shares_weights_with(*group.subject, rotation_bytes);
+    if (keeps_weights && data_->subject == *group.subject) return;
     const host::harness::SharedBlock weights = keeps_weights ? data_->inputs.block(Role::weights) : nullptr;
     peer_entrants_.clear();
     for (PackedOperands& resident : residents_) resident.harness.reset();
     if (!keeps_weights) residents_.clear();
     checker_.reset();
     data_.reset();
-    data_ = std::make_unique<CaseData>(*group.gemm, rotation_bytes, weights);
-    checker_ = std::make_unique<host::harness::ResultChecker>(data_->inputs);
+    data_ = std::make_unique<CaseData>(*group.subject, rotation_bytes, weights);
+    checker_ = std::make_unique<host::harness::ResultChecker>(data_->checker());
   }
 
   // Levels share their buffers, unless they pack the weights differently.
@@ -243,7 +248,7 @@ class VulkanRunner {
   }
 
   void add_to_report(const RowGroup& group, const std::vector<ResultRow>& rows) {
-    report_.add_group(*group.gemm, *group.job, data_->copies, rows);
+    report_.add_group(*group.subject, *group.job, data_->copies, rows);
   }
 
   // If a kernel loses the device, only its row is reported, and its index is returned.
@@ -262,11 +267,11 @@ class VulkanRunner {
     const bool times_ggml = std::ranges::any_of(entrants, [](const Entrant& entrant) {
       return entrant.row.is_ggml_backend && entrant.is_to_be_timed();
     });
-    for (const std::string& name : plugins_for(*group.job)) {
+    for (const std::string& name : plugins_for(*group.job, *group.subject)) {
       if (times_ggml && peers_.at(name)) in_phase(kPluginSide, [&] { entrants.push_back(enter_peer(name)); });
     }
     std::vector<ResultRow> rows;
-    in_phase("timing", [&] { rows = time_entrants(entrants, *group.gemm, timer_, group.job->method); });
+    in_phase("timing", [&] { rows = time_entrants(entrants, *group.subject, timer_, group.job->method); });
     add_to_report(group, rows);
     return std::nullopt;
   }

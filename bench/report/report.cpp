@@ -46,31 +46,31 @@ std::string speedup_over(const ResultRow& row, const std::string& peer) {
   return row.speedups.contains(peer) ? fmt::format("{:.2f}", row.speedups.at(peer)) : "";
 }
 
-// One cell for each ggml backend, each as wide as its heading.
+// One cell for each peer that has a column, each as wide as its heading.
 template <typename Cell>
-std::string ggml_cells(const std::map<std::string, Summary>& backends, const Cell& cell) {
+std::string peer_cells(const std::map<std::string, Summary>& peers, const Cell& cell) {
   std::string cells;
-  for (const auto& backend : backends) {
-    cells += fmt::format(" {:>{}}", cell(backend.first), std::max<size_t>(backend.first.size() + 1, 6));
+  for (const auto& peer : peers) {
+    cells += fmt::format(" {:>{}}", cell(peer.first), std::max<size_t>(peer.first.size() + 1, 6));
   }
   return cells;
 }
 
 // A speedup is printed on the line whose time it divides by.
-std::string ggml_speedup(const ResultRow& row, const std::vector<ResultRow>& rows,
-                         const std::string& backend) {
-  if (row.host_time == HostTime::recording && row.speedups.contains(backend))
-    return speedup_over(row, backend) + "*";
+std::string peer_speedup(const ResultRow& row, const std::vector<ResultRow>& rows, const std::string& peer) {
+  if (peer == kReadPeer) return speedup_over(row, peer);
+  if (row.host_time == HostTime::recording && row.speedups.contains(peer))
+    return speedup_over(row, peer) + "*";
   const auto own =
       std::ranges::find_if(rows, [&](const ResultRow& other) { return plugin_row_for(other, rows) == &row; });
-  return own != rows.end() ? speedup_over(*own, backend) : "";
+  return own != rows.end() ? speedup_over(*own, peer) : "";
 }
 
 std::string microseconds(std::optional<double> seconds, int decimals) {
   return seconds ? fmt::format("{:.{}f}", *seconds * kMicroseconds, decimals) : "";
 }
 
-std::string line_of(const BenchCase& gemm, const ResultRow& row, const std::string& ggml_speedups) {
+std::string line_of(const BenchCase& subject, const ResultRow& row, const std::string& peer_speedups) {
   std::string label = row.kernel.empty() ? row.side : row.kernel;
   if (row.level != host::Determinism::run) label = fmt::format("{}: {}", host::level_name(row.level), label);
   if (row.outcome != RowOutcome::timed) {
@@ -78,8 +78,8 @@ std::string line_of(const BenchCase& gemm, const ResultRow& row, const std::stri
   }
   const double seconds = row.timing.seconds;
   std::string line = fmt::format(
-      kColumns, label, microseconds(seconds, 1), fmt::format("{:.4g}", flops_of(gemm) / seconds / 1e12),
-      fmt::format("{:.0f}", bytes_of(gemm) / seconds / 1e9), speedup_over(row, "cublas"), ggml_speedups,
+      kColumns, label, microseconds(seconds, 1), fmt::format("{:.4g}", flops_of(subject) / seconds / 1e12),
+      fmt::format("{:.0f}", bytes_of(subject) / seconds / 1e9), speedup_over(row, "cublas"), peer_speedups,
       row.speedup_over_run ? fmt::format("{:.2f}", *row.speedup_over_run) : "",
       row.error ? fmt::format("{:.1e}", *row.error) : "", row.precision,
       row.timing.megahertz ? std::to_string(*row.timing.megahertz) : "",
@@ -93,7 +93,7 @@ std::string line_of(const BenchCase& gemm, const ResultRow& row, const std::stri
 }
 
 void print_bands(const Summary& summary, const std::string& ratio) {
-  if (!summary.bands().empty()) std::cout << "\nQuantized weights: geometric means of " << ratio << "\n";
+  if (!summary.bands().empty()) std::cout << "\nGeometric means of " << ratio << "\n";
   for (const Band& band : summary.bands()) {
     std::cout << fmt::format("{}\n  {} of {} cases compared", band.name, band.compared, band.cases);
     if (band.compared != 0) {
@@ -106,12 +106,11 @@ void print_bands(const Summary& summary, const std::string& ratio) {
   }
 }
 
-Json json_of(const BenchCase& gemm) {
+Json json_of(const GemmCase& gemm) {
   const auto matrix = [](host::Type type, host::Layout layout) {
     return Json{{"type", host::info(type).name}, {"layout", bench::name_of(layout)}};
   };
-  Json json{{"name", bench::name_of(gemm)},
-            {"m", gemm.m},
+  Json json{{"m", gemm.m},
             {"n", gemm.n},
             {"k", gemm.k},
             {"batch", gemm.batch},
@@ -120,13 +119,34 @@ Json json_of(const BenchCase& gemm) {
             {"d", matrix(gemm.d_type, gemm.d_layout)},
             {"padding", gemm.padding},
             {"packed", gemm.packed},
-            {"allowed_narrowing", gemm.narrowing},
-            {"avoided", gemm.avoided},
-            {"masked", gemm.masked}};
+            {"allowed_narrowing", gemm.narrowing}};
   if (host::is_groupwise(gemm.a_type)) {
     json.update({{"group_size", gemm.group_size}, {"zero_points", gemm.has_zeros}});
   }
   if (gemm.experts != 0) json.update({{"experts", gemm.experts}, {"used", gemm.used}});
+  return json;
+}
+
+Json json_of(const host::AttentionShape& shape) {
+  return {{"attention", host::text_of(shape)},
+          {"queries", shape.queries},
+          {"keys", shape.keys},
+          {"heads", shape.heads},
+          {"key_heads", shape.key_heads},
+          {"key_dim", shape.key_dim},
+          {"value_dim", shape.value_dim},
+          {"batches", shape.batches},
+          {"q_type", host::info(shape.q_type).name},
+          {"k_type", host::info(shape.k_type).name},
+          {"v_type", host::info(shape.v_type).name}};
+}
+
+Json json_of(const BenchCase& subject) {
+  Json json{{"name", bench::name_of(subject)}};
+  json.update(std::visit([](const auto& operation) { return json_of(operation); }, subject.operation));
+  json["avoided"] = subject.avoided;
+  json["masked"] = subject.masked;
+  if (subject.attention() != nullptr) json["flops"] = flops_of(subject);
   return json;
 }
 
@@ -139,12 +159,12 @@ Json json_of(const Band& band, const std::string& other) {
     json.update({{"mean_speedup_over_" + other, band.mean_speedup()},
                  {"least_speedup_over_" + other, band.least_speedup},
                  {"least_case", band.least_case}});
-    if (other != "run") json["compared_without_plugin"] = band.without_plugin;
+    if (other != "run" && other != kReadPeer) json["compared_without_plugin"] = band.without_plugin;
   }
   return json;
 }
 
-Json json_of(const BenchCase& gemm, const ResultRow& row) {
+Json json_of(const BenchCase& subject, const ResultRow& row) {
   Json json{{"side", row.side}, {"outcome", name_of(row.outcome)}};
   if (!row.kernel.empty()) json["kernel"] = row.kernel;
   if (row.side == kOwnSide) json["determinism"] = host::level_name(row.level);
@@ -158,7 +178,8 @@ Json json_of(const BenchCase& gemm, const ResultRow& row) {
   json["seconds"] = row.timing.seconds;
   json["least_seconds"] = row.timing.least_seconds;
   json["most_seconds"] = row.timing.most_seconds;
-  json["tflops"] = flops_of(gemm) / row.timing.seconds / 1e12;
+  json["tflops"] = flops_of(subject) / row.timing.seconds / 1e12;
+  if (subject.attention() != nullptr) json["cache_bytes_per_second"] = bytes_of(subject) / row.timing.seconds;
   json["products_a_round"] = row.timing.burst;
   if (row.timing.megahertz) json["clock_mhz"] = *row.timing.megahertz;
   if (row.side != kOwnSide) return json;
@@ -199,37 +220,40 @@ void BenchReport::add_missing_peer(const std::string& name, const std::string& r
   std::cout << "No " << name << ": " << reason << "\n";
 }
 
-void BenchReport::add_group(const BenchCase& gemm, const BenchJob& job, uint32_t a_copies,
+void BenchReport::add_group(const BenchCase& subject, const BenchJob& job, uint32_t a_copies,
                             const std::vector<ResultRow>& rows) {
   if (groups_.empty()) {
     std::cout << fmt::format(kColumns, "", "us", "TFLOPS", "GB/s", "xcublas",
-                             ggml_cells(ggml_summaries_, [](const std::string& name) { return "x" + name; }),
+                             peer_cells(summaries_, [](const std::string& name) { return "x" + name; }),
                              "xrun", "error", "precision", "MHz", "est. us", "rec us", "regs", "spill",
                              "shared")
               << "\n";
   }
-  if (groups_.empty() || groups_.back().gemm != gemm) std::cout << bench::name_of(gemm) << "\n";
+  if (groups_.empty() || groups_.back().subject != subject) std::cout << bench::name_of(subject) << "\n";
   for (const ResultRow& row : rows) {
-    const auto cell = [&](const std::string& backend) { return ggml_speedup(row, rows, backend); };
-    std::cout << line_of(gemm, row, ggml_cells(ggml_summaries_, cell)) << "\n";
+    const auto cell = [&](const std::string& peer) { return peer_speedup(row, rows, peer); };
+    std::cout << line_of(subject, row, peer_cells(summaries_, cell)) << "\n";
     const bool is_bad = row.outcome == RowOutcome::wrong || row.outcome == RowOutcome::failed;
     if (is_bad && (row.side == kOwnSide || row.side == kPluginSide)) is_all_right_ = false;
   }
   std::cout.flush();
-  groups_.push_back({.gemm = gemm, .method = job.method, .a_copies = a_copies, .rows = rows});
+  groups_.push_back({.subject = subject, .method = job.method, .a_copies = a_copies, .rows = rows});
   if (job.is_sweep()) return;
   for (const ResultRow& own : rows) {
     if (own.side != kOwnSide) continue;
     // The plugin may round activations further than the case allows, so its error counts too.
     const std::optional<double> error =
         own.host_time == HostTime::plugin ? std::max(own.error, plugin_row_for(own, rows)->error) : own.error;
-    for (auto& [backend, summary] : ggml_summaries_) {
-      const auto speedup =
-          own.speedups.contains(backend) ? std::optional(own.speedups.at(backend)) : std::nullopt;
-      summary.add(gemm, speedup, error, own.level, own.host_time == HostTime::recording);
+    for (auto& [peer, summary] : summaries_) {
+      const auto speedup = own.speedups.contains(peer) ? std::optional(own.speedups.at(peer)) : std::nullopt;
+      if (peer == kReadPeer) {
+        summary.add(subject, speedup, own.error, own.level);
+      } else {
+        summary.add(subject, speedup, error, own.level, own.host_time == HostTime::recording);
+      }
     }
-    if (own.level != host::Determinism::run && job.levels.front() == host::Determinism::run) {
-      strict_over_run_.add(gemm, own.speedup_over_run, own.error, own.level);
+    if (own.level != host::Determinism::run && job.levels_of(subject).front() == host::Determinism::run) {
+      strict_over_run_.add(subject, own.speedup_over_run, own.error, own.level);
     }
   }
 }
@@ -240,8 +264,9 @@ void BenchReport::print_summary() const {
   };
   if (std::ranges::any_of(groups_, has_star))
     std::cout << "\n* The plugin did not run this row, so our side of the ratio is `us` plus `rec us`.\n";
-  for (const auto& [backend, summary] : ggml_summaries_)
-    print_bands(summary, backend + "'s time over ours, with host time on both sides");
+  for (const auto& [peer, summary] : summaries_)
+    print_bands(summary,
+                peer + "'s time over ours" + (peer == kReadPeer ? "" : ", with host time on both sides"));
   print_bands(strict_over_run_, "our time at the level run over that at a stricter one");
 }
 
@@ -263,21 +288,20 @@ void BenchReport::write_json(const host::OutputFile& file) const {
             {"summary", Json::array()},
             {"levels", Json::array()},
             {"groups", Json::array()}};
-  for (const auto& [backend, summary] : ggml_summaries_) {
-    Json& bands =
-        backend == kGgmlVulkan ? json["summary"] : (json["other_summaries"][backend] = Json::array());
-    for (const Band& band : summary.bands()) bands.push_back(json_of(band, backend));
+  for (const auto& [peer, summary] : summaries_) {
+    Json& bands = peer == kGgmlVulkan ? json["summary"] : (json["other_summaries"][peer] = Json::array());
+    for (const Band& band : summary.bands()) bands.push_back(json_of(band, peer));
   }
   for (const Band& band : strict_over_run_.bands()) json["levels"].push_back(json_of(band, "run"));
   for (const ReportedGroup& group : groups_) {
     Json rows = Json::array();
     for (const ResultRow& row : group.rows) {
       if (row.side == kPluginSide) continue;
-      rows.push_back(json_of(group.gemm, row));
+      rows.push_back(json_of(group.subject, row));
       if (const ResultRow* plugin = plugin_row_for(row, group.rows))
-        rows.back()["plugin"] = json_of(group.gemm, *plugin);
+        rows.back()["plugin"] = json_of(group.subject, *plugin);
     }
-    json["groups"].push_back({{"case", json_of(group.gemm)},
+    json["groups"].push_back({{"case", json_of(group.subject)},
                               {"rounds", group.method.rounds},
                               {"copies_of_a", group.a_copies},
                               {"rows", std::move(rows)}});

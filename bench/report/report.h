@@ -63,6 +63,7 @@ struct ResultRow {
 
 inline constexpr const char* kOwnSide = "anygemm";
 inline constexpr const char* kOpenBlas = "openblas";
+inline constexpr const char* kReadPeer = "read";
 
 class BenchReport {
  public:
@@ -70,12 +71,13 @@ class BenchReport {
 
   void add_peer(const std::string& name, const std::string& version);
   void add_missing_peer(const std::string& name, const std::string& reason);
-  // Gives a ggml backend a column and a summary, as ggml-vulkan always has. Call it before add_group.
-  void add_ggml_column(const std::string& name) { ggml_summaries_[name]; }
+  // Gives a ggml backend or the reader a column and a summary, as ggml-vulkan always has. Call it before
+  // add_group.
+  void add_column(const std::string& name) { summaries_[name]; }
   // Rows that were timed together. They are printed at once.
-  void add_group(const BenchCase& gemm, const BenchJob& job, uint32_t a_copies,
+  void add_group(const BenchCase& subject, const BenchJob& job, uint32_t a_copies,
                  const std::vector<ResultRow>& rows);
-  // Of the whole run, and not of any GEMM.
+  // Of the whole run, and not of any case.
   void add_wall_time(const std::string& phase, double seconds) { wall_seconds_[phase] += seconds; }
   // Whether no row of anygemm's or of its plugin's was wrong or failed.
   [[nodiscard]] bool is_all_right() const { return is_all_right_; }
@@ -86,7 +88,7 @@ class BenchReport {
 
  private:
   struct ReportedGroup {
-    BenchCase gemm;
+    BenchCase subject;
     Method method;
     uint32_t a_copies = 0;
     std::vector<ResultRow> rows;
@@ -101,7 +103,7 @@ class BenchReport {
   std::map<std::string, std::string> missing_peers_;
   std::map<std::string, double> wall_seconds_;
   std::vector<ReportedGroup> groups_;
-  std::map<std::string, Summary> ggml_summaries_{{kGgmlVulkan, {}}};  // By backend. Sweeps stay out of them.
+  std::map<std::string, Summary> summaries_{{kGgmlVulkan, {}}};  // By peer. Sweeps stay out of them.
   Summary strict_over_run_;
   bool is_all_right_ = true;
 };

@@ -1,4 +1,4 @@
-// Averages the speedups of the quantized cases by band of token counts, for the end of a report.
+// Averages the speedups of quantized GEMMs and of attention by band of token counts, for the end of a report.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 namespace anygemm::bench {
 
 // Cases that are averaged: those with similar token counts and the same expert routing, conditions and level.
-// The stricter levels also have a band of all cases.
+// Attention and the stricter levels also have a band of all cases.
 struct Band {
   std::string name;
   uint32_t cases = 0;
@@ -28,12 +28,12 @@ struct Band {
 // The bands of the speedups over one other side.
 class Summary {
  public:
-  void add(const BenchCase& gemm, std::optional<double> speedup, std::optional<double> error,
+  void add(const BenchCase& subject, std::optional<double> speedup, std::optional<double> error,
            host::Determinism level = host::Determinism::run, bool without_plugin = false);
   [[nodiscard]] const std::vector<Band>& bands() const { return bands_; }
 
  private:
-  void add_to(const std::string& name, const BenchCase& gemm, std::optional<double> speedup,
+  void add_to(const std::string& name, const BenchCase& subject, std::optional<double> speedup,
               std::optional<double> error, bool without_plugin);
 
   std::vector<Band> bands_;

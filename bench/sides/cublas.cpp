@@ -100,7 +100,7 @@ class CublasContender final : public Contender {
   CublasContender(const CudaSession& session, const CaseData& data)
       : session_(session),
         data_(data),
-        problem_(problem_of(data.gemm)),
+        problem_(problem_of(*data.subject.gemm())),
         a_(session.driver, data_.copy_stride * data_.copies),
         b_(session.driver, data.bytes(Role::activations).size()),
         d_(session.driver, host::extent_bytes(problem_, host::Operand::d)) {
@@ -250,7 +250,8 @@ class Cublas final : public Peer {
   }
 
   std::unique_ptr<Contender> load(const CaseData& data) override {
-    const BenchCase& gemm = data.gemm;
+    if (data.subject.gemm() == nullptr) throw std::runtime_error("cuBLAS has no attention");
+    const GemmCase& gemm = *data.subject.gemm();
     if (gemm.a_type != gemm.b_type) throw std::runtime_error("cuBLAS needs A and B of one type");
     if (gemm.experts != 0) throw std::runtime_error("cuBLAS has no expert routing");
     if (gemm.a_type == host::Type::i8) {

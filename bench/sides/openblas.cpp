@@ -48,7 +48,8 @@ class OpenBlas final : public Peer {
   }
 
   std::unique_ptr<Contender> load(const CaseData& data) override {
-    const host::Problem problem = problem_of(data.gemm);
+    if (data.subject.gemm() == nullptr) throw std::runtime_error("it has no attention");
+    const host::Problem problem = problem_of(*data.subject.gemm());
     const auto is_f32 = [](const host::MatrixDesc& matrix) { return matrix.type == host::Type::f32; };
     if (!is_f32(problem.a) || !is_f32(problem.b) || !is_f32(problem.d) || problem.routing.experts != 0) {
       throw std::runtime_error("it takes only f32, without experts");

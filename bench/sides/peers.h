@@ -19,7 +19,7 @@ std::unique_ptr<Peer> open_cublas(const DeviceIdentity& device);
 // Looks for OpenBLAS on the library path, and sets its thread count.
 std::unique_ptr<Peer> open_openblas(uint32_t threads);
 
-// Our own kernel, which only reads A. The device must outlive it.
+// Our own kernel, which only reads A, or the keys and values. The device must outlive it.
 std::unique_ptr<Peer> open_reader(host::Device& device);
 
 // Starts the ggml peer program for one backend. It inherits the environment and so obeys ggml's own switches.

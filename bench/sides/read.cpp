@@ -1,4 +1,4 @@
-// The floor under a GEMM that is bound by memory: a kernel that only reads A.
+// The floor under work that is bound by memory: a kernel that only reads A, or attention's keys and values.
 #include <stdexcept>
 
 #include "bench/sides/device_side.h"
@@ -20,10 +20,17 @@ struct ReadArguments {
   uint32_t wanted = 0x9e3779b9;
 };
 
-host::CustomKernel read_kernel(const host::Device& device, const CaseData& data, uint64_t vectors) {
-  if (data.gemm.experts != 0) throw std::runtime_error("a GEMM with experts reads only some of A");
+// From the start of a copy of the weights. The values follow the keys there.
+uint64_t bytes_to_read(const CaseData& data) {
+  const GemmCase* gemm = data.subject.gemm();
+  if (gemm == nullptr) return data.bytes(Role::weights).size();
+  if (gemm->experts != 0) throw std::runtime_error("a GEMM with experts reads only some of A");
+  return data.inputs.workload().bytes(host::Operand::a);
+}
+
+host::CustomKernel read_kernel(const host::Device& device, uint64_t vectors) {
   if (vectors == 0 || vectors > UINT32_MAX)
-    throw std::runtime_error("A is too small or too large to be read");
+    throw std::runtime_error("there is too little or too much to be read");
   host::CustomKernel kernel = host::harness::tool_kernel<ReadArguments>(device, "read", kWorkgroupSize);
   kernel.items = host::divide_up(vectors, kWorkgroupSize * kLoads);
   kernel.seconds = host::harness::memory_seconds(device, vectors * kVectorBytes);
@@ -35,8 +42,9 @@ class ReadContender final : public Contender {
  public:
   ReadContender(host::Device& device, const CaseData& data)
       : device_(device),
-        vectors_(data.inputs.workload().bytes(host::Operand::a) / kVectorBytes),
-        compiled_(device.context().prepare(read_kernel(device, data, vectors_))),
+        first_(data.inputs.workload().inputs(Role::weights).front()),
+        vectors_(bytes_to_read(data) / kVectorBytes),
+        compiled_(device.context().prepare(read_kernel(device, vectors_))),
         weights_(load_weights(device, data, std::nullopt)),
         sink_(device.allocate(sizeof(uint32_t))) {}
 
@@ -49,7 +57,7 @@ class ReadContender final : public Contender {
     const auto record = [&](VkCommandBuffer commands) {
       host::Operands copy;
       weights_.place(++reads_, copy);
-      const ReadArguments arguments{.source = copy[host::Operand::a].address,
+      const ReadArguments arguments{.source = copy[first_].address,
                                     .sink = sink_.address(),
                                     .vectors = static_cast<uint32_t>(vectors_)};
       compiled_.record(commands, host::harness::with_arguments(arguments));
@@ -59,6 +67,7 @@ class ReadContender final : public Contender {
 
  private:
   host::Device& device_;
+  host::Operand first_;
   uint64_t vectors_;
   host::CompiledPlan compiled_;
   host::harness::DeviceBlock weights_;
@@ -70,7 +79,9 @@ class ReadPeer final : public Peer {
  public:
   explicit ReadPeer(host::Device& device) : device_(device) {}
 
-  [[nodiscard]] std::string version() const override { return "(reads A, and multiplies nothing)"; }
+  [[nodiscard]] std::string version() const override {
+    return "(reads A or the cache, and multiplies nothing)";
+  }
   std::unique_ptr<Contender> load(const CaseData& data) override {
     return std::make_unique<ReadContender>(device_, data);
   }

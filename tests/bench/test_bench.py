@@ -170,6 +170,46 @@ def test_both_sides_of_a_ggml_ratio_pay_their_host_time(results, tmp_path):
     assert foreign[0]["speedup_over"] == {}
 
 
+ATTENTION = "attention 5x96 heads=4/2 dims=64x64"
+
+
+def test_attention_is_checked_and_timed_beside_the_reader(results):
+    shape = f"{ATTENTION} k=q8_0 mask=given"
+    report = results("--shape", shape, "--peers", "read")
+    (group,) = report["groups"]
+    assert group["case"]["name"] == group["case"]["attention"] == shape
+    assert group["copies_of_a"] > 20
+    own, reader = group["rows"]
+    assert (own["outcome"], own["precision"]) == ("timed", "f32, f16 in")
+    assert 0 < own["relative_rms_error"] < 1e-2
+    pairs = 92 + 93 + 94 + 95 + 96
+    assert own["tflops"] == pytest.approx(2 * 4 * 128 * pairs / own["seconds"] / 1e12)
+    cache_bytes = 96 * 2 * (68 + 128)
+    for row in own, reader:
+        rate = cache_bytes / row["seconds"]
+        assert row["cache_bytes_per_second"] == pytest.approx(rate)
+    band = report["other_summaries"]["read"][0]
+    ratio = reader["seconds"] / own["seconds"]
+    assert band["least_speedup_over_read"] == pytest.approx(ratio)
+
+
+def test_attention_takes_kernels_and_levels_from_a_job_file(results, tmp_path):
+    (tmp_path / "jobs").write_text(
+        f'--shape "{ATTENTION}" --kernel vector --kernel scalar\n'
+        f"--shape '{ATTENTION}' --top 1 --avoid matrix\n"
+        f'--shape "{ATTENTION} level=batch" --determinism run,portable\n'
+    )
+    report = results("--jobs", "jobs", "--peers", "none")
+    (foreign, forced), (best,), levels = (group["rows"] for group in report["groups"])
+    assert (foreign["outcome"], forced["outcome"]) == ("skipped", "timed")
+    assert forced["kernel"].startswith("attention-scalar")
+    assert best["kernel"] == forced["kernel"]
+    assert [(row["determinism"], row["outcome"]) for row in levels] == [
+        ("batch", "timed"),
+        ("portable", "skipped"),
+    ]
+
+
 def cpu_backend_in(variable):
     """Returns a CPU backend of that folder's ggml that runs anywhere."""
     folder = Path(os.environ[variable], "libraries/ggml")
@@ -200,6 +240,31 @@ def test_each_backend_runs_with_its_own_base_and_has_its_own_column(results, tmp
 
 
 @needs_ggml
+def test_ggml_attends_to_the_same_cache_under_the_same_mask(results, tmp_path):
+    (tmp_path / "jobs").write_text(
+        f'--shape "{ATTENTION} mask=given batches=2"\n'
+        f'--shape "{ATTENTION} mask=causal"\n'
+        f'--shape "{ATTENTION} k=q8_0 mask=given" --no-plugin --peers cpu\n'
+        f'--shape "{ATTENTION} q=f16"\n'
+    )
+    backend = f"cpu={cpu_backend_in('ANYGEMM_LLAMA_CPP')}"
+    report = results("--jobs", "jobs", "--peers", "ggml,cpu", "--ggml-backend", backend)
+    *compared, foreign = (group["rows"] for group in report["groups"])
+    for _, *peers in compared:
+        for peer in peers:
+            assert peer["outcome"] == "timed"
+            assert 0 < peer["relative_rms_error"] < 3e-2
+    host_times = [rows[0]["host_time_beside_ggml"] for rows in compared]
+    assert host_times == ["plugin", "recording", "recording"]
+    assert [row["outcome"] for row in foreign] == ["timed", "skipped", "skipped"]
+    assert "f32 queries" in foreign[1]["message"]
+    band = report["summary"][0]
+    assert (band["cases"], band["compared"]) == (4, 2)
+    ratios = [rows[0]["speedup_over"]["ggml"] for rows in compared[:2]]
+    assert band["least_speedup_over_ggml"] == min(ratios)
+
+
+@needs_ggml
 def test_a_backend_with_another_base_is_refused(results, tmp_path):
     backend = cpu_backend_in("ANYGEMM_LLAMA_CPP")
     # The same backend, as if it had been built for a major version that is not here.
@@ -223,6 +288,12 @@ def test_a_backend_with_another_base_is_refused(results, tmp_path):
         (["--shape", "4x4x48", "--type", "q4_0"], "whole number of q4_0 blocks"),
         (["--shape", "4", "--experts", "2", "--used", "3"], "--used"),
         (["--suite", "quantized", "--only-tokens", "5"], "leave no case"),
+        (["--suite", "attention-range", "--only-types", "q5_1"], "leave no case"),
+        (["--shape", "attention 1x8 heads=4/2"], "lacks the sizes, the heads or"),
+        (["--shape", "attention 1x8 heads=4/3 dims=8x8"], "multiple of key_heads"),
+        (["--shape", ATTENTION, "--type", "q8_0"], "--type: it describes a GEMM"),
+        (["--shape", ATTENTION, "--device", "cpu"], "no attention"),
+        (["--shape", ATTENTION, "--study", "load"], "nor attention"),
         (["--suite", "sparse"], "sparse"),
         (["--peers", "mkl"], "mkl"),
         (["--ggml-backend", "absent.so"], "absent.so: there is no such file"),

@@ -61,6 +61,16 @@ def test_a_ratio_through_the_plugin_names_the_plugins_precision(tmp_path):
     assert "anygemm: f32, int8 in (plugin)" in (tmp_path / "out.svg").read_text()
 
 
+def test_attention_is_a_series_beside_the_gemms(tmp_path):
+    attention = group(1, 8)
+    attention["case"] = {"attention": "", "queries": 4, "flops": 1e6, "k_type": "q8_0"}
+    done = plot(tmp_path, report(group(1, 2), attention))
+    assert done.returncode == 0, done.stderr
+    picture = (tmp_path / "out.svg").read_text()
+    assert "q8_0 cache" in picture
+    assert "2 cases at the run level: geometric mean 4.00x" in picture
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [("{", "cannot be read"), ("[]", "is not a file of"), (report(), "no case")],

@@ -19,6 +19,12 @@ namespace {
 
 constexpr time_t kPatienceSeconds = 120;
 constexpr int kSocketBufferBytes = 4 << 20;
+// Limits on the relative RMS error of a peer. The plugin is held to the same bounds as the library.
+// On quantized weights a peer runs at its defaults, which may accumulate in f16.
+constexpr double kQuantizedGemmErrorLimit = 2e-2;
+// Even at GGML_PREC_F32, backends add up the values in f16, and round the queries to 8 bits for a quantized
+// cache. The latter alone moves a weight by about 2%, and a sample holds as little as one row.
+constexpr double kAttentionErrorLimit = 0.1;
 
 // ggml runs in a process of its own: its packages may need a newer C library, and it aborts on errors.
 class PeerProcess {
@@ -97,62 +103,122 @@ class PeerProcess {
   int socket_ = -1;
 };
 
+// A case as the peer program takes it.
+struct GgmlCase {
+  ggml::PeerRequest request;
+  std::vector<std::span<const std::byte>> weights;
+  std::vector<std::span<const std::byte>> other_inputs;
+  host::harness::SharedBlock mask;  // Keeps alive one that was made for ggml alone.
+  host::Narrowing narrowing;
+  std::optional<double> rough_error_limit;
+};
+
+ggml::TypeName name_for_ggml(host::Type type) {
+  ggml::TypeName name{};
+  host::info(type).name.copy(name.data(), name.size() - 1);
+  return name;
+}
+
+ggml::PeerWeights describe_weights(const CaseData& data, const std::string& shape, bool is_packed) {
+  return {.copies = data.copies,
+          .key = std::hash<std::string>()(data.inputs.workload().weights_key() + shape),
+          .is_packed = is_packed ? 1U : 0U};
+}
+
+host::Narrowing narrowing_in_ggml(const GemmCase& gemm, bool is_plugin) {
+  if (is_plugin && host::is_quantized(gemm.a_type)) return {.f16 = true, .int8 = true};
+  if (is_plugin && gemm.a_type == host::Type::f32) return {};
+  // ggml's backends round f32 inputs to 16 bits without being asked.
+  if (gemm.a_type != host::Type::f32 && gemm.b_type != host::Type::f32) return {};
+  return {.f16 = gemm.a_type != host::Type::bf16, .bf16 = gemm.a_type == host::Type::bf16};
+}
+
+GgmlCase translate(const GemmCase& gemm, const CaseData& data, bool is_plugin) {
+  const GemmCase native;
+  if (gemm.a_layout != native.a_layout || gemm.b_layout != native.b_layout ||
+      gemm.d_layout != native.d_layout || gemm.d_type != native.d_type || gemm.padding != 0) {
+    throw std::runtime_error("ggml takes only the layouts rcc without padding, and writes only f32");
+  }
+  const ggml::PeerGemm operation{.a_type = name_for_ggml(gemm.a_type),
+                                 .b_type = name_for_ggml(gemm.b_type),
+                                 .m = gemm.m,
+                                 .n = gemm.n,
+                                 .k = gemm.k,
+                                 .batch = gemm.batch,
+                                 .experts = gemm.experts,
+                                 .used = gemm.used,
+                                 .id_sets = gemm.experts != 0 ? kIdSets : 0};
+  const bool is_rough = !is_plugin && host::is_quantized(gemm.a_type);
+  return {.request = {.weights = describe_weights(data, "", gemm.packed), .operation = operation},
+          .weights = {data.bytes(Role::weights)},
+          .other_inputs = {data.bytes(Role::activations), data.bytes(Role::ids)},
+          .narrowing = narrowing_in_ggml(gemm, is_plugin),
+          .rough_error_limit = is_rough ? std::optional(kQuantizedGemmErrorLimit) : std::nullopt};
+}
+
+// ggml has no causal flag, so it gets the mask that llama.cpp would make.
+GgmlCase translate(const host::AttentionShape& shape, const CaseData& data, bool is_plugin) {
+  if (shape.q_type != host::Type::f32) throw std::runtime_error("ggml takes only f32 queries");
+  host::harness::SharedBlock mask = data.inputs.block(Role::other);
+  if (shape.mask == host::MaskKind::causal) {
+    if (is_plugin) throw std::runtime_error("ggml has no causal flag to pass on to it");
+    host::AttentionShape masked = shape;
+    masked.mask = host::MaskKind::given;
+    mask = std::make_shared<host::harness::HostBlock>(*workload_of({.operation = masked}), Role::other,
+                                                      host::harness::InputOptions{});
+  }
+  const ggml::PeerAttention operation{.k_type = name_for_ggml(shape.k_type),
+                                      .v_type = name_for_ggml(shape.v_type),
+                                      .batches = shape.batches,
+                                      .queries = shape.queries,
+                                      .keys = shape.keys,
+                                      .heads = shape.heads,
+                                      .key_heads = shape.key_heads,
+                                      .key_dim = shape.key_dim,
+                                      .value_dim = shape.value_dim,
+                                      .has_mask = shape.mask != host::MaskKind::none ? 1U : 0U,
+                                      .scale = host::attention_of(shape).scale};
+  const std::string cells = fmt::format(" {}x{}", shape.batches, shape.keys);
+  return {
+      .request = {.weights = describe_weights(data, cells, false), .operation = operation},
+      .weights = {data.bytes(Role::weights, host::Operand::b), data.bytes(Role::weights, host::Operand::c)},
+      .other_inputs = {data.bytes(Role::activations), mask->bytes},
+      .mask = mask,
+      .narrowing = {.f16 = true, .bf16 = true},
+      .rough_error_limit = is_plugin ? std::nullopt : std::optional(kAttentionErrorLimit)};
+}
+
 class GgmlContender final : public Contender {
  public:
-  GgmlContender(PeerProcess& process, const CaseData& data, bool is_plugin)
-      : process_(process), is_plugin_(is_plugin), case_(data.gemm) {
-    ggml::PeerRequest request;
-    ggml::PeerGemm& gemm = request.gemm;
-    host::info(case_.a_type).name.copy(gemm.a_type.data(), gemm.a_type.size() - 1);
-    host::info(case_.b_type).name.copy(gemm.b_type.data(), gemm.b_type.size() - 1);
-    gemm.m = case_.m;
-    gemm.n = case_.n;
-    gemm.k = case_.k;
-    gemm.batch = case_.batch;
-    gemm.experts = case_.experts;
-    gemm.used = case_.used;
-    gemm.id_sets = case_.experts != 0 ? kIdSets : 0;
-    gemm.a_is_packed = case_.packed ? 1 : 0;
-    gemm.a_copies = data.copies;
-    gemm.a_key = std::hash<std::string>()(data.inputs.workload().weights_key() + std::to_string(data.copies));
-    process.request(request);
-    const bool kept_a = process.reply().kept_a != 0;
+  GgmlContender(PeerProcess& process, GgmlCase source)
+      : process_(process), narrowing_(source.narrowing), rough_error_limit_(source.rough_error_limit) {
+    process.request(source.request);
+    if (process.reply().kept_weights != 0) source.weights.clear();
 
-    request.command = ggml::PeerCommand::upload;
-    process.request(request);
-    if (!kept_a) process.send(data.bytes(Role::weights));
-    process.send(data.bytes(Role::activations));
-    process.send(data.bytes(Role::ids));
+    process.request({.command = ggml::PeerCommand::upload});
+    for (const std::span<const std::byte> bytes : source.weights) process.send(bytes);
+    for (const std::span<const std::byte> bytes : source.other_inputs) process.send(bytes);
     process.reply();
   }
 
-  [[nodiscard]] host::Narrowing narrowing() const override {
-    if (is_plugin_ && host::is_quantized(case_.a_type)) return {.f16 = true, .int8 = true};
-    if (is_plugin_ && case_.a_type == host::Type::f32) return {};
-    // ggml's backends round f32 inputs to 16 bits without being asked.
-    if (case_.a_type != host::Type::f32 && case_.b_type != host::Type::f32) return {};
-    return {.f16 = case_.a_type != host::Type::bf16, .bf16 = case_.a_type == host::Type::bf16};
-  }
-
-  // On quantized weights a peer runs at its defaults, which may accumulate in f16. The plugin is held to
-  // the same error bounds as the library.
-  [[nodiscard]] bool is_rough() const override { return !is_plugin_ && host::is_quantized(case_.a_type); }
+  [[nodiscard]] host::Narrowing narrowing() const override { return narrowing_; }
+  [[nodiscard]] std::optional<double> rough_error_limit() const override { return rough_error_limit_; }
 
   void compute(std::span<std::byte> result) override {
-    process_.request({.command = ggml::PeerCommand::compute, .gemms = 1});
+    process_.request({.command = ggml::PeerCommand::compute});
     process_.reply();
     process_.receive(result);
   }
 
-  double time_burst(uint32_t gemms) override {
-    process_.request({.command = ggml::PeerCommand::time, .gemms = gemms});
+  double time_burst(uint32_t runs) override {
+    process_.request({.command = ggml::PeerCommand::time, .runs = runs});
     return process_.reply().seconds;
   }
 
  private:
   PeerProcess& process_;
-  bool is_plugin_;
-  BenchCase case_;
+  host::Narrowing narrowing_;
+  std::optional<double> rough_error_limit_;
 };
 
 // In the form that CUDA_VISIBLE_DEVICES takes.
@@ -174,14 +240,11 @@ class Ggml final : public Peer {
   [[nodiscard]] std::string version() const override { return version_; }
 
   std::unique_ptr<Contender> load(const CaseData& data) override {
-    const BenchCase& gemm = data.gemm;
-    const BenchCase native;
-    if (gemm.a_layout != native.a_layout || gemm.b_layout != native.b_layout ||
-        gemm.d_layout != native.d_layout || gemm.d_type != native.d_type || gemm.padding != 0) {
-      throw std::runtime_error("ggml takes only the layouts rcc without padding, and writes only f32");
-    }
+    GgmlCase translated =
+        std::visit([&](const auto& operation) { return translate(operation, data, is_plugin_); },
+                   data.subject.operation);
     if (!process_.is_running()) process_.start();
-    return std::make_unique<GgmlContender>(process_, data, is_plugin_);
+    return std::make_unique<GgmlContender>(process_, std::move(translated));
   }
 
  private:

@@ -8,6 +8,8 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <type_traits>
+#include <variant>
 
 #include "bench/sides/ggml/channel.h"
 
@@ -21,15 +23,19 @@ extern "C" __attribute__((visibility("default"))) void anygemm_serve_ggml(void* 
 namespace anygemm::bench::ggml {
 
 enum class PeerCommand : uint32_t {
-  describe,  // Accepts the GEMM, or refuses it.
-  upload,    // The bytes of A, unless it was kept, then of B and of the ids follow the request.
-  compute,   // The bytes of D follow a good reply.
-  time,      // Runs a burst of `gemms` GEMMs.
+  describe,  // Accepts the case, or refuses it.
+  // The bytes of the weights follow the request, unless they were kept, and then those of the other inputs:
+  // A, then B and the ids; or the keys and the values, then the queries and the mask.
+  upload,
+  compute,  // The bytes of the result follow a good reply.
+  time,     // Makes a burst of `runs` runs.
 };
 
+using TypeName = std::array<char, 16>;  // As ggml names it, in lower case.
+
 struct PeerGemm {
-  std::array<char, 16> a_type{};  // As ggml names it, in lower case.
-  std::array<char, 16> b_type{};
+  TypeName a_type{};
+  TypeName b_type{};
   uint64_t m = 0;
   uint64_t n = 0;
   uint64_t k = 0;
@@ -37,20 +43,43 @@ struct PeerGemm {
   uint64_t experts = 0;
   uint64_t used = 0;
   uint64_t id_sets = 0;
-  uint64_t a_copies = 0;
-  uint64_t a_key = 0;        // While it stays the same, so does A.
-  uint64_t a_is_packed = 0;  // A is marked as the weights of a model, which lets a backend prepack it.
+};
+
+// Every tensor is [batch][token][head][element], and the mask is [batch][query][key].
+struct PeerAttention {
+  TypeName k_type{};
+  TypeName v_type{};
+  uint64_t batches = 0;
+  uint64_t queries = 0;
+  uint64_t keys = 0;
+  uint64_t heads = 0;
+  uint64_t key_heads = 0;
+  uint64_t key_dim = 0;
+  uint64_t value_dim = 0;
+  uint64_t has_mask = 0;
+  double scale = 0;
+};
+
+// A GEMM's A, or an attention's keys and values.
+struct PeerWeights {
+  uint64_t copies = 0;
+  uint64_t key = 0;        // While it stays the same, so do their shapes and bytes.
+  uint64_t is_packed = 0;  // They are marked as the weights of a model, which lets a backend prepack them.
+
+  bool operator==(const PeerWeights&) const = default;
 };
 
 struct PeerRequest {
   PeerCommand command = PeerCommand::describe;
-  uint32_t gemms = 0;
-  PeerGemm gemm;
+  uint32_t runs = 0;
+  PeerWeights weights;
+  std::variant<PeerGemm, PeerAttention> operation;
 };
+static_assert(std::is_trivially_copyable_v<PeerRequest>);
 
 struct PeerReply {
   uint64_t failed = 0;
-  uint64_t kept_a = 0;  // In the reply to describe.
+  uint64_t kept_weights = 0;  // In the reply to describe.
   double seconds = 0;
   std::array<char, 1024> text{};  // Ends with a zero byte.
 };

@@ -1,10 +1,9 @@
-// The part of the ggml peer program that calls ggml: it runs GEMMs on one backend, as protocol.h
+// The part of the ggml peer program that calls ggml: it runs cases on one backend, as protocol.h
 // describes. It is compiled once and loaded beside any version of ggml, so it must use only what stays the
 // same between versions: functions, the numbers of types and the layout of a tensor, but no number of an
 // operation.
 
 #include <ggml-cpp.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -14,20 +13,11 @@
 #include <vector>
 
 #include "bench/method/stopwatch.h"
+#include "bench/sides/ggml/operations.h"
 #include "bench/sides/ggml/protocol.h"
 
 namespace anygemm::bench::ggml {
 namespace {
-
-// ggml aborts for a type beyond its own last one, so the search ends at the last that anygemm has.
-ggml_type type_named(const std::string& name) {
-  for (int index = 0; index <= GGML_TYPE_MXFP4; ++index) {
-    const auto type = static_cast<ggml_type>(index);
-    const char* known = ggml_type_name(type);
-    if (known != nullptr && strcasecmp(name.c_str(), known) == 0) return type;
-  }
-  throw std::runtime_error("ggml has no type " + name);
-}
 
 void check(ggml_status status) {
   if (status != GGML_STATUS_SUCCESS) throw std::runtime_error(ggml_status_to_string(status));
@@ -36,12 +26,6 @@ void check(ggml_status status) {
 ggml_context_ptr new_context(size_t tensors, size_t more_bytes) {
   return ggml_context_ptr(ggml_init(
       {.mem_size = tensors * ggml_tensor_overhead() + more_bytes, .mem_buffer = nullptr, .no_alloc = true}));
-}
-
-ggml_tensor* new_tensor(ggml_context* context, ggml_type type, uint64_t inner, uint64_t middle,
-                        uint64_t outer) {
-  return ggml_new_tensor_3d(context, type, static_cast<int64_t>(inner), static_cast<int64_t>(middle),
-                            static_cast<int64_t>(outer));
 }
 
 ggml_backend_buffer_ptr allocate(ggml_context* context, ggml_backend_t backend) {
@@ -56,73 +40,67 @@ void receive_tensor(ggml_tensor* tensor) {
   ggml_backend_tensor_set(tensor, bytes.data(), 0, bytes.size());
 }
 
-// The copies of A, which are kept for the next GEMM that has the same weights.
+// The copies of the weights, which are kept for the next case that has the same.
 struct GgmlWeights {
-  GgmlWeights(ggml_backend_t backend, const PeerGemm& gemm)
-      : key(gemm.a_key), is_packed(gemm.a_is_packed), context(new_context(gemm.a_copies, 0)) {
-    const ggml_type type = type_named(gemm.a_type.data());
-    const uint64_t matrices = gemm.experts != 0 ? gemm.experts : gemm.batch;
-    for (uint64_t copy = 0; copy < gemm.a_copies; ++copy) {
-      copies.push_back(new_tensor(context.get(), type, gemm.k, gemm.m, matrices));
+  GgmlWeights(ggml_backend_t backend, const GgmlOperation& operation, const PeerWeights& source)
+      : description(source), context(new_context(kMostWeightTensors * source.copies, 0)) {
+    for (uint64_t copy = 0; copy < source.copies; ++copy) {
+      copies.push_back(operation.new_weights(context.get()));
       // llama.cpp marks weights both by their names and by the usage of their buffer.
-      if (is_packed != 0) ggml_set_name(copies.back(), "a.weight");
+      if (source.is_packed != 0) ggml_set_name(copies.back().front(), "a.weight");
     }
     memory = allocate(context.get(), backend);
-    if (is_packed != 0) ggml_backend_buffer_set_usage(memory.get(), GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    if (source.is_packed != 0) ggml_backend_buffer_set_usage(memory.get(), GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
   }
 
   // Small weights have thousands of copies, so none is waited for alone.
   void receive(ggml_backend_t backend) {
-    receive_tensor(copies[0]);
-    for (size_t copy = 1; copy < copies.size(); ++copy)
-      ggml_backend_tensor_copy_async(backend, backend, copies[0], copies[copy]);
-    ggml_backend_synchronize(backend);
+    for (size_t part = 0; part < copies[0].size(); ++part) {
+      receive_tensor(copies[0][part]);
+      for (size_t copy = 1; copy < copies.size(); ++copy)
+        ggml_backend_tensor_copy_async(backend, backend, copies[0][part], copies[copy][part]);
+      ggml_backend_synchronize(backend);
+    }
     is_filled = true;
   }
 
-  uint64_t key;
-  uint64_t is_packed;
+  PeerWeights description;
   ggml_context_ptr context;
-  std::vector<ggml_tensor*> copies;
+  std::vector<Tensors> copies;
   ggml_backend_buffer_ptr memory;
   bool is_filled = false;
 };
 
-class GgmlGemm {
+class LoadedCase {
  public:
-  GgmlGemm(ggml_backend_t backend, const PeerGemm& gemm, const GgmlWeights& weights)
+  LoadedCase(ggml_backend_t backend, std::unique_ptr<GgmlOperation> operation, const GgmlWeights& weights)
       : backend_(backend),
-        gemm_(gemm),
-        b_type_(type_named(gemm.b_type.data())),
-        context_(new_context(gemm.id_sets + 2, 0)),
-        a_(weights.copies) {
-    for (uint64_t set = 0; set < gemm.id_sets; ++set) {
-      ids_.push_back(new_tensor(context_.get(), GGML_TYPE_I32, gemm.used, gemm.n, 1));
-    }
-    b_ = new_b(context_.get());
-    d_ = multiply(context_.get(), a_[0], b_, 0);
-    if (!ggml_backend_supports_op(backend, d_))
-      throw std::runtime_error("the backend does not support this GEMM");
+        operation_(std::move(operation)),
+        weights_(weights.copies),
+        context_(new_context(operation_->input_count() + kMostTensorsOfRun, 0)),
+        inputs_(operation_->new_inputs(context_.get())),
+        result_(operation_->apply(context_.get(), weights_[0], operation_->inputs_of_run(inputs_, 0))) {
+    if (!ggml_backend_supports_op(backend, result_))
+      throw std::runtime_error("the backend does not support this case");
     memory_ = allocate(context_.get(), backend);
   }
 
   void receive() {
-    receive_tensor(b_);
-    for (ggml_tensor* ids : ids_) receive_tensor(ids);
+    for (ggml_tensor* input : inputs_) receive_tensor(input);
   }
 
   void compute(std::vector<std::byte>& result) {
-    result.resize(ggml_nbytes(d_));
-    ggml_backend_tensor_memset(d_, 0xff, 0, result.size());
-    const Burst burst = build(a_.size() - 1, 1);
+    result.resize(ggml_nbytes(result_));
+    ggml_backend_tensor_memset(result_, 0xff, 0, result.size());
+    const Burst burst = build(weights_.size() - 1, 1);
     check(ggml_backend_graph_compute(backend_, burst.graph));
-    ggml_backend_tensor_get(d_, result.data(), 0, result.size());
+    ggml_backend_tensor_get(result_, result.data(), 0, result.size());
   }
 
-  double time(uint32_t gemms) {
-    if (!bursts_.contains(gemms)) bursts_.emplace(gemms, build(0, gemms));
+  double time(uint32_t runs) {
+    if (!bursts_.contains(runs)) bursts_.emplace(runs, build(0, runs));
     const Stopwatch stopwatch;
-    check(ggml_backend_graph_compute(backend_, bursts_.at(gemms).graph));
+    check(ggml_backend_graph_compute(backend_, bursts_.at(runs).graph));
     return stopwatch.seconds();
   }
 
@@ -132,44 +110,37 @@ class GgmlGemm {
     ggml_cgraph* graph = nullptr;
   };
 
-  ggml_tensor* multiply(ggml_context* context, ggml_tensor* a, ggml_tensor* b, size_t index) const {
-    ggml_tensor* d = ids_.empty() ? ggml_mul_mat(context, a, b)
-                                  : ggml_mul_mat_id(context, a, b, ids_[index % ids_.size()]);
-    if (!ggml_is_quantized(a->type) && !ggml_prec_set_acc(d, GGML_PREC_F32)) {
-      throw std::runtime_error("ggml refuses f32 accumulators");
-    }
-    return d;
+  static ggml_tensor* placed_over(const ggml_tensor* owner, ggml_tensor* tensor) {
+    check(ggml_backend_tensor_alloc(owner->buffer, tensor, owner->data));
+    return tensor;
   }
 
-  ggml_tensor* new_b(ggml_context* context) const {
-    return ids_.empty() ? new_tensor(context, b_type_, gemm_.k, gemm_.n, gemm_.batch)
-                        : new_tensor(context, b_type_, gemm_.k, 1, gemm_.n);
-  }
-
-  // Sharing one output makes ggml put a barrier between the GEMMs. Each gets a B tensor of its own over
-  // the same bytes, or ggml would keep the last one's converted copy.
-  [[nodiscard]] Burst build(size_t first, size_t gemms) const {
-    const size_t capacity = 3 * gemms;
+  // Sharing one output makes ggml put a barrier between the runs. Each gets input tensors of its own over
+  // the same bytes, or ggml would keep what it has derived from the last one's, such as a converted B.
+  [[nodiscard]] Burst build(size_t first, size_t runs) const {
+    const size_t capacity = kMostTensorsOfRun * runs;
     Burst burst{.context = new_context(capacity, ggml_graph_overhead_custom(capacity, false))};
-    burst.graph = ggml_new_graph_custom(burst.context.get(), capacity, false);
-    for (size_t i = 0; i < gemms; ++i) {
-      ggml_tensor* b = new_b(burst.context.get());
-      check(ggml_backend_tensor_alloc(b_->buffer, b, b_->data));
-      ggml_tensor* d = multiply(burst.context.get(), a_[(first + i) % a_.size()], b, i);
-      check(ggml_backend_tensor_alloc(d_->buffer, d, d_->data));
-      ggml_build_forward_expand(burst.graph, d);
+    ggml_context* context = burst.context.get();
+    burst.graph = ggml_new_graph_custom(context, capacity, false);
+    for (size_t run = 0; run < runs; ++run) {
+      Tensors inputs = operation_->inputs_of_run(inputs_, run);
+      for (ggml_tensor*& input : inputs) input = placed_over(input, ggml_dup_tensor(context, input));
+      ggml_tensor* result = operation_->apply(context, weights_[(first + run) % weights_.size()], inputs);
+      ggml_build_forward_expand(burst.graph, placed_over(result_, result));
+    }
+    for (ggml_tensor* tensor = ggml_get_first_tensor(context); tensor != nullptr;
+         tensor = ggml_get_next_tensor(context, tensor)) {
+      if (tensor->view_src != nullptr) check(ggml_backend_view_init(tensor));
     }
     return burst;
   }
 
   ggml_backend_t backend_;
-  PeerGemm gemm_;
-  ggml_type b_type_;
+  std::unique_ptr<GgmlOperation> operation_;
+  std::vector<Tensors> weights_;
   ggml_context_ptr context_;
-  std::vector<ggml_tensor*> a_;
-  std::vector<ggml_tensor*> ids_;
-  ggml_tensor* b_ = nullptr;
-  ggml_tensor* d_ = nullptr;
+  Tensors inputs_;
+  ggml_tensor* result_;
   ggml_backend_buffer_ptr memory_;
   std::map<uint32_t, Burst> bursts_;
 };
@@ -188,18 +159,18 @@ ggml_backend_dev_t find_device(ggml_backend_reg_t registry, const std::string& n
 
 void serve(ggml_backend_t backend) {
   std::unique_ptr<GgmlWeights> weights;
-  std::unique_ptr<GgmlGemm> loaded;
+  std::unique_ptr<LoadedCase> loaded;
   std::vector<std::byte> bytes;
   for (PeerRequest request; receive_all(STDIN_FILENO, std::as_writable_bytes(std::span(&request, 1)));) {
     try {
       PeerReply reply;
       if (request.command == PeerCommand::describe) {
         loaded.reset();
-        if (weights && (weights->key != request.gemm.a_key || weights->is_packed != request.gemm.a_is_packed))
-          weights.reset();
-        if (!weights) weights = std::make_unique<GgmlWeights>(backend, request.gemm);
-        loaded = std::make_unique<GgmlGemm>(backend, request.gemm, *weights);
-        reply.kept_a = weights->is_filled ? 1 : 0;
+        if (weights && weights->description != request.weights) weights.reset();
+        std::unique_ptr<GgmlOperation> operation = operation_of(request);
+        if (!weights) weights = std::make_unique<GgmlWeights>(backend, *operation, request.weights);
+        loaded = std::make_unique<LoadedCase>(backend, std::move(operation), *weights);
+        reply.kept_weights = weights->is_filled ? 1 : 0;
       } else if (!loaded) {
         return;
       } else if (request.command == PeerCommand::upload) {
@@ -208,7 +179,7 @@ void serve(ggml_backend_t backend) {
       } else if (request.command == PeerCommand::compute) {
         loaded->compute(bytes);
       } else {
-        reply.seconds = loaded->time(request.gemms);
+        reply.seconds = loaded->time(request.runs);
       }
       if (!answer(reply, "")) return;
       if (request.command == PeerCommand::compute && !send_all(STDIN_FILENO, bytes)) return;

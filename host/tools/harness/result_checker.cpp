@@ -12,7 +12,7 @@ namespace anygemm::host::harness {
 namespace {
 
 constexpr size_t kSampleSize = 512;
-constexpr double kRoughErrorLimit = 2e-2;
+constexpr const char* kNotFinite = "some elements are not finite";
 
 }  // namespace
 
@@ -64,18 +64,19 @@ Assessment ResultChecker::check(Narrowing narrowing) {
   if (!verified_.empty() && result_is_near(verified_, typical_size_ * workload.usual_spread()))
     return {.error = error};
 
-  const CheckResult found = workload.with_narrowing(narrowing)->check(inputs_.operands(result_), {});
+  if (coverage_ == Coverage::screened && !result_is_finite()) return {kNotFinite, error};
+  const CheckResult found =
+      workload.with_narrowing(narrowing)->check(inputs_.operands(result_), {.coverage = coverage_});
   if (!found.passed()) return {describe(found), error};
   // A result that passed under other bounds must not vouch for later ones.
   if (verified_.empty() && narrowing == workload.narrowing()) verified_ = result_;
   return {.error = error};
 }
 
-Assessment ResultChecker::check_roughly() {
+Assessment ResultChecker::check_roughly(double error_limit) {
   const double error = sampled_error();
-  // Only a finite number is near itself.
-  if (!result_is_near(result_, 0)) return {"some elements are not finite", error};
-  return {error >= kRoughErrorLimit ? "the relative RMS error is " + std::to_string(error) : "", error};
+  if (!result_is_finite()) return {kNotFinite, error};
+  return {error >= error_limit ? "the relative RMS error is " + std::to_string(error) : "", error};
 }
 
 }  // namespace anygemm::host::harness

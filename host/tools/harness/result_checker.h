@@ -18,21 +18,26 @@ struct Assessment {
 
 class ResultChecker {
  public:
-  explicit ResultChecker(HostInputs inputs) : inputs_(std::move(inputs)) {}
+  // Coverage::screened may leave elements out, so it also asks that all are finite.
+  explicit ResultChecker(HostInputs inputs, Coverage coverage = Coverage::automatic)
+      : inputs_(std::move(inputs)), coverage_(coverage) {}
 
   // Where to leave a result, computed from the first set of ids, that is to be checked.
   [[nodiscard]] std::span<std::byte> result();
   // `narrowing` is what may have been done to the inputs.
   Assessment check(Narrowing narrowing);
-  // Asks only that every element is finite and that the error is below 2%.
-  Assessment check_roughly();
+  // Asks only that every element is finite and that the error is below the limit.
+  Assessment check_roughly(double error_limit);
 
  private:
   [[nodiscard]] double sampled_error();
   // Whether each element of the result is within `slack`, and its own rounding, of that of `other`.
   [[nodiscard]] bool result_is_near(std::span<const std::byte> other, double slack) const;
+  // Only a finite number is near itself.
+  [[nodiscard]] bool result_is_finite() const { return result_is_near(result_, 0); }
 
   HostInputs inputs_;
+  Coverage coverage_;
   std::vector<std::byte> result_;
   std::vector<std::byte> verified_;  // The first result that passed under the workload's own narrowing.
   std::vector<ReferenceElement> sample_;
