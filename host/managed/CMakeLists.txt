@@ -1,6 +1,6 @@
 add_library(anygemm_managed STATIC
   buffer.cpp device.cpp listing.cpp
-  self_test/self_test.cpp self_test/self_test_gate.cpp self_test/verdicts.cpp
+  self_test/attention_sample.cpp self_test/self_test.cpp self_test/self_test_gate.cpp self_test/verdicts.cpp
   streaming/copy_pool.cpp streaming/host_gemm.cpp streaming/pieces.cpp
   submission/gpu_timer.cpp submission/pace.cpp submission/pacer.cpp submission/queue.cpp submission/ramp.cpp
   submission/recording.cpp submission/trace.cpp

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "host/core/parallel.h"
+#include "host/cpu/reference/attention_data.h"
 #include "host/cpu/reference/convert.h"
 #include "host/cpu/reference/formats.h"
 
@@ -20,31 +21,35 @@ constexpr double kHidingBias = -1.1e38;
 constexpr double kMostFullMultiplications = 4e9;
 constexpr double kSampledMultiplications = 5e8;
 constexpr uint64_t kLeastSampledRows = 16;
-// Beyond this a bound says nothing, and its exponential would overflow.
-constexpr double kLargestScoreError = 200;
+// A weight that may be this far above the largest leaves only the bound of an average. More would overflow.
+constexpr double kLargestExponent = 200;
 
 const std::byte* row_address(const Attention& attention, const Operands& operands, Operand operand,
                              uint64_t row, uint64_t head, uint64_t batch) {
-  const TensorDesc& tensor = tensor_of(attention, operand);
-  const uint64_t first =
-      (row * tensor.row_stride) + (head * tensor.head_stride) + (batch * tensor.batch_stride);
+  const uint64_t offset = offset_of(tensor_of(attention, operand), {batch, head, row});
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
-  return reinterpret_cast<const std::byte*>(operands[operand].address) + bytes_of(tensor.type, first);
+  return reinterpret_cast<const std::byte*>(operands[operand].address) + offset;
 }
 
-// Returns the largest magnitude.
-double load_row(const TensorDesc& tensor, const std::byte* first, std::vector<double>& values) {
+// The largest of a row.
+struct Magnitudes {
+  double element = 0;
+  double offset = 0;  // Of a quantized block.
+};
+
+Magnitudes load_row(const TensorDesc& tensor, const std::byte* first, std::vector<double>& values) {
+  Magnitudes largest;
   if (is_quantized(tensor.type)) {
     for (size_t start = 0; start < values.size(); start += kSubBlockLength) {
       const auto* block = reinterpret_cast<const uint8_t*>(first + bytes_of(tensor.type, start));
       const SubBlock sub_block = weight_format(tensor.type).dequantize(block, 0);
       for (size_t i = 0; i < kSubBlockLength; ++i) values[start + i] = sub_block.weight(i);
+      largest.offset = std::max(largest.offset, std::abs(sub_block.offset));
     }
   } else {
     load_elements(tensor.type, first, tensor.element_stride, values.size(), values.data(), 1);
   }
-  double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
+  for (const double value : values) largest.element = std::max(largest.element, std::abs(value));
   return largest;
 }
 
@@ -85,9 +90,14 @@ Roundings roundings_of(const Attention& attention) {
   return roundings;
 }
 
-// Only a quantized row that is too large for f16 is scaled, and so loses its smallest elements.
-double floor_of(Type type, double largest, const Roundings& roundings) {
-  return is_quantized(type) && largest > 1 ? roundings.floor * largest : 0;
+// The error of a dequantized element that is not in proportion to it. A row that is too large for f16 is
+// scaled, and so loses its smallest elements. In f16, a product may be rounded before an offset cancels most
+// of it.
+double floor_of(Type type, const Magnitudes& largest, const Roundings& roundings) {
+  if (!is_quantized(type)) return 0;
+  const double of_scaling = largest.element > 1 ? roundings.floor * largest.element : 0;
+  const bool rounds_product = weight_format(type).offset_factor.has_value();
+  return of_scaling + (rounds_product ? roundings.weight * (largest.element + largest.offset) : 0);
 }
 
 struct Seen {
@@ -103,8 +113,10 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
   std::vector<double> query(attention.key_dim);
   std::vector<double> key(attention.key_dim);
   std::vector<double> mask(attention.has_mask ? attention.keys : 0);
-  const double largest_query = load_row(
-      attention.q, row_address(attention, operands, Operand::a, row.query, row.head, row.batch), query);
+  const double largest_query =
+      load_row(attention.q, row_address(attention, operands, Operand::a, row.query, row.head, row.batch),
+               query)
+          .element;
   if (attention.has_mask) {
     load_row(attention.mask,
              row_address(attention, operands, Operand::mask, row.query, row.head % attention.mask_heads,
@@ -128,7 +140,7 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
                                                       : 0;
     if (unsloped <= kHidingBias) continue;
 
-    const double largest_key = load_row(
+    const Magnitudes largest_key = load_row(
         attention.k, row_address(attention, operands, Operand::b, j, row.head / attention.group(), row.batch),
         key);
     const double key_floor = floor_of(attention.k.type, largest_key, roundings) + least_normal;
@@ -185,7 +197,8 @@ double share_of_bound(double found, double expected, double bound, bool row_is_f
       std::abs(expected) + bound > format_of(type).greatest()) {
     return 0;
   }
-  return std::isfinite(found) ? std::abs(found - expected) / bound : kInfinity;
+  const double share = std::abs(found - expected) / bound;
+  return std::isnan(share) ? kInfinity : share;
 }
 
 }  // namespace
@@ -218,39 +231,46 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
   if (total == 0) return exact;
   for (double& element : exact.values) element /= total;
 
-  // A reference lies within 2^16 of the peak, and exp2 may be off by 3 + 2 |x| units.
-  const auto factor_error = [&](double score, double error) {
-    return std::min(error + ((5 * (peak - score) + 64) * kUnit), kLargestScoreError);
-  };
   const double summing = (1.25 * static_cast<double>(seen.size()) + 64) * kUnit;
   const double own_error = roundings.weight + roundings.value + (2 * summing);
-  double least_total = 0;
-  if (std::isfinite(sink)) {
-    const double error = factor_error(sink, 4 * kUnit * std::abs(sink));
-    least_total = std::exp(sink - peak - error);
-    for (size_t c = 0; c < dim; ++c)
-      exact.bounds[c] = std::exp(sink - peak) * std::expm1(error) * std::abs(exact.values[c]);
-  }
   const double least_normal = format_of(Type::f32).least_normal();
+  double least_total = 0;
+  std::vector<double> furthest(dim);
+  const auto add_errors = [&](double score, double score_error, double value_floor) {
+    // A reference lies within 2^16 of the peak, and exp2 may be off by 3 + 2 |x| units.
+    const double error = score_error + ((5 * (peak - score) + 64) * kUnit);
+    const double most_weight = std::exp(std::min(score - peak + error, kLargestExponent));
+    const double spread = -most_weight * std::expm1(-error);
+    const double own = (most_weight * own_error) + roundings.least_weight;
+    const double floor = (most_weight * value_floor) + (64 * least_normal);
+    least_total += std::exp(score - peak - error);
+    for (size_t c = 0; c < dim; ++c) {
+      const double distance = std::abs(value[c] - exact.values[c]);
+      exact.bounds[c] += (spread * distance) + (own * std::abs(value[c])) + floor;
+      furthest[c] = std::max(furthest[c], distance + (own_error * std::abs(value[c])) + value_floor);
+    }
+  };
   for (const Seen& key : seen) {
-    if (key.score == -kInfinity) continue;
-    const double error = factor_error(key.score, key.error);
-    const double weight = std::exp(key.score - peak);
-    const double spread = weight * std::expm1(error);
-    const double own = ((weight + spread) * own_error) + roundings.least_weight;
-    const double floor = ((weight + spread) * floor_of(attention.v.type, load_value(key.key), roundings)) +
-                         (64 * least_normal);
-    least_total += weight * std::exp(-error);
-    for (size_t c = 0; c < dim; ++c)
-      exact.bounds[c] += (spread * std::abs(value[c] - exact.values[c])) + (own * std::abs(value[c])) + floor;
+    if (key.score != -kInfinity)
+      add_errors(key.score, key.error, floor_of(attention.v.type, load_value(key.key), roundings));
   }
+  if (std::isfinite(sink)) {
+    std::ranges::fill(value, 0);
+    add_errors(sink, 4 * kUnit * std::abs(sink), 0);
+  }
+  const double underflow = static_cast<double>(seen.size()) * 64 * least_normal;
   const FloatFormat output = format_of(attention.output.type);
   for (size_t c = 0; c < dim; ++c) {
-    const double bound = exact.bounds[c] / least_total;
+    const double bound = std::fmin(exact.bounds[c] / least_total, furthest[c] + underflow);
     exact.bounds[c] = bound + (output.epsilon() * (std::abs(exact.values[c]) + bound)) +
                       (attention.output.type == Type::f16 ? output.least_subnormal() : least_normal);
   }
   return exact;
+}
+
+double usual_rms_limit(const Attention& attention) {
+  // The scores' deviation of 3 multiplies the rounding of the queries and the keys.
+  return 0x1p-15 + (3 * roundings_of(attention).weight) + format_of(attention.output.type).epsilon();
 }
 
 CheckResult check_attention(const Attention& attention, const Operands& operands,
@@ -275,8 +295,8 @@ CheckResult check_attention(const Attention& attention, const Operands& operands
     for (size_t c = 0; c < found.size(); ++c) {
       const double share =
           share_of_bound(found[c], exact.values[c], exact.bounds[c], is_finite, attention.output.type);
-      if (!(share <= 1)) ++verdict.failures;
-      if (!(share <= verdict.worst.share_of_bound))
+      if (share > 1) ++verdict.failures;
+      if (share > verdict.worst.share_of_bound)
         verdict.worst = {{row.head, row.batch}, row.query,       c,    found[c],
                          exact.values[c],       exact.bounds[c], share};
       if (!is_finite || !std::isfinite(found[c])) continue;
@@ -292,7 +312,7 @@ CheckResult check_attention(const Attention& attention, const Operands& operands
   double squares = 0;
   for (const Verdict& verdict : verdicts) {
     result.failures += verdict.failures;
-    if (!(verdict.worst.share_of_bound <= result.worst.share_of_bound)) result.worst = verdict.worst;
+    if (verdict.worst.share_of_bound > result.worst.share_of_bound) result.worst = verdict.worst;
     error_squares += verdict.error_squares;
     squares += verdict.squares;
   }

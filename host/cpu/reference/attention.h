@@ -7,13 +7,16 @@
 // d[j] adds up these errors of the score:
 //   - the dot product's, (5 * key_dim / 4 + 2) * u * |scale| * sum of |q| |k|;
 //   - on matrix units, the rounding of the query and of a quantized key to 16 bits;
-//   - a few roundings of the score, the bias and the distance to the row's reference, and the errors that
-//   Vulkan
-//     allows in exp2, which also makes ALiBi's slope and the soft cap's tanh.
+//   - a few roundings of the score, the bias and the distance to the row's reference;
+//   - the errors that Vulkan allows in exp2, which also makes ALiBi's slope and the soft cap's tanh.
 // The sums and the total then add errors of their own, each in proportion to the sum of p[j] * |v[j]|:
 //   - (5 * n / 4 + 64) * u for each of the two, where the row sees n keys;
 //   - on matrix units, the rounding of the weights and of a quantized value to 16 bits.
-// A weight far below the row's largest may underflow, which costs at most a fixed share of its |v[j]|. Last
+// A weight far below the row's largest may underflow, which costs at most a fixed share of its |v[j]|. A
+// format with an offset may be dequantized in two roundings, as Vulkan need not fuse a multiply-add.
+//
+// Huge scores make d[j] so large that this says nothing. But whatever the weights are, the result is an
+// average of the values that the row sees, so it is never further from o than the furthest of them. Last
 // comes the rounding to the output's type.
 #pragma once
 
@@ -37,6 +40,11 @@ struct ExactRow {
   std::vector<double> bounds;
 };
 ExactRow exact_attention_row(const Attention& attention, const Operands& operands, const AttentionRow& row);
+
+// The bound takes every rounding at its worst, and so grows with the sizes. On the data of attention_data.h
+// the errors mostly cancel, and a right result's relative RMS error stays below this, given some tens of
+// elements.
+double usual_rms_limit(const Attention& attention);
 
 // Judges the output in Operand::d. The bound allows for whatever `narrowing` permits. An element whose exact
 // value is not finite must not be finite either, and the others of its row may be anything.

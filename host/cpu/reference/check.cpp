@@ -191,9 +191,9 @@ std::string describe(const CheckResult& result) {
   text.precision(2);
   const CheckedElement& worst = result.worst;
   if (result.passed()) {
-    text << "passed: " << result.compared << " elements compared";
-    if (result.compared < result.elements) text << ", all " << result.elements << " checksummed";
-    text << "; relative RMS error " << result.relative_rms_error << ", worst element at "
+    text << "passed: " << result.compared;
+    if (result.compared < result.elements) text << " of " << result.elements;
+    text << " elements compared; relative RMS error " << result.relative_rms_error << ", worst element at "
          << worst.share_of_bound << " of its bound";
     return text.str();
   }

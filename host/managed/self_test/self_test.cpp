@@ -9,6 +9,8 @@
 #include "host/core/arithmetic.h"
 #include "host/cpu/reference/convert.h"
 #include "host/cpu/reference/gemm.h"
+#include "host/managed/self_test/attention_sample.h"
+#include "host/ops/attention/self_test_problem.h"
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/self_test_problem.h"
 #include "host/plan/pipeline_variants.h"
@@ -99,6 +101,7 @@ class TestOperands {
 }  // namespace
 
 bool has_kernel_to_test(const Request& request, const Plan& plan) {
+  if (const auto* attention = std::get_if<Attention>(&request)) return flops_of(*attention) > 0;
   const auto reads_a = [](const OperandNeeds& needs) {
     return needs.bytes.at(static_cast<size_t>(Operand::a)) != 0;
   };
@@ -110,6 +113,7 @@ SelfTest::SelfTest(const Context& context, std::shared_ptr<Allocator> allocator,
     : context_(context), allocator_(std::move(allocator)), queue_(std::move(queue)), transfers_(transfers) {}
 
 std::string SelfTest::run(const Request& request, const Plan& plan) const {
+  if (const auto* attention = std::get_if<Attention>(&request)) return run_attention(*attention, plan);
   std::string fault = run_on(Data::random, request, plan);
   const Kernel kernel = parse_kernel(plan.kernel).kernel;
   // Only tiny inputs reach the code that scales rows, and reveal matrix units that flush subnormals.
@@ -125,10 +129,7 @@ std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan
   const bool is_grouped = !std::holds_alternative<Problem>(request);
   std::vector<Operands> groups(is_grouped ? 2 : 1);
   TestOperands sample(small.problem, groups.size(), data);
-  const Buffer memory = allocate(sample.bytes().size());
-  transfers_.upload(memory, 0, memory.bytes(), [&](uint64_t position, std::span<std::byte> part) {
-    std::ranges::copy(sample.bytes().subspan(position, part.size()), part.begin());
-  });
+  const Buffer memory = uploaded(sample.bytes());
   for (size_t group = 0; group < groups.size(); ++group)
     groups[group] = sample.operands_at(memory.address(), group);
 
@@ -149,19 +150,43 @@ std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan
   }
 
   const Request small_request = is_grouped ? Request(std::vector(groups.size(), problem)) : Request(problem);
-  Plan small_plan = plan_request(small_request, facts, small.options);
-  // This makes the test run the same pipelines as the real GEMM, and compiles none of its own.
-  borrow_pipelines(small_plan, plan);
-  const Buffer workspace = allocate(small_plan.workspace_bytes);
-  groups.front()[Operand::workspace] = workspace.span();
-  submit(context_.prepare(small_request, small.options, std::move(small_plan)), groups);
+  run_with_pipelines_of(plan, small_request, small.options, groups);
+  return sample.fault_in(downloaded(memory, sample.first_d()));
+}
 
-  std::vector<std::byte> results(memory.bytes() - sample.first_d());
-  transfers_.download(memory, sample.first_d(), results.size(),
-                      [&](uint64_t position, std::span<const std::byte> part) {
-                        std::ranges::copy(part, &results[position]);
-                      });
-  return sample.fault_in(results);
+std::string SelfTest::run_attention(const Attention& attention, const Plan& plan) const {
+  const SelfTestAttention small = self_test_attention(attention, plan, context_.facts());
+  const AttentionSample sample(small.attention, small.step);
+  const Buffer memory = uploaded(sample.bytes());
+  std::array operands{sample.operands_at(memory.address())};
+  run_with_pipelines_of(plan, small.attention, small.options, operands);
+  return sample.fault_in(downloaded(memory, sample.output_offset()));
+}
+
+void SelfTest::run_with_pipelines_of(const Plan& lender, const Request& request, const PlanOptions& options,
+                                     std::span<Operands> groups) const {
+  Plan plan = plan_request(request, context_.facts(), options);
+  // This makes the test run the same pipelines as the real work, and compiles none of its own.
+  borrow_pipelines(plan, lender);
+  const Buffer workspace = allocate(plan.workspace_bytes);
+  groups.front()[Operand::workspace] = workspace.span();
+  submit(context_.prepare(request, options, std::move(plan)), groups);
+}
+
+Buffer SelfTest::uploaded(std::span<const std::byte> bytes) const {
+  Buffer buffer = allocate(bytes.size());
+  transfers_.upload(buffer, 0, bytes.size(), [&](uint64_t position, std::span<std::byte> part) {
+    std::ranges::copy(bytes.subspan(position, part.size()), part.begin());
+  });
+  return buffer;
+}
+
+std::vector<std::byte> SelfTest::downloaded(const Buffer& buffer, uint64_t offset) const {
+  std::vector<std::byte> bytes(buffer.bytes() - offset);
+  transfers_.download(buffer, offset, bytes.size(), [&](uint64_t position, std::span<const std::byte> part) {
+    std::ranges::copy(part, &bytes[position]);
+  });
+  return bytes;
 }
 
 Buffer SelfTest::allocate(uint64_t bytes) const {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "host/cpu/reference/fill.h"
 #include "host/embedded/compiled_plan.h"
@@ -14,7 +15,8 @@
 
 namespace anygemm::host {
 
-// False unless the plan multiplies. Packing passes are tested with the kernels that read their output.
+// False unless the plan multiplies or attends to a key. Packing passes are tested with the kernels that read
+// their output.
 bool has_kernel_to_test(const Request& request, const Plan& plan);
 
 class SelfTest {
@@ -27,7 +29,12 @@ class SelfTest {
 
  private:
   [[nodiscard]] std::string run_on(Data data, const Request& request, const Plan& plan) const;
+  [[nodiscard]] std::string run_attention(const Attention& attention, const Plan& plan) const;
   [[nodiscard]] Buffer allocate(uint64_t bytes) const;
+  [[nodiscard]] Buffer uploaded(std::span<const std::byte> bytes) const;
+  [[nodiscard]] std::vector<std::byte> downloaded(const Buffer& buffer, uint64_t offset) const;
+  void run_with_pipelines_of(const Plan& lender, const Request& request, const PlanOptions& options,
+                             std::span<Operands> groups) const;
   void submit(const CompiledPlan& compiled, std::span<Operands> groups) const;
 
   const Context& context_;

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "host/core/error.h"
-#include "host/ops/gemm/kernel.h"
 
 namespace anygemm::host {
 namespace {
@@ -25,8 +24,9 @@ Plan SelfTestGate::trusted_plan(const Request& request, PlanOptions& options,
     const std::string fault = fault_of(request, plan, key);
     if (fault.empty()) break;
 
+    // Without its split.
     const std::string& kernel =
-        options.avoided_kernels.emplace_back(name_of(parse_kernel(plan.kernel).kernel));
+        options.avoided_kernels.emplace_back(plan.kernel.substr(0, plan.kernel.find('/')));
     const std::string failure = failure_text(kernel, fault);
     try {
       plan = make_plan();

@@ -16,9 +16,9 @@ Problem TestGemm::as_run(const DeviceFacts& facts) const {
   return std::get<Problem>(workload()->request(facts));
 }
 
-std::vector<std::pair<Request, PlanOptions>> TestGemm::requests(const DeviceFacts& facts) const {
+Requests TestGemm::requests(const DeviceFacts& facts) const {
   const harness::SharedWorkload whole = workload();
-  std::vector<std::pair<Request, PlanOptions>> all;
+  Requests all;
   for (const harness::Role role : harness::kRoles) {
     if (const auto packing = whole->packing(role)) all.emplace_back(*packing, PlanOptions());
   }
@@ -34,13 +34,19 @@ cases::Case TestGemm::make_case() const {
 
 void check_gemms(Session& session, const TestGemms& gemms) { session.run(gemms); }
 
-std::vector<PipelineKey> pipelines_of(const TestGemms& gemms, const DeviceFacts& facts) {
-  std::vector<PipelineKey> keys;
+Requests requests_of(const Check& check, const TestGemms& gemms, const DeviceFacts& facts) {
+  Requests all = check.others;
   for (const TestGemm& gemm : gemms) {
-    for (const auto& [request, options] : gemm.requests(facts)) {
-      for (const PipelineKey& key : plan_request(request, facts, options).pipelines) {
-        if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
-      }
+    for (auto& request : gemm.requests(facts)) all.push_back(std::move(request));
+  }
+  return all;
+}
+
+std::vector<PipelineKey> pipelines_of(const Requests& requests, const DeviceFacts& facts) {
+  std::vector<PipelineKey> keys;
+  for (const auto& [request, options] : requests) {
+    for (const PipelineKey& key : plan_request(request, facts, options).pipelines) {
+      if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
     }
   }
   return keys;

@@ -13,10 +13,12 @@
 #include "host/tools/harness/case.h"
 #include "host/tools/harness/workload.h"
 
-// What the conformance suite is made of: checks, and the GEMMs that each runs.
+// What the conformance suite is made of: checks, and the work that each runs.
 namespace anygemm::host::conform {
 
 class Session;
+
+using Requests = std::vector<std::pair<Request, PlanOptions>>;
 
 // One GEMM of a check: a workload, with its data and the options to plan it with.
 struct TestGemm {
@@ -30,7 +32,7 @@ struct TestGemm {
   // The problem that the kernel gets, with its operands packed.
   [[nodiscard]] Problem as_run(const DeviceFacts& facts) const;
   // All that running it plans: its packings, and then itself.
-  [[nodiscard]] std::vector<std::pair<Request, PlanOptions>> requests(const DeviceFacts& facts) const;
+  [[nodiscard]] Requests requests(const DeviceFacts& facts) const;
   [[nodiscard]] cases::Case make_case() const;
 };
 
@@ -50,6 +52,7 @@ struct Check {
   // Their pipelines are compiled before `run` is called, while other workers have the device.
   std::function<TestGemms(const DeviceFacts&)> gemms{};
   Runner run = check_gemms;
+  Requests others{};                   // What `run` plans beside GEMMs. It is compiled with them.
   std::optional<DeviceFacts> facts{};  // What to plan for, if not the suite's.
   // Traits of which a level wants each once, such as a kernel or a format: see suite.cpp.
   std::vector<std::string> quick_traits{};
@@ -57,7 +60,8 @@ struct Check {
   uint64_t cost = 0;  // Of compiling, on any scale.
 };
 
-// Every pipeline that the GEMMs need.
-std::vector<PipelineKey> pipelines_of(const TestGemms& gemms, const DeviceFacts& facts);
+// All that a check plans, given its GEMMs.
+Requests requests_of(const Check& check, const TestGemms& gemms, const DeviceFacts& facts);
+std::vector<PipelineKey> pipelines_of(const Requests& requests, const DeviceFacts& facts);
 
 }  // namespace anygemm::host::conform

@@ -50,7 +50,7 @@ void check_hashes(Session& session, const TestGemms& gemms, const std::string& f
   });
   for (size_t i = 0; i < all.size(); ++i) {
     const uint64_t hash = output_hash(all[i].problem, outputs[i]);
-    session.count_gemm();
+    session.count_result();
     session.note_hash(all[i].name, hash);
     session.require(hash == all[i].expected_hash, "the portable case " + all[i].name + " has the hash " +
                                                       hex(hash, 16) + ", and should have " +

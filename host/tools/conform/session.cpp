@@ -7,11 +7,10 @@
 
 namespace anygemm::host::conform {
 
-void Session::compile(const TestGemms& gemms) {
-  for (const TestGemm& gemm : gemms) {
+void Session::compile(const Requests& requests) {
+  for (const auto& [request, options] : requests) {
     // The device keeps the pipelines.
-    for (const auto& [request, options] : gemm.requests(device_.facts()))
-      static_cast<void>(device_.prepare(request, options));
+    static_cast<void>(device_.prepare(request, options));
     say(word::kAlive);
   }
 }
@@ -46,7 +45,7 @@ std::vector<Judged> Session::run(const TestGemms& gemms) {
 
 void Session::judge(const cases::Case& test_case, const cases::Output& output) {
   const cases::Verdict verdict = output.verdict(test_case);
-  count_gemm();
+  count_result();
   require(verdict.passed, verdict.message);
 }
 

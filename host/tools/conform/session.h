@@ -10,7 +10,7 @@
 #include "host/tools/conform/worker.h"
 #include "host/tools/harness/resident_case.h"
 
-// Runs the GEMMs of one check in a worker process, and collects what it finds.
+// Runs the work of one check in a worker process, and collects what it finds.
 namespace anygemm::host::conform {
 
 // Thrown by a check that finds, only as it runs, that the device cannot do it.
@@ -32,15 +32,15 @@ class Session {
 
   [[nodiscard]] Device& device() const { return device_; }
 
-  void compile(const TestGemms& gemms);
+  void compile(const Requests& requests);
   // All that submits goes in here. What needs only the CPU stays outside, as other workers are waiting.
   void on_device(const std::function<void()>& work);
 
   // Makes the cases, runs them in one turn, and judges them.
   std::vector<Judged> run(const TestGemms& gemms);
   void judge(const cases::Case& test_case, const cases::Output& output);
-  // Counts a GEMM that the check judged itself.
-  void count_gemm() { ++result_.products; }
+  // Counts a result that the check judged itself.
+  void count_result() { ++result_.products; }
 
   void require(bool holds, const std::string& failure);
   void note_hash(const std::string& name, uint64_t hash);

@@ -76,7 +76,7 @@ class Worker {
     device_.set_memory_limits({.allocation_bytes = facts_.max_allocation_bytes});
     Session session(device_, result);
     const TestGemms gemms = check.gemms ? check.gemms(device_.facts()) : TestGemms();
-    session.compile(gemms);
+    session.compile(requests_of(check, gemms, device_.facts()));
     check.run(session, gemms);
     const std::scoped_lock lock(log_mutex_);
     session.require(validation_error_.empty(), "the validation layers report: " + validation_error_);

@@ -10,13 +10,10 @@
 #include "host/cpu/reference/random.h"
 #include "host/cpu/reference/weight_errors.h"
 #include "host/ops/gemm/validate.h"
+#include "host/tools/harness/guards.h"
 
 namespace anygemm::host::cases {
 namespace {
-
-// Repeated, either pattern is a NaN of every type. They differ so that poison copied into a guard shows.
-constexpr uint16_t kInputPoison = 0xffff;
-constexpr uint16_t kOutputGuard = 0x7ff5;
 
 size_t index_of(Operand operand) {
   return static_cast<size_t>(std::ranges::find(kCaseOperands, operand) - kCaseOperands.begin());
@@ -95,15 +92,6 @@ void make_stray_ids(const Problem& problem, std::span<std::byte> ids, uint64_t s
   for (size_t at = 0; at < ids.size(); at += sizeof(int32_t)) {
     if (random.one_in(5)) store_element(Type::i32, strays.at(random.below(strays.size())), &ids[at]);
   }
-}
-
-std::vector<std::byte> repeated(uint16_t pattern, uint64_t size) {
-  std::vector<std::byte> bytes(size);
-  std::memcpy(bytes.data(), &pattern, sizeof(pattern));
-  for (uint64_t done = sizeof(pattern); done < size; done *= 2) {
-    std::memcpy(&bytes[done], bytes.data(), std::min(done, size - done));
-  }
-  return bytes;
 }
 
 void describe_matrix(std::ostream& text, const char* name, const MatrixDesc& desc, bool batched) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/tools/harness/device_work.h"
+#include "host/tools/harness/guards.h"
 
 namespace anygemm::host::cases {
 namespace {
@@ -10,23 +11,6 @@ namespace {
 using harness::kPoisonWord;
 
 size_t index_of(Operand operand) { return static_cast<size_t>(operand); }
-
-Buffer poisoned_between_guards(Device& device, uint64_t bytes) {
-  return harness::filled(device, bytes + (2 * Case::kGuardBytes), kPoisonWord);
-}
-
-Span inside_guards(const Buffer& buffer) {
-  return {buffer.address() + Case::kGuardBytes, buffer.bytes() - 2 * Case::kGuardBytes};
-}
-
-bool are_guards_whole(Device& device, const Buffer& buffer) {
-  const auto is_poison = [&](uint64_t offset) {
-    std::array<std::byte, Case::kGuardBytes> guard{};
-    device.download(buffer, offset, guard);
-    return std::ranges::all_of(guard, [](std::byte byte) { return byte == std::byte{harness::kPoisonByte}; });
-  };
-  return is_poison(0) && is_poison(buffer.bytes() - Case::kGuardBytes);
-}
 
 }  // namespace
 

@@ -99,7 +99,7 @@ std::string device_table(const Column& column) {
 
 std::string cases_table(const DeviceReport& results) {
   std::string html =
-      "<div class=\"wide\"><table>\n<tr class=\"heading\"><th>Case<th>Outcome<th>GEMMs<th>Time<th>\n";
+      "<div class=\"wide\"><table>\n<tr class=\"heading\"><th>Case<th>Outcome<th>Results<th>Time<th>\n";
   for (const CaseResult& result : results.cases) {
     const char* tone =
         result.outcome == Outcome::passed ? "good" : (is_failure(result.outcome) ? "bad" : "faint");

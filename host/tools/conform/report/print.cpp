@@ -162,11 +162,12 @@ void print_checks(std::span<const Check* const> checks, const DeviceFacts& facts
   for (const Check* check : checks) {
     const DeviceFacts& planned_for = check->facts ? *check->facts : facts;
     const auto gemms = check->skip.empty() && check->gemms ? check->gemms(planned_for) : TestGemms();
-    cases.push_back({{"id", check->id},
-                     {"group", check->group},
-                     {"level", name_of(check->level)},
-                     {"skipped", text_or_null(check->skip)},
-                     {"pipelines", pipelines_of(gemms, planned_for).size()}});
+    cases.push_back(
+        {{"id", check->id},
+         {"group", check->group},
+         {"level", name_of(check->level)},
+         {"skipped", text_or_null(check->skip)},
+         {"pipelines", pipelines_of(requests_of(*check, gemms, planned_for), planned_for).size()}});
   }
   print_json({{"device", facts.name}, {"cases", std::move(cases)}});
 }

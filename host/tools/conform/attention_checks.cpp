@@ -1,0 +1,497 @@
+// The checks of attention. A pipeline depends on the head sizes, the types and the kinds of bias, but not on
+// the numbers of queries, keys and heads or on ordinary strides. So most checks share those of
+// small_attention().
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "host/ops/attention/planner.h"
+#include "host/ops/attention/shape.h"
+#include "host/tools/conform/attention_families.h"
+#include "host/tools/conform/session.h"
+#include "host/tools/conform/suite.h"
+#include "host/tools/harness/attention_runs.h"
+#include "host/tools/harness/far_apart.h"
+
+namespace anygemm::host::conform {
+namespace {
+
+using namespace cases;
+using Fill = std::function<void(AttentionCase&)>;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr FamilyLevels kQuick{Level::quick, Level::quick};
+constexpr FamilyLevels kStandard{};
+constexpr FamilyLevels kFull{Level::full, Level::full};
+// Each kind of the mask's stripes, and a ragged step. The rows of the mask are aligned.
+constexpr uint64_t kKeys = 264;
+// With three heads to a key head, these fill a small tile and part of another.
+constexpr uint64_t kQueries = 13;
+
+template <typename Edit>
+Attention edited(Attention attention, Edit edit) {
+  edit(attention);
+  return with_dense_strides(attention);
+}
+
+Attention usual(Type cache = Type::f16) { return small_attention(kQueries, kKeys, cache); }
+
+Attention unmasked(Attention attention) {
+  attention.has_mask = false;
+  return attention;
+}
+
+Attention causal(Attention attention, uint64_t window = 0) {
+  attention.is_causal = true;
+  attention.window = window;
+  return attention;
+}
+
+Attention rescaled(Attention attention, double factor) {
+  attention.scale *= factor;
+  return attention;
+}
+
+Attention in_batches(const Attention& attention, uint64_t batches, uint64_t mask_batches) {
+  return edited(attention, [&](Attention& a) {
+    a.batches = batches;
+    a.mask_batches = mask_batches;
+  });
+}
+
+// A prompt whose kernel stores the output, and one query whose keys are split.
+TestAttentions prompt_and_token(const Attention& prompt, const Fill& fill = {}) {
+  const Attention token = edited(prompt, [](Attention& a) {
+    a.first_position += static_cast<int64_t>(a.queries) - 1;
+    a.queries = 1;
+  });
+  return {{prompt, 1, fill}, {token, 3, fill}};
+}
+
+TestAttentions joined(TestAttentions first, const TestAttentions& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Fill multiplying(const std::vector<Operand>& operands, double factor) {
+  return [=](AttentionCase& test_case) {
+    for (const Operand operand : operands)
+      test_case.change(operand, [=](const TensorRow&, uint64_t, double value) { return value * factor; });
+  };
+}
+
+Fill hiding(const std::function<bool(const TensorRow& line, uint64_t key)>& is_hidden) {
+  return [=](AttentionCase& test_case) {
+    test_case.change(Operand::mask, [&](const TensorRow& line, uint64_t key, double bias) {
+      return is_hidden(line, key) ? -kInfinity : bias;
+    });
+  };
+}
+
+// Each result must have the bits of the first.
+AttentionRunner same_bits_despite(const std::string& cause) {
+  return [cause](Session& session, const TestAttentions& tests) {
+    const std::vector<JudgedAttention> all = run_attentions(session, tests);
+    for (const JudgedAttention& one : all) {
+      session.require(one.output.bytes == all.front().output.bytes,
+                      one.output.kernel + ": " + cause + " changed the result's bits");
+    }
+  };
+}
+
+TestAttentions sizes() {
+  TestAttentions tests;
+  for (const auto& [queries, keys, split] :
+       {std::array<uint32_t, 3>{1, 1, 1}, {1, kKeys, 5}, {2, 63, 1}, {5, 64, 2}, {16, 65, 1}, {70, 135, 2}}) {
+    tests.push_back({small_attention(queries, keys), split});
+  }
+  tests.push_back({usual()});
+  tests.push_back({unmasked(small_attention(kQueries, 97))});
+  return tests;
+}
+
+TestAttentions head_groups() {
+  TestAttentions tests;
+  for (const std::array<uint64_t, 2> heads : {std::array<uint64_t, 2>{1, 1}, {3, 3}, {8, 2}, {37, 1}}) {
+    tests.push_back({edited(small_attention(3, 150),
+                            [&](Attention& a) {
+                              a.heads = heads[0];
+                              a.key_heads = heads[1];
+                            }),
+                     2});
+  }
+  return tests;
+}
+
+void add_size_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  add_on_families(suite, facts, "sizes", kQuick, sizes());
+  add_on_families(suite, facts, "grouped-heads", kStandard, head_groups());
+  for (const auto& [key_dim, value_dim, levels] : {std::tuple{45U, 19U, kStandard},
+                                                   {576U, 512U, kStandard},
+                                                   {1U, 1U, kFull},
+                                                   {40U, 40U, kFull},
+                                                   {80U, 80U, kFull},
+                                                   {96U, 112U, kFull},
+                                                   {192U, 128U, kFull},
+                                                   {8U, 257U, kFull},
+                                                   {1024U, 1024U, kFull}}) {
+    add_on_families(
+        suite, facts, "head-sizes/" + std::to_string(key_dim) + "x" + std::to_string(value_dim), levels,
+        prompt_and_token(small_attention(key_dim > 128 ? 2 : kQueries, 152, Type::f16, key_dim, value_dim)));
+  }
+}
+
+// The kernels that the planner gives a real model, on a problem of one tile and a bit.
+void add_model_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  for (const Type cache : {Type::f16, Type::q8_0}) {
+    for (const uint64_t dim : {64U, 128U, 256U}) {
+      for (const uint64_t queries : {1U, 16U, 512U}) {
+        const AttentionShape shape{.k_type = cache,
+                                   .v_type = cache,
+                                   .key_dim = dim,
+                                   .value_dim = dim,
+                                   .heads = 32,
+                                   .key_heads = 8,
+                                   .mask = MaskKind::given,
+                                   .queries = queries,
+                                   .keys = 16384};
+        const AttentionKernel kernel = attention_choices(attention_of(shape), facts).at(0).choice.kernel;
+        const Attention attention = small_attention((kernel.rows() / 3) + 1, kKeys, cache, dim, dim);
+        const std::string name =
+            std::string(info(cache).name) + "-" + std::to_string(dim) + "-" + std::to_string(queries);
+        add_as_planned(suite, "planned/" + name, dim == 128 && queries != 16 ? Level::standard : Level::full,
+                       {{.attention = attention, .planning = forcing(kernel, 2)}});
+      }
+    }
+  }
+}
+
+void add_type_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  // Between them these have every type of cache, and keys unlike their values.
+  const std::vector<std::pair<Type, Type>> chosen{{Type::f32, Type::f32},     {Type::bf16, Type::bf16},
+                                                  {Type::q8_0, Type::q8_0},   {Type::q4_0, Type::q5_1},
+                                                  {Type::q4_1, Type::iq4_nl}, {Type::f16, Type::q5_0}};
+  const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
+  for (const Type k : kCacheTypes) {
+    for (const Type v : kCacheTypes) {
+      const Level level = std::ranges::count(chosen, std::pair{k, v}) != 0 ? Level::standard : Level::full;
+      const bool suits_matrix_units = (suits_f16(k) && suits_f16(v)) || (k == Type::bf16 && v == Type::bf16);
+      TestAttentions tests = prompt_and_token(edited(usual(k), [&](Attention& a) { a.v.type = v; }));
+      tests.back().data.is_misaligned = true;
+      add_on_families(suite, facts, "cache/" + std::string(info(k).name) + "-" + std::string(info(v).name),
+                      {level, suits_matrix_units ? std::optional(level) : std::nullopt}, tests);
+    }
+  }
+  for (const auto& [query, mask] : {std::pair{Type::f16, Type::f32}, {Type::bf16, Type::bf16}}) {
+    Attention attention = usual();
+    attention.q.type = attention.output.type = query;
+    attention.mask.type = mask;
+    TestAttentions tests = prompt_and_token(attention);
+    tests.back().data.is_misaligned = true;
+    if (query == Type::f16)
+      tests.push_back({rescaled(attention, 0x1p18), 1, multiplying({Operand::a}, 0x1p-18)});
+    add_on_families(suite, facts,
+                    "types/" + std::string(info(query).name) + "-" + std::string(info(mask).name), kStandard,
+                    tests);
+  }
+}
+
+// [batch][head][row][element], with `gap` elements after each row, head and batch.
+Attention with_gaps(Attention attention, uint64_t gap) {
+  for (const auto& [tensor, operand] : tensors_of(attention)) {
+    const TensorShape shape = shape_of(attention, operand);
+    tensor->row_stride = (shape.elements * tensor->element_stride) + gap;
+    tensor->head_stride = (shape.rows * tensor->row_stride) + gap;
+    tensor->batch_stride = (shape.heads * tensor->head_stride) + gap;
+  }
+  return attention;
+}
+
+void check_far_apart(Session& session, const TestAttention& test, SplitAxis axis, uint64_t distance) {
+  JudgedAttention one{test.make_case()};
+  session.on_device([&] {
+    const std::vector<Buffer> buffers = far_apart_buffers(session.device(), distance);
+    if (buffers.empty())
+      throw Skip("too little memory to put two buffers " + std::to_string(distance >> 30U) + " GiB apart");
+    one.output = run_far_apart(session.device(), one.test_case, axis, buffers, test.planning);
+  });
+  judge(session, one);
+}
+
+void add_layout_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  const Attention batched = in_batches(small_attention(5, kKeys), 2, 2);
+  Attention narrow = with_gaps(batched, 1);
+  narrow.output.type = Type::f16;
+  Attention shared_cache = batched;
+  shared_cache.k.batch_stride = shared_cache.v.batch_stride = 0;
+  add_on_families(suite, facts, "strides", kStandard,
+                  {{with_gaps(batched, 8)},
+                   {with_gaps(batched, 3), 2},
+                   {narrow},
+                   {shared_cache},
+                   {.attention = batched, .data = {.is_misaligned = true}}});
+
+  Attention sparse = batched;
+  sparse.q.element_stride = sparse.mask.element_stride = 2;
+  sparse.k.element_stride = sparse.output.element_stride = 3;
+  sparse = with_gaps(sparse, 0);
+  // The values are transposed.
+  sparse.v = {Type::f16, kKeys, 1, kKeys * sparse.value_dim, kKeys * sparse.value_dim * sparse.key_heads};
+  add_on_families(suite, facts, "element-strides", kStandard, {{sparse}, {sparse, 3}});
+
+  constexpr uint64_t kDistance = uint64_t{4} << 30U;
+  for (const auto& [name, axis, cache, levels] :
+       {std::tuple{"batches", &TensorDesc::batch_stride, Type::f16, kStandard},
+        {"heads", &TensorDesc::head_stride, Type::q8_0, kFull},
+        {"rows", &TensorDesc::row_stride, Type::f16, kFull},
+        {"elements", &TensorDesc::element_stride, Type::f16, kFull}}) {
+    const Attention halves = in_halves(usual(cache), axis);
+    // With so few keys, the stripes would leave the mask nothing to tell.
+    const Fill fill = [](AttentionCase& test_case) {
+      test_case.change(Operand::mask, [](const TensorRow& line, uint64_t key, double bias) {
+        return key < 2 ? static_cast<double>(key * (1 + line.row % 2)) : bias;
+      });
+    };
+    add_on_families(suite, facts, std::string("far-offsets/") + name, levels,
+                    {{spread_apart(halves, axis, kDistance), 1, fill}},
+                    [halves, split_axis = axis](Session& session, const TestAttentions& tests) {
+                      TestAttention test = tests.at(0);
+                      const Narrowing narrowing = test.attention.narrowing;
+                      test.attention = halves;
+                      test.attention.narrowing = narrowing;
+                      check_far_apart(session, test, split_axis, kDistance);
+                    });
+  }
+}
+
+// Enough of a mask for a tile that a pass reads it. Few keys are seen, which keeps the reference quick.
+TestAttention long_mask() {
+  return {edited(small_attention(17, 6400), [](Attention& a) { a.heads = a.key_heads; }), 1,
+          hiding([](const TensorRow& line, uint64_t key) { return (key / 64 + line.row / 16) % 13 != 0; })};
+}
+
+void add_mask_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  // The last has more queries than keys, so its first ones see nothing.
+  add_on_families(suite, facts, "causal", kStandard,
+                  joined(prompt_and_token(causal(unmasked(small_attention(45, 150)))),
+                         {{causal(usual()), 2}, {causal(unmasked(small_attention(kQueries, 9)))}}));
+  add_on_families(suite, facts, "window/causal", kStandard,
+                  joined(prompt_and_token(causal(unmasked(usual()), 150)), {{causal(usual(), 150), 2}}));
+  for (const uint64_t window : {1U, 70U}) {
+    Attention both_ways = unmasked(usual());
+    both_ways.window = window;
+    both_ways.first_position = 120;
+    add_on_families(suite, facts, "window/" + std::to_string(window) + "-both-ways", kFull,
+                    prompt_and_token(both_ways));
+  }
+
+  const Attention few = small_attention(3, kKeys);
+  add_on_families(suite, facts, "mask/batches", kStandard,
+                  {{in_batches(few, 3, 1)}, {in_batches(few, 3, 3), 2}, {in_batches(few, 3, 2)}});
+  add_on_families(suite, facts, "mask/long", kStandard, {long_mask()});
+  for (const auto& [heads, batches, levels] : {std::tuple{6U, 2U, kStandard}, {2U, 1U, kFull}}) {
+    Attention attention = small_attention(7, kKeys);
+    attention.mask_heads = heads;
+    add_on_families(suite, facts, "mask/" + std::to_string(heads) + "-heads", levels,
+                    prompt_and_token(in_batches(attention, 2, batches)));
+  }
+
+  Attention with_sinks = usual();
+  with_sinks.has_sinks = true;
+  const Fill blind_rows = hiding([](const TensorRow& line, uint64_t /*key*/) { return line.row % 3 == 0; });
+  add_on_families(suite, facts, "nothing-seen", kStandard,
+                  {{usual(), 1, blind_rows},
+                   {with_sinks, 3, blind_rows},
+                   {small_attention(3, 0)},
+                   {few, 1, hiding([](const TensorRow&, uint64_t) { return true; })}});
+  const Fill extreme_sinks = [](AttentionCase& test_case) {
+    test_case.change(Operand::sinks, [](const TensorRow& row, uint64_t, double sink) {
+      return std::array{sink, -kInfinity, 1000.0, -1000.0}.at(row.head % 4);
+    });
+  };
+  add_on_families(suite, facts, "sinks", kStandard,
+                  joined(prompt_and_token(with_sinks), {{with_sinks, 2, extreme_sinks}}));
+
+  Attention sloped = usual();
+  sloped.max_bias = 8;
+  add_on_families(suite, facts, "alibi", kStandard,
+                  joined(prompt_and_token(sloped), prompt_and_token(unmasked(sloped))));
+  // The scores of the second are so far below the cap that it must leave them as they are.
+  for (const auto& [cap, levels] : {std::pair{5, kStandard}, {100000, kFull}}) {
+    Attention capped = usual();
+    capped.soft_cap = cap;
+    add_on_families(suite, facts, "soft-cap/" + std::to_string(cap), levels, prompt_and_token(capped));
+  }
+}
+
+// A cache's unused cells may hold anything.
+void add_non_finite_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  const auto is_unused = [](uint64_t key) { return key >= 64 && key % 11 == 3; };
+  const Fill hide = hiding([=](const TensorRow& /*line*/, uint64_t key) { return is_unused(key); });
+  const Fill spoil = [=](AttentionCase& test_case) {
+    hide(test_case);
+    for (const Operand operand : {Operand::b, Operand::c}) {
+      test_case.change(operand, [=](const TensorRow& row, uint64_t /*element*/, double value) {
+        constexpr std::array kSpoilt{std::numeric_limits<double>::quiet_NaN(), kInfinity, -kInfinity};
+        return is_unused(row.row) ? kSpoilt.at(row.row % kSpoilt.size()) : value;
+      });
+    }
+  };
+  // The mask hides this key from some rows only.
+  const Fill spoil_one = [](AttentionCase& test_case) {
+    test_case.change(Operand::c, [](const TensorRow& row, uint64_t, double value) {
+      return row.row == 150 ? kInfinity : value;
+    });
+  };
+  for (const Type cache : {Type::f16, Type::q8_0, Type::bf16, Type::q4_1}) {
+    const FamilyLevels levels = cache == Type::f16 || cache == Type::q8_0 ? kStandard : kFull;
+    const std::string type(info(cache).name);
+    add_on_families(suite, facts, "non-finite/hidden-" + type, levels,
+                    {{usual(cache), 2, hide}, {usual(cache), 2, spoil}},
+                    same_bits_despite("hidden keys and values that are not finite"));
+    add_on_families(suite, facts, "non-finite/seen-" + type, levels, {{usual(cache), 1, spoil_one}});
+  }
+}
+
+void add_range_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  add_on_families(suite, facts, "range/queries", kStandard,
+                  {{rescaled(usual(), 1e-30), 1, multiplying({Operand::a}, 1e30)},
+                   {rescaled(usual(), 1e30), 1, multiplying({Operand::a}, 1e-30)}});
+
+  // Dot products of whole numbers are exact, so a row is the average of its best keys' values, at any scale.
+  const Fill whole_numbers = [](AttentionCase& test_case) {
+    for (const Operand operand : {Operand::a, Operand::b})
+      test_case.change(operand, [](const TensorRow&, uint64_t, double value) { return std::round(value); });
+  };
+  // Each step outweighs all before it, or is outweighed.
+  const Fill ramps = [](AttentionCase& test_case) {
+    test_case.change(Operand::mask, [](const TensorRow& line, uint64_t key, double /*bias*/) {
+      return (line.row % 2 == 0 ? 0.5 : -0.5) * (static_cast<double>(key) - (line.row % 2 == 0 ? kKeys : 0));
+    });
+  };
+  add_on_families(suite, facts, "range/scores", kStandard,
+                  {{rescaled(unmasked(usual()), 1e4), 1, whole_numbers},
+                   {rescaled(unmasked(usual()), -1e30), 3, whole_numbers},
+                   {usual(), 1, ramps},
+                   {usual(), 5, ramps}});
+
+  const Fill largest_scales = [](AttentionCase& test_case) {
+    for (const Operand operand : {Operand::b, Operand::c}) {
+      test_case.change(operand, [](const TensorRow& row, uint64_t /*element*/, double scale) {
+        return row.row % 5 == 4 ? scale
+                                : std::copysign(65504 - (4096 * static_cast<double>(row.row % 5)), scale);
+      });
+    }
+  };
+  for (const auto& [cache, levels] :
+       {std::pair{Type::q8_0, kStandard}, {Type::q4_1, kFull}, {Type::iq4_nl, kFull}}) {
+    const double deviation = 65504 * (cache == Type::q4_1 ? 8 : 74);
+    add_on_families(suite, facts, "range/scales-" + std::string(info(cache).name), levels,
+                    prompt_and_token(rescaled(usual(cache), 1 / deviation), largest_scales));
+  }
+
+  // Subnormal results have fewer bits.
+  Attention narrow = usual();
+  narrow.output.type = Type::f16;
+  const Fill subnormal = multiplying({Operand::b, Operand::c}, 0x1p-16);
+  add_on_families(suite, facts, "subnormals/f16", kStandard,
+                  {{rescaled(usual(), 0x1p16), 1, subnormal},
+                   {rescaled(narrow, 0x1p16), 2, subnormal, {.rms_factor = 8}}});
+  add_on_families(suite, facts, "subnormals/q8_0", kStandard,
+                  {{rescaled(usual(Type::q8_0), 0x1p12), 1, multiplying({Operand::b, Operand::c}, 0x1p-12)}});
+}
+
+// Routes of the matrix kernel that a device may otherwise take only for rare shapes, or never.
+void add_route_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  const auto add = [&](const std::string& name, void (*vary)(AttentionKernel&)) {
+    TestAttention varied{usual()};
+    varied.pick = [vary](std::span<const AttentionKernel> kernels) {
+      AttentionKernel kernel = small_kernel(kernels);
+      vary(kernel);
+      return kernel;
+    };
+    add_on_families(suite, facts, name, {.scalar = std::nullopt}, {{usual()}, varied},
+                    same_bits_despite("another route"));
+  };
+  add("shared-weights", [](AttentionKernel& kernel) { kernel.shares_weights = true; });
+  add("streamed-queries", [](AttentionKernel& kernel) { kernel.resident_fragments /= 3; });
+}
+
+// A row of the first result must have the same bits in every other one that has its position.
+void check_rows_agree(Session& session, const TestAttentions& tests) {
+  const std::vector<JudgedAttention> all = run_attentions(session, tests);
+  const JudgedAttention& prompt = all.front();
+  for (const JudgedAttention& one : all) {
+    const Attention& attention = one.test_case.attention();
+    const auto shift =
+        static_cast<uint64_t>(attention.first_position - prompt.test_case.attention().first_position);
+    uint64_t differing = 0;
+    for_each_row(attention, Operand::d, [&](const TensorRow& row, uint64_t /*offset*/) {
+      if (row.batch != 0) return;
+      if (one.test_case.row_of(one.output, row) !=
+          prompt.test_case.row_of(prompt.output, {0, row.head, row.row + shift}))
+        ++differing;
+    });
+    session.require(differing == 0, std::to_string(differing) +
+                                        " rows have other bits than in a prompt, with " +
+                                        prompt.output.kernel + ", when " + one.output.kernel + " computes " +
+                                        describe(attention));
+  }
+}
+
+TestAttentions batch_level(Type cache) {
+  const auto part = [&](uint64_t position, uint64_t queries, uint64_t keys) {
+    Attention attention = small_attention(queries, keys, cache);
+    attention.first_position = static_cast<int64_t>(position);
+    attention.determinism = Determinism::batch;
+    return attention;
+  };
+  const Fill causal_mask = [](AttentionCase& test_case) {
+    const auto first = static_cast<uint64_t>(test_case.attention().first_position);
+    test_case.change(Operand::mask, [&](const TensorRow& line, uint64_t key, double /*bias*/) {
+      return key > first + line.row ? -kInfinity : 0;
+    });
+  };
+  // The prompt's rows end on both sides of the first chunk's end.
+  TestAttentions tests{{causal(unmasked(part(506, kQueries, 519)))},
+                       {causal(unmasked(part(507, 1, 508)))},
+                       {unmasked(part(518, 1, 519))},
+                       {part(509, 5, 2600), 1, causal_mask},
+                       {in_batches(part(512, 1, 768), 2, 1), 1, causal_mask},
+                       {part(506, kQueries, 768), 1, causal_mask}};
+  tests[2].pick = [](std::span<const AttentionKernel> kernels) { return kernels.front(); };
+  tests[5].pick = [](std::span<const AttentionKernel> kernels) { return kernels.back(); };
+  return tests;
+}
+
+void add_order_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  Attention attention = in_batches(small_attention(7, kKeys), 2, 2);
+  attention.has_sinks = true;
+  // No step fits that budget, so each dispatch takes one step of one tile.
+  add_on_families(suite, facts, "slices", kStandard,
+                  {{attention, 3},
+                   {.attention = attention, .split = 3, .planning = {.slice_seconds = 1e-9}},
+                   {.attention = attention, .split = 3, .planning = {.load_percent = 1}},
+                   {.attention = attention, .split = 3, .planning = {.workspace_limit = 0}}},
+                  same_bits_despite("a time budget, a load limit or a workspace limit"));
+  for (const auto& [cache, levels] :
+       {std::pair{Type::f16, kStandard}, {Type::q8_0, kFull}, {Type::bf16, kFull}})
+    add_on_families(suite, facts, "batch-bits/" + std::string(info(cache).name), levels, batch_level(cache),
+                    check_rows_agree);
+}
+
+}  // namespace
+
+void add_attention_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  add_size_checks(suite, facts);
+  add_model_checks(suite, facts);
+  add_type_checks(suite, facts);
+  add_layout_checks(suite, facts);
+  add_mask_checks(suite, facts);
+  add_non_finite_checks(suite, facts);
+  add_range_checks(suite, facts);
+  add_route_checks(suite, facts);
+  add_order_checks(suite, facts);
+}
+
+}  // namespace anygemm::host::conform
