@@ -33,14 +33,19 @@ add_shards(device-wide "[wide]" 2 TIER wide DRIVERS default lavapipe)
 add_shards(device-wide "[wide]" 2 TIER exhaustive DRIVERS swiftshader)
 add_shards(device-exhaustive "[exhaustive]" 4 TIER exhaustive DRIVERS default lavapipe swiftshader)
 
-# add_conform_cases(NAME FILTER DRIVER [TIER tier]) runs the cases of `anygemm conform` that match, at every level. On a
-# software driver, a validation error or a lack of memory fails them.
+# add_conform_cases(NAME FILTER DRIVER [MASK mask] [TIER tier]) runs the cases of `anygemm conform` that match, at every
+# level. On a software driver, a validation error or a lack of memory fails them.
 function(add_conform_cases name filter driver)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" MASK "")
   if(NOT driver STREQUAL "default")
     set(validate --validate)
   endif()
-  anygemm_add_device_test(NAME ${name} DRIVERS ${driver} ${ARGN} TARGET anygemm-cli
-    ARGS conform --full --filter "${filter}" ${validate} --json --out "${CMAKE_CURRENT_BINARY_DIR}/${name}.${driver}")
+  if(arg_MASK)
+    set(mask --mask ${arg_MASK})
+  endif()
+  anygemm_add_device_test(NAME ${name} DRIVERS ${driver} ${arg_UNPARSED_ARGUMENTS} TARGET anygemm-cli
+    ARGS conform --full --filter "${filter}" ${validate} ${mask} --json
+      --out "${CMAKE_CURRENT_BINARY_DIR}/${name}.${driver}")
   if(validate AND TEST ${name}.${driver})
     set_tests_properties(${name}.${driver} PROPERTIES FAIL_REGULAR_EXPRESSION "too little memory")
   endif()
@@ -50,8 +55,22 @@ foreach(driver default lavapipe swiftshader)
   add_conform_cases(device-faults
     "f16-sums,no-narrowing,infinity-and-nan,odd-offsets,KiB/f16,KiB/bf16,KiB/f32,KiB/f64" ${driver})
 endforeach()
-add_conform_cases(device-far-offsets far-offsets default TIER wide)
-add_conform_cases(device-far-offsets far-offsets lavapipe TIER wide)
+# These cases of attention share one pipeline of each family. .ci/conform runs the default level's others.
+set(plain_attention "attention/sizes,attention/strides,attention/sinks,non-finite/hidden-f16,range/scores")
+foreach(driver default lavapipe)
+  add_conform_cases(device-attention "${plain_attention},attention/slices/scalar" ${driver})
+endforeach()
+foreach(driver swiftshader lavapipe-22)
+  add_conform_cases(device-attention "${plain_attention}" ${driver})
+endforeach()
+add_conform_cases(device-attention-baseline "attention/sizes,head-sizes/576x512" lavapipe MASK baseline)
+foreach(driver lavapipe-flush lavapipe-flush-default)
+  add_conform_cases(subnormals-attention "attention/subnormals/f16" ${driver})
+endforeach()
+foreach(driver default lavapipe)
+  add_conform_cases(device-far-offsets "fault/far-offsets,far-offsets/rows/scalar" ${driver} TIER wide)
+  add_conform_cases(device-attention-all attention/ ${driver} TIER exhaustive)
+endforeach()
 add_conform_cases(device-far-offsets far-offsets swiftshader TIER exhaustive)
 
 anygemm_add_device_test(NAME subgroups DRIVERS lavapipe-128 lavapipe-512 lavapipe-22-512

@@ -2,7 +2,7 @@
 if(NOT UNIX)
   return()
 endif()
-add_library(anygemm_bounds_tests OBJECT bounds_test.cpp exact_buffer.cpp stray_test.cpp)
+add_library(anygemm_bounds_tests OBJECT attention_test.cpp bounds_test.cpp exact_buffer.cpp stray_test.cpp)
 anygemm_own_target(anygemm_bounds_tests)
 anygemm_optimise_only(anygemm_bounds_tests)
 anygemm_shader(stray_word stray.comp)

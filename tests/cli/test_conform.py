@@ -87,7 +87,20 @@ def test_every_default_case_can_be_planned_in_a_few_pipelines(anygemm, device):
     kernels = [case for case in cases if case["id"].startswith("kernel/")]
     assert all(1 <= case["pipelines"] <= 4 for case in kernels if not case["skipped"])
     # A run's time grows with these: an H100 takes just over a minute for 700.
-    assert sum(case["pipelines"] for case in cases) < 750
+    attention = [case for case in cases if case["id"].startswith("attention/")]
+    assert sum(case["pipelines"] for case in cases if case not in attention) < 750
+    # Most of these are shared between cases, and are compiled once by each worker.
+    assert 50 < sum(case["pipelines"] for case in attention) < 170
+
+
+@pytest.mark.parametrize("device", ["nvidia-h100", "amd-rdna3", "baseline"])
+def test_the_default_run_has_every_type_of_attention(anygemm, device):
+    ids = ids_to_run(anygemm, device, "--filter", "attention/types/*/scalar")
+    keys, values, queries, masks = zip(*(id_.split("/")[2].split("-") for id_ in ids))
+    floats = {"f32", "f16", "bf16"}
+    blocks = {"q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "iq4_nl"}
+    assert {*keys, *values} == floats | blocks
+    assert set(queries) == set(masks) == floats
 
 
 def test_filters(anygemm):

@@ -1,4 +1,5 @@
 target_sources(anygemm-tests PRIVATE
+  attention_test.cpp
   batch_test.cpp
   edges_test.cpp
   experts_test.cpp

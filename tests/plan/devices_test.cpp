@@ -7,6 +7,7 @@
 #include "host/core/arithmetic.h"
 #include "host/core/error.h"
 #include "host/device/quirks.h"
+#include "host/ops/attention/planner.h"
 #include "host/ops/gemm/order.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/shader_interface.h"
@@ -16,6 +17,7 @@
 #include "host/spirv/rewrites.h"
 #include "tests/device/saved_devices.h"
 #include "tests/plan/samples.h"
+#include "tests/support/attention.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {
@@ -268,6 +270,30 @@ TEST_CASE("a kernel that would spill is passed over, but can be forced by name",
   for (const Candidate& candidate : candidates) {
     CHECK(make_plan(problem, facts).kernel != candidate.kernel);
     CHECK(make_plan(problem, facts, {.forced_kernel = candidate.kernel}).kernel == candidate.kernel);
+  }
+}
+
+TEST_CASE("attention's shaders ask no more of a device than it has", "[plan]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    for (const auto& [type, key_dim, value_dim] : {std::tuple{Type::f16, 45U, 19U},
+                                                   {Type::f16, 128U, 128U},
+                                                   {Type::iq4_nl, 256U, 256U},
+                                                   {Type::bf16, 576U, 512U},
+                                                   {Type::f32, 1024U, 1024U}}) {
+      for (const uint64_t queries : {1U, 512U}) {
+        const Plan plan =
+            make_attention_plan(small_attention(queries, 8192, type, key_dim, value_dim), facts);
+        CAPTURE(facts.name, plan.kernel, key_dim);
+        for (const PipelineKey& pipeline : plan.pipelines) {
+          const ShaderNeeds needs = needs_of(pipeline, false);
+          CHECK(needs.shared_bytes <= facts.shared_memory_bytes);
+          CHECK(pipeline.constants.at(0) <= facts.max_invocations);
+          const bool has_features =
+              pipeline.full_subgroups ? !facts.matrix_shapes.empty() : facts.preserves_f16_subnormals;
+          CHECK((!needs.beyond_baseline || has_features));
+        }
+      }
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 target_sources(anygemm-tests PRIVATE
+  attention_test.cpp
   buffer_test.cpp
   cache_test.cpp
   context_test.cpp

@@ -4,10 +4,14 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <fstream>
+#include <functional>
 #include <set>
 #include <span>
 
 #include "host/managed/user_files/cache_file.h"
+#include "host/ops/attention/planner.h"
+#include "host/ops/attention/self_test_problem.h"
+#include "host/ops/attention/shader_interface.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/self_test_problem.h"
 #include "host/ops/gemm/shader_interface.h"
@@ -15,13 +19,15 @@
 #include "tests/device/saved_devices.h"
 #include "tests/runtime/helpers.h"
 #include "tests/runtime/shim.h"
+#include "tests/support/attention.h"
 
 namespace anygemm::test {
 namespace {
 
 using namespace host;
 
-// A driver that miscompiles some pipelines, so that they leave out the last term of each sum.
+// A driver that miscompiles some pipelines, so that they leave out the last term of each sum, or do as
+// `spoil` makes their arguments say.
 class Miscompiler {
  public:
   Miscompiler() {
@@ -50,7 +56,7 @@ class Miscompiler {
                            uint32_t bytes, const void* values) {
                       std::array<uint32_t, kPushWords> push{};
                       std::copy_n(static_cast<const uint32_t*>(values), push.size(), push.begin());
-                      if (is_faulty_bound_) --push.at(static_cast<size_t>(GemmWord::k));
+                      if (is_faulty_bound_) spoil(push);
                       real(commands, layout, stages, offset, bytes, push.data());
                     });
     ANYGEMM_REPLACE(shim_, vkGetPhysicalDeviceProperties, [this](auto real, auto on, auto* properties) {
@@ -77,6 +83,9 @@ class Miscompiler {
   const Plan favourite = make_plan(sample.problem(), device().facts());
   const std::string favourite_name = favourite.kernel.substr(0, favourite.kernel.find('/'));
   std::vector<uint32_t> faulty_constants = favourite.pipelines.front().constants;
+  std::function<void(std::span<uint32_t>)> spoil = [](std::span<uint32_t> push) {
+    --push[static_cast<size_t>(GemmWord::k)];
+  };
   uint32_t driver_updates = 0;
 
  private:
@@ -206,6 +215,121 @@ TEST_CASE("every GEMM has a small one that takes the same pipelines", "[runtime]
       CHECK(check_self_test_problem(problem, facts));
     }
   }
+}
+
+TEST_CASE_METHOD(Miscompiler, "a kernel of attention that drops a key fails its self-test",
+                 "[device][runtime]") {
+  Attention attention = small_attention(1, 40);
+  attention.narrowing = {};
+  const AttentionCase test_case(attention);
+  const Plan best = make_attention_plan(attention, device().facts());
+  const std::string name = name_of(parse_attention_kernel(best.kernel).kernel);
+  faulty_constants = best.pipelines.front().constants;
+  spoil = [](std::span<uint32_t> push) { --push[static_cast<size_t>(attention_shaders::Word::key_count)]; };
+  const auto is_right_on = [&](Device& on) { return test_case.verdict(run_guarded(on, test_case)).passed; };
+
+  SECTION("without the test, its results are wrong") {
+    options.self_test = false;
+    Device trusting(options);
+    CHECK(!is_right_on(trusting));
+  }
+  SECTION("the next is used, and a later process tests nothing") {
+    options.disk_cache = true;
+    {
+      Device wary(options);
+      for (int call = 0; call < 2; ++call) CHECK(is_right_on(wary));
+      REQUIRE(warnings.size() == 1);
+      CHECK(warnings[0].find(name + " failed its self-test") != std::string::npos);
+    }
+    Device later(options);
+    CHECK(!later.prepare(attention).plan().kernel.starts_with(name + "/"));
+    CHECK(later.counters().submissions == 0);
+    check_fails([&] { std::ignore = later.prepare(attention, {.forced_kernel = best.kernel}); },
+                Failure::driver, name + " failed its self-test");
+  }
+}
+
+TEST_CASE_METHOD(Miscompiler, "attention's self-test runs each of its passes, and compiles nothing more",
+                 "[device][runtime]") {
+  // A pass reads so long a mask, and another merges the split.
+  const Attention attention = small_attention(512, 200'000);
+  const PlanOptions kernel = small_kernels(attention, 8).back();
+  options.submission_seconds = 600;
+  const Plan plan = make_attention_plan(attention, device().facts(), kernel);
+  REQUIRE(plan.pipelines.size() >= 3);
+  const auto check_caught = [&] {
+    Device wary(options);
+    check_fails([&] { std::ignore = wary.prepare(attention, kernel); }, Failure::driver,
+                "failed its self-test");
+  };
+
+  SECTION("on a sound driver") {
+    Device wary(options);
+    const CompiledPlan compiled = wary.prepare(attention, kernel);
+    CHECK(wary.counters().submissions > 0);
+    CHECK(wary.context().compiled_pipelines() == compiled.plan().pipelines.size());
+  }
+  SECTION("the first pass takes seen steps for hidden") {
+    faulty_constants = plan.pipelines[0].constants;
+    spoil = [](std::span<uint32_t> push) {
+      push[static_cast<size_t>(attention_shaders::Word::first_position)] =
+          attention_shaders::kUnlimitedReach + (1U << 20U);
+    };
+    check_caught();
+  }
+  SECTION("the merge leaves out a chunk") {
+    faulty_constants = plan.pipelines[2].constants;
+    spoil = [](std::span<uint32_t> push) {
+      push[static_cast<size_t>(attention_shaders::MergeWord::chunks)] /= 2;
+    };
+    check_caught();
+  }
+}
+
+// The pipelines of the self-test that the plan lacks, and those of the plan that the self-test does not run.
+std::pair<size_t, size_t> differences_of_self_test(const Attention& attention, const DeviceFacts& facts) {
+  const Plan plan =
+      make_attention_plan(attention, facts, {.slice_seconds = 0.01, .listing = Listing::window});
+  if (!has_kernel_to_test(attention, plan)) return {};
+  const SelfTestAttention small = self_test_attention(attention, plan, facts);
+  Plan small_plan = make_attention_plan(small.attention, facts, small.options);
+  borrow_pipelines(small_plan, plan);
+  for (const Operand operand : kAttentionTensors) CHECK(extent_bytes(small.attention, operand) <= 32U << 20U);
+  const auto count_lacking = [](const Plan& x, const Plan& y) {
+    return std::ranges::count_if(x.pipelines, [&](const PipelineKey& key) {
+      return std::ranges::count(y.pipelines, without_slicing(key), without_slicing) == 0;
+    });
+  };
+  return {count_lacking(small_plan, plan), count_lacking(plan, small_plan)};
+}
+
+TEST_CASE("every attention has a small one that takes the same pipelines", "[runtime][sweep]") {
+  for (const DeviceFacts& facts : saved_devices()) {
+    for (uint64_t seed = 0; seed < 60; ++seed) {
+      Attention attention = random_attention(seed, 600, seed % 2 == 0 ? 300 : 40'000);
+      if (attention.keys > 300) attention = with_dense_strides(attention);
+      CAPTURE(facts.name, seed, describe(attention));
+      const auto [foreign, untested] = differences_of_self_test(attention, facts);
+      CHECK(foreign == 0);
+      // Under a narrow window, only thousands of queries give the mask a pass of its own.
+      CHECK(untested <= (attention.window != 0 ? 1U : 0U));
+    }
+  }
+}
+
+TEST_CASE("huge strides leave attention's self-test small", "[runtime]") {
+  const auto with_stride = [](TensorDesc Attention::*tensor, uint64_t TensorDesc::*stride, uint64_t value) {
+    Attention attention = small_attention(20, 100);
+    attention.*tensor.*stride = value;
+    return differences_of_self_test(attention, saved_device("nvidia-h100"));
+  };
+  using Counts = std::pair<size_t, size_t>;
+  CHECK(with_stride(&Attention::v, &TensorDesc::element_stride, 131'072) == Counts{0, 0});
+  CHECK(with_stride(&Attention::mask, &TensorDesc::element_stride, 4096) == Counts{0, 0});
+  CHECK(with_stride(&Attention::output, &TensorDesc::row_stride, uint64_t{1} << 33U) == Counts{0, 0});
+  // Another pipeline stands in for the main one.
+  CHECK(with_stride(&Attention::v, &TensorDesc::element_stride, 1U << 30U) == Counts{1, 1});
+  CHECK(with_stride(&Attention::k, &TensorDesc::head_stride, uint64_t{1} << 33U) == Counts{1, 1});
 }
 
 }  // namespace

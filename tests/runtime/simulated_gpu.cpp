@@ -15,14 +15,17 @@ using namespace host;
 
 uint32_t word_of(std::span<const uint32_t> push, GemmWord word) { return push[static_cast<size_t>(word)]; }
 
-double steps_of(std::span<const uint32_t> push) {
-  return static_cast<double>(word_of(push, GemmWord::tile_count)) * word_of(push, GemmWord::step_count);
-}
+double steps_of(SimulatedGpu::Work work) { return static_cast<double>(work.tiles) * work.steps; }
 
 }  // namespace
 
-SimulatedGpu::SimulatedGpu(Shim& shim)
-    : tick_seconds_(1e-9 * Adapter(device().handles().physical_device).properties().limits.timestampPeriod) {
+SimulatedGpu::Work SimulatedGpu::work_of_gemm(std::span<const uint32_t> push) {
+  return {word_of(push, GemmWord::tile_count), word_of(push, GemmWord::step_count)};
+}
+
+SimulatedGpu::SimulatedGpu(Shim& shim, WorkReader work_of)
+    : work_of_(work_of),
+      tick_seconds_(1e-9 * Adapter(device().handles().physical_device).properties().limits.timestampPeriod) {
   watch_recording(shim);
   watch_queue(shim);
 }
@@ -31,9 +34,9 @@ void SimulatedGpu::watch_recording(Shim& shim) {
   ANYGEMM_REPLACE(shim, vkCmdPushConstants,
                   [this](auto real, VkCommandBuffer commands, auto layout, auto stages, uint32_t offset,
                          uint32_t bytes, const void* values) {
-                    const std::span push(static_cast<const uint32_t*>(values), kPushWords);
-                    recording_.seconds += steps_of(push) * step_seconds_;
-                    recording_.tiles += word_of(push, GemmWord::tile_count);
+                    const Work work = work_of_({static_cast<const uint32_t*>(values), kPushWords});
+                    recording_.seconds += steps_of(work) * step_seconds_;
+                    recording_.tiles += work.tiles;
                     real(commands, layout, stages, offset, bytes, values);
                   });
   ANYGEMM_REPLACE(shim, vkCmdDispatch, [this](auto real, VkCommandBuffer commands, uint32_t x, auto... rest) {
@@ -74,7 +77,7 @@ void SimulatedGpu::watch_queue(Shim& shim) {
 
 void SimulatedGpu::set_speed(const Plan& whole, double seconds) {
   double steps = 0;
-  for (const Dispatch& dispatch : whole.dispatches) steps += steps_of(dispatch.push);
+  for (const Dispatch& dispatch : whole.dispatches) steps += steps_of(work_of_(dispatch.push));
   step_seconds_ = seconds / steps;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "host/plan/plan.h"
@@ -14,9 +15,17 @@ namespace anygemm::test {
 
 class SimulatedGpu {
  public:
-  explicit SimulatedGpu(Shim& shim);
+  // What one dispatch does, as its push constants say.
+  struct Work {
+    uint32_t tiles = 0;
+    uint32_t steps = 0;  // Of each.
+  };
+  using WorkReader = Work (*)(std::span<const uint32_t> push);
+  static Work work_of_gemm(std::span<const uint32_t> push);
 
-  // From now on, the GEMM that `whole` computes takes so long.
+  explicit SimulatedGpu(Shim& shim, WorkReader work_of = work_of_gemm);
+
+  // From now on, the work that `whole` computes takes so long.
   void set_speed(const host::Plan& whole, double seconds);
   // A longer submission does not run, and loses the device, until another is created.
   void set_watchdog(double seconds) { watchdog_seconds_ = seconds; }
@@ -33,6 +42,7 @@ class SimulatedGpu {
   void watch_recording(Shim& shim);
   void watch_queue(Shim& shim);
 
+  WorkReader work_of_;
   double tick_seconds_;
   double step_seconds_ = 0;
   double watchdog_seconds_ = std::numeric_limits<double>::infinity();

@@ -69,14 +69,20 @@ struct Roundings {
   double least_weight = 0x1p-120;  // What underflow may take from a weight, relative to the largest.
 };
 
+// Of one element in f16: the product, and then its sum with an offset.
+int dequantizing_roundings(Type type) {
+  if (!is_quantized(type)) return 0;
+  return weight_format(type).offset_factor ? 2 : 1;
+}
+
 Roundings roundings_of(const Attention& attention) {
   const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
   Roundings roundings;
   if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type)) {
     const double epsilon = format_of(Type::f16).epsilon();
     roundings = {.query = attention.q.type == Type::f32 ? epsilon : 0,
-                 .key = is_quantized(attention.k.type) ? epsilon : 0,
-                 .value = is_quantized(attention.v.type) ? epsilon : 0,
+                 .key = dequantizing_roundings(attention.k.type) * epsilon,
+                 .value = dequantizing_roundings(attention.v.type) * epsilon,
                  .weight = epsilon,
                  .floor = 0x1p-18,
                  .least_weight = is_quantized(attention.v.type) ? 0x1p-26 : 0x1p-30};
@@ -91,13 +97,11 @@ Roundings roundings_of(const Attention& attention) {
 }
 
 // The error of a dequantized element that is not in proportion to it. A row that is too large for f16 is
-// scaled, and so loses its smallest elements. In f16, a product may be rounded before an offset cancels most
+// scaled, and so loses its smallest elements. In f16, a product may be rounded before its offset cancels most
 // of it.
 double floor_of(Type type, const Magnitudes& largest, const Roundings& roundings) {
-  if (!is_quantized(type)) return 0;
-  const double of_scaling = largest.element > 1 ? roundings.floor * largest.element : 0;
-  const bool rounds_product = weight_format(type).offset_factor.has_value();
-  return of_scaling + (rounds_product ? roundings.weight * (largest.element + largest.offset) : 0);
+  const double of_scaling = is_quantized(type) && largest.element > 1 ? roundings.floor * largest.element : 0;
+  return of_scaling + (roundings.weight * largest.offset);
 }
 
 struct Seen {

@@ -22,7 +22,7 @@ constexpr uint64_t kRowShift = 32;
 // What may be varied to meet a plan's passes.
 struct Variant {
   uint32_t split = 1;
-  uint64_t steps = 1;
+  uint64_t steps = 1;  // Of each chunk.
   bool has_mask = true;
   // A tile reads more of the mask, and under a window the queries still reach every key.
   bool has_many_queries = false;
@@ -30,7 +30,7 @@ struct Variant {
 
 void choose_sizes(Attention& small, const AttentionKernel& kernel, const Variant& variant) {
   const uint64_t rows = kernel.rows();
-  small.keys = (variant.steps * kernel.step) - (kernel.step / 2) + 1;
+  small.keys = (variant.split * variant.steps * kernel.step) - (kernel.step / 2) + 1;
   uint64_t least_queries = 2;
   if (variant.has_many_queries && small.window != 0)
     least_queries += small.keys - std::min(small.keys, small.window);
@@ -119,7 +119,7 @@ std::vector<Variant> variants_for(const Attention& attention) {
   for (const bool has_mask : {true, attention.has_mask}) {
     for (const uint64_t steps : {4U, 2U, 1U}) {
       for (const uint32_t split : {1U, 2U, 5U, 17U})
-        variants.push_back({split, std::max<uint64_t>(steps, split), has_mask, split > 2});
+        variants.push_back({split, divide_up(steps, split), has_mask, split > 2});
     }
   }
   return variants;

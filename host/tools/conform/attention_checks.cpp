@@ -166,33 +166,53 @@ void add_model_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   }
 }
 
-void add_type_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
-  // Between them these have every type of cache, and keys unlike their values.
-  const std::vector<std::pair<Type, Type>> chosen{{Type::f32, Type::f32},     {Type::bf16, Type::bf16},
-                                                  {Type::q8_0, Type::q8_0},   {Type::q4_0, Type::q5_1},
-                                                  {Type::q4_1, Type::iq4_nl}, {Type::f16, Type::q5_0}};
+struct Types {
+  Type k = Type::f16;
+  Type v = Type::f16;
+  Type query = Type::f32;  // And the output.
+  Type mask = Type::f16;
+
+  bool operator==(const Types&) const = default;
+};
+
+void add_type_check(std::vector<Check>& suite, const DeviceFacts& facts, const Types& types, Level level) {
+  Attention attention = usual(types.k);
+  attention.v.type = types.v;
+  attention.q.type = attention.output.type = types.query;
+  attention.mask.type = types.mask;
+  TestAttentions tests = prompt_and_token(attention);
+  tests.back().data.is_misaligned = true;
+  // Subnormal queries.
+  if (types.query == Type::f16)
+    tests.push_back({rescaled(attention, 0x1p18), 1, multiplying({Operand::a}, 0x1p-18)});
+
+  std::string name = "types";
+  for (const Type type : {types.k, types.v, types.query, types.mask})
+    name.append(name == "types" ? "/" : "-").append(info(type).name);
   const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
+  const bool suits_matrix_units =
+      (suits_f16(types.k) && suits_f16(types.v)) || (types.k == Type::bf16 && types.v == Type::bf16);
+  add_on_families(suite, facts, name, {level, suits_matrix_units ? std::optional(level) : std::nullopt},
+                  tests);
+}
+
+void add_type_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  // Between them these have every type of every tensor.
+  constexpr std::array kChosen{Types{Type::f32, Type::f32},
+                               Types{Type::bf16, Type::bf16},
+                               Types{Type::q8_0, Type::q8_0},
+                               Types{Type::q4_0, Type::q5_1},
+                               Types{Type::q4_1, Type::iq4_nl, Type::bf16, Type::bf16},
+                               Types{Type::f16, Type::q5_0, Type::f16, Type::f32}};
+  for (const Types& types : kChosen) add_type_check(suite, facts, types, Level::standard);
   for (const Type k : kCacheTypes) {
     for (const Type v : kCacheTypes) {
-      const Level level = std::ranges::count(chosen, std::pair{k, v}) != 0 ? Level::standard : Level::full;
-      const bool suits_matrix_units = (suits_f16(k) && suits_f16(v)) || (k == Type::bf16 && v == Type::bf16);
-      TestAttentions tests = prompt_and_token(edited(usual(k), [&](Attention& a) { a.v.type = v; }));
-      tests.back().data.is_misaligned = true;
-      add_on_families(suite, facts, "cache/" + std::string(info(k).name) + "-" + std::string(info(v).name),
-                      {level, suits_matrix_units ? std::optional(level) : std::nullopt}, tests);
+      if (std::ranges::count(kChosen, Types{k, v}) == 0) add_type_check(suite, facts, {k, v}, Level::full);
     }
   }
-  for (const auto& [query, mask] : {std::pair{Type::f16, Type::f32}, {Type::bf16, Type::bf16}}) {
-    Attention attention = usual();
-    attention.q.type = attention.output.type = query;
-    attention.mask.type = mask;
-    TestAttentions tests = prompt_and_token(attention);
-    tests.back().data.is_misaligned = true;
-    if (query == Type::f16)
-      tests.push_back({rescaled(attention, 0x1p18), 1, multiplying({Operand::a}, 0x1p-18)});
-    add_on_families(suite, facts,
-                    "types/" + std::string(info(query).name) + "-" + std::string(info(mask).name), kStandard,
-                    tests);
+  for (const Type cache : {Type::f16, Type::bf16}) {
+    add_type_check(suite, facts, {cache, cache, Type::f16, Type::bf16}, Level::full);
+    add_type_check(suite, facts, {cache, cache, Type::bf16, Type::f32}, Level::full);
   }
 }
 
@@ -312,15 +332,16 @@ void add_mask_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   add_on_families(suite, facts, "sinks", kStandard,
                   joined(prompt_and_token(with_sinks), {{with_sinks, 2, extreme_sinks}}));
 
-  Attention sloped = usual();
-  sloped.max_bias = 8;
-  add_on_families(suite, facts, "alibi", kStandard,
-                  joined(prompt_and_token(sloped), prompt_and_token(unmasked(sloped))));
-  // The scores of the second are so far below the cap that it must leave them as they are.
-  for (const auto& [cap, levels] : {std::pair{5, kStandard}, {100000, kFull}}) {
-    Attention capped = usual();
-    capped.soft_cap = cap;
-    add_on_families(suite, facts, "soft-cap/" + std::to_string(cap), levels, prompt_and_token(capped));
+  // Scores are so far below the largest cap that it must leave them as they are.
+  for (const auto& [name, max_bias, cap, levels] : {std::tuple{"alibi-and-soft-cap", 8.0, 5.0, kStandard},
+                                                    {"alibi", 8, 0, kFull},
+                                                    {"soft-cap", 0, 5, kFull},
+                                                    {"large-soft-cap", 0, 1e6, kFull}}) {
+    Attention attention = usual();
+    attention.max_bias = max_bias;
+    attention.soft_cap = cap;
+    add_on_families(suite, facts, std::string("scores/") + name, levels,
+                    joined(prompt_and_token(attention), prompt_and_token(unmasked(attention))));
   }
 }
 
