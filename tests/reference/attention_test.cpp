@@ -96,8 +96,8 @@ cases::Output output_with(const AttentionCase& test_case, const RowMaker& make_r
 
 RowMaker exact_rows(const AttentionCase& test_case) {
   return [&test_case](const TensorRow& row) {
-    return exact_attention_row(test_case.attention(), operands_of(test_case), {row.batch, row.head, row.row})
-        .values;
+    return exact_attention_values(test_case.attention(), operands_of(test_case),
+                                  {row.batch, row.head, row.row});
   };
 }
 
@@ -142,15 +142,15 @@ TEST_CASE("the check of attention catches what a kernel could get wrong", "[refe
     CAPTURE(info(type).name);
     check_passed(test_case.verdict(output_with(test_case, right)));
 
+    // The roundings of these two types, all at their worst, can cover one light key.
+    const uint64_t together = type == Type::bf16 || type == Type::q4_1 ? 8 : 1;
     for (const uint64_t dropped : {0U, 63U, 263U}) {
       AttentionCase without_key = test_case;
       without_key.change(Operand::mask, [&](const TensorRow&, uint64_t key, double bias) {
-        return key == dropped ? -kInfinity : bias;
+        return key / together == dropped / together ? -kInfinity : bias;
       });
-      // The bound of bf16's roundings, all at their worst, can cover one key. The RMS limit cannot.
-      const Verdict verdict = test_case.verdict(output_with(test_case, exact_rows(without_key)));
-      CAPTURE(dropped, verdict.message);
-      CHECK(!(type == Type::bf16 ? verdict.passed : verdict.check.passed()));
+      CAPTURE(dropped);
+      CHECK(is_caught(test_case, exact_rows(without_key)));
     }
     const auto catches = [&](void (*spoil)(Attention&)) {
       Attention other = attention;

@@ -272,8 +272,7 @@ TEST_CASE_METHOD(Miscompiler, "attention's self-test runs each of its passes, an
   SECTION("the first pass takes seen steps for hidden") {
     faulty_constants = plan.pipelines[0].constants;
     spoil = [](std::span<uint32_t> push) {
-      push[static_cast<size_t>(attention_shaders::Word::first_position)] =
-          attention_shaders::kUnlimitedReach + (1U << 20U);
+      push[static_cast<size_t>(attention_shaders::Word::key_count)] = 0;
     };
     check_caught();
   }

@@ -205,36 +205,61 @@ double share_of_bound(double found, double expected, double bound, bool row_is_f
   return std::isnan(share) ? kInfinity : share;
 }
 
-}  // namespace
+Magnitudes load_value(const Attention& attention, const Operands& operands, const AttentionRow& row,
+                      uint64_t key, std::vector<double>& value) {
+  return load_row(attention.v,
+                  row_address(attention, operands, Operand::c, key, row.head / attention.group(), row.batch),
+                  value);
+}
 
-ExactRow exact_attention_row(const Attention& attention, const Operands& operands, const AttentionRow& row) {
-  const Roundings roundings = roundings_of(attention);
-  const std::vector<Seen> seen = scores_of(attention, operands, row, roundings);
+// One row's scores, and the average of its values that they give.
+struct Softmax {
+  std::vector<Seen> seen;
+  double sink = -kInfinity;
+  double peak = std::numeric_limits<double>::lowest();
+  double total = 0;  // Of the weights, relative to the peak's.
+  std::vector<double> average;
+};
+
+Softmax softmax_of(const Attention& attention, const Operands& operands, const AttentionRow& row) {
+  Softmax softmax{.seen = scores_of(attention, operands, row, roundings_of(attention)),
+                  .average = std::vector<double>(attention.value_dim)};
+  auto& [seen, sink, peak, total, average] = softmax;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
   const auto* sinks = reinterpret_cast<const std::byte*>(operands[Operand::sinks].address);
-  const double sink =
-      attention.has_sinks ? load_element(Type::f32, sinks + (row.head * sizeof(float))) : -kInfinity;
-  double peak = std::max(std::numeric_limits<double>::lowest(), sink);
+  if (attention.has_sinks) sink = load_element(Type::f32, sinks + (row.head * sizeof(float)));
+  peak = std::max(peak, sink);
   for (const Seen& key : seen) peak = std::max(peak, key.score);
 
-  const size_t dim = attention.value_dim;
-  ExactRow exact{std::vector<double>(dim), std::vector<double>(dim)};
-  std::vector<double> value(dim);
-  const auto load_value = [&](uint64_t key) {
-    return load_row(
-        attention.v,
-        row_address(attention, operands, Operand::c, key, row.head / attention.group(), row.batch), value);
-  };
-  double total = std::exp(sink - peak);
+  std::vector<double> value(attention.value_dim);
+  total = std::exp(sink - peak);
   for (const Seen& key : seen) {
     const double weight = std::exp(key.score - peak);
     total += weight;
-    load_value(key.key);
-    for (size_t c = 0; c < dim; ++c) exact.values[c] += weight * value[c];
+    load_value(attention, operands, row, key.key, value);
+    for (size_t c = 0; c < value.size(); ++c) average[c] += weight * value[c];
   }
-  if (total == 0) return exact;
-  for (double& element : exact.values) element /= total;
+  for (double& element : average) element = total == 0 ? 0 : element / total;
+  return softmax;
+}
 
+}  // namespace
+
+std::vector<double> exact_attention_values(const Attention& attention, const Operands& operands,
+                                           const AttentionRow& row) {
+  return softmax_of(attention, operands, row).average;
+}
+
+ExactRow exact_attention_row(const Attention& attention, const Operands& operands, const AttentionRow& row) {
+  const Softmax softmax = softmax_of(attention, operands, row);
+  const size_t dim = attention.value_dim;
+  ExactRow exact{softmax.average, std::vector<double>(dim)};
+  if (softmax.total == 0) return exact;
+
+  const Roundings roundings = roundings_of(attention);
+  const std::vector<Seen>& seen = softmax.seen;
+  const double peak = softmax.peak;
+  std::vector<double> value(dim);
   const double summing = (1.25 * static_cast<double>(seen.size()) + 64) * kUnit;
   const double own_error = roundings.weight + roundings.value + (2 * summing);
   const double least_normal = format_of(Type::f32).least_normal();
@@ -256,11 +281,12 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
   };
   for (const Seen& key : seen) {
     if (key.score != -kInfinity)
-      add_errors(key.score, key.error, floor_of(attention.v.type, load_value(key.key), roundings));
+      add_errors(key.score, key.error,
+                 floor_of(attention.v.type, load_value(attention, operands, row, key.key, value), roundings));
   }
-  if (std::isfinite(sink)) {
+  if (std::isfinite(softmax.sink)) {
     std::ranges::fill(value, 0);
-    add_errors(sink, 4 * kUnit * std::abs(sink), 0);
+    add_errors(softmax.sink, 4 * kUnit * std::abs(softmax.sink), 0);
   }
   const double underflow = static_cast<double>(seen.size()) * 64 * least_normal;
   const FloatFormat output = format_of(attention.output.type);

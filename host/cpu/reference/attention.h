@@ -40,6 +40,9 @@ struct ExactRow {
   std::vector<double> bounds;
 };
 ExactRow exact_attention_row(const Attention& attention, const Operands& operands, const AttentionRow& row);
+// The same values, in about half the time.
+std::vector<double> exact_attention_values(const Attention& attention, const Operands& operands,
+                                           const AttentionRow& row);
 
 // The bound takes every rounding at its worst, and so grows with the sizes. On the data of attention_data.h
 // the errors mostly cancel, and a right result's relative RMS error stays below this, given some tens of

@@ -65,17 +65,18 @@ std::string AttentionSample::fault_in(std::span<const std::byte> output) const {
   for_each_row(attention_, Operand::d,
                [&](const TensorRow& row, uint64_t /*offset*/) { rows.push_back(row); });
   std::atomic<uint64_t> wrong = 0;
-  parallel_for(
-      rows.size(), attention_.keys * (attention_.key_dim + attention_.value_dim), [&](uint64_t index) {
-        const TensorRow& row = rows[index];
-        const std::byte* found = &output[offset_of(attention_.output, row)];
-        const ExactRow exact = exact_attention_row(attention_, operands, {row.batch, row.head, row.row});
-        for (const double expected : exact.values) {
-          const double error = std::abs(load_element(type, found) - expected);
-          if (std::isnan(error) || error > tolerance * std::max(std::abs(expected), 1.0)) ++wrong;
-          found += element_bytes(type);
-        }
-      });
+  parallel_for(rows.size(), attention_.keys * (attention_.key_dim + attention_.value_dim),
+               [&](uint64_t index) {
+                 const TensorRow& row = rows[index];
+                 const std::byte* found = &output[offset_of(attention_.output, row)];
+                 const std::vector<double> exact =
+                     exact_attention_values(attention_, operands, {row.batch, row.head, row.row});
+                 for (const double expected : exact) {
+                   const double error = std::abs(load_element(type, found) - expected);
+                   if (std::isnan(error) || error > tolerance * std::max(std::abs(expected), 1.0)) ++wrong;
+                   found += element_bytes(type);
+                 }
+               });
   if (wrong == 0) return {};
   return std::to_string(wrong.load()) + " results of an attention of " + std::to_string(attention_.queries) +
          " queries and " + std::to_string(attention_.keys) + " keys were wrong";
