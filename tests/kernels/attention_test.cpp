@@ -29,11 +29,11 @@ void check_random_attention(uint64_t seed) {
 }
 
 TEST_CASE("random attentions are right, and no limit changes their bits", "[device][wide]") {
-  for (uint64_t seed = 1; seed <= 5; ++seed) check_random_attention(seed);
+  for (uint64_t seed = 1; seed <= 3; ++seed) check_random_attention(seed);
 }
 
 TEST_CASE("many more random attentions are right", "[device][exhaustive]") {
-  for (uint64_t seed = 6; seed <= 100; ++seed) check_random_attention(seed);
+  for (uint64_t seed = 4; seed <= 100; ++seed) check_random_attention(seed);
 }
 
 TEST_CASE("every candidate kernel of attention is right", "[device][exhaustive]") {

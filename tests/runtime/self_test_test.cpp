@@ -285,6 +285,18 @@ TEST_CASE_METHOD(Miscompiler, "attention's self-test runs each of its passes, an
   }
 }
 
+TEST_CASE("random attentions pass their self-tests on a sound driver", "[device][runtime][exhaustive]") {
+  DeviceOptions options = device_options();
+  options.self_test = true;
+  Device wary(options);
+  for (uint64_t seed = 1; seed <= 12; ++seed) {
+    const Attention attention = random_attention(seed, 600, 20'000);
+    CAPTURE(seed, describe(attention));
+    // A forced kernel that failed would be refused.
+    CHECK_NOTHROW(wary.prepare(attention, random_kernel(seed, attention, wary.facts())));
+  }
+}
+
 // The pipelines of the self-test that the plan lacks, and those of the plan that the self-test does not run.
 std::pair<size_t, size_t> differences_of_self_test(const Attention& attention, const DeviceFacts& facts) {
   const Plan plan =

@@ -38,7 +38,7 @@ struct CheckedElement {
 
 struct CheckResult {
   uint64_t elements = 0;
-  uint64_t compared = 0;  // The figures below describe these elements; checksums cover the rest.
+  uint64_t compared = 0;  // The figures below describe these elements. Checksums cover the rest of a GEMM.
   uint64_t failures = 0;
   CheckedElement worst;  // A failure, if there is one.
   double relative_rms_error = 0;
