@@ -252,7 +252,7 @@ TEST_CASE_METHOD(Miscompiler, "a kernel of attention that drops a key fails its 
 TEST_CASE_METHOD(Miscompiler, "attention's self-test runs each of its passes, and compiles nothing more",
                  "[device][runtime]") {
   // A pass reads so long a mask, and another merges the split.
-  const Attention attention = small_attention(512, 200'000);
+  const Attention attention = small_attention(64, 200'000);
   const PlanOptions kernel = small_kernels(attention, 8).back();
   options.submission_seconds = 600;
   const Plan plan = make_attention_plan(attention, device().facts(), kernel);
