@@ -7,6 +7,7 @@
 #include <random>
 
 #include "host/core/parallel.h"
+#include "host/cpu/reference/attention_data.h"
 #include "host/cpu/reference/convert.h"
 #include "host/cpu/reference/formats.h"
 
@@ -20,31 +21,35 @@ constexpr double kHidingBias = -1.1e38;
 constexpr double kMostFullMultiplications = 4e9;
 constexpr double kSampledMultiplications = 5e8;
 constexpr uint64_t kLeastSampledRows = 16;
-// Beyond this a bound says nothing, and its exponential would overflow.
-constexpr double kLargestScoreError = 200;
+// A weight that may be this far above the largest leaves only the bound of an average. More would overflow.
+constexpr double kLargestExponent = 200;
 
 const std::byte* row_address(const Attention& attention, const Operands& operands, Operand operand,
                              uint64_t row, uint64_t head, uint64_t batch) {
-  const TensorDesc& tensor = tensor_of(attention, operand);
-  const uint64_t first =
-      (row * tensor.row_stride) + (head * tensor.head_stride) + (batch * tensor.batch_stride);
+  const uint64_t offset = offset_of(tensor_of(attention, operand), {batch, head, row});
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
-  return reinterpret_cast<const std::byte*>(operands[operand].address) + bytes_of(tensor.type, first);
+  return reinterpret_cast<const std::byte*>(operands[operand].address) + offset;
 }
 
-// Returns the largest magnitude.
-double load_row(const TensorDesc& tensor, const std::byte* first, std::vector<double>& values) {
+// The largest of a row.
+struct Magnitudes {
+  double element = 0;
+  double offset = 0;  // Of a quantized block.
+};
+
+Magnitudes load_row(const TensorDesc& tensor, const std::byte* first, std::vector<double>& values) {
+  Magnitudes largest;
   if (is_quantized(tensor.type)) {
     for (size_t start = 0; start < values.size(); start += kSubBlockLength) {
       const auto* block = reinterpret_cast<const uint8_t*>(first + bytes_of(tensor.type, start));
       const SubBlock sub_block = weight_format(tensor.type).dequantize(block, 0);
       for (size_t i = 0; i < kSubBlockLength; ++i) values[start + i] = sub_block.weight(i);
+      largest.offset = std::max(largest.offset, std::abs(sub_block.offset));
     }
   } else {
     load_elements(tensor.type, first, tensor.element_stride, values.size(), values.data(), 1);
   }
-  double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
+  for (const double value : values) largest.element = std::max(largest.element, std::abs(value));
   return largest;
 }
 
@@ -64,14 +69,20 @@ struct Roundings {
   double least_weight = 0x1p-120;  // What underflow may take from a weight, relative to the largest.
 };
 
+// Of one element in f16: the product, and then its sum with an offset.
+int dequantizing_roundings(Type type) {
+  if (!is_quantized(type)) return 0;
+  return weight_format(type).offset_factor ? 2 : 1;
+}
+
 Roundings roundings_of(const Attention& attention) {
   const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
   Roundings roundings;
   if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type)) {
     const double epsilon = format_of(Type::f16).epsilon();
     roundings = {.query = attention.q.type == Type::f32 ? epsilon : 0,
-                 .key = is_quantized(attention.k.type) ? epsilon : 0,
-                 .value = is_quantized(attention.v.type) ? epsilon : 0,
+                 .key = dequantizing_roundings(attention.k.type) * epsilon,
+                 .value = dequantizing_roundings(attention.v.type) * epsilon,
                  .weight = epsilon,
                  .floor = 0x1p-18,
                  .least_weight = is_quantized(attention.v.type) ? 0x1p-26 : 0x1p-30};
@@ -85,9 +96,12 @@ Roundings roundings_of(const Attention& attention) {
   return roundings;
 }
 
-// Only a quantized row that is too large for f16 is scaled, and so loses its smallest elements.
-double floor_of(Type type, double largest, const Roundings& roundings) {
-  return is_quantized(type) && largest > 1 ? roundings.floor * largest : 0;
+// The error of a dequantized element that is not in proportion to it. A row that is too large for f16 is
+// scaled, and so loses its smallest elements. In f16, a product may be rounded before its offset cancels most
+// of it.
+double floor_of(Type type, const Magnitudes& largest, const Roundings& roundings) {
+  const double of_scaling = is_quantized(type) && largest.element > 1 ? roundings.floor * largest.element : 0;
+  return of_scaling + (roundings.weight * largest.offset);
 }
 
 struct Seen {
@@ -103,8 +117,10 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
   std::vector<double> query(attention.key_dim);
   std::vector<double> key(attention.key_dim);
   std::vector<double> mask(attention.has_mask ? attention.keys : 0);
-  const double largest_query = load_row(
-      attention.q, row_address(attention, operands, Operand::a, row.query, row.head, row.batch), query);
+  const double largest_query =
+      load_row(attention.q, row_address(attention, operands, Operand::a, row.query, row.head, row.batch),
+               query)
+          .element;
   if (attention.has_mask) {
     load_row(attention.mask,
              row_address(attention, operands, Operand::mask, row.query, row.head % attention.mask_heads,
@@ -128,7 +144,7 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
                                                       : 0;
     if (unsloped <= kHidingBias) continue;
 
-    const double largest_key = load_row(
+    const Magnitudes largest_key = load_row(
         attention.k, row_address(attention, operands, Operand::b, j, row.head / attention.group(), row.batch),
         key);
     const double key_floor = floor_of(attention.k.type, largest_key, roundings) + least_normal;
@@ -185,72 +201,106 @@ double share_of_bound(double found, double expected, double bound, bool row_is_f
       std::abs(expected) + bound > format_of(type).greatest()) {
     return 0;
   }
-  return std::isfinite(found) ? std::abs(found - expected) / bound : kInfinity;
+  const double share = std::abs(found - expected) / bound;
+  return std::isnan(share) ? kInfinity : share;
+}
+
+Magnitudes load_value(const Attention& attention, const Operands& operands, const AttentionRow& row,
+                      uint64_t key, std::vector<double>& value) {
+  return load_row(attention.v,
+                  row_address(attention, operands, Operand::c, key, row.head / attention.group(), row.batch),
+                  value);
+}
+
+// One row's scores, and the average of its values that they give.
+struct Softmax {
+  std::vector<Seen> seen;
+  double sink = -kInfinity;
+  double peak = std::numeric_limits<double>::lowest();
+  double total = 0;  // Of the weights, relative to the peak's.
+  std::vector<double> average;
+};
+
+Softmax softmax_of(const Attention& attention, const Operands& operands, const AttentionRow& row) {
+  Softmax softmax{.seen = scores_of(attention, operands, row, roundings_of(attention)),
+                  .average = std::vector<double>(attention.value_dim)};
+  auto& [seen, sink, peak, total, average] = softmax;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
+  const auto* sinks = reinterpret_cast<const std::byte*>(operands[Operand::sinks].address);
+  if (attention.has_sinks) sink = load_element(Type::f32, sinks + (row.head * sizeof(float)));
+  peak = std::max(peak, sink);
+  for (const Seen& key : seen) peak = std::max(peak, key.score);
+
+  std::vector<double> value(attention.value_dim);
+  total = std::exp(sink - peak);
+  for (const Seen& key : seen) {
+    const double weight = std::exp(key.score - peak);
+    total += weight;
+    load_value(attention, operands, row, key.key, value);
+    for (size_t c = 0; c < value.size(); ++c) average[c] += weight * value[c];
+  }
+  for (double& element : average) element = total == 0 ? 0 : element / total;
+  return softmax;
 }
 
 }  // namespace
 
+std::vector<double> exact_attention_values(const Attention& attention, const Operands& operands,
+                                           const AttentionRow& row) {
+  return softmax_of(attention, operands, row).average;
+}
+
 ExactRow exact_attention_row(const Attention& attention, const Operands& operands, const AttentionRow& row) {
-  const Roundings roundings = roundings_of(attention);
-  const std::vector<Seen> seen = scores_of(attention, operands, row, roundings);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
-  const auto* sinks = reinterpret_cast<const std::byte*>(operands[Operand::sinks].address);
-  const double sink =
-      attention.has_sinks ? load_element(Type::f32, sinks + (row.head * sizeof(float))) : -kInfinity;
-  double peak = std::max(std::numeric_limits<double>::lowest(), sink);
-  for (const Seen& key : seen) peak = std::max(peak, key.score);
-
+  const Softmax softmax = softmax_of(attention, operands, row);
   const size_t dim = attention.value_dim;
-  ExactRow exact{std::vector<double>(dim), std::vector<double>(dim)};
-  std::vector<double> value(dim);
-  const auto load_value = [&](uint64_t key) {
-    return load_row(
-        attention.v,
-        row_address(attention, operands, Operand::c, key, row.head / attention.group(), row.batch), value);
-  };
-  double total = std::exp(sink - peak);
-  for (const Seen& key : seen) {
-    const double weight = std::exp(key.score - peak);
-    total += weight;
-    load_value(key.key);
-    for (size_t c = 0; c < dim; ++c) exact.values[c] += weight * value[c];
-  }
-  if (total == 0) return exact;
-  for (double& element : exact.values) element /= total;
+  ExactRow exact{softmax.average, std::vector<double>(dim)};
+  if (softmax.total == 0) return exact;
 
-  // A reference lies within 2^16 of the peak, and exp2 may be off by 3 + 2 |x| units.
-  const auto factor_error = [&](double score, double error) {
-    return std::min(error + ((5 * (peak - score) + 64) * kUnit), kLargestScoreError);
-  };
+  const Roundings roundings = roundings_of(attention);
+  const std::vector<Seen>& seen = softmax.seen;
+  const double peak = softmax.peak;
+  std::vector<double> value(dim);
   const double summing = (1.25 * static_cast<double>(seen.size()) + 64) * kUnit;
   const double own_error = roundings.weight + roundings.value + (2 * summing);
-  double least_total = 0;
-  if (std::isfinite(sink)) {
-    const double error = factor_error(sink, 4 * kUnit * std::abs(sink));
-    least_total = std::exp(sink - peak - error);
-    for (size_t c = 0; c < dim; ++c)
-      exact.bounds[c] = std::exp(sink - peak) * std::expm1(error) * std::abs(exact.values[c]);
-  }
   const double least_normal = format_of(Type::f32).least_normal();
+  double least_total = 0;
+  std::vector<double> furthest(dim);
+  const auto add_errors = [&](double score, double score_error, double value_floor) {
+    // A reference lies within 2^16 of the peak, and exp2 may be off by 3 + 2 |x| units.
+    const double error = score_error + ((5 * (peak - score) + 64) * kUnit);
+    const double most_weight = std::exp(std::min(score - peak + error, kLargestExponent));
+    const double spread = -most_weight * std::expm1(-error);
+    const double own = (most_weight * own_error) + roundings.least_weight;
+    const double floor = (most_weight * value_floor) + (64 * least_normal);
+    least_total += std::exp(score - peak - error);
+    for (size_t c = 0; c < dim; ++c) {
+      const double distance = std::abs(value[c] - exact.values[c]);
+      exact.bounds[c] += (spread * distance) + (own * std::abs(value[c])) + floor;
+      furthest[c] = std::max(furthest[c], distance + (own_error * std::abs(value[c])) + value_floor);
+    }
+  };
   for (const Seen& key : seen) {
-    if (key.score == -kInfinity) continue;
-    const double error = factor_error(key.score, key.error);
-    const double weight = std::exp(key.score - peak);
-    const double spread = weight * std::expm1(error);
-    const double own = ((weight + spread) * own_error) + roundings.least_weight;
-    const double floor = ((weight + spread) * floor_of(attention.v.type, load_value(key.key), roundings)) +
-                         (64 * least_normal);
-    least_total += weight * std::exp(-error);
-    for (size_t c = 0; c < dim; ++c)
-      exact.bounds[c] += (spread * std::abs(value[c] - exact.values[c])) + (own * std::abs(value[c])) + floor;
+    if (key.score != -kInfinity)
+      add_errors(key.score, key.error,
+                 floor_of(attention.v.type, load_value(attention, operands, row, key.key, value), roundings));
   }
+  if (std::isfinite(softmax.sink)) {
+    std::ranges::fill(value, 0);
+    add_errors(softmax.sink, 4 * kUnit * std::abs(softmax.sink), 0);
+  }
+  const double underflow = static_cast<double>(seen.size()) * 64 * least_normal;
   const FloatFormat output = format_of(attention.output.type);
   for (size_t c = 0; c < dim; ++c) {
-    const double bound = exact.bounds[c] / least_total;
+    const double bound = std::fmin(exact.bounds[c] / least_total, furthest[c] + underflow);
     exact.bounds[c] = bound + (output.epsilon() * (std::abs(exact.values[c]) + bound)) +
                       (attention.output.type == Type::f16 ? output.least_subnormal() : least_normal);
   }
   return exact;
+}
+
+double usual_rms_limit(const Attention& attention) {
+  // The scores' deviation of 3 multiplies the rounding of the queries and the keys.
+  return 0x1p-15 + (3 * roundings_of(attention).weight) + format_of(attention.output.type).epsilon();
 }
 
 CheckResult check_attention(const Attention& attention, const Operands& operands,
@@ -275,8 +325,8 @@ CheckResult check_attention(const Attention& attention, const Operands& operands
     for (size_t c = 0; c < found.size(); ++c) {
       const double share =
           share_of_bound(found[c], exact.values[c], exact.bounds[c], is_finite, attention.output.type);
-      if (!(share <= 1)) ++verdict.failures;
-      if (!(share <= verdict.worst.share_of_bound))
+      if (share > 1) ++verdict.failures;
+      if (share > verdict.worst.share_of_bound)
         verdict.worst = {{row.head, row.batch}, row.query,       c,    found[c],
                          exact.values[c],       exact.bounds[c], share};
       if (!is_finite || !std::isfinite(found[c])) continue;
@@ -292,7 +342,7 @@ CheckResult check_attention(const Attention& attention, const Operands& operands
   double squares = 0;
   for (const Verdict& verdict : verdicts) {
     result.failures += verdict.failures;
-    if (!(verdict.worst.share_of_bound <= result.worst.share_of_bound)) result.worst = verdict.worst;
+    if (verdict.worst.share_of_bound > result.worst.share_of_bound) result.worst = verdict.worst;
     error_squares += verdict.error_squares;
     squares += verdict.squares;
   }
