@@ -60,12 +60,14 @@ void main() {
     clear_sums();
     if (first_step() != 0u) move_state(false);
     uint first = next_step(first_step(), true);
-    if (first < end_step()) end_queries();
-    [[dont_unroll]] while (first < end_step()) {
-      uint end = next_step(first, false);
-      if (first != first_step()) prefetch(first);
-      attend(first, end);
-      first = next_step(end, true);
+    if (first < end_step()) {
+      end_queries();
+      [[dont_unroll]] do {
+        uint end = next_step(first, false);
+        if (first != first_step()) prefetch(first);
+        attend(first, end);
+        first = next_step(end, true);
+      } while (first < end_step());
     }
     if (end_step() != chunk_steps()) {
       move_state(true);

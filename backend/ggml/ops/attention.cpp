@@ -13,6 +13,7 @@ constexpr uint64_t kMostLength = uint64_t{1} << 28U;
 constexpr uint64_t kMostHeads = 65535;
 constexpr uint64_t kMostHeadDim = 1024;
 constexpr double kLargestFactor = 1e37;
+constexpr double kLargestCap = 1e6;
 
 // All but the output have the axes element, row, head and batch. The output has its heads before its rows.
 struct Tensors {
@@ -80,7 +81,7 @@ bool is_within_limits(const anygemm_attention& attention) {
          attention.heads <= kMostHeads && attention.key_heads != 0 &&
          attention.heads % attention.key_heads == 0 && attention.key_dim != 0 &&
          std::max(attention.key_dim, attention.value_dim) <= kMostHeadDim && scale <= kLargestFactor &&
-         attention.max_bias <= kLargestFactor && attention.soft_cap <= kLargestFactor &&
+         attention.max_bias <= kLargestFactor && attention.soft_cap <= kLargestCap &&
          (attention.soft_cap == 0 || std::max(scale, 1.0) / attention.soft_cap <= kLargestFactor);
 }
 

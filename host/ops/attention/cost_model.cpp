@@ -1,15 +1,52 @@
 #include "host/ops/attention/cost_model.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "host/core/arithmetic.h"
 
 namespace anygemm::host {
 namespace {
 
-constexpr double kLaunchSeconds = 2.5e-6;
-constexpr double kWaitSeconds = 0.5e-6;  // For one load from memory.
-constexpr double kItemWaits = 6;
+// A family's costs, by least squares on 2,090 timings of an H100. They count operations at the family's rate
+// in the table of quirks, and so carry over roughly to other devices.
+struct FamilyCosts {
+  double multiply_add;  // Of one row, key and element of a head.
+  double weigh;         // Of one row and key.
+  double load;          // Of one key and element.
+  double dequantize;    // Likewise.
+  double step_wait;     // In seconds, as is the next.
+  double item_wait;
+  double item_steps;  // What the first step's rare work adds.
+};
+constexpr FamilyCosts kMatrixCosts{1.74, 144, 35.4, 87.9, 0.35e-6, 1.95e-6, 0.68};
+constexpr FamilyCosts kScalarCosts{3.44, 227, 7.84, 8.27, 0.56e-6, 0.04e-6, 1.26};
+constexpr double kStreamedByteCost = 29;
+// A workgroup of this many invocations, alone on a compute unit, takes as long as its share of a full one.
+constexpr double kFillingThreads = 170;
+// Against the device's rate: of the queries and the results, of the cache, and of a pass.
+constexpr double kRowBytesCost = 2.21;
+constexpr double kCacheBytesCost = 1.16;
+constexpr double kPassBytesCost = 0.6;
+constexpr double kMainLaunchSeconds = 4.4e-6;
+constexpr double kPassLaunchSeconds = 2.9e-6;
+constexpr double kPassWaitSeconds = 0.55e-6;
+// So many tiles of a key head run together, and all but one find its keys in a cache.
+constexpr double kMostSharers = 64;
+
+// Compilers take more registers than the footprint counts, and for matrix units all that they may.
+uint64_t workgroups_per_unit(const AttentionKernel& kernel, const AttentionFootprint& footprint,
+                             const Target& target) {
+  constexpr uint32_t kMostRegisters = 255;
+  const ComputeUnitResources& room = target.quirks.room;
+  const uint32_t shared =
+      room.shared_kibibytes != 0 ? room.shared_kibibytes * 1024 : 4 * target.facts.shared_memory_bytes;
+  const uint32_t registers =
+      kernel.uses_matrix_units ? kMostRegisters : std::min(footprint.registers * 5 / 4, kMostRegisters);
+  return std::max(std::min({room.registers / (registers * footprint.threads),
+                            room.threads / footprint.threads, shared / footprint.shared_bytes}),
+                  1U);
+}
 
 }  // namespace
 
@@ -18,46 +55,47 @@ AttentionCosts::AttentionCosts(const AttentionKernel& kernel, const Attention& a
     : units_(target.compute_units()),
       memory_rate_(target.quirks.memory_bytes_per_second_per_unit * static_cast<double>(units_)) {
   const AttentionFootprint footprint = footprint_of(kernel, attention, target);
-  const ComputeUnitResources& room = target.quirks.room;
-  const uint32_t shared =
-      room.shared_kibibytes != 0 ? room.shared_kibibytes * 1024 : 4 * target.facts.shared_memory_bytes;
-  resident_ = units_ * std::max(std::min({room.registers / (footprint.registers * footprint.threads),
-                                          room.threads / footprint.threads, shared / footprint.shared_bytes}),
-                                1U);
+  resident_ = units_ * workgroups_per_unit(kernel, footprint, target);
 
+  const FamilyCosts& costs = kernel.uses_matrix_units ? kMatrixCosts : kScalarCosts;
   const auto key_dim = static_cast<double>(attention.key_dim);
   const auto value_dim = static_cast<double>(attention.value_dim);
+  const double quantized_dim =
+      (is_quantized(attention.k.type) ? key_dim : 0) + (is_quantized(attention.v.type) ? value_dim : 0);
   const double rows = kernel.rows();
-  const double step = kernel.step;
-  if (kernel.uses_matrix_units) {
-    const double flops =
-        2 * step * (rows * (key_dim * kernel.value_groups + value_dim + 64) + 24 * (key_dim + value_dim));
-    step_work_ = flops / target.quirks.matrix_flops_per_unit * (kernel.row_fragments == 1 ? 1.05 : 0.95) *
-                 (1 + 0.03 * 64 / step + 0.03);
-    step_work_ += footprint.streamed_bytes * kernel.value_groups * 16.0 / target.quirks.matrix_flops_per_unit;
-  } else {
-    step_work_ = 2 * step * (rows * 2 + 3) * (key_dim + value_dim + 32) / target.quirks.scalar_flops_per_unit;
-  }
-  step_latency_ = std::max(step_work_ * 1.1, kWaitSeconds * (kernel.uses_matrix_units ? 1.5 : 2.5));
-  const auto row_bytes = static_cast<double>(bytes_of(attention.k.type, attention.key_dim) +
+  // Subgroups side by side each compute all the scores of their rows.
+  const double repeats = kernel.uses_matrix_units ? kernel.value_groups : 1;
+  const double key_cost =
+      (rows * (((repeats * key_dim + value_dim) * costs.multiply_add) + (repeats * costs.weigh))) +
+      ((key_dim + value_dim) * costs.load) + (quantized_dim * costs.dequantize);
+  step_work_ =
+      ((kernel.step * key_cost) + (repeats * footprint.streamed_bytes * kStreamedByteCost)) /
+      (kernel.uses_matrix_units ? target.quirks.matrix_flops_per_unit : target.quirks.scalar_flops_per_unit);
+  step_latency_ = costs.step_wait + (step_work_ * std::min(kFillingThreads / footprint.threads, 3.0));
+  item_latency_ = costs.item_wait + (costs.item_steps * step_work_);
+
+  const auto all_rows = static_cast<double>(attention.queries * attention.group());
+  item_work_ = std::min(rows, all_rows) * (key_dim + value_dim) * sizeof(float) * kRowBytesCost /
+               target.quirks.memory_bytes_per_second_per_unit;
+  const auto key_bytes = static_cast<double>(bytes_of(attention.k.type, attention.key_dim) +
                                              bytes_of(attention.v.type, attention.value_dim));
-  // The tiles of a key head run together, and all but one find its keys in a cache.
-  const auto tiles = static_cast<double>(divide_up(attention.queries * attention.group(), kernel.rows()));
-  step_memory_ = step * row_bytes / memory_rate_ / std::min(tiles, 16.0);
-  item_work_ = 4 * rows * (key_dim + value_dim) / (2 * target.quirks.memory_bytes_per_second_per_unit);
+  step_memory_ = kernel.step * key_bytes * kCacheBytesCost / memory_rate_ /
+                 std::min(std::ceil(all_rows / rows), kMostSharers);
 }
 
+// The workgroups of a compute unit hide part of each other's waits, and so do arithmetic and memory.
 double AttentionCosts::main_seconds(uint64_t items, uint64_t steps, uint64_t workgroups) const {
   const auto each = static_cast<double>(steps);
-  const double by_work = static_cast<double>(divide_up(items, units_)) * (each * step_work_ + item_work_);
-  const double by_latency = static_cast<double>(divide_up(items, std::min(workgroups, resident_))) *
-                            (each * step_latency_ + item_work_ + kItemWaits * kWaitSeconds);
-  const double by_memory = static_cast<double>(items) * each * step_memory_ + kItemWaits * kWaitSeconds;
-  return kLaunchSeconds + std::max({by_work, by_latency, by_memory});
+  const auto waves = static_cast<double>(divide_up(items, std::min(workgroups, resident_)));
+  const double together = std::max(static_cast<double>(divide_up(items, units_)) / waves, 1.0);
+  const double computing = waves * ((each * std::hypot(step_latency_, together * step_work_)) +
+                                    (item_work_ * std::sqrt(together)) + item_latency_);
+  const double reading = static_cast<double>(items) * each * step_memory_;
+  return kMainLaunchSeconds + std::cbrt((computing * computing * computing) + (reading * reading * reading));
 }
 
-double AttentionCosts::pass_seconds(double bytes, uint64_t waits) const {
-  return kLaunchSeconds + (bytes / memory_rate_) + (static_cast<double>(waits) * kWaitSeconds);
+double AttentionCosts::pass_seconds(double bytes, double waits) const {
+  return kPassLaunchSeconds + (bytes * kPassBytesCost / memory_rate_) + (waits * kPassWaitSeconds);
 }
 
 }  // namespace anygemm::host

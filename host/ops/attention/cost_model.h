@@ -17,7 +17,7 @@ class AttentionCosts {
   // One dispatch of the main kernel, with at most so many workgroups.
   [[nodiscard]] double main_seconds(uint64_t items, uint64_t steps, uint64_t workgroups) const;
   // A dispatch that only moves so many bytes, and waits for memory so many times in a row.
-  [[nodiscard]] double pass_seconds(double bytes, uint64_t waits) const;
+  [[nodiscard]] double pass_seconds(double bytes, double waits) const;
 
  private:
   uint64_t units_;
@@ -26,7 +26,8 @@ class AttentionCosts {
   double step_work_;     // The time for which a step occupies its compute unit.
   double step_latency_;  // Its time on a unit that has nothing else to do.
   double step_memory_;   // The time for which it occupies the device's memory.
-  double item_work_;
+  double item_work_;     // These two are what an item adds to its steps.
+  double item_latency_;
 };
 
 }  // namespace anygemm::host

@@ -24,12 +24,14 @@ constexpr uint32_t kMostKeyLoads = 8;
 constexpr uint32_t kSmallSharedBytes = 352;
 // Addresses, indices and the fragments in flight.
 constexpr uint32_t kOtherRegisters = 48;
+constexpr uint32_t kMostPrefetched = 48;
 constexpr uint32_t kUsualRegisterLimit = 255;
 
 uint32_t parts(uint64_t total, uint32_t each) { return static_cast<uint32_t>(divide_up(total, each)); }
 
+// Mesa's compilers, whose limits the table of quirks has, need more room than a footprint counts.
 uint32_t register_limit(const Target& target) {
-  return target.quirks.register_limit != 0 ? target.quirks.register_limit : kUsualRegisterLimit;
+  return target.quirks.register_limit != 0 ? target.quirks.register_limit * 13 / 16 : kUsualRegisterLimit;
 }
 
 // The registers of one prefetched piece, and how many pieces a row has.
@@ -204,6 +206,13 @@ std::optional<AttentionKernel> with_resident_queries(AttentionKernel kernel, con
   kernel.resident_fragments =
       std::min(parts(attention.key_dim, kernel.mma_k),
                (register_limit(target) - taken) / (kernel.row_fragments * operand_registers(kernel, target)));
+  // A tile that holds fewer keys at a time is faster than one that streams its queries to make room for them.
+  const uint64_t staged_words = kernel.step * (attention.key_dim + attention.value_dim) / 2;
+  if (kernel.resident_fragments < parts(attention.key_dim, kernel.mma_k) && kernel.step > 2 * kLeastStep &&
+      staged_words > uint64_t{kMostPrefetched} * kernel.row_groups * kernel.value_groups *
+                         target.matrix_subgroup_size()) {
+    return std::nullopt;
+  }
   return kernel;
 }
 
@@ -226,7 +235,7 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
   std::vector<AttentionKernel> kernels;
   for (const auto& [row_groups, value_groups, row_fragments] : kTiles) {
     if (value_groups > 2 && value_groups > parts(attention.value_dim, shape->n)) continue;
-    for (uint32_t step = 2 * kLeastStep; step <= kMostStep; step *= 2) {
+    for (uint32_t step = 2 * kLeastStep; step <= (row_groups == 1 ? kUsualStep : kMostStep); step *= 2) {
       const std::optional<AttentionKernel> kernel = with_resident_queries({.uses_matrix_units = true,
                                                                            .step = step,
                                                                            .mma_type = *type,
@@ -285,10 +294,6 @@ std::vector<AttentionKernel> attention_kernels(const Attention& attention, const
       break;
     }
     kernels.push_back(kernel);
-    // Twice the invocations take twice the keys, which halves the steps and the chunks of generation.
-    AttentionKernel wide = kernel;
-    for (uint32_t* number : {&wide.scalar_threads, &wide.step, &wide.teams}) *number *= 2;
-    if (rows <= kMostScalarRows / 2 && fault_of(wide, attention, target).empty()) kernels.push_back(wide);
   }
   if (attention.determinism == Determinism::batch)
     std::erase_if(kernels,

@@ -18,19 +18,23 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint64_t kMostFillingSplit = 256;
+// A tile that divides a small group of heads gains a few percent on short contexts. That is not worth the
+// pipelines which generation would stop for as the context grew.
+constexpr uint64_t kUsualGroup = 4;
+constexpr double kSmallTileCost = 1.3;
 
 double estimate(const Attention& attention, const AttentionKernel& kernel, const AttentionCosts& costs,
                 const Chunks& chunks) {
   const uint64_t tiles = saturating_multiply(
       attention.batches,
       attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
-  const double seconds =
-      costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
+  double seconds = costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
+  if (kernel.rows() < std::min(attention.queries * attention.group(), kUsualGroup)) seconds *= kSmallTileCost;
   if (writes_output(attention, chunks)) return seconds;
   const double output_bytes = 4.0 * static_cast<double>(attention.batches * attention.queries) *
                               static_cast<double>(attention.heads * attention.value_dim);
   return seconds + costs.pass_seconds(output_bytes * static_cast<double>(chunks.count + 1),
-                                      divide_up(chunks.count, 16));
+                                      static_cast<double>(chunks.count) / 16);
 }
 
 // The best splits are small, or just fill the compute units a whole number of times.

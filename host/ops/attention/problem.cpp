@@ -16,6 +16,8 @@ using std::to_string;
 constexpr uint64_t kMaxTensorBytes = uint64_t{1} << 60U;
 // Leaves room for the factor log2(e), and for a reciprocal.
 constexpr double kLargestFactor = 1e37;
+// The kernels divide the scale by the cap, which must not underflow.
+constexpr double kLargestCap = 1e6;
 
 [[noreturn]] void refuse(const std::string& fault, Failure failure = Failure::invalid_argument) {
   throw Error(failure, fault);
@@ -56,14 +58,11 @@ void check_sizes(const Attention& attention) {
 }
 
 void check_factors(const Attention& attention) {
-  const auto check = [](const std::string& field, double value, double least) {
-    if (value >= least && value <= kLargestFactor) return;
-    refuse(field +
-           (least == 0 ? " must be a number from 0 to 1e37" : " must be a number from -1e37 to 1e37"));
-  };
-  check("scale", attention.scale, -kLargestFactor);
-  check("soft_cap", attention.soft_cap, 0);
-  check("max_bias", attention.max_bias, 0);
+  if (!(std::abs(attention.scale) <= kLargestFactor)) refuse("scale must be a number from -1e37 to 1e37");
+  if (!(attention.max_bias >= 0 && attention.max_bias <= kLargestFactor))
+    refuse("max_bias must be a number from 0 to 1e37");
+  if (!(attention.soft_cap >= 0 && attention.soft_cap <= kLargestCap))
+    refuse("soft_cap must be a number from 0 to 1e6");
   if (attention.soft_cap != 0 &&
       std::max(std::abs(attention.scale), 1.0) / attention.soft_cap > kLargestFactor) {
     refuse("soft_cap is too small: 1 and scale, divided by it, must be at most 1e37");

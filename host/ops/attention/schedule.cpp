@@ -71,7 +71,7 @@ class Scheduler {
                .seconds =
                    [&](uint64_t count) {
                      const auto bytes = static_cast<double>(count * std::min(steps, kWordSteps) * step_bytes);
-                     return costs_.pass_seconds(bytes * load_factor(), divide_up(loads, 32));
+                     return costs_.pass_seconds(bytes * load_factor(), static_cast<double>(loads) / 128);
                    },
                .arguments =
                    [&](uint64_t first, uint64_t count) {
@@ -142,7 +142,7 @@ class Scheduler {
                .seconds =
                    [&](uint64_t count) {
                      return costs_.pass_seconds(static_cast<double>(count) * item_bytes * load_factor(),
-                                                waits);
+                                                static_cast<double>(waits));
                    },
                .arguments =
                    [&](uint64_t first, uint64_t count) {
