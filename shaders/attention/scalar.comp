@@ -106,13 +106,19 @@ void prefetch(uint step) {
   prefetch_values(step);
 }
 
+// One piece at a time, so that this rare route takes few registers.
 void load_with_checks(uint step) {
-  UNROLLED(i, OWN_OCTETS)
-    key_pieces[i] =
+  [[dont_unroll]] for (uint i = 0u; i < OWN_OCTETS; ++i) {
+    Piece piece =
         KEY_read_checked_piece(KEY_rows(), first_key_of(step) + THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
-  UNROLLED(i, TEAM_KEYS * OWN_QUADS) {
-    value_pieces[i] =
+    UNROLLED(j, OWN_OCTETS)
+      if (i == j) key_pieces[j] = piece;
+  }
+  [[dont_unroll]] for (uint i = 0u; i < TEAM_KEYS * OWN_QUADS; ++i) {
+    Piece piece =
         VALUE_read_checked_piece(VALUE_rows(), first_key_of(step) + VALUE_CELL(i), VALUE_PIECE_START(i), 4u);
+    UNROLLED(j, TEAM_KEYS * OWN_QUADS)
+      if (i == j) value_pieces[j] = piece;
   }
 }
 

@@ -8,8 +8,8 @@
 namespace anygemm::host {
 namespace {
 
-// A family's costs, by least squares on 2,090 timings of an H100. They count operations at the family's rate
-// in the table of quirks, and so carry over roughly to other devices.
+// A family's costs, by least squares on 2,090 timings of an H100. They count operations at the rates in the
+// table of quirks, and so carry over roughly to other devices. Only multiply_add runs on matrix units.
 struct FamilyCosts {
   double multiply_add;  // Of one row, key and element of a head.
   double weigh;         // Of one row and key.
@@ -19,9 +19,9 @@ struct FamilyCosts {
   double item_wait;
   double item_steps;  // What the first step's rare work adds.
 };
-constexpr FamilyCosts kMatrixCosts{1.74, 144, 35.4, 87.9, 0.35e-6, 1.95e-6, 0.68};
+constexpr FamilyCosts kMatrixCosts{1.74, 16.6, 4.08, 10.1, 0.35e-6, 1.95e-6, 0.68};
 constexpr FamilyCosts kScalarCosts{3.44, 227, 7.84, 8.27, 0.56e-6, 0.04e-6, 1.26};
-constexpr double kStreamedByteCost = 29;
+constexpr double kStreamedByteCost = 3.34;
 // A workgroup of this many invocations, alone on a compute unit, takes as long as its share of a full one.
 constexpr double kFillingThreads = 170;
 // Against the device's rate: of the queries and the results, of the cache, and of a pass.
@@ -65,12 +65,15 @@ AttentionCosts::AttentionCosts(const AttentionKernel& kernel, const Attention& a
   const double rows = kernel.rows();
   // Subgroups side by side each compute all the scores of their rows.
   const double repeats = kernel.uses_matrix_units ? kernel.value_groups : 1;
-  const double key_cost =
-      (rows * (((repeats * key_dim + value_dim) * costs.multiply_add) + (repeats * costs.weigh))) +
-      ((key_dim + value_dim) * costs.load) + (quantized_dim * costs.dequantize);
+  const double scalar_rate = target.quirks.scalar_flops_per_unit;
+  const double key_seconds =
+      (rows * ((repeats * key_dim) + value_dim) * costs.multiply_add /
+       (kernel.uses_matrix_units ? target.quirks.matrix_flops_per_unit : scalar_rate)) +
+      (((rows * repeats * costs.weigh) + ((key_dim + value_dim) * costs.load) +
+        (quantized_dim * costs.dequantize)) /
+       scalar_rate);
   step_work_ =
-      ((kernel.step * key_cost) + (repeats * footprint.streamed_bytes * kStreamedByteCost)) /
-      (kernel.uses_matrix_units ? target.quirks.matrix_flops_per_unit : target.quirks.scalar_flops_per_unit);
+      (kernel.step * key_seconds) + (repeats * footprint.streamed_bytes * kStreamedByteCost / scalar_rate);
   step_latency_ = costs.step_wait + (step_work_ * std::min(kFillingThreads / footprint.threads, 3.0));
   item_latency_ = costs.item_wait + (costs.item_steps * step_work_);
 

@@ -18,20 +18,22 @@ constexpr uint32_t kMostStep = 64;
 constexpr uint32_t kMostSubgroups = 8;
 constexpr uint32_t kMostScalarRows = 16;
 // The quads of values and the octets of keys that an invocation of the scalar kernel loads in a step.
-constexpr uint32_t kMostValueLoads = 16;
-constexpr uint32_t kMostKeyLoads = 8;
+constexpr uint32_t kMostValueLoads = 8;
+constexpr uint32_t kMostKeyLoads = 4;
 // The classes of steps, the table of IQ4_NL and a few flags.
 constexpr uint32_t kSmallSharedBytes = 352;
 // Addresses, indices and the fragments in flight.
 constexpr uint32_t kOtherRegisters = 48;
 constexpr uint32_t kMostPrefetched = 48;
 constexpr uint32_t kUsualRegisterLimit = 255;
+constexpr uint32_t kMesaRegisterLimit = 208;
 
 uint32_t parts(uint64_t total, uint32_t each) { return static_cast<uint32_t>(divide_up(total, each)); }
 
 // Mesa's compilers, whose limits the table of quirks has, need more room than a footprint counts.
 uint32_t register_limit(const Target& target) {
-  return target.quirks.register_limit != 0 ? target.quirks.register_limit * 13 / 16 : kUsualRegisterLimit;
+  const uint32_t known = target.quirks.register_limit;
+  return known != 0 ? std::min(known, kMesaRegisterLimit) : kUsualRegisterLimit;
 }
 
 // The registers of one prefetched piece, and how many pieces a row has.
@@ -107,9 +109,10 @@ AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attenti
                        (key_loads * words(attention.k.type, 8)) + (value_loads * words(attention.v.type, 4)) +
                        kOtherRegisters,
           .state_bytes = 16 * threads * (rows * own_quads + own_rows),
-          .step_iterations =
-              (uint64_t{key_loads} * (100 + 14 * rows)) + (uint64_t{value_loads} * (100 + 3 * rows)) +
-              (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) + (rows * (own_quads + 6)) + 32,
+          .step_iterations = (uint64_t{key_loads} * (100 + key_loads + 14 * rows)) +
+                             (uint64_t{value_loads} * (100 + value_loads + 3 * rows)) +
+                             (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) +
+                             (rows * (own_quads + 6)) + 32,
           .item_iterations = (uint64_t{rows} * (own_quads * (kernel.teams + 12) + 8)) +
                              (uint64_t{16} * parts(uint64_t{rows} * key_octets, threads)) + 1024};
 }
@@ -183,18 +186,37 @@ std::string fault_of(const AttentionKernel& kernel, const Attention& attention, 
 }
 
 // The longest step whose loads an invocation can hold.
-AttentionKernel scalar_kernel(const Attention& attention, uint32_t rows) {
-  const uint32_t team_size = std::clamp(std::bit_ceil(parts(attention.value_dim, 4)), 4U, kScalarThreads);
+AttentionKernel scalar_kernel(const Attention& attention, uint32_t rows, const Target& target) {
+  const bool is_wide =
+      attention.value_dim > 2 * kScalarThreads && target.facts.max_invocations >= 2 * kScalarThreads;
+  const uint32_t threads = is_wide ? 2 * kScalarThreads : kScalarThreads;
+  const uint32_t team_size = std::clamp(std::bit_ceil(parts(attention.value_dim, 4)), 4U, threads);
   const uint32_t own_quads = parts(parts(attention.value_dim, 4), team_size);
   uint32_t step = kUsualStep;
-  while (step > kLeastStep && (2 * step * own_quads * team_size > kMostValueLoads * kScalarThreads ||
-                               step * parts(attention.key_dim, 8) > kMostKeyLoads * kScalarThreads / 2)) {
+  // Mesa's compilers spill a longer step on a device with few registers, and a quantized piece takes more.
+  const bool is_tight = target.quirks.register_limit != 0 &&
+                        target.quirks.max_accumulators <= (is_quantized(attention.v.type) ? 64U : 32U);
+  const uint32_t shrink = is_tight ? 2 : 1;
+  while (step > kLeastStep && (shrink * step * own_quads * team_size > kMostValueLoads * threads ||
+                               shrink * step * parts(attention.key_dim, 8) > kMostKeyLoads * threads)) {
     step /= 2;
   }
   return {.step = step,
-          .scalar_threads = kScalarThreads,
+          .scalar_threads = threads,
           .scalar_rows = rows,
-          .teams = std::min(kScalarThreads / team_size, step)};
+          .teams = std::min(threads / team_size, step)};
+}
+
+// Half of the accumulators that a GEMM may have leaves room for the loads. Mesa's compilers also read all the
+// queries of a step before they multiply.
+bool has_room_for(const AttentionKernel& scalar, const Attention& attention, const Target& target) {
+  const uint32_t most = target.quirks.max_accumulators / 2;
+  const uint32_t query_loads = scalar.rows() *
+                               parts(parts(attention.key_dim, 8), scalar.scalar_threads / scalar.step) *
+                               (is_quantized(attention.k.type) ? 2 : 1);
+  return fault_of(scalar, attention, target).empty() &&
+         footprint_of(scalar, attention, target).accumulators <= most &&
+         (target.quirks.register_limit == 0 || query_loads <= std::max(most, 32U));
 }
 
 // With as many of the queries' fragments in registers as fit. Empty if even none do.
@@ -260,8 +282,9 @@ auto order_of(const AttentionKernel& kernel) {
 
 // A kernel with the order of the batch level, which depends only on the device, the head's sizes and the
 // types. Its step is the usual one, unless a shorter one allows a larger tile.
-AttentionKernel batch_kernel(const Attention& attention, const std::vector<AttentionKernel>& matrix) {
-  if (matrix.empty()) return scalar_kernel(attention, 1);
+AttentionKernel batch_kernel(const Attention& attention, const std::vector<AttentionKernel>& matrix,
+                             const Target& target) {
+  if (matrix.empty()) return scalar_kernel(attention, 1, target);
   return std::ranges::max(matrix, {}, [](const AttentionKernel& kernel) {
     return std::tuple{kernel.step <= kUsualStep, kernel.row_groups, kernel.step};
   });
@@ -278,7 +301,7 @@ AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& 
 std::string why_illegal(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
   std::string fault = fault_of(kernel, attention, target);
   if (fault.empty() && attention.determinism == Determinism::batch &&
-      order_of(kernel) != order_of(batch_kernel(attention, matrix_kernels(attention, target)))) {
+      order_of(kernel) != order_of(batch_kernel(attention, matrix_kernels(attention, target), target))) {
     return "it does not add in the order of the batch level";
   }
   return fault;
@@ -286,13 +309,10 @@ std::string why_illegal(const AttentionKernel& kernel, const Attention& attentio
 
 std::vector<AttentionKernel> attention_kernels(const Attention& attention, const Target& target) {
   std::vector<AttentionKernel> kernels = matrix_kernels(attention, target);
-  const AttentionKernel ordered = batch_kernel(attention, kernels);
+  const AttentionKernel ordered = batch_kernel(attention, kernels, target);
   for (uint32_t rows = 1; rows <= kMostScalarRows; rows *= 2) {
-    const AttentionKernel kernel = scalar_kernel(attention, rows);
-    if (rows > 1 && (!fault_of(kernel, attention, target).empty() ||
-                     footprint_of(kernel, attention, target).registers > register_limit(target))) {
-      break;
-    }
+    const AttentionKernel kernel = scalar_kernel(attention, rows, target);
+    if (rows > 1 && !has_room_for(kernel, attention, target)) break;
     kernels.push_back(kernel);
   }
   if (attention.determinism == Determinism::batch)
