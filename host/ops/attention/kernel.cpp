@@ -70,6 +70,8 @@ AttentionFootprint matrix_footprint(const AttentionKernel& kernel, const Attenti
     loads += parts(uint64_t{kernel.step} * pieces, threads);
     prefetched += registers * parts(uint64_t{kernel.step} * pieces, threads);
   }
+  // Mesa's compilers keep each load's address too.
+  if (target.quirks.register_limit != 0) prefetched += 3 * loads;
   const uint32_t per_row_fragment = ((sum_fragments + score_fragments + 3) * elements) +
                                     (kernel.resident_fragments * operand_registers(kernel, target));
   const uint64_t fragment_iterations = (uint64_t{key_fragments} * (12 + 3 * score_fragments)) +
