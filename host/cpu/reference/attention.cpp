@@ -85,7 +85,7 @@ Roundings roundings_of(const Attention& attention) {
                  .value = dequantizing_roundings(attention.v.type) * epsilon,
                  .weight = epsilon,
                  .floor = 0x1p-18,
-                 .least_weight = is_quantized(attention.v.type) ? 0x1p-26 : 0x1p-30};
+                 .least_weight = 0x1p-26};
   } else if (attention.narrowing.bf16 && attention.k.type == Type::bf16 && attention.v.type == Type::bf16) {
     roundings.weight = format_of(Type::bf16).epsilon();
     roundings.query = attention.q.type == Type::bf16 ? 0 : roundings.weight;
@@ -219,12 +219,13 @@ struct Softmax {
   double peak = std::numeric_limits<double>::lowest();
   double total = 0;  // Of the weights, relative to the peak's.
   std::vector<double> average;
+  double largest_value = 0;
 };
 
 Softmax softmax_of(const Attention& attention, const Operands& operands, const AttentionRow& row) {
   Softmax softmax{.seen = scores_of(attention, operands, row, roundings_of(attention)),
                   .average = std::vector<double>(attention.value_dim)};
-  auto& [seen, sink, peak, total, average] = softmax;
+  auto& [seen, sink, peak, total, average, largest_value] = softmax;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a span of host memory holds a pointer.
   const auto* sinks = reinterpret_cast<const std::byte*>(operands[Operand::sinks].address);
   if (attention.has_sinks) sink = load_element(Type::f32, sinks + (row.head * sizeof(float)));
@@ -236,7 +237,7 @@ Softmax softmax_of(const Attention& attention, const Operands& operands, const A
   for (const Seen& key : seen) {
     const double weight = std::exp(key.score - peak);
     total += weight;
-    load_value(attention, operands, row, key.key, value);
+    largest_value = std::max(largest_value, load_value(attention, operands, row, key.key, value).element);
     for (size_t c = 0; c < value.size(); ++c) average[c] += weight * value[c];
   }
   for (double& element : average) element = total == 0 ? 0 : element / total;
@@ -263,6 +264,9 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
   const double summing = (1.25 * static_cast<double>(seen.size()) + 64) * kUnit;
   const double own_error = roundings.weight + roundings.value + (2 * summing);
   const double least_normal = format_of(Type::f32).least_normal();
+  // A quantized value that f16 might not hold is divided by 256, and its weight takes that much more room.
+  const bool may_divide = is_quantized(attention.v.type) && softmax.largest_value > 256;
+  const double least_weight = roundings.least_weight * (may_divide ? 256 : 1);
   double least_total = 0;
   std::vector<double> furthest(dim);
   const auto add_errors = [&](double score, double score_error, double value_floor) {
@@ -270,7 +274,7 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
     const double error = score_error + ((5 * (peak - score) + 64) * kUnit);
     const double most_weight = std::exp(std::min(score - peak + error, kLargestExponent));
     const double spread = -most_weight * std::expm1(-error);
-    const double own = (most_weight * own_error) + roundings.least_weight;
+    const double own = (most_weight * own_error) + least_weight;
     const double floor = (most_weight * value_floor) + (64 * least_normal);
     least_total += std::exp(score - peak - error);
     for (size_t c = 0; c < dim; ++c) {

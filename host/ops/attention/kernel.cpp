@@ -245,7 +245,7 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
   const std::optional<Extent> shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
   if (!shape || target.quirks.avoid_matrix_units) return {};
   // Row groups, value groups and row fragments.
-  constexpr std::array<std::array<uint32_t, 3>, 11> kTiles{{{1, 2, 1},
+  constexpr std::array<std::array<uint32_t, 3>, 9> kTiles{{{1, 2, 1},
                                                             {1, 4, 1},
                                                             {1, 8, 1},
                                                             {2, 2, 1},
@@ -253,9 +253,7 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
                                                             {4, 1, 1},
                                                             {4, 2, 1},
                                                             {8, 1, 1},
-                                                            {4, 1, 2},
-                                                            {4, 2, 2},
-                                                            {8, 1, 2}}};
+                                                            {4, 1, 2}}};
   std::vector<AttentionKernel> kernels;
   for (const auto& [row_groups, value_groups, row_fragments] : kTiles) {
     if (value_groups > 2 && value_groups > parts(attention.value_dim, shape->n)) continue;

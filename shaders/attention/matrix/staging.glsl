@@ -74,14 +74,14 @@ bool has_non_finite_values(uint step) {
   return irregular_steps[VALUE_INDEX] == step;
 }
 
-// What the rows of keys or values from `first` on were divided by, in a step that was staged with care.
-Accumulator divisor_fragment(uint first) {
+// A column for each key or value from `first` on, in a step that was staged with care. It is 1 unless that
+// row was divided.
+Accumulator factor_fragment(uint first, float if_divided) {
   sync_lanes();
   FOR_OWN(quad, MMA_N / 4u) {
-    vec4 divisors;
-    UNROLLED(i, 4u)
-      divisors[i] = (row_flags[first + 4u * quad + i] & IS_LARGE) != 0u ? LARGE_ROW_DIVISOR : 1.0;
-    OWN_SCRATCH(quad) = floatBitsToUint(divisors);
+    vec4 factors;
+    UNROLLED(i, 4u) factors[i] = (row_flags[first + 4u * quad + i] & IS_LARGE) != 0u ? if_divided : 1.0;
+    OWN_SCRATCH(quad) = floatBitsToUint(factors);
   }
   return load_scratch();
 }

@@ -1,9 +1,8 @@
 // The online softmax on fragments: from the dot products of a step to its weights.
 
-// A weight may reach 2^WEIGHT_LIMIT, and a reference moves so that the largest is about 2^WEIGHT_START. That
-// keeps small weights above f16's subnormals, and leaves room for the divisor of a large quantized value.
-const int WEIGHT_LIMIT = MMA_TYPE != TYPE_F16 ? 0 : VALUE_IS_QUANTIZED ? 7 : 15;
-const int WEIGHT_START = MMA_TYPE != TYPE_F16 ? -4 : VALUE_IS_QUANTIZED ? 3 : 7;
+// A weight may reach 2^WEIGHT_LIMIT, and a reference moves so that the largest is about 2^WEIGHT_START. A
+// higher start would keep more small weights from underflowing in f16, but references would move more often.
+const int WEIGHT_LIMIT = MMA_TYPE == TYPE_F16 ? 15 : 4, WEIGHT_START = MMA_TYPE == TYPE_F16 ? 3 : -4;
 
 Accumulator sums[ROW_FRAGMENTS * SUM_FRAGMENTS];
 Accumulator references[ROW_FRAGMENTS];
@@ -18,7 +17,7 @@ shared uint moving_step;  // The last in which a reference had to move.
 void scale_scores(bool is_careful) {
   if (KEY_IS_QUANTIZED && is_careful) {
     UNROLLED(j, SCORE_FRAGMENTS) {
-      Accumulator divisors = divisor_fragment(KEY_INDEX * STEP + j * MMA_N);
+      Accumulator divisors = factor_fragment(KEY_INDEX * STEP + j * MMA_N, LARGE_ROW_DIVISOR);
       UNROLLED(i, ROW_FRAGMENTS) SCORES(i, j) = SCORES(i, j) * divisors;
     }
   }
@@ -30,14 +29,16 @@ void scale_scores(bool is_careful) {
       }
 }
 
-// A row that sees a value which was dropped for not being finite gets NaN.
+// A row that sees a value which was dropped for not being finite gets NaN. A value that was divided gets a
+// weight that is so much larger.
 void store_biases(Row row, uint first_key, uint first_cell, uint quad, vec4 mask, bool is_careful) {
   vec4 biases;
   UNROLLED(c, 4u) biases[c] = bias_of(row, first_key + first_cell + 4u * quad + c, mask[c]);
   if (is_careful) {
     UNROLLED(c, 4u) {
-      bool is_dropped = (row_flags[VALUE_INDEX * STEP + first_cell + 4u * quad + c] & IS_NOT_FINITE) != 0u;
-      if (is_dropped && biases[c] != HIDDEN_SCORE) biases[c] = NOT_A_NUMBER;
+      uint flags = row_flags[VALUE_INDEX * STEP + first_cell + 4u * quad + c];
+      if (biases[c] != HIDDEN_SCORE && flags != 0u)
+        biases[c] = (flags & IS_NOT_FINITE) != 0u ? NOT_A_NUMBER : biases[c] + log2(LARGE_ROW_DIVISOR);
     }
   }
   OWN_SCRATCH(quad) = floatBitsToUint(biases);
@@ -114,13 +115,15 @@ void move_references() {
 void weigh_strip(uint i, uint strip, bool is_careful) {
   UNROLLED(within, STRIP / MMA_N) {
     uint j = strip * STRIP / MMA_N + within;
+    Accumulator inverses = Accumulator(1.0);
+    if (VALUE_IS_QUANTIZED && is_careful)
+      inverses = factor_fragment(VALUE_INDEX * STEP + j * MMA_N, 1.0 / LARGE_ROW_DIVISOR);
     FOR_ELEMENTS(e) {
-      precise float weight = exp2(SCORES(i, j)[e] - references[i][e]), total = totals[i][e] + weight;
+      precise float weight = exp2(SCORES(i, j)[e] - references[i][e]);
+      precise float total = totals[i][e] + (VALUE_IS_QUANTIZED && is_careful ? weight * inverses[e] : weight);
       SCORES(i, j)[e] = weight;
       totals[i][e] = total;
     }
-    if (VALUE_IS_QUANTIZED && is_careful)
-      SCORES(i, j) = SCORES(i, j) * divisor_fragment(VALUE_INDEX * STEP + j * MMA_N);
   }
 }
 
