@@ -1,5 +1,6 @@
 """Runs llama.cpp's two benchmark tools with one ggml backend loaded, and reads the rates that they print."""
 
+import ctypes
 import json
 import os
 import re
@@ -20,6 +21,22 @@ class RunError(Exception):
     def __init__(self, message: str, outcome: str = "failed") -> None:
         super().__init__(message)
         self.outcome = outcome
+
+
+def hold_clock() -> bool:
+    """Opens a CUDA context on the first GPU, if there is one, until this process ends.
+
+    Under Vulkan alone, NVIDIA's driver lowers the clock while llama-bench restores a deep context between
+    repetitions, and the next prompt runs at half its rate. A CUDA backend's context prevents that, so all sides get one.
+    """
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    context = ctypes.c_void_p()
+    return not (
+        cuda.cuInit(0) or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    )
 
 
 def ggml_version(folder: Path) -> str:

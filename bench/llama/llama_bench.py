@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from backends import TOOLS, Backend, Rates, RunError, ggml_version
+from backends import TOOLS, Backend, Rates, RunError, ggml_version, hold_clock
 
 ROOT = Path(__file__).resolve().parents[2]
 FORMAT_VERSION = 1
@@ -383,6 +383,7 @@ def run(options: argparse.Namespace) -> int:
     backends = open_backends(
         make_backends(options), ggml_version(options.newest_ggml), report
     )
+    report["holds_cuda_context"] = hold_clock()
     save(report, options.json)
     names = [backend.name for backend in backends]
     print(

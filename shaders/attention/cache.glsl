@@ -62,3 +62,13 @@ Octet SIDE(widen_piece)(Piece piece, uint count) {
   }
   return octet;
 }
+
+// Not zero if any of the first four elements is not finite.
+uint SIDE(non_finite_bits)(Piece piece) {
+  if (SIDE(IS_QUANTIZED)) {
+    DecodedPiece decoded = SIDE(decode_piece)(piece, 4u);
+    return non_finite_bits(floatBitsToUint(vec4(decoded.scale, decoded.offset, 0.0, 0.0)), TYPE_F32);
+  }
+  return non_finite_bits(SIDE(TYPE) == TYPE_F32 ? piece.words[0] : uvec4(piece.words[0].xy, 0u, 0u),
+                         SIDE(TYPE));
+}

@@ -50,4 +50,10 @@ vec4 load_checked_quad(Address row, uvec2 stride, uint first, uint count, uint t
   return quad;
 }
 
-bool is_finite(vec4 x) { return all(lessThan(floatBitsToUint(x) << 1, uvec4(0xff000000u))); }
+// Not zero if any element of these words is not finite: only a full exponent carries into the sign's place.
+uint non_finite_bits(uvec4 words, uint type) {
+  uint exponents = type == TYPE_F32 ? 0x7f800000u : type == TYPE_F16 ? 0x7c007c00u : 0x7f807f80u;
+  uint signs = type == TYPE_F32 ? 0x80000000u : 0x80008000u;
+  uvec4 carries = (words & exponents) + (signs - exponents);
+  return (carries.x | carries.y | carries.z | carries.w) & signs;
+}

@@ -67,7 +67,9 @@ void main() {
         if (first != first_step()) prefetch(first);
         attend(first, end);
         first = next_step(end, true);
-      } while (first < end_step());
+      }
+      while (first < end_step())
+        ;
     }
     if (end_step() != chunk_steps()) {
       move_state(true);

@@ -21,8 +21,9 @@ const float WEIGHT_START = -4.0;
 // Minus zero, which tells a hidden key from one whose weight has underflowed.
 const uint HIDDEN_WEIGHT = 0x80000000u;
 
-// The queries during the loop, and the teams' sums of one row after it.
-shared vec4 shared_quads[GREATER(ROWS * 2u * KEY_OCTETS, THREADS* OWN_QUADS)];
+// The queries during the loop, and the teams' sums of a few rows after it.
+const uint FINISHED_ROWS = LESSER(ROWS, OWN_QUADS == 1u ? 4u : 1u);
+shared vec4 shared_quads[GREATER(ROWS * 2u * KEY_OCTETS, FINISHED_ROWS* OWN_QUADS* THREADS)];
 shared float segment_dots[ROWS * THREADS];
 shared float weights[STEP * ROWS], row_values[ROWS];
 shared uint moving_step;  // The last in which a reference had to move.
@@ -180,24 +181,31 @@ void move_references(uint step) {
   UNROLLED(i, ROWS * OWN_QUADS) sums[i] *= row_values[i / OWN_QUADS];
 }
 
-void add_values(bool has_bias) {
-  UNROLLED(i, TEAM_KEYS)
-    UNROLLED(c, OWN_QUADS) {
-      vec4 value = VALUE_widen_piece(value_pieces[i * OWN_QUADS + c], 4u).quad[0];
-      // Zero times a hidden value that is not finite would be NaN. Such a value spoils only the rows that see
-      // it.
-      if (has_bias && !is_finite(value)) {
-        value = vec4(0.0);
-        UNROLLED(row, ROWS) {
-          if (floatBitsToUint(WEIGHT(TEAM * TEAM_KEYS + i, row)) != HIDDEN_WEIGHT)
-            sums[row * OWN_QUADS + c] = vec4(NOT_A_NUMBER);
-        }
-      }
+// Zero times a hidden value that is not finite would be NaN. Such a value spoils only the rows that see it.
+void drop_non_finite_values() {
+  uint faults = 0u;
+  UNROLLED(i, TEAM_KEYS * OWN_QUADS) faults |= VALUE_non_finite_bits(value_pieces[i]);
+  if (faults == 0u) return;
+  UNROLLED(i, TEAM_KEYS * OWN_QUADS)
+    if (VALUE_non_finite_bits(value_pieces[i]) != 0u) {
+      value_pieces[i].words[0] = uvec4(0u);
+      value_pieces[i].header = 0u;
       UNROLLED(row, ROWS) {
-        precise vec4 sum = fma(vec4(WEIGHT(TEAM * TEAM_KEYS + i, row)), value, sums[row * OWN_QUADS + c]);
-        sums[row * OWN_QUADS + c] = sum;
+        if (floatBitsToUint(WEIGHT(VALUE_CELL(i), row)) != HIDDEN_WEIGHT)
+          sums[row * OWN_QUADS + i % OWN_QUADS] = vec4(NOT_A_NUMBER);
       }
     }
+}
+
+void add_values() {
+  UNROLLED(i, TEAM_KEYS * OWN_QUADS) {
+    vec4 value = VALUE_widen_piece(value_pieces[i], 4u).quad[0];
+    UNROLLED(row, ROWS) {
+      uint place = row * OWN_QUADS + i % OWN_QUADS;
+      precise vec4 sum = fma(vec4(WEIGHT(VALUE_CELL(i), row)), value, sums[place]);
+      sums[place] = sum;
+    }
+  }
 }
 
 // The next step's keys and values are loaded into the registers that this one has finished with.
@@ -217,39 +225,38 @@ void attend(uint first, uint end) {
       precise float total = totals[i] + own_weights[i];
       totals[i] = total;
     }
-    if (has_bias) {
-      add_values(true);
-    } else {
-      add_values(false);
-    }
+    if (has_bias) drop_non_finite_values();
+    add_values();
     prefetch_values(next);
   }
 }
 
+// Little of this is unrolled. Generation runs it once, and waits for each instruction to come from memory.
 void finish_item() {
   barrier();
   FOR_OWN_ROWS(i) {
     segment_dots[OWN_ROW(i) * STEP + OWN_KEY] = totals[i];
-    if (OWN_KEY == 0u) weights[OWN_ROW(i)] = references[i];
+    if (OWN_KEY == 0u) row_values[OWN_ROW(i)] = references[i];
   }
-  barrier();
-  if (THREAD < ROWS) {
-    precise float total = 0.0;
-    for (uint key = 0u; key < STEP; ++key) total += segment_dots[THREAD * STEP + key];
-    row_values[THREAD] = total;
-    if (row_of(THREAD).is_real) store_summary(result_address(THREAD), weights[THREAD], total);
-  }
-  UNROLLED(row, ROWS) {
-    if (tile.first_row + row >= row_count()) break;
-    UNROLLED(c, OWN_QUADS) shared_quads[c * THREADS + THREAD] = sums[row * OWN_QUADS + c];
+  UNROLLED(batch, ROWS / FINISHED_ROWS) {
+    if (batch != 0u) barrier();
+    UNROLLED(i, FINISHED_ROWS * OWN_QUADS)
+      shared_quads[i * THREADS + THREAD] = sums[batch * FINISHED_ROWS * OWN_QUADS + i];
     barrier();
-    [[dont_unroll]] for (uint quad = THREAD; quad < VALUE_QUADS; quad += THREADS) {
+    uint rows = min(row_count() - min(row_count(), tile.first_row + batch * FINISHED_ROWS), FINISHED_ROWS);
+    [[dont_unroll]] for (uint place = THREAD; place < rows * VALUE_QUADS; place += THREADS) {
+      uint within = place / VALUE_QUADS, row = batch * FINISHED_ROWS + within, quad = place % VALUE_QUADS;
       precise vec4 sum = vec4(0.0);
       UNROLLED(team, TEAMS)
-        sum += shared_quads[quad / TEAM_SIZE * THREADS + team * TEAM_SIZE + quad % TEAM_SIZE];
-      store_sums(result_address(row), quad, sum, row_values[row]);
+        sum += shared_quads[(within * OWN_QUADS + quad / TEAM_SIZE) * THREADS + team * TEAM_SIZE +
+                            quad % TEAM_SIZE];
+      precise float total = 0.0;
+      [[dont_unroll]] for (uint key = 0u; key < STEP; key += 8u) UNROLLED(e, 8u) total +=
+          segment_dots[row * STEP + key + e];
+      Address result = result_address(row);
+      store_sums(result, quad, sum, total);
+      if (quad == 0u) store_summary(result, row_values[row], total);
     }
-    barrier();
   }
 }
 

@@ -24,6 +24,8 @@ constexpr FamilyCosts kScalarCosts{3.44, 227, 7.84, 8.27, 0.56e-6, 0.04e-6, 1.26
 constexpr double kStreamedByteCost = 3.34;
 // A workgroup of this many invocations, alone on a compute unit, takes as long as its share of a full one.
 constexpr double kFillingThreads = 170;
+// Nothing overlaps the softmax of a workgroup that has a compute unit to itself.
+constexpr double kLoneWorkgroupCost = 1.04;
 // Against the device's rate: of the queries and the results, of the cache, and of a pass.
 constexpr double kRowBytesCost = 2.21;
 constexpr double kCacheBytesCost = 1.16;
@@ -74,6 +76,7 @@ AttentionCosts::AttentionCosts(const AttentionKernel& kernel, const Attention& a
        scalar_rate);
   step_work_ =
       (kernel.step * key_seconds) + (repeats * footprint.streamed_bytes * kStreamedByteCost / scalar_rate);
+  if (kernel.uses_matrix_units && resident_ == units_) step_work_ *= kLoneWorkgroupCost;
   step_latency_ = costs.step_wait + (step_work_ * std::min(kFillingThreads / footprint.threads, 3.0));
   item_latency_ = costs.item_wait + (costs.item_steps * step_work_);
 

@@ -104,7 +104,8 @@ AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attenti
                               : elements * element_bytes(type) / 4;
   };
   return {.threads = threads,
-          .shared_bytes = (16 * std::max(rows * 2 * key_octets, threads * own_quads)) +
+          .shared_bytes = (16 * std::max(rows * 2 * key_octets,
+                                         threads * own_quads * std::min(rows, own_quads == 1 ? 4U : 1U))) +
                           (4 * rows * (threads + kernel.step + 1)) + kSmallSharedBytes,
           .accumulators = 4 * rows * own_quads,
           .registers = (rows * (4 * own_quads + 1)) + (4 * own_rows) +
@@ -112,10 +113,10 @@ AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attenti
                        kOtherRegisters,
           .state_bytes = 16 * threads * (rows * own_quads + own_rows),
           .step_iterations = (uint64_t{key_loads} * (100 + key_loads + 14 * rows)) +
-                             (uint64_t{value_loads} * (100 + value_loads + 3 * rows)) +
+                             (uint64_t{value_loads} * (160 + value_loads + 3 * rows)) +
                              (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) +
                              (rows * (own_quads + 6)) + 32,
-          .item_iterations = (uint64_t{rows} * (own_quads * (kernel.teams + 12) + 8)) +
+          .item_iterations = (uint64_t{rows} * (own_quads * (kernel.teams + 2 * kernel.step + 12) + 8)) +
                              (uint64_t{16} * parts(uint64_t{rows} * key_octets, threads)) + 1024};
 }
 
@@ -245,15 +246,8 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
   const std::optional<Extent> shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
   if (!shape || target.quirks.avoid_matrix_units) return {};
   // Row groups, value groups and row fragments.
-  constexpr std::array<std::array<uint32_t, 3>, 9> kTiles{{{1, 2, 1},
-                                                            {1, 4, 1},
-                                                            {1, 8, 1},
-                                                            {2, 2, 1},
-                                                            {2, 4, 1},
-                                                            {4, 1, 1},
-                                                            {4, 2, 1},
-                                                            {8, 1, 1},
-                                                            {4, 1, 2}}};
+  constexpr std::array<std::array<uint32_t, 3>, 9> kTiles{
+      {{1, 2, 1}, {1, 4, 1}, {1, 8, 1}, {2, 2, 1}, {2, 4, 1}, {4, 1, 1}, {4, 2, 1}, {8, 1, 1}, {4, 1, 2}}};
   std::vector<AttentionKernel> kernels;
   for (const auto& [row_groups, value_groups, row_fragments] : kTiles) {
     if (value_groups > 2 && value_groups > parts(attention.value_dim, shape->n)) continue;
@@ -315,6 +309,11 @@ std::vector<AttentionKernel> attention_kernels(const Attention& attention, const
     if (rows > 1 && !has_room_for(kernel, attention, target)) break;
     kernels.push_back(kernel);
   }
+  // Twice the invocations take a short context in so few steps that it needs no split, and so no merge.
+  AttentionKernel wide = scalar_kernel(attention, 1, target);
+  for (uint32_t* number : {&wide.scalar_threads, &wide.step, &wide.teams}) *number *= 2;
+  if (wide.scalar_threads == 2 * kScalarThreads && fault_of(wide, attention, target).empty())
+    kernels.push_back(wide);
   if (attention.determinism == Determinism::batch)
     std::erase_if(kernels,
                   [&](const AttentionKernel& kernel) { return order_of(kernel) != order_of(ordered); });

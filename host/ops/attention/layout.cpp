@@ -11,7 +11,7 @@ namespace {
 constexpr uint64_t kMostSlotBytes = uint64_t{64} << 20U;
 constexpr uint64_t kClassBytes = 256;
 constexpr uint64_t kQuadBytes = 16;
-constexpr uint64_t kFewChunks = 4;
+constexpr uint64_t kFewChunks = 8;
 constexpr uint64_t kFewRows = 256;
 // The shaders divide a round's rows in f32.
 constexpr uint64_t kMaxRoundRows = uint64_t{1} << 19U;
@@ -105,10 +105,13 @@ Rounds rounds_of(const Attention& attention, const AttentionKernel& kernel, cons
                  const Target& target, uint64_t workspace_limit) {
   const AttentionFootprint footprint = footprint_of(kernel, attention, target);
   const uint64_t resident = AttentionCosts(kernel, attention, target).resident();
-  for (uint64_t room = kMostSlotBytes;; room /= 2) {
+  Rounds least{.workspace_bytes = kSaturated};
+  for (uint64_t room = kMostSlotBytes; room != 0; room /= 2) {
     const Rounds rounds = rounds_within(room, attention, kernel, chunks, footprint, resident);
-    if (rounds.workspace_bytes <= workspace_limit || room == 0) return rounds;
+    if (rounds.workspace_bytes <= workspace_limit) return rounds;
+    if (rounds.workspace_bytes < least.workspace_bytes) least = rounds;
   }
+  return least;
 }
 
 }  // namespace anygemm::host

@@ -18,10 +18,13 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint64_t kMostFillingSplit = 256;
-// A tile that divides a small group of heads gains a few percent on short contexts. That is not worth the
-// pipelines which generation would stop for as the context grew.
-constexpr uint64_t kUsualGroup = 4;
-constexpr double kSmallTileCost = 1.3;
+// In generation, the weights drive a kernel's code out of every cache between two layers, and it comes back
+// from memory an instruction at a time. These costs are from the tokens a second of an H100. A benchmark does
+// not show them.
+constexpr double kColdMatrixSeconds = 11e-6;
+constexpr double kColdScalarSeconds = 3e-6;
+constexpr double kColdRowSeconds = 0.9e-6;
+constexpr double kColdMergeSeconds = 3e-6;
 
 double estimate(const Attention& attention, const AttentionKernel& kernel, const AttentionCosts& costs,
                 const Chunks& chunks) {
@@ -29,7 +32,11 @@ double estimate(const Attention& attention, const AttentionKernel& kernel, const
       attention.batches,
       attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
   double seconds = costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
-  if (kernel.rows() < std::min(attention.queries * attention.group(), kUsualGroup)) seconds *= kSmallTileCost;
+  if (attention.queries == 1) {
+    seconds += kernel.uses_matrix_units ? kColdMatrixSeconds
+                                        : kColdScalarSeconds + (kernel.rows() * kColdRowSeconds);
+    if (!writes_output(attention, chunks)) seconds += kColdMergeSeconds;
+  }
   if (writes_output(attention, chunks)) return seconds;
   const double output_bytes = 4.0 * static_cast<double>(attention.batches * attention.queries) *
                               static_cast<double>(attention.heads * attention.value_dim);

@@ -25,11 +25,7 @@ uint flags_of_scale(DecodedPiece piece, bool has_offset) {
   return bits >= 0x7f800000u ? IS_NOT_FINITE : bits > floatBitsToUint(65504.0) ? IS_LARGE : 0u;
 }
 
-uint flags_of_elements(uvec4 words) {
-  const uint EXPONENTS = MMA_TYPE == TYPE_F16 ? 0x7c007c00u : 0x7f807f80u;
-  uvec4 carries = (words & EXPONENTS) + (0x80008000u - EXPONENTS);
-  return ((carries.x | carries.y | carries.z | carries.w) & 0x80008000u) != 0u ? IS_NOT_FINITE : 0u;
-}
+uint flags_of_elements(uvec4 words) { return non_finite_bits(words, MMA_TYPE) != 0u ? IS_NOT_FINITE : 0u; }
 
 // Gives four elements in the order 0, 2, 1, 3, which takes the fewest instructions.
 uvec2 dequantize_to_halves(DecodedPiece piece, uint quad, vec2 scale, bool has_offset) {
