@@ -2,7 +2,7 @@
 
 // A weight may reach 2^WEIGHT_LIMIT, and a reference moves so that the largest is about 2^WEIGHT_START. A
 // higher start would keep more small weights from underflowing in f16, but references would move more often.
-const int WEIGHT_LIMIT = MMA_TYPE == TYPE_F16 ? 15 : 4, WEIGHT_START = MMA_TYPE == TYPE_F16 ? 3 : -4;
+const int WEIGHT_LIMIT = MMA_TYPE == TYPE_F16 ? 15 : 4, WEIGHT_START = MMA_TYPE == TYPE_F16 ? 7 : -4;
 
 Accumulator sums[ROW_FRAGMENTS * SUM_FRAGMENTS];
 Accumulator references[ROW_FRAGMENTS];
