@@ -85,7 +85,7 @@ Roundings roundings_of(const Attention& attention) {
                  .value = dequantizing_roundings(attention.v.type) * epsilon,
                  .weight = epsilon,
                  .floor = 0x1p-18,
-                 .least_weight = 0x1p-30};
+                 .least_weight = 0x1p-35};
   } else if (attention.narrowing.bf16 && attention.k.type == Type::bf16 && attention.v.type == Type::bf16) {
     roundings.weight = format_of(Type::bf16).epsilon();
     roundings.query = attention.q.type == Type::bf16 ? 0 : roundings.weight;

@@ -58,11 +58,11 @@ void check_sizes(const Attention& attention) {
 }
 
 void check_factors(const Attention& attention) {
-  if (!(std::abs(attention.scale) <= kLargestFactor)) refuse("scale must be a number from -1e37 to 1e37");
-  if (!(attention.max_bias >= 0 && attention.max_bias <= kLargestFactor))
-    refuse("max_bias must be a number from 0 to 1e37");
-  if (!(attention.soft_cap >= 0 && attention.soft_cap <= kLargestCap))
-    refuse("soft_cap must be a number from 0 to 1e6");
+  const auto is_within = [](double value, double most) { return value >= 0 && value <= most; };
+  if (!is_within(std::abs(attention.scale), kLargestFactor))
+    refuse("scale must be a number from -1e37 to 1e37");
+  if (!is_within(attention.max_bias, kLargestFactor)) refuse("max_bias must be a number from 0 to 1e37");
+  if (!is_within(attention.soft_cap, kLargestCap)) refuse("soft_cap must be a number from 0 to 1e6");
   if (attention.soft_cap != 0 &&
       std::max(std::abs(attention.scale), 1.0) / attention.soft_cap > kLargestFactor) {
     refuse("soft_cap is too small: 1 and scale, divided by it, must be at most 1e37");

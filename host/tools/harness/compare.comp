@@ -44,8 +44,8 @@ void main() {
     if (vector >= vectors) break;
     uvec4 expected = Words4(advance(args.expected, vector, 16u)).at[0];
     uvec4 inside = uvec4(lessThan(uvec4(vector * 4u) + uvec4(0u, 1u, 2u, 3u), uvec4(args.words)));
-    bool is_edge = args.edge_vectors != 0u &&
-                   (vector < args.edge_vectors || vector + args.edge_vectors + 1u >= vectors);
+    bool is_edge =
+        args.edge_vectors != 0u && (vector < args.edge_vectors || vector + args.edge_vectors + 1u >= vectors);
     Address place = advance(args.results, vector, 16u);
     for (uint result = 0u; result < args.count; ++result) {
       uvec4 found = Words4(place).at[0];

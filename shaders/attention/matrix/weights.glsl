@@ -1,8 +1,10 @@
 // The online softmax on fragments: from the dot products of a step to its weights.
 
-// A weight may reach 2^WEIGHT_LIMIT, and a reference moves so that the largest is about 2^WEIGHT_START. A
-// higher start would keep more small weights from underflowing in f16, but references would move more often.
-const int WEIGHT_LIMIT = MMA_TYPE == TYPE_F16 ? 15 : 4, WEIGHT_START = MMA_TYPE == TYPE_F16 ? 7 : -4;
+// A weight may reach 2^WEIGHT_LIMIT, and a reference moves so that the largest is about 2^WEIGHT_START. With
+// a lower start references would move less often, but a large value with a tiny weight would lose its
+// precision.
+const float WEIGHT_LIMIT = MMA_TYPE == TYPE_F16 ? 15.9 : 4.0,
+            WEIGHT_START = MMA_TYPE == TYPE_F16 ? 12.0 : -4.0;
 
 Accumulator sums[ROW_FRAGMENTS * SUM_FRAGMENTS];
 Accumulator references[ROW_FRAGMENTS];
@@ -87,7 +89,7 @@ bool passes_a_reference() {
     Accumulator largest = largest_scores(i);
     FOR_ELEMENTS(e) {
       precise float exponent = largest[e] - references[i][e];
-      bool is_above = exponent > float(WEIGHT_LIMIT);
+      bool is_above = exponent > WEIGHT_LIMIT;
       passes = passes || is_above;
     }
   }
@@ -102,7 +104,10 @@ void move_references() {
     Accumulator largest = row_fragment(max(max(columns.x, columns.y), max(columns.z, columns.w))), decays;
     FOR_ELEMENTS(e) {
       precise float old = references[i][e], exponent = largest[e] - old;
-      precise float moved = exponent > float(WEIGHT_LIMIT) ? ceil(largest[e]) - float(WEIGHT_START) : old;
+      precise float moved = exponent > WEIGHT_LIMIT ? ceil(largest[e]) - WEIGHT_START : old;
+      // Next to a huge score, the subtraction may have rounded too far.
+      precise float reached = largest[e] - moved;
+      if (reached > WEIGHT_LIMIT) moved = largest[e];
       decays[e] = decay_of(old - moved);
       references[i][e] = moved;
     }
