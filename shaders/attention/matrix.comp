@@ -45,7 +45,7 @@ const uint SUM_FRAGMENTS = DIVIDE_UP(DIVIDE_UP(VALUE_DIM, MMA_N), VALUE_GROUPS);
 #include "attention/matrix/weights.glsl"
 
 void begin_item() {
-  if (THREAD == 0u) irregular_steps[KEY_INDEX] = irregular_steps[VALUE_INDEX] = moving_step = NO_STEP;
+  if (THREAD == 0u) irregular_steps[KEY_INDEX] = irregular_steps[VALUE_INDEX] = NO_STEP;
   if (THREAD < ROWS) query_amax[THREAD] = 0u;
   stays_in_registers = !SHARES_WEIGHTS && orders_agree();
 }
@@ -124,8 +124,8 @@ void multiply_values(uint step, uint last, bool in_registers, bool is_careful) {
 }
 
 // Starts with the scores of `step`, and goes on while nothing rare happens. It moves `step` on, and returns
-// whether it has that step's scores too. NVIDIA's compiler copies all sums twice in a loop that might scale
-// them, and then runs out of registers, so a reference that must move ends this loop.
+// whether it has that step's scores too. With masks and careful staging in this loop, NVIDIA's compiler would
+// run out of registers. Moving a reference is too common to leave it for: that cost 16% on an H100.
 bool take_plain_steps(inout uint step, uint end) {
   bool has_scores;
   [[dont_unroll]] while (true) {
@@ -138,11 +138,11 @@ bool take_plain_steps(inout uint step, uint end) {
     bool has_bias = is_mixed(step);
     multiply_keys(step, end - 1u);
     scale_scores(false);
-    if (passes_a_reference()) moving_step = step;
     barrier();
-    bool is_rare = moving_step == step;
+    bool is_rare = has_bias;
     if (VALUE_IS_QUANTIZED && VALUE_needs_care(step)) is_rare = true;
-    if (is_rare || has_bias) break;
+    if (is_rare) break;
+    if (subgroupAny(passes_a_reference())) move_references();
   }
   return has_scores;
 }

@@ -11,7 +11,6 @@ Accumulator references[ROW_FRAGMENTS];
 Accumulator totals[ROW_FRAGMENTS];                    // A column adds the weights of every MMA_N-th key.
 Accumulator scores[ROW_FRAGMENTS * SCORE_FRAGMENTS];  // And then the weights.
 bool stays_in_registers;
-shared uint moving_step;  // The last in which a reference had to move.
 
 #define SCORES(i, j) scores[(i)*SCORE_FRAGMENTS + (j)]
 #define FOR_ELEMENTS(e) UNROLLED(e, scores[0].length())
