@@ -138,11 +138,12 @@ bool take_plain_steps(inout uint step, uint end) {
     bool has_bias = is_mixed(step);
     multiply_keys(step, end - 1u);
     scale_scores(false);
+    bool moves = subgroupAny(passes_a_reference());
     barrier();
     bool is_rare = has_bias;
     if (VALUE_IS_QUANTIZED && VALUE_needs_care(step)) is_rare = true;
     if (is_rare) break;
-    if (subgroupAny(passes_a_reference())) move_references();
+    if (moves) move_references();
   }
   return has_scores;
 }

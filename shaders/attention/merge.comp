@@ -40,7 +40,8 @@ layout(push_constant) uniform Arguments {
 }
 args;
 
-shared float partial_references[IN_FLIGHT], partial_columns[IN_FLIGHT * ITEM_QUADS * 4u];
+// The references follow as many of no chunk, so that every chunk can look equally far back.
+shared float partial_references[2u * IN_FLIGHT], partial_columns[IN_FLIGHT * ITEM_QUADS * 4u];
 shared vec4 factors[IN_FLIGHT];
 
 vec4 sums;  // The first WIDTH.
@@ -54,11 +55,14 @@ vec4 factors_of(float reference_before, vec2 summary) {
 }
 
 // The products are exact. A partial result that saw no key changes nothing.
+float merged(float sum, float partial, vec4 factor) {
+  precise float result = fma(sum, factor.x, partial * factor.y);
+  return result;
+}
+
 void add_partial(vec4 partial_sums, vec4 factor) {
-  precise vec4 new_sums = sums * factor.x + partial_sums * factor.y;
-  precise float new_total = total * factor.x + factor.z * factor.y;
-  sums = new_sums;
-  total = new_total;
+  UNROLLED(i, WIDTH) sums[i] = merged(sums[i], partial_sums[i], factor);
+  total = merged(total, factor.z, factor);
   reference = factor.w;
 }
 
@@ -78,9 +82,10 @@ void add_own_chunks(uint start, uint first, uint stride, uint quad) {
     if (start + i < args.chunks) add_partial(partial_sums[i], factors_of(reference, summaries[i]));
 }
 
-// Every invocation adds a column, so that all know the reference, but those of the first 32 are stored.
+// There are twice as many invocations as chunks in flight. Every one adds a column, so that all know the
+// reference, but those of the first 32 are stored.
 void add_shared_chunks(uint start, uint first, uint stride, uint first_quad) {
-  const uint LOADS = DIVIDE_UP(IN_FLIGHT * ITEM_QUADS, THREADS);
+  const uint LOADS = DIVIDE_UP(IN_FLIGHT * ITEM_QUADS, THREADS), RUN = 16u;
   uint count = min(args.chunks - start, IN_FLIGHT);
   vec2 summary = SUMMARY(THREAD);
   vec4 loaded[LOADS];
@@ -89,7 +94,7 @@ void add_shared_chunks(uint start, uint first, uint stride, uint first_quad) {
         SUMS((i * THREADS + THREAD) / ITEM_QUADS, min(first_quad + THREAD % ITEM_QUADS, VALUE_QUADS - 1u));
   barrier();
   if (THREAD >= count) summary = vec2(NO_REFERENCE, 0.0);
-  if (THREAD < IN_FLIGHT) partial_references[THREAD] = summary.x;
+  partial_references[(THREAD + IN_FLIGHT) % (2u * IN_FLIGHT)] = summary.x;
   UNROLLED(i, LOADS)
     UNROLLED(e, 4u) {
       uint place = i * THREADS + THREAD;
@@ -98,13 +103,14 @@ void add_shared_chunks(uint start, uint first, uint stride, uint first_quad) {
   barrier();
   if (THREAD < IN_FLIGHT) {
     float before = reference;
-    [[dont_unroll]] for (uint i = 0u; i < min(THREAD, count); i += 8u) UNROLLED(j, 8u) before =
-        max(before, partial_references[min(i + j, THREAD - 1u)]);
+    [[dont_unroll]] for (uint i = 0u; i < count; i += RUN) {
+      UNROLLED(j, RUN) before = max(before, partial_references[THREAD + IN_FLIGHT - 1u - i - j]);
+    }
     factors[THREAD] = factors_of(before, summary);
   }
   barrier();
-  [[dont_unroll]] for (uint i = 0u; i < count; i += 8u) {
-    UNROLLED(j, 8u)
+  [[dont_unroll]] for (uint i = 0u; i < count; i += RUN) {
+    UNROLLED(j, RUN)
       add_partial(vec4(partial_columns[(i + j) * ITEM_QUADS * 4u + THREAD % (ITEM_QUADS * 4u)]),
                   factors[i + j]);
   }

@@ -44,7 +44,7 @@ uint64_t workgroups_per_unit(const AttentionKernel& kernel, const AttentionFootp
   const uint32_t shared =
       room.shared_kibibytes != 0 ? room.shared_kibibytes * 1024 : 4 * target.facts.shared_memory_bytes;
   const uint32_t registers =
-      kernel.uses_matrix_units ? kMostRegisters : std::min(footprint.registers * 5 / 4, kMostRegisters);
+      kernel.uses_matrix_units ? kMostRegisters : std::min(footprint.registers * 6 / 5, kMostRegisters);
   return std::max(std::min({room.registers / (registers * footprint.threads),
                             room.threads / footprint.threads, shared / footprint.shared_bytes}),
                   1U);
