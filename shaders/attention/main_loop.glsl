@@ -49,13 +49,13 @@ void main() {
   do {
     locate_tile(item);
     locate_cache();
-    // The first step is usually seen, and then the mask and the queries are read while it arrives.
-    prefetch(first_step());
     begin_classes();
     begin_item();
     barrier();
     begin_queries();
     if (scans_mask()) scan_classes();
+    // The first step is usually seen. Any earlier, the mask and the queries would wait behind its loads.
+    prefetch(first_step());
     barrier();
     clear_sums();
     if (first_step() != 0u) move_state(false);
