@@ -26,8 +26,8 @@ add_subdirectory(kernels)
 add_library(ggml-anygemm MODULE
   backend/buffers.cpp backend/device_entry.cpp backend/gpu.cpp backend/plugin.cpp backend/transfers.cpp backend/weights.cpp
   graph/builder.cpp graph/lowering.cpp graph/plan_cache.cpp graph/runner.cpp graph/tensors.cpp
-  ops/attention.cpp ops/elementwise.cpp ops/experts.cpp ops/gemm.cpp ops/gemm_problems.cpp ops/operations.cpp
-  ops/rowwise.cpp ops/unfused_attention.cpp)
+  ops/attention.cpp ops/elementwise.cpp ops/experts.cpp ops/gemm.cpp ops/gemm_problems.cpp ops/hadamard.cpp
+  ops/operations.cpp ops/rowwise.cpp ops/unfused_attention.cpp)
 anygemm_own_target(ggml-anygemm)
 anygemm_precompile(ggml-anygemm)
 target_compile_definitions(ggml-anygemm PRIVATE VK_NO_PROTOTYPES ANYGEMM_GGML_VERSION="${ggml_version}")

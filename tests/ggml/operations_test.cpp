@@ -51,6 +51,40 @@ TEST_CASE("RoPE is as exact at a far position as at a near one") {
   CHECK(distance(session.result(rope(input, positions[1])), in_two_steps) < 1e-5);
 }
 
+TEST_CASE("A product by a Hadamard matrix becomes a transform where the kernel and the level allow") {
+  // Whether the matrix went unread, after a check of the result.
+  const auto transforms = [](const char* device, ggml_type type, int64_t length) {
+    CAPTURE(device, ggml_type_name(type), length);
+    Session session(device);
+    ggml_tensor* matrix = session.state(GGML_TYPE_F32, length, length);
+    ggml_tensor* rows = session.state(type, length, 3, 3);
+    session.load();
+    const float scale = 1 / std::sqrt(static_cast<float>(length));
+    std::vector<float> signs(length * length);
+    for (uint64_t i = 0; i < signs.size(); ++i)
+      signs[i] = std::popcount((i / length) & (i % length)) % 2 == 0 ? scale : -scale;
+    write(matrix, signs);
+    const std::vector<float> x = decoded(rows, read<uint8_t>(rows));
+    std::vector<float> expected(x.size());
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
+      const auto row = x.begin() + (i - i % length);
+      expected[i] = std::inner_product(row, row + length, signs.begin() + (i % length * length), 0.0F);
+    }
+    ggml_tensor* product = ggml_mul_mat(session.nodes(), matrix, rows);
+    ggml_mul_mat_set_hint(product, GGML_HINT_SRC0_IS_HADAMARD);
+    const std::vector<float> found = session.result(product);
+    CHECK(session.splits() == 1);
+    CHECK(distance(found, expected) < 2e-6);
+    write(matrix, std::vector<float>(signs.size()));
+    return session.result() == found;
+  };
+  for (const int64_t length : {4, 64, 128, 512}) CHECK(transforms("anygemm0", GGML_TYPE_F32, length));
+  CHECK(transforms("anygemm1", GGML_TYPE_F16, 128));
+  CHECK_FALSE(transforms("anygemm0", GGML_TYPE_F32, 1024));
+  const Environment level("ANYGEMM_DETERMINISM", "portable");
+  CHECK_FALSE(transforms("anygemm0", GGML_TYPE_F32, 64));
+}
+
 TEST_CASE("Scaling by zero clears a recurrent state that another sequence has spoilt") {
   Session session;
   ggml_tensor* state = session.state(GGML_TYPE_F32, 4);

@@ -10,7 +10,7 @@ namespace {
 // clang-format off
 constexpr auto kOperations = std::to_array<Operation>({
     // key             sources  supports               lower               variant, fusions, is_in_library
-    {GGML_OP_MUL_MAT,        2, supports_gemm,         lower_gemm,         0, {skip_masked_values}, true},
+    {GGML_OP_MUL_MAT,        2, supports_gemm,         lower_gemm,         0, {skip_masked_values, transform_by_hadamard}, true},
     {GGML_OP_MUL_MAT_ID,     3, supports_gemm,         lower_gemm,         0, {}, true},
     {GGML_OP_FLASH_ATTN_EXT, 5, supports_attention,    lower_attention,    0, {}, true},
     {GGML_OP_SOFT_MAX,       3, supports_softmax,      lower_softmax,      0, {fuse_router, fuse_softmax_and_values}},

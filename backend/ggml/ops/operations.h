@@ -61,6 +61,9 @@ bool reads_packed_weights(const ggml_tensor* node);
 // lower_gemm, with `a` in place of the first source.
 size_t add_gemm(Lowering& lowering, size_t index, const View& a);
 
+// hadamard.cpp
+Lower transform_by_hadamard;
+
 // rowwise.cpp
 Supports supports_norm, supports_rope, supports_softmax;
 Lower lower_norm, lower_rope, lower_softmax, fuse_norm_and_rope;
