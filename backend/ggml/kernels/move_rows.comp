@@ -26,8 +26,15 @@ void move_run(uint run) {
   Address source_row = row_address(source, from), target_row = row_address(target, to);
   if (IS_QUANTIZED(TARGET_TYPE)) {
     float values[SUB_BLOCK_LENGTH];
-    for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i)
-      values[i] = load_float(source_row, column * SUB_BLOCK_LENGTH + i);
+    Address first = run_address(source_row, column, TYPE_F32, SUB_BLOCK_LENGTH);
+    if (first.x % 16u == 0u) {
+      UNROLLED(quad, SUB_BLOCK_LENGTH / 4u) {
+        uvec4 words = Words4(first).at[quad];
+        UNROLLED(i, 4u) values[4u * quad + i] = uintBitsToFloat(words[i]);
+      }
+    } else {
+      UNROLLED(i, SUB_BLOCK_LENGTH) values[i] = load_float(first, i);
+    }
     store_block(target_row, column, values);
     return;
   }

@@ -67,6 +67,14 @@ void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
   Address block = advance(row, index * BLOCK_BYTES);
   store_bytes(block, f16_bits(scale) | (f16_bits(least) << 16), HEADER_BYTES);
   if (HIGH_BITS != 0u) store_bytes(advance(block, HEADER_BYTES), high_bits, HIGH_BYTES);
-  for (uint i = 0u; i < LOW_WORDS; ++i)
-    store_bytes(advance(block, HEADER_BYTES + HIGH_BYTES + 4u * i), words[i], 4u);
+  // The codes may start in the middle of a word. Only their ends then take atomics.
+  Address codes = advance(block, HEADER_BYTES + HIGH_BYTES);
+  Words aligned = Words(containing_word(codes));
+  if (codes.x % 4u == 0u) {
+    UNROLLED(i, LOW_WORDS) aligned.at[i] = words[i];
+  } else {
+    store_bytes(codes, words[0], 2u);
+    UNROLLED(i, LOW_WORDS - 1u) aligned.at[i + 1u] = (words[i] >> 16) | (words[i + 1u] << 16);
+    store_bytes(advance(codes, 4u * LOW_WORDS - 2u), words[LOW_WORDS - 1u] >> 16, 2u);
+  }
 }
