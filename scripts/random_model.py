@@ -56,7 +56,9 @@ class Shape:
 
 SHAPES = {
     "llama-3-8b": Shape("llama", 32, 4096, 32, 8, 128, 14336, 128256),
+    "qwen3-0.6b": Shape("qwen3", 28, 1024, 16, 8, 128, 3072, 151936),
     "qwen3-8b": Shape("qwen3", 36, 4096, 32, 8, 128, 12288, 151936),
+    "qwen3-32b": Shape("qwen3", 64, 5120, 64, 8, 128, 25600, 151936),
     "qwen3-30b-a3b": Shape("qwen3moe", 48, 2048, 32, 4, 128, 768, 151936, 128, 8),
     "tiny-llama": Shape("llama", 2, 256, 4, 2, 64, 256, 256),
     "tiny-qwen3moe": Shape("qwen3moe", 2, 256, 4, 2, 64, 256, 256, 8, 4),

@@ -229,6 +229,27 @@ std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t 
   return problems;
 }
 
+host::Fusion read_fusion(const anygemm_problem* problems, uint32_t count, const anygemm_fusion* given) {
+  static_assert(numbered(host::Norm::weighted_rms, ANYGEMM_NORM_WEIGHTED_RMS) &&
+                numbered(host::Gate::silu, ANYGEMM_GATE_SWIGLU) && numbered(host::Gate::gelu, ANYGEMM_GATE_GEGLU) &&
+                numbered(host::Gate::gelu_tanh, ANYGEMM_GATE_GEGLU_TANH) && numbered(host::Gate::relu, ANYGEMM_GATE_REGLU) &&
+                numbered(host::Gate::clamped_silu, ANYGEMM_GATE_SWIGLU_CLAMPED));
+  const anygemm_fusion in = read_struct(given, anygemm_fusion_init(), "fusion");
+  check_bits(in.flags, ANYGEMM_FUSION_MIX_EXPERTS | ANYGEMM_FUSION_WITH_RESIDUAL | ANYGEMM_FUSION_EXPERT_BIASES,
+             "fusion.flags");
+  at_most(host::kMostFusedProblems, count, "problem_count", "");
+  return {.problems = read_problems(problems, count),
+          .stages = {.norm = at_most<host::Norm>(ANYGEMM_NORM_WEIGHTED_RMS, in.norm, "fusion", ".norm"),
+                     .epsilon = in.epsilon,
+                     .gate = at_most<host::Gate>(ANYGEMM_GATE_SWIGLU_CLAMPED, in.gate, "fusion", ".gate"),
+                     .gate_slope = in.gate_slope,
+                     .gate_limit = in.gate_limit,
+                     .mixes_experts = (in.flags & ANYGEMM_FUSION_MIX_EXPERTS) != 0,
+                     .has_residual = (in.flags & ANYGEMM_FUSION_WITH_RESIDUAL) != 0,
+                     .has_expert_biases = (in.flags & ANYGEMM_FUSION_EXPERT_BIASES) != 0},
+          .next = in.next != nullptr ? std::optional(read_problem(in.next)) : std::nullopt};
+}
+
 host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action) {
   at_most(ANYGEMM_UNPACK_B, action, "action", "");
   const bool packs = action == ANYGEMM_PACK_A || action == ANYGEMM_PACK_B;
@@ -306,7 +327,7 @@ anygemm_matrix packed_matrix(const host::PackingRequest& request, const host::Ma
           .layout = static_cast<uint32_t>(desc.layout),
           .transposed = desc.transposed ? 1U : 0U,
           .packing = static_cast<uint32_t>(desc.packing),
-          .leading_dimension = shape_digest(request.problem, request.operand),
+          .leading_dimension = desc.packing == host::Packing::none ? desc.leading_dimension : shape_digest(request.problem, request.operand),
           .batch_stride = {desc.batch_stride[0], desc.batch_stride[1]},
           .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
 }
@@ -355,6 +376,10 @@ host::Operands read_operands(const anygemm_operands* given) {
   set(Operand::marks, in.marks);
   set(Operand::mask, in.mask);
   set(Operand::sinks, in.sinks);
+  set(Operand::norm_weights, in.norm_weights);
+  set(Operand::expert_weights, in.expert_weights);
+  set(Operand::residual, in.residual);
+  set(Operand::result, in.result);
   at_most(host::kMaxArgumentBytes, in.argument_bytes, "operands", ".argument_bytes");
   if (in.arguments == nullptr && in.argument_bytes != 0) refuse("operands", ".arguments is null");
   operands.arguments = {static_cast<const std::byte*>(in.arguments), static_cast<size_t>(in.argument_bytes)};

@@ -15,6 +15,7 @@ namespace anygemm::backend {
 
 host::Problem read_problem(const anygemm_problem* given);
 std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t count);
+host::Fusion read_fusion(const anygemm_problem* problems, uint32_t count, const anygemm_fusion* given);
 host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action);
 host::Update read_update(const anygemm_update* given);
 host::Attention read_attention(const anygemm_attention* given);

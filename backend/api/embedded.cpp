@@ -1,12 +1,14 @@
 // The C API's embedded layer: requirements, contexts, plans and recording.
 #include <anygemm.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "backend/api/arguments.h"
 #include "backend/api/boundary.h"
 #include "backend/api/objects.h"
 #include "host/core/error.h"
+#include "host/ops/fusion/planner.h"
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/tuning/table.h"
@@ -42,6 +44,10 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
   info.ids_bytes = bytes(host::Operand::ids);
   info.mask_bytes = bytes(host::Operand::mask);
   info.sinks_bytes = bytes(host::Operand::sinks);
+  info.norm_weights_bytes = bytes(host::Operand::norm_weights);
+  info.expert_weights_bytes = bytes(host::Operand::expert_weights);
+  info.residual_bytes = bytes(host::Operand::residual);
+  info.result_bytes = bytes(host::Operand::result);
   info.slice_count =
       compiled.plan().is_whole() ? compiled.plan().slices.size() : compiled.plan().dispatch_count;
   info.estimated_seconds = compiled.plan().seconds;
@@ -54,6 +60,11 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
                                 {.listing = host::Listing::window});
     info.packed_bytes = packing.packed_bytes;
     info.packed = backend::packed_matrix(*request, packing.packed);
+  }
+  if (const auto* fusion = std::get_if<host::Fusion>(&compiled.request()); fusion != nullptr && fusion->next) {
+    info.packed_bytes = info.result_bytes;
+    info.packed = backend::packed_matrix({*fusion->next, host::Operand::b},
+                                         host::result_as_b(*fusion, compiled.plan(), *plan.facts));
   }
   return info;
 }
@@ -85,6 +96,17 @@ uint32_t anygemm_block_elements(anygemm_type type) {
 
 uint32_t anygemm_block_bytes(anygemm_type type) {
   return type < host::kTypes.size() ? host::kTypes.at(type).bytes : 0;
+}
+
+anygemm_status anygemm_type_from_ggml(int32_t ggml_type, anygemm_type* type, anygemm_error* error) {
+  return guarded(error, [&] {
+    anygemm_type& result = required(type, "type");
+    const auto* row = std::ranges::find(host::kTypes, ggml_type, &host::TypeInfo::ggml_number);
+    if (ggml_type < 0) backend::refuse("ggml_type", " is negative");
+    if (row == host::kTypes.end())
+      throw host::Error(host::Failure::unsupported, "anygemm has no type for ggml's number " + std::to_string(ggml_type));
+    result = static_cast<anygemm_type>(row->type);
+  });
 }
 
 uint64_t backend::capabilities_of(const host::DeviceFacts& facts) {
@@ -209,6 +231,11 @@ anygemm_status anygemm_create_grouped_plan(const anygemm_context* context, const
                                            uint32_t group_count, const anygemm_plan_options* options,
                                            anygemm_plan** plan, anygemm_error* error) {
   return create_plan(context, options, plan, error, backend::read_problems, problems, group_count);
+}
+
+anygemm_status anygemm_create_fused_plan(const anygemm_context* context, const anygemm_problem* problems, uint32_t problem_count,
+    const anygemm_fusion* fusion, const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
+  return create_plan(context, options, plan, error, backend::read_fusion, problems, problem_count, fusion);
 }
 
 anygemm_status anygemm_create_update_plan(const anygemm_context* context, const anygemm_update* update,

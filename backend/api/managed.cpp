@@ -69,6 +69,20 @@ anygemm_status plan_and_enqueue(anygemm_device* device, const Read& read, const 
   });
 }
 
+void add_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice, std::span<host::Operands> groups,
+               const char* label) {
+  auto& open = reinterpret_cast<OpenRecording&>(required(recording, "recording"));
+  const host::CompiledPlan& compiled = required(plan, "plan").compiled;
+  if (!open.context->owns(compiled)) backend::refuse("plan", " was made for another device");
+  const host::Slice& part = compiled.slice(slice);
+  groups.front()[host::Operand::marks] = open.recording->marks;
+  compiled.check(groups);
+
+  open.recording->expected_marks = open.shown.expected_marks;
+  open.recording->add(compiled, part.first_dispatch, part.dispatch_count, groups, label != nullptr ? label : "");
+  open.shown.expected_marks = open.recording->expected_marks;
+}
+
 }  // namespace
 
 anygemm_status anygemm_list_devices(anygemm_device_info* infos, uint32_t capacity, uint32_t* count,
@@ -186,6 +200,11 @@ anygemm_status anygemm_create_device_grouped_plan(anygemm_device* device, const 
   return create_plan(device, options, plan, error, backend::read_problems, problems, group_count);
 }
 
+anygemm_status anygemm_create_device_fused_plan(anygemm_device* device, const anygemm_problem* problems, uint32_t problem_count,
+    const anygemm_fusion* fusion, const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
+  return create_plan(device, options, plan, error, backend::read_fusion, problems, problem_count, fusion);
+}
+
 anygemm_status anygemm_create_device_update_plan(anygemm_device* device, const anygemm_update* update,
                                                  const anygemm_plan_options* options, anygemm_plan** plan,
                                                  anygemm_error* error) {
@@ -293,18 +312,20 @@ anygemm_status anygemm_submit_paced(anygemm_device* device, const char* kind, an
 anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice,
                                  const anygemm_operands* operands, const char* label, anygemm_error* error) {
   return guarded(error, [&] {
-    auto& open = reinterpret_cast<OpenRecording&>(required(recording, "recording"));
-    const host::CompiledPlan& compiled = required(plan, "plan").compiled;
-    if (!open.context->owns(compiled)) backend::refuse("plan", " was made for another device");
-    const host::Slice& part = compiled.slice(slice);
     host::Operands spans = backend::read_operands(operands);
-    spans[host::Operand::marks] = open.recording->marks;
-    compiled.check(spans);
+    add_slice(recording, plan, slice, {&spans, 1}, label);
+  });
+}
 
-    open.recording->expected_marks = open.shown.expected_marks;
-    open.recording->add(compiled, part.first_dispatch, part.dispatch_count, {&spans, 1},
-                        label != nullptr ? label : "");
-    open.shown.expected_marks = open.recording->expected_marks;
+anygemm_status anygemm_add_grouped_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice,
+                                         const anygemm_operands* operands, uint32_t group_count, const char* label,
+                                         anygemm_error* error) {
+  return guarded(error, [&] {
+    required(plan, "plan").compiled.check_group_count(group_count);
+    const host::GroupOperands given = backend::read_groups(operands, group_count);
+    std::vector<host::Operands> groups(group_count);
+    for (size_t group = 0; group < groups.size(); ++group) groups[group] = given.read(group);
+    add_slice(recording, plan, slice, groups, label);
   });
 }
 

@@ -25,14 +25,15 @@ add_subdirectory(kernels)
 
 add_library(ggml-anygemm MODULE
   backend/buffers.cpp backend/device_entry.cpp backend/gpu.cpp backend/plugin.cpp backend/transfers.cpp backend/weights.cpp
-  graph/builder.cpp graph/lowering.cpp graph/plan_cache.cpp graph/runner.cpp graph/tensors.cpp
-  ops/attention.cpp ops/elementwise.cpp ops/experts.cpp ops/gemm.cpp ops/gemm_problems.cpp ops/hadamard.cpp
-  ops/operations.cpp ops/rowwise.cpp ops/unfused_attention.cpp)
+  graph/builder.cpp graph/lowering.cpp graph/plan_cache.cpp graph/programs.cpp graph/replay.cpp
+  graph/requests.cpp graph/runner.cpp graph/snapshot.cpp graph/tensors.cpp graph/warm_up.cpp
+  ops/attention.cpp ops/elementwise.cpp ops/experts.cpp ops/gemm.cpp ops/gemm_calls.cpp ops/gemm_problems.cpp
+  ops/hadamard.cpp ops/linear.cpp ops/operations.cpp ops/rowwise.cpp ops/unfused_attention.cpp)
 anygemm_own_target(ggml-anygemm)
 anygemm_precompile(ggml-anygemm)
 target_compile_definitions(ggml-anygemm PRIVATE VK_NO_PROTOTYPES ANYGEMM_GGML_VERSION="${ggml_version}")
 target_link_libraries(ggml-anygemm PRIVATE
-  anygemm anygemm_ggml_kernels anygemm_ggml_headers Vulkan::Headers)
+  anygemm anygemm_ggml_kernels anygemm_ggml_headers Vulkan::Headers Threads::Threads)
 
 # ggml's own functions come from the program that loads the plugin. Naming its library would make another
 # version fail to load before the plugin could say why.

@@ -96,6 +96,12 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_grouped_plan, device, groups.data(), detail::count_of(groups),
                &options) {}
+  Plan(const anygemm_context* context, const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_fused_plan, context, problems.data(), detail::count_of(problems), &fusion, &options) {}
+  Plan(anygemm_device* device, const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_fused_plan, device, problems.data(), detail::count_of(problems), &fusion, &options) {}
   Plan(const anygemm_context* context, const anygemm_update& update,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_update_plan, context, &update, &options) {}
@@ -140,6 +146,10 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
                  const char* label = nullptr) const {
     detail::call(anygemm_add_slice, recording, get(), slice, &operands, label);
   }
+  void add_slice(anygemm_recording* recording, uint64_t slice, const std::vector<anygemm_operands>& groups,
+                 const char* label = nullptr) const {
+    detail::call(anygemm_add_grouped_slice, recording, get(), slice, groups.data(), detail::count_of(groups), label);
+  }
   void record(VkCommandBuffer_T* commands, const std::vector<anygemm_operands>& groups) const {
     detail::call(anygemm_record_grouped, get(), commands, groups.data(), detail::count_of(groups));
   }
@@ -169,6 +179,10 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
   [[nodiscard]] Plan packing_plan(const anygemm_problem& problem, uint32_t action,
                                   const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     return {get(), problem, action, options};
+  }
+  [[nodiscard]] Plan fused_plan(const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
+                                const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), problems, fusion, options};
   }
   [[nodiscard]] Plan update_plan(const anygemm_update& update,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) const {
@@ -261,6 +275,10 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
                                   const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), problem, action, options};
   }
+  [[nodiscard]] Plan fused_plan(const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
+                                const anygemm_plan_options& options = anygemm_plan_options_init()) {
+    return {get(), problems, fusion, options};
+  }
   [[nodiscard]] Plan update_plan(const anygemm_update& update,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), update, options};
@@ -331,6 +349,12 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
     }
   }
 };
+
+inline anygemm_type type_from_ggml(int32_t ggml_type) {
+  anygemm_type type = 0;
+  detail::call(anygemm_type_from_ggml, ggml_type, &type);
+  return type;
+}
 
 inline anygemm_shader_facts shader_facts(const anygemm_context* context) {
   anygemm_shader_facts result = anygemm_shader_facts_init();

@@ -45,9 +45,12 @@ enum class Decoding {
 // A sub-block is this many consecutive weights. Every format is dequantized one sub-block at a time.
 inline constexpr uint32_t kSubBlockLength = 32;
 
+inline constexpr int32_t kNotInGgml = -1;
+
 struct TypeInfo {
   Type type;
   std::string_view name;  // A quantized format's shader has the same name.
+  int32_t ggml_number;    // Its ggml_type, which GGUF files hold and so never changes.
   uint32_t bytes;         // The size of a block. A type that is not quantized has blocks of one element.
   uint32_t length = 1;    // The elements of a block.
   Decoding decoding = Decoding::none;
@@ -59,25 +62,25 @@ struct TypeInfo {
 };
 
 inline constexpr std::array kTypes{
-    TypeInfo{.type = Type::f32, .name = "f32", .bytes = 4, .precision = 24, .max_exponent = 127},
-    TypeInfo{.type = Type::f16, .name = "f16", .bytes = 2, .precision = 11, .max_exponent = 15},
-    TypeInfo{.type = Type::bf16, .name = "bf16", .bytes = 2, .precision = 8, .max_exponent = 127},
-    TypeInfo{.type = Type::f64, .name = "f64", .bytes = 8, .precision = 53, .max_exponent = 1023},
-    TypeInfo{Type::i8, "i8", 1},
-    TypeInfo{Type::i32, "i32", 4},
-    TypeInfo{Type::q4_0, "q4_0", 18, 32, Decoding::scaled, 4, 32},
-    TypeInfo{Type::q5_0, "q5_0", 22, 32, Decoding::scaled, 5, 32},
-    TypeInfo{Type::q8_0, "q8_0", 34, 32, Decoding::scaled, 8, 32},
-    TypeInfo{Type::q4_k, "q4_k", 144, 256, Decoding::offset, 4, 32},
-    TypeInfo{Type::q5_k, "q5_k", 176, 256, Decoding::offset, 5, 32},
-    TypeInfo{Type::q6_k, "q6_k", 210, 256, Decoding::scaled, 6, 16},
-    TypeInfo{Type::iq4_nl, "iq4_nl", 18, 32, Decoding::table, 4, 32},
-    TypeInfo{Type::iq4_xs, "iq4_xs", 136, 256, Decoding::table, 4, 32},
-    TypeInfo{Type::mxfp4, "mxfp4", 17, 32, Decoding::table, 4, 32},
-    TypeInfo{Type::w4, "w4", 16, 32, Decoding::groupwise, 4, 32},
-    TypeInfo{Type::w8, "w8", 32, 32, Decoding::groupwise, 8, 32},
-    TypeInfo{Type::q4_1, "q4_1", 20, 32, Decoding::offset, 4, 32},
-    TypeInfo{Type::q5_1, "q5_1", 24, 32, Decoding::offset, 5, 32},
+    TypeInfo{.type = Type::f32, .name = "f32", .ggml_number = 0, .bytes = 4, .precision = 24, .max_exponent = 127},
+    TypeInfo{.type = Type::f16, .name = "f16", .ggml_number = 1, .bytes = 2, .precision = 11, .max_exponent = 15},
+    TypeInfo{.type = Type::bf16, .name = "bf16", .ggml_number = 30, .bytes = 2, .precision = 8, .max_exponent = 127},
+    TypeInfo{.type = Type::f64, .name = "f64", .ggml_number = 28, .bytes = 8, .precision = 53, .max_exponent = 1023},
+    TypeInfo{Type::i8, "i8", 24, 1},
+    TypeInfo{Type::i32, "i32", 26, 4},
+    TypeInfo{Type::q4_0, "q4_0", 2, 18, 32, Decoding::scaled, 4, 32},
+    TypeInfo{Type::q5_0, "q5_0", 6, 22, 32, Decoding::scaled, 5, 32},
+    TypeInfo{Type::q8_0, "q8_0", 8, 34, 32, Decoding::scaled, 8, 32},
+    TypeInfo{Type::q4_k, "q4_k", 12, 144, 256, Decoding::offset, 4, 32},
+    TypeInfo{Type::q5_k, "q5_k", 13, 176, 256, Decoding::offset, 5, 32},
+    TypeInfo{Type::q6_k, "q6_k", 14, 210, 256, Decoding::scaled, 6, 16},
+    TypeInfo{Type::iq4_nl, "iq4_nl", 20, 18, 32, Decoding::table, 4, 32},
+    TypeInfo{Type::iq4_xs, "iq4_xs", 23, 136, 256, Decoding::table, 4, 32},
+    TypeInfo{Type::mxfp4, "mxfp4", 39, 17, 32, Decoding::table, 4, 32},
+    TypeInfo{Type::w4, "w4", kNotInGgml, 16, 32, Decoding::groupwise, 4, 32},
+    TypeInfo{Type::w8, "w8", kNotInGgml, 32, 32, Decoding::groupwise, 8, 32},
+    TypeInfo{Type::q4_1, "q4_1", 3, 20, 32, Decoding::offset, 4, 32},
+    TypeInfo{Type::q5_1, "q5_1", 7, 24, 32, Decoding::offset, 5, 32},
 };
 
 constexpr const TypeInfo& info(Type type) { return kTypes.at(static_cast<size_t>(type)); }

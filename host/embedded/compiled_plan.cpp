@@ -20,12 +20,12 @@ std::vector<VkPipeline> pipelines_of(const Plan& plan, PipelineStore& store) {
   return pipelines;
 }
 
-// Checks one group. Those after the first take its workspace and marks.
+// Checks one group. Those after the first take its workspace, its marks and its result.
 Operands checked_group(const Plan& plan, const GroupOperands& groups, size_t group, const Operands* first) {
   const auto check = [&] {
     Operands operands = groups.read(group);
     if (first != nullptr) {
-      for (const Operand shared : {Operand::workspace, Operand::marks}) operands[shared] = (*first)[shared];
+      for (const Operand shared : {Operand::workspace, Operand::marks, Operand::result}) operands[shared] = (*first)[shared];
     }
     validate(group == 0 ? plan.needs : plan.later_groups.at(group - 1), operands);
     return operands;

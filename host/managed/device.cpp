@@ -135,8 +135,10 @@ struct Device::State {
     return new_buffer(bytes);
   }
 
-  // Pipelines are saved at once, because many programs exit without closing their device.
+  // Pipelines are saved at once, because many programs exit without closing their device. Of threads that
+  // compile side by side, only the last one saves, as the whole cache is written each time.
   void save_new_pipelines() {
+    if (preparing != 0) return;
     const size_t compiled = context.compiled_pipelines();
     if (saved_pipelines.exchange(compiled) != compiled) cache.save();
   }
@@ -194,6 +196,7 @@ struct Device::State {
   Buffer workspace;  // Guarded by the queue's lock. Submissions run one after another, so they can share it.
   std::atomic<uint64_t> workspace_bytes = 0;
   std::atomic<size_t> saved_pipelines = 0;
+  std::atomic<size_t> preparing = 0;
   DeviceHandles handles;
 };
 
@@ -280,6 +283,13 @@ void Device::fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint32_
 }
 
 CompiledPlan Device::prepare(const Request& request, const PlanOptions& options) {
+  ++state_->preparing;
+  // However the call ends.
+  const auto finish = [](State* state) {
+    --state->preparing;
+    state->save_new_pipelines();
+  };
+  const std::unique_ptr<State, decltype(finish)> finisher(state_.get(), finish);
   const MemoryLimits limits = memory_limits();
   PlanOptions bounded = state_->pacer.limited(options);
   bounded.workspace_limit = std::min({options.workspace_limit, limits.allocation_bytes, limits.total_bytes});
@@ -299,9 +309,7 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
   Plan plan = state_->self_test_gate ? state_->self_test_gate->trusted_plan(request, bounded, make_plan)
                                      : make_plan();
   state_->shape_log.add(plan.shape);
-  CompiledPlan compiled = state_->context.prepare(request, bounded, std::move(plan));
-  state_->save_new_pipelines();
-  return compiled;
+  return state_->context.prepare(request, bounded, std::move(plan));
 }
 
 CompiledPacking Device::prepare_packing(const Problem& problem, Operand operand, Direction direction,

@@ -12,6 +12,7 @@
 #include "host/device/facts.h"
 #include "host/ops/attention/problem.h"
 #include "host/ops/custom/custom_kernel.h"
+#include "host/ops/fusion/fusion.h"
 #include "host/ops/gemm/problem.h"
 #include "host/ops/pack/packing.h"
 #include "host/ops/update/update.h"
@@ -28,8 +29,8 @@ struct PackingRequest {
 };
 
 // What a plan is made from, kept so that it can be made again with other options. There is one alternative
-// for each operation: a GEMM, a grouped GEMM, a packing, a rank update, attention and a custom kernel.
-using Request = std::variant<Problem, std::vector<Problem>, PackingRequest, Update, Attention, CustomKernel>;
+// for each operation: a GEMM, a grouped GEMM, a fusion, a packing, a rank update, attention and a custom kernel.
+using Request = std::variant<Problem, std::vector<Problem>, Fusion, PackingRequest, Update, Attention, CustomKernel>;
 
 // Whether it is a GEMM, grouped or not.
 bool is_gemm(const Request& request);
@@ -37,7 +38,7 @@ bool is_gemm(const Request& request);
 Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
 uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options);
 
-// One, unless the GEMM is grouped.
+// One, unless it is a grouped GEMM or a fusion.
 size_t groups_in(const Request& request);
 
 // The operands of each group, read one at a time, so that a caller who holds them in another form need not

@@ -27,9 +27,13 @@ enum class Operand : uint32_t {
   b_scales,
   ids,
   mask,
-  sinks
+  sinks,
+  norm_weights,
+  expert_weights,
+  residual,
+  result
 };
-inline constexpr size_t kOperandCount = 13;
+inline constexpr size_t kOperandCount = 17;
 std::string_view operand_name(Operand operand);
 
 inline constexpr uint64_t kWorkspaceAlignment = 16;

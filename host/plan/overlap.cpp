@@ -23,7 +23,7 @@ constexpr uint64_t kBudgetPerGroup = 1024;
 
 constexpr std::array kArrays{Operand::a,    Operand::b,        Operand::c,       Operand::d,
                              Operand::bias, Operand::a_scales, Operand::a_zeros, Operand::b_scales,
-                             Operand::ids,  Operand::mask,     Operand::sinks};
+                             Operand::ids,  Operand::mask,     Operand::sinks, Operand::norm_weights, Operand::expert_weights, Operand::residual, Operand::result};
 
 std::string name_of(Operand operand) { return std::string(operand_name(operand)); }
 
@@ -58,6 +58,7 @@ void check_pair(const OperandNeeds& needs, const Operands& operands, Operand ope
       output_address >= address + bytes) {
     return;
   }
+  if (output == Operand::result && operand == Operand::residual && address == output_address) return;
   if (output == Operand::d && address == output_address && !needs.is_attention) {
     if (operand != Operand::c) refuse(name_of(operand) + " is also the output d; only c may be");
     if (!needs.c_lies_like_d) refuse("c is also the output d, but differs in type size or layout");
@@ -170,7 +171,7 @@ struct Query {
 
 void check_operands_are_apart(const OperandNeeds& needs, const Operands& operands) {
   for (const Operand output :
-       {Operand::workspace, Operand::marks, Operand::d, Operand::a, Operand::a_scales}) {
+       {Operand::workspace, Operand::marks, Operand::d, Operand::result, Operand::a, Operand::a_scales}) {
     const bool is_written = needs.unpacks || (output != Operand::a && output != Operand::a_scales);
     if (!is_written || used_bytes(needs, operands, output) == 0) continue;
     for (const Operand operand : kArrays) {

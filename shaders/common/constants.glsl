@@ -40,6 +40,7 @@ layout(constant_id = 26) const bool C_M_MAJOR = false;
 layout(constant_id = 27) const uint BIAS = 0u;
 layout(constant_id = 28) const uint BIAS_TYPE = 0u;
 layout(constant_id = 29) const uint ACTIVATION = 0u;
+const uint ACTIVATION_RELU = 1u, ACTIVATION_GELU = 2u, ACTIVATION_SILU = 3u;
 
 // Split-K: each split of K leaves partial sums in the workspace, and gemm/reduce.comp finishes them.
 layout(constant_id = 30) const bool SPLIT_K = false;

@@ -44,8 +44,14 @@ ggml_backend_t create_backend(ggml_backend_dev_t device, const char* /*parameter
     Gpu& own = *gpu_of(self);
     return own.attempt([&] { own.compute(*graph); });
   };
-  backend->iface.graph_optimize = [](ggml_backend_t, ggml_cgraph* graph, auto...) {
+  // Older versions have no third parameter.
+  backend->iface.graph_optimize = [](ggml_backend_t self, ggml_cgraph* graph, auto... allocator) {
     gather_sibling_gemms(*graph);
+    keep_inputs_of_experts(*graph, [&]([[maybe_unused]] ggml_tensor* tensor, [[maybe_unused]] ggml_tensor* until) {
+      ((allocator != nullptr ? allocator->add_alloc_dep(allocator->user_data, tensor, until) : void()), ...);
+    });
+    Gpu& own = *gpu_of(self);
+    own.attempt([&] { own.warm_up(*graph); });
   };
   return backend.release();
 }

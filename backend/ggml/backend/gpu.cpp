@@ -1,6 +1,7 @@
 #include "backend/ggml/backend/gpu.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <new>
 #include <span>
@@ -8,14 +9,12 @@
 #include "backend/ggml/backend/log.h"
 #include "backend/ggml/graph/lowering.h"
 #include "host/core/environment.h"
+#include "host/core/hash.h"
 #include "host/core/text.h"
 
 namespace anygemm::plugin {
 namespace {
 
-// The limit for all kept programs together. A model whose layers are shared with the CPU has hundreds of
-// small ones.
-constexpr size_t kMostKeptCommands = 16384;
 // A software driver compiles all of a model's kernels within its first submissions.
 constexpr double kSoftwareTimeoutSeconds = 900;
 
@@ -32,6 +31,31 @@ uint32_t chosen_determinism() {
   if (found != kNames.end()) return static_cast<uint32_t>(found - kNames.begin());
   const std::string message = "ANYGEMM_DETERMINISM is " + name + "; it must be run, batch or portable";
   throw Error(ANYGEMM_INVALID_ARGUMENT, message.c_str());
+}
+
+// A software driver would take many minutes, so there it must be asked for.
+bool wants_warm_up(const anygemm_device_info& listed) {
+  const std::string choice = setting("ANYGEMM_PRECOMPILE");
+  if (choice.empty()) return listed.kind != ANYGEMM_DEVICE_SOFTWARE;
+  if (choice == "0" || choice == "1") return choice == "1";
+  throw Error(ANYGEMM_INVALID_ARGUMENT, ("ANYGEMM_PRECOMPILE is " + choice + "; it must be 0 or 1").c_str());
+}
+
+// What tells a graph from those that need other pipelines, and its tokens. It has none if its weights have no
+// memory, as when llama.cpp only measures a model.
+std::pair<uint64_t, int64_t> structure_and_tokens(const ggml_cgraph& graph) {
+  std::vector<int64_t> traits;
+  int64_t tokens = 0;
+  for (const ggml_tensor* node : std::span(graph.nodes, graph.n_nodes)) {
+    traits.push_back(node->op);
+    traits.push_back(node->type);
+    const bool is_routed = node->op == GGML_OP_MUL_MAT_ID;
+    if ((node->op != GGML_OP_MUL_MAT && !is_routed) || node->src[0]->op != GGML_OP_NONE) continue;
+    if (node->src[0]->buffer != nullptr && node->src[0]->data == nullptr) return {};
+    traits.insert(traits.end(), {node->src[0]->type, node->src[0]->ne[0], node->src[0]->ne[1]});
+    tokens = std::max(tokens, node->ne[is_routed ? 2 : 1]);
+  }
+  return {host::checksum(std::as_bytes(std::span(traits))), tokens};
 }
 
 // Opening a device replaces its trace file. So that no trace is lost, those after the first are numbered:
@@ -78,7 +102,8 @@ Gpu::Gpu(const anygemm_device_info& listed)
       plans_(device_),
       weights_(device_, transfers_, plans_, determinism_),
       scratch_(device_),
-      runner_(device_, vulkan_, transfers_) {}
+      runner_(device_, vulkan_, transfers_),
+      warms_up_(wants_warm_up(listed)) {}
 
 ggml_status Gpu::attempt(const std::function<void()>& work) noexcept {
   const std::scoped_lock lock(mutex_);
@@ -107,34 +132,42 @@ void Gpu::compute(const ggml_cgraph& graph) {
     throw Error(ANYGEMM_DEVICE_LOST,
                 "the device has failed; free the model and its contexts, and load it again");
   if (programs_version_ != version()) programs_.clear();
-  if (const auto kept = programs_.find(graph.uid); kept != programs_.end()) {
-    if (kept->second.graph.matches(graph)) {
-      runner_.run(kept->second.program);
-      return;
-    }
-    programs_.erase(kept);
+  if (KeptProgram* kept = programs_.find(graph)) {
+    runner_.run(kept->program, trace_setting_.empty() ? &kept->replay : nullptr);
+    return;
   }
 
   const Graph nodes(graph);
   Builder builder(facts_, plans_, scratch_);
-  Lowering lowering{*this, nodes, builder, plans_, weights_, determinism_, !trace_setting_.empty()};
-  Program program = lower(lowering);
+  Lowering lowering{*this, nodes, builder, weights_, determinism_, !trace_setting_.empty()};
+  std::optional<Programs::Relative> relative = programs_.take_relative(graph);
+  Program program = relative ? lower_again(lowering, std::move(*relative)) : lower(lowering);
   weights_.release_staging();
   if (graph.uid != 0 && !program.commands.empty()) {
     log(GGML_LOG_LEVEL_DEBUG, std::to_string(nodes.nodes().size()) + " nodes became " +
                                   std::to_string(program.commands.size()) + " commands in " +
-                                  std::to_string(program.commands.back().level + 1) + " levels");
+                                  std::to_string(program.commands[program.order.back()].level + 1) + " levels" +
+                                  (relative ? ", of which only attention is new" : ""));
   }
-  size_t kept_commands = program.commands.size();
-  for (const auto& [uid, kept] : programs_) kept_commands += kept.program.commands.size() + 1;
-  if (programs_version_ != version() || kept_commands > kMostKeptCommands) programs_.clear();
+  if (programs_version_ != version()) programs_.clear();
   programs_version_ = version();
-  if (graph.uid == 0) {
-    runner_.run(program);
-  } else {
-    KeptProgram kept{Snapshot(graph), std::move(program)};
-    runner_.run(programs_.emplace(graph.uid, std::move(kept)).first->second.program);
-  }
+  runner_.run(graph.uid == 0 ? program : programs_.keep(graph, std::move(program)).program);
+}
+
+void Gpu::warm_up(const ggml_cgraph& graph) {
+  if (!warms_up_ || has_failed_) return;
+  const auto [structure, tokens] = structure_and_tokens(graph);
+  if (tokens <= warmed_tokens_[structure]) return;
+  warmed_tokens_[structure] = tokens;
+  const auto start = std::chrono::steady_clock::now();
+  const Graph nodes(graph);
+  WarmUp requests(plans_);
+  Builder builder(facts_, plans_, scratch_, &requests);
+  Lowering lowering{*this, nodes, builder, weights_, determinism_, false};
+  lower(lowering);
+  requests.compile();
+  const auto taken = std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
+  log(GGML_LOG_LEVEL_DEBUG, "the pipelines for up to " + std::to_string(tokens) + " tokens took " + std::to_string(taken.count()) + " ms");
 }
 
 Buffer Gpu::allocate(uint64_t bytes) {

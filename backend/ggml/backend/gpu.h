@@ -14,8 +14,8 @@
 
 #include "backend/ggml/backend/weights.h"
 #include "backend/ggml/graph/builder.h"
+#include "backend/ggml/graph/programs.h"
 #include "backend/ggml/graph/runner.h"
-#include "backend/ggml/graph/snapshot.h"
 
 namespace anygemm::plugin {
 
@@ -34,6 +34,8 @@ class Gpu {
 
   // Call these only from work that is given to attempt() or insist().
   void compute(const ggml_cgraph& graph);
+  // Compiles the pipelines of a graph that has no memory yet, and those of all its smaller batches.
+  void warm_up(const ggml_cgraph& graph);
   Buffer allocate(uint64_t bytes);
   [[nodiscard]] std::string summary() const;
   Transfers& transfers() { return transfers_; }
@@ -48,11 +50,6 @@ class Gpu {
   [[nodiscard]] std::string bus_address() const;
 
  private:
-  struct KeptProgram {
-    Snapshot graph;
-    Program program;
-  };
-
   [[nodiscard]] bool offers(std::string_view extension) const;
   [[nodiscard]] uint64_t version() const { return weights_.version() + scratch_.version(); }
 
@@ -70,8 +67,9 @@ class Gpu {
   std::mutex mutex_;
   std::atomic<bool> has_failed_ = false;
   std::atomic<uint64_t> allocated_bytes_ = 0;
-  // By the graph's uid.
-  std::unordered_map<uint64_t, KeptProgram> programs_;
+  bool warms_up_;
+  std::unordered_map<uint64_t, int64_t> warmed_tokens_;  // By the hash of a graph's structure.
+  Programs programs_;
   uint64_t programs_version_ = 0;
 };
 

@@ -1,4 +1,5 @@
-// The handles of a managed device, and the Vulkan calls that the plugin makes itself: transfers and barriers.
+// The handles of a managed device, and the Vulkan calls that the plugin makes itself: transfers, barriers
+// and replays.
 #pragma once
 
 #include <vulkan/vulkan_core.h>
@@ -12,7 +13,9 @@ namespace anygemm::plugin {
 #define ANYGEMM_PLUGIN_CALLS(EACH)                                                                           \
   EACH(vkAllocateMemory) EACH(vkBindBufferMemory) EACH(vkCmdCopyBuffer) EACH(vkCmdFillBuffer)                \
   EACH(vkCmdPipelineBarrier) EACH(vkCmdUpdateBuffer) EACH(vkCreateBuffer) EACH(vkDestroyBuffer)              \
-  EACH(vkFreeMemory) EACH(vkGetBufferMemoryRequirements) EACH(vkMapMemory)
+  EACH(vkFreeMemory) EACH(vkGetBufferMemoryRequirements) EACH(vkMapMemory) EACH(vkCreateCommandPool)         \
+  EACH(vkDestroyCommandPool) EACH(vkAllocateCommandBuffers) EACH(vkBeginCommandBuffer)                       \
+  EACH(vkEndCommandBuffer) EACH(vkCmdExecuteCommands)
 // clang-format on
 
 struct Vulkan : anygemm_vulkan {

@@ -1,6 +1,7 @@
 #include "backend/ggml/graph/builder.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -24,8 +25,6 @@ bool any_overlap(std::span<const Range> some, std::span<const Range> others) {
   }
   return false;
 }
-
-Range range_of(const anygemm_span& span) { return {span.address, span.address + span.bytes}; }
 
 }  // namespace
 
@@ -59,61 +58,68 @@ Launch Builder::memory_bound(uint64_t items, uint64_t bytes, uint64_t item_itera
 }
 
 Range Builder::scratch(ScratchUse use, uint64_t bytes) {
+  if (is_warming_up()) return {0, bytes};
   const std::shared_ptr<const Buffer>& buffer = scratch_.take(use, bytes);
   if (std::ranges::find(program_.scratch, buffer) == program_.scratch.end())
     program_.scratch.push_back(buffer);
-  return range_of({buffer->span().address, bytes});
+  return Range::of({buffer->span().address, bytes});
 }
 
 View Builder::scratch(ScratchUse use, ggml_type type, const std::array<uint64_t, 4>& extent) {
   return {type, extent, scratch(use, View(type, extent, 0).bytes()).begin};
 }
 
-void Builder::add(std::shared_ptr<CachedPlan> plan, anygemm_operands operands) {
-  const uint64_t workspace_bytes = plan->usual().info.workspace_bytes;
-  if (workspace_bytes != 0) operands.workspace = scratch(ScratchUse::workspace, workspace_bytes).span();
-  place({std::move(plan), operands},
-        {range_of(operands.a), range_of(operands.b), range_of(operands.c), range_of(operands.bias),
-         range_of(operands.ids), range_of(operands.mask), range_of(operands.sinks)},
-        {range_of(operands.d), range_of(operands.workspace)});
+void Builder::add(std::shared_ptr<CachedPlan> plan, std::vector<anygemm_operands> groups) {
+  if (!plan) return;
+  const anygemm_plan_info& info = plan->usual().info;
+  if (info.workspace_bytes != 0) groups.front().workspace = scratch(ScratchUse::workspace, info.workspace_bytes).span();
+  Command command{.plan = std::move(plan), .groups = std::move(groups)};
+  const auto note = [](std::vector<Range>& ranges, std::initializer_list<anygemm_span> spans) {
+    for (const anygemm_span& span : spans) {
+      if (span.bytes != 0) ranges.push_back(Range::of(span));
+    }
+  };
+  for (const anygemm_operands& group : command.groups) {
+    note(command.reads, {group.a, group.b, group.c, group.bias, group.ids, group.mask, group.sinks, group.norm_weights,
+                         group.expert_weights, group.residual});
+    note(command.writes, {group.d, group.workspace, group.result});
+  }
+  place(std::move(command));
 }
 
-void Builder::place(Command command, Ranges reads, Ranges writes) {
-  Access access;
-  size_t count = 0;
-  for (const Range& range : reads) {
-    if (range.begin != range.end) access.reads.at(count++) = range;
-  }
-  count = 0;
-  for (const Range& range : writes) access.writes.at(count++) = range;
+std::vector<Command> Builder::take_over(Program earlier) {
+  program_.scratch = std::move(earlier.scratch);
+  program_.is_prompt = earlier.is_prompt;
+  return std::move(earlier.commands);
+}
 
-  const size_t first = accesses_.size() - std::min(accesses_.size(), kWindow);
-  if (first != 0) least_level_ = std::max(least_level_, program_.commands[first - 1].level + 1);
+void Builder::place(Command command) {
+  std::vector<Command>& commands = program_.commands;
+  const size_t first = commands.size() - std::min(commands.size(), kWindow);
+  if (first != 0) least_level_ = std::max(least_level_, commands[first - 1].level + 1);
   command.level = least_level_;
-  for (size_t index = accesses_.size(); index-- > first;) {
-    const Access& earlier = accesses_[index];
-    if (program_.commands[index].level >= command.level &&
-        (any_overlap(earlier.writes, reads) || any_overlap(writes, earlier.reads) ||
-         any_overlap(writes, earlier.writes))) {
-      command.level = program_.commands[index].level + 1;
+  for (size_t index = commands.size(); index-- > first;) {
+    const Command& earlier = commands[index];
+    if (earlier.level >= command.level &&
+        (any_overlap(earlier.writes, command.reads) || any_overlap(command.writes, earlier.reads) ||
+         any_overlap(command.writes, earlier.writes))) {
+      command.level = earlier.level + 1;
     }
   }
-  program_.commands.push_back(std::move(command));
-  accesses_.push_back(access);
+  commands.push_back(std::move(command));
 }
 
-bool Builder::is_written_since(size_t command, const Range& range) const {
-  return std::ranges::any_of(std::span(accesses_).subspan(command), [&](const Access& access) {
-    return any_overlap(access.writes, {&range, 1});
-  });
-}
-
-void Builder::label_since(size_t command, const std::string& label) {
-  for (Command& each : std::span(program_.commands).subspan(command)) each.label = label;
+void Builder::name_since(size_t command, const ggml_tensor* node, const std::string& label) {
+  for (Command& each : std::span(program_.commands).subspan(command)) {
+    each.node = node;
+    each.label = label;
+  }
 }
 
 Program Builder::finish() {
-  std::ranges::stable_sort(program_.commands, {}, &Command::level);
+  program_.order.resize(program_.commands.size());
+  std::iota(program_.order.begin(), program_.order.end(), 0);
+  std::ranges::stable_sort(program_.order, {}, [&](uint32_t index) { return program_.commands[index].level; });
   return std::move(program_);
 }
 

@@ -12,6 +12,7 @@
 
 #include "backend/ggml/graph/program.h"
 #include "backend/ggml/graph/tensors.h"
+#include "backend/ggml/graph/warm_up.h"
 
 namespace anygemm::plugin {
 
@@ -44,7 +45,7 @@ class Scratch {
   [[nodiscard]] uint64_t version() const { return version_; }
 
  private:
-  // Small plans take turns with a few workspaces, so that Q, K and V can run side by side.
+  // Small plans take turns with a few workspaces, so that they can run side by side.
   static constexpr size_t kUses = 4;
   static constexpr size_t kSmallWorkspaces = 3;
 
@@ -59,9 +60,11 @@ class Builder {
  public:
   using Ranges = std::initializer_list<Range>;
 
-  Builder(const anygemm_shader_facts& facts, PlanCache& plans, Scratch& scratch)
-      : facts_(facts), plans_(plans), scratch_(scratch) {}
+  // With a warm-up, requests go to that, and no command is made.
+  Builder(const anygemm_shader_facts& facts, PlanCache& plans, Scratch& scratch, WarmUp* warm_up = nullptr)
+      : facts_(facts), plans_(plans), scratch_(scratch), warm_up_(warm_up) {}
 
+  [[nodiscard]] bool is_warming_up() const { return warm_up_ != nullptr; }
   [[nodiscard]] const anygemm_shader_facts& facts() const { return facts_; }
   // For a kernel that does little but move so many bytes.
   [[nodiscard]] Launch memory_bound(uint64_t items, uint64_t bytes, uint64_t item_iterations) const;
@@ -78,34 +81,38 @@ class Builder {
     KernelRequest request{.module = module, .argument_bytes = sizeof arguments, .launch = launch};
     using Constants = std::array<Constant<0>, sizeof constants / sizeof(Constant<0>)>;
     for (const auto& [id, value] : std::bit_cast<Constants>(constants)) request.constants.at(id) = value;
-    Command command{plans_.get(request), anygemm_operands_init()};
-    command.operands.argument_bytes = sizeof arguments;
+    Command command{.plan = plan(request), .groups = {anygemm_operands_init()}, .reads = reads, .writes = writes};
+    command.groups.front().argument_bytes = sizeof arguments;
     std::memcpy(command.arguments.data(), &arguments, sizeof arguments);
-    place(std::move(command), reads, writes);
+    if (command.plan) place(std::move(command));
   }
-  // Runs a GEMM, a packing or attention. The workspace is supplied here.
-  void add(std::shared_ptr<CachedPlan> plan, anygemm_operands operands);
+
+  // Null during a warm-up.
+  template <typename Request>
+  std::shared_ptr<CachedPlan> plan(const Request& request) {
+    if (warm_up_ == nullptr) return plans_.get(request);
+    warm_up_->add(request);
+    return nullptr;
+  }
+  // Runs a fusion, a GEMM or attention. The workspace is supplied here.
+  void add(std::shared_ptr<CachedPlan> plan, std::vector<anygemm_operands> groups);
   void mark_as_prompt() { program_.is_prompt = true; }
 
+  // Begins with the scratch of an earlier program, and returns its commands, which may then be placed again.
+  std::vector<Command> take_over(Program earlier);
+  void place(Command command);
+
   [[nodiscard]] size_t command_count() const { return program_.commands.size(); }
-  [[nodiscard]] bool is_written_since(size_t command, const Range& range) const;
-  void label_since(size_t command, const std::string& label);
+  void name_since(size_t command, const ggml_tensor* node, const std::string& label);
 
   Program finish();
 
  private:
-  struct Access {
-    std::array<Range, 5> reads;
-    std::array<Range, 2> writes;
-  };
-
-  void place(Command command, Ranges reads, Ranges writes);
-
   const anygemm_shader_facts& facts_;
   PlanCache& plans_;
   Scratch& scratch_;
+  WarmUp* warm_up_;
   Program program_;
-  std::vector<Access> accesses_;
   uint32_t least_level_ = 0;
 };
 

@@ -11,10 +11,21 @@
 
 namespace anygemm::plugin {
 
+inline bool is_view(const ggml_tensor* node) {
+  return node->op == GGML_OP_VIEW || node->op == GGML_OP_RESHAPE || node->op == GGML_OP_PERMUTE ||
+         node->op == GGML_OP_TRANSPOSE;
+}
+
 // Whether the node computes nothing: it is a leaf, a view or empty.
-inline bool is_idle(const ggml_tensor* node) {
-  return node->op == GGML_OP_NONE || node->op == GGML_OP_VIEW || node->op == GGML_OP_RESHAPE ||
-         node->op == GGML_OP_PERMUTE || node->op == GGML_OP_TRANSPOSE || ggml_is_empty(node);
+inline bool is_idle(const ggml_tensor* node) { return node->op == GGML_OP_NONE || is_view(node) || ggml_is_empty(node); }
+
+// How many nodes read the tensor in the whole graph, of which this may be a split, as it was built. Negative if ggml
+// does not say.
+inline int32_t reader_count(const ggml_cgraph& graph, const ggml_tensor* tensor) {
+  const ggml_hash_set& known = graph.visited_hash_set;
+  if (graph.use_counts == nullptr || known.size == 0) return -1;
+  const size_t slot = ggml_hash_find(&known, tensor);
+  return slot != GGML_HASHSET_FULL && ggml_bitset_get(known.used, slot) ? graph.use_counts[slot] : -1;
 }
 
 class Graph {
@@ -43,11 +54,7 @@ class Graph {
       return false;
     // ggml's counts are those of the graph as it was built, and a source may have been edited since.
     if (std::ssize(std::ranges::equal_range(operands_, tensor)) > readers) return false;
-    const ggml_hash_set& known = graph_.visited_hash_set;
-    if (graph_.use_counts == nullptr || known.size == 0) return false;
-    const size_t slot = ggml_hash_find(&known, tensor);
-    return slot != GGML_HASHSET_FULL && ggml_bitset_get(known.used, slot) &&
-           graph_.use_counts[slot] == readers;
+    return reader_count(graph_, tensor) == readers;
   }
 
   // Whether `operand` is `node`, or all of it in another shape, and is its only use. `node` then need not be

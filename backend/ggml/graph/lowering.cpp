@@ -34,6 +34,19 @@ std::string label_of(std::span<const ggml_tensor* const> nodes) {
   throw Error(ANYGEMM_UNSUPPORTED, message.c_str());
 }
 
+void check_support(const Lowering& lowering, const ggml_tensor* node) {
+  if (!supports(node, lowering.builder.facts())) refuse(node, " is not supported with these types and shapes");
+}
+
+// Returns how many nodes it has lowered.
+size_t lower_from(Lowering& lowering, size_t index) {
+  const std::span nodes(lowering.graph.nodes());
+  const size_t first_command = lowering.builder.command_count();
+  const size_t count = lower_node(lowering, index);
+  lowering.builder.name_since(first_command, nodes[index], lowering.is_traced ? label_of(nodes.subspan(index, count)) : "");
+  return count;
+}
+
 }  // namespace
 
 bool is_addressable(const ggml_tensor* node) {
@@ -56,11 +69,12 @@ bool supports(const ggml_tensor* node, const anygemm_shader_facts& facts) {
 Program lower(Lowering& lowering) {
   // Whether each weight stays packed is settled before any command relies on it.
   for (const ggml_tensor* node : lowering.graph.nodes()) {
-    if (!supports(node, lowering.builder.facts()))
-      refuse(node, " is not supported with these types and shapes");
+    check_support(lowering, node);
     const auto use = [&](const ggml_tensor* tensor, bool may_be_packed) {
       if (tensor == nullptr || ggml_is_empty(tensor)) return;
       const Storage* storage = Storage::of(tensor);
+      // During a warm-up only the weights have their memory.
+      if (storage == nullptr && lowering.builder.is_warming_up()) return;
       if (storage == nullptr || storage->gpu.get() != &lowering.gpu)
         refuse(node, " has a tensor that is not in this device's memory");
       if (!may_be_packed || !lowering.weights.is_as_packed(tensor)) lowering.weights.keep_plain(tensor);
@@ -69,13 +83,24 @@ Program lower(Lowering& lowering) {
     use(node->src[0], reads_packed_weights(node));
     for (const ggml_tensor* source : std::span(node->src).subspan(1)) use(source, false);
   }
-  const std::span nodes(lowering.graph.nodes());
-  for (size_t index = 0; index < nodes.size();) {
-    const size_t first_command = lowering.builder.command_count();
-    const size_t count = lower_node(lowering, index);
-    if (lowering.is_traced)
-      lowering.builder.label_since(first_command, label_of(nodes.subspan(index, count)));
-    index += count;
+  for (size_t index = 0; index < lowering.graph.nodes().size();) index += lower_from(lowering, index);
+  return lowering.builder.finish();
+}
+
+Program lower_again(Lowering& lowering, Programs::Relative relative) {
+  const auto is_resized = [&](const ggml_tensor* tensor) { return std::ranges::binary_search(relative.resized, tensor); };
+  size_t index = 0;
+  for (Command& command : lowering.builder.take_over(std::move(relative.program))) {
+    if (std::ranges::none_of(command.node->src, is_resized)) {
+      lowering.builder.place(std::move(command));
+      continue;
+    }
+    while (lowering.graph.nodes().at(index) != command.node) ++index;
+    check_support(lowering, command.node);
+    for (const ggml_tensor* source : command.node->src) {
+      if (source != nullptr) lowering.weights.keep_plain(source);
+    }
+    lower_from(lowering, index);
   }
   return lowering.builder.finish();
 }

@@ -3,21 +3,28 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 
 #include "backend/ggml/backend/weights.h"
 #include "backend/ggml/graph/builder.h"
 #include "backend/ggml/graph/graph.h"
+#include "backend/ggml/graph/programs.h"
 
 namespace anygemm::plugin {
 
-// Activations that were packed for one GEMM, and may serve the next.
+// RMS_NORM, and the MUL by a row of weights that follows it, if one does.
+struct Norm {
+  const ggml_tensor* node;
+  const ggml_tensor* result;
+  View weights;
+};
+
+// A gated product that was left packed for the one GEMM that reads it.
 struct PackedActivations {
-  const ggml_tensor* first_gemm;
-  size_t first_index;
-  size_t command;
-  Range range;
+  const ggml_tensor* reader;
   anygemm_matrix matrix;
+  anygemm_span memory;
 };
 
 // The state of one graph's lowering.
@@ -25,11 +32,11 @@ struct Lowering {
   const Gpu& gpu;
   const Graph& graph;
   Builder& builder;
-  PlanCache& plans;
   Weights& weights;
   uint32_t determinism;
   bool is_traced;
-  std::optional<PackedActivations> activations;
+  std::map<const ggml_tensor*, Norm> norms;  // Those that were left to their readers, by their results.
+  std::optional<PackedActivations> packed;
 };
 
 // The plugin's kernels count bytes in 32 bits, and index a row with 31.
@@ -37,6 +44,8 @@ bool is_addressable(const ggml_tensor* node);
 bool supports(const ggml_tensor* node, const anygemm_shader_facts& facts);
 // Throws ANYGEMM_UNSUPPORTED for a node that `supports` refuses.
 Program lower(Lowering& lowering);
+// Lowers only the attention whose tensors were resized, and keeps the relative's other commands.
+Program lower_again(Lowering& lowering, Programs::Relative relative);
 
 // Whether `target` may be written while `source` is read, by a kernel in which each invocation reads its own
 // elements before it writes them.

@@ -17,26 +17,15 @@ constexpr size_t kMostPlans = 4096;
 // So many workgroups fill a compute unit.
 constexpr uint32_t kWorkgroupsPerUnit = 16;
 
-// A full cache starts again. Programs keep the plans that they use, and the library keeps the pipelines.
-template <typename Key, typename Make>
-std::shared_ptr<CachedPlan> find_or_make(std::map<Key, std::shared_ptr<CachedPlan>>& cache, const Key& key,
-                                         const Make& make) {
-  if (const auto found = cache.find(key); found != cache.end()) return found->second;
-  if (cache.size() == kMostPlans) cache.clear();
-  return cache.emplace(key, make()).first->second;
-}
-
-// The API's structs have no padding, so their bytes identify them.
-template <typename Struct>
-std::string key_of(const Struct& problem) {
-  return {reinterpret_cast<const char*>(&problem), sizeof problem};
-}
-
 anygemm_plan_options options_for(uint32_t load_percent, const char* kernel = nullptr) {
   anygemm_plan_options options = anygemm_plan_options_init();
   options.load_percent = load_percent;
   options.forced_kernel = kernel;  // Plans that have no choice of kernel ignore this.
   return options;
+}
+
+CachedPlan::Planner planner_of(Device& device, const anygemm_attention& attention) {
+  return [handle = device.get(), attention](const anygemm_plan_options& options) { return Plan(handle, attention, options); };
 }
 
 }  // namespace
@@ -48,11 +37,10 @@ SlicedPlan::SlicedPlan(Plan made) : plan(std::move(made)), info(plan.info()) {
   }
 }
 
-CachedPlan::CachedPlan(uint32_t load_percent, Planner planner, Planner unlimited)
+CachedPlan::CachedPlan(uint32_t load_percent, Planner planner, const char* kernel)
     : planner_(std::move(planner)),
-      unlimited_(std::move(unlimited)),
       usual_load_(load_percent),
-      usual_(planner_(options_for(load_percent))) {}
+      usual_(planner_(options_for(load_percent, kernel))) {}
 
 const SlicedPlan& CachedPlan::fitted(uint32_t load_percent, double slice_seconds) {
   if (load_percent == usual_load_ && usual_.longest_slice <= slice_seconds) return usual_;
@@ -64,41 +52,80 @@ const SlicedPlan& CachedPlan::fitted(uint32_t load_percent, double slice_seconds
   return fitted_.emplace(key, planner_(options)).first->second;
 }
 
-double CachedPlan::unlimited_seconds() {
-  if (!unlimited_seconds_)
-    unlimited_seconds_ = unlimited_(options_for(100, usual_.info.kernel)).info().estimated_seconds;
-  return *unlimited_seconds_;
+// A full cache starts again. Programs keep the plans that they use, and the library keeps the pipelines.
+template <typename Key, typename Make>
+// NOLINTNEXTLINE(misc-no-recursion): a request asks for its rung, which asks for nothing.
+std::shared_ptr<CachedPlan> PlanCache::find_or_make(Plans<Key>& plans, const Key& key, const Make& make) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = plans.find(key); found != plans.end()) return found->second;
+  lock.unlock();
+  std::shared_ptr<CachedPlan> made = make();
+  lock.lock();
+  if (plans.size() >= kMostPlans) plans.clear();
+  return plans.emplace(key, std::move(made)).first->second;
+}
+
+std::shared_ptr<CachedPlan> PlanCache::make(const CachedPlan::Planner& planner, const std::function<std::string()>& choose_kernel) {
+  const uint32_t load_percent = device_.limits().load_percent;
+  try {
+    if (choose_kernel) return std::make_shared<CachedPlan>(load_percent, planner, choose_kernel().c_str());
+  } catch (const Error& error) {
+    // A rung can pass a limit that the request itself keeps, and its kernel may not suit the request's layout.
+    if (error.status() != ANYGEMM_UNSUPPORTED && error.status() != ANYGEMM_INVALID_ARGUMENT) throw;
+  }
+  return std::make_shared<CachedPlan>(load_percent, planner, nullptr);
 }
 
 std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_problem& problem, std::optional<uint32_t> action) {
   std::string key = key_of(problem);
   if (action) key += static_cast<char>(*action);
-  const auto planner_of = [&](auto* owner) {
-    return [owner, problem, action](const anygemm_plan_options& options) {
-      return action ? Plan(owner, problem, *action, options) : Plan(owner, problem, options);
-    };
+  const auto planner = [device = device_.get(), problem, action](const anygemm_plan_options& options) {
+    return action ? Plan(device, problem, *action, options) : Plan(device, problem, options);
   };
-  return find_or_make(gemms_, key, [&] {
-    return std::make_shared<CachedPlan>(device_.limits().load_percent, planner_of(device_.get()),
-                                        planner_of(device_.context()));
+  return find_or_make(gemms_, key, [&] { return make(planner, nullptr); });
+}
+
+std::shared_ptr<CachedPlan> PlanCache::get(const FusionRequest& request) {
+  return find_or_make(gemms_, key_of(request), [&] {
+    const auto planner = [device = device_.get(), request](const anygemm_plan_options& options) {
+      anygemm_fusion fusion = request.fusion;
+      if (request.next) fusion.next = &*request.next;
+      return Plan(device, request.problems, fusion, options);
+    };
+    const uint64_t rung = token_rung(request.tokens());
+    if (rung == request.tokens()) return make(planner, nullptr);
+    return make(planner, [&] { return std::string(get(request.with_tokens(rung))->usual().info.kernel); });
   });
 }
 
+// Without its split, which follows the very count of keys.
+std::string PlanCache::kernel_of_rung(const anygemm_attention& rung) {
+  const std::shared_ptr<CachedPlan> plan =
+      find_or_make(attention_rungs_, key_of(rung), [&] { return make(planner_of(device_, rung), nullptr); });
+  const std::string_view name = plan->usual().info.kernel;
+  return std::string(name.substr(0, name.find('/')));
+}
+
+void PlanCache::compile_rung(const anygemm_attention& rung) {
+  const std::string kernel = kernel_of_rung(rung);
+  for (const char* split : {"/split1", "/split2", "/split64"})
+    Plan(device_.get(), rung, options_for(device_.limits().load_percent, (kernel + split).c_str()));
+}
+
 std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_attention& attention) {
-  const auto planner_of = [&](auto* owner) {
-    return
-        [owner, attention](const anygemm_plan_options& options) { return Plan(owner, attention, options); };
-  };
   return find_or_make(attentions_, key_of(attention), [&] {
-    return std::make_shared<CachedPlan>(device_.limits().load_percent, planner_of(device_.get()),
-                                        planner_of(device_.context()));
+    return make(planner_of(device_, attention), [&] {
+      return kernel_of_rung(with_sizes(attention, token_rung(attention.batches), token_rung(attention.queries), key_rung(attention.keys)));
+    });
   });
 }
 
 std::shared_ptr<CachedPlan> PlanCache::get(const KernelRequest& request) {
   return find_or_make(kernels_, request, [&] {
+    std::unique_lock lock(mutex_);
     auto& [name, words] = *unpacked_modules_.try_emplace(std::string(request.module)).first;
     if (words.empty()) words = spirv::find_module(spirv::ggml_modules(), name).unpack();
+    lock.unlock();
     const anygemm_kernel module =
         anygemm_kernel_init(name.c_str(), words.data(), words.size() * sizeof words[0]);
     // The managed call would cut slices for a cautious guess at the kernel's pace, which it never learns from
@@ -114,7 +141,7 @@ std::shared_ptr<CachedPlan> PlanCache::get(const KernelRequest& request) {
       kernel.workgroups_per_unit = kWorkgroupsPerUnit;
       return Plan(context, kernel, options);
     };
-    return std::make_shared<CachedPlan>(device_.limits().load_percent, planner, planner);
+    return make(planner, nullptr);
   });
 }
 

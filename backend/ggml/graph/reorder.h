@@ -1,5 +1,4 @@
-// Moves GEMMs of the same activations next to each other, before ggml gives the nodes their memory.
-// Otherwise V's result gets the memory that Q's has just left, and must wait for Q's RoPE to read it.
+// Prepares a graph for fusions, before ggml gives the nodes their memory.
 #pragma once
 
 #include <ggml-impl.h>
@@ -12,6 +11,7 @@
 
 namespace anygemm::plugin {
 
+// Moves GEMMs of the same activations next to each other.
 inline void gather_sibling_gemms(ggml_cgraph& graph) {
   constexpr size_t kReach = 24;
   const std::span<ggml_tensor*> nodes(graph.nodes, graph.n_nodes);
@@ -36,6 +36,21 @@ inline void gather_sibling_gemms(ggml_cgraph& graph) {
       // A node that works in place may change what the GEMM reads.
       if (nodes[later]->view_src != nullptr && !is_idle(nodes[later])) break;
     }
+  }
+}
+
+// A fusion reads the experts' inputs while it writes their mix, so the mix must not get their memory. Calls
+// keep(tensor, until) for each.
+template <typename Keep>
+void keep_inputs_of_experts(const ggml_cgraph& graph, const Keep& keep) {
+  ggml_tensor* weighted = nullptr;
+  for (ggml_tensor* node : std::span(graph.nodes, graph.n_nodes)) {
+    if (is_idle(node)) continue;
+    if (weighted != nullptr && node->op == GGML_OP_ADD) {
+      for (ggml_tensor* input : {weighted->src[0]->src[1], weighted->src[0]->src[2], weighted->src[1]})
+        keep(input->view_src != nullptr ? input->view_src : input, node);
+    }
+    weighted = node->op == GGML_OP_MUL && node->src[0]->op == GGML_OP_MUL_MAT_ID ? node : nullptr;
   }
 }
 

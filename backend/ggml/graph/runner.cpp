@@ -21,7 +21,7 @@ constexpr double kMostMaskedShare = 0.125;
 
 bool Runner::Estimate::depends_on_masks() const { return masked_seconds > kMostMaskedShare * seconds; }
 
-void Runner::run(const Program& program) {
+void Runner::run(const Program& program, std::unique_ptr<Replay>* replay) {
   if (program.commands.empty()) return;
   plain_.name = program.is_prompt ? "ggml prompt" : "ggml generation";
   masked_.name = program.is_prompt ? "ggml prompt, masked" : "ggml generation, masked";
@@ -29,14 +29,34 @@ void Runner::run(const Program& program) {
   estimate_ = {};
   most_slices_ = kFirstSlices;
   read_limits();
-  for (const Command& command : program.commands) add(command);
-  submit();
+  if (replay == nullptr || !try_replay(program, *replay)) {
+    for (const uint32_t index : program.order) add(program.commands[index]);
+    submit();
+  }
   device_.wait();
+}
+
+bool Runner::try_replay(const Program& program, std::unique_ptr<Replay>& replay) {
+  if (is_load_limited_ || limits_batches_ || program.commands.size() <= kFirstSlices) return false;
+  Estimate whole;
+  for (const Command& command : program.commands) {
+    for (const double seconds : command.plan->usual().slice_seconds) whole = whole.plus(seconds, command.is_masked());
+  }
+  if (whole.seconds > kind_of(whole).most_seconds) return false;
+  const auto record = [&](anygemm_recording* recording) {
+    transfers_.record_waiting(recording->commands);
+    if (!replay) replay = std::make_unique<Replay>(device_, vulkan_, program, recording->marks);
+    replay->add_to(*recording);
+  };
+  device_.submit_paced(kind_of(whole).name, record, whole.seconds);
+  transfers_.forget_waiting();
+  return true;
 }
 
 void Runner::read_limits() {
   const anygemm_device_limits limits = device_.limits();
   load_percent_ = limits.ramped_load_percent;
+  is_load_limited_ = limits.load_percent < 100;
   limits_batches_ = limits.max_batch != 0;
   double seconds = kBudgetShare * limits.submission_seconds;
   if (load_percent_ < limits.load_percent) seconds = std::min(seconds, kRampingSeconds);
@@ -48,7 +68,7 @@ void Runner::read_limits() {
 }
 
 void Runner::add(const Command& command) {
-  const bool is_masked = command.operands.mask.bytes != 0;
+  const bool is_masked = command.is_masked();
   const SlicedPlan& fitted = command.plan->fitted(load_percent_, (is_masked ? masked_ : plain_).most_seconds);
   for (size_t index = 0; index < fitted.slice_seconds.size(); ++index) {
     const double seconds = fitted.slice_seconds[index];
@@ -79,12 +99,12 @@ void Runner::submit() {
 void Runner::record(anygemm_recording& recording) const {
   VkCommandBuffer commands = recording.commands;
   transfers_.record_waiting(commands);
+  std::vector<anygemm_operands> groups;
   for (const auto& [command, plan, index, needs_barrier] : slices_) {
     if (needs_barrier)
       vulkan_.barrier_after(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT);
-    anygemm_operands operands = command->operands;
-    operands.arguments = command->arguments.data();
-    plan->add_slice(&recording, index, operands, command->label.empty() ? nullptr : command->label.c_str());
+    command->fill(groups);
+    plan->add_slice(&recording, index, groups, command->label.empty() ? nullptr : command->label.c_str());
   }
 }
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "backend/ggml/backend/transfers.h"
-#include "backend/ggml/graph/program.h"
+#include "backend/ggml/graph/replay.h"
 
 namespace anygemm::plugin {
 
@@ -15,7 +16,8 @@ class Runner {
       : device_(device), vulkan_(vulkan), transfers_(transfers) {}
 
   // Returns when the device has done it all, so that a failure is reported for the graph that it spoilt.
-  void run(const Program& program);
+  // With a place for its replay, a program that fits one submission is recorded only once.
+  void run(const Program& program, std::unique_ptr<Replay>* replay = nullptr);
 
  private:
   struct Slice {
@@ -45,6 +47,7 @@ class Runner {
   [[nodiscard]] const Kind& kind_of(const Estimate& estimate) const {
     return estimate.depends_on_masks() ? masked_ : plain_;
   }
+  bool try_replay(const Program& program, std::unique_ptr<Replay>& replay);
   void add(const Command& command);
   void read_limits();
   void submit();
@@ -60,6 +63,7 @@ class Runner {
   size_t most_slices_ = 0;
   Estimate estimate_;
   uint32_t load_percent_ = 100;
+  bool is_load_limited_ = false;
   bool limits_batches_ = false;
 };
 

@@ -4,37 +4,22 @@
 
 #include <ggml-impl.h>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstring>
-#include <span>
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace anygemm::plugin {
 
 class Snapshot {
  public:
-  explicit Snapshot(const ggml_cgraph& graph) : nodes_(graph.nodes, graph.nodes + graph.n_nodes) {
-    std::vector<const ggml_tensor*> known = nodes_;
-    std::ranges::sort(known);
-    const auto add_operand = [&](const ggml_tensor* tensor) {
-      if (tensor != nullptr && !std::ranges::binary_search(known, tensor)) add(tensor);
-    };
-    entries_.reserve(2 * nodes_.size());
-    for (const ggml_tensor* node : nodes_) {
-      add(node);
-      for (const ggml_tensor* source : node->src) add_operand(source);
-    }
-  }
+  explicit Snapshot(const ggml_cgraph& graph);
 
-  // A tensor is compared only after one that points to it, so none that may have been freed is read.
-  [[nodiscard]] bool matches(const ggml_cgraph& graph) const {
-    return std::ranges::equal(nodes_, std::span(graph.nodes, graph.n_nodes)) &&
-           std::ranges::all_of(entries_, [](const Entry& entry) {
-             return std::memcmp(entry.fields.data(), entry.tensor, entry.fields.size()) == 0;
-           });
-  }
+  [[nodiscard]] bool matches(const ggml_cgraph& graph) const;
+  // For a graph that has been built anew in the same place: its tensors that have other extents or strides, sorted.
+  // Nothing if it differs in any other way, or if a tensor has other readers.
+  [[nodiscard]] std::optional<std::vector<const ggml_tensor*>> resized_in(const ggml_cgraph& graph) const;
 
  private:
   // Everything that says what to compute, and where, comes before the name.
@@ -42,16 +27,13 @@ class Snapshot {
   static_assert(offsetof(ggml_tensor, data) < kFieldBytes && offsetof(ggml_tensor, op_params) < kFieldBytes);
 
   struct Entry {
-    const void* tensor;
+    const ggml_tensor* tensor;
     std::array<std::byte, kFieldBytes> fields;
   };
 
-  void add(const ggml_tensor* tensor) {
-    Entry& entry = entries_.emplace_back(Entry{tensor, {}});
-    std::memcpy(entry.fields.data(), tensor, kFieldBytes);
-  }
-
   std::vector<const ggml_tensor*> nodes_;
+  std::vector<int32_t> readers_;  // Of each node, in the whole graph.
+  // A tensor comes after one that points to it, so none that may have been freed is ever compared.
   std::vector<Entry> entries_;
 };
 

@@ -1,5 +1,6 @@
 #include "backend/ggml/graph/tensors.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "backend/ggml/backend/storage.h"
@@ -7,34 +8,13 @@
 namespace anygemm::plugin {
 namespace {
 
-struct TypeRow {
-  ggml_type type;
-  std::optional<anygemm_type> in_library;
-  bool is_for_caches = false;
-};
+constexpr std::array kCacheTypes{GGML_TYPE_F32,  GGML_TYPE_F16,  GGML_TYPE_BF16, GGML_TYPE_Q4_0,  GGML_TYPE_Q4_1,
+                                 GGML_TYPE_Q5_0, GGML_TYPE_Q5_1, GGML_TYPE_Q8_0, GGML_TYPE_IQ4_NL};
 
-constexpr auto kTypes = std::to_array<TypeRow>({
-    {GGML_TYPE_F32, ANYGEMM_F32, true},
-    {GGML_TYPE_F16, ANYGEMM_F16, true},
-    {GGML_TYPE_BF16, ANYGEMM_BF16, true},
-    {GGML_TYPE_Q4_0, ANYGEMM_Q4_0, true},
-    {GGML_TYPE_Q4_1, ANYGEMM_Q4_1, true},
-    {GGML_TYPE_Q5_0, ANYGEMM_Q5_0, true},
-    {GGML_TYPE_Q5_1, ANYGEMM_Q5_1, true},
-    {GGML_TYPE_Q8_0, ANYGEMM_Q8_0, true},
-    {GGML_TYPE_IQ4_NL, ANYGEMM_IQ4_NL, true},
-    {GGML_TYPE_Q4_K, ANYGEMM_Q4_K},
-    {GGML_TYPE_Q5_K, ANYGEMM_Q5_K},
-    {GGML_TYPE_Q6_K, ANYGEMM_Q6_K},
-    {GGML_TYPE_IQ4_XS, ANYGEMM_IQ4_XS},
-    {GGML_TYPE_MXFP4, ANYGEMM_MXFP4},
-});
-
-TypeRow row_of(ggml_type type) {
-  for (const TypeRow& row : kTypes) {
-    if (row.type == type) return row;
-  }
-  return {type, {}};
+uint64_t made_up_address(const ggml_tensor* tensor) {
+  constexpr uint64_t kNumbers = uint64_t{1} << 28U;
+  const ggml_tensor* owner = tensor->view_src != nullptr ? tensor->view_src : tensor;
+  return ((kNumbers + reinterpret_cast<uintptr_t>(owner) / sizeof *owner % kNumbers) << 34U) + tensor->view_offs;
 }
 
 uint64_t blocks_along(const View& view, size_t axis) {
@@ -43,7 +23,7 @@ uint64_t blocks_along(const View& view, size_t axis) {
 
 }  // namespace
 
-View::View(const ggml_tensor* tensor) : type(tensor->type), address(tensor->view_offs) {
+View::View(const ggml_tensor* tensor) : type(tensor->type), address(made_up_address(tensor)) {
   if (const Storage* storage = Storage::of(tensor)) address = storage->address() + Storage::offset_of(tensor);
   uint64_t tight = ggml_type_size(type);
   for (size_t axis = 0; axis < extent.size(); ++axis) {
@@ -88,8 +68,20 @@ bool is_float(ggml_type type) {
   return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
 }
 
-bool is_cache_type(ggml_type type) { return row_of(type).is_for_caches; }
-std::optional<anygemm_type> library_type(ggml_type type) { return row_of(type).in_library; }
+bool is_cache_type(ggml_type type) { return std::ranges::find(kCacheTypes, type) != kCacheTypes.end(); }
+
+std::optional<anygemm_type> library_type(ggml_type type) {
+  // A failure costs an exception, and ggml asks about every node.
+  static const auto kTypes = [] {
+    std::array<std::optional<anygemm_type>, GGML_TYPE_COUNT> types;
+    for (size_t number = 0; number < types.size(); ++number) {
+      anygemm_type found = 0;
+      if (anygemm_type_from_ggml(static_cast<int32_t>(number), &found, nullptr) == ANYGEMM_OK) types.at(number) = found;
+    }
+    return types;
+  }();
+  return is_float(type) || ggml_is_quantized(type) ? kTypes.at(type) : std::nullopt;
+}
 
 std::optional<uint32_t> kernel_type(ggml_type type) {
   if (type == GGML_TYPE_I32) return ANYGEMM_F32;

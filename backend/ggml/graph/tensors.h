@@ -18,6 +18,8 @@ struct Range {
   uint64_t begin = 0;
   uint64_t end = 0;
 
+  static Range of(const anygemm_span& span) { return {span.address, span.address + span.bytes}; }
+
   [[nodiscard]] bool overlaps(const Range& other) const { return begin < other.end && other.begin < end; }
   [[nodiscard]] anygemm_span span() const { return {begin, end - begin}; }
   bool operator==(const Range&) const = default;
@@ -27,7 +29,8 @@ struct Range {
 // is the fastest, and strides count bytes.
 struct View {
   View() = default;
-  // For a tensor in no buffer of the plugin's, the address tells only the alignment.
+  // A tensor in no buffer of the plugin's gets a made-up address, which tells its alignment and lies apart from
+  // those of other such tensors.
   explicit View(const ggml_tensor* tensor);
   // Without gaps.
   View(ggml_type element, const std::array<uint64_t, 4>& extents, uint64_t at);

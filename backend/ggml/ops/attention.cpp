@@ -124,7 +124,7 @@ size_t lower_attention(Lowering& lowering, size_t index) {
   operands.d = tensors.output.range().span();
   operands.mask = tensors.mask.range().span();
   operands.sinks = tensors.sinks.range().span();
-  lowering.builder.add(lowering.plans.get(attention), operands);
+  lowering.builder.add(lowering.builder.plan(attention), {operands});
   return 1;
 }
 

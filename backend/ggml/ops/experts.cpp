@@ -4,6 +4,7 @@
 #include "backend/ggml/kernels/interfaces/mix_experts.h"
 #include "backend/ggml/kernels/interfaces/sort.h"
 #include "backend/ggml/ops/operations.h"
+#include "backend/ggml/ops/patterns.h"
 
 namespace anygemm::plugin {
 namespace {
@@ -120,11 +121,9 @@ size_t fuse_router(Lowering& lowering, size_t index) {
   return count;
 }
 
-// MUL by the weights, an ADD for each expert but the first, and perhaps the ADD of a residual.
-size_t fuse_expert_mix(Lowering& lowering, size_t index) {
-  const Graph& graph = lowering.graph;
+std::optional<ExpertMix> expert_mix_at(const Graph& graph, size_t index) {
   const ggml_tensor* weighted = graph.at(index, GGML_OP_MUL);
-  if (weighted == nullptr || weighted->ne[1] < 2 || weighted->ne[1] > kMostMixedExperts) return 0;
+  if (weighted == nullptr || weighted->ne[1] < 2 || weighted->ne[1] > kMostMixedExperts) return std::nullopt;
   const View results(weighted->src[0]);
   const View weights(weighted->src[1]);
   const auto experts = static_cast<uint32_t>(results.extent[1]);
@@ -132,15 +131,15 @@ size_t fuse_expert_mix(Lowering& lowering, size_t index) {
       results.extent[3] != 1 || weights.type != GGML_TYPE_F32 || !weights.is_contiguous() ||
       weights.extent != std::array<uint64_t, 4>{1, experts, results.extent[2], 1} ||
       !graph.is_private(weighted, static_cast<int32_t>(experts))) {
-    return 0;
+    return std::nullopt;
   }
   const ggml_tensor* sum = nullptr;
   for (uint32_t expert = 1; expert < experts; ++expert) {
     const ggml_tensor* next = graph.at(index + expert, GGML_OP_ADD);
-    if (next == nullptr || !is_expert(graph, next->src[1], weighted, expert)) return 0;
+    if (next == nullptr || !is_expert(graph, next->src[1], weighted, expert)) return std::nullopt;
     if (sum == nullptr ? !is_expert(graph, next->src[0], weighted, 0)
                        : next->src[0] != sum || !graph.is_private(sum))
-      return 0;
+      return std::nullopt;
     sum = next;
   }
   const ggml_tensor* last = graph.at(index + experts, GGML_OP_ADD);
@@ -148,7 +147,18 @@ size_t fuse_expert_mix(Lowering& lowering, size_t index) {
   const bool has_residual = residual.extent == View(sum).extent && residual.has_quads();
   if (!has_residual) residual = {};
   const View result(has_residual ? last : sum);
-  if (!result.is_contiguous() || !result.has_quads()) return 0;
+  if (!result.is_contiguous() || !result.has_quads()) return std::nullopt;
+  return ExpertMix{weighted->src[0], weights, residual, result, experts + (has_residual ? 1U : 0U)};
+}
+
+// For a mix that the experts' own fusion has not taken.
+size_t fuse_expert_mix(Lowering& lowering, size_t index) {
+  const std::optional<ExpertMix> mix = expert_mix_at(lowering.graph, index);
+  if (!mix) return 0;
+  const auto& [products, weights, residual, result, nodes] = *mix;
+  const View results(products);
+  const uint64_t experts = results.extent[1];
+  const bool has_residual = residual.elements() != 0;
 
   // ggml may have given the result the memory of an operand that it took to be finished with.
   Builder& builder = lowering.builder;
@@ -166,7 +176,7 @@ size_t fuse_expert_mix(Lowering& lowering, size_t index) {
               builder.memory_bound(divide_up(quads, kThreads), results.bytes() + 2 * result.bytes(), experts),
               {results.range(), weights.range(), residual.range()}, {target.range()});
   if (!is_clear) add_copy(builder, target, result);
-  return experts + (has_residual ? 1 : 0);
+  return nodes;
 }
 
 }  // namespace anygemm::plugin

@@ -15,6 +15,10 @@ constexpr uint64_t kButterflyIterations = 8;
 
 }  // namespace
 
+bool has_hadamard_hint(const ggml_tensor* node) {
+  return node->op == GGML_OP_MUL_MAT && node->op_params[kHint] == GGML_HINT_SRC0_IS_HADAMARD;
+}
+
 // As ggml's own backends do, this trusts the hint and does not read the matrix.
 size_t transform_by_hadamard(Lowering& lowering, size_t index) {
   const ggml_tensor* node = lowering.graph.nodes()[index];
@@ -22,8 +26,7 @@ size_t transform_by_hadamard(Lowering& lowering, size_t index) {
   const View target(node);
   const uint64_t length = source.extent[0];
   // The portable level defines the bits of every product.
-  if (node->op_params[kHint] != GGML_HINT_SRC0_IS_HADAMARD ||
-      lowering.determinism == ANYGEMM_DETERMINISM_PORTABLE)
+  if (!has_hadamard_hint(node) || lowering.determinism == ANYGEMM_DETERMINISM_PORTABLE)
     return 0;
   if (source.extent != target.extent || !std::has_single_bit(length) || length / 4 > kThreads ||
       !source.is_contiguous() || !source.has_quads() || !target.has_quads() || target.bytes() > INT32_MAX) {

@@ -10,13 +10,13 @@ namespace {
 // clang-format off
 constexpr auto kOperations = std::to_array<Operation>({
     // key             sources  supports               lower               variant, fusions, is_in_library
-    {GGML_OP_MUL_MAT,        2, supports_gemm,         lower_gemm,         0, {skip_masked_values, transform_by_hadamard}, true},
-    {GGML_OP_MUL_MAT_ID,     3, supports_gemm,         lower_gemm,         0, {}, true},
+    {GGML_OP_MUL_MAT,        2, supports_gemm,         lower_gemm,         0, {skip_masked_values, transform_by_hadamard, fuse_linear}, true},
+    {GGML_OP_MUL_MAT_ID,     3, supports_gemm,         lower_gemm,         0, {fuse_linear}, true},
     {GGML_OP_FLASH_ATTN_EXT, 5, supports_attention,    lower_attention,    0, {}, true},
     {GGML_OP_SOFT_MAX,       3, supports_softmax,      lower_softmax,      0, {fuse_router, fuse_softmax_and_values}},
     {GGML_OP_ROPE,           3, supports_rope,         lower_rope},
     {GGML_OP_ARGSORT,        1, supports_sort,         lower_sort},
-    {GGML_OP_RMS_NORM,       1, supports_norm,         lower_norm,         NormKernel::ROOT_MEAN_SQUARE, {fuse_norm_and_rope}},
+    {GGML_OP_RMS_NORM,       1, supports_norm,         lower_norm,         NormKernel::ROOT_MEAN_SQUARE, {fuse_norm_and_rope, leave_norm_to_products}},
     {GGML_OP_NORM,           1, supports_norm,         lower_norm,         NormKernel::STANDARDISE},
     {GGML_OP_SUM_ROWS,       1, supports_norm,         lower_norm,         NormKernel::SUM},
 

@@ -33,7 +33,7 @@ struct Operation {
   Supports* supports;
   Lower* lower;
   uint32_t variant = 0;             // What a kernel that serves several rows does for this one.
-  std::array<Lower*, 2> fusions{};  // Tried in order, before `lower`.
+  std::array<Lower*, 3> fusions{};  // Tried in order, before `lower`.
   bool is_in_library = false;       // The library computes it, so it has 64-bit sizes.
 };
 
@@ -63,6 +63,10 @@ size_t add_gemm(Lowering& lowering, size_t index, const View& a);
 
 // hadamard.cpp
 Lower transform_by_hadamard;
+bool has_hadamard_hint(const ggml_tensor* node);
+
+// linear.cpp
+Lower leave_norm_to_products, fuse_linear;
 
 // rowwise.cpp
 Supports supports_norm, supports_rope, supports_softmax;

@@ -7,6 +7,7 @@
 #include "backend/ggml/kernels/interfaces/rope.h"
 #include "backend/ggml/kernels/interfaces/softmax.h"
 #include "backend/ggml/ops/operations.h"
+#include "backend/ggml/ops/patterns.h"
 
 namespace anygemm::plugin {
 namespace {
@@ -34,21 +35,6 @@ struct Teams {
   uint64_t items = 0;
   uint64_t iterations = 0;
 };
-
-// RMS_NORM, and the MUL by a row of weights that follows it, if one does.
-struct Norm {
-  const ggml_tensor* node;
-  const ggml_tensor* result;
-  View weights;
-};
-
-Norm norm_at(const Graph& graph, size_t index) {
-  const ggml_tensor* node = graph.nodes()[index];
-  const ggml_tensor* multiply = node->op == GGML_OP_SUM_ROWS ? nullptr : graph.at(index + 1, GGML_OP_MUL);
-  const View weights = optional_view(graph.partner(node, multiply));
-  const bool is_row = weights.rows() == 1 && weights.extent[0] == View(node).extent[0];
-  return is_row ? Norm{node, multiply, weights} : Norm{node, node, {}};
-}
 
 // The SET_ROWS that follows, if it puts each token of the ROPE at `index` in a row of a cache.
 const ggml_tensor* cache_write_after(const Graph& graph, size_t index) {
@@ -142,6 +128,14 @@ bool has_f32_rows(const ggml_tensor* tensor) {
 }
 
 }  // namespace
+
+Norm norm_at(const Graph& graph, size_t index) {
+  const ggml_tensor* node = graph.nodes()[index];
+  const ggml_tensor* multiply = node->op == GGML_OP_SUM_ROWS ? nullptr : graph.at(index + 1, GGML_OP_MUL);
+  const View weights = optional_view(graph.partner(node, multiply));
+  const bool is_row = weights.rows() == 1 && weights.extent[0] == View(node).extent[0];
+  return is_row ? Norm{node, multiply, weights} : Norm{node, node, {}};
+}
 
 bool supports_norm(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
   return has_f32_rows(node) && has_f32_rows(node->src[0]);

@@ -39,7 +39,7 @@ WeightErrors::WeightErrors(const Problem& problem, bool exact)
                       : 1U << (info(problem.a.type).code_bits - 1)),
       has_wide_scales_(has_wide_scales(problem)),
       in_f16_(problem.narrowing.f16 && !exact),
-      in_parts_(may_round_b_to_bytes(problem)) {}
+      in_parts_(may_round_b_to_bytes(problem) || problem.narrowing.f16) {}
 
 void WeightErrors::bound(const SubBlock& sub_block, double* errors, double* sizes) const {
   constexpr size_t kHalf = kSubBlockLength / 2;

@@ -4,7 +4,8 @@
 //   Always  A weight is rounded once to f32. A scale below f32's least normal number may be flushed.
 //   f16     A weight is fma(value - centre, f16(scale), f16(offset + centre * scale)) in f16. Each rounding
 //           may truncate, and Vulkan lets an fma round its product too. Subnormal results are exact if the
-//           scales come from f16 factors, unless the row has been scaled down.
+//           scales come from f16 factors, unless the row has been scaled down. A GEMV
+//           kernel rounds no weight, and sums in two parts as for int8.
 //   bf16    The f32 weight may be truncated to bf16.
 //   int8    Each 32 of B along k are rounded to the nearest multiple of max|b| / 127. A sub-block contributes
 //           scale * (values . b) + offset * sum(b) in f32, so sums round at the size of those two parts,

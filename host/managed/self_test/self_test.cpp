@@ -8,9 +8,11 @@
 
 #include "host/core/arithmetic.h"
 #include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/fusion_sample.h"
 #include "host/cpu/reference/gemm.h"
 #include "host/managed/self_test/attention_sample.h"
 #include "host/ops/attention/self_test_problem.h"
+#include "host/ops/fusion/self_test_problem.h"
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/self_test_problem.h"
 #include "host/plan/pipeline_variants.h"
@@ -102,6 +104,7 @@ class TestOperands {
 
 bool has_kernel_to_test(const Request& request, const Plan& plan) {
   if (const auto* attention = std::get_if<Attention>(&request)) return flops_of(*attention) > 0;
+  if (std::holds_alternative<Fusion>(request)) return !plan.dispatches.empty();
   const auto reads_a = [](const OperandNeeds& needs) {
     return needs.bytes.at(static_cast<size_t>(Operand::a)) != 0;
   };
@@ -114,6 +117,7 @@ SelfTest::SelfTest(const Context& context, std::shared_ptr<Allocator> allocator,
 
 std::string SelfTest::run(const Request& request, const Plan& plan) const {
   if (const auto* attention = std::get_if<Attention>(&request)) return run_attention(*attention, plan);
+  if (const auto* fusion = std::get_if<Fusion>(&request)) return run_fusion(*fusion, plan);
   std::string fault = run_on(Data::random, request, plan);
   const Kernel kernel = parse_kernel(plan.kernel).kernel;
   // Only tiny inputs reach the code that scales rows, and reveal matrix units that flush subnormals.
@@ -134,24 +138,44 @@ std::string SelfTest::run_on(Data data, const Request& request, const Plan& plan
     groups[group] = sample.operands_at(memory.address(), group);
 
   Problem problem = small.problem;
-  std::vector<Buffer> packed_inputs;
-  for (const auto& [operand, order] :
-       {std::pair{Operand::a, small.a_packing}, {Operand::b, small.b_packing}}) {
-    if (order == Packing::none) continue;
-    PackingPlan packing = make_packing_plan(small.problem, operand, Direction::pack, facts);
-    // The caller may have packed for another narrowing. The kernel's own first pass then does the packing.
-    if (packing.packed.packing != order) continue;
-    const Span packed = packed_inputs.emplace_back(allocate(packing.packed_bytes)).span();
-    std::array operands{sample.operands_at(memory.address(), 0)};
-    operands[0][Operand::d] = packed;
-    submit(context_.prepare(PackingRequest{small.problem, operand}, {}, std::move(packing.plan)), operands);
-    (operand == Operand::a ? problem.a : problem.b) = packing.packed;
-    for (Operands& group : groups) group[operand] = packed;
-  }
+  const Buffer packed_a = pack(problem, Operand::a, small.a_packing, groups.front());
+  const Buffer packed_b = pack(problem, Operand::b, small.b_packing, groups.front());
+  for (const Operand operand : {Operand::a, Operand::b}) groups.back()[operand] = groups.front()[operand];
 
   const Request small_request = is_grouped ? Request(std::vector(groups.size(), problem)) : Request(problem);
   run_with_pipelines_of(plan, small_request, small.options, groups);
   return sample.fault_in(downloaded(memory, sample.first_d()));
+}
+
+std::string SelfTest::run_fusion(const Fusion& fusion, const Plan& plan) const {
+  SelfTestFusion small = self_test_fusion(fusion, plan);
+  const FusionSample sample(small.fusion);
+  const Buffer memory = uploaded(sample.bytes());
+  std::vector<Operands> groups = sample.operands_at(memory.address());
+  std::vector<Problem>& problems = small.fusion.problems;
+  std::vector<Buffer> packed;
+  for (size_t group = 0; group < groups.size(); ++group)
+    packed.push_back(pack(problems[group], Operand::a, fusion.problems[group].a.packing, groups[group]));
+  packed.push_back(pack(problems.front(), Operand::b, fusion.problems.front().b.packing, groups.front()));
+  for (Problem& problem : problems) problem.b = problems.front().b;
+  run_with_pipelines_of(plan, small.fusion, small.options, groups);
+  // A gate multiplies two products, and so adds their errors.
+  const double error = sample.error_of(downloaded(memory, sample.output_offset())).largest;
+  return error <= 2 * kNarrowTolerance ? "" : "the results of a fusion were wrong";
+}
+
+Buffer SelfTest::pack(Problem& problem, Operand operand, Packing order, Operands& operands) const {
+  if (order == Packing::none) return {};
+  PackingPlan packing = make_packing_plan(problem, operand, Direction::pack, context_.facts());
+  // The caller may have packed for another narrowing. The kernel's own first pass then does the packing.
+  if (packing.packed.packing != order) return {};
+  Buffer packed = allocate(packing.packed_bytes);
+  std::array own{operands};
+  own[0][Operand::d] = packed.span();
+  submit(context_.prepare(PackingRequest{problem, operand}, {}, std::move(packing.plan)), own);
+  (operand == Operand::a ? problem.a : problem.b) = packing.packed;
+  operands[operand] = packed.span();
+  return packed;
 }
 
 std::string SelfTest::run_attention(const Attention& attention, const Plan& plan) const {

@@ -30,6 +30,9 @@ class SelfTest {
  private:
   [[nodiscard]] std::string run_on(Data data, const Request& request, const Plan& plan) const;
   [[nodiscard]] std::string run_attention(const Attention& attention, const Plan& plan) const;
+  [[nodiscard]] std::string run_fusion(const Fusion& fusion, const Plan& plan) const;
+  // Packs an operand of `problem` if that gives this order, and then describes it so. Returns its memory.
+  Buffer pack(Problem& problem, Operand operand, Packing order, Operands& operands) const;
   [[nodiscard]] Buffer allocate(uint64_t bytes) const;
   [[nodiscard]] Buffer uploaded(std::span<const std::byte> bytes) const;
   [[nodiscard]] std::vector<std::byte> downloaded(const Buffer& buffer, uint64_t offset) const;

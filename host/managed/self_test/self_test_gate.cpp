@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "host/core/error.h"
+#include "host/ops/fusion/planner.h"
 
 namespace anygemm::host {
 namespace {
@@ -24,9 +25,11 @@ Plan SelfTestGate::trusted_plan(const Request& request, PlanOptions& options,
     const std::string fault = fault_of(request, plan, key);
     if (fault.empty()) break;
 
-    // Without its split.
-    const std::string& kernel =
-        options.avoided_kernels.emplace_back(plan.kernel.substr(0, plan.kernel.find('/')));
+    std::string kernel;
+    for (const std::string& part : kernels_in(plan.kernel)) {
+      // Without its split.
+      kernel.append(kernel.empty() ? "" : "+").append(options.avoided_kernels.emplace_back(part.substr(0, part.find('/'))));
+    }
     const std::string failure = failure_text(kernel, fault);
     try {
       plan = make_plan();

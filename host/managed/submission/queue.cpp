@@ -8,7 +8,7 @@
 namespace anygemm::host {
 namespace {
 
-// Each slot's completion counter has a cache line to itself.
+// Submissions take turns with one completion counter. Each slot's copy of it has a cache line to itself.
 constexpr uint64_t kMarkSpacing = 256;
 // One submission runs while the next waits, so the device never idles. i915 counts its watchdog from
 // queueing.
@@ -58,7 +58,7 @@ Queue::Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<
              .reset_fences = ANYGEMM_FIND(device_->calls(), vkResetFences),
              .wait_for_fences = ANYGEMM_FIND(device_->calls(), vkWaitForFences),
              .submit = ANYGEMM_FIND(device_->calls(), vkQueueSubmit)},
-      marks_(allocator, kMaxInFlight * kMarkSpacing, MemoryUse::bookkeeping),
+      marks_(allocator, kMarkSpacing, MemoryUse::bookkeeping),
       marks_read_back_(allocator, kMaxInFlight * kMarkSpacing, MemoryUse::download),
       trace_(options.trace) {
   const EntryPoints<VkDevice> calls = device_->calls();
@@ -152,20 +152,21 @@ void Queue::record(Slot& slot, const Submission& submission, uint32_t first_mark
                                        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   check_call(calls_.begin(commands, &begin), "vkBeginCommandBuffer");
   slot.timer->reset(commands);
-  calls_.fill(commands, marks_.handle(), slot.mark_offset, sizeof first_mark, first_mark);
+  calls_.fill(commands, marks_.handle(), 0, sizeof first_mark, first_mark);
   barrier(kAllStages, kFullBarrier);
   slot.timer->start(commands);
   Recording recording{.commands = commands,
-                      .marks = {.address = marks_.address() + slot.mark_offset, .bytes = sizeof first_mark},
+                      .marks = {.address = marks_.address(), .bytes = sizeof first_mark},
                       .timer = slot.timer.get()};
   submission.record(recording);
   slot.expected_mark = first_mark + recording.expected_marks;
   slot.timer->stop(commands);
   barrier(kAllStages, kFullBarrier);
   const VkBufferCopy mark{
-      .srcOffset = slot.mark_offset, .dstOffset = slot.mark_offset, .size = sizeof first_mark};
+      .srcOffset = 0, .dstOffset = slot.mark_offset, .size = sizeof first_mark};
   calls_.copy(commands, marks_.handle(), marks_read_back_.handle(), 1, &mark);
-  barrier(VK_PIPELINE_STAGE_HOST_BIT, kHostBarrier);
+  // The next submission sets the counter only after this copy.
+  barrier(VK_PIPELINE_STAGE_HOST_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, kHostBarrier);
   check_call(calls_.end(commands), "vkEndCommandBuffer");
 }
 

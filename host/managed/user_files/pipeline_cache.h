@@ -29,6 +29,7 @@ class PipelineCache {
   std::optional<CacheFile> file_;
   Owned<VkPipelineCache> cache_;
   uint64_t bytes_loaded_ = 0;
+  uint64_t bytes_saved_ = 0;
 };
 
 }  // namespace anygemm::host

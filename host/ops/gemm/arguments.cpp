@@ -5,6 +5,7 @@
 #include "host/ops/gemm/portable.h"
 #include "host/ops/gemm/shader_interface.h"
 #include "host/ops/gemm/short_table.h"
+#include "host/ops/gemv/launch.h"
 #include "host/plan/push.h"
 
 namespace anygemm::host {
@@ -105,6 +106,7 @@ Dispatch side_entry(const Tiling& tiling, const KernelInputs& inputs) {
 }  // namespace
 
 Dispatch gemm_arguments(const Tiling& tiling, const KernelInputs& inputs, Range tiles, Range steps) {
+  if (tiling.family.is_gemv) return gemv_arguments(tiling, tiles);
   const Gemm& gemm = tiling.gemm;
   Push push(GemmWord::marks);
   push.address(GemmWord::a, inputs.a.operand, inputs.a.offset);

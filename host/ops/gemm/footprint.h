@@ -13,6 +13,7 @@ struct Footprint {
   uint64_t accumulators = 0;
   uint64_t load_registers = 0;
   uint64_t fragment_registers = 0;  // Those of the loads that are whole fragments of a packed dense input.
+  uint64_t loads_in_turn = 1;       // A step waits so many times for memory.
   // See amax.h. Only a kernel that tracks amax in registers may start a tile over.
   uint64_t amax_registers = 0;
   uint64_t amax_words = 0;

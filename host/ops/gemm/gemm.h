@@ -16,6 +16,8 @@
 
 namespace anygemm::host {
 
+struct GemvLaunch;
+
 // A problem as the kernels see it: D[m, n] = sum over k of A[m, k] * B[n, k]. Where it may be, a problem that
 // is wider than it is tall is transposed, so that one set of tiles serves both.
 struct Gemm {
@@ -50,6 +52,7 @@ struct Gemm {
   Determinism determinism = Determinism::run;
   bool keeps_long_table = false;            // From PlanOptions.
   const TrialCosts* trial_costs = nullptr;  // Null: the built-in costs.
+  const GemvLaunch* launch = nullptr;  // The part of a fusion that this stands for.
 
   struct Group {
     uint32_t index = 0;  // Among the caller's.

@@ -4,6 +4,7 @@
 
 #include "host/ops/gemm/key_builder.h"
 #include "host/ops/gemm/mma.h"
+#include "host/ops/gemv/launch.h"
 
 namespace anygemm::host {
 namespace {
@@ -50,6 +51,7 @@ void set_epilogue(KeyBuilder& key, const Gemm& gemm) {
 }  // namespace
 
 PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
+  if (tiling.family.is_gemv) return gemv_pipeline(tiling);
   const Kernel& kernel = tiling.kernel;
   const Gemm& gemm = tiling.gemm;
   KeyBuilder key =

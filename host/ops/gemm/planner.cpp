@@ -166,9 +166,11 @@ class Judge {
                     [&](const Selector& x) { return x.matches(asked.kernel); })) {
       best.rejection = "it is on the list of kernels that the caller avoids";
     }
+    const bool is_gemv = family_of(asked.kernel.family).is_gemv;
+    if (best.rejection.empty() && is_gemv && asked.split > 1) best.rejection = "a GEMV kernel does not split K";
     if (!best.rejection.empty()) return best;
 
-    if (asked.split != 0) {
+    if (asked.split != 0 || is_gemv) {
       keep_if_better(tiling(asked), best);
       return best;
     }
@@ -386,6 +388,11 @@ std::vector<Candidate> rank_candidates(std::span<const Problem> groups, const De
                                        const PlanOptions& options) {
   validate(groups);
   return are_all_empty(groups) ? std::vector<Candidate>{} : candidates_of(Judge(groups, facts, options));
+}
+
+std::string shape_text(const Problem& problem, const DeviceFacts& facts) {
+  const std::optional<GemmShape> shape = Judge(problem, facts, {}).shape();
+  return shape ? text_of(*shape) : "";
 }
 
 std::vector<Candidate> judge_kernels(const Problem& problem, const DeviceFacts& facts,

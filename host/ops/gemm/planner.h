@@ -30,6 +30,9 @@ Plan make_plan(const Problem& problem, const DeviceFacts& facts, const PlanOptio
 std::vector<Candidate> rank_candidates(const Problem& problem, const DeviceFacts& facts,
                                        const PlanOptions& options = {});
 
+// What Plan::shape would be.
+std::string shape_text(const Problem& problem, const DeviceFacts& facts);
+
 // These kernels in their order, judged as the planner would judge them if they were in its catalogue.
 std::vector<Candidate> judge_kernels(const Problem& problem, const DeviceFacts& facts,
                                      std::span<const KernelChoice> choices,

@@ -64,7 +64,7 @@ class TileSpan {
   // A split is cut into rounds when even one wave of workgroups would take too long over it.
   [[nodiscard]] uint64_t choose_round_steps(uint64_t workspace_limit) const {
     const uint64_t most = std::min(tiling_.split_steps, tiling_.loop_steps);
-    if (most == 0 || tiling_.tiles_within(workspace_limit, true) == 0) return most;
+    if (most == 0 || tiling_.family.is_gemv || tiling_.tiles_within(workspace_limit, true) == 0) return most;
     const uint64_t wave = std::min(resident_workgroups(tiling_), workgroups_);
     const uint64_t tiles = std::clamp<uint64_t>(wave / tiling_.splits, 1, batch_tiles_);
     const uint64_t least = tiling_.footprint.least_steps;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "host/core/arithmetic.h"
+#include "host/ops/gemm/families/family.h"
 #include "host/ops/gemm/gemm.h"
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/order.h"
@@ -58,10 +59,13 @@ SelfTestProblem shrink(Problem problem, const Gemm& gemm, const Plan& plan) {
 
   // It is no wider than it is tall, so it is not transposed.
   problem.n = routes_columns ? 1 : tile_n + kRagged;
+  const Kernel kernel = parse_kernel(plan.kernel).kernel;
+  const bool is_gemv = family_of(kernel.family).is_gemv;
+  if (is_gemv) problem.n = gemm.n;
   problem.m = std::max({uint64_t{tile_m}, problem.n, kLeastSide}) + kRagged;
   problem.k = in_same_order(std::max(kWholeSteps * tile_k, kLeastK) + kRagged, gemm);
-  if (parse_kernel(plan.kernel).kernel.split_f16) problem.k = std::max(problem.k, kLeastSplitF16K + kRagged);
-  if (is_quantized(gemm.a.type)) problem.k = round_up(problem.k, kBlockK);
+  if (kernel.split_f16) problem.k = std::max(problem.k, kLeastSplitF16K + kRagged);
+  if (is_quantized(gemm.a.type) || is_gemv) problem.k = round_up(problem.k, kBlockK);
   if (small.a_packing != Packing::none) {
     problem.m = round_up(problem.m, kPackedRows);
     if (!is_quantized(gemm.a.type)) problem.k = round_up(problem.k, kPackedK);

@@ -61,6 +61,15 @@ enum class Constant : uint32_t {
   split_f16_role,
   has_short_table,
   scheduling_barrier,
+  // shaders/fusion/functions.glsl
+  norm,
+  gate,
+  gate_slope,
+  gate_limit,
+  mixes_experts,
+  has_expert_biases,
+  weight_count,
+  lanes_in_lockstep,
   count,
 };
 

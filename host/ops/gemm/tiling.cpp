@@ -36,6 +36,7 @@ std::optional<PackJob> job_for(const Tiling& tiling, Side side) {
 
 Schedule schedule_for(const Tiling& tiling) {
   const Gemm& gemm = tiling.gemm;
+  if (tiling.family.is_gemv) return Schedule::single;
   if (!gemm.groups.empty()) return Schedule::grouped;
   if (sorts_columns(tiling.kernel, gemm, tiling.target)) return Schedule::sorted;
   if (gemm.routing.experts != 0) return Schedule::routed;

@@ -4,7 +4,6 @@
 
 // Numbered as in host/ops/gemm/problem.h.
 const uint BIAS_NONE = 0u, BIAS_PER_ROW = 1u;
-const uint ACTIVATION_RELU = 1u, ACTIVATION_GELU = 2u, ACTIVATION_SILU = 3u;
 
 struct Destination {
   Matrix c, d;

@@ -1,7 +1,7 @@
 // Loads and dequantizes prepacked weights in the `matrix` family. Codes go straight to registers. Scales are
 // computed once by the workgroup, and come back from shared memory as fragments whose columns are all alike,
 // so that nothing here needs to know which row an element of a fragment belongs to.
-#include "gemm/layouts/prepacked_weights.glsl"
+#include "formats/dequantize/code_tile.glsl"
 
 const uint STEP_CODE_TILES = GREATER(FRAGMENTS_K / CODE_TILE_FRAGMENTS, 1u);
 CodeTile A_code_tiles[STEP_CODE_TILES * FRAGMENTS_M], A_prefetched_code_tiles[STEP_CODE_TILES * FRAGMENTS_M];
@@ -106,20 +106,6 @@ void A_store_shared_scales(uint stage, bool scales_rows) {
       if (HAS_OFFSET) A_scales[index + SCALE_PLANE] = scale.y;
     }
   }
-}
-
-f16vec2 code_tile_values(CodeTile code_tile, uint pair) {
-  uvec2 low = low_place(pair), high = high_place(pair);
-  // An odd 4-bit code is dequantized where it lies, which saves a shift.
-  uint shift = low.y % 8u;
-  uint codes =
-      (code_tile.word[low.x] >> (low.y - shift)) & ((((1u << LOW_BITS) - 1u) * 0x00010001u) << shift);
-  if (HIGH_BITS != 0u) {
-    uint target = LOW_BITS + shift, word = code_tile.word[high.x];
-    codes |= (high.y > target ? word >> (high.y - target) : word << (target - high.y)) &
-             ((((1u << HIGH_BITS) - 1u) * 0x00010001u) << target);
-  }
-  return f16_values(codes, shift);
 }
 
 A_Fragment A_packed_fragment(uint stage, uint row, uint k_index) {

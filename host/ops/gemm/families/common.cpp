@@ -53,6 +53,17 @@ void add_register_tile(Footprint& footprint, const Kernel& kernel, const Gemm& g
   footprint.step_iterations += quads * quad_step;
 }
 
+void add_gemv_item(Footprint& footprint, const Kernel& kernel, const Gemm& gemm, uint64_t sum_iterations) {
+  const Extent tile = kernel.tile();
+  const uint64_t results = divide_up(uint64_t{tile.m} * tile.n, footprint.threads);
+  footprint.shared_bytes += tile.n * sizeof(float);
+  // A norm may take the tile twice.
+  footprint.step_iterations *= 2;
+  footprint.item_iterations = 2 * (results * (sum_iterations + kQuadIterations) + 4 * (footprint.accumulators + tile.n)) +
+                              footprint.step_iterations;
+  footprint.least_steps = divide_up(gemm.k, tile.k);
+}
+
 std::string vector_shape_fault(const Kernel& kernel, const Gemm& gemm) {
   if (kernel.mma_shape.m != 1 || kernel.mma_shape.n != 1 || kernel.mma_shape.k < 4 ||
       !std::has_single_bit(kernel.mma_shape.k)) {

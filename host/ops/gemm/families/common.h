@@ -71,6 +71,9 @@ std::string register_tile_fault(const Kernel& kernel, const Gemm& gemm, uint32_t
 void add_register_tile(Footprint& footprint, const Kernel& kernel, const Gemm& gemm, uint64_t quad_step,
                        uint64_t quad_recompute);
 
+// Completes the footprint of a GEMV kernel that has its step. `sum_iterations` add up one result.
+void add_gemv_item(Footprint& footprint, const Kernel& kernel, const Gemm& gemm, uint64_t sum_iterations);
+
 // For the two vector families, whose invocations spread along K.
 constexpr Kernel vector_kernel(uint32_t mma_k, Extent grid, Extent fragments) {
   return {.family = Family::vector, .mma_shape = {1, 1, mma_k}, .grid = grid, .fragments = fragments};

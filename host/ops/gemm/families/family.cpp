@@ -7,9 +7,9 @@ namespace anygemm::host {
 
 // The table of families.
 extern const KernelFamily kScalarFamily, kVectorFamily, kPortableVectorFamily, kMatrixFamily, kDotFamily,
-    kPortableMatrixFamily;
+    kPortableMatrixFamily, kGemvFamily, kGemvMatrixFamily;
 constexpr std::array kFamilies{&kScalarFamily, &kVectorFamily, &kPortableVectorFamily,
-                               &kMatrixFamily, &kDotFamily,    &kPortableMatrixFamily};
+                               &kMatrixFamily, &kDotFamily,    &kPortableMatrixFamily, &kGemvFamily, &kGemvMatrixFamily};
 
 std::span<const KernelFamily* const> kernel_families() { return kFamilies; }
 

@@ -43,6 +43,9 @@ struct KernelFamily {
   // Features.
   bool uses_matrix_units = false;
   bool quantizes_activations = false;  // It reads a float B as 8-bit activations, which a first pass writes.
+  // It takes a few columns in one dispatch, with the arguments of host/ops/gemv. It has no argument table and
+  // no split-K, and cannot stop along K.
+  bool is_gemv = false;
   bool can_pipeline = false;
   bool has_scheduling_barrier = false;
 

@@ -1,0 +1,21 @@
+// A MUL_MAT or MUL_MAT_ID node as a call of the library.
+#pragma once
+
+#include "backend/ggml/graph/lowering.h"
+
+namespace anygemm::plugin {
+
+struct Call {
+  anygemm_problem problem;
+  anygemm_operands operands;
+};
+
+inline bool is_routed(const ggml_tensor* node) { return node->op == GGML_OP_MUL_MAT_ID; }
+
+// `a` and `b` stand for the node's first two sources. It also notes a prompt.
+Call call_of(Lowering& lowering, const ggml_tensor* node, const View& a, const View& b);
+
+// Takes in the ADD that follows the node, if it can: a row of weights becomes the bias, and a residual C.
+bool fuse_addition(const Graph& graph, size_t index, Call& call);
+
+}  // namespace anygemm::plugin
