@@ -139,12 +139,23 @@ def read_data(path: Path) -> list[Shape]:
 class Model:
     """The planner's estimates of the measured rows. Costs and times are natural logarithms."""
 
-    def __init__(self, program: Path, device: Path, shapes: list[Shape]) -> None:
-        self.command = [program.absolute(), device]
-        self.rows = [f"{s.text} | {s.masks} | {' '.join(s.seconds)}" for s in shapes]
-        costs = (line.split("=") for line in self.run(self.command[:1], []))
+    def __init__(
+        self, program: Path, measured: list[tuple[Path, list[Shape]]], only: list[str]
+    ) -> None:
+        self.program = program.absolute()
+        self.rows = [
+            (device, [f"{s.text} | {s.masks} | {' '.join(s.seconds)}" for s in shapes])
+            for device, shapes in measured
+        ]
+        costs = (line.split("=") for line in self.run([self.program], []))
         # A cost of zero belongs to a feature that the family lacks.
         used = {name: float(value) for name, value in costs if float(value) > 0}
+        owners = {name.partition(".")[0] for name in used}
+        if unknown := set(only) - owners:
+            sys.exit(f"--only takes {', '.join(sorted(owners))}, not {unknown.pop()}")
+        used = {
+            n: v for n, v in used.items() if n.partition(".")[0] in (only or owners)
+        }
         self.names = list(used)
         self.present: Floats = np.log(list(used.values()))
 
@@ -165,7 +176,12 @@ class Model:
             )
             for costs in trials
         ]
-        seconds = np.loadtxt(self.run(self.command, self.rows + settings), ndmin=2)
+        seconds = np.hstack(
+            [
+                np.loadtxt(self.run([self.program, device], rows + settings), ndmin=2)
+                for device, rows in self.rows
+            ]
+        )
         return np.log(np.where(seconds > 0, seconds, np.nan))
 
     def fit(self, measured: Floats, training: Mask, iterations: int) -> Floats:
@@ -217,7 +233,9 @@ def score(
 
 
 def report(arguments: argparse.Namespace) -> None:
-    shapes = read_data(arguments.data)
+    files = [(arguments.data, arguments.device), *arguments.also]
+    by_device = [(device, read_data(data)) for data, device in files]
+    shapes = [shape for _, own in by_device for shape in own]
     # Shapes that differ only in n are so alike that they are held out together.
     weights = list(dict.fromkeys(shape.weights() for shape in shapes))
     if len(weights) < 2:
@@ -232,7 +250,7 @@ def report(arguments: argparse.Namespace) -> None:
     )
     measured = np.log([time for shape in shapes for time in shape.seconds.values()])
 
-    model = Model(arguments.program, arguments.device, shapes)
+    model = Model(arguments.program, by_device, arguments.only)
     legal = ~np.isnan(model.estimates([model.present])[0])
     training, held_out = legal & ~is_held_out[shape_of], legal & is_held_out[shape_of]
     if not training.any() or not held_out.any():
@@ -266,6 +284,22 @@ def main() -> None:
     fit.add_argument("device", type=Path, help="from anygemm devices --json")
     fit.add_argument(
         "--program", type=Path, default=ROOT / "build/bin/anygemm-estimate"
+    )
+    fit.add_argument(
+        "--also",
+        nargs=2,
+        action="append",
+        default=[],
+        type=Path,
+        metavar=("DATA", "DEVICE"),
+        help="fit to another device's data at the same time",
+    )
+    fit.add_argument(
+        "--only",
+        nargs="+",
+        default=[],
+        metavar="OWNER",
+        help="move only these owners' costs, such as gemv or shared",
     )
     fit.add_argument("--iterations", type=int, default=20)
     arguments = parser.parse_args()

@@ -99,6 +99,8 @@ KernelRows rows_in(std::string_view line, const DeviceFacts& device) {
   }
   if (shape.a.form == InputForm::packed)
     rows.problem.a = make_packing_plan(rows.problem, Operand::a, Direction::pack, rows.facts).packed;
+  if (shape.b.form == InputForm::packed)
+    rows.problem.b = make_packing_plan(rows.problem, Operand::b, Direction::pack, rows.facts).packed;
   for (const std::string_view name : parts_of(parts[2], " ")) rows.kernels.push_back(parse_kernel(name));
   return rows;
 }

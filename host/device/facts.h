@@ -53,8 +53,8 @@ struct DeviceFacts {
   bool preserves_f16_subnormals = false;  // A shader may require that too.
   bool int8_dot_product = false;          // Packed, signed, and accelerated.
   // Empty unless everything else that the matrix kernels use is enabled too: f16 arithmetic, 16-bit
-  // storage, the Vulkan memory model, subgroup votes, arithmetic and shuffles, and full subgroups. It has no f16 shape unless the
-  // device can keep f16 subnormals.
+  // storage, the Vulkan memory model, subgroup votes and shuffles, and full subgroups. It has no f16 shape
+  // unless the device can keep f16 subnormals.
   std::vector<MatrixShape> matrix_shapes;
   bool flexible_matrix_shapes = false;  // Multiples of the listed shapes work as well.
 

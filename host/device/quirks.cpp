@@ -33,6 +33,10 @@ bool has_id(Facts facts, uint32_t vendor_id, uint32_t first_device, uint32_t las
 }
 
 bool is_hopper(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2300, 0x23ff); }
+bool is_h200(Facts facts) {
+  return is_hopper(facts) &&
+         (facts.device_id == 0x2335 || facts.device_id == 0x233b || facts.device_id == 0x2348);
+}
 bool is_a100(Facts facts) { return has_id(facts, vendor::kNvidia, 0x2080, 0x20ff); }
 bool is_nvidia(Facts facts) { return facts.vendor_id == vendor::kNvidia; }
 bool is_nvidias_driver(Facts facts) { return facts.driver_id == driver::kNvidia; }
@@ -99,13 +103,14 @@ struct Architecture {
 };
 
 // The first row that includes a device counts. Rates and resources are for one compute unit. Hopper's rates
-// were measured on an H100; the other GPUs' are estimates, about two thirds of the peak of a mid-range model.
-// The register limits, and the resources of AMD's, Adreno and Apple GPUs, follow the statistics of Mesa's
-// compilers.
+// were measured on an H100 and an H200; the other GPUs' are estimates, about two thirds of the peak of a
+// mid-range model. The register limits, and the resources of AMD's, Adreno and Apple GPUs, follow the
+// statistics of Mesa's compilers.
 // clang-format off
 constexpr std::array kArchitectures{
     //                   accumulators limit subgroup units  scalar  matrix  memory  registers threads KiB
     Architecture{is_software,        64,   0,  0,   4,   4, 2.0e9,  1.0e9,  2.0e9,  {}},
+    Architecture{is_h200,           128,   0,  0, 132, 132, 3.8e11, 3.3e12, 3.1e10, {}},
     Architecture{is_hopper,         128,   0,  0, 132, 132, 3.8e11, 3.3e12, 2.2e10, {}},
     Architecture{is_a100,           128,   0,  0, 108, 108, 1.5e11, 1.8e12, 1.4e10, {65536, 2048, 164}},
     Architecture{is_nvidia,         128,   0,  0,  40,   8, 3.0e11, 8.0e11, 8.0e9,  {65536, 1536, 100}},
@@ -190,6 +195,14 @@ Quirks quirks_for(const DeviceFacts& facts) {
     quirks.reasons.push_back(fault.symptom);
   }
   return quirks;
+}
+
+bool share_chip_and_driver(const DeviceFacts& x, const DeviceFacts& y) {
+  // NVIDIA gives each chip a block of 128 ids, and each product one of those. The others' ids name the chip.
+  constexpr uint32_t kIdsOfAnNvidiaChip = 128;
+  const uint32_t block = is_nvidia(x) ? kIdsOfAnNvidiaChip : 1;
+  return x.vendor_id == y.vendor_id && x.driver_id == y.driver_id &&
+         x.device_id / block == y.device_id / block;
 }
 
 }  // namespace anygemm::host

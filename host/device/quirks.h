@@ -51,4 +51,8 @@ struct Quirks {
 
 Quirks quirks_for(const DeviceFacts& facts);
 
+// Whether the two are products of one chip, as the H100 and the H200 are, under one driver. They then share
+// their tuning tables.
+bool share_chip_and_driver(const DeviceFacts& x, const DeviceFacts& y);
+
 }  // namespace anygemm::host

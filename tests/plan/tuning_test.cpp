@@ -101,7 +101,7 @@ TEST_CASE("a damaged or foreign table is refused whole", "[tuning]") {
     return parse_tuning(std::string(text).replace(text.find(old_text), old_text.size(), new_text), device);
   };
   CHECK_THROWS_WITH(edited("tuning 1", "tuning 3"), ContainsSubstring("format version"));
-  CHECK_THROWS_WITH(edited("2330", "2331"), ContainsSubstring("another device"));
+  CHECK_THROWS_WITH(edited("2330", "2684"), ContainsSubstring("another device"));
   CHECK_THROWS_WITH(edited("| 0.93", "| nan"), ContainsSubstring("line 4"));
   CHECK_THROWS_WITH(edited("| 0.93", "| -1"), ContainsSubstring("weight"));
   CHECK_THROWS_WITH(edited("scalar-u4", "scaler-u4"), ContainsSubstring("scaler"));
@@ -154,6 +154,15 @@ TEST_CASE("the H100's table is carried, and every entry of it can run", "[tuning
     CHECK(plan_request(attention_of(shape), facts, {}).kernel == name_of(tuned.choice));
   }
   CHECK(shipped_tuning(saved_device("nvidia-rtx-4090")).entries.empty());
+}
+
+TEST_CASE("a table serves every product of its chip, under the same driver", "[tuning]") {
+  DeviceFacts facts = saved_device("nvidia-h100");
+  const size_t entries = shipped_tuning(facts).entries.size();
+  facts.device_id = 0x2335;  // An H200.
+  CHECK(shipped_tuning(facts).entries.size() == entries);
+  facts.driver_id = saved_device("nvidia-nvk").driver_id;
+  CHECK(shipped_tuning(facts).entries.empty());
 }
 
 TEST_CASE("split-f16 is chosen only where it is allowed and pays", "[tuning]") {

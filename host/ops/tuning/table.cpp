@@ -9,6 +9,7 @@
 #include "host/core/hash.h"
 #include "host/core/text.h"
 #include "host/core/typed_text.h"
+#include "host/device/quirks.h"
 
 namespace anygemm::host {
 namespace {
@@ -99,6 +100,18 @@ std::pair<std::string, TuningTable> read_table(std::string_view text) {
   if (!has_ended) refuse_table("is damaged: it is cut short");
   if (result.first.empty()) refuse_table("is damaged: it names no device");
   return result;
+}
+
+// `identity` is as identity_of writes it.
+bool applies_to(std::string_view identity, const DeviceFacts& device) {
+  constexpr int kHexadecimal = 16;
+  const std::vector<std::string_view> ids = parts_of(identity, "-");
+  if (ids.size() != 3) return false;
+  const std::optional vendor = number_in<uint32_t>(ids[0], kHexadecimal);
+  const std::optional product = number_in<uint32_t>(ids[1], kHexadecimal);
+  const std::optional driver = number_in<uint32_t>(ids[2]);
+  return vendor && product && driver &&
+         share_chip_and_driver({.vendor_id = *vendor, .device_id = *product, .driver_id = *driver}, device);
 }
 
 // Entries are sorted by their inputs' types first, and only those with the same ones can be near. `first` is
@@ -220,7 +233,7 @@ std::string rewrite_tuning(std::string_view earlier, const TuningTable& table) {
 
 TuningTable parse_tuning(std::string_view text, const DeviceFacts& device) {
   auto [identity, table] = read_table(text);
-  if (identity != identity_of(device)) refuse_table("belongs to another device or driver");
+  if (!applies_to(identity, device)) refuse_table("belongs to another device or driver");
   return std::move(table);
 }
 
@@ -231,7 +244,8 @@ const TuningTable& shipped_tuning(const DeviceFacts& device) {
     return tables;
   }();
   static const TuningTable kEmpty;
-  const auto found = kTables.find(identity_of(device));
+  const auto found =
+      std::ranges::find_if(kTables, [&](const auto& entry) { return applies_to(entry.first, device); });
   return found != kTables.end() ? found->second : kEmpty;
 }
 
