@@ -9,8 +9,11 @@ const uint SIDE(LANE_WORDS) = GREATER(SIDE(FRAGMENT_BYTES) / 4u / LANES, 1u);
 const uint SIDE(PIECE_WORDS) = LESSER(SIDE(LANE_WORDS), 4u);
 const uint SIDE(PIECES) = SIDE(LANE_WORDS) / SIDE(PIECE_WORDS);
 
-// Without lane order, a fragment is stored as plain rows, which take the same space.
-const bool SIDE(HAS_LANE_ORDER) = LANE_ORDER ? SIDE(PIECE_WORDS) >= 2u : false;
+// Without lane order, a fragment is stored as plain rows, which take the same space. Setting the bytes of an
+// int8 B one by one halves a kernel's speed on an H200.
+const bool SIDE(HAS_LANE_ORDER) = LANE_ORDER && (SIDE(IS_LEFT) || MMA_ELEMENT_BYTES != 1u)
+                                      ? SIDE(PIECE_WORDS) >= 2u
+                                      : false;
 
 // Where a piece keeps one of its words. Any order is right; the matrix unit's own saves moving registers.
 uint SIDE(stored_word)(uint word) {

@@ -1,22 +1,32 @@
 // Copies packed B through shared memory, for tiles whose subgroups would each load the same fragments. They
-// are copied as they lie, so there is no conversion and no bank conflict.
+// are copied as they lie, so there is no conversion and no bank conflict. Those of int8 lie as plain rows,
+// which get the padding of a staged tile instead.
 
 // In 16-byte words: a line is all the tile's fragments at one position along K.
 const uint COPIED_LINE = GREATER(COPIED_SIZE / (GRID_K * FRAGMENTS_K), 1u);
 const uint COPIED_RUNS = B_COPIED ? DIVIDE_UP(COPIED_SIZE, THREADS) : 1u;
-const uint FRAGMENT_WORDS = B_FRAGMENT_BYTES / 16u;
+const uint FRAGMENT_WORDS = B_FRAGMENT_BYTES / 16u, COPIED_ROW_WORDS = MMA_K / MMA_RUN_LENGTH;
+const uint PADDED_STRIDE = STAGED_STRIDE(TILE_N, true);
 
 uvec4 copied_runs[COPIED_RUNS];
 Matrix copied_lines;
 uint next_copied_line, last_copied_line, last_copied_word;
 
 // The line and the word. These forms show the compiler which of the two all invocations share.
-uvec2 copied_place(uint i) {
+uvec2 own_place(uint i) {
   if (COPIED_LINE % THREADS == 0u)
     return uvec2(i * THREADS / COPIED_LINE, i * THREADS % COPIED_LINE + THREAD);
   if (THREADS % COPIED_LINE == 0u)
     return uvec2(i * (THREADS / COPIED_LINE) + THREAD / COPIED_LINE, THREAD % COPIED_LINE);
   return uvec2((i * THREADS + THREAD) / COPIED_LINE, (i * THREADS + THREAD) % COPIED_LINE);
+}
+
+// With padding, neighbours take the same word of neighbouring rows, and so store to different banks.
+uvec2 copied_place(uint i) {
+  uvec2 place = own_place(i);
+  if (!PADS_COPIES) return place;
+  uint word = place.y % FRAGMENT_WORDS;
+  return uvec2(place.x, place.y - word + word % MMA_N * COPIED_ROW_WORDS + word / MMA_N);
 }
 
 void start_copying(Source source) {
@@ -40,17 +50,25 @@ void read_copied_runs() {
 
 void store_copied_runs(uint stage) {
   UNROLLED(i, COPIED_RUNS) {
-    if ((i + 1u) * THREADS <= COPIED_SIZE || i * THREADS + THREAD < COPIED_SIZE)
-      shared_memory[B_SHARED_START + stage * COPIED_SIZE + i * THREADS + THREAD] = copied_runs[i];
+    uint index = i * THREADS + THREAD;
+    if ((i + 1u) * THREADS > COPIED_SIZE && index >= COPIED_SIZE) continue;
+    if (PADS_COPIES) {
+      uvec2 place = copied_place(i);
+      index = place.y / COPIED_ROW_WORDS * PADDED_STRIDE + place.x * COPIED_ROW_WORDS +
+              place.y % COPIED_ROW_WORDS;
+    }
+    shared_memory[B_SHARED_START + stage * COPIED_STAGE + index] = copied_runs[i];
   }
 }
 
 B_Fragment copied_fragment(uint stage, uint row, uint k_index) {
-  uint first = B_SHARED_START + stage * COPIED_SIZE + (grid_k() * FRAGMENTS_K + k_index) * COPIED_LINE +
-               (B_grid_index() * B_FRAGMENTS + row) * FRAGMENT_WORDS;
+  uint first = B_SHARED_START + stage * COPIED_STAGE +
+               (grid_k() * FRAGMENTS_K + k_index) * (PADS_COPIES ? COPIED_ROW_WORDS : COPIED_LINE) +
+               (B_grid_index() * B_FRAGMENTS + row) * (PADS_COPIES ? MMA_N * PADDED_STRIDE : FRAGMENT_WORDS);
   B_Fragment fragment = B_Fragment(MmaElement(0));
   if (!B_HAS_LANE_ORDER) {
-    coopMatLoad(fragment, shared_memory, first, MMA_K / MMA_RUN_LENGTH, B_PLAIN_LAYOUT);
+    coopMatLoad(fragment, shared_memory, first, PADS_COPIES ? PADDED_STRIDE : COPIED_ROW_WORDS,
+                B_PLAIN_LAYOUT);
     return fragment;
   }
   UNROLLED(piece, B_PIECES) {

@@ -47,6 +47,8 @@ constexpr std::array kDense{
     matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 8),
     matrix({2, 2, 1}, {1, 1, 4}, 1, Packed::neither),
 };
+// Matrix units transpose bytes slowly, so a B that lies across K is better packed first.
+constexpr Kernel kInt8Copied = pipelined(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::copied), 2);
 constexpr std::array kSplitF16{
     pipelined(1, matrix({8, 1, 1}, {2, 4, 2}, 2, Packed::copied)),
     matrix({2, 2, 1}, {4, 2, 2}, 1, Packed::both),
@@ -111,22 +113,22 @@ constexpr std::array kCosts{KernelCosts{.name = "matrix",
                                         .copied_ops_per_byte = 2.6,
                                         .split_f16_factor = 8},
                             KernelCosts{.name = "matrix_prepacked",
-                                        .arithmetic_factor = 0.047,
-                                        .shared_ops_per_byte = 3.4,
-                                        .staging_ops_per_value = 9.1,
-                                        .dequantize_ops_per_weight = 5.3,
-                                        .step_ops_per_invocation = 34,
-                                        .load_wait_seconds = 4.1e-07,
-                                        .tile_seconds = 1.2e-06,
-                                        .output_factor = 0.14,
-                                        .extra_registers = 42,
+                                        .arithmetic_factor = 0.28,
+                                        .shared_ops_per_byte = 1.8,
+                                        .staging_ops_per_value = 11,
+                                        .dequantize_ops_per_weight = 5.5,
+                                        .step_ops_per_invocation = 140,
+                                        .load_wait_seconds = 3.4e-07,
+                                        .tile_seconds = 1.1e-06,
+                                        .output_factor = 0.037,
+                                        .extra_registers = 38,
                                         .unaligned_factor = 2.5,
-                                        .pipelined_factor = 0.82,
-                                        .packed_ops_per_value = 8.6,
+                                        .pipelined_factor = 1.1,
+                                        .packed_ops_per_value = 7.9,
                                         .copied_ops_per_byte = 2.6,
-                                        .prepacked_ops_per_scale = 30,
-                                        .high_bits_ops_per_weight = 1.2,
-                                        .dequantize_registers_per_fragment = 12}};
+                                        .prepacked_ops_per_scale = 14,
+                                        .high_bits_ops_per_weight = 0.93,
+                                        .dequantize_registers_per_fragment = 13}};
 
 bool reads_prepacked(const Kernel& kernel, const Gemm& gemm) {
   return is_quantized(gemm.a.type) && kernel.a_packed;
@@ -155,10 +157,13 @@ void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   const bool quantized = is_quantized(gemm.a.type);
   std::span<const Kernel> kernels = kDense;
   if (quantized) kernels = gemm.a.is_in_fragments() ? std::span<const Kernel>(kPrepacked) : kQuantized;
-  for (const Kernel& kernel : kernels) {
+  for (Kernel kernel : kernels) {
+    // Packed int8 B lies as plain rows, which are slow to load from anywhere but shared memory.
+    if (gemm.is_int8()) kernel.b_copied = kernel.b_packed;
     add(kernel, gemm.is_int8() ? MmaType::int8 : MmaType::f16);
     if (!quantized && !gemm.is_int8()) add(kernel, MmaType::bf16);
   }
+  if (gemm.is_int8()) add(kInt8Copied, MmaType::int8);
   if (!gemm.narrowing.f16_pairs || gemm.determinism != Determinism::run) return;
   for (Kernel kernel : kSplitF16) {
     kernel.split_f16 = true;
@@ -273,7 +278,7 @@ void add_input(Footprint& footprint, const Kernel& kernel, Side side, const Gemm
   if (!is_a && kernel.b_copied) {
     const uint64_t bytes = kernel.planes() * rows * tile.k * operand_bytes;
     const uint64_t runs = divide_up(bytes / 16, footprint.threads);
-    footprint.shared_bytes += bytes * kernel.stages;
+    footprint.shared_bytes += (gemm.is_int8() ? rows * ((tile.k / 16) | 1U) * 16 : bytes) * kernel.stages;
     footprint.load_registers += 4 * runs;
     footprint.step_iterations += 2 * runs + bytes / grid / kernel.grid.k / lanes * 2;
   } else if (is_a ? kernel.a_packed : kernel.b_packed) {
