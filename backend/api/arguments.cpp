@@ -231,11 +231,14 @@ std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t 
 
 host::Fusion read_fusion(const anygemm_problem* problems, uint32_t count, const anygemm_fusion* given) {
   static_assert(numbered(host::Norm::weighted_rms, ANYGEMM_NORM_WEIGHTED_RMS) &&
-                numbered(host::Gate::silu, ANYGEMM_GATE_SWIGLU) && numbered(host::Gate::gelu, ANYGEMM_GATE_GEGLU) &&
-                numbered(host::Gate::gelu_tanh, ANYGEMM_GATE_GEGLU_TANH) && numbered(host::Gate::relu, ANYGEMM_GATE_REGLU) &&
+                numbered(host::Gate::silu, ANYGEMM_GATE_SWIGLU) &&
+                numbered(host::Gate::gelu, ANYGEMM_GATE_GEGLU) &&
+                numbered(host::Gate::gelu_tanh, ANYGEMM_GATE_GEGLU_TANH) &&
+                numbered(host::Gate::relu, ANYGEMM_GATE_REGLU) &&
                 numbered(host::Gate::clamped_silu, ANYGEMM_GATE_SWIGLU_CLAMPED));
   const anygemm_fusion in = read_struct(given, anygemm_fusion_init(), "fusion");
-  check_bits(in.flags, ANYGEMM_FUSION_MIX_EXPERTS | ANYGEMM_FUSION_WITH_RESIDUAL | ANYGEMM_FUSION_EXPERT_BIASES,
+  check_bits(in.flags,
+             ANYGEMM_FUSION_MIX_EXPERTS | ANYGEMM_FUSION_WITH_RESIDUAL | ANYGEMM_FUSION_EXPERT_BIASES,
              "fusion.flags");
   at_most(host::kMostFusedProblems, count, "problem_count", "");
   return {.problems = read_problems(problems, count),
@@ -327,7 +330,9 @@ anygemm_matrix packed_matrix(const host::PackingRequest& request, const host::Ma
           .layout = static_cast<uint32_t>(desc.layout),
           .transposed = desc.transposed ? 1U : 0U,
           .packing = static_cast<uint32_t>(desc.packing),
-          .leading_dimension = desc.packing == host::Packing::none ? desc.leading_dimension : shape_digest(request.problem, request.operand),
+          .leading_dimension = desc.packing == host::Packing::none
+                                   ? desc.leading_dimension
+                                   : shape_digest(request.problem, request.operand),
           .batch_stride = {desc.batch_stride[0], desc.batch_stride[1]},
           .batch_divisor = {desc.batch_divisor[0], desc.batch_divisor[1]}};
 }

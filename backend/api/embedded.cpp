@@ -61,7 +61,8 @@ anygemm_plan_info info_of(const anygemm_plan& plan, const host::OperandNeeds& ne
     info.packed_bytes = packing.packed_bytes;
     info.packed = backend::packed_matrix(*request, packing.packed);
   }
-  if (const auto* fusion = std::get_if<host::Fusion>(&compiled.request()); fusion != nullptr && fusion->next) {
+  if (const auto* fusion = std::get_if<host::Fusion>(&compiled.request());
+      fusion != nullptr && fusion->next) {
     info.packed_bytes = info.result_bytes;
     info.packed = backend::packed_matrix({*fusion->next, host::Operand::b},
                                          host::result_as_b(*fusion, compiled.plan(), *plan.facts));
@@ -104,7 +105,8 @@ anygemm_status anygemm_type_from_ggml(int32_t ggml_type, anygemm_type* type, any
     const auto* row = std::ranges::find(host::kTypes, ggml_type, &host::TypeInfo::ggml_number);
     if (ggml_type < 0) backend::refuse("ggml_type", " is negative");
     if (row == host::kTypes.end())
-      throw host::Error(host::Failure::unsupported, "anygemm has no type for ggml's number " + std::to_string(ggml_type));
+      throw host::Error(host::Failure::unsupported,
+                        "anygemm has no type for ggml's number " + std::to_string(ggml_type));
     result = static_cast<anygemm_type>(row->type);
   });
 }
@@ -233,8 +235,10 @@ anygemm_status anygemm_create_grouped_plan(const anygemm_context* context, const
   return create_plan(context, options, plan, error, backend::read_problems, problems, group_count);
 }
 
-anygemm_status anygemm_create_fused_plan(const anygemm_context* context, const anygemm_problem* problems, uint32_t problem_count,
-    const anygemm_fusion* fusion, const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
+anygemm_status anygemm_create_fused_plan(const anygemm_context* context, const anygemm_problem* problems,
+                                         uint32_t problem_count, const anygemm_fusion* fusion,
+                                         const anygemm_plan_options* options, anygemm_plan** plan,
+                                         anygemm_error* error) {
   return create_plan(context, options, plan, error, backend::read_fusion, problems, problem_count, fusion);
 }
 

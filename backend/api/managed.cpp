@@ -69,8 +69,8 @@ anygemm_status plan_and_enqueue(anygemm_device* device, const Read& read, const 
   });
 }
 
-void add_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice, std::span<host::Operands> groups,
-               const char* label) {
+void add_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice,
+               std::span<host::Operands> groups, const char* label) {
   auto& open = reinterpret_cast<OpenRecording&>(required(recording, "recording"));
   const host::CompiledPlan& compiled = required(plan, "plan").compiled;
   if (!open.context->owns(compiled)) backend::refuse("plan", " was made for another device");
@@ -79,7 +79,8 @@ void add_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t 
   compiled.check(groups);
 
   open.recording->expected_marks = open.shown.expected_marks;
-  open.recording->add(compiled, part.first_dispatch, part.dispatch_count, groups, label != nullptr ? label : "");
+  open.recording->add(compiled, part.first_dispatch, part.dispatch_count, groups,
+                      label != nullptr ? label : "");
   open.shown.expected_marks = open.recording->expected_marks;
 }
 
@@ -200,8 +201,10 @@ anygemm_status anygemm_create_device_grouped_plan(anygemm_device* device, const 
   return create_plan(device, options, plan, error, backend::read_problems, problems, group_count);
 }
 
-anygemm_status anygemm_create_device_fused_plan(anygemm_device* device, const anygemm_problem* problems, uint32_t problem_count,
-    const anygemm_fusion* fusion, const anygemm_plan_options* options, anygemm_plan** plan, anygemm_error* error) {
+anygemm_status anygemm_create_device_fused_plan(anygemm_device* device, const anygemm_problem* problems,
+                                                uint32_t problem_count, const anygemm_fusion* fusion,
+                                                const anygemm_plan_options* options, anygemm_plan** plan,
+                                                anygemm_error* error) {
   return create_plan(device, options, plan, error, backend::read_fusion, problems, problem_count, fusion);
 }
 
@@ -317,9 +320,9 @@ anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_pla
   });
 }
 
-anygemm_status anygemm_add_grouped_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice,
-                                         const anygemm_operands* operands, uint32_t group_count, const char* label,
-                                         anygemm_error* error) {
+anygemm_status anygemm_add_grouped_slice(anygemm_recording* recording, const anygemm_plan* plan,
+                                         uint64_t slice, const anygemm_operands* operands,
+                                         uint32_t group_count, const char* label, anygemm_error* error) {
   return guarded(error, [&] {
     required(plan, "plan").compiled.check_group_count(group_count);
     const host::GroupOperands given = backend::read_groups(operands, group_count);

@@ -108,9 +108,10 @@ enum {
 ANYGEMM_API uint32_t anygemm_block_elements(anygemm_type type);
 ANYGEMM_API uint32_t anygemm_block_bytes(anygemm_type type);
 
-/* These numbers are not ggml's. This gives the type of a ggml_type, as a GGUF file also holds it. One that the
- * library lacks is ANYGEMM_UNSUPPORTED. */
-ANYGEMM_API anygemm_status anygemm_type_from_ggml(int32_t ggml_type, anygemm_type* type, anygemm_error* error);
+/* These numbers are not ggml's. This gives the type of a ggml_type, as a GGUF file also holds it. One that
+ * the library lacks is ANYGEMM_UNSUPPORTED. */
+ANYGEMM_API anygemm_status anygemm_type_from_ggml(int32_t ggml_type, anygemm_type* type,
+                                                  anygemm_error* error);
 
 enum { ANYGEMM_ROW_MAJOR = 0, ANYGEMM_COLUMN_MAJOR = 1 };
 
@@ -266,7 +267,7 @@ typedef struct anygemm_operands {
   /* The arguments of a kernel plan (anygemm_kernel.h), copied during the call. Other plans take none. */
   const void* arguments;
   uint64_t argument_bytes;
-  anygemm_span mask, sinks; /* Of attention (anygemm_attention.h). */
+  anygemm_span mask, sinks;                                    /* Of attention (anygemm_attention.h). */
   anygemm_span norm_weights, expert_weights, residual, result; /* Of a fusion (anygemm_fusion.h). */
 } anygemm_operands;
 
@@ -410,8 +411,8 @@ typedef struct anygemm_plan_options {
   double slice_seconds;  /* The time budget of a slice (anygemm_record_slice); 0 for one slice. */
   double slowness;       /* The device's measured time over the estimate of a plan with slowness 1. */
   uint64_t workspace_limit;
-  /* A kernel's name as anygemm_plan_info gives it, or a family: "scalar", "vector", "matrix", "dot", "gemv" or
-   * "gemv_matrix". Names may change between releases. NULL lets the planner choose. */
+  /* A kernel's name as anygemm_plan_info gives it, or a family: "scalar", "vector", "matrix", "dot", "gemv"
+   * or "gemv_matrix". Names may change between releases. NULL lets the planner choose. */
   const char* forced_kernel;
   const char* const* avoided_kernels; /* Names without their "/split", or families. */
   uint64_t avoided_kernel_count;
@@ -458,8 +459,8 @@ typedef struct anygemm_plan_info {
   uint64_t slice_count; /* 0 if D has no element. An upper bound for a plan that can only be enqueued. */
   double estimated_seconds;
   uint64_t group_count; /* 1 unless the plan is grouped. The sizes of spans are then those of group 0. */
-  /* Of a packing plan: the packed operand's size, and its description. Of a fusion that has a `next`: the same
-   * for its result, whether or not that is packed. Otherwise zero. */
+  /* Of a packing plan: the packed operand's size, and its description. Of a fusion that has a `next`: the
+   * same for its result, whether or not that is packed. Otherwise zero. */
   uint64_t packed_bytes;
   anygemm_matrix packed;
   double slowness; /* What the estimates of the plan and of its slices have been multiplied by. */
@@ -467,7 +468,8 @@ typedef struct anygemm_plan_info {
   /* A line for `anygemm tune --shapes`; empty for a plan that it cannot tune. Lives as long as the plan. */
   const char* shape;
   uint64_t mask_bytes, sinks_bytes; /* What attention's further spans must hold; 0 if they are unused. */
-  uint64_t norm_weights_bytes, expert_weights_bytes, residual_bytes, result_bytes; /* The same for a fusion. */
+  uint64_t norm_weights_bytes, expert_weights_bytes, residual_bytes,
+      result_bytes; /* The same for a fusion. */
 } anygemm_plan_info;
 
 static inline anygemm_plan_info anygemm_plan_info_init(void) {
@@ -833,7 +835,8 @@ ANYGEMM_API anygemm_status anygemm_add_slice(anygemm_recording* recording, const
 /* The same for a grouped plan or a fusion. */
 ANYGEMM_API anygemm_status anygemm_add_grouped_slice(anygemm_recording* recording, const anygemm_plan* plan,
                                                      uint64_t slice, const anygemm_operands* operands,
-                                                     uint32_t group_count, const char* label, anygemm_error* error);
+                                                     uint32_t group_count, const char* label,
+                                                     anygemm_error* error);
 /* The ratio of measured to nominal time. It is a cautious 16 until submissions of this kind have completed.
  * It never waits, and may be called while a submission is being recorded. */
 ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* device, const char* kind,

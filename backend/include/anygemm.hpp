@@ -96,12 +96,14 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_grouped_plan, device, groups.data(), detail::count_of(groups),
                &options) {}
-  Plan(const anygemm_context* context, const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
-       const anygemm_plan_options& options = anygemm_plan_options_init())
-      : Handle(anygemm_create_fused_plan, context, problems.data(), detail::count_of(problems), &fusion, &options) {}
+  Plan(const anygemm_context* context, const std::vector<anygemm_problem>& problems,
+       const anygemm_fusion& fusion, const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_fused_plan, context, problems.data(), detail::count_of(problems), &fusion,
+               &options) {}
   Plan(anygemm_device* device, const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
        const anygemm_plan_options& options = anygemm_plan_options_init())
-      : Handle(anygemm_create_device_fused_plan, device, problems.data(), detail::count_of(problems), &fusion, &options) {}
+      : Handle(anygemm_create_device_fused_plan, device, problems.data(), detail::count_of(problems), &fusion,
+               &options) {}
   Plan(const anygemm_context* context, const anygemm_update& update,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_update_plan, context, &update, &options) {}
@@ -148,7 +150,8 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   }
   void add_slice(anygemm_recording* recording, uint64_t slice, const std::vector<anygemm_operands>& groups,
                  const char* label = nullptr) const {
-    detail::call(anygemm_add_grouped_slice, recording, get(), slice, groups.data(), detail::count_of(groups), label);
+    detail::call(anygemm_add_grouped_slice, recording, get(), slice, groups.data(), detail::count_of(groups),
+                 label);
   }
   void record(VkCommandBuffer_T* commands, const std::vector<anygemm_operands>& groups) const {
     detail::call(anygemm_record_grouped, get(), commands, groups.data(), detail::count_of(groups));

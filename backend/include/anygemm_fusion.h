@@ -72,12 +72,15 @@ static inline anygemm_fusion anygemm_fusion_init(void) {
  * grouped plan is, with one anygemm_operands for each problem. B, the ids, the workspace, the marks and the
  * fusion's own spans are those of operands[0]. For a few tokens the plan is one dispatch for each format of
  * weights, and needs no workspace. `options` may be NULL. A forced kernel applies to every problem. */
-ANYGEMM_API anygemm_status anygemm_create_fused_plan(const anygemm_context* context, const anygemm_problem* problems,
-                                                     uint32_t problem_count, const anygemm_fusion* fusion,
+ANYGEMM_API anygemm_status anygemm_create_fused_plan(const anygemm_context* context,
+                                                     const anygemm_problem* problems, uint32_t problem_count,
+                                                     const anygemm_fusion* fusion,
                                                      const anygemm_plan_options* options, anygemm_plan** plan,
                                                      anygemm_error* error);
-ANYGEMM_API anygemm_status anygemm_create_device_fused_plan(anygemm_device* device, const anygemm_problem* problems,
-                                                            uint32_t problem_count, const anygemm_fusion* fusion,
+ANYGEMM_API anygemm_status anygemm_create_device_fused_plan(anygemm_device* device,
+                                                            const anygemm_problem* problems,
+                                                            uint32_t problem_count,
+                                                            const anygemm_fusion* fusion,
                                                             const anygemm_plan_options* options,
                                                             anygemm_plan** plan, anygemm_error* error);
 

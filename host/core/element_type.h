@@ -62,10 +62,22 @@ struct TypeInfo {
 };
 
 inline constexpr std::array kTypes{
-    TypeInfo{.type = Type::f32, .name = "f32", .ggml_number = 0, .bytes = 4, .precision = 24, .max_exponent = 127},
-    TypeInfo{.type = Type::f16, .name = "f16", .ggml_number = 1, .bytes = 2, .precision = 11, .max_exponent = 15},
-    TypeInfo{.type = Type::bf16, .name = "bf16", .ggml_number = 30, .bytes = 2, .precision = 8, .max_exponent = 127},
-    TypeInfo{.type = Type::f64, .name = "f64", .ggml_number = 28, .bytes = 8, .precision = 53, .max_exponent = 1023},
+    TypeInfo{
+        .type = Type::f32, .name = "f32", .ggml_number = 0, .bytes = 4, .precision = 24, .max_exponent = 127},
+    TypeInfo{
+        .type = Type::f16, .name = "f16", .ggml_number = 1, .bytes = 2, .precision = 11, .max_exponent = 15},
+    TypeInfo{.type = Type::bf16,
+             .name = "bf16",
+             .ggml_number = 30,
+             .bytes = 2,
+             .precision = 8,
+             .max_exponent = 127},
+    TypeInfo{.type = Type::f64,
+             .name = "f64",
+             .ggml_number = 28,
+             .bytes = 8,
+             .precision = 53,
+             .max_exponent = 1023},
     TypeInfo{Type::i8, "i8", 24, 1},
     TypeInfo{Type::i32, "i32", 26, 4},
     TypeInfo{Type::q4_0, "q4_0", 2, 18, 32, Decoding::scaled, 4, 32},

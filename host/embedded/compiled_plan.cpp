@@ -25,7 +25,8 @@ Operands checked_group(const Plan& plan, const GroupOperands& groups, size_t gro
   const auto check = [&] {
     Operands operands = groups.read(group);
     if (first != nullptr) {
-      for (const Operand shared : {Operand::workspace, Operand::marks, Operand::result}) operands[shared] = (*first)[shared];
+      for (const Operand shared : {Operand::workspace, Operand::marks, Operand::result})
+        operands[shared] = (*first)[shared];
     }
     validate(group == 0 ? plan.needs : plan.later_groups.at(group - 1), operands);
     return operands;

@@ -27,7 +27,8 @@ Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOp
 uint64_t least_workspace_of(const Request& request, const DeviceFacts& facts, const PlanOptions& options) {
   if (const auto* attention = std::get_if<Attention>(&request))
     return least_workspace_bytes(*attention, facts, options);
-  if (const auto* fusion = std::get_if<Fusion>(&request)) return least_workspace_bytes(*fusion, facts, options);
+  if (const auto* fusion = std::get_if<Fusion>(&request))
+    return least_workspace_bytes(*fusion, facts, options);
   if (!is_gemm(request)) return 0;
   if (const auto* problem = std::get_if<Problem>(&request)) {
     return least_workspace_bytes(*problem, facts, options);

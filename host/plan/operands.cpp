@@ -28,8 +28,8 @@ void check_span(const OperandNeeds& needs, Operand operand, const Span& span, ui
 
 std::string_view operand_name(Operand operand) {
   constexpr std::array<std::string_view, kOperandCount> kNames{
-      "a",        "b",       "c",        "d",   "bias", "workspace", "marks",
-      "a_scales", "a_zeros", "b_scales", "ids", "mask", "sinks", "norm_weights", "expert_weights", "residual", "result"};
+      "a",        "b",   "c",    "d",     "bias",         "workspace",      "marks",    "a_scales", "a_zeros",
+      "b_scales", "ids", "mask", "sinks", "norm_weights", "expert_weights", "residual", "result"};
   return kNames.at(static_cast<size_t>(operand));
 }
 
@@ -47,7 +47,8 @@ std::string OperandNeeds::name_of(Operand operand) const {
 void validate(const OperandNeeds& needs, const Operands& operands) {
   for (const Operand operand :
        {Operand::workspace, Operand::a, Operand::b, Operand::c, Operand::d, Operand::bias, Operand::a_scales,
-        Operand::a_zeros, Operand::b_scales, Operand::ids, Operand::mask, Operand::sinks, Operand::norm_weights, Operand::expert_weights, Operand::residual, Operand::result}) {
+        Operand::a_zeros, Operand::b_scales, Operand::ids, Operand::mask, Operand::sinks,
+        Operand::norm_weights, Operand::expert_weights, Operand::residual, Operand::result}) {
     const auto index = static_cast<size_t>(operand);
     if (needs.bytes.at(index) != 0)
       check_span(needs, operand, operands[operand], needs.bytes.at(index), needs.alignment.at(index));

@@ -21,9 +21,21 @@ constexpr size_t kGroupsOnStack = 64;
 // Blocks of one matrix take some tens for each operand.
 constexpr uint64_t kBudgetPerGroup = 1024;
 
-constexpr std::array kArrays{Operand::a,    Operand::b,        Operand::c,       Operand::d,
-                             Operand::bias, Operand::a_scales, Operand::a_zeros, Operand::b_scales,
-                             Operand::ids,  Operand::mask,     Operand::sinks, Operand::norm_weights, Operand::expert_weights, Operand::residual, Operand::result};
+constexpr std::array kArrays{Operand::a,
+                             Operand::b,
+                             Operand::c,
+                             Operand::d,
+                             Operand::bias,
+                             Operand::a_scales,
+                             Operand::a_zeros,
+                             Operand::b_scales,
+                             Operand::ids,
+                             Operand::mask,
+                             Operand::sinks,
+                             Operand::norm_weights,
+                             Operand::expert_weights,
+                             Operand::residual,
+                             Operand::result};
 
 std::string name_of(Operand operand) { return std::string(operand_name(operand)); }
 

@@ -85,6 +85,9 @@ struct PlanOptions {
   // "matrix"). Empty: the planner chooses.
   std::string forced_kernel;
   std::vector<std::string> avoided_kernels;  // Names without a split, or families.
+  // For choosing the kernel of a fusion's GEMMs.
+  bool may_split_tail = true;
+  bool has_norm = false;
   // These change no bit of the result.
   bool keeps_long_table = false;  // So that a small GEMM takes the pipelines of one with large strides.
   double slice_seconds = 0;       // The time budget of one slice. Zero: one slice.

@@ -18,7 +18,8 @@ void append_dispatch(Plan& whole, const Plan& part, size_t index, bool needs_bar
 }
 
 bool fits(const Plan& whole, double seconds, const PlanOptions& options) {
-  return !whole.exceeds_max_batch && (options.slice_seconds == 0 || seconds * whole.headroom <= options.slice_seconds);
+  return !whole.exceeds_max_batch &&
+         (options.slice_seconds == 0 || seconds * whole.headroom <= options.slice_seconds);
 }
 
 // Makes the last slice one that has room for this much more.

@@ -26,7 +26,8 @@ float sigmoid(float x) {
 float gated(float gate, float up) {
   if (GATE == GATE_SILU) return gate * sigmoid(gate) * up;
   if (GATE == GATE_RELU) return (gate < 0.0 ? 0.0 : gate) * up;
-  if (GATE == GATE_GELU_TANH) return gate * sigmoid(1.5957691216 * gate * (1.0 + 0.044715 * gate * gate)) * up;
+  if (GATE == GATE_GELU_TANH)
+    return gate * sigmoid(1.5957691216 * gate * (1.0 + 0.044715 * gate * gate)) * up;
   if (GATE == GATE_GELU) {
     float tail = 0.5 * erfc_of_positive(abs(gate) * 0.7071067812);
     return gate * (gate < 0.0 ? tail : 1.0 - tail) * up;

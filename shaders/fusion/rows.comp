@@ -1,7 +1,7 @@
 #version 460
 // The part of a fusion that stands between the GEMMs of a prompt. An item is one row of its output: a token
-// that is normed, or a gated product, or a mix of experts. It is written in the form that the next GEMM reads:
-// as it lies, as the fragments of gemm/layouts/packed_fragments.glsl, or as 8-bit activations.
+// that is normed, or a gated product, or a mix of experts. It is written in the form that the next GEMM
+// reads: as it lies, as the fragments of gemm/layouts/packed_fragments.glsl, or as 8-bit activations.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
@@ -90,25 +90,26 @@ uvec2 combined(float own_sum, uint own_amax) {
 }
 
 // Each invocation loads UNROLL elements before it uses one.
-#define FOR_EACH_ELEMENT(k, value, end, load, use)                         \
+#define FOR_EACH_ELEMENT(k, value, end, load, use)                                      \
   [[dont_unroll]] for (uint start = THREAD; start < (end); start += UNROLL * THREADS) { \
-    float loaded[UNROLL];                                                  \
-    UNROLLED(i, UNROLL) {                                                  \
-      uint k = min(start + i * THREADS, args.width - 1u);                 \
-      loaded[i] = load;                                                    \
-    }                                                                      \
-    UNROLLED(i, UNROLL) {                                                  \
-      uint k = start + i * THREADS;                                        \
-      float value = k < args.width ? loaded[i] : 0.0;                     \
-      if (k < (end)) use;                                                  \
-    }                                                                      \
+    float loaded[UNROLL];                                                               \
+    UNROLLED(i, UNROLL) {                                                               \
+      uint k = min(start + i * THREADS, args.width - 1u);                               \
+      loaded[i] = load;                                                                 \
+    }                                                                                   \
+    UNROLLED(i, UNROLL) {                                                               \
+      uint k = start + i * THREADS;                                                     \
+      float value = k < args.width ? loaded[i] : 0.0;                                   \
+      if (k < (end)) use;                                                               \
+    }                                                                                   \
   }
 
 void find_norm_factor() {
   prescale = 1.0;
   [[dont_unroll]] for (uint attempt = 0u; attempt < 2u; ++attempt) {
     float own = 0.0;
-    FOR_EACH_ELEMENT(k, value, args.width, element(first_row, k, B_TYPE) * prescale, own = fma(value, value, own))
+    FOR_EACH_ELEMENT(k, value, args.width, element(first_row, k, B_TYPE) * prescale,
+                     own = fma(value, value, own))
     float squares = uintBitsToFloat(combined(own, 0u).x);
     factor = norm_factor(squares, args.width, args.epsilon, prescale);
     if (attempt == 0u) prescale = norm_prescale(squares, args.width, args.epsilon);
@@ -134,7 +135,8 @@ void find_places() {
     coopMatLoad(numbers, numbering, 0u, MMA_K / 8u, gl_CooperativeMatrixLayoutColumnMajor);
     UNROLLED(word, B_LANE_WORDS) {
       uint pair = mma_word(MmaWord(numbers[2u * word], numbers[2u * word + 1u])) - 0x3c003c00u;
-      uint place = 2u * ((word / B_PIECE_WORDS * LANES + gl_SubgroupInvocationID) * B_PIECE_WORDS + word % B_PIECE_WORDS);
+      uint place = 2u * ((word / B_PIECE_WORDS * LANES + gl_SubgroupInvocationID) * B_PIECE_WORDS +
+                         word % B_PIECE_WORDS);
       places[pair & 0xffffu] = place;
       places[pair >> 16] = place + 1u;
     }
@@ -146,8 +148,10 @@ void find_places() {
 // not hold it. Rows past the last fill the last fragments with zeros.
 void write_row(uint row) {
   uint end = (DIVIDE_UP(args.width, MMA_K) + 1u) * MMA_K;
-  Address own = advance(advance(args.target, row / MMA_N, B_FRAGMENT_BYTES), 2u * places[row % MMA_N * MMA_K + THREAD % MMA_K]);
-#define STORE(k, value) store_half_word(advance(own, (k) / MMA_K, args.target_stride), round_to_mma_type(vec2(value)))
+  Address own = advance(advance(args.target, row / MMA_N, B_FRAGMENT_BYTES),
+                        2u * places[row % MMA_N * MMA_K + THREAD % MMA_K]);
+#define STORE(k, value) \
+  store_half_word(advance(own, (k) / MMA_K, args.target_stride), round_to_mma_type(vec2(value)))
   if (row >= args.rows) {
     for (uint k = THREAD; k < end; k += THREADS) STORE(k, 0.0);
     return;
@@ -179,7 +183,8 @@ float B_sub_block_element(uint sub_block, uint i) { return block_values[i]; }
 void write_row(uint row) {
   Address target = advance(args.target, row, args.target_stride);
   if (!B_PACKED) {
-    FOR_EACH_ELEMENT(k, value, args.width, value_at(k), store_element(advance(target, k * TYPE_BYTES(D_TYPE)), value, D_TYPE))
+    FOR_EACH_ELEMENT(k, value, args.width, value_at(k),
+                     store_element(advance(target, k * TYPE_BYTES(D_TYPE)), value, D_TYPE))
     return;
   }
   for (uint block = THREAD; block < args.width / 32u; block += THREADS) {

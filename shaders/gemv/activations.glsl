@@ -22,7 +22,8 @@ bool activations_are_aligned() {
 Run load_octet(Address line, uint k, uint type, bool is_wide) {
   uint bytes = 8u * TYPE_BYTES(type);
   Address address = advance(line, min(k, ARGUMENT(K) - 8u) * TYPE_BYTES(type));
-  return is_wide ? load_aligned_run(address, 0u, bytes) : load_checked_run(address, bytes, bytes, TYPE_BYTES(type));
+  return is_wide ? load_aligned_run(address, 0u, bytes)
+                 : load_checked_run(address, bytes, bytes, TYPE_BYTES(type));
 }
 
 Octet widened(Run run, uint type) {
@@ -60,9 +61,9 @@ vec2 scale_and_inverse(uint amax) {
 }
 
 #if defined(FORMAT) || defined(MMA_F16) || defined(MMA_BF16)
-// Together these give the sum of (scale * products + offset * sum) * inverse over some groups, in an order that
-// stays within f32's range. Scales that come from f16 are moderate, so the inverse goes last. A wide scale goes
-// last itself, and takes a share of an inverse that is huge.
+// Together these give the sum of (scale * products + offset * sum) * inverse over some groups, in an order
+// that stays within f32's range. Scales that come from f16 are moderate, so the inverse goes last. A wide
+// scale goes last itself, and takes a share of an inverse that is huge.
 float add_group(float total, float products, float sum, vec2 scale, float inverse) {
   if (HAS_WIDE_SCALES) {
     const float SHARE = 4294967296.0;

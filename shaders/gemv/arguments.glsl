@@ -44,7 +44,9 @@ struct Tile {
 Tile tile;
 
 uint output_word(uint field) { return OUTPUTS + tile.output_index * OUTPUT_WORDS + field; }
-uint matrix_word(uint side, uint field) { return MATRICES + (tile.output_index + side) * MATRIX_WORDS + field; }
+uint matrix_word(uint side, uint field) {
+  return MATRICES + (tile.output_index + side) * MATRIX_WORDS + field;
+}
 
 void locate_tile(uint item) {
   tile = Tile(0u, 0u, ARGUMENT(OUTPUTS + 2u), 0u, 0u);

@@ -14,7 +14,8 @@ uint take_panel(uint panel, Step step) {
   Address start = A_lane_address(panel_address(panel, step.expert, A_FRAGMENT_BYTES));
   uint stride = DIVIDE_UP(tile.rows, MMA_M) * A_FRAGMENT_BYTES;
   UNROLLED(k_index, FRAGMENTS_K) {
-    Address fragment = advance(start, min(step.first_k / MMA_K + k_index, DIVIDE_UP(ARGUMENT(K), MMA_K)), stride);
+    Address fragment =
+        advance(start, min(step.first_k / MMA_K + k_index, DIVIDE_UP(ARGUMENT(K), MMA_K)), stride);
     UNROLLED(piece, A_PIECES) pieces[k_index * A_PIECES + piece] = A_load_piece(fragment, piece * LANES);
   }
   return 0u;

@@ -17,7 +17,8 @@ void load_rows(uint expert, bool is_wide) {
 
 void load_weights(uint expert, uint first_k) {
   weights_k = first_k;
-  if (is_aligned(matrix_address(0u, 0u, expert) | matrix_address(SIDES - 1u, 0u, expert), ARGUMENT(A_STRIDE))) {
+  if (is_aligned(matrix_address(0u, 0u, expert) | matrix_address(SIDES - 1u, 0u, expert),
+                 ARGUMENT(A_STRIDE))) {
     load_rows(expert, true);
   } else {
     load_rows(expert, false);

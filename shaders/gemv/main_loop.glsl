@@ -25,7 +25,8 @@ float bias_of(uint side, uint row, uint slot) {
   Address bias = advance(ADDRESS_ARGUMENT(matrix_word(side, MATRIX_BIAS)), row, TYPE_BYTES(BIAS_TYPE));
   if (!HAS_EXPERT_BIASES) return load_element(bias, BIAS_TYPE);
   uint expert = expert_of(slot);
-  return exists(expert) ? load_element(advance(bias, expert, tile.rows * TYPE_BYTES(BIAS_TYPE)), BIAS_TYPE) : 0.0;
+  return exists(expert) ? load_element(advance(bias, expert, tile.rows * TYPE_BYTES(BIAS_TYPE)), BIAS_TYPE)
+                        : 0.0;
 }
 
 void load_addends() {

@@ -1,13 +1,14 @@
 #version 460
 // The `gemv_matrix` family: prepacked weights times a few tokens on matrix units, in one dispatch. Subgroups
-// take the steps of K in turn, and meet only to add up their sums. In a step, a subgroup keeps the activations
-// in registers while the tile's panels of rows stream past them, each prefetched during the one before.
+// take the steps of K in turn, and meet only to add up their sums. In a step, a subgroup keeps the
+// activations in registers while the tile's panels of rows stream past them, each prefetched during the one
+// before.
 //
 // The matrix units multiply the weights' integer values, which f16 holds exactly, and each group's scale is
 // applied to its sum in f32. A tile has fewer tokens than a fragment has columns, so each token gets SPREAD
-// columns, and each of those takes another group. One accumulator then holds SPREAD groups, which make a round.
+// columns, and each of those takes another group. One accumulator then holds SPREAD groups, which make a
+// round.
 #extension GL_GOOGLE_include_directive : require
-#extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 #define KEEPS_SUBNORMALS
 #include "common/prelude.glsl"
@@ -33,10 +34,10 @@ const uint ROW_LANES = GREATER(LANES / MMA_M, 1u), OWN_GROUPS = GREATER(STEP_GRO
 #define OWN_ROW (LANE % MMA_M)
 #define OWN_PART (LANE / MMA_M)
 
-// Through its scratch a subgroup turns activations into fragments, as [column][round][k], and gives the groups'
-// sums known places, as [row][round][column]. The odd strides avoid bank conflicts.
+// Through its scratch a subgroup turns activations into fragments, as [column][round][k], and gives the
+// groups' sums known places, as [row][round][column]. The odd strides avoid bank conflicts.
 const uint COLUMN_OCTETS = ROUNDS * SCALE_LENGTH / 8u | 1u, ROW_QUADS = ROUNDS * MMA_N / 4u | 1u;
-const uint SCRATCH_SIZE = GREATER(MMA_N * COLUMN_OCTETS, MMA_M * ROW_QUADS);
+const uint SCRATCH_SIZE = GREATER(MMA_N * COLUMN_OCTETS, MMA_M* ROW_QUADS);
 shared uvec4 scratch[GRID_K * SCRATCH_SIZE];
 #define SCRATCH (gl_SubgroupID * SCRATCH_SIZE)
 
@@ -54,6 +55,14 @@ void sync_lanes() {
   }
 }
 
+// Reductions are made of shuffles. In some kernels NVIDIA's driver 580 gets subgroupMax wrong, where it
+// cannot tell that all lanes are active.
+#define OVER_LANES(value, combine) \
+  UNROLLED(level, 7u)              \
+    if (1u << level < LANES) value = combine(value, subgroupShuffleXor(value, 1u << level))
+
+float plus(float x, float y) { return x + y; }
+
 // One step of one subgroup. An idle one is past the end, or its expert does not exist. It is prefetched all
 // the same, from one place for all lanes, because NVIDIA's compiler waits for a load where two paths meet.
 struct Step {
@@ -64,7 +73,8 @@ struct Step {
 // Panels past the last are read as the last.
 Address panel_address(uint panel, uint expert, uint stride) {
   bool is_up = HAS_TWO_SIDES && panel >= SIDE_FRAGMENTS;
-  uint number = min(tile.first_row / MMA_M + (is_up ? panel - SIDE_FRAGMENTS : panel), (tile.rows - 1u) / MMA_M);
+  uint number =
+      min(tile.first_row / MMA_M + (is_up ? panel - SIDE_FRAGMENTS : panel), (tile.rows - 1u) / MMA_M);
   return advance(is_up ? matrix_address(1u, 0u, expert) : matrix_address(0u, 0u, expert), number, stride);
 }
 
@@ -75,7 +85,8 @@ void store_round(Accumulator sums, uint round) {
 // Of this lane's row, and of its group number `i`.
 float own_sum(uint token, uint i) {
   uint first_group = OWN_PART * OWN_GROUPS, row = SCRATCH + OWN_ROW * ROW_QUADS;
-  uint first = first_group / SPREAD * MMA_N + first_group % SPREAD, later = i / SPREAD * MMA_N + token * SPREAD + i % SPREAD;
+  uint first = first_group / SPREAD * MMA_N + first_group % SPREAD,
+       later = i / SPREAD * MMA_N + token * SPREAD + i % SPREAD;
   if (OWN_GROUPS % 4u == 0u) return uintBitsToFloat(scratch[row + first / 4u + later / 4u][later % 4u]);
   return uintBitsToFloat(scratch[row + (first + later) / 4u][(first + later) % 4u]);
 }
@@ -102,7 +113,8 @@ void multiply_panel(uint panel, Step step) {
   UNROLLED(token, TILE_N) {
     float total = 0.0;
     UNROLLED(i, OWN_GROUPS)
-      total = add_group(total, own_sum(token, i), token_sums[token * OWN_GROUPS + i], scales[i], inverses[token]);
+      total =
+          add_group(total, own_sum(token, i), token_sums[token * OWN_GROUPS + i], scales[i], inverses[token]);
     total = restored(total, inverses[token]);
     UNROLLED(level, 3u) {
       if (MMA_M << level < LANES) total += subgroupShuffleXor(total, MMA_M << level);
@@ -134,7 +146,8 @@ void accumulate() {
   Step step = locate_step(gl_SubgroupID, expert);
   prefetch_panel(0u, step, 0u);
   if (PREFETCHES_TOKENS) prefetch_tokens(step);
-  UNROLLED(i, DIVIDE_UP(TILE_N * TILE_M, LANES)) totals[TOTALS + min(i * LANES + LANE, TILE_N * TILE_M)] = 0.0;
+  UNROLLED(i, DIVIDE_UP(TILE_N * TILE_M, LANES))
+    totals[TOTALS + min(i * LANES + LANE, TILE_N * TILE_M)] = 0.0;
   begin_tokens();
   [[dont_unroll]] for (uint index = gl_SubgroupID; index < step_count(); index += GRID_K) {
     Step next = locate_step(index + GRID_K, expert);
@@ -150,8 +163,11 @@ void accumulate() {
     step = next;
   }
   sync_lanes();
-  if (NORM != 0u)
-    UNROLLED(token, TILE_N) totals[TOTALS + TILE_N * TILE_M + token] = subgroupAdd(squares[token]);
+  if (NORM == 0u) return;
+  UNROLLED(token, TILE_N) {
+    OVER_LANES(squares[token], plus);
+    totals[TOTALS + TILE_N * TILE_M + token] = squares[token];
+  }
 }
 
 float total_over_subgroups(uint first) {

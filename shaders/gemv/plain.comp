@@ -28,11 +28,14 @@ vec4 shared_quad(uint index) { return uintBitsToFloat(shared_memory[index]); }
 uint slot_start(uint column, uint invocation) { return (column * GRID_K + invocation) * SLOT_QUADS; }
 
 // Each invocation stages octets of one column.
-const uint COLUMN_THREADS = GREATER(THREADS / TILE_N, 1u), OWN_OCTETS = DIVIDE_UP(4u * GRID_K, COLUMN_THREADS);
+const uint COLUMN_THREADS = GREATER(THREADS / TILE_N, 1u),
+           OWN_OCTETS = DIVIDE_UP(4u * GRID_K, COLUMN_THREADS);
 float squares, totals[FRAGMENTS_M * TILE_N];
 
 // Rows past the last are read as the last.
-uint row_of(uint i) { return min(tile.first_row + OWN_M * SIDE_FRAGMENTS + i % SIDE_FRAGMENTS, tile.rows - 1u); }
+uint row_of(uint i) {
+  return min(tile.first_row + OWN_M * SIDE_FRAGMENTS + i % SIDE_FRAGMENTS, tile.rows - 1u);
+}
 
 #ifdef FORMAT
 #include "gemv/quantized_rows.glsl"
@@ -47,11 +50,14 @@ void stage_activations(uint slot, uint first_k, bool is_wide) {
   UNROLLED(i, OWN_OCTETS) {
     uint index = i * COLUMN_THREADS + THREAD % COLUMN_THREADS, k = first_k + 8u * index;
     bool is_own = index < 4u * GRID_K, is_inside = is_own && k < ARGUMENT(K);
-    Octet octet = weighted(load_octet(line, k, B_TYPE, is_wide), load_norm_weights(k), prescale, is_inside, squares);
+    Octet octet =
+        weighted(load_octet(line, k, B_TYPE, is_wide), load_norm_weights(k), prescale, is_inside, squares);
     if (!is_own) continue;
     uvec2 place = octet_place(index);
-    shared_memory[slot_start(column, place.x) + 2u * place.y] = is_inside ? floatBitsToUint(octet.low) : uvec4(0u);
-    shared_memory[slot_start(column, place.x) + 2u * place.y + 1u] = is_inside ? floatBitsToUint(octet.high) : uvec4(0u);
+    shared_memory[slot_start(column, place.x) + 2u * place.y] =
+        is_inside ? floatBitsToUint(octet.low) : uvec4(0u);
+    shared_memory[slot_start(column, place.x) + 2u * place.y + 1u] =
+        is_inside ? floatBitsToUint(octet.high) : uvec4(0u);
   }
 }
 
@@ -83,7 +89,8 @@ void accumulate() {
   UNROLLED(i, FRAGMENTS_M) {
     uint row = i / SIDE_FRAGMENTS * OUTPUT_ROWS + OWN_M * SIDE_FRAGMENTS + i % SIDE_FRAGMENTS;
     UNROLLED(column, TILE_N)
-      shared_memory[(column * TILE_M + row) * SUM_QUADS + OWN_K / 4u][OWN_K % 4u] = floatBitsToUint(totals[i * TILE_N + column]);
+      shared_memory[(column * TILE_M + row) * SUM_QUADS + OWN_K / 4u][OWN_K % 4u] =
+          floatBitsToUint(totals[i * TILE_N + column]);
   }
   if (NORM != 0u) shared_memory[SQUARES_START + THREAD / 4u][THREAD % 4u] = floatBitsToUint(squares);
 }

@@ -1,5 +1,6 @@
 // One step of one panel of prepacked quantized weights, for gemv/matrix.comp. Its codes and the headers of a
-// lane's own groups go straight to registers. K past the end is read as the last, and meets activations of zero.
+// lane's own groups go straight to registers. K past the end is read as the last, and meets activations of
+// zero.
 #include "common/span.glsl"
 #include "formats/dequantize/to_f16.glsl"
 #include "formats/dequantize/code_tile.glsl"
@@ -8,15 +9,16 @@ const bool IS_WHOLE_STEPS = SUB_BLOCKS_PER_BLOCK * SUB_BLOCK_LENGTH % STEP_K == 
 const uint STEP_CODE_TILES = GREATER(FRAGMENTS_K / CODE_TILE_FRAGMENTS, 1u);
 const uint OWN_SUB_BLOCKS = GREATER(OWN_GROUPS / SUB_BLOCK_SCALES, 1u);
 const uint HEADER_SUB_BLOCKS = LESSER(OWN_SUB_BLOCKS, SUB_BLOCKS_PER_BLOCK);
-const uint HEADER_GROUPS = HEADER_SUB_BLOCKS * SUB_BLOCK_SCALES, OWN_HEADERS = OWN_SUB_BLOCKS / HEADER_SUB_BLOCKS;
+const uint HEADER_GROUPS = HEADER_SUB_BLOCKS * SUB_BLOCK_SCALES,
+           OWN_HEADERS = OWN_SUB_BLOCKS / HEADER_SUB_BLOCKS;
 const uint HEADER_ALIGNMENT = ALIGNMENT_OF(HEADER_BYTES);
 
 CodeTile code_tiles[STEP_CODE_TILES], prefetched_code_tiles[STEP_CODE_TILES];
 Header headers[OWN_HEADERS];
 Span prefetched_headers[OWN_HEADERS];
 
-// load_code_tile, for the tile that lies `later` tiles after `offset`. The lane goes into the address, so that the
-// indices are constants, and all the tiles of a step share that address.
+// load_code_tile, for the tile that lies `later` tiles after `offset`. The lane goes into the address, so
+// that the indices are constants, and all the tiles of a step share that address.
 CodeTile load_later_code_tile(Address panel, uint offset, uint lane, uint later) {
   CodeTile code_tile;
   Words4 low = Words4(advance(panel, offset + 16u * lane));
@@ -35,7 +37,8 @@ CodeTile load_later_code_tile(Address panel, uint offset, uint lane, uint later)
 
 // In its row.
 uint first_sub_block(Step step, uint header) {
-  return step.first_k / STEP_K * (STEP_K / SUB_BLOCK_LENGTH) + OWN_PART * OWN_SUB_BLOCKS + header * HEADER_SUB_BLOCKS;
+  return step.first_k / STEP_K * (STEP_K / SUB_BLOCK_LENGTH) + OWN_PART * OWN_SUB_BLOCKS +
+         header * HEADER_SUB_BLOCKS;
 }
 
 // `zero` is what take_panel gave.
@@ -44,8 +47,9 @@ void prefetch_panel(uint panel, Step step, uint zero) {
   uint k = ARGUMENT(K), lane = step.is_idle ? 0u : LANE + zero;
   uint first = step.first_k / CODE_TILE_K * CODE_TILE_BYTES, last = (k - 1u - step.first_k) / CODE_TILE_K;
   UNROLLED(i, STEP_CODE_TILES) {
-    prefetched_code_tiles[i] = IS_WHOLE_STEPS ? load_later_code_tile(start, first, lane, i)
-                                              : load_later_code_tile(start, first + min(i, last) * CODE_TILE_BYTES, lane, 0u);
+    prefetched_code_tiles[i] =
+        IS_WHOLE_STEPS ? load_later_code_tile(start, first, lane, i)
+                       : load_later_code_tile(start, first + min(i, last) * CODE_TILE_BYTES, lane, 0u);
   }
   UNROLLED(i, OWN_HEADERS) {
     uint sub_block = first_sub_block(step, i);

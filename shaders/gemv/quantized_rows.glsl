@@ -1,4 +1,5 @@
-// One step of quantized weights as they lie, for gemv/plain.comp: a sub-block of each of an invocation's rows.
+// One step of quantized weights as they lie, for gemv/plain.comp: a sub-block of each of an invocation's
+// rows.
 SubBlock sub_blocks[FRAGMENTS_M];
 
 // The invocation along K that takes this octet of a step, and which of its four that is.
@@ -7,9 +8,10 @@ uvec2 octet_place(uint index) { return uvec2(index / 4u, index % 4u); }
 void load_weights(uint expert, uint first_k) {
   UNROLLED(i, FRAGMENTS_M) {
     uint side = i / SIDE_FRAGMENTS;
-    Source source = Source(Matrix(matrix_address(side, 0u, expert), uvec2(ARGUMENT(A_STRIDE), 0u)), 0u, tile.rows, 0u,
-                           ARGUMENT(K), ARGUMENT(K), matrix_address(side, MATRIX_SCALES, expert),
-                           matrix_address(side, MATRIX_ZEROS, expert));
+    Source source =
+        Source(Matrix(matrix_address(side, 0u, expert), uvec2(ARGUMENT(A_STRIDE), 0u)), 0u, tile.rows, 0u,
+               ARGUMENT(K), ARGUMENT(K), matrix_address(side, MATRIX_SCALES, expert),
+               matrix_address(side, MATRIX_ZEROS, expert));
     sub_blocks[i] = read_sub_block(source, row_of(i), first_k / SUB_BLOCK_LENGTH + OWN_K);
   }
 }
@@ -57,7 +59,8 @@ void quantize_slot(uint start) {
     shared_memory[start + 2u + side] = low;
     sums[side] = float(sum.x + sum.y + sum.z + sum.w);
   }
-  shared_memory[start + 4u] = uvec4(amax >= 0x7f800000u ? 0x7fc00000u : floatBitsToUint(scale.y), floatBitsToUint(sums), 0u);
+  shared_memory[start + 4u] =
+      uvec4(amax >= 0x7f800000u ? 0x7fc00000u : floatBitsToUint(scale.y), floatBitsToUint(sums), 0u);
 }
 
 void multiply_integers(float weight) {
@@ -82,7 +85,8 @@ void multiply_integers(float weight) {
       }
       float total = 0.0, inverse = factors.x * weight;
       UNROLLED(side, SUB_BLOCK_SCALES)
-        total = add_group(total, float(dots[side]), factors[1u + side], sub_block_scale(sub_blocks[i], 4u * side), inverse);
+        total = add_group(total, float(dots[side]), factors[1u + side],
+                          sub_block_scale(sub_blocks[i], 4u * side), inverse);
       totals[at] += restored(total, inverse);
     }
   }

@@ -1,4 +1,5 @@
-// One step of the tokens, for gemv/matrix.comp: a subgroup loads them, rounds them and keeps them as fragments.
+// One step of the tokens, for gemv/matrix.comp: a subgroup loads them, rounds them and keeps them as
+// fragments.
 const uint OWN_OCTETS = GREATER(STEP_K / (8u * LANES), 1u);
 const uint B_WORDS = GREATER(MMA_K * MMA_N / LANES / 2u, 1u);
 
@@ -14,7 +15,8 @@ void begin_tokens() {
   UNROLLED(token, TILE_N) squares[token] = 0.0;
   if (SPREAD == 1u) return;
   uint word = LANE % (MMA_N / 2u);
-  scratch[SCRATCH + word / 4u][word % 4u] = 0x40004000u | (1u << 2u * word % SPREAD) | (0x10000u << (2u * word + 1u) % SPREAD);
+  scratch[SCRATCH + word / 4u][word % 4u] =
+      0x40004000u | (1u << 2u * word % SPREAD) | (0x10000u << (2u * word + 1u) % SPREAD);
   sync_lanes();
   B_Fragment groups;
   coopMatLoad(groups, scratch, SCRATCH, 0u, gl_CooperativeMatrixLayoutRowMajor);
@@ -43,7 +45,8 @@ Octet norm_weights[OWN_OCTETS];
 
 uint octet_k(uint i) { return (i * LANES + LANE) * 8u; }
 
-// Activations that are not aligned are loaded when they are staged, and this reads the weights in their place.
+// Activations that are not aligned are loaded when they are staged, and this reads the weights in their
+// place.
 void prefetch_tokens(Step step) {
   bool is_wide = activations_are_aligned();
   UNROLLED(i, OWN_OCTETS) {
@@ -59,7 +62,8 @@ void prefetch_tokens(Step step) {
 void load_unaligned_tokens(Step step) {
   UNROLLED(token, TILE_N) {
     Address line = activations_of(step.slot, token);
-    UNROLLED(i, OWN_OCTETS) runs[token * OWN_OCTETS + i] = load_octet(line, step.first_k + octet_k(i), B_TYPE, false);
+    UNROLLED(i, OWN_OCTETS)
+      runs[token * OWN_OCTETS + i] = load_octet(line, step.first_k + octet_k(i), B_TYPE, false);
   }
 }
 
@@ -69,18 +73,21 @@ void stage_token(Step step, uint token) {
   uint amax = 0u;
   UNROLLED(i, OWN_OCTETS) {
     bool is_inside = IS_WHOLE_STEPS || step.first_k + octet_k(i) < ARGUMENT(K);
-    octets[i] = weighted(runs[token * OWN_OCTETS + i], norm_weights[i], prescale_of(token), is_inside, squares[token]);
+    octets[i] = weighted(runs[token * OWN_OCTETS + i], norm_weights[i], prescale_of(token), is_inside,
+                         squares[token]);
     amax = max(amax, amax_of(octets[i]));
   }
   const bool IS_SCALED = MMA_TYPE == TYPE_F16 && (B_TYPE != TYPE_F16 || NORM != 0u);
-  vec2 scale = IS_SCALED ? scale_and_inverse(subgroupMax(amax)) : vec2(1.0);
+  if (IS_SCALED) OVER_LANES(amax, max);
+  vec2 scale = IS_SCALED ? scale_and_inverse(amax) : vec2(1.0);
   inverses[token] = scale.y * weight_of(step.slot);
   UNROLLED(i, OWN_OCTETS) {
     vec4 low = octets[i].low * scale.x, high = octets[i].high * scale.x;
     uvec4 words = uvec4(round_to_mma_type(low.xy), round_to_mma_type(low.zw), round_to_mma_type(high.xy),
                         round_to_mma_type(high.zw));
     uint k = octet_k(i), group = k / SCALE_LENGTH;
-    scratch[SCRATCH + (token * SPREAD + group % SPREAD) * COLUMN_OCTETS + (group / SPREAD * SCALE_LENGTH + k % SCALE_LENGTH) / 8u] =
+    scratch[SCRATCH + (token * SPREAD + group % SPREAD) * COLUMN_OCTETS +
+            (group / SPREAD * SCALE_LENGTH + k % SCALE_LENGTH) / 8u] =
         IS_WHOLE_STEPS || step.first_k + k < ARGUMENT(K) ? words : uvec4(0u);
   }
 }
@@ -99,7 +106,8 @@ void load_token_fragments(Step step) {
       coopMatLoad(all, scratch, SCRATCH + (round * SCALE_LENGTH + i * MMA_K) / 8u, COLUMN_OCTETS,
                   gl_CooperativeMatrixLayoutColumnMajor);
       if (HAS_OFFSET) sum = coopMatMulAdd(A_Fragment(MmaElement(1.0)), all, sum);
-      UNROLLED(group, SPREAD) token_fragments[(round * SPREAD + group) * GROUP_FRAGMENTS + i] = only_group(all, group);
+      UNROLLED(group, SPREAD)
+        token_fragments[(round * SPREAD + group) * GROUP_FRAGMENTS + i] = only_group(all, group);
     }
     sums[round] = sum;
   }

@@ -24,12 +24,14 @@ double gated(const Stages& stages, double gate, double up) {
     case Gate::gelu:
       return activate(Activation::gelu, gate) * up;
     case Gate::gelu_tanh:
-      return gate / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (gate + 0.044715 * gate * gate * gate))) * up;
+      return gate / 2 *
+             (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (gate + 0.044715 * gate * gate * gate))) * up;
     case Gate::relu:
       return activate(Activation::relu, gate) * up;
     default:
       gate = std::min(gate, stages.gate_limit);
-      return gate / (1 + std::exp(-stages.gate_slope * gate)) * (std::clamp(up, -stages.gate_limit, stages.gate_limit) + 1);
+      return gate / (1 + std::exp(-stages.gate_slope * gate)) *
+             (std::clamp(up, -stages.gate_limit, stages.gate_limit) + 1);
   }
 }
 
@@ -56,19 +58,26 @@ FusionSample::FusionSample(const Fusion& fusion, std::span<const double> token_s
   const Problem& first = fusion_.problems.front();
   for (size_t group = 0; group < places_.size(); ++group) {
     const Problem& problem = fusion_.problems[group];
-    for (const Operand which : {Operand::a, Operand::b, Operand::c, Operand::bias, Operand::a_scales, Operand::a_zeros, Operand::ids}) {
+    for (const Operand which : {Operand::a, Operand::b, Operand::c, Operand::bias, Operand::a_scales,
+                                Operand::a_zeros, Operand::ids}) {
       if (group != 0 && (which == Operand::b || which == Operand::ids)) continue;
-      const uint64_t copies = which == Operand::bias && stages.has_expert_biases ? problem.routing.experts : 1;
+      const uint64_t copies =
+          which == Operand::bias && stages.has_expert_biases ? problem.routing.experts : 1;
       fill_operand(problem, which, append(group, which, extent_bytes(problem, which) * copies),
                    group * kOperandCount + static_cast<uint64_t>(which));
     }
   }
-  if (stages.norm == Norm::weighted_rms) fill_floats(Type::f32, append(0, Operand::norm_weights, first.k * sizeof(float)), 1);
+  if (stages.norm == Norm::weighted_rms)
+    fill_floats(Type::f32, append(0, Operand::norm_weights, first.k * sizeof(float)), 1);
   if (stages.mixes_experts)
-    fill_floats(Type::f32, append(0, Operand::expert_weights, token_count(first) * slot_count(first) * sizeof(float)), 2);
-  if (stages.has_residual) fill_floats(first.d.type, append(0, Operand::residual, plain_result_bytes(fusion_)), 3);
+    fill_floats(Type::f32,
+                append(0, Operand::expert_weights, token_count(first) * slot_count(first) * sizeof(float)),
+                2);
+  if (stages.has_residual)
+    fill_floats(first.d.type, append(0, Operand::residual, plain_result_bytes(fusion_)), 3);
   output_offset_ = bytes_.size();
-  for (size_t group = 0; group < places_.size(); ++group) append(group, Operand::d, extent_bytes(fusion_.problems[group], Operand::d));
+  for (size_t group = 0; group < places_.size(); ++group)
+    append(group, Operand::d, extent_bytes(fusion_.problems[group], Operand::d));
   append(0, Operand::result, plain_result_bytes(fusion_));
 
   const Type type = first.b.type;
@@ -112,12 +121,16 @@ std::vector<float> FusionSample::activations() const {
   std::vector<double> row(first.k);
   for (uint64_t index = 0; index < token_count(first) * slot_count(first); ++index) {
     const uint64_t start = row_start(first, Operand::b, index / slot_count(first), index % slot_count(first));
-    load_elements(first.b.type, at(0, Operand::b) + start * element_bytes(first.b.type), 1, first.k, row.data(), 1);
+    load_elements(first.b.type, at(0, Operand::b) + start * element_bytes(first.b.type), 1, first.k,
+                  row.data(), 1);
     double squares = 0;
     for (const double value : row) squares += value * value;
-    const double factor = stages.norm == Norm::none ? 1 : 1 / std::sqrt(squares / static_cast<double>(first.k) + stages.epsilon);
+    const double factor = stages.norm == Norm::none
+                              ? 1
+                              : 1 / std::sqrt(squares / static_cast<double>(first.k) + stages.epsilon);
     for (uint64_t k = 0; k < first.k; ++k) {
-      const double weight = stages.norm == Norm::weighted_rms ? element(Type::f32, at(0, Operand::norm_weights), k) : 1;
+      const double weight =
+          stages.norm == Norm::weighted_rms ? element(Type::f32, at(0, Operand::norm_weights), k) : 1;
       all.push_back(static_cast<float>(row[k] * factor * weight));
     }
   }
@@ -141,17 +154,20 @@ std::vector<double> FusionSample::product(size_t group, const std::vector<float>
 
   std::vector<double> values(sums.begin(), sums.end());
   for (uint64_t row = 0; fusion_.stages.has_expert_biases && row < values.size() / problem.m; ++row) {
-    const double id = element(Type::i32, at(0, Operand::ids), row / slots * problem.routing.id_stride[1] + row % slots);
+    const double id =
+        element(Type::i32, at(0, Operand::ids), row / slots * problem.routing.id_stride[1] + row % slots);
     if (id < 0 || id >= static_cast<double>(problem.routing.experts)) continue;
     for (uint64_t i = 0; i < problem.m; ++i)
-      values[row * problem.m + i] += element(problem.bias_type, at(group, Operand::bias), static_cast<uint64_t>(id) * problem.m + i);
+      values[row * problem.m + i] +=
+          element(problem.bias_type, at(group, Operand::bias), static_cast<uint64_t>(id) * problem.m + i);
   }
   return values;
 }
 
 std::vector<double> FusionSample::combined(const std::vector<std::vector<double>>& products) const {
   const Problem& first = fusion_.problems.front();
-  std::vector<double> result(fusion_.stages.mixes_experts ? token_count(first) * first.m : products[0].size());
+  std::vector<double> result(fusion_.stages.mixes_experts ? token_count(first) * first.m
+                                                          : products[0].size());
   for (uint64_t index = 0; index < result.size(); ++index) {
     if (!fusion_.stages.mixes_experts) {
       result[index] = gated(fusion_.stages, products[0][index], products[1][index]);
@@ -160,7 +176,8 @@ std::vector<double> FusionSample::combined(const std::vector<std::vector<double>
     if (fusion_.stages.has_residual) result[index] = element(first.d.type, at(0, Operand::residual), index);
     for (uint64_t slot = 0; slot < slot_count(first); ++slot) {
       const uint64_t row = index / first.m * slot_count(first) + slot;
-      result[index] += element(Type::f32, at(0, Operand::expert_weights), row) * products[0][row * first.m + index % first.m];
+      result[index] += element(Type::f32, at(0, Operand::expert_weights), row) *
+                       products[0][row * first.m + index % first.m];
     }
   }
   return result;
@@ -169,6 +186,7 @@ std::vector<double> FusionSample::combined(const std::vector<std::vector<double>
 FusionError FusionSample::error_of(std::span<const std::byte> outputs) const {
   const std::vector<float> b = activations();
   std::vector<std::vector<double>> expected;
+  expected.reserve(places_.size());
   for (size_t group = 0; group < places_.size(); ++group) expected.push_back(product(group, b));
   const Stages& stages = fusion_.stages;
   if (stages.combines()) expected = {combined(expected)};
@@ -183,19 +201,23 @@ FusionError FusionSample::error_of(std::span<const std::byte> outputs) const {
   for (size_t group = 0; group < expected.size(); ++group) {
     const Problem& problem = fusion_.problems[group];
     const uint64_t size = element_bytes(problem.d.type);
-    const uint64_t offset = places_[group][stages.combines() ? Operand::result : Operand::d].address - output_offset_;
+    const uint64_t offset =
+        places_[group][stages.combines() ? Operand::result : Operand::d].address - output_offset_;
     const uint64_t slots = stages.mixes_experts ? 1 : slot_count(problem);
     for (uint64_t token = 0; token < token_count(problem); ++token) {
       FusionError error;
       FusionError size_of_answer;
       for (uint64_t index = 0; index < slots * problem.m; ++index) {
-        const uint64_t start = stages.mixes_experts ? token * problem.m : row_start(problem, Operand::d, token, index / problem.m);
+        const uint64_t start = stages.mixes_experts
+                                   ? token * problem.m
+                                   : row_start(problem, Operand::d, token, index / problem.m);
         std::byte* found = &rest.at(offset + (start + index % problem.m) * size);
         const double right = expected[group][token * slots * problem.m + index];
         const double difference = std::abs(load_element(problem.d.type, found) - right);
         std::fill_n(found, size, kUnwritten);
         error = {error.rms + difference * difference, std::max(error.largest, difference)};
-        size_of_answer = {size_of_answer.rms + right * right, std::max(size_of_answer.largest, std::abs(right))};
+        size_of_answer = {size_of_answer.rms + right * right,
+                          std::max(size_of_answer.largest, std::abs(right))};
       }
       if (std::isnan(error.rms)) return {error.rms, error.rms};
       if (error.rms == 0) continue;

@@ -10,8 +10,8 @@
 
 namespace anygemm::host {
 
-// Each is the worst over the outputs' tokens, relative to that token's right answer. Both are NaN if an output
-// is, or if a byte between its elements has changed.
+// Each is the worst over the outputs' tokens, relative to that token's right answer. Both are NaN if an
+// output is, or if a byte between its elements has changed.
 struct FusionError {
   double rms = 0;
   double largest = 0;
@@ -19,7 +19,8 @@ struct FusionError {
 
 class FusionSample {
  public:
-  // The fusion's operands are plain. Token j's activations are multiplied by token_scales[j], if there is one.
+  // The fusion's operands are plain. Token j's activations are multiplied by token_scales[j], if there is
+  // one.
   explicit FusionSample(const Fusion& fusion, std::span<const double> token_scales = {});
 
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }

@@ -57,8 +57,9 @@ void check_member(Problem& problem) {
   const uint64_t period = problem.routing.b_period;
   if (problem.b.batch_divisor != std::array<uint64_t, 2>{1, 1} || (period > 1 && period < slots))
     refuse("a routed fusion needs one b for each token, or one for each batch");
-  if (slots > 1 && (problem.routing.id_stride[0] != 1 ||
-                    (problem.batch_count[1] > 1 && problem.d.batch_stride[1] != slots * problem.d.batch_stride[0]))) {
+  if (slots > 1 &&
+      (problem.routing.id_stride[0] != 1 ||
+       (problem.batch_count[1] > 1 && problem.d.batch_stride[1] != slots * problem.d.batch_stride[0]))) {
     refuse("a routed fusion needs an id_stride[0] of 1, and batches of d that are evenly spaced");
   }
 }
@@ -70,7 +71,9 @@ auto layout_of(const MatrixDesc& desc) {
 const char* unlike_field(const Problem& x, const Problem& y) {
   if (x.n != y.n || x.k != y.k || x.batch_count != y.batch_count) return "n, k or batch_count";
   if (layout_of(x.b) != layout_of(y.b)) return "b";
-  const auto routing = [](const Problem& p) { return std::tie(p.routing.experts, p.routing.id_stride, p.routing.b_period); };
+  const auto routing = [](const Problem& p) {
+    return std::tie(p.routing.experts, p.routing.id_stride, p.routing.b_period);
+  };
   if (routing(x) != routing(y)) return "its routing";
   return x.determinism != y.determinism ? "its determinism" : nullptr;
 }
@@ -83,10 +86,13 @@ void check_number(double value, const char* name) {
 void check_combination(const Fusion& fusion) {
   const Stages& stages = fusion.stages;
   const Problem& first = fusion.problems.front();
-  if (stages.gate != Gate::none && stages.mixes_experts) refuse("a fusion has a gate or a mix of experts, not both");
+  if (stages.gate != Gate::none && stages.mixes_experts)
+    refuse("a fusion has a gate or a mix of experts, not both");
   if (stages.gate != Gate::none && fusion.problems.size() != 2)
-    refuse("a gate takes two problems, the gate's and then the up product's; there are " + to_string(fusion.problems.size()));
-  if (stages.mixes_experts && (fusion.problems.size() != 1 || first.routing.experts == 0 || stages.norm != Norm::none))
+    refuse("a gate takes two problems, the gate's and then the up product's; there are " +
+           to_string(fusion.problems.size()));
+  if (stages.mixes_experts &&
+      (fusion.problems.size() != 1 || first.routing.experts == 0 || stages.norm != Norm::none))
     refuse("a mix of experts takes one routed problem, and no norm");
   for (const Problem& problem : fusion.problems) {
     if (problem.m != first.m || layout_of(problem.d) != layout_of(first.d))
@@ -136,7 +142,8 @@ uint64_t slot_count(const Problem& problem) { return problem.batch_count[0]; }
 Fusion validated(Fusion fusion) {
   const size_t count = fusion.problems.size();
   if (count == 0 || count > kMostFusedProblems)
-    refuse("a fusion takes from 1 to " + to_string(kMostFusedProblems) + " problems; there are " + to_string(count));
+    refuse("a fusion takes from 1 to " + to_string(kMostFusedProblems) + " problems; there are " +
+           to_string(count));
   for (size_t index = 0; index < count; ++index) {
     in_group(index, [&] { check_member(fusion.problems[index]); });
     if (const char* field = unlike_field(fusion.problems.front(), fusion.problems[index]))
@@ -147,16 +154,19 @@ Fusion validated(Fusion fusion) {
   check_number(stages.epsilon, "epsilon");
   check_number(stages.gate_slope, "gate_slope");
   check_number(stages.gate_limit, "gate_limit");
-  if (stages.norm != Norm::none && first.b.packing != Packing::none) refuse("a norm needs a b that is not packed");
+  if (stages.norm != Norm::none && first.b.packing != Packing::none)
+    refuse("a norm needs a b that is not packed");
   if (stages.has_residual && !stages.mixes_experts)
     refuse("a residual is only for a mix of experts; any other product takes it as c");
-  if (stages.has_expert_biases && !stages.combines()) refuse("biases for each expert need a gate or a mix of experts");
+  if (stages.has_expert_biases && !stages.combines())
+    refuse("biases for each expert need a gate or a mix of experts");
   if (stages.combines()) check_combination(fusion);
   if (fusion.next) check_next(fusion);
   if (first.determinism == Determinism::portable && (stages.norm != Norm::none || stages.combines())) {
-    throw Error(Failure::unsupported,
-                "a norm, a gate and a mix of experts have no portable form; ask for the determinism level batch or "
-                "run instead");
+    throw Error(
+        Failure::unsupported,
+        "a norm, a gate and a mix of experts have no portable form; ask for the determinism level batch or "
+        "run instead");
   }
   return fusion;
 }
@@ -181,7 +191,8 @@ void set_needs(Plan& plan, const Fusion& fusion, const Target& target, uint64_t 
       set_need(needs, Operand::result, plain_result_bytes(fusion), result_alignment);
     }
     if (!is_touched(plan, Operand::d, group)) set_need(needs, Operand::d, 0, 0);
-    if (stages.has_expert_biases) needs.bytes.at(static_cast<size_t>(Operand::bias)) *= problem.routing.experts;
+    if (stages.has_expert_biases)
+      needs.bytes.at(static_cast<size_t>(Operand::bias)) *= problem.routing.experts;
     if (group == 0) {
       plan.needs = needs;
       continue;
@@ -196,7 +207,8 @@ void set_needs(Plan& plan, const Fusion& fusion, const Target& target, uint64_t 
     set_need(plan.needs, Operand::expert_weights, token_count(first) * slot_count(first) * sizeof(float),
              sizeof(float));
   }
-  if (stages.has_residual) set_need(plan.needs, Operand::residual, plain_result_bytes(fusion), result_alignment);
+  if (stages.has_residual)
+    set_need(plan.needs, Operand::residual, plain_result_bytes(fusion), result_alignment);
 }
 
 }  // namespace anygemm::host

@@ -16,7 +16,8 @@ namespace anygemm::host {
 inline constexpr size_t kMostFusedProblems = 64;
 
 struct Fusion {
-  std::vector<Problem> problems;  // Each has operands of its own, as a group does. B and the ids are the first's.
+  std::vector<Problem>
+      problems;  // Each has operands of its own, as a group does. B and the ids are the first's.
   Stages stages;
   std::optional<Problem> next;  // The GEMM whose B the gated result is.
 };

@@ -18,8 +18,8 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint64_t kSectionAlignment = 128;
-// No GEMV kernel takes more columns.
-constexpr uint64_t kMostGemvColumns = 64;
+// Every workgroup of a GEMV kernel norms every token. On an H200 each token adds this share of its time.
+constexpr double kNormShare = 0.04;
 
 bool names_gemv(const std::string& name) {
   const std::optional<Family> family = family_named(name);
@@ -31,7 +31,8 @@ bool names_gemv(const std::string& name) {
 Packing packing_for_b(const Problem& problem, const DeviceFacts& facts) {
   if (problem.routing.experts != 0 || problem.determinism != Determinism::run) return Packing::none;
   const Packing packing =
-      make_packing_plan(problem, Operand::b, Direction::pack, facts, {.listing = Listing::window}).packed.packing;
+      make_packing_plan(problem, Operand::b, Direction::pack, facts, {.listing = Listing::window})
+          .packed.packing;
   return packing == Packing::plain ? Packing::none : packing;
 }
 
@@ -52,7 +53,10 @@ class Sequence {
  public:
   Sequence(const Fusion& fusion, const Target& target, const PlanOptions& options)
       : fusion_(fusion), target_(target), choosing_{.avoided_kernels = options.avoided_kernels} {
-    for (const Family gemv : {Family::gemv, Family::gemv_matrix}) choosing_.avoided_kernels.emplace_back(family_name(gemv));
+    for (const Family gemv : {Family::gemv, Family::gemv_matrix})
+      choosing_.avoided_kernels.emplace_back(family_name(gemv));
+    // The last wave of all the GEMMs must lie in the last one.
+    choosing_.may_split_tail = 2 * fusion.problems.back().m >= stacked().m;
     const std::vector<std::string_view> parts = parts_of(options.forced_kernel, "+");
     if (parts.size() > 1) {
       follow(parts, options.forced_kernel);
@@ -77,7 +81,8 @@ class Sequence {
     const uint64_t needed = is_limited ? least_workspace() : 0;
     if (needed > spare) {
       throw Error(Failure::invalid_argument, "workspace_limit is " + std::to_string(spare) +
-                                                 " bytes, and this fusion needs at least " + std::to_string(needed));
+                                                 " bytes, and this fusion needs at least " +
+                                                 std::to_string(needed));
     }
     spare -= needed;
     Plan plan{.workspace_bytes = input_bytes()};
@@ -88,14 +93,16 @@ class Sequence {
       own.avoided_kernels = choosing_.avoided_kernels;
       const uint64_t least = is_limited ? least_of(group) : 0;
       own.workspace_limit = least + spare / kSectionAlignment * kSectionAlignment;
-      Plan& part = parts.emplace_back(in_group(group, [&] { return make_plan(member(group), target_.facts, own); }));
+      Plan& part =
+          parts.emplace_back(in_group(group, [&] { return make_plan(member(group), target_.facts, own); }));
       move_operands(part, group, plan.workspace_bytes);
       const uint64_t taken = round_up(part.workspace_bytes, kSectionAlignment);
       plan.workspace_bytes += taken;
       spare -= std::max(taken, least) - least;
       plan.headroom = std::max(plan.headroom, part.headroom);
     }
-    if (has_input_pass()) append_stage(plan, std::array{plan_input_pass(fusion_, input_form(), target_, options)}, options);
+    if (has_input_pass())
+      append_stage(plan, std::array{plan_input_pass(fusion_, input_form(), target_, options)}, options);
     append_stage(plan, parts, options);
     if (fusion_.stages.combines())
       append_stage(plan, std::array{plan_result_pass(fusion_, result_packing_, target_, options)}, options);
@@ -115,8 +122,8 @@ class Sequence {
   [[nodiscard]] bool has_input_pass() const { return is_normed() || input_packing_ != Packing::none; }
 
   [[nodiscard]] RowForm input_form() const {
-    return row_form(is_normed() ? Type::f32 : first().b.type, token_count(first()) * input_slots(first()), first().k,
-                    input_packing_, target_);
+    return row_form(is_normed() ? Type::f32 : first().b.type, token_count(first()) * input_slots(first()),
+                    first().k, input_packing_, target_);
   }
 
   [[nodiscard]] uint64_t input_bytes() const {
@@ -157,19 +164,24 @@ class Sequence {
   }
 
   void follow(std::span<const std::string_view> parts, const std::string& name) {
-    const auto is_pass = [](std::string_view part) { return part == kRowPassName || part == kPackingPassName; };
+    const auto is_pass = [](std::string_view part) {
+      return part == kRowPassName || part == kPackingPassName;
+    };
     if (parts.front() == kPackingPassName) input_packing_ = common_packing();
-    if (parts.back() == kPackingPassName && fusion_.next) result_packing_ = packing_for_b(*fusion_.next, target_.facts);
+    if (parts.back() == kPackingPassName && fusion_.next)
+      result_packing_ = packing_for_b(*fusion_.next, target_.facts);
     kernels_ = kernels_in(name);
     if (kernels_.size() != fusion_.problems.size() || is_pass(parts.front()) != has_input_pass() ||
         is_pass(parts.back()) != fusion_.stages.combines()) {
-      throw Error(Failure::invalid_argument, "kernel \"" + name + "\" does not name the passes and GEMMs of this fusion");
+      throw Error(Failure::invalid_argument,
+                  "kernel \"" + name + "\" does not name the passes and GEMMs of this fusion");
     }
   }
 
   [[nodiscard]] Candidate estimate() const {
     Candidate best = best_of(stacked(), target_.facts, choosing_);
-    if (has_input_pass()) best.seconds += plan_input_pass(fusion_, input_form(), target_, {.listing = Listing::window}).seconds;
+    if (has_input_pass())
+      best.seconds += plan_input_pass(fusion_, input_form(), target_, {.listing = Listing::window}).seconds;
     return best;
   }
 
@@ -188,14 +200,17 @@ class Sequence {
     for (size_t group = 0; group < fusion_.problems.size(); ++group) {
       PlanOptions own = choosing_;
       own.forced_kernel = best.kernel;
+      if (group + 1 != fusion_.problems.size() && best.kernel.ends_with("-tail"))
+        own.forced_kernel = name_of({parse_kernel(best.kernel).kernel, 1});
       const bool suits = first().determinism == Determinism::run && !best.kernel.empty() &&
                          !best_of(member(group), target_.facts, own).kernel.empty();
-      kernels_.push_back(suits ? best.kernel : choosing_.forced_kernel);
+      kernels_.push_back(suits ? own.forced_kernel : choosing_.forced_kernel);
     }
     if (!fusion_.stages.combines()) return;
     const Packing packing = fusion_.next ? packing_for_b(*fusion_.next, target_.facts) : Packing::none;
-    if (packing != Packing::none && best_of(with_packed_b(*fusion_.next, packing), target_.facts, {}).seconds <=
-                                        best_of(*fusion_.next, target_.facts, {}).seconds) {
+    if (packing != Packing::none &&
+        best_of(with_packed_b(*fusion_.next, packing), target_.facts, {}).seconds <=
+            best_of(*fusion_.next, target_.facts, {}).seconds) {
       result_packing_ = packing;
     }
     seconds_ += plan_result_pass(fusion_, result_packing_, target_, {.listing = Listing::window}).seconds;
@@ -217,7 +232,9 @@ class Sequence {
   }
 
   [[nodiscard]] std::string name_with(std::span<const Plan> parts) const {
-    const auto pass_name = [](Packing packing) { return packing == Packing::none ? kRowPassName : kPackingPassName; };
+    const auto pass_name = [](Packing packing) {
+      return packing == Packing::none ? kRowPassName : kPackingPassName;
+    };
     std::string name(has_input_pass() ? pass_name(input_packing_) : "");
     for (const Plan& part : parts) name.append(name.empty() ? "" : "+").append(part.kernel);
     if (fusion_.stages.combines()) name.append("+").append(pass_name(result_packing_));
@@ -234,19 +251,22 @@ class Sequence {
 };
 
 // The names of the GEMV kernels, if those are to run the fusion.
-std::vector<std::string> chosen_gemvs(const Fusion& fusion, const Target& target, const PlanOptions& options) {
+std::vector<std::string> chosen_gemvs(const Fusion& fusion, const Target& target,
+                                      const PlanOptions& options) {
   if (!options.forced_kernel.empty()) {
     std::vector<std::string> names = kernels_in(options.forced_kernel);
     if (names.empty() || !names_gemv(names.front())) names.clear();
     return names;
   }
   const Problem& first = fusion.problems.front();
-  if (first.n > kMostGemvColumns || first.determinism != Determinism::run) return {};
+  if (first.determinism != Determinism::run) return {};
   std::string fault;
   const PlanOptions unlimited{.avoided_kernels = options.avoided_kernels};
-  const std::optional<Plan> plan = plan_in_gemvs(fusion, target, unlimited, {}, fault);
-  if (!plan || Sequence(fusion, target, unlimited).seconds() < plan->seconds) return {};
-  return kernels_in(plan->kernel);
+  const std::optional<GemvPlan> found = plan_in_gemvs(fusion, target, unlimited, {}, fault);
+  const double norms = fusion.stages.norm != Norm::none ? static_cast<double>(first.n) : 0;
+  if (!found || Sequence(fusion, target, unlimited).seconds() < found->seconds * (1 + kNormShare * norms))
+    return {};
+  return kernels_in(found->plan.kernel);
 }
 
 }  // namespace
@@ -266,9 +286,9 @@ Plan make_fusion_plan(const Fusion& fusion, const DeviceFacts& facts, const Plan
       packed_result_bytes = sequence.packed_result_bytes();
     } else {
       std::string fault;
-      std::optional<Plan> found = plan_in_gemvs(valid, target, whole, names, fault);
+      std::optional<GemvPlan> found = plan_in_gemvs(valid, target, whole, names, fault);
       if (!found) throw Error(Failure::unsupported, options.forced_kernel + ": " + fault);
-      plan = std::move(*found);
+      plan = std::move(found->plan);
     }
   }
   set_needs(plan, valid, target, packed_result_bytes);
@@ -291,7 +311,8 @@ std::vector<std::string> kernels_in(std::string_view name) {
 }
 
 MatrixDesc result_as_b(const Fusion& fusion, const Plan& plan, const DeviceFacts& facts) {
-  if (!fusion.next || !plan.kernel.ends_with(std::string("+").append(kPackingPassName))) return fusion.problems.front().d;
+  if (!fusion.next || !plan.kernel.ends_with(std::string("+").append(kPackingPassName)))
+    return fusion.problems.front().d;
   return with_packed_b(*fusion.next, packing_for_b(*fusion.next, facts)).b;
 }
 

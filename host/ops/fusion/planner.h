@@ -18,7 +18,8 @@ inline constexpr std::string_view kPackingPassName = "pack";
 
 // These are pure functions, validate the fusion first, and throw Error.
 Plan make_fusion_plan(const Fusion& fusion, const DeviceFacts& facts, const PlanOptions& options = {});
-uint64_t least_workspace_bytes(const Fusion& fusion, const DeviceFacts& facts, const PlanOptions& options = {});
+uint64_t least_workspace_bytes(const Fusion& fusion, const DeviceFacts& facts,
+                               const PlanOptions& options = {});
 
 // The parts of a plan's kernel that are not passes. Any other plan has one.
 std::vector<std::string> kernels_in(std::string_view name);

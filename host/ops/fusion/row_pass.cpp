@@ -41,6 +41,9 @@ enum class RowWord : uint32_t {
 constexpr uint32_t kMostThreads = 512;
 // An element is read at most four times: for the norm and for the output, each in two attempts.
 constexpr uint64_t kElementIterations = 16;
+// The latency of a row on an H200, and what each of an invocation's elements adds.
+constexpr double kRowSeconds = 1.5e-6;
+constexpr double kElementSeconds = 0.15e-6;
 constexpr uint64_t kRowIterations = 2048;
 
 struct RowPass {
@@ -77,8 +80,8 @@ Plan plan_of(RowPass pass, const Problem& first, const Target& target, const Pla
       .pipeline = pipeline_of(pass, first, target),
       .items = round_up(pass.rows, mma_type_of(form.packing) ? form.mma_shape.n : 1),
       .item_seconds = row_bytes / (target.quirks.memory_bytes_per_second_per_unit * target.compute_units())};
-  const uint64_t iterations =
-      kRowIterations + divide_up(pass.width, work.pipeline.constants[0]) * (kElementIterations + 2 * pass.inputs);
+  const uint64_t own_elements = divide_up(pass.width, work.pipeline.constants[0]);
+  const uint64_t iterations = kRowIterations + own_elements * (kElementIterations + 2 * pass.inputs);
   if (iterations > target.quirks.max_loop_iterations || form.stride > UINT32_MAX)
     throw Error(Failure::unsupported, "this fusion's rows are too long, or too many, for this device");
 
@@ -91,11 +94,16 @@ Plan plan_of(RowPass pass, const Problem& first, const Target& target, const Pla
     push.word(RowWord::item_count, count);
     return push.take();
   };
+  const auto seconds = [&](uint64_t count) {
+    const auto waves = static_cast<double>(divide_up(count, 2 * uint64_t{target.compute_units()}));
+    return pack_seconds(work, count) +
+           waves * (kRowSeconds + kElementSeconds * static_cast<double>(own_elements));
+  };
   return PlanBuilder::build(target, options, 0, [&](PlanBuilder& builder) {
     builder.add_items(work.pipeline, {.count = work.items,
                                       .workgroup_cap = builder.workgroup_cap(target.compute_units()),
                                       .item_iterations = iterations,
-                                      .seconds = [&](uint64_t count) { return pack_seconds(work, count); },
+                                      .seconds = seconds,
                                       .arguments = arguments});
   });
 }
@@ -104,7 +112,8 @@ Plan plan_of(RowPass pass, const Problem& first, const Target& target, const Pla
 std::array<uint64_t, 2> strides_of(const Problem& problem, Operand operand) {
   const MatrixView view = view_of(problem, operand);
   const uint64_t size = element_bytes(view.type);
-  return {view.batch_stride[0] * size, (problem.routing.experts != 0 ? view.batch_stride[1] : view.column_stride) * size};
+  return {view.batch_stride[0] * size,
+          (problem.routing.experts != 0 ? view.batch_stride[1] : view.column_stride) * size};
 }
 
 }  // namespace
@@ -116,7 +125,8 @@ RowForm row_form(Type type, uint64_t rows, uint64_t width, Packing packing, cons
 
 uint64_t input_slots(const Problem& problem) { return distinct_matrices(problem, Operand::b)[0]; }
 
-Plan plan_input_pass(const Fusion& fusion, const RowForm& output, const Target& target, const PlanOptions& options) {
+Plan plan_input_pass(const Fusion& fusion, const RowForm& output, const Target& target,
+                     const PlanOptions& options) {
   const Problem& first = fusion.problems.front();
   RowPass pass{.stages = fusion.stages.norm_alone(),
                .source_type = first.b.type,
@@ -134,7 +144,8 @@ Plan plan_input_pass(const Fusion& fusion, const RowForm& output, const Target& 
   return plan_of(std::move(pass), first, target, options);
 }
 
-Plan plan_result_pass(const Fusion& fusion, Packing packing, const Target& target, const PlanOptions& options) {
+Plan plan_result_pass(const Fusion& fusion, Packing packing, const Target& target,
+                      const PlanOptions& options) {
   const Problem& first = fusion.problems.front();
   const bool mixes = fusion.stages.mixes_experts;
   const uint64_t slots = slot_count(first);

@@ -22,9 +22,11 @@ RowForm row_form(Type type, uint64_t rows, uint64_t width, Packing packing, cons
 uint64_t input_slots(const Problem& problem);
 
 // Norms B, if the fusion has a norm, and writes it to the start of the workspace.
-Plan plan_input_pass(const Fusion& fusion, const RowForm& output, const Target& target, const PlanOptions& options);
+Plan plan_input_pass(const Fusion& fusion, const RowForm& output, const Target& target,
+                     const PlanOptions& options);
 
 // Gates or mixes the problems' Ds into the result. With Packing::none, that lies as the fusion says.
-Plan plan_result_pass(const Fusion& fusion, Packing packing, const Target& target, const PlanOptions& options);
+Plan plan_result_pass(const Fusion& fusion, Packing packing, const Target& target,
+                      const PlanOptions& options);
 
 }  // namespace anygemm::host

@@ -45,11 +45,13 @@ SelfTestFusion self_test_fusion(const Fusion& fusion, const Plan& plan) {
   const uint64_t tokens = is_gemv && !is_routed ? first.n : (is_routed ? tile.n / kSlots : tile.n) + kRagged;
   uint64_t k = std::max(round_up(2 * uint64_t{tile.k} + 1, kBlockK), kLeastK);
   if (first.determinism == Determinism::batch) {
-    k = first.k >= kLeastInterleavedK ? std::max(k, kLeastInterleavedK) : std::min(k, kLeastInterleavedK - kBlockK);
+    k = first.k >= kLeastInterleavedK ? std::max(k, kLeastInterleavedK)
+                                      : std::min(k, kLeastInterleavedK - kBlockK);
   }
   for (Problem& problem : small.fusion.problems) {
     // The planner transposes a dense problem that is wider than it is tall.
-    const bool is_wide = !is_gemv && problem.n > problem.m && !is_quantized(problem.a.type) && problem.a.packing == Packing::none;
+    const bool is_wide = !is_gemv && problem.n > problem.m && !is_quantized(problem.a.type) &&
+                         problem.a.packing == Packing::none;
     problem.m = is_wide ? tokens - 1 : round_up(std::max<uint64_t>(tile.m, tokens) + 1, kPackedRows);
     problem.n = is_routed ? 1 : tokens;
     problem.k = k;

@@ -50,9 +50,10 @@ struct Gemm {
   Groups weight_groups;
   Routing routing;
   Determinism determinism = Determinism::run;
+  bool has_norm = false;                    // A GEMV kernel would apply one.
   bool keeps_long_table = false;            // From PlanOptions.
   const TrialCosts* trial_costs = nullptr;  // Null: the built-in costs.
-  const GemvLaunch* launch = nullptr;  // The part of a fusion that this stands for.
+  const GemvLaunch* launch = nullptr;       // The part of a fusion that this stands for.
 
   struct Group {
     uint32_t index = 0;  // Among the caller's.

@@ -123,9 +123,11 @@ class Judge {
       : target_(facts),
         gemm_(problems, target_),
         limit_(std::min(options.workspace_limit, facts.max_allocation_bytes)),
-        operand_bytes_(std::max(gemm_.operand_bytes(), kSmallWorkspaceBytes)) {
+        operand_bytes_(std::max(gemm_.operand_bytes(), kSmallWorkspaceBytes)),
+        may_split_tail_(options.may_split_tail) {
     validate(options);
     gemm_.keeps_long_table = options.keeps_long_table;
+    gemm_.has_norm = options.has_norm;
     gemm_.trial_costs = costs;
     for (const std::string& name : options.avoided_kernels) avoided_.emplace_back(name);
     if (!options.forced_kernel.empty()) forced_.emplace(options.forced_kernel);
@@ -167,7 +169,8 @@ class Judge {
       best.rejection = "it is on the list of kernels that the caller avoids";
     }
     const bool is_gemv = family_of(asked.kernel.family).is_gemv;
-    if (best.rejection.empty() && is_gemv && asked.split > 1) best.rejection = "a GEMV kernel does not split K";
+    if (best.rejection.empty() && is_gemv && asked.split > 1)
+      best.rejection = "a GEMV kernel does not split K";
     if (!best.rejection.empty()) return best;
 
     if (asked.split != 0 || is_gemv) {
@@ -178,7 +181,7 @@ class Judge {
     for (const uint32_t split : kSplits) {
       const Tiling cut = split == 1 ? whole : Tiling(gemm_, {asked.kernel, split}, target_, &whole);
       keep_if_better(cut, best);
-      if (split > 1 && split <= kMostTailSplit && has_ragged_last_wave(cut))
+      if (may_split_tail_ && split > 1 && split <= kMostTailSplit && has_ragged_last_wave(cut))
         keep_if_better(Tiling(gemm_, {asked.kernel, split, true}, target_, &cut), best);
       if (split >= cut.steps || (gemm_.has_fixed_order() && split > 1)) break;
     }
@@ -250,7 +253,8 @@ class Judge {
     const Verdict untuned = verdicts.empty() ? Verdict{.rejection = "none"} : verdicts[0];
     for (const TunedKernel& tuned : tuning_of(target_.facts).proposals_for(*own)) {
       const Kernel& kernel = tuned.choice.kernel;
-      Verdict verdict = judge(tuned.choice);
+      Verdict verdict =
+          judge(tuned.choice.splits_tail && !may_split_tail_ ? KernelChoice{kernel} : tuned.choice);
       if (!verdict.rejection.empty() || (forced_ && !forced_->matches(kernel))) continue;
       verdict.seconds *= tuned.weight;
       verdict.is_tuned = true;
@@ -291,6 +295,7 @@ class Judge {
   Gemm gemm_;
   uint64_t limit_;
   uint64_t operand_bytes_ = 0;
+  bool may_split_tail_ = true;
   std::optional<Selector> forced_;
   std::vector<Selector> avoided_;
   std::optional<Family> batch_family_;

@@ -76,8 +76,9 @@ SelfTestProblem shrink(Problem problem, const Gemm& gemm, const Plan& plan) {
 
   problem.a = matrix_like(gemm.a, gemm.a.is_row_major, problem.m, problem.k, inner);
   problem.b = matrix_like(gemm.b, !gemm.b.is_row_major, problem.k, problem.n, inner);
-  problem.c = matrix_like(gemm.c, gemm.c.is_row_major, problem.m, problem.n, inner);
-  problem.d = matrix_like(gemm.d, gemm.d.is_row_major, problem.m, problem.n, inner);
+  // A single element counts as a row, and a GEMV kernel writes only columns.
+  problem.c = matrix_like(gemm.c, gemm.c.is_row_major && !is_gemv, problem.m, problem.n, inner);
+  problem.d = matrix_like(gemm.d, gemm.d.is_row_major && !is_gemv, problem.m, problem.n, inner);
   problem.bias = gemm.bias;
   problem.beta = gemm.has_c ? 1 : 0;
   problem.alpha = 1;

@@ -15,6 +15,8 @@ constexpr uint64_t kMostK = uint64_t{1} << 18U;
 // Packed dense weights then have a stride of 32 bits.
 constexpr uint64_t kMostRows = uint64_t{1} << 24U;
 constexpr uint64_t kOctet = 8;
+constexpr uint64_t kMostTokens = 8;
+constexpr uint64_t kMostSharers = 2;
 
 bool is_routed(const Gemm& gemm) { return gemm.routing.experts != 0; }
 
@@ -127,23 +129,30 @@ GemvLaunch launch_of(const Gemm& gemm) {
 bool can_share_dispatch(const Gemm& x, const Gemm& y) {
   const auto traits = [](const Gemm& gemm) {
     const Groups& groups = gemm.weight_groups;
-    return std::tuple{gemm.a.type,      gemm.a.packing, weight_stride(gemm), gemm.a.batch_stride[0],
-                      gemm.d.type,      gemm.bias,      gemm.bias_type,      gemm.activation,
-                      gemm.alpha,       gemm.narrowing, groups.size,         groups.scale_type,
+    return std::tuple{gemm.a.type,      gemm.a.packing,     weight_stride(gemm), gemm.a.batch_stride[0],
+                      gemm.d.type,      gemm.bias,          gemm.bias_type,      gemm.activation,
+                      gemm.alpha,       gemm.narrowing,     groups.size,         groups.scale_type,
                       groups.has_zeros, gemm.a.is_row_major};
   };
   return !x.has_c && !y.has_c && traits(x) == traits(y);
 }
 
+bool has_few_tokens(const Gemm& gemm) {
+  return gemm.n <= kMostTokens &&
+         (gemm.batch_count[1] <= kMostTokens || gemm.batches() <= kMostSharers * gemm.routing.experts);
+}
+
 std::string gemv_fault(const Kernel& kernel, const Gemm& gemm) {
-  if (kernel.grid.n != 1 || kernel.stages != 1) return "a GEMV kernel's grid (-w) must be 1 along N, with 1 stage (-b)";
+  if (kernel.grid.n != 1 || kernel.stages != 1)
+    return "a GEMV kernel's grid (-w) must be 1 along N, with 1 stage (-b)";
   if (gemm.is_f64() || gemm.is_int8()) return "a GEMV kernel multiplies neither f64 nor i8";
   if (gemm.n > kernel.tile().n) return "a GEMV kernel takes no more columns than its tile has";
   if (!gemm.groups.empty() || (gemm.batches() > 1 && !is_routed(gemm)))
     return "a GEMV kernel takes no groups, and no batches but routed ones";
   if (gemm.k == 0 || gemm.k % kOctet != 0 || gemm.k > kMostK || gemm.m > kMostRows)
     return "a GEMV kernel needs a k that is a multiple of 8, from 8 to 2^18, and an m of at most 2^24";
-  if (gemm.a.operand != Operand::a || !(gemm.a.is_row_major || gemm.a.is_in_fragments()) || !gemm.b.is_row_major)
+  if (gemm.a.operand != Operand::a || !(gemm.a.is_row_major || gemm.a.is_in_fragments()) ||
+      !gemm.b.is_row_major)
     return "a GEMV kernel needs a and b contiguous along K";
   if (!has_lines(gemm, gemm.d) || (gemm.has_c && !has_lines(gemm, gemm.c)) || gemm.bias == Bias::per_column)
     return "a GEMV kernel needs c, d and the bias contiguous along M, with evenly spaced batches";
@@ -179,7 +188,8 @@ PipelineKey gemv_pipeline(const Tiling& tiling) {
 }
 
 Dispatch gemv_arguments(const Tiling& tiling, Range tiles) {
-  return fields_of(tiling.gemm.launch != nullptr ? *tiling.gemm.launch : launch_of(tiling.gemm), tiles).take();
+  return fields_of(tiling.gemm.launch != nullptr ? *tiling.gemm.launch : launch_of(tiling.gemm), tiles)
+      .take();
 }
 
 }  // namespace anygemm::host

@@ -39,6 +39,9 @@ GemvLaunch launch_of(const Gemm& gemm);
 // Whether one pipeline and one set of strides serve both.
 bool can_share_dispatch(const Gemm& x, const Gemm& y);
 
+// A routed GEMV kernel reads an expert's weights anew for each token, which pays only if few share one.
+bool has_few_tokens(const Gemm& gemm);
+
 // Why no GEMV kernel of this tile can run the GEMM, or nothing.
 std::string gemv_fault(const Kernel& kernel, const Gemm& gemm);
 

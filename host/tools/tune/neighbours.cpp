@@ -85,7 +85,7 @@ std::vector<Kernel> neighbours_of(const Kernel& kernel) {
   if (const auto add_own = family_of(kernel.family).neighbours) add_own(kernel, own);
   for (const Kernel& other : own.first) add([&](Kernel& next) { next = other; });
   change_tile(add);
-  change_stages(kernel, add);
+  if (!family_of(kernel.family).is_gemv) change_stages(kernel, add);
   for (const Kernel& other : own.rest) add([&](Kernel& next) { next = other; });
   return found;
 }

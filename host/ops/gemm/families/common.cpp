@@ -59,8 +59,9 @@ void add_gemv_item(Footprint& footprint, const Kernel& kernel, const Gemm& gemm,
   footprint.shared_bytes += tile.n * sizeof(float);
   // A norm may take the tile twice.
   footprint.step_iterations *= 2;
-  footprint.item_iterations = 2 * (results * (sum_iterations + kQuadIterations) + 4 * (footprint.accumulators + tile.n)) +
-                              footprint.step_iterations;
+  footprint.item_iterations =
+      2 * (results * (sum_iterations + kQuadIterations) + 4 * (footprint.accumulators + tile.n)) +
+      footprint.step_iterations;
   footprint.least_steps = divide_up(gemm.k, tile.k);
 }
 

@@ -8,8 +8,9 @@ namespace anygemm::host {
 // The table of families.
 extern const KernelFamily kScalarFamily, kVectorFamily, kPortableVectorFamily, kMatrixFamily, kDotFamily,
     kPortableMatrixFamily, kGemvFamily, kGemvMatrixFamily;
-constexpr std::array kFamilies{&kScalarFamily, &kVectorFamily, &kPortableVectorFamily,
-                               &kMatrixFamily, &kDotFamily,    &kPortableMatrixFamily, &kGemvFamily, &kGemvMatrixFamily};
+constexpr std::array kFamilies{&kScalarFamily, &kVectorFamily,    &kPortableVectorFamily,
+                               &kMatrixFamily, &kDotFamily,       &kPortableMatrixFamily,
+                               &kGemvFamily,   &kGemvMatrixFamily};
 
 std::span<const KernelFamily* const> kernel_families() { return kFamilies; }
 

@@ -11,7 +11,6 @@
 namespace anygemm::host {
 namespace {
 
-constexpr uint32_t kMostColumns = 8;
 constexpr uint32_t kOctet = 8;
 
 constexpr std::array kSubgroups{2U, 4U, 8U, 12U, 16U};
@@ -19,22 +18,23 @@ constexpr std::array kSubgroups{2U, 4U, 8U, 12U, 16U};
 constexpr std::array kPanels{1U, 2U, 3U, 4U, 5U, 6U, 8U, 10U, 12U, 14U, 16U};
 
 constexpr std::array kCosts{KernelCosts{.name = "gemv_matrix",
-                                        .arithmetic_factor = 0.5,
+                                        .arithmetic_factor = 0.43,
                                         .shared_ops_per_byte = 0.2,
-                                        .staging_ops_per_value = 12,
-                                        .dequantize_ops_per_weight = 2.5,
-                                        .step_ops_per_invocation = 150,
-                                        .load_wait_seconds = 6e-07,
-                                        .tile_seconds = 5e-07,
-                                        .output_factor = 1,
-                                        .extra_registers = 72,
+                                        .staging_ops_per_value = 54,
+                                        .dequantize_ops_per_weight = 1.5,
+                                        .step_ops_per_invocation = 41,
+                                        .load_wait_seconds = 7.5e-07,
+                                        .tile_seconds = 4.7e-08,
+                                        .output_factor = 16,
+                                        .extra_registers = 80,
                                         .unaligned_factor = 2,
                                         .packed_ops_per_value = 0.5,
-                                        .prepacked_ops_per_scale = 16,
-                                        .high_bits_ops_per_weight = 2}};
+                                        .prepacked_ops_per_scale = 19,
+                                        .high_bits_ops_per_weight = 3}};
 
 void spell(NameCodec& name, Kernel& kernel) {
-  kernel.mma_type = static_cast<MmaType>(name.one_of("-", kMmaTypeNames, static_cast<size_t>(kernel.mma_type)));
+  kernel.mma_type =
+      static_cast<MmaType>(name.one_of("-", kMmaTypeNames, static_cast<size_t>(kernel.mma_type)));
   name.tile(kernel);
   name.optional_number("-n", kernel.narrow_n);
   kernel.a_packed = true;
@@ -42,13 +42,16 @@ void spell(NameCodec& name, Kernel& kernel) {
 
 uint32_t step_of(const Kernel& kernel) { return kernel.fragments.k * kernel.mma_shape.k; }
 
-uint32_t group_length(const Gemm& gemm) { return is_quantized(gemm.a.type) ? info(gemm.a.type).scale_length : kSubBlockLength; }
+uint32_t group_length(const Gemm& gemm) {
+  return is_quantized(gemm.a.type) ? info(gemm.a.type).scale_length : kSubBlockLength;
+}
 
 void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   const std::optional<MmaType> type = mma_type_of(gemm.a.packing);
-  if (!type || gemm.n > kMostColumns || gemm.has_fixed_order() || gemm.is_int8()) return;
+  if (!type || !has_few_tokens(gemm) || gemm.has_fixed_order() || gemm.is_int8()) return;
   auto columns = static_cast<uint32_t>(std::bit_ceil(gemm.n));
-  Kernel kernel{.family = Family::gemv_matrix, .mma_type = *type, .mma_shape = gemm.a_form.mma_shape, .a_packed = true};
+  Kernel kernel{
+      .family = Family::gemv_matrix, .mma_type = *type, .mma_shape = gemm.a_form.mma_shape, .a_packed = true};
   Extent& shape = kernel.mma_shape;
   for (const MatrixShape& other : target.facts.matrix_shapes) {
     if (other.type == *type && other.m == shape.m && other.k == shape.k && other.n >= columns)
@@ -68,7 +71,8 @@ void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
 }
 
 std::string fault(const Kernel& kernel, const Gemm& gemm, const Target& target) {
-  if (!gemm.a.is_in_fragments()) return "a gemv_matrix kernel needs weights that were packed for matrix units";
+  if (!gemm.a.is_in_fragments())
+    return "a gemv_matrix kernel needs weights that were packed for matrix units";
   for (const std::string& found : {mma_device_fault(kernel, target), mma_inputs_fault(kernel, gemm)}) {
     if (!found.empty()) return found;
   }
@@ -76,18 +80,23 @@ std::string fault(const Kernel& kernel, const Gemm& gemm, const Target& target) 
   const uint32_t lanes = target.matrix_subgroup_size();
   if (shape.m != gemm.a_form.mma_shape.m || shape.k != gemm.a_form.mma_shape.k)
     return "its MMA shape (-u) must have the M and K that the weights were packed for";
-  if (target.quirks.lanes_copy_operands || lanes < std::max(shape.m, shape.n / 2) || lanes > 8 * shape.m || shape.k * shape.n < 2 * lanes || shape.m * shape.k < 4 * lanes) {
+  if (target.quirks.lanes_copy_operands || lanes < std::max(shape.m, shape.n / 2) || lanes > 8 * shape.m ||
+      shape.k * shape.n < 2 * lanes || shape.m * shape.k < 4 * lanes) {
     return "this device's subgroups do not divide a fragment of this MMA shape (-u) among their lanes";
   }
-  if (kernel.grid.m != 1 || kernel.fragments.n != 1 || !std::has_single_bit(kernel.tile().n) || kernel.narrow_n >= shape.n) {
-    return "a gemv_matrix kernel's grid (-w) must be 1 along M, its fragments (-r) 1 along N, and its columns "
+  if (kernel.grid.m != 1 || kernel.fragments.n != 1 || !std::has_single_bit(kernel.tile().n) ||
+      kernel.narrow_n >= shape.n) {
+    return "a gemv_matrix kernel's grid (-w) must be 1 along M, its fragments (-r) 1 along N, and its "
+           "columns "
            "(-n) a power of two below the MMA shape's";
   }
   const uint32_t least_step = std::max(kOctet, kSubBlockLength / shape.m) * lanes;
   const uint32_t spread = shape.n / kernel.tile().n;
-  if (!std::has_single_bit(step_of(kernel)) || step_of(kernel) < std::max(least_step, spread * group_length(gemm)) ||
-      spread > kOctet || shape.k > group_length(gemm)) {
-    return "its fragments (-r) along K must be a power of two, and give each lane 8 activations and each column "
+  if (!std::has_single_bit(step_of(kernel)) ||
+      step_of(kernel) < std::max(least_step, spread * group_length(gemm)) || spread > kOctet ||
+      shape.k > group_length(gemm)) {
+    return "its fragments (-r) along K must be a power of two, and give each lane 8 activations and each "
+           "column "
            "of the MMA shape a scale";
   }
   return gemv_fault(kernel, gemm);
@@ -100,30 +109,38 @@ Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& tar
   const uint64_t panels = kernel.fragments.m;
   const uint64_t columns = kernel.tile().n;
   const uint64_t rounds = step * columns / (group_length(gemm) * shape.n);
-  const uint64_t scratch = std::max(shape.n * ((rounds * group_length(gemm) / kOctet) | 1U), shape.m * ((rounds * shape.n / 4) | 1U));
+  const uint64_t scratch = std::max(shape.n * ((rounds * group_length(gemm) / kOctet) | 1U),
+                                    shape.m * ((rounds * shape.n / 4) | 1U));
   const uint64_t own_sums = columns * step / group_length(gemm) * shape.m / lanes;
   const uint64_t stages = is_quantized(gemm.a.type) ? 2 : 1;
 
   Footprint footprint{
       .threads = kernel.grid_size() * lanes,
-      .shared_bytes = kernel.grid.k * (16 * scratch + 4 * columns * (panels * shape.m + 1)) + code_table_bytes(gemm),
+      .shared_bytes =
+          kernel.grid.k * (16 * scratch + 4 * columns * (panels * shape.m + 1)) + code_table_bytes(gemm),
       .accumulators = columns,
       .load_registers = stages * divide_up(bytes_of(gemm.a.type, shape.m * step), 4 * lanes) + own_sums,
       .loads_in_turn = panels};
-  const uint64_t panel_iterations = kernel.fragments.k * (shape.m * shape.k / lanes + 16) + 4 * own_sums + 48 * (own_sums / columns);
-  footprint.step_iterations = panels * panel_iterations + 8 * columns * step / lanes + 16 * kernel.fragments.k;
+  // A norm adds its weights and its sums of squares: 20 to 44 registers on an H200.
+  if (gemm.has_norm) footprint.load_registers += 16 * std::min<uint64_t>(columns, 2);
+  const uint64_t panel_iterations =
+      kernel.fragments.k * (shape.m * shape.k / lanes + 16) + 4 * own_sums + 48 * (own_sums / columns);
+  footprint.step_iterations =
+      panels * panel_iterations + 8 * columns * (step / lanes + 1) + 16 * kernel.fragments.k;
   add_gemv_item(footprint, kernel, gemm, 3 * uint64_t{kernel.grid.k});
-  footprint.item_iterations += 2 * divide_up(columns * panels * shape.m, lanes);
+  footprint.item_iterations += 2 * divide_up(columns * panels * shape.m, lanes) + 8 * columns;
   return footprint;
 }
 
 uint64_t other_registers(const Tiling& tiling) {
-  const uint64_t token_fragments = step_of(tiling.kernel) * tiling.kernel.mma_shape.n / (2 * tiling.target.matrix_subgroup_size());
+  const uint64_t token_fragments =
+      step_of(tiling.kernel) * tiling.kernel.mma_shape.n / (2 * tiling.target.matrix_subgroup_size());
   return 48 + token_fragments + 2 * uint64_t{tiling.tile.n};
 }
 
 std::string module_of(const Kernel& kernel, const Gemm& gemm) {
-  return "gemv_matrix_" + std::string(is_quantized(gemm.a.type) ? info(gemm.a.type).name : mma_type_name(kernel.mma_type));
+  return "gemv_matrix_" +
+         std::string(is_quantized(gemm.a.type) ? info(gemm.a.type).name : mma_type_name(kernel.mma_type));
 }
 
 void set_constants(KeyBuilder& key, const Tiling& tiling) {
