@@ -47,7 +47,8 @@ ggml_backend_t create_backend(ggml_backend_dev_t device, const char* /*parameter
   // Older versions have no third parameter.
   backend->iface.graph_optimize = [](ggml_backend_t self, ggml_cgraph* graph, auto... allocator) {
     gather_sibling_gemms(*graph);
-    keep_inputs_of_experts(*graph, [&]([[maybe_unused]] ggml_tensor* tensor, [[maybe_unused]] ggml_tensor* until) {
+    keep_inputs_of_experts(*graph, [&]([[maybe_unused]] ggml_tensor* tensor,
+                                       [[maybe_unused]] ggml_tensor* until) {
       ((allocator != nullptr ? allocator->add_alloc_dep(allocator->user_data, tensor, until) : void()), ...);
     });
     Gpu& own = *gpu_of(self);

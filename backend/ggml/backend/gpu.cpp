@@ -146,12 +146,12 @@ void Gpu::compute(const ggml_cgraph& graph) {
   if (graph.uid != 0 && !program.commands.empty()) {
     log(GGML_LOG_LEVEL_DEBUG, std::to_string(nodes.nodes().size()) + " nodes became " +
                                   std::to_string(program.commands.size()) + " commands in " +
-                                  std::to_string(program.commands[program.order.back()].level + 1) + " levels" +
-                                  (relative ? ", of which only attention is new" : ""));
+                                  std::to_string(program.commands[program.order.back()].level + 1) +
+                                  " levels" + (relative ? ", of which only attention is new" : ""));
   }
   if (programs_version_ != version()) programs_.clear();
   programs_version_ = version();
-  runner_.run(graph.uid == 0 ? program : programs_.keep(graph, std::move(program)).program);
+  runner_.run(programs_.keep(graph, std::move(program)).program);
 }
 
 void Gpu::warm_up(const ggml_cgraph& graph) {
@@ -166,8 +166,10 @@ void Gpu::warm_up(const ggml_cgraph& graph) {
   Lowering lowering{*this, nodes, builder, weights_, determinism_, false};
   lower(lowering);
   requests.compile();
-  const auto taken = std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
-  log(GGML_LOG_LEVEL_DEBUG, "the pipelines for up to " + std::to_string(tokens) + " tokens took " + std::to_string(taken.count()) + " ms");
+  const auto taken =
+      std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
+  log(GGML_LOG_LEVEL_DEBUG, "the pipelines for up to " + std::to_string(tokens) + " tokens took " +
+                                std::to_string(taken.count()) + " ms");
 }
 
 Buffer Gpu::allocate(uint64_t bytes) {

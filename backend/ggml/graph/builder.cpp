@@ -72,7 +72,8 @@ View Builder::scratch(ScratchUse use, ggml_type type, const std::array<uint64_t,
 void Builder::add(std::shared_ptr<CachedPlan> plan, std::vector<anygemm_operands> groups) {
   if (!plan) return;
   const anygemm_plan_info& info = plan->usual().info;
-  if (info.workspace_bytes != 0) groups.front().workspace = scratch(ScratchUse::workspace, info.workspace_bytes).span();
+  if (info.workspace_bytes != 0)
+    groups.front().workspace = scratch(ScratchUse::workspace, info.workspace_bytes).span();
   Command command{.plan = std::move(plan), .groups = std::move(groups)};
   const auto note = [](std::vector<Range>& ranges, std::initializer_list<anygemm_span> spans) {
     for (const anygemm_span& span : spans) {
@@ -80,8 +81,8 @@ void Builder::add(std::shared_ptr<CachedPlan> plan, std::vector<anygemm_operands
     }
   };
   for (const anygemm_operands& group : command.groups) {
-    note(command.reads, {group.a, group.b, group.c, group.bias, group.ids, group.mask, group.sinks, group.norm_weights,
-                         group.expert_weights, group.residual});
+    note(command.reads, {group.a, group.b, group.c, group.bias, group.ids, group.mask, group.sinks,
+                         group.norm_weights, group.expert_weights, group.residual});
     note(command.writes, {group.d, group.workspace, group.result});
   }
   place(std::move(command));
@@ -119,7 +120,8 @@ void Builder::name_since(size_t command, const ggml_tensor* node, const std::str
 Program Builder::finish() {
   program_.order.resize(program_.commands.size());
   std::iota(program_.order.begin(), program_.order.end(), 0);
-  std::ranges::stable_sort(program_.order, {}, [&](uint32_t index) { return program_.commands[index].level; });
+  std::ranges::stable_sort(program_.order, {},
+                           [&](uint32_t index) { return program_.commands[index].level; });
   return std::move(program_);
 }
 

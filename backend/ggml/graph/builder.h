@@ -81,7 +81,8 @@ class Builder {
     KernelRequest request{.module = module, .argument_bytes = sizeof arguments, .launch = launch};
     using Constants = std::array<Constant<0>, sizeof constants / sizeof(Constant<0>)>;
     for (const auto& [id, value] : std::bit_cast<Constants>(constants)) request.constants.at(id) = value;
-    Command command{.plan = plan(request), .groups = {anygemm_operands_init()}, .reads = reads, .writes = writes};
+    Command command{
+        .plan = plan(request), .groups = {anygemm_operands_init()}, .reads = reads, .writes = writes};
     command.groups.front().argument_bytes = sizeof arguments;
     std::memcpy(command.arguments.data(), &arguments, sizeof arguments);
     if (command.plan) place(std::move(command));

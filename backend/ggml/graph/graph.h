@@ -17,10 +17,12 @@ inline bool is_view(const ggml_tensor* node) {
 }
 
 // Whether the node computes nothing: it is a leaf, a view or empty.
-inline bool is_idle(const ggml_tensor* node) { return node->op == GGML_OP_NONE || is_view(node) || ggml_is_empty(node); }
+inline bool is_idle(const ggml_tensor* node) {
+  return node->op == GGML_OP_NONE || is_view(node) || ggml_is_empty(node);
+}
 
-// How many nodes read the tensor in the whole graph, of which this may be a split, as it was built. Negative if ggml
-// does not say.
+// How many nodes read the tensor in the whole graph, of which this may be a split, as it was built. Negative
+// if ggml does not say.
 inline int32_t reader_count(const ggml_cgraph& graph, const ggml_tensor* tensor) {
   const ggml_hash_set& known = graph.visited_hash_set;
   if (graph.use_counts == nullptr || known.size == 0) return -1;

@@ -35,7 +35,8 @@ std::string label_of(std::span<const ggml_tensor* const> nodes) {
 }
 
 void check_support(const Lowering& lowering, const ggml_tensor* node) {
-  if (!supports(node, lowering.builder.facts())) refuse(node, " is not supported with these types and shapes");
+  if (!supports(node, lowering.builder.facts()))
+    refuse(node, " is not supported with these types and shapes");
 }
 
 // Returns how many nodes it has lowered.
@@ -43,7 +44,8 @@ size_t lower_from(Lowering& lowering, size_t index) {
   const std::span nodes(lowering.graph.nodes());
   const size_t first_command = lowering.builder.command_count();
   const size_t count = lower_node(lowering, index);
-  lowering.builder.name_since(first_command, nodes[index], lowering.is_traced ? label_of(nodes.subspan(index, count)) : "");
+  lowering.builder.name_since(first_command, nodes[index],
+                              lowering.is_traced ? label_of(nodes.subspan(index, count)) : "");
   return count;
 }
 
@@ -88,7 +90,9 @@ Program lower(Lowering& lowering) {
 }
 
 Program lower_again(Lowering& lowering, Programs::Relative relative) {
-  const auto is_resized = [&](const ggml_tensor* tensor) { return std::ranges::binary_search(relative.resized, tensor); };
+  const auto is_resized = [&](const ggml_tensor* tensor) {
+    return std::ranges::binary_search(relative.resized, tensor);
+  };
   size_t index = 0;
   for (Command& command : lowering.builder.take_over(std::move(relative.program))) {
     if (std::ranges::none_of(command.node->src, is_resized)) {

@@ -25,7 +25,9 @@ anygemm_plan_options options_for(uint32_t load_percent, const char* kernel = nul
 }
 
 CachedPlan::Planner planner_of(Device& device, const anygemm_attention& attention) {
-  return [handle = device.get(), attention](const anygemm_plan_options& options) { return Plan(handle, attention, options); };
+  return [handle = device.get(), attention](const anygemm_plan_options& options) {
+    return Plan(handle, attention, options);
+  };
 }
 
 }  // namespace
@@ -65,12 +67,14 @@ std::shared_ptr<CachedPlan> PlanCache::find_or_make(Plans<Key>& plans, const Key
   return plans.emplace(key, std::move(made)).first->second;
 }
 
-std::shared_ptr<CachedPlan> PlanCache::make(const CachedPlan::Planner& planner, const std::function<std::string()>& choose_kernel) {
+std::shared_ptr<CachedPlan> PlanCache::make(const CachedPlan::Planner& planner,
+                                            const std::function<std::string()>& choose_kernel) {
   const uint32_t load_percent = device_.limits().load_percent;
   try {
     if (choose_kernel) return std::make_shared<CachedPlan>(load_percent, planner, choose_kernel().c_str());
   } catch (const Error& error) {
-    // A rung can pass a limit that the request itself keeps, and its kernel may not suit the request's layout.
+    // A rung can pass a limit that the request itself keeps, and its kernel may not suit the request's
+    // layout.
     if (error.status() != ANYGEMM_UNSUPPORTED && error.status() != ANYGEMM_INVALID_ARGUMENT) throw;
   }
   return std::make_shared<CachedPlan>(load_percent, planner, nullptr);
@@ -115,7 +119,8 @@ void PlanCache::compile_rung(const anygemm_attention& rung) {
 std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_attention& attention) {
   return find_or_make(attentions_, key_of(attention), [&] {
     return make(planner_of(device_, attention), [&] {
-      return kernel_of_rung(with_sizes(attention, token_rung(attention.batches), token_rung(attention.queries), key_rung(attention.keys)));
+      return kernel_of_rung(with_sizes(attention, token_rung(attention.batches),
+                                       token_rung(attention.queries), key_rung(attention.keys)));
     });
   });
 }

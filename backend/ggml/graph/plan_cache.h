@@ -1,5 +1,5 @@
-// The library's plans for fusions, GEMMs, attention and the plugin's own kernels. The layers of a model, and one
-// token and the next, ask for the same few plans, so each is made once and shared.
+// The library's plans for fusions, GEMMs, attention and the plugin's own kernels. The layers of a model, and
+// one token and the next, ask for the same few plans, so each is made once and shared.
 #pragma once
 
 #include <anygemm.hpp>
@@ -58,7 +58,8 @@ class PlanCache {
   std::shared_ptr<CachedPlan> get(const anygemm_attention& attention);
   std::shared_ptr<CachedPlan> get(const KernelRequest& request);
 
-  // Compiles what any attention on this rung may need: its kernel, and the merges for every split of the keys.
+  // Compiles what any attention on this rung may need: its kernel, and the merges for every split of the
+  // keys.
   void compile_rung(const anygemm_attention& rung);
 
  private:
@@ -68,7 +69,8 @@ class PlanCache {
   template <typename Key, typename Make>
   std::shared_ptr<CachedPlan> find_or_make(Plans<Key>& plans, const Key& key, const Make& make);
   // Plans with the kernel that choose_kernel() names, or with any if that fails.
-  std::shared_ptr<CachedPlan> make(const CachedPlan::Planner& planner, const std::function<std::string()>& choose_kernel);
+  std::shared_ptr<CachedPlan> make(const CachedPlan::Planner& planner,
+                                   const std::function<std::string()>& choose_kernel);
   std::string kernel_of_rung(const anygemm_attention& rung);
 
   Device& device_;

@@ -13,20 +13,29 @@ namespace {
 // small ones.
 constexpr size_t kMostKeptCommands = 16384;
 
+// Only ggml's scheduler gives a graph a uid. Any other is known by where its first node lies.
+uint64_t key_of(const ggml_cgraph& graph) {
+  return graph.uid != 0 || graph.n_nodes == 0 ? graph.uid : reinterpret_cast<uintptr_t>(graph.nodes[0]);
+}
+
 // Attention takes part in no fusion, so no other command depends on its sizes.
 bool only_attention_reads(const ggml_cgraph& graph, const std::vector<const ggml_tensor*>& resized) {
-  const auto is_resized = [&](const ggml_tensor* tensor) { return std::ranges::binary_search(resized, tensor); };
+  const auto is_resized = [&](const ggml_tensor* tensor) {
+    return std::ranges::binary_search(resized, tensor);
+  };
   return std::ranges::all_of(std::span(graph.nodes, graph.n_nodes), [&](const ggml_tensor* node) {
     if (is_view(node)) return true;
-    return !is_resized(node) && (node->op == GGML_OP_FLASH_ATTN_EXT || std::ranges::none_of(node->src, is_resized));
+    return !is_resized(node) &&
+           (node->op == GGML_OP_FLASH_ATTN_EXT || std::ranges::none_of(node->src, is_resized));
   });
 }
 
 }  // namespace
 
 KeptProgram* Programs::find(const ggml_cgraph& graph) {
-  const auto found = kept_.find(graph.uid);
-  return found != kept_.end() && found->second.graph.matches(graph) ? &found->second : nullptr;
+  const auto found = kept_.find(key_of(graph));
+  if (found == kept_.end() || !found->second.graph.matches(graph)) return nullptr;
+  return graph.uid != 0 || found->second.graph.has_readers_of(graph) ? &found->second : nullptr;
 }
 
 std::optional<Programs::Relative> Programs::take_relative(const ggml_cgraph& graph) {
@@ -42,9 +51,10 @@ std::optional<Programs::Relative> Programs::take_relative(const ggml_cgraph& gra
 
 KeptProgram& Programs::keep(const ggml_cgraph& graph, Program program) {
   size_t commands = program.commands.size();
-  for (const auto& [uid, kept] : kept_) commands += kept.program.commands.size() + 1;
+  for (const auto& [key, kept] : kept_) commands += kept.program.commands.size() + 1;
   if (commands > kMostKeptCommands) clear();
-  return kept_.insert_or_assign(graph.uid, KeptProgram{Snapshot(graph), std::move(program), nullptr}).first->second;
+  return kept_.insert_or_assign(key_of(graph), KeptProgram{Snapshot(graph), std::move(program), nullptr})
+      .first->second;
 }
 
 }  // namespace anygemm::plugin

@@ -34,7 +34,7 @@ class Programs {
   void clear() { kept_.clear(); }
 
  private:
-  std::unordered_map<uint64_t, KeptProgram> kept_;  // By the graph's uid.
+  std::unordered_map<uint64_t, KeptProgram> kept_;
 };
 
 }  // namespace anygemm::plugin

@@ -17,7 +17,8 @@ Replay::Replay(Device& device, const Vulkan& vulkan, const Program& program, any
 
 Replay::~Replay() {
   // A hung device may yet read the commands.
-  if (anygemm_wait(device_.get(), nullptr) != ANYGEMM_TIMEOUT) vulkan_.vkDestroyCommandPool(vulkan_.device, pool_, nullptr);
+  if (anygemm_wait(device_.get(), nullptr) != ANYGEMM_TIMEOUT)
+    vulkan_.vkDestroyCommandPool(vulkan_.device, pool_, nullptr);
 }
 
 void Replay::record(const Program& program, anygemm_span marks) {
@@ -25,9 +26,11 @@ void Replay::record(const Program& program, anygemm_span marks) {
                                                .commandPool = pool_,
                                                .level = VK_COMMAND_BUFFER_LEVEL_SECONDARY,
                                                .commandBufferCount = 1};
-  check(vulkan_.vkAllocateCommandBuffers(vulkan_.device, &allocation, &commands_), "vkAllocateCommandBuffers");
+  check(vulkan_.vkAllocateCommandBuffers(vulkan_.device, &allocation, &commands_),
+        "vkAllocateCommandBuffers");
   const VkCommandBufferInheritanceInfo nothing{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
-  const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, .pInheritanceInfo = &nothing};
+  const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                       .pInheritanceInfo = &nothing};
   check(vulkan_.vkBeginCommandBuffer(commands_, &begin), "vkBeginCommandBuffer");
   uint32_t level = 0;
   std::vector<anygemm_operands> groups;

@@ -1,5 +1,5 @@
-// What the plugin asks the library to plan, and the ladder of sizes at which kernels are chosen. A request takes
-// the kernel of the next size up on the ladder, so a model has a small, fixed set of pipelines.
+// What the plugin asks the library to plan, and the ladder of sizes at which kernels are chosen. A request
+// takes the kernel of the next size up on the ladder, so a model has a small, fixed set of pipelines.
 #pragma once
 
 #include <anygemm.h>

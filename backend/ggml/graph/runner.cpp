@@ -40,7 +40,8 @@ bool Runner::try_replay(const Program& program, std::unique_ptr<Replay>& replay)
   if (is_load_limited_ || limits_batches_ || program.commands.size() <= kFirstSlices) return false;
   Estimate whole;
   for (const Command& command : program.commands) {
-    for (const double seconds : command.plan->usual().slice_seconds) whole = whole.plus(seconds, command.is_masked());
+    for (const double seconds : command.plan->usual().slice_seconds)
+      whole = whole.plus(seconds, command.is_masked());
   }
   if (whole.seconds > kind_of(whole).most_seconds) return false;
   const auto record = [&](anygemm_recording* recording) {

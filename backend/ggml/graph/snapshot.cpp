@@ -31,6 +31,11 @@ bool Snapshot::matches(const ggml_cgraph& graph) const {
          });
 }
 
+bool Snapshot::has_readers_of(const ggml_cgraph& graph) const {
+  const auto readers = [&](const ggml_tensor* node) { return reader_count(graph, node); };
+  return std::ranges::equal(readers_, nodes_, {}, {}, readers);
+}
+
 std::optional<std::vector<const ggml_tensor*>> Snapshot::resized_in(const ggml_cgraph& graph) const {
   if (!std::ranges::equal(nodes_, std::span(graph.nodes, graph.n_nodes))) return std::nullopt;
   std::vector<const ggml_tensor*> resized;
@@ -43,8 +48,7 @@ std::optional<std::vector<const ggml_tensor*>> Snapshot::resized_in(const ggml_c
     if (std::memcmp(&before, entry.tensor, kFieldBytes) != 0) return std::nullopt;
     resized.push_back(entry.tensor);
   }
-  const auto readers = [&](const ggml_tensor* node) { return reader_count(graph, node); };
-  if (!std::ranges::equal(readers_, nodes_, {}, {}, readers)) return std::nullopt;
+  if (!has_readers_of(graph)) return std::nullopt;
   std::ranges::sort(resized);
   return resized;
 }

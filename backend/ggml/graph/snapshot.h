@@ -17,8 +17,10 @@ class Snapshot {
   explicit Snapshot(const ggml_cgraph& graph);
 
   [[nodiscard]] bool matches(const ggml_cgraph& graph) const;
-  // For a graph that has been built anew in the same place: its tensors that have other extents or strides, sorted.
-  // Nothing if it differs in any other way, or if a tensor has other readers.
+  // For a graph of the same nodes. Those outside it, which its scheduler gave to other backends, count too.
+  [[nodiscard]] bool has_readers_of(const ggml_cgraph& graph) const;
+  // For a graph that has been built anew in the same place: its tensors that have other extents or strides,
+  // sorted. Nothing if it differs in any other way, or if a tensor has other readers.
   [[nodiscard]] std::optional<std::vector<const ggml_tensor*>> resized_in(const ggml_cgraph& graph) const;
 
  private:

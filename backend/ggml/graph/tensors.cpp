@@ -8,13 +8,15 @@
 namespace anygemm::plugin {
 namespace {
 
-constexpr std::array kCacheTypes{GGML_TYPE_F32,  GGML_TYPE_F16,  GGML_TYPE_BF16, GGML_TYPE_Q4_0,  GGML_TYPE_Q4_1,
-                                 GGML_TYPE_Q5_0, GGML_TYPE_Q5_1, GGML_TYPE_Q8_0, GGML_TYPE_IQ4_NL};
+constexpr std::array kCacheTypes{GGML_TYPE_F32,  GGML_TYPE_F16,  GGML_TYPE_BF16,
+                                 GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_Q5_0,
+                                 GGML_TYPE_Q5_1, GGML_TYPE_Q8_0, GGML_TYPE_IQ4_NL};
 
 uint64_t made_up_address(const ggml_tensor* tensor) {
   constexpr uint64_t kNumbers = uint64_t{1} << 28U;
   const ggml_tensor* owner = tensor->view_src != nullptr ? tensor->view_src : tensor;
-  return ((kNumbers + reinterpret_cast<uintptr_t>(owner) / sizeof *owner % kNumbers) << 34U) + tensor->view_offs;
+  return ((kNumbers + reinterpret_cast<uintptr_t>(owner) / sizeof *owner % kNumbers) << 34U) +
+         tensor->view_offs;
 }
 
 uint64_t blocks_along(const View& view, size_t axis) {
@@ -76,7 +78,8 @@ std::optional<anygemm_type> library_type(ggml_type type) {
     std::array<std::optional<anygemm_type>, GGML_TYPE_COUNT> types;
     for (size_t number = 0; number < types.size(); ++number) {
       anygemm_type found = 0;
-      if (anygemm_type_from_ggml(static_cast<int32_t>(number), &found, nullptr) == ANYGEMM_OK) types.at(number) = found;
+      if (anygemm_type_from_ggml(static_cast<int32_t>(number), &found, nullptr) == ANYGEMM_OK)
+        types.at(number) = found;
     }
     return types;
   }();

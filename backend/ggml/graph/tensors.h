@@ -29,8 +29,8 @@ struct Range {
 // is the fastest, and strides count bytes.
 struct View {
   View() = default;
-  // A tensor in no buffer of the plugin's gets a made-up address, which tells its alignment and lies apart from
-  // those of other such tensors.
+  // A tensor in no buffer of the plugin's gets a made-up address, which tells its alignment and lies apart
+  // from those of other such tensors.
   explicit View(const ggml_tensor* tensor);
   // Without gaps.
   View(ggml_type element, const std::array<uint64_t, 4>& extents, uint64_t at);

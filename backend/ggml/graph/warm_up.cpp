@@ -17,12 +17,14 @@ void for_each_rung(uint64_t most, uint64_t (*rung)(uint64_t), const Visit& visit
 }  // namespace
 
 void WarmUp::add(const FusionRequest& request) {
-  const std::optional<FusionRequest> gate = std::exchange(gate_, request.next ? std::optional(request) : std::nullopt);
+  const std::optional<FusionRequest> gate =
+      std::exchange(gate_, request.next ? std::optional(request) : std::nullopt);
   const std::string key = key_of(request) + (gate ? key_of(*gate) : "");
   for_each_rung(request.tokens(), token_rung, [&](uint64_t tokens) {
     jobs_.try_emplace(key + key_of(tokens), [this, request, gate, tokens] {
       FusionRequest resized = request.with_tokens(tokens);
-      const anygemm_matrix b = gate ? plans_.get(gate->with_tokens(tokens))->usual().info.packed : anygemm_matrix{};
+      const anygemm_matrix b =
+          gate ? plans_.get(gate->with_tokens(tokens))->usual().info.packed : anygemm_matrix{};
       if (b.packing != 0) resized.problems.front().b = b;
       plans_.get(resized);
     });
@@ -48,11 +50,13 @@ void WarmUp::add(const anygemm_attention& attention) {
 }
 
 void WarmUp::add(const KernelRequest& request) {
-  jobs_.try_emplace(std::string(request.module) + key_of(request.constants), [this, request] { plans_.get(request); });
+  jobs_.try_emplace(std::string(request.module) + key_of(request.constants),
+                    [this, request] { plans_.get(request); });
 }
 
 void WarmUp::compile() {
   std::vector<const std::function<void()>*> jobs;
+  jobs.reserve(jobs_.size());
   for (const auto& [key, job] : jobs_) jobs.push_back(&job);
   // Neighbours often need the same pipeline, and would wait for each other.
   // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): any fixed order will do.

@@ -1,4 +1,5 @@
-// Compiles a model's pipelines while it loads, on all cores, so that no batch size or context length stalls later.
+// Compiles a model's pipelines while it loads, on all cores, so that no batch size or context length stalls
+// later.
 #pragma once
 
 #include <cstdint>
@@ -12,9 +13,9 @@
 
 namespace anygemm::plugin {
 
-// It collects the requests of a graph that is lowered only for this. llama.cpp first builds the largest graph that
-// it will run, so each request stands for all the rungs up to its own. Kernels are chosen by the request alone, so
-// no bit of a result depends on whether this has run.
+// It collects the requests of a graph that is lowered only for this. llama.cpp first builds the largest graph
+// that it will run, so each request stands for all the rungs up to its own. Kernels are chosen by the request
+// alone, so no bit of a result depends on whether this has run.
 class WarmUp {
  public:
   explicit WarmUp(PlanCache& plans) : plans_(plans) {}

@@ -42,9 +42,12 @@ bool fuse_addition(const Graph& graph, size_t index, Call& call) {
   // ggml may have given the sum the memory of an operand that it took to be finished with.
   if (d.range().overlaps(View(node->src[0]).range()) || d.range().overlaps(Range::of(call.operands.b)))
     return false;
-  // One token's bias stays a bias, so that it takes the same kernels as several tokens' does.
   const bool is_bias = c.extent[0] == d.extent[0] && c.rows() == 1 && !c.range().overlaps(d.range());
-  if (c.extent == d.extent && is_in_place_or_apart(c, d) && !(is_bias && addend->op == GGML_OP_NONE)) {
+  // With one token, a bias stays a bias and a residual a residual, so that neither needs a pipeline of its
+  // own.
+  const bool stays_bias = is_bias && addend->buffer != nullptr &&
+                          ggml_backend_buffer_get_usage(addend->buffer) == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+  if (c.extent == d.extent && is_in_place_or_apart(c, d) && !stays_bias) {
     call.problem.beta = 1;
     call.problem.c = call.problem.d;
     call.operands.c = c.range().span();

@@ -22,7 +22,8 @@ constexpr size_t kMostSiblings = 4;
 constexpr size_t kNormReach = 24;
 
 bool is_linear(const ggml_tensor* node) {
-  if ((node->op != GGML_OP_MUL_MAT && !is_routed(node)) || has_hadamard_hint(node) || weighs_masked_values(node))
+  if ((node->op != GGML_OP_MUL_MAT && !is_routed(node)) || has_hadamard_hint(node) ||
+      weighs_masked_values(node))
     return false;
   const View a(node->src[0]);
   const View b(node->src[1]);
@@ -48,9 +49,12 @@ std::optional<size_t> last_reader(const Graph& graph, size_t first, const ggml_t
     const ggml_tensor* node = graph.nodes()[index];
     const auto reads = std::ranges::count_if(node->src, is_result);
     if (reads == 0) continue;
-    if (reads != 1 || !is_linear(node) || !is_result(node->src[1]) || node->src[1]->ne[0] != result->ne[0]) break;
-    for (const ggml_tensor* tensor = node->src[1]; readers[tensor]++ == 0 && tensor != result;) tensor = tensor->src[0];
-    if (std::ranges::all_of(readers, [&](const auto& entry) { return graph.is_private(entry.first, entry.second); }))
+    if (reads != 1 || !is_linear(node) || !is_result(node->src[1]) || node->src[1]->ne[0] != result->ne[0])
+      break;
+    for (const ggml_tensor* tensor = node->src[1]; readers[tensor]++ == 0 && tensor != result;)
+      tensor = tensor->src[0];
+    if (std::ranges::all_of(readers,
+                            [&](const auto& entry) { return graph.is_private(entry.first, entry.second); }))
       return index;
   }
   return std::nullopt;
@@ -70,10 +74,12 @@ class Layer {
   Layer(Lowering& lowering, size_t index) : lowering_(lowering), graph_(lowering.graph), end_(index) {
     const ggml_tensor* first = graph_.nodes()[index];
     b_ = View(first->src[1]);
-    if (const auto norm = lowering.norms.find(before_reshaping(first->src[1])); norm != lowering.norms.end()) {
+    if (const auto norm = lowering.norms.find(before_reshaping(first->src[1]));
+        norm != lowering.norms.end()) {
       b_.address = View(norm->second.node->src[0]).address;
       norm_weights_ = norm->second.weights.range();
-      request_.fusion.norm = norm->second.result != norm->second.node ? ANYGEMM_NORM_WEIGHTED_RMS : ANYGEMM_NORM_RMS;
+      request_.fusion.norm =
+          norm->second.result != norm->second.node ? ANYGEMM_NORM_WEIGHTED_RMS : ANYGEMM_NORM_RMS;
       request_.fusion.epsilon = float_parameter(norm->second.node, 0);
     }
     add_product();
@@ -104,19 +110,22 @@ class Layer {
            (!is_routed(node) || node->src[0]->ne[2] == first->src[0]->ne[2]) && is_linear(node);
   }
 
-  // Whether no product so far touches the range. ggml gives a node the memory of tensors that the unfused nodes
-  // would have finished with.
+  // Whether no product so far touches the range. ggml gives a node the memory of tensors that the unfused
+  // nodes would have finished with.
   [[nodiscard]] bool is_untouched(const Range& range) const {
-    return !range.overlaps(norm_weights_) && std::ranges::none_of(groups_, [&](const anygemm_operands& group) {
-      return std::ranges::any_of(std::array{group.a, group.b, group.c, group.d, group.bias, group.ids},
-                                 [&](const anygemm_span& span) { return range.overlaps(Range::of(span)); });
-    });
+    return !range.overlaps(norm_weights_) &&
+           std::ranges::none_of(groups_, [&](const anygemm_operands& group) {
+             return std::ranges::any_of(
+                 std::array{group.a, group.b, group.c, group.d, group.bias, group.ids},
+                 [&](const anygemm_span& span) { return range.overlaps(Range::of(span)); });
+           });
   }
 
   [[nodiscard]] bool reads_an_output(const anygemm_operands& operands) const {
     return std::ranges::any_of(groups_, [&](const anygemm_operands& group) {
-      return std::ranges::any_of(std::array{operands.a, operands.c, operands.bias},
-                                 [&](const anygemm_span& span) { return Range::of(group.d).overlaps(Range::of(span)); });
+      return std::ranges::any_of(
+          std::array{operands.a, operands.c, operands.bias},
+          [&](const anygemm_span& span) { return Range::of(group.d).overlaps(Range::of(span)); });
     });
   }
 
@@ -128,9 +137,11 @@ class Layer {
       call.operands.b = lowering_.packed->memory;
     }
     Call with_sum = call;
-    const bool adds = fuse_addition(graph_, end_, with_sum) && !Range::of(with_sum.operands.d).overlaps(norm_weights_);
+    const bool adds =
+        fuse_addition(graph_, end_, with_sum) && !Range::of(with_sum.operands.d).overlaps(norm_weights_);
     if (adds) call = with_sum;
-    if (!groups_.empty() && (!is_untouched(Range::of(call.operands.d)) || reads_an_output(call.operands))) return false;
+    if (!groups_.empty() && (!is_untouched(Range::of(call.operands.d)) || reads_an_output(call.operands)))
+      return false;
     request_.problems.push_back(call.problem);
     groups_.push_back(call.operands);
     end_ += adds ? 2 : 1;
@@ -141,8 +152,9 @@ class Layer {
   bool add_gate() {
     const ggml_tensor* glu = graph_.at(end_, GGML_OP_GLU);
     const std::optional<uint32_t> gate = glu != nullptr ? gate_of(glu) : std::nullopt;
-    if (!gate || outputs_.size() != 2 || !std::ranges::is_permutation(outputs_, std::span(glu->src).first(2)) ||
-        !ggml_is_contiguous(glu) || !is_untouched(View(glu).range())) {
+    if (!gate || outputs_.size() != 2 ||
+        !std::ranges::is_permutation(outputs_, std::span(glu->src).first(2)) || !ggml_is_contiguous(glu) ||
+        !is_untouched(View(glu).range())) {
       return false;
     }
     for (size_t side = 0; side < 2; ++side) {
@@ -157,7 +169,8 @@ class Layer {
     groups_.front().result = View(glu).range().span();
     ++end_;
     const ggml_tensor* down = graph_.at(end_, GGML_OP_MUL_MAT);
-    if (down != nullptr && !is_routed(outputs_[0]) && down->src[1] == glu && graph_.is_private(glu) && is_linear(down))
+    if (down != nullptr && !is_routed(outputs_[0]) && down->src[1] == glu && graph_.is_private(glu) &&
+        is_linear(down))
       request_.next = call_of(lowering_, down, View(down->src[0]), View(glu)).problem;
     return true;
   }
@@ -170,11 +183,13 @@ class Layer {
     }
     const Range result = mix->result.range();
     const Range products = View(mix->experts).range();
-    if (!is_untouched(result) || result.overlaps(mix->weights.range()) || !is_in_place_or_apart(mix->residual, mix->result) ||
-        products.overlaps(mix->weights.range()) || products.overlaps(mix->residual.range())) {
+    if (!is_untouched(result) || result.overlaps(mix->weights.range()) ||
+        !is_in_place_or_apart(mix->residual, mix->result) || products.overlaps(mix->weights.range()) ||
+        products.overlaps(mix->residual.range())) {
       return;
     }
-    request_.fusion.flags = ANYGEMM_FUSION_MIX_EXPERTS | (mix->residual.elements() != 0 ? ANYGEMM_FUSION_WITH_RESIDUAL : 0);
+    request_.fusion.flags =
+        ANYGEMM_FUSION_MIX_EXPERTS | (mix->residual.elements() != 0 ? ANYGEMM_FUSION_WITH_RESIDUAL : 0);
     groups_.front().expert_weights = mix->weights.range().span();
     groups_.front().residual = mix->residual.range().span();
     groups_.front().result = result.span();
@@ -200,8 +215,9 @@ size_t leave_norm_to_products(Lowering& lowering, size_t index) {
   const size_t count = norm.result != norm.node ? 2 : 1;
   const View source(norm.node->src[0]);
   const float epsilon = float_parameter(norm.node, 0);
-  if (lowering.determinism != ANYGEMM_DETERMINISM_RUN || !source.is_contiguous() || !ggml_is_contiguous(norm.result) ||
-      norm.weights.address % kWideAlignment != 0 || !std::isfinite(epsilon) || epsilon < 0) {
+  if (lowering.determinism != ANYGEMM_DETERMINISM_RUN || !source.is_contiguous() ||
+      !ggml_is_contiguous(norm.result) || norm.weights.address % kWideAlignment != 0 ||
+      !std::isfinite(epsilon) || epsilon < 0) {
     return 0;
   }
   const std::optional<size_t> last = last_reader(graph, index + count, norm.result);

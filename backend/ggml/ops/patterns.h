@@ -11,8 +11,8 @@ namespace anygemm::plugin {
 // rowwise.cpp
 Norm norm_at(const Graph& graph, size_t index);
 
-// The MUL of the experts' results by their weights, an ADD for each expert but the first, and perhaps the ADD of a
-// residual.
+// The MUL of the experts' results by their weights, an ADD for each expert but the first, and perhaps the ADD
+// of a residual.
 struct ExpertMix {
   const ggml_tensor* experts;
   View weights, residual, result;

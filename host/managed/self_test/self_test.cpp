@@ -154,6 +154,7 @@ std::string SelfTest::run_fusion(const Fusion& fusion, const Plan& plan) const {
   std::vector<Operands> groups = sample.operands_at(memory.address());
   std::vector<Problem>& problems = small.fusion.problems;
   std::vector<Buffer> packed;
+  packed.reserve(groups.size() + 1);
   for (size_t group = 0; group < groups.size(); ++group)
     packed.push_back(pack(problems[group], Operand::a, fusion.problems[group].a.packing, groups[group]));
   packed.push_back(pack(problems.front(), Operand::b, fusion.problems.front().b.packing, groups.front()));

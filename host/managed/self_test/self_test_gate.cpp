@@ -28,7 +28,8 @@ Plan SelfTestGate::trusted_plan(const Request& request, PlanOptions& options,
     std::string kernel;
     for (const std::string& part : kernels_in(plan.kernel)) {
       // Without its split.
-      kernel.append(kernel.empty() ? "" : "+").append(options.avoided_kernels.emplace_back(part.substr(0, part.find('/'))));
+      kernel.append(kernel.empty() ? "" : "+")
+          .append(options.avoided_kernels.emplace_back(part.substr(0, part.find('/'))));
     }
     const std::string failure = failure_text(kernel, fault);
     try {

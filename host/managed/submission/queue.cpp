@@ -13,6 +13,9 @@ constexpr uint64_t kMarkSpacing = 256;
 // One submission runs while the next waits, so the device never idles. i915 counts its watchdog from
 // queueing.
 constexpr double kBudgetsInFlight = 2;
+// A thread that sleeps on a fence can take 300 us to wake, which is a tenth of a token. So a short wait
+// polls, but not where the CPU shares its cores or its power with the device.
+constexpr std::chrono::milliseconds kLongestPoll{20};
 constexpr int kDrainAttempts = 3;
 constexpr double kLongestWaitSeconds = 1e9;  // Keeps nanoseconds within 64 bits.
 
@@ -49,6 +52,7 @@ Queue::Queue(std::shared_ptr<const LogicalDevice> device, const std::shared_ptr<
     : device_(std::move(device)),
       limits_(limits),
       timeout_seconds_(options.timeout_seconds),
+      polls_(device_->adapter().properties().deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU),
       calls_{.reset_pool = ANYGEMM_FIND(device_->calls(), vkResetCommandPool),
              .begin = ANYGEMM_FIND(device_->calls(), vkBeginCommandBuffer),
              .end = ANYGEMM_FIND(device_->calls(), vkEndCommandBuffer),
@@ -162,8 +166,7 @@ void Queue::record(Slot& slot, const Submission& submission, uint32_t first_mark
   slot.expected_mark = first_mark + recording.expected_marks;
   slot.timer->stop(commands);
   barrier(kAllStages, kFullBarrier);
-  const VkBufferCopy mark{
-      .srcOffset = 0, .dstOffset = slot.mark_offset, .size = sizeof first_mark};
+  const VkBufferCopy mark{.srcOffset = 0, .dstOffset = slot.mark_offset, .size = sizeof first_mark};
   calls_.copy(commands, marks_.handle(), marks_read_back_.handle(), 1, &mark);
   // The next submission sets the counter only after this copy.
   barrier(VK_PIPELINE_STAGE_HOST_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, kHostBarrier);
@@ -187,10 +190,19 @@ VkResult Queue::wait_for_fence(const Slot& slot, double seconds) const {
   return calls_.wait_for_fences(device_->handle(), 1, &fence, VK_TRUE, nanoseconds);
 }
 
+VkResult Queue::poll_fence(const Slot& slot) const {
+  VkResult result = VK_TIMEOUT;
+  if (!polls_ || std::chrono::duration<double>(slot.estimated_seconds) > kLongestPoll) return result;
+  for (const auto end = Clock::now() + kLongestPoll; result == VK_TIMEOUT && Clock::now() < end;)
+    result = wait_for_fence(slot, 0);
+  return result;
+}
+
 void Queue::complete_oldest() {
   Slot& slot = slot_of(completed_ + 1);
   const double patience = slot.estimated_seconds + timeout_seconds_;
-  const VkResult result = wait_for_fence(slot, patience);
+  VkResult result = poll_fence(slot);
+  if (result == VK_TIMEOUT) result = wait_for_fence(slot, patience);
   if (result == VK_TIMEOUT) {
     fail(Error(Failure::timeout, "the device did not finish a submission within " +
                                      std::to_string(static_cast<uint64_t>(patience * 1e3)) + " ms"));

@@ -121,6 +121,7 @@ class Queue {
   Slot& slot_of(Ticket ticket) { return slots_.at(ticket % kMaxInFlight); }
   void record(Slot& slot, const Submission& submission, uint32_t first_mark);
   VkResult wait_for_fence(const Slot& slot, double seconds) const;
+  VkResult poll_fence(const Slot& slot) const;
   void complete_oldest();
   double measure(Slot& slot);
   void add_to_trace(const Slot& slot, const std::optional<GpuTimer::Reading>& reading, double seconds);
@@ -132,6 +133,7 @@ class Queue {
   std::shared_ptr<const LogicalDevice> device_;
   Profile limits_;
   double timeout_seconds_;
+  bool polls_;
   Calls calls_;
   VkQueue handle_ = VK_NULL_HANDLE;
   Allocation marks_;
