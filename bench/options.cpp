@@ -109,7 +109,7 @@ void add_job_options(CLI::App& app, JobText& text) {
       ->delimiter(',')
       ->check(CLI::IsMember({"run", "batch", "portable"}))
       ->capture_default_str();
-  app.add_option("--avoid", text.avoided, "Kernels or families (scalar, vector, matrix, dot) not to use")
+  app.add_option("--avoid", text.avoided, "Kernels or families (such as vector or gemv_matrix) not to use")
       ->delimiter(',');
   app.add_option("--mask", text.masked, "Pack and plan as for a device that lacks these")
       ->delimiter(',')

@@ -71,6 +71,7 @@ if(ANYGEMM_RUNTIME_NOTICES)
   install(FILES "${ANYGEMM_RUNTIME_NOTICES}" RENAME NOTICES-runtime TYPE DOC)
 endif()
 install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md")
+install(DIRECTORY examples TYPE DOC FILES_MATCHING PATTERN "*.c" PATTERN "*.cpp")
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Packages.cmake)

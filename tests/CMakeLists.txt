@@ -55,6 +55,10 @@ foreach(driver default lavapipe swiftshader)
   add_conform_cases(device-faults
     "f16-sums,no-narrowing,infinity-and-nan,odd-offsets,KiB/f16,KiB/bf16,KiB/f32,KiB/f64" ${driver})
 endforeach()
+foreach(driver default lavapipe)
+  add_conform_cases(device-fusions "fusion/swiglu,fusion/experts-mix/gemv" ${driver})
+  add_conform_cases(device-fusions-all "fusion/,gemv/gemv" ${driver} TIER exhaustive)
+endforeach()
 # These cases of attention share one pipeline of each family. .ci/conform runs the default level's others.
 set(plain_attention "attention/sizes,attention/strides,attention/sinks,non-finite/hidden-f16,range/scores")
 foreach(driver default lavapipe)

@@ -1,5 +1,5 @@
 target_sources(anygemm-tests PRIVATE
-  attention_test.cpp bad_arguments_test.cpp embedded_test.cpp fixture.cpp grouped_test.cpp inference_test.cpp
+  attention_test.cpp bad_arguments_test.cpp embedded_test.cpp fixture.cpp fusion_test.cpp grouped_test.cpp inference_test.cpp
   kernel_test.cpp limits_test.cpp managed_test.cpp packing_test.cpp struct_versions_test.cpp update_test.cpp)
 anygemm_shader(items items.comp)
 anygemm_shader(items_optimised items.comp -Os)
@@ -8,7 +8,7 @@ anygemm_shader(items_with_descriptor items.comp -DDESCRIPTOR)
 anygemm_module_store(anygemm_api_test_shaders api_test_modules)
 target_link_libraries(anygemm-tests PRIVATE anygemm::anygemm anygemm_api_test_shaders)
 
-foreach(example host attention engine)
+foreach(example host attention engine feed-forward)
   anygemm_add_device_test(NAME example-${example} DRIVERS default lavapipe swiftshader
     TARGET anygemm-example-${example})
 endforeach()

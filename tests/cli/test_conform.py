@@ -67,6 +67,23 @@ def test_the_default_run_has_every_kernel_that_the_planner_can_choose(anygemm, d
     }
 
 
+@pytest.mark.parametrize(
+    ("device", "families"),
+    [("nvidia-h100", {"gemv", "gemv_matrix"}), ("baseline", {"gemv"})],
+)
+def test_the_default_run_has_each_gemv_family_in_every_format(
+    anygemm, device, families
+):
+    cases = [
+        id_.split("/") for id_ in ids_to_run(anygemm, device, "--filter", "gemv/gemv")
+    ]
+    assert {kernel.split("-")[0] for _, kernel, _, _ in cases} == families
+    for family in families:
+        own = [case for case in cases if case[1].split("-")[0] == family]
+        assert {case[2] for case in own} >= {*FORMATS, "f16", "bf16"}
+        assert {case[3] for case in own} == {"n1", "n2", "n4", "n8", "routed"}
+
+
 def test_each_level_has_the_one_before(anygemm):
     quick, default, full = (
         ids_to_run(anygemm, "nvidia-h100", *level)
@@ -88,7 +105,10 @@ def test_every_default_case_can_be_planned_in_a_few_pipelines(anygemm, device):
     assert all(1 <= case["pipelines"] <= 4 for case in kernels if not case["skipped"])
     # A run's time grows with these: an H100 takes just over a minute for 700.
     attention = [case for case in cases if case["id"].startswith("attention/")]
-    assert sum(case["pipelines"] for case in cases if case not in attention) < 750
+    fused = [case for case in cases if case["id"].startswith(("gemv/", "fusion/"))]
+    rest = [case for case in cases if case not in attention + fused]
+    assert sum(case["pipelines"] for case in rest) < 800
+    assert 30 < sum(case["pipelines"] for case in fused) < 120
     # Most of these are shared between cases, and are compiled once by each worker.
     assert 50 < sum(case["pipelines"] for case in attention) < 170
 

@@ -26,6 +26,7 @@ inline ggml_backend_dev_t device_named(const char* name) {
     ggml_log_set(
         [](ggml_log_level level, const char* text, void*) {
           if (level == GGML_LOG_LEVEL_ERROR) spy().errors += text;
+          if (level == GGML_LOG_LEVEL_DEBUG) spy().debug_log += text;
         },
         nullptr);
     ggml_backend_load_all();

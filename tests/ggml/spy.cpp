@@ -5,6 +5,7 @@
 #include <vulkan/vulkan_core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -50,6 +51,12 @@ VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* info,
   return REAL(vkCreateShaderModule)(device, &rolled, allocator, module);
 }
 
+template <typename... Arguments>
+VkResult create_pipelines(Arguments... arguments) {
+  ++std::atomic_ref(spy().pipelines);
+  return REAL(vkCreateComputePipelines)(arguments...);
+}
+
 template <typename Function>
 PFN_vkVoidFunction as(Function function) {
   return reinterpret_cast<PFN_vkVoidFunction>(function);
@@ -60,6 +67,7 @@ PFN_vkVoidFunction find_for_device(VkDevice device, const char* name) {
   if (call == "vkCmdDispatch") return as<PFN_vkCmdDispatch>(&dispatch);
   if (call == "vkCmdPipelineBarrier") return as<PFN_vkCmdPipelineBarrier>(&barrier);
   if (call == "vkCreateShaderModule") return as<PFN_vkCreateShaderModule>(&create_module);
+  if (call == "vkCreateComputePipelines") return as<PFN_vkCreateComputePipelines>(&create_pipelines);
   if (call == "vkQueueSubmit") return as<PFN_vkQueueSubmit>(&submit);
   return REAL(vkGetDeviceProcAddr)(device, name);
 }
@@ -96,15 +104,17 @@ anygemm_status anygemm_create_device_attention_plan(anygemm_device* device,
                                                     const anygemm_attention* attention,
                                                     const anygemm_plan_options* options, anygemm_plan** plan,
                                                     anygemm_error* error) {
-  ++spy().attention_plans;
+  ++std::atomic_ref(spy().attention_plans);
   return NEXT(anygemm_create_device_attention_plan)(device, attention, options, plan, error);
 }
 
-anygemm_status anygemm_add_slice(anygemm_recording* recording, const anygemm_plan* plan, uint64_t slice,
-                                 const anygemm_operands* operands, const char* label, anygemm_error* error) {
+anygemm_status anygemm_add_grouped_slice(anygemm_recording* recording, const anygemm_plan* plan,
+                                         uint64_t slice, const anygemm_operands* operands,
+                                         uint32_t group_count, const char* label, anygemm_error* error) {
   const auto fences = [] { return spy().barriers + spy().submissions; };
   const uint64_t before = fences();
-  const anygemm_status status = NEXT(anygemm_add_slice)(recording, plan, slice, operands, label, error);
+  const anygemm_status status =
+      NEXT(anygemm_add_grouped_slice)(recording, plan, slice, operands, group_count, label, error);
   if (operands->workspace.bytes != 0)
     spy().workspace_uses.push_back({operands->workspace.address, operands->d.address, before, fences()});
   return status;

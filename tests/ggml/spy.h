@@ -25,6 +25,7 @@ struct Clock {
 struct Spy {
   uint64_t dispatches = 0;
   uint64_t barriers = 0;
+  uint64_t pipelines = 0;
   uint64_t submissions = 0;
   uint32_t most_workgroups = 0;
   uint64_t attention_plans = 0;
@@ -35,7 +36,7 @@ struct Spy {
   bool drops_next_dispatch = false;
   const char* ggml_version = nullptr;
 
-  std::string errors;  // What ggml's log was told.
+  std::string errors, debug_log;  // What ggml's log was told.
 };
 
 Spy& spy();

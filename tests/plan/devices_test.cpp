@@ -86,7 +86,8 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
     // It has no subgroup operation, so it is right at any subgroup size.
     const bool has_feature = (facts.float64 && pipeline.module.ends_with("f64")) ||
                              (facts.int8_dot_product &&
-                              (pipeline.module.starts_with("dot") || pipeline.module.ends_with("_portable")));
+                              (pipeline.module.starts_with("dot") || pipeline.module.starts_with("gemv") ||
+                               pipeline.module.ends_with("_portable")));
     // Pruning is slow, and can only drop capabilities, so it is left until one stands in the way.
     if (needs.beyond_baseline && !has_feature) CHECK_FALSE(needs_of(pipeline, true).beyond_baseline);
     return;
@@ -117,6 +118,12 @@ void check_coverage(const Plan& plan, const Problem& problem) {
     if (module == "table" || module == "tops" || module.starts_with("pack") ||
         (module.starts_with("reduce") && steps != 0))
       continue;
+    if (module.starts_with("gemv")) {
+      // Its first tile and its count of tiles follow the marks and B.
+      in_order &= dispatch.push[4] == next_tile;
+      next_tile += dispatch.push[5];
+      continue;
+    }
     const auto attempt = static_cast<Attempt>(word(dispatch, GemmWord::first_step) >> kAttemptShift);
     in_order &= word(dispatch, GemmWord::first_tile) == next_tile &&
                 word(dispatch, GemmWord::first_step) % (1U << kAttemptShift) == next_step &&
@@ -251,7 +258,8 @@ TEST_CASE("large f16 GEMMs get matrix units wherever those are sound", "[plan]")
       CHECK(make_plan(problem, facts).kernel.starts_with(has_matrix_units ? "matrix" : "scalar"));
     }
     CHECK(make_plan(dense_problem(4096, 4096, 4096, Type::f32), facts).kernel.starts_with("scalar"));
-    CHECK(make_plan(dense_problem(4096, 1, 4096, Type::f32), facts).kernel.starts_with("vector"));
+    const std::string thin = make_plan(dense_problem(4096, 1, 4096, Type::f32), facts).kernel;
+    CHECK((thin.starts_with("vector") || thin.starts_with("gemv")));
   }
   CHECK(with_matrix_units >= 3);
 }

@@ -69,7 +69,8 @@ void add_gemm_flags(FlagSet flags, GemmFlags& gemm) {
       {{"run", Determinism::run}, {"batch", Determinism::batch}, {"portable", Determinism::portable}},
       gemm.determinism);
   flags.add_value("--kernel", "NAME",
-                  "Force a kernel as `plan` names it, or a kernel family: scalar, vector, matrix or dot",
+                  "Force a kernel as `plan` names it, or a kernel family: scalar, vector, matrix, dot, gemv "
+                  "or gemv_matrix",
                   [&](Text text) { gemm.planning.forced_kernel = text; });
   flags.add_parsed("--workspace-limit", "SIZE", "The most scratch memory to use, such as 64MiB",
                    gemm.planning.workspace_limit, parse_bytes);

@@ -24,11 +24,12 @@ KernelPaths kind_of(const KernelFamily& family) {
   return family.reads_inputs_as_stored ? kVector : kScalar;
 }
 
-// One for each name in the table of families, in the order of their kinds.
+// One for each name in the table of families, in the order of their kinds. GEMV kernels take too few shapes,
+// so they have checks of their own.
 std::vector<KernelPath> kernel_paths() {
   std::vector<KernelPath> paths{{kFragments, "fragments", Family::matrix}};
   for (const KernelFamily* family : kernel_families()) {
-    if (family->takes_over == nullptr)
+    if (family->takes_over == nullptr && !family->is_gemv)
       paths.push_back({kind_of(*family), std::string(family->name), family->id});
   }
   std::ranges::stable_sort(paths, {}, &KernelPath::bit);

@@ -56,6 +56,8 @@ std::vector<Check> make_suite(const DeviceFacts& facts) {
   std::vector<Check> suite;
   add_arithmetic_checks(suite, facts);
   add_kernel_checks(suite, facts);
+  add_gemv_checks(suite, facts);
+  add_fusion_checks(suite, facts);
   add_operation_checks(suite, facts);
   add_fault_checks(suite, facts);
   add_attention_checks(suite, facts);

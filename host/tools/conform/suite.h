@@ -21,6 +21,8 @@ bool matches(std::string_view pattern, std::string_view id);
 // The suite's parts. Each appends its checks.
 void add_arithmetic_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_kernel_checks(std::vector<Check>& suite, const DeviceFacts& facts);
+void add_gemv_checks(std::vector<Check>& suite, const DeviceFacts& facts);
+void add_fusion_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_operation_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_fault_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_attention_checks(std::vector<Check>& suite, const DeviceFacts& facts);

@@ -1,0 +1,112 @@
+// The GEMV families, in every format, at the edges of their tiles and of f32's range.
+#include <algorithm>
+#include <optional>
+
+#include "host/core/arithmetic.h"
+#include "host/ops/gemm/families/family.h"
+#include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/suite.h"
+#include "host/tools/harness/problems.h"
+
+namespace anygemm::host::conform {
+namespace {
+
+// What decides the pipeline of a check.
+struct Variant {
+  Family family;
+  Type weights;
+  uint64_t columns;  // Zero stands for routed experts.
+  bool has_int8 = false;
+
+  [[nodiscard]] bool is_packed() const { return family_of(family).uses_matrix_units; }
+};
+
+TestGemm gemm_of(const Variant& variant, uint64_t m, uint64_t n, uint64_t k) {
+  Problem problem = cases::quantized_problem(m, n, k, variant.weights);
+  if (!is_groupwise(variant.weights)) problem.groups = {};
+  const bool is_bf16 = variant.weights == Type::bf16;
+  problem.narrowing = {.f16 = variant.is_packed() && !is_bf16, .int8 = variant.has_int8};
+  if (is_bf16) problem.b.type = Type::bf16;
+  if (variant.columns == 0) {
+    constexpr uint64_t kUsed = 3;
+    problem.n = 1;
+    problem.batch_count = {kUsed, n};
+    problem.routing = {.experts = 5, .id_stride = {1, kUsed + 2}, .b_period = 1};
+    problem.a.batch_stride[0] = m * k;
+    problem.b.batch_stride = {k, k};
+    problem.d.batch_stride = {m, m * kUsed};
+  } else if (variant.columns == 2) {
+    problem.beta = 0.5;
+    problem.bias = Bias::per_row;
+    problem.activation = Activation::silu;
+    problem.d.type = Type::f16;
+  }
+  return {.problem = problem,
+          .packed = variant.is_packed() ? std::vector{Operand::a} : std::vector<Operand>{}};
+}
+
+// Weights that padding would enlarge by 5% keep their own order, so these sides are not small.
+constexpr uint64_t kLeastRows = 1024;
+constexpr uint64_t kLeastDepth = 1024;
+
+TestGemms gemms_of(const Variant& variant, const Kernel& kernel) {
+  TestGemms gemms;
+  const uint64_t block = std::max<uint64_t>(info(variant.weights).length, 8);
+  const uint64_t m = round_up(kLeastRows, kernel.tile().m);
+  const uint64_t k = round_up(kLeastDepth, std::max<uint64_t>(kernel.tile().k, block));
+  const uint64_t n = variant.columns == 0 ? 2 : variant.columns;
+  const auto add = [&](uint64_t rows, uint64_t columns, uint64_t depth, Data data) -> TestGemm& {
+    TestGemm& gemm = gemms.emplace_back(gemm_of(variant, rows, columns, depth));
+    gemm.data = {.seed = gemms.size(), .data = data, .stray_ids = variant.columns == 0 && gemms.size() == 1};
+    gemm.problem.alpha = restoring_alpha(gemm.problem, data);
+    gemm.planning = cases::forcing(kernel);
+    return gemm;
+  };
+  add(m + 1, n, k + block, Data::exact);
+  add(m, n / 2 + 1, k, Data::random_bytes);
+  add(m - 1, n, k - block, Data::random).data.offset_elements = {0, 3, 1, 1, 1};
+  for (const Data data : {Data::tiny_a, Data::huge_a}) add(m, n, k, data);
+  return gemms;
+}
+
+void add_checks_of(std::vector<Check>& suite, const Variant& variant, const DeviceFacts& facts) {
+  const Problem problem =
+      gemm_of(variant, kLeastRows, std::max<uint64_t>(variant.columns, 1), kLeastDepth).as_run(facts);
+  std::vector<Kernel> kernels = choosable_kernels(problem, facts);
+  std::erase_if(kernels, [&](const Kernel& kernel) {
+    return kernel.family != variant.family ||
+           !why_ineligible(kernel, gemms_of(variant, kernel).front().as_run(facts), facts).empty();
+  });
+  if (kernels.empty()) return;
+  // A family's kernels differ only in how many rows and steps share a workgroup, so the formats take turns.
+  const Kernel kernel =
+      kernels[(7 * static_cast<size_t>(variant.weights) + variant.columns) % kernels.size()];
+  const std::string family = std::string(family_name(variant.family)).append(variant.has_int8 ? "-int8" : "");
+  const std::string format(info(variant.weights).name);
+  const std::string columns =
+      variant.columns == 0 ? "routed" : std::string("n").append(std::to_string(variant.columns));
+  Check check{.id = "gemv/" + name_of(kernel) + "/" + format + (variant.has_int8 ? "+int8/" : "/") + columns,
+              .group = "gemv/" + family_and_type(kernel),
+              .gemms = [=](const DeviceFacts& /*facts*/) { return gemms_of(variant, kernel); },
+              .quick_traits = {family},
+              .standard_traits = {family + " " + columns},
+              .cost = cost_of(kernel)};
+  if (!variant.has_int8) check.standard_traits.push_back(family + " " + format);
+  suite.push_back(std::move(check));
+}
+
+}  // namespace
+
+void add_gemv_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  for (const TypeInfo& format : kTypes) {
+    if (!is_quantized(format.type) && (!is_float(format.type) || format.type == Type::f64)) continue;
+    for (const uint64_t columns : {1U, 2U, 4U, 8U, 0U}) {
+      add_checks_of(suite, {Family::gemv, format.type, columns}, facts);
+      add_checks_of(suite, {Family::gemv_matrix, format.type, columns}, facts);
+      if (is_quantized(format.type) && facts.int8_dot_product)
+        add_checks_of(suite, {Family::gemv, format.type, columns, true}, facts);
+    }
+  }
+}
+
+}  // namespace anygemm::host::conform
