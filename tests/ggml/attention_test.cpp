@@ -320,7 +320,7 @@ TEST_CASE("All layers share one plan of attention, and take turns with a workspa
   Attention attention({});
   const std::vector<float> expected = attention.run();
   const uint64_t plans = spy().attention_plans;
-  CHECK(plans <= 2);  // Its own, and that of the size at which its kernel is chosen.
+  CHECK(plans == 2);  // Its own, and that of the size at which its kernel is chosen.
 
   // These do not depend on each other, so only their workspaces order them.
   std::vector<ggml_tensor*> layers(8);
