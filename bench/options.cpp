@@ -85,7 +85,7 @@ void add_case_options(CLI::App& app, JobText& text) {
   app.add_option("--pad", text.outline.padding, "Elements added to the leading dimensions of A and B")
       ->check(CLI::Range(uint64_t{0}, host::kMaxDimension));
   app.add_option("--group-size", text.outline.group_size,
-                 "The weight group of w4 and w8: 32, 64, 128, or 0 for a whole row")
+                 "The weight group of w4, w8 and fp8: 32, 64, 128, or 0 for a whole row")
       ->capture_default_str();
   app.add_flag("--zero-points", text.outline.has_zeros, "Give w4 and w8 zero points");
   app.add_option("--experts", text.experts, "Route each of the n tokens to some of this many matrices A")

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a GGUF model of random weights, with a real model's shapes and Q4_K_M's mix of formats.
+"""Writes a GGUF model of random weights, with a real model's shapes and one of llama.cpp's mixes of formats.
 
 It is for measuring speed and memory: it has no vocabulary, so only tools that make up their own tokens,
 such as llama-bench and llama-batched-bench, can run it. It needs only NumPy.
@@ -11,7 +11,7 @@ import os
 import signal
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -28,15 +28,53 @@ class Format:
     number: int
     block_length: int
     block_bytes: int
+    # The f16 factors that give random codes a deviation near 0.02, and the byte at which they lie.
+    factors: tuple[float, ...] = ()
+    factors_at: int = 0
 
 
-F32, Q3_K, Q4_K, Q6_K = (
-    Format(0, 1, 4),
-    Format(11, BLOCK_LENGTH, 110),
-    Format(12, BLOCK_LENGTH, 144),
-    Format(14, BLOCK_LENGTH, 210),
-)
-MAIN_FORMATS = {"q4_k": Q4_K, "q3_k": Q3_K}
+F32 = Format(0, 1, 4)
+Q2_K = Format(10, BLOCK_LENGTH, 84, (2e-3, 3e-3), 80)
+Q3_K = Format(11, BLOCK_LENGTH, 110, (4.6e-4,), 108)
+Q4_K = Format(12, BLOCK_LENGTH, 144, (1.2e-4, 9e-4))
+Q5_K = Format(13, BLOCK_LENGTH, 176, (6e-5, 9.3e-4))
+Q6_K = Format(14, BLOCK_LENGTH, 210, (1.5e-5,), 208)
+IQ2_XXS = Format(16, BLOCK_LENGTH, 66, (4e-4,))
+IQ3_S = Format(21, BLOCK_LENGTH, 110, (1.4e-4,))
+IQ2_S = Format(22, BLOCK_LENGTH, 82, (4e-4,))
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The formats that llama-quantize gives a model whose heads share their keys."""
+
+    file_type: int
+    main: Format
+    values: Format
+    attention_output: Format
+    down: Format
+    logits: Format
+    # Some layers have more bits in their values and in their down projection.
+    is_finer: Callable[[int, int], bool]  # Of a layer, and the number of layers.
+    finer_values: Format
+    finer_down: Format
+
+
+def is_at_an_end_or_third(layer: int, layers: int) -> bool:
+    eighth = layers // 8
+    return layer < eighth or layer >= 7 * layers // 8 or (layer - eighth) % 3 == 2
+
+
+def is_in_first(parts: int) -> Callable[[int, int], bool]:
+    return lambda layer, layers: layer < layers // parts
+
+
+MIXES = {
+    "q4_k": Mix(15, Q4_K, Q4_K, Q4_K, Q4_K, Q6_K, is_at_an_end_or_third, Q6_K, Q6_K),
+    "q3_k": Mix(12, Q3_K, Q4_K, Q4_K, Q4_K, Q6_K, is_in_first(16), Q5_K, Q5_K),
+    "iq2_m": Mix(29, IQ2_S, Q4_K, IQ3_S, IQ2_S, Q5_K, is_in_first(8), Q4_K, IQ3_S),
+    "iq2_xxs": Mix(19, IQ2_XXS, Q4_K, IQ2_XXS, IQ2_XXS, Q5_K, is_in_first(8), Q4_K, Q2_K),
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +89,7 @@ class Shape:
     vocabulary: int
     experts: int = 0
     used_experts: int = 0
-    main_format: Format = Q4_K  # Of the matrices that are not Q6_K.
+    mix: Mix = MIXES["q4_k"]
 
 
 SHAPES = {
@@ -84,19 +122,14 @@ def layer_tensors(shape: Shape, layer: int) -> Iterator[Tensor]:
     def tensor(name: str, form: Format, *extents: int) -> Tensor:
         return Tensor(f"blk.{layer}.{name}.weight", extents, form)
 
-    # Q4_K_M gives more bits to the first and last eighths of the layers, and to every third between.
-    eighth = shape.layers // 8
-    is_finer = (
-        layer < eighth or layer >= 7 * shape.layers // 8 or (layer - eighth) % 3 == 2
-    )
-    main = shape.main_format
-    finer = Q6_K if is_finer else main
+    mix, main = shape.mix, shape.mix.main
+    is_finer = mix.is_finer(layer, shape.layers)
     queries, keys = shape.heads * shape.head_width, shape.key_heads * shape.head_width
     yield tensor("attn_norm", F32, shape.width)
     yield tensor("attn_q", main, shape.width, queries)
     yield tensor("attn_k", main, shape.width, keys)
-    yield tensor("attn_v", finer, shape.width, keys)
-    yield tensor("attn_output", main, queries, shape.width)
+    yield tensor("attn_v", mix.finer_values if is_finer else mix.values, shape.width, keys)
+    yield tensor("attn_output", mix.attention_output, queries, shape.width)
     if shape.architecture != "llama":
         yield tensor("attn_q_norm", F32, shape.head_width)
         yield tensor("attn_k_norm", F32, shape.head_width)
@@ -106,19 +139,19 @@ def layer_tensors(shape: Shape, layer: int) -> Iterator[Tensor]:
         yield tensor("ffn_gate_inp", F32, shape.width, shape.experts)
     yield tensor(f"ffn_gate{suffix}", main, shape.width, shape.hidden, *experts)
     yield tensor(f"ffn_up{suffix}", main, shape.width, shape.hidden, *experts)
-    yield tensor(f"ffn_down{suffix}", finer, shape.hidden, shape.width, *experts)
+    yield tensor(f"ffn_down{suffix}", mix.finer_down if is_finer else mix.down, shape.hidden, shape.width, *experts)
 
 
 def tensors_of(shape: Shape) -> list[Tensor]:
     return [
-        Tensor("token_embd.weight", (shape.width, shape.vocabulary), shape.main_format),
+        Tensor("token_embd.weight", (shape.width, shape.vocabulary), shape.mix.main),
         *(
             tensor
             for layer in range(shape.layers)
             for tensor in layer_tensors(shape, layer)
         ),
         Tensor("output_norm.weight", (shape.width,), F32),
-        Tensor("output.weight", (shape.width, shape.vocabulary), Q6_K),
+        Tensor("output.weight", (shape.width, shape.vocabulary), shape.mix.logits),
     ]
 
 
@@ -144,9 +177,7 @@ def metadata_of(shape: Shape) -> dict[str, str | int | float]:
     return {
         "general.architecture": shape.architecture,
         "general.name": "random weights",
-        "general.file_type": 15
-        if shape.main_format == Q4_K
-        else 12,  # Q4_K_M or Q3_K_M
+        "general.file_type": shape.mix.file_type,
         "tokenizer.ggml.model": "none",
         **{f"{shape.architecture}.{key}": value for key, value in own.items()},
     }
@@ -183,13 +214,12 @@ def header_of(shape: Shape, tensors: list[Tensor]) -> bytes:
 def block_pool(form: Format, random: np.random.Generator) -> bytes:
     """Blocks of random codes, whose weights have a mean near 0 and a deviation near 0.02."""
     blocks = random.integers(0, 256, (POOL_BLOCKS, form.block_bytes), dtype=np.uint8)
-    if form == Q6_K:
-        blocks[:, 208:] = np.array([1.5e-5], "<f2").view(np.uint8)
-    elif form == Q3_K:
-        blocks[:, 108:] = np.array([4.6e-4], "<f2").view(np.uint8)
-    else:
-        # Each minimum is 7.5 times its scale, which centres codes that run from 0 to 15.
-        blocks[:, :4] = np.array([1.2e-4, 9e-4], "<f2").view(np.uint8)
+    factors = np.array(form.factors, "<f2").view(np.uint8)
+    blocks[:, form.factors_at : form.factors_at + len(factors)] = factors
+    # Each minimum equals its scale, so that the ratio of the factors centres the codes.
+    if form == Q2_K:
+        blocks[:, :16] = (blocks[:, :16] & 15) * 17
+    elif form in (Q4_K, Q5_K):
         blocks[:, 8:12] = blocks[:, 4:8]
         blocks[:, 12:16] = (blocks[:, 12:16] & 15) * 17
     return blocks.tobytes()
@@ -197,10 +227,9 @@ def block_pool(form: Format, random: np.random.Generator) -> bytes:
 
 def write_model(file: BinaryIO, shape: Shape, seed: int) -> None:
     random = np.random.default_rng(seed)
-    pools = {
-        form: memoryview(block_pool(form, random)) for form in (shape.main_format, Q6_K)
-    }
     tensors = tensors_of(shape)
+    forms = dict.fromkeys(tensor.format for tensor in tensors if tensor.format != F32)
+    pools = {form: memoryview(block_pool(form, random)) for form in forms}
     file.write(header_of(shape, tensors))
     for tensor in tensors:
         if tensor.format == F32:
@@ -226,11 +255,11 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--layers", type=int, help="in place of the model's own number")
     parser.add_argument(
-        "--format", choices=MAIN_FORMATS, default="q4_k", help="in place of Q4_K"
+        "--format", choices=MIXES, default="q4_k", help="q4_k and q3_k are Q4_K_M and Q3_K_M"
     )
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    shape = replace(SHAPES[arguments.shape], main_format=MAIN_FORMATS[arguments.format])
+    shape = replace(SHAPES[arguments.shape], mix=MIXES[arguments.format])
     if arguments.layers is not None:
         shape = replace(shape, layers=arguments.layers)
     if shape.layers < 1 or arguments.seed < 0:

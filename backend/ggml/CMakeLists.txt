@@ -24,7 +24,8 @@ target_include_directories(anygemm_ggml_headers SYSTEM INTERFACE "${ggml_folder}
 add_subdirectory(kernels)
 
 add_library(ggml-anygemm MODULE
-  backend/buffers.cpp backend/device_entry.cpp backend/gpu.cpp backend/plugin.cpp backend/transfers.cpp backend/weights.cpp
+  backend/buffers.cpp backend/device_entry.cpp backend/gpu.cpp backend/plugin.cpp backend/refusals.cpp
+  backend/transfers.cpp backend/weights.cpp
   graph/builder.cpp graph/lowering.cpp graph/plan_cache.cpp graph/programs.cpp graph/replay.cpp
   graph/requests.cpp graph/runner.cpp graph/snapshot.cpp graph/tensors.cpp graph/warm_up.cpp
   ops/attention.cpp ops/elementwise.cpp ops/experts.cpp ops/gemm.cpp ops/gemm_calls.cpp ops/gemm_problems.cpp

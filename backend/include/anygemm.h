@@ -100,7 +100,24 @@ enum {
   ANYGEMM_W8 = 16,
   /* More of ggml's blocks. */
   ANYGEMM_Q4_1 = 17,
-  ANYGEMM_Q5_1 = 18
+  ANYGEMM_Q5_1 = 18,
+  ANYGEMM_Q2_K = 19,
+  ANYGEMM_Q3_K = 20,
+  ANYGEMM_IQ1_S = 21,
+  ANYGEMM_IQ1_M = 22,
+  ANYGEMM_IQ2_XXS = 23,
+  ANYGEMM_IQ2_XS = 24,
+  ANYGEMM_IQ2_S = 25,
+  ANYGEMM_IQ3_XXS = 26,
+  ANYGEMM_IQ3_S = 27,
+  ANYGEMM_TQ1_0 = 28,
+  ANYGEMM_TQ2_0 = 29,
+  ANYGEMM_Q1_0 = 30,
+  ANYGEMM_Q2_0 = 31,
+  ANYGEMM_NVFP4 = 32,
+ /* Quantized weights: floats of one byte (OCP E4M3 and E5M2) in blocks of 32, times the scale of their group. */
+  ANYGEMM_FP8_E4M3 = 33,
+  ANYGEMM_FP8_E5M2 = 34
 };
 
 /* The elements and the bytes of one block. A type that is not quantized has blocks of one element. Both are 0
@@ -139,7 +156,7 @@ enum {
  * quantized inputs use matrix units (tensor cores). Rounding costs precision, never range: a row of A or a
  * column of B whose values f16 cannot hold is scaled first.
  * - INT8 quantizes the activations, B, when A is quantized: each 32 values along k become bytes with one
- *   scale. A GPU without matrix units can then use its integer dot products.
+ *   scale. A GPU without matrix units can then use its integer dot products. It is ignored for fp8.
  * - F16_PAIRS is split-f16, for an f32 A and B: each element becomes the sum of two f16, which is as accurate
  *   as f32 arithmetic. A tile whose inputs cannot be split without loss is multiplied in f32. */
 enum {
@@ -163,6 +180,7 @@ enum { ANYGEMM_DETERMINISM_RUN = 0, ANYGEMM_DETERMINISM_BATCH = 1, ANYGEMM_DETER
  * broadcast repeats) or its experts. The inner batch index varies fastest.
  * - Of w4 and w8: a_scales is [matrix][m][group] of group_scale_type, whether or not its flag is set. a_zeros
  *   is [matrix][m][group] of unsigned bytes; without it the zero point is 8 for w4 and 128 for w8.
+ * - Of fp8: the same a_scales, but with one row for each group_rows of m, rounded up. There are no zero points.
  * - Of i8, unless D is i32: a_scales is f32 [matrix][m], and b_scales is f32 [matrix][n]. */
 enum { ANYGEMM_WITH_A_SCALES = 1, ANYGEMM_WITH_A_ZEROS = 2, ANYGEMM_WITH_B_SCALES = 4 };
 
@@ -203,8 +221,8 @@ typedef struct anygemm_problem {
   uint32_t accumulator;
   uint64_t narrowing;
   uint64_t side_arrays;          /* ANYGEMM_WITH_* */
-  uint32_t group_size;           /* Of w4 and w8, along k: 32, 64, 128, or 0 for a whole row. Otherwise 0. */
-  anygemm_type group_scale_type; /* f16 or bf16. */
+  uint32_t group_size;           /* Of w4, w8 and fp8, along k: 32, 64, 128, or 0 for a whole row. Else 0. */
+  anygemm_type group_scale_type; /* f16 or bf16; for fp8, also f32. */
   /* Expert routing (ggml's MUL_MAT_ID), if `experts` is not 0. Batch (i, j) takes the A of expert
    *     ids[i * id_stride[0] + j * id_stride[1]]
    * an i32 that is read on the device when the GEMM runs. Ids may repeat. Experts lie a.batch_stride[0]
@@ -215,6 +233,8 @@ typedef struct anygemm_problem {
   uint64_t b_period; /* If not 0, a routed B takes i modulo this, before its divisor. */
   uint32_t determinism;
   uint32_t reserved_2;
+  uint32_t group_rows; /* Read only for fp8: the rows that share a scale, which are 1, 128, or 0 for all. */
+  uint32_t reserved_3;
 } anygemm_problem;
 
 /* D = A * B: one batch, row-major, without gaps. All have A's type, except that a quantized A gets f32
@@ -234,6 +254,7 @@ static inline anygemm_problem anygemm_problem_init(anygemm_type type, uint64_t m
   if (type == ANYGEMM_I8) problem.c.type = problem.d.type = problem.bias_type = ANYGEMM_I32;
   problem.alpha = 1;
   problem.group_scale_type = ANYGEMM_F16;
+  problem.group_rows = 1;
   return problem;
 }
 
@@ -520,14 +541,14 @@ ANYGEMM_API anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint
  * Optional. A packing plan prepacks A (weights, once) or B (activations that several GEMMs share) in the
  * order that is fastest on this device. `problem` describes the plain operand, to pack it and to unpack it.
  * The plan is recorded or enqueued like any other, and needs no workspace. In both directions the plain
- * operand is in operands.a or operands.b, with a_scales and a_zeros for w4 and w8, and the packed one is in
+ * operand is in operands.a or operands.b, with a_scales and a_zeros for w4, w8 and fp8, and the packed one is in
  * operands.d.
  *
  * A later problem takes anygemm_plan_info's `packed` as its a or b. It must match `problem` in that operand,
  * in k, in the types of A and B, in the narrowing, and in whether it is PORTABLE. The rest may differ. A B
  * that was packed for one quantized type of A works with any other. The batch strides of a packed operand
  * count whole matrices, and its leading_dimension is a hash of its shape, so that a problem of another shape
- * is refused. A packed w4 or w8 holds its scales and zero points.
+ * is refused. A packed w4, w8 or fp8 holds its scales and zero points.
  *
  * Packed A is at most 5% larger, and unpacks to the same bytes. B is rounded where the narrowing allows, and
  * cannot then be unpacked. Packed bytes suit only the device, driver, enabled features and version of anygemm

@@ -1,5 +1,8 @@
 // Loads of quantized blocks. A span is up to 32 bytes at an address whose alignment is known. It is loaded as
 // whole words and shifted into place only when it is used, so that nothing waits for a prefetch.
+#ifndef SPAN_GLSL
+#define SPAN_GLSL
+
 struct Span {
   uint word[9];
   uint skipped;
@@ -37,14 +40,19 @@ uint span_word(Span span, uint index, uint alignment) {
   return (low >> (8u * span.skipped)) | ((high << 8u) << (24u - 8u * span.skipped));
 }
 
+// The four lowest bits, one to a byte.
+uint four_bits(uint word) { return ((word & 15u) * 0x00204081u) & 0x01010101u; }
+
 // Extracts four fields of `bits` bits, one to a byte. They lie `spacing` bits apart, from bit `first` +
 // `shift` of a span.
 uint four_fields(Span span, uint alignment, uint first, uint shift, uint spacing, uint bits) {
   uint word = span_word(span, first / 32u, alignment) >> (first % 32u + shift);
   uint mask = (1u << bits) - 1u;
   if (spacing == 8u) return word & (mask * 0x01010101u);
-  if (spacing == 1u) return ((word & 15u) * 0x00204081u) & 0x01010101u;
+  if (spacing == 1u) return four_bits(word);
+  if (spacing == 2u) return (((word & 0x33u) * 0x1001u) & 0x00030003u) | (((word & 0xccu) * 0x40040u) & 0x03000300u);
   uint fields = 0u;
   UNROLLED(i, 4u) fields |= ((word >> (i * spacing)) & mask) << (8u * i);
   return fields;
 }
+#endif

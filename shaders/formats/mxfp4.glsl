@@ -1,4 +1,4 @@
-// MXFP4: a byte of exponent and 32 E2M1 floats, held here at twice their value so that they are integers.
+// MXFP4: a byte of exponent and 32 E2M1 floats.
 const uint SUB_BLOCKS_PER_BLOCK = 1u, BLOCK_BYTES = 17u;
 const uint HEADER_OFFSET = 0u, HEADER_BYTES = 1u;
 const uint LOW_BITS = 4u, HIGH_BITS = 0u;
@@ -8,7 +8,8 @@ const bool HAS_OFFSET = false;
 
 #define LOW_BIT(sub_block, i) SPLIT_NIBBLE_BIT(1u, i)
 #define HAS_WIDE_SCALES true
-#define CODE_VALUES int[16](0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
+
+#include "formats/parts/e2m1_values.glsl"
 
 // 2^(exponent - 128), which is subnormal for the two least exponents.
 vec2 scale_and_offset(Header header, uint scale_index) {

@@ -81,7 +81,13 @@ void checked_k_loop(Work work, uint steps) {
 }
 
 void main() {
-#ifdef FORMAT
+#if defined(FORMAT) && defined(MMA_F16)
+  if (A_PACKED) {
+    prepare_code_tiles();
+  } else {
+    prepare_format();
+  }
+#elif defined(FORMAT)
   prepare_format();
 #endif
   uint item = gl_WorkGroupID.x;

@@ -62,7 +62,7 @@ void multiply(uint stage) {
       B_Fragment b = B_bytes(stage, column, sub_block, 0u), later_b = b;
       if (MMA_K < SUB_BLOCK_LENGTH) later_b = B_bytes(stage, column, sub_block, 1u);
       Accumulator b_scales = B_spread_factors(stage, column, sub_block, 0u), second_counts;
-      if (HAS_OFFSET) second_counts = B_spread_factors(stage, column, sub_block, 1u);
+      if (HAS_OFFSET && SUB_BLOCK_SCALES == 1u) second_counts = B_spread_factors(stage, column, sub_block, 1u);
       UNROLLED(i, FRAGMENTS_M) {
         Counts dots = coopMatMulAdd(a[i * PASSES], b, Counts(0));
         if (SUB_BLOCK_SCALES == 2u) {
@@ -73,9 +73,17 @@ void multiply(uint stage) {
         // Element by element, as a driver may drop NoContraction from an operation on whole matrices.
         Accumulator counts = Accumulator(dots), sum = fragment_sums[i * FRAGMENTS_N + j];
         Accumulator factor = factors[i], second_factor = second_factors[i];
+        Accumulator first_offset, last_offset, first_sum, last_sum;
+        if (HAS_TWO_OFFSETS) {
+          first_offset = A_spread_factors(stage, corner_of(i, 0u).x, sub_block, 2u);
+          last_offset = A_spread_factors(stage, corner_of(i, 0u).x, sub_block, 3u);
+          first_sum = B_spread_factors(stage, column, sub_block, 2u);
+          last_sum = B_spread_factors(stage, column, sub_block, 3u);
+        }
         UNROLLED(e, uint(sum.length())) {
           precise float inner = factor[e] * counts[e];
           if (HAS_SECOND_FACTOR) inner += second_factor[e] * second_counts[e];
+          if (HAS_TWO_OFFSETS) inner = inner + first_offset[e] * first_sum[e] + last_offset[e] * last_sum[e];
           precise float next = sum[e] + inner * b_scales[e];
           sum[e] = next;
         }

@@ -1,5 +1,4 @@
 // The entry point and the epilogue of the GEMV kernels, included last. The includer defines:
-//   prepare()                    what a workgroup does once
 //   accumulate()                 multiplies the tile, and leaves its partial sums in shared memory
 //   sum_of(row, column)          their total, after a barrier. The up weights' rows follow the gate's
 //   squares_of(column)           the same for the squares of a token's activations
@@ -91,7 +90,6 @@ void process_item(uint item) {
 }
 
 void main() {
-  prepare();
   uint item = gl_WorkGroupID.x;
   do {
     process_item(item);

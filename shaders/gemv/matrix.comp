@@ -146,6 +146,9 @@ void accumulate() {
   Step step = locate_step(gl_SubgroupID, expert);
   prefetch_panel(0u, step, 0u);
   if (PREFETCHES_TOKENS) prefetch_tokens(step);
+#ifdef FORMAT
+  prepare_code_tiles();
+#endif
   UNROLLED(i, DIVIDE_UP(TILE_N * TILE_M, LANES))
     totals[TOTALS + min(i * LANES + LANE, TILE_N * TILE_M)] = 0.0;
   begin_tokens();
@@ -178,11 +181,5 @@ float total_over_subgroups(uint first) {
 
 float sum_of(uint row, uint column) { return total_over_subgroups(column * TILE_M + row); }
 float squares_of(uint column) { return total_over_subgroups(TILE_N * TILE_M + column); }
-
-void prepare() {
-#ifdef FORMAT
-  prepare_format();
-#endif
-}
 
 #include "gemv/main_loop.glsl"

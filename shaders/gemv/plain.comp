@@ -79,6 +79,9 @@ void multiply_slot(uint slot) {
 }
 
 void accumulate() {
+#ifdef FORMAT
+  prepare_format();
+#endif
   squares = 0.0;
   UNROLLED(i, FRAGMENTS_M * TILE_N) totals[i] = 0.0;
   if (MIXES_EXPERTS) {
@@ -105,12 +108,6 @@ float sum_of(uint row, uint column) { return total_of((column * TILE_M + row) * 
 
 float squares_of(uint column) {
   return total_of(SQUARES_START + column * (COLUMN_THREADS / 4u), COLUMN_THREADS / 4u);
-}
-
-void prepare() {
-#ifdef FORMAT
-  prepare_format();
-#endif
 }
 
 #include "gemv/main_loop.glsl"

@@ -29,6 +29,9 @@ void multiply_floats(float weight) {
   }
 }
 
+#ifdef HAS_FLOAT_VALUES
+void multiply(float weight) { multiply_floats(weight); }
+#else
 uint low_bytes(ivec4 values) {
   uvec4 bytes = uvec4(values) & 0xffu;
   return bytes.x | (bytes.y << 8) | (bytes.z << 16) | (bytes.w << 24);
@@ -99,3 +102,4 @@ void multiply(float weight) {
     multiply_floats(weight);
   }
 }
+#endif

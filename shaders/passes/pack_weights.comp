@@ -8,7 +8,6 @@
 #include "passes/parts/pack_work.glsl"
 #include "formats/dequantize/format.glsl"
 #include "gemm/load/run.glsl"
-#include "common/span.glsl"
 #include "common/bytes.glsl"
 #include "gemm/mma/fragments.glsl"
 
@@ -22,9 +21,18 @@ shared float16_t numbering[MMA_M * MMA_K];
 
 uint load_byte(Address address) { return span_word(load_span(address, 1u, 1u), 0u, 1u) & 0xffu; }
 
-// Fields never cross a word.
-uint image_field(uint bit, uint bits) { return (image[bit / 32u] >> (bit % 32u)) & ((1u << bits) - 1u); }
-void set_image_field(uint bit, uint value) { atomicOr(image[bit / 32u], value << (bit % 32u)); }
+// The bit of the image at which the block with this row's weight k starts.
+uint block_bit(uint row, uint k) { return 8u * (4u * row * ROW_WORDS + k / BLOCK_LENGTH * BLOCK_BYTES); }
+
+// Moves a field from the image into a packed word, or back. No field crosses a word.
+void move_field(inout uint word, uint shift, uint image_bit, uint bits, uint flip) {
+  uint mask = (1u << bits) - 1u;
+  if (UNPACK) {
+    atomicOr(image[image_bit / 32u], (((word >> shift) & mask) ^ flip) << (image_bit % 32u));
+  } else {
+    word |= (((image[image_bit / 32u] >> (image_bit % 32u)) & mask) ^ flip) << shift;
+  }
+}
 
 // Moves the image from or to the plain rows.
 void move_rows(Source plain) {
@@ -47,61 +55,78 @@ void move_headers(PackWork work, Address panel) {
   Source plain = work.plain;
   uint first = plain.first_k == 0u ? 0u : header_count(plain.first_k);
   uint count = header_count(min(plain.first_k + TILE_K, plain.k)) - first;
-  for (uint index = THREAD; index < count * MMA_M * HEADER_BYTES; index += THREADS) {
-    uint byte = index % HEADER_BYTES, row = index / HEADER_BYTES % MMA_M,
-         header = index / (HEADER_BYTES * MMA_M);
-    Address packed = advance(panel, panel_code_bytes(plain.k) + first * MMA_M * HEADER_BYTES + index);
+  for (uint index = THREAD; index < count * MMA_M * PACKED_HEADER_BYTES; index += THREADS) {
+    uint byte = index % PACKED_HEADER_BYTES, row = index / PACKED_HEADER_BYTES % MMA_M,
+         header = index / (PACKED_HEADER_BYTES * MMA_M);
+    Address packed = advance(panel, panel_code_bytes(plain.k) + first * MMA_M * PACKED_HEADER_BYTES + index);
 #ifdef HAS_SEPARATE_HEADERS
-    bool exists = plain.first_row + row < plain.rows;
-    uint size = byte < 2u ? 2u : 1u, row_bytes = size * header_count(plain.k);
-    Address address = advance(byte < 2u ? args.scales : args.zeros, work.batch,
-                              wide_product(plain.rows, uvec2(row_bytes, 0u)));
-    address =
-        advance(advance(address, plain.first_row + row, row_bytes), size * (first + header) + byte % 2u);
+    row += plain.first_row;
+    bool exists = row < plain.rows, is_scale = byte < GROUP_SCALE_BYTES;
+    uint size = is_scale ? GROUP_SCALE_BYTES : 1u, row_bytes = size * header_count(plain.k);
+    Address address = advance(is_scale ? args.scales : args.zeros, work.batch,
+                              wide_product(group_row(plain.rows - 1u) + 1u, uvec2(row_bytes, 0u)));
+    address = advance(advance(address, group_row(row), row_bytes), size * (first + header) + byte % size);
     if (!UNPACK) store_bytes(packed, exists ? load_byte(address) : 0u, 1u);
-    if (UNPACK && exists) store_bytes(address, load_byte(packed), 1u);
+    // Of the rows that share a scale, the first gives it back.
+    if (UNPACK && exists && (row == 0u || group_row(row - 1u) != group_row(row)))
+      store_bytes(address, load_byte(packed), 1u);
 #else
-    uint bit = 8u * (4u * row * ROW_WORDS + header * BLOCK_BYTES + HEADER_OFFSET + byte);
-    if (UNPACK) {
-      set_image_field(bit, load_byte(packed));
-    } else {
-      store_bytes(packed, image_field(bit, 8u), 1u);
+    uint bits = UNPACK ? load_byte(packed) : 0u;
+    UNROLLED(nibble, 2u) {
+      uint bit = 8u * (HEADER_OFFSET + byte) + 4u * nibble;
+      if (SCALE_BITS != 0u && byte >= HEADER_BYTES) {
+        uint past = 8u * (byte - HEADER_BYTES) + 4u * nibble;
+        bit = SCALE_BIT(past / GREATER(SCALE_BITS, 1u)) + past % GREATER(SCALE_BITS, 1u);
+      }
+      move_field(bits, 4u * nibble, block_bit(row, header * BLOCK_LENGTH) + bit, 4u, 0u);
     }
+    if (!UNPACK) store_bytes(packed, bits, 1u);
 #endif
   }
 }
 
+#ifdef HAS_CODEBOOK
+// A byte at a time: each of its bits finds its own place in the image.
+void move_code_tile(Address address, uint first_k, A_Fragment numbers) {
+  uint stream = gl_SubgroupInvocationID / STREAM_LANES;
+  [[dont_unroll]] for (uint byte = gl_SubgroupInvocationID % STREAM_LANES; byte < STREAM_BITS / 8u; byte += STREAM_LANES) {
+    Address packed = advance(address, stream_byte_offset(stream, byte));
+    uint bits = UNPACK ? load_byte(packed) : 0u;
+    UNROLLED(i, 8u) {
+      bool is_sign = byte < SIGN_BITS;
+      uint past = is_sign ? 0u : 8u * byte + i - index_place(0u, 0u), index_bit = past % INDEX_BITS;
+      uint octet = is_sign ? i : past / INDEX_BITS % 8u, quad = octet % LANE_QUADS * LANES + STREAM_LANES * stream;
+      uint k = first_k + octet / LANE_QUADS * MMA_K + quad % ROW_QUADS_OF_FRAGMENT * 4u;
+      uint sub_block = k / SUB_BLOCK_LENGTH % SUB_BLOCKS_PER_BLOCK;
+      uint code = k % SUB_BLOCK_LENGTH / CODE_LENGTH + past / INDEX_BITS / 8u;
+      uint bit = is_sign ? SIGNS_BIT(sub_block, k % SUB_BLOCK_LENGTH / 8u) + signed_weight(byte)
+                 : index_bit < LOW_BITS ? LOW_BIT(sub_block, code) + index_bit
+                                        : HIGH_BIT(sub_block, code) + index_bit - LOW_BITS;
+      move_field(bits, i, block_bit(quad / ROW_QUADS_OF_FRAGMENT, k) + bit, 1u, 0u);
+    }
+    if (!UNPACK) store_bytes(packed, bits, 1u);
+  }
+}
+#else
 // `numbers` tells each lane the index, within a fragment, of each element that the lane holds.
 void move_code_tile(Address address, uint first_k, A_Fragment numbers) {
   CodeTile code_tile;
   UNROLLED(i, CODE_TILE_WORDS) code_tile.word[i] = 0u;
-  if (UNPACK) code_tile = load_code_tile(address, gl_SubgroupInvocationID);
+  if (UNPACK) code_tile = load_code_tile(address, 0u, gl_SubgroupInvocationID, 0u, false);
   UNROLLED(slot, 32u) {
     uint number = uint(numbers[slot % LANE_CODES % uint(numbers.length())]);
-    uint k = first_k + slot / LANE_CODES * MMA_K + number % MMA_K,
-         sub_block = k / SUB_BLOCK_LENGTH % SUB_BLOCKS_PER_BLOCK;
-    uint block = 8u * (4u * (number / MMA_K) * ROW_WORDS + k / BLOCK_LENGTH * BLOCK_BYTES);
-    uint low_bit = block + LOW_BIT(sub_block, k % SUB_BLOCK_LENGTH),
-         high_bit = block + HIGH_BIT(sub_block, k % SUB_BLOCK_LENGTH);
+    uint k = first_k + slot / LANE_CODES * MMA_K + number % MMA_K, block = block_bit(number / MMA_K, k);
+    uint sub_block = k / SUB_BLOCK_LENGTH % SUB_BLOCKS_PER_BLOCK, code = k % SUB_BLOCK_LENGTH;
     uvec2 side = uvec2(0u, 16u * (slot % 2u)), low = low_place(slot / 2u) + side,
           high = high_place(slot / 2u) + side;
-    if (UNPACK) {
-      set_image_field(low_bit, ((code_tile.word[low.x] >> low.y) & ((1u << LOW_BITS) - 1u)) ^ CODE_FLIP);
-      if (HIGH_BITS != 0u)
-        set_image_field(high_bit, (code_tile.word[high.x] >> high.y) & ((1u << HIGH_BITS) - 1u));
-    } else {
-      code_tile.word[low.x] |= (image_field(low_bit, LOW_BITS) ^ CODE_FLIP) << low.y;
-      if (HIGH_BITS != 0u) code_tile.word[high.x] |= image_field(high_bit, HIGH_BITS) << high.y;
-    }
+    move_field(code_tile.word[low.x], low.y, block + LOW_BIT(sub_block, code), LOW_BITS, CODE_FLIP);
+    if (HIGH_BITS != 0u) move_field(code_tile.word[high.x], high.y, block + HIGH_BIT(sub_block, code), HIGH_BITS, 0u);
   }
   if (UNPACK) return;
-  UNROLLED(i, LOW_BITS)
-    Words(address).at[(i / 4u * LANES + gl_SubgroupInvocationID) * 4u + i % 4u] = code_tile.word[i];
-  UNROLLED(i, HIGH_BITS) {
-    Words(address).at[LOW_BITS * LANES + gl_SubgroupInvocationID * HIGH_BITS + i] =
-        code_tile.word[(LOW_BITS + i) % CODE_TILE_WORDS];
-  }
+  UNROLLED(i, CODE_TILE_WORDS)
+    Words(address).at[stream_byte_offset(gl_SubgroupInvocationID, 4u * i) / 4u] = code_tile.word[i];
 }
+#endif
 
 void process_item(uint item) {
   for (uint index = THREAD; index < MMA_M * MMA_K; index += THREADS) numbering[index] = float16_t(index);

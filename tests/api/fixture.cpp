@@ -71,6 +71,7 @@ anygemm_problem public_problem(const host::Problem& problem) {
   if (is_groupwise(problem.a.type)) {
     if (problem.groups.has_zeros) result.side_arrays |= ANYGEMM_WITH_A_ZEROS;
     result.group_size = problem.groups.size;
+    result.group_rows = problem.groups.rows;
     result.group_scale_type = static_cast<anygemm_type>(problem.groups.scale_type);
   }
   result.experts = problem.routing.experts;

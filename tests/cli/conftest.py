@@ -20,6 +20,20 @@ GGML_FORMATS = [
     "iq4_nl",
     "iq4_xs",
     "mxfp4",
+    "q2_k",
+    "q3_k",
+    "iq1_s",
+    "iq1_m",
+    "iq2_xxs",
+    "iq2_xs",
+    "iq2_s",
+    "iq3_xxs",
+    "iq3_s",
+    "tq1_0",
+    "tq2_0",
+    "q1_0",
+    "q2_0",
+    "nvfp4",
 ]
 
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <set>
-#include <tuple>
+#include <utility>
 
 #include "host/core/arithmetic.h"
 #include "host/device/quirks.h"
@@ -190,17 +190,23 @@ void check_tile_edges(const Kernel& kernel, Type format, bool packed, uint64_t s
 
 enum class Formats { first_of_each_class, all_others };
 
-// A class is the formats that dequantize by one formula, with scales of one length: the loaders branch on
-// those. For each tile, it is represented by its first format in kTypes for which the tile is legal.
+std::pair<Decoding, uint32_t> class_of(const TypeInfo& format) {
+  if (has_codebook(format.type)) return {Decoding::codebook, 0};
+  if (is_groupwise(format.type)) return {Decoding::groupwise, 0};
+  if (format.decoding == Decoding::table) return {Decoding::table, 0};
+  return {format.decoding == Decoding::offset ? Decoding::offset : Decoding::scaled, format.scale_length};
+}
+
+// A class is the formats that take the same branches of the loaders. For each tile, it is represented by its first format in kTypes for which the tile is legal.
 void check_tiles(Family family, bool packed, Formats formats) {
-  std::set<std::tuple<std::string, Decoding, uint32_t>> represented;
+  std::set<std::pair<std::string, std::pair<Decoding, uint32_t>>> represented;
   uint64_t checked = 0;
   for (const TypeInfo& format : kTypes) {
     if (!is_quantized(format.type)) continue;
     Problem problem = quantized_problem_for(family, 64, 64, 256, format.type);
     if (packed) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, device().facts()).packed;
     for (const Kernel& kernel : legal_kernels(family, problem)) {
-      const bool is_first = represented.emplace(name_of(kernel), format.decoding, format.scale_length).second;
+      const bool is_first = represented.emplace(name_of(kernel), class_of(format)).second;
       if (is_first == (formats == Formats::first_of_each_class))
         check_tile_edges(kernel, format.type, packed, ++checked);
     }

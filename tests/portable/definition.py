@@ -84,7 +84,9 @@ def narrowed_sums(weights, b):
             else scaled_dot(0, 32)
         )
         if weights.offset is not None:
-            u = u + weights.offset[:, i, None] * q.sum(axis=1).astype(f32)
+            for first, end in [(0, 16), (16, 32)] if weights.halved else [(0, 32)]:
+                sum_q = q[:, first:end].sum(axis=1).astype(f32)
+                u = u + weights.offset[:, i + first, None] * sum_q
         return u * b_scale
 
     return chunked_sum(step, b.shape[1], 32)
@@ -96,7 +98,8 @@ def wrapped(integers):
 
 def sums(a, b, int8_narrowing):
     if isinstance(a, Weights):
-        return narrowed_sums(a, b) if int8_narrowing else weight_sums(a, b)
+        narrows = int8_narrowing and a.value.dtype != f32
+        return narrowed_sums(a, b) if narrows else weight_sums(a, b)
     return wrapped(a @ b.T) if a.dtype == np.int64 else float_sums(a, b)
 
 

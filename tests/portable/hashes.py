@@ -120,6 +120,10 @@ class Case:
         blocks = self.bits("a", "i8", rows, k // length * size).reshape(rows, -1, size)
         for key, (at, type_name) in factors.items():
             bits = self.bits(key, type_name, rows, k // length)
+            if name == "iq1_m":
+                nibbles = bits[..., None] >> 4 * np.arange(4, dtype=bits.dtype) & 15
+                blocks[:, :, at + 1 :: 2] = blocks[:, :, at + 1 :: 2] % 16 + 16 * nibbles
+                continue
             for byte in range(TYPE_BITS[type_name] // 8):
                 blocks[:, :, at + byte] = bits >> 8 * byte & 255
         return blocks.reshape(rows, -1)
@@ -131,7 +135,10 @@ class Case:
             return block_weights(name, self.blocks(name, rows, k))
         size, scale_type = self.parts("groups")
         groups = k // (int(size) or k)
-        scales = self.values("a_scales", scale_type, rows, groups)
+        # Only cases with one matrix share scales among rows.
+        shared = int(self.settings.get("group-rows", 1)) or rows
+        scales = self.values("a_scales", scale_type, -(-rows // shared), groups)
+        scales = np.repeat(scales, shared, axis=0)[:rows]
         zero_points = (
             self.bits("a_zeros", "i8", rows, groups)
             if "a_zeros" in self.settings

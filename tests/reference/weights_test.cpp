@@ -49,13 +49,14 @@ double truncated_to_f16(double x) {
 using Arithmetic = double (*)(Type, const SubBlock&, const double* b);
 
 double in_f16(Type type, const SubBlock& sub_block, const double* b) {
-  const int centre = centre_of(type);
+  const double centre = centre_of(type);
+  const double unit = has_small_values(type) ? 256 : 1;
   double sum = 0;
   for (size_t i = 0; i < kSubBlockLength; ++i) {
     const double product =
-        truncated_to_f16((sub_block.values[i] - centre) * truncated_to_f16(sub_block.scale(i)));
+        truncated_to_f16((sub_block.values[i] - centre) / unit * truncated_to_f16(unit * sub_block.scale(i)));
     const double weight =
-        truncated_to_f16(product + truncated_to_f16(sub_block.offset + centre * sub_block.scale(i)));
+        truncated_to_f16(product + truncated_to_f16(sub_block.offset(i) + centre * sub_block.scale(i)));
     sum += weight * truncated_to_f16(b[i]);
   }
   return sum;
@@ -67,12 +68,13 @@ double in_integers(Type /*type*/, const SubBlock& sub_block, const double* b) {
   for (size_t i = 0; i < kSubBlockLength; ++i) largest = std::max(largest, std::abs(b[i]));
   const double step = truncated(largest / kLargest, 24);
   double scaled = 0;
-  double b_sum = 0;
+  std::array<double, 2> b_sums{};
   for (size_t i = 0; i < kSubBlockLength; ++i) {
     scaled += sub_block.scale(i) * sub_block.values[i] * std::rint(b[i] / step);
-    b_sum += std::rint(b[i] / step);
+    b_sums.at(2 * i / kSubBlockLength) += std::rint(b[i] / step);
   }
-  return truncated(step * scaled, 24) + truncated(sub_block.offset * truncated(step * b_sum, 24), 24);
+  const auto part = [&](size_t half) { return sub_block.offsets.at(half) * truncated(step * b_sums.at(half), 24); };
+  return truncated(step * scaled, 24) + truncated(part(0) + part(1), 24);
 }
 
 void multiply_by(Arithmetic arithmetic, Result& result) {

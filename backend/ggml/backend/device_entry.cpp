@@ -120,7 +120,10 @@ bool supports_node(ggml_backend_dev_t device, const ggml_tensor* node) {
   // The scheduler places a node that works in place without regard to the tensor that it writes to.
   const ggml_tensor* target = is_idle(node) ? nullptr : node->view_src;
   if (target != nullptr && target->buffer == nullptr && will_be_elsewhere(device, target)) return false;
-  return can_compute(device, node);
+  if (can_compute(device, node)) return true;
+  DeviceEntry& entry = DeviceEntry::of(device);
+  entry.refusals.report(entry.name, node);
+  return false;
 }
 
 ggml_backend_device_i device_calls() {

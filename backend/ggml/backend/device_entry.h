@@ -8,6 +8,8 @@
 #include <mutex>
 #include <string>
 
+#include "backend/ggml/backend/refusals.h"
+
 namespace anygemm::plugin {
 
 class Gpu;
@@ -29,6 +31,7 @@ class DeviceEntry {
   std::string bus_address;
   ggml_backend_device device{};
   ggml_backend_buffer_type buffer_type{}, host_buffer_type{};
+  Refusals refusals;
 
  private:
   std::mutex mutex_;

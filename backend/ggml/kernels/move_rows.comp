@@ -6,6 +6,7 @@
 
 #include "interfaces/move_rows.h"
 #include "parts/blocks.glsl"
+#include "parts/indices.glsl"
 #include "parts/quantize.glsl"
 
 void move_run(uint run) {
@@ -13,11 +14,8 @@ void move_run(uint run) {
   uvec3 from = row_coordinates(run, extent.y, extent.z), to = from;
   bool is_in_range = true;
   if (ORDER != IN_ORDER) {
-    Words index = Words(
-        row_address(indices, uvec3(from.x, wrapped(from.y, index_extent2), wrapped(from.z, index_extent3))));
-    uint row = index.at[0];
-    is_in_range = row < indexed_rows;
-    if (INDEX_WORDS == 2u) is_in_range = is_in_range && index.at[1] == 0u;
+    uint row;
+    is_in_range = read_index(from, row);
     if (ORDER == GATHER) from.x = is_in_range ? row : 0u;
     if (ORDER == SCATTER) to.x = row;
   }

@@ -1,7 +1,9 @@
-// Elementwise operations and copies, which run map.comp, and moves of whole rows, which run move_rows.comp.
+// Elementwise operations and copies, which run map.comp, and moves of whole rows, which run move_rows.comp or gather_weights.comp.
 #include "backend/ggml/kernels/interfaces/map.h"
 #include "backend/ggml/kernels/interfaces/move_rows.h"
+#include "backend/ggml/ops/gemm_problems.h"
 #include "backend/ggml/ops/operations.h"
+#include "host/core/text.h"
 
 namespace anygemm::plugin {
 namespace {
@@ -72,19 +74,38 @@ bool can_move_rows(const View& source, const View& target) {
   return !ggml_is_quantized(target.type) || (source.type == GGML_TYPE_F32 && target.has_quads());
 }
 
+// Whether gather_weights.comp reads it. A KV cache's formats are left to move_rows.comp, which also copies them.
+bool is_only_for_weights(ggml_type type) { return ggml_is_quantized(type) && !is_cache_type(type); }
+
+bool can_gather_weights(const View& source, const View& target) {
+  return is_only_for_weights(source.type) && as_left(source) && is_float(target.type) && target.has_quads();
+}
+
+// A request keeps only a view of its module's name.
+std::string_view gathering_module(ggml_type type) {
+  static const auto kNames = [] {
+    std::array<std::string, GGML_TYPE_COUNT> names;
+    for (size_t number = 0; number < names.size(); ++number)
+      names.at(number) = host::ascii_lower_case(std::string("gather_") + ggml_type_name(static_cast<ggml_type>(number)));
+    return names;
+  }();
+  return kNames.at(type);
+}
+
 void add_row_move(Builder& builder, uint32_t order, const View& source, const View& target,
                   const View& indices) {
   uint32_t width = source.has_quads() && target.has_quads() ? 4 : 1;
-  if (ggml_is_quantized(target.type)) width = kBlockLength;
+  const bool reads_weights = is_only_for_weights(source.type);
+  if (ggml_is_quantized(target.type) || reads_weights) width = kBlockLength;
   const View& whole = order == MoveRowsKernel::GATHER ? target : source;
   const uint64_t runs = whole.elements() / width;
   // Each index is a row of one element.
   View index_rows = indices;
   index_rows.stride = {0, indices.stride[0], indices.stride[1], indices.stride[2]};
-  builder.add("move_rows",
+  builder.add(reads_weights ? gathering_module(source.type) : "move_rows",
               MoveRowsKernel{.WIDTH = width,
                              .ORDER = order,
-                             .SOURCE_TYPE = type_constant(source),
+                             .SOURCE_TYPE = reads_weights ? 0 : type_constant(source),
                              .TARGET_TYPE = type_constant(target),
                              .INDEX_WORDS = indices.type == GGML_TYPE_I64 ? 2U : 1U},
               {.extent = {whole.extent[0] / width, whole.extent[1], whole.extent[2]},
@@ -163,7 +184,7 @@ size_t lower_copy(Lowering& lowering, size_t index) {
 bool supports_indexed_rows(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
   const ggml_type indices = node->src[1]->type;
   return (indices == GGML_TYPE_I32 || indices == GGML_TYPE_I64) &&
-         can_move_rows(View(node->src[0]), View(node)) &&
+         (can_move_rows(View(node->src[0]), View(node)) || (node->op == GGML_OP_GET_ROWS && can_gather_weights(View(node->src[0]), View(node)))) &&
          (node->op == GGML_OP_SET_ROWS || !ggml_is_empty(node->src[0]));
 }
 

@@ -99,6 +99,7 @@ Problem problem_of(const Entry& entry) {
   if (entry.has("groups")) {
     problem.groups = {static_cast<uint32_t>(entry.count("groups", 0)), entry.type("groups", 1),
                       entry.has("a_zeros")};
+    if (entry.has("group-rows")) problem.groups.rows = static_cast<uint32_t>(entry.count("group-rows", 0));
   }
   problem.has_a_scales = problem.a.type == Type::i8 && entry.has("a_scales");
   problem.has_b_scales = entry.has("b_scales");
@@ -131,7 +132,7 @@ class CaseBuilder {
     fill_matrices(Operand::c);
     fill_array(Operand::bias, problem.bias_type, problem.bias == Bias::per_row ? problem.m : problem.n, 1);
     const bool grouped = is_groupwise(problem.a.type);
-    fill_array(Operand::a_scales, grouped ? problem.groups.scale_type : Type::f32, rows,
+    fill_array(Operand::a_scales, grouped ? problem.groups.scale_type : Type::f32, matrices(Operand::a) * problem.groups.array_rows(problem.m),
                group_count(problem));
     fill_array(Operand::a_zeros, Type::i8, rows, group_count(problem));
     fill_array(Operand::b_scales, Type::f32, matrices(Operand::b) * problem.n, 1);
@@ -192,12 +193,10 @@ class CaseBuilder {
     fill_array(Operand::a, Type::i8, rows, blocks * type.bytes);
     std::vector<std::byte>& bytes = built_.operand_bytes.at(static_cast<size_t>(Operand::a));
     const auto fill_factors = [&](std::string_view key, const std::optional<BlockFactor>& factor) {
-      if (!factor || bytes.empty()) return;
-      const Type stored = factor->is_exponent ? Type::i8 : Type::f16;
+      if (!factor || factor->form == BlockFactor::Form::e4m3_scales || bytes.empty()) return;
+      const Type stored = factor->form == BlockFactor::Form::exponent ? Type::i8 : Type::f16;
       const std::vector<uint32_t> factors = draw(key, stored, rows, blocks);
-      for (size_t i = 0; i < factors.size(); ++i) {
-        std::memcpy(&bytes[i * type.bytes + factor->at], &factors[i], element_bytes(stored));
-      }
+      for (size_t i = 0; i < factors.size(); ++i) factor->store(factors[i], &bytes[i * type.bytes]);
     };
     fill_factors("d", weight_format(type.type).scale_factor);
     fill_factors("dmin", weight_format(type.type).offset_factor);

@@ -16,17 +16,19 @@ namespace anygemm::host::portable {
 // With 8-bit activations, each 32 values of a line have two factors, which follow the values:
 //   weights      the scale; then the offset, or the scale of the last 16
 //   activations  b_scale; then sum_q
+// After all of those come two terms for each 32, one for each half: its offset, or its own sum_q.
 inline constexpr size_t kStepLength = 32;
 inline constexpr size_t kFirstFactors = kChunkLength;
 inline constexpr size_t kSecondFactors = kFirstFactors + kChunkLength / kStepLength;
-inline constexpr size_t kLineLength = kSecondFactors + kChunkLength / kStepLength;
+inline constexpr size_t kHalfTerms = kSecondFactors + kChunkLength / kStepLength;
+inline constexpr size_t kLineLength = kHalfTerms + 2 * kChunkLength / kStepLength;
 // An odd number of cache lines, so that lines fall in different sets.
 inline constexpr size_t kLineStride = ((kLineLength / 16 + 1) | 1U) * 16;
 // Two vectors for each of six lines leave four of sixteen registers for the operands.
 inline constexpr size_t kTileLines = 6;
 
 // What one step of the K loop adds. These are the rows of the tables in docs/numerics.md.
-enum class StepKind { element, scaled_dot, offset_dot, halved_dot };
+enum class StepKind { element, scaled_dot, offset_dot, halved_dot, halved_offset_dot };
 
 struct TileWork {
   StepKind step_kind;

@@ -23,7 +23,7 @@ void round_to_8_bits(float* line, size_t step) {
     amax_bits = std::max(amax_bits, std::bit_cast<int32_t>(x[i]) & 0x7fffffff);
   }
   const auto amax = std::bit_cast<float>(amax_bits);
-  int32_t sum = 0;
+  std::array<int32_t, 2> sums{};
   if (amax_bits == 0 || amax_bits >= kInfinityBits) {
     std::fill_n(x, kStepLength, 0.0F);
   } else {
@@ -31,22 +31,22 @@ void round_to_8_bits(float* line, size_t step) {
       const double quotient = 127.0 * x[i] / amax;
       const auto q = static_cast<int32_t>(quotient + std::copysign(0.5, quotient));
       x[i] = static_cast<float>(q);
-      sum += q;
+      sums[i / (kStepLength / 2)] += q;
     }
   }
   line[kFirstFactors + step] =
       amax_bits >= kInfinityBits ? std::numeric_limits<float>::quiet_NaN() : amax * kOneIn127;
-  line[kSecondFactors + step] = static_cast<float>(sum);
+  line[kSecondFactors + step] = static_cast<float>(sums[0] + sums[1]);
+  for (size_t half = 0; half < 2; ++half) line[kHalfTerms + 2 * step + half] = static_cast<float>(sums.at(half));
 }
 
 }  // namespace
 
 StepKind step_kind_of(const Problem& problem) {
   const TypeInfo& a = info(problem.a.type);
-  if (!is_quantized(a.type) || !problem.narrowing.int8) return StepKind::element;
-  if (a.scale_length < kStepLength) return StepKind::halved_dot;
-  const bool has_offset =
-      a.decoding == Decoding::offset || (is_groupwise(a.type) && problem.groups.has_zeros);
+  if (!is_quantized(a.type) || !usable_narrowing(problem).int8) return StepKind::element;
+  const bool has_offset = has_offsets(a.type, problem.groups);
+  if (a.scale_length < kStepLength) return has_offset ? StepKind::halved_offset_dot : StepKind::halved_dot;
   return has_offset ? StepKind::offset_dot : StepKind::scaled_dot;
 }
 
@@ -63,7 +63,7 @@ Input::Input(const Kernels& kernels, const Problem& problem, const Operands& ope
   k_stride_ = operand == Operand::a ? view.column_stride : view.row_stride;
   if (is_quantized(type_)) format_ = &weight_format(type_);
   if (!is_groupwise(type_)) return;
-  const uint64_t first_group = matrix_number(problem, operands, operand, batch) * problem.m * groups_per_row_;
+  const uint64_t first_group = matrix_number(problem, operands, operand, batch) * groups_.array_rows(problem.m) * groups_per_row_;
   scales_ = bytes_at(operands[Operand::a_scales], first_group * element_bytes(groups_.scale_type));
   if (groups_.has_zeros) zeros_ = bytes_at(operands[Operand::a_zeros], first_group);
 }
@@ -125,6 +125,7 @@ void Input::pack_weights(IndexRange rows, IndexRange k_range, float* panel) cons
     if (step_kind_ == StepKind::element) continue;
     interleave(kFirstFactors, k_range.count / kStepLength);
     interleave(kSecondFactors, k_range.count / kStepLength);
+    if (step_kind_ == StepKind::halved_offset_dot) interleave(kHalfTerms, 2 * k_range.count / kStepLength);
   }
 }
 
@@ -143,25 +144,26 @@ void Input::dequantize_weights(uint64_t row, IndexRange k_range, float* line) co
     }
     // Every format's factors are exact in f32.
     std::array scales{static_cast<float>(sub_block.scales[0]), static_cast<float>(sub_block.scales[1])};
-    auto offset = static_cast<float>(sub_block.offset);
+    std::array offsets{static_cast<float>(sub_block.offsets[0]), static_cast<float>(sub_block.offsets[1])};
     if (scales_ != nullptr) {
       const uint64_t column = k_range.first + step * kStepLength;
-      const uint64_t group = row * groups_per_row_ + (groups_.size == 0 ? 0 : column / groups_.size);
-      scales.fill(static_cast<float>(load_element(groups_.scale_type, scales_ + group * sizeof(uint16_t))));
+      const uint64_t group = groups_.array_row(row) * groups_per_row_ + (groups_.size == 0 ? 0 : column / groups_.size);
+      scales.fill(static_cast<float>(load_element(groups_.scale_type, scales_ + group * element_bytes(groups_.scale_type))));
       if (zeros_ != nullptr)
-        offset = scales[0] * static_cast<float>(centre - std::to_integer<int>(zeros_[group]));
+        offsets.fill(scales[0] * static_cast<float>(centre - std::to_integer<int>(zeros_[group])));
     }
     if (step_kind_ != StepKind::element) {
       line[kFirstFactors + step] = scales[0];
-      line[kSecondFactors + step] = step_kind_ == StepKind::halved_dot ? scales[1] : offset;
+      line[kSecondFactors + step] = step_kind_ == StepKind::offset_dot ? offsets[0] : scales[1];
+      std::ranges::copy(offsets, line + kHalfTerms + 2 * step);
       scales = {1, 1};
-      offset = 0;
+      offsets = {0, 0};
     }
     // An offset of zero changes at most the sign of a zero, which no result keeps.
     float* weights = line + step * kStepLength;
     for (size_t half = 0; half < 2; ++half) {
       for (size_t i = half * kHalf; i < (half + 1) * kHalf; ++i) {
-        weights[i] = scales[half] * static_cast<float>(sub_block.values[i] - centre) + offset;
+        weights[i] = scales[half] * (sub_block.values[i] - static_cast<float>(centre)) + offsets[half];
       }
     }
   }

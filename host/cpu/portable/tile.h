@@ -54,7 +54,8 @@ class Tile {
   }
 
   static Accumulators scaled_dots(const TileWork& work) {
-    const bool halved = work.step_kind == StepKind::halved_dot;
+    const bool has_half_terms = work.step_kind == StepKind::halved_offset_dot;
+    const bool halved = has_half_terms || work.step_kind == StepKind::halved_dot;
     Accumulators chunk{};
     for (size_t step = 0; step < work.k / kStepLength; ++step) {
       const Accumulators dots = products(work, step * kStepLength, halved ? kStepLength / 2 : kStepLength);
@@ -69,6 +70,8 @@ class Tile {
                 halved ? last_dots.at[line][half] : from_line(work, line, kSecondFactors + step);
             u = Isa::add(u, Isa::multiply(from_panel(work, kSecondFactors + step, half), sum));
           }
+          for (size_t term = kHalfTerms + 2 * step; has_half_terms && term < kHalfTerms + 2 * step + 2; ++term)
+            u = Isa::add(u, Isa::multiply(from_panel(work, term, half), from_line(work, line, term)));
           chunk.at[line][half] = Isa::add(chunk.at[line][half], Isa::multiply(u, b_scale));
         }
       }

@@ -44,7 +44,7 @@ Magnitudes load_row(const TensorDesc& tensor, const std::byte* first, std::vecto
       const auto* block = reinterpret_cast<const uint8_t*>(first + bytes_of(tensor.type, start));
       const SubBlock sub_block = weight_format(tensor.type).dequantize(block, 0);
       for (size_t i = 0; i < kSubBlockLength; ++i) values[start + i] = sub_block.weight(i);
-      largest.offset = std::max(largest.offset, std::abs(sub_block.offset));
+      largest.offset = std::max(largest.offset, std::abs(sub_block.offset(0)));
     }
   } else {
     load_elements(tensor.type, first, tensor.element_stride, values.size(), values.data(), 1);

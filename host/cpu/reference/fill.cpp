@@ -19,6 +19,8 @@ constexpr uint64_t kLargestExactWeight = 512;
 // For Data::random_bytes: a quarter of f16's range, so that no step towards a weight overflows.
 constexpr double kLargestArbitraryWeight = 0x1p14;
 
+using Form = BlockFactor::Form;
+
 void fill_bytes(std::span<std::byte> bytes, Random& random) {
   size_t done = 0;
   for (; done + sizeof(uint64_t) <= bytes.size(); done += sizeof(uint64_t)) {
@@ -29,10 +31,34 @@ void fill_bytes(std::span<std::byte> bytes, Random& random) {
 }
 
 void store_factor(const BlockFactor& factor, double value, std::byte* block) {
-  if (factor.is_exponent) {
-    block[factor.at] = static_cast<std::byte>(128 + std::ilogb(value * 1.5));
+  uint32_t bits = 0;
+  if (factor.form == Form::exponent) {
+    bits = static_cast<uint32_t>(128 + std::ilogb(value * 1.5));
+  } else if (factor.form == Form::e4m3_scales) {
+    // The top bits of an f16 that is 2^-8 of the E4M3 number. Room is left to double it.
+    bits = std::clamp<uint32_t>(f16_bits(std::abs(value) / 128) >> 7U, 1, 0x76);
   } else {
-    store_element(Type::f16, value, block + factor.at);
+    bits = f16_bits(value);
+  }
+  factor.store(bits, block);
+}
+
+// Turns random bytes into finite fp8 numbers. Ordinary ones fill the top eight octaves, as a quantizer's do.
+void make_fp8(Type type, std::span<std::byte> bytes, Data data) {
+  const bool is_e4m3 = type == Type::fp8_e4m3;
+  const uint32_t fraction_bits = is_e4m3 ? 3 : 2;
+  const uint32_t largest = is_e4m3 ? 0x7e : 0x7b;
+  for (std::byte& byte : bytes) {
+    uint32_t magnitude = std::to_integer<uint32_t>(byte) & 0x7fU;
+    if (data == Data::random_bytes) {
+      magnitude = magnitude > largest ? 0 : magnitude;
+    } else if (data == Data::exact) {
+      // Integers from 8 to 60.
+      magnitude = ((is_e4m3 ? 10U : 18U) << fraction_bits) + magnitude % (3U << fraction_bits);
+    } else {
+      magnitude = largest - magnitude % (8U << fraction_bits);
+    }
+    byte = (byte & std::byte{0x80}) | static_cast<std::byte>(magnitude);
   }
 }
 
@@ -55,24 +81,26 @@ Response response_of(const WeightFormat& format) {
   double offset_sum = 0;
   while (sub_blocks.size() < kSubBlocks) {
     fill_bytes(block, random);
+    if (is_fp8(format.type)) make_fp8(format.type, block, Data::random);
     for (const auto& factor : {format.scale_factor, format.offset_factor}) {
       if (factor) store_factor(*factor, 1, block.data());
     }
     SubBlock& sub_block = sub_blocks.emplace_back(format.dequantize(
         reinterpret_cast<const uint8_t*>(block.data()), sub_blocks.size() % sub_blocks_per_block));
-    if (is_groupwise(format.type)) sub_block.offset = -centre_of(format.type);
-    response.largest_offset = std::max(response.largest_offset, std::abs(sub_block.offset));
+    if (is_groupwise(format.type)) sub_block.offsets.fill(-centre_of(format.type));
     for (size_t i = 0; i < kSubBlockLength; ++i) {
-      const double scaled = sub_block.weight(i) - sub_block.offset;
+      const double scaled = sub_block.weight(i) - sub_block.offset(i);
       response.largest_scaled = std::max(response.largest_scaled, std::abs(scaled));
+      response.largest_offset = std::max(response.largest_offset, std::abs(sub_block.offset(i)));
       scaled_sum += scaled;
-      offset_sum += sub_block.offset;
+      offset_sum += sub_block.offset(i);
     }
   }
-  response.offset_ratio = offset_sum == 0 ? 0 : -scaled_sum / offset_sum;
+  const bool is_adjustable = offset_sum != 0 && !has_codebook(format.type);
+  response.offset_ratio = is_adjustable ? -scaled_sum / offset_sum : 0;
   double squares = 0;
   for (SubBlock& sub_block : sub_blocks) {
-    sub_block.offset *= response.offset_ratio;
+    for (double& offset : sub_block.offsets) offset *= response.offset_ratio;
     for (size_t i = 0; i < kSubBlockLength; ++i) squares += sub_block.weight(i) * sub_block.weight(i);
   }
   response.deviation = std::sqrt(squares / (kSubBlocks * kSubBlockLength));
@@ -97,7 +125,8 @@ bool is_extreme(Data data) { return data == Data::tiny_a || data == Data::huge_a
 // The exponent of the factors in the weights' blocks, or of their weight groups' scales.
 int factor_exponent(const Problem& problem, Data data) {
   const std::optional<BlockFactor>& factor = weight_format(problem.a.type).scale_factor;
-  const bool is_f16 = factor ? !factor->is_exponent : problem.groups.scale_type == Type::f16;
+  if (factor && factor->form == Form::e4m3_scales) return data == Data::tiny_a ? -10 : 6;
+  const bool is_f16 = factor ? factor->form != Form::exponent : problem.groups.scale_type == Type::f16;
   if (data == Data::tiny_a) return is_f16 ? -22 : -40;
   return is_f16 ? 11 : 40;
 }
@@ -116,13 +145,16 @@ void fill_blocks(const Problem& problem, std::span<std::byte> bytes, uint64_t se
   const size_t size = info(type).bytes;
   fill_in_chunks(bytes, size, seed, [&](std::span<std::byte> chunk, Random& random) {
     fill_bytes(chunk, random);
-    if (!format.scale_factor) return;
+    if (is_fp8(type)) make_fp8(type, chunk, data);
+    // Any byte is a finite E4M3 scale.
+    if (!format.scale_factor || (format.scale_factor->form == Form::e4m3_scales && data == Data::random_bytes)) return;
     for (size_t at = 0; at < chunk.size(); at += size) {
       std::byte* block = &chunk[at];
       if (data == Data::exact && format.shrink_sub_scales != nullptr) {
         format.shrink_sub_scales(reinterpret_cast<uint8_t*>(block));
       }
-      const double scale = scale_factor(problem, response, data, random);
+      const double scale = scale_factor(problem, response, data, random) /
+                           (data == Data::exact ? format.scale_factor->least_multiple : 1);
       // A quantizer gives a scale the sign of the largest weight, unless an offset does that job.
       store_factor(*format.scale_factor, format.offset_factor ? scale : with_any_sign(scale, random), block);
       if (!format.offset_factor) continue;
@@ -136,7 +168,7 @@ void fill_blocks(const Problem& problem, std::span<std::byte> bytes, uint64_t se
 
 void fill_group_scales(const Problem& problem, std::span<std::byte> bytes, uint64_t seed, Data data) {
   Response response = response_of(weight_format(problem.a.type));
-  response.largest_scaled = 255;  // An arbitrary zero point is any byte.
+  if (!is_fp8(problem.a.type)) response.largest_scaled = 255;  // An arbitrary zero point is any byte.
   fill_drawn(problem.groups.scale_type, bytes, seed,
              [&](Random& random) { return scale_factor(problem, response, data, random); });
 }

@@ -20,24 +20,35 @@ constexpr double kLeastByteScale = 0x1p-119;
 
 double f16_error(double size) { return kF16Spacing * size; }
 
-bool has_wide_scales(const Problem& problem) {
+// Whether a scale may be finer than f16's subnormals.
+bool has_fine_scales(const Problem& problem) {
   const std::optional<BlockFactor>& factor = weight_format(problem.a.type).scale_factor;
-  return factor ? factor->is_exponent : problem.groups.scale_type != Type::f16;
+  if (!factor) return is_fp8(problem.a.type) || problem.groups.scale_type != Type::f16;
+  return factor->form == BlockFactor::Form::exponent || has_codebook(problem.a.type);
+}
+
+// A bound on the values that matrix units get.
+double most_value(Type type) {
+  if (is_fp8(type)) return type == Type::fp8_e4m3 ? 2 : 256;
+  if (has_small_values(type)) return 1;
+  const Decoding decoding = info(type).decoding;
+  const bool is_looked_up = decoding == Decoding::table || has_codebook(type);
+  return is_looked_up ? 128 : std::max(2U, 1U << (info(type).octet_bits / 8 - 1));
 }
 
 }  // namespace
 
 bool may_round_b_to_bytes(const Problem& problem) {
-  return problem.narrowing.int8 && is_quantized(problem.a.type);
+  return usable_narrowing(problem).int8 && is_quantized(problem.a.type);
 }
 
 WeightErrors::WeightErrors(const Problem& problem, bool exact)
     : relative_(exact ? 0 : kF32Spacing + (problem.narrowing.bf16 ? kBf16Spacing : 0)),
       centre_(centre_of(problem.a.type)),
-      most_value_(info(problem.a.type).decoding == Decoding::table
-                      ? 128
-                      : 1U << (info(problem.a.type).code_bits - 1)),
-      has_wide_scales_(has_wide_scales(problem)),
+      most_value_(most_value(problem.a.type)),
+      amax_factor_(has_small_values(problem.a.type) ? most_value_ : 512),
+      unit_(has_small_values(problem.a.type) ? 256 : 1),
+      has_fine_scales_(has_fine_scales(problem)),
       in_f16_(problem.narrowing.f16 && !exact),
       in_parts_(may_round_b_to_bytes(problem) || problem.narrowing.f16) {}
 
@@ -45,7 +56,7 @@ void WeightErrors::bound(const SubBlock& sub_block, double* errors, double* size
   constexpr size_t kHalf = kSubBlockLength / 2;
   for (size_t first = 0; first < kSubBlockLength; first += kHalf) {
     const double scale = std::abs(sub_block.scale(first));
-    const double centred_offset = std::abs(sub_block.offset + centre_ * sub_block.scale(first));
+    const double centred_offset = std::abs(sub_block.offset(first) + centre_ * sub_block.scale(first));
     const double relative = scale < kF32LeastNormal ? 1 : relative_;
     const double scale_error = f16_error(scale);
     const double offset_error = f16_error(centred_offset);
@@ -60,7 +71,7 @@ void WeightErrors::bound(const SubBlock& sub_block, double* errors, double* size
         errors[i] = std::max(errors[i], error + f16_error(weight + error));
       }
       if (in_parts_) {
-        sizes[i] = std::max(scale * std::abs(sub_block.values[i]) + std::abs(sub_block.offset),
+        sizes[i] = std::max(scale * std::abs(sub_block.values[i]) + std::abs(sub_block.offset(i)),
                             scale * centred + centred_offset);
       }
     }
@@ -69,13 +80,15 @@ void WeightErrors::bound(const SubBlock& sub_block, double* errors, double* size
 
 // The amax and its limits are those of shaders/formats/dequantize/to_f16.glsl.
 double WeightErrors::floor(const SubBlock& sub_block) const {
-  constexpr double kLeastAmax = 0x1p-5;
   constexpr double kMostAmax = 65504;
-  const double amax = std::max({512 * std::abs(sub_block.scales[0]), 512 * std::abs(sub_block.scales[1]),
-                                2 * (std::abs(sub_block.offset) + centre_ * std::abs(sub_block.scales[0]))});
-  if (!in_f16_ || (!has_wide_scales_ && amax <= kMostAmax)) return 0;
+  double amax = 0;
+  for (size_t half = 0; half < 2; ++half) {
+    const double scale = unit_ * std::abs(sub_block.scales.at(half));
+    amax = std::max({amax, amax_factor_ * scale, 2 * (std::abs(sub_block.offsets.at(half)) + centre_ * scale)});
+  }
+  if (!in_f16_ || (!has_fine_scales_ && amax <= kMostAmax)) return 0;
   // The scale's error counts once for each unit of the value; then the offset's, the product's and the sum's.
-  return (most_value_ + 3) * f16_floor(amax, kLeastAmax);
+  return (most_value_ + 3) * f16_floor(amax, std::max(amax_factor_ * 0x1p-14, 0x1p-8));
 }
 
 // The error is that of this very element, not half a step: near a tie, both neighbours are as far away.

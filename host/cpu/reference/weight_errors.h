@@ -34,7 +34,9 @@ class WeightErrors {
   double relative_;
   double centre_;
   double most_value_;
-  bool has_wide_scales_;
+  double amax_factor_;
+  double unit_;
+  bool has_fine_scales_;
   bool in_f16_;
   bool in_parts_;
 };

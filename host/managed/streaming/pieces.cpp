@@ -1,6 +1,7 @@
 #include "host/managed/streaming/pieces.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 
 #include "host/core/arithmetic.h"
@@ -64,13 +65,16 @@ Block matrix_block(const Problem& problem, Operand operand, const Piece& piece) 
 Block side_array_block(const Problem& problem, Operand operand, const Piece& piece) {
   const bool is_of_a = operand != Operand::b_scales;
   const Operand matrix = is_of_a ? Operand::a : Operand::b;
-  const Interval lines = is_of_a ? piece.m : piece.n;
+  Interval lines = is_of_a ? piece.m : piece.n;
+  uint64_t matrix_lines = is_of_a ? problem.m : problem.n;
   uint64_t bytes = sizeof(float);
   uint64_t groups_per_line = 1;
   Interval groups{0, 1};
   if (is_groupwise(problem.a.type)) {
     bytes = operand == Operand::a_zeros ? 1 : element_bytes(problem.groups.scale_type);
     groups_per_line = group_count(problem);
+    lines = {problem.groups.array_row(lines.first), problem.groups.array_rows(lines.count)};
+    matrix_lines = problem.groups.array_rows(matrix_lines);
     if (const uint64_t size = problem.groups.size; size != 0)
       groups = {piece.k.first / size, piece.k.count / size};
   }
@@ -78,7 +82,7 @@ Block side_array_block(const Problem& problem, Operand operand, const Piece& pie
               .line_bytes = groups.count * bytes};
   block.count[0] = lines.count;
   block.stride[0] = groups_per_line * bytes;
-  const uint64_t matrix_bytes = (is_of_a ? problem.m : problem.n) * block.stride[0];
+  const uint64_t matrix_bytes = matrix_lines * block.stride[0];
   add_batches(block, problem, matrix, piece,
               {matrix_bytes, matrix_bytes * distinct_matrices(problem, matrix)[0]});
   return block;
@@ -176,7 +180,10 @@ bool cut(const Problem& problem, Piece& piece) {
     return true;
   }
   if (longer_side.count == 1) return false;
-  halve(side.count > 1 ? side : longer_side);
+  Interval& halved = side.count > 1 ? side : longer_side;
+  // Rows that share scales are cut into whole weight groups, or into equal parts of one.
+  const bool shares_scales = &halved == &piece.m && is_groupwise(problem.a.type) && problem.groups.rows > 1;
+  halve(halved, shares_scales ? std::min<uint64_t>(problem.groups.rows, std::bit_floor(halved.count - 1)) : 1);
   return true;
 }
 

@@ -38,7 +38,7 @@ uint32_t register_limit(const Target& target) {
 
 // The registers of one prefetched piece, and how many pieces a row has.
 std::pair<uint32_t, uint32_t> pieces_of(Type type, uint32_t dim) {
-  return is_quantized(type) ? std::pair{info(type).code_bits == 5 ? 9U : 7U, parts(dim, 16)}
+  return is_quantized(type) ? std::pair{info(type).octet_bits == 40 ? 9U : 7U, parts(dim, 16)}
                             : std::pair{4U, parts(dim, 8)};
 }
 
@@ -100,7 +100,7 @@ AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attenti
   const uint32_t key_loads = parts(key_octets, segments);
   const uint32_t value_loads = kernel.step / kernel.teams * own_quads;
   const auto words = [](Type type, uint32_t elements) {
-    return is_quantized(type) ? (elements / 4) + (info(type).code_bits == 5 ? 5 : 3)
+    return is_quantized(type) ? (elements / 4) + (info(type).octet_bits == 40 ? 5 : 3)
                               : elements * element_bytes(type) / 4;
   };
   return {.threads = threads,

@@ -34,11 +34,11 @@ PackedForm resolve_packing(Storage& input, Side side, const Groups& groups, cons
   return form;
 }
 
-// An array with `row_bytes` for each row of each of an input's matrices.
-Storage array_beside(const Storage& input, Operand operand, uint64_t row_bytes) {
+// An array with `matrix_bytes` for each of an input's matrices.
+Storage array_beside(const Storage& input, Operand operand, uint64_t matrix_bytes) {
   Storage array = input;
   array.operand = operand;
-  array.stack_matrices(input.rows * row_bytes);
+  array.stack_matrices(matrix_bytes);
   return array;
 }
 
@@ -54,15 +54,15 @@ void find_side_arrays(Gemm& gemm, const Problem& problem) {
     for (const auto& [input, array] :
          {std::pair{&gemm.a, &gemm.first_array}, std::pair{&gemm.b, &gemm.second_array}}) {
       const Operand scales = input->operand == Operand::a ? Operand::a_scales : Operand::b_scales;
-      if (is_used(problem, scales)) *array = array_beside(*input, scales, sizeof(float));
+      if (is_used(problem, scales)) *array = array_beside(*input, scales, input->rows * sizeof(float));
     }
     return;
   }
   if (gemm.a.is_in_fragments()) return;
   const bool is_packed = gemm.a.packing == Packing::plain;
-  const uint64_t groups = group_count(problem);
+  const uint64_t groups = problem.groups.array_rows(problem.m) * group_count(problem);
   gemm.first_array = is_packed ? array_inside(gemm.a, gemm.a_form.scales_offset)
-                               : array_beside(gemm.a, Operand::a_scales, 2 * groups);
+                               : array_beside(gemm.a, Operand::a_scales, groups * element_bytes(problem.groups.scale_type));
   if (!problem.groups.has_zeros) return;
   gemm.second_array = is_packed ? array_inside(gemm.a, gemm.a_form.zeros_offset)
                                 : array_beside(gemm.a, Operand::a_zeros, groups);
@@ -105,7 +105,7 @@ Gemm::Gemm(const Problem& problem, const Target& target, bool is_in_group)
       bias(problem.bias),
       bias_type(problem.bias_type),
       activation(problem.activation),
-      narrowing(problem.narrowing),
+      narrowing(usable_narrowing(problem)),
       weight_groups(problem.groups),
       routing(k != 0 ? problem.routing : Routing{}),
       determinism(problem.determinism) {

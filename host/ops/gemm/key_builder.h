@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -54,6 +55,7 @@ class KeyBuilder {
     set(Constant::weight_group_sub_blocks, groups.size / kSubBlockLength);
     set(Constant::weight_scale_type, groups.scale_type);
     set(Constant::has_zero_points, groups.has_zeros);
+    set(Constant::weight_group_rows, groups.rows);
   }
 
   void use_matrix_units(Extent mma_shape, const Target& target) {
@@ -61,6 +63,7 @@ class KeyBuilder {
     set(Constant::lanes, target.matrix_subgroup_size());
     set(Constant::lane_order, !target.quirks.lanes_copy_operands);
     set(Constant::swap_middle_words, target.quirks.swap_middle_words);
+    set(Constant::fragment_row_lanes, std::max(target.quirks.fragment_row_lanes, 1U));
     require_matrix_subgroups(key_, target);
   }
 

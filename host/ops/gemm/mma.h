@@ -39,5 +39,6 @@ std::optional<MmaType> usable_mma_type(const Gemm& gemm, const Target& target);
 // The fragments along K whose codes lie together in prepacked weights; nothing if weights cannot be prepacked
 // for this MMA shape.
 std::optional<uint32_t> prepacked_fragments(Extent mma_shape, const Target& target);
+bool can_prepack(Type format, Extent mma_shape, const Target& target);
 
 }  // namespace anygemm::host

@@ -127,6 +127,18 @@ uint64_t group_count(const Problem& problem) {
   return problem.groups.size == 0 ? 1 : problem.k / problem.groups.size;
 }
 
+bool has_offsets(Type a_type, const Groups& groups) {
+  const Decoding decoding = info(a_type).decoding;
+  return decoding == Decoding::offset || decoding == Decoding::offset_codebook ||
+         (decoding == Decoding::groupwise && groups.has_zeros);
+}
+
+Narrowing usable_narrowing(const Problem& problem) {
+  Narrowing narrowing = problem.narrowing;
+  narrowing.int8 = narrowing.int8 && !is_fp8(problem.a.type);
+  return narrowing;
+}
+
 uint64_t extent_bytes(const Problem& problem, Operand operand) {
   if (!is_used(problem, operand)) return 0;
   switch (operand) {
@@ -137,8 +149,8 @@ uint64_t extent_bytes(const Problem& problem, Operand operand) {
     case Operand::bias:
       return (problem.bias == Bias::per_row ? problem.m : problem.n) * element_bytes(problem.bias_type);
     case Operand::a_scales:
-      return side_array_bytes(problem, Operand::a,
-                              problem.m * (is_groupwise(problem.a.type) ? 2 * group_count(problem) : 4));
+      if (!is_groupwise(problem.a.type)) return side_array_bytes(problem, Operand::a, 4 * problem.m);
+      return side_array_bytes(problem, Operand::a, problem.groups.array_rows(problem.m) * group_count(problem) * element_bytes(problem.groups.scale_type));
     case Operand::a_zeros:
       return side_array_bytes(problem, Operand::a, problem.m * group_count(problem));
     case Operand::b_scales:

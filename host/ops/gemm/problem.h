@@ -59,13 +59,20 @@ struct Narrowing {
   auto operator<=>(const Narrowing&) const = default;
 };
 
-// Weight groups, for an A of w4 or w8: a weight is scale * (code - zero point). Operand::a_scales and
-// Operand::a_zeros (one unsigned byte each) are [matrix of A][m][group] without gaps. A's matrices are those
+// Weight groups, for an A of w4, w8 or fp8: a weight is scale * (code - zero point). Operand::a_scales and
+// Operand::a_zeros (one unsigned byte each) are [matrix of A][rows of groups][group] without gaps. A's matrices are those
 // that its batch strides tell apart, inner first.
 struct Groups {
   uint32_t size = 0;            // 32, 64 or 128; zero for a whole row.
-  Type scale_type = Type::f16;  // Or bf16.
-  bool has_zeros = false;       // Without them the zero point is 8 for w4 and 128 for w8.
+  Type scale_type = Type::f16;  // Or bf16; for fp8, also f32.
+  bool has_zeros = false;       // Without them the zero point is 8 for w4 and 128 for w8. fp8 has none.
+  uint32_t rows = 1;            // For fp8, also 128, or zero for all. The last group may have fewer.
+
+  auto operator<=>(const Groups&) const = default;
+
+  // The row of the arrays that serves a row of A, and how many rows they have.
+  [[nodiscard]] uint64_t array_row(uint64_t row) const { return rows == 0 ? 0 : row / rows; }
+  [[nodiscard]] uint64_t array_rows(uint64_t m) const { return m == 0 ? 0 : array_row(m - 1) + 1; }
 };
 
 // Batch (i, j) takes the A of expert ids[i * id_stride[0] + j * id_stride[1]], an i32 in Operand::ids.
@@ -131,6 +138,10 @@ bool is_used(const Problem& problem, Operand operand);
 std::array<uint64_t, 2> distinct_matrices(const Problem& problem, Operand operand);
 // The weight groups in a row of w4 or w8.
 uint64_t group_count(const Problem& problem);
+// Whether A's weights have offsets, or zero points.
+bool has_offsets(Type a_type, const Groups& groups);
+// The problem's narrowing, without int8 where the weights are floats.
+Narrowing usable_narrowing(const Problem& problem);
 // From the first element of an operand to just past its last; zero if it is not used. The size of a packed
 // operand depends on the device, so it is zero here, and only a plan knows it.
 uint64_t extent_bytes(const Problem& problem, Operand operand);

@@ -70,6 +70,9 @@ enum class Constant : uint32_t {
   has_expert_biases,
   weight_count,
   lanes_in_lockstep,
+  // shaders/common/constants.glsl
+  weight_group_rows,
+  fragment_row_lanes,
   count,
 };
 

@@ -146,9 +146,15 @@ void check_blocks(const Problem& problem) {
                                                "; it must be 32, 64, 128, or 0 for a whole row");
   }
   if (groups.size != 0) check_whole("k", problem.k, groups.size, "weight groups");
-  if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16) {
-    refuse(Operand::a_scales,
-           " are " + name_of(groups.scale_type) + "; the scales of weight groups must be f16 or bf16");
+  const bool takes_f32 = is_fp8(a.type);
+  if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16 && !(takes_f32 && groups.scale_type == Type::f32)) {
+    refuse(Operand::a_scales, " are " + name_of(groups.scale_type) + "; the scales of " + name_of(a.type) +
+                                  (takes_f32 ? " must be f32, f16 or bf16" : " must be f16 or bf16"));
+  }
+  if (is_fp8(a.type) && groups.has_zeros) refuse(Operand::a_zeros, " are given, but fp8 has no zero points");
+  if (groups.rows != 1 && (!is_fp8(a.type) || (groups.rows != 0 && groups.rows != 128))) {
+    throw Error(Failure::invalid_argument, "a weight group has " + to_string(groups.rows) +
+                                               " rows; it must have 1, or for fp8 128, or 0 for all");
   }
 }
 
@@ -252,7 +258,7 @@ OperandNeeds operand_needs(const Problem& problem, uint64_t workspace_bytes) {
     if (bytes != 0) needs.matrix_axes.at(static_cast<size_t>(operand)) = axes_of_matrix(problem, operand);
   }
   set(Operand::bias, extent_bytes(problem, Operand::bias), element_bytes(problem.bias_type));
-  set(Operand::a_scales, extent_bytes(problem, Operand::a_scales), is_groupwise(problem.a.type) ? 2 : 4);
+  set(Operand::a_scales, extent_bytes(problem, Operand::a_scales), is_groupwise(problem.a.type) ? element_bytes(problem.groups.scale_type) : 4);
   set(Operand::a_zeros, extent_bytes(problem, Operand::a_zeros), 1);
   set(Operand::b_scales, extent_bytes(problem, Operand::b_scales), 4);
   set(Operand::ids, extent_bytes(problem, Operand::ids), 4);

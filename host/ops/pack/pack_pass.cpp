@@ -173,7 +173,9 @@ PackPass copy_pass(PackJob job, const Rewrite& rewrite) {
 }
 
 // The scales or the zero points that follow group-wise codes in plain order.
-PackJob array_job(PackJob job, Operand array, uint64_t row_bytes, uint64_t offset) {
+PackJob array_job(PackJob job, Operand array, const Groups& groups, uint64_t element_bytes, uint64_t offset) {
+  const uint64_t row_bytes = groups_in_row(job.plain, groups) * element_bytes;
+  job.plain.rows = groups.array_rows(job.plain.rows);
   job.plain.operand = array;
   job.plain.stride = job.form.stride = row_bytes;
   job.plain.stack_matrices(job.plain.rows * row_bytes);
@@ -207,11 +209,10 @@ std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::op
   if (is_quantized_activations(job.form.packing)) return {quantize_pass(job, rewrite)};
   std::vector<PackPass> passes{copy_pass(job, rewrite)};
   if (is_groupwise(job.plain.type)) {
-    const uint64_t count = groups_in_row(job.plain, groups);
     passes.push_back(
-        copy_pass(array_job(job, Operand::a_scales, 2 * count, job.form.scales_offset), rewrite));
+        copy_pass(array_job(job, Operand::a_scales, groups, element_bytes(groups.scale_type), job.form.scales_offset), rewrite));
     if (groups.has_zeros)
-      passes.push_back(copy_pass(array_job(job, Operand::a_zeros, count, job.form.zeros_offset), rewrite));
+      passes.push_back(copy_pass(array_job(job, Operand::a_zeros, groups, 1, job.form.zeros_offset), rewrite));
   }
   return passes;
 }

@@ -18,9 +18,9 @@ PackedForm plain_form(const Storage& input, const Groups& groups) {
   PackedForm form{.stride = bytes_of(input.type, input.is_row_major ? input.columns : input.rows)};
   form.matrix_bytes = saturating_multiply(major_count, form.stride);
   if (!is_groupwise(input.type)) return form;
-  const uint64_t count = input.rows * groups_in_row(input, groups);
+  const uint64_t count = groups.array_rows(input.rows) * groups_in_row(input, groups);
   form.scales_offset = form.matrix_bytes;
-  form.zeros_offset = form.scales_offset + 2 * count;
+  form.zeros_offset = form.scales_offset + element_bytes(groups.scale_type) * count;
   form.matrix_bytes = round_up(form.zeros_offset + (groups.has_zeros ? count : 0), kAlignment);
   return form;
 }
@@ -32,9 +32,9 @@ PackedForm prepacked_form(const Storage& input, Extent mma_shape, const Groups& 
       round_up(input.columns, uint64_t{prepacked_fragments(mma_shape, target).value_or(1)} * mma_shape.k);
   const uint64_t header_bytes =
       is_groupwise(input.type)
-          ? groups_in_row(input, groups) * (groups.has_zeros ? 3 : 2)
-          : input.columns / format.length * (format.bytes - format.length * format.code_bits / 8);
-  PackedForm form{.stride = round_up(mma_shape.m * (k * format.code_bits / 8 + header_bytes), kAlignment)};
+          ? groups_in_row(input, groups) * (element_bytes(groups.scale_type) + (groups.has_zeros ? 1 : 0))
+          : input.columns / format.length * (format.bytes - format.length * format.octet_bits / 64);
+  PackedForm form{.stride = round_up(mma_shape.m * k * format.octet_bits / 64 + mma_shape.m * header_bytes, kAlignment)};
   form.matrix_bytes = saturating_multiply(divide_up(input.rows, mma_shape.m), form.stride);
   return form;
 }
@@ -103,7 +103,7 @@ PackedForm stored_form(const Storage& input, Side side, Packing packing, const G
   }
   const std::optional<Extent> mma_shape = main_mma_shape(target.facts, *mma_type);
   if (!mma_shape ||
-      (is_quantized(input.type) && (*mma_type != MmaType::f16 || !prepacked_fragments(*mma_shape, target)))) {
+      (is_quantized(input.type) && (*mma_type != MmaType::f16 || !can_prepack(input.type, *mma_shape, target)))) {
     throw Error(Failure::invalid_argument, name + ".packing is not one that this device gives " +
                                                std::string(info(input.type).name) + "; pack " + name +
                                                " on the device that multiplies it");

@@ -20,7 +20,7 @@ PackedForm form_for_weights(const Gemm& gemm, const Target& target) {
   const std::optional<MmaType> type = usable_mma_type(gemm, target);
   const std::optional<Extent> mma_shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
   if (!type || !mma_shape) return plain;
-  if (is_quantized(gemm.a.type) ? !prepacked_fragments(*mma_shape, target)
+  if (is_quantized(gemm.a.type) ? !can_prepack(gemm.a.type, *mma_shape, target)
                                 : gemm.a.type != element_type(*type))
     return plain;
   const PackedForm form = stored_form(gemm.a, Side::a, packing_for(*type), gemm.weight_groups, target);

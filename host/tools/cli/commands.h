@@ -31,6 +31,7 @@ struct GemmFlags {
   bool pack = false;
   // These describe a GEMM that has no input files.
   std::optional<uint32_t> group_size;
+  std::optional<uint32_t> group_rows;
   bool zero_points = false;
   std::optional<ExpertCounts> experts;
 };

@@ -259,6 +259,7 @@ std::string describe(const Problem& problem) {
   if (is_groupwise(problem.a.type)) {
     text << ", group size " << problem.groups.size << ", " << info(problem.groups.scale_type).name
          << " scales" << (problem.groups.has_zeros ? " and zero points" : "");
+    if (problem.groups.rows != 1) text << ", group rows " << problem.groups.rows;
   }
   if (const Routing& routing = problem.routing; routing.experts != 0) {
     text << "\n  " << routing.experts << " experts, id strides " << routing.id_stride[0] << " and "

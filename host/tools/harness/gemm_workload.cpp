@@ -64,6 +64,7 @@ class GemmWorkload final : public Workload {
     const MatrixView a = view_of(problem_, Operand::a);
     add(a.type, a.rows, a.columns, a.row_stride, a.column_stride, bytes(Operand::a));
     add(problem_.groups.size, problem_.groups.scale_type, problem_.groups.has_zeros);
+    if (is_fp8(problem_.a.type)) add(problem_.groups.rows);
     if (packing(Role::weights)) {
       const Narrowing& narrowing = problem_.narrowing;
       add(narrowing.f16, narrowing.bf16, narrowing.int8, narrowing.f16_pairs);

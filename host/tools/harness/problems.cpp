@@ -33,6 +33,7 @@ Problem quantized_problem(uint64_t m, uint64_t n, uint64_t k, Type format) {
   problem.a.type = format;
   problem.groups = {
       .size = 32, .scale_type = format == Type::w4 ? Type::f16 : Type::bf16, .has_zeros = format == Type::w4};
+  if (format == Type::fp8_e4m3) problem.groups = {.scale_type = Type::f32, .rows = 128};
   return problem;
 }
 

@@ -4,6 +4,7 @@ const uint SUB_BLOCK_LENGTH = 32u;
 // Bytes past HEADER_BYTES hold anything.
 struct Header {
   uint word[5];
+  uint own;  // Starts with the SCALE_BITS of the sub-block in question, if the format has them.
 };
 
 // A format does its float arithmetic with these, so that the portable kernels can fix their rounding. The
@@ -22,6 +23,11 @@ float scaled_f16(float factor, int integer) {
                          : integer == 0 ? NAN_BITS.x
                                         : bits ^ (uint(integer) & SIGN_BIT.x));
 }
+// For a result of scaled_f16, which is far from f32's subnormals.
+float halved(float x, uint times) {
+  uint bits = floatBitsToUint(x), exponent = bits & INFINITY_BITS.x;
+  return exponent == 0u || exponent == INFINITY_BITS.x ? x : uintBitsToFloat(bits - (times << 23));
+}
 #else
 #if defined(SCALES_ROWS) || defined(MMA_F16) && defined(KEEPS_SUBNORMALS)
 // This conversion keeps subnormals, by the DenormPreserve of gemm/mma/fragments_f16.glsl.
@@ -31,9 +37,21 @@ float header_f16(Header header, uint byte) { return widen_f16_pair(header.word[b
 #endif
 #define SCALED(factor, integer) ((factor) * float(integer))
 #define scaled_f16 SCALED
+float halved(float x, uint times) { return x * uintBitsToFloat((127u - times) << 23); }
 #endif
+
+float odd_multiple(float factor, uint field) { return scaled_f16(factor, int(2u * field + 1u)); }
+
+// Shifts a word so that one of its bits comes to another place.
+uint moved(uint word, uint from, uint to) { return from > to ? word >> (from - to) : word << (to - from); }
+
+// To the right, by less than 32 bits.
+uint rotated(uint word, uint bits) { return (word >> bits) | (word << ((32u - bits) % 32u)); }
 
 // Sixteen bytes hold codes 0 to 15 in their low halves, and 16 to 31 in their high halves.
 #define SPLIT_NIBBLE_BIT(first_byte, i) (8u * ((first_byte) + (i) % 16u) + (i) / 16u * 4u)
+// Each 32 bytes hold four sub-blocks, which take two bits of every byte.
+#define STACKED_PAIR_BIT(first_byte, sub_block, i) \
+  (8u * ((first_byte) + (sub_block) / 4u * 32u + (i)) + (sub_block) % 4u * 2u)
 
 #define ALIGNMENT_OF(bytes) LESSER((bytes) & (0u - (bytes)), 16u)

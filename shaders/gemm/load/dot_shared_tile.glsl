@@ -5,7 +5,9 @@
 const uint SIDE(STRIDE) = SIDE(ROWS) + 1u;
 shared uvec4 SIDE(tile)[STAGES * FRAGMENTS_K * 2u * SIDE(STRIDE)];
 #ifdef FORMAT
-shared vec2 SIDE(factors)[STAGES * FRAGMENTS_K * SIDE(ROWS)];
+// Any half terms follow all the factors.
+const uint SIDE(FACTOR_COUNT) = STAGES * FRAGMENTS_K * SIDE(ROWS);
+shared vec2 SIDE(factors)[(HAS_TWO_OFFSETS ? 2u : 1u) * SIDE(FACTOR_COUNT)];
 #endif
 
 // Neighbouring invocations read the same row of neighbouring fragments, so those lie together.
@@ -15,7 +17,9 @@ void SIDE(store_sub_block)(uint stage, uvec2 place, Int8SubBlock sub_block) {
   uint line = stage * FRAGMENTS_K + place.y;
   UNROLLED(i, 2u) SIDE(tile)[(2u * line + i) * SIDE(STRIDE) + SIDE(slot)(place.x)] = sub_block.values[i];
 #ifdef FORMAT
-  SIDE(factors)[line * SIDE(ROWS) + SIDE(slot)(place.x)] = sub_block.factors;
+  uint at = line * SIDE(ROWS) + SIDE(slot)(place.x);
+  SIDE(factors)[at] = sub_block.factors;
+  if (HAS_TWO_OFFSETS) SIDE(factors)[SIDE(FACTOR_COUNT) + at] = sub_block.half_terms;
 #endif
 }
 
@@ -25,6 +29,7 @@ Int8SubBlock SIDE(sub_block)(uint stage, uint k_index, uint quad, uint row) {
   UNROLLED(i, 2u) sub_block.values[i] = SIDE(tile)[(2u * line + i) * SIDE(STRIDE) + slot];
 #ifdef FORMAT
   sub_block.factors = SIDE(factors)[line * SIDE(ROWS) + slot];
+  if (HAS_TWO_OFFSETS) sub_block.half_terms = SIDE(factors)[SIDE(FACTOR_COUNT) + line * SIDE(ROWS) + slot];
 #endif
   return sub_block;
 }

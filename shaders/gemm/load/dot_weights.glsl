@@ -25,6 +25,7 @@ void A_store_shared(uint stage) {
     Int8SubBlock sub_block = to_int8_sub_block(A_sub_blocks[i]);
 #ifdef HAS_GUARD
     UNROLLED(factor, 2u) track_range(A_range, sub_block.factors[factor]);
+    if (HAS_TWO_OFFSETS) UNROLLED(side, 2u) track_range(A_range, sub_block.half_terms[side]);
 #endif
     A_store_sub_block(stage, A_sub_block_place(i), sub_block);
   }
@@ -49,6 +50,6 @@ void B_store_shared(uint stage) {
 #ifdef HAS_GUARD
     track_range(B_range, B_sub_blocks[i].factors.x);
 #endif
-    B_store_sub_block(stage, B_sub_block_place(i), B_sub_blocks[i]);
+    B_store_sub_block(stage, B_sub_block_place(i), with_half_sums(B_sub_blocks[i]));
   }
 }

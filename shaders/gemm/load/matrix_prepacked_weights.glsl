@@ -20,7 +20,6 @@ const uint SCALE_RUNS = TILE_M * STEP_SUB_BLOCKS / SCALE_RUN;
 const uint OWN_SCALE_RUNS = DIVIDE_UP(SCALE_RUNS, THREADS);
 // The distinct rows among an invocation's runs, as in row_slots.glsl.
 const uint SCALE_SLOTS = THREADS % TILE_M == 0u ? 1u : OWN_SCALE_RUNS;
-const uint HEADER_ALIGNMENT = ALIGNMENT_OF(HEADER_BYTES);
 Span A_headers[OWN_SCALE_RUNS];
 uint A_header_sub_block;
 
@@ -48,7 +47,7 @@ void A_prefetch_code_tiles() {
     uint code_tile = min(A_code_k / CODE_TILE_K + k_index, (A_panels.end_k - 1u) / CODE_TILE_K);
     UNROLLED(i, FRAGMENTS_M) {
       A_prefetched_code_tiles[k_index * FRAGMENTS_M + i] = load_code_tile(
-          advance(panel_of(A_grid_index() * FRAGMENTS_M + i), code_tile * CODE_TILE_BYTES), A_code_lane);
+          panel_of(A_grid_index() * FRAGMENTS_M + i), code_tile * CODE_TILE_BYTES, A_code_lane, 0u, false);
     }
   }
 }
@@ -83,8 +82,8 @@ void A_read_headers() {
   UNROLLED(i, OWN_SCALE_RUNS) {
     uvec2 place = scale_run_place(i);
     uint header = header_index(min(A_header_sub_block + place.y, A_panels.end_k / SUB_BLOCK_LENGTH - 1u));
-    uint offset = panel_code_bytes(A_panels.k) + (header * MMA_M + place.x % MMA_M) * HEADER_BYTES;
-    A_headers[i] = load_span(advance(panel_of(place.x / MMA_M), offset), HEADER_BYTES, HEADER_ALIGNMENT);
+    uint offset = panel_code_bytes(A_panels.k) + (header * MMA_M + place.x % MMA_M) * PACKED_HEADER_BYTES;
+    A_headers[i] = load_span(advance(panel_of(place.x / MMA_M), offset), PACKED_HEADER_BYTES, HEADER_ALIGNMENT);
   }
   A_panels.first_k += STEP_STRIDE;
 }
@@ -99,7 +98,7 @@ void A_store_shared_scales(uint stage, bool scales_rows) {
     UNROLLED(word, 5u) header.word[word] = is_past_end ? 0u : span_word(A_headers[i], word, HEADER_ALIGNMENT);
     uint first_scale_index = sub_block % SUB_BLOCKS_PER_BLOCK / SCALE_RUN * (SCALE_RUN * SUB_BLOCK_SCALES);
     UNROLLED(scale_index, SCALE_RUN * SUB_BLOCK_SCALES) {
-      f16vec2 scale = tracked_scale(scale_and_offset(header, first_scale_index | scale_index),
+      f16vec2 scale = tracked_scale(packed_scale(header, first_scale_index | scale_index),
                                     i % SCALE_SLOTS, scales_rows);
       uint index = stage * SCALE_STAGE + (place.y * SUB_BLOCK_SCALES + scale_index) * TILE_M + place.x;
       A_scales[index] = scale.x;
@@ -124,6 +123,7 @@ A_Fragment A_packed_fragment(uint stage, uint row, uint k_index) {
   A_Fragment weights = A_Fragment(unpackFloat2x16(0x7e00u).x);
   if (uint(weights.length()) != LANE_CODES) return weights;
   CodeTile code_tile = A_code_tiles[k_index / CODE_TILE_FRAGMENTS * FRAGMENTS_M + row];
+  begin_fragment(code_tile, k_index % CODE_TILE_FRAGMENTS);
   UNROLLED(i, LANE_CODES / 2u) {
     uint e = 2u * i;
     f16vec2 pair =

@@ -24,12 +24,12 @@ f16vec2 tracked_scale(vec2 scale, uint slot, bool scales_rows) {
 void dequantize_to_shared(uint slot, uint first, bool scales_rows) {
   SubBlock sub_block = A_sub_blocks[slot];
   UNROLLED(run, 4u) {
-    f16vec2 scale = tracked_scale(sub_block_scale(sub_block, 2u * run), slot, scales_rows);
+    f16vec2 scale = tracked_scale(sub_block_scale(sub_block, 2u * run) * F16_UNIT, slot, scales_rows);
     uvec4 words;
     UNROLLED(i, 2u) {
       uint codes = sub_block_codes(sub_block, 2u * run + i);
-      f16vec2 even = dequantize_f16(f16_values(codes & 0x00ff00ffu, 0u), scale.xx, scale.yy);
-      f16vec2 odd = dequantize_f16(f16_values((codes >> 8) & 0x00ff00ffu, 0u), scale.xx, scale.yy);
+      f16vec2 even = dequantize_f16(f16_values(codes, 0u), scale.xx, scale.yy);
+      f16vec2 odd = dequantize_f16(f16_values(rotated(codes, 8u), 0u), scale.xx, scale.yy);
       words[2u * i] = packFloat2x16(f16vec2(even.x, odd.x));
       words[2u * i + 1u] = packFloat2x16(f16vec2(even.y, odd.y));
     }

@@ -3,7 +3,7 @@
 
 // Only one component of these vectors is used, so compilers drop the other three.
 float add_sub_blocks(Int8SubBlock a, Int8SubBlock b, float sum) {
-  Terms terms = Terms(vec4(0.0), vec4(0.0), vec4(0.0), vec4(0.0), vec4(0.0));
+  Terms terms = NO_TERMS;
   set_term(terms, 0u, a, b);
   return device_sum(vec4(sum), device_terms(terms)).x;
 }

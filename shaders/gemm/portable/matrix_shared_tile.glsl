@@ -7,15 +7,16 @@ const bool SIDE(HAS_GAPS) = SIDE(IS_LEFT) ? SUB_BLOCK_SCALES * MMA_K == 64u : fa
 const uint SIDE(SUB_BLOCK_WORDS) = SIDE(HAS_GAPS) ? 3u : 2u;
 const uint SIDE(STRIDE) = (STEP_SUB_BLOCKS * SIDE(SUB_BLOCK_WORDS)) | 1u;
 shared uvec4 SIDE(tile)[STAGES * SIDE(ROWS) * SIDE(STRIDE)];
-// [stage][sub-block][factor][row]
-shared vec4 SIDE(factors)[STAGES * STEP_SUB_BLOCKS * 2u * SIDE(ROWS) / 4u];
+// [stage][sub-block][factor][row]. Any half terms count as the last two factors.
+const uint SIDE(FACTORS) = HAS_TWO_OFFSETS ? 4u : 2u;
+shared vec4 SIDE(factors)[STAGES * STEP_SUB_BLOCKS * SIDE(FACTORS) * SIDE(ROWS) / 4u];
 
 uint SIDE(first_word)(uint stage, uint row, uint sub_block) {
   return (stage * SIDE(ROWS) + row) * SIDE(STRIDE) + sub_block * SIDE(SUB_BLOCK_WORDS);
 }
 
 uint SIDE(factor_quad)(uint stage, uint row, uint sub_block, uint factor) {
-  return (((stage * STEP_SUB_BLOCKS + sub_block) * 2u + factor) * SIDE(ROWS) + row) / 4u;
+  return (((stage * STEP_SUB_BLOCKS + sub_block) * SIDE(FACTORS) + factor) * SIDE(ROWS) + row) / 4u;
 }
 
 void SIDE(store_sub_block)(uint stage, uvec2 place, Int8SubBlock sub_block) {
@@ -23,15 +24,18 @@ void SIDE(store_sub_block)(uint stage, uvec2 place, Int8SubBlock sub_block) {
   SIDE(tile)[first] = sub_block.values[0];
   if (SIDE(HAS_GAPS)) SIDE(tile)[first + 1u] = uvec4(0u);
   SIDE(tile)[first + SIDE(SUB_BLOCK_WORDS) - 1u] = sub_block.values[1];
-  UNROLLED(i, 2u)
-    SIDE(factors)[SIDE(factor_quad)(stage, place.x, place.y, i)][place.x % 4u] = sub_block.factors[i];
+  vec4 factors = vec4(sub_block.factors, sub_block.half_terms);
+  UNROLLED(i, SIDE(FACTORS)) SIDE(factors)[SIDE(factor_quad)(stage, place.x, place.y, i)][place.x % 4u] = factors[i];
 }
 
 Int8SubBlock SIDE(sub_block)(uint row, uint index) {
   uint first = SIDE(first_word)(0u, row, index);
   Int8SubBlock sub_block;
   sub_block.values = uvec4[2](SIDE(tile)[first], SIDE(tile)[first + SIDE(SUB_BLOCK_WORDS) - 1u]);
-  UNROLLED(i, 2u) sub_block.factors[i] = SIDE(factors)[SIDE(factor_quad)(0u, row, index, i)][row % 4u];
+  vec4 factors = vec4(0.0);
+  UNROLLED(i, SIDE(FACTORS)) factors[i] = SIDE(factors)[SIDE(factor_quad)(0u, row, index, i)][row % 4u];
+  sub_block.factors = factors.xy;
+  sub_block.half_terms = factors.zw;
   return sub_block;
 }
 

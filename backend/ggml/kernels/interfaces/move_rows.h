@@ -1,4 +1,4 @@
-// The constants and arguments of move_rows.comp.
+// The constants and arguments of move_rows.comp and gather_weights.comp.
 #include "common.h"
 
 BEGIN_KERNEL(MoveRowsKernel)

@@ -8,6 +8,7 @@ const uint THREADS = gl_WorkGroupSize.x;
 #define THREAD gl_LocalInvocationID.x
 
 #define LESSER(x, y) ((x) < (y) ? (x) : (y))
+#define GREATER(x, y) ((x) > (y) ? (x) : (y))
 #define DIVIDE_UP(x, y) (((x) + (y)-1u) / (y))
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
 

@@ -11,7 +11,7 @@ void add_reads(Footprint& footprint, const Storage& input, uint64_t elements, ui
     const uint64_t sub_blocks = divide_up(elements, kSubBlockLength);
     // A sub-block of a long block shares the words of its codes with a neighbour.
     const uint64_t words =
-        type.length == kSubBlockLength ? type.bytes / 4 + 3 : (type.code_bits > 4 ? 24 : 12);
+        type.length == kSubBlockLength ? type.bytes / 4 + 3 : (has_high_bits(type.type) ? 24 : 12);
     footprint.load_registers += sub_blocks * words;
     footprint.step_iterations += sub_blocks * kSubBlockIterations;
     return;

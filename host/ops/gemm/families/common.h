@@ -21,10 +21,12 @@ inline constexpr uint64_t kQuadIterations = 72;
 // f64's bound is set by the continued fraction of its GELU.
 inline uint64_t quad_iterations(const Gemm& gemm) { return gemm.is_f64() ? 500 : kQuadIterations; }
 
-// The shared memory of a portable kernel's guard flags, and of a format's table of codes.
+// The shared memory of a portable kernel's guard flags.
 inline constexpr uint64_t kGuardBytes = 16;
-inline uint64_t code_table_bytes(const Gemm& gemm) {
-  return info(gemm.a.type).decoding == Decoding::table ? 64 : 0;
+inline uint64_t code_table_bytes(const Gemm& gemm) { return info(gemm.a.type).table_bytes; }
+// The floats that go with a sub-block of either operand of an int8 kernel.
+inline uint64_t sub_block_factors(const Gemm& gemm) {
+  return info(gemm.a.type).scale_length < kSubBlockLength && has_offsets(gemm.a.type, gemm.weight_groups) ? 4 : 2;
 }
 
 inline void append(std::vector<Kernel>& list, std::span<const Kernel> kernels) {

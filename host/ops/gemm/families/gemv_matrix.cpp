@@ -15,7 +15,7 @@ constexpr uint32_t kOctet = 8;
 
 constexpr std::array kSubgroups{2U, 4U, 8U, 12U, 16U};
 // The panels of rows in a tile. There are many sizes, so that one makes whole waves of workgroups.
-constexpr std::array kPanels{1U, 2U, 3U, 4U, 5U, 6U, 8U, 10U, 12U, 14U, 16U};
+constexpr std::array kPanels{1U, 2U, 3U, 4U, 5U, 6U, 7U, 8U, 10U, 12U, 14U, 16U};
 
 constexpr std::array kCosts{KernelCosts{.name = "gemv_matrix",
                                         .arithmetic_factor = 0.43,
@@ -145,6 +145,7 @@ std::string module_of(const Kernel& kernel, const Gemm& gemm) {
 
 void set_constants(KeyBuilder& key, const Tiling& tiling) {
   key.use_matrix_units(tiling.kernel.mma_shape, tiling.target);
+  key.set(Constant::a_packed, true);
   key.set(Constant::lanes_in_lockstep, tiling.target.quirks.avoid_subgroup_barriers);
 }
 

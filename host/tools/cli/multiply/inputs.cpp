@@ -25,22 +25,39 @@ Shape without_axis(Shape shape, size_t axis) {
   return shape;
 }
 
+// With an axis for each of A's: one scale for a row may lack the last, and one for a matrix of fp8 the last two.
+Shape scales_shape(const ArrayInfo& a, const ArrayInfo& scales) {
+  Shape shape = scales.shape;
+  if (shape.size() + 2 == a.shape.size() && is_fp8(a.type)) shape.push_back(1);
+  if (shape.size() + 1 == a.shape.size()) shape.push_back(1);
+  return shape;
+}
+
+uint32_t group_rows_of(const ArrayInfo& a, const ArrayInfo& scales) {
+  const Shape shape = scales_shape(a, scales);
+  const Shape rows = without_axis(a.shape, a.shape.size() - 1);
+  for (const uint32_t group_rows : {1U, 0U, 128U}) {
+    Shape wanted = rows;
+    if (!wanted.empty()) wanted.back() = Groups{.rows = group_rows}.array_rows(wanted.back());
+    if (shape.size() == a.shape.size() && without_axis(shape, rows.size()) == wanted && (group_rows == 1 || is_fp8(a.type)))
+      return group_rows;
+  }
+  refuse(with_shape(scales) + ", but the rows of " + a.name + " need " + shape_text(rows) +
+         " and then an axis for the weight groups" + (is_fp8(a.type) ? "; 128 rows, or all, may also share their scales" : ""));
+}
+
 Groups groups_of(const Sources& sources, uint64_t k) {
   const ArrayInfo& a = sources.a.info();
   if (!sources.a_scales)
     refuse("--a-format " + std::string(a.type_name()) + " needs its scales: name their file with --a-scales");
   const ArrayInfo& scales = sources.a_scales->info();
-  if (scales.type != Type::f16 && scales.type != Type::bf16) {
-    refuse(with_type(scales) + "; the scales of " + std::string(a.type_name()) + " must be f16 or bf16");
+  const bool takes_f32 = is_fp8(a.type);
+  if (scales.type != Type::f16 && scales.type != Type::bf16 && !(takes_f32 && scales.type == Type::f32)) {
+    refuse(with_type(scales) + "; the scales of " + std::string(a.type_name()) + (takes_f32 ? " must be f32, f16 or bf16" : " must be f16 or bf16"));
   }
-  const Shape rows = without_axis(a.shape, a.shape.size() - 1);
-  const bool has_group_axis = scales.shape.size() == a.shape.size();
-  if ((has_group_axis ? without_axis(scales.shape, rows.size()) : scales.shape) != rows) {
-    refuse(with_shape(scales) + ", but the rows of " + a.name + " need " + shape_text(rows) +
-           " and then an axis for the weight groups");
-  }
-  const uint64_t count = has_group_axis ? scales.shape.back() : 1;
   Groups groups{.scale_type = scales.type, .has_zeros = sources.a_zeros.has_value()};
+  groups.rows = group_rows_of(a, scales);
+  const uint64_t count = scales_shape(a, scales).back();
   for (const uint32_t size : {32U, 64U, 128U}) {
     if (count != 1 && k % size == 0 && k / size == count) groups.size = size;
   }
@@ -108,13 +125,13 @@ void check_bias(const ArrayInfo& bias, Bias per, const MatmulShape& shape) {
 // Checks the scales and zero points, and describes them in the problem.
 void describe_side_arrays(const Sources& sources, const MatmulShape& shape, Problem& problem) {
   const ArrayInfo& a = sources.a.info();
-  if (sources.a_zeros && !is_groupwise(a.type)) refuse("--a-zeros needs --a-format w4 or w8");
+  if (sources.a_zeros && (!is_groupwise(a.type) || is_fp8(a.type))) refuse("--a-zeros needs --a-format w4 or w8");
   if (sources.b_scales && a.type != Type::i8) refuse("--b-scales needs int8 inputs, and " + with_type(a));
   if (is_groupwise(a.type)) {
     problem.groups = groups_of(sources, shape.k);
   } else if (sources.a_scales) {
     if (a.type != Type::i8)
-      refuse("--a-scales needs int8 inputs or --a-format w4 or w8, and " + with_type(a));
+      refuse("--a-scales needs int8 inputs or --a-format w4, w8, fp8_e4m3 or fp8_e5m2, and " + with_type(a));
     check_int8_scales(sources.a_scales->info(), a, shape.a_k_axis);
     problem.has_a_scales = true;
   }
@@ -166,8 +183,9 @@ void load_side_arrays(Sources& sources, const MatmulShape& shape, const ScaleSha
     arrange(loaded.inputs[operand] = source->load(problem, operand));
   };
   const auto as_groups = [&](Array& array) {
-    if (array.info.shape.size() < sources.a.info().shape.size()) array.info.shape.push_back(1);
+    array.info.shape = scales_shape(sources.a.info(), array.info);
     Shape wanted = scale_shapes.a;
+    if (!wanted.empty()) wanted.back() = problem.groups.array_rows(wanted.back());
     wanted.push_back(group_count(problem));
     broadcast(array, wanted);
   };

@@ -38,7 +38,7 @@ Sources random_sources(const MultiplyRequest& request, const std::array<uint64_t
       .b = generated("B", problem.b.type, b_has_rows_along_k ? Shape{n, k} : Shape{k, n})};
   if (options.experts) sources.ids = generated("ids", Type::i32, {n, options.experts->used});
   if (is_groupwise(problem.a.type)) {
-    const Shape shape = for_each_expert({m, group_count(problem)});
+    const Shape shape = for_each_expert({problem.groups.array_rows(m), group_count(problem)});
     sources.a_scales = generated("scales", problem.groups.scale_type, shape);
     if (problem.groups.has_zeros) sources.a_zeros = generated("zero points", Type::i8, shape, true);
   }

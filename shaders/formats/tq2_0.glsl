@@ -1,0 +1,11 @@
+// TQ2_0: 256 codes of 2 bits, then an f16 scale.
+const uint SUB_BLOCKS_PER_BLOCK = 8u, BLOCK_BYTES = 66u;
+const uint HEADER_OFFSET = 64u, HEADER_BYTES = 2u;
+const uint LOW_BITS = 2u, HIGH_BITS = 0u;
+const uint CODE_FLIP = 0u, CODE_ZERO = 1u;
+const uint SCALE_LENGTH = 32u;
+const bool HAS_OFFSET = false;
+
+#define LOW_BIT(sub_block, i) STACKED_PAIR_BIT(0u, sub_block, i)
+
+vec2 scale_and_offset(Header header, uint scale_index) { return vec2(header_f16(header, 0u), 0.0); }
