@@ -73,7 +73,9 @@ MIXES = {
     "q4_k": Mix(15, Q4_K, Q4_K, Q4_K, Q4_K, Q6_K, is_at_an_end_or_third, Q6_K, Q6_K),
     "q3_k": Mix(12, Q3_K, Q4_K, Q4_K, Q4_K, Q6_K, is_in_first(16), Q5_K, Q5_K),
     "iq2_m": Mix(29, IQ2_S, Q4_K, IQ3_S, IQ2_S, Q5_K, is_in_first(8), Q4_K, IQ3_S),
-    "iq2_xxs": Mix(19, IQ2_XXS, Q4_K, IQ2_XXS, IQ2_XXS, Q5_K, is_in_first(8), Q4_K, Q2_K),
+    "iq2_xxs": Mix(
+        19, IQ2_XXS, Q4_K, IQ2_XXS, IQ2_XXS, Q5_K, is_in_first(8), Q4_K, Q2_K
+    ),
 }
 
 
@@ -128,7 +130,9 @@ def layer_tensors(shape: Shape, layer: int) -> Iterator[Tensor]:
     yield tensor("attn_norm", F32, shape.width)
     yield tensor("attn_q", main, shape.width, queries)
     yield tensor("attn_k", main, shape.width, keys)
-    yield tensor("attn_v", mix.finer_values if is_finer else mix.values, shape.width, keys)
+    yield tensor(
+        "attn_v", mix.finer_values if is_finer else mix.values, shape.width, keys
+    )
     yield tensor("attn_output", mix.attention_output, queries, shape.width)
     if shape.architecture != "llama":
         yield tensor("attn_q_norm", F32, shape.head_width)
@@ -139,7 +143,13 @@ def layer_tensors(shape: Shape, layer: int) -> Iterator[Tensor]:
         yield tensor("ffn_gate_inp", F32, shape.width, shape.experts)
     yield tensor(f"ffn_gate{suffix}", main, shape.width, shape.hidden, *experts)
     yield tensor(f"ffn_up{suffix}", main, shape.width, shape.hidden, *experts)
-    yield tensor(f"ffn_down{suffix}", mix.finer_down if is_finer else mix.down, shape.hidden, shape.width, *experts)
+    yield tensor(
+        f"ffn_down{suffix}",
+        mix.finer_down if is_finer else mix.down,
+        shape.hidden,
+        shape.width,
+        *experts,
+    )
 
 
 def tensors_of(shape: Shape) -> list[Tensor]:
@@ -255,7 +265,10 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--layers", type=int, help="in place of the model's own number")
     parser.add_argument(
-        "--format", choices=MIXES, default="q4_k", help="q4_k and q3_k are Q4_K_M and Q3_K_M"
+        "--format",
+        choices=MIXES,
+        default="q4_k",
+        help="q4_k and q3_k are Q4_K_M and Q3_K_M",
     )
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

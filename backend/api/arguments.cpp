@@ -32,7 +32,16 @@ static_assert(numbered(host::Type::i8, ANYGEMM_I8) && numbered(host::Type::i32, 
               numbered(host::Type::mxfp4, ANYGEMM_MXFP4) && numbered(host::Type::w4, ANYGEMM_W4) &&
               numbered(host::Type::w8, ANYGEMM_W8) && numbered(host::Type::q4_1, ANYGEMM_Q4_1) &&
               numbered(host::Type::q5_1, ANYGEMM_Q5_1));
-static_assert(numbered(host::Type::q2_k, ANYGEMM_Q2_K) && numbered(host::Type::q3_k, ANYGEMM_Q3_K) && numbered(host::Type::iq1_s, ANYGEMM_IQ1_S) && numbered(host::Type::iq1_m, ANYGEMM_IQ1_M) && numbered(host::Type::iq2_xxs, ANYGEMM_IQ2_XXS) && numbered(host::Type::iq2_xs, ANYGEMM_IQ2_XS) && numbered(host::Type::iq2_s, ANYGEMM_IQ2_S) && numbered(host::Type::iq3_xxs, ANYGEMM_IQ3_XXS) && numbered(host::Type::iq3_s, ANYGEMM_IQ3_S) && numbered(host::Type::tq1_0, ANYGEMM_TQ1_0) && numbered(host::Type::tq2_0, ANYGEMM_TQ2_0) && numbered(host::Type::q1_0, ANYGEMM_Q1_0) && numbered(host::Type::q2_0, ANYGEMM_Q2_0) && numbered(host::Type::nvfp4, ANYGEMM_NVFP4) && numbered(host::Type::fp8_e4m3, ANYGEMM_FP8_E4M3) && numbered(host::Type::fp8_e5m2, ANYGEMM_FP8_E5M2));
+static_assert(numbered(host::Type::q2_k, ANYGEMM_Q2_K) && numbered(host::Type::q3_k, ANYGEMM_Q3_K) &&
+              numbered(host::Type::iq1_s, ANYGEMM_IQ1_S) && numbered(host::Type::iq1_m, ANYGEMM_IQ1_M) &&
+              numbered(host::Type::iq2_xxs, ANYGEMM_IQ2_XXS) &&
+              numbered(host::Type::iq2_xs, ANYGEMM_IQ2_XS) && numbered(host::Type::iq2_s, ANYGEMM_IQ2_S) &&
+              numbered(host::Type::iq3_xxs, ANYGEMM_IQ3_XXS) && numbered(host::Type::iq3_s, ANYGEMM_IQ3_S) &&
+              numbered(host::Type::tq1_0, ANYGEMM_TQ1_0) && numbered(host::Type::tq2_0, ANYGEMM_TQ2_0) &&
+              numbered(host::Type::q1_0, ANYGEMM_Q1_0) && numbered(host::Type::q2_0, ANYGEMM_Q2_0) &&
+              numbered(host::Type::nvfp4, ANYGEMM_NVFP4) &&
+              numbered(host::Type::fp8_e4m3, ANYGEMM_FP8_E4M3) &&
+              numbered(host::Type::fp8_e5m2, ANYGEMM_FP8_E5M2));
 static_assert(numbered(host::Layout::row_major, ANYGEMM_ROW_MAJOR) &&
               numbered(host::Layout::column_major, ANYGEMM_COLUMN_MAJOR));
 static_assert(numbered(host::Bias::per_row, ANYGEMM_BIAS_PER_ROW) &&
@@ -114,12 +123,13 @@ void read_side_arrays(const anygemm_problem& in, host::Problem& problem) {
         .size = in.group_size,
         .scale_type = at_most<host::Type>(kLastType, in.group_scale_type, "problem", ".group_scale_type"),
         .has_zeros = has_zeros,
-.rows = host::is_fp8(problem.a.type) ? in.group_rows : 1};
+        .rows = host::is_fp8(problem.a.type) ? in.group_rows : 1};
     return;
   }
   if (has_zeros) refuse("problem.side_arrays", " asks for a_zeros, which only w4 and w8 have");
   if (in.group_size != 0)
-    refuse("problem.group_size", " is " + to_string(in.group_size) + "; only w4, w8 and fp8 have weight groups");
+    refuse("problem.group_size",
+           " is " + to_string(in.group_size) + "; only w4, w8 and fp8 have weight groups");
   problem.has_a_scales = (in.side_arrays & ANYGEMM_WITH_A_SCALES) != 0;
 }
 

@@ -115,7 +115,8 @@ enum {
   ANYGEMM_Q1_0 = 30,
   ANYGEMM_Q2_0 = 31,
   ANYGEMM_NVFP4 = 32,
- /* Quantized weights: floats of one byte (OCP E4M3 and E5M2) in blocks of 32, times the scale of their group. */
+  /* Quantized weights: floats of one byte (OCP E4M3 and E5M2) in blocks of 32, times the scale of their
+     group. */
   ANYGEMM_FP8_E4M3 = 33,
   ANYGEMM_FP8_E5M2 = 34
 };
@@ -180,7 +181,8 @@ enum { ANYGEMM_DETERMINISM_RUN = 0, ANYGEMM_DETERMINISM_BATCH = 1, ANYGEMM_DETER
  * broadcast repeats) or its experts. The inner batch index varies fastest.
  * - Of w4 and w8: a_scales is [matrix][m][group] of group_scale_type, whether or not its flag is set. a_zeros
  *   is [matrix][m][group] of unsigned bytes; without it the zero point is 8 for w4 and 128 for w8.
- * - Of fp8: the same a_scales, but with one row for each group_rows of m, rounded up. There are no zero points.
+ * - Of fp8: the same a_scales, but with one row for each group_rows of m, rounded up. There are no zero
+ * points.
  * - Of i8, unless D is i32: a_scales is f32 [matrix][m], and b_scales is f32 [matrix][n]. */
 enum { ANYGEMM_WITH_A_SCALES = 1, ANYGEMM_WITH_A_ZEROS = 2, ANYGEMM_WITH_B_SCALES = 4 };
 
@@ -541,8 +543,8 @@ ANYGEMM_API anygemm_status anygemm_describe_slice(const anygemm_plan* plan, uint
  * Optional. A packing plan prepacks A (weights, once) or B (activations that several GEMMs share) in the
  * order that is fastest on this device. `problem` describes the plain operand, to pack it and to unpack it.
  * The plan is recorded or enqueued like any other, and needs no workspace. In both directions the plain
- * operand is in operands.a or operands.b, with a_scales and a_zeros for w4, w8 and fp8, and the packed one is in
- * operands.d.
+ * operand is in operands.a or operands.b, with a_scales and a_zeros for w4, w8 and fp8, and the packed one is
+ * in operands.d.
  *
  * A later problem takes anygemm_plan_info's `packed` as its a or b. It must match `problem` in that operand,
  * in k, in the types of A and B, in the narrowing, and in whether it is PORTABLE. The rest may differ. A B

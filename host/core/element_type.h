@@ -146,7 +146,8 @@ constexpr bool has_codebook(Type type) {
 }
 // Its codes have low bits and high bits, which lie apart.
 constexpr bool has_high_bits(Type type) {
-  const bool is_bit_field = info(type).decoding == Decoding::scaled || info(type).decoding == Decoding::offset;
+  const bool is_bit_field =
+      info(type).decoding == Decoding::scaled || info(type).decoding == Decoding::offset;
   return is_bit_field && !std::has_single_bit(info(type).octet_bits);
 }
 constexpr bool is_float(Type type) { return info(type).precision != 0; }

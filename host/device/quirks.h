@@ -38,8 +38,8 @@ struct Quirks {
   bool lanes_copy_operands = false;
   // The matrix units swap the second and third registers of an A fragment.
   bool swap_middle_words = false;
-  // The neighbouring lanes that take the elements of a row of an f16 A fragment in turn. Zero if its layout is another
-  // or not known: formats with a codebook are then not prepacked.
+  // The neighbouring lanes that take the elements of a row of an f16 A fragment in turn. Zero if its layout
+  // is another or not known: formats with a codebook are then not prepacked.
   uint32_t fragment_row_lanes = 0;
 
   // Rough rates for the cost model. A compute unit is an SM, a CU, an Xe core or a CPU thread.

@@ -49,8 +49,8 @@ layout(constant_id = 31) const bool RESUMABLE = false;
 // How work items map to operands; see gemm/argument_table.glsl.
 layout(constant_id = 32) const uint SCHEDULE = 0u;
 
-// For weight groups: the sub-blocks of 32 in a weight group (zero for a whole row), and whether scales and zero
-// points are read from arrays of their own, as they are until the weights are packed.
+// For weight groups: the sub-blocks of 32 in a weight group (zero for a whole row), and whether scales and
+// zero points are read from arrays of their own, as they are until the weights are packed.
 layout(constant_id = 33) const uint WEIGHT_GROUP_SUB_BLOCKS = 0u;
 layout(constant_id = 34) const uint WEIGHT_SCALE_TYPE = 0u;
 layout(constant_id = 35) const bool HAS_ZERO_POINTS = false;
@@ -91,7 +91,8 @@ layout(constant_id = 52) const bool HAS_SHORT_TABLE = false;
 // If not zero, a scheduling barrier follows this many quarters of the MMAs of a step's last fragment along K;
 // see gemm/mma/matrix.glsl.
 layout(constant_id = 53) const uint SCHEDULING_BARRIER = 0u;
-// The rows that share the scales of their weight groups; zero for all. fusion/functions.glsl has the numbers between.
+// The rows that share the scales of their weight groups; zero for all. fusion/functions.glsl has the numbers
+// between.
 layout(constant_id = 62) const uint WEIGHT_GROUP_ROWS = 1u;
 // The lanes that hold one row of an A fragment; see formats/dequantize/codebook_tile.glsl.
 layout(constant_id = 63) const uint FRAGMENT_ROW_LANES = 1u;

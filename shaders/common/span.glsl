@@ -50,7 +50,8 @@ uint four_fields(Span span, uint alignment, uint first, uint shift, uint spacing
   uint mask = (1u << bits) - 1u;
   if (spacing == 8u) return word & (mask * 0x01010101u);
   if (spacing == 1u) return four_bits(word);
-  if (spacing == 2u) return (((word & 0x33u) * 0x1001u) & 0x00030003u) | (((word & 0xccu) * 0x40040u) & 0x03000300u);
+  if (spacing == 2u)
+    return (((word & 0x33u) * 0x1001u) & 0x00030003u) | (((word & 0xccu) * 0x40040u) & 0x03000300u);
   uint fields = 0u;
   UNROLLED(i, 4u) fields |= ((word >> (i * spacing)) & mask) << (8u * i);
   return fields;

@@ -8,5 +8,6 @@
 uint f16_bits_of_codes(uint word, uint shift) {
   uint magnitudes = moved(word, shift, 7u) & 0x3f803f80u;
   // Only the magnitude of all ones carries into the top bit of the exponent, which makes it a NaN.
-  return magnitudes | ((magnitudes + 0x00800080u) & 0x40004000u) | (moved(word, shift + 7u, 15u) & 0x80008000u);
+  return magnitudes | ((magnitudes + 0x00800080u) & 0x40004000u) |
+         (moved(word, shift + 7u, 15u) & 0x80008000u);
 }

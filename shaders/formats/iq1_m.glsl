@@ -1,6 +1,6 @@
-// IQ1_M: the low bytes of 32 indexes, their high nibbles, and four times 16 bits with four scales and a nibble of
-// the f16 factor. The top bit of an index moves its 8 weights down by an eighth rather than up, so values count
-// eighths.
+// IQ1_M: the low bytes of 32 indexes, their high nibbles, and four times 16 bits with four scales and a
+// nibble of the f16 factor. The top bit of an index moves its 8 weights down by an eighth rather than up, so
+// values count eighths.
 const uint SUB_BLOCKS_PER_BLOCK = 8u, BLOCK_BYTES = 56u;
 const uint HEADER_OFFSET = 48u, HEADER_BYTES = 8u;
 const uint CODE_LENGTH = 8u, LOW_BITS = 8u, HIGH_BITS = 4u, SIGN_BITS = 0u;
@@ -10,7 +10,7 @@ const bool HAS_OFFSET = false;
 
 #define LOW_BIT(sub_block, i) (8u * (4u * (sub_block) + (i)))
 #define HIGH_BIT(sub_block, i) (8u * (32u + 2u * (sub_block)) + 4u * (i))
-#define CODES_OF(digits, index) (8u * (digits) + (((index) & 0x800u) == 0u ? 0x02020202u : 0u))
+#define CODES_OF(digits, index) (8u * (digits) + (((index)&0x800u) == 0u ? 0x02020202u : 0u))
 
 const uint CODEBOOK[1024] = {
 #include "formats/codebooks/iq1.inc"

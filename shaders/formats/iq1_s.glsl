@@ -1,5 +1,5 @@
-// IQ1_S: an f16 factor and the low bytes of 32 indexes. Each 32 weights then have 16 bits, with their indexes' high
-// bits, a scale, and the sign of an offset that is an eighth of the scale.
+// IQ1_S: an f16 factor and the low bytes of 32 indexes. Each 32 weights then have 16 bits, with their
+// indexes' high bits, a scale, and the sign of an offset that is an eighth of the scale.
 const uint SUB_BLOCKS_PER_BLOCK = 8u, BLOCK_BYTES = 50u;
 const uint HEADER_OFFSET = 0u, HEADER_BYTES = 2u, SCALE_BITS = 4u;
 const uint CODE_LENGTH = 8u, LOW_BITS = 8u, HIGH_BITS = 3u, SIGN_BITS = 0u;

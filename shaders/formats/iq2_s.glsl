@@ -1,4 +1,5 @@
-// IQ2_S: an f16 factor, the low bytes of 32 indexes, the signs, the high bits, and a scale for each 16 weights.
+// IQ2_S: an f16 factor, the low bytes of 32 indexes, the signs, the high bits, and a scale for each 16
+// weights.
 const uint SUB_BLOCKS_PER_BLOCK = 8u, BLOCK_BYTES = 82u;
 const uint HEADER_OFFSET = 0u, HEADER_BYTES = 2u, SCALE_BITS = 8u;
 const uint CODE_LENGTH = 8u, LOW_BITS = 8u, HIGH_BITS = 2u, SIGN_BITS = 8u;

@@ -1,4 +1,5 @@
-// IQ3_S: an f16 factor, the low bytes of 64 indexes, their high bits, the signs, and a scale for each 32 weights.
+// IQ3_S: an f16 factor, the low bytes of 64 indexes, their high bits, the signs, and a scale for each 32
+// weights.
 const uint SUB_BLOCKS_PER_BLOCK = 8u, BLOCK_BYTES = 110u;
 const uint HEADER_OFFSET = 0u, HEADER_BYTES = 2u, SCALE_BITS = 4u;
 const uint CODE_LENGTH = 4u, LOW_BITS = 8u, HIGH_BITS = 1u, SIGN_BITS = 8u;

@@ -10,6 +10,8 @@ const bool HAS_OFFSET = false;
 #define CODE_STEP 2u
 #define F16_FACTOR 1.0
 
-uint f16_bits_of_codes(uint word, uint shift) { return (moved(word, shift, 15u) & 0x80008000u) ^ 0xbc00bc00u; }
+uint f16_bits_of_codes(uint word, uint shift) {
+  return (moved(word, shift, 15u) & 0x80008000u) ^ 0xbc00bc00u;
+}
 
 vec2 scale_and_offset(Header header, uint scale_index) { return vec2(header_f16(header, 0u), 0.0); }

@@ -1,5 +1,5 @@
-// TQ1_0: 256 digits in base 3, then an f16 scale. A byte is a fraction of 256, and its leading digits are codes.
-// The first 32 bytes and the next 16 hold five codes each, and the last four bytes hold four each.
+// TQ1_0: 256 digits in base 3, then an f16 scale. A byte is a fraction of 256, and its leading digits are
+// codes. The first 32 bytes and the next 16 hold five codes each, and the last four bytes hold four each.
 const uint SUB_BLOCKS_PER_BLOCK = 8u, BLOCK_BYTES = 54u;
 const uint HEADER_OFFSET = 52u, HEADER_BYTES = 2u;
 const uint LOW_BITS = 8u, HIGH_BITS = 0u;

@@ -62,7 +62,8 @@ void multiply(uint stage) {
       B_Fragment b = B_bytes(stage, column, sub_block, 0u), later_b = b;
       if (MMA_K < SUB_BLOCK_LENGTH) later_b = B_bytes(stage, column, sub_block, 1u);
       Accumulator b_scales = B_spread_factors(stage, column, sub_block, 0u), second_counts;
-      if (HAS_OFFSET && SUB_BLOCK_SCALES == 1u) second_counts = B_spread_factors(stage, column, sub_block, 1u);
+      if (HAS_OFFSET && SUB_BLOCK_SCALES == 1u)
+        second_counts = B_spread_factors(stage, column, sub_block, 1u);
       UNROLLED(i, FRAGMENTS_M) {
         Counts dots = coopMatMulAdd(a[i * PASSES], b, Counts(0));
         if (SUB_BLOCK_SCALES == 2u) {

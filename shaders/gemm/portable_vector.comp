@@ -74,11 +74,12 @@ void store_terms() {
     second_factors[i] = A_current[i].factors.y;
   }
   bool a_is_safe = are_safe_factors(factors) && are_safe_factors(second_factors);
-  if (HAS_TWO_OFFSETS) UNROLLED(i, FRAGMENTS_M) a_is_safe = a_is_safe && are_safe_factors(A_current[i].half_terms.xyxy);
+  if (HAS_TWO_OFFSETS)
+    UNROLLED(i, FRAGMENTS_M) a_is_safe = a_is_safe && are_safe_factors(A_current[i].half_terms.xyxy);
   [[dont_unroll]] for (uint column = 0u; column < TILE_N; ++column) {
     uint q8_block = column * GRID_K + grid_k();
-    Int8SubBlock b =
-        with_half_sums(Int8SubBlock(uvec4[2](B_values[q8_block], B_values[B_Q8_BLOCKS + q8_block]), B_factors[q8_block], vec2(0.0)));
+    Int8SubBlock b = with_half_sums(Int8SubBlock(
+        uvec4[2](B_values[q8_block], B_values[B_Q8_BLOCKS + q8_block]), B_factors[q8_block], vec2(0.0)));
     Terms terms = NO_TERMS;
     UNROLLED(i, FRAGMENTS_M) set_term(terms, i, A_current[i], b);
     vec4 values;

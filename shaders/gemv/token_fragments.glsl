@@ -86,7 +86,8 @@ void stage_token(Step step, uint token) {
     uvec4 words = uvec4(round_to_mma_type(low.xy), round_to_mma_type(low.zw), round_to_mma_type(high.xy),
                         round_to_mma_type(high.zw));
     uint k = octet_k(i), group = k / SCALE_LENGTH;
-    uint line = SCRATCH + (token * SPREAD + group % SPREAD) * COLUMN_OCTETS + group / SPREAD * (SCALE_LENGTH / 8u);
+    uint line =
+        SCRATCH + (token * SPREAD + group % SPREAD) * COLUMN_OCTETS + group / SPREAD * (SCALE_LENGTH / 8u);
     if (!IS_WHOLE_STEPS && step.first_k + k >= ARGUMENT(K)) words = uvec4(0u);
 #ifdef HAS_CODEBOOK
     if (PERMUTES_K) {

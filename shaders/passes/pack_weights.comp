@@ -89,13 +89,15 @@ void move_headers(PackWork work, Address panel) {
 // A byte at a time: each of its bits finds its own place in the image.
 void move_code_tile(Address address, uint first_k, A_Fragment numbers) {
   uint stream = gl_SubgroupInvocationID / STREAM_LANES;
-  [[dont_unroll]] for (uint byte = gl_SubgroupInvocationID % STREAM_LANES; byte < STREAM_BITS / 8u; byte += STREAM_LANES) {
+  [[dont_unroll]] for (uint byte = gl_SubgroupInvocationID % STREAM_LANES; byte < STREAM_BITS / 8u;
+                       byte += STREAM_LANES) {
     Address packed = advance(address, stream_byte_offset(stream, byte));
     uint bits = UNPACK ? load_byte(packed) : 0u;
     UNROLLED(i, 8u) {
       bool is_sign = byte < SIGN_BITS;
       uint past = is_sign ? 0u : 8u * byte + i - index_place(0u, 0u), index_bit = past % INDEX_BITS;
-      uint octet = is_sign ? i : past / INDEX_BITS % 8u, quad = octet % LANE_QUADS * LANES + STREAM_LANES * stream;
+      uint octet = is_sign ? i : past / INDEX_BITS % 8u,
+           quad = octet % LANE_QUADS * LANES + STREAM_LANES * stream;
       uint k = first_k + octet / LANE_QUADS * MMA_K + quad % ROW_QUADS_OF_FRAGMENT * 4u;
       uint sub_block = k / SUB_BLOCK_LENGTH % SUB_BLOCKS_PER_BLOCK;
       uint code = k % SUB_BLOCK_LENGTH / CODE_LENGTH + past / INDEX_BITS / 8u;
@@ -120,7 +122,8 @@ void move_code_tile(Address address, uint first_k, A_Fragment numbers) {
     uvec2 side = uvec2(0u, 16u * (slot % 2u)), low = low_place(slot / 2u) + side,
           high = high_place(slot / 2u) + side;
     move_field(code_tile.word[low.x], low.y, block + LOW_BIT(sub_block, code), LOW_BITS, CODE_FLIP);
-    if (HIGH_BITS != 0u) move_field(code_tile.word[high.x], high.y, block + HIGH_BIT(sub_block, code), HIGH_BITS, 0u);
+    if (HIGH_BITS != 0u)
+      move_field(code_tile.word[high.x], high.y, block + HIGH_BIT(sub_block, code), HIGH_BITS, 0u);
   }
   if (UNPACK) return;
   UNROLLED(i, CODE_TILE_WORDS)

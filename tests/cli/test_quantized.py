@@ -24,7 +24,10 @@ def kind_of(name):
 
 
 def facts_of(name):
-    return UNKNOWN_TO_GGUF.get(name) or (kind_of(name).value, *gguf.GGML_QUANT_SIZES[kind_of(name)])
+    return UNKNOWN_TO_GGUF.get(name) or (
+        kind_of(name).value,
+        *gguf.GGML_QUANT_SIZES[kind_of(name)],
+    )
 
 
 def through_ggml(name, given, columns, *decoder):
@@ -33,7 +36,13 @@ def through_ggml(name, given, columns, *decoder):
         pytest.skip(f"{name} needs ANYGEMM_GGML_ROOT")
     loader = [next(folder.glob("ld-linux*.so.*")), "--library-path", folder]
     script = [sys.executable, Path(__file__).with_name("ggml_codec.py")]
-    arguments = [folder / "libggml-base.so", facts_of(name)[0], len(given), columns, *decoder]
+    arguments = [
+        folder / "libggml-base.so",
+        facts_of(name)[0],
+        len(given),
+        columns,
+        *decoder,
+    ]
     done = subprocess.run(
         list(map(str, loader + script + arguments)),
         input=given.tobytes(),
@@ -46,7 +55,9 @@ def through_ggml(name, given, columns, *decoder):
 def decoded(blocks, name):
     if name in UNKNOWN_TO_GGUF:
         _, length, size = facts_of(name)
-        return through_ggml(name, blocks, blocks.shape[1] // size * length, f"dequantize_row_{name}")
+        return through_ggml(
+            name, blocks, blocks.shape[1] // size * length, f"dequantize_row_{name}"
+        )
     with np.errstate(all="ignore"):
         return gguf.dequantize(blocks, kind_of(name))
 
@@ -93,14 +104,18 @@ def test_quantized_weights_decode_as_gguf_decodes_them(anygemm, name):
     assert np.linalg.norm(found - weights) < most_error * np.linalg.norm(weights)
 
 
-@pytest.mark.parametrize("name", ["iq1_s", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"])
+@pytest.mark.parametrize(
+    "name", ["iq1_s", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"]
+)
 def test_every_entry_of_a_codebook_is_ggmls(name):
     kind = getattr(gguf.quants, name.upper())
     kind.init_grid()
     theirs = kind.grid[0, 0]
     folder = Path(__file__).parents[2] / "shaders" / "formats" / "codebooks"
     text = (folder / f"{name.replace('iq1_s', 'iq1')}.inc").read_text()
-    entries = np.array([int(word, 16) for word in re.findall(r"0x(\w{8})u", text)], "<u4").view("<u2")
+    entries = np.array(
+        [int(word, 16) for word in re.findall(r"0x(\w{8})u", text)], "<u4"
+    ).view("<u2")
     bits = 16 // theirs.shape[1]
     digits = entries[:, None] >> np.arange(0, 16, bits) & (1 << bits) - 1
     np.testing.assert_array_equal(np.unique(theirs)[digits], theirs)
@@ -110,13 +125,17 @@ def fp8_values(name):
     """By the OCP 8-bit floating point specification, for each byte."""
     fraction_bits, bias = {"fp8_e4m3": (3, 7), "fp8_e5m2": (2, 15)}[name]
     exponent, fraction = np.divmod(np.arange(128), 2**fraction_bits)
-    sizes = np.ldexp((exponent > 0) + fraction / 2**fraction_bits, np.maximum(exponent, 1) - bias)
+    sizes = np.ldexp(
+        (exponent > 0) + fraction / 2**fraction_bits, np.maximum(exponent, 1) - bias
+    )
     sizes[127 if name == "fp8_e4m3" else 124 :] = np.nan
     assert np.nanmax(sizes) == {"fp8_e4m3": 448, "fp8_e5m2": 57344}[name]
     return np.concatenate([sizes, -sizes])
 
 
-@pytest.mark.parametrize("flags", [["--device", "cpu"], pytest.param([], marks=pytest.mark.device)])
+@pytest.mark.parametrize(
+    "flags", [["--device", "cpu"], pytest.param([], marks=pytest.mark.device)]
+)
 @pytest.mark.parametrize(
     ("name", "scales_shape", "block"),
     [
@@ -126,12 +145,16 @@ def fp8_values(name):
         ("fp8_e5m2", (1, 1), (200, K)),
     ],
 )
-def test_fp8_has_a_scale_for_a_tensor_a_row_or_a_block(anygemm, tmp_path, name, scales_shape, block, flags):
+def test_fp8_has_a_scale_for_a_tensor_a_row_or_a_block(
+    anygemm, tmp_path, name, scales_shape, block, flags
+):
     values, random = fp8_values(name.lower()), np.random.default_rng(4)
     codes = random.choice(np.flatnonzero(np.isfinite(values)), (200, K)).astype("u1")
     scales = np.asarray(random.uniform(1e-4, 1e-3, scales_shape), "f4")
     np.save(tmp_path / "scales.npy", scales)
-    found = weights_seen(anygemm, codes, name, "--a-scales", tmp_path / "scales.npy", *flags)
+    found = weights_seen(
+        anygemm, codes, name, "--a-scales", tmp_path / "scales.npy", *flags
+    )
     spread = np.kron(scales.reshape(-1, K // block[1]), np.ones(block))[:200]
     np.testing.assert_allclose(found, values[codes] * spread, rtol=2**-23, atol=0)
 

@@ -98,7 +98,7 @@ TEST_CASE("Every workaround comes with its symptom", "[quirks]") {
                  quirks.max_accumulators <= 16 || quirks.lanes_copy_operands || quirks.swap_middle_words ||
                  quirks.keep_loops_rolled || quirks.register_limit == 216;
         }));
-  CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 6);
+  CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 7);
 }
 
 TEST_CASE("Only an unknown GPU gets the default rates", "[quirks]") {

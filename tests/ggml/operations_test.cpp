@@ -159,6 +159,53 @@ TEST_CASE("Each quantized type of cache is written as well as ggml writes it, an
   CHECK(distance(found, values) < 1.1 * distance(decoded(cache, encoded(cache, values)), values));
 }
 
+TEST_CASE("Rows of weights in every format are gathered as ggml decodes them") {
+  constexpr int64_t kWidth = 512;
+  const std::vector<int32_t> rows{4, 0, 4, 2};
+  int formats = 0;
+  for (int number = 0; number < GGML_TYPE_COUNT; ++number) {
+    const auto type = static_cast<ggml_type>(number);
+    // The others are for the CPU's own activations.
+    if (!ggml_is_quantized(type) || ggml_get_type_traits(type)->to_float == nullptr) continue;
+    CAPTURE(ggml_type_name(type));
+    ++formats;
+    Session session;
+    ggml_tensor* table = session.weight(type, kWidth, 5);
+    ggml_tensor* places = session.state(GGML_TYPE_I32, std::ssize(rows));
+    session.load();
+    const Bytes bytes = random_bytes(table, 4);
+    write(table, bytes);
+    write(places, rows);
+    const std::vector<float> found = session.result(ggml_get_rows(session.nodes(), table, places));
+    CHECK(session.splits() == 1);
+    const std::vector<float> all = decoded(table, bytes);
+    for (int64_t i = 0; i < std::ssize(rows); ++i)
+      CHECK(distance(row_of(found, i, kWidth), row_of(all, rows.at(i), kWidth)) < 1e-7);
+  }
+  CHECK(formats >= 25);
+}
+
+TEST_CASE("What falls to the CPU is named in one warning") {
+  Session session;
+  ggml_tensor* weights = ggml_set_name(session.weight(GGML_TYPE_Q8_1, 64, 4), "blk.7.odd.weight");
+  ggml_tensor* usual = session.weight(GGML_TYPE_Q3_K, 256, 4);
+  ggml_tensor* tokens = session.state(GGML_TYPE_F32, 256, 2);
+  ggml_context* c = session.nodes();
+  ggml_backend_dev_t device = device_named("anygemm0");
+  spy().warnings.clear();
+  CHECK(ggml_backend_dev_supports_op(device, ggml_mul_mat(c, usual, tokens)));
+  CHECK(spy().warnings.empty());
+
+  const ggml_tensor* refused = ggml_mul_mat(c, weights, session.state(GGML_TYPE_F32, 64, 2));
+  CHECK_FALSE(ggml_backend_dev_supports_op(device, refused));
+  const std::string warning = std::exchange(spy().warnings, {});
+  CAPTURE(warning);
+  for (const char* words : {"MUL_MAT of q8_1, f32", "'blk.7.odd.weight'", "CPU"})
+    CHECK(warning.find(words) != std::string::npos);
+  CHECK_FALSE(ggml_backend_dev_supports_op(device, refused));
+  CHECK(spy().warnings.empty());
+}
+
 TEST_CASE("RoPE turns f16 subnormals", "[subnormals]") {
   const auto run = [](const char* device) {
     Session session(device);

@@ -26,6 +26,7 @@ inline ggml_backend_dev_t device_named(const char* name) {
     ggml_log_set(
         [](ggml_log_level level, const char* text, void*) {
           if (level == GGML_LOG_LEVEL_ERROR) spy().errors += text;
+          if (level == GGML_LOG_LEVEL_WARN) spy().warnings += text;
           if (level == GGML_LOG_LEVEL_DEBUG) spy().debug_log += text;
         },
         nullptr);
@@ -54,8 +55,9 @@ inline std::vector<float> random_values(const ggml_tensor* tensor, uint32_t seed
 
 inline Bytes encoded(const ggml_tensor* tensor, const std::vector<float>& values) {
   Bytes bytes(ggml_nbytes(tensor));
+  const std::vector<float> importance(tensor->ne[0], 1);
   ggml_quantize_chunk(tensor->type, values.data(), bytes.data(), 0, ggml_nrows(tensor), tensor->ne[0],
-                      nullptr);
+                      ggml_quantize_requires_imatrix(tensor->type) ? importance.data() : nullptr);
   return bytes;
 }
 

@@ -36,7 +36,7 @@ struct Spy {
   bool drops_next_dispatch = false;
   const char* ggml_version = nullptr;
 
-  std::string errors, debug_log;  // What ggml's log was told.
+  std::string errors, warnings, debug_log;  // What ggml's log was told.
 };
 
 Spy& spy();

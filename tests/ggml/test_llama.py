@@ -125,6 +125,20 @@ def test_whole_models_agree_with_the_cpu_in_two_splits():
     assert splits_in(output) == {1, 2}  # The CPU alone has one.
 
 
+@pytest.mark.parametrize("mix", ["q3_k", "iq2_m"])
+def test_small_formats_stay_on_the_device(tmp_path, mix):
+    model = tmp_path / "model.gguf"
+    script = ROOT / "scripts/random_model.py"
+    subprocess.run(
+        [sys.executable, script, "tiny-llama", model, "--format", mix], check=True
+    )
+    output = llama(
+        "llama-fit-params", "-m", model, "-v", "-ngl", "99", "-dev", "anygemm0"
+    )
+    assert splits_in(output) == {2}
+    assert "does not support" not in output
+
+
 def test_layers_spread_over_two_drivers(tmp_path):
     model = tmp_path / "model.gguf"
     subprocess.run(

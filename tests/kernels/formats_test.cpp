@@ -86,6 +86,29 @@ TEST_CASE("weight groups of every size, in batches", "[device][formats][exhausti
   }
 }
 
+TEST_CASE("fp8 has a scale for a tensor, a row or a block, in batches", "[device][formats][wide]") {
+  for (const Groups groups :
+       {Groups{0, Type::f16, false, 0}, Groups{0, Type::f32, false, 1}, Groups{128, Type::f32, false, 128}}) {
+    CAPTURE(groups.size, groups.rows);
+    Problem problem = quantized_problem(271, 5, 384, groups.rows == 1 ? Type::fp8_e5m2 : Type::fp8_e4m3);
+    problem.groups = groups;
+    problem.batch_count = {2, 1};
+    problem.a.batch_stride[0] = problem.m * problem.k + 64;
+    problem.b.batch_stride[0] = problem.n * problem.k;
+    problem.d.batch_stride[0] = problem.m * problem.n;
+    // Without narrowing it is packed in plain order.
+    for (const bool narrows : {false, true}) {
+      problem.narrowing.f16 = narrows;
+      const Case test_case(problem, {.data = Data::exact});
+      ResidentCase resident(test_case);
+      resident.check_run(forcing(small_kernels(problem).back()));
+      resident.pack(Operand::a);
+      CHECK(resident.unpacks_to_same_bytes(Operand::a));
+      resident.check_run(forcing(small_kernels(resident.problem()).back()));
+    }
+  }
+}
+
 TEST_CASE("random problems in the formats that no seed draws", "[device][formats][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   uint64_t seed = 0;
@@ -97,6 +120,7 @@ TEST_CASE("random problems in the formats that no seed draws", "[device][formats
       // Its k and its strides must be whole blocks of this format too.
       if (is_groupwise(problem.a.type) || info(problem.a.type).length % format.length != 0) continue;
       problem.a.type = format.type;
+      if (is_fp8(format.type)) problem.groups = {.scale_type = Type::f32, .rows = seed % 2 == 0 ? 0U : 128U};
       check_case(Case(problem, random_case_options(seed)));
       ++count;
     }
@@ -197,7 +221,8 @@ std::pair<Decoding, uint32_t> class_of(const TypeInfo& format) {
   return {format.decoding == Decoding::offset ? Decoding::offset : Decoding::scaled, format.scale_length};
 }
 
-// A class is the formats that take the same branches of the loaders. For each tile, it is represented by its first format in kTypes for which the tile is legal.
+// A class is the formats that take the same branches of the loaders. For each tile, it is represented by its
+// first format in kTypes for which the tile is legal.
 void check_tiles(Family family, bool packed, Formats formats) {
   std::set<std::pair<std::string, std::pair<Decoding, uint32_t>>> represented;
   uint64_t checked = 0;

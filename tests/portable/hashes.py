@@ -122,7 +122,9 @@ class Case:
             bits = self.bits(key, type_name, rows, k // length)
             if name == "iq1_m":
                 nibbles = bits[..., None] >> 4 * np.arange(4, dtype=bits.dtype) & 15
-                blocks[:, :, at + 1 :: 2] = blocks[:, :, at + 1 :: 2] % 16 + 16 * nibbles
+                blocks[:, :, at + 1 :: 2] = (
+                    blocks[:, :, at + 1 :: 2] % 16 + 16 * nibbles
+                )
                 continue
             for byte in range(TYPE_BITS[type_name] // 8):
                 blocks[:, :, at + byte] = bits >> 8 * byte & 255

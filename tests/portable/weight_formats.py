@@ -92,7 +92,11 @@ def mxfp4(blocks):
 
 def q2_k(blocks):
     sc, m = blocks[:, :16] % 16, blocks[:, :16] // 16
-    return fields(blocks[:, 16:80], 2, 32), half(blocks, 80) * sc.astype(f32), -half(blocks, 82) * m.astype(f32)
+    return (
+        fields(blocks[:, 16:80], 2, 32),
+        half(blocks, 80) * sc.astype(f32),
+        -half(blocks, 82) * m.astype(f32),
+    )
 
 
 def q3_k(blocks):
@@ -103,7 +107,9 @@ def q3_k(blocks):
 
 def tq1_0(blocks):
     runs = [(blocks[:, :32], 5), (blocks[:, 32:48], 5), (blocks[:, 48:52], 4)]
-    digits = [run * 3 ** (n + 1) // 256 % 3 for run, count in runs for n in range(count)]
+    digits = [
+        run * 3 ** (n + 1) // 256 % 3 for run, count in runs for n in range(count)
+    ]
     return np.hstack(digits) - 1, half(blocks, 52)
 
 
@@ -121,11 +127,15 @@ def q2_0(blocks):
 
 def e4m3_magnitude(byte):
     exponent, fraction = byte // 8 % 16, byte % 8
-    return np.where(exponent == 0, fraction / 512, np.ldexp(1 + fraction / 8, exponent - 7)).astype(f32)
+    return np.where(
+        exponent == 0, fraction / 512, np.ldexp(1 + fraction / 8, exponent - 7)
+    ).astype(f32)
 
 
 def nvfp4(blocks):
-    scales = np.where(blocks[:, :4] == 0x7F, f32(0), e4m3_magnitude(blocks[:, :4]) / f32(2))
+    scales = np.where(
+        blocks[:, :4] == 0x7F, f32(0), e4m3_magnitude(blocks[:, :4]) / f32(2)
+    )
     return TWICE_E2M1[fields(blocks[:, 4:], 4, 8)], scales
 
 
@@ -141,7 +151,9 @@ def words(data, size):
 
 def bit_fields(numbers, width):
     """The four lowest fields of each."""
-    return (numbers[..., None] >> width * np.arange(4) & (1 << width) - 1).reshape(len(numbers), -1)
+    return (numbers[..., None] >> width * np.arange(4) & (1 << width) - 1).reshape(
+        len(numbers), -1
+    )
 
 
 def signs(octets):
@@ -167,12 +179,16 @@ def iq1_m(blocks):
     nibbles, rest = fields(blocks[:, 32:48], 4, 1), words(blocks[:, 48:], 2)
     d = widen((rest >> 12) @ 16 ** np.arange(4)[:, None], "f16")
     value = 8 * entries(quants.IQ1_M, blocks[:, :32] + 256 * (nibbles % 8))
-    return value + np.repeat(1 - 2 * (nibbles // 8), 8, axis=1), odd_scale(d, bit_fields(rest, 3), 8)
+    return value + np.repeat(1 - 2 * (nibbles // 8), 8, axis=1), odd_scale(
+        d, bit_fields(rest, 3), 8
+    )
 
 
 def iq2_xxs(blocks):
     indexes, rest = words(blocks[:, 2:], 4)[:, ::2], words(blocks[:, 2:], 4)[:, 1::2]
-    value = entries(quants.IQ2_XXS, bit_fields(indexes, 8)) * even_signs(bit_fields(rest, 7))
+    value = entries(quants.IQ2_XXS, bit_fields(indexes, 8)) * even_signs(
+        bit_fields(rest, 7)
+    )
     return value, odd_scale(half(blocks, 0), rest >> 28, 8)
 
 
@@ -268,7 +284,9 @@ def fp8_values(name, codes):
 
 def group_weights(name, rows, scales, zero_points):
     if name.startswith("fp8"):
-        return Weights(fp8_values(name, rows.astype(np.int64)), spread(scales, rows.shape[1]))
+        return Weights(
+            fp8_values(name, rows.astype(np.int64)), spread(scales, rows.shape[1])
+        )
     codes, z0 = (
         (fields(rows.astype(np.int64), 4, 1), 8)
         if name == "w4"

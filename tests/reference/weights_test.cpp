@@ -23,13 +23,13 @@ using host::Type;
 std::vector<Problem> in_each_format(uint64_t m, uint64_t n, uint64_t k, host::Narrowing narrowing = {}) {
   std::vector<Problem> problems;
   for (const host::TypeInfo& type : host::kTypes) {
-    if (!is_quantized(type.type)) continue;
+    if (!is_quantized(type.type) || (narrowing.int8 && is_fp8(type.type))) continue;
     problems.push_back({.m = m,
                         .n = n,
                         .k = k,
                         .a = {.type = type.type},
                         .narrowing = narrowing,
-                        .groups = {.size = 64, .has_zeros = true}});
+                        .groups = {.size = 64, .has_zeros = !is_fp8(type.type)}});
   }
   return problems;
 }
@@ -46,24 +46,35 @@ double truncated_to_f16(double x) {
 }
 
 // The worst devices that the bounds admit. Each gives one sub-block's part of a sum.
-using Arithmetic = double (*)(Type, const SubBlock&, const double* b);
+struct Row {
+  Type type;
+  double largest_scale = 0;
+};
+using Arithmetic = double (*)(Row, const SubBlock&, const double* b);
 
-double in_f16(Type type, const SubBlock& sub_block, const double* b) {
-  const double centre = centre_of(type);
-  const double unit = has_small_values(type) ? 256 : 1;
+double in_f16(Row row, const SubBlock& sub_block, const double* b) {
+  const double centre = centre_of(row.type);
+  const double unit = has_small_values(row.type) ? 256 : 1;
+  // Rows of these formats are scaled up, at least until their largest scale is a normal number.
+  double boost = 1;
+  const double least_scale = has_small_values(row.type) ? 0x1p-8 : 0x1p-14;
+  while ((has_codebook(row.type) || is_fp8(row.type)) && row.largest_scale != 0 &&
+         boost * unit * row.largest_scale < least_scale)
+    boost *= 2;
   double sum = 0;
   for (size_t i = 0; i < kSubBlockLength; ++i) {
+    const double scale = boost * sub_block.scale(i);
     const double product =
-        truncated_to_f16((sub_block.values[i] - centre) / unit * truncated_to_f16(unit * sub_block.scale(i)));
+        truncated_to_f16((sub_block.values[i] - centre) / unit * truncated_to_f16(unit * scale));
     const double weight =
-        truncated_to_f16(product + truncated_to_f16(sub_block.offset(i) + centre * sub_block.scale(i)));
-    sum += weight * truncated_to_f16(b[i]);
+        truncated_to_f16(product + truncated_to_f16(boost * sub_block.offset(i) + centre * scale));
+    sum += weight * truncated_to_f16(b[i]) / boost;
   }
   return sum;
 }
 
 template <int kLargest>
-double in_integers(Type /*type*/, const SubBlock& sub_block, const double* b) {
+double in_integers(Row /*row*/, const SubBlock& sub_block, const double* b) {
   double largest = 0;
   for (size_t i = 0; i < kSubBlockLength; ++i) largest = std::max(largest, std::abs(b[i]));
   const double step = truncated(largest / kLargest, 24);
@@ -73,7 +84,9 @@ double in_integers(Type /*type*/, const SubBlock& sub_block, const double* b) {
     scaled += sub_block.scale(i) * sub_block.values[i] * std::rint(b[i] / step);
     b_sums.at(2 * i / kSubBlockLength) += std::rint(b[i] / step);
   }
-  const auto part = [&](size_t half) { return sub_block.offsets.at(half) * truncated(step * b_sums.at(half), 24); };
+  const auto part = [&](size_t half) {
+    return sub_block.offsets.at(half) * truncated(step * b_sums.at(half), 24);
+  };
   return truncated(step * scaled, 24) + truncated(part(0) + part(1), 24);
 }
 
@@ -85,9 +98,14 @@ void multiply_by(Arithmetic arithmetic, Result& result) {
   for (uint64_t j = 0; j < problem.n; ++j) {
     read_panel(problem, operands, Operand::b, {}, {0, problem.k}, {j, 1}, b);
     for (uint64_t i = 0; i < problem.m; ++i) {
+      Row row{problem.a.type};
+      for (uint64_t p = 0; p < problem.k; p += kSubBlockLength) {
+        for (const double scale : weights.sub_block(i, p).scales)
+          row.largest_scale = std::max(row.largest_scale, std::abs(scale));
+      }
       double sum = 0;
       for (uint64_t p = 0; p < problem.k; p += kSubBlockLength) {
-        sum = truncated(sum + arithmetic(problem.a.type, weights.sub_block(i, p), b.row(p)), 24);
+        sum = truncated(sum + arithmetic(row, weights.sub_block(i, p), b.row(p)), 24);
       }
       result.set(i, j, sum);
     }
@@ -149,6 +167,10 @@ TEST_CASE("B in 8 bits passes only if that is allowed, and in fewer never", "[re
     CAPTURE(info(problem.a.type).name);
     CHECK_FALSE(passes(in_integers<127>, problem, Data::random));
     problem.narrowing.int8 = true;
+    if (is_fp8(problem.a.type)) {
+      CHECK_FALSE(passes(in_integers<127>, problem, Data::random));
+      continue;
+    }
     for (const Data data : {Data::random, Data::exact, Data::random_bytes}) {
       CHECK(passes(in_integers<127>, problem, data));
     }

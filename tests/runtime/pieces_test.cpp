@@ -120,6 +120,20 @@ TEST_CASE("pieces keep to blocks, groups, side arrays and experts", "[runtime]")
   CHECK(cuts_along_k > 10);
 }
 
+TEST_CASE("pieces keep to the rows that share a scale of fp8", "[runtime]") {
+  for (const uint32_t rows : {0U, 128U}) {
+    for (const uint64_t bytes : {1500U, 9000U, 30000U, 60000U}) {
+      CAPTURE(rows, bytes);
+      Problem problem = quantized_problem(700, 2, 256, Type::fp8_e4m3);
+      problem.groups = {.size = 128, .scale_type = Type::f32, .rows = rows};
+      problem.batch_count = {2, 1};
+      problem.a.batch_stride[0] = problem.m * problem.k;
+      problem.d.batch_stride[0] = problem.m * problem.n;
+      CHECK(check_in_pieces(Case(problem), {.allocation_bytes = bytes}) > 2);
+    }
+  }
+}
+
 TEST_CASE("pieces follow a routed B round its period", "[runtime]") {
   Problem problem = plain_problem(16, 4, 4);
   problem.batch_count = {23, 3};

@@ -1,5 +1,5 @@
-// Tells the user what the device cannot compute. ggml's scheduler gives such work to the CPU without a word, and
-// llama.cpp still counts its layer as offloaded.
+// Tells the user what the device cannot compute. ggml's scheduler gives such work to the CPU without a word,
+// and llama.cpp still counts its layer as offloaded.
 #pragma once
 
 #include <ggml.h>

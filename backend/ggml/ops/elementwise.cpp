@@ -1,4 +1,5 @@
-// Elementwise operations and copies, which run map.comp, and moves of whole rows, which run move_rows.comp or gather_weights.comp.
+// Elementwise operations and copies, which run map.comp, and moves of whole rows, which run move_rows.comp or
+// gather_weights.comp.
 #include "backend/ggml/kernels/interfaces/map.h"
 #include "backend/ggml/kernels/interfaces/move_rows.h"
 #include "backend/ggml/ops/gemm_problems.h"
@@ -74,7 +75,8 @@ bool can_move_rows(const View& source, const View& target) {
   return !ggml_is_quantized(target.type) || (source.type == GGML_TYPE_F32 && target.has_quads());
 }
 
-// Whether gather_weights.comp reads it. A KV cache's formats are left to move_rows.comp, which also copies them.
+// Whether gather_weights.comp reads it. A KV cache's formats are left to move_rows.comp, which also copies
+// them.
 bool is_only_for_weights(ggml_type type) { return ggml_is_quantized(type) && !is_cache_type(type); }
 
 bool can_gather_weights(const View& source, const View& target) {
@@ -86,7 +88,8 @@ std::string_view gathering_module(ggml_type type) {
   static const auto kNames = [] {
     std::array<std::string, GGML_TYPE_COUNT> names;
     for (size_t number = 0; number < names.size(); ++number)
-      names.at(number) = host::ascii_lower_case(std::string("gather_") + ggml_type_name(static_cast<ggml_type>(number)));
+      names.at(number) =
+          host::ascii_lower_case(std::string("gather_") + ggml_type_name(static_cast<ggml_type>(number)));
     return names;
   }();
   return kNames.at(type);
@@ -184,7 +187,8 @@ size_t lower_copy(Lowering& lowering, size_t index) {
 bool supports_indexed_rows(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
   const ggml_type indices = node->src[1]->type;
   return (indices == GGML_TYPE_I32 || indices == GGML_TYPE_I64) &&
-         (can_move_rows(View(node->src[0]), View(node)) || (node->op == GGML_OP_GET_ROWS && can_gather_weights(View(node->src[0]), View(node)))) &&
+         (can_move_rows(View(node->src[0]), View(node)) ||
+          (node->op == GGML_OP_GET_ROWS && can_gather_weights(View(node->src[0]), View(node)))) &&
          (node->op == GGML_OP_SET_ROWS || !ggml_is_empty(node->src[0]));
 }
 

@@ -132,8 +132,8 @@ class CaseBuilder {
     fill_matrices(Operand::c);
     fill_array(Operand::bias, problem.bias_type, problem.bias == Bias::per_row ? problem.m : problem.n, 1);
     const bool grouped = is_groupwise(problem.a.type);
-    fill_array(Operand::a_scales, grouped ? problem.groups.scale_type : Type::f32, matrices(Operand::a) * problem.groups.array_rows(problem.m),
-               group_count(problem));
+    fill_array(Operand::a_scales, grouped ? problem.groups.scale_type : Type::f32,
+               matrices(Operand::a) * problem.groups.array_rows(problem.m), group_count(problem));
     fill_array(Operand::a_zeros, Type::i8, rows, group_count(problem));
     fill_array(Operand::b_scales, Type::f32, matrices(Operand::b) * problem.n, 1);
     fill_array(Operand::ids, Type::i32, problem.batch_count[1], problem.batch_count[0]);

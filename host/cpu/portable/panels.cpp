@@ -37,7 +37,8 @@ void round_to_8_bits(float* line, size_t step) {
   line[kFirstFactors + step] =
       amax_bits >= kInfinityBits ? std::numeric_limits<float>::quiet_NaN() : amax * kOneIn127;
   line[kSecondFactors + step] = static_cast<float>(sums[0] + sums[1]);
-  for (size_t half = 0; half < 2; ++half) line[kHalfTerms + 2 * step + half] = static_cast<float>(sums.at(half));
+  for (size_t half = 0; half < 2; ++half)
+    line[kHalfTerms + 2 * step + half] = static_cast<float>(sums.at(half));
 }
 
 }  // namespace
@@ -63,7 +64,8 @@ Input::Input(const Kernels& kernels, const Problem& problem, const Operands& ope
   k_stride_ = operand == Operand::a ? view.column_stride : view.row_stride;
   if (is_quantized(type_)) format_ = &weight_format(type_);
   if (!is_groupwise(type_)) return;
-  const uint64_t first_group = matrix_number(problem, operands, operand, batch) * groups_.array_rows(problem.m) * groups_per_row_;
+  const uint64_t first_group =
+      matrix_number(problem, operands, operand, batch) * groups_.array_rows(problem.m) * groups_per_row_;
   scales_ = bytes_at(operands[Operand::a_scales], first_group * element_bytes(groups_.scale_type));
   if (groups_.has_zeros) zeros_ = bytes_at(operands[Operand::a_zeros], first_group);
 }
@@ -147,8 +149,10 @@ void Input::dequantize_weights(uint64_t row, IndexRange k_range, float* line) co
     std::array offsets{static_cast<float>(sub_block.offsets[0]), static_cast<float>(sub_block.offsets[1])};
     if (scales_ != nullptr) {
       const uint64_t column = k_range.first + step * kStepLength;
-      const uint64_t group = groups_.array_row(row) * groups_per_row_ + (groups_.size == 0 ? 0 : column / groups_.size);
-      scales.fill(static_cast<float>(load_element(groups_.scale_type, scales_ + group * element_bytes(groups_.scale_type))));
+      const uint64_t group =
+          groups_.array_row(row) * groups_per_row_ + (groups_.size == 0 ? 0 : column / groups_.size);
+      scales.fill(static_cast<float>(
+          load_element(groups_.scale_type, scales_ + group * element_bytes(groups_.scale_type))));
       if (zeros_ != nullptr)
         offsets.fill(scales[0] * static_cast<float>(centre - std::to_integer<int>(zeros_[group])));
     }

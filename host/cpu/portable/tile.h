@@ -70,7 +70,8 @@ class Tile {
                 halved ? last_dots.at[line][half] : from_line(work, line, kSecondFactors + step);
             u = Isa::add(u, Isa::multiply(from_panel(work, kSecondFactors + step, half), sum));
           }
-          for (size_t term = kHalfTerms + 2 * step; has_half_terms && term < kHalfTerms + 2 * step + 2; ++term)
+          for (size_t term = kHalfTerms + 2 * step; has_half_terms && term < kHalfTerms + 2 * step + 2;
+               ++term)
             u = Isa::add(u, Isa::multiply(from_panel(work, term, half), from_line(work, line, term)));
           chunk.at[line][half] = Isa::add(chunk.at[line][half], Isa::multiply(u, b_scale));
         }

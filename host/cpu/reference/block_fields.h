@@ -15,7 +15,9 @@ inline uint16_t u16_at(const uint8_t* field) { return static_cast<uint16_t>(fiel
 inline double f16_at(const uint8_t* field) { return f16_value(u16_at(field)); }
 
 // Sixteen bytes hold the first half of a sub-block in their low nibbles and the second in their high ones.
-inline int split_nibble(const uint8_t* bytes, size_t i) { return i < 16 ? bytes[i] & 15 : bytes[i - 16] >> 4; }
+inline int split_nibble(const uint8_t* bytes, size_t i) {
+  return i < 16 ? bytes[i] & 15 : bytes[i - 16] >> 4;
+}
 
 inline int signed_byte(uint8_t byte) { return static_cast<int8_t>(byte); }
 
@@ -24,8 +26,7 @@ SubBlock sub_block_of(double scale, ValueAt value_at) {
   // A loop for each half, into a local array, is what compilers vectorise.
   std::array<float, kSubBlockLength> values;
   for (size_t i = 0; i < kSubBlockLength / 2; ++i) values[i] = static_cast<float>(value_at(i));
-  for (size_t i = kSubBlockLength / 2; i < kSubBlockLength; ++i)
-    values[i] = static_cast<float>(value_at(i));
+  for (size_t i = kSubBlockLength / 2; i < kSubBlockLength; ++i) values[i] = static_cast<float>(value_at(i));
   return {.values = values, .scales = {scale, scale}};
 }
 

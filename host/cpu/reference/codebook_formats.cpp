@@ -86,7 +86,8 @@ SubBlock dequantize_iq1_s(const uint8_t* block, size_t index) {
 // Each octet is moved by an eighth, up or down, so the values count eighths.
 SubBlock dequantize_iq1_m(const uint8_t* block, size_t index) {
   const uint8_t* nibbles = block + 32 + 2 * index;
-  SubBlock sub_block = look_up(kIq1, 0, [&](size_t i) { return block[4 * index + i] + 256 * bits_at(nibbles, 4 * i, 3); });
+  SubBlock sub_block =
+      look_up(kIq1, 0, [&](size_t i) { return block[4 * index + i] + 256 * bits_at(nibbles, 4 * i, 3); });
   for (size_t i = 0; i < kSubBlockLength; ++i)
     sub_block.values[i] = 8 * sub_block.values[i] + (bits_at(nibbles, i / 8 * 4 + 3, 1) != 0 ? -1.0F : 1.0F);
   int factor = 0;
@@ -104,24 +105,29 @@ SubBlock dequantize_iq2_xxs(const uint8_t* block, size_t index) {
 SubBlock dequantize_iq2_xs(const uint8_t* block, size_t index) {
   const uint8_t* own = block + 2 + 8 * index;
   const uint32_t signs = even_signs((u32_at(own) | uint64_t{u32_at(own + 4)} << 32U) >> 9U, 16);
-  return scaled(look_up(kIq2Xs, signs, [&](size_t i) { return u16_at(own + 2 * i) & 511; }), f16_at(block) / 8,
-                block[66 + index] & 15, block[66 + index] >> 4);
+  return scaled(look_up(kIq2Xs, signs, [&](size_t i) { return u16_at(own + 2 * i) & 511; }),
+                f16_at(block) / 8, block[66 + index] & 15, block[66 + index] >> 4);
 }
 
 SubBlock dequantize_iq2_s(const uint8_t* block, size_t index) {
-  const auto index_at = [&](size_t i) { return block[2 + 4 * index + i] + 256 * bits_at(block + 66 + index, 2 * i, 2); };
+  const auto index_at = [&](size_t i) {
+    return block[2 + 4 * index + i] + 256 * bits_at(block + 66 + index, 2 * i, 2);
+  };
   return scaled(look_up(kIq2S, u32_at(block + 34 + 4 * index), index_at), f16_at(block) / 8,
                 block[74 + index] & 15, block[74 + index] >> 4);
 }
 
 SubBlock dequantize_iq3_xxs(const uint8_t* block, size_t index) {
   const uint8_t* own = block + 66 + 4 * index;
-  return scaled(look_up(kIq3Xxs, even_signs(u32_at(own), 7), [&](size_t i) { return block[2 + 8 * index + i]; }),
-                f16_at(block) / 4, own[3] >> 4, own[3] >> 4);
+  return scaled(
+      look_up(kIq3Xxs, even_signs(u32_at(own), 7), [&](size_t i) { return block[2 + 8 * index + i]; }),
+      f16_at(block) / 4, own[3] >> 4, own[3] >> 4);
 }
 
 SubBlock dequantize_iq3_s(const uint8_t* block, size_t index) {
-  const auto index_at = [&](size_t i) { return block[2 + 8 * index + i] + 256 * bits_at(block + 66 + index, i, 1); };
+  const auto index_at = [&](size_t i) {
+    return block[2 + 8 * index + i] + 256 * bits_at(block + 66 + index, i, 1);
+  };
   const int field = bits_at(block + 106, 4 * index, 4);
   return scaled(look_up(kIq3S, u32_at(block + 74 + 4 * index), index_at), f16_at(block), field, field);
 }

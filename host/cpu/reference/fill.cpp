@@ -36,7 +36,7 @@ void store_factor(const BlockFactor& factor, double value, std::byte* block) {
     bits = static_cast<uint32_t>(128 + std::ilogb(value * 1.5));
   } else if (factor.form == Form::e4m3_scales) {
     // The top bits of an f16 that is 2^-8 of the E4M3 number. Room is left to double it.
-    bits = std::clamp<uint32_t>(f16_bits(std::abs(value) / 128) >> 7U, 1, 0x76);
+    bits = std::clamp<uint32_t>((f16_bits(std::abs(value) / 128) + 0x40U) >> 7U, 1, 0x76);
   } else {
     bits = f16_bits(value);
   }
@@ -147,7 +147,9 @@ void fill_blocks(const Problem& problem, std::span<std::byte> bytes, uint64_t se
     fill_bytes(chunk, random);
     if (is_fp8(type)) make_fp8(type, chunk, data);
     // Any byte is a finite E4M3 scale.
-    if (!format.scale_factor || (format.scale_factor->form == Form::e4m3_scales && data == Data::random_bytes)) return;
+    if (!format.scale_factor ||
+        (format.scale_factor->form == Form::e4m3_scales && data == Data::random_bytes))
+      return;
     for (size_t at = 0; at < chunk.size(); at += size) {
       std::byte* block = &chunk[at];
       if (data == Data::exact && format.shrink_sub_scales != nullptr) {

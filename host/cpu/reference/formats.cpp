@@ -156,8 +156,8 @@ SubBlock dequantize_q3_k(const uint8_t* block, size_t index) {
   return sub_block;
 }
 
-// A byte is a fraction of 256, whose leading digits in base 3 are the codes. Runs of 32, 16 and 4 bytes each give
-// all their first digits, then all their second ones, and so on.
+// A byte is a fraction of 256, whose leading digits in base 3 are the codes. Runs of 32, 16 and 4 bytes each
+// give all their first digits, then all their second ones, and so on.
 SubBlock dequantize_tq1_0(const uint8_t* block, size_t index) {
   static constexpr std::array kPowers{1, 3, 9, 27, 81};
   return sub_block_of(f16_at(block + 52), [&](size_t i) {
@@ -190,7 +190,8 @@ double e4m3_magnitude(uint8_t byte) {
 // As in ggml, the scale 0x7f is zero, and a scale's top bit is otherwise ignored.
 SubBlock dequantize_nvfp4(const uint8_t* block, size_t index) {
   SubBlock sub_block = sub_block_of(0, [&](size_t i) {
-    return kE2m1Levels[static_cast<size_t>(bits_at(block + 4 + 16 * index + 8 * (i / 16) + i % 8, 4 * (i / 8 % 2), 4))];
+    return kE2m1Levels[static_cast<size_t>(
+        bits_at(block + 4 + 16 * index + 8 * (i / 16) + i % 8, 4 * (i / 8 % 2), 4))];
   });
   for (size_t half = 0; half < 2; ++half) {
     const uint8_t scale = block[2 * index + half];
@@ -265,11 +266,13 @@ constexpr std::array kFormats{
     WeightFormat{Type::q2_k, dequantize_q2_k, BlockFactor{80}, BlockFactor{82}},
     WeightFormat{Type::q3_k, dequantize_q3_k, BlockFactor{108}, std::nullopt, shrink_q3_k_scales},
     WeightFormat{Type::iq1_s, dequantize_iq1_s, kFactorOfEighths, std::nullopt, keep_bits<35, 8, 2, 0x9f>},
-    WeightFormat{Type::iq1_m, dequantize_iq1_m, BlockFactor{48, Form::f16_in_nibbles, 0.125}, std::nullopt, shrink_iq1_m_scales},
+    WeightFormat{Type::iq1_m, dequantize_iq1_m, BlockFactor{48, Form::f16_in_nibbles, 0.125}, std::nullopt,
+                 shrink_iq1_m_scales},
     WeightFormat{Type::iq2_xxs, dequantize_iq2_xxs, kFactorOfEighths, std::nullopt, keep_bits<9, 8, 8, 0x1f>},
     WeightFormat{Type::iq2_xs, dequantize_iq2_xs, kFactorOfEighths, std::nullopt, keep_bits<66, 8, 1, 0x11>},
     WeightFormat{Type::iq2_s, dequantize_iq2_s, kFactorOfEighths, std::nullopt, keep_bits<74, 8, 1, 0x11>},
-    WeightFormat{Type::iq3_xxs, dequantize_iq3_xxs, BlockFactor{.least_multiple = 0.25}, std::nullopt, keep_bits<69, 8, 4, 0x1f>},
+    WeightFormat{Type::iq3_xxs, dequantize_iq3_xxs, BlockFactor{.least_multiple = 0.25}, std::nullopt,
+                 keep_bits<69, 8, 4, 0x1f>},
     WeightFormat{Type::iq3_s, dequantize_iq3_s, BlockFactor{0}, std::nullopt, keep_bits<106, 4, 1, 0x11>},
     WeightFormat{Type::tq1_0, dequantize_tq1_0, BlockFactor{52}},
     WeightFormat{Type::tq2_0, dequantize_tq2_0, BlockFactor{64}},
@@ -292,7 +295,8 @@ void BlockFactor::store(uint32_t bits, std::byte* block) const {
       bytes[2 * i + 1] = (bytes[2 * i + 1] & std::byte{15}) | static_cast<std::byte>(bits >> (4 * i) << 4);
     } else if (form == Form::e4m3_scales) {
       // One bit of what is there doubles a scale, so that they differ.
-      bytes[i] = static_cast<std::byte>(bits + (std::to_integer<uint32_t>(bytes[i]) & 8));
+      bytes[i] =
+          static_cast<std::byte>(bits + (std::to_integer<uint32_t>(bytes[i]) & 1) * std::min(bits, 8U));
     } else if (i < (form == Form::f16 ? 2 : 1)) {
       bytes[i] = static_cast<std::byte>(bits >> (8 * i));
     }

@@ -40,8 +40,8 @@ struct BlockFactor {
 
 struct WeightFormat {
   Type type;
-  // Dequantizes sub-block `index` of a block. w4, w8 and fp8 give their codes, and leave the scale and offset to
-  // the caller.
+  // Dequantizes sub-block `index` of a block. w4, w8 and fp8 give their codes, and leave the scale and offset
+  // to the caller.
   SubBlock (*dequantize)(const uint8_t* block, size_t index);
   // The rest is for making test data.
   std::optional<BlockFactor> scale_factor{};
@@ -54,7 +54,8 @@ const WeightFormat& weight_format(Type type);
 
 // The code that a kernel subtracts to centre a format's values on zero; zero if they already are.
 constexpr int centre_of(Type type) {
-  const bool is_unsigned = info(type).decoding == Decoding::offset || info(type).decoding == Decoding::groupwise;
+  const bool is_unsigned =
+      info(type).decoding == Decoding::offset || info(type).decoding == Decoding::groupwise;
   return is_unsigned ? 1 << (info(type).octet_bits / 8 - 1) : 0;
 }
 

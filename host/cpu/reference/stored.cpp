@@ -144,7 +144,8 @@ StoredWeights::StoredWeights(const Problem& problem, const Operands& operands, B
       groups_(problem.groups),
       groups_per_row_(group_count(problem)) {
   if (!is_groupwise(problem.a.type)) return;
-  const uint64_t first = matrix_number(problem, operands, Operand::a, batch) * groups_.array_rows(problem.m) * groups_per_row_;
+  const uint64_t first =
+      matrix_number(problem, operands, Operand::a, batch) * groups_.array_rows(problem.m) * groups_per_row_;
   scales_ = bytes_at(operands[Operand::a_scales], first * element_bytes(groups_.scale_type));
   if (groups_.has_zeros) zeros_ = bytes_at(operands[Operand::a_zeros], first);
 }
@@ -154,7 +155,8 @@ SubBlock StoredWeights::sub_block(uint64_t row, uint64_t first_column) const {
   SubBlock sub_block = format_->dequantize(reinterpret_cast<const uint8_t*>(block),
                                            first_column % type_->length / kSubBlockLength);
   if (scales_ == nullptr) return sub_block;
-  const uint64_t group = groups_.array_row(row) * groups_per_row_ + (groups_.size == 0 ? 0 : first_column / groups_.size);
+  const uint64_t group =
+      groups_.array_row(row) * groups_per_row_ + (groups_.size == 0 ? 0 : first_column / groups_.size);
   const double scale = load_element(groups_.scale_type, scales_ + group * element_bytes(groups_.scale_type));
   const int zero = zeros_ == nullptr ? centre_of(type_->type) : std::to_integer<int>(zeros_[group]);
   sub_block.scales = {scale, scale};

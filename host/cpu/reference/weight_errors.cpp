@@ -84,7 +84,8 @@ double WeightErrors::floor(const SubBlock& sub_block) const {
   double amax = 0;
   for (size_t half = 0; half < 2; ++half) {
     const double scale = unit_ * std::abs(sub_block.scales.at(half));
-    amax = std::max({amax, amax_factor_ * scale, 2 * (std::abs(sub_block.offsets.at(half)) + centre_ * scale)});
+    amax =
+        std::max({amax, amax_factor_ * scale, 2 * (std::abs(sub_block.offsets.at(half)) + centre_ * scale)});
   }
   if (!in_f16_ || (!has_fine_scales_ && amax <= kMostAmax)) return 0;
   // The scale's error counts once for each unit of the value; then the offset's, the product's and the sum's.

@@ -183,7 +183,8 @@ bool cut(const Problem& problem, Piece& piece) {
   Interval& halved = side.count > 1 ? side : longer_side;
   // Rows that share scales are cut into whole weight groups, or into equal parts of one.
   const bool shares_scales = &halved == &piece.m && is_groupwise(problem.a.type) && problem.groups.rows > 1;
-  halve(halved, shares_scales ? std::min<uint64_t>(problem.groups.rows, std::bit_floor(halved.count - 1)) : 1);
+  halve(halved,
+        shares_scales ? std::min<uint64_t>(problem.groups.rows, std::bit_floor(halved.count - 1)) : 1);
   return true;
 }
 

@@ -96,8 +96,8 @@ double portable_factor(const Tiling& tiling) {
   return unfused * (tiling.target.facts.rounds_to_nearest ? 1 : kIntegerPathFactor);
 }
 
-// What a prepacked weight takes beyond a mask and a subtraction, as a multiple of what high bits take. These are
-// from one token on an H200.
+// What a prepacked weight takes beyond a mask and a subtraction, as a multiple of what high bits take. These
+// are from one token on an H200.
 double extra_decoding(Type format) {
   if (has_codebook(format)) return 1.25;
   if (info(format).decoding == Decoding::table) return 1;
@@ -129,8 +129,7 @@ StepTime step_time(const Tiling& tiling) {
     if (is_quantized(input.type) && packed) {
       const TypeInfo& format = info(input.type);
       ops += values * readers *
-             (costs.dequantize_ops_per_weight +
-              extra_decoding(input.type) * costs.high_bits_ops_per_weight);
+             (costs.dequantize_ops_per_weight + extra_decoding(input.type) * costs.high_bits_ops_per_weight);
       ops += values / format.scale_length * costs.prepacked_ops_per_scale;
       fetched_bytes += values * element_size(input);
     } else if (packed) {

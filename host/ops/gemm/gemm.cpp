@@ -61,8 +61,9 @@ void find_side_arrays(Gemm& gemm, const Problem& problem) {
   if (gemm.a.is_in_fragments()) return;
   const bool is_packed = gemm.a.packing == Packing::plain;
   const uint64_t groups = problem.groups.array_rows(problem.m) * group_count(problem);
-  gemm.first_array = is_packed ? array_inside(gemm.a, gemm.a_form.scales_offset)
-                               : array_beside(gemm.a, Operand::a_scales, groups * element_bytes(problem.groups.scale_type));
+  gemm.first_array =
+      is_packed ? array_inside(gemm.a, gemm.a_form.scales_offset)
+                : array_beside(gemm.a, Operand::a_scales, groups * element_bytes(problem.groups.scale_type));
   if (!problem.groups.has_zeros) return;
   gemm.second_array = is_packed ? array_inside(gemm.a, gemm.a_form.zeros_offset)
                                 : array_beside(gemm.a, Operand::a_zeros, groups);

@@ -161,7 +161,8 @@ bool can_prepack(Type format, Extent mma_shape, const Target& target) {
   if (!fragments || info(format).decoding == Decoding::base_three) return false;
   // Each lane looks up whole quads, and a pair of lanes an octet.
   const uint32_t row_lanes = target.quirks.fragment_row_lanes;
-  return !has_codebook(format) || (4 * row_lanes >= mma_shape.k && row_lanes <= mma_shape.k && *fragments <= 8 && mma_shape.k % 8 == 0);
+  return !has_codebook(format) || (4 * row_lanes >= mma_shape.k && row_lanes <= mma_shape.k &&
+                                   *fragments <= 8 && mma_shape.k % 8 == 0);
 }
 
 }  // namespace anygemm::host

@@ -43,9 +43,7 @@ const char* unlike_field(const Problem& x, const Problem& y) {
     return "its bias or activation";
   if (x.narrowing != y.narrowing) return "its narrowing";
   if (x.determinism != y.determinism) return "its determinism";
-  const auto scaling = [](const Problem& p) {
-    return std::tie(p.groups, p.has_a_scales, p.has_b_scales);
-  };
+  const auto scaling = [](const Problem& p) { return std::tie(p.groups, p.has_a_scales, p.has_b_scales); };
   return scaling(x) != scaling(y) ? "its scales" : nullptr;
 }
 

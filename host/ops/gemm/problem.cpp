@@ -150,7 +150,9 @@ uint64_t extent_bytes(const Problem& problem, Operand operand) {
       return (problem.bias == Bias::per_row ? problem.m : problem.n) * element_bytes(problem.bias_type);
     case Operand::a_scales:
       if (!is_groupwise(problem.a.type)) return side_array_bytes(problem, Operand::a, 4 * problem.m);
-      return side_array_bytes(problem, Operand::a, problem.groups.array_rows(problem.m) * group_count(problem) * element_bytes(problem.groups.scale_type));
+      return side_array_bytes(problem, Operand::a,
+                              problem.groups.array_rows(problem.m) * group_count(problem) *
+                                  element_bytes(problem.groups.scale_type));
     case Operand::a_zeros:
       return side_array_bytes(problem, Operand::a, problem.m * group_count(problem));
     case Operand::b_scales:

@@ -60,8 +60,8 @@ struct Narrowing {
 };
 
 // Weight groups, for an A of w4, w8 or fp8: a weight is scale * (code - zero point). Operand::a_scales and
-// Operand::a_zeros (one unsigned byte each) are [matrix of A][rows of groups][group] without gaps. A's matrices are those
-// that its batch strides tell apart, inner first.
+// Operand::a_zeros (one unsigned byte each) are [matrix of A][rows of groups][group] without gaps. A's
+// matrices are those that its batch strides tell apart, inner first.
 struct Groups {
   uint32_t size = 0;            // 32, 64 or 128; zero for a whole row.
   Type scale_type = Type::f16;  // Or bf16; for fp8, also f32.

@@ -118,8 +118,9 @@ Tiling::Tiling(const Gemm& whole, const KernelChoice& choice, const Target& devi
       has_short_table(can_shorten_table(*this)),
       steps(divide_up(gemm.k, tile.k)) {
   if (steps != 0) split_along_k(*this, std::max(choice.split, 1U));
-  // Expanding a codebook takes up to one iteration for each of its words, and a GEMV kernel may do so twice.
-  footprint.item_iterations += has_codebook(gemm.a.type) ? divide_up(info(gemm.a.type).table_bytes, footprint.threads) : 0;
+  // Expanding a codebook takes fewer iterations than it has bytes, and a GEMV kernel may do so twice.
+  if (has_codebook(gemm.a.type))
+    footprint.item_iterations += 2 * divide_up(info(gemm.a.type).table_bytes, footprint.threads) + 32;
   if (folds()) {
     footprint.item_iterations +=
         (order.interleave - 1) * (footprint.step_iterations + footprint.accumulators);

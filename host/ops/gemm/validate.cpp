@@ -147,7 +147,8 @@ void check_blocks(const Problem& problem) {
   }
   if (groups.size != 0) check_whole("k", problem.k, groups.size, "weight groups");
   const bool takes_f32 = is_fp8(a.type);
-  if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16 && !(takes_f32 && groups.scale_type == Type::f32)) {
+  if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16 &&
+      !(takes_f32 && groups.scale_type == Type::f32)) {
     refuse(Operand::a_scales, " are " + name_of(groups.scale_type) + "; the scales of " + name_of(a.type) +
                                   (takes_f32 ? " must be f32, f16 or bf16" : " must be f16 or bf16"));
   }
@@ -258,7 +259,8 @@ OperandNeeds operand_needs(const Problem& problem, uint64_t workspace_bytes) {
     if (bytes != 0) needs.matrix_axes.at(static_cast<size_t>(operand)) = axes_of_matrix(problem, operand);
   }
   set(Operand::bias, extent_bytes(problem, Operand::bias), element_bytes(problem.bias_type));
-  set(Operand::a_scales, extent_bytes(problem, Operand::a_scales), is_groupwise(problem.a.type) ? element_bytes(problem.groups.scale_type) : 4);
+  set(Operand::a_scales, extent_bytes(problem, Operand::a_scales),
+      is_groupwise(problem.a.type) ? element_bytes(problem.groups.scale_type) : 4);
   set(Operand::a_zeros, extent_bytes(problem, Operand::a_zeros), 1);
   set(Operand::b_scales, extent_bytes(problem, Operand::b_scales), 4);
   set(Operand::ids, extent_bytes(problem, Operand::ids), 4);

@@ -128,9 +128,9 @@ GemvLaunch launch_of(const Gemm& gemm) {
 
 bool can_share_dispatch(const Gemm& x, const Gemm& y) {
   const auto traits = [](const Gemm& gemm) {
-    return std::tuple{gemm.a.type,      gemm.a.packing,     weight_stride(gemm), gemm.a.batch_stride[0],
-                      gemm.d.type,      gemm.bias,          gemm.bias_type,      gemm.activation,
-                      gemm.alpha,       gemm.narrowing,     gemm.weight_groups, gemm.a.is_row_major};
+    return std::tuple{gemm.a.type, gemm.a.packing, weight_stride(gemm), gemm.a.batch_stride[0],
+                      gemm.d.type, gemm.bias,      gemm.bias_type,      gemm.activation,
+                      gemm.alpha,  gemm.narrowing, gemm.weight_groups,  gemm.a.is_row_major};
   };
   return !x.has_c && !y.has_c && traits(x) == traits(y);
 }

@@ -209,10 +209,12 @@ std::vector<PackPass> pack_passes(const std::optional<PackJob>& a, const std::op
   if (is_quantized_activations(job.form.packing)) return {quantize_pass(job, rewrite)};
   std::vector<PackPass> passes{copy_pass(job, rewrite)};
   if (is_groupwise(job.plain.type)) {
-    passes.push_back(
-        copy_pass(array_job(job, Operand::a_scales, groups, element_bytes(groups.scale_type), job.form.scales_offset), rewrite));
+    passes.push_back(copy_pass(
+        array_job(job, Operand::a_scales, groups, element_bytes(groups.scale_type), job.form.scales_offset),
+        rewrite));
     if (groups.has_zeros)
-      passes.push_back(copy_pass(array_job(job, Operand::a_zeros, groups, 1, job.form.zeros_offset), rewrite));
+      passes.push_back(
+          copy_pass(array_job(job, Operand::a_zeros, groups, 1, job.form.zeros_offset), rewrite));
   }
   return passes;
 }

@@ -34,7 +34,8 @@ PackedForm prepacked_form(const Storage& input, Extent mma_shape, const Groups& 
       is_groupwise(input.type)
           ? groups_in_row(input, groups) * (element_bytes(groups.scale_type) + (groups.has_zeros ? 1 : 0))
           : input.columns / format.length * (format.bytes - format.length * format.octet_bits / 64);
-  PackedForm form{.stride = round_up(mma_shape.m * k * format.octet_bits / 64 + mma_shape.m * header_bytes, kAlignment)};
+  PackedForm form{
+      .stride = round_up(mma_shape.m * k * format.octet_bits / 64 + mma_shape.m * header_bytes, kAlignment)};
   form.matrix_bytes = saturating_multiply(divide_up(input.rows, mma_shape.m), form.stride);
   return form;
 }
@@ -102,8 +103,8 @@ PackedForm stored_form(const Storage& input, Side side, Packing packing, const G
     return packed_form(input, side, packing, {}, groups, target);
   }
   const std::optional<Extent> mma_shape = main_mma_shape(target.facts, *mma_type);
-  if (!mma_shape ||
-      (is_quantized(input.type) && (*mma_type != MmaType::f16 || !can_prepack(input.type, *mma_shape, target)))) {
+  if (!mma_shape || (is_quantized(input.type) &&
+                     (*mma_type != MmaType::f16 || !can_prepack(input.type, *mma_shape, target)))) {
     throw Error(Failure::invalid_argument, name + ".packing is not one that this device gives " +
                                                std::string(info(input.type).name) + "; pack " + name +
                                                " on the device that multiplies it");

@@ -47,9 +47,11 @@ ExpertCounts parse_experts(Text name, Text text) {
 // Without input files, these flags say what the files' shapes would. The last one is --experts.
 std::array<Flag, 4> add_synthetic_flags(FlagSet flags, GemmFlags& gemm) {
   return {
-      flags.add_choice<uint32_t>("--group-size", "How many weights of a row of w4, w8 or fp8 share a scale; by default 128",
+      flags.add_choice<uint32_t>("--group-size",
+                                 "How many weights of a row of w4, w8 or fp8 share a scale; by default 128",
                                  {{"32", 32}, {"64", 64}, {"128", 128}, {"row", 0}}, gemm.group_size),
-      flags.add_choice<uint32_t>("--group-rows", "How many rows of fp8 share a scale; by default 1", {{"1", 1}, {"128", 128}, {"all", 0}}, gemm.group_rows),
+      flags.add_choice<uint32_t>("--group-rows", "How many rows of fp8 share a scale; by default 1",
+                                 {{"1", 1}, {"128", 128}, {"all", 0}}, gemm.group_rows),
       flags.add_switch("--zero-points", "Give the weight groups of w4 or w8 zero points", gemm.zero_points),
       flags.add_parsed("--experts", "COUNT,USED", "Route each of N tokens to USED of COUNT experts",
                        gemm.experts, parse_experts)};
@@ -96,7 +98,8 @@ void add_multiply_flags(FlagSet flags, MultiplyRequest& request) {
       .needs("--random");
   for (Flag flag : add_synthetic_flags(flags, request.gemm)) flag.needs("--random");
   for (Flag flag :
-       {flags.add_file("--a-scales", "Scales for the rows of an int8 A, or the weight groups of w4, w8 or fp8",
+       {flags.add_file("--a-scales",
+                       "Scales for the rows of an int8 A, or the weight groups of w4, w8 or fp8",
                        request.a_scales),
         flags.add_file("--a-zeros", "Zero points for the weight groups of w4 or w8", request.a_zeros),
         flags.add_file("--b-scales", "Scales for the columns of an int8 B", request.b_scales),
@@ -147,9 +150,9 @@ void add_plan_flags(FlagSet flags, PlanRequest& request) {
   Flag shape = flags.add_value("--shape", "TEXT",
                                "Plan this shape, such as 'attention 512x16384 heads=32/8 dims=128x128'",
                                [&](Text text) { request.shape = text; });
-  for (const char* name : {"M", "--type", "--a-type", "--b-type", "--layout", "--batch", "--group-size", "--group-rows",
-                           "--zero-points", "--experts", "--trans-a", "--trans-b", "--a-format", "--out-type",
-                           "--allow-narrowing", "--pack", "--determinism"})
+  for (const char* name : {"M", "--type", "--a-type", "--b-type", "--layout", "--batch", "--group-size",
+                           "--group-rows", "--zero-points", "--experts", "--trans-a", "--trans-b",
+                           "--a-format", "--out-type", "--allow-narrowing", "--pack", "--determinism"})
     shape.excludes(name);
   flags.add_parsed("--load-limit", "PERCENT", "Plan for this limit on the workgroups in flight",
                    request.limits.load_percent, parse_load_percent);

@@ -8,12 +8,16 @@ namespace {
 constexpr uint32_t kDefaultGroupSize = 128;
 
 Groups groups_of(const GemmFlags& options, Type a_type) {
-  if (options.group_size && !is_groupwise(a_type)) refuse("--group-size needs --a-format w4, w8, fp8_e4m3 or fp8_e5m2");
-  if (options.zero_points && (!is_groupwise(a_type) || is_fp8(a_type))) refuse("--zero-points needs --a-format w4 or w8");
+  if (options.group_size && !is_groupwise(a_type))
+    refuse("--group-size needs --a-format w4, w8, fp8_e4m3 or fp8_e5m2");
+  if (options.zero_points && (!is_groupwise(a_type) || is_fp8(a_type)))
+    refuse("--zero-points needs --a-format w4 or w8");
   if (options.group_rows && !is_fp8(a_type)) refuse("--group-rows needs --a-format fp8_e4m3 or fp8_e5m2");
   if (!is_groupwise(a_type)) return {};
-  return {.size = options.group_size.value_or(kDefaultGroupSize), .scale_type = is_fp8(a_type) ? Type::f32 : Type::f16,
-          .has_zeros = options.zero_points, .rows = options.group_rows.value_or(1)};
+  return {.size = options.group_size.value_or(kDefaultGroupSize),
+          .scale_type = is_fp8(a_type) ? Type::f32 : Type::f16,
+          .has_zeros = options.zero_points,
+          .rows = options.group_rows.value_or(1)};
 }
 
 // N counts tokens, and each gives its one vector to all of its experts.

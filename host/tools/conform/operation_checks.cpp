@@ -206,6 +206,12 @@ void add_weight_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
                  "operation/group-size/" + (groups.size != 0 ? std::to_string(groups.size) : "row"),
                  {.standard = paths, .full = kIntegerPaths}, {{problem, kExact}});
   }
+  // The last block of rows is short.
+  Problem blocks = quantized_problem(272, 5, 384, Type::fp8_e4m3);
+  blocks.groups = {.size = 128, .scale_type = Type::f32, .rows = 128};
+  blocks.narrowing.f16 = true;
+  add_on_paths(suite, facts, "operation/block-scales", {.standard = kMatrix, .full = kIntegerPaths},
+               {{blocks, kExact}, {blocks, kExact, {}, {Operand::a}}});
 }
 
 void add_random_checks(std::vector<Check>& suite, const DeviceFacts& facts) {

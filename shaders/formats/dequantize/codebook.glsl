@@ -1,6 +1,6 @@
-// Formats whose code is an index into a codebook (a grid), and stands for CODE_LENGTH weights: 4 or 8. CODEBOOK
-// holds entries of 16 bits, each a digit for every weight. The format defines one of these, for four digits in
-// four bytes:
+// Formats whose code is an index into a codebook (a grid), and stands for CODE_LENGTH weights: 4 or 8.
+// CODEBOOK holds entries of 16 bits, each a digit for every weight. The format defines one of these, for four
+// digits in four bytes:
 //   LEVELS_OF(digits)         their magnitudes. Each octet of weights then has SIGN_BITS from
 //                             SIGNS_BIT(sub_block, octet). If those are 7, the last sign is their parity
 //   CODES_OF(digits, index)   their codes, where there are no signs. The index may have bits to spare
@@ -12,8 +12,9 @@ const uint CODE_QUADS = CODE_LENGTH / 4u, INDEX_BITS = LOW_BITS + HIGH_BITS;
 // [entry][quad], as a byte for each weight.
 shared uint codebook[CODEBOOK_ENTRIES * CODE_QUADS];
 #ifdef MMA_F16
-// Matrix units get small floats, which takes half the instructions of negating bytes. A byte is twice a magnitude, and
-// has the sign of the byte before it on top. With the rest masked out, a half of the word is a subnormal f16.
+// Matrix units get small floats, which takes half the instructions of negating bytes. A byte is twice a
+// magnitude, and has the sign of the byte before it on top. With the rest masked out, a half of the word is a
+// subnormal f16.
 #define STORED_LEVELS(levels) (2u * (levels))
 #define F16_FACTOR 32768.0
 #define F16_UNIT 256.0
@@ -43,19 +44,28 @@ uint digits_of(uint entry, uint quad) {
   return (pairs & firsts) | (((pairs >> DIGIT_BITS) & firsts) << (PAIRS_DIGITS ? 16u : 8u));
 }
 
-void expand_codebook() {
-  [[dont_unroll]] for (uint i = THREAD; i < CODEBOOK_ENTRIES / 2u; i += THREADS) {
-    uint word = CODEBOOK[i];
-    UNROLLED(side, 2u) {
-      uint index = 2u * i + side, entry = word >> (16u * side);
+void expand_word(uint word_index, uint word) {
+  UNROLLED(side, 2u) {
+    uint index = 2u * word_index + side, entry = word >> (16u * side);
 #ifdef LEVELS_OF
-      UNROLLED(quad, CODE_QUADS) {
-        uint digits = digits_of(entry, quad);
-        codebook[index * CODE_QUADS + quad] = STORED_LEVELS(LEVELS_OF(digits));
-      }
+    UNROLLED(quad, CODE_QUADS) {
+      uint digits = digits_of(entry, quad);
+      codebook[index * CODE_QUADS + quad] = STORED_LEVELS(LEVELS_OF(digits));
+    }
 #else
-      codebook[index] = digits_of(entry, 0u) | (digits_of(entry, 1u) << 4);
+    codebook[index] = digits_of(entry, 0u) | (digits_of(entry, 1u) << 4);
 #endif
+  }
+}
+
+// Constants come through a cache that is cold, so an invocation asks for several before it waits.
+void expand_codebook() {
+  const uint WORDS = CODEBOOK_ENTRIES / 2u, BATCH = LESSER(DIVIDE_UP(WORDS, THREADS), 4u);
+  [[dont_unroll]] for (uint first = THREAD; first < WORDS; first += BATCH * THREADS) {
+    uint words[4];
+    UNROLLED(i, BATCH) words[i] = CODEBOOK[min(first + i * THREADS, WORDS - 1u)];
+    UNROLLED(i, BATCH) {
+      if (first + i * THREADS < WORDS) expand_word(first + i * THREADS, words[i]);
     }
   }
 }
@@ -69,11 +79,13 @@ uint spread_signs(uint bits) {
 #endif
 }
 
-// The codes of one quad of an entry, one to a byte. Its index starts at bit `shift` of `word`, among other bits.
+// The codes of one quad of an entry, one to a byte. Its index starts at bit `shift` of `word`, among other
+// bits.
 uint codebook_codes(uint word, uint shift, uint quad, uint signs) {
   // Counting bytes lets one shift and one mask give the whole address.
 #ifdef LEVELS_OF
-  uint byte = (moved(word, shift, 1u + CODE_QUADS) & ((CODEBOOK_ENTRIES - 1u) << (1u + CODE_QUADS))) | (4u * quad);
+  uint byte =
+      (moved(word, shift, 1u + CODE_QUADS) & ((CODEBOOK_ENTRIES - 1u) << (1u + CODE_QUADS))) | (4u * quad);
 #ifdef MMA_F16
   return codebook[byte >> 2] | (signs & 0x80808080u);
 #else

@@ -1,24 +1,27 @@
-// code_tile.glsl for formats with a codebook. A lane looks up whole quads, but holds other elements of a fragment.
-// So it takes them from the lanes that have them, which needs to know the fragment's layout: FRAGMENT_ROW_LANES
-// neighbouring lanes take the runs of a row in turn, and a lane's next run is in its next row, or else further
-// along K. A run is a pair if the row has enough elements.
+// code_tile.glsl for formats with a codebook. A lane looks up whole quads, but holds other elements of a
+// fragment. So it takes them from the lanes that have them, which needs to know the fragment's layout:
+// FRAGMENT_ROW_LANES neighbouring lanes take the runs of a row in turn, and a lane's next run is in its next
+// row, or else further along K. A run is a pair if the row has enough elements.
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 const uint LANE_ROWS = GREATER(MMA_M * FRAGMENT_ROW_LANES / LANES, 1u);
 const uint RUN_LENGTH = MMA_K > FRAGMENT_ROW_LANES ? 2u : 1u;
-// If each lane looks up as much of a row as it holds, a kernel that stages B for itself needs no shuffle: it puts B
-// in the order of the quads. That might change the bits of a sum, so it is not done where their order is fixed.
-const bool PERMUTES_K = FRAGMENT_ROW_LANES == 4u && MMA_K == 16u && A_PACKED && !B_PACKED && !CANONICAL_RESULTS;
+// If each lane looks up as much of a row as it holds, a kernel that stages B for itself needs no shuffle: it
+// puts B in the order of the quads. That might change the bits of a sum, so it is not done where their order
+// is fixed.
+const bool PERMUTES_K =
+    FRAGMENT_ROW_LANES == 4u && MMA_K == 16u && A_PACKED && !B_PACKED && !CANONICAL_RESULTS;
 
 // In each fragment, the first pairs of the four quads then come before their second pairs.
 uint permuted_k(uint k) { return (k & ~14u) | ((k & 12u) >> 1) | ((k & 2u) << 2); }
 #define STORE_PERMUTED(array, line, octet, words) \
-  UNROLLED(pair, 4u) array[(line) + ((octet) & ~1u) + pair % 2u][(octet) % 2u * 2u + pair / 2u] = (words)[pair]
+  UNROLLED(pair, 4u)                              \
+  array[(line) + ((octet) & ~1u) + pair % 2u][(octet) % 2u * 2u + pair / 2u] = (words)[pair]
 
 uint fragment_quads[LANE_QUADS];
 
-// Which of the lane's rows an element lies in, and which of the lane's runs in that row. NVIDIA's driver numbers
-// the runs in another order than its registers have.
+// Which of the lane's rows an element lies in, and which of the lane's runs in that row. NVIDIA's driver
+// numbers the runs in another order than its registers have.
 uvec2 run_of(uint element) {
   uint run = element / RUN_LENGTH;
   if (SWAP_MIDDLE_WORDS && LANE_CODES == 8u && run % 3u != 0u) run = 3u - run;
@@ -27,7 +30,8 @@ uvec2 run_of(uint element) {
 
 // Its row and its k.
 uvec2 element_place(uint element) {
-  uvec2 lane = uvec2(gl_SubgroupInvocationID / FRAGMENT_ROW_LANES, gl_SubgroupInvocationID % FRAGMENT_ROW_LANES);
+  uvec2 lane =
+      uvec2(gl_SubgroupInvocationID / FRAGMENT_ROW_LANES, gl_SubgroupInvocationID % FRAGMENT_ROW_LANES);
   uvec2 place = lane + run_of(element) * uvec2(MMA_M / LANE_ROWS, FRAGMENT_ROW_LANES);
   return uvec2(place.x, place.y * RUN_LENGTH + element % RUN_LENGTH);
 }
@@ -35,10 +39,11 @@ uvec2 element_place(uint element) {
 // The f16 numbers from 1024 up.
 shared uvec4 numbering[GREATER(MMA_M, MMA_K) / 8u];
 
-// A driver whose layout is not that one gives NaN, never a wrong number. With a stride of zero, each element of a
-// fragment is loaded with its own row or its own k.
+// A driver whose layout is not that one gives NaN, never a wrong number. With a stride of zero, each element
+// of a fragment is loaded with its own row or its own k.
 void prepare_code_tiles() {
-  if (THREAD < uint(numbering.length())) numbering[THREAD] = (8u * THREAD + uvec4(0u, 2u, 4u, 6u)) * 0x00010001u + 0x64016400u;
+  if (THREAD < uint(numbering.length()))
+    numbering[THREAD] = (8u * THREAD + uvec4(0u, 2u, 4u, 6u)) * 0x00010001u + 0x64016400u;
   prepare_format();
   A_Fragment rows, ks;
   coopMatLoad(rows, numbering, 0u, 0u, gl_CooperativeMatrixLayoutColumnMajor);
@@ -94,7 +99,8 @@ uint index_word(CodeTile code_tile, uint word, bool is_second) {
 void begin_fragment(CodeTile code_tile, uint fragment) {
   uint side = gl_SubgroupInvocationID % STREAM_LANES, signs = own_signs(code_tile, side == 1u);
   UNROLLED(i, LANE_QUADS) {
-    uint octet = fragment * LANE_QUADS + i, first = CODE_QUADS == 2u ? index_place(0u, octet) : octet * INDEX_BITS;
+    uint octet = fragment * LANE_QUADS + i,
+         first = CODE_QUADS == 2u ? index_place(0u, octet) : octet * INDEX_BITS;
     uint word = index_word(code_tile, first / 32u, side == 1u), shift = first % 32u;
     if (shift + INDEX_BITS > 32u) {
       word = (word >> 16) | (index_word(code_tile, first / 32u + 1u, side == 1u) << 16);
@@ -112,7 +118,8 @@ uint quad_beside(uint element) {
 // Rotated so that f16_values() finds the element in the low half, and its neighbour in the high half.
 uint shuffled_codes(uint element) {
   uvec2 place = element_place(element);
-  uint codes = subgroupShuffle(quad_beside(element), (place.x * ROW_QUADS_OF_FRAGMENT + place.y / 4u) % LANES);
+  uint codes =
+      subgroupShuffle(quad_beside(element), (place.x * ROW_QUADS_OF_FRAGMENT + place.y / 4u) % LANES);
   return rotated(codes, place.y / 2u % 2u * 8u + place.y % 2u * 16u);
 }
 

@@ -9,8 +9,8 @@
 //   SCALE_BIT(sub_block), SCALE_BITS  4, 8 or 16 more bits for each sub-block, which lie elsewhere; optional
 //   scale_and_offset(header, index)   for the block's weights from index * SCALE_LENGTH on
 //   HAS_OFFSET                        false if every offset is zero
-//   HAS_FINE_SCALES                   true if a scale or a weight may be finer than f16's subnormals; optional
-//   HAS_WIDE_SCALES                   true if it may also be anywhere in f32's range; optional
+//   HAS_FINE_SCALES                   true if a scale or a weight may be finer than f16's subnormals;
+//   optional HAS_WIDE_SCALES                   true if it may also be anywhere in f32's range; optional
 //
 // These are for other kinds of code:
 //   CODE_STEP                         multiplies the code
@@ -51,8 +51,12 @@ const uint CODE_LENGTH = 1u;
 #ifndef HAS_FINE_SCALES
 #define HAS_FINE_SCALES HAS_WIDE_SCALES
 #endif
-#ifndef F16_UNIT
-#define F16_UNIT 1.0
+
+// A compiler need not leave out a product with one.
+#ifdef F16_UNIT
+#define in_f16_units(scale) ((scale)*F16_UNIT)
+#else
+#define in_f16_units(scale) (scale)
 #endif
 
 const uint BLOCK_ALIGNMENT = ALIGNMENT_OF(BLOCK_BYTES);

@@ -3,12 +3,14 @@
 
 // Each kind of field is loaded as one span, whose size and alignment follow from where its fields lie.
 #define SPAN_BYTES(first_bit, last_bit, bits) (((last_bit) + (bits)-1u) / 8u - (first_bit) / 8u + 1u)
-#define SPAN_ALIGNMENT(BIT) ALIGNMENT_OF(BLOCK_BYTES | (BIT(0u, 0u) | BIT(1u, 0u) | BIT(2u, 0u) | BIT(4u, 0u)) / 8u)
+#define SPAN_ALIGNMENT(BIT) \
+  ALIGNMENT_OF(BLOCK_BYTES | (BIT(0u, 0u) | BIT(1u, 0u) | BIT(2u, 0u) | BIT(4u, 0u)) / 8u)
 #define OWN_SCALE_BIT(sub_block, i) SCALE_BIT(sub_block)
 
 const uint LAST_CODE = SUB_BLOCK_LENGTH / CODE_LENGTH - 1u;
 const uint LOW_SPAN = SPAN_BYTES(LOW_BIT(0u, 0u), LOW_BIT(0u, LAST_CODE), LOW_BITS);
-const uint HIGH_SPAN = HIGH_BITS == 0u ? 0u : SPAN_BYTES(HIGH_BIT(0u, 0u), HIGH_BIT(0u, LAST_CODE), HIGH_BITS);
+const uint HIGH_SPAN =
+    HIGH_BITS == 0u ? 0u : SPAN_BYTES(HIGH_BIT(0u, 0u), HIGH_BIT(0u, LAST_CODE), HIGH_BITS);
 const uint LOW_ALIGNMENT = SPAN_ALIGNMENT(LOW_BIT), HIGH_ALIGNMENT = SPAN_ALIGNMENT(HIGH_BIT);
 const uint OWN_SCALE_ALIGNMENT = SPAN_ALIGNMENT(OWN_SCALE_BIT);
 #ifdef HAS_CODEBOOK
@@ -120,7 +122,9 @@ const float FLOAT_UNIT = F16_FACTOR * F16_UNIT;
 
 vec4 sub_block_floats(SubBlock sub_block, uint quad) {
   uint codes = sub_block_codes(sub_block, quad);
-  return vec4(widen_pair(f16_bits_of_codes(codes, 0u), TYPE_F16), widen_pair(f16_bits_of_codes(codes, 8u), TYPE_F16)).xzyw;
+  return vec4(widen_pair(f16_bits_of_codes(codes, 0u), TYPE_F16),
+              widen_pair(f16_bits_of_codes(codes, 8u), TYPE_F16))
+      .xzyw;
 }
 #else
 // The values of the same four weights, as signed bytes.

@@ -4,14 +4,14 @@
 // difference of two larger numbers, each rounded to f16, and its error would be twice as large.
 const uint CODE_CENTRE = HAS_OFFSET && CODE_LENGTH == 1u ? 1u << (LOW_BITS + HIGH_BITS - 1u) : CODE_ZERO;
 
-// The amax tracking sees a row's scales rather than its weights, with offsets counted at 1/256. Integer values
-// are below 256, so no weight and no intermediate result passes 2^9 times the largest scale.
+// The amax tracking sees a row's scales rather than its weights, with offsets counted at 1/256. Integer
+// values are below 256, so no weight and no intermediate result passes 2^9 times the largest scale.
 #ifndef F16_VALUE_EXPONENT
 #define F16_VALUE_EXPONENT 9u
 #endif
 const float A_AMAX_FACTOR = float(1u << F16_VALUE_EXPONENT);
-// A scale that is a multiple of f16's least subnormal is exact however small. Any other row is scaled up if its
-// largest scale is subnormal in f16, or its amax is below that of dense rows, 2^-8.
+// A scale that is a multiple of f16's least subnormal is exact however small. Any other row is scaled up if
+// its largest scale is subnormal in f16, or its amax is below that of dense rows, 2^-8.
 const uint A_MIN_AMAX = HAS_FINE_SCALES ? GREATER(113u + F16_VALUE_EXPONENT, 119u) << 23 : 0u;
 
 float scale_size(vec2 scale) { return HAS_OFFSET ? max(abs(scale.x), abs(scale.y) / 256.0) : scale.x; }
@@ -28,17 +28,16 @@ uint layout_poison;
 #define POISON 0u
 #endif
 
-// A kernel that scales sums, and not weights, leaves the factor of small floats to a scale that has room for it.
+// A kernel that scales sums, and not weights, leaves the factor of small floats to a scale that has room for
+// it.
 #if defined(F16_FACTOR) && defined(SCALES_SUMS)
 const bool DEFERS_FACTOR = !HAS_WIDE_SCALES;
-#define DEFERRED_FACTOR (DEFERS_FACTOR ? F16_FACTOR : 1.0)
 #else
 const bool DEFERS_FACTOR = false;
-#define DEFERRED_FACTOR 1.0
 #endif
 
-// Bit `shift` has the value one in the f16 number 2^(10 - shift), so a subtraction replaces a conversion. The zero hides
-// the constant from the compiler, which then masks and merges in one instruction, not two.
+// Bit `shift` has the value one in the f16 number 2^(10 - shift), so a subtraction replaces a conversion. The
+// zero hides the constant from the compiler, which then masks and merges in one instruction, not two.
 uint exponents_for(uint shift) { return ((25u - shift) * 0x04000400u + opaque_zero()) | POISON; }
 
 f16vec2 centred_values(uint codes_and_exponents, uint shift) {
@@ -55,9 +54,11 @@ f16vec2 f16_values(uint word, uint shift) {
   if (!DEFERS_FACTOR && F16_FACTOR != 1.0) values *= float16_t(F16_FACTOR);
   return values;
 #elif defined(CODE_VALUES)
-  return unpackFloat2x16(uint(code_values[(word >> shift) & 15u] + 0x10000 * code_values[(word >> (16u + shift)) & 15u]));
+  return unpackFloat2x16(
+      uint(code_values[(word >> shift) & 15u] + 0x10000 * code_values[(word >> (16u + shift)) & 15u]));
 #else
-  return centred_values((word & pair_mask(LESSER(LOW_BITS + HIGH_BITS, 8u), shift)) | exponents_for(shift), shift);
+  return centred_values((word & pair_mask(LESSER(LOW_BITS + HIGH_BITS, 8u), shift)) | exponents_for(shift),
+                        shift);
 #endif
 }
 

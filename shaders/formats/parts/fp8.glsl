@@ -1,4 +1,5 @@
-// What the two fp8 formats share. Matrix units see 1/256 of each value, which keeps usual scales normal in f16.
+// What the two fp8 formats share. Matrix units see 1/256 of each value, which keeps usual scales normal in
+// f16.
 const uint SUB_BLOCKS_PER_BLOCK = 1u, BLOCK_BYTES = 32u;
 const uint LOW_BITS = 8u, HIGH_BITS = 0u;
 const uint CODE_FLIP = 0u, CODE_ZERO = 0u;

@@ -8,8 +8,8 @@
 // fragments' elements. Codes are stored after CODE_FLIP, and neighbours lie 16 bits apart so that they
 // dequantize together.
 //
-// With a codebook, the lanes take a fragment's quads in turn, row by row. So two lanes share 8 octets, and their
-// stream. It has the signs as [weight][octet], and then the indexes as [code of an octet][octet].
+// With a codebook, the lanes take a fragment's quads in turn, row by row. So two lanes share 8 octets, and
+// their stream. It has the signs as [weight][octet], and then the indexes as [code of an octet][octet].
 
 const uint LANE_CODES = GREATER(MMA_M * MMA_K / LANES, 1u);  // The weights of one fragment.
 const uint CODE_TILE_FRAGMENTS = GREATER(32u / LANE_CODES, 1u);
@@ -19,7 +19,8 @@ const uint CODE_TILE_K = CODE_TILE_FRAGMENTS * MMA_K;
 const uint STREAM_LANES = 2u, STREAM_BITS = 8u * (SIGN_BITS + 8u / CODE_LENGTH * INDEX_BITS);
 const uint LANE_QUADS = GREATER(LANE_CODES / 4u, 1u), ROW_QUADS_OF_FRAGMENT = MMA_K / 4u;
 
-// The weight of an octet whose signs a byte holds. The middle ones of a quad trade places, as in the codebook.
+// The weight of an octet whose signs a byte holds. The middle ones of a quad trade places, as in the
+// codebook.
 uint signed_weight(uint byte) { return (0x75643120u >> (byte % 8u * 4u)) & 7u; }
 uint index_place(uint code, uint octet) { return 8u * SIGN_BITS + (8u * code + octet) * INDEX_BITS; }
 #else
@@ -62,15 +63,17 @@ uint stream_byte_offset(uint stream, uint byte) {
   return (byte - byte % size) * STREAMS + stream * size + byte % size;
 }
 
-// Loads the code tile that lies `later` tiles after `offset`. For several tiles of one panel, the lane goes into the
-// address, which they then share. Otherwise it goes into the index, which is 4% faster in the largest GEMM tiles.
+// Loads the code tile that lies `later` tiles after `offset`. For several tiles of one panel, the lane goes
+// into the address, which they then share. Otherwise it goes into the index, which is 4% faster in the
+// largest GEMM tiles.
 CodeTile load_code_tile(Address panel, uint offset, uint lane, uint later, bool shares_address) {
   CodeTile code_tile;
   uvec4 words;
   UNROLLED(i, CODE_TILE_WORDS) {
     uint byte = i <= WHOLE_WORDS ? 4u * i : 4u * WHOLE_WORDS + 2u, size = piece_size(byte);
     if (byte % size == 0u) {
-      uint unit = max(size, 4u), own = lane / (STREAM_LANES * unit / size);
+      // The mask shows NVIDIA's compiler that the index is small, which saves it 64-bit additions.
+      uint unit = max(size, 4u), own = (lane / (STREAM_LANES * unit / size)) & 0xffu;
       Address address = advance(panel, shares_address ? offset + own * unit : offset);
       uint index = (later * CODE_TILE_BYTES + byte * STREAMS) / unit + (shares_address ? 0u : own);
       if (unit == 16u) words = Words4(address).at[index];
@@ -91,5 +94,5 @@ vec2 packed_scale(Header header, uint scale_index) {
     }
     header.own = word >> (bit % 32u);
   }
-  return scale_and_offset(header, scale_index) * F16_UNIT;
+  return in_f16_units(scale_and_offset(header, scale_index));
 }

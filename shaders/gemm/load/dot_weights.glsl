@@ -25,7 +25,8 @@ void A_store_shared(uint stage) {
     Int8SubBlock sub_block = to_int8_sub_block(A_sub_blocks[i]);
 #ifdef HAS_GUARD
     UNROLLED(factor, 2u) track_range(A_range, sub_block.factors[factor]);
-    if (HAS_TWO_OFFSETS) UNROLLED(side, 2u) track_range(A_range, sub_block.half_terms[side]);
+    if (HAS_TWO_OFFSETS)
+      UNROLLED(side, 2u) track_range(A_range, sub_block.half_terms[side]);
 #endif
     A_store_sub_block(stage, A_sub_block_place(i), sub_block);
   }

@@ -5,7 +5,8 @@
 Int8SubBlock to_int8_sub_block(SubBlock weights) {
   Int8SubBlock sub_block;
   UNROLLED(quad, 8u) sub_block.values[quad / 4u][quad % 4u] = sub_block_values(weights, quad);
-  vec2 first = sub_block_scale(weights, 0u), last = SUB_BLOCK_SCALES == 2u ? sub_block_scale(weights, 4u) : first;
+  vec2 first = sub_block_scale(weights, 0u),
+       last = SUB_BLOCK_SCALES == 2u ? sub_block_scale(weights, 4u) : first;
   sub_block.factors = SUB_BLOCK_SCALES == 2u ? vec2(first.x, last.x) : first;
   sub_block.half_terms = vec2(first.y, last.y);
   return sub_block;

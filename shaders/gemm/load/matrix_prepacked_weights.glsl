@@ -83,7 +83,8 @@ void A_read_headers() {
     uvec2 place = scale_run_place(i);
     uint header = header_index(min(A_header_sub_block + place.y, A_panels.end_k / SUB_BLOCK_LENGTH - 1u));
     uint offset = panel_code_bytes(A_panels.k) + (header * MMA_M + place.x % MMA_M) * PACKED_HEADER_BYTES;
-    A_headers[i] = load_span(advance(panel_of(place.x / MMA_M), offset), PACKED_HEADER_BYTES, HEADER_ALIGNMENT);
+    A_headers[i] =
+        load_span(advance(panel_of(place.x / MMA_M), offset), PACKED_HEADER_BYTES, HEADER_ALIGNMENT);
   }
   A_panels.first_k += STEP_STRIDE;
 }
@@ -98,8 +99,8 @@ void A_store_shared_scales(uint stage, bool scales_rows) {
     UNROLLED(word, 5u) header.word[word] = is_past_end ? 0u : span_word(A_headers[i], word, HEADER_ALIGNMENT);
     uint first_scale_index = sub_block % SUB_BLOCKS_PER_BLOCK / SCALE_RUN * (SCALE_RUN * SUB_BLOCK_SCALES);
     UNROLLED(scale_index, SCALE_RUN * SUB_BLOCK_SCALES) {
-      f16vec2 scale = tracked_scale(packed_scale(header, first_scale_index | scale_index),
-                                    i % SCALE_SLOTS, scales_rows);
+      f16vec2 scale =
+          tracked_scale(packed_scale(header, first_scale_index | scale_index), i % SCALE_SLOTS, scales_rows);
       uint index = stage * SCALE_STAGE + (place.y * SUB_BLOCK_SCALES + scale_index) * TILE_M + place.x;
       A_scales[index] = scale.x;
       if (HAS_OFFSET) A_scales[index + SCALE_PLANE] = scale.y;

@@ -24,7 +24,7 @@ f16vec2 tracked_scale(vec2 scale, uint slot, bool scales_rows) {
 void dequantize_to_shared(uint slot, uint first, bool scales_rows) {
   SubBlock sub_block = A_sub_blocks[slot];
   UNROLLED(run, 4u) {
-    f16vec2 scale = tracked_scale(sub_block_scale(sub_block, 2u * run) * F16_UNIT, slot, scales_rows);
+    f16vec2 scale = tracked_scale(in_f16_units(sub_block_scale(sub_block, 2u * run)), slot, scales_rows);
     uvec4 words;
     UNROLLED(i, 2u) {
       uint codes = sub_block_codes(sub_block, 2u * run + i);

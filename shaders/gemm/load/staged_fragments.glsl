@@ -39,14 +39,15 @@ void SIDE(store_shared)(uint stage, bool scales_rows) {
   UNROLLED(i, SIDE(RUNS)) {
     if (!SIDE(owns_run)(i)) continue;
     uvec2 place = SIDE(place)(i);
-    uvec4 words = SIDE(converted_run)(i, scales_rows);
 #ifdef HAS_CODEBOOK
     if (PERMUTES_K && SIDE(K_MAJOR)) {
+      uvec4 words = SIDE(converted_run)(i, scales_rows);
       STORE_PERMUTED(shared_memory, SIDE(stage_start)(stage) + place.x * SIDE(STRIDE), place.y, words);
       continue;
     }
     if (PERMUTES_K) place.x = permuted_k(place.x);
 #endif
-    shared_memory[SIDE(stage_start)(stage) + place.x * SIDE(STRIDE) + place.y] = words;
+    shared_memory[SIDE(stage_start)(stage) + place.x * SIDE(STRIDE) + place.y] =
+        SIDE(converted_run)(i, scales_rows);
   }
 }

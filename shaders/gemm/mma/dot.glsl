@@ -21,7 +21,8 @@ Accum add_sub_blocks(Int8SubBlock a, Int8SubBlock b, Accum sum) {
   if (SUB_BLOCK_SCALES == 2u) {
     float high = float(add_dots(a.values[1], b.values[1], 0));
     float inner = fma(float(low), a.factors.x, high * a.factors.y);
-    if (HAS_TWO_OFFSETS) UNROLLED(side, 2u) inner = fma(a.half_terms[side], b.half_terms[side], inner);
+    if (HAS_TWO_OFFSETS)
+      UNROLLED(side, 2u) inner = fma(a.half_terms[side], b.half_terms[side], inner);
     return fma(inner, b.factors.x, sum);
   }
   sum = fma(float(add_dots(a.values[1], b.values[1], low)) * a.factors.x, b.factors.x, sum);

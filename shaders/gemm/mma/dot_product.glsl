@@ -4,7 +4,8 @@
 struct Int8SubBlock {
   uvec4 values[2];
   vec2 factors;
-  vec2 half_terms;  // With HAS_TWO_OFFSETS, for each half: the weights' offset, or the sum of the activations' bytes.
+  vec2 half_terms;  // With HAS_TWO_OFFSETS, for each half: the weights' offset, or the sum of the
+                    // activations' bytes.
 };
 
 int add_dots(uvec4 a, uvec4 b, int sum) {

@@ -25,7 +25,8 @@ void SIDE(store_sub_block)(uint stage, uvec2 place, Int8SubBlock sub_block) {
   if (SIDE(HAS_GAPS)) SIDE(tile)[first + 1u] = uvec4(0u);
   SIDE(tile)[first + SIDE(SUB_BLOCK_WORDS) - 1u] = sub_block.values[1];
   vec4 factors = vec4(sub_block.factors, sub_block.half_terms);
-  UNROLLED(i, SIDE(FACTORS)) SIDE(factors)[SIDE(factor_quad)(stage, place.x, place.y, i)][place.x % 4u] = factors[i];
+  UNROLLED(i, SIDE(FACTORS))
+    SIDE(factors)[SIDE(factor_quad)(stage, place.x, place.y, i)][place.x % 4u] = factors[i];
 }
 
 Int8SubBlock SIDE(sub_block)(uint row, uint index) {

@@ -36,12 +36,14 @@ void A_store_shared(uint stage) {
     if (SUB_BLOCK_SCALES == 2u) last_scale = sub_block_scale(A_sub_blocks[i], 4u);
     track_range(A_range, first_scale.x);
     track_range(A_range, HAS_OFFSET ? first_scale.y : last_scale.x);
-    if (HAS_TWO_OFFSETS) UNROLLED(part, 2u) track_range(A_range, last_scale[part]);
+    if (HAS_TWO_OFFSETS)
+      UNROLLED(part, 2u) track_range(A_range, last_scale[part]);
     UNROLLED(quad, 8u) {
       vec4 values = exact_values(A_sub_blocks[i], quad);
 #ifdef HAS_FLOAT_VALUES
       // Finite values are within the guard's margins, from 2^-16 to 2^16. Any other fails the guard.
-      if (any(equal(floatBitsToUint(values) & INFINITY_BITS, INFINITY_BITS))) A_range.largest = INFINITY_BITS.x;
+      if (any(equal(floatBitsToUint(values) & INFINITY_BITS, INFINITY_BITS)))
+        A_range.largest = INFINITY_BITS.x;
 #endif
       vec2 scale = quad < 4u ? first_scale : last_scale;
       if (ROUNDS_TO_NEAREST && scales_at_once) {

@@ -30,13 +30,15 @@ void set_term(inout Terms terms, uint i, Int8SubBlock a, Int8SubBlock b) {
 vec4 device_terms(Terms terms) {
   vec4 inner = device_product(terms.factors, terms.counts);
   if (HAS_SECOND_FACTOR) inner = device_sum(inner, device_product(terms.second_factors, terms.second_counts));
-  if (HAS_TWO_OFFSETS) UNROLLED(side, 2u) inner = device_sum(inner, device_product(terms.offsets[side], terms.sums[side]));
+  if (HAS_TWO_OFFSETS)
+    UNROLLED(side, 2u) inner = device_sum(inner, device_product(terms.offsets[side], terms.sums[side]));
   return device_product(inner, terms.b_scales);
 }
 
 vec4 pinned_terms(Terms terms) {
   vec4 inner = pinned_product(terms.factors, terms.counts);
   if (HAS_SECOND_FACTOR) inner = pinned_sum(inner, pinned_product(terms.second_factors, terms.second_counts));
-  if (HAS_TWO_OFFSETS) UNROLLED(side, 2u) inner = pinned_sum(inner, pinned_product(terms.offsets[side], terms.sums[side]));
+  if (HAS_TWO_OFFSETS)
+    UNROLLED(side, 2u) inner = pinned_sum(inner, pinned_product(terms.offsets[side], terms.sums[side]));
   return pinned_product(inner, terms.b_scales);
 }

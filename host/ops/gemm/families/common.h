@@ -26,7 +26,8 @@ inline constexpr uint64_t kGuardBytes = 16;
 inline uint64_t code_table_bytes(const Gemm& gemm) { return info(gemm.a.type).table_bytes; }
 // The floats that go with a sub-block of either operand of an int8 kernel.
 inline uint64_t sub_block_factors(const Gemm& gemm) {
-  return info(gemm.a.type).scale_length < kSubBlockLength && has_offsets(gemm.a.type, gemm.weight_groups) ? 4 : 2;
+  return info(gemm.a.type).scale_length < kSubBlockLength && has_offsets(gemm.a.type, gemm.weight_groups) ? 4
+                                                                                                          : 2;
 }
 
 inline void append(std::vector<Kernel>& list, std::span<const Kernel> kernels) {

@@ -63,7 +63,8 @@ Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& /*t
   const Extent tile = kernel.tile();
   Footprint footprint{.threads = kernel.grid_size()};
   for (auto [input, rows] : {std::pair{gemm.a, uint64_t{tile.m}}, std::pair{gemm.b, uint64_t{tile.n}}}) {
-    const uint64_t bytes = (rows + 1) * kSubBlockLength + (gemm.is_int8() ? 0 : rows * sub_block_factors(gemm) * sizeof(float));
+    const uint64_t bytes =
+        (rows + 1) * kSubBlockLength + (gemm.is_int8() ? 0 : rows * sub_block_factors(gemm) * sizeof(float));
     footprint.shared_bytes += bytes * kernel.fragments.k * kernel.stages;
     if (!is_quantized(input.type)) input.type = Type::i8;
     add_reads(footprint, input, round_up(divide_up(rows * tile.k, footprint.threads), kSubBlockLength),

@@ -258,7 +258,8 @@ uint64_t add_prepacked_weights(Footprint& footprint, const Kernel& kernel, const
   const uint64_t headers = divide_up(uint64_t{tile.m} * tile.k / kSubBlockLength, footprint.threads);
   const uint64_t header_words = format.length == kSubBlockLength ? headers : 5 * divide_up(headers, 8);
   footprint.load_registers +=
-      fragments / prepacked_fragments(kernel.mma_shape, target).value_or(1) * (has_codebook(format.type) ? 2 * divide_up(format.octet_bits, 4) + 2 : format.octet_bits / 4) +
+      fragments / prepacked_fragments(kernel.mma_shape, target).value_or(1) *
+          (has_codebook(format.type) ? 2 * divide_up(format.octet_bits, 4) + 2 : format.octet_bits / 4) +
       header_words;
   footprint.step_iterations += fragments * 28 + headers * kRunIterations;
   const bool has_offset = has_offsets(format.type, gemm.weight_groups);

@@ -78,7 +78,8 @@ Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& tar
   const bool has_gaps = info(gemm.a.type).scale_length < kernel.mma_shape.k;
   for (const auto& [rows, words] : {std::pair{tile.m, has_gaps ? 3 : 2}, std::pair{tile.n, 2}}) {
     footprint.shared_bytes +=
-        (((sub_blocks * words) | 1U) * 16 + sub_blocks * sub_block_factors(gemm) * sizeof(float)) * rows * kernel.stages;
+        (((sub_blocks * words) | 1U) * 16 + sub_blocks * sub_block_factors(gemm) * sizeof(float)) * rows *
+        kernel.stages;
   }
   add_reads(footprint, gemm.a, divide_up(uint64_t{tile.m} * tile.k, footprint.threads), kSubBlockLength);
   const uint64_t b_blocks = divide_up(tile.n * sub_blocks, footprint.threads);

@@ -25,7 +25,8 @@ Shape without_axis(Shape shape, size_t axis) {
   return shape;
 }
 
-// With an axis for each of A's: one scale for a row may lack the last, and one for a matrix of fp8 the last two.
+// With an axis for each of A's: one scale for a row may lack the last, and one for a matrix of fp8 the last
+// two.
 Shape scales_shape(const ArrayInfo& a, const ArrayInfo& scales) {
   Shape shape = scales.shape;
   if (shape.size() + 2 == a.shape.size() && is_fp8(a.type)) shape.push_back(1);
@@ -39,11 +40,13 @@ uint32_t group_rows_of(const ArrayInfo& a, const ArrayInfo& scales) {
   for (const uint32_t group_rows : {1U, 0U, 128U}) {
     Shape wanted = rows;
     if (!wanted.empty()) wanted.back() = Groups{.rows = group_rows}.array_rows(wanted.back());
-    if (shape.size() == a.shape.size() && without_axis(shape, rows.size()) == wanted && (group_rows == 1 || is_fp8(a.type)))
+    if (shape.size() == a.shape.size() && without_axis(shape, rows.size()) == wanted &&
+        (group_rows == 1 || is_fp8(a.type)))
       return group_rows;
   }
   refuse(with_shape(scales) + ", but the rows of " + a.name + " need " + shape_text(rows) +
-         " and then an axis for the weight groups" + (is_fp8(a.type) ? "; 128 rows, or all, may also share their scales" : ""));
+         " and then an axis for the weight groups" +
+         (is_fp8(a.type) ? "; 128 rows, or all, may also share their scales" : ""));
 }
 
 Groups groups_of(const Sources& sources, uint64_t k) {
@@ -53,7 +56,8 @@ Groups groups_of(const Sources& sources, uint64_t k) {
   const ArrayInfo& scales = sources.a_scales->info();
   const bool takes_f32 = is_fp8(a.type);
   if (scales.type != Type::f16 && scales.type != Type::bf16 && !(takes_f32 && scales.type == Type::f32)) {
-    refuse(with_type(scales) + "; the scales of " + std::string(a.type_name()) + (takes_f32 ? " must be f32, f16 or bf16" : " must be f16 or bf16"));
+    refuse(with_type(scales) + "; the scales of " + std::string(a.type_name()) +
+           (takes_f32 ? " must be f32, f16 or bf16" : " must be f16 or bf16"));
   }
   Groups groups{.scale_type = scales.type, .has_zeros = sources.a_zeros.has_value()};
   groups.rows = group_rows_of(a, scales);
@@ -125,7 +129,8 @@ void check_bias(const ArrayInfo& bias, Bias per, const MatmulShape& shape) {
 // Checks the scales and zero points, and describes them in the problem.
 void describe_side_arrays(const Sources& sources, const MatmulShape& shape, Problem& problem) {
   const ArrayInfo& a = sources.a.info();
-  if (sources.a_zeros && (!is_groupwise(a.type) || is_fp8(a.type))) refuse("--a-zeros needs --a-format w4 or w8");
+  if (sources.a_zeros && (!is_groupwise(a.type) || is_fp8(a.type)))
+    refuse("--a-zeros needs --a-format w4 or w8");
   if (sources.b_scales && a.type != Type::i8) refuse("--b-scales needs int8 inputs, and " + with_type(a));
   if (is_groupwise(a.type)) {
     problem.groups = groups_of(sources, shape.k);
