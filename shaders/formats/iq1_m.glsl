@@ -21,5 +21,5 @@ vec2 scale_and_offset(Header header, uint scale_index) {
   uint field = (word >> (scale_index / 4u % 2u * 16u + scale_index % 4u * 3u)) & 7u;
   uint nibbles = ((header.word[0] >> 12) & 0x000f000fu) | ((header.word[1] >> 4) & 0x0f000f00u);
   header.word[0] = nibbles | (nibbles >> 12);
-  return vec2(halved(odd_multiple(header_f16(header, 0u), field), 3u), 0.0);
+  return vec2(odd_multiple(halved(header_f16(header, 0u), 3u), field), 0.0);
 }

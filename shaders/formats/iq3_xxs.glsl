@@ -17,5 +17,5 @@ const uint CODEBOOK[128] = {
 };
 
 vec2 scale_and_offset(Header header, uint scale_index) {
-  return vec2(halved(odd_multiple(header_f16(header, 0u), header.own & 15u), 2u), 0.0);
+  return vec2(odd_multiple(halved(header_f16(header, 0u), 2u), header.own & 15u), 0.0);
 }

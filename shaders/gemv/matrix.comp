@@ -115,6 +115,10 @@ void multiply_panel(uint panel, Step step) {
     UNROLLED(i, OWN_GROUPS)
       total =
           add_group(total, own_sum(token, i), token_sums[token * OWN_GROUPS + i], scales[i], inverses[token]);
+#ifdef F16_FACTOR
+    precise float unscaled = DEFERS_FACTOR ? total * in_f16_units(F16_FACTOR) : total;
+    total = unscaled;
+#endif
     total = restored(total, inverses[token]);
     UNROLLED(level, 3u) {
       if (MMA_M << level < LANES) total += subgroupShuffleXor(total, MMA_M << level);

@@ -62,10 +62,8 @@ uint take_panel(uint panel, Step step) {
 vec2 own_scale(Step step, uint group) {
   uint header = group / HEADER_GROUPS;
   uint first_index = first_sub_block(step, header) % SUB_BLOCKS_PER_BLOCK / HEADER_SUB_BLOCKS * HEADER_GROUPS;
-  vec2 scale = packed_scale(headers[header], first_index | group % HEADER_GROUPS);
-#ifdef F16_FACTOR
-  if (DEFERS_FACTOR) scale.x *= F16_FACTOR;
-#endif
+  vec2 scale = packed_scale(headers[header], first_index, group % HEADER_GROUPS);
+  if (!DEFERS_FACTOR) scale = in_f16_units(scale);
   return vec2(scale.x, fma(float(CODE_CENTRE - CODE_ZERO), scale.x, scale.y));
 }
 

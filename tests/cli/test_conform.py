@@ -12,7 +12,9 @@ from conftest import GGML_FORMATS
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # From the first release that had the suite. Every later one must open it as it is.
 REPORT_V1 = FIXTURES / "reports" / "conform-v1.json"
-FORMATS = [*GGML_FORMATS, "w4", "w8"]
+FORMATS = [*GGML_FORMATS, "w4", "w8", "fp8_e4m3", "fp8_e5m2"]
+# The formats that a family has no kernels for.
+LACKING = {"dot": {"fp8_e4m3", "fp8_e5m2"}, "gemv_matrix": {"tq1_0"}}
 LAYOUTS = {a + b + d for a in "rc" for b in "rc" for d in "rc"}
 
 
@@ -59,7 +61,9 @@ def test_the_default_run_has_every_kernel_that_the_planner_can_choose(anygemm, d
 
     for family in {kernel.split("-")[0] for kernel, _, _ in cases}:
         own = [case for case in cases if case[0].startswith(family)]
-        assert {kind for _, kind, _ in own} >= {*FORMATS, "i8"}, family
+        assert {kind for _, kind, _ in own} >= {*FORMATS, "i8"} - LACKING.get(
+            family, set()
+        ), family
         assert {layout for _, _, layout in own} == LAYOUTS, family
     hashes = (Path(__file__).parents[2] / "host/cpu/portable/cases.txt").read_text()
     assert {id_.split("/")[1] for id_ in ids if id_.startswith("portable/")} == {
@@ -80,7 +84,9 @@ def test_the_default_run_has_each_gemv_family_in_every_format(
     assert {kernel.split("-")[0] for _, kernel, _, _ in cases} == families
     for family in families:
         own = [case for case in cases if case[1].split("-")[0] == family]
-        assert {case[2] for case in own} >= {*FORMATS, "f16", "bf16"}
+        assert {case[2] for case in own} >= {*FORMATS, "f16", "bf16"} - LACKING.get(
+            family, set()
+        )
         assert {case[3] for case in own} == {"n1", "n2", "n4", "n8", "routed"}
 
 
@@ -107,8 +113,8 @@ def test_every_default_case_can_be_planned_in_a_few_pipelines(anygemm, device):
     attention = [case for case in cases if case["id"].startswith("attention/")]
     fused = [case for case in cases if case["id"].startswith(("gemv/", "fusion/"))]
     rest = [case for case in cases if case not in attention + fused]
-    assert sum(case["pipelines"] for case in rest) < 800
-    assert 30 < sum(case["pipelines"] for case in fused) < 120
+    assert sum(case["pipelines"] for case in rest) < 950
+    assert 30 < sum(case["pipelines"] for case in fused) < 150
     # Most of these are shared between cases, and are compiled once by each worker.
     assert 50 < sum(case["pipelines"] for case in attention) < 170
 

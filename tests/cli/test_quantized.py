@@ -317,7 +317,12 @@ def test_random_weights(anygemm, on_device, flags):
             "--random 4,4,96 --a-format w4",
             "not a whole number of w4 weight groups of 128",
         ),
-        ("--random 4,4,32 --a-format q4_0 --zero-points", "need --a-format w4 or w8"),
+        ("--random 4,4,32 --a-format q4_0 --zero-points", "needs --a-format w4 or w8"),
+        (
+            "--random 4,4,32 --a-format fp8_e4m3 --zero-points",
+            "needs --a-format w4 or w8",
+        ),
+        ("--random 4,4,32 --a-format w8 --group-rows 128", "needs --a-format fp8"),
         ("--random 4,4,32 --a-format q4_0 --type i8", "b is i8 and a is q4_0"),
         ("--random 4,4,32 --a-format q4_0 --pack", "--pack needs a Vulkan device"),
     ],

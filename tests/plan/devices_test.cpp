@@ -185,6 +185,22 @@ TEST_CASE("nor does any kernel that the planner calls legal", "[plan]") {
   }
 }
 
+TEST_CASE("the baseline device has a plan for every format at every level", "[plan]") {
+  const DeviceFacts facts = saved_device("baseline");
+  for (const TypeInfo& format : kTypes) {
+    if (!is_quantized(format.type)) continue;
+    for (const Determinism level : {Determinism::run, Determinism::batch, Determinism::portable}) {
+      for (const uint64_t tokens : {1U, 100U}) {
+        for (const bool int8 : {false, true}) {
+          Problem problem = layer_problem(1000, tokens, 2048, format.type, {.int8 = int8});
+          problem.determinism = level;
+          CHECK_NOTHROW(check_limits(make_plan(problem, facts), facts));
+        }
+      }
+    }
+  }
+}
+
 TEST_CASE("nor does a quantized, int8, routed, grouped or packing plan", "[plan]") {
   for (const DeviceFacts& facts : saved_devices()) {
     CAPTURE(facts.name);

@@ -23,7 +23,7 @@ float scaled_f16(float factor, int integer) {
                          : integer == 0 ? NAN_BITS.x
                                         : bits ^ (uint(integer) & SIGN_BIT.x));
 }
-// For a result of scaled_f16, which is far from f32's subnormals.
+// For a number that comes from an f16, and so is far from f32's subnormals.
 float halved(float x, uint times) {
   uint bits = floatBitsToUint(x), exponent = bits & INFINITY_BITS.x;
   return exponent == 0u || exponent == INFINITY_BITS.x ? x : uintBitsToFloat(bits - (times << 23));

@@ -28,8 +28,8 @@ uint layout_poison;
 #define POISON 0u
 #endif
 
-// A kernel that scales sums, and not weights, leaves the factor of small floats to a scale that has room for
-// it.
+// A kernel that scales sums, and not weights, leaves the factor and the unit of small floats for their total,
+// if that has room.
 #if defined(F16_FACTOR) && defined(SCALES_SUMS)
 const bool DEFERS_FACTOR = !HAS_WIDE_SCALES;
 #else

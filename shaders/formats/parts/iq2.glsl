@@ -3,5 +3,5 @@
 
 vec2 scale_and_offset(Header header, uint scale_index) {
   uint field = header.own >> (SCALE_LENGTH == 16u ? scale_index % 2u * 4u : 0u);
-  return vec2(halved(odd_multiple(header_f16(header, 0u), field & 15u), 3u), 0.0);
+  return vec2(odd_multiple(halved(header_f16(header, 0u), 3u), field & 15u), 0.0);
 }

@@ -51,15 +51,9 @@ const uint HEADER_ALIGNMENT = ALIGNMENT_OF(PACKED_HEADER_BYTES);
 
 uint panel_code_bytes(uint k) { return DIVIDE_UP(k, CODE_TILE_K) * CODE_TILE_BYTES; }
 
-// The size of the piece that holds a byte of a stream. A piece starts at a multiple of its size.
-uint piece_size(uint byte) {
-  uint past = byte ^ (STREAM_BITS / 8u);
-  return min(past >= 16u ? 16u : past >= 8u ? 8u : past >= 4u ? 4u : past >= 2u ? 2u : 1u, LONGEST_PIECE);
-}
-
-// Where a byte of a stream lies in its code tile.
+// Where a byte of a stream lies in its code tile. A piece starts at a multiple of its size.
 uint stream_byte_offset(uint stream, uint byte) {
-  uint size = piece_size(byte);
+  uint size = min(1u << findMSB(byte ^ (STREAM_BITS / 8u)), LONGEST_PIECE);
   return (byte - byte % size) * STREAMS + stream * size + byte % size;
 }
 
@@ -67,32 +61,48 @@ uint stream_byte_offset(uint stream, uint byte) {
 // into the address, which they then share. Otherwise it goes into the index, which is 4% faster in the
 // largest GEMM tiles.
 CodeTile load_code_tile(Address panel, uint offset, uint lane, uint later, bool shares_address) {
+#define PIECE(Reference, size, own, first_byte)                                \
+  Reference(advance(panel, shares_address ? offset + (size) * (own) : offset)) \
+      .at[(later * CODE_TILE_BYTES + (first_byte)*STREAMS) / (size) + (shares_address ? 0u : (own))]
+  const uint QUADS = LONGEST_PIECE == 16u ? WHOLE_WORDS / 4u : 0u;
+  const uint PAIRS = LONGEST_PIECE >= 8u ? WHOLE_WORDS / 2u - 2u * QUADS : 0u,
+             FIRST_SINGLE = 4u * QUADS + 2u * PAIRS;
+  uint stream = lane / STREAM_LANES;
   CodeTile code_tile;
-  uvec4 words;
-  UNROLLED(i, CODE_TILE_WORDS) {
-    uint byte = i <= WHOLE_WORDS ? 4u * i : 4u * WHOLE_WORDS + 2u, size = piece_size(byte);
-    if (byte % size == 0u) {
-      // The mask shows NVIDIA's compiler that the index is small, which saves it 64-bit additions.
-      uint unit = max(size, 4u), own = (lane / (STREAM_LANES * unit / size)) & 0xffu;
-      Address address = advance(panel, shares_address ? offset + own * unit : offset);
-      uint index = (later * CODE_TILE_BYTES + byte * STREAMS) / unit + (shares_address ? 0u : own);
-      if (unit == 16u) words = Words4(address).at[index];
-      if (unit == 8u) words.xy = Words2(address).at[index];
-      if (unit == 4u) words.x = Words(address).at[index];
-    }
-    code_tile.word[i] = words[byte % size / 4u];
+  UNROLLED(piece, QUADS) {
+    uvec4 words = PIECE(Words4, 16u, stream, 16u * piece);
+    UNROLLED(i, 4u) code_tile.word[4u * piece + i] = words[i];
   }
+  UNROLLED(piece, PAIRS) {
+    uvec2 words = PIECE(Words2, 8u, stream, 16u * QUADS + 8u * piece);
+    UNROLLED(i, 2u) code_tile.word[4u * QUADS + 2u * piece + i] = words[i];
+  }
+  UNROLLED(i, WHOLE_WORDS - FIRST_SINGLE)
+    code_tile.word[FIRST_SINGLE + i] = PIECE(Words, 4u, stream, 4u * (FIRST_SINGLE + i));
+  if (STREAM_BITS / 16u % 2u != 0u)
+    code_tile.word[WHOLE_WORDS % CODE_TILE_WORDS] = PIECE(Words, 4u, stream / 2u, 4u * WHOLE_WORDS);
+  if (STREAM_BITS / 8u % 2u != 0u)
+    code_tile.word[CODE_TILE_WORDS - 1u] = PIECE(Words, 4u, stream / 4u, STREAM_BITS / 8u - 1u);
   return code_tile;
+#undef PIECE
 }
 
-// scale_and_offset() for a packed header, with the scale that matrix units need.
-vec2 packed_scale(Header header, uint scale_index) {
-  if (SCALE_BITS != 0u) {
-    uint bit = 8u * HEADER_BYTES + scale_index / SUB_BLOCK_SCALES * SCALE_BITS, word = 0u;
-    UNROLLED(i, 5u) {
-      if (i == HEADER_BYTES / 4u || (4u * i < PACKED_HEADER_BYTES && bit / 32u == i)) word = header.word[i];
-    }
-    header.own = word >> (bit % 32u);
+uint packed_header_word(Header header, uint index) {
+  uint word = header.word[HEADER_BYTES / 4u % 5u];
+  UNROLLED(i, 5u) {
+    if (4u * i > HEADER_BYTES && 4u * i < PACKED_HEADER_BYTES && index == i) word = header.word[i];
   }
-  return in_f16_units(scale_and_offset(header, scale_index));
+  return word;
+}
+
+// scale_and_offset() for a packed header. `first_index` starts a run of scales, whose length is a power of
+// two, and `later` is a constant. So the run's SCALE_BITS are found once.
+vec2 packed_scale(Header header, uint first_index, uint later) {
+  if (SCALE_BITS != 0u) {
+    uint start = 8u * HEADER_BYTES + first_index / SUB_BLOCK_SCALES * SCALE_BITS;
+    uint past = later / SUB_BLOCK_SCALES * SCALE_BITS, index = start / 32u + past / 32u;
+    uint low = packed_header_word(header, index), high = packed_header_word(header, index + 1u);
+    header.own = ((low >> (start % 32u)) | ((high << 1) << (31u - start % 32u))) >> (past % 32u);
+  }
+  return scale_and_offset(header, first_index | later);
 }

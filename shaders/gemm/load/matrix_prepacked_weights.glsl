@@ -99,8 +99,8 @@ void A_store_shared_scales(uint stage, bool scales_rows) {
     UNROLLED(word, 5u) header.word[word] = is_past_end ? 0u : span_word(A_headers[i], word, HEADER_ALIGNMENT);
     uint first_scale_index = sub_block % SUB_BLOCKS_PER_BLOCK / SCALE_RUN * (SCALE_RUN * SUB_BLOCK_SCALES);
     UNROLLED(scale_index, SCALE_RUN * SUB_BLOCK_SCALES) {
-      f16vec2 scale =
-          tracked_scale(packed_scale(header, first_scale_index | scale_index), i % SCALE_SLOTS, scales_rows);
+      f16vec2 scale = tracked_scale(in_f16_units(packed_scale(header, first_scale_index, scale_index)),
+                                    i % SCALE_SLOTS, scales_rows);
       uint index = stage * SCALE_STAGE + (place.y * SUB_BLOCK_SCALES + scale_index) * TILE_M + place.x;
       A_scales[index] = scale.x;
       if (HAS_OFFSET) A_scales[index + SCALE_PLANE] = scale.y;

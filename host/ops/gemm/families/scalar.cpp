@@ -35,6 +35,8 @@ constexpr std::array kNarrow{
     scalar({32, 1, 1}, {1, 1, 8}, 1),
     scalar({16, 2, 1}, {1, 1, 8}, 1),
 };
+// The only tile that fits beside the largest codebooks in the baseline device's shared memory.
+constexpr std::array kBesideCodebooks{scalar({8, 4, 1}, {1, 1, 8}, 1)};
 // clang-format on
 
 constexpr std::array kCosts{KernelCosts{.name = "scalar",
@@ -51,13 +53,14 @@ constexpr std::array kCosts{KernelCosts{.name = "scalar",
                                         .pipelined_factor = 0.9,
                                         .pipelined_unaligned_factor = 0.9}};
 
-void candidates(const Gemm& gemm, const Target& /*target*/, KernelLists& lists) {
+void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   if (gemm.has_portable_activations()) return;
   if (gemm.has_fixed_order()) append(lists.first, kNarrow);
   if (!is_quantized(gemm.a.type)) {
     append(lists.rest, kDense);
   } else if (!gemm.a.is_in_fragments()) {
     append(lists.rest, kQuantized);
+    if (2 * code_table_bytes(gemm) >= target.facts.shared_memory_bytes) append(lists.rest, kBesideCodebooks);
   }
 }
 
