@@ -12,7 +12,7 @@ const bool HAS_OFFSET = false;
 #define HIGH_BIT(sub_block, i) (8u * (32u + 2u * (sub_block)) + 4u * (i))
 #define CODES_OF(digits, index) (8u * (digits) + (((index)&0x800u) == 0u ? 0x02020202u : 0u))
 
-const uint CODEBOOK[1024] = {
+const uvec2 CODEBOOK[512] = {
 #include "formats/codebooks/iq1.inc"
 };
 

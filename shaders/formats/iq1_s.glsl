@@ -12,7 +12,7 @@ const bool HAS_OFFSET = true;
 #define SCALE_BIT(sub_block) HIGH_BIT(sub_block, 4u)
 #define CODES_OF(digits, index) (digits)
 
-const uint CODEBOOK[1024] = {
+const uvec2 CODEBOOK[512] = {
 #include "formats/codebooks/iq1.inc"
 };
 

@@ -12,7 +12,7 @@ const bool HAS_OFFSET = false;
 #define HIGH_BIT(sub_block, i) (8u * (66u + (sub_block)) + 2u * (i))
 #define SCALE_BIT(sub_block) (8u * (74u + (sub_block)))
 
-const uint CODEBOOK[512] = {
+const uvec2 CODEBOOK[256] = {
 #include "formats/codebooks/iq2_s.inc"
 };
 

@@ -11,7 +11,7 @@ const bool HAS_OFFSET = false;
 #define SIGNS_BIT(sub_block, octet) (LOW_BIT(sub_block, octet) + 9u)
 #define SCALE_BIT(sub_block) (8u * (66u + (sub_block)))
 
-const uint CODEBOOK[256] = {
+const uvec2 CODEBOOK[128] = {
 #include "formats/codebooks/iq2_xs.inc"
 };
 

@@ -10,7 +10,7 @@ const bool HAS_OFFSET = false;
 #define SIGNS_BIT(sub_block, octet) (48u + 64u * (sub_block) + 7u * (octet))
 #define SCALE_BIT(sub_block) (76u + 64u * (sub_block))
 
-const uint CODEBOOK[128] = {
+const uvec2 CODEBOOK[64] = {
 #include "formats/codebooks/iq2_xxs.inc"
 };
 

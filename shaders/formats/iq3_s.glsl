@@ -13,7 +13,7 @@ const bool HAS_OFFSET = false;
 #define SCALE_BIT(sub_block) (8u * 106u + 4u * (sub_block))
 #define LEVELS_OF(digits) (0x01010101u + 2u * (digits))
 
-const uint CODEBOOK[256] = {
+const uvec2 CODEBOOK[128] = {
 #include "formats/codebooks/iq3_s.inc"
 };
 

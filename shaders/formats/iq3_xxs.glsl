@@ -12,7 +12,7 @@ const bool HAS_OFFSET = false;
 // 4 to 52 in steps of 8, and then 62.
 #define LEVELS_OF(digits) (0x04040404u + 8u * (digits) + ((((digits) + 0x01010101u) >> 2) & 0x02020202u))
 
-const uint CODEBOOK[128] = {
+const uvec2 CODEBOOK[64] = {
 #include "formats/codebooks/iq3_xxs.inc"
 };
 

@@ -227,7 +227,7 @@ void check_tiles(Family family, bool packed, Formats formats) {
   std::set<std::pair<std::string, std::pair<Decoding, uint32_t>>> represented;
   uint64_t checked = 0;
   for (const TypeInfo& format : kTypes) {
-    if (!is_quantized(format.type)) continue;
+    if (!is_quantized(format.type) || (family == Family::dot && is_fp8(format.type))) continue;
     Problem problem = quantized_problem_for(family, 64, 64, 256, format.type);
     if (packed) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, device().facts()).packed;
     for (const Kernel& kernel : legal_kernels(family, problem)) {

@@ -8,6 +8,7 @@
 namespace anygemm::host {
 namespace {
 
+#define WORDS(first, second) (first), (second)
 constexpr auto kIq1Entries = std::to_array<uint32_t>({
 #include "shaders/formats/codebooks/iq1.inc"
 });
@@ -26,6 +27,7 @@ constexpr auto kIq3XxsEntries = std::to_array<uint32_t>({
 constexpr auto kIq3SEntries = std::to_array<uint32_t>({
 #include "shaders/formats/codebooks/iq3_s.inc"
 });
+#undef WORDS
 
 struct Codebook {
   std::span<const uint32_t> entries;

@@ -97,9 +97,9 @@ double portable_factor(const Tiling& tiling) {
 }
 
 // What a prepacked weight takes beyond a mask and a subtraction, as a multiple of what high bits take. These
-// are from one token on an H200.
-double extra_decoding(Type format) {
-  if (has_codebook(format)) return 1.25;
+// are from an H100 and an H200.
+double extra_decoding(Type format, const KernelFamily& family) {
+  if (has_codebook(format)) return family.is_gemv ? 1.4 : 4;
   if (info(format).decoding == Decoding::table) return 1;
   if (format == Type::fp8_e4m3) return 0.75;
   return has_high_bits(format) ? 1 : 0;
@@ -129,7 +129,8 @@ StepTime step_time(const Tiling& tiling) {
     if (is_quantized(input.type) && packed) {
       const TypeInfo& format = info(input.type);
       ops += values * readers *
-             (costs.dequantize_ops_per_weight + extra_decoding(input.type) * costs.high_bits_ops_per_weight);
+             (costs.dequantize_ops_per_weight +
+              extra_decoding(input.type, family) * costs.high_bits_ops_per_weight);
       ops += values / format.scale_length * costs.prepacked_ops_per_scale;
       fetched_bytes += values * element_size(input);
     } else if (packed) {

@@ -5,7 +5,7 @@
 //                             SIGNS_BIT(sub_block, octet). If those are 7, the last sign is their parity
 //   CODES_OF(digits, index)   their codes, where there are no signs. The index may have bits to spare
 #define HAS_FINE_SCALES true
-const uint CODEBOOK_ENTRIES = 2u * uint(CODEBOOK.length());
+const uint CODEBOOK_ENTRIES = 4u * uint(CODEBOOK.length());
 const uint CODE_QUADS = CODE_LENGTH / 4u, INDEX_BITS = LOW_BITS + HIGH_BITS;
 
 #ifdef LEVELS_OF
@@ -58,15 +58,10 @@ void expand_word(uint word_index, uint word) {
   }
 }
 
-// Constants come through a cache that is cold, so an invocation asks for several before it waits.
 void expand_codebook() {
-  const uint WORDS = CODEBOOK_ENTRIES / 2u, BATCH = LESSER(DIVIDE_UP(WORDS, THREADS), 4u);
-  [[dont_unroll]] for (uint first = THREAD; first < WORDS; first += BATCH * THREADS) {
-    uint words[4];
-    UNROLLED(i, BATCH) words[i] = CODEBOOK[min(first + i * THREADS, WORDS - 1u)];
-    UNROLLED(i, BATCH) {
-      if (first + i * THREADS < WORDS) expand_word(first + i * THREADS, words[i]);
-    }
+  [[dont_unroll]] for (uint i = THREAD; i < CODEBOOK_ENTRIES / 4u; i += THREADS) {
+    uvec2 words = CODEBOOK[i];
+    UNROLLED(j, 2u) expand_word(2u * i + j, words[j]);
   }
 }
 

@@ -54,4 +54,8 @@ uint rotated(uint word, uint bits) { return (word >> bits) | (word << ((32u - bi
 #define STACKED_PAIR_BIT(first_byte, sub_block, i) \
   (8u * ((first_byte) + (sub_block) / 4u * 32u + (i)) + (sub_block) % 4u * 2u)
 
+// For the files of codebooks/. NVIDIA serves the constants that a subgroup asks for one at a time, up to 8
+// bytes each.
+#define WORDS uvec2
+
 #define ALIGNMENT_OF(bytes) LESSER((bytes) & (0u - (bytes)), 16u)
