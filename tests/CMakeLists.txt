@@ -29,7 +29,7 @@ function(add_shards name tests count)
 endfunction()
 
 add_shards(device "[device]~[wide]~[exhaustive]" 2 DRIVERS default lavapipe swiftshader)
-add_shards(device-wide "[wide]" 2 TIER wide DRIVERS default lavapipe)
+add_shards(device-wide "[wide]" 5 TIER wide DRIVERS default lavapipe)
 add_shards(device-wide "[wide]" 2 TIER exhaustive DRIVERS swiftshader)
 add_shards(device-exhaustive "[exhaustive]" 4 TIER exhaustive DRIVERS default lavapipe swiftshader)
 
