@@ -11,7 +11,7 @@ namespace {
 
 // ggml aborts for a type beyond its own last one, so the search ends at the last that anygemm has.
 ggml_type type_named(const std::string& name) {
-  for (int index = 0; index <= GGML_TYPE_MXFP4; ++index) {
+  for (int index = 0; index <= GGML_TYPE_Q2_0; ++index) {
     const auto type = static_cast<ggml_type>(index);
     const char* known = ggml_type_name(type);
     if (known != nullptr && strcasecmp(name.c_str(), known) == 0) return type;

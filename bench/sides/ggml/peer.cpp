@@ -114,6 +114,8 @@ struct GgmlCase {
 };
 
 ggml::TypeName name_for_ggml(host::Type type) {
+  if (host::info(type).ggml_number == host::kNotInGgml)
+    throw std::runtime_error("ggml has no type " + std::string(host::info(type).name));
   ggml::TypeName name{};
   host::info(type).name.copy(name.data(), name.size() - 1);
   return name;

@@ -9,8 +9,15 @@ const uint RUN_LENGTH = MMA_K > FRAGMENT_ROW_LANES ? 2u : 1u;
 // If each lane looks up as much of a row as it holds, a kernel that stages B for itself needs no shuffle: it
 // puts B in the order of the quads. That might change the bits of a sum, so it is not done where their order
 // is fixed.
+#ifdef SCALES_SUMS
+const bool STAGES_B = true;
+#else
+// To permute packed B as it is copied, an invocation takes the words of two lanes.
+const bool COPIES_LANE_PAIRS = B_COPIED && MMA_N == 16u ? COPIED_SIZE % (2u * THREADS) == 0u : false;
+const bool STAGES_B = B_PACKED ? COPIES_LANE_PAIRS : true;
+#endif
 const bool PERMUTES_K =
-    FRAGMENT_ROW_LANES == 4u && MMA_K == 16u && A_PACKED && !B_PACKED && !CANONICAL_RESULTS;
+    FRAGMENT_ROW_LANES == 4u && MMA_K == 16u && A_PACKED && STAGES_B && !CANONICAL_RESULTS;
 
 // In each fragment, the first pairs of the four quads then come before their second pairs.
 uint permuted_k(uint k) { return (k & ~14u) | ((k & 12u) >> 1) | ((k & 2u) << 2); }
@@ -53,6 +60,17 @@ void prepare_code_tiles() {
     uvec2 expected = element_place(2u * slot) + (element_place(2u * slot + 1u) << 16) + 0x64006400u;
     differences |= packFloat2x16(f16vec2(rows[2u * slot], rows[2u * slot + 1u])) ^ expected.x;
     differences |= packFloat2x16(f16vec2(ks[2u * slot], ks[2u * slot + 1u])) ^ expected.y;
+  }
+  if (PERMUTES_K && B_PACKED) {
+    // A lane must then hold two runs of one column, and two of another.
+    B_Fragment columns, b_ks;
+    coopMatLoad(columns, numbering, 0u, 0u, gl_CooperativeMatrixLayoutRowMajor);
+    coopMatLoad(b_ks, numbering, 0u, 0u, gl_CooperativeMatrixLayoutColumnMajor);
+    UNROLLED(i, uint(columns.length())) {
+      uint k = i / 2u % 2u * 8u + gl_SubgroupInvocationID % 4u * 2u + i % 2u;
+      differences |= packFloat2x16(f16vec2(columns[i], b_ks[i])) ^
+                     (0x64006400u + gl_SubgroupInvocationID / 4u + i / 4u * 8u + (k << 16));
+    }
   }
   layout_poison = differences == 0u ? 0u : 0x7e007e00u;
 }

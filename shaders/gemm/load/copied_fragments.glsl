@@ -12,8 +12,27 @@ uvec4 copied_runs[COPIED_RUNS];
 Matrix copied_lines;
 uint next_copied_line, last_copied_line, last_copied_word;
 
+#ifdef HAS_CODEBOOK
+// Where a lane's words lie once they are permuted. The exchange keeps the stores in different banks.
+uint permuted_slot(uint index) { return index ^ ((index >> 2) & 2u); }
+
+// Two neighbouring lanes have the first pairs and the second pairs of two quads of each of their columns.
+void store_permuted_runs(uint first) {
+  UNROLLED(i, COPIED_RUNS / 2u) {
+    uint index = 2u * (i * THREADS + THREAD) - THREAD % 2u;
+    uvec4 firsts = copied_runs[2u * i], seconds = copied_runs[(2u * i + 1u) % COPIED_RUNS];
+    shared_memory[first + permuted_slot(index)] = uvec4(firsts.xz, seconds.xz).xzyw;
+    shared_memory[first + permuted_slot(index + 2u)] = uvec4(firsts.yw, seconds.yw).xzyw;
+  }
+}
+#endif
+
 // The line and the word. These forms show the compiler which of the two all invocations share.
 uvec2 own_place(uint i) {
+#ifdef HAS_CODEBOOK
+  uint pair = i / 2u * THREADS + THREAD, line_pairs = GREATER(COPIED_LINE / 2u, 1u);
+  if (PERMUTES_K) return uvec2(pair / line_pairs, pair % line_pairs * 2u + i % 2u);
+#endif
   if (COPIED_LINE % THREADS == 0u)
     return uvec2(i * THREADS / COPIED_LINE, i * THREADS % COPIED_LINE + THREAD);
   if (THREADS % COPIED_LINE == 0u)
@@ -49,6 +68,12 @@ void read_copied_runs() {
 }
 
 void store_copied_runs(uint stage) {
+#ifdef HAS_CODEBOOK
+  if (PERMUTES_K) {
+    store_permuted_runs(B_SHARED_START + stage * COPIED_STAGE);
+    return;
+  }
+#endif
   UNROLLED(i, COPIED_RUNS) {
     uint index = i * THREADS + THREAD;
     if ((i + 1u) * THREADS > COPIED_SIZE && index >= COPIED_SIZE) continue;
@@ -73,6 +98,9 @@ B_Fragment copied_fragment(uint stage, uint row, uint k_index) {
   }
   UNROLLED(piece, B_PIECES) {
     uint lane = gl_SubgroupInvocationID;
+#ifdef HAS_CODEBOOK
+    if (PERMUTES_K) lane = permuted_slot(lane);
+#endif
     uvec4 words = shared_memory[first + (piece * LANES + lane) * B_PIECE_WORDS / 4u];
     B_set_piece(fragment, piece, B_PIECE_WORDS == 4u || lane % 2u == 0u ? words : words.zwzw);
   }
