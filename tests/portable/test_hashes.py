@@ -34,8 +34,14 @@ def test_names_are_distinct_and_every_format_has_both_families():
     }
 
 
+# The package cannot decode Q1_0 and Q2_0. The library's decoders are held to ggml's, and its hashes to these.
 @pytest.mark.parametrize(
-    "name", [name for name, form in FORMATS.items() if form.take_apart]
+    "name",
+    [
+        name
+        for name, form in FORMATS.items()
+        if form.take_apart and name not in ("q1_0", "q2_0")
+    ],
 )
 def test_weights_are_those_of_gguf(name):
     rows = CASES[f"{name}/ordinary"].blocks(name, 8, 512).astype(np.uint8)
