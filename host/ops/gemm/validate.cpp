@@ -148,7 +148,7 @@ void check_blocks(const Problem& problem) {
   if (groups.size != 0) check_whole("k", problem.k, groups.size, "weight groups");
   const bool takes_f32 = is_fp8(a.type);
   if (groups.scale_type != Type::f16 && groups.scale_type != Type::bf16 &&
-      !(takes_f32 && groups.scale_type == Type::f32)) {
+      (!takes_f32 || groups.scale_type != Type::f32)) {
     refuse(Operand::a_scales, " are " + name_of(groups.scale_type) + "; the scales of " + name_of(a.type) +
                                   (takes_f32 ? " must be f32, f16 or bf16" : " must be f16 or bf16"));
   }

@@ -55,7 +55,7 @@ Groups groups_of(const Sources& sources, uint64_t k) {
     refuse("--a-format " + std::string(a.type_name()) + " needs its scales: name their file with --a-scales");
   const ArrayInfo& scales = sources.a_scales->info();
   const bool takes_f32 = is_fp8(a.type);
-  if (scales.type != Type::f16 && scales.type != Type::bf16 && !(takes_f32 && scales.type == Type::f32)) {
+  if (scales.type != Type::f16 && scales.type != Type::bf16 && (!takes_f32 || scales.type != Type::f32)) {
     refuse(with_type(scales) + "; the scales of " + std::string(a.type_name()) +
            (takes_f32 ? " must be f32, f16 or bf16" : " must be f16 or bf16"));
   }
