@@ -33,6 +33,10 @@ anygemm_shader(attention_scalar_subnormals attention/scalar.comp INLINE -DKEEPS_
 anygemm_shader(attention_classify attention/classify.comp)
 anygemm_shader(attention_merge attention/merge.comp INLINE)
 
+anygemm_shader(convolution_scalar convolution/scalar.comp INLINE)
+anygemm_shader(convolution_matrix convolution/matrix.comp INLINE -DMMA_F16)
+anygemm_shader(convolution_pack convolution/pack.comp INLINE)
+
 anygemm_shader(quantize_portable passes/quantize.comp -DPORTABLE)
 anygemm_shader(scalar_f32_portable gemm/scalar.comp -DPORTABLE)
 anygemm_shader(reduce_f32_portable gemm/reduce.comp -DPORTABLE)

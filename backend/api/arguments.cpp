@@ -293,6 +293,31 @@ host::Update read_update(const anygemm_update* given) {
                                                     ".determinism")};
 }
 
+host::Convolution read_convolution(const anygemm_convolution* given) {
+  constexpr const char* kName = "convolution";
+  const anygemm_convolution in = read_struct(given, anygemm_convolution_init(ANYGEMM_F32, 0, 0), kName);
+  at_most(0, in.reserved, kName, ".reserved");
+  host::Convolution convolution{
+      .weight_type = at_most<host::Type>(kLastType, in.weight_type, kName, ".weight_type"),
+      .input_type = at_most<host::Type>(kLastType, in.input_type, kName, ".input_type"),
+      .output_type = at_most<host::Type>(kLastType, in.output_type, kName, ".output_type"),
+      .input_has_channels_last =
+          at_most<bool>(ANYGEMM_CHANNELS_LAST, in.input_layout, kName, ".input_layout"),
+      .output_has_channels_last =
+          at_most<bool>(ANYGEMM_CHANNELS_LAST, in.output_layout, kName, ".output_layout"),
+      .has_bias = at_most<bool>(1, in.has_bias, kName, ".has_bias"),
+      .may_narrow_to_f16 = read_narrowing(in.narrowing, "convolution.narrowing").f16,
+      .batches = in.batches,
+      .input_channels = in.input_channels,
+      .output_channels = in.output_channels,
+      .groups = in.groups};
+  std::ranges::transform(in.axes, convolution.axes.begin(), [](const anygemm_convolution_axis& axis) {
+    return host::ConvolutionAxis{axis.size,     axis.window,         axis.stride,
+                                 axis.dilation, axis.padding_before, axis.padding_after};
+  });
+  return convolution;
+}
+
 host::Attention read_attention(const anygemm_attention* given) {
   // The defaults follow from the sizes, so those are read first.
   anygemm_attention in =

@@ -18,6 +18,7 @@ std::vector<host::Problem> read_problems(const anygemm_problem* given, uint32_t 
 host::Fusion read_fusion(const anygemm_problem* problems, uint32_t count, const anygemm_fusion* given);
 host::PackingRequest read_packing(const anygemm_problem* problem, uint32_t action);
 host::Update read_update(const anygemm_update* given);
+host::Convolution read_convolution(const anygemm_convolution* given);
 host::Attention read_attention(const anygemm_attention* given);
 host::CustomKernel read_kernel(const anygemm_kernel* given, const anygemm_context* context);
 host::Operands read_operands(const anygemm_operands* given);

@@ -242,6 +242,13 @@ anygemm_status anygemm_create_fused_plan(const anygemm_context* context, const a
   return create_plan(context, options, plan, error, backend::read_fusion, problems, problem_count, fusion);
 }
 
+anygemm_status anygemm_create_convolution_plan(const anygemm_context* context,
+                                               const anygemm_convolution* convolution,
+                                               const anygemm_plan_options* options, anygemm_plan** plan,
+                                               anygemm_error* error) {
+  return create_plan(context, options, plan, error, backend::read_convolution, convolution);
+}
+
 anygemm_status anygemm_create_update_plan(const anygemm_context* context, const anygemm_update* update,
                                           const anygemm_plan_options* options, anygemm_plan** plan,
                                           anygemm_error* error) {

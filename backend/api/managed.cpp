@@ -208,6 +208,13 @@ anygemm_status anygemm_create_device_fused_plan(anygemm_device* device, const an
   return create_plan(device, options, plan, error, backend::read_fusion, problems, problem_count, fusion);
 }
 
+anygemm_status anygemm_create_device_convolution_plan(anygemm_device* device,
+                                                      const anygemm_convolution* convolution,
+                                                      const anygemm_plan_options* options,
+                                                      anygemm_plan** plan, anygemm_error* error) {
+  return create_plan(device, options, plan, error, backend::read_convolution, convolution);
+}
+
 anygemm_status anygemm_create_device_update_plan(anygemm_device* device, const anygemm_update* update,
                                                  const anygemm_plan_options* options, anygemm_plan** plan,
                                                  anygemm_error* error) {
@@ -273,6 +280,8 @@ anygemm_status anygemm_device_vulkan(const anygemm_device* device, anygemm_vulka
     result.pipeline_cache = handles.pipeline_cache;
     result.queue = handles.queue;
     result.queue_family = handles.queue_family;
+    result.transfer_queue = handles.transfer_queue;
+    result.transfer_queue_family = handles.transfer_queue_family;
     backend::write_struct(result, vulkan, "vulkan");
   });
 }

@@ -338,9 +338,14 @@ typedef struct anygemm_vulkan {
   struct VkDevice_T* device;
   const struct VkDeviceCreateInfo* device_create_info; /* What `device` was made from. */
   anygemm_vk_pipeline_cache pipeline_cache;            /* Optional. */
-  struct VkQueue_T* queue;                             /* Only anygemm_device_vulkan uses these two. */
+  struct VkQueue_T* queue; /* Only anygemm_device_vulkan uses this and the rest. */
   uint32_t queue_family;
   uint32_t reserved;
+  /* A queue that only copies, beside the work of `queue`, or NULL if the device has none. anygemm never uses
+   * it. */
+  struct VkQueue_T* transfer_queue;
+  uint32_t transfer_queue_family;
+  uint32_t reserved_2;
 } anygemm_vulkan;
 
 static inline anygemm_vulkan anygemm_vulkan_init(void) {
@@ -610,7 +615,7 @@ typedef struct anygemm_device_info {
   uint32_t kind;
   uint32_t vendor_id, device_id, api_version;
   uint64_t capabilities; /* ANYGEMM_HAS_* */
-  uint64_t memory_bytes;
+  uint64_t memory_bytes; /* Its largest device-local heap, or all the heaps of an integrated GPU. */
   uint64_t max_buffer_bytes;
   char name[256];
   char driver[256];
@@ -770,7 +775,8 @@ ANYGEMM_API anygemm_span anygemm_buffer_span(const anygemm_buffer* buffer, uint6
 ANYGEMM_API anygemm_vk_buffer anygemm_buffer_handle(const anygemm_buffer* buffer);
 
 /* Any offset and size; with 0 bytes the pointer may be NULL. An upload's source may be reused on return.
- * A download waits for earlier work. */
+ * A download waits for earlier work. An integrated GPU needs no staging copy for an upload while it is idle.
+ */
 ANYGEMM_API anygemm_status anygemm_upload(anygemm_device* device, anygemm_buffer* buffer, uint64_t offset,
                                           const void* source, uint64_t bytes, anygemm_error* error);
 ANYGEMM_API anygemm_status anygemm_download(anygemm_device* device, const anygemm_buffer* buffer,
@@ -869,9 +875,10 @@ ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* devic
 }
 #endif
 
-#include "anygemm_attention.h" /* NOLINT(misc-header-include-cycle) */
-#include "anygemm_fusion.h"    /* NOLINT(misc-header-include-cycle) */
-#include "anygemm_kernel.h"    /* NOLINT(misc-header-include-cycle) */
-#include "anygemm_update.h"    /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_attention.h"   /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_convolution.h" /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_fusion.h"      /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_kernel.h"      /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_update.h"      /* NOLINT(misc-header-include-cycle) */
 
 #endif

@@ -110,6 +110,12 @@ class Plan : public detail::Handle<anygemm_plan, anygemm_destroy_plan> {
   Plan(anygemm_device* device, const anygemm_update& update,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_device_update_plan, device, &update, &options) {}
+  Plan(const anygemm_context* context, const anygemm_convolution& convolution,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_convolution_plan, context, &convolution, &options) {}
+  Plan(anygemm_device* device, const anygemm_convolution& convolution,
+       const anygemm_plan_options& options = anygemm_plan_options_init())
+      : Handle(anygemm_create_device_convolution_plan, device, &convolution, &options) {}
   Plan(const anygemm_context* context, const anygemm_attention& attention,
        const anygemm_plan_options& options = anygemm_plan_options_init())
       : Handle(anygemm_create_attention_plan, context, &attention, &options) {}
@@ -186,6 +192,11 @@ class Context : public detail::Handle<anygemm_context, anygemm_destroy_context> 
   [[nodiscard]] Plan fused_plan(const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
                                 const anygemm_plan_options& options = anygemm_plan_options_init()) const {
     return {get(), problems, fusion, options};
+  }
+  [[nodiscard]] Plan convolution_plan(
+      const anygemm_convolution& convolution,
+      const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), convolution, options};
   }
   [[nodiscard]] Plan update_plan(const anygemm_update& update,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) const {
@@ -281,6 +292,11 @@ class Device : public detail::Handle<anygemm_device, anygemm_close_device> {
   [[nodiscard]] Plan fused_plan(const std::vector<anygemm_problem>& problems, const anygemm_fusion& fusion,
                                 const anygemm_plan_options& options = anygemm_plan_options_init()) {
     return {get(), problems, fusion, options};
+  }
+  [[nodiscard]] Plan convolution_plan(
+      const anygemm_convolution& convolution,
+      const anygemm_plan_options& options = anygemm_plan_options_init()) const {
+    return {get(), convolution, options};
   }
   [[nodiscard]] Plan update_plan(const anygemm_update& update,
                                  const anygemm_plan_options& options = anygemm_plan_options_init()) {

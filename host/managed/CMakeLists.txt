@@ -5,7 +5,7 @@ add_library(anygemm_managed STATIC
   submission/gpu_timer.cpp submission/pace.cpp submission/pacer.cpp submission/queue.cpp submission/ramp.cpp
   submission/recording.cpp submission/trace.cpp
   user_files/cache_file.cpp user_files/pipeline_cache.cpp user_files/profile.cpp user_files/tuning_file.cpp
-  vulkan/fork.cpp vulkan/instance.cpp vulkan/loader.cpp vulkan/logical_device.cpp vulkan/memory.cpp
+  vulkan/fork.cpp vulkan/heaps.cpp vulkan/instance.cpp vulkan/loader.cpp vulkan/logical_device.cpp vulkan/memory.cpp
   vulkan/transfers.cpp vulkan/vma.cpp)
 anygemm_own_target(anygemm_managed)
 target_compile_definitions(anygemm_managed PRIVATE

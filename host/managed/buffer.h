@@ -30,6 +30,8 @@ class Buffer {
   // From `offset` to the end. Throws for an offset past the end.
   [[nodiscard]] Span span(uint64_t offset = 0) const;
 
+  // Null for a buffer that was made without memory.
+  [[nodiscard]] const Allocation* allocation() const { return allocation_.get(); }
   [[nodiscard]] bool belongs_to(const Queue& queue) const { return queue_.lock().get() == &queue; }
 
  private:

@@ -80,7 +80,7 @@ struct Device::State {
       : options(given),
         listing(std::move(opened.listing)),
         device(std::move(opened.device)),
-        allocator(std::make_shared<Allocator>(device, listing.facts.max_allocation_bytes)),
+        allocator(std::make_shared<Allocator>(device, listing.facts)),
         cache(device, options),
         context({.physical_device = device->adapter().device(),
                  .device = device->handle(),
@@ -98,6 +98,8 @@ struct Device::State {
                 .device = device->handle(),
                 .queue = queue->handle(),
                 .queue_family = device->queue_family().index,
+                .transfer_queue = device->transfer_queue(),
+                .transfer_queue_family = device->transfer_family().value_or(0),
                 .pipeline_cache = cache.handle(),
                 .create_info = &device->create_info()} {
     allocator->set_limits(options.memory);

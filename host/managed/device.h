@@ -28,6 +28,8 @@ struct DeviceHandles {
   VkDevice device = VK_NULL_HANDLE;
   VkQueue queue = VK_NULL_HANDLE;  // Not locked for the caller: use Device::submit.
   uint32_t queue_family = 0;
+  VkQueue transfer_queue = VK_NULL_HANDLE;
+  uint32_t transfer_queue_family = 0;
   VkPipelineCache pipeline_cache = VK_NULL_HANDLE;
   const VkDeviceCreateInfo* create_info = nullptr;
 };

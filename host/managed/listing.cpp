@@ -1,7 +1,6 @@
 #include "host/managed/listing.h"
 
 #include <algorithm>
-#include <span>
 
 #include "host/core/error.h"
 #include "host/device/choice.h"
@@ -10,30 +9,21 @@
 #include "host/embedded/device_features.h"
 #include "host/embedded/query_facts.h"
 #include "host/managed/vulkan/fork.h"
+#include "host/managed/vulkan/heaps.h"
 #include "host/managed/vulkan/instance.h"
 #include "host/managed/vulkan/logical_device.h"
 
 namespace anygemm::host {
 namespace {
 
-uint64_t largest_local_heap(const PhysicalDevice& device) {
-  VkPhysicalDeviceMemoryProperties memory{};
-  ANYGEMM_FIND(entry_points(device), vkGetPhysicalDeviceMemoryProperties)(device.handle, &memory);
-  uint64_t largest = 0;
-  for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps).first(memory.memoryHeapCount)) {
-    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0) largest = std::max<uint64_t>(largest, heap.size);
-  }
-  return largest;
-}
-
 DeviceListing describe_device(uint32_t index, const PhysicalDevice& device) {
   const Adapter adapter(device);
   DeviceListing listing{.index = index,
                         .unusable = baseline_shortfall(adapter),
-                        .api_version = adapter.properties().apiVersion,
-                        .memory_bytes = largest_local_heap(device)};
+                        .api_version = adapter.properties().apiVersion};
   if (listing.unusable.empty() && !choose_queue_family(device)) listing.unusable = "has no compute queue";
   listing.facts = query_facts(adapter, listing.unusable.empty() ? offered_features(adapter) : FeatureSet{});
+  listing.memory_bytes = heaps_of(device, listing.facts.kind).operand_bytes();
   if (adapter.api_version() >= VK_API_VERSION_1_2) {
     const auto driver =
         adapter.query<VkPhysicalDeviceDriverProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);

@@ -18,7 +18,7 @@ struct DeviceListing {
   std::string unusable;  // Why it cannot be used, as in "has no compute queue"; or empty.
   std::string driver_name;
   uint32_t api_version = 0;
-  uint64_t memory_bytes = 0;  // The size of its largest device-local heap.
+  uint64_t memory_bytes = 0;  // What its operands can take: see Heaps.
 };
 
 // In the loader's order. Throws Failure::no_device where there is no loader or no driver.

@@ -1,6 +1,7 @@
 #include "host/ops/request.h"
 
 #include "host/ops/attention/planner.h"
+#include "host/ops/convolution/planner.h"
 #include "host/ops/fusion/planner.h"
 #include "host/ops/gemm/planner.h"
 
@@ -19,6 +20,8 @@ Plan plan_request(const Request& request, const DeviceFacts& facts, const PlanOp
   if (const auto* update = std::get_if<Update>(&request)) return make_update_plan(*update, facts, options);
   if (const auto* attention = std::get_if<Attention>(&request))
     return make_attention_plan(*attention, facts, options);
+  if (const auto* convolution = std::get_if<Convolution>(&request))
+    return make_convolution_plan(*convolution, facts, options);
   if (const auto* kernel = std::get_if<CustomKernel>(&request))
     return make_custom_plan(*kernel, facts, options);
   return make_plan(std::get<std::vector<Problem>>(request), facts, options);

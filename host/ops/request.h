@@ -11,6 +11,7 @@
 
 #include "host/device/facts.h"
 #include "host/ops/attention/problem.h"
+#include "host/ops/convolution/problem.h"
 #include "host/ops/custom/custom_kernel.h"
 #include "host/ops/fusion/fusion.h"
 #include "host/ops/gemm/problem.h"
@@ -29,10 +30,10 @@ struct PackingRequest {
 };
 
 // What a plan is made from, kept so that it can be made again with other options. There is one alternative
-// for each operation: a GEMM, a grouped GEMM, a fusion, a packing, a rank update, attention and a custom
-// kernel.
-using Request =
-    std::variant<Problem, std::vector<Problem>, Fusion, PackingRequest, Update, Attention, CustomKernel>;
+// for each operation: a GEMM, a grouped GEMM, a fusion, a packing, a rank update, attention, a
+// convolution and a custom kernel.
+using Request = std::variant<Problem, std::vector<Problem>, Fusion, PackingRequest, Update, Attention,
+                             Convolution, CustomKernel>;
 
 // Whether it is a GEMM, grouped or not.
 bool is_gemm(const Request& request);

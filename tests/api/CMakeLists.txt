@@ -1,6 +1,7 @@
 target_sources(anygemm-tests PRIVATE
-  attention_test.cpp bad_arguments_test.cpp embedded_test.cpp fixture.cpp fusion_test.cpp grouped_test.cpp inference_test.cpp
-  kernel_test.cpp limits_test.cpp managed_test.cpp packing_test.cpp struct_versions_test.cpp update_test.cpp)
+  attention_test.cpp bad_arguments_test.cpp convolution_test.cpp embedded_test.cpp fixture.cpp fusion_test.cpp
+  grouped_test.cpp inference_test.cpp kernel_test.cpp limits_test.cpp managed_test.cpp packing_test.cpp
+  struct_versions_test.cpp update_test.cpp)
 anygemm_shader(items items.comp)
 anygemm_shader(items_optimised items.comp -Os)
 anygemm_shader(items_f64 items.comp -DFLOAT64)

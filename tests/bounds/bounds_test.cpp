@@ -261,5 +261,31 @@ TEST_CASE("rank updates stay within their vectors and their matrix", "[.bounds]"
   }
 }
 
+TEST_CASE("convolutions stay within their tensors and their workspace", "[.bounds]") {
+  for (const bool may_narrow : {false, true}) {
+    const CompiledPlan compiled = device().prepare(
+        Convolution{.weight_type = Type::f16,
+                    .output_type = Type::f16,
+                    .has_bias = true,
+                    .may_narrow_to_f16 = may_narrow,
+                    .batches = 2,
+                    .input_channels = 18,
+                    .output_channels = 22,
+                    .groups = 2,
+                    .axes = {{{.size = 7, .window = 3, .padding_before = 2, .padding_after = 2},
+                              {.size = 5, .window = 2, .stride = 2, .padding_after = 1},
+                              {}}}});
+    std::deque<ExactBuffer> buffers;
+    Operands operands;
+    for (const Operand operand : {Operand::a, Operand::b, Operand::d, Operand::bias, Operand::workspace}) {
+      const uint64_t bytes = compiled.plan().needs.bytes.at(static_cast<size_t>(operand));
+      if (bytes != 0) operands[operand] = buffers.emplace_back(device(), bytes).span();
+    }
+    const uint64_t errors = device().counters().validation_errors;
+    device().run(compiled, operands);
+    CHECK(device().counters().validation_errors == errors);
+  }
+}
+
 }  // namespace
 }  // namespace anygemm::test

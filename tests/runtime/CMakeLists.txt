@@ -5,6 +5,7 @@ target_sources(anygemm-tests PRIVATE
   context_test.cpp
   every_call_test.cpp
   faults_test.cpp
+  heaps_test.cpp
   helpers.cpp
   host_gemm_test.cpp
   opening_test.cpp

@@ -8,6 +8,7 @@
 
 #include "host/core/arithmetic.h"
 #include "host/cpu/reference/convert.h"
+#include "host/cpu/reference/convolution_sample.h"
 #include "host/cpu/reference/fusion_sample.h"
 #include "host/cpu/reference/gemm.h"
 #include "host/managed/self_test/attention_sample.h"
@@ -104,7 +105,8 @@ class TestOperands {
 
 bool has_kernel_to_test(const Request& request, const Plan& plan) {
   if (const auto* attention = std::get_if<Attention>(&request)) return flops_of(*attention) > 0;
-  if (std::holds_alternative<Fusion>(request)) return !plan.dispatches.empty();
+  if (std::holds_alternative<Fusion>(request) || std::holds_alternative<Convolution>(request))
+    return !plan.dispatches.empty();
   const auto reads_a = [](const OperandNeeds& needs) {
     return needs.bytes.at(static_cast<size_t>(Operand::a)) != 0;
   };
@@ -118,6 +120,8 @@ SelfTest::SelfTest(const Context& context, std::shared_ptr<Allocator> allocator,
 std::string SelfTest::run(const Request& request, const Plan& plan) const {
   if (const auto* attention = std::get_if<Attention>(&request)) return run_attention(*attention, plan);
   if (const auto* fusion = std::get_if<Fusion>(&request)) return run_fusion(*fusion, plan);
+  if (const auto* convolution = std::get_if<Convolution>(&request))
+    return run_convolution(*convolution, plan);
   std::string fault = run_on(Data::random, request, plan);
   const Kernel kernel = parse_kernel(plan.kernel).kernel;
   // Only tiny inputs reach the code that scales rows, and reveal matrix units that flush subnormals.
@@ -185,6 +189,15 @@ std::string SelfTest::run_attention(const Attention& attention, const Plan& plan
   const Buffer memory = uploaded(sample.bytes());
   std::array operands{sample.operands_at(memory.address())};
   run_with_pipelines_of(plan, small.attention, small.options, operands);
+  return sample.fault_in(downloaded(memory, sample.output_offset()));
+}
+
+std::string SelfTest::run_convolution(const Convolution& convolution, const Plan& plan) const {
+  const Convolution small = small_like(convolution);
+  const ConvolutionSample sample(small);
+  const Buffer memory = uploaded(sample.bytes());
+  std::array operands{sample.operands_at(memory.address())};
+  run_with_pipelines_of(plan, small, {.forced_kernel = plan.kernel}, operands);
   return sample.fault_in(downloaded(memory, sample.output_offset()));
 }
 

@@ -15,8 +15,8 @@
 
 namespace anygemm::host {
 
-// False unless the plan multiplies or attends to a key. Packing passes are tested with the kernels that read
-// their output.
+// False unless the plan multiplies, convolves or attends to a key. Packing passes are tested with the kernels
+// that read their output.
 bool has_kernel_to_test(const Request& request, const Plan& plan);
 
 class SelfTest {
@@ -31,6 +31,7 @@ class SelfTest {
   [[nodiscard]] std::string run_on(Data data, const Request& request, const Plan& plan) const;
   [[nodiscard]] std::string run_attention(const Attention& attention, const Plan& plan) const;
   [[nodiscard]] std::string run_fusion(const Fusion& fusion, const Plan& plan) const;
+  [[nodiscard]] std::string run_convolution(const Convolution& convolution, const Plan& plan) const;
   // Packs an operand of `problem` if that gives this order, and then describes it so. Returns its memory.
   Buffer pack(Problem& problem, Operand operand, Packing order, Operands& operands) const;
   [[nodiscard]] Buffer allocate(uint64_t bytes) const;

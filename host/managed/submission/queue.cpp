@@ -173,6 +173,12 @@ void Queue::record(Slot& slot, const Submission& submission, uint32_t first_mark
   check_call(calls_.end(commands), "vkEndCommandBuffer");
 }
 
+bool Queue::is_idle(const Lock& lock) {
+  if (completed_ != submitted_ && wait_for_fence(slot_of(submitted_), 0) == VK_TIMEOUT) return false;
+  wait_for_all(lock);
+  return true;
+}
+
 void Queue::wait(const Lock& /*lock*/, Ticket ticket) {
   if (failure_) throw Error(*failure_);
   while (completed_ < ticket) complete_oldest();

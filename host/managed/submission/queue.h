@@ -65,6 +65,8 @@ class Queue {
   Ticket submit(const Lock& lock, Submission submission);
   // Waits as submit() would for work of this length, and collects the times of completed submissions.
   void make_room(const Lock& lock, double seconds);
+  // Whether all that was submitted is complete. It never waits.
+  bool is_idle(const Lock& lock);
   void wait(const Lock& lock, Ticket ticket);
   void wait_for_all(const Lock& lock);
 

@@ -2,6 +2,7 @@
 // ownership.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -34,14 +35,18 @@ class LogicalDevice {
   [[nodiscard]] VkDevice handle() const { return handle_; }
   [[nodiscard]] const VkDeviceCreateInfo& create_info() const { return create_info_; }
   [[nodiscard]] const QueueFamily& queue_family() const { return queue_family_; }
+  // A queue that only copies, and runs beside the other. The library leaves it to its caller.
+  [[nodiscard]] std::optional<uint32_t> transfer_family() const { return transfer_family_; }
+  [[nodiscard]] VkQueue transfer_queue() const;
   [[nodiscard]] EntryPoints<VkDevice> calls() const { return {get_device_proc_addr_, handle_}; }
 
  private:
   std::shared_ptr<const Instance> instance_;
   Adapter adapter_;
   QueueFamily queue_family_;
+  std::optional<uint32_t> transfer_family_;
   FeatureStorage features_;
-  VkDeviceQueueCreateInfo queue_info_;
+  std::array<VkDeviceQueueCreateInfo, 2> queue_infos_;
   VkDeviceCreateInfo create_info_;
   VkDevice handle_ = VK_NULL_HANDLE;
   PFN_vkGetDeviceProcAddr get_device_proc_addr_;

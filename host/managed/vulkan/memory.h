@@ -9,6 +9,7 @@
 
 #include "host/embedded/vulkan.h"
 #include "host/managed/options.h"
+#include "host/managed/vulkan/heaps.h"
 #include "host/managed/vulkan/logical_device.h"
 
 // Declared here so that other files need not read the allocator's 19,000-line header.
@@ -21,8 +22,8 @@ namespace anygemm::host {
 inline constexpr uint64_t kAllocationGranule = 16;
 
 enum class MemoryUse {
-  operand,      // Device-local. The only use that counts against the limits.
-  bookkeeping,  // Device-local.
+  operand,      // Where Heaps puts it. The only use that counts against the limits.
+  bookkeeping,  // In the same places.
   upload,       // Mapped and coherent.
   download,     // Mapped, coherent, and cached where the device has such memory.
 };
@@ -30,7 +31,7 @@ enum class MemoryUse {
 // The memory of one device. Safe from many threads.
 class Allocator {
  public:
-  Allocator(std::shared_ptr<const LogicalDevice> device, uint64_t max_allocation_bytes);
+  Allocator(std::shared_ptr<const LogicalDevice> device, const DeviceFacts& facts);
   ~Allocator();
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
@@ -46,6 +47,7 @@ class Allocator {
 
   std::shared_ptr<const LogicalDevice> device_;
   uint64_t max_allocation_bytes_;
+  Heaps heaps_;
   PFN_vkGetBufferDeviceAddress get_address_;
   VmaAllocator_T* handle_ = nullptr;
   std::atomic<uint64_t> allocation_limit_ = 0;
@@ -62,8 +64,11 @@ class Allocation {
   Allocation& operator=(const Allocation&) = delete;
 
   [[nodiscard]] VkBuffer handle() const { return buffer_; }
-  [[nodiscard]] uint64_t address() const { return address_; }            // Only for device-local memory.
-  [[nodiscard]] std::span<std::byte> mapped() const { return mapped_; }  // Only for staging memory.
+  [[nodiscard]] uint64_t address() const { return address_; }  // Staging memory has none.
+  // Empty unless it is staging memory, or an integrated GPU's memory that the host can reach.
+  [[nodiscard]] std::span<std::byte> mapped() const { return mapped_; }
+  // Otherwise the host reads it very slowly.
+  [[nodiscard]] bool is_cached() const { return is_cached_; }
 
  private:
   std::shared_ptr<Allocator> allocator_;
@@ -72,6 +77,7 @@ class Allocation {
   VmaAllocation_T* memory_ = nullptr;
   uint64_t address_ = 0;
   std::span<std::byte> mapped_;
+  bool is_cached_ = false;
 };
 
 // The size that a buffer of `bytes` really has, and that counts against the limits.

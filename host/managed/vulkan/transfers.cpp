@@ -39,6 +39,13 @@ Transfers::Transfers(const LogicalDevice& device, std::shared_ptr<Allocator> all
 void Transfers::upload(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Producer& produce) {
   check_range(buffer, offset, bytes);
   const Queue::Lock lock(queue_);
+  // Work in flight may still use the old bytes, and waiting for it would keep the host from running ahead.
+  if (const std::span<std::byte> mapped = buffer.allocation()->mapped();
+      !mapped.empty() && queue_.is_idle(lock)) {
+    for (uint64_t position = 0; position < bytes; position += kBulkBytes)
+      produce(position, mapped.subspan(offset + position, std::min(bytes - position, kBulkBytes)));
+    return;
+  }
   Ring& ring = bytes >= kBulkBytes ? bulk_uploads_ : uploads_;
   for (uint64_t position = 0; position < bytes; position += ring.part_bytes) {
     const uint64_t size = std::min(bytes - position, ring.part_bytes);
@@ -62,6 +69,13 @@ void Transfers::upload(const Buffer& buffer, uint64_t offset, uint64_t bytes, co
 void Transfers::download(const Buffer& buffer, uint64_t offset, uint64_t bytes, const Consumer& consume) {
   check_range(buffer, offset, bytes);
   const Queue::Lock lock(queue_);
+  if (buffer.allocation()->is_cached()) {
+    queue_.wait_for_all(lock);
+    for (uint64_t position = 0; position < bytes; position += kBulkBytes)
+      consume(position, buffer.allocation()->mapped().subspan(offset + position,
+                                                              std::min(bytes - position, kBulkBytes)));
+    return;
+  }
   Ring& ring = bytes > kBulkBytes ? bulk_downloads_ : downloads_;
   const uint64_t parts = divide_up(bytes, ring.part_bytes);
   const auto size_of = [&](uint64_t part) {

@@ -1,5 +1,5 @@
-// Moves bytes between the host and buffers through a fixed amount of staging memory. Device documents the
-// calls.
+// Moves bytes between the host and buffers through a fixed amount of staging memory, or directly where both
+// sides see the buffer. Device documents the calls.
 #pragma once
 
 #include <array>
