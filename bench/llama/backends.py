@@ -1,18 +1,22 @@
-"""Runs llama.cpp's two benchmark tools with one ggml backend loaded, and reads the rates that they print."""
+"""Runs llama.cpp's benchmark tools with one ggml backend loaded, and reads the rates that they print."""
 
 import ctypes
 import json
 import os
 import re
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-TOOLS = ("llama-bench", "llama-batched-bench")
+from convolutions import Convolution
+
+CONVOLUTION = "convolution"
+TOOLS = ("llama-bench", "llama-batched-bench", CONVOLUTION)
 # llama-bench's own warm-up is too short: with experts, the first two repetitions run at a third of the rate.
 DISCARDED_REPETITIONS = 2
 
-Rates = dict[str, list[float]]  # Tokens a second, by the name of the test.
+Rates = dict[str, list[float]]  # Tokens or GFLOP a second, by the name of the test.
 
 
 class RunError(Exception):
@@ -70,11 +74,12 @@ class Backend:
                 os.environ.get("ANYGEMM_GGML_LIBRARY_PATH"),
                 os.environ.get("LD_LIBRARY_PATH"),
             ]
+            tests = self.llama.glob(f"usr/libexec/*/llama.cpp-tests/{tool}")
             command = [
                 f"{self.llama}/bin/ld.so",
                 "--library-path",
                 ":".join(filter(None, folders)),
-                f"{self.llama}/usr/bin/{tool}",
+                str(next(tests, f"{self.llama}/usr/bin/{tool}")),
             ]
         variables = variables | {"GGML_BACKEND_PATH": str(self.library)}
         try:
@@ -120,13 +125,15 @@ class Backend:
 
     def measure(
         self,
-        model: Path,
+        model: Path | None,
         command: list[str],
         variables: dict[str, str],
         repetitions: int,
     ) -> Rates:
         """Runs one process. With no repetitions it only warms up, and returns the rates that it saw first."""
         tool, *arguments = command
+        if tool == CONVOLUTION:
+            return self.measure_convolutions(arguments, variables)
         common = ["-m", str(model), "-dev", self.device]
         if tool == "llama-bench":
             common += ["-o", "jsonl", "-r", str(DISCARDED_REPETITIONS + repetitions)]
@@ -150,6 +157,34 @@ class Backend:
         if not rates:
             raise RunError(f"{tool} printed no result: {tail(done)}")
         return rates
+
+    def measure_convolutions(
+        self, shapes: list[str], variables: dict[str, str]
+    ) -> Rates:
+        """test-backend-ops warms each up, and then repeats it for a second."""
+        convolutions = [Convolution.parse(shape) for shape in shapes]
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write("".join(one.test_lines() for one in convolutions))
+            file.flush()
+            arguments = [
+                "perf",
+                "-b",
+                self.device,
+                "-o",
+                "CONV_2D",
+                "--test-file",
+                file.name,
+            ]
+            done = self.start("test-backend-ops", arguments, variables)
+        times = re.findall(r"([\d.]+) us/run", done.stdout)
+        if len(times) != len(convolutions):
+            raise RunError(
+                f"test-backend-ops timed {len(times)} of {len(convolutions)} convolutions: {tail(done)}"
+            )
+        return {
+            shape: [one.flops / float(time) / 1e3]
+            for shape, one, time in zip(shapes, convolutions, times, strict=True)
+        }
 
 
 def read_result(line: str, *, is_warm: bool) -> tuple[str, list[float]]:

@@ -19,7 +19,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from backends import TOOLS, Backend, Rates, RunError, ggml_version, hold_clock
+from backends import (
+    CONVOLUTION,
+    TOOLS,
+    Backend,
+    Rates,
+    RunError,
+    ggml_version,
+    hold_clock,
+)
+from convolutions import Convolution
 
 ROOT = Path(__file__).resolve().parents[2]
 FORMAT_VERSION = 1
@@ -34,8 +43,8 @@ class UsageError(Exception):
 @dataclass(frozen=True)
 class Row:
     name: str
-    model: str
     command: str
+    model: str = ""
     variables: dict[str, str] = field(default_factory=dict)
     default: bool = True
 
@@ -133,17 +142,20 @@ def read_rows(file: Path) -> dict[str, Row]:
         tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         rows = {name: Row(name, **table) for name, table in tables.items()}
         for row in rows.values():
-            if not all(
-                isinstance(text, str) and shlex.split(text)
-                for text in (row.model, row.command)
-            ):
+            if not all(isinstance(text, str) for text in (row.model, row.command)):
                 raise ValueError(
                     f"the model and the command of {row.name} must be text"
                 )
-            if shlex.split(row.command)[0] not in TOOLS:
+            tool, *arguments = shlex.split(row.command) or [""]
+            if tool not in TOOLS:
                 raise ValueError(
                     f"the command of {row.name} must be {' or '.join(TOOLS)}"
                 )
+            if tool == CONVOLUTION:
+                for shape in arguments or [""]:
+                    Convolution.parse(shape)
+            elif not shlex.split(row.model):
+                raise ValueError(f"{row.name} needs a model")
             if not all(isinstance(value, str) for value in row.variables.values()):
                 raise ValueError(f"the variables of {row.name} must be in quotes")
     except (OSError, ValueError, TypeError, AttributeError) as error:
@@ -218,7 +230,9 @@ def make_backends(options: argparse.Namespace) -> list[Backend]:
     ]
 
 
-def model_of(row: Row, options: argparse.Namespace) -> Path:
+def model_of(row: Row, options: argparse.Namespace) -> Path | None:
+    if not row.model.strip():
+        return None
     if options.model:
         return existing(options.model, "--model")
     name = re.sub(r"[^\w.]+", "-", row.model) + ".gguf"
@@ -239,7 +253,7 @@ def model_of(row: Row, options: argparse.Namespace) -> Path:
 
 
 def run_row(
-    row: Row, model: Path, backends: list[Backend], options: argparse.Namespace
+    row: Row, model: Path | None, backends: list[Backend], options: argparse.Namespace
 ) -> dict[str, Result]:
     """Each backend first fills its caches in a process of its own. Then they take turns, so that heat affects all alike."""
     results = {backend.name: Result() for backend in backends}
@@ -387,7 +401,7 @@ def run(options: argparse.Namespace) -> int:
     save(report, options.json)
     names = [backend.name for backend in backends]
     print(
-        "Rates are tokens a second. A ratio is ours over the peer's: above 1, anygemm is faster."
+        "Rates are tokens a second, or GFLOP/s for a convolution. A ratio is ours over the peer's: above 1, anygemm is faster."
     )
     print_line(
         "", "", [(text, text) for text in names + [f"x{name}" for name in names[1:]]]
@@ -401,7 +415,7 @@ def run(options: argparse.Namespace) -> int:
         report["rows"].append(
             {
                 "name": row.name,
-                "model": str(model),
+                "model": str(model or ""),
                 "command": row.command,
                 "variables": row.variables,
                 "results": {

@@ -79,6 +79,15 @@ def test_a_peer_that_fails_costs_only_its_cells(mocked, tmp_path):
     assert "--backend-llama" in report["missing_backends"]["other"]
 
 
+def test_a_convolution_is_given_in_gflops(mocked, tmp_path):
+    tool = tmp_path / "test-backend-ops"
+    tool.write_text("#!/bin/sh\necho 'CONV_2D(): 9 runs - 2.00 us/run'")
+    tool.chmod(0o755)
+    (tmp_path / "rows.toml").write_text('[one]\ncommand = "convolution 3:10:100:f16"')
+    done = mocked("--rows-file", "rows.toml", "--rows", "one")
+    assert "one 3:10:100:f16 9000.0 9000.0 1.00" in " ".join(done.stdout.split())
+
+
 def test_a_time_out_of_ours_is_shown_and_fails_the_run(mocked):
     done = mocked("--no-vulkan", "--timeout", "3", ours="hangs")
     assert done.returncode == 1
