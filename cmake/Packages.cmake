@@ -34,6 +34,10 @@ endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION math)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(TARGET anygemm_ggml_name)
+  # The plugin's ggml comes with the program that loads it, so it is no dependency of the package.
+  get_target_property(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS anygemm_ggml_name LIBRARY_OUTPUT_DIRECTORY)
+endif()
 # The loader is opened at run time, so no binary names it.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libvulkan1)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "mesa-vulkan-drivers | vulkan-icd")

@@ -1,4 +1,12 @@
-# The ggml backend plugin, for the ggml of the checkout ANYGEMM_LLAMA_CPP.
+# The ggml backend plugin: the kit from which anygemm-plugin builds it, and the plugin for the checkout ANYGEMM_LLAMA_CPP.
+add_subdirectory(kernels)
+if(ANYGEMM_HAS_PLUGIN_KIT)
+  add_subdirectory(kit)
+endif()
+if(NOT ANYGEMM_LLAMA_CPP)
+  return()
+endif()
+
 set(ggml_folder "${ANYGEMM_LLAMA_CPP}/ggml")
 if(NOT EXISTS "${ggml_folder}/src/ggml-backend-impl.h")
   set(ggml_folder "${ANYGEMM_LLAMA_CPP}")
@@ -16,28 +24,32 @@ foreach(part MAJOR MINOR PATCH)
   endif()
   list(APPEND ggml_version ${CMAKE_MATCH_1})
 endforeach()
+list(GET ggml_version 0 ggml_major)
 list(JOIN ggml_version "." ggml_version)
+
+set(ggml_commit "")
+if(EXISTS "${ANYGEMM_LLAMA_CPP}/.git")
+  find_package(Git REQUIRED)
+  execute_process(COMMAND "${GIT_EXECUTABLE}" -C "${ANYGEMM_LLAMA_CPP}" rev-parse HEAD
+    OUTPUT_VARIABLE ggml_commit OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  if(EXISTS "${ANYGEMM_LLAMA_CPP}/.git/logs/HEAD")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${ANYGEMM_LLAMA_CPP}/.git/logs/HEAD")
+  endif()
+endif()
 
 add_library(anygemm_ggml_headers INTERFACE)
 target_include_directories(anygemm_ggml_headers SYSTEM INTERFACE "${ggml_folder}/include" "${ggml_folder}/src")
 
-add_subdirectory(kernels)
-
-add_library(ggml-anygemm MODULE
-  backend/buffers.cpp backend/device_entry.cpp backend/gpu.cpp backend/plugin.cpp backend/refusals.cpp
-  backend/transfers.cpp backend/weights.cpp
-  graph/builder.cpp graph/lowering.cpp graph/plan_cache.cpp graph/programs.cpp graph/replay.cpp
-  graph/requests.cpp graph/runner.cpp graph/snapshot.cpp graph/tensors.cpp graph/warm_up.cpp
-  ops/attention.cpp ops/elementwise.cpp ops/experts.cpp ops/gemm.cpp ops/gemm_calls.cpp ops/gemm_problems.cpp
-  ops/hadamard.cpp ops/linear.cpp ops/operations.cpp ops/rowwise.cpp ops/unfused_attention.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" backend/*.cpp graph/*.cpp ops/*.cpp)
+add_library(ggml-anygemm MODULE ${sources})
 anygemm_own_target(ggml-anygemm)
 anygemm_precompile(ggml-anygemm)
 target_compile_definitions(ggml-anygemm PRIVATE VK_NO_PROTOTYPES ANYGEMM_GGML_VERSION="${ggml_version}")
+set_source_files_properties(backend/compatibility.cpp PROPERTIES
+  COMPILE_DEFINITIONS ANYGEMM_GGML_COMMIT="${ggml_commit}" SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(ggml-anygemm PRIVATE
-  anygemm anygemm_ggml_kernels anygemm_ggml_headers Vulkan::Headers Threads::Threads)
+  anygemm anygemm_ggml_kernels anygemm_ggml_headers Vulkan::Headers Threads::Threads ${CMAKE_DL_LIBS})
 
-# ggml's own functions come from the program that loads the plugin. Naming its library would make another
-# version fail to load before the plugin could say why.
 if(WIN32)
   find_library(ANYGEMM_GGML_BASE ggml-base REQUIRED
     HINTS "${ANYGEMM_LLAMA_CPP}/build/ggml/src" "${ANYGEMM_LLAMA_CPP}/build/src" PATH_SUFFIXES Release)
@@ -46,7 +58,15 @@ elseif(APPLE)
   target_link_options(ggml-anygemm PRIVATE "LINKER:-undefined,dynamic_lookup")
   set_target_properties(ggml-anygemm PROPERTIES INSTALL_RPATH "@loader_path")
 else()
-  target_link_options(ggml-anygemm PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  # A program that opens ggml privately, as language bindings do, lends its functions only to a plugin that names their
+  # library. The checkout may not have been built, so an empty library supplies the name.
+  file(CONFIGURE OUTPUT empty.c CONTENT "typedef int anygemm_nothing;\n")
+  add_library(anygemm_ggml_name SHARED "${CMAKE_CURRENT_BINARY_DIR}/empty.c")
+  set_target_properties(anygemm_ggml_name PROPERTIES OUTPUT_NAME ggml-base SOVERSION ${ggml_major}
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/name" EXPORT_COMPILE_COMMANDS OFF)
+  add_dependencies(ggml-anygemm anygemm_ggml_name)
+  target_link_options(ggml-anygemm PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+    "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:anygemm_ggml_name>,--pop-state")
   set_target_properties(ggml-anygemm PROPERTIES INSTALL_RPATH "$ORIGIN")
 endif()
 

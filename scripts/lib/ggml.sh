@@ -29,6 +29,22 @@ fill_ggml() {
   unpack_debian sid "$1" libc6 libstdc++6 libgcc-s1 libgomp1
 }
 
+# fill_ggml_at_end head|tail FOLDER: the oldest or the newest ggml, with its tests and its sources.
+fill_ggml_at_end() {
+  local suite version
+  read -r version suite < <(for suite in "${ggml_suites[@]}"; do
+    open_suite "$suite"
+    { apt-cache --config-file "$deps/apt/$suite/apt.conf" show libggml-dev 2>/dev/null || true; } |
+      awk -v suite="$suite" '$1 == "Version:" { print $2, suite }'
+  done | sort --version-sort | "$1" -n 1) || die "none of these Debian suites has ggml: ${ggml_suites[*]}"
+  say "Fetching ggml $version from Debian $suite"
+  unpack_debian "$suite" "$2" "libggml${version%%.*}"
+  unpack_debian sid "$2" libc6 libstdc++6 libgcc-s1 libgomp1
+  unpack_debian_source "$suite" "$2/source" ggml
+}
+fill_oldest_ggml() { fill_ggml_at_end head "$1"; }
+fill_newest_ggml() { fill_ggml_at_end tail "$1"; }
+
 # Fetches it, and sets $ggml_option to the CMake option that builds the peer.
 # shellcheck disable=SC2034 # The callers use it.
 provide_ggml() {

@@ -10,8 +10,8 @@ if(NOT chosen STREQUAL packaged)
 endif()
 
 # A program of its own, because it links ggml and stands between the plugin and anygemm.
-add_executable(anygemm-ggml-tests attention_test.cpp graph_test.cpp layers_test.cpp operations_test.cpp plugin_test.cpp
-  range_test.cpp spy.cpp)
+add_executable(anygemm-ggml-tests attention_test.cpp graph_test.cpp host_memory_test.cpp layers_test.cpp
+  models_test.cpp operations_test.cpp plugin_test.cpp range_test.cpp spy.cpp)
 anygemm_own_target(anygemm-ggml-tests)
 file(GLOB ggml_libraries "${llama}/libraries/libggml*.so.[0-9]")
 target_link_libraries(anygemm-ggml-tests PRIVATE

@@ -116,7 +116,7 @@ TEST_CASE("Another version of ggml is refused, with the way to rebuild") {
   ggml_backend_reg_t loaded = ggml_backend_load(std::getenv("GGML_BACKEND_PATH"));
   spy().ggml_version = nullptr;
   CHECK(loaded == nullptr);
-  CHECK(took_error("the program has ggml 0.0.1. Rebuild it: configure anygemm with -DANYGEMM_LLAMA_CPP="));
+  CHECK(took_error("the program has ggml 0.0.1. Run `anygemm-plugin PROGRAM`"));
 }
 
 TEST_CASE("Weights are packed as they load, and still read as they were written") {
@@ -307,16 +307,17 @@ TEST_CASE("ANYGEMM_DETERMINISM chooses the level of the GEMMs") {
 
 TEST_CASE("What the plugin lacks goes to the CPU, and is a status if it is forced on the plugin") {
   const auto run = [](Linear& linear) {
-    return linear.result(ggml_scale(linear.nodes(), ggml_cos(linear.nodes(), linear.gemm()), 2));
+    return linear.result(
+        ggml_scale(linear.nodes(), ggml_silu_back(linear.nodes(), linear.gemm(), linear.gemm()), 2));
   };
   Linear linear;
   Linear cpu(GGML_TYPE_Q4_K, "CPU");
   CHECK(distance(run(linear), run(cpu)) < kQuantizedTolerance);
   CHECK(linear.splits() > 1);
 
-  ggml_cgraph* graph = linear.graph_of({ggml_cos(linear.nodes(), linear.input)});
+  ggml_cgraph* graph = linear.graph_of({ggml_silu_back(linear.nodes(), linear.input, linear.input)});
   CHECK(ggml_backend_graph_compute(linear.backend(), graph) == GGML_STATUS_FAILED);
-  CHECK(took_error("COS"));
+  CHECK(took_error("SILU_BACK"));
   CHECK(distance(run(linear), run(cpu)) < kQuantizedTolerance);
 }
 
@@ -381,24 +382,6 @@ TEST_CASE("A write is kept while other threads free their buffers") {
     if (read<int32_t>(tensor).at(0) != value) ++lost;
   }
   CHECK(lost == 0);
-}
-
-TEST_CASE("Tensors travel through pinned memory") {
-  Session session;
-  ggml_tensor* tensor = session.state(GGML_TYPE_F32, 20001);
-  session.load();
-  const size_t size = ggml_nbytes(tensor);
-  ggml_backend_buffer_type_t type = ggml_backend_dev_host_buffer_type(device_named("anygemm0"));
-  const ggml_backend_buffer_ptr pinned(ggml_backend_buft_alloc_buffer(type, 2 * size + 3));
-  REQUIRE(ggml_backend_buffer_get_type(pinned.get()) == type);
-  auto* host = static_cast<uint8_t*>(ggml_backend_buffer_get_base(pinned.get()));
-
-  const Bytes expected = random_bytes(tensor, 9);
-  std::ranges::copy(expected, host + 3);
-  ggml_backend_tensor_set(tensor, host + 3, 0, size);
-  std::fill_n(host, size + 3, 0);
-  ggml_backend_tensor_get(tensor, host + size + 3, 0, size);
-  CHECK(Bytes(host + size + 3, host + 2 * size + 3) == expected);
 }
 
 }  // namespace

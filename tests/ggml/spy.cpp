@@ -35,8 +35,17 @@ void barrier(VkCommandBuffer commands, VkPipelineStageFlags after, Rest... rest)
   REAL(vkCmdPipelineBarrier)(commands, after, rest...);
 }
 
+// The first device pretends to have a transfer queue.
+VkQueue lent_queue = VK_NULL_HANDLE;
+VkQueue transfer_queue() { return reinterpret_cast<VkQueue>(&lent_queue); }
+
 VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
-  ++spy().submissions;
+  if (queue == transfer_queue()) {
+    ++spy().transfer_submissions;
+    queue = lent_queue;
+  } else {
+    ++spy().submissions;
+  }
   return spy().loses_device ? VK_ERROR_DEVICE_LOST : REAL(vkQueueSubmit)(queue, count, infos, fence);
 }
 
@@ -98,6 +107,19 @@ anygemm_status anygemm_open_device(const anygemm_device_options* options, anygem
   // Unless a test lowers it, the speed of the machine then has no bearing on how work is cut.
   watched.submission_seconds = watched.timeout_seconds = 1000;
   return NEXT(anygemm_open_device)(&watched, device, error);
+}
+
+anygemm_status anygemm_device_vulkan(const anygemm_device* device, anygemm_vulkan* vulkan,
+                                     anygemm_error* error) {
+  const anygemm_status status = NEXT(anygemm_device_vulkan)(device, vulkan, error);
+  anygemm_device_info info = anygemm_device_info_init();
+  if (status == ANYGEMM_OK && anygemm_describe_device(device, &info, nullptr) == ANYGEMM_OK &&
+      std::string_view(static_cast<const char*>(info.name)).starts_with("llvmpipe")) {
+    anygemm::test::lent_queue = vulkan->queue;
+    vulkan->transfer_queue = anygemm::test::transfer_queue();
+    vulkan->transfer_queue_family = vulkan->queue_family;
+  }
+  return status;
 }
 
 anygemm_status anygemm_create_device_attention_plan(anygemm_device* device,

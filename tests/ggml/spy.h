@@ -33,6 +33,7 @@ struct Spy {
   Clock clock;
 
   bool loses_device = false;
+  uint64_t transfer_submissions = 0;  // They go to the one queue that a software driver has.
   bool drops_next_dispatch = false;
   const char* ggml_version = nullptr;
 

@@ -65,6 +65,32 @@ OPERATIONS = [
         r"hsk=72,hsv=72,nh=4,nr23=\[1,1\],kv=113,nb=3,mask=1,.*_K=f16",
         4,
     ),
+    ("lavapipe", "GATED_DELTA_NET", "head_size=(16|32),", 10),
+    ("swiftshader", "GATED_DELTA_NET", r"head_size=16,", 2),
+    ("lavapipe", "SSM_SCAN,SSM_CONV,RWKV_WKV6,RWKV_WKV7,GATED_LINEAR_ATTN", ".", 70),
+    ("lavapipe", "LIGHTNING_INDEXER", r"kv=\d{1,2},.*type_K=b?f16", 8),
+    (
+        "lavapipe",
+        "DSV4_HC_.*,ADD_ID,CUMSUM,SOLVE_TRI,TRI,DIAG.*,FILL,ARANGE,TIMESTEP_EMBEDDING",
+        ".",
+        120,
+    ),
+    ("lavapipe", "POOL_.*,UPSCALE,PAD.*,ROLL,ACC,SET,CONCAT,REPEAT", SMALL, 600),
+    (
+        "lavapipe",
+        "SUM,MEAN,GROUP_NORM,L2_NORM,ARGMAX,TOP_K,ARGSORT",
+        r"^(?!.*\d{5})",
+        400,
+    ),
+    ("lavapipe", "CONV_.*,COL2IM_1D", r"^(?!.*\d{3})", 700),
+    ("lavapipe", "IM2COL,IM2COL_3D,OUT_PROD", SMALL + "(?!.*p0=0,p1=0,p2)", 1500),
+    ("lavapipe", "ROPE,ROPE_BACK", r"type=f32.*mode=(8|24|40),.*fs=1.0.*ff=0", 20),
+    (
+        "lavapipe",
+        "ABS,SGN,NEG,STEP,X?I?ELU,GELU.*,HARD.*,EXP.*,SOFTPLUS,FLOOR,CEIL,ROUND,TRUNC,SQRT?,LOG,SIN,COS,LEAKY_RELU,GEGLU_.*,SWIGLU_.*",
+        "type=f32",
+        120,
+    ),
     ("lavapipe", "FLASH_ATTN_EXT", r"hsk=65,hsv=67,.*kv=113,", 2),
     (
         "lavapipe-22",
@@ -90,7 +116,7 @@ OPERATIONS = [
 @pytest.mark.parametrize(
     ("driver", "operations", "cases", "least"),
     OPERATIONS,
-    ids=[f"{row[1]}-{row[0]}" for row in OPERATIONS],
+    ids=[f"{row[1][:40]}-{row[0]}" for row in OPERATIONS],
 )
 def test_operations_agree_with_the_cpu(driver, operations, cases, least):
     output = llama(
@@ -108,21 +134,58 @@ def test_operations_agree_with_the_cpu(driver, operations, cases, least):
     assert passed == run >= least
 
 
-def test_whole_models_agree_with_the_cpu_in_two_splits():
+def test_whole_models_agree_with_the_cpu():
     output = llama(
         "test-llama-archs",
-        "-a",
-        "^(llama|qwen3|qwen3moe)$",
         "-b",
         "anygemm0",
         "-s",
         "1",
         "-v",
         "4",
+        ANYGEMM_VALIDATION="0",
     )
-    assert "all 4 test(s) passed" in output
+    assert int(re.search(r"all (\d+) test\(s\) passed", output)[1]) >= 131
     assert "anygemm0 KV buffer" in output
-    assert splits_in(output) == {1, 2}  # The CPU alone has one.
+
+
+def test_the_manual_lists_the_families_that_run_in_two_splits(tmp_path):
+    llama("test-llama-archs", "-s", "1", "-o", tmp_path)
+    splits = {}
+    for model in tmp_path.iterdir():
+        output = llama(
+            "llama-fit-params",
+            "-m",
+            model,
+            "-v",
+            "-ngl",
+            "99",
+            "-dev",
+            "anygemm0",
+            ANYGEMM_VALIDATION="0",
+        )
+        splits.setdefault(model.stem.rsplit("-", 1)[0], set()).update(splits_in(output))
+        model.unlink()
+    whole = sorted(family for family, counts in splits.items() if counts == {2})
+    print("These run whole:", ", ".join(whole))
+    manual = (ROOT / "docs/llama.md").read_text()
+    listed = re.search(r"## Models\n.*?```text\n(.*?)```", manual, re.DOTALL)[1]
+    # Debian's llama.cpp gains and loses families.
+    assert set(listed.replace(",", " ").split()) & splits.keys() <= set(whole)
+    assert len(whole) >= len(splits) - 4 >= 115
+
+
+@pytest.mark.parametrize("shape", ["tiny-qwen3.5", "tiny-gpt-oss", "tiny-gemma"])
+def test_each_random_model_runs_in_two_splits(tmp_path, shape):
+    model = tmp_path / "model.gguf"
+    subprocess.run(
+        [sys.executable, ROOT / "scripts/random_model.py", shape, model], check=True
+    )
+    output = llama(
+        "llama-fit-params", "-m", model, "-v", "-ngl", "99", "-dev", "anygemm0"
+    )
+    assert splits_in(output) == {2}
+    assert "does not support" not in output
 
 
 @pytest.mark.parametrize("mix", ["q3_k", "iq2_m"])
@@ -169,11 +232,17 @@ def test_layers_spread_over_two_drivers(tmp_path):
     assert "tg2" in output
 
 
-def test_a_model_that_writes_in_place_to_a_tensor_on_the_cpu_runs():
+def test_models_with_state_and_sparse_attention_pass_the_validation_layers():
     output = llama(
-        "test-llama-archs", "-a", "^deepseek32$", "-b", "anygemm0", "-s", "1"
+        "test-llama-archs",
+        "-a",
+        "^(qwen35|deepseek32|mamba2)$",
+        "-b",
+        "anygemm0",
+        "-s",
+        "1",
     )
-    assert re.search(r"all [1-9]\d* test\(s\) passed", output)
+    assert "all 3 test(s) passed" in output
 
 
 def test_a_software_driver_is_offered_only_when_it_is_named():

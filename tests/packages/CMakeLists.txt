@@ -33,3 +33,7 @@ add_library(anygemm-beside-loader OBJECT installed/beside_loader.cpp)
 anygemm_own_target(anygemm-beside-loader)
 target_link_libraries(anygemm-beside-loader PRIVATE anygemm::anygemm Vulkan::Headers)
 set_target_properties(anygemm-beside-loader PROPERTIES EXCLUDE_FROM_ALL ON)
+
+# Likewise: test_plugin_command.py compiles it.
+add_library(anygemm-private-ggml OBJECT EXCLUDE_FROM_ALL private_ggml.c)
+anygemm_own_target(anygemm-private-ggml)

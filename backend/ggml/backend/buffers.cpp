@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kDeviceAlignment = 256;
 constexpr size_t kHostAlignment = 64;  // What vkMapMemory promises.
+constexpr uint64_t kMostPinnedBytes = uint64_t{1} << 30U;
 
 Storage& storage_of(ggml_backend_buffer_t buffer) { return *static_cast<Storage*>(buffer->context); }
 
@@ -67,17 +68,13 @@ ggml_backend_buffer_i device_buffer_calls() {
     fill(storage_of(buffer), Storage::offset_of(tensor) + offset, size, value);
   };
   calls.set_tensor = [](ggml_backend_buffer_t buffer, ggml_tensor* tensor, const void* data, size_t offset,
-                        size_t size) {
-    Storage& storage = storage_of(buffer);
-    const std::span source(static_cast<const std::byte*>(data), size);
-    if (!storage.gpu->insist([&] { storage.gpu->weights().write(storage, tensor, offset, source); }))
-      report_failure(std::string("the tensor '") + ggml_get_name(tensor) + "' was not written");
-  };
+                        size_t size) { write_tensor(storage_of(buffer), tensor, data, offset, size, true); };
   calls.get_tensor = [](ggml_backend_buffer_t buffer, const ggml_tensor* tensor, void* data, size_t offset,
                         size_t size) {
     Storage& storage = storage_of(buffer);
     const std::span target(static_cast<std::byte*>(data), size);
     const auto read = [&] {
+      if ((tensor->flags & GGML_TENSOR_FLAG_OUTPUT) != 0) storage.gpu->transfers().prefetcher().discard();
       storage.gpu->weights().read(storage, Storage::offset_of(tensor) + offset, target);
     };
     if (storage.gpu->insist(read)) return;
@@ -98,6 +95,12 @@ std::byte* bytes_of(const ggml_tensor* tensor, size_t offset) {
   return static_cast<std::byte*>(tensor->data) + offset;
 }
 
+void note_change(ggml_backend_buffer_t buffer) {
+  if (buffer->usage != GGML_BACKEND_BUFFER_USAGE_WEIGHTS) return;
+  Gpu& gpu = *static_cast<HostStorage*>(buffer->context)->gpu;
+  gpu.attempt([&] { gpu.transfers().prefetcher().discard(); });
+}
+
 ggml_backend_buffer_i host_buffer_calls() {
   ggml_backend_buffer_i calls{};
   calls.get_base = [](ggml_backend_buffer_t buffer) -> void* {
@@ -105,21 +108,46 @@ ggml_backend_buffer_i host_buffer_calls() {
   };
   calls.free_buffer = [](ggml_backend_buffer_t buffer) {
     const std::unique_ptr<HostStorage> storage(static_cast<HostStorage*>(buffer->context));
-    storage->gpu->attempt([&] { storage->gpu->transfers().unpin(storage->memory); });
+    Gpu& gpu = *storage->gpu;
+    gpu.insist([&] { gpu.transfers().flush(); });
+    gpu.attempt([&] {
+      gpu.host_buffers().erase(storage->memory);
+      gpu.transfers().unpin(storage->memory);
+    });
   };
   calls.clear = [](ggml_backend_buffer_t buffer, uint8_t value) {
+    note_change(buffer);
     std::memset(static_cast<HostStorage*>(buffer->context)->memory, value, buffer->size);
   };
-  calls.memset_tensor = [](ggml_backend_buffer_t, ggml_tensor* tensor, uint8_t value, size_t offset,
-                           size_t size) { std::memset(bytes_of(tensor, offset), value, size); };
-  calls.set_tensor = [](ggml_backend_buffer_t, ggml_tensor* tensor, const void* data, size_t offset,
-                        size_t size) { std::memcpy(bytes_of(tensor, offset), data, size); };
+  calls.memset_tensor = [](ggml_backend_buffer_t buffer, ggml_tensor* tensor, uint8_t value, size_t offset,
+                           size_t size) {
+    note_change(buffer);
+    std::memset(bytes_of(tensor, offset), value, size);
+  };
+  calls.set_tensor = [](ggml_backend_buffer_t buffer, ggml_tensor* tensor, const void* data, size_t offset,
+                        size_t size) {
+    note_change(buffer);
+    std::memcpy(bytes_of(tensor, offset), data, size);
+  };
   calls.get_tensor = [](ggml_backend_buffer_t, const ggml_tensor* tensor, void* data, size_t offset,
                         size_t size) { std::memcpy(data, bytes_of(tensor, offset), size); };
   return calls;
 }
 
 }  // namespace
+
+void write_tensor(Storage& storage, const ggml_tensor* tensor, const void* data, size_t offset, size_t size,
+                  bool waits) {
+  Gpu& gpu = *storage.gpu;
+  const std::span source(static_cast<const std::byte*>(data), size);
+  const auto write = [&] {
+    gpu.weights().begin_write(storage, tensor, offset, source,
+                              gpu.is_sending_weights(tensor, offset, source.data()));
+    if (waits) gpu.transfers().finish_uploads();
+  };
+  if (!gpu.insist(write))
+    report_failure(std::string("the tensor '") + ggml_get_name(tensor) + "' was not written");
+}
 
 ggml_backend_buffer_type_i device_buffer_type_calls() {
   ggml_backend_buffer_type_i calls{};
@@ -156,6 +184,11 @@ ggml_backend_buffer_type_i host_buffer_type_calls() {
     return DeviceEntry::of(type->device).host_name.c_str();
   };
   calls.get_alignment = [](ggml_backend_buffer_type_t) { return kHostAlignment; };
+  // ggml spreads tensors over buffers of at most this size, so any number can be pinned.
+  calls.get_max_size = [](ggml_backend_buffer_type_t type) {
+    return static_cast<size_t>(
+        std::min(DeviceEntry::of(type->device).info.max_buffer_bytes, kMostPinnedBytes));
+  };
   calls.is_host = [](ggml_backend_buffer_type_t) { return true; };
   calls.alloc_buffer = [](ggml_backend_buffer_type_t type, size_t size) {
     HostStorage storage{DeviceEntry::of(type->device).gpu()};
@@ -163,7 +196,10 @@ ggml_backend_buffer_type_i host_buffer_type_calls() {
     // Ordinary memory is slower, but works too.
     if (storage.memory == nullptr)
       return ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), size);
-    return ggml_backend_buffer_init(type, host_buffer_calls(), new HostStorage(std::move(storage)), size);
+    ggml_backend_buffer_t buffer =
+        ggml_backend_buffer_init(type, host_buffer_calls(), new HostStorage(storage), size);
+    storage.gpu->attempt([&] { storage.gpu->host_buffers().emplace(storage.memory, buffer); });
+    return buffer;
   };
   return calls;
 }

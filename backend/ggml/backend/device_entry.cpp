@@ -40,14 +40,25 @@ ggml_backend_t create_backend(ggml_backend_dev_t device, const char* /*parameter
     delete &gpu_of(self);
     delete self;
   };
+  backend->iface.set_tensor_async = [](ggml_backend_t self, ggml_tensor* tensor, const void* data,
+                                       size_t offset, size_t size) {
+    Storage* storage = Storage::of(tensor);
+    if (storage == nullptr || storage->gpu != gpu_of(self))
+      return ggml_backend_tensor_set(tensor, data, offset, size);
+    write_tensor(*storage, tensor, data, offset, size, false);
+  };
+  backend->iface.synchronize = [](ggml_backend_t self) {
+    Gpu& own = *gpu_of(self);
+    own.insist([&] { own.transfers().finish_uploads(); });
+  };
   backend->iface.graph_compute = [](ggml_backend_t self, ggml_cgraph* graph) {
     Gpu& own = *gpu_of(self);
     return own.attempt([&] { own.compute(*graph); });
   };
   // Older versions have no third parameter.
   backend->iface.graph_optimize = [](ggml_backend_t self, ggml_cgraph* graph, auto... allocator) {
-    gather_sibling_gemms(*graph);
-    keep_inputs_of_experts(*graph, [&]([[maybe_unused]] ggml_tensor* tensor,
+    reorder_for_fusions(*graph);
+    keep_inputs_of_fusions(*graph, [&]([[maybe_unused]] ggml_tensor* tensor,
                                        [[maybe_unused]] ggml_tensor* until) {
       ((allocator != nullptr ? allocator->add_alloc_dep(allocator->user_data, tensor, until) : void()), ...);
     });
@@ -71,8 +82,8 @@ enum ggml_backend_dev_type get_type(ggml_backend_dev_t device) {
 
 // Older versions lack the member.
 template <typename Capabilities>
-void allow_mapped_files(Capabilities& capabilities) {
-  if constexpr (requires { capabilities.mmap_support; }) capabilities.mmap_support = true;
+void allow_mapped_files(Capabilities& capabilities, bool is_allowed) {
+  if constexpr (requires { capabilities.mmap_support; }) capabilities.mmap_support = is_allowed;
 }
 
 void get_properties(ggml_backend_dev_t device, ggml_backend_dev_props* properties) {
@@ -85,7 +96,8 @@ void get_properties(ggml_backend_dev_t device, ggml_backend_dev_props* propertie
   // By this llama.cpp sees that another backend's device is the same GPU.
   properties->device_id = entry.bus_address.empty() ? nullptr : entry.bus_address.c_str();
   properties->caps.host_buffer = true;
-  allow_mapped_files(properties->caps);
+  // A mapped model would be in the system's memory twice.
+  allow_mapped_files(properties->caps, entry.info.kind != ANYGEMM_DEVICE_INTEGRATED);
 }
 
 bool is_worth_offloading(ggml_backend_dev_t /*device*/, const ggml_tensor* node) {

@@ -13,6 +13,7 @@
 namespace anygemm::plugin {
 
 class Gpu;
+struct Storage;
 
 class DeviceEntry {
  public:
@@ -40,6 +41,9 @@ class DeviceEntry {
 };
 
 // buffers.cpp
+// Unless it waits, the data must stay as it is until the backend is synchronized.
+void write_tensor(Storage& storage, const ggml_tensor* tensor, const void* data, size_t offset, size_t size,
+                  bool waits);
 ggml_backend_buffer_type_i device_buffer_type_calls();
 ggml_backend_buffer_type_i host_buffer_type_calls();
 

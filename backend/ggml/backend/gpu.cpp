@@ -131,6 +131,7 @@ void Gpu::compute(const ggml_cgraph& graph) {
   if (has_failed_)
     throw Error(ANYGEMM_DEVICE_LOST,
                 "the device has failed; free the model and its contexts, and load it again");
+  transfers_.before_graph([this] { return free_bytes(); });
   if (programs_version_ != version()) programs_.clear();
   if (KeptProgram* kept = programs_.find(graph)) {
     runner_.run(kept->program, trace_setting_.empty() ? &kept->replay : nullptr);
@@ -172,8 +173,20 @@ void Gpu::warm_up(const ggml_cgraph& graph) {
                                 std::to_string(taken.count()) + " ms");
 }
 
+bool Gpu::is_sending_weights(const ggml_tensor* target, uint64_t offset, const std::byte* source) const {
+  auto found = host_buffers_.upper_bound(source);
+  if (found == host_buffers_.begin() ||
+      Storage::buffer_of(target)->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE)
+    return false;
+  const auto& [start, buffer] = *--found;
+  const uint64_t position = reinterpret_cast<uintptr_t>(source) - reinterpret_cast<uintptr_t>(start);
+  return buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS && position >= offset &&
+         position - offset + ggml_nbytes(target) <= buffer->size;
+}
+
 Buffer Gpu::allocate(uint64_t bytes) {
   weights_.release_staging();
+  transfers_.stop_prefetching();
   Buffer buffer = device_.allocate(bytes);
   allocated_bytes_ += bytes;
   return buffer;
@@ -193,13 +206,15 @@ void Gpu::forget_buffer(uint64_t bytes) noexcept {
 
 std::string Gpu::summary() const {
   const anygemm_device_limits limits = device_.limits();
-  std::array<char, 200> text{};
-  std::snprintf(
-      text.data(), text.size(),
-      "%llu submissions, the longest of %.1f ms in a budget of %.1f ms; load limit %u%%; %.1f MiB of scratch",
-      static_cast<unsigned long long>(limits.submissions), limits.longest_submission_seconds * 1e3,
-      limits.submission_seconds * 1e3, limits.load_percent,
-      static_cast<double>(scratch_.bytes()) / (1U << 20U));
+  std::array<char, 256> text{};
+  std::snprintf(text.data(), text.size(),
+                "%llu submissions, the longest of %.1f ms in a budget of %.1f ms; load limit %u%%; %.1f MiB "
+                "of scratch; "
+                "%.1f MiB of weights prefetched",
+                static_cast<unsigned long long>(limits.submissions), limits.longest_submission_seconds * 1e3,
+                limits.submission_seconds * 1e3, limits.load_percent,
+                static_cast<double>(scratch_.bytes()) / (1U << 20U),
+                static_cast<double>(transfers_.prefetcher().served_bytes()) / (1U << 20U));
   return text.data();
 }
 
@@ -225,13 +240,15 @@ uint64_t Gpu::free_bytes() const {
                                            .pNext = &budget};
   vulkan_.instance_call<PFN_vkGetPhysicalDeviceMemoryProperties2>("vkGetPhysicalDeviceMemoryProperties2")(
       vulkan_.physical_device, &memory);
-  uint64_t most = 0;
+  uint64_t all = 0;
+  uint64_t most_local = 0;
   for (uint32_t heap = 0; heap < memory.memoryProperties.memoryHeapCount; ++heap) {
+    const uint64_t room = budget.heapBudget[heap] - std::min(budget.heapBudget[heap], budget.heapUsage[heap]);
+    all += room;
     if ((memory.memoryProperties.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
-      most =
-          std::max(most, budget.heapBudget[heap] - std::min(budget.heapBudget[heap], budget.heapUsage[heap]));
+      most_local = std::max(most_local, room);
   }
-  return std::min(most, total);
+  return std::min(device_.info().kind == ANYGEMM_DEVICE_INTEGRATED ? all : most_local, total);
 }
 
 std::string Gpu::bus_address() const {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -38,6 +39,11 @@ class Gpu {
   void warm_up(const ggml_cgraph& graph);
   Buffer allocate(uint64_t bytes);
   [[nodiscard]] std::string summary() const;
+  // The ggml buffers of pinned memory, by their first byte.
+  std::map<const std::byte*, const ggml_backend_buffer*>& host_buffers() { return host_buffers_; }
+  // Whether ggml's scheduler is sending weights from pinned memory for one graph.
+  [[nodiscard]] bool is_sending_weights(const ggml_tensor* target, uint64_t offset,
+                                        const std::byte* source) const;
   Transfers& transfers() { return transfers_; }
   Weights& weights() { return weights_; }
 
@@ -67,6 +73,7 @@ class Gpu {
   std::mutex mutex_;
   std::atomic<bool> has_failed_ = false;
   std::atomic<uint64_t> allocated_bytes_ = 0;
+  std::map<const std::byte*, const ggml_backend_buffer*> host_buffers_;
   bool warms_up_;
   std::unordered_map<uint64_t, int64_t> warmed_tokens_;  // By the hash of a graph's structure.
   Programs programs_;

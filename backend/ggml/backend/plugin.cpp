@@ -1,13 +1,13 @@
-// The entry point: the check of ggml's version, and the list of devices.
+// The entry point, and the list of devices.
 #include <anygemm.hpp>
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "backend/ggml/backend/compatibility.h"
 #include "backend/ggml/backend/device_entry.h"
 #include "backend/ggml/backend/log.h"
 #include "host/core/environment.h"
@@ -15,25 +15,6 @@
 
 namespace anygemm::plugin {
 namespace {
-
-// Empty if the running ggml is the one that the plugin was built for. GGML_BACKEND_API_VERSION does not tell:
-// tables grow and operations are renumbered under one number, and also between two releases.
-std::string version_mismatch() {
-  const std::string_view running = ggml_version();
-  if (running.substr(0, running.find_first_of("-+")) != ANYGEMM_GGML_VERSION)
-    return "ggml " + std::string(running);
-  constexpr std::array<std::pair<ggml_op, std::string_view>, 6> kNames{
-      {{GGML_OP_RMS_NORM, "RMS_NORM"},
-       {GGML_OP_MUL_MAT, "MUL_MAT"},
-       {GGML_OP_ROPE, "ROPE"},
-       {GGML_OP_ARGSORT, "ARGSORT"},
-       {GGML_OP_FLASH_ATTN_EXT, "FLASH_ATTN_EXT"},
-       {GGML_OP_GLU, "GLU"}}};
-  for (const auto& [op, name] : kNames) {
-    if (name != ggml_op_name(op)) return "a revision of it that numbers its operations otherwise";
-  }
-  return {};
-}
 
 // As in the library, a number of three digits or more is a model's, not an index.
 bool is_named(const anygemm_device_info& device, const std::string& wanted) {
@@ -83,33 +64,35 @@ std::vector<anygemm_device_info> chosen_devices() {
 struct Registry {
   Registry() {
     table.api_version = GGML_BACKEND_API_VERSION;
-    table.context = this;
     table.iface.get_name = [](ggml_backend_reg_t) { return "anygemm"; };
-    table.iface.get_device_count = [](ggml_backend_reg_t self) { return of(self).entries.size(); };
-    table.iface.get_device = [](ggml_backend_reg_t self, size_t index) {
-      return index < of(self).entries.size() ? &of(self).entries[index].device : nullptr;
+    table.iface.get_device_count = [](ggml_backend_reg_t) { return instance().entries.size(); };
+    table.iface.get_device = [](ggml_backend_reg_t, size_t index) {
+      return index < instance().entries.size() ? &instance().entries[index].device : nullptr;
     };
     for (const anygemm_device_info& device : chosen_devices())
       entries.emplace_back(device, entries.size(), &table);
   }
 
-  static Registry& of(ggml_backend_reg_t self) { return *static_cast<Registry*>(self->context); }
+  static Registry& instance() {
+    // Never destroyed: at exit the driver may be gone already, or ggml's users may not have finished.
+    static auto* const registry = new Registry;
+    return *registry;
+  }
 
+  // Its context stays null. ggml does not show the size of this table, so a longer one would take that for a
+  // call.
   ggml_backend_reg table{};
   std::deque<DeviceEntry> entries;
 };
 
-ggml_backend_reg_t load() {
-  if (const std::string other = version_mismatch(); !other.empty()) {
-    throw Error(ANYGEMM_UNSUPPORTED,
-                ("this plugin was built for ggml " ANYGEMM_GGML_VERSION ", and the program has " + other +
-                 ". Rebuild it: configure anygemm with -DANYGEMM_LLAMA_CPP=<the llama.cpp checkout that the "
-                 "program was built from>, and build the target ggml-anygemm")
-                    .c_str());
-  }
-  // Never destroyed: at exit the driver may be gone already, or ggml's users may not have finished.
-  static auto* const registry = new Registry;
-  return &registry->table;
+bool is_compatible(const void* caller) {
+  const std::string other = ggml_mismatch(caller);
+  if (other.empty()) return true;
+  log(GGML_LOG_LEVEL_ERROR,
+      "this plugin was built for " + expected_ggml() + ", and the program has " + other +
+          ". Run `anygemm-plugin PROGRAM` to build one for it. In a checkout of anygemm, configure with "
+          "-DANYGEMM_LLAMA_CPP=<the llama.cpp that the program was built from> instead");
+  return false;
 }
 
 }  // namespace
@@ -117,13 +100,21 @@ ggml_backend_reg_t load() {
 
 #if defined(_WIN32)
 #define ANYGEMM_PLUGIN_API __declspec(dllexport)
+#define ANYGEMM_CALLER nullptr
 #else
 #define ANYGEMM_PLUGIN_API __attribute__((visibility("default")))
+#define ANYGEMM_CALLER __builtin_return_address(0)
 #endif
+
+// For anygemm-plugin, which must work on a machine with no Vulkan driver too.
+extern "C" ANYGEMM_PLUGIN_API bool anygemm_ggml_is_compatible() {
+  return anygemm::plugin::is_compatible(nullptr);
+}
 
 extern "C" ANYGEMM_PLUGIN_API ggml_backend_reg_t ggml_backend_init() {
   try {
-    return anygemm::plugin::load();
+    return anygemm::plugin::is_compatible(ANYGEMM_CALLER) ? &anygemm::plugin::Registry::instance().table
+                                                          : nullptr;
   } catch (const std::exception& error) {
     anygemm::plugin::log(GGML_LOG_LEVEL_ERROR, error.what());
     return nullptr;

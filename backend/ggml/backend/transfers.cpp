@@ -1,6 +1,7 @@
 #include "backend/ggml/backend/transfers.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace anygemm::plugin {
 namespace {
@@ -8,24 +9,18 @@ namespace {
 constexpr uint64_t kWordBytes = 4;
 constexpr uint64_t kMostUpdateBytes = 65536;  // Vulkan's limit.
 constexpr size_t kMostWaiting = 16;
-constexpr double kSlowBusBytesPerSecond = 2e9;
 
-// Calls record(commands, position, bytes) for parts that each fit the time budget.
-template <typename Record>
-void submit_in_parts(Device& device, uint64_t bytes, const Record& record) {
-  const double seconds = std::min(device.limits().submission_seconds / 2, 1.0);
-  const uint64_t most =
-      (static_cast<uint64_t>(seconds * kSlowBusBytesPerSecond) / kWordBytes + 1) * kWordBytes;
-  for (uint64_t position = 0; position < bytes; position += most) {
-    const uint64_t part = std::min(most, bytes - position);
-    device.submit([&](VkCommandBuffer commands) { record(commands, position, part); },
-                  static_cast<double>(part) / kSlowBusBytesPerSecond);
-  }
-}
+double bus_seconds(uint64_t bytes) { return static_cast<double>(bytes) / kSlowBusBytesPerSecond; }
 
 }  // namespace
 
 void Transfers::upload(const Buffer& buffer, uint64_t offset, std::span<const std::byte> source) {
+  begin_upload(buffer, offset, source, {});
+  finish_uploads();
+}
+
+void Transfers::begin_upload(const Buffer& buffer, uint64_t offset, std::span<const std::byte> source,
+                             std::span<const std::byte> whole) {
   if (source.empty()) return;
   if (source.size() <= kMostUpdateBytes && (offset | source.size()) % kWordBytes == 0) {
     const auto collides = [&](const Update& update) {
@@ -33,24 +28,41 @@ void Transfers::upload(const Buffer& buffer, uint64_t offset, std::span<const st
              offset < update.offset + update.bytes.size();
     };
     if (waiting_.size() == kMostWaiting || std::ranges::any_of(waiting_, collides)) flush();
+    submit_copies();
     waiting_.push_back({buffer.handle(), offset, {source.begin(), source.end()}});
     return;
   }
-  flush();
-  if (const Place place = place_of(source); place.buffer != VK_NULL_HANDLE) {
-    copy(place, {buffer.handle(), offset}, source.size());
-    device_.wait();
-  } else {
+  Place place = place_of(source);
+  if (place.buffer == VK_NULL_HANDLE) {
+    flush();
+    // The library then writes straight to the buffer.
+    if (is_integrated_) device_.wait();
     device_.upload(buffer, offset, source.data(), source.size());
+    return;
   }
+  VkBuffer pinned = place.buffer;
+  if (const Place start = place_of(whole); start.buffer == pinned) {
+    const uint64_t within = place.offset - start.offset;
+    place = prefetcher_.source_of({start, whole.size(), whole.data()}, source.size());
+    place.offset += within;
+  }
+  reads_host_ = reads_host_ || place.buffer == pinned;
+  begin_copy(place, {buffer.handle(), offset}, source.size());
+}
+
+void Transfers::finish_uploads() {
+  if (!std::exchange(reads_host_, false)) return;
+  submit_copies();
+  device_.wait();
 }
 
 void Transfers::download(const Buffer& buffer, uint64_t offset, std::span<std::byte> target) {
-  flush();
   if (const Place place = place_of(target); place.buffer != VK_NULL_HANDLE) {
-    copy({buffer.handle(), offset}, place, target.size());
+    begin_copy({buffer.handle(), offset}, place, target.size());
+    flush();
     device_.wait();
   } else {
+    flush();
     device_.download(buffer, offset, target.data(), target.size());
   }
 }
@@ -63,24 +75,47 @@ void Transfers::fill(const Buffer& buffer, uint64_t offset, uint64_t bytes, uint
   upload(buffer, offset, std::span(word).first(head));
   upload(buffer, offset + bytes - tail, std::span(word).first(tail));
   flush();
-  submit_in_parts(device_, bytes - head - tail,
-                  [&](VkCommandBuffer commands, uint64_t position, uint64_t part) {
-                    vulkan_.vkCmdFillBuffer(commands, buffer.handle(), offset + head + position, part,
-                                            value * 0x01010101U);
-                  });
+  const uint64_t most = bytes_per_submission(device_);
+  for (uint64_t position = head; position < bytes - tail; position += most) {
+    const uint64_t part = std::min(most, bytes - tail - position);
+    const auto record = [&](VkCommandBuffer commands) {
+      vulkan_.vkCmdFillBuffer(commands, buffer.handle(), offset + position, part, value * 0x01010101U);
+    };
+    device_.submit(record, bus_seconds(part));
+  }
 }
 
 void Transfers::copy(const Buffer& source, uint64_t source_offset, const Buffer& target,
                      uint64_t target_offset, uint64_t bytes) {
   flush();
-  copy({source.handle(), source_offset}, {target.handle(), target_offset}, bytes);
+  begin_copy({source.handle(), source_offset}, {target.handle(), target_offset}, bytes);
+  flush();
 }
 
-void Transfers::copy(Place source, Place target, uint64_t bytes) {
-  submit_in_parts(device_, bytes, [&](VkCommandBuffer commands, uint64_t position, uint64_t part) {
-    const VkBufferCopy region{source.offset + position, target.offset + position, part};
-    vulkan_.vkCmdCopyBuffer(commands, source.buffer, target.buffer, 1, &region);
-  });
+void Transfers::begin_copy(Place source, Place target, uint64_t bytes) {
+  const bool continues = !copies_.regions.empty() && copies_.source == source.buffer &&
+                         copies_.target == target.buffer &&
+                         copies_.regions.back().dstOffset + copies_.regions.back().size <= target.offset;
+  if (!continues) flush();
+  const uint64_t most = bytes_per_submission(device_);
+  for (uint64_t position = 0; position < bytes; position += most) {
+    const uint64_t part = std::min(most, bytes - position);
+    if (copies_.bytes + part > most) submit_copies();
+    copies_.source = source.buffer;
+    copies_.target = target.buffer;
+    copies_.regions.push_back({source.offset + position, target.offset + position, part});
+    copies_.bytes += part;
+  }
+}
+
+void Transfers::submit_copies() {
+  if (copies_.regions.empty()) return;
+  const Copies copies = std::exchange(copies_, {});
+  const auto record = [&](VkCommandBuffer commands) {
+    vulkan_.vkCmdCopyBuffer(commands, copies.source, copies.target,
+                            static_cast<uint32_t>(copies.regions.size()), copies.regions.data());
+  };
+  device_.submit(record, bus_seconds(copies.bytes));
 }
 
 void Transfers::record_waiting(VkCommandBuffer commands) const {
@@ -92,72 +127,50 @@ void Transfers::record_waiting(VkCommandBuffer commands) const {
 }
 
 void Transfers::flush() {
+  submit_copies();
   if (waiting_.empty()) return;
   device_.submit([&](VkCommandBuffer commands) { record_waiting(commands); }, 0);
   forget_waiting();
 }
 
-Transfers::Place Transfers::place_of(std::span<const std::byte> host) const {
+void Transfers::before_graph(const std::function<uint64_t()>& free_bytes) {
+  submit_copies();
+  const std::optional<HostWeights> next = prefetcher_.due();
+  if (!next) return;
+  device_.wait();
+  prefetcher_.start(*next, free_bytes);
+}
+
+void Transfers::stop_prefetching() {
+  if (!prefetcher_.has_memory()) return;
+  flush();
+  device_.wait();
+  prefetcher_.reset();
+}
+
+Place Transfers::place_of(std::span<const std::byte> host) const {
   auto found = pinned_.upper_bound(host.data());
-  if (found == pinned_.begin()) return {};
+  if (host.empty() || found == pinned_.begin()) return {};
   --found;
   const uint64_t offset =
       reinterpret_cast<uintptr_t>(host.data()) - reinterpret_cast<uintptr_t>(found->first);
-  return offset + host.size() <= found->second.bytes ? Place{found->second.buffer, offset} : Place{};
-}
-
-// The CPU backend computes in this memory, so it must be cached.
-uint32_t Transfers::host_memory_type(uint32_t allowed) const {
-  constexpr VkMemoryPropertyFlags kNeeded = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
-                                            VK_MEMORY_PROPERTY_HOST_COHERENT_BIT |
-                                            VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
-  VkPhysicalDeviceMemoryProperties memory{};
-  vulkan_.instance_call<PFN_vkGetPhysicalDeviceMemoryProperties>("vkGetPhysicalDeviceMemoryProperties")(
-      vulkan_.physical_device, &memory);
-  for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-    if (((allowed >> type) & 1U) != 0 && (memory.memoryTypes[type].propertyFlags & kNeeded) == kNeeded)
-      return type;
-  }
-  throw Error(ANYGEMM_UNSUPPORTED, "the device cannot access any cached host memory");
+  return offset + host.size() <= found->second->bytes() ? Place{found->second->handle(), offset} : Place{};
 }
 
 std::byte* Transfers::pin(uint64_t bytes) {
   if (bytes > device_.info().max_buffer_bytes)
     throw Error(ANYGEMM_OUT_OF_MEMORY,
                 "a pinned host buffer of this size exceeds the device's largest allocation");
-  Pinned pinned{.bytes = bytes};
-  try {
-    const VkBufferCreateInfo buffer{
-        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-        .size = bytes,
-        .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-    check(vulkan_.vkCreateBuffer(vulkan_.device, &buffer, nullptr, &pinned.buffer), "vkCreateBuffer");
-    VkMemoryRequirements needs{};
-    vulkan_.vkGetBufferMemoryRequirements(vulkan_.device, pinned.buffer, &needs);
-    const VkMemoryAllocateInfo memory{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                      .allocationSize = needs.size,
-                                      .memoryTypeIndex = host_memory_type(needs.memoryTypeBits)};
-    check(vulkan_.vkAllocateMemory(vulkan_.device, &memory, nullptr, &pinned.memory), "vkAllocateMemory");
-    check(vulkan_.vkBindBufferMemory(vulkan_.device, pinned.buffer, pinned.memory, 0), "vkBindBufferMemory");
-    void* mapped = nullptr;
-    check(vulkan_.vkMapMemory(vulkan_.device, pinned.memory, 0, VK_WHOLE_SIZE, 0, &mapped), "vkMapMemory");
-    pinned_.emplace(static_cast<const std::byte*>(mapped), pinned);
-    return static_cast<std::byte*>(mapped);
-  } catch (...) {
-    release(pinned);
-    throw;
-  }
+  auto buffer = std::make_unique<RawBuffer>(vulkan_, bytes, RawBuffer::Side::host);
+  std::byte* memory = buffer->mapped();
+  pinned_.emplace(memory, std::move(buffer));
+  return memory;
 }
 
 void Transfers::unpin(const std::byte* memory) noexcept {
   const auto entry = pinned_.extract(memory);
-  // A hung device may yet write to it.
-  if (entry && anygemm_wait(device_.get(), nullptr) != ANYGEMM_TIMEOUT) release(entry.mapped());
-}
-
-void Transfers::release(const Pinned& pinned) const noexcept {
-  vulkan_.vkDestroyBuffer(vulkan_.device, pinned.buffer, nullptr);
-  vulkan_.vkFreeMemory(vulkan_.device, pinned.memory, nullptr);
+  if (entry && anygemm_wait(device_.get(), nullptr) == ANYGEMM_TIMEOUT) entry.mapped()->abandon();
+  prefetcher_.reset();
 }
 
 }  // namespace anygemm::plugin

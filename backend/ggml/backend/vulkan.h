@@ -15,7 +15,8 @@ namespace anygemm::plugin {
   EACH(vkCmdPipelineBarrier) EACH(vkCmdUpdateBuffer) EACH(vkCreateBuffer) EACH(vkDestroyBuffer)              \
   EACH(vkFreeMemory) EACH(vkGetBufferMemoryRequirements) EACH(vkMapMemory) EACH(vkCreateCommandPool)         \
   EACH(vkDestroyCommandPool) EACH(vkAllocateCommandBuffers) EACH(vkBeginCommandBuffer)                       \
-  EACH(vkEndCommandBuffer) EACH(vkCmdExecuteCommands)
+  EACH(vkEndCommandBuffer) EACH(vkCmdExecuteCommands) EACH(vkCreateFence) EACH(vkDestroyFence)               \
+  EACH(vkResetFences) EACH(vkWaitForFences) EACH(vkResetCommandPool) EACH(vkQueueSubmit)
 // clang-format on
 
 struct Vulkan : anygemm_vulkan {

@@ -119,14 +119,16 @@ void Weights::unpack_to_staging(const Storage& storage, uint64_t offset, const W
   device_.enqueue(plans_.get(weight.problem, ANYGEMM_UNPACK_A)->usual().plan, operands);
 }
 
-void Weights::write(Storage& storage, const ggml_tensor* tensor, uint64_t offset,
-                    std::span<const std::byte> source) {
+void Weights::begin_write(Storage& storage, const ggml_tensor* tensor, uint64_t offset,
+                          std::span<const std::byte> source, bool is_from_weights) {
   const uint64_t start = Storage::offset_of(tensor) + offset;
   unpack(storage, start, source.size());
   // A tensor that arrives in pieces is packed by its first GEMM instead.
   Weight* weight = source.size() == ggml_nbytes(tensor) ? awaiting_packing(storage, tensor) : nullptr;
   if (weight == nullptr) {
-    transfers_.upload(storage.memory, start, source);
+    transfers_.begin_upload(
+        storage.memory, start, source,
+        is_from_weights ? std::span(source.data() - offset, ggml_nbytes(tensor)) : source.first(0));
     return;
   }
   transfers_.upload(staging(source.size()), 0, source);

@@ -23,7 +23,9 @@ class Weights {
   uint64_t room_for(const ggml_tensor* tensor);
   void note_allocation(Storage& storage, const ggml_tensor* tensor);
 
-  void write(Storage& storage, const ggml_tensor* tensor, uint64_t offset, std::span<const std::byte> source);
+  // As Transfers::begin_upload.
+  void begin_write(Storage& storage, const ggml_tensor* tensor, uint64_t offset,
+                   std::span<const std::byte> source, bool is_from_weights);
   void read(Storage& storage, uint64_t offset, std::span<std::byte> target);
   // Call before bytes are read or changed in some other way. What is unpacked may be packed again.
   void unpack(Storage& storage, uint64_t offset, uint64_t bytes);

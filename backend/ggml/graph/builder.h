@@ -1,6 +1,7 @@
 // Builds a program: gives commands their scratch memory, and orders them by the memory that they touch.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -31,7 +32,7 @@ constexpr uint64_t halves(uint64_t low, uint64_t high) { return low | (high << 1
 inline constexpr uint64_t kMostHalf = 0xffff;
 
 // Each use has one buffer, so a command that takes it runs after the last one that did.
-enum class ScratchUse { workspace, first_copy, second_copy, packed_activations };
+enum class ScratchUse { workspace, first_copy, second_copy, intermediate, packed_activations };
 
 // Device memory that the commands of all programs take turns with.
 class Scratch {
@@ -46,7 +47,7 @@ class Scratch {
 
  private:
   // Small plans take turns with a few workspaces, so that they can run side by side.
-  static constexpr size_t kUses = 4;
+  static constexpr size_t kUses = 5;
   static constexpr size_t kSmallWorkspaces = 3;
 
   Device& device_;
@@ -68,6 +69,14 @@ class Builder {
   [[nodiscard]] const anygemm_shader_facts& facts() const { return facts_; }
   // For a kernel that does little but move so many bytes.
   [[nodiscard]] Launch memory_bound(uint64_t items, uint64_t bytes, uint64_t item_iterations) const;
+  // The same for one in which each invocation computes one element.
+  [[nodiscard]] Launch over_elements(uint64_t elements, uint64_t element_bytes, uint64_t iterations) const {
+    return memory_bound(divide_up(elements, kThreads), elements * element_bytes, iterations);
+  }
+  // The same for long items, of which there may be too few to fill the device.
+  [[nodiscard]] Launch serial_items(uint64_t items, uint64_t item_bytes, uint64_t item_iterations) const {
+    return memory_bound(items, std::max<uint64_t>(items, facts_.compute_units) * item_bytes, item_iterations);
+  }
 
   Range scratch(ScratchUse use, uint64_t bytes);
   View scratch(ScratchUse use, ggml_type type, const std::array<uint64_t, 4>& extent);
@@ -95,7 +104,7 @@ class Builder {
     warm_up_->add(request);
     return nullptr;
   }
-  // Runs a fusion, a GEMM or attention. The workspace is supplied here.
+  // Runs a fusion, a GEMM, a convolution or attention. The workspace is supplied here.
   void add(std::shared_ptr<CachedPlan> plan, std::vector<anygemm_operands> groups);
   void mark_as_prompt() { program_.is_prompt = true; }
 

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
+#include <span>
+#include <utility>
 #include <vector>
 
 namespace anygemm::plugin {
@@ -36,10 +37,11 @@ class Graph {
     for (int index = 0; index < graph.n_nodes; ++index) {
       const ggml_tensor* node = graph.nodes[index];
       if (!is_idle(node) && (node->flags & GGML_TENSOR_FLAG_COMPUTE) != 0) nodes_.push_back(node);
-      std::ranges::copy_if(node->src, std::back_inserter(operands_),
-                           [](const ggml_tensor* source) { return source != nullptr; });
+      for (const ggml_tensor* source : node->src) {
+        if (source != nullptr) uses_.emplace_back(source, node);
+      }
     }
-    std::ranges::sort(operands_);
+    std::ranges::sort(uses_);
   }
 
   [[nodiscard]] const std::vector<const ggml_tensor*>& nodes() const { return nodes_; }
@@ -55,7 +57,7 @@ class Graph {
     if ((tensor->flags & GGML_TENSOR_FLAG_OUTPUT) != 0 || (tensor->view_src != nullptr && !is_idle(tensor)))
       return false;
     // ggml's counts are those of the graph as it was built, and a source may have been edited since.
-    if (std::ssize(std::ranges::equal_range(operands_, tensor)) > readers) return false;
+    if (std::ssize(uses_of(tensor)) > readers) return false;
     return reader_count(graph_, tensor) == readers;
   }
 
@@ -69,6 +71,24 @@ class Graph {
       if (!is_all || !is_private(operand)) return false;
     }
     return is_private(node);
+  }
+
+  // The same, but that views with no elements may also be taken of the node.
+  [[nodiscard]] bool feeds_but_for_empty_views(const ggml_tensor* node, const ggml_tensor* operand) const {
+    const std::vector<const ggml_tensor*> readers = readers_of(node);
+    const auto count = static_cast<int32_t>(readers.size());
+    const auto is_spare = [](const ggml_tensor* reader) { return is_view(reader) && ggml_is_empty(reader); };
+    const auto used = std::ranges::find_if_not(readers, is_spare);
+    if (!is_private(node, count) || std::ranges::count_if(readers, is_spare) != count - 1) return false;
+    return operand == node || (is_view(*used) && (*used)->data == node->data && ggml_is_contiguous(*used) &&
+                               ggml_nelements(*used) == ggml_nelements(node) && feeds(*used, operand));
+  }
+
+  // The nodes of this graph, idle ones too, that have the tensor as a source.
+  [[nodiscard]] std::vector<const ggml_tensor*> readers_of(const ggml_tensor* tensor) const {
+    std::vector<const ggml_tensor*> readers;
+    for (const auto& [operand, reader] : uses_of(tensor)) readers.push_back(reader);
+    return readers;
   }
 
   // The other operand of a binary node that `node` feeds, in its own shape. Null if there is none.
@@ -86,9 +106,16 @@ class Graph {
   }
 
  private:
+  using Use = std::pair<const ggml_tensor*, const ggml_tensor*>;  // A source, and the node that reads it.
+
+  [[nodiscard]] std::span<const Use> uses_of(const ggml_tensor* tensor) const {
+    const auto found = std::ranges::equal_range(uses_, tensor, {}, &Use::first);
+    return {found.begin(), found.end()};
+  }
+
   const ggml_cgraph& graph_;
   std::vector<const ggml_tensor*> nodes_;
-  std::vector<const ggml_tensor*> operands_;  // Sorted, and each as often as it is read.
+  std::vector<Use> uses_;  // Sorted.
 };
 
 }  // namespace anygemm::plugin

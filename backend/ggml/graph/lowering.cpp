@@ -65,7 +65,7 @@ bool supports(const ggml_tensor* node, const anygemm_shader_facts& facts) {
   const auto is_absent = [](const ggml_tensor* source) { return source == nullptr; };
   return operation != nullptr &&
          std::ranges::all_of(std::span(node->src).subspan(operation->sources), is_absent) &&
-         (operation->is_in_library || is_addressable(node)) && operation->supports(node, facts);
+         (operation->has_wide_sizes || is_addressable(node)) && operation->supports(node, facts);
 }
 
 Program lower(Lowering& lowering) {

@@ -1,6 +1,7 @@
 // Lowering turns the nodes of a ggml graph into the commands of a program, through the table in ops/.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -37,6 +38,7 @@ struct Lowering {
   bool is_traced;
   std::map<const ggml_tensor*, Norm> norms;  // Those that were left to their readers, by their results.
   std::optional<PackedActivations> packed;
+  std::map<const ggml_tensor*, const ggml_tensor*> gathers;  // GET_ROWS that were left to a reader, by that.
 };
 
 // The plugin's kernels count bytes in 32 bits, and index a row with 31.
@@ -56,6 +58,12 @@ inline bool is_in_place_or_apart(const View& source, const View& target) {
 
 // An empty view for an absent operand.
 inline View optional_view(const ggml_tensor* tensor) { return tensor != nullptr ? View(tensor) : View(); }
+
+inline bool is_all_f32(const ggml_tensor* node) {
+  return node->type == GGML_TYPE_F32 && std::ranges::all_of(node->src, [](const ggml_tensor* source) {
+           return source == nullptr || source->type == GGML_TYPE_F32;
+         });
+}
 
 // For a type that the operation's `supports` has accepted.
 inline uint32_t type_constant(const View& view) { return kernel_type(view.type).value_or(0); }

@@ -125,6 +125,13 @@ std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_attention& attention) {
   });
 }
 
+std::shared_ptr<CachedPlan> PlanCache::get(const anygemm_convolution& convolution) {
+  const auto planner = [device = device_.get(), convolution](const anygemm_plan_options& options) {
+    return Plan(device, convolution, options);
+  };
+  return find_or_make(gemms_, key_of(convolution), [&] { return make(planner, nullptr); });
+}
+
 std::shared_ptr<CachedPlan> PlanCache::get(const KernelRequest& request) {
   return find_or_make(kernels_, request, [&] {
     std::unique_lock lock(mutex_);

@@ -1,5 +1,5 @@
-// The library's plans for fusions, GEMMs, attention and the plugin's own kernels. The layers of a model, and
-// one token and the next, ask for the same few plans, so each is made once and shared.
+// The library's plans for fusions, GEMMs, convolutions, attention and the plugin's own kernels. The layers of
+// a model, and one token and the next, ask for the same few plans, so each is made once and shared.
 #pragma once
 
 #include <anygemm.hpp>
@@ -56,6 +56,7 @@ class PlanCache {
   std::shared_ptr<CachedPlan> get(const anygemm_problem& problem, std::optional<uint32_t> action = {});
   std::shared_ptr<CachedPlan> get(const FusionRequest& request);
   std::shared_ptr<CachedPlan> get(const anygemm_attention& attention);
+  std::shared_ptr<CachedPlan> get(const anygemm_convolution& convolution);
   std::shared_ptr<CachedPlan> get(const KernelRequest& request);
 
   // Compiles what any attention on this rung may need: its kernel, and the merges for every split of the

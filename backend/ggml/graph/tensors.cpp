@@ -54,6 +54,32 @@ uint64_t View::stride_in_elements(size_t axis) const {
   return stride.at(axis) / ggml_type_size(type) * ggml_blck_size(type);
 }
 
+bool View::is_contiguous() const {
+  const View tight(type, extent, 0);
+  for (size_t axis = 0; axis < extent.size(); ++axis) {
+    if (extent.at(axis) != 1 && stride.at(axis) != tight.stride.at(axis)) return false;
+  }
+  return true;
+}
+
+View View::part(size_t axis, uint64_t first, uint64_t count) const {
+  View view = *this;
+  view.address += (axis == 0 ? first / ggml_blck_size(type) : first) * stride.at(axis);
+  view.extent.at(axis) = count;
+  return view;
+}
+
+View View::permuted(const std::array<size_t, 4>& order) const {
+  View view = *this;
+  uint64_t tight = ggml_type_size(type);
+  for (size_t axis = 0; axis < extent.size(); ++axis) {
+    view.extent.at(axis) = extent.at(order.at(axis));
+    view.stride.at(axis) = view.extent.at(axis) == 1 ? tight : stride.at(order.at(axis));
+    tight = view.stride.at(axis) * blocks_along(view, axis);
+  }
+  return view;
+}
+
 bool View::has_rows(uint64_t alignment) const {
   uint64_t starts = address;
   for (size_t axis = 1; axis < extent.size(); ++axis) starts |= extent.at(axis) > 1 ? stride.at(axis) : 0;

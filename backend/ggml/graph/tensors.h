@@ -40,7 +40,11 @@ struct View {
   [[nodiscard]] uint64_t bytes() const;
   [[nodiscard]] uint64_t stride_in_elements(size_t axis) const;
   [[nodiscard]] Range range() const { return {address, address + bytes()}; }
-  [[nodiscard]] bool is_contiguous() const { return stride == View(type, extent, 0).stride; }
+  [[nodiscard]] bool is_contiguous() const;
+  // `count` steps along an axis, from `first` on.
+  [[nodiscard]] View part(size_t axis, uint64_t first, uint64_t count) const;
+  // Axis i of the result is axis order[i] of this.
+  [[nodiscard]] View permuted(const std::array<size_t, 4>& order) const;
   // Each row is without gaps, and starts at a multiple of `alignment`.
   [[nodiscard]] bool has_rows(uint64_t alignment = 1) const;
   // Its rows can be read four elements at a time.

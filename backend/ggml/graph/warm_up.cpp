@@ -35,6 +35,10 @@ void WarmUp::add(const anygemm_problem& problem) {
   jobs_.try_emplace(key_of(problem), [this, problem] { plans_.get(problem); });
 }
 
+void WarmUp::add(const anygemm_convolution& convolution) {
+  jobs_.try_emplace(key_of(convolution), [this, convolution] { plans_.get(convolution); });
+}
+
 void WarmUp::add(const anygemm_attention& attention) {
   if (!jobs_.try_emplace(key_of(attention), [] {}).second) return;
   for_each_rung(attention.batches, token_rung, [&](uint64_t batches) {

@@ -23,6 +23,7 @@ class WarmUp {
   void add(const FusionRequest& request);
   void add(const anygemm_problem& problem);
   void add(const anygemm_attention& attention);
+  void add(const anygemm_convolution& convolution);
   void add(const KernelRequest& request);
 
   // A request that cannot be planned is passed over. It fails again, with its message, if it is ever made.

@@ -10,7 +10,7 @@
 #include "parts/widen.glsl"
 
 Address source_row, target_row;
-int position;
+ivec4 own_positions;
 float norm_scale;
 
 vec2 load_couple(Address row, uint couple, uint type) {
@@ -33,14 +33,27 @@ void store_couple(uint couple, vec2 x) {
   }
 }
 
+// The position that goes with a frequency, and the power of theta's scale.
+ivec2 position_and_power(uint frequency) {
+  if (POSITIONS == ONE_POSITION) return ivec2(own_positions.x, frequency);
+  uvec4 lengths = uvec4(halves_of(FIRST_SECTIONS), halves_of(LAST_SECTIONS));
+  uvec4 starts = uvec4(0u, lengths.x, lengths.x + lengths.y, lengths.x + lengths.y + lengths.z);
+  uint place = frequency % (starts.w + lengths.w);
+  uint section = uint(place >= starts.y) + uint(place >= starts.z) + uint(place >= starts.w);
+  if (POSITIONS == INTERLEAVED) section = place < 3u * lengths[place % 3u] ? place % 3u : 3u;
+  return ivec2(own_positions[section], POSITIONS == SECTIONS_ANEW ? place - starts[section] : frequency);
+}
+
 vec2 turned(vec2 x, uint frequency) {
-  float theta = exp2(log2_theta_scale * float(frequency));
+  ivec2 chosen = position_and_power(frequency);
+  float theta = exp2(log2_theta_scale * float(chosen.y));
   if (HAS_FACTORS != 0u) theta /= load_float(factors, frequency);
-  vec2 yarn = vec2(halves_of(ramp));
-  float kept = extrapolation * (1.0 - clamp((float(frequency) - yarn.x) / max(yarn.y, 0.001), 0.0, 1.0));
+  float kept =
+      extrapolation * (1.0 - clamp((float(frequency) - uintBitsToFloat(RAMP_START)) / ramp_length, 0.0, 1.0));
   // mix() need not give its ends exactly.
   precise float stretch = frequency_scale * (1.0 - kept) + kept;
-  vec2 turn = magnitude * cosine_and_sine(phase_of(position, theta * stretch));
+  vec2 turn =
+      magnitude * cosine_and_sine(phase_of(IS_BACKWARD != 0u ? -chosen.x : chosen.x, theta * stretch));
   return vec2(x.x * turn.x - x.y * turn.y, x.x * turn.y + x.y * turn.x);
 }
 
@@ -70,7 +83,8 @@ void main() {
     bool is_real;
     uvec3 at = row_coordinates(team_row(item, row_count, is_real), heads, tokens);
     source_row = row_address(source, at);
-    position = int(Words(positions).at[at.y]);
+    UNROLLED(axis, POSITIONS == ONE_POSITION ? 1u : 4u)
+      own_positions[axis] = int(Words(positions).at[axis * tokens + at.y]);
     if (INDEX_WORDS != 0u) {
       Words index = Words(advance(indices, 4u * INDEX_WORDS * at.y));
       at.y = index.at[0];

@@ -1,21 +1,18 @@
 #version 460
 // Orders the columns of each row by counting those that come before each; ties keep their order. As a router,
-// it also gives the softmax of the first few, as the weights of the chosen experts. A row is read whole
-// before any of its results is written.
+// it also gives the softmax of the first few, as the weights of the chosen experts. An item is a block of
+// MOST_COLUMNS, which is read whole before any of its results is written. merge.comp joins a row's blocks.
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 
 #include "interfaces/sort.h"
+#include "parts/sort_keys.glsl"
 #include "parts/team.glsl"
 
 shared uvec4 keys[MOST_COLUMNS / 4u];
 shared float chosen_weights[MOST_COLUMNS];
 
-// Integers in the order of the floats, so that even NaNs get ranks of their own.
-uint key_of(float x) {
-  uint bits = floatBitsToUint(x);
-  return ((bits >> 31) != 0u ? ~bits : bits | 0x80000000u) ^ (is_descending != 0u ? ~0u : 0u);
-}
+uint columns;  // Of this item.
 
 float value_of(uint column) {
   uint key = keys[column / 4u][column % 4u] ^ (is_descending != 0u ? ~0u : 0u);
@@ -24,7 +21,7 @@ float value_of(uint column) {
 
 uint rank_of(uint column) {
   uvec4 key = uvec4(keys[column / 4u][column % 4u]), before = uvec4(0u);
-  for (uint quad = 0u; quad < DIVIDE_UP(extent.x, 4u); ++quad) {
+  for (uint quad = 0u; quad < DIVIDE_UP(columns, 4u); ++quad) {
     uvec4 is_earlier = uvec4(lessThan(4u * quad + uvec4(0u, 1u, 2u, 3u), uvec4(column)));
     before += uvec4(lessThan(keys[quad], key)) + uvec4(equal(keys[quad], key)) * is_earlier;
   }
@@ -32,14 +29,16 @@ uint rank_of(uint column) {
 }
 
 void main() {
-  FOR_EACH_ITEM(row) {
-    Address values = row_address(source, row_coordinates(row, extent.y, extent.z));
+  FOR_EACH_ITEM(item) {
+    uint row = item, first = take(row, DIVIDE_UP(extent.x, MOST_COLUMNS)) * MOST_COLUMNS;
+    columns = min(extent.x - first, MOST_COLUMNS);
+    Address values = advance(row_address(source, row_coordinates(row, extent.y, extent.z)), 4u * first);
     float peak = LOWEST;
-    for (uint quad = THREAD; quad < DIVIDE_UP(extent.x, 4u); quad += THREADS) {
+    for (uint quad = THREAD; quad < DIVIDE_UP(columns, 4u); quad += THREADS) {
       uvec4 four;
       UNROLLED(i, 4u) {
-        float x = load_float(values, min(4u * quad + i, extent.x - 1u));
-        four[i] = 4u * quad + i < extent.x ? key_of(x) : ~0u;
+        float x = load_float(values, min(4u * quad + i, columns - 1u));
+        four[i] = 4u * quad + i < columns ? sort_key(x, is_descending != 0u) : ~0u;
         peak = max(peak, x);
       }
       keys[quad] = four;
@@ -47,9 +46,9 @@ void main() {
     peak = team_maximum(peak);
 
     float sum = 0.0, chosen_sum = 0.0;
-    for (uint column = THREAD; column < extent.x; column += THREADS) {
+    for (uint column = THREAD; column < columns; column += THREADS) {
       uint rank = rank_of(column);
-      Words(advance(order, row, 4u * extent.x)).at[rank] = column;
+      Words(advance(order, row, 4u * extent.x)).at[first + rank] = first + column;
       if (IS_ROUTER != 0u) {
         float weight = exp(max(value_of(column) - peak, -104.0));
         sum += weight;

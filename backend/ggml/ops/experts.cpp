@@ -1,8 +1,10 @@
-// ARGSORT, and two fusions for a mixture of experts: the router before it, and the weighted sum after it.
+// What stands around the products of a mixture of experts: the router, the biases, and the weighted sum.
 #include <cmath>
 
+#include "backend/ggml/kernels/interfaces/add_indexed.h"
 #include "backend/ggml/kernels/interfaces/mix_experts.h"
 #include "backend/ggml/kernels/interfaces/sort.h"
+#include "backend/ggml/ops/map.h"
 #include "backend/ggml/ops/operations.h"
 #include "backend/ggml/ops/patterns.h"
 
@@ -10,32 +12,6 @@ namespace anygemm::plugin {
 namespace {
 
 constexpr int64_t kMostMixedExperts = 32;
-
-// The weights of the chosen experts, as the nodes up to `result` compute them.
-struct Routing {
-  const ggml_tensor* result = nullptr;
-  uint64_t chosen = 0;
-  float least_sum = -1;
-  float scale = 1;
-};
-
-void add_sort(Builder& builder, const View& source, const ggml_tensor* sort, const Routing& routing) {
-  const View order(sort);
-  const View weights = optional_view(routing.result);
-  const uint64_t columns = source.extent[0];
-  const uint64_t iterations = divide_up(columns, kThreads) * (columns / 4 + 8) + 96;
-  builder.add("sort", SortKernel{.TEAM = kThreads, .IS_ROUTER = routing.result != nullptr},
-              {.extent = {columns, source.extent[1], source.extent[2]},
-               .is_descending = sort->op_params[0] == GGML_SORT_ORDER_DESC,
-               .order = order.address,
-               .weights = weights.address,
-               .source = source,
-               .chosen = routing.chosen,
-               .least_sum = routing.least_sum,
-               .scale = routing.scale},
-              builder.memory_bound(source.rows(), source.rows() * iterations * kThreads, iterations),
-              {source.range()}, {order.range(), weights.range()});
-}
 
 // SUM_ROWS, CLAMP and DIV, which make the weights add up to 1.
 bool fuse_normalising(const Graph& graph, size_t index, Routing& routing) {
@@ -65,60 +41,109 @@ bool is_expert(const Graph& graph, const ggml_tensor* view, const ggml_tensor* w
          (one.extent[1] == 1 || one.stride[1] == all.stride[2]);
 }
 
+// The GET_ROWS after the descending ARGSORT at `index`, if it takes the first few of the sorted values.
+const ggml_tensor* choice_after(const Graph& graph, size_t index) {
+  const ggml_tensor* sort = graph.at(index, GGML_OP_ARGSORT);
+  const ggml_tensor* gather = graph.at(index + 1, GGML_OP_GET_ROWS);
+  if (sort == nullptr || gather == nullptr || sort->op_params[0] != GGML_SORT_ORDER_DESC ||
+      sort->ne[0] > SortKernel::MOST_COLUMNS)
+    return nullptr;
+  const View order(sort);
+  const View ids(gather->src[1]);
+  const ggml_tensor* table = gather->src[0];
+  const bool fits =
+      table->op == GGML_OP_RESHAPE && table->src[0] == sort->src[0] && graph.is_private(table) &&
+      View(table).extent == std::array<uint64_t, 4>{1, order.extent[0], order.extent[1], 1} &&
+      gather->src[1]->view_src == sort && ids.address == order.address && ids.has_rows() &&
+      ids.extent[0] <= order.extent[0] && (ids.extent[1] == 1 || ids.stride[1] == order.stride[1]);
+  return fits ? gather : nullptr;
+}
+
+// Takes in a SCALE at `end`. Returns the index of the first node that is left, or 0 if it has added nothing.
+size_t add_router(Lowering& lowering, size_t end, const View& logits, const ggml_tensor* sort,
+                  Routing routing) {
+  const ggml_tensor* scale = lowering.graph.at(end, GGML_OP_SCALE);
+  if (scale != nullptr && float_parameter(scale, 1) == 0 &&
+      lowering.graph.feeds(routing.result, scale->src[0])) {
+    routing.result = scale;
+    routing.scale = float_parameter(scale, 0);
+    ++end;
+  }
+  const View order(sort);
+  const Range weights = View(routing.result).range();
+  if (weights.overlaps(order.range())) return 0;
+  // ggml usually gives the results the memory of the logits, where one token's could spoil another's.
+  const bool is_spoilt =
+      logits.rows() > 1 && (logits.range().overlaps(order.range()) || logits.range().overlaps(weights));
+  add_sort(lowering.builder, is_spoilt ? copy_of(lowering.builder, logits, ScratchUse::first_copy) : logits,
+           sort, order, routing);
+  return end;
+}
+
+bool is_plain_softmax(const ggml_tensor* node) {
+  return node != nullptr && node->src[1] == nullptr && node->src[2] == nullptr &&
+         float_parameter(node, 0) == 1;
+}
+
 }  // namespace
-
-bool supports_sort(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
-  return node->src[0]->type == GGML_TYPE_F32 && View(node->src[0]).has_rows() &&
-         node->ne[0] <= SortKernel::MOST_COLUMNS && ggml_is_contiguous(node);
-}
-
-size_t lower_sort(Lowering& lowering, size_t index) {
-  const ggml_tensor* node = lowering.graph.nodes()[index];
-  add_sort(lowering.builder, View(node->src[0]), node, {});
-  return 1;
-}
 
 // SOFT_MAX, ARGSORT and GET_ROWS; then perhaps the normalising, and perhaps SCALE.
 size_t fuse_router(Lowering& lowering, size_t index) {
   const Graph& graph = lowering.graph;
   const ggml_tensor* softmax = graph.nodes()[index];
-  const ggml_tensor* sort = graph.at(index + 1, GGML_OP_ARGSORT);
-  const ggml_tensor* gather = graph.at(index + 2, GGML_OP_GET_ROWS);
-  if (sort == nullptr || gather == nullptr || softmax->src[1] != nullptr || softmax->src[2] != nullptr ||
-      float_parameter(softmax, 0) != 1 || !graph.is_private(softmax, 2) || sort->src[0] != softmax ||
-      sort->op_params[0] != GGML_SORT_ORDER_DESC) {
+  const ggml_tensor* gather = choice_after(graph, index + 1);
+  if (gather == nullptr || !is_plain_softmax(softmax) || !graph.is_private(softmax, 2) ||
+      graph.nodes()[index + 1]->src[0] != softmax)
     return 0;
-  }
-  const View logits(softmax->src[0]);
-  const View order(sort);
-  const View ids(gather->src[1]);
-  const ggml_tensor* table = gather->src[0];
-  if (table->op != GGML_OP_RESHAPE || table->src[0] != softmax || !graph.is_private(table) ||
-      View(table).extent != std::array<uint64_t, 4>{1, order.extent[0], order.extent[1], 1} ||
-      gather->src[1]->view_src != sort || ids.address != order.address || !ids.has_rows() ||
-      ids.extent[0] > order.extent[0] || (ids.extent[1] > 1 && ids.stride[1] != order.stride[1])) {
-    return 0;
-  }
+  Routing routing{gather, View(gather).extent[1]};
+  const size_t count = fuse_normalising(graph, index + 3, routing) ? 6 : 3;
+  const size_t end =
+      add_router(lowering, index + count, View(softmax->src[0]), graph.nodes()[index + 1], routing);
+  return end != 0 ? end - index : 0;
+}
 
-  Routing routing{gather, ids.extent[0]};
-  size_t count = 3;
-  if (fuse_normalising(graph, index + count, routing)) count += 3;
-  const ggml_tensor* scale = graph.at(index + count, GGML_OP_SCALE);
-  if (scale != nullptr && float_parameter(scale, 1) == 0 && graph.feeds(routing.result, scale->src[0])) {
-    routing.result = scale;
-    routing.scale = float_parameter(scale, 0);
-    ++count;
-  }
-  const Range weights = View(routing.result).range();
-  if (weights.overlaps(order.range())) return 0;
-  // ggml usually gives the results the memory of the logits, where one token's could spoil another's.
-  View source = logits;
-  if (logits.rows() > 1 && (logits.range().overlaps(order.range()) || logits.range().overlaps(weights))) {
-    source = lowering.builder.scratch(ScratchUse::first_copy, logits.type, logits.extent);
-    add_copy(lowering.builder, logits, source);
-  }
-  add_sort(lowering.builder, source, sort, routing);
-  return count;
+// ARGSORT, GET_ROWS and the SOFT_MAX of the chosen logits, as in gpt-oss. That equals the normalised softmax
+// of all.
+size_t fuse_router_of_logits(Lowering& lowering, size_t index) {
+  const Graph& graph = lowering.graph;
+  const ggml_tensor* sort = graph.nodes()[index];
+  const ggml_tensor* gather = choice_after(graph, index);
+  const ggml_tensor* softmax = graph.at(index + 2, GGML_OP_SOFT_MAX);
+  if (gather == nullptr || !is_plain_softmax(softmax) || !graph.feeds(gather, softmax->src[0]) ||
+      softmax->ne[0] != gather->ne[1])
+    return 0;
+  const size_t end = add_router(lowering, index + 3, View(sort->src[0]), sort,
+                                {.result = softmax, .chosen = View(softmax).extent[0], .least_sum = 0});
+  return end != 0 ? end - index : 0;
+}
+
+bool supports_add_id(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
+  const auto has_f32_rows = [](const ggml_tensor* tensor) {
+    return tensor->type == GGML_TYPE_F32 && View(tensor).has_rows();
+  };
+  return has_f32_rows(node) && has_f32_rows(node->src[0]) && has_f32_rows(node->src[1]) &&
+         node->src[2]->type == GGML_TYPE_I32;
+}
+
+size_t lower_add_id(Lowering& lowering, size_t index) {
+  const ggml_tensor* node = lowering.graph.nodes()[index];
+  const View source(node->src[0]);
+  const View table(node->src[1]);
+  const View ids(node->src[2]);
+  const View target(node);
+  const uint32_t width = source.has_quads() && table.has_quads() && target.has_quads() ? 4 : 1;
+  const uint64_t runs = target.elements() / width;
+  lowering.builder.add("add_indexed", AddIndexedKernel{.WIDTH = width},
+                       {.extent = {target.extent[0] / width, target.extent[1], target.extent[2]},
+                        .run_count = runs,
+                        .source = source,
+                        .target = target,
+                        .ids = {ids.address, {ids.stride[0], ids.stride[1], 0}},
+                        .table = table,
+                        .table_rows = table.extent[1]},
+                       lowering.builder.over_elements(runs, 48, 1),
+                       {source.range(), table.range(), ids.range()}, {target.range()});
+  return 1;
 }
 
 std::optional<ExpertMix> expert_mix_at(const Graph& graph, size_t index) {

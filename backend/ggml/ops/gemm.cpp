@@ -1,8 +1,10 @@
-// MUL_MAT and MUL_MAT_ID, which become the library's GEMMs. linear.cpp takes those of a layer's weights.
+// MUL_MAT, MUL_MAT_ID and OUT_PROD, which become the library's GEMMs. linear.cpp takes those of a layer's
+// weights.
 #include <algorithm>
 
 #include "backend/ggml/ops/gemm_calls.h"
 #include "backend/ggml/ops/gemm_problems.h"
+#include "backend/ggml/ops/map.h"
 #include "backend/ggml/ops/operations.h"
 
 namespace anygemm::plugin {
@@ -14,10 +16,7 @@ bool can_be_copied(const View& view) { return is_float(view.type) && view.bytes(
 
 // The view itself, or a contiguous copy if anygemm_matrix cannot describe its strides.
 View described(Builder& builder, const View& view, ScratchUse use) {
-  if (as_left(view)) return view;
-  const View copy = builder.scratch(use, view.type, view.extent);
-  add_copy(builder, view, copy);
-  return copy;
+  return as_left(view) ? view : copy_of(builder, view, use);
 }
 
 }  // namespace
@@ -49,9 +48,37 @@ size_t add_gemm(Lowering& lowering, size_t index, const View& a) {
   const ggml_tensor* node = lowering.graph.nodes()[index];
   const View b = described(lowering.builder, View(node->src[1]), ScratchUse::second_copy);
   Call call = call_of(lowering, node, a, b);
-  const bool is_fused = fuse_addition(lowering.graph, index, call);
+  const size_t additions = fuse_additions(lowering, index, call);
   lowering.builder.add(lowering.builder.plan(call.problem), {call.operands});
-  return is_fused ? 2 : 1;
+  return 1 + additions;
+}
+
+void add_product(Lowering& lowering, const View& a, const View& b, const View& d) {
+  anygemm_problem problem = gemm_problem(a, b, d);
+  // The CPU rounds nothing in these operations, and bf16 is too coarse for the indexer's scores.
+  problem.narrowing = usual_narrowing(a.type) & ANYGEMM_NARROW_TO_F16;
+  problem.determinism = lowering.determinism;
+  anygemm_operands operands = anygemm_operands_init();
+  operands.a = a.range().span();
+  operands.b = b.range().span();
+  operands.d = d.range().span();
+  lowering.builder.add(lowering.builder.plan(problem), {operands});
+}
+
+bool supports_outer_product(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
+  return node->type == GGML_TYPE_F32 && ggml_is_contiguous(node) && can_be_copied(View(node->src[0])) &&
+         can_be_copied(View(node->src[1])) && !ggml_is_empty(node->src[0]);
+}
+
+// MUL_MAT of the transposes.
+size_t lower_outer_product(Lowering& lowering, size_t index) {
+  const ggml_tensor* node = lowering.graph.nodes()[index];
+  const View a =
+      described(lowering.builder, View(node->src[0]).permuted({1, 0, 2, 3}), ScratchUse::first_copy);
+  const View b =
+      described(lowering.builder, View(node->src[1]).permuted({1, 0, 2, 3}), ScratchUse::second_copy);
+  add_product(lowering, a, b, View(node));
+  return 1;
 }
 
 }  // namespace anygemm::plugin

@@ -1,6 +1,7 @@
 #include "backend/ggml/ops/gemm_calls.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "backend/ggml/ops/gemm_problems.h"
@@ -10,6 +11,36 @@ namespace anygemm::plugin {
 namespace {
 
 constexpr uint64_t kPromptTokens = 64;
+
+bool fuse_addition(const Graph& graph, size_t index, Call& call) {
+  const ggml_tensor* node = graph.nodes()[index];
+  const ggml_tensor* sum = graph.at(index + 1, GGML_OP_ADD);
+  const ggml_tensor* addend = graph.partner(node, sum);
+  if (addend == nullptr) return false;
+  const View c(addend);
+  const View d(sum);
+  // ggml may have given the sum the memory of an operand that it took to be finished with.
+  if (std::ranges::any_of(std::array{call.operands.a, call.operands.b, call.operands.c, call.operands.bias},
+                          [&](const anygemm_span& span) { return d.range().overlaps(Range::of(span)); }))
+    return false;
+  const bool is_bias = c.extent[0] == d.extent[0] && c.rows() == 1 && !c.range().overlaps(d.range());
+  // With one token, a bias stays a bias and a residual a residual, so that neither needs a pipeline of its
+  // own.
+  const bool stays_bias = is_bias && addend->buffer != nullptr &&
+                          ggml_backend_buffer_get_usage(addend->buffer) == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+  if (call.problem.beta == 0 && c.extent == d.extent && is_in_place_or_apart(c, d) && !stays_bias) {
+    call.problem.beta = 1;
+    call.problem.c = call.problem.d;
+    call.operands.c = c.range().span();
+  } else if (is_bias && call.problem.bias == ANYGEMM_BIAS_NONE && call.problem.beta == 0) {
+    call.problem.bias = ANYGEMM_BIAS_PER_ROW;
+    call.operands.bias = c.range().span();
+  } else {
+    return false;
+  }
+  call.operands.d = d.range().span();
+  return true;
+}
 
 }  // namespace
 
@@ -32,33 +63,13 @@ Call call_of(Lowering& lowering, const ggml_tensor* node, const View& a, const V
   return call;
 }
 
-bool fuse_addition(const Graph& graph, size_t index, Call& call) {
-  const ggml_tensor* node = graph.nodes()[index];
-  const ggml_tensor* sum = graph.at(index + 1, GGML_OP_ADD);
-  const ggml_tensor* addend = graph.partner(node, sum);
-  if (addend == nullptr || is_routed(node)) return false;
-  const View c(addend);
-  const View d(sum);
-  // ggml may have given the sum the memory of an operand that it took to be finished with.
-  if (d.range().overlaps(View(node->src[0]).range()) || d.range().overlaps(Range::of(call.operands.b)))
-    return false;
-  const bool is_bias = c.extent[0] == d.extent[0] && c.rows() == 1 && !c.range().overlaps(d.range());
-  // With one token, a bias stays a bias and a residual a residual, so that neither needs a pipeline of its
-  // own.
-  const bool stays_bias = is_bias && addend->buffer != nullptr &&
-                          ggml_backend_buffer_get_usage(addend->buffer) == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
-  if (c.extent == d.extent && is_in_place_or_apart(c, d) && !stays_bias) {
-    call.problem.beta = 1;
-    call.problem.c = call.problem.d;
-    call.operands.c = c.range().span();
-  } else if (is_bias) {
-    call.problem.bias = ANYGEMM_BIAS_PER_ROW;
-    call.operands.bias = c.range().span();
-  } else {
-    return false;
-  }
-  call.operands.d = d.range().span();
-  return true;
+size_t fuse_additions(const Lowering& lowering, size_t index, Call& call) {
+  if (is_routed(lowering.graph.nodes()[index])) return 0;
+  // The library may add two in the other order, which changes bits.
+  const size_t most = lowering.determinism == ANYGEMM_DETERMINISM_RUN ? 2 : 1;
+  size_t count = 0;
+  while (count < most && fuse_addition(lowering.graph, index + count, call)) ++count;
+  return count;
 }
 
 }  // namespace anygemm::plugin

@@ -15,7 +15,8 @@ inline bool is_routed(const ggml_tensor* node) { return node->op == GGML_OP_MUL_
 // `a` and `b` stand for the node's first two sources. It also notes a prompt.
 Call call_of(Lowering& lowering, const ggml_tensor* node, const View& a, const View& b);
 
-// Takes in the ADD that follows the node, if it can: a row of weights becomes the bias, and a residual C.
-bool fuse_addition(const Graph& graph, size_t index, Call& call);
+// Takes in the ADDs that follow the node, if it can, and returns their number. A row of weights becomes the
+// bias, and a residual C.
+size_t fuse_additions(const Lowering& lowering, size_t index, Call& call);
 
 }  // namespace anygemm::plugin

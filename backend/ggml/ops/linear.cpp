@@ -20,6 +20,8 @@ constexpr uint64_t kWideAlignment = 16;
 constexpr size_t kMostSiblings = 4;
 // The readers of a norm are looked for among so many nodes. A router stands between it and the experts.
 constexpr size_t kNormReach = 24;
+// SWIGLU_OAI's parameters.
+constexpr int kGateSlope = 2, kGateLimit = 3;
 
 bool is_linear(const ggml_tensor* node) {
   if ((node->op != GGML_OP_MUL_MAT && !is_routed(node)) || has_hadamard_hint(node) ||
@@ -60,10 +62,16 @@ std::optional<size_t> last_reader(const Graph& graph, size_t first, const ggml_t
   return std::nullopt;
 }
 
+bool is_plain_number(float x) { return std::isfinite(x) && x >= 0; }
+
 std::optional<uint32_t> gate_of(const ggml_tensor* glu) {
   const ggml_glu_op function = ggml_get_glu_op(glu);
   if (function == GGML_GLU_OP_SWIGLU) return ANYGEMM_GATE_SWIGLU;
   if (function == GGML_GLU_OP_GEGLU) return ANYGEMM_GATE_GEGLU_TANH;
+  if (function == GGML_GLU_OP_GEGLU_ERF) return ANYGEMM_GATE_GEGLU;
+  if (function == GGML_GLU_OP_SWIGLU_OAI && is_plain_number(float_parameter(glu, kGateSlope)) &&
+      is_plain_number(float_parameter(glu, kGateLimit)))
+    return ANYGEMM_GATE_SWIGLU_CLAMPED;
   if (function == GGML_GLU_OP_REGLU) return ANYGEMM_GATE_REGLU;
   return std::nullopt;
 }
@@ -71,7 +79,8 @@ std::optional<uint32_t> gate_of(const ggml_tensor* glu) {
 // Consecutive nodes that become one fusion.
 class Layer {
  public:
-  Layer(Lowering& lowering, size_t index) : lowering_(lowering), graph_(lowering.graph), end_(index) {
+  Layer(Lowering& lowering, size_t index, bool takes_expert_biases)
+      : lowering_(lowering), graph_(lowering.graph), end_(index), takes_expert_biases_(takes_expert_biases) {
     const ggml_tensor* first = graph_.nodes()[index];
     b_ = View(first->src[1]);
     if (const auto norm = lowering.norms.find(before_reshaping(first->src[1]));
@@ -87,6 +96,13 @@ class Layer {
     }
     groups_.front().norm_weights = norm_weights_.span();
     if (lowering.determinism == ANYGEMM_DETERMINISM_RUN && !add_gate()) add_mix();
+  }
+
+  // The library takes a bias for each expert only in a gate or a mix.
+  [[nodiscard]] bool is_valid() const {
+    const auto has_bias = [](const anygemm_problem& problem) { return problem.bias != ANYGEMM_BIAS_NONE; };
+    return (request_.fusion.flags & ANYGEMM_FUSION_EXPERT_BIASES) == 0 ||
+           (groups_.front().result.bytes != 0 && std::ranges::all_of(request_.problems, has_bias));
   }
 
   // Adds the command, and returns the index of the first node that it leaves.
@@ -129,6 +145,20 @@ class Layer {
     });
   }
 
+  // The table of the ADD_ID after a routed product, if that goes by the same ids.
+  [[nodiscard]] const ggml_tensor* expert_biases_of(const ggml_tensor* node) const {
+    const ggml_tensor* sum = graph_.at(end_ + 1, GGML_OP_ADD_ID);
+    if (!takes_expert_biases_ || !is_routed(node) || sum == nullptr || sum->src[0] != node ||
+        sum->src[2] != node->src[2] || !graph_.is_private(node))
+      return nullptr;
+    const View table(sum->src[1]);
+    const bool fits =
+        table.is_contiguous() &&
+        table.extent == std::array<uint64_t, 4>{View(node).extent[0], View(node->src[0]).extent[2], 1, 1} &&
+        !table.range().overlaps(View(node).range());
+    return fits ? sum->src[1] : nullptr;
+  }
+
   bool add_product() {
     const ggml_tensor* node = graph_.nodes()[end_];
     Call call = call_of(lowering_, node, View(node->src[0]), b_);
@@ -137,14 +167,20 @@ class Layer {
       call.operands.b = lowering_.packed->memory;
     }
     Call with_sum = call;
-    const bool adds =
-        fuse_addition(graph_, end_, with_sum) && !Range::of(with_sum.operands.d).overlaps(norm_weights_);
-    if (adds) call = with_sum;
+    size_t additions = fuse_additions(lowering_, end_, with_sum);
+    if (Range::of(with_sum.operands.d).overlaps(norm_weights_)) additions = 0;
+    if (additions != 0) call = with_sum;
+    if (const ggml_tensor* biases = expert_biases_of(node)) {
+      call.problem.bias = ANYGEMM_BIAS_PER_ROW;
+      call.operands.bias = View(biases).range().span();
+      request_.fusion.flags |= ANYGEMM_FUSION_EXPERT_BIASES;
+      additions = 1;
+    }
     if (!groups_.empty() && (!is_untouched(Range::of(call.operands.d)) || reads_an_output(call.operands)))
       return false;
     request_.problems.push_back(call.problem);
     groups_.push_back(call.operands);
-    end_ += adds ? 2 : 1;
+    end_ += 1 + additions;
     outputs_.push_back(graph_.nodes()[end_ - 1]);
     return true;
   }
@@ -166,29 +202,33 @@ class Layer {
       groups_.front().norm_weights = norm_weights_.span();
     }
     request_.fusion.gate = *gate;
+    if (gate == ANYGEMM_GATE_SWIGLU_CLAMPED) {
+      request_.fusion.gate_slope = float_parameter(glu, kGateSlope);
+      request_.fusion.gate_limit = float_parameter(glu, kGateLimit);
+    }
     groups_.front().result = View(glu).range().span();
     ++end_;
     const ggml_tensor* down = graph_.at(end_, GGML_OP_MUL_MAT);
-    if (down != nullptr && !is_routed(outputs_[0]) && down->src[1] == glu && graph_.is_private(glu) &&
-        is_linear(down))
+    if (down != nullptr && request_.problems[0].experts == 0 && down->src[1] == glu &&
+        graph_.is_private(glu) && is_linear(down))
       request_.next = call_of(lowering_, down, View(down->src[0]), View(glu)).problem;
     return true;
   }
 
   void add_mix() {
     const std::optional<ExpertMix> mix = expert_mix_at(graph_, end_);
-    if (!mix || outputs_.size() != 1 || !is_routed(outputs_[0]) || mix->experts != outputs_[0] ||
+    if (!mix || outputs_.size() != 1 || request_.problems[0].experts == 0 || mix->experts != outputs_[0] ||
         !graph_.is_private(mix->experts) || request_.fusion.norm != ANYGEMM_NORM_NONE) {
       return;
     }
     const Range result = mix->result.range();
-    const Range products = View(mix->experts).range();
+    const Range products = Range::of(groups_.front().d);
     if (!is_untouched(result) || result.overlaps(mix->weights.range()) ||
         !is_in_place_or_apart(mix->residual, mix->result) || products.overlaps(mix->weights.range()) ||
         products.overlaps(mix->residual.range())) {
       return;
     }
-    request_.fusion.flags =
+    request_.fusion.flags |=
         ANYGEMM_FUSION_MIX_EXPERTS | (mix->residual.elements() != 0 ? ANYGEMM_FUSION_WITH_RESIDUAL : 0);
     groups_.front().expert_weights = mix->weights.range().span();
     groups_.front().residual = mix->residual.range().span();
@@ -199,6 +239,7 @@ class Layer {
   Lowering& lowering_;
   const Graph& graph_;
   size_t end_;
+  bool takes_expert_biases_;
   View b_;
   Range norm_weights_;
   FusionRequest request_;
@@ -215,9 +256,9 @@ size_t leave_norm_to_products(Lowering& lowering, size_t index) {
   const size_t count = norm.result != norm.node ? 2 : 1;
   const View source(norm.node->src[0]);
   const float epsilon = float_parameter(norm.node, 0);
-  if (lowering.determinism != ANYGEMM_DETERMINISM_RUN || !source.is_contiguous() ||
-      !ggml_is_contiguous(norm.result) || norm.weights.address % kWideAlignment != 0 ||
-      !std::isfinite(epsilon) || epsilon < 0) {
+  if (lowering.determinism != ANYGEMM_DETERMINISM_RUN || source.type != GGML_TYPE_F32 ||
+      !source.is_contiguous() || !ggml_is_contiguous(norm.result) ||
+      norm.weights.address % kWideAlignment != 0 || !is_plain_number(epsilon)) {
     return 0;
   }
   const std::optional<size_t> last = last_reader(graph, index + count, norm.result);
@@ -231,7 +272,9 @@ size_t leave_norm_to_products(Lowering& lowering, size_t index) {
 }
 
 size_t fuse_linear(Lowering& lowering, size_t index) {
-  return is_linear(lowering.graph.nodes()[index]) ? Layer(lowering, index).finish() - index : 0;
+  if (!is_linear(lowering.graph.nodes()[index])) return 0;
+  Layer layer(lowering, index, true);
+  return (layer.is_valid() ? layer.finish() : Layer(lowering, index, false).finish()) - index;
 }
 
 }  // namespace anygemm::plugin

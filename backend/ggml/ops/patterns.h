@@ -8,7 +8,7 @@
 
 namespace anygemm::plugin {
 
-// rowwise.cpp
+// norms.cpp
 Norm norm_at(const Graph& graph, size_t index);
 
 // The MUL of the experts' results by their weights, an ADD for each expert but the first, and perhaps the ADD
@@ -21,5 +21,17 @@ struct ExpertMix {
 
 // experts.cpp
 std::optional<ExpertMix> expert_mix_at(const Graph& graph, size_t index);
+
+// The weights of the chosen experts, as the nodes up to `result` compute them.
+struct Routing {
+  const ggml_tensor* result = nullptr;
+  uint64_t chosen = 0;
+  float least_sum = -1;
+  float scale = 1;
+};
+
+// sorting.cpp. Sorts each block of SortKernel::MOST_COLUMNS as the ARGSORT asks, into `order`.
+void add_sort(Builder& builder, const View& source, const ggml_tensor* sort, const View& order,
+              const Routing& routing);
 
 }  // namespace anygemm::plugin

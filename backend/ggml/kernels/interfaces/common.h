@@ -34,6 +34,10 @@ struct Uint {
   uint32_t value;
 };
 
+struct alignas(8) Uint2 {
+  Uint x, y;
+};
+
 struct Uint3 {
   Uint x, y, z;
 };
@@ -48,6 +52,7 @@ struct alignas(8) Address {
 };
 
 struct Rows {
+  Rows(uint64_t address, Uint3 apart) : low(address), high(address >> 32U), strides(apart) {}
   Rows(const View& view = {})
       : low(view.address),
         high(view.address >> 32U),
@@ -64,7 +69,7 @@ struct Rows {
 #define SHARED static constexpr uint32_t
 #define CONSTANT(id, name, value) Constant<id> name  // NOLINT(bugprone-macro-parentheses)
 #define BEGIN_ARGUMENTS \
-  struct Arguments { using uint = glsl::Uint; using uvec4 = glsl::Uint4; using Address = glsl::Address; using Rows = glsl::Rows;
+  struct Arguments { using uint = glsl::Uint; using uvec2 = glsl::Uint2; using uvec4 = glsl::Uint4; using Address = glsl::Address; using Rows = glsl::Rows;
 #define END_ARGUMENTS };
 // clang-format on
 // No C++ type can have 12 bytes and an alignment of 16, but a member can.

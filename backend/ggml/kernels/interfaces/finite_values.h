@@ -1,4 +1,6 @@
 // The constants and arguments of finite_values.comp.
+#pragma once
+
 #include "common.h"
 
 BEGIN_KERNEL(FiniteValuesKernel)

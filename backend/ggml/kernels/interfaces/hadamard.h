@@ -1,4 +1,6 @@
 // The constants and arguments of hadamard.comp.
+#pragma once
+
 #include "common.h"
 
 BEGIN_KERNEL(HadamardKernel)

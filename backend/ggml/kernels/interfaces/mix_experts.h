@@ -1,4 +1,6 @@
 // The constants and arguments of mix_experts.comp.
+#pragma once
+
 #include "common.h"
 
 BEGIN_KERNEL(MixExpertsKernel)

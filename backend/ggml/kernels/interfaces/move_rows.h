@@ -1,4 +1,6 @@
 // The constants and arguments of move_rows.comp and gather_weights.comp.
+#pragma once
+
 #include "common.h"
 
 BEGIN_KERNEL(MoveRowsKernel)

@@ -1,4 +1,6 @@
 // The constants and arguments of softmax.comp.
+#pragma once
+
 #include "common.h"
 
 BEGIN_KERNEL(SoftmaxKernel)

@@ -33,6 +33,16 @@ struct Work {
 #define FOR_EACH_ITEM(item) \
   for (uint item = work.first_item + gl_WorkGroupID.x; item < work.end_item; item += gl_NumWorkGroups.x)
 
+// The whole of a kernel in which each invocation computes one of `count` elements by itself.
+#define MAIN_OVER_ELEMENTS(count, compute)  \
+  void main() {                             \
+    FOR_EACH_ITEM(item) {                   \
+      uint index = item * THREADS + THREAD; \
+      if (index < (count)) compute(index);  \
+    }                                       \
+    leave_mark(work.marks);                 \
+  }
+
 // A tensor whose rows are contiguous. Strides count bytes, and no tensor spans 4 GiB. The address is two
 // words so that the struct needs no padding.
 struct Rows {
@@ -61,9 +71,15 @@ uvec3 row_coordinates(uint row, uint extent1, uint extent2) {
   return uvec3(first, second, row);
 }
 
+uvec4 coordinates(uint index, uvec3 extents) {
+  uint first = take(index, extents.x);
+  return uvec4(first, row_coordinates(index, extents.y, extents.z));
+}
+
+// `stride` is that of the first axis.
+Address locate(Rows rows, uint stride, uvec4 at) { return advance(row_address(rows, at.yzw), at.x * stride); }
+
 uvec2 halves_of(uint word) { return uvec2(word & 0xffffu, word >> 16); }
 
 float load_float(Address array, uint index) { return uintBitsToFloat(Words(array).at[index]); }
-
-// tanh() overflows on some drivers.
-float bounded_tanh(float x) { return tanh(clamp(x, -15.0, 15.0)); }
+void store_float(Address array, uint index, float x) { Words(array).at[index] = floatBitsToUint(x); }
