@@ -50,4 +50,5 @@ endforeach()
 
 add_test(NAME llama
   COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
-set_tests_properties(llama PROPERTIES LABELS "lavapipe;wide" ENVIRONMENT "${environment}")
+# It takes minutes, so the cost starts it first rather than leave it to run alone at the end.
+set_tests_properties(llama PROPERTIES LABELS "lavapipe;wide" ENVIRONMENT "${environment}" COST 1000)
