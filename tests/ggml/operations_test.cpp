@@ -159,6 +159,36 @@ TEST_CASE("Each quantized type of cache is written as well as ggml writes it, an
   CHECK(distance(found, values) < 1.1 * distance(decoded(cache, encoded(cache, values)), values));
 }
 
+TEST_CASE("Values that lie just between two codes are quantized as ggml quantizes them") {
+  constexpr int64_t kWidth = 128;
+  constexpr int64_t kRows = 96;
+  const char* device = GENERATE("anygemm0", "anygemm1");
+  // ggml's Q8_0 breaks ties in another way on each kind of processor.
+  const ggml_type type = GENERATE(GGML_TYPE_Q4_0, GGML_TYPE_Q4_1, GGML_TYPE_Q5_0, GGML_TYPE_Q5_1,
+                                  GGML_TYPE_IQ4_NL, GGML_TYPE_Q1_0, GGML_TYPE_Q2_0);
+  CAPTURE(device, ggml_type_name(type));
+  Session session(device);
+  ggml_tensor* rows = session.state(GGML_TYPE_F16, kWidth, kRows);
+  ggml_tensor* target = session.state(type, kWidth, kRows);
+  session.load();
+  // Each block spans 32 or 30 steps of its own length, which f16 holds exactly.
+  std::vector<float> values(kWidth * kRows);
+  for (int i = 0; i < std::ssize(values); ++i) {
+    const int reach = 15 + i / 128 % 2;
+    const int steps = i % 32 < 2 ? reach - i % 2 * 2 * reach : i * 7 % (2 * reach) - reach;
+    values.at(i) = static_cast<float>(steps * (33 + i / 256));
+  }
+  write(rows, encoded(rows, values));
+  Bytes expected(ggml_nbytes(target));
+  ggml_get_type_traits(type)->from_float_ref(values.data(), expected.data(), std::ssize(values));
+
+  ggml_context* c = session.nodes();
+  const std::vector<float> found = session.result(ggml_cast(c, ggml_cpy(c, rows, target), GGML_TYPE_F32));
+  CHECK(session.splits() == 1);
+  CHECK(read<uint8_t>(target) == expected);
+  CHECK(found == decoded(target, expected));
+}
+
 TEST_CASE("Rows of weights in every format are gathered as ggml decodes them") {
   constexpr int64_t kWidth = 512;
   const std::vector<int32_t> rows{4, 0, 4, 2};

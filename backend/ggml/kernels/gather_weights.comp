@@ -1,5 +1,5 @@
 #version 460
-// Dequantizes the rows that indices give, a sub-block for each invocation. It is compiled for each of ggml's
+// Dequantizes rows, perhaps those that indices give, a sub-block for each invocation. It is compiled for each of ggml's
 // weight formats, with the decoder of the library's GEMMs. An index out of range gathers zeros.
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
@@ -13,7 +13,8 @@
 void gather_sub_block(uint run) {
   uint column = take(run, extent.x), k = extent.x * SUB_BLOCK_LENGTH;
   uvec3 to = row_coordinates(run, extent.y, extent.z), from = to;
-  bool is_in_range = read_index(to, from.x);
+  bool is_in_range = true;
+  if (ORDER == GATHER) is_in_range = read_index(to, from.x);
   if (!is_in_range) from.x = 0u;
   Source row = Source(Matrix(row_address(source, from), uvec2(0u)), 0u, 1u, 0u, k, k, ABSENT, ABSENT);
   SubBlock sub_block = read_sub_block(row, 0u, column);

@@ -23,12 +23,16 @@ void move_run(uint run) {
 
   Address source_row = row_address(source, from), target_row = row_address(target, to);
   if (IS_QUANTIZED(TARGET_TYPE)) {
+    Address first = run_address(source_row, column, SOURCE_TYPE, WIDTH);
+    if (WIDTH > SUB_BLOCK_LENGTH) {
+      store_long_block(target_row, column, first);
+      return;
+    }
     float values[SUB_BLOCK_LENGTH];
-    Address first = run_address(source_row, column, TYPE_F32, SUB_BLOCK_LENGTH);
-    if (first.x % 16u == 0u) {
+    if (SOURCE_TYPE != TYPE_F32 || first.x % 16u == 0u) {
       UNROLLED(quad, SUB_BLOCK_LENGTH / 4u) {
-        uvec4 words = Words4(first).at[quad];
-        UNROLLED(i, 4u) values[4u * quad + i] = uintBitsToFloat(words[i]);
+        vec4 four = load_quad(first, quad, SOURCE_TYPE);
+        UNROLLED(i, 4u) values[4u * quad + i] = four[i];
       }
     } else {
       UNROLLED(i, SUB_BLOCK_LENGTH) values[i] = load_float(first, i);

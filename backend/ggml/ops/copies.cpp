@@ -12,24 +12,22 @@
 namespace anygemm::plugin {
 namespace {
 
-constexpr uint64_t kBlockLength = 32;
+constexpr uint64_t kSubBlockLength = 32;
+
+// Whether gather_weights.comp reads it. A KV cache's formats are left to move_rows.comp.
+bool is_only_for_weights(ggml_type type) { return ggml_is_quantized(type) && !is_cache_type(type); }
 
 bool can_move_rows(const View& source, const View& target) {
-  if (!kernel_type(source.type) || !kernel_type(target.type) || !source.has_rows() || !target.has_rows())
-    return false;
+  if (!source.has_rows() || !target.has_rows()) return false;
+  if (is_only_for_weights(source.type)) return as_left(source) && is_float(target.type) && target.has_quads();
+  if (library_type(target.type) == ANYGEMM_Q1_0 || library_type(target.type) == ANYGEMM_Q2_0)
+    return is_float(source.type) && source.has_quads();
+  if (!kernel_type(source.type) || !kernel_type(target.type)) return false;
   if ((source.type == GGML_TYPE_I32) != (target.type == GGML_TYPE_I32)) return false;
   if (ggml_is_quantized(source.type))
     return is_float(target.type) && source.has_quads() && target.has_quads();
-  // 16-bit values often lie just between two codes, and no GPU divides exactly enough to choose as ggml does.
-  return !ggml_is_quantized(target.type) || (source.type == GGML_TYPE_F32 && target.has_quads());
-}
-
-// Whether gather_weights.comp reads it. A KV cache's formats are left to move_rows.comp, which also copies
-// them.
-bool is_only_for_weights(ggml_type type) { return ggml_is_quantized(type) && !is_cache_type(type); }
-
-bool can_gather_weights(const View& source, const View& target) {
-  return is_only_for_weights(source.type) && as_left(source) && is_float(target.type) && target.has_quads();
+  return !ggml_is_quantized(target.type) ||
+         ((source.type == GGML_TYPE_F32 || source.has_quads()) && target.has_quads());
 }
 
 // A request keeps only a view of its module's name.
@@ -48,7 +46,8 @@ void add_row_move(Builder& builder, uint32_t order, const View& source, const Vi
                   const View& indices) {
   uint32_t width = source.has_quads() && target.has_quads() ? 4 : 1;
   const bool reads_weights = is_only_for_weights(source.type);
-  if (ggml_is_quantized(target.type) || reads_weights) width = kBlockLength;
+  if (reads_weights) width = kSubBlockLength;
+  if (ggml_is_quantized(target.type)) width = ggml_blck_size(target.type);
   const View& whole = order == MoveRowsKernel::GATHER ? target : source;
   const uint64_t runs = whole.elements() / width;
   // Each index is a row of one element.
@@ -58,7 +57,7 @@ void add_row_move(Builder& builder, uint32_t order, const View& source, const Vi
               MoveRowsKernel{.WIDTH = width,
                              .ORDER = order,
                              .SOURCE_TYPE = reads_weights ? 0 : type_constant(source),
-                             .TARGET_TYPE = type_constant(target),
+                             .TARGET_TYPE = library_type(target.type).value_or(ANYGEMM_F32),
                              .INDEX_WORDS = indices.type == GGML_TYPE_I64 ? 2U : 1U},
               {.extent = {whole.extent[0] / width, whole.extent[1], whole.extent[2]},
                .run_count = runs,
@@ -212,9 +211,8 @@ size_t lower_shift(Lowering& lowering, size_t index) {
 bool supports_indexed_rows(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
   const ggml_type indices = node->src[1]->type;
   return (indices == GGML_TYPE_I32 || indices == GGML_TYPE_I64) &&
-         (can_move_rows(View(node->src[0]), View(node)) ||
-          (node->op == GGML_OP_GET_ROWS && can_gather_weights(View(node->src[0]), View(node)))) &&
-         (node->op == GGML_OP_SET_ROWS || !ggml_is_empty(node->src[0]));
+         can_move_rows(View(node->src[0]), View(node)) &&
+         (node->op == GGML_OP_SET_ROWS ? !ggml_is_quantized(node->src[0]->type) : !ggml_is_empty(node->src[0]));
 }
 
 size_t lower_indexed_rows(Lowering& lowering, size_t index) {

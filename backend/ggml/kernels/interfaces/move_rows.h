@@ -5,7 +5,7 @@
 
 BEGIN_KERNEL(MoveRowsKernel)
   SHARED IN_ORDER = 0u, GATHER = 1u, SCATTER = 2u;
-  CONSTANT(1, WIDTH, 1u);  // A block, if the target is quantized; the source is then f32.
+  CONSTANT(1, WIDTH, 1u);  // A block, if the target is quantized.
   CONSTANT(2, ORDER, IN_ORDER);
   CONSTANT(3, SOURCE_TYPE, TYPE_F32);
   CONSTANT(4, TARGET_TYPE, TYPE_F32);

@@ -1,6 +1,7 @@
-// Quantizes one block of TARGET_TYPE, with the scale that ggml's reference code would choose. The sizes come
-// from the format's file. In each of these formats the header comes first, then any high bits, and the low
+// Quantizes one block of TARGET_TYPE. 16-bit values often lie just between two codes, so every step rounds
+// as ggml's does on x86. In each of these formats the header comes first, then any high bits, and the low
 // bits last.
+#include "division.glsl"
 #include "formats/parts/iq4_values.glsl"
 
 #define OF_TARGET(name)                     \
@@ -28,7 +29,7 @@ uint nearest_iq4_code(float x) {
 uint code_of(float x) {
   if (TARGET_TYPE == TYPE_Q8_0) return uint(int(roundEven(x))) & 0xffu;
   if (TARGET_TYPE == TYPE_IQ4_NL) return nearest_iq4_code(x);
-  float lifted = x + (float(CODE_ZERO) + 0.5);
+  precise float lifted = x + (float(CODE_ZERO) + 0.5);
   return uint(clamp(lifted, 0.0, float(LAST_CODE)));
 }
 
@@ -41,16 +42,18 @@ void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
   }
   float scale;
   if (TARGET_TYPE == TYPE_Q8_0) {
-    scale = abs(extreme) / 127.0;
+    scale = exact_quotient(abs(extreme), 127.0);
   } else if (TARGET_TYPE == TYPE_IQ4_NL) {
-    scale = extreme / float(IQ4_VALUES[0]);
+    scale = exact_quotient(extreme, float(IQ4_VALUES[0]));
   } else {
-    scale = HAS_OFFSET ? (most - least) / float(LAST_CODE) : extreme / -float(CODE_ZERO);
+    scale = HAS_OFFSET ? exact_quotient(most - least, float(LAST_CODE)) : exact_quotient(extreme, -float(CODE_ZERO));
   }
-  float inverse = scale == 0.0 ? 0.0 : 1.0 / scale, origin = HAS_OFFSET ? least : 0.0;
+  float inverse = TARGET_TYPE == TYPE_Q8_0 ? exact_quotient(127.0, abs(extreme)) : exact_quotient(1.0, scale);
+  if (scale == 0.0) inverse = 0.0;
+  float origin = HAS_OFFSET ? least : 0.0;
 
   uint words[8] = uint[8](0u, 0u, 0u, 0u, 0u, 0u, 0u, 0u), high_bits = 0u;
-  vec2 fit = vec2(0.0);
+  precise vec2 fit = vec2(0.0);
   for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i) {
     precise float scaled = (values[i] - origin) * inverse;
     uint code = code_of(scaled), bit = LOW_BITS == 8u ? 8u * i : SPLIT_NIBBLE_BIT(0u, i);
@@ -62,7 +65,7 @@ void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
     }
   }
   // Least squares, with each element weighted by its square.
-  if (TARGET_TYPE == TYPE_IQ4_NL) scale = fit.y > 0.0 ? fit.x / fit.y : 0.0;
+  if (TARGET_TYPE == TYPE_IQ4_NL) scale = fit.y > 0.0 ? exact_quotient(fit.x, fit.y) : 0.0;
 
   Address block = advance(row, index * BLOCK_BYTES);
   store_bytes(block, f16_bits(scale) | (f16_bits(least) << 16), HEADER_BYTES);
@@ -76,5 +79,33 @@ void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
     store_bytes(codes, words[0], 2u);
     UNROLLED(i, LOW_WORDS - 1u) aligned.at[i + 1u] = (words[i] >> 16) | (words[i + 1u] << 16);
     store_bytes(advance(codes, 4u * LOW_WORDS - 2u), words[LOW_WORDS - 1u] >> 16, 2u);
+  }
+}
+
+// Q1_0 has each value's sign under their mean magnitude, and Q2_0 has -1, 0 or 1 under the largest. Either
+// block is an f16 scale and four words of codes.
+void store_long_block(Address row, uint index, Address values) {
+  const uint QUADS = WIDTH / 4u, BITS = 128u / WIDTH;
+  precise float scale = 0.0;
+  for (uint quad = 0u; quad < QUADS; ++quad) {
+    vec4 magnitudes = abs(load_quad(values, quad, SOURCE_TYPE));
+    UNROLLED(i, 4u) scale = BITS == 1u ? scale + magnitudes[i] : max(scale, magnitudes[i]);
+  }
+  if (BITS == 1u) scale *= 1.0 / float(WIDTH);
+  float inverse = scale == 0.0 ? 0.0 : exact_quotient(1.0, scale);
+
+  Address block = advance(row, index * 18u);
+  store_bytes(block, f16_bits(scale), 2u);
+  for (uint word = 0u; word < 4u; ++word) {
+    uint codes = 0u;
+    for (uint quad = 0u; quad < QUADS / 4u; ++quad) {
+      vec4 x = load_quad(values, word * QUADS / 4u + quad, SOURCE_TYPE);
+      precise vec4 scaled = x * inverse;
+      UNROLLED(i, 4u) {
+        uint code = BITS == 1u ? uint(x[i] >= 0.0) : uint(scaled[i] > -0.5) + uint(scaled[i] >= 0.5);
+        codes |= code << (BITS * (4u * quad + i));
+      }
+    }
+    store_bytes(advance(block, 2u + 4u * word), codes, 4u);
   }
 }
