@@ -497,8 +497,10 @@ host::PlanOptions read_plan_options(const anygemm_plan_options* given) {
 }
 
 host::DeviceOptions read_device_options(const anygemm_device_options* given) {
+  constexpr uint32_t kMostCopyThreads = 64;
   const anygemm_device_options defaults = anygemm_device_options_init();
   const anygemm_device_options in = given == nullptr ? defaults : read_struct(given, defaults, "options");
+  at_most(0, in.reserved, "options", ".reserved");
   host::DeviceOptions options;
   if (in.device != nullptr) options.device = in.device;
   options.load_percent = read_load_percent(in.load_percent);
@@ -517,6 +519,7 @@ host::DeviceOptions read_device_options(const anygemm_device_options* given) {
     };
   }
   options.max_batch = in.max_batch;
+  options.copy_threads = at_most<uint32_t>(kMostCopyThreads, in.copy_threads, "options", ".copy_threads");
   options.obey_user_limits = !at_most<bool>(1, in.ignore_user_limits, "options", ".ignore_user_limits");
   options.self_test = !at_most<bool>(1, in.skip_self_tests, "options", ".skip_self_tests");
   if (in.tuning_file != nullptr) options.tuning_file = utf8_path(in.tuning_file);

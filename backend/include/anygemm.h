@@ -672,6 +672,11 @@ typedef struct anygemm_device_options {
    * ANYGEMM_TUNING, or else the file where that command leaves it. One that cannot be used is logged, and
    * ignored. */
   const char* tuning_file;
+  /* How many threads, up to 64, copy for anygemm_upload and anygemm_download, since one core is slower than
+   * most buses. The caller's is one of them, and with 0 the only one. The others last as long as the device.
+   */
+  uint32_t copy_threads;
+  uint32_t reserved;
 } anygemm_device_options;
 
 static inline anygemm_device_options anygemm_device_options_init(void) {

@@ -12,6 +12,7 @@
 #include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/managed/self_test/self_test_gate.h"
+#include "host/managed/streaming/copy_pool.h"
 #include "host/managed/submission/pacer.h"
 #include "host/managed/submission/queue.h"
 #include "host/managed/user_files/pipeline_cache.h"
@@ -114,6 +115,13 @@ struct Device::State {
     return {std::make_shared<Allocation>(allocator, bytes, MemoryUse::operand), bytes, queue};
   }
 
+  // Transfers call this under the queue's lock, so one copy runs at a time.
+  void copy(std::span<std::byte> target, std::span<const std::byte> source) {
+    copy_pool.run(target.size(), [&](uint64_t first, uint64_t bytes) {
+      std::memcpy(&target[first], &source[first], bytes);
+    });
+  }
+
   void set_workspace(Buffer buffer) {
     workspace = std::move(buffer);
     workspace_bytes = workspace.bytes();
@@ -193,6 +201,7 @@ struct Device::State {
   std::shared_ptr<Queue> queue;
   Pacer pacer;
   Transfers transfers;
+  CopyPool copy_pool{options.copy_threads};
   std::optional<SelfTestGate> self_test_gate;
   ShapeLog shape_log{options.instance.log};
   Buffer workspace;  // Guarded by the queue's lock. Submissions run one after another, so they can share it.
@@ -257,14 +266,13 @@ void Device::set_limits(const Profile& limits) {
 Buffer Device::allocate(uint64_t bytes) { return state_->allocate(bytes, nullptr); }
 
 void Device::upload(const Buffer& buffer, uint64_t offset, std::span<const std::byte> source) {
-  upload(buffer, offset, source.size(), [&](uint64_t position, std::span<std::byte> part) {
-    std::memcpy(part.data(), &source[position], part.size());
-  });
+  upload(buffer, offset, source.size(),
+         [&](uint64_t position, std::span<std::byte> part) { state_->copy(part, source.subspan(position)); });
 }
 
 void Device::download(const Buffer& buffer, uint64_t offset, std::span<std::byte> destination) {
   download(buffer, offset, destination.size(), [&](uint64_t position, std::span<const std::byte> part) {
-    std::memcpy(&destination[position], part.data(), part.size());
+    state_->copy(destination.subspan(position, part.size()), part);
   });
 }
 

@@ -44,6 +44,7 @@ struct DeviceOptions {
   uint32_t load_percent = 100;      // From 1 to 100.
   uint64_t max_batch = 0;           // See PlanOptions::max_batch.
   MemoryLimits memory;              // They apply where they are below the device's own.
+  uint32_t copy_threads = 1;        // For Device::upload and download, with the caller's.
   bool disk_cache = true;
   std::filesystem::path cache_directory;  // Empty: "anygemm" in the user's cache directory.
   bool capture_statistics = false;        // For CompiledPlan::statistics.

@@ -116,6 +116,8 @@ const std::vector<Fault<anygemm_device_options>> kDeviceFaults{
     {"disk_cache", [](auto& o) { o.disk_cache = 2; }},
     {"ignore_user_limits", [](auto& o) { o.ignore_user_limits = 2; }},
     {"skip_self_tests", [](auto& o) { o.skip_self_tests = 2; }},
+    {"options.reserved", [](anygemm_device_options& o) { o.reserved = 1; }},
+    {"copy_threads", [](auto& o) { o.copy_threads = 65; }},
     {"trace", [](auto& o) { o.trace_file = ""; }},
     {"no such card", [](auto& o) { o.device = "no such card"; }},
 };

@@ -2,6 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 #include <string>
 
 #include "tests/api/fixture.h"
@@ -129,6 +130,21 @@ TEST_CASE("A damaged pipeline cache is reported to the log", "[api][device]") {
   std::ignore = ApiFixture(options);
   CAPTURE(warnings);
   CHECK(warnings.find(folder_name) != std::string::npos);
+}
+
+TEST_CASE("Transfers on several threads move every byte to its place", "[api][device]") {
+  anygemm_device_options options = anygemm_device_options_init();
+  options.copy_threads = 4;
+  ApiFixture fixture(options);
+  // More than one part of staging memory, and no whole number of the threads' shares.
+  std::vector<uint32_t> words(5'000'003);
+  std::iota(words.begin(), words.end(), 1);
+  const uint64_t bytes = words.size() * sizeof words[0];
+  const Buffer buffer = fixture.device.allocate(bytes + 3);
+  fixture.device.upload(buffer, 3, words.data(), bytes);
+  std::vector<uint32_t> returned(words.size() - 1);
+  fixture.device.download(buffer, 7, returned.data(), bytes - sizeof words[0]);
+  CHECK(std::equal(returned.begin(), returned.end(), words.begin() + 1));
 }
 
 }  // namespace

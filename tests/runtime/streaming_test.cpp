@@ -85,7 +85,7 @@ TEST_CASE("bulk transfers go round their staging memory", "[device][runtime][str
 }
 
 TEST_CASE("the copy pool covers each copy exactly once", "[runtime][streaming]") {
-  CopyPool pool(uint64_t{1} << 30U);
+  CopyPool pool(16);
   for (const uint64_t bytes : {100, 3'000'001, 600'000, 3'000'001}) {
     std::mutex mutex;
     std::vector<std::pair<uint64_t, uint64_t>> shares;

@@ -17,6 +17,8 @@ namespace {
 
 // A software driver compiles all of a model's kernels within its first submissions.
 constexpr double kSoftwareTimeoutSeconds = 900;
+// For mapped weights, and for the cache of the layers that are left to the CPU.
+constexpr uint32_t kCopyThreads = 8;
 
 // A word, in whatever case and with whatever spaces round it.
 std::string setting(const char* name) {
@@ -75,6 +77,7 @@ Device open_device(const anygemm_device_info& listed, const std::string& trace_s
   const std::string name = std::to_string(listed.index);
   anygemm_device_options options = anygemm_device_options_init();
   options.device = name.c_str();
+  options.copy_threads = kCopyThreads;
   if (listed.kind == ANYGEMM_DEVICE_SOFTWARE) options.timeout_seconds = kSoftwareTimeoutSeconds;
   if (setting("ANYGEMM_VALIDATION") == "1") options.validation = ANYGEMM_VALIDATION_REQUIRED;
   if (!trace.empty()) options.trace_file = trace.c_str();

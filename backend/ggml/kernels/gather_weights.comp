@@ -1,6 +1,6 @@
 #version 460
-// Dequantizes rows, perhaps those that indices give, a sub-block for each invocation. It is compiled for each of ggml's
-// weight formats, with the decoder of the library's GEMMs. An index out of range gathers zeros.
+// Dequantizes rows, perhaps those that indices give, a sub-block for each invocation. It is compiled for each
+// of ggml's weight formats, with the decoder of the library's GEMMs. An index out of range gathers zeros.
 #extension GL_GOOGLE_include_directive : require
 #include "parts/prelude.glsl"
 

@@ -212,7 +212,8 @@ bool supports_indexed_rows(const ggml_tensor* node, const anygemm_shader_facts& 
   const ggml_type indices = node->src[1]->type;
   return (indices == GGML_TYPE_I32 || indices == GGML_TYPE_I64) &&
          can_move_rows(View(node->src[0]), View(node)) &&
-         (node->op == GGML_OP_SET_ROWS ? !ggml_is_quantized(node->src[0]->type) : !ggml_is_empty(node->src[0]));
+         (node->op == GGML_OP_SET_ROWS ? !ggml_is_quantized(node->src[0]->type)
+                                       : !ggml_is_empty(node->src[0]));
 }
 
 size_t lower_indexed_rows(Lowering& lowering, size_t index) {

@@ -15,9 +15,12 @@ constexpr uint64_t kMostThreads = 16;
 
 }  // namespace
 
-CopyPool::CopyPool(uint64_t total_bytes) {
-  const uint64_t count = usable_threads(std::min(total_bytes / kLeastBytesPerThread, kMostThreads));
-  threads_ = start_threads(count, [this](size_t /*thread*/) {
+uint64_t CopyPool::threads_for(uint64_t total_bytes) {
+  return std::min(total_bytes / kLeastBytesPerThread, kMostThreads);
+}
+
+CopyPool::CopyPool(uint64_t threads) {
+  threads_ = start_threads(usable_threads(threads), [this](size_t /*thread*/) {
     std::unique_lock lock(mutex_);
     while (!is_stopping_) {
       has_work_.wait(lock, [this] { return is_stopping_ || taken_ < bytes_; });

@@ -1,6 +1,6 @@
-// A thread pool for the copies to and from staging memory, since one core copies more slowly than the bus. It
-// lasts for one GEMM: starting threads for each copy would take as long as the copy, and keeping them would
-// leave threads in the caller's process.
+// A thread pool for the copies to and from staging memory, since one core copies more slowly than the bus.
+// Starting threads for each copy would take as long as the copy. A pool lasts for one GEMM, or for a device
+// whose caller allows threads to stay in its process.
 #pragma once
 
 #include <condition_variable>
@@ -17,8 +17,11 @@ class CopyPool {
   // It must not throw.
   using Copy = std::function<void(uint64_t first, uint64_t bytes)>;
 
-  // Starts as many threads as are worthwhile for `total_bytes`, which may be none.
-  explicit CopyPool(uint64_t total_bytes);
+  // How many threads are worth starting to copy so much in all.
+  static uint64_t threads_for(uint64_t total_bytes);
+
+  // The count includes the caller's thread, and is lowered to the CPU's.
+  explicit CopyPool(uint64_t threads);
   ~CopyPool();
   CopyPool(const CopyPool&) = delete;
   CopyPool& operator=(const CopyPool&) = delete;

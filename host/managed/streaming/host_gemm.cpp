@@ -184,7 +184,7 @@ HostGemmReport multiply(Device& device, const Problem& problem, Operands host, P
   validate_plain(problem, host);
   if (is_empty(problem)) return {};
 
-  CopyPool pool(copied_bytes(problem));
+  CopyPool pool(CopyPool::threads_for(copied_bytes(problem)));
   PieceBuffers buffers = make_buffers(device, pool, problem, panels);
   options.workspace_limit = std::min(options.workspace_limit, room_for_workspace(device));
   options.listing = Listing::window;

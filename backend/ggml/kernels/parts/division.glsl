@@ -1,5 +1,6 @@
-// x / y, rounded to nearest as a CPU rounds it, where Vulkan allows an error of 2.5 ulp. The device's quotient
-// is only a first guess, which exact remainders correct. Unless x, y and the result are normal, it stands.
+// x / y, rounded to nearest as a CPU rounds it, where Vulkan allows an error of 2.5 ulp. The device's
+// quotient is only a first guess, which exact remainders correct. Unless x, y and the result are normal, it
+// stands.
 float exact_quotient(float x, float y) {
   uvec2 bits = floatBitsToUint(vec2(x, y)), exponents = (bits >> 23) & 0xffu;
   uvec2 significands = (bits & 0x7fffffu) | 0x800000u;

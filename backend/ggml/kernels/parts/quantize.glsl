@@ -46,7 +46,8 @@ void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
   } else if (TARGET_TYPE == TYPE_IQ4_NL) {
     scale = exact_quotient(extreme, float(IQ4_VALUES[0]));
   } else {
-    scale = HAS_OFFSET ? exact_quotient(most - least, float(LAST_CODE)) : exact_quotient(extreme, -float(CODE_ZERO));
+    scale = HAS_OFFSET ? exact_quotient(most - least, float(LAST_CODE))
+                       : exact_quotient(extreme, -float(CODE_ZERO));
   }
   float inverse = TARGET_TYPE == TYPE_Q8_0 ? exact_quotient(127.0, abs(extreme)) : exact_quotient(1.0, scale);
   if (scale == 0.0) inverse = 0.0;
