@@ -40,13 +40,24 @@ uint amax_of(Address array, uint first, uint end, uint type) {
 // What the packed values are to be multiplied by, as a power of two.
 int exponent_for(uint amax) { return max(int(amax >> 23) - 127 - 14, -126); }
 
+// Loads have no conditions, since one under a branch would be waited for before the next began.
+struct Run {
+  float channels[8];
+};
+
+Run load_run(Address array, uint first_channel, uint stride, uint type) {
+  Run run;
+  UNROLLED(i, 8u)
+    run.channels[i] = element(array, min(first_channel + i, args.group_inputs - 1u) * stride, type);
+  return run;
+}
+
 // Channels past the last are zeros.
-uvec4 packed_run(Address array, uint first_channel, uint channels, uint stride, uint type, int exponent) {
+uvec4 packed_run(Run run, uint first_channel, uint channels, int exponent) {
   uvec4 words = uvec4(0u);
   UNROLLED(i, 8u) {
-    float x = element(array, min(first_channel + i, args.group_inputs - 1u) * stride, type);
-    words[i / 2u] |= (first_channel + i < channels ? f16_bits(x * power_of_two(-exponent)) : 0u)
-                     << (16u * (i % 2u));
+    uint kept = uint(int(first_channel + i - channels) >> 31);
+    words[i / 2u] |= (f16_bits(run.channels[i] * power_of_two(-exponent)) & kept) << (16u * (i % 2u));
   }
   return words;
 }
@@ -64,21 +75,21 @@ void pack_input(uint item) {
   uint step = take(item, steps_of_a_tap());
   Address target = advance(args.target, item, packed_group_bytes());
   uint group = take(item, args.groups), amax = 0u;
+  uint start = input_index(group * args.group_inputs, min(pixel, pixels - 1u));
+  Address source = advance(input_of(item), start * TYPE_BYTES(INPUT_TYPE));
+  Run runs[RUNS];
+  UNROLLED(run, RUNS) runs[run] = load_run(source, step * TILE_K + 8u * run, input_index(1u, 0u), INPUT_TYPE);
+
   Words scales = Words(scales_of(item));
   for (uint piece = THREAD; piece < args.amax_pieces; piece += THREADS)
     amax = max(amax, scales.at[1u + piece]);
   int exponent = INPUT_TYPE == TYPE_F16 ? 0 : exponent_for(largest_in_workgroup(amax));
   if (pixel + step + group == 0u) scales.at[0] = uint(exponent);
   if (pixel > pixels) return;
-
-  uint start = input_index(group * args.group_inputs, min(pixel, pixels - 1u));
-  Address source = advance(input_of(item), start * TYPE_BYTES(INPUT_TYPE));
-  uvec4 runs[RUNS];
   UNROLLED(run, RUNS) {
-    runs[run] = packed_run(source, step * TILE_K + 8u * run, pixel < pixels ? args.group_inputs : 0u,
-                           input_index(1u, 0u), INPUT_TYPE, exponent);
+    Words4(target).at[(step * RUNS + run) * (pixels + 1u) + pixel] =
+        packed_run(runs[run], step * TILE_K + 8u * run, pixel < pixels ? args.group_inputs : 0u, exponent);
   }
-  UNROLLED(run, RUNS) Words4(target).at[(step * RUNS + run) * (pixels + 1u) + pixel] = runs[run];
 }
 
 // An item is an output channel.
@@ -90,9 +101,9 @@ void pack_weights(uint item) {
   uint channel = take(item, args.group_outputs);
   for (uint run = THREAD; run < packed_weight_runs(); run += THREADS) {
     uint tap = run, first_channel = 8u * take(tap, steps_of_a_tap() * RUNS);
+    Run values = load_run(advance(row, tap * TYPE_BYTES(WEIGHT_TYPE)), first_channel, taps, WEIGHT_TYPE);
     Words4(args.target).at[(item * packed_weight_runs() + run) * args.group_outputs + channel] =
-        packed_run(advance(row, tap * TYPE_BYTES(WEIGHT_TYPE)), first_channel, args.group_inputs, taps,
-                   WEIGHT_TYPE, exponent);
+        packed_run(values, first_channel, args.group_inputs, exponent);
   }
 }
 

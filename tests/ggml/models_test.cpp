@@ -152,6 +152,30 @@ TEST_CASE("An IM2COL, its product and its bias become one convolution") {
   CHECK(run.commands == 1);
 }
 
+TEST_CASE("A convolution with a window of one pixel takes its bias, and keeps its range") {
+  constexpr int64_t kInputs = 40;
+  constexpr int64_t kOutputs = 19;
+  const int64_t width = GENERATE(1, 37);
+  const float magnitude = GENERATE(1.0F, 1e12F);
+  CAPTURE(width, magnitude);
+  const auto run = [&](const char* device, ggml_type type, auto convolve) {
+    Session session(device);
+    ggml_tensor* weights = session.state(type, 1, 1, kInputs, kOutputs);
+    ggml_tensor* input = session.state(GGML_TYPE_F32, width, width, kInputs, 2);
+    ggml_tensor* bias = session.state(GGML_TYPE_F32, 1, 1, kOutputs);
+    session.load();
+    write(weights, encoded(weights, random_values(weights, 1, 1)));
+    write(input, random_values(input, 2, magnitude));
+    ggml_context* c = session.nodes();
+    return run_of(session, {ggml_add(c, convolve(c, weights, input, 1, 1, 0, 0, 1, 1), bias)});
+  };
+  const std::vector<float> expected = run("CPU", GGML_TYPE_F32, ggml_conv_2d_direct).values;
+  CHECK(distance(run("anygemm0", GGML_TYPE_F16, ggml_conv_2d_direct).values, expected) < 1e-3);
+  const Run exact = run("anygemm1", GGML_TYPE_F32, ggml_conv_2d);
+  CHECK(distance(exact.values, expected) < 1e-6);
+  CHECK(exact.commands == 1);
+}
+
 TEST_CASE("Groups that are too long for one workgroup are standardised whatever their mean") {
   const auto run = [](const char* device) {
     Session session(device);

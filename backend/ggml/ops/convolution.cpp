@@ -71,6 +71,12 @@ struct Convolution {
 
   [[nodiscard]] uint64_t products() const { return geometry.taps() * geometry.channels / groups; }
   [[nodiscard]] uint64_t output_channels() const { return weights.elements() / products(); }
+  [[nodiscard]] bool is_pointwise() const {
+    return groups == 1 && input.is_contiguous() && output.is_contiguous() &&
+           std::ranges::all_of(geometry.axes, [](const anygemm_convolution_axis& axis) {
+             return axis.window == 1 && axis.stride == 1 && axis.padding_before + axis.padding_after == 0;
+           });
+  }
 
   // A driver that keeps loops rolled, and ends long ones, takes fewer products than the library allows.
   [[nodiscard]] bool fits(const anygemm_shader_facts& facts) const {
@@ -93,6 +99,23 @@ Convolution convolution_of(const ggml_tensor* node) {
   const Geometry geometry(node);
   return {geometry, View(node->src[0]), View(node->src[1]), View(node),
           node->op == GGML_OP_CONV_2D_DW ? geometry.channels : 1};
+}
+
+// A window of one pixel makes a plain GEMM of the operands as they lie.
+void add_pointwise(Lowering& lowering, const Convolution& convolution, const anygemm_operands& operands) {
+  const auto& [geometry, weights, input, output, groups] = convolution;
+  const auto by_pixel = [&](const View& image, uint64_t channels) {
+    return View(image.type, {convolution.geometry.pixels(), channels, convolution.geometry.batches, 1},
+                image.address)
+        .permuted({1, 0, 2, 3});
+  };
+  anygemm_problem problem = gemm_problem(
+      View(weights.type, {geometry.channels, convolution.output_channels(), 1, 1}, weights.address),
+      by_pixel(input, geometry.channels), by_pixel(output, convolution.output_channels()));
+  if (operands.bias.bytes != 0) problem.bias = ANYGEMM_BIAS_PER_ROW;
+  problem.narrowing = usual_narrowing(weights.type) & ANYGEMM_NARROW_TO_F16;
+  problem.determinism = lowering.determinism;
+  lowering.builder.add(lowering.builder.plan(problem), {operands});
 }
 
 // Takes in the ADD of a bias at `end`, if `result` feeds one. Returns the index of the first node that it
@@ -124,6 +147,13 @@ size_t add_convolution(Lowering& lowering, size_t end, const ggml_tensor* result
   if (!(is_last || input.is_contiguous()) || input.range().overlaps(output.range()))
     input = copy_of(builder, input, ScratchUse::second_copy);
 
+  operands.a = weights.range().span();
+  operands.b = input.range().span();
+  operands.d = output.range().span();
+  if (convolution.is_pointwise()) {
+    add_pointwise(lowering, convolution, operands);
+    return end;
+  }
   request.weight_type = type_constant(weights);
   request.input_type = type_constant(input);
   request.output_type = type_constant(output);
@@ -133,9 +163,6 @@ size_t add_convolution(Lowering& lowering, size_t end, const ggml_tensor* result
   request.groups = static_cast<uint32_t>(groups);
   std::ranges::copy(geometry.axes, std::begin(request.axes));
   request.narrowing = usual_narrowing(weights.type);
-  operands.a = weights.range().span();
-  operands.b = input.range().span();
-  operands.d = output.range().span();
   builder.add(builder.plan(request), {operands});
   return end;
 }
