@@ -176,7 +176,8 @@ TEST_CASE("Values that lie just between two codes are quantized as ggml quantize
   for (int i = 0; i < std::ssize(values); ++i) {
     const int reach = 15 + i / 128 % 2;
     const int steps = i % 32 < 2 ? reach - i % 2 * 2 * reach : i * 7 % (2 * reach) - reach;
-    values.at(i) = static_cast<float>(steps * (33 + i / 256));
+    const int length = 33 + i / 256;
+    values.at(i) = static_cast<float>(steps * length);
   }
   write(rows, encoded(rows, values));
   Bytes expected(ggml_nbytes(target));
