@@ -6,6 +6,7 @@ such as llama-bench and llama-batched-bench, can run it. It needs only NumPy.
 """
 
 import argparse
+import contextlib
 import math
 import os
 import signal
@@ -22,6 +23,7 @@ ALIGNMENT = 32
 BLOCK_LENGTH = 256
 DELTA_WIDTH = 128
 CONVOLUTION_TAPS = 4
+ENCODER_POSITIONS = 512
 POOL_BLOCKS = 65521  # A prime, so that rows do not repeat in step with the pool.
 
 
@@ -133,6 +135,7 @@ SHAPES = {
     ),
     "gemma-3-12b": Shape("gemma3", 48, 3840, 16, 8, 256, 15360, 262144, window=1024),
     "tiny-llama": Shape("llama", 2, 256, 4, 2, 64, 256, 256),
+    "tiny-qwen3": Shape("qwen3", 2, 256, 4, 2, 64, 256, 256),
     "tiny-qwen3moe": Shape("qwen3moe", 2, 256, 4, 2, 64, 256, 256, 8, 4),
     "tiny-qwen3.5": Shape(
         "qwen35", 4, 256, 2, 1, 128, 256, 256, delta_heads=2, delta_key_heads=1
@@ -141,6 +144,7 @@ SHAPES = {
         "gpt-oss", 2, 256, 4, 2, 64, 256, 256, 8, 4, MIXES["mxfp4"], 128
     ),
     "tiny-gemma": Shape("gemma3", 2, 256, 4, 2, 64, 256, 256, window=128),
+    "tiny-bert": Shape("bert", 2, 256, 4, 4, 64, 256, 256),
 }
 LATER_NORMS = {
     "qwen35": ["post_attention_norm"],
@@ -176,7 +180,7 @@ def norm(name: str, width: int) -> Tensor:
 def with_biases(shape: Shape, *matrices: Tensor) -> Iterator[Tensor]:
     for each in matrices:
         yield each
-        if shape.architecture == "gpt-oss":
+        if shape.architecture in ("gpt-oss", "bert"):
             yield Tensor(each.name.replace(".weight", ".bias"), each.extents[1:], F32)
 
 
@@ -194,7 +198,7 @@ def attention_tensors(shape: Shape, values: Format) -> Iterator[Tensor]:
     )
     if shape.architecture == "gpt-oss":
         yield matrix("attn_sinks", F32, shape.heads)
-    elif shape.architecture != "llama":
+    elif shape.architecture not in ("llama", "bert"):
         yield norm("attn_q_norm", shape.head_width)
         yield norm("attn_k_norm", shape.head_width)
 
@@ -244,7 +248,31 @@ def layer_tensors(shape: Shape, layer: int) -> Iterator[Tensor]:
         yield replace(tensor, name=f"blk.{layer}.{tensor.name}")
 
 
+def encoder_tensors(shape: Shape) -> Iterator[Tensor]:
+    main = shape.mix.main
+    yield matrix("token_embd", main, shape.width, shape.vocabulary)
+    yield matrix("position_embd", F32, shape.width, ENCODER_POSITIONS)
+    yield matrix("token_types", F32, shape.width, 2)
+    in_layer = [
+        *attention_tensors(shape, main),
+        *with_biases(
+            shape,
+            matrix("ffn_up", main, shape.width, shape.hidden),
+            matrix("ffn_down", main, shape.hidden, shape.width),
+        ),
+    ]
+    norms = ["token_embd_norm"]
+    for layer in range(shape.layers):
+        yield from (replace(each, name=f"blk.{layer}.{each.name}") for each in in_layer)
+        norms += [f"blk.{layer}.attn_output_norm", f"blk.{layer}.layer_output_norm"]
+    for name in norms:
+        yield norm(name, shape.width)
+        yield Tensor(f"{name}.bias", (shape.width,), F32)
+
+
 def tensors_of(shape: Shape) -> list[Tensor]:
+    if shape.architecture == "bert":
+        return list(encoder_tensors(shape))
     return [
         matrix("token_embd", shape.mix.main, shape.width, shape.vocabulary),
         *(
@@ -276,6 +304,13 @@ def metadata_of(shape: Shape) -> dict[str, str | int | float | list[int]]:
         own["expert_count"] = shape.experts
         own["expert_used_count"] = shape.used_experts
         own["expert_feed_forward_length"] = shape.hidden
+    if shape.architecture == "bert":
+        own |= {
+            "context_length": ENCODER_POSITIONS,
+            "attention.layer_norm_epsilon": 1e-12,
+            "attention.causal": False,
+            "pooling_type": 1,
+        }
     if shape.window:
         own["attention.sliding_window"] = shape.window
     if shape.delta_heads:
@@ -294,6 +329,7 @@ def metadata_of(shape: Shape) -> dict[str, str | int | float | list[int]]:
         "general.name": "random weights",
         "general.file_type": shape.mix.file_type,
         "tokenizer.ggml.model": "none",
+        "tokenizer.ggml.token_type_count": 2,
         **{f"{shape.architecture}.{key}": value for key, value in own.items()},
     }
 
@@ -309,6 +345,8 @@ def header_of(shape: Shape, tensors: list[Tensor]) -> bytes:
         header += text(key)
         if isinstance(value, str):
             header += struct.pack("<I", 8) + text(value)
+        elif isinstance(value, bool):
+            header += struct.pack("<I?", 7, value)
         elif isinstance(value, list):
             header += struct.pack(f"<IIQ{len(value)}i", 9, 5, len(value), *value)
         else:
@@ -406,7 +444,8 @@ def main() -> None:
     except OSError as error:
         sys.exit(f"error: cannot write {arguments.output}: {error.strerror}")
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 if __name__ == "__main__":

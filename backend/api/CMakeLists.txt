@@ -5,7 +5,8 @@ set(include "${anygemm_SOURCE_DIR}/backend/include")
 target_sources(anygemm PUBLIC FILE_SET HEADERS BASE_DIRS "${include}"
   FILES "${include}/anygemm.h" "${include}/anygemm.hpp" "${include}/anygemm_attention.h"
         "${include}/anygemm_convolution.h"
-        "${include}/anygemm_fusion.h" "${include}/anygemm_kernel.h" "${include}/anygemm_update.h")
+        "${include}/anygemm_fusion.h" "${include}/anygemm_kernel.h" "${include}/anygemm_portable.h"
+        "${include}/anygemm_update.h")
 target_compile_definitions(anygemm PRIVATE ANYGEMM_BUILDING ANYGEMM_VERSION_TEXT="${anygemm_VERSION}")
 target_link_libraries(anygemm PRIVATE anygemm_managed anygemm_portable)
 set_target_properties(anygemm PROPERTIES VERSION ${anygemm_VERSION} SOVERSION ${anygemm_VERSION_MAJOR})

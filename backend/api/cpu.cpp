@@ -3,7 +3,10 @@
 
 #include "backend/api/arguments.h"
 #include "backend/api/boundary.h"
+#include "host/core/error.h"
+#include "host/cpu/portable/attention.h"
 #include "host/cpu/portable/gemm.h"
+#include "host/cpu/portable/rows.h"
 
 namespace backend = anygemm::backend;
 
@@ -12,5 +15,25 @@ anygemm_status anygemm_multiply_cpu(const anygemm_problem* problem, const anygem
   return backend::guarded(error, [&] {
     anygemm::host::portable_gemm(backend::read_problem(problem), backend::read_operands(operands),
                                  {.thread_count = thread_count});
+  });
+}
+
+anygemm_status anygemm_attend_cpu(const anygemm_attention* attention, const anygemm_operands* operands,
+                                  uint32_t thread_count, anygemm_error* error) {
+  return backend::guarded(error, [&] {
+    anygemm::host::portable_attention(backend::read_attention(attention), backend::read_operands(operands),
+                                      thread_count);
+  });
+}
+
+anygemm_status anygemm_apply_cpu(uint32_t function, const float* input, float* output, uint64_t rows,
+                                 uint64_t columns, double epsilon, anygemm_error* error) {
+  namespace host = anygemm::host;
+  static_assert(static_cast<uint32_t>(host::RowFunction::softmax) == ANYGEMM_FUNCTION_SOFTMAX);
+  return backend::guarded(error, [&] {
+    if (function > ANYGEMM_FUNCTION_SOFTMAX)
+      throw host::Error(host::Failure::invalid_argument,
+                        "function is " + std::to_string(function) + ", which is no ANYGEMM_FUNCTION_");
+    host::portable_rows({static_cast<host::RowFunction>(function), rows, columns, epsilon}, input, output);
   });
 }

@@ -209,6 +209,7 @@ anygemm_status anygemm_describe_shader_facts(const anygemm_context* context, any
     }
     result.matrix_subgroup_size = target.matrix_subgroup_size();
     result.can_require_subgroup_size = target.facts.choose_subgroup_size ? 1 : 0;
+    result.rounds_to_nearest = context->context->facts().rounds_to_nearest ? 1 : 0;
     result.preserves_f16_subnormals = context->context->facts().preserves_f16_subnormals ? 1 : 0;
     result.scalar_flops = quirks.scalar_flops_per_unit * result.compute_units;
     result.matrix_flops = quirks.matrix_flops_per_unit * result.compute_units;

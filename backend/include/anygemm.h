@@ -419,7 +419,7 @@ typedef struct anygemm_shader_facts {
   uint32_t reserved;
   double scalar_flops, matrix_flops, memory_bytes_per_second;
   uint32_t preserves_f16_subnormals; /* 1 if a kernel plan's shader may ask for DenormPreserve on f16. */
-  uint32_t reserved_2;
+  uint32_t rounds_to_nearest;        /* 1 if its request for RoundingModeRTE on f32 is granted. */
 } anygemm_shader_facts;
 
 static inline anygemm_shader_facts anygemm_shader_facts_init(void) {
@@ -760,7 +760,7 @@ ANYGEMM_API anygemm_status anygemm_multiply_host(anygemm_device* device, const a
                                                  const anygemm_host_operands* operands, anygemm_error* error);
 
 /* Multiplies on the CPU, and needs no device or Vulkan loader. Whatever problem->determinism says, D gets the
- * bits of ANYGEMM_DETERMINISM_PORTABLE, so f64, GELU and SiLU are ANYGEMM_UNSUPPORTED. It runs on at most
+ * bits of ANYGEMM_DETERMINISM_PORTABLE, so f64 is ANYGEMM_UNSUPPORTED. It runs on at most
  * `thread_count` threads, the caller's included; 0 means one for each hardware thread. The caller's rounding
  * mode, flush flags and traps have no effect, and are left as they were. Calls may run at the same time. */
 ANYGEMM_API anygemm_status anygemm_multiply_cpu(const anygemm_problem* problem,
@@ -884,6 +884,7 @@ ANYGEMM_API anygemm_status anygemm_measured_slowness(const anygemm_device* devic
 #include "anygemm_convolution.h" /* NOLINT(misc-header-include-cycle) */
 #include "anygemm_fusion.h"      /* NOLINT(misc-header-include-cycle) */
 #include "anygemm_kernel.h"      /* NOLINT(misc-header-include-cycle) */
+#include "anygemm_portable.h"    /* NOLINT(misc-header-include-cycle) */
 #include "anygemm_update.h"      /* NOLINT(misc-header-include-cycle) */
 
 #endif

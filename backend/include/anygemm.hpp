@@ -395,6 +395,16 @@ inline void multiply_cpu(const anygemm_problem& problem, const anygemm_host_oper
   detail::call(anygemm_multiply_cpu, &problem, &operands, thread_count);
 }
 
+inline void attend_cpu(const anygemm_attention& attention, const anygemm_operands& operands,
+                       uint32_t thread_count = 0) {
+  detail::call(anygemm_attend_cpu, &attention, &operands, thread_count);
+}
+
+inline void apply_cpu(uint32_t function, const float* input, float* output, uint64_t rows, uint64_t columns,
+                      double epsilon = 0) {
+  detail::call(anygemm_apply_cpu, function, input, output, rows, columns, epsilon);
+}
+
 }  // namespace anygemm
 
 #endif

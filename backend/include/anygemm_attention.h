@@ -58,7 +58,7 @@ typedef struct anygemm_attention {
    * of bf16. They round the queries, the weights and a quantized cache to that type, which costs no range.
    * The other permissions have no effect. */
   uint64_t narrowing;
-  uint32_t determinism; /* RUN or BATCH, as docs/attention.md defines. PORTABLE is ANYGEMM_UNSUPPORTED. */
+  uint32_t determinism; /* BATCH and PORTABLE give the same bits, and need a permission to narrow. */
   uint32_t reserved;
 } anygemm_attention;
 

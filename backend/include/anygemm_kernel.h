@@ -30,7 +30,8 @@ extern "C" {
  * The module must be valid SPIR-V for Vulkan 1.2, with one entry point, named main. anygemm checks its
  * framing, and that the features which anygemm knows of are enabled for it. It does not validate the code,
  * and cannot check the addresses among the arguments. The module may ask for DenormPreserve on f16 where
- * anygemm_shader_facts has preserves_f16_subnormals. */
+ * anygemm_shader_facts has preserves_f16_subnormals. Its request for RoundingModeRTE on f32 is dropped where
+ * that lacks rounds_to_nearest. */
 enum { ANYGEMM_MAX_ARGUMENT_BYTES = 112 };
 
 typedef struct anygemm_kernel {

@@ -6,7 +6,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
 
 fill_llama() {
-  unpack_debian forky "$1" llama.cpp-tools llama.cpp-tools-extra llama.cpp-tests libllama0 \
+  unpack_debian forky "$1" llama.cpp-tools llama.cpp-tools-extra llama.cpp-tests libllama0 libllama-dev \
     libggml0 libggml0-backend-vulkan libggml0-backend-rpc \
     libc6 libstdc++6 libgcc-s1 libgomp1 libssl3t64 libzstd1 zlib1g
   unpack_debian_source forky "$1/source" ggml

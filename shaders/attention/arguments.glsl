@@ -7,7 +7,13 @@
 #include "common/language.glsl"
 #include "common/types.glsl"
 
+#ifdef PORTABLE
+layout(constant_id = 49) const bool ROUNDS_TO_NEAREST = true;
+#include "pinned/arithmetic.glsl"
+#include "pinned/conversions.glsl"
+#else
 #include "common/conversions.glsl"
+#endif
 
 layout(constant_id = 1) const uint KEY_DIM = 64u;
 layout(constant_id = 2) const uint VALUE_DIM = 64u;
@@ -64,13 +70,13 @@ layout(push_constant) uniform Arguments {
   uint items;                // The first and the end, in 16 bits each.
   uint queries_and_chunks;   // Likewise.
   uint key_heads_and_group;  // Likewise. A group is the heads of one key head.
-  uint steps;                // A chunk's, and the first and end to run, in 10 bits each; then is_classified.
+  uint steps;                // A chunk's, and the first and end to run, in 10 bits each; then two flags.
   uint key_count;
   int first_position;  // Of the first query, counted from the first key.
 #ifdef CLASSIFIES
   uint slot_bytes;
 #else
-  float scale;  // Times log2(e), or over the soft cap if there is one.
+  float scale;  // Times log2(e), or over the soft cap if there is one. In fixed point, as given.
 #endif
 }
 args;
@@ -84,6 +90,6 @@ uint group_heads() { return args.key_heads_and_group >> 16; }
 uint chunk_steps() { return args.steps & 0x3ffu; }
 uint first_step() { return (args.steps >> 10) & 0x3ffu; }
 uint end_step() { return (args.steps >> 20) & 0x3ffu; }
-bool is_classified() { return (args.steps >> 30) != 0u; }
+bool is_classified() { return ((args.steps >> 30) & 1u) != 0u; }
 bool has_mask() { return args.mask != uvec2(0u); }
 bool writes_result() { return args.result != uvec2(0u); }

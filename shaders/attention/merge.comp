@@ -12,7 +12,6 @@
 
 #include "attention/indices.glsl"
 #include "attention/softmax.glsl"
-#include "common/bytes.glsl"
 #include "common/conversions.glsl"
 
 layout(constant_id = 1) const uint RESULT_TYPE = 0u;
@@ -26,19 +25,7 @@ const uint IN_FLIGHT = BY_ROWS ? 64u : 2u, ITEM_QUADS = 8u;
 // The columns of an invocation.
 const uint WIDTH = BY_ROWS ? 1u : 4u;
 
-layout(push_constant) uniform Arguments {
-  Address marks;
-  Address partials;  // Of the first item.
-  Address carried;   // Two quads for each row and four columns, or one quad for each row and column.
-  Address sinks;     // Zero if there are none.
-  Address result;    // Zero before the last round.
-  uvec2 element_stride, query_stride, head_stride, batch_stride;
-  uint first_item, end_item, row_count;
-  uint slot_bytes;
-  uint queries, key_heads, group_heads, chunks;
-  uint continues;  // An earlier round has left sums.
-}
-args;
+#include "attention/merge_arguments.glsl"
 
 // The references follow as many of no chunk, so that every chunk can look equally far back.
 shared float partial_references[2u * IN_FLIGHT], partial_columns[IN_FLIGHT * ITEM_QUADS * 4u];
@@ -116,23 +103,6 @@ void add_shared_chunks(uint start, uint first, uint stride, uint first_quad) {
   }
 }
 
-void store_result(Address row, uint column) {
-  vec4 result = normalized(sums, total);
-  Address first = advance(row, column, args.element_stride);
-  bool is_whole = !BY_ROWS && args.element_stride == uvec2(TYPE_BYTES(RESULT_TYPE), 0u) &&
-                  column + 4u <= VALUE_DIM && first.x % (4u * TYPE_BYTES(RESULT_TYPE)) == 0u;
-  if (is_whole && RESULT_TYPE == TYPE_F32) {
-    Words4(first).at[0] = floatBitsToUint(result);
-  } else if (is_whole) {
-    Words2(first).at[0] = uvec2(narrow_pair(result.xy, RESULT_TYPE), narrow_pair(result.zw, RESULT_TYPE));
-  } else {
-    for (uint i = 0u; i < min(VALUE_DIM - column, WIDTH); ++i) {
-      uint bits = RESULT_TYPE == TYPE_F32 ? floatBitsToUint(result[i]) : narrow_bits(result[i], RESULT_TYPE);
-      store_bytes(advance(first, i, args.element_stride), bits, TYPE_BYTES(RESULT_TYPE));
-    }
-  }
-}
-
 // A column past the last repeats that one, and is not stored.
 void merge(uint round_row, uint column, bool is_real) {
   uint batch = round_row;
@@ -173,7 +143,7 @@ void merge(uint round_row, uint column, bool is_real) {
     if (!(score <= NO_REFERENCE)) add_partial(vec4(0.0), factors_of(reference, summary));
   }
   Address rows = advance(advance(args.result, batch, args.batch_stride), query, args.query_stride);
-  store_result(advance(rows, head, args.head_stride), column);
+  store_columns(advance(rows, head, args.head_stride), column, normalized(sums, total), WIDTH);
 }
 
 void main() {

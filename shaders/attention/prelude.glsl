@@ -64,13 +64,17 @@ Address result_address(uint row) {
   return advance(query, at.head * VALUE_DIM * 4u);
 }
 
-void store_sums(Address row, uint quad, vec4 sums, float total) {
-  uvec4 words = floatBitsToUint(writes_result() ? normalized(sums, total) : sums);
+void store_quad(Address row, uint quad, vec4 values) {
+  uvec4 words = floatBitsToUint(values);
   if (args.result.x % 16u == 0u) {
     Words4(row).at[quad] = words;
   } else {
     UNROLLED(i, 4u) Words(row).at[4u * quad + i] = words[i];
   }
+}
+
+void store_sums(Address row, uint quad, vec4 sums, float total) {
+  store_quad(row, quad, writes_result() ? normalized(sums, total) : sums);
 }
 
 void store_summary(Address row, float reference, float total) {

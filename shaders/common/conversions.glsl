@@ -1,4 +1,4 @@
-// Conversions between f32 and the narrower types. gemm/portable/conversions.glsl has the same functions.
+// Conversions between f32 and the narrower types. pinned/conversions.glsl has the same functions.
 vec2 widen_pair(uint word, uint type) {
   if (type == TYPE_F16) return widen_f16_pair(word);
   return uintBitsToFloat(uvec2(word << 16, word & 0xffff0000u));

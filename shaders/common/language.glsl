@@ -3,7 +3,7 @@
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require
-#ifdef PORTABLE
+#if defined(PORTABLE) || defined(PINS_STAGES)
 #extension GL_EXT_spirv_intrinsics : require
 #endif
 

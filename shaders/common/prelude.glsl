@@ -4,8 +4,8 @@
 #include "common/constants.glsl"
 #include "common/types.glsl"
 #ifdef PORTABLE
-#include "gemm/portable/conversions.glsl"
-#include "gemm/portable/pinned.glsl"
+#include "pinned/conversions.glsl"
+#include "pinned/arithmetic.glsl"
 #else
 #include "common/conversions.glsl"
 #endif

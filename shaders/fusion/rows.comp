@@ -14,6 +14,24 @@
 #undef SIDE
 #endif
 #include "fusion/functions.glsl"
+// Above the level `run`, each stage follows its portable definition.
+#if defined(PINS_STAGES) && !defined(PORTABLE)
+#include "pinned/arithmetic.glsl"
+#endif
+#ifdef PINS_STAGES
+#include "fusion/pinned_gate.glsl"
+#define gated pinned_gate
+float sum_of(float x, float y) { return canonical(pinned_sum(vec4(x), vec4(y)).x); }
+float product_of(float x, float y) { return canonical(pinned_product(vec4(x), vec4(y)).x); }
+float multiply_add(float x, float y, float sum) { return sum_of(sum, product_of(x, y)); }
+#else
+float sum_of(float x, float y) { return x + y; }
+float product_of(float x, float y) {
+  precise float product = x * y;
+  return product;
+}
+#define multiply_add fma
+#endif
 
 // host/ops/fusion/row_pass.cpp. `second` is the up product, the norm's weights or the experts' weights.
 layout(push_constant) uniform Arguments {
@@ -37,21 +55,22 @@ float element(Address line, uint k, uint type) {
   return type == TYPE_F32 ? Values(line).at[k] : load_element(advance(line, 2u * k), type);
 }
 
-float expert_bias(uint input_index, uint own_slot, uint k) {
-  if (!HAS_EXPERT_BIASES) return 0.0;
+float with_expert_bias(float value, uint input_index, uint own_slot, uint k) {
+  if (!HAS_EXPERT_BIASES) return value;
   uint expert = Words(advance(args.ids, token, args.id_stride)).at[own_slot];
-  if (expert >= args.experts) return 0.0;
+  if (expert >= args.experts) return value;
   Address biases = input_index == 0u ? args.first_bias : args.second_bias;
-  return element(advance(biases, expert, args.width * TYPE_BYTES(BIAS_TYPE)), k, BIAS_TYPE);
+  return sum_of(value, element(advance(biases, expert, args.width * TYPE_BYTES(BIAS_TYPE)), k, BIAS_TYPE));
 }
 
 float mixed(uint k) {
   float sum = 0.0;
   for (uint each = 0u; each < args.slots; ++each) {
-    float value = element(advance(first_row, each, args.first_stride), k, B_TYPE) + expert_bias(0u, each, k);
-    sum = fma(Values(second_row).at[each], value, sum);
+    float value =
+        with_expert_bias(element(advance(first_row, each, args.first_stride), k, B_TYPE), 0u, each, k);
+    sum = multiply_add(Values(second_row).at[each], value, sum);
   }
-  return HAS_C ? sum + element(advance(args.residual, token, args.target_stride), k, D_TYPE) : sum;
+  return HAS_C ? sum_of(sum, element(advance(args.residual, token, args.target_stride), k, D_TYPE)) : sum;
 }
 
 float value_at(uint k) {
@@ -59,11 +78,14 @@ float value_at(uint k) {
   float value = element(first_row, k, B_TYPE);
   if (GATE != 0u) {
     float up = element(second_row, k, B_TYPE);
-    return gated(value + expert_bias(0u, slot, k), up + expert_bias(1u, slot, k));
+    return gated(with_expert_bias(value, 0u, slot, k), with_expert_bias(up, 1u, slot, k));
   }
   if (NORM == 0u) return value;
-  precise float normed = value * prescale * factor;
-  return NORM == NORM_WEIGHTED ? normed * Values(args.second).at[k] : normed;
+#ifndef PINS_STAGES
+  value = product_of(value, prescale);
+#endif
+  float normed = product_of(value, factor);
+  return NORM == NORM_WEIGHTED ? product_of(normed, Values(args.second).at[k]) : normed;
 }
 
 // The sum of the first and the largest of the second, over the workgroup.
@@ -104,6 +126,21 @@ uvec2 combined(float own_sum, uint own_amax) {
     }                                                                                   \
   }
 
+#ifdef PINS_STAGES
+const uint TEAM = THREADS;
+#include "pinned/team.glsl"
+
+void find_norm_factor() {
+  uint amax = 0u;
+  FOR_EACH_ELEMENT(k, value, args.width, element(first_row, k, B_TYPE), amax = largest_of(amax, vec4(value)))
+  amax = team_largest(amax);
+  int exponent = norm_exponent(amax, args.epsilon);
+  uvec2 squares = uvec2(0u);
+  FOR_EACH_ELEMENT(k, value, args.width, element(first_row, k, B_TYPE),
+                   squares = add_squares(squares, vec4(value, vec3(0.0)), exponent))
+  factor = pinned_norm_factor(team_total(squares), amax, args.width, args.epsilon);
+}
+#else
 void find_norm_factor() {
   prescale = 1.0;
   [[dont_unroll]] for (uint attempt = 0u; attempt < 2u; ++attempt) {
@@ -116,6 +153,7 @@ void find_norm_factor() {
     if (prescale == 1.0) break;
   }
 }
+#endif
 
 #ifdef WRITES_FRAGMENTS
 shared uvec4 numbering[MMA_K * MMA_N / 8u];
@@ -175,9 +213,15 @@ void write_row(uint row) {
 #else
 #include "gemm/layouts/quantized_activations.glsl"
 
-float block_values[32];
-float B_sub_block_element(uint sub_block, uint i) { return block_values[i]; }
+// The blocks of one round, with a spare word each that avoids bank conflicts.
+const uint ROUND_BLOCKS = UNROLL * THREADS / 32u;
+shared float block_values[B_PACKED ? 33u * ROUND_BLOCKS : 1u];
+float B_sub_block_element(uint sub_block, uint i) { return block_values[33u * sub_block + i]; }
+#ifdef PORTABLE
+#include "gemm/portable/quantize_block.glsl"
+#else
 #include "passes/parts/quantize_block.glsl"
+#endif
 
 // B_PACKED asks for 8-bit activations.
 void write_row(uint row) {
@@ -187,9 +231,15 @@ void write_row(uint row) {
                      store_element(advance(target, k * TYPE_BYTES(D_TYPE)), value, D_TYPE))
     return;
   }
-  for (uint block = THREAD; block < args.width / 32u; block += THREADS) {
-    UNROLLED(i, 32u) block_values[i] = value_at(32u * block + i);
-    quantize_q8_block(advance(target, block, ACTIVATION_BLOCK_BYTES), 0u);
+  [[dont_unroll]] for (uint first = 0u; first < args.width; first += 32u * ROUND_BLOCKS) {
+    barrier();
+    float values[UNROLL];
+    UNROLLED(i, UNROLL) values[i] = value_at(min(first + i * THREADS + THREAD, args.width - 1u));
+    UNROLLED(i, UNROLL) block_values[i * THREADS + THREAD + (i * THREADS + THREAD) / 32u] = values[i];
+    barrier();
+    uint block = first / 32u + THREAD;
+    if (THREAD < ROUND_BLOCKS && block < args.width / 32u)
+      quantize_q8_block(advance(target, block, ACTIVATION_BLOCK_BYTES), THREAD);
   }
 }
 #endif

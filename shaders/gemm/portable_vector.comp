@@ -64,9 +64,6 @@ shared uint has_unsafe_terms;
 // The accumulator of the tile's element number THREAD.
 float total;
 
-// Factors within these bounds give terms that are zero or from 2^-103 to 2^98, of which any k can be added.
-bool are_safe_factors(vec4 factors) { return is_within(factors, -40, 38); }
-
 void store_terms() {
   vec4 factors = vec4(0.0), second_factors = vec4(0.0);
   UNROLLED(i, FRAGMENTS_M) {

@@ -12,7 +12,7 @@ const uint B_ROWS = TILE_M;
 #include "gemm/load/sub_block_reader.glsl"
 
 #ifdef PORTABLE
-#include "gemm/portable/quantize.glsl"
+#include "gemm/portable/quantize_block.glsl"
 #else
 #include "passes/parts/quantize_block.glsl"
 #endif

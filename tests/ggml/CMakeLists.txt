@@ -22,13 +22,21 @@ anygemm_optimise_only(anygemm-ggml-tests)
 set_target_properties(anygemm-ggml-tests PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(anygemm-ggml-tests ggml-anygemm)
 
+add_executable(anygemm-logits logits.cpp)
+anygemm_own_target(anygemm-logits)
+file(GLOB llama_library "${llama}/libraries/libllama.so.[0-9]")
+target_include_directories(anygemm-logits SYSTEM PRIVATE "${llama}/usr/include")
+target_link_libraries(anygemm-logits PRIVATE anygemm_ggml_headers ${llama_library} ${ggml_libraries})
+target_link_options(anygemm-logits PRIVATE LINKER:--allow-shlib-undefined)
+
 if(NOT "lavapipe" IN_LIST ANYGEMM_TEST_DRIVERS OR NOT "swiftshader" IN_LIST ANYGEMM_TEST_DRIVERS)
   return()
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # lavapipe compiles in half the time when LLVM does not optimise.
-set(environment GALLIVM_PERF=nopt ANYGEMM_VALIDATION=1 "ANYGEMM_PLUGIN=$<TARGET_FILE:ggml-anygemm>")
+set(environment GALLIVM_PERF=nopt ANYGEMM_VALIDATION=1 "ANYGEMM_PLUGIN=$<TARGET_FILE:ggml-anygemm>"
+  "ANYGEMM_LOGITS=$<TARGET_FILE:anygemm-logits>")
 
 function(add_plugin_test name drivers tests labels)
   add_test(NAME ${name}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import operations
 
 CHUNK_LENGTH = 512
 ONE_IN_127 = np.uint32(0x3C010204).view(np.float32)
@@ -123,14 +124,14 @@ def stored_bits(x, type_name):
     return np.where(nan, nan_bits, np.where(bits == sign, 0, bits)).astype(bits.dtype)
 
 
-def epilogue(total, shape, d_type, *, alpha, beta, scales, c, bias, relu):
+def epilogue(total, shape, d_type, *, alpha, beta, scales, c, bias, activation):
     """Returns D's bits. `total`, `c` and `bias` are None, and `scales` empty, where there are none."""
     if d_type == "i32":
         x = np.zeros(shape, np.int64)
         for factor, term in (alpha, total), (beta, c), (1, bias):
             if term is not None:
                 x = wrapped(x + int(factor) * term)
-        return (np.maximum(x, 0) if relu else x).astype(np.uint32)
+        return (np.maximum(x, 0) if activation else x).astype(np.uint32)
 
     x = np.zeros(shape, f32)
     if total is not None and f32(alpha) != 0:
@@ -141,7 +142,9 @@ def epilogue(total, shape, d_type, *, alpha, beta, scales, c, bias, relu):
         x = x + f32(beta) * c.astype(f32)
     if bias is not None:
         x = x + bias.astype(f32)
-    if relu:
+    if activation == "relu":
         x = np.where(x < 0, f32(0), x)
+    elif activation:
+        x = getattr(operations, activation)(x)
     assert x.dtype == f32
     return stored_bits(x, d_type)

@@ -190,7 +190,9 @@ class Case:
                     scales=scales,
                     c=None if c is None else c[batch * m : (batch + 1) * m],
                     bias=bias,
-                    relu="relu" in self.settings,
+                    activation="relu"
+                    if "relu" in self.settings
+                    else self.settings.get("activation"),
                 )
             )
         return np.stack(results)
@@ -200,9 +202,9 @@ def output_hash(bits):
     return fnv1a(bits.astype(bits.dtype.newbyteorder("<")).tobytes())
 
 
-def read_cases():
+def read_cases(file=CASES_FILE, kind=Case):
     cases = []
-    for number, line in enumerate(CASES_FILE.read_text().splitlines()):
+    for number, line in enumerate(file.read_text().splitlines()):
         if not line or line.startswith("#"):
             continue
         first, name, *words = line.split()
@@ -211,18 +213,18 @@ def read_cases():
             family, shared = name, settings
         else:
             cases.append(
-                Case(f"{family}/{name}", number, int(first, 16), shared | settings)
+                kind(f"{family}/{name}", number, int(first, 16), shared | settings)
             )
     return cases
 
 
-def write_hashes():
-    lines = CASES_FILE.read_text().splitlines()
-    for case in read_cases():
+def write_hashes(file=CASES_FILE, kind=Case):
+    lines = file.read_text().splitlines()
+    for case in read_cases(file, kind):
         lines[case.line_number] = (
             f"{output_hash(case.result()):016x} {lines[case.line_number].split(' ', 1)[1]}"
         )
-    CASES_FILE.write_text("\n".join(lines) + "\n", newline="\n")
+    file.write_text("\n".join(lines) + "\n", newline="\n")
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ Attention random_attention(uint64_t seed, uint64_t most_queries, uint64_t most_k
   attention.soft_cap = random.one_in(4) ? 5 : 0;
   attention.max_bias = random.one_in(4) ? 8 : 0;
   attention.narrowing.f16 = attention.narrowing.bf16 = !random.one_in(4);
-  attention.determinism = random.one_in(4) ? Determinism::batch : Determinism::run;
+  attention.determinism = random.one_in(4) && attention.narrowing.f16 ? Determinism::batch : Determinism::run;
 
   attention = with_dense_strides(attention);
   for (const auto& [tensor, operand] : cases::tensors_of(attention)) {

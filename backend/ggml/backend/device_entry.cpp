@@ -111,6 +111,9 @@ bool can_compute(ggml_backend_dev_t device, const ggml_tensor* node) {
     return tensor == nullptr || ggml_nbytes(tensor) <= entry.info.max_buffer_bytes;
   };
   const std::shared_ptr<Gpu> gpu = entry.gpu();
+  // ggml would give any other node to the CPU, which keeps no level. It is refused when it is computed
+  // instead.
+  if (gpu && gpu->is_pinned()) return true;
   return gpu && fits(node) && std::ranges::all_of(node->src, fits) && supports(node, gpu->facts());
 }
 

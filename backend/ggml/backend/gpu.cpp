@@ -26,11 +26,10 @@ std::string setting(const char* name) {
 }
 
 uint32_t chosen_determinism() {
-  constexpr std::array<std::string_view, 3> kNames{"run", "batch", "portable"};
   const std::string name = setting("ANYGEMM_DETERMINISM");
   if (name.empty()) return ANYGEMM_DETERMINISM_RUN;
-  const auto* found = std::ranges::find(kNames, name);
-  if (found != kNames.end()) return static_cast<uint32_t>(found - kNames.begin());
+  const auto* found = std::ranges::find(kLevelNames, name);
+  if (found != kLevelNames.end()) return static_cast<uint32_t>(found - kLevelNames.begin());
   const std::string message = "ANYGEMM_DETERMINISM is " + name + "; it must be run, batch or portable";
   throw Error(ANYGEMM_INVALID_ARGUMENT, message.c_str());
 }
@@ -142,7 +141,7 @@ void Gpu::compute(const ggml_cgraph& graph) {
   }
 
   const Graph nodes(graph);
-  Builder builder(facts_, plans_, scratch_);
+  Builder builder(facts_, is_pinned(), plans_, scratch_);
   Lowering lowering{*this, nodes, builder, weights_, determinism_, !trace_setting_.empty()};
   std::optional<Programs::Relative> relative = programs_.take_relative(graph);
   Program program = relative ? lower_again(lowering, std::move(*relative)) : lower(lowering);
@@ -166,9 +165,14 @@ void Gpu::warm_up(const ggml_cgraph& graph) {
   const auto start = std::chrono::steady_clock::now();
   const Graph nodes(graph);
   WarmUp requests(plans_);
-  Builder builder(facts_, plans_, scratch_, &requests);
+  Builder builder(facts_, is_pinned(), plans_, scratch_, &requests);
   Lowering lowering{*this, nodes, builder, weights_, determinism_, false};
-  lower(lowering);
+  try {
+    lower(lowering);
+  } catch (const Error& error) {
+    // llama.cpp also shows graphs that it only tries out. One that is refused says so when it is computed.
+    if (error.status() != ANYGEMM_UNSUPPORTED) throw;
+  }
   requests.compile();
   const auto taken =
       std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);

@@ -51,6 +51,7 @@ class Gpu {
   void forget_buffer(uint64_t bytes) noexcept;
 
   [[nodiscard]] const anygemm_shader_facts& facts() const { return facts_; }
+  [[nodiscard]] bool is_pinned() const { return determinism_ != ANYGEMM_DETERMINISM_RUN; }
   [[nodiscard]] uint64_t free_bytes() const;
   // As "0000:c1:00.0", or empty.
   [[nodiscard]] std::string bus_address() const;

@@ -14,22 +14,9 @@
 #include "backend/ggml/graph/program.h"
 #include "backend/ggml/graph/tensors.h"
 #include "backend/ggml/graph/warm_up.h"
+#include "backend/ggml/kernels/interfaces/constants.h"
 
 namespace anygemm::plugin {
-
-// The workgroup of most kernels: what the baseline device allows.
-inline constexpr uint32_t kThreads = 128;
-
-// A specialization constant, as a member of one of the structs of kernels/interfaces/.
-template <uint32_t Id>
-struct Constant {
-  Constant(uint64_t wide = 0) : value(static_cast<uint32_t>(wide)) {}
-  uint32_t id = Id, value;
-};
-
-// Two numbers below 65,536 in one push constant.
-constexpr uint64_t halves(uint64_t low, uint64_t high) { return low | (high << 16U); }
-inline constexpr uint64_t kMostHalf = 0xffff;
 
 // Each use has one buffer, so a command that takes it runs after the last one that did.
 enum class ScratchUse { workspace, first_copy, second_copy, intermediate, packed_activations };
@@ -62,9 +49,12 @@ class Builder {
   using Ranges = std::initializer_list<Range>;
 
   // With a warm-up, requests go to that, and no command is made.
-  Builder(const anygemm_shader_facts& facts, PlanCache& plans, Scratch& scratch, WarmUp* warm_up = nullptr)
-      : facts_(facts), plans_(plans), scratch_(scratch), warm_up_(warm_up) {}
+  Builder(const anygemm_shader_facts& facts, bool is_pinned, PlanCache& plans, Scratch& scratch,
+          WarmUp* warm_up = nullptr)
+      : facts_(facts), is_pinned_(is_pinned), plans_(plans), scratch_(scratch), warm_up_(warm_up) {}
 
+  // Whether the level is above `run`. Operations that have a portable definition then follow it.
+  [[nodiscard]] bool is_pinned() const { return is_pinned_; }
   [[nodiscard]] bool is_warming_up() const { return warm_up_ != nullptr; }
   [[nodiscard]] const anygemm_shader_facts& facts() const { return facts_; }
   // For a kernel that does little but move so many bytes.
@@ -87,9 +77,10 @@ class Builder {
            const Launch& launch, Ranges reads, Ranges writes) {
     static_assert(sizeof arguments <= ANYGEMM_MAX_ARGUMENT_BYTES);
     if (launch.items == 0) return;
-    KernelRequest request{.module = module, .argument_bytes = sizeof arguments, .launch = launch};
-    using Constants = std::array<Constant<0>, sizeof constants / sizeof(Constant<0>)>;
-    for (const auto& [id, value] : std::bit_cast<Constants>(constants)) request.constants.at(id) = value;
+    const KernelRequest request{.module = module,
+                                .constants = values_of(constants, facts_.rounds_to_nearest != 0),
+                                .argument_bytes = sizeof arguments,
+                                .launch = launch};
     Command command{
         .plan = plan(request), .groups = {anygemm_operands_init()}, .reads = reads, .writes = writes};
     command.groups.front().argument_bytes = sizeof arguments;
@@ -119,6 +110,7 @@ class Builder {
 
  private:
   const anygemm_shader_facts& facts_;
+  bool is_pinned_;
   PlanCache& plans_;
   Scratch& scratch_;
   WarmUp* warm_up_;

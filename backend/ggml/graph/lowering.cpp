@@ -29,14 +29,21 @@ std::string label_of(std::span<const ggml_tensor* const> nodes) {
   return operations + names;
 }
 
-[[noreturn]] void refuse(const ggml_tensor* node, const char* fault) {
+[[noreturn]] void refuse(const ggml_tensor* node, const std::string& fault) {
   const std::string message = std::string(ggml_op_desc(node)) + " for " + ggml_get_name(node) + fault;
   throw Error(ANYGEMM_UNSUPPORTED, message.c_str());
 }
 
 void check_support(const Lowering& lowering, const ggml_tensor* node) {
-  if (!supports(node, lowering.builder.facts()))
-    refuse(node, " is not supported with these types and shapes");
+  const bool is_supported = supports(node, lowering.builder.facts());
+  const uint32_t level = is_supported ? highest_level(node) : uint32_t{ANYGEMM_DETERMINISM_RUN};
+  if (level < lowering.determinism) {
+    refuse(node, std::string(" cannot keep ANYGEMM_DETERMINISM=")
+                     .append(kLevelNames.at(lowering.determinism))
+                     .append("; the highest level for it is ")
+                     .append(kLevelNames.at(level)));
+  }
+  if (!is_supported) refuse(node, " is not supported with these types and shapes");
 }
 
 // Returns how many nodes it has lowered.

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string_view>
 
 #include "backend/ggml/backend/weights.h"
 #include "backend/ggml/graph/builder.h"
@@ -13,6 +15,8 @@
 #include "backend/ggml/graph/programs.h"
 
 namespace anygemm::plugin {
+
+inline constexpr std::array<std::string_view, 3> kLevelNames{"run", "batch", "portable"};
 
 // RMS_NORM, and the MUL by a row of weights that follows it, if one does.
 struct Norm {
@@ -44,7 +48,8 @@ struct Lowering {
 // The plugin's kernels count bytes in 32 bits, and index a row with 31.
 bool is_addressable(const ggml_tensor* node);
 bool supports(const ggml_tensor* node, const anygemm_shader_facts& facts);
-// Throws ANYGEMM_UNSUPPORTED for a node that `supports` refuses.
+// Throws ANYGEMM_UNSUPPORTED for a node that `supports` refuses, or that cannot keep the level of
+// determinism.
 Program lower(Lowering& lowering);
 // Lowers only the attention whose tensors were resized, and keeps the relative's other commands.
 Program lower_again(Lowering& lowering, Programs::Relative relative);

@@ -24,10 +24,12 @@ void move_run(uint run) {
   Address source_row = row_address(source, from), target_row = row_address(target, to);
   if (IS_QUANTIZED(TARGET_TYPE)) {
     Address first = run_address(source_row, column, SOURCE_TYPE, WIDTH);
+#ifndef PORTABLE
     if (WIDTH > SUB_BLOCK_LENGTH) {
       store_long_block(target_row, column, first);
       return;
     }
+#endif
     float values[SUB_BLOCK_LENGTH];
     if (SOURCE_TYPE != TYPE_F32 || first.x % 16u == 0u) {
       UNROLLED(quad, SUB_BLOCK_LENGTH / 4u) {

@@ -5,9 +5,14 @@
 #include "parts/prelude.glsl"
 
 #include "interfaces/rope.h"
-#include "parts/team.glsl"
 #include "parts/turns.glsl"
 #include "parts/widen.glsl"
+#ifdef PORTABLE
+#include "parts/team_rows.glsl"
+#include "pinned/team.glsl"
+#else
+#include "parts/team.glsl"
+#endif
 
 Address source_row, target_row;
 ivec4 own_positions;
@@ -16,12 +21,6 @@ float norm_scale;
 vec2 load_couple(Address row, uint couple, uint type) {
   if (type == TYPE_F32) return vec2(load_float(row, 2u * couple), load_float(row, 2u * couple + 1u));
   return stored_pair(Words(row).at[couple], type);
-}
-
-vec2 input_couple(uint couple) {
-  vec2 x = load_couple(source_row, couple, SOURCE_TYPE);
-  if (IS_NORMALISED != 0u) x = x * norm_scale * load_couple(weights, couple, TYPE_F32);
-  return x;
 }
 
 void store_couple(uint couple, vec2 x) {
@@ -44,17 +43,15 @@ ivec2 position_and_power(uint frequency) {
   return ivec2(own_positions[section], POSITIONS == SECTIONS_ANEW ? place - starts[section] : frequency);
 }
 
-vec2 turned(vec2 x, uint frequency) {
-  ivec2 chosen = position_and_power(frequency);
-  float theta = exp2(log2_theta_scale * float(chosen.y));
-  if (HAS_FACTORS != 0u) theta /= load_float(factors, frequency);
-  float kept =
-      extrapolation * (1.0 - clamp((float(frequency) - uintBitsToFloat(RAMP_START)) / ramp_length, 0.0, 1.0));
-  // mix() need not give its ends exactly.
-  precise float stretch = frequency_scale * (1.0 - kept) + kept;
-  vec2 turn =
-      magnitude * cosine_and_sine(phase_of(IS_BACKWARD != 0u ? -chosen.x : chosen.x, theta * stretch));
-  return vec2(x.x * turn.x - x.y * turn.y, x.x * turn.y + x.y * turn.x);
+#ifdef PORTABLE
+#include "parts/portable_rotation.glsl"
+#else
+#include "parts/rotation.glsl"
+#endif
+
+vec2 input_couple(uint couple) {
+  vec2 x = load_couple(source_row, couple, SOURCE_TYPE);
+  return IS_NORMALISED != 0u ? normalised(x, load_couple(weights, couple, TYPE_F32)) : x;
 }
 
 // One invocation reads and writes both partners, so the target may be the source.
@@ -92,14 +89,7 @@ void main() {
       if (INDEX_WORDS == 2u) is_real = is_real && index.at[1] == 0u;
     }
     target_row = row_address(target, at);
-    if (IS_NORMALISED != 0u) {
-      float squares = 0.0;
-      for (uint couple = MEMBER; couple < couples; couple += TEAM) {
-        vec2 x = load_couple(source_row, couple, SOURCE_TYPE);
-        squares += dot(x, x);
-      }
-      norm_scale = inversesqrt(team_sum(squares) / float(2u * couples) + epsilon);
-    }
+    if (IS_NORMALISED != 0u) norm_scale = norm_factor_of(couples);
     if (is_real) turn_row(couples);
   }
   leave_mark(work.marks);

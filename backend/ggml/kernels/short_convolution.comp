@@ -20,7 +20,8 @@ void convolve_run(uint index) {
   UNROLLED(tap, TAPS) taps[tap] = load_float(weights, at.x * TAPS + tap);
   float bias = HAS_BIAS != 0u ? load_float(biases, at.x) : 0.0;
   UNROLLED(i, RUN) {
-    float sum = 0.0;
+    // Every token of a run must round alike.
+    precise float sum = 0.0;
     UNROLLED(tap, TAPS) sum = fma(inputs[i + tap], taps[tap], sum);
     sum += bias;
     if (HAS_SILU != 0u) sum = silu(vec4(sum)).x;

@@ -115,8 +115,7 @@ size_t lower_attention(Lowering& lowering, size_t index) {
   const ggml_tensor* node = lowering.graph.nodes()[index];
   const Tensors tensors(node);
   anygemm_attention attention = attention_of(node, tensors);
-  // Attention has no portable level.
-  attention.determinism = std::min<uint32_t>(lowering.determinism, ANYGEMM_DETERMINISM_BATCH);
+  attention.determinism = lowering.determinism;
   anygemm_operands operands = anygemm_operands_init();
   operands.a = tensors.q.range().span();
   operands.b = tensors.k.range().span();

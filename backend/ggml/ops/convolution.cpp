@@ -246,9 +246,9 @@ size_t fuse_unfold_and_product(Lowering& lowering, size_t index) {
   const Graph& graph = lowering.graph;
   const ggml_tensor* unfolded = graph.nodes()[index];
   const ggml_tensor* product = graph.at(index + 1, GGML_OP_MUL_MAT);
-  if (lowering.determinism == ANYGEMM_DETERMINISM_PORTABLE || product == nullptr ||
-      !graph.feeds(unfolded, product->src[0]) || product->src[0]->ne[0] != unfolded->ne[0] ||
-      !ggml_is_matrix(product->src[0]) || !ggml_is_matrix(product->src[1])) {
+  if (lowering.builder.is_pinned() || product == nullptr || !graph.feeds(unfolded, product->src[0]) ||
+      product->src[0]->ne[0] != unfolded->ne[0] || !ggml_is_matrix(product->src[0]) ||
+      !ggml_is_matrix(product->src[1])) {
     return 0;
   }
   Convolution convolution{Geometry(unfolded), View(product->src[1]), View(unfolded->src[1]), View(product)};

@@ -53,7 +53,9 @@ void add_row_move(Builder& builder, uint32_t order, const View& source, const Vi
   // Each index is a row of one element.
   View index_rows = indices;
   index_rows.stride = {0, indices.stride[0], indices.stride[1], indices.stride[2]};
-  builder.add(reads_weights ? gathering_module(source.type) : "move_rows",
+  const bool is_portable = builder.is_pinned() && width <= kSubBlockLength;
+  const std::string_view module = is_portable ? "move_rows_portable" : "move_rows";
+  builder.add(reads_weights ? gathering_module(source.type) : module,
               MoveRowsKernel{.WIDTH = width,
                              .ORDER = order,
                              .SOURCE_TYPE = reads_weights ? 0 : type_constant(source),
@@ -67,7 +69,7 @@ void add_row_move(Builder& builder, uint32_t order, const View& source, const Vi
                .index_extent2 = indices.extent[1],
                .index_extent3 = indices.extent[2],
                .indexed_rows = (order == MoveRowsKernel::GATHER ? source : target).extent[1]},
-              builder.memory_bound(divide_up(runs, kThreads), runs * (width + 2) * 8, width * 20),
+              builder.memory_bound(divide_up(runs, kThreads), runs * (width + 2) * 8, width * 32),
               {source.range(), indices.range()}, {target.range()});
 }
 

@@ -38,15 +38,26 @@ Map map_of(const ggml_tensor* node) {
 
 }  // namespace
 
+bool is_portable_function(uint32_t function) {
+  constexpr std::array kPortableFunctions{
+#define PORTABLE_FUNCTION(name, expression) MapKernel::name,
+#include "backend/ggml/kernels/interfaces/portable_functions.h"
+  };
+  return std::ranges::count(kPortableFunctions, function) != 0;
+}
+
 void add_map(Builder& builder, const Map& map) {
+  const bool is_portable = builder.is_pinned() && is_portable_function(map.function);
+  // A compiler may round any other function differently in another pipeline, so at `batch` it has only one.
+  const bool may_widen = is_portable || !builder.is_pinned();
   const auto takes_quads = [](const View& view) {
     return view.elements() == 0 || (view.has_quads() && map_type(view) < MapKernel::ONE_BYTE);
   };
-  const uint32_t width = takes_quads(map.a) && takes_quads(map.b) && takes_quads(map.d) ? 4 : 1;
+  const uint32_t width = may_widen && takes_quads(map.a) && takes_quads(map.b) && takes_quads(map.d) ? 4 : 1;
   const uint64_t runs = map.d.elements() / width;
   const auto& [inputs, function, a, b, d, parameters] = map;
   // A run of one element is charged as one of four: it takes as many instructions.
-  builder.add("map",
+  builder.add(is_portable ? "map_portable" : "map",
               MapKernel{.WIDTH = width,
                         .INPUTS = inputs,
                         .FUNCTION = function,
@@ -66,7 +77,7 @@ void add_map(Builder& builder, const Map& map) {
                .d_stride = d.stride[0] * width,
                .first_integer = parameters[0],
                .second_integer = parameters[1]},
-              builder.over_elements(runs, 48, 64), {a.range(), b.range()}, {d.range()});
+              builder.over_elements(runs, 48, 96), {a.range(), b.range()}, {d.range()});
 }
 
 bool supports_map(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {
@@ -98,6 +109,7 @@ size_t fuse_function_and_product(Lowering& lowering, size_t index) {
   const ggml_tensor* other = lowering.graph.partner(node, product);
   if (other == nullptr || node->type != GGML_TYPE_F32) return 0;
   Map map = map_of(node);
+  if (lowering.builder.is_pinned() && !is_portable_function(map.function)) return 0;
   map.inputs = MapKernel::A_TIMES_B;
   map.b = View(other);
   map.d = View(product);

@@ -112,8 +112,9 @@ size_t fuse_router_of_logits(Lowering& lowering, size_t index) {
   if (gather == nullptr || !is_plain_softmax(softmax) || !graph.feeds(gather, softmax->src[0]) ||
       softmax->ne[0] != gather->ne[1])
     return 0;
-  const size_t end = add_router(lowering, index + 3, View(sort->src[0]), sort,
-                                {.result = softmax, .chosen = View(softmax).extent[0], .least_sum = 0});
+  const size_t end = add_router(
+      lowering, index + 3, View(sort->src[0]), sort,
+      {.result = softmax, .chosen = View(softmax).extent[0], .least_sum = 0, .sorts_logits = true});
   return end != 0 ? end - index : 0;
 }
 
@@ -133,7 +134,8 @@ size_t lower_add_id(Lowering& lowering, size_t index) {
   const View target(node);
   const uint32_t width = source.has_quads() && table.has_quads() && target.has_quads() ? 4 : 1;
   const uint64_t runs = target.elements() / width;
-  lowering.builder.add("add_indexed", AddIndexedKernel{.WIDTH = width},
+  lowering.builder.add(lowering.builder.is_pinned() ? "add_indexed_portable" : "add_indexed",
+                       AddIndexedKernel{.WIDTH = width},
                        {.extent = {target.extent[0] / width, target.extent[1], target.extent[2]},
                         .run_count = runs,
                         .source = source,
@@ -191,15 +193,17 @@ size_t fuse_expert_mix(Lowering& lowering, size_t index) {
                         !result.range().overlaps(weights.range()) && is_in_place_or_apart(residual, result);
   const View target = is_clear ? result : builder.scratch(ScratchUse::first_copy, result.type, result.extent);
   const uint64_t quads = result.elements() / 4;
-  builder.add("mix_experts", MixExpertsKernel{.EXPERTS = experts, .HAS_RESIDUAL = has_residual},
-              {.results = results.address,
-               .weights = weights.address,
-               .residual = residual.address,
-               .target = target.address,
-               .row_quads = result.extent[0] / 4,
-               .quad_count = quads},
-              builder.memory_bound(divide_up(quads, kThreads), results.bytes() + 2 * result.bytes(), experts),
-              {results.range(), weights.range(), residual.range()}, {target.range()});
+  builder.add(
+      builder.is_pinned() ? "mix_experts_portable" : "mix_experts",
+      MixExpertsKernel{.EXPERTS = experts, .HAS_RESIDUAL = has_residual},
+      {.results = results.address,
+       .weights = weights.address,
+       .residual = residual.address,
+       .target = target.address,
+       .row_quads = result.extent[0] / 4,
+       .quad_count = quads},
+      builder.memory_bound(divide_up(quads, kThreads), results.bytes() + 2 * result.bytes(), 2 * experts + 8),
+      {results.range(), weights.range(), residual.range()}, {target.range()});
   if (!is_clear) add_copy(builder, target, result);
   return nodes;
 }

@@ -25,8 +25,7 @@ size_t transform_by_hadamard(Lowering& lowering, size_t index) {
   const View source(node->src[1]);
   const View target(node);
   const uint64_t length = source.extent[0];
-  // The portable level defines the bits of every product.
-  if (!has_hadamard_hint(node) || lowering.determinism == ANYGEMM_DETERMINISM_PORTABLE) return 0;
+  if (!has_hadamard_hint(node) || lowering.builder.is_pinned()) return 0;
   if (source.extent != target.extent || !std::has_single_bit(length) || length / 4 > kThreads ||
       !source.is_contiguous() || !source.has_quads() || !target.has_quads() || target.bytes() > INT32_MAX) {
     return 0;

@@ -95,7 +95,8 @@ class Layer {
     while (outputs_.size() < kMostSiblings && is_sibling(first) && add_product()) {
     }
     groups_.front().norm_weights = norm_weights_.span();
-    if (lowering.determinism == ANYGEMM_DETERMINISM_RUN && !add_gate()) add_mix();
+    // Above the level `run`, a mix would keep the experts from the GEMV kernels.
+    if (!add_gate() && !lowering.builder.is_pinned()) add_mix();
   }
 
   // The library takes a bias for each expert only in a gate or a mix.
@@ -256,8 +257,7 @@ size_t leave_norm_to_products(Lowering& lowering, size_t index) {
   const size_t count = norm.result != norm.node ? 2 : 1;
   const View source(norm.node->src[0]);
   const float epsilon = float_parameter(norm.node, 0);
-  if (lowering.determinism != ANYGEMM_DETERMINISM_RUN || source.type != GGML_TYPE_F32 ||
-      !source.is_contiguous() || !ggml_is_contiguous(norm.result) ||
+  if (source.type != GGML_TYPE_F32 || !source.is_contiguous() || !ggml_is_contiguous(norm.result) ||
       norm.weights.address % kWideAlignment != 0 || !is_plain_number(epsilon)) {
     return 0;
   }

@@ -17,6 +17,7 @@ struct Map {
   std::array<int32_t, 4> parameters{};
 };
 
+bool is_portable_function(uint32_t function);
 void add_map(Builder& builder, const Map& map);
 // Between float types, or within any one type. The shapes may differ.
 void add_copy(Builder& builder, const View& source, const View& target);

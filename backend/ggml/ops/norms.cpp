@@ -95,7 +95,7 @@ size_t lower_norm(Lowering& lowering, size_t index) {
   const uint32_t width = has_quads ? 4 : 1;
 
   const Teams teams(builder.facts(), source, source.extent[0] / width);
-  builder.add("norm",
+  builder.add(builder.is_pinned() && kind != NormKernel::LAST_MAXIMUM ? "norm_portable" : "norm",
               NormKernel{.THREADS = teams.threads,
                          .TEAM = teams.size,
                          .WIDTH = width,
@@ -110,7 +110,8 @@ size_t lower_norm(Lowering& lowering, size_t index) {
                .operand = run.operand,
                .epsilon = float_parameter(node, 0),
                .factor = run.factor},
-              builder.memory_bound(teams.items, source.elements() * 48 / width, teams.iterations),
+              builder.memory_bound(teams.items, source.elements() * 48 / width,
+                                   teams.iterations * (builder.is_pinned() ? 8 : 1)),
               {source.range(), run.weights.range(), run.operand.range()}, {target.range()});
   if (is_narrow) add_copy(builder, target, View(node));
   return run.nodes;

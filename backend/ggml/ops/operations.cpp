@@ -14,7 +14,7 @@ namespace {
 // clang-format off
 constexpr auto kOperations = std::to_array<Operation>({
     // name          sources  supports               lower               variant, fusions, has_wide_sizes
-    {"MUL_MAT",            2, supports_gemm,         lower_gemm,         0, {skip_masked_values, transform_by_hadamard, fuse_linear}, true},
+    {"MUL_MAT",            2, supports_gemm,         lower_gemm,         0, {multiply_over_tokens, skip_masked_values, transform_by_hadamard, fuse_linear}, true},
     {"MUL_MAT_ID",         3, supports_gemm,         lower_gemm,         0, {fuse_linear}, true},
     {"OUT_PROD",           2, supports_outer_product, lower_outer_product},
     {"FLASH_ATTN_EXT",     5, supports_attention,    lower_attention,    0, {}, true},

@@ -25,7 +25,7 @@ struct Operation {
   Supports* supports;
   Lower* lower;
   uint32_t variant = 0;             // What a kernel that serves several rows does for this one.
-  std::array<Lower*, 3> fusions{};  // Tried in order, before `lower`.
+  std::array<Lower*, 4> fusions{};  // Tried in order, before `lower`.
   bool has_wide_sizes = false;      // It takes tensors of 4 GiB and more.
 };
 
@@ -74,6 +74,9 @@ Lower lower_pool, lower_resample;
 Supports supports_indexer, supports_sparse_mask;
 Lower lower_indexer, lower_sparse_mask;
 
+// levels.cpp. The highest level of determinism that a supported node can keep.
+uint32_t highest_level(const ggml_tensor* node);
+
 // linear.cpp
 Lower leave_norm_to_products, fuse_linear;
 
@@ -106,6 +109,9 @@ Lower lower_sort, lower_top_k;
 // streams.cpp
 Supports supports_sinkhorn, supports_streams;
 Lower lower_sinkhorn, lower_merge_of_streams, lower_update_of_streams;
+
+// token_product.cpp
+Lower multiply_over_tokens;
 
 // transposed_convolution.cpp
 Supports supports_fold, supports_transposed_convolution;

@@ -28,6 +28,7 @@ struct Routing {
   uint64_t chosen = 0;
   float least_sum = -1;
   float scale = 1;
+  bool sorts_logits = false;  // The softmax comes after the choice.
 };
 
 // sorting.cpp. Sorts each block of SortKernel::MOST_COLUMNS as the ARGSORT asks, into `order`.

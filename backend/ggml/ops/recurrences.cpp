@@ -108,10 +108,15 @@ struct Division {
   uint64_t parts, own, chunk;
 };
 
+// Above the level `run`, a prompt's tokens go one by one through the pipeline of a generated token.
+Division division_for(const Recurrence& recurrence, uint64_t tokens, const Builder& builder) {
+  return {recurrence, builder.is_pinned() ? 1 : tokens, builder.facts()};
+}
+
 // Takes `count` tokens from `first` on, and leaves the states at `next_states`.
 void add_tokens(Builder& builder, const Recurrence& recurrence, uint64_t first, uint64_t count,
                 uint64_t target, const Range& next_states) {
-  const Division division(recurrence, count, builder.facts());
+  const Division division = division_for(recurrence, count, builder);
   const auto& [kind, queries, keys, values, gates, first_extra, second_extra, states, ids, counts, by_column,
                snapshots, scale] = recurrence;
   const auto from_first = [&](const View& view) { return view.part(2, first, count); };
@@ -257,9 +262,9 @@ size_t leave_state_to_recurrence(Lowering& lowering, size_t index) {
   const ggml_tensor* gather = graph.nodes()[index];
   const View cache(gather->src[0]);
   const View ids(gather->src[1]);
-  if (ids.elements() != 1 || ids.type != GGML_TYPE_I32 || cache.type != GGML_TYPE_F32 ||
-      !cache.is_contiguous() || !cache.has_quads() || cache.rows() != cache.extent[1] ||
-      cache.rows() > kMostHalf) {
+  if (lowering.builder.is_pinned() || ids.elements() != 1 || ids.type != GGML_TYPE_I32 ||
+      cache.type != GGML_TYPE_F32 || !cache.is_contiguous() || !cache.has_quads() ||
+      cache.rows() != cache.extent[1] || cache.rows() > kMostHalf) {
     return 0;
   }
   for (size_t later = index + 1; later < std::min(graph.nodes().size(), index + kStateReach); ++later) {
@@ -302,7 +307,7 @@ size_t lower_recurrence(Lowering& lowering, size_t index) {
   }
 
   const uint64_t tokens = recurrence.tokens();
-  const Division division(recurrence, tokens, builder.facts());
+  const Division division = division_for(recurrence, tokens, builder);
   const uint64_t most = std::min(
       std::bit_floor(builder.facts().max_loop_iterations / 2 / division.iterations()), kMostCommandTokens);
   // Snapshot s is the state s tokens before the last. The oldest also carries the state through a long

@@ -27,9 +27,10 @@ const ggml_tensor* cache_write_after(const Graph& graph, size_t index) {
   const ggml_tensor* write = graph.at(index + 1, GGML_OP_SET_ROWS);
   if (write == nullptr || !graph.feeds(rope, write->src[0])) return nullptr;
   const View cache(write);
-  const bool fits = is_float(cache.type) && cache.has_rows(4) && cache.rows() == cache.extent[1] &&
-                    rope->ne[3] == 1 && write->src[0]->ne[0] == rope->ne[0] * rope->ne[1] &&
-                    ggml_is_contiguous(write->src[1]) && !cache.range().overlaps(View(rope->src[0]).range());
+  const bool fits = rope->type == GGML_TYPE_F32 && is_float(cache.type) && cache.has_rows(4) &&
+                    cache.rows() == cache.extent[1] && rope->ne[3] == 1 &&
+                    write->src[0]->ne[0] == rope->ne[0] * rope->ne[1] && ggml_is_contiguous(write->src[1]) &&
+                    !cache.range().overlaps(View(rope->src[0]).range());
   return fits ? write : nullptr;
 }
 
@@ -106,8 +107,9 @@ size_t add_rope(Lowering& lowering, size_t index, const Norm* norm) {
   const float frequency_scale = float_parameter(rope, kRopeScale);
   const float extrapolation = float_parameter(rope, kRopeExtrapolation);
   float magnitude = float_parameter(rope, kRopeMagnitude);
-  if (extrapolation != 0) magnitude *= 1 - 0.1F * std::log(frequency_scale);
-  const ggml_tensor* scale = scale_after(lowering.graph, index);
+  if (extrapolation != 0)
+    magnitude = static_cast<float>(magnitude * (1 - std::log(double{frequency_scale}) / 10));
+  const ggml_tensor* scale = lowering.builder.is_pinned() ? nullptr : scale_after(lowering.graph, index);
   if (scale != nullptr) magnitude *= float_parameter(scale, 0);
   const auto [ramp_start, ramp_length] = ramp_of(rope);
   const uint32_t sharing = positions_of(rope).value_or(RopeKernel::ONE_POSITION);
@@ -130,8 +132,9 @@ size_t add_rope(Lowering& lowering, size_t index, const Norm* norm) {
                           .FIRST_SECTIONS = sections(kRopeSections),
                           .LAST_SECTIONS = sections(kRopeSections + 2),
                           .RAMP_START = std::bit_cast<uint32_t>(ramp_start),
-                          .IS_BACKWARD = rope->op == GGML_OP_ROPE_BACK};
-  builder.add("rope", kernel,
+                          .IS_BACKWARD = rope->op == GGML_OP_ROPE_BACK,
+                          .IS_YARN = extrapolation != 0};
+  builder.add(builder.is_pinned() ? "rope_portable" : "rope", kernel,
               {.positions = positions.address,
                .factors = factors.address,
                .indices = indices.address,
@@ -148,7 +151,7 @@ size_t add_rope(Lowering& lowering, size_t index, const Norm* norm) {
                .frequency_scale = frequency_scale,
                .extrapolation = extrapolation,
                .magnitude = magnitude},
-              builder.memory_bound(teams.items, source.elements() * 16, 2 * teams.iterations),
+              builder.memory_bound(teams.items, source.elements() * 16, 32 * teams.iterations),
               {source.range(), positions.range(), factors.range(), indices.range(), weights.range()},
               {written});
   return write != nullptr || scale != nullptr ? 2 : 1;

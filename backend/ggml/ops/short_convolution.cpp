@@ -21,7 +21,9 @@ struct Timeline {
 
 // An SSM_CONV, with the nodes after it that its kernel computes too.
 struct ShortConvolution {
-  ShortConvolution(const Graph& graph, size_t index) : weights(graph.nodes()[index]->src[1]) {
+  ShortConvolution(const Graph& graph, size_t index, bool stands_alone)
+      : weights(graph.nodes()[index]->src[1]), target(graph.nodes()[index]) {
+    if (stands_alone) return;
     const ggml_tensor* result = graph.nodes()[index];
     const ggml_tensor* sum = graph.at(index + nodes, GGML_OP_ADD);
     if (const View addend = optional_view(graph.partner(result, sum));
@@ -116,13 +118,8 @@ bool supports_short_convolution(const ggml_tensor* node, const anygemm_shader_fa
 size_t lower_short_convolution(Lowering& lowering, size_t index) {
   const ggml_tensor* node = lowering.graph.nodes()[index];
   const Timeline input{View(node->src[0]), {}};
-  ShortConvolution convolution(lowering.graph, index);
-  if (convolution.overwrites(input)) {
-    convolution.biases = {};
-    convolution.target = View(node);
-    convolution.has_silu = false;
-    convolution.nodes = 1;
-  }
+  ShortConvolution convolution(lowering.graph, index, lowering.builder.is_pinned());
+  if (convolution.overwrites(input)) convolution = {lowering.graph, index, true};
   add_short_convolution(lowering.builder, convolution, input);
   return convolution.nodes;
 }
@@ -145,7 +142,7 @@ size_t fuse_concat_and_convolution(Lowering& lowering, size_t index) {
   if (node == nullptr || node->src[0] != concat ||
       !graph.is_private(concat, static_cast<int32_t>(starts.size()) + 1))
     return 0;
-  const ShortConvolution convolution(graph, place);
+  const ShortConvolution convolution(graph, place, lowering.builder.is_pinned());
   if (convolution.overwrites(input)) return 0;
   for (size_t copy = 0; copy < starts.size(); ++copy)
     save_window(lowering.builder, graph.nodes()[index + 1 + copy], starts[copy], input);

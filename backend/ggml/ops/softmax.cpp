@@ -27,7 +27,7 @@ void add_softmax(Builder& builder, const ggml_tensor* node, const View& flags) {
   const bool has_flags = flags.elements() != 0;
   const uint64_t flag_sharers =
       has_flags ? halves(source.extent[2] / flags.extent[2], source.extent[3] / flags.extent[3]) : 0;
-  builder.add("softmax",
+  builder.add(builder.is_pinned() ? "softmax_portable" : "softmax",
               SoftmaxKernel{.THREADS = teams.threads,
                             .TEAM = teams.size,
                             .HAS_MASK = node->src[1] != nullptr,
@@ -45,7 +45,8 @@ void add_softmax(Builder& builder, const ggml_tensor* node, const View& flags) {
                .scale = float_parameter(node, 0),
                .max_bias = float_parameter(node, 1),
                .flag_sharers = flag_sharers},
-              builder.memory_bound(teams.items, source.elements() * 24, teams.iterations),
+              builder.memory_bound(teams.items, source.elements() * 24,
+                                   teams.iterations * (builder.is_pinned() ? 8 : 1)),
               {source.range(), mask.range(), sinks.range(), flags.range()}, {target.range()});
 }
 

@@ -29,18 +29,23 @@ void add_sort(Builder& builder, const View& source, const ggml_tensor* sort, con
   const View weights = optional_view(routing.result);
   const uint64_t columns = std::min<uint64_t>(source.extent[0], SortKernel::MOST_COLUMNS);
   const uint64_t blocks = source.rows() * divide_up(source.extent[0], columns);
-  const uint64_t iterations = divide_up(columns, kThreads) * (columns / 4 + 8) + 96;
-  builder.add("sort", SortKernel{.TEAM = kThreads, .IS_ROUTER = routing.result != nullptr},
-              {.extent = {source.extent[0], source.extent[1], source.extent[2]},
-               .is_descending = sort->op_params[0] == GGML_SORT_ORDER_DESC,
-               .order = order.address,
-               .weights = weights.address,
-               .source = source,
-               .chosen = routing.chosen,
-               .least_sum = routing.least_sum,
-               .scale = routing.scale},
-              builder.memory_bound(blocks, blocks * iterations * kThreads, iterations), {source.range()},
-              {order.range(), weights.range()});
+  const uint64_t iterations = divide_up(columns, kThreads) * (columns / 4 + 128) + 256;
+  uint32_t router = routing.sorts_logits ? SortKernel::SOFTMAX_LAST : SortKernel::SOFTMAX_FIRST;
+  if (routing.result == nullptr) router = SortKernel::NO_ROUTER;
+  builder.add(
+      builder.is_pinned() && routing.result != nullptr ? "sort_portable" : "sort",
+      SortKernel{.TEAM = kThreads, .ROUTER = router},
+      {.extent = {source.extent[0], source.extent[1], source.extent[2]},
+       .is_descending = sort->op_params[0] == GGML_SORT_ORDER_DESC,
+       .order = order.address,
+       .weights = weights.address,
+       .source = source,
+       .chosen = routing.chosen,
+       .least_sum = routing.least_sum,
+       .scale = routing.scale},
+      builder.memory_bound(
+          blocks, blocks * (divide_up(columns, kThreads) * (columns / 4 + 8) + 96) * kThreads, iterations),
+      {source.range()}, {order.range(), weights.range()});
 }
 
 bool supports_sort(const ggml_tensor* node, const anygemm_shader_facts& /*facts*/) {

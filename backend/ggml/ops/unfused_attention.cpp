@@ -3,7 +3,7 @@
 //
 // For a few tokens, a kernel that skips such cells takes the GEMM's place. Otherwise the GEMM reads a
 // finite copy of the values, and the softmax gives NaN to the queries that can see a cell which was not
-// finite.
+// finite. The levels above `run` take token_product.cpp instead.
 #include <algorithm>
 
 #include "backend/ggml/kernels/interfaces/finite_values.h"
@@ -17,12 +17,11 @@ constexpr uint64_t kMostFewTokens = 8;
 
 uint64_t item_iterations(const View& values) { return 32 * divide_up(values.extent[0] / 4, kThreads) + 96; }
 
-// The determinism levels above `run` are promised only by the library's GEMMs, so they must keep the GEMM.
 bool can_skip_cells(Lowering& lowering, const ggml_tensor* gemm) {
   const View values(gemm->src[0]);
   const View probabilities(gemm->src[1]);
-  return lowering.determinism == ANYGEMM_DETERMINISM_RUN && probabilities.extent[1] <= kMostFewTokens &&
-         values.has_quads() && probabilities.has_quads() && values.extent[3] == probabilities.extent[3] &&
+  return probabilities.extent[1] <= kMostFewTokens && values.has_quads() && probabilities.has_quads() &&
+         values.extent[3] == probabilities.extent[3] &&
          item_iterations(values) < lowering.builder.facts().max_loop_iterations;
 }
 
@@ -77,8 +76,8 @@ size_t skip_masked_values(Lowering& lowering, size_t index) {
 size_t fuse_softmax_and_values(Lowering& lowering, size_t index) {
   const ggml_tensor* softmax = lowering.graph.nodes()[index];
   const ggml_tensor* gemm = lowering.graph.at(index + 1, GGML_OP_MUL_MAT);
-  if (gemm == nullptr || gemm->src[1] != softmax || !weighs_masked_values(gemm) ||
-      can_skip_cells(lowering, gemm) || !lowering.graph.is_private(softmax)) {
+  if (lowering.builder.is_pinned() || gemm == nullptr || gemm->src[1] != softmax ||
+      !weighs_masked_values(gemm) || can_skip_cells(lowering, gemm) || !lowering.graph.is_private(softmax)) {
     return 0;
   }
   const View values(gemm->src[0]);

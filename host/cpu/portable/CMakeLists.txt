@@ -2,8 +2,8 @@ find_package(Threads REQUIRED)
 
 # Of the reference, only the objects that decode formats and find operands get linked.
 add_library(anygemm_portable STATIC
-  block.cpp elements.cpp environment.cpp epilogue.cpp kernels.cpp kernels_avx2.cpp kernels_avx512.cpp
-  kernels_plain.cpp kernels_sse2.cpp panels.cpp gemm.cpp)
+  attention.cpp block.cpp elements.cpp environment.cpp epilogue.cpp kernels.cpp kernels_avx2.cpp kernels_avx512.cpp
+  kernels_plain.cpp kernels_sse2.cpp panels.cpp gemm.cpp rows.cpp)
 anygemm_own_target(anygemm_portable)
 target_link_libraries(anygemm_portable PUBLIC anygemm_ops PRIVATE anygemm_reference Threads::Threads)
 
@@ -35,11 +35,13 @@ elseif(ANYGEMM_TARGET_IS_X86)
 endif()
 
 # The cases whose hashes are committed. They are no part of the library.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cases.txt)
-file(READ cases.txt case_lines)
-string(REGEX REPLACE "([^\n]*)\n" "R\"(\\1)\",\n" case_lines "${case_lines}")
-file(CONFIGURE OUTPUT case_lines.inc CONTENT "@case_lines@" @ONLY)
-add_library(anygemm_portable_cases STATIC EXCLUDE_FROM_ALL case_data.cpp cases.cpp)
+foreach(name cases operation_cases)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name}.txt)
+  file(READ ${name}.txt case_lines)
+  string(REGEX REPLACE "([^\n]*)\n" "R\"(\\1)\",\n" case_lines "${case_lines}")
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "@case_lines@" @ONLY)
+endforeach()
+add_library(anygemm_portable_cases STATIC EXCLUDE_FROM_ALL case_data.cpp case_lines.cpp cases.cpp operation_cases.cpp)
 anygemm_own_target(anygemm_portable_cases)
 target_include_directories(anygemm_portable_cases PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(anygemm_portable_cases PUBLIC anygemm_ops PRIVATE anygemm_reference)

@@ -1,14 +1,11 @@
 #include "host/cpu/portable/cases.h"
 
 #include <bit>
-#include <cmath>
 #include <cstring>
-#include <map>
 
 #include "host/core/error.h"
 #include "host/core/hash.h"
-#include "host/core/text.h"
-#include "host/cpu/portable/case_data.h"
+#include "host/cpu/portable/case_lines.h"
 #include "host/cpu/reference/formats.h"
 #include "host/cpu/reference/gemm.h"
 
@@ -18,65 +15,22 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kCaseLines[] = {
-#include "case_lines.inc"
+#include "cases.inc"
 };
 
-struct Entry {
-  std::string name;
-  uint64_t hash = 0;
-  std::map<std::string_view, std::string_view> settings;
-
-  [[nodiscard]] bool has(std::string_view key) const { return settings.contains(key); }
-  [[nodiscard]] std::string_view part(std::string_view key, size_t index) const {
-    return parts_of(settings.at(key), ",").at(index);
-  }
-  [[nodiscard]] uint64_t count(std::string_view key, size_t index) const {
-    return static_cast<uint64_t>(parse_integer(part(key, index)));
-  }
-  [[nodiscard]] Type type(std::string_view key, size_t index) const {
-    return type_named(part(key, index)).value();
-  }
-  [[nodiscard]] double scalar(std::string_view key) const {
-    return std::ldexp(static_cast<double>(parse_integer(part(key, 0))),
-                      static_cast<int>(parse_integer(part(key, 1))));
-  }
-};
-
-std::vector<Entry> read_entries() {
-  std::vector<Entry> entries;
-  Entry family;
-  for (const std::string_view line : kCaseLines) {
-    const std::vector<std::string_view> words = parts_of(line, " ");
-    if (words.size() < 2 || line.starts_with('#')) continue;
-    const bool starts_family = words[0] == "family";
-    if (starts_family) {
-      family = {.name = std::string(words[1])};
-    } else {
-      entries.push_back(
-          {family.name + "/" + std::string(words[1]), parse_hexadecimal(words[0]), family.settings});
-    }
-    for (const std::string_view word : std::span(words).subspan(2)) {
-      const size_t equals = word.find('=');
-      (starts_family ? family : entries.back()).settings[word.substr(0, equals)] =
-          equals == std::string_view::npos ? "" : word.substr(equals + 1);
-    }
-  }
-  return entries;
-}
-
-const std::vector<Entry>& entries() {
-  static const std::vector<Entry> all = read_entries();
+const std::vector<CaseLine>& entries() {
+  static const std::vector<CaseLine> all = read_case_lines(kCaseLines);
   return all;
 }
 
-const Entry& entry_named(std::string_view name) {
-  for (const Entry& entry : entries()) {
+const CaseLine& entry_named(std::string_view name) {
+  for (const CaseLine& entry : entries()) {
     if (entry.name == name) return entry;
   }
   throw Error(Failure::invalid_argument, "there is no portable case '" + std::string(name) + "'");
 }
 
-Problem problem_of(const Entry& entry) {
+Problem problem_of(const CaseLine& entry) {
   Problem problem{.m = entry.count("shape", 0), .n = entry.count("shape", 1), .k = entry.count("shape", 2)};
   problem.determinism = Determinism::portable;
   const auto matrix = [&](size_t index, uint64_t elements) {
@@ -95,6 +49,8 @@ Problem problem_of(const Entry& entry) {
     problem.bias_type = entry.type("bias-per", 1);
   }
   if (entry.has("relu")) problem.activation = Activation::relu;
+  if (entry.has("activation"))
+    problem.activation = entry.part("activation", 0) == "gelu" ? Activation::gelu : Activation::silu;
   problem.narrowing.int8 = entry.has("int8");
   if (entry.has("groups")) {
     problem.groups = {static_cast<uint32_t>(entry.count("groups", 0)), entry.type("groups", 1),
@@ -116,7 +72,7 @@ Problem problem_of(const Entry& entry) {
 
 class CaseBuilder {
  public:
-  explicit CaseBuilder(const Entry& entry)
+  explicit CaseBuilder(const CaseLine& entry)
       : entry_(entry),
         built_{.name = entry.name, .problem = problem_of(entry), .expected_hash = entry.hash} {}
 
@@ -147,11 +103,6 @@ class CaseBuilder {
     return counts[0] * counts[1];
   }
 
-  [[nodiscard]] std::vector<uint32_t> draw(std::string_view key, Type type, uint64_t lines,
-                                           uint64_t length) const {
-    return draw_elements(entry_.settings.at(key), entry_.name + "/" + std::string(key), type, lines, length);
-  }
-
   std::span<std::byte> allocate(Operand operand) {
     std::vector<std::byte>& bytes = built_.operand_bytes.at(static_cast<size_t>(operand));
     bytes.assign(extent_bytes(built_.problem, operand), std::byte{0x5a});
@@ -161,7 +112,7 @@ class CaseBuilder {
   void fill_array(Operand operand, Type type, uint64_t lines, uint64_t length) {
     const std::span<std::byte> bytes = allocate(operand);
     if (bytes.empty()) return;
-    const std::vector<uint32_t> elements = draw(operand_name(operand), type, lines, length);
+    const std::vector<uint32_t> elements = entry_.draw(operand_name(operand), type, lines, length);
     for (size_t i = 0; i < elements.size(); ++i) {
       std::memcpy(&bytes[i * element_bytes(type)], &elements[i], element_bytes(type));
     }
@@ -176,7 +127,7 @@ class CaseBuilder {
       std::swap(view.row_stride, view.column_stride);
     }
     const uint64_t lines = matrices(operand) * view.rows;
-    const std::vector<uint32_t> elements = draw(operand_name(operand), view.type, lines, view.columns);
+    const std::vector<uint32_t> elements = entry_.draw(operand_name(operand), view.type, lines, view.columns);
     const uint32_t size = element_bytes(view.type);
     for (uint64_t line = 0; line < lines; ++line) {
       const uint64_t first = line / view.rows * view.rows * view.columns + line % view.rows * view.row_stride;
@@ -195,14 +146,14 @@ class CaseBuilder {
     const auto fill_factors = [&](std::string_view key, const std::optional<BlockFactor>& factor) {
       if (!factor || factor->form == BlockFactor::Form::e4m3_scales || bytes.empty()) return;
       const Type stored = factor->form == BlockFactor::Form::exponent ? Type::i8 : Type::f16;
-      const std::vector<uint32_t> factors = draw(key, stored, rows, blocks);
+      const std::vector<uint32_t> factors = entry_.draw(key, stored, rows, blocks);
       for (size_t i = 0; i < factors.size(); ++i) factor->store(factors[i], &bytes[i * type.bytes]);
     };
     fill_factors("d", weight_format(type.type).scale_factor);
     fill_factors("dmin", weight_format(type.type).offset_factor);
   }
 
-  const Entry& entry_;
+  const CaseLine& entry_;
   PortableCase built_;
 };
 
@@ -219,7 +170,7 @@ Operands PortableCase::host_operands(std::span<std::byte> d_bytes) const {
 
 std::vector<std::string> portable_case_names() {
   std::vector<std::string> names;
-  for (const Entry& entry : entries()) names.push_back(entry.name);
+  for (const CaseLine& entry : entries()) names.push_back(entry.name);
   return names;
 }
 

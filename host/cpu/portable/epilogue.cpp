@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "host/cpu/portable/elements.h"
+#include "host/cpu/portable/functions.h"
 #include "host/cpu/reference/stored.h"
 #include "host/ops/gemm/portable.h"
 
@@ -127,6 +128,10 @@ class Epilogue {
     if (problem_.activation == Activation::relu) {
       for (size_t i = 0; i < length_; ++i) x[i] = x[i] < 0 ? 0 : x[i];
     }
+    if (problem_.activation == Activation::gelu)
+      std::transform(x.begin(), x.begin() + length_, x.begin(), gelu);
+    if (problem_.activation == Activation::silu)
+      std::transform(x.begin(), x.begin() + length_, x.begin(), silu);
     narrow(x.data(), length_, d_.type, d_.line_at(line));
   }
 

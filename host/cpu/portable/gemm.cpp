@@ -146,10 +146,8 @@ void compute(const Problem& problem, const Operands& operands, const portable::K
 
 void portable_gemm(const Problem& problem, const Operands& operands, const CpuOptions& options) {
   in_ieee_environment([&] {
-    if (const std::string_view part = unportable_part(problem); !part.empty()) {
-      throw Error(Failure::unsupported,
-                  std::string(part) + " has no portable form, and the CPU computes only that");
-    }
+    if (problem.a.type == Type::f64)
+      throw Error(Failure::unsupported, "f64 has no portable form, and the CPU computes only that");
     validate_plain(problem, operands);
     const portable::Kernels& kernels = portable::kernels_for(options.width);
     if (is_empty(problem)) return;

@@ -67,6 +67,7 @@ struct Roundings {
   double weight = 0;
   double floor = 0;                // Of a scaled query or a quantized row, relative to its largest element.
   double least_weight = 0x1p-120;  // What underflow may take from a weight, relative to the largest.
+  double fixed_point = 0;          // Of any element of a row that becomes integers, relative to its largest.
 };
 
 // Of one element in f16: the product, and then its sum with an offset.
@@ -78,7 +79,9 @@ int dequantizing_roundings(Type type) {
 Roundings roundings_of(const Attention& attention) {
   const auto suits_f16 = [](Type type) { return type == Type::f16 || is_quantized(type); };
   Roundings roundings;
-  if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type)) {
+  if (attention.determinism != Determinism::run) {
+    roundings.fixed_point = 1.01 * 0x1p-15;
+  } else if (attention.narrowing.f16 && suits_f16(attention.k.type) && suits_f16(attention.v.type)) {
     const double epsilon = format_of(Type::f16).epsilon();
     roundings = {.query = attention.q.type == Type::f32 ? epsilon : 0,
                  .key = dequantizing_roundings(attention.k.type) * epsilon,
@@ -101,7 +104,7 @@ Roundings roundings_of(const Attention& attention) {
 // of it.
 double floor_of(Type type, const Magnitudes& largest, const Roundings& roundings) {
   const double of_scaling = is_quantized(type) && largest.element > 1 ? roundings.floor * largest.element : 0;
-  return of_scaling + (roundings.weight * largest.offset);
+  return of_scaling + (roundings.fixed_point * largest.element) + (roundings.weight * largest.offset);
 }
 
 struct Seen {
@@ -128,7 +131,9 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
              mask);
   }
   const double query_floor =
-      attention.q.type == Type::f16 && largest_query < 0x1p15 ? 0 : roundings.floor * 0x1p-19 * largest_query;
+      (roundings.fixed_point * largest_query) + (attention.q.type == Type::f16 && largest_query < 0x1p15
+                                                     ? 0
+                                                     : roundings.floor * 0x1p-19 * largest_query);
   const double relative =
       roundings.query + roundings.key + ((1.25 * static_cast<double>(attention.key_dim) + 2) * kUnit);
   const double slope = slope_of(attention, row.head);
@@ -149,7 +154,9 @@ std::vector<Seen> scores_of(const Attention& attention, const Operands& operands
         key);
     const double key_floor = floor_of(attention.k.type, largest_key, roundings) + least_normal;
     double dot = 0;
-    double error = 0;
+    // In fixed point the two roundings meet, and the dot product loses its last 9 bits.
+    double error =
+        (static_cast<double>(key.size()) + 2048) * query_floor * roundings.fixed_point * largest_key.element;
     for (size_t d = 0; d < key.size(); ++d) {
       dot += query[d] * key[d];
       error += (relative * std::abs(query[d] * key[d])) + ((query_floor + least_normal) * std::abs(key[d])) +
@@ -271,7 +278,7 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
   std::vector<double> furthest(dim);
   const auto add_errors = [&](double score, double score_error, double value_floor) {
     // A reference lies within 2^16 of the peak, and exp2 may be off by 3 + 2 |x| units.
-    const double error = score_error + ((5 * (peak - score) + 64) * kUnit);
+    const double error = score_error + ((5 * (peak - score) + 64) * kUnit) + (roundings.fixed_point / 2);
     const double most_weight = std::exp(std::min(score - peak + error, kLargestExponent));
     const double spread = -most_weight * std::expm1(-error);
     const double own = (most_weight * own_error) + least_weight;
@@ -283,19 +290,25 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
       furthest[c] = std::max(furthest[c], distance + (own_error * std::abs(value[c])) + value_floor);
     }
   };
+  double largest_term = 0;
   for (const Seen& key : seen) {
-    if (key.score != -kInfinity)
-      add_errors(key.score, key.error,
-                 floor_of(attention.v.type, load_value(attention, operands, row, key.key, value), roundings));
+    if (key.score == -kInfinity) continue;
+    const Magnitudes largest = load_value(attention, operands, row, key.key, value);
+    add_errors(key.score, key.error, floor_of(attention.v.type, largest, roundings));
+    largest_term = std::max(
+        largest_term, std::exp(std::min(key.score - peak + key.error, kLargestExponent)) * largest.element);
   }
   if (std::isfinite(softmax.sink)) {
     std::ranges::fill(value, 0);
     add_errors(softmax.sink, 4 * kUnit * std::abs(softmax.sink), 0);
   }
   const double underflow = static_cast<double>(seen.size()) * 64 * least_normal;
+  const double weight_units = roundings.fixed_point / 32 * static_cast<double>(seen.size());
+  const double term = std::fmin(largest_term / least_total, softmax.largest_value);
   const FloatFormat output = format_of(attention.output.type);
   for (size_t c = 0; c < dim; ++c) {
-    const double bound = std::fmin(exact.bounds[c] / least_total, furthest[c] + underflow);
+    const double bound = std::fmin(exact.bounds[c] / least_total, furthest[c] + underflow) +
+                         (weight_units * (term + std::abs(exact.values[c]) / 4));
     exact.bounds[c] = bound + (output.epsilon() * (std::abs(exact.values[c]) + bound)) +
                       (attention.output.type == Type::f16 ? output.least_subnormal() : least_normal);
   }
@@ -304,7 +317,9 @@ ExactRow exact_attention_row(const Attention& attention, const Operands& operand
 
 double usual_rms_limit(const Attention& attention) {
   // The scores' deviation of 3 multiplies the rounding of the queries and the keys.
-  return 0x1p-15 + (3 * roundings_of(attention).weight) + format_of(attention.output.type).epsilon();
+  const Roundings roundings = roundings_of(attention);
+  return 0x1p-15 + (3 * roundings.weight) + (16 * roundings.fixed_point) +
+         format_of(attention.output.type).epsilon();
 }
 
 CheckResult check_attention(const Attention& attention, const Operands& operands,

@@ -15,6 +15,10 @@
 // A weight far below the row's largest may underflow, which costs at most a fixed share of its |v[j]|. A
 // format with an offset may be dequantized in two roundings, as Vulkan need not fuse a multiply-add.
 //
+// At the levels batch and portable, each element of a query, a key or a value is instead off by 2^-15 of its
+// row's largest. Rounding the weights to integers adds, for each key, 2^-20 of the largest product of a
+// probability and a value's amax, and 2^-22 of the output.
+//
 // Huge scores make d[j] so large that this says nothing. But whatever the weights are, the result is an
 // average of the values that the row sees, so it is never further from o than the furthest of them. Last
 // comes the rounding to the output's type.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "host/core/arithmetic.h"
+#include "host/ops/attention/fixed_point.h"
 
 namespace anygemm::host {
 namespace {
@@ -21,6 +22,10 @@ struct FamilyCosts {
 };
 constexpr FamilyCosts kMatrixCosts{1.74, 16.6, 4.08, 10.1, 0.35e-6, 1.95e-6, 0.68};
 constexpr FamilyCosts kScalarCosts{3.44, 227, 7.84, 8.27, 0.56e-6, 0.04e-6, 1.26};
+// The fixed-point kernels' two visits together, from an H200.
+constexpr FamilyCosts kFixedMatrixCosts{6, 190, 8, 0, 1.2e-6, 4e-6, 0};
+constexpr FamilyCosts kFixedScalarCosts{9, 600, 70, 30, 1.5e-6, 1e-6, 0};
+constexpr double kPackedByteCost = 6, kPackWaits = 6;
 constexpr double kStreamedByteCost = 3.34;
 // A workgroup of this many invocations, alone on a compute unit, takes as long as its share of a full one.
 constexpr double kFillingThreads = 170;
@@ -55,18 +60,21 @@ uint64_t workgroups_per_unit(const AttentionKernel& kernel, const AttentionFootp
 AttentionCosts::AttentionCosts(const AttentionKernel& kernel, const Attention& attention,
                                const Target& target)
     : units_(target.compute_units()),
-      memory_rate_(target.quirks.memory_bytes_per_second_per_unit * static_cast<double>(units_)) {
+      memory_rate_(target.quirks.memory_bytes_per_second_per_unit * static_cast<double>(units_)),
+      block_bytes_(static_cast<double>(packed_step_bytes(kernel, attention))) {
   const AttentionFootprint footprint = footprint_of(kernel, attention, target);
   resident_ = units_ * workgroups_per_unit(kernel, footprint, target);
 
-  const FamilyCosts& costs = kernel.uses_matrix_units ? kMatrixCosts : kScalarCosts;
+  const FamilyCosts& costs = kernel.uses_matrix_units
+                                 ? (kernel.is_fixed_point ? kFixedMatrixCosts : kMatrixCosts)
+                                 : (kernel.is_fixed_point ? kFixedScalarCosts : kScalarCosts);
   const auto key_dim = static_cast<double>(attention.key_dim);
   const auto value_dim = static_cast<double>(attention.value_dim);
   const double quantized_dim =
       (is_quantized(attention.k.type) ? key_dim : 0) + (is_quantized(attention.v.type) ? value_dim : 0);
   const double rows = kernel.rows();
   // Subgroups side by side each compute all the scores of their rows.
-  const double repeats = kernel.uses_matrix_units ? kernel.value_groups : 1;
+  const double repeats = kernel.uses_matrix_units && !kernel.is_fixed_point ? kernel.value_groups : 1;
   const double scalar_rate = target.quirks.scalar_flops_per_unit;
   const double key_seconds =
       (rows * ((repeats * key_dim) + value_dim) * costs.multiply_add /
@@ -85,7 +93,7 @@ AttentionCosts::AttentionCosts(const AttentionKernel& kernel, const Attention& a
                target.quirks.memory_bytes_per_second_per_unit;
   const auto key_bytes = static_cast<double>(bytes_of(attention.k.type, attention.key_dim) +
                                              bytes_of(attention.v.type, attention.value_dim));
-  step_memory_ = kernel.step * key_bytes * kCacheBytesCost / memory_rate_ /
+  step_memory_ = (kernel.is_fixed_point ? 2 : 1) * kernel.step * key_bytes * kCacheBytesCost / memory_rate_ /
                  std::min(std::ceil(all_rows / rows), kMostSharers);
 }
 
@@ -98,6 +106,10 @@ double AttentionCosts::main_seconds(uint64_t items, uint64_t steps, uint64_t wor
                                     (item_work_ * std::sqrt(together)) + item_latency_);
   const double reading = static_cast<double>(items) * each * step_memory_;
   return kMainLaunchSeconds + std::cbrt((computing * computing * computing) + (reading * reading * reading));
+}
+
+double AttentionCosts::pack_seconds(double blocks) const {
+  return pass_seconds(blocks * block_bytes_ * kPackedByteCost, kPackWaits);
 }
 
 double AttentionCosts::pass_seconds(double bytes, double waits) const {

@@ -18,6 +18,8 @@ class AttentionCosts {
   [[nodiscard]] double main_seconds(uint64_t items, uint64_t steps, uint64_t workgroups) const;
   // A dispatch that only moves so many bytes, and waits for memory so many times in a row.
   [[nodiscard]] double pass_seconds(double bytes, double waits) const;
+  // The pass that rounds so many steps of a key head for the fixed-point matrix kernel.
+  [[nodiscard]] double pack_seconds(double blocks) const;
 
  private:
   uint64_t units_;
@@ -28,6 +30,7 @@ class AttentionCosts {
   double step_memory_;   // The time for which it occupies the device's memory.
   double item_work_;     // These two are what an item adds to its steps.
   double item_latency_;
+  double block_bytes_;
 };
 
 }  // namespace anygemm::host

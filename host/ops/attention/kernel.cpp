@@ -3,27 +3,21 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
-#include <tuple>
 
 #include "host/core/arithmetic.h"
+#include "host/ops/attention/fixed_point.h"
 #include "host/ops/gemm/mma.h"
 
 namespace anygemm::host {
 namespace {
 
 constexpr uint32_t kScalarThreads = 128;
-constexpr uint32_t kLeastStep = 8;
 constexpr uint32_t kUsualStep = 32;
 constexpr uint32_t kMostStep = 64;
 constexpr uint32_t kMostSubgroups = 8;
-constexpr uint32_t kMostScalarRows = 16;
 // The quads of values and the octets of keys that an invocation of the scalar kernel loads in a step.
 constexpr uint32_t kMostValueLoads = 8;
 constexpr uint32_t kMostKeyLoads = 4;
-// The classes of steps, the table of IQ4_NL and a few flags.
-constexpr uint32_t kSmallSharedBytes = 352;
-// Addresses, indices and the fragments in flight.
-constexpr uint32_t kOtherRegisters = 48;
 constexpr uint32_t kMostPrefetched = 48;
 constexpr uint32_t kUsualRegisterLimit = 255;
 constexpr uint32_t kMesaRegisterLimit = 208;
@@ -91,26 +85,22 @@ AttentionFootprint matrix_footprint(const AttentionKernel& kernel, const Attenti
 }
 
 AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attention& attention) {
-  const uint32_t threads = kernel.scalar_threads;
-  const uint32_t rows = kernel.scalar_rows;
+  const uint32_t threads = kernel.threads;
+  const uint32_t rows = kernel.tile_rows;
   const uint32_t segments = threads / kernel.step;
   const uint32_t key_octets = parts(attention.key_dim, 8);
   const uint32_t own_quads = parts(parts(attention.value_dim, 4), threads / kernel.teams);
   const uint32_t own_rows = parts(rows, segments);
   const uint32_t key_loads = parts(key_octets, segments);
   const uint32_t value_loads = kernel.step / kernel.teams * own_quads;
-  const auto words = [](Type type, uint32_t elements) {
-    return is_quantized(type) ? (elements / 4) + (info(type).octet_bits == 40 ? 5 : 3)
-                              : elements * element_bytes(type) / 4;
-  };
   return {.threads = threads,
           .shared_bytes = (16 * std::max(rows * 2 * key_octets,
                                          threads * own_quads * std::min(rows, own_quads == 1 ? 4U : 1U))) +
                           (4 * rows * (threads + kernel.step + 1)) + kSmallSharedBytes,
           .accumulators = 4 * rows * own_quads,
           .registers = (rows * (4 * own_quads + 1)) + (4 * own_rows) +
-                       (key_loads * words(attention.k.type, 8)) + (value_loads * words(attention.v.type, 4)) +
-                       kOtherRegisters,
+                       (key_loads * piece_registers(attention.k.type, 8)) +
+                       (value_loads * piece_registers(attention.v.type, 4)) + kOtherRegisters,
           .state_bytes = 16 * threads * (rows * own_quads + own_rows),
           .step_iterations = (uint64_t{key_loads} * (100 + key_loads + 14 * rows)) +
                              (uint64_t{value_loads} * (160 + value_loads + 3 * rows)) +
@@ -128,10 +118,6 @@ std::optional<MmaType> mma_type_for(const Attention& attention) {
   if (attention.narrowing.bf16 && attention.k.type == Type::bf16 && attention.v.type == Type::bf16)
     return MmaType::bf16;
   return std::nullopt;
-}
-
-bool all_powers_of_two(std::initializer_list<uint32_t> numbers) {
-  return std::ranges::all_of(numbers, [](uint32_t number) { return std::has_single_bit(number); });
 }
 
 std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention& attention,
@@ -163,28 +149,12 @@ std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention&
 }
 
 std::string fault_of_scalar_tile(const AttentionKernel& kernel) {
-  if (!all_powers_of_two({kernel.scalar_threads, kernel.scalar_rows, kernel.step, kernel.teams}))
+  if (!all_powers_of_two({kernel.threads, kernel.tile_rows, kernel.step, kernel.teams}))
     return "its numbers must be powers of two";
-  if (kernel.step < kLeastStep || kernel.step > std::min(kMostStep, kernel.scalar_threads))
+  if (kernel.step < kLeastStep || kernel.step > std::min(kMostStep, kernel.threads))
     return "its step must be from 8 to 64 keys, and at most its threads";
-  if (kernel.teams > kernel.step || kernel.scalar_rows > std::min(kMostScalarRows, kernel.scalar_threads))
+  if (kernel.teams > kernel.step || kernel.tile_rows > std::min(kMostScalarRows, kernel.threads))
     return "it has too many teams or rows";
-  return {};
-}
-
-// Whatever the level of determinism.
-std::string fault_of(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
-  std::string fault = kernel.uses_matrix_units ? fault_of_matrix_tile(kernel, attention, target)
-                                               : fault_of_scalar_tile(kernel);
-  if (!fault.empty()) return fault;
-  const AttentionFootprint footprint = footprint_of(kernel, attention, target);
-  if (footprint.threads > target.facts.max_invocations)
-    return "it has more invocations than the device allows";
-  if (footprint.shared_bytes > target.facts.shared_memory_bytes)
-    return "it needs more shared memory than the device has";
-  if (footprint.accumulators > target.quirks.max_accumulators) return "it has too many accumulators";
-  if (footprint.step_iterations + footprint.item_iterations >= target.quirks.max_loop_iterations)
-    return "one step would pass the driver's limit on loops";
   return {};
 }
 
@@ -204,10 +174,7 @@ AttentionKernel scalar_kernel(const Attention& attention, uint32_t rows, const T
                                shrink * step * parts(attention.key_dim, 8) > kMostKeyLoads * threads)) {
     step /= 2;
   }
-  return {.step = step,
-          .scalar_threads = threads,
-          .scalar_rows = rows,
-          .teams = std::min(threads / team_size, step)};
+  return {.step = step, .threads = threads, .tile_rows = rows, .teams = std::min(threads / team_size, step)};
 }
 
 // Half of the accumulators that a GEMM may have leaves room for the loads. Mesa's compilers also read all the
@@ -215,9 +182,9 @@ AttentionKernel scalar_kernel(const Attention& attention, uint32_t rows, const T
 bool has_room_for(const AttentionKernel& scalar, const Attention& attention, const Target& target) {
   const uint32_t most = target.quirks.max_accumulators / 2;
   const uint32_t query_loads = scalar.rows() *
-                               parts(parts(attention.key_dim, 8), scalar.scalar_threads / scalar.step) *
+                               parts(parts(attention.key_dim, 8), scalar.threads / scalar.step) *
                                (is_quantized(attention.k.type) ? 2 : 1);
-  return fault_of(scalar, attention, target).empty() &&
+  return why_illegal(scalar, attention, target).empty() &&
          footprint_of(scalar, attention, target).accumulators <= most &&
          (target.quirks.register_limit == 0 || query_loads <= std::max(most, 32U));
 }
@@ -225,7 +192,7 @@ bool has_room_for(const AttentionKernel& scalar, const Attention& attention, con
 // With as many of the queries' fragments in registers as fit. Empty if even none do.
 std::optional<AttentionKernel> with_resident_queries(AttentionKernel kernel, const Attention& attention,
                                                      const Target& target) {
-  if (!fault_of(kernel, attention, target).empty()) return std::nullopt;
+  if (!why_illegal(kernel, attention, target).empty()) return std::nullopt;
   const uint32_t taken = footprint_of(kernel, attention, target).registers;
   if (taken > register_limit(target)) return std::nullopt;
   kernel.resident_fragments =
@@ -268,42 +235,57 @@ std::vector<AttentionKernel> matrix_kernels(const Attention& attention, const Ta
   return kernels;
 }
 
-// What sets the order of a row's additions. Its place in a tile, and the tile's shape, do not.
-auto order_of(const AttentionKernel& kernel) {
-  return std::tuple{kernel.uses_matrix_units, kernel.step, kernel.mma_m, kernel.mma_n, kernel.mma_k,
-                    kernel.scalar_threads,    kernel.teams};
-}
-
-// A kernel with the order of the batch level, which depends only on the device, the head's sizes and the
-// types. Its step is the usual one, unless a shorter one allows a larger tile.
-AttentionKernel batch_kernel(const Attention& attention, const std::vector<AttentionKernel>& matrix,
-                             const Target& target) {
-  if (matrix.empty()) return scalar_kernel(attention, 1, target);
-  return std::ranges::max(matrix, {}, [](const AttentionKernel& kernel) {
-    return std::tuple{kernel.step <= kUsualStep, kernel.row_groups, kernel.step};
-  });
+// One row of the scalar kernel stays, even if it spills.
+std::vector<AttentionKernel> fixed_point_kernels(const Attention& attention, const Target& target) {
+  std::vector<AttentionKernel> kernels;
+  for (const AttentionKernel& kernel : fixed_point_candidates(attention, target)) {
+    if (!why_illegal(kernel, attention, target).empty()) continue;
+    const uint32_t room = std::min(register_limit(target), target.quirks.room.registers / kernel.threads);
+    if (kernels.empty() || footprint_of(kernel, attention, target).registers <= room)
+      kernels.push_back(kernel);
+  }
+  return kernels;
 }
 
 }  // namespace
 
+bool all_powers_of_two(std::initializer_list<uint32_t> numbers) {
+  return std::ranges::all_of(numbers, [](uint32_t number) { return std::has_single_bit(number); });
+}
+
+uint32_t piece_registers(Type type, uint32_t elements) {
+  return is_quantized(type) ? (elements / 4) + (info(type).octet_bits == 40 ? 5 : 3)
+                            : elements * element_bytes(type) / 4;
+}
+
 AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& attention,
                                 const Target& target) {
+  if (kernel.is_fixed_point) return fixed_point_footprint(kernel, attention, target);
   return kernel.uses_matrix_units ? matrix_footprint(kernel, attention, target)
                                   : scalar_footprint(kernel, attention);
 }
 
 std::string why_illegal(const AttentionKernel& kernel, const Attention& attention, const Target& target) {
-  std::string fault = fault_of(kernel, attention, target);
-  if (fault.empty() && attention.determinism == Determinism::batch &&
-      order_of(kernel) != order_of(batch_kernel(attention, matrix_kernels(attention, target), target))) {
-    return "it does not add in the order of the batch level";
-  }
-  return fault;
+  if (kernel.is_fixed_point != (attention.determinism != Determinism::run))
+    return "the levels batch and portable take the fixed-point kernels, and run takes the others";
+  std::string fault = kernel.is_fixed_point      ? fault_of_fixed_point_tile(kernel, attention, target)
+                      : kernel.uses_matrix_units ? fault_of_matrix_tile(kernel, attention, target)
+                                                 : fault_of_scalar_tile(kernel);
+  if (!fault.empty()) return fault;
+  const AttentionFootprint footprint = footprint_of(kernel, attention, target);
+  if (footprint.threads > target.facts.max_invocations)
+    return "it has more invocations than the device allows";
+  if (footprint.shared_bytes > target.facts.shared_memory_bytes)
+    return "it needs more shared memory than the device has";
+  if (footprint.accumulators > target.quirks.max_accumulators) return "it has too many accumulators";
+  if (footprint.step_iterations + footprint.item_iterations >= target.quirks.max_loop_iterations)
+    return "one step would pass the driver's limit on loops";
+  return {};
 }
 
 std::vector<AttentionKernel> attention_kernels(const Attention& attention, const Target& target) {
+  if (attention.determinism != Determinism::run) return fixed_point_kernels(attention, target);
   std::vector<AttentionKernel> kernels = matrix_kernels(attention, target);
-  const AttentionKernel ordered = batch_kernel(attention, kernels, target);
   for (uint32_t rows = 1; rows <= kMostScalarRows; rows *= 2) {
     const AttentionKernel kernel = scalar_kernel(attention, rows, target);
     if (rows > 1 && !has_room_for(kernel, attention, target)) break;
@@ -311,12 +293,9 @@ std::vector<AttentionKernel> attention_kernels(const Attention& attention, const
   }
   // Twice the invocations take a short context in so few steps that it needs no split, and so no merge.
   AttentionKernel wide = scalar_kernel(attention, 1, target);
-  for (uint32_t* number : {&wide.scalar_threads, &wide.step, &wide.teams}) *number *= 2;
-  if (wide.scalar_threads == 2 * kScalarThreads && fault_of(wide, attention, target).empty())
+  for (uint32_t* number : {&wide.threads, &wide.step, &wide.teams}) *number *= 2;
+  if (wide.threads == 2 * kScalarThreads && why_illegal(wide, attention, target).empty())
     kernels.push_back(wide);
-  if (attention.determinism == Determinism::batch)
-    std::erase_if(kernels,
-                  [&](const AttentionKernel& kernel) { return order_of(kernel) != order_of(ordered); });
   return kernels;
 }
 

@@ -14,6 +14,7 @@
 namespace anygemm::host {
 
 struct AttentionKernel {
+  bool is_fixed_point = false;  // Of the levels batch and portable; see fixed_point.h.
   bool uses_matrix_units = false;
   uint32_t step = 0;  // The keys of one step.
 
@@ -28,13 +29,13 @@ struct AttentionKernel {
   uint32_t resident_fragments = 0;
   bool shares_weights = false;
 
-  // shaders/attention/scalar.comp
-  uint32_t scalar_threads = 0;
-  uint32_t scalar_rows = 0;
+  // shaders/attention/scalar.comp, and both fixed-point kernels
+  uint32_t threads = 0;
+  uint32_t tile_rows = 0;
   uint32_t teams = 0;
 
   [[nodiscard]] uint32_t rows() const {
-    return uses_matrix_units ? row_groups * row_fragments * mma_m : scalar_rows;
+    return uses_matrix_units && !is_fixed_point ? row_groups * row_fragments * mma_m : tile_rows;
   }
   [[nodiscard]] std::string_view family() const { return uses_matrix_units ? "matrix" : "scalar"; }
 
@@ -50,9 +51,22 @@ struct AttentionChoice {
 
 // attention-matrix-TYPE-uMxNxK-wROW_GROUPSxVALUE_GROUPS-rROW_FRAGMENTS-kSTEP-qRESIDENT[-shared]
 // attention-scalar-tTHREADS-rROWS-kSTEP-vTEAMS
+// attention-fixed-matrix-uMxNxK-tTHREADS-rROWS-kSTEP-vVALUE_GROUPS
+// attention-fixed-scalar-tTHREADS-rROWS-kSTEP-vTEAMS
 std::string name_of(const AttentionKernel& kernel);
 std::string name_of(const AttentionChoice& choice);             // With "/splitN", if it has a split.
 AttentionChoice parse_attention_kernel(std::string_view name);  // Throws Error.
+
+inline constexpr uint32_t kLeastStep = 8;
+inline constexpr uint32_t kMostScalarRows = 16;
+// The classes of steps, the table of IQ4_NL and a few flags.
+inline constexpr uint32_t kSmallSharedBytes = 352;
+// Addresses, indices and the fragments in flight.
+inline constexpr uint32_t kOtherRegisters = 48;
+
+bool all_powers_of_two(std::initializer_list<uint32_t> numbers);
+// Of so many elements of the cache, as a scalar kernel loads them.
+uint32_t piece_registers(Type type, uint32_t elements);
 
 // What one workgroup takes.
 struct AttentionFootprint {
@@ -70,7 +84,7 @@ struct AttentionFootprint {
 AttentionFootprint footprint_of(const AttentionKernel& kernel, const Attention& attention,
                                 const Target& target);
 
-// Empty if it can run. At the batch level, only kernels that add in the one order can.
+// Empty if it can run.
 std::string why_illegal(const AttentionKernel& kernel, const Attention& attention, const Target& target);
 
 // The legal kernels among which the planner and the tuner choose. There is always one.

@@ -23,21 +23,24 @@ std::vector<uint32_t> numbers_in(std::string_view text) {
 }  // namespace
 
 std::string name_of(const AttentionKernel& kernel) {
-  std::string name = "attention-";
+  std::string name = kernel.is_fixed_point ? "attention-fixed-" : "attention-";
   name += kernel.family();
   const auto add = [&](const char* prefix, uint32_t number) {
     name.append(prefix).append(to_string(number));
   };
-  if (!kernel.uses_matrix_units) {
-    add("-t", kernel.scalar_threads);
-    add("-r", kernel.scalar_rows);
+  if (kernel.uses_matrix_units) {
+    if (!kernel.is_fixed_point) name += kernel.mma_type == MmaType::bf16 ? "-bf16" : "-f16";
+    add("-u", kernel.mma_m);
+    add("x", kernel.mma_n);
+    add("x", kernel.mma_k);
+  }
+  if (kernel.is_fixed_point || !kernel.uses_matrix_units) {
+    add("-t", kernel.threads);
+    add("-r", kernel.tile_rows);
     add("-k", kernel.step);
-    add("-v", kernel.teams);
+    add("-v", kernel.uses_matrix_units ? kernel.value_groups : kernel.teams);
     return name;
   }
-  add(kernel.mma_type == MmaType::bf16 ? "-bf16-u" : "-f16-u", kernel.mma_m);
-  add("x", kernel.mma_n);
-  add("x", kernel.mma_k);
   add("-w", kernel.row_groups);
   add("x", kernel.value_groups);
   add("-r", kernel.row_fragments);
@@ -73,8 +76,23 @@ AttentionChoice parse_attention_kernel(std::string_view name) {
                      .row_fragments = n[6],
                      .resident_fragments = n[8],
                      .shares_weights = kernel_text.ends_with("-shared")};
+  } else if (text.starts_with("attention-fixed-matrix")) {
+    choice.kernel = {.is_fixed_point = true,
+                     .uses_matrix_units = true,
+                     .step = n[5],
+                     .mma_type = MmaType::int8,
+                     .mma_m = n[0],
+                     .mma_n = n[1],
+                     .mma_k = n[2],
+                     .value_groups = n[6],
+                     .threads = n[3],
+                     .tile_rows = n[4]};
   } else {
-    choice.kernel = {.step = n[2], .scalar_threads = n[0], .scalar_rows = n[1], .teams = n[3]};
+    choice.kernel = {.is_fixed_point = text.starts_with("attention-fixed"),
+                     .step = n[2],
+                     .threads = n[0],
+                     .tile_rows = n[1],
+                     .teams = n[3]};
   }
   if (name_of(choice) != text)
     throw Error(Failure::invalid_argument,

@@ -6,6 +6,7 @@
 
 #include "host/core/arithmetic.h"
 #include "host/ops/attention/shader_interface.h"
+#include "host/ops/gemm/portable.h"
 #include "host/plan/plan_builder.h"
 #include "host/plan/push.h"
 
@@ -18,6 +19,7 @@ using attention_shaders::MergeWord;
 using attention_shaders::Word;
 
 constexpr uint32_t kClassifyThreads = 512;
+constexpr uint32_t kPackThreads = 512;
 constexpr uint32_t kMergedColumns = 32;  // Of a workgroup that merges by rows.
 
 // In bytes. That of an axis with one entry is zero, so that it spoils no alignment.
@@ -46,9 +48,7 @@ Strides mask_planes(const Attention& attention) {
   return {strides.element, strides.row, attention.mask_heads > 1 ? strides.head : strides.batch};
 }
 
-uint32_t float_bits(double value) {
-  return value == 0 ? 0 : std::bit_cast<uint32_t>(static_cast<float>(value));
-}
+uint32_t float_bits(double value) { return value == 0 ? 0 : nearest_f32_bits(value); }
 
 class Constants {
  public:
@@ -85,6 +85,20 @@ class Constants {
     set_strides(Constant::mask_strides, mask_planes(attention));
   }
 
+  void set_cache(const Attention& attention) {
+    set(Constant::key_dim, attention.key_dim);
+    set(Constant::value_dim, attention.value_dim);
+    set(Constant::key_type, attention.k.type);
+    set(Constant::value_type, attention.v.type);
+    set_strides(Constant::key_strides, strides_of(attention, Operand::b));
+    set_strides(Constant::value_strides, strides_of(attention, Operand::c));
+  }
+
+  void pin_arithmetic(const DeviceFacts& facts) {
+    set(Constant::rounds_to_nearest, facts.rounds_to_nearest);
+    key_.drops_rounding_mode = !facts.rounds_to_nearest;
+  }
+
   PipelineKey take() { return std::move(key_); }
 
  private:
@@ -93,6 +107,22 @@ class Constants {
 
 uint64_t first_key_of(const AttentionLaunches& plan, const Round& round) {
   return plan.chunks.first_key + (round.first_chunk * plan.chunks.steps * plan.kernel.step);
+}
+
+uint64_t key_count_of(const AttentionLaunches& plan, const Round& round) {
+  return std::min(plan.chunks.first_key + plan.chunks.keys - first_key_of(plan, round),
+                  round.chunks * plan.chunks.steps * plan.kernel.step);
+}
+
+void add_tensor(Push& push, const Attention& attention, Operand operand, const Round& round,
+                uint64_t first_row) {
+  const Strides strides = strides_of(attention, operand);
+  // The queries, the keys and the values have their addresses and their strides in that order.
+  const auto number = static_cast<uint32_t>(operand);
+  push.address(static_cast<uint32_t>(Word::queries) + 2 * number, operand,
+               (round.first_batch * strides.batch) + (first_row * strides.row));
+  uint32_t word = static_cast<uint32_t>(Word::query_strides) + 3 * number;
+  for (const uint64_t stride : {strides.row, strides.head, strides.batch}) push.word(word++, stride);
 }
 
 // The arguments that the main kernel and the classifying pass share.
@@ -113,9 +143,9 @@ Push tile_arguments(const AttentionLaunches& plan, const Round& round, Range ite
   push.word(Word::queries_and_chunks, round.queries | round.chunks << 16U);
   push.word(Word::key_heads_and_group, attention.key_heads | attention.group() << 16U);
   push.word(Word::steps, plan.chunks.steps | steps.first << 10U | (steps.first + steps.count) << 20U |
-                             (round.is_classified ? uint64_t{1} << 30U : 0));
-  push.word(Word::key_count, std::min(plan.chunks.first_key + plan.chunks.keys - first_key,
-                                      round.chunks * plan.chunks.steps * plan.kernel.step));
+                             (round.is_classified ? uint64_t{1} << 30U : 0) |
+                             (round.adds_to_totals ? uint64_t{1} << 31U : 0));
+  push.word(Word::key_count, key_count_of(plan, round));
   push.word(Word::first_position,
             static_cast<uint64_t>(attention.first_position) + round.first_query - first_key);
   return push;
@@ -127,6 +157,8 @@ uint64_t output_offset(const Attention& attention, const Round& round) {
 }
 
 std::string main_module(const AttentionKernel& kernel, const Attention& attention, const DeviceFacts& facts) {
+  if (kernel.is_fixed_point)
+    return kernel.uses_matrix_units ? "attention_matrix_portable" : "attention_scalar_portable";
   if (kernel.uses_matrix_units)
     return kernel.mma_type == MmaType::bf16 ? "attention_matrix_bf16" : "attention_matrix_f16";
   const bool reads_f16 = attention.k.type == Type::f16 || attention.v.type == Type::f16;
@@ -146,18 +178,14 @@ PipelineKey AttentionLaunches::main_pipeline() const {
   const AttentionFootprint footprint = footprint_of(kernel, attention, target);
   Constants constants(main_module(kernel, attention, target.facts), footprint.threads);
   constants.set_visibility(attention, kernel);
-  constants.set(Constant::key_dim, attention.key_dim);
-  constants.set(Constant::value_dim, attention.value_dim);
+  constants.set_cache(attention);
+  if (kernel.is_fixed_point) constants.pin_arithmetic(target.facts);
   constants.set(Constant::query_type, attention.q.type);
-  constants.set(Constant::key_type, attention.k.type);
-  constants.set(Constant::value_type, attention.v.type);
   constants.set(Constant::soft_cap, float_bits(attention.soft_cap));
   constants.set(Constant::max_bias, float_bits(attention.max_bias));
   constants.set(Constant::partial_offset, rounds.partial_offset);
   constants.set(Constant::state_bytes, footprint.state_bytes);
   constants.set_strides(Constant::query_strides, strides_of(attention, Operand::a));
-  constants.set_strides(Constant::key_strides, strides_of(attention, Operand::b));
-  constants.set_strides(Constant::value_strides, strides_of(attention, Operand::c));
   if (kernel.uses_matrix_units) {
     constants.set(Constant::mma_m, kernel.mma_m);
     constants.set(Constant::mma_n, kernel.mma_n);
@@ -188,7 +216,27 @@ uint64_t AttentionLaunches::merge_items(const Round& round) const {
                                : divide_up(rows * divide_up(attention.value_dim, 4), kAttentionPassThreads);
 }
 
+PipelineKey AttentionLaunches::pack_pipeline() const {
+  Constants constants("attention_pack_portable",
+                      std::min(kPackThreads, std::bit_floor(target.facts.max_invocations)));
+  constants.set_cache(attention);
+  constants.pin_arithmetic(target.facts);
+  constants.set(Constant::step, kernel.step);
+  constants.set(Constant::mma_m, kernel.mma_m);
+  constants.set(Constant::mma_k, kernel.mma_k);
+  PipelineKey key = constants.take();
+  key.is_long = true;
+  return key;
+}
+
 PipelineKey AttentionLaunches::merge_pipeline() const {
+  if (kernel.is_fixed_point) {
+    const bool rounds_to_nearest = target.facts.rounds_to_nearest;
+    return {.module = "attention_finish_portable",
+            .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type),
+                          rounds_to_nearest ? 1U : 0U, static_cast<uint32_t>(attention.value_dim)},
+            .drops_rounding_mode = !rounds_to_nearest};
+  }
   return {.module = "attention_merge",
           .constants = {kAttentionPassThreads, static_cast<uint32_t>(attention.output.type),
                         rounds.merges_by_rows ? 1U : 0U, static_cast<uint32_t>(attention.value_dim),
@@ -203,30 +251,41 @@ Dispatch AttentionLaunches::classify_arguments(const Round& round, Range items) 
 
 Dispatch AttentionLaunches::main_arguments(const Round& round, Range items, Range steps) const {
   Push push = tile_arguments(*this, round, items, steps);
-  const auto add_tensor = [&](Operand operand, Word address, Word first_stride, uint64_t first_row) {
-    const Strides strides = strides_of(attention, operand);
-    push.address(address, operand, (round.first_batch * strides.batch) + (first_row * strides.row));
-    auto word = static_cast<uint32_t>(first_stride);
-    for (const uint64_t stride : {strides.row, strides.head, strides.batch}) push.word(word++, stride);
-  };
-  add_tensor(Operand::a, Word::queries, Word::query_strides, round.first_query);
-  add_tensor(Operand::b, Word::keys, Word::key_strides, first_key_of(*this, round));
-  add_tensor(Operand::c, Word::values, Word::value_strides, first_key_of(*this, round));
+  add_tensor(push, attention, Operand::a, round, round.first_query);
+  if (kernel.is_fixed_point && kernel.uses_matrix_units) {
+    push.address(Word::keys, Operand::workspace, rounds.carried_offset);
+  } else {
+    for (const Operand operand : {Operand::b, Operand::c})
+      add_tensor(push, attention, operand, round, first_key_of(*this, round));
+  }
   if (writes_output(attention, chunks))
     push.address(Word::result, Operand::d, output_offset(attention, round));
-  push.word(Word::scale, float_bits(attention.soft_cap != 0 ? attention.scale / attention.soft_cap
-                                                            : attention.scale * std::numbers::log2e));
+  const double scale =
+      attention.soft_cap != 0 ? attention.scale / attention.soft_cap : attention.scale * std::numbers::log2e;
+  push.word(Word::scale, float_bits(kernel.is_fixed_point ? attention.scale : scale));
   return push.take();
 }
 
-Dispatch AttentionLaunches::merge_arguments(const Round& round, Range items) const {
+uint64_t AttentionLaunches::pack_items(const Round& round) const {
+  return round.batches * attention.key_heads * divide_up(key_count_of(*this, round), kernel.step);
+}
+
+Dispatch AttentionLaunches::pack_arguments(const Round& round, Range items) const {
+  Push push = tile_arguments(*this, round, items, {});
+  for (const Operand operand : {Operand::b, Operand::c})
+    add_tensor(push, attention, operand, round, first_key_of(*this, round));
+  push.address(Word::result, Operand::workspace, rounds.carried_offset);
+  return push.take();
+}
+
+Dispatch AttentionLaunches::merge_arguments(const Round& round, Range items, bool is_last) const {
   const Strides strides = strides_of(attention, Operand::d);
   Push push(MergeWord::marks);
-  push.address(MergeWord::partials, Operand::workspace, rounds.slots_offset + rounds.partial_offset);
+  push.address(MergeWord::partials, Operand::workspace,
+               rounds.slots_offset + (kernel.is_fixed_point ? 0 : rounds.partial_offset));
   push.address(MergeWord::carried, Operand::workspace, rounds.carried_offset);
   if (attention.has_sinks) push.address(MergeWord::sinks, Operand::sinks);
-  if (round.first_chunk + round.chunks == chunks.count)
-    push.address(MergeWord::result, Operand::d, output_offset(attention, round));
+  if (is_last) push.address(MergeWord::result, Operand::d, output_offset(attention, round));
   push.wide(MergeWord::element_stride, strides.element);
   push.wide(MergeWord::query_stride, strides.row);
   push.wide(MergeWord::head_stride, strides.head);

@@ -4,17 +4,15 @@
 
 #include "host/core/arithmetic.h"
 #include "host/ops/attention/cost_model.h"
+#include "host/ops/attention/fixed_point.h"
 
 namespace anygemm::host {
 namespace {
 
 constexpr uint64_t kMostSlotBytes = uint64_t{64} << 20U;
-constexpr uint64_t kClassBytes = 256;
 constexpr uint64_t kQuadBytes = 16;
 constexpr uint64_t kFewChunks = 8;
 constexpr uint64_t kFewRows = 256;
-// The shaders divide a round's rows in f32.
-constexpr uint64_t kMaxRoundRows = uint64_t{1} << 19U;
 
 // With about `room` bytes for the slots and the carried sums.
 Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionKernel& kernel,
@@ -64,7 +62,8 @@ Rounds rounds_within(uint64_t room, const Attention& attention, const AttentionK
 
 }  // namespace
 
-Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, uint64_t split) {
+Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, const Target& target,
+                 uint64_t split) {
   const auto keys = static_cast<int64_t>(attention.keys);
   const auto window = static_cast<int64_t>(std::min(attention.window, 4 * kMaxAttentionLength));
   const int64_t end_position = attention.first_position + static_cast<int64_t>(attention.queries);
@@ -72,14 +71,13 @@ Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, uint
   const int64_t end = attention.is_causal ? end_position : window != 0 ? end_position + window - 1 : keys;
   if (std::max<int64_t>(first, 0) >= std::min(end, keys)) return {};
 
-  const bool is_fixed = attention.determinism == Determinism::batch;
-  const uint64_t unit = is_fixed ? kBatchChunkKeys : kernel.step;
-  Chunks chunks{.first_key = static_cast<uint64_t>(std::max<int64_t>(first, 0)) / unit * unit};
+  Chunks chunks{.first_key = static_cast<uint64_t>(std::max<int64_t>(first, 0)) / kernel.step * kernel.step};
   chunks.keys =
       std::min(round_up(static_cast<uint64_t>(end), kernel.step), attention.keys) - chunks.first_key;
   const uint64_t steps = divide_up(chunks.keys, kernel.step);
-  const uint64_t count = std::max(split, divide_up(steps, kMaxChunkSteps));
-  chunks.steps = is_fixed ? std::min(kBatchChunkKeys / kernel.step, steps) : divide_up(steps, count);
+  const uint64_t count = kernel.is_fixed_point ? fixed_point_split(kernel, attention, target, steps, split)
+                                               : std::max(split, divide_up(steps, kMaxChunkSteps));
+  chunks.steps = divide_up(steps, count);
   chunks.count = divide_up(steps, chunks.steps);
   return chunks;
 }
@@ -107,7 +105,9 @@ Rounds rounds_of(const Attention& attention, const AttentionKernel& kernel, cons
   const uint64_t resident = AttentionCosts(kernel, attention, target).resident();
   Rounds least{.workspace_bytes = kSaturated};
   for (uint64_t room = kMostSlotBytes; room != 0; room /= 2) {
-    const Rounds rounds = rounds_within(room, attention, kernel, chunks, footprint, resident);
+    const Rounds rounds = kernel.is_fixed_point
+                              ? fixed_point_rounds(room, attention, kernel, chunks)
+                              : rounds_within(room, attention, kernel, chunks, footprint, resident);
     if (rounds.workspace_bytes <= workspace_limit) return rounds;
     if (rounds.workspace_bytes < least.workspace_bytes) least = rounds;
   }

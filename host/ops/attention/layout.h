@@ -8,28 +8,31 @@
 // How attention is divided, and where the parts lie in the workspace.
 //
 // The keys are cut into chunks, each of which adds from zero. Their partial results are then added in order.
-// So the chunks, with the kernel, set the bits of a result, and nothing else here does.
+// So at the level `run` the chunks, with the kernel, set the bits of a result, and nothing else here does.
 //
 // Only some items have room in the workspace at a time. They make a round, whose sums are carried to the next
 // one along the keys. So the workspace has a bound, however many queries and keys there are.
 namespace anygemm::host {
 
-// The chunk of the batch level. Each starts at a multiple of this.
-inline constexpr uint64_t kBatchChunkKeys = 512;
 // The shader counts a chunk's steps in 10 bits, and a round's items in 16.
 inline constexpr uint64_t kMaxChunkSteps = 992;
 inline constexpr uint64_t kMaxRoundItems = 65535;
+// The shaders divide a round's rows in f32.
+inline constexpr uint64_t kMaxRoundRows = uint64_t{1} << 19U;
+// At the start of each slot.
+inline constexpr uint64_t kClassBytes = 256;
 
 struct Chunks {
-  // The keys that some query can reach, widened to whole steps, or to whole chunks of the batch level.
+  // The keys that some query can reach, widened to whole steps.
   uint64_t first_key = 0;
   uint64_t keys = 0;
   uint64_t steps = 1;  // Of each chunk but perhaps the last.
   uint64_t count = 0;
 };
 
-// As nearly `split` chunks as the limits and the level of determinism allow.
-Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, uint64_t split);
+// As nearly `split` chunks as the limits allow.
+Chunks chunks_of(const Attention& attention, const AttentionKernel& kernel, const Target& target,
+                 uint64_t split);
 
 // Whether the main kernel stores the output itself, so that no merge follows.
 bool writes_output(const Attention& attention, const Chunks& chunks);

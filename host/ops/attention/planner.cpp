@@ -18,6 +18,8 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint64_t kMostFillingSplit = 256;
+// A fixed-point item that stores its own result cannot stop among its keys, whatever the time budget.
+constexpr double kMostWholeSeconds = 2e-3;
 // In generation, the weights drive a kernel's code out of every cache between two layers, and it comes back
 // from memory an instruction at a time. These costs are from the tokens a second of an H100. A benchmark does
 // not show them.
@@ -37,8 +39,16 @@ double estimate(const Attention& attention, const AttentionKernel& kernel, const
                                         : kColdScalarSeconds + (kernel.rows() * kColdRowSeconds);
     if (!writes_output(attention, chunks)) seconds += kColdMergeSeconds;
   }
+  if (kernel.is_fixed_point && kernel.uses_matrix_units) {
+    const auto blocks = static_cast<double>(attention.batches * attention.key_heads) *
+                        static_cast<double>(chunks.count * chunks.steps);
+    seconds += costs.pack_seconds(blocks);
+  }
   if (writes_output(attention, chunks)) return seconds;
-  const double output_bytes = 4.0 * static_cast<double>(attention.batches * attention.queries) *
+  // The totals are cleared, and the keys are visited in two passes.
+  if (kernel.is_fixed_point) seconds += costs.pass_seconds(0, 0) + costs.main_seconds(1, 0, 1);
+  const double output_bytes = (kernel.is_fixed_point ? 32.0 : 4.0) *
+                              static_cast<double>(attention.batches * attention.queries) *
                               static_cast<double>(attention.heads * attention.value_dim);
   return seconds + costs.pass_seconds(output_bytes * static_cast<double>(chunks.count + 1),
                                       static_cast<double>(chunks.count) / 16);
@@ -47,11 +57,11 @@ double estimate(const Attention& attention, const AttentionKernel& kernel, const
 // The best splits are small, or just fill the compute units a whole number of times.
 std::vector<uint64_t> splits_to_try(const Attention& attention, const AttentionKernel& kernel,
                                     const Target& target) {
-  if (attention.determinism == Determinism::batch) return {1};
   const uint64_t tiles = saturating_multiply(
       attention.batches,
       attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
   std::vector<uint64_t> splits{1};
+  if (kernel.is_fixed_point) splits.push_back(2);
   for (const uint64_t halves : {1U, 2U, 4U, 6U, 8U, 12U, 16U}) {
     const uint64_t split = std::min(halves * target.compute_units() / 2 / tiles, kMostFillingSplit);
     if (split > splits.back()) splits.push_back(split);
@@ -98,8 +108,7 @@ std::vector<AttentionChoice> allowed_choices(const Attention& attention, const T
   return choices;
 }
 
-// `choices` are sorted, and stay so. A table only proposes: why_illegal has the last word, and chunks_of
-// ignores a split where the level fixes the chunks.
+// `choices` are sorted, and stay so. A table only proposes: why_illegal has the last word.
 void add_tuned(std::vector<EstimatedChoice>& choices, const Attention& attention, const Target& target,
                const PlanOptions& options) {
   const AttentionShape shape = shape_of(attention);
@@ -142,7 +151,11 @@ EstimatedChoice with_best_split(const Attention& attention, const AttentionChoic
   EstimatedChoice best{choice, std::numeric_limits<double>::infinity()};
   for (const uint64_t split : choice.split != 0 ? std::vector<uint64_t>{choice.split}
                                                 : splits_to_try(attention, choice.kernel, target)) {
-    const Chunks chunks = chunks_of(attention, choice.kernel, split);
+    const Chunks chunks = chunks_of(attention, choice.kernel, target, split);
+    if (choice.split == 0 && choice.kernel.is_fixed_point && chunks.steps > 1 &&
+        writes_output(attention, chunks) && costs.main_seconds(1, chunks.steps, 1) > kMostWholeSeconds) {
+      continue;
+    }
     const double seconds = estimate(attention, choice.kernel, costs, chunks);
     if (seconds < best.seconds)
       best = {{choice.kernel, static_cast<uint32_t>(std::max<uint64_t>(chunks.count, 1))}, seconds};
@@ -168,7 +181,8 @@ uint64_t least_workspace_bytes(const Attention& attention, const DeviceFacts& fa
   const std::vector<EstimatedChoice> choices = attention_choices(attention, facts, options);
   if (choices.empty()) return 0;
   const auto& [kernel, split] = choices.front().choice;
-  return rounds_of(attention, kernel, chunks_of(attention, kernel, split), Target(facts), 0).workspace_bytes;
+  return rounds_of(attention, kernel, chunks_of(attention, kernel, Target(facts), split), Target(facts), 0)
+      .workspace_bytes;
 }
 
 Plan make_attention_plan(const Attention& attention, const DeviceFacts& facts, const PlanOptions& options) {
@@ -178,7 +192,7 @@ Plan make_attention_plan(const Attention& attention, const DeviceFacts& facts, c
 
   const Target target(facts);
   const auto& [kernel, split] = choices.front().choice;
-  const Chunks chunks = chunks_of(attention, kernel, split);
+  const Chunks chunks = chunks_of(attention, kernel, target, split);
   const Rounds rounds = rounds_of(attention, kernel, chunks, target, options.workspace_limit);
   if (rounds.workspace_bytes > options.workspace_limit) {
     throw Error(Failure::invalid_argument, "workspace_limit is " + std::to_string(options.workspace_limit) +

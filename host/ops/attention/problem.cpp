@@ -214,8 +214,8 @@ void validate(const Attention& attention) {
     if (operand != Operand::mask || attention.has_mask) check_tensor(attention, operand);
   }
   check_output_is_apart(attention);
-  if (attention.determinism == Determinism::portable)
-    refuse("determinism is portable, which attention does not offer; it has run and batch",
+  if (attention.determinism != Determinism::run && !attention.narrowing.f16 && !attention.narrowing.bf16)
+    refuse("narrowing permits nothing, and the levels batch and portable round the inputs to 16 bits",
            Failure::unsupported);
 }
 

@@ -25,12 +25,34 @@ class Scheduler {
         footprint_(footprint_of(launches.kernel, attention_, launches.target)),
         costs_(launches.kernel, attention_, launches.target) {}
 
-  void add_round(Round round) {
-    if (round.chunks != 0) {
-      round.is_classified = add_classifying(round);
+  // `rows` has its batches and its queries.
+  void add_rows(const Round& rows) {
+    const uint64_t all = launches_.chunks.count;
+    const uint64_t each = launches_.rounds.chunks;
+    const auto round_at = [&](uint64_t index) {
+      Round round = rows;
+      round.first_chunk = index * each;
+      round.chunks = std::min(each, all - round.first_chunk);
+      return round;
+    };
+    const uint64_t count = divide_up(all, each);
+    const bool is_fixed_point = launches_.kernel.is_fixed_point;
+    const bool merges = !writes_output(attention_, launches_.chunks);
+    if (is_fixed_point && merges) add_merge(rows, false);
+    Round round = rows;
+    for (uint64_t index = 0; index < count; ++index) {
+      round = prepared(round_at(index));
+      add_main(round);
+      if (!is_fixed_point && merges && index + 1 != count) add_merge(round, false);
+    }
+    // The second visit starts with the keys that are still packed.
+    for (uint64_t index = count; is_fixed_point && merges && index-- > 0;) {
+      if (index + 1 != count) round = prepared(round_at(index));
+      round.adds_to_totals = true;
       add_main(round);
     }
-    if (!writes_output(attention_, launches_.chunks)) add_merge(round);
+    // With no key in reach, this stores the zeros.
+    if (merges) add_merge(is_fixed_point ? rows : round, true);
   }
 
  private:
@@ -53,6 +75,26 @@ class Scheduler {
     items.follows = items.are_tiles = true;
     items.tiles_before = std::exchange(items_so_far_, items_so_far_ + items.count);
     builder_.add_items(pipeline, items);
+  }
+
+  Round prepared(Round round) {
+    if (launches_.kernel.is_fixed_point && launches_.kernel.uses_matrix_units) {
+      const uint64_t elements = launches_.kernel.step * (attention_.key_dim + attention_.value_dim + 64);
+      add_items(launches_.pack_pipeline(),
+                {.count = launches_.pack_items(round),
+                 .workgroup_cap = builder_.pass_workgroup_cap(),
+                 .item_iterations = 8 * elements / kAttentionPassThreads + 512,
+                 .seconds =
+                     [&](uint64_t count) {
+                       return costs_.pack_seconds(static_cast<double>(count) * load_factor());
+                     },
+                 .arguments =
+                     [&](uint64_t first, uint64_t count) {
+                       return launches_.pack_arguments(round, {first, count});
+                     }});
+    }
+    round.is_classified = add_classifying(round);
+    return round;
   }
 
   bool add_classifying(const Round& round) {
@@ -98,7 +140,9 @@ class Scheduler {
              iterations(round, part) < launches_.target.quirks.max_loop_iterations;
     };
     // Fewer items than compute units would leave some idle, so from there on the keys are cut instead.
-    if (steps == 1 || fits(std::min({items, cap, uint64_t{launches_.target.compute_units()}}), steps)) {
+    const bool is_whole = launches_.kernel.is_fixed_point && writes_output(attention_, launches_.chunks);
+    if (steps == 1 || is_whole ||
+        fits(std::min({items, cap, uint64_t{launches_.target.compute_units()}}), steps)) {
       add_items(launches_.main_pipeline(),
                 {.count = items,
                  .workgroup_cap = cap,
@@ -131,14 +175,14 @@ class Scheduler {
     });
   }
 
-  void add_merge(const Round& round) {
+  void add_merge(const Round& round, bool is_last) {
     const uint64_t waits = divide_up(round.chunks, launches_.merged_at_once());
     const auto item_bytes = static_cast<double>(uint64_t{launches_.rounds.merges_by_rows ? 1U : 16U} *
                                                 kAttentionPassThreads * (round.chunks + 2));
     add_items(launches_.merge_pipeline(),
               {.count = launches_.merge_items(round),
                .workgroup_cap = builder_.pass_workgroup_cap(),
-               .item_iterations = (waits * (3 * launches_.merged_at_once() + 5)) + 16,
+               .item_iterations = (waits * (3 * launches_.merged_at_once() + 5)) + 48,
                .seconds =
                    [&](uint64_t count) {
                      return costs_.pass_seconds(static_cast<double>(count) * item_bytes * load_factor(),
@@ -146,7 +190,7 @@ class Scheduler {
                    },
                .arguments =
                    [&](uint64_t first, uint64_t count) {
-                     return launches_.merge_arguments(round, {first, count});
+                     return launches_.merge_arguments(round, {first, count}, is_last);
                    }});
   }
 
@@ -178,12 +222,8 @@ Plan schedule(const AttentionLaunches& launches, const PlanOptions& options) {
     Scheduler scheduler(launches, options, builder);
     for (uint64_t batch = 0; batch < attention.batches; batch += rounds.batches) {
       for (uint64_t query = 0; query < attention.queries; query += rounds.queries) {
-        // With no key in reach, one round of no chunks stores the zeros.
-        for (uint64_t chunk = 0; chunk < std::max<uint64_t>(chunks, 1); chunk += rounds.chunks) {
-          scheduler.add_round({batch, std::min(rounds.batches, attention.batches - batch), query,
-                               std::min(rounds.queries, attention.queries - query), chunk,
-                               std::min(rounds.chunks, chunks - chunk)});
-        }
+        scheduler.add_rows({batch, std::min(rounds.batches, attention.batches - batch), query,
+                            std::min(rounds.queries, attention.queries - query)});
       }
     }
   });

@@ -80,7 +80,6 @@ void choose_strides(Attention& small) {
 
 SelfTestAttention shrunk(const Attention& real, const AttentionKernel& kernel, const Variant& variant) {
   Attention small = real;
-  small.determinism = Determinism::run;
   // Scores with a deviation of 1.5 give every key a weight that shows.
   small.scale = 0.5 / std::sqrt(static_cast<double>(small.key_dim));
   small.has_sinks = variant.split > 1;

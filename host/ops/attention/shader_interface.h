@@ -42,7 +42,8 @@ enum class Constant : uint32_t {
   shares_weights = 46,
   swap_middle_words = 47,
   lanes_in_lockstep = 48,
-  count = 49,
+  rounds_to_nearest = 49,
+  count = 50,
 };
 
 // As a reach, this is further than any key can be.
@@ -72,7 +73,7 @@ enum class Word : uint32_t {
   slot_bytes = 31,
 };
 
-// merge.comp
+// merge_arguments.glsl
 enum class MergeWord : uint32_t {
   marks = 0,
   partials = 2,

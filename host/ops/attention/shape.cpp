@@ -117,7 +117,8 @@ AttentionShape shape_of(const Attention& attention) {
           .v_type = attention.v.type,
           .q_type = attention.q.type,
           .may_narrow = attention.k.type == Type::bf16 ? attention.narrowing.bf16 : attention.narrowing.f16,
-          .determinism = attention.determinism,
+          // The portable level has the kernels of batch.
+          .determinism = std::min(attention.determinism, Determinism::batch),
           .key_dim = attention.key_dim,
           .value_dim = attention.value_dim,
           .heads = attention.heads,

@@ -74,8 +74,11 @@ Plan make_custom_plan(const CustomKernel& kernel, const DeviceFacts& facts, cons
   check_device(kernel, target);
   validate(options);
 
-  PipelineKey key{
-      .module = kernel.name, .custom_module = kernel.module, .constants = kernel.constants, .is_long = true};
+  PipelineKey key{.module = kernel.name,
+                  .custom_module = kernel.module,
+                  .constants = kernel.constants,
+                  .drops_rounding_mode = !facts.rounds_to_nearest,
+                  .is_long = true};
   if (kernel.uses_matrix_units) require_matrix_subgroups(key, target);
   // The loop over items takes an iteration too.
   const uint64_t iterations = kernel.item_iterations + 1;

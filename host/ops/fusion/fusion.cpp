@@ -162,12 +162,6 @@ Fusion validated(Fusion fusion) {
     refuse("biases for each expert need a gate or a mix of experts");
   if (stages.combines()) check_combination(fusion);
   if (fusion.next) check_next(fusion);
-  if (first.determinism == Determinism::portable && (stages.norm != Norm::none || stages.combines())) {
-    throw Error(
-        Failure::unsupported,
-        "a norm, a gate and a mix of experts have no portable form; ask for the determinism level batch or "
-        "run instead");
-  }
   return fusion;
 }
 

@@ -76,7 +76,11 @@ Problem problem_for(const GemvLaunch& launch, const Fusion& fusion, const Kernel
 
 std::string fault_of(const Kernel& kernel, const GemvLaunch& launch, const Fusion& fusion,
                      const Target& target) {
-  if (launch.has_two_sides() && kernel.fragments.m % 2 != 0)
+  const bool has_fixed_order = launch.gemms.front()->has_fixed_order();
+  if (has_fixed_order &&
+      (launch.stages.mixes_experts || (launch.stages.combines() && launch.result->type != Type::f32)))
+    return "above the level run, a GEMV kernel mixes no experts, and gates only products in f32";
+  if (launch.has_two_sides() && kernel.fragments.m * (has_fixed_order ? kernel.grid.m : 1) % 2 != 0)
     return "a gate needs an even number of fragments (-r) along M";
   if (!launch.fits_push_constants()) return "its arguments would not fit the push constants";
   for (const Gemm* gemm : launch.gemms) {

@@ -9,6 +9,7 @@
 #include "host/ops/fusion/one_dispatch.h"
 #include "host/ops/fusion/row_pass.h"
 #include "host/ops/gemm/families/family.h"
+#include "host/ops/gemm/order.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/pack/packing.h"
 #include "host/plan/plan_builder.h"
@@ -26,10 +27,9 @@ bool names_gemv(const std::string& name) {
   return family_of(family ? *family : parse_kernel(name).kernel.family).is_gemv;
 }
 
-// The form in which a GEMM would have its B packed, if a row pass can write that. Packing changes the kernel,
-// and whether it pays depends on the tokens, so only the level `run` allows it.
+// The form in which a GEMM would have its B packed, if a row pass can write that.
 Packing packing_for_b(const Problem& problem, const DeviceFacts& facts) {
-  if (problem.routing.experts != 0 || problem.determinism != Determinism::run) return Packing::none;
+  if (problem.routing.experts != 0) return Packing::none;
   const Packing packing =
       make_packing_plan(problem, Operand::b, Direction::pack, facts, {.listing = Listing::window})
           .packed.packing;
@@ -185,6 +185,14 @@ class Sequence {
     return best;
   }
 
+  // At the batch level a GEMM's types choose its family, which a forced kernel would override.
+  [[nodiscard]] bool keeps_order(size_t group, const std::string& kernel) const {
+    if (first().determinism != Determinism::batch) return true;
+    const std::string own = best_of(member(group), target_.facts, choosing_).kernel;
+    return !own.empty() &&
+           batch_family(parse_kernel(own).kernel.family) == batch_family(parse_kernel(kernel).kernel.family);
+  }
+
   // The GEMMs run side by side, so one kernel that suits all their rows together beats each one's own best.
   void choose() {
     Candidate best = estimate();
@@ -202,8 +210,8 @@ class Sequence {
       own.forced_kernel = best.kernel;
       if (group + 1 != fusion_.problems.size() && best.kernel.ends_with("-tail"))
         own.forced_kernel = name_of({parse_kernel(best.kernel).kernel, 1});
-      const bool suits = first().determinism == Determinism::run && !best.kernel.empty() &&
-                         !best_of(member(group), target_.facts, own).kernel.empty();
+      const bool suits = !best.kernel.empty() && !best_of(member(group), target_.facts, own).kernel.empty() &&
+                         keeps_order(group, best.kernel);
       kernels_.push_back(suits ? own.forced_kernel : choosing_.forced_kernel);
     }
     if (!fusion_.stages.combines()) return;
@@ -259,7 +267,6 @@ std::vector<std::string> chosen_gemvs(const Fusion& fusion, const Target& target
     return names;
   }
   const Problem& first = fusion.problems.front();
-  if (first.determinism != Determinism::run) return {};
   std::string fault;
   const PlanOptions unlimited{.avoided_kernels = options.avoided_kernels};
   const std::optional<GemvPlan> found = plan_in_gemvs(fusion, target, unlimited, {}, fault);

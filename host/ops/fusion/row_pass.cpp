@@ -61,11 +61,19 @@ PipelineKey pipeline_of(const RowPass& pass, const Problem& first, const Target&
   uint32_t threads = std::min(target.facts.max_invocations, kMostThreads);
   if (type && target.facts.choose_subgroup_size)
     threads = std::min(threads, target.facts.max_subgroups * target.matrix_subgroup_size());
-  KeyBuilder key(type ? "rows_" + std::string(mma_type_name(*type)) : "rows", std::bit_floor(threads));
+  constexpr std::array<std::string_view, 3> kSuffixes{"", "_pinned", "_portable"};
+  const std::string module = type ? "rows_" + std::string(mma_type_name(*type)) : "rows";
+  const bool quantizes = is_quantized_activations(pass.output.form.packing);
+  // Each invocation then takes 49 bytes of shared memory, beside the partials.
+  if (quantizes) threads = std::min(threads, target.facts.shared_memory_bytes / 64);
+  KeyBuilder key(module + std::string(kSuffixes.at(static_cast<size_t>(first.determinism))),
+                 std::bit_floor(threads));
+  if (first.determinism != Determinism::run)
+    key.set(Constant::rounds_to_nearest, target.facts.rounds_to_nearest);
   if (type) key.use_matrix_units(pass.output.form.mma_shape, target);
   set_stage_constants(key, pass.stages);
   key.set(Constant::b_type, pass.source_type);
-  key.set(Constant::b_packed, is_quantized_activations(pass.output.form.packing));
+  key.set(Constant::b_packed, quantizes);
   key.set(Constant::d_type, pass.output.type);
   key.set(Constant::has_c, pass.stages.has_residual);
   if (pass.stages.has_expert_biases) key.set(Constant::bias_type, first.bias_type);
@@ -81,7 +89,8 @@ Plan plan_of(RowPass pass, const Problem& first, const Target& target, const Pla
       .items = round_up(pass.rows, mma_type_of(form.packing) ? form.mma_shape.n : 1),
       .item_seconds = row_bytes / (target.quirks.memory_bytes_per_second_per_unit * target.compute_units())};
   const uint64_t own_elements = divide_up(pass.width, work.pipeline.constants[0]);
-  const uint64_t iterations = kRowIterations + own_elements * (kElementIterations + 2 * pass.inputs);
+  const uint64_t iterations = kRowIterations + own_elements * (kElementIterations + 2 * pass.inputs) *
+                                                   (first.determinism != Determinism::run ? 4 : 1);
   if (iterations > target.quirks.max_loop_iterations || form.stride > UINT32_MAX)
     throw Error(Failure::unsupported, "this fusion's rows are too long, or too many, for this device");
 

@@ -48,6 +48,8 @@ SelfTestFusion self_test_fusion(const Fusion& fusion, const Plan& plan) {
     k = first.k >= kLeastInterleavedK ? std::max(k, kLeastInterleavedK)
                                       : std::min(k, kLeastInterleavedK - kBlockK);
   }
+  // A GEMV kernel takes all of K in one dispatch, so a greater depth might pass a limit on loops.
+  if (is_gemv) k = std::min(k, first.k);
   for (Problem& problem : small.fusion.problems) {
     // The planner transposes a dense problem that is wider than it is tall.
     const bool is_wide = !is_gemv && problem.n > problem.m && !is_quantized(problem.a.type) &&

@@ -123,7 +123,8 @@ StepTime step_time(const Tiling& tiling) {
                costs.scaling_ops_per_dot * tiling.tile.m * columns * k / kSubBlockLength;
   double shared_ops = 0;
   double fetched_bytes = 0;
-  bool prefetches = kernel.family != Family::gemv;  // Unaligned inputs take the checked loop, which does not.
+  bool prefetches = kernel.family != Family::gemv ||
+                    family.is_portable;  // Unaligned inputs take the checked loop, which does not.
   const auto add_input = [&](const Storage& input, bool packed, double rows, double readers) {
     const double values = std::min(rows, real(input.rows * (tiling.routes != 0 ? gemm.batches() : 1))) * k;
     if (is_quantized(input.type) && packed) {
@@ -172,7 +173,7 @@ StepTime step_time(const Tiling& tiling) {
     step.busy *= prefetches ? costs.pipelined_factor : costs.pipelined_unaligned_factor;
   step.busy *= 1 + common.spill_factor_per_register * std::max(registers(tiling) - kMostRegisters, 0.0);
   step.wait += common.memory_wait_seconds / real(divide_up(gemm.n, tiling.tile.n));
-  step.wait *= real(tiling.footprint.loads_in_turn);
+  step.wait *= real(tiling.footprint.loads_in_turn) / (family.is_gemv ? kernel.stages : 1);
   // A workgroup that does not prefetch waits and works in turn.
   if (!prefetches) step.wait += step.busy;
   return step;

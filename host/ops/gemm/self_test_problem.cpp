@@ -70,6 +70,8 @@ SelfTestProblem shrink(Problem problem, const Gemm& gemm, const Plan& plan) {
     problem.m = round_up(problem.m, kPackedRows);
     if (!is_quantized(gemm.a.type)) problem.k = round_up(problem.k, kPackedK);
   }
+  // A GEMV kernel takes all of K in one dispatch, so a greater depth might pass a limit on loops.
+  if (is_gemv) problem.k = std::min(problem.k, gemm.k);
   const uint64_t inner = is_routed || gemm.batches() > 1 ? 2 : 1;
   problem.batch_count = {inner, routes_columns ? tile_n / 2 + kRagged : 1};
   if (is_routed) problem.routing = {.experts = kExperts, .id_stride = {1, inner}};

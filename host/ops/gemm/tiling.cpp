@@ -63,7 +63,8 @@ void split_along_k(Tiling& tiling, uint32_t split) {
     return;
   }
   tiling.split_steps = tiling.steps;
-  if (tiling.kernel.grid.k != 1 || order.interleave + order.chunk_length == 0) return;
+  if (tiling.family.is_gemv || tiling.kernel.grid.k != 1 || order.interleave + order.chunk_length == 0)
+    return;
   const bool is_interleaved = order.interleave != 0;
   const uint64_t partial_steps =
       is_interleaved ? divide_up(tiling.steps, order.interleave) : tiling.footprint.least_steps;

@@ -200,11 +200,9 @@ void validate(const Problem& problem) {
   check_types(problem);
   if (problem.d.type == Type::i32) check_exact_epilogue(problem);
   if (problem.d.type != Type::f64) check_factors_fit_f32(problem);
-  if (problem.determinism == Determinism::portable && !unportable_part(problem).empty()) {
+  if (problem.determinism == Determinism::portable && problem.a.type == Type::f64)
     throw Error(Failure::unsupported,
-                std::string(unportable_part(problem)) +
-                    " has no portable form; ask for the determinism level batch or run instead");
-  }
+                "f64 has no portable form; ask for the determinism level batch or run instead");
   if (is_quantized(problem.a.type)) check_blocks(problem);
   check_matrix(problem, Operand::a, problem.a);
   check_matrix(problem, Operand::b, problem.b);
@@ -215,12 +213,6 @@ void validate(const Problem& problem) {
       refuse(operand, "' size overflows: check the strides and batch_count");
   }
   if (!is_empty(problem)) check_output_elements_are_distinct(problem);
-}
-
-std::string_view unportable_part(const Problem& problem) {
-  if (problem.a.type == Type::f64) return "f64";
-  if (problem.activation == Activation::gelu) return "GELU";
-  return problem.activation == Activation::silu ? "SiLU" : "";
 }
 
 void validate_group_count(uint64_t count) {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "host/core/error.h"
 #include "host/ops/gemm/problem.h"
@@ -15,8 +14,6 @@ inline constexpr uint64_t kMaxDimension = uint64_t{1} << 31;
 
 // Throws an Error that names the field at fault. Other functions take a Problem that has passed.
 void validate(const Problem& problem);
-// Names the part of a GEMM that has no portable form; empty if there is none.
-std::string_view unportable_part(const Problem& problem);
 // Throws for more than 2^20.
 void validate_group_count(uint64_t count);
 

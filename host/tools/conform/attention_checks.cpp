@@ -473,11 +473,11 @@ TestAttentions batch_level(Type cache) {
       return key > first + line.row ? -kInfinity : 0;
     });
   };
-  // The prompt's rows end on both sides of the first chunk's end.
+  // The prompt's rows end on both sides of a step's end.
   TestAttentions tests{{causal(unmasked(part(506, kQueries, 519)))},
                        {causal(unmasked(part(507, 1, 508)))},
                        {unmasked(part(518, 1, 519))},
-                       {part(509, 5, 2600), 1, causal_mask},
+                       {part(509, 5, 2600), 5, causal_mask},
                        {in_batches(part(512, 1, 768), 2, 1), 1, causal_mask},
                        {part(506, kQueries, 768), 1, causal_mask}};
   tests[2].pick = [](std::span<const AttentionKernel> kernels) { return kernels.front(); };

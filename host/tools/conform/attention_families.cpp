@@ -11,7 +11,7 @@ namespace {
 
 // Returns false if the family has no kernel for it.
 bool force_family(TestAttention& test, bool uses_matrix_units, const DeviceFacts& facts) {
-  if (!uses_matrix_units) test.attention.narrowing = {};
+  if (!uses_matrix_units && test.attention.determinism == Determinism::run) test.attention.narrowing = {};
   const std::vector<AttentionKernel> kernels =
       cases::kernels_of_family(uses_matrix_units, test.attention, facts);
   if (kernels.empty()) return false;

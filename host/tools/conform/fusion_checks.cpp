@@ -1,4 +1,5 @@
 // Fusions, each in the GEMV kernels of both families, and as GEMMs between passes.
+#include <algorithm>
 #include <array>
 
 #include "host/core/error.h"
@@ -16,6 +17,8 @@ namespace {
 constexpr double kTolerance = 2e-3;
 // A single wrong element is far larger than this share of its token's largest.
 constexpr double kElementTolerance = 5e-3;
+// Activations in int8 give about 6e-3 in each product.
+constexpr double kInt8Loosening = 10;
 constexpr uint64_t kRows = 344;
 constexpr uint64_t kDepth = 1280;
 
@@ -24,6 +27,8 @@ struct Way {
   std::string_view forced_family;
   uint64_t tokens;
   bool packs_weights;
+  Determinism level = Determinism::run;
+  std::string_view twin_family{};  // Its kernels, between passes, must give the same bits.
 };
 
 struct Layer {
@@ -70,7 +75,8 @@ Fusion fusion_of(const Layer& layer, const Way& way) {
     Problem problem = cases::quantized_problem(m, way.tokens, kDepth, weights);
     if (!is_groupwise(weights)) problem.groups = {};
     problem.b.type = layer.activations;
-    problem.narrowing.f16 = way.packs_weights;
+    problem.narrowing = {.f16 = way.packs_weights, .int8 = way.level == Determinism::portable};
+    problem.determinism = way.level;
     if (layer.stages.has_expert_biases || weights == Type::q6_k) problem.bias = Bias::per_row;
     if (layer.is_routed) {
       constexpr uint64_t kUsed = 3;
@@ -90,14 +96,29 @@ Fusion fusion_of(const Layer& layer, const Way& way) {
 void check_fusion(Session& session, const Layer& layer, const Way& way, const PlanOptions& options) {
   const Fusion plain = fusion_of(layer, way);
   const FusionSample sample(plain, layer.token_scales);
-  std::vector<std::byte> outputs;
-  session.on_device([&] {
-    harness::ResidentFusion resident(session.device(), plain, sample, way.packs_weights);
-    outputs = resident.run(session.device().prepare(resident.fusion(), options));
-  });
+  const auto outputs_with = [&](const PlanOptions& planning) {
+    std::vector<std::byte> bytes;
+    session.on_device([&] {
+      harness::ResidentFusion resident(session.device(), plain, sample, way.packs_weights);
+      bytes = resident.run(session.device().prepare(resident.fusion(), planning));
+    });
+    return bytes;
+  };
+  const std::vector<std::byte> outputs = outputs_with(options);
+  if (!way.twin_family.empty()) {
+    const std::vector<std::byte> twin = outputs_with({.forced_kernel = std::string(way.twin_family)});
+    // Only passes write the Ds that lie before a result.
+    const uint64_t first = layer.stages.combines() ? sample.operands_at(0).front()[Operand::result].address -
+                                                         sample.output_offset()
+                                                   : 0;
+    session.require(
+        std::ranges::equal(std::span(outputs).subspan(first), std::span(twin).subspan(first)),
+        std::string("one dispatch has other bits than passes around the family ").append(way.twin_family));
+  }
+  const double loosening = way.level == Determinism::portable ? kInt8Loosening : 1;
   const FusionError error = sample.error_of(outputs);
   session.count_result();
-  session.require(error.rms <= kTolerance && error.largest <= kElementTolerance,
+  session.require(error.rms <= loosening * kTolerance && error.largest <= loosening * kElementTolerance,
                   "a token's relative error is " + number_text(error.rms) + ", and an element's " +
                       number_text(error.largest));
 }
@@ -120,7 +141,7 @@ Check check_of(const Layer& layer, const Way& way, const DeviceFacts& facts) {
   try {
     plan_request(fusion, facts, options);
   } catch (const Error& error) {
-    if (way.forced_family != "gemv_matrix") throw;
+    if (way.forced_family != "gemv_matrix" && way.twin_family.empty()) throw;
     check.skip = error.what();
     check.others.clear();
   }
@@ -131,7 +152,9 @@ Check check_of(const Layer& layer, const Way& way, const DeviceFacts& facts) {
 
 void add_fusion_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   constexpr std::array kWays{Way{"gemv", "gemv", 3, false}, Way{"gemv_matrix", "gemv_matrix", 2, true},
-                             Way{"prompt", "", 70, true}};
+                             Way{"prompt", "", 70, true},
+                             Way{"batch", "gemv_matrix", 2, true, Determinism::batch, "matrix"},
+                             Way{"portable", "gemv", 1, false, Determinism::portable, "vector"}};
   for (const Layer& layer : layers()) {
     for (const Way& way : kWays) suite.push_back(check_of(layer, way, facts));
   }

@@ -1,10 +1,13 @@
-// The GEMV families, in every format, at the edges of their tiles and of f32's range.
+// The GEMV families, in every format, at the edges of their tiles and of f32's range. Above the level run
+// they must also have the bits of the kernels for many tokens.
 #include <algorithm>
 #include <optional>
 
 #include "host/core/arithmetic.h"
+#include "host/cpu/portable/levels.h"
 #include "host/ops/gemm/families/family.h"
 #include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"
 
@@ -17,6 +20,7 @@ struct Variant {
   Type weights;
   uint64_t columns;  // Zero stands for routed experts.
   bool has_int8 = false;
+  Determinism level = Determinism::run;
 
   [[nodiscard]] bool is_packed() const { return family_of(family).uses_matrix_units; }
 };
@@ -26,6 +30,7 @@ TestGemm gemm_of(const Variant& variant, uint64_t m, uint64_t n, uint64_t k) {
   if (!is_groupwise(variant.weights)) problem.groups = {};
   const bool is_bf16 = variant.weights == Type::bf16;
   problem.narrowing = {.f16 = variant.is_packed() && !is_bf16, .int8 = variant.has_int8};
+  problem.determinism = variant.level;
   if (is_bf16) problem.b.type = Type::bf16;
   if (variant.columns == 0) {
     constexpr uint64_t kUsed = 3;
@@ -47,13 +52,15 @@ TestGemm gemm_of(const Variant& variant, uint64_t m, uint64_t n, uint64_t k) {
 
 // Weights that padding would enlarge by 5% keep their own order, so these sides are not small.
 constexpr uint64_t kLeastRows = 1024;
-constexpr uint64_t kLeastDepth = 1024;
+
+// The first of these depths has interleaved partial sums of unequal lengths.
+uint64_t least_depth(const Variant& variant) { return variant.level == Determinism::batch ? 2560 : 1024; }
 
 TestGemms gemms_of(const Variant& variant, const Kernel& kernel) {
   TestGemms gemms;
   const uint64_t block = std::max<uint64_t>(info(variant.weights).length, 8);
   const uint64_t m = round_up(kLeastRows, kernel.tile().m);
-  const uint64_t k = round_up(kLeastDepth, std::max<uint64_t>(kernel.tile().k, block));
+  const uint64_t k = round_up(least_depth(variant), std::max<uint64_t>(kernel.tile().k, block));
   const uint64_t n = variant.columns == 0 ? 2 : variant.columns;
   const auto add = [&](uint64_t rows, uint64_t columns, uint64_t depth, Data data) -> TestGemm& {
     TestGemm& gemm = gemms.emplace_back(gemm_of(variant, rows, columns, depth));
@@ -66,12 +73,28 @@ TestGemms gemms_of(const Variant& variant, const Kernel& kernel) {
   add(m, n / 2 + 1, k, Data::random_bytes);
   add(m - 1, n, k - block, Data::random).data.offset_elements = {0, 3, 1, 1, 1};
   for (const Data data : {Data::tiny_a, Data::huge_a}) add(m, n, k, data);
+  if (variant.level == Determinism::run) return gemms;
+  for (TestGemm twin : TestGemms(gemms)) {
+    twin.planning = {.forced_kernel = variant.is_packed() ? "matrix" : "vector"};
+    gemms.push_back(twin);
+  }
   return gemms;
+}
+
+void check_twins_agree(Session& session, const TestGemms& gemms) {
+  const std::vector<Judged> all = session.run(gemms);
+  for (size_t i = 0; i < all.size() / 2; ++i) {
+    const auto& twin = all[all.size() / 2 + i].output;
+    session.require(all[i].output.bytes == twin.bytes, all[i].output.kernel + " has other bits than " +
+                                                           twin.kernel + " for " +
+                                                           all[i].test_case.description());
+  }
 }
 
 void add_checks_of(std::vector<Check>& suite, const Variant& variant, const DeviceFacts& facts) {
   const Problem problem =
-      gemm_of(variant, kLeastRows, std::max<uint64_t>(variant.columns, 1), kLeastDepth).as_run(facts);
+      gemm_of(variant, kLeastRows, std::max<uint64_t>(variant.columns, 1), least_depth(variant))
+          .as_run(facts);
   std::vector<Kernel> kernels = choosable_kernels(problem, facts);
   std::erase_if(kernels, [&](const Kernel& kernel) {
     return kernel.family != variant.family ||
@@ -81,17 +104,22 @@ void add_checks_of(std::vector<Check>& suite, const Variant& variant, const Devi
   // A family's kernels differ only in how many rows and steps share a workgroup, so the formats take turns.
   const Kernel kernel =
       kernels[(7 * static_cast<size_t>(variant.weights) + variant.columns) % kernels.size()];
-  const std::string family = std::string(family_name(variant.family)).append(variant.has_int8 ? "-int8" : "");
+  const bool is_ordered = variant.level != Determinism::run;
+  const std::string level = is_ordered ? std::string("-").append(level_name(variant.level)) : "";
+  const std::string family =
+      std::string(family_name(variant.family)).append(variant.has_int8 ? "-int8" : "").append(level);
   const std::string format(info(variant.weights).name);
   const std::string columns =
       variant.columns == 0 ? "routed" : std::string("n").append(std::to_string(variant.columns));
-  Check check{.id = "gemv/" + name_of(kernel) + "/" + format + (variant.has_int8 ? "+int8/" : "/") + columns,
-              .group = "gemv/" + family_and_type(kernel),
-              .gemms = [=](const DeviceFacts& /*facts*/) { return gemms_of(variant, kernel); },
-              .quick_traits = {family},
-              .standard_traits = {family + " " + columns},
-              .cost = cost_of(kernel)};
-  if (!variant.has_int8) check.standard_traits.push_back(family + " " + format);
+  Check check{
+      .id = "gemv/" + name_of(kernel) + "/" + format + (variant.has_int8 ? "+int8/" : "/") + columns + level,
+      .group = "gemv/" + family_and_type(kernel) + level,
+      .gemms = [=](const DeviceFacts& /*facts*/) { return gemms_of(variant, kernel); },
+      .run = is_ordered ? check_twins_agree : check_gemms,
+      .quick_traits = {family},
+      .standard_traits = {family + " " + columns},
+      .cost = cost_of(kernel)};
+  if (!variant.has_int8 && !is_ordered) check.standard_traits.push_back(family + " " + format);
   suite.push_back(std::move(check));
 }
 
@@ -103,8 +131,10 @@ void add_gemv_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
     for (const uint64_t columns : {1U, 2U, 4U, 8U, 0U}) {
       add_checks_of(suite, {Family::gemv, format.type, columns}, facts);
       add_checks_of(suite, {Family::gemv_matrix, format.type, columns}, facts);
-      if (is_quantized(format.type) && facts.int8_dot_product)
-        add_checks_of(suite, {Family::gemv, format.type, columns, true}, facts);
+      if (!is_quantized(format.type)) continue;
+      if (facts.int8_dot_product) add_checks_of(suite, {Family::gemv, format.type, columns, true}, facts);
+      add_checks_of(suite, {Family::gemv_matrix, format.type, columns, false, Determinism::batch}, facts);
+      add_checks_of(suite, {Family::gemv, format.type, columns, true, Determinism::portable}, facts);
     }
   }
 }

@@ -27,5 +27,6 @@ void add_operation_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_fault_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_attention_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_portable_checks(std::vector<Check>& suite, const DeviceFacts& facts);
+void add_portable_operation_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 
 }  // namespace anygemm::host::conform

@@ -2,6 +2,11 @@
 anygemm_shader(compare compare.comp INLINE)
 anygemm_shader(read read.comp INLINE)
 anygemm_shader(probe ../conform/probe.comp INLINE)
+# conform proves these of the llama.cpp plugin's kernels.
+foreach(source map move_rows rope portable/norm portable/softmax portable/sort)
+  get_filename_component(kernel ${source} NAME)
+  anygemm_shader(${kernel}_portable ../../../backend/ggml/kernels/${source}.comp -DPORTABLE)
+endforeach()
 anygemm_module_store(anygemm_tool_shaders tool_modules)
 
 add_library(anygemm_harness STATIC

@@ -169,7 +169,7 @@ std::string describe(const Attention& attention) {
        << ", scale " << attention.scale << (attention.is_causal ? ", causal" : "")
        << (attention.has_sinks ? ", sinks" : "") << (attention.narrowing.f16 ? ", may narrow to f16" : "")
        << (attention.narrowing.bf16 ? ", may narrow to bf16" : "")
-       << (attention.determinism == Determinism::batch ? ", batch level" : "");
+       << (attention.determinism != Determinism::run ? ", in fixed point" : "");
   if (attention.window != 0) text << ", window " << attention.window;
   if (attention.soft_cap != 0) text << ", soft cap " << attention.soft_cap;
   if (attention.max_bias != 0) text << ", ALiBi " << attention.max_bias;

@@ -28,8 +28,7 @@ std::set<AttentionKernel> neighbours_of(const AttentionKernel& kernel) {
     }
     return neighbours;
   }
-  for (const auto field :
-       {&AttentionKernel::step, &AttentionKernel::teams, &AttentionKernel::scalar_threads}) {
+  for (const auto field : {&AttentionKernel::step, &AttentionKernel::teams, &AttentionKernel::threads}) {
     add(field, kernel.*field * 2);
     add(field, kernel.*field / 2);
   }

@@ -34,9 +34,17 @@ uint word_at(uint offset, uint low, uint high) {
 
 vec4 dequantize_quad(DecodedPiece piece, uint quad, bool has_offset) {
   uvec4 bytes = (uvec4(piece.bytes[quad]) >> uvec4(0u, 8u, 16u, 24u)) & 0xffu;
+#ifdef PORTABLE
+  vec4 factors = vec4(piece.scale, piece.offset, 0.0, 0.0);
+  vec4 elements = times(vec4(ivec4(bytes ^ piece.flip) - int(piece.zero)), piece.scale);
+  if (has_offset) elements = plus(elements, piece.offset);
+  return all(lessThan(magnitudes_of(factors), INFINITY_BITS)) ? canonical(elements)
+                                                              : uintBitsToFloat(NAN_BITS);
+#else
   // A byte is the low bits of the float 2^23 + byte. The product is exact, so fusing changes no bit.
   precise vec4 values = uintBitsToFloat(bytes ^ (0x4b000000u | piece.flip)) - float(0x800000u + piece.zero);
   return has_offset ? fma(values, vec4(piece.scale), vec4(piece.offset)) : values * piece.scale;
+#endif
 }
 
 #define SUB_BLOCKS_PER_BLOCK NAMED(sub_blocks_per_block)

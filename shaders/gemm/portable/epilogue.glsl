@@ -1,4 +1,6 @@
 // The epilogue of gemm/epilogue/epilogue.glsl, by the portable definition.
+#include "gemm/portable/activation.glsl"
+
 vec4 portable_results(Destination to, Quad quad) {
   vec4 row_scales, column_scales, bias;
   UNROLLED(i, 4u) {
@@ -23,9 +25,5 @@ vec4 portable_results(Destination to, Quad quad) {
   }
   if (reads_c(to)) values = pinned_sum(values, pinned_product(vec4(scalar_argument(to.beta)), quad.values));
   if (BIAS != BIAS_NONE) values = pinned_sum(values, bias);
-  UNROLLED(i, 4u) {
-    values[i] = canonical(values[i]);
-    if (ACTIVATION == ACTIVATION_RELU && floatBitsToInt(values[i]) < 0) values[i] = 0.0;
-  }
-  return values;
+  return pinned_activation(values);
 }

@@ -27,6 +27,9 @@ void set_term(inout Terms terms, uint i, Int8SubBlock a, Int8SubBlock b) {
   }
 }
 
+// Factors within these bounds give terms that are zero or from 2^-103 to 2^98, of which any k can be added.
+bool are_safe_factors(vec4 factors) { return is_within(factors, -40, 38); }
+
 vec4 device_terms(Terms terms) {
   vec4 inner = device_product(terms.factors, terms.counts);
   if (HAS_SECOND_FACTOR) inner = device_sum(inner, device_product(terms.second_factors, terms.second_counts));

@@ -24,7 +24,7 @@
 
 #include <cstdint>
 
-#include "backend/ggml/graph/builder.h"
+#include "constants.h"
 
 namespace anygemm::plugin::glsl {
 
@@ -53,7 +53,10 @@ struct alignas(8) Address {
 
 struct Rows {
   Rows(uint64_t address, Uint3 apart) : low(address), high(address >> 32U), strides(apart) {}
-  Rows(const View& view = {})
+  Rows() = default;
+  // From one of the plugin's views. `anygemm conform` uses these headers too, and has no ggml.
+  template <typename View>
+  Rows(const View& view)
       : low(view.address),
         high(view.address >> 32U),
         strides{view.stride[1], view.stride[2], view.stride[3]} {}

@@ -20,6 +20,7 @@ BEGIN_KERNEL(RopeKernel)
   CONSTANT(10, LAST_SECTIONS, 0u);
   CONSTANT(11, RAMP_START, 0u);  // The bits of YaRN's first frequency.
   CONSTANT(12, IS_BACKWARD, 0u);
+  CONSTANT(13, IS_YARN, 0u);
 
   BEGIN_ARGUMENTS
     // A couple is two neighbouring elements, so that an f16 one is a whole word.

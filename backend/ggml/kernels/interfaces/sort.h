@@ -5,8 +5,10 @@
 
 BEGIN_KERNEL(SortKernel)
   SHARED MOST_COLUMNS = 1024u;
+  // Whether a router takes the softmax of all the logits, or of the chosen ones.
+  SHARED NO_ROUTER = 0u, SOFTMAX_FIRST = 1u, SOFTMAX_LAST = 2u;
   CONSTANT(1, TEAM, 32u);  // One team takes the whole workgroup.
-  CONSTANT(2, IS_ROUTER, 0u);
+  CONSTANT(2, ROUTER, NO_ROUTER);
 
   BEGIN_ARGUMENTS
     uvec3 extent;

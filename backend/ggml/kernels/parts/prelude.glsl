@@ -1,22 +1,17 @@
 // Included first by every kernel of the plugin. Nothing here asks for more than the baseline device has.
-#extension GL_EXT_buffer_reference : require
-#extension GL_EXT_buffer_reference_uvec2 : require
-#extension GL_EXT_control_flow_attributes : require
-
-layout(local_size_x_id = 0) in;
-const uint THREADS = gl_WorkGroupSize.x;
-#define THREAD gl_LocalInvocationID.x
-
-#define LESSER(x, y) ((x) < (y) ? (x) : (y))
-#define GREATER(x, y) ((x) > (y) ? (x) : (y))
-#define DIVIDE_UP(x, y) (((x) + (y)-1u) / (y))
-#define UNROLLED(i, count) [[unroll]] for (uint i = 0u; i < (count); ++i)
-
-#include "common/address.glsl"
+#include "common/language.glsl"
 #include "common/types.glsl"
 
-#include "common/conversions.glsl"
 #include "common/bytes.glsl"
+#ifdef PORTABLE
+layout(constant_id = 15) const bool ROUNDS_TO_NEAREST = true;
+#include "pinned/arithmetic.glsl"
+#include "pinned/conversions.glsl"
+#include "pinned/division.glsl"
+#include "pinned/fixed_point.glsl"
+#else
+#include "common/conversions.glsl"
+#endif
 
 const Address ABSENT = Address(0u);
 // Stands for minus infinity, on which arithmetic is not portable.

@@ -1,8 +1,17 @@
 // Quantizes one block of TARGET_TYPE. 16-bit values often lie just between two codes, so every step rounds
 // as ggml's does on x86. In each of these formats the header comes first, then any high bits, and the low
 // bits last.
-#include "division.glsl"
+#include "arithmetic.glsl"
 #include "formats/parts/iq4_values.glsl"
+
+#ifdef PORTABLE
+float exact_quotient(float x, float y) { return pinned_quotient(vec4(x), vec4(y)).x; }
+// Codes are far below the limit, and NaN gives zero.
+vec4 within_codes(vec4 x) { return where(are_nan(x), vec4(0.0), bounded(x, 1024.0)); }
+#else
+#include "division.glsl"
+vec4 within_codes(vec4 x) { return clamp(x, -1024.0, 1024.0); }
+#endif
 
 #define OF_TARGET(name)                     \
   (TARGET_TYPE == TYPE_Q4_0   ? q4_0_##name \
@@ -19,54 +28,72 @@ const bool HAS_OFFSET = FORMAT_HAS_OFFSET(TARGET_TYPE);
 const uint HIGH_BYTES = SUB_BLOCK_LENGTH * HIGH_BITS / 8u, LOW_WORDS = SUB_BLOCK_LENGTH * LOW_BITS / 32u;
 const int IQ4_VALUES[16] = CODE_VALUES;
 
-uint nearest_iq4_code(float x) {
-  uint code = 0u;
-  UNROLLED(i, 15u) code += x >= 0.5 * float(IQ4_VALUES[i] + IQ4_VALUES[i + 1u]) ? 1u : 0u;
-  return code;
+// `x` has been divided by the scale.
+uvec4 codes_of(vec4 x) {
+  x = within_codes(x);
+  // The sum has the nearest integer in its low bits.
+  if (TARGET_TYPE == TYPE_Q8_0)
+    return uvec4(clamp(floatBitsToInt(sum_of(x, vec4(12582912.0))) - 0x4b400000, -127, 127)) & 0xffu;
+  if (TARGET_TYPE != TYPE_IQ4_NL)
+    return uvec4(clamp(ivec4(sum_of(x, vec4(CODE_ZERO == 8u    ? 8.5
+                                            : CODE_ZERO == 16u ? 16.5
+                                                               : 0.5))),
+                       0, int(LAST_CODE)));
+  uvec4 codes = uvec4(0u);
+  ivec4 halves = ivec4(floor(sum_of(x, x)));
+  UNROLLED(i, 15u) codes += uvec4(greaterThanEqual(halves, ivec4(IQ4_VALUES[i] + IQ4_VALUES[i + 1u])));
+  return codes;
 }
 
-// `x` has been divided by the scale.
-uint code_of(float x) {
-  if (TARGET_TYPE == TYPE_Q8_0) return uint(int(roundEven(x))) & 0xffu;
-  if (TARGET_TYPE == TYPE_IQ4_NL) return nearest_iq4_code(x);
-  precise float lifted = x + (float(CODE_ZERO) + 0.5);
-  return uint(clamp(lifted, 0.0, float(LAST_CODE)));
+// Least squares, with each element weighted by its square.
+float fitted_scale(float values[SUB_BLOCK_LENGTH], uint words[8]) {
+  vec4 fit = vec4(0.0);
+  for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i) {
+    uint bit = SPLIT_NIBBLE_BIT(0u, i);
+    vec4 x = vec4(values[i]), level = vec4(IQ4_VALUES[(words[bit / 32u] >> (bit % 32u)) & 15u]);
+    fit = sum_of(fit, product_of(product_of(product_of(x, x), level), vec4(x.x, level.xxx)));
+  }
+  return (floatBitsToUint(fit.y) << 1) != 0u ? as_stored(exact_quotient(fit.x, fit.y)) : 0.0;
 }
 
 void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
   float least = values[0], most = values[0], extreme = 0.0;
+  uint amax = 0u;
   for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i) {
-    least = min(least, values[i]);
-    most = max(most, values[i]);
-    if (abs(values[i]) > abs(extreme)) extreme = values[i];
+    if (is_less(values[i], least)) least = values[i];
+    if (is_less(most, values[i])) most = values[i];
+    uint size = floatBitsToUint(values[i]) & 0x7fffffffu;
+    if (size > amax) extreme = values[i];
+    amax = max(amax, size);
   }
+  vec4 minus_origin = negated(vec4(least));
   float scale;
   if (TARGET_TYPE == TYPE_Q8_0) {
-    scale = exact_quotient(abs(extreme), 127.0);
+    scale = exact_quotient(uintBitsToFloat(amax), 127.0);
   } else if (TARGET_TYPE == TYPE_IQ4_NL) {
     scale = exact_quotient(extreme, float(IQ4_VALUES[0]));
+  } else if (HAS_OFFSET) {
+    scale = exact_quotient(as_stored(sum_of(vec4(most), minus_origin).x), float(LAST_CODE));
   } else {
-    scale = HAS_OFFSET ? exact_quotient(most - least, float(LAST_CODE))
-                       : exact_quotient(extreme, -float(CODE_ZERO));
+    scale = exact_quotient(extreme, float(-int(CODE_ZERO)));
   }
-  float inverse = TARGET_TYPE == TYPE_Q8_0 ? exact_quotient(127.0, abs(extreme)) : exact_quotient(1.0, scale);
-  if (scale == 0.0) inverse = 0.0;
-  float origin = HAS_OFFSET ? least : 0.0;
+  float inverse =
+      TARGET_TYPE == TYPE_Q8_0 ? exact_quotient(127.0, uintBitsToFloat(amax)) : exact_quotient(1.0, scale);
+  bool is_finite = amax < 0x7f800000u;
+  if ((floatBitsToUint(scale) << 1) == 0u || !is_finite) inverse = 0.0;
 
   uint words[8] = uint[8](0u, 0u, 0u, 0u, 0u, 0u, 0u, 0u), high_bits = 0u;
-  precise vec2 fit = vec2(0.0);
-  for (uint i = 0u; i < SUB_BLOCK_LENGTH; ++i) {
-    precise float scaled = (values[i] - origin) * inverse;
-    uint code = code_of(scaled), bit = LOW_BITS == 8u ? 8u * i : SPLIT_NIBBLE_BIT(0u, i);
-    words[bit / 32u] |= (code & ((1u << LOW_BITS) - 1u)) << (bit % 32u);
-    high_bits |= (code >> LOW_BITS) << i;
-    if (TARGET_TYPE == TYPE_IQ4_NL) {
-      float level = float(IQ4_VALUES[code]);
-      fit += values[i] * values[i] * level * vec2(values[i], level);
+  for (uint first = 0u; first < SUB_BLOCK_LENGTH; first += 4u) {
+    vec4 x = vec4(values[first], values[first + 1u], values[first + 2u], values[first + 3u]);
+    uvec4 codes = codes_of(product_of(HAS_OFFSET ? sum_of(x, minus_origin) : x, vec4(inverse)));
+    UNROLLED(e, 4u) {
+      uint i = first + e, bit = LOW_BITS == 8u ? 8u * i : SPLIT_NIBBLE_BIT(0u, i);
+      words[bit / 32u] |= (codes[e] & ((1u << LOW_BITS) - 1u)) << (bit % 32u);
+      high_bits |= (codes[e] >> LOW_BITS) << i;
     }
   }
-  // Least squares, with each element weighted by its square.
-  if (TARGET_TYPE == TYPE_IQ4_NL) scale = fit.y > 0.0 ? exact_quotient(fit.x, fit.y) : 0.0;
+  if (TARGET_TYPE == TYPE_IQ4_NL) scale = fitted_scale(values, words);
+  if (!is_finite) scale = least = NOT_A_NUMBER;
 
   Address block = advance(row, index * BLOCK_BYTES);
   store_bytes(block, f16_bits(scale) | (f16_bits(least) << 16), HEADER_BYTES);
@@ -83,6 +110,7 @@ void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
   }
 }
 
+#ifndef PORTABLE
 // Q1_0 has each value's sign under their mean magnitude, and Q2_0 has -1, 0 or 1 under the largest. Either
 // block is an f16 scale and four words of codes.
 void store_long_block(Address row, uint index, Address values) {
@@ -110,3 +138,4 @@ void store_long_block(Address row, uint index, Address values) {
     store_bytes(advance(block, 2u + 4u * word), codes, 4u);
   }
 }
+#endif

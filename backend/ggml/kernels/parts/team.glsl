@@ -1,9 +1,8 @@
-// A team is the neighbouring invocations that share a row. Its reductions go through shared memory, since the
-// baseline has no subgroup arithmetic, and must be reached by the whole workgroup. The kernel declares the
-// constant TEAM, which is a team's size and a power of two.
-const uint TEAMS = THREADS / TEAM;
+// A team's reductions of floats. They go through shared memory, since the baseline has no subgroup
+// arithmetic, and must be reached by the whole workgroup.
+#include "team_rows.glsl"
+
 const uint LEADERS = LESSER(TEAM, 16u);
-#define MEMBER (THREAD % TEAM)
 
 shared float members_values[THREADS], leaders_values[THREADS];
 
@@ -26,10 +25,3 @@ float team_reduce(float value, bool is_maximum) {
 
 float team_sum(float value) { return team_reduce(value, false); }
 float team_maximum(float value) { return team_reduce(value, true); }
-
-// A team past the last row works on that one too, to reach the barriers, and stores nothing.
-uint team_row(uint item, uint rows, out bool is_real) {
-  uint row = item * TEAMS + THREAD / TEAM;
-  is_real = row < rows;
-  return min(row, rows - 1u);
-}

@@ -65,6 +65,16 @@ void add_gemv_item(Footprint& footprint, const Kernel& kernel, const Gemm& gemm,
   footprint.least_steps = divide_up(gemm.k, tile.k);
 }
 
+void add_ordered_gemv_item(Footprint& footprint, const Kernel& kernel, const Gemm& gemm,
+                           uint64_t sum_iterations) {
+  // The gate, and the norm's reductions and its two readings of a token.
+  constexpr uint64_t kStageIterations = 256;
+  add_gemv_item(footprint, kernel, gemm, sum_iterations + kStageIterations);
+  footprint.shared_bytes += 16 * footprint.threads + kernel.tile().n * sizeof(float);
+  footprint.item_iterations +=
+      kStageIterations * (2 + divide_up(gemm.k * kernel.tile().n, 16 * footprint.threads));
+}
+
 std::string vector_shape_fault(const Kernel& kernel, const Gemm& gemm) {
   if (kernel.mma_shape.m != 1 || kernel.mma_shape.n != 1 || kernel.mma_shape.k < 4 ||
       !std::has_single_bit(kernel.mma_shape.k)) {

@@ -76,6 +76,9 @@ void add_register_tile(Footprint& footprint, const Kernel& kernel, const Gemm& g
 
 // Completes the footprint of a GEMV kernel that has its step. `sum_iterations` add up one result.
 void add_gemv_item(Footprint& footprint, const Kernel& kernel, const Gemm& gemm, uint64_t sum_iterations);
+// The same for a kernel with the stages of shaders/gemv/ordered_stages.glsl.
+void add_ordered_gemv_item(Footprint& footprint, const Kernel& kernel, const Gemm& gemm,
+                           uint64_t sum_iterations);
 
 // For the two vector families, whose invocations spread along K.
 constexpr Kernel vector_kernel(uint32_t mma_k, Extent grid, Extent fragments) {

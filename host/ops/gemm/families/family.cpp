@@ -7,10 +7,11 @@ namespace anygemm::host {
 
 // The table of families.
 extern const KernelFamily kScalarFamily, kVectorFamily, kPortableVectorFamily, kMatrixFamily, kDotFamily,
-    kPortableMatrixFamily, kGemvFamily, kGemvMatrixFamily;
-constexpr std::array kFamilies{&kScalarFamily, &kVectorFamily,    &kPortableVectorFamily,
-                               &kMatrixFamily, &kDotFamily,       &kPortableMatrixFamily,
-                               &kGemvFamily,   &kGemvMatrixFamily};
+    kPortableMatrixFamily, kGemvFamily, kGemvMatrixFamily, kOrderedGemvMatrixFamily, kPortableGemvFamily;
+constexpr std::array kFamilies{&kScalarFamily,      &kVectorFamily,     &kPortableVectorFamily,
+                               &kMatrixFamily,      &kDotFamily,        &kPortableMatrixFamily,
+                               &kGemvFamily,        &kGemvMatrixFamily, &kOrderedGemvMatrixFamily,
+                               &kPortableGemvFamily};
 
 std::span<const KernelFamily* const> kernel_families() { return kFamilies; }
 

@@ -163,6 +163,7 @@ extern const KernelFamily kGemvMatrixFamily{.id = Family::gemv_matrix,
                                             .costs = kCosts,
                                             .operand_bytes = mma_operand_bytes,
                                             .module = module_of,
-                                            .set_constants = set_constants};
+                                            .set_constants = set_constants,
+                                            .gives_bits_of = Family::matrix};
 
 }  // namespace anygemm::host

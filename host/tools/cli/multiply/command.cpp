@@ -36,7 +36,7 @@ Outcome multiply_on_cpu(LoadedGemm& loaded) {
   // The reference adds in the same order for every shape, so it meets `batch` where the portable GEMM cannot
   // run.
   const bool is_portable =
-      loaded.problem.determinism != Determinism::run && unportable_part(loaded.problem).empty();
+      loaded.problem.determinism != Determinism::run && loaded.problem.a.type != Type::f64;
   const auto start = std::chrono::steady_clock::now();
   if (is_portable) {
     portable_gemm(loaded.problem, loaded.operands());

@@ -2,7 +2,7 @@
 // result of a float operation only if the device can be told to round to nearest even, the operation is
 // `precise`, and its operands and result are zero or normal. Any other is done in integer code. Both give
 // IEEE's answer, so the choice never shows.
-#include "gemm/portable/integer_float.glsl"
+#include "pinned/integer_float.glsl"
 
 // RoundingModeRTE, for 32 bits.
 spirv_execution_mode(capabilities = [4467], 4462, 32);
