@@ -172,8 +172,8 @@ enum {
  * - BATCH: on one device, they do not depend on m, n, layouts, or the element's place in a batch or group.
  * - PORTABLE: they are the same on every device and on the CPU, and in every release. Inputs are never
  *   rounded to f16 or bf16, even if `narrowing` permits it. If it permits int8, activations are always
- *   quantized, since a choice that depended on the device would change the bits. f64, GELU and SiLU are
- *   ANYGEMM_UNSUPPORTED. */
+ *   quantized, since a choice that depended on the device would change the bits. f64 is ANYGEMM_UNSUPPORTED.
+ */
 enum { ANYGEMM_DETERMINISM_RUN = 0, ANYGEMM_DETERMINISM_BATCH = 1, ANYGEMM_DETERMINISM_PORTABLE = 2 };
 
 /* Flags for `side_arrays`: the optional scales and zero points of A and B. Each array is contiguous. Its

@@ -44,7 +44,7 @@ enum { ANYGEMM_FUSION_MIX_EXPERTS = 1, ANYGEMM_FUSION_WITH_RESIDUAL = 2, ANYGEMM
  * - With a gate or a mix, the problems have no C and no activation, and the output is operands[0].result. A
  *   gated result lies as D does, and both problems describe D alike. A mix is [token][m] without gaps, in D's
  *   type. The Ds are then scratch, which a plan whose d_bytes is 0 does not need.
- * - A norm, a gate and a mix have no PORTABLE form. */
+ * - At BATCH and PORTABLE, a norm, a gate and a mix follow the portable definitions. */
 typedef struct anygemm_fusion {
   uint32_t struct_size;
   uint32_t norm;

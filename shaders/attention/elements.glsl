@@ -6,7 +6,7 @@ spirv_execution_mode(capabilities = [4464], 4459, 16);  // DenormPreserve, for 1
 #endif
 
 vec2 widen_halves(uint word, uint type) {
-#ifdef KEEPS_SUBNORMALS
+#if defined(KEEPS_SUBNORMALS) && !defined(PORTABLE)
   if (type == TYPE_F16) return unpackHalf2x16(word);
 #endif
   return widen_pair(word, type);

@@ -61,6 +61,9 @@ const uint PARTIAL_ROW_BYTES = 16u * (VALUE_QUADS + 1u);
 Address slot_address(uint item) {
 #ifdef CLASSIFIES
   return advance(args.slots, item, args.slot_bytes);
+#elif defined(PORTABLE)
+  // The fixed-point kernels have no partial results.
+  return advance(args.slots, item, PARTIAL_OFFSET);
 #else
   return advance(args.slots, item, PARTIAL_OFFSET + (writes_result() ? 0u : ROWS * PARTIAL_ROW_BYTES));
 #endif

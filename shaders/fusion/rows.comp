@@ -19,11 +19,9 @@
 #include "pinned/arithmetic.glsl"
 #endif
 #ifdef PINS_STAGES
-#include "fusion/pinned_gate.glsl"
-#define gated pinned_gate
+#include "fusion/pinned_stages.glsl"
 float sum_of(float x, float y) { return canonical(pinned_sum(vec4(x), vec4(y)).x); }
-float product_of(float x, float y) { return canonical(pinned_product(vec4(x), vec4(y)).x); }
-float multiply_add(float x, float y, float sum) { return sum_of(sum, product_of(x, y)); }
+float multiply_add(float x, float y, float sum) { return sum_of(sum, pinned_product(vec4(x), vec4(y)).x); }
 #else
 float sum_of(float x, float y) { return x + y; }
 float product_of(float x, float y) {
@@ -73,19 +71,52 @@ float mixed(uint k) {
   return HAS_C ? sum_of(sum, element(advance(args.residual, token, args.target_stride), k, D_TYPE)) : sum;
 }
 
-float value_at(uint k) {
-  if (MIXES_EXPERTS) return mixed(k);
-  float value = element(first_row, k, B_TYPE);
-  if (GATE != 0u) {
-    float up = element(second_row, k, B_TYPE);
-    return gated(with_expert_bias(value, 0u, slot, k), with_expert_bias(up, 1u, slot, k));
+#ifdef PINS_STAGES
+vec4 finished(vec4 x, vec4 second) {
+  if (GATE != 0u) return pinned_gate(x, second);
+  return NORM != 0u ? canonical(pinned_normed(x, factor, second)) : x;
+}
+#else
+vec4 finished(vec4 x, vec4 second) {
+  UNROLLED(i, 4u) {
+    if (GATE != 0u) {
+      x[i] = gated(x[i], second[i]);
+    } else if (NORM != 0u) {
+      x[i] = product_of(product_of(x[i], prescale), factor);
+      if (NORM == NORM_WEIGHTED) x[i] = product_of(x[i], second[i]);
+    }
   }
-  if (NORM == 0u) return value;
-#ifndef PINS_STAGES
-  value = product_of(value, prescale);
+  return x;
+}
 #endif
-  float normed = product_of(value, factor);
-  return NORM == NORM_WEIGHTED ? product_of(normed, Values(args.second).at[k]) : normed;
+
+// An invocation's UNROLL elements from `start` on lie THREADS apart. All are loaded before one is used, and
+// those past the end are read as the last.
+struct Elements {
+  vec4 quad[UNROLL / 4u];
+};
+#define PLACE(i) min(start + (i)*THREADS, args.width - 1u)
+#define AT(elements, i) elements.quad[(i) / 4u][(i) % 4u]
+
+Elements inputs_from(uint start) {
+  Elements inputs;
+  UNROLLED(i, UNROLL) AT(inputs, i) = MIXES_EXPERTS ? mixed(PLACE(i)) : element(first_row, PLACE(i), B_TYPE);
+  return inputs;
+}
+
+Elements values_from(uint start) {
+  Elements values = inputs_from(start), seconds;
+  UNROLLED(i, UNROLL) {
+    AT(seconds, i) = GATE != 0u              ? element(second_row, PLACE(i), B_TYPE)
+                     : NORM == NORM_WEIGHTED ? Values(args.second).at[PLACE(i)]
+                                             : 0.0;
+  }
+  UNROLLED(i, GATE != 0u && HAS_EXPERT_BIASES ? UNROLL : 0u) {
+    AT(values, i) = with_expert_bias(AT(values, i), 0u, slot, PLACE(i));
+    AT(seconds, i) = with_expert_bias(AT(seconds, i), 1u, slot, PLACE(i));
+  }
+  UNROLLED(i, UNROLL / 4u) values.quad[i] = finished(values.quad[i], seconds.quad[i]);
+  return values;
 }
 
 // The sum of the first and the largest of the second, over the workgroup.
@@ -111,17 +142,13 @@ uvec2 combined(float own_sum, uint own_amax) {
   return total;
 }
 
-// Each invocation loads UNROLL elements before it uses one.
+// Elements past the row's end are zero.
 #define FOR_EACH_ELEMENT(k, value, end, load, use)                                      \
   [[dont_unroll]] for (uint start = THREAD; start < (end); start += UNROLL * THREADS) { \
-    float loaded[UNROLL];                                                               \
-    UNROLLED(i, UNROLL) {                                                               \
-      uint k = min(start + i * THREADS, args.width - 1u);                               \
-      loaded[i] = load;                                                                 \
-    }                                                                                   \
+    Elements loaded = load(start);                                                      \
     UNROLLED(i, UNROLL) {                                                               \
       uint k = start + i * THREADS;                                                     \
-      float value = k < args.width ? loaded[i] : 0.0;                                   \
+      float value = k < args.width ? AT(loaded, i) : 0.0;                               \
       if (k < (end)) use;                                                               \
     }                                                                                   \
   }
@@ -132,11 +159,11 @@ const uint TEAM = THREADS;
 
 void find_norm_factor() {
   uint amax = 0u;
-  FOR_EACH_ELEMENT(k, value, args.width, element(first_row, k, B_TYPE), amax = largest_of(amax, vec4(value)))
+  FOR_EACH_ELEMENT(k, value, args.width, inputs_from, amax = largest_of(amax, vec4(value)))
   amax = team_largest(amax);
   int exponent = norm_exponent(amax, args.epsilon);
   uvec2 squares = uvec2(0u);
-  FOR_EACH_ELEMENT(k, value, args.width, element(first_row, k, B_TYPE),
+  FOR_EACH_ELEMENT(k, value, args.width, inputs_from,
                    squares = add_squares(squares, vec4(value, vec3(0.0)), exponent))
   factor = pinned_norm_factor(team_total(squares), amax, args.width, args.epsilon);
 }
@@ -145,8 +172,7 @@ void find_norm_factor() {
   prescale = 1.0;
   [[dont_unroll]] for (uint attempt = 0u; attempt < 2u; ++attempt) {
     float own = 0.0;
-    FOR_EACH_ELEMENT(k, value, args.width, element(first_row, k, B_TYPE) * prescale,
-                     own = fma(value, value, own))
+    FOR_EACH_ELEMENT(k, value, args.width, inputs_from, own = fma(value * prescale, value * prescale, own))
     float squares = uintBitsToFloat(combined(own, 0u).x);
     factor = norm_factor(squares, args.width, args.epsilon, prescale);
     if (attempt == 0u) prescale = norm_prescale(squares, args.width, args.epsilon);
@@ -197,7 +223,7 @@ void write_row(uint row) {
   float scale = 1.0;
   [[dont_unroll]] for (uint attempt = 0u; attempt < 2u; ++attempt) {
     uint amax = 0u;
-    FOR_EACH_ELEMENT(k, value, end, value_at(k), {
+    FOR_EACH_ELEMENT(k, value, end, values_from, {
       amax = max(amax, floatBitsToUint(value) & 0x7fffffffu);
       STORE(k, value * scale);
     })
@@ -227,15 +253,14 @@ float B_sub_block_element(uint sub_block, uint i) { return block_values[33u * su
 void write_row(uint row) {
   Address target = advance(args.target, row, args.target_stride);
   if (!B_PACKED) {
-    FOR_EACH_ELEMENT(k, value, args.width, value_at(k),
+    FOR_EACH_ELEMENT(k, value, args.width, values_from,
                      store_element(advance(target, k * TYPE_BYTES(D_TYPE)), value, D_TYPE))
     return;
   }
   [[dont_unroll]] for (uint first = 0u; first < args.width; first += 32u * ROUND_BLOCKS) {
     barrier();
-    float values[UNROLL];
-    UNROLLED(i, UNROLL) values[i] = value_at(min(first + i * THREADS + THREAD, args.width - 1u));
-    UNROLLED(i, UNROLL) block_values[i * THREADS + THREAD + (i * THREADS + THREAD) / 32u] = values[i];
+    Elements values = values_from(first + THREAD);
+    UNROLLED(i, UNROLL) block_values[i * THREADS + THREAD + (i * THREADS + THREAD) / 32u] = AT(values, i);
     barrier();
     uint block = first / 32u + THREAD;
     if (THREAD < ROUND_BLOCKS && block < args.width / 32u)

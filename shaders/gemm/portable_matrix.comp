@@ -44,15 +44,6 @@ uvec2 corner_of(uint i, uint j) {
 const uint FRAGMENT_COUNT = FRAGMENTS_M * FRAGMENTS_N;
 Accumulator fragment_sums[FRAGMENT_COUNT];
 
-// A dot product that starts from these bits is a float, 1.5 * 2^23 more than it. Subtracting that takes a
-// quarter of the time of a conversion on an H200.
-const int COUNT_BITS = 0x4b400000;
-
-float count_of(int dot) {
-  precise float count = intBitsToFloat(dot) - 12582912.0;
-  return count;
-}
-
 // The MMAs that one sub-block takes.
 const uint PASSES = SUB_BLOCK_SCALES == 2u ? 2u : SUB_BLOCK_LENGTH / MMA_K;
 
@@ -74,14 +65,14 @@ void multiply(uint stage) {
       if (HAS_OFFSET && SUB_BLOCK_SCALES == 1u)
         second_counts = B_spread_factors(stage, column, sub_block, 1u);
       UNROLLED(i, FRAGMENTS_M) {
-        Counts dots = coopMatMulAdd(a[i * PASSES], b, Counts(COUNT_BITS)), later_dots;
+        Counts dots = coopMatMulAdd(a[i * PASSES], b, Counts(0));
         if (SUB_BLOCK_SCALES == 2u) {
-          later_dots = coopMatMulAdd(a[i * PASSES + PASSES - 1u], later_b, Counts(COUNT_BITS));
+          second_counts = Accumulator(coopMatMulAdd(a[i * PASSES + PASSES - 1u], later_b, Counts(0)));
         } else if (PASSES == 2u) {
           dots = coopMatMulAdd(a[i * PASSES + PASSES - 1u], later_b, dots);
         }
         // Element by element, as a driver may drop NoContraction from an operation on whole matrices.
-        Accumulator sum = fragment_sums[i * FRAGMENTS_N + j];
+        Accumulator counts = Accumulator(dots), sum = fragment_sums[i * FRAGMENTS_N + j];
         Accumulator factor = factors[i], second_factor = second_factors[i];
         Accumulator first_offset, last_offset, first_sum, last_sum;
         if (HAS_TWO_OFFSETS) {
@@ -91,9 +82,8 @@ void multiply(uint stage) {
           last_sum = B_spread_factors(stage, column, sub_block, 3u);
         }
         UNROLLED(e, uint(sum.length())) {
-          precise float inner = factor[e] * count_of(dots[e]);
-          if (HAS_SECOND_FACTOR)
-            inner += second_factor[e] * (SUB_BLOCK_SCALES == 2u ? count_of(later_dots[e]) : second_counts[e]);
+          precise float inner = factor[e] * counts[e];
+          if (HAS_SECOND_FACTOR) inner += second_factor[e] * second_counts[e];
           if (HAS_TWO_OFFSETS) inner = inner + first_offset[e] * first_sum[e] + last_offset[e] * last_sum[e];
           precise float next = sum[e] + inner * b_scales[e];
           sum[e] = next;

@@ -5,7 +5,9 @@ const uint TEAM = GREATER(THREADS / TILE_N, 1u);
 
 shared float norm_factors[TILE_N];
 
-#define FOR_EACH_OCTET(x, use)                                                                        \
+// Two octets are loaded at a time. Their use is rolled, since code that runs once costs more to fetch than to
+// run.
+#define FOR_EACH_QUAD(x, use)                                                                         \
   [[dont_unroll]] for (uint first = 8u * (THREAD % TEAM); first < ARGUMENT(K); first += 16u * TEAM) { \
     Run runs[2];                                                                                      \
     [[dont_flatten]] if (activations_are_aligned()) {                                                 \
@@ -14,9 +16,12 @@ shared float norm_factors[TILE_N];
     else {                                                                                            \
       UNROLLED(i, 2u) runs[i] = load_octet(line, first + 8u * i * TEAM, B_TYPE, false);               \
     }                                                                                                 \
-    UNROLLED(i, 2u) {                                                                                 \
-      Octet x = widened(runs[i], B_TYPE);                                                             \
-      if (first + 8u * i * TEAM < ARGUMENT(K)) use;                                                   \
+    Octet own = widened(runs[0], B_TYPE), later = widened(runs[1], B_TYPE);                           \
+    [[dont_unroll]] for (uint left = first + 8u * TEAM < ARGUMENT(K) ? 4u : 2u; left != 0u; --left) { \
+      vec4 x = own.low;                                                                               \
+      use;                                                                                            \
+      own = Octet(own.high, later.low);                                                               \
+      later.low = later.high;                                                                         \
     }                                                                                                 \
   }
 
@@ -26,11 +31,11 @@ void find_norm_factors() {
   Address line = activations_of(tile.slot, THREAD / TEAM);
   float epsilon = uintBitsToFloat(ARGUMENT(EPSILON));
   uint amax = 0u;
-  FOR_EACH_OCTET(x, amax = largest_of(largest_of(amax, x.low), x.high))
+  FOR_EACH_QUAD(x, amax = largest_of(amax, x))
   amax = team_largest(amax);
   int exponent = norm_exponent(amax, epsilon);
   uvec2 squares = uvec2(0u);
-  FOR_EACH_OCTET(x, squares = add_squares(add_squares(squares, x.low, exponent), x.high, exponent))
+  FOR_EACH_QUAD(x, squares = add_squares(squares, x, exponent))
   squares = team_total(squares);
   if (THREAD % TEAM == 0u)
     norm_factors[THREAD / TEAM] = pinned_norm_factor(squares, amax, ARGUMENT(K), epsilon);
@@ -39,11 +44,11 @@ void find_norm_factors() {
 Octet normed(Run run, Octet weights, uint column) {
   Octet x = widened(run, B_TYPE);
   if (NORM == 0u) return x;
-  x = Octet(pinned_product(x.low, vec4(norm_factors[column])),
-            pinned_product(x.high, vec4(norm_factors[column])));
-  return NORM == NORM_WEIGHTED
-             ? Octet(pinned_product(x.low, weights.low), pinned_product(x.high, weights.high))
-             : x;
+  [[dont_unroll]] for (uint side = 0u; side < 2u; ++side) {
+    x = Octet(x.high, pinned_normed(x.low, norm_factors[column], weights.low));
+    weights.low = weights.high;
+  }
+  return x;
 }
 
 // The epilogue of the GEMM kernels of this level, up to the rounding to D's type.
@@ -69,6 +74,7 @@ void store_result(uint i, vec2 sums) {
   float values[SIDES];
   UNROLLED(side, SIDES) values[side] = finished(sums[side], own_addends[i], own_biases[i * SIDES + side]);
   float result =
-      GATE == 0u ? values[0] : pinned_gate(HAS_TWO_SIDES ? values[0] : own_addends[i], values[SIDES - 1u]);
+      GATE == 0u ? values[0]
+                 : pinned_gate(vec4(HAS_TWO_SIDES ? values[0] : own_addends[i]), vec4(values[SIDES - 1u])).x;
   store_element(element_of(output_word(0u), output_word(3u), result_place(i), D_TYPE), result, D_TYPE);
 }

@@ -9,7 +9,7 @@
 #include "common/prelude.glsl"
 
 #include "fusion/functions.glsl"
-#include "fusion/pinned_gate.glsl"
+#include "fusion/pinned_stages.glsl"
 #include "gemv/arguments.glsl"
 #include "formats/dequantize/sub_block.glsl"
 #include "gemm/mma/dot_product.glsl"

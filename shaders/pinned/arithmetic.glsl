@@ -32,12 +32,14 @@ bool are_safe_addends(vec4 x) { return is_within(x, MIN_ADDEND_EXPONENT, 125); }
 
 // For any operands.
 vec4 pinned_product(vec4 x, vec4 y) {
-  if (ROUNDS_TO_NEAREST && is_within(x, -63, 63) && is_within(y, -63, 63)) return device_product(x, y);
+  [[dont_flatten]] if (ROUNDS_TO_NEAREST && is_within(x, -63, 63) &&
+                       is_within(y, -63, 63)) return device_product(x, y);
   return uintBitsToFloat(integer_product(floatBitsToUint(x), floatBitsToUint(y)));
 }
 
 vec4 pinned_sum(vec4 x, vec4 y) {
-  if (ROUNDS_TO_NEAREST && are_safe_addends(x) && are_safe_addends(y)) return device_sum(x, y);
+  [[dont_flatten]] if (ROUNDS_TO_NEAREST && are_safe_addends(x) && are_safe_addends(y)) return device_sum(x,
+                                                                                                          y);
   return uintBitsToFloat(integer_sum(floatBitsToUint(x), floatBitsToUint(y)));
 }
 

@@ -68,44 +68,6 @@ host::Attention elaborate_attention() {
           .max_bias = 4};
 }
 
-anygemm_tensor public_tensor(const host::TensorDesc& tensor) {
-  return {.type = static_cast<anygemm_type>(tensor.type),
-          .element_stride = tensor.element_stride,
-          .row_stride = tensor.row_stride,
-          .head_stride = tensor.head_stride,
-          .batch_stride = tensor.batch_stride};
-}
-
-anygemm_attention public_attention(const host::Attention& attention) {
-  const auto flag = [](bool is_set, uint32_t bit) { return is_set ? bit : 0; };
-  return {.struct_size = sizeof(anygemm_attention),
-          .flags = flag(attention.is_causal, ANYGEMM_ATTENTION_CAUSAL) |
-                   flag(attention.has_mask, ANYGEMM_ATTENTION_WITH_MASK) |
-                   flag(attention.has_sinks, ANYGEMM_ATTENTION_WITH_SINKS),
-          .batches = attention.batches,
-          .queries = attention.queries,
-          .keys = attention.keys,
-          .heads = attention.heads,
-          .key_heads = attention.key_heads,
-          .key_dim = attention.key_dim,
-          .value_dim = attention.value_dim,
-          .q = public_tensor(attention.q),
-          .k = public_tensor(attention.k),
-          .v = public_tensor(attention.v),
-          .mask = public_tensor(attention.mask),
-          .output = public_tensor(attention.output),
-          .mask_heads = attention.mask_heads,
-          .mask_batches = attention.mask_batches,
-          .first_position = attention.first_position,
-          .window = attention.window,
-          .scale = attention.scale,
-          .soft_cap = attention.soft_cap,
-          .max_bias = attention.max_bias,
-          .narrowing = flag(attention.narrowing.f16, ANYGEMM_NARROW_TO_F16) |
-                       flag(attention.narrowing.bf16, ANYGEMM_NARROW_TO_BF16),
-          .determinism = static_cast<uint32_t>(attention.determinism)};
-}
-
 struct Array {
   Operand operand;
   anygemm_span anygemm_operands::*span;
@@ -401,7 +363,7 @@ TEST_CASE_METHOD(ApiFixture, "Every call refuses a bad attention by the field's 
   refused(bad.reserved, 1, "attention.reserved is 1");
   refused(bad.narrowing, 16, "attention.narrowing is 16");
   refused(bad.determinism, 3, "attention.determinism is 3");
-  refused(bad.determinism, ANYGEMM_DETERMINISM_PORTABLE, "determinism is portable", ANYGEMM_UNSUPPORTED);
+  refused(bad.determinism, ANYGEMM_DETERMINISM_PORTABLE, "narrowing permits nothing", ANYGEMM_UNSUPPORTED);
 
   constexpr uint64_t kTooLong = (uint64_t{1} << 28U) + 1;
   refused(bad.batches, kTooLong, "batches is 268435457");

@@ -51,6 +51,48 @@ void ApiFixture::check_on_host_memory(const Case& test_case) {
   check_passed(test_case.verdict(d));
 }
 
+namespace {
+
+anygemm_tensor public_tensor(const host::TensorDesc& tensor) {
+  return {.type = static_cast<anygemm_type>(tensor.type),
+          .element_stride = tensor.element_stride,
+          .row_stride = tensor.row_stride,
+          .head_stride = tensor.head_stride,
+          .batch_stride = tensor.batch_stride};
+}
+
+}  // namespace
+
+anygemm_attention public_attention(const host::Attention& attention) {
+  const auto flag = [](bool is_set, uint32_t bit) { return is_set ? bit : 0; };
+  return {.struct_size = sizeof(anygemm_attention),
+          .flags = flag(attention.is_causal, ANYGEMM_ATTENTION_CAUSAL) |
+                   flag(attention.has_mask, ANYGEMM_ATTENTION_WITH_MASK) |
+                   flag(attention.has_sinks, ANYGEMM_ATTENTION_WITH_SINKS),
+          .batches = attention.batches,
+          .queries = attention.queries,
+          .keys = attention.keys,
+          .heads = attention.heads,
+          .key_heads = attention.key_heads,
+          .key_dim = attention.key_dim,
+          .value_dim = attention.value_dim,
+          .q = public_tensor(attention.q),
+          .k = public_tensor(attention.k),
+          .v = public_tensor(attention.v),
+          .mask = public_tensor(attention.mask),
+          .output = public_tensor(attention.output),
+          .mask_heads = attention.mask_heads,
+          .mask_batches = attention.mask_batches,
+          .first_position = attention.first_position,
+          .window = attention.window,
+          .scale = attention.scale,
+          .soft_cap = attention.soft_cap,
+          .max_bias = attention.max_bias,
+          .narrowing = flag(attention.narrowing.f16, ANYGEMM_NARROW_TO_F16) |
+                       flag(attention.narrowing.bf16, ANYGEMM_NARROW_TO_BF16),
+          .determinism = static_cast<uint32_t>(attention.determinism)};
+}
+
 anygemm_problem public_problem(const host::Problem& problem) {
   anygemm_problem result = anygemm_problem_init(ANYGEMM_F32, problem.m, problem.n, problem.k);
   std::ranges::copy(problem.batch_count, std::begin(result.batch_count));

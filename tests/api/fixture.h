@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/managed/options.h"
+#include "host/ops/attention/problem.h"
 #include "tests/support/case.h"
 
 namespace anygemm::test {
@@ -39,6 +40,7 @@ struct Longer {
 };
 
 anygemm_problem public_problem(const host::Problem& problem);
+anygemm_attention public_attention(const host::Attention& attention);
 anygemm_host_operands public_host_operands(const Case& test_case, std::vector<std::byte>& d_bytes);
 
 // A case's bytes, guards included, in buffers.

@@ -124,10 +124,6 @@ TEST_CASE_METHOD(Gated, "A fusion that makes no sense is refused by the field at
   SECTION("tokens across") { problems[0].b.layout = ANYGEMM_ROW_MAJOR, refuses("each token contiguously"); }
   SECTION("a gate and a mix") { fusion.flags = ANYGEMM_FUSION_MIX_EXPERTS, refuses("not both"); }
   SECTION("a next GEMM of another depth") { fusion.next = &next, refuses("fusion.next"); }
-  SECTION("the portable level") {
-    problems[0].determinism = problems[1].determinism = ANYGEMM_DETERMINISM_PORTABLE;
-    refuses("portable", ANYGEMM_UNSUPPORTED);
-  }
 }
 
 TEST_CASE("ggml's type numbers map to ours, or are refused", "[api]") {

@@ -156,7 +156,8 @@ TEST_CASE("attention's workspace is bounded as the queries and keys grow", "[pla
         attention.determinism = level;
         CAPTURE(facts.name, queries, keys, level);
         CHECK(make_attention_plan(attention, facts, {.listing = Listing::window}).workspace_bytes <= kMost);
-        CHECK(least_workspace_bytes(attention, facts) <= kMost / 32);
+        // Fixed point on matrix units needs a chunk of the cache, rounded.
+        CHECK(least_workspace_bytes(attention, facts) <= kMost / (level == Determinism::run ? 32 : 2));
       }
     }
   }

@@ -43,7 +43,8 @@ TEST_CASE("an attention's plan has its shape, with only the keys in reach", "[tu
   const DeviceFacts facts = device_with({});
   for (const char* text :
        {kShape, "attention 70x33 heads=6/2 dims=96x64 k=q8_0 v=q4_0 q=f16 mask=causal batches=3",
-        "attention 5x600 heads=4/4 dims=64x64 k=bf16 v=bf16 mask=given narrowing=none level=batch"}) {
+        "attention 5x600 heads=4/4 dims=64x64 k=bf16 v=bf16 mask=given level=batch",
+        "attention 5x600 heads=4/4 dims=64x64 narrowing=none"}) {
     CHECK(plan_of(text, facts).shape == text);
   }
   Attention attention = attention_named("attention 4x9000 heads=8/8 dims=64x64 mask=causal");

@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "host/ops/fusion/planner.h"
+#include "host/ops/gemm/order.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/pack/packing.h"
 #include "host/tools/harness/problems.h"
@@ -63,13 +64,15 @@ TEST_CASE("For a prompt, the norm and the gate write the next GEMM's packed inpu
     CHECK(!std::string_view(pipeline.module).starts_with("pack"));
 }
 
-TEST_CASE("At the batch level a fusion takes each GEMM's own kernel, at any number of tokens", "[plan]") {
+TEST_CASE("At the batch level a fusion takes the family of its GEMMs, at any number of tokens", "[plan]") {
   const DeviceFacts facts = saved_device("nvidia-h100");
   Fusion fusion = feed_forward(GENERATE(1, 512), facts);
   fusion.next.reset();
   for (Problem& problem : fusion.problems) problem.determinism = Determinism::batch;
-  const std::string own = make_plan(fusion.problems[0], facts).kernel;
-  CHECK(kernels_in(make_fusion_plan(fusion, facts).kernel) == std::vector{own, own});
+  const std::vector<std::string> kernels = kernels_in(make_fusion_plan(fusion, facts).kernel);
+  CHECK(kernels.size() == (fusion.problems[0].n == 1 ? 1 : 2));
+  for (const std::string& kernel : kernels)
+    CHECK(batch_family(parse_kernel(kernel).kernel.family) == Family::matrix);
 }
 
 }  // namespace

@@ -62,10 +62,7 @@ TEST_CASE("what a level of determinism cannot do is refused by name", "[plan]") 
     CHECK_THROWS_WITH(make_plan(problem, facts, options), ContainsSubstring(words));
   };
 
-  Problem problem = portable;
-  problem.activation = Activation::gelu;
-  refusal(problem, "GELU");
-  problem = dense_problem(8, 8, 8, Type::f64);
+  Problem problem = dense_problem(8, 8, 8, Type::f64);
   problem.determinism = Determinism::portable;
   refusal(problem, "f64");
   problem = portable;

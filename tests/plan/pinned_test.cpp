@@ -3,6 +3,9 @@
 #include <set>
 
 #include "host/embedded/pipeline_store.h"
+#include "host/ops/attention/planner.h"
+#include "host/ops/attention/shape.h"
+#include "host/ops/fusion/planner.h"
 #include "host/ops/gemm/planner.h"
 #include "host/ops/gemm/shader_interface.h"
 #include "host/ops/update/update.h"
@@ -86,15 +89,15 @@ std::set<PipelineKey> pipelines_at(Determinism level, const DeviceFacts& facts) 
       make_update_plan({.m = 1, .n = 1, .determinism = level}, facts).pipelines.at(0)};
   for (const TypeInfo& weights : kTypes) {
     if (weights.type == Type::f64 || weights.type == Type::i32) continue;
-    for (const Type other : {Type::f32, Type::f16}) {
+    for (const auto& [other, tokens] : {std::pair{Type::f32, 70U}, {Type::f16, 70U}, {Type::f16, 1U}}) {
       const bool is_int8 = weights.type == Type::i8;
-      Problem problem = layer_problem(300, 70, 2048, weights.type);
+      Problem problem = layer_problem(300, tokens, 2048, weights.type);
       if (!is_int8) problem.b.type = other;
       problem.c.type = problem.d.type = problem.bias_type = is_int8 && other == Type::f16 ? Type::i8 : other;
       problem.has_a_scales = problem.has_b_scales = is_int8;
       problem.beta = 1;
       problem.bias = Bias::per_row;
-      problem.activation = Activation::relu;
+      problem.activation = is_int8 ? Activation::relu : (tokens == 1 ? Activation::silu : Activation::gelu);
       problem.narrowing.int8 = other == Type::f16;
       problem.determinism = level;
       std::set<Family> seen;
@@ -102,6 +105,7 @@ std::set<PipelineKey> pipelines_at(Determinism level, const DeviceFacts& facts) 
         const Kernel kernel = parse_kernel(candidate.kernel).kernel;
         if (!candidate.rejection.empty() || !seen.insert(kernel.family).second) continue;
         for (const uint32_t split : {1U, 4U}) {
+          if (split > 1 && tokens == 1) break;
           const Plan plan = make_plan(problem, facts, forcing(kernel, split));
           pipelines.insert(plan.pipelines.begin(), plan.pipelines.end());
         }
@@ -111,11 +115,41 @@ std::set<PipelineKey> pipelines_at(Determinism level, const DeviceFacts& facts) 
   return pipelines;
 }
 
+// Those of attention, and of a fusion's passes and its GEMV kernel.
+void add_layer_pipelines(std::set<PipelineKey>& pipelines, const DeviceFacts& facts) {
+  const auto add = [&](const Plan& plan) { pipelines.insert(plan.pipelines.begin(), plan.pipelines.end()); };
+  for (const Type cache : {Type::f16, Type::q4_1}) {
+    for (const uint64_t queries : {1U, 512U}) {
+      Attention attention = attention_of(AttentionShape{.k_type = cache,
+                                                        .v_type = cache,
+                                                        .key_dim = 64,
+                                                        .value_dim = 64,
+                                                        .heads = 8,
+                                                        .key_heads = 2,
+                                                        .queries = queries,
+                                                        .keys = 4096});
+      attention.determinism = Determinism::portable;
+      attention.has_sinks = true;
+      attention.soft_cap = attention.max_bias = 8;
+      add(make_attention_plan(attention, facts));
+    }
+  }
+  for (const auto& [tokens, gate] : {std::pair{1U, Gate::clamped_silu}, {70U, Gate::gelu_tanh}}) {
+    Problem side = layer_problem(256, tokens, 2048, Type::q4_k, {.int8 = true});
+    side.determinism = Determinism::portable;
+    add(make_fusion_plan(
+        {.problems = {side, side},
+         .stages = {.norm = Norm::weighted_rms, .gate = gate, .gate_slope = 1, .gate_limit = 7}},
+        facts));
+  }
+}
+
 DeviceFacts capable_device() {
   return {.shared_memory_bytes = 49152,
           .max_invocations = 1024,
           .full_subgroups = true,
           .rounds_to_nearest = true,
+          .preserves_f16_subnormals = true,
           .int8_dot_product = true,
           .matrix_shapes = {{MmaType::int8, 16, 16, 32}}};
 }
@@ -123,7 +157,9 @@ DeviceFacts capable_device() {
 TEST_CASE("portable shaders have no loose float instruction", "[plan][portable]") {
   std::set<std::string> read;
   for (const DeviceFacts& facts : {capable_device(), DeviceFacts{}}) {
-    for (const PipelineKey& key : pipelines_at(Determinism::portable, facts)) {
+    std::set<PipelineKey> pipelines = pipelines_at(Determinism::portable, facts);
+    add_layer_pipelines(pipelines, facts);
+    for (const PipelineKey& key : pipelines) {
       CAPTURE(key.module, key.constants);
       const std::set<uint32_t> loose = loose_instructions(key);
       CAPTURE(loose);

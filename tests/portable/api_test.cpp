@@ -72,8 +72,6 @@ TEST_CASE("anygemm_multiply_cpu names what it refuses, and leaves D alone", "[po
   --operands.d_bytes;
   check(&problem, &operands, ANYGEMM_INVALID_ARGUMENT, "d is too small");
   ++operands.d_bytes;
-  problem.activation = ANYGEMM_ACTIVATION_GELU;
-  check(&problem, &operands, ANYGEMM_UNSUPPORTED, "GELU");
   problem = anygemm_problem_init(ANYGEMM_F64, 2, 2, 2);
   check(&problem, &operands, ANYGEMM_UNSUPPORTED, "f64");
   CHECK((d == test_case.bytes(Operand::d)));

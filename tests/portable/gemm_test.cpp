@@ -109,8 +109,6 @@ TEST_CASE("The CPU refuses by name what has no portable form", "[portable]") {
                       Catch::Matchers::ContainsSubstring(words));
     CHECK((d == test_case.bytes(Operand::d)));
   };
-  check_refusal("GELU", [](Problem& problem) { problem.activation = host::Activation::gelu; });
-  check_refusal("SiLU", [](Problem& problem) { problem.activation = host::Activation::silu; });
   check_refusal("f64",
                 [](Problem& problem) { problem.a.type = problem.b.type = problem.d.type = Type::f64; });
   check_refusal("a is packed", [](Problem& problem) { problem.a.packing = host::Packing::plain; });

@@ -1,4 +1,4 @@
-"""Downloads two small public models, and writes them in the formats that whisper.cpp and llama.cpp read."""
+"""Downloads three small public models, and writes them in the formats that whisper.cpp and llama.cpp read."""
 
 import json
 import re
@@ -8,10 +8,12 @@ from pathlib import Path
 import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
+from safetensors import deserialize
 from safetensors.numpy import load_file
 
 WHISPER = "openai/whisper-tiny"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # In this order, since a later pattern may match the start of an earlier one.
 WHISPER_NAMES = [
@@ -128,6 +130,68 @@ def write_minilm(path):
             names.get_name(source, (".weight", ".bias")),
             values.astype("<f2" if is_f16 else "<f4"),
         )
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def write_smollm(path):
+    """Its matrices become Q4_0."""
+    config = json.loads(text_of(SMOLLM, "config.json"))
+    vocabulary = json.loads(text_of(SMOLLM, "vocab.json"))
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    special = json.loads(text_of(SMOLLM, "tokenizer_config.json"))[
+        "added_tokens_decoder"
+    ]
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    kinds = gguf.TokenType
+    writer.add_token_types(
+        [
+            kinds.CONTROL if str(number) in special else kinds.NORMAL
+            for number in range(len(tokens))
+        ]
+    )
+    writer.add_token_merges(text_of(SMOLLM, "merges.txt").split("\n")[1:-1])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    head = config["hidden_size"] // config["num_attention_heads"]
+    q4_0 = gguf.GGMLQuantizationType.Q4_0
+    for source, tensor in sorted(
+        deserialize(Path(hf_hub_download(SMOLLM, "model.safetensors")).read_bytes())
+    ):
+        # NumPy has no bf16, which is the upper half of an f32.
+        values = (
+            (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16)
+            .view("<f4")
+            .reshape(tensor["shape"])
+        )
+        name = names.get_name(source, (".weight",))
+        if re.search(
+            r"attn_[qk]\.", name
+        ):  # llama.cpp's RoPE turns neighbours, and not halves.
+            values = (
+                values.reshape(-1, 2, head // 2, values.shape[1])
+                .swapaxes(1, 2)
+                .reshape(values.shape)
+            )
+        if values.ndim == 1:
+            writer.add_tensor(name, values)
+        else:
+            writer.add_tensor(name, gguf.quantize(values, q4_0), raw_dtype=q4_0)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -3,18 +3,14 @@
 .ci/real-programs runs this.
 """
 
-import json
 import os
 import re
-import socket
 import subprocess
-import time
-import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
 import convert
 import numpy as np
+from llama_server import post, server
 
 ROOT = Path(__file__).resolve().parents[2]
 WHISPER = ROOT / ".deps/whisper"
@@ -73,44 +69,10 @@ def test_whisper_transcribes_as_on_the_cpu(tmp_path):
     assert text == wanted
 
 
-@contextmanager
-def server(log, *options):
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    command = [
-        ROOT / "scripts/llama",
-        "--plugin",
-        PLUGIN,
-        "--driver",
-        "lavapipe",
-        "llama-server",
-        "--port",
-        str(port),
-        "-v",
-        *options,
-    ]
-    with (
-        log.open("w") as file,
-        subprocess.Popen(command, stdout=file, stderr=file) as process,
-    ):
-        try:
-            while "listening on" not in log.read_text(errors="replace"):
-                assert process.poll() is None, log.read_text(errors="replace")[-4000:]
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
-
-
 def embed(sentences, log, *options):
-    with server(log, "--embeddings", *options) as address:
-        request = urllib.request.Request(
-            f"{address}/v1/embeddings", json.dumps({"input": sentences}).encode()
-        )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            request
-        ) as reply:
-            return np.array([row["embedding"] for row in json.load(reply)["data"]])
+    with server(log, "--embeddings", "-v", *options) as address:
+        reply = post(f"{address}/v1/embeddings", {"input": sentences})
+    return np.array([row["embedding"] for row in reply["data"]])
 
 
 def test_minilm_embeds_as_on_the_cpu_in_two_splits(tmp_path):

@@ -10,7 +10,7 @@ endforeach()
 file(GLOB portable_kernels CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" portable/*.comp)
 foreach(source IN LISTS portable_kernels ITEMS add_indexed.comp map.comp mix_experts.comp move_rows.comp rope.comp)
   get_filename_component(kernel ${source} NAME_WE)
-  anygemm_shader(${kernel}_portable ${source} -DPORTABLE)
+  anygemm_shader(${kernel}_portable ${source} INLINE -DPORTABLE)
 endforeach()
 
 # This one has a module for each weight format of ggml's. The others have scales in arrays of their own.

@@ -22,9 +22,9 @@ struct FamilyCosts {
 };
 constexpr FamilyCosts kMatrixCosts{1.74, 16.6, 4.08, 10.1, 0.35e-6, 1.95e-6, 0.68};
 constexpr FamilyCosts kScalarCosts{3.44, 227, 7.84, 8.27, 0.56e-6, 0.04e-6, 1.26};
-// The fixed-point kernels' two visits together, from an H200.
-constexpr FamilyCosts kFixedMatrixCosts{6, 190, 8, 0, 1.2e-6, 4e-6, 0};
-constexpr FamilyCosts kFixedScalarCosts{9, 600, 70, 30, 1.5e-6, 1e-6, 0};
+// The fixed-point kernels' two visits together, scaled to about 90 timings of an H200 with heads of 128.
+constexpr FamilyCosts kFixedMatrixCosts{4.2, 133, 5.6, 0, 1e-6, 4e-6, 0};
+constexpr FamilyCosts kFixedScalarCosts{4, 270, 32, 20, 1e-6, 5e-6, 0};
 constexpr double kPackedByteCost = 6, kPackWaits = 6;
 constexpr double kStreamedByteCost = 3.34;
 // A workgroup of this many invocations, alone on a compute unit, takes as long as its share of a full one.

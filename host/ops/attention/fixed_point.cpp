@@ -10,7 +10,7 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint32_t kLeastThreads = 128;
-constexpr uint32_t kMostThreads = 512;
+constexpr uint32_t kMostThreads = 1024;
 // The keys that an invocation of the scalar kernel, or an element of a fragment, can add up in 32 bits.
 constexpr uint64_t kMostScalarKeys = 511;
 constexpr uint64_t kMostMatrixKeys = 32768;
@@ -40,7 +40,8 @@ AttentionFootprint matrix_footprint(const AttentionKernel& kernel, const Attenti
   const uint32_t sum_fragments = accumulators / elements;
   return {.threads = kernel.threads,
           .shared_bytes = 16 * (rows * (((key_dim / 8) | 1U) + ((3 * kernel.step / 16) | 1U)) +
-                                subgroups * kernel.mma_n * ((kernel.mma_m / 4) | 1U)) +
+                                subgroups * std::max(kernel.mma_n * ((kernel.mma_m / 4) | 1U),
+                                                     kernel.mma_m * (kernel.mma_k / 8 + 1))) +
                           20 * rows + kSmallSharedBytes,
           .accumulators = accumulators,
           .registers = accumulators + operands + scores + 3 * elements + kOtherRegisters,
@@ -126,6 +127,7 @@ std::string fault_of_fixed_point_tile(const AttentionKernel& kernel, const Atten
     return "the device has no int8 matrix units of that shape";
   if (kernel.mma_k < 16 || kernel.mma_m < 4 || kernel.mma_m * kernel.mma_n < 4 * lanes)
     return "its fragments are too small";
+  if (kernel.mma_m * kernel.mma_k > 16 * lanes) return "its fragments are too large";
   const uint32_t row_fragments = kernel.tile_rows / kernel.mma_n;
   const uint32_t key_groups = kernel.step / kernel.mma_m;
   if (kernel.step < std::max(kernel.mma_m, kernel.mma_k) ||
@@ -145,14 +147,16 @@ AttentionFootprint fixed_point_footprint(const AttentionKernel& kernel, const At
 
 std::vector<AttentionKernel> fixed_point_candidates(const Attention& attention, const Target& target) {
   std::vector<AttentionKernel> kernels;
-  // An invocation takes at most 32 elements of a key or a value, or 16 where registers are few.
-  const uint32_t own = target.quirks.register_limit != 0 && target.quirks.max_accumulators <= 64 ? 16 : 32;
-  const uint32_t segments =
-      std::max(std::bit_ceil(parts(std::max(attention.key_dim, attention.value_dim), own)), 4U);
+  const bool has_few_registers = target.quirks.register_limit != 0 && target.quirks.max_accumulators <= 64;
   for (uint32_t threads = kLeastThreads; threads <= kMostThreads; threads *= 2) {
+    // The most elements of a key or a value that an invocation takes.
+    const uint32_t own = has_few_registers || threads == kMostThreads ? 16 : 32;
+    const uint32_t segments =
+        std::max(std::bit_ceil(parts(std::max(attention.key_dim, attention.value_dim), own)), 4U);
     const uint32_t step = std::max(threads / segments, kLeastStep);
     const uint32_t team_size = std::clamp(std::bit_ceil(parts(attention.value_dim, 4)), 4U, threads);
-    for (uint32_t rows = 1; rows <= (threads == kLeastThreads ? 8 : 2); rows *= 2) {
+    for (uint32_t rows = 1; rows <= (threads == kLeastThreads ? 8 : std::min(kMostThreads / threads, 2U));
+         rows *= 2) {
       kernels.push_back({.is_fixed_point = true,
                          .step = step,
                          .threads = threads,

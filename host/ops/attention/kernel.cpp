@@ -240,7 +240,10 @@ std::vector<AttentionKernel> fixed_point_kernels(const Attention& attention, con
   std::vector<AttentionKernel> kernels;
   for (const AttentionKernel& kernel : fixed_point_candidates(attention, target)) {
     if (!why_illegal(kernel, attention, target).empty()) continue;
-    const uint32_t room = std::min(register_limit(target), target.quirks.room.registers / kernel.threads);
+    // The footprint is generous: NVIDIA's compiler fits one of 88 registers in the 64 that the largest
+    // workgroup leaves.
+    const uint32_t share = target.quirks.room.registers / kernel.threads;
+    const uint32_t room = std::min(register_limit(target), share == 64 ? 96 : share);
     if (kernels.empty() || footprint_of(kernel, attention, target).registers <= room)
       kernels.push_back(kernel);
   }

@@ -157,12 +157,14 @@ uint64_t output_offset(const Attention& attention, const Round& round) {
 }
 
 std::string main_module(const AttentionKernel& kernel, const Attention& attention, const DeviceFacts& facts) {
-  if (kernel.is_fixed_point)
-    return kernel.uses_matrix_units ? "attention_matrix_portable" : "attention_scalar_portable";
-  if (kernel.uses_matrix_units)
+  if (kernel.uses_matrix_units) {
+    if (kernel.is_fixed_point) return "attention_matrix_portable";
     return kernel.mma_type == MmaType::bf16 ? "attention_matrix_bf16" : "attention_matrix_f16";
+  }
   const bool reads_f16 = attention.k.type == Type::f16 || attention.v.type == Type::f16;
-  return reads_f16 && facts.preserves_f16_subnormals ? "attention_scalar_subnormals" : "attention_scalar";
+  return std::string("attention_scalar")
+      .append(reads_f16 && facts.preserves_f16_subnormals ? "_subnormals" : "")
+      .append(kernel.is_fixed_point ? "_portable" : "");
 }
 
 }  // namespace

@@ -485,6 +485,25 @@ TestAttentions batch_level(Type cache) {
   return tests;
 }
 
+void add_fixed_point_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
+  const auto add = [&](const std::string& name, TestAttentions tests) {
+    for (TestAttention& test : tests) test.attention.determinism = Determinism::batch;
+    add_on_families(suite, facts, "fixed-point/" + name, kStandard, tests);
+  };
+  TestAttention split_mask = long_mask();
+  split_mask.split = 2;
+  Attention with_sinks = in_batches(small_attention(3, kKeys), 3, 2);
+  with_sinks.has_sinks = true;
+  const Fill blind_rows = hiding([](const TensorRow& line, uint64_t /*key*/) { return line.row % 3 == 0; });
+  add("sizes", joined(sizes(), head_groups()));
+  add("masks", {long_mask(),
+                split_mask,
+                {usual(), 1, blind_rows},
+                {with_sinks, 3, blind_rows},
+                {small_attention(3, 0)},
+                {with_gaps(with_sinks, 3), 2}});
+}
+
 void add_order_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   Attention attention = in_batches(small_attention(7, kKeys), 2, 2);
   attention.has_sinks = true;
@@ -512,6 +531,7 @@ void add_attention_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   add_non_finite_checks(suite, facts);
   add_range_checks(suite, facts);
   add_route_checks(suite, facts);
+  add_fixed_point_checks(suite, facts);
   add_order_checks(suite, facts);
 }
 

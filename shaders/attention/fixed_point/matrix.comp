@@ -1,10 +1,11 @@
 #version 460
 // Fixed-point attention on int8 matrix units. Each integer is multiplied a byte at a time. Keys and values
-// are the left operands, and come from the packed cache straight to registers. Queries and weights are the
+// are the left operands, and come from the packed cache. Queries and weights are the
 // right operands, and lie in shared memory.
 //
 // For the scores, a subgroup takes one fragment of a step's keys against some rows. For the sums, it takes
-// some columns of the values against some rows. Fragments get known positions by passing through its scratch.
+// some columns of the values against some rows. Its sums get known positions by passing through its scratch.
+// So do the left operands, since NVIDIA's compiler would load them from memory a byte at a time.
 #extension GL_GOOGLE_include_directive : require
 #include "attention/fixed_point/prelude.glsl"
 
@@ -37,8 +38,19 @@ const uint SUM_COLUMNS = DIVIDE_UP(COLUMN_FRAGMENTS, VALUE_GROUPS),
 // bank conflicts.
 const uint STAGED_OCTETS = KEY_FRAGMENTS * MMA_K / 8u, QUERY_STRIDE = STAGED_OCTETS | 1u;
 const uint WEIGHT_STRIDE = 3u * STEP / 16u | 1u, SCRATCH_STRIDE = MMA_M / 4u | 1u;
-shared uvec4 queries[ROWS * QUERY_STRIDE], weights[ROWS * WEIGHT_STRIDE],
-    scratch[SUBGROUPS * MMA_N * SCRATCH_STRIDE];
+// A pair is the fragments of the low and the high bytes. In the scratch a row of both lies together.
+const uint ROW_WORDS = GREATER(MMA_K / 16u, 1u), PAIR_STRIDE = 2u * ROW_WORDS + 1u,
+           PAIR_WORDS = 2u * MMA_M * ROW_WORDS;
+const uint OWN_WORDS = LESSER(DIVIDE_UP(PAIR_WORDS, LANES), 2u),
+           SCRATCH_SIZE = GREATER(MMA_N * SCRATCH_STRIDE, MMA_M*PAIR_STRIDE);
+shared uvec4 queries[ROWS * QUERY_STRIDE], weights[ROWS * WEIGHT_STRIDE], scratch[SUBGROUPS * SCRATCH_SIZE];
+#define SCRATCH (gl_SubgroupID * SCRATCH_SIZE)
+#define OWN_WORD(i) (((i)*LANES + gl_SubgroupInvocationID) % PAIR_WORDS)
+
+// A lane's part of a pair. The host keeps it within two words.
+struct Pair {
+  uvec4 word[2];
+};
 
 // A lane takes quads of a fragment: four keys or columns of one row. Its rows are its slots.
 const uint LANE_QUADS = GREATER(MMA_M * MMA_N / 4u / LANES, 1u), SLOTS = GREATER(MMA_N / LANES, 1u);
@@ -49,7 +61,7 @@ const uint LANE_QUADS = GREATER(MMA_M * MMA_N / 4u / LANES, 1u), SLOTS = GREATER
   UNROLLED(j, SCORE_ROWS)   \
     UNROLLED(i, SLOTS)
 
-A_Fragment keys[2u * KEY_FRAGMENTS];
+Pair keys[KEY_FRAGMENTS];
 uvec4 key_units[LANE_QUADS];
 ivec4 value_fields[LANE_QUADS];
 float query_units[SCORE_ROWS * SLOTS];
@@ -57,8 +69,8 @@ Maxima maxima[SCORE_ROWS * SLOTS];
 References references[SCORE_ROWS * SLOTS];
 uvec2 totals[SCORE_ROWS * SLOTS];
 // For each fragment, the sums of the products whose unit is 1, 256 and 65,536.
-Accumulator sums[3u * SUM_COLUMNS * SUM_ROWS];
-#define SUMS(c, j, level) sums[3u * ((c)*SUM_ROWS + (j)) + (level)]
+const uint SUM_FRAGMENTS = SUM_COLUMNS * SUM_ROWS;
+Accumulator low_sums[SUM_FRAGMENTS], middle_sums[SUM_FRAGMENTS], high_sums[SUM_FRAGMENTS];
 
 void sync_lanes() {
   if (LANES_IN_LOCKSTEP) {
@@ -69,19 +81,30 @@ void sync_lanes() {
 }
 
 void spread(Accumulator fragment, out ivec4 quads[LANE_QUADS]) {
-  uint start = gl_SubgroupID * MMA_N * SCRATCH_STRIDE;
   sync_lanes();
-  coopMatStore(fragment, scratch, start, SCRATCH_STRIDE, BY_COLUMNS);
+  coopMatStore(fragment, scratch, SCRATCH, SCRATCH_STRIDE, BY_COLUMNS);
   sync_lanes();
-  UNROLLED(i, LANE_QUADS) quads[i] = ivec4(scratch[start + OWN_ROW(i) * SCRATCH_STRIDE + OWN_QUAD(i)]);
+  UNROLLED(i, LANE_QUADS) quads[i] = ivec4(scratch[SCRATCH + OWN_ROW(i) * SCRATCH_STRIDE + OWN_QUAD(i)]);
 }
 
 Address block_of(uint step) { return block_address(args.keys, tile.first_key / STEP + step); }
 
-A_Fragment packed_fragment(Address first, uint index) {
-  A_Fragment fragment;
-  coopMatLoad(fragment, Words4(first).at, index * FRAGMENT_BYTES / 16u, MMA_K / 16u, BY_ROWS);
-  return fragment;
+Pair load_pair(Address first, uint index) {
+  Pair pair;
+  UNROLLED(i, OWN_WORDS) pair.word[i] = Words4(first).at[index * PAIR_WORDS + OWN_WORD(i)];
+  return pair;
+}
+
+void to_fragments(Pair pair, out A_Fragment low, out A_Fragment high) {
+  sync_lanes();
+  UNROLLED(i, OWN_WORDS) {
+    uint line = OWN_WORD(i) / ROW_WORDS;
+    scratch[SCRATCH + line % MMA_M * PAIR_STRIDE + line / MMA_M * ROW_WORDS + OWN_WORD(i) % ROW_WORDS] =
+        pair.word[i];
+  }
+  sync_lanes();
+  coopMatLoad(low, scratch, SCRATCH, PAIR_STRIDE, BY_ROWS);
+  coopMatLoad(high, scratch, SCRATCH + ROW_WORDS, PAIR_STRIDE, BY_ROWS);
 }
 
 void begin_item() {}
@@ -98,7 +121,7 @@ void stage_query(uint row, uint octet, ivec4 integers[2]) {
 void prefetch(uint step) {
   step = min(step, (args.key_count - 1u - tile.first_key) / STEP);
   Address first = advance(block_of(step), KEY_GROUP * 2u * KEY_FRAGMENTS * FRAGMENT_BYTES);
-  UNROLLED(i, 2u * KEY_FRAGMENTS) keys[i] = packed_fragment(first, i);
+  UNROLLED(i, KEY_FRAGMENTS) keys[i] = load_pair(first, i);
 }
 
 void load_terms(uint step) {
@@ -109,22 +132,30 @@ void load_terms(uint step) {
   }
 }
 
-// A 512th of each dot product, rounded down.
-Accumulator multiply_keys(uint j) {
-  Accumulator low = Accumulator(0), middle = Accumulator(0), high = Accumulator(0);
+// For each fragment of rows, the dot products of the low bytes, of the mixed ones and of the high ones.
+Accumulator low_dots[SCORE_ROWS], middle_dots[SCORE_ROWS], high_dots[SCORE_ROWS];
+
+void multiply_keys() {
+  UNROLLED(j, SCORE_ROWS) low_dots[j] = middle_dots[j] = high_dots[j] = Accumulator(0);
   UNROLLED(d, KEY_FRAGMENTS) {
-    B_Fragment bytes[2];
-    UNROLLED(byte, 2u) {
-      coopMatLoad(bytes[byte], queries,
-                  FIRST_SCORE_ROW(j) * QUERY_STRIDE + byte * STAGED_OCTETS / 2u + d * MMA_K / 16u,
-                  QUERY_STRIDE, BY_COLUMNS);
+    A_Fragment low_key, high_key;
+    to_fragments(keys[d], low_key, high_key);
+    UNROLLED(j, SCORE_ROWS) {
+      uint first = FIRST_SCORE_ROW(j) * QUERY_STRIDE + d * MMA_K / 16u;
+      B_Fragment low_query, high_query;
+      coopMatLoad(low_query, queries, first, QUERY_STRIDE, BY_COLUMNS);
+      coopMatLoad(high_query, queries, first + STAGED_OCTETS / 2u, QUERY_STRIDE, BY_COLUMNS);
+      low_dots[j] = coopMatMulAdd(low_key, low_query, low_dots[j]);
+      middle_dots[j] = coopMatMulAdd(high_key, low_query, middle_dots[j]);
+      high_dots[j] = coopMatMulAdd(high_key, high_query, high_dots[j]);
+      middle_dots[j] = coopMatMulAdd(low_key, high_query, middle_dots[j]);
     }
-    low = coopMatMulAdd(keys[2u * d], bytes[0], low);
-    middle = coopMatMulAdd(keys[2u * d + 1u], bytes[0], middle);
-    high = coopMatMulAdd(keys[2u * d + 1u], bytes[1], high);
-    middle = coopMatMulAdd(keys[2u * d], bytes[1], middle);
   }
-  UNROLLED(e, high.length()) high[e] = (high[e] << 7) + ((middle[e] + (low[e] >> 8)) >> 1);
+}
+
+// A 512th of each dot product, rounded down.
+Accumulator joined(Accumulator low, Accumulator middle, Accumulator high) {
+  UNROLLED(e, uint(high.length())) high[e] = (high[e] << 7) + ((middle[e] + (low[e] >> 8)) >> 1);
   return high;
 }
 
@@ -153,12 +184,11 @@ void add_biases(uint step) {
 
 void find_scores(uint step, uint next) {
   load_terms(step);
-  Accumulator dots[SCORE_ROWS];
-  UNROLLED(j, SCORE_ROWS) dots[j] = multiply_keys(j);
+  multiply_keys();
   prefetch(next);
   UNROLLED(j, SCORE_ROWS) {
     ivec4 quads[LANE_QUADS];
-    spread(dots[j], quads);
+    spread(joined(low_dots[j], middle_dots[j], high_dots[j]), quads);
     UNROLLED(i, LANE_QUADS)
       scores[j * LANE_QUADS + i] = scores_of(quads[i], key_units[i], query_units[SLOT(j, i)]);
   }
@@ -189,7 +219,7 @@ void begin_sums() {
     references[SLOT(j, i)] = references_of(FIRST_SCORE_ROW(j) + OWN_ROW(i));
     totals[SLOT(j, i)] = uvec2(0u);
   }
-  UNROLLED(i, 3u * SUM_COLUMNS * SUM_ROWS) sums[i] = Accumulator(0);
+  UNROLLED(i, SUM_FRAGMENTS) low_sums[i] = middle_sums[i] = high_sums[i] = Accumulator(0);
 }
 
 // The three signed bytes of four weights, the low ones first.
@@ -202,11 +232,11 @@ uvec3 weight_digits(uvec4 x) {
 
 void take_sums(uint step, uint next, bool is_scored) {
   find_scores(step, next);
-  A_Fragment values[2u * SUM_COLUMNS * STEP_FRAGMENTS];
+  Pair values[SUM_COLUMNS * STEP_FRAGMENTS];
   UNROLLED(c, SUM_COLUMNS) {
     uint column = min(COLUMN_FRAGMENT(c), COLUMN_FRAGMENTS - 1u);
     Address first = advance(block_of(step), VALUES_START + column * 2u * STEP_FRAGMENTS * FRAGMENT_BYTES);
-    UNROLLED(i, 2u * STEP_FRAGMENTS) values[2u * c * STEP_FRAGMENTS + i] = packed_fragment(first, i);
+    UNROLLED(k, STEP_FRAGMENTS) values[c * STEP_FRAGMENTS + k] = load_pair(first, k);
   }
   uvec3 digits[SCORE_ROWS * LANE_QUADS];
   UNROLLED(j, SCORE_ROWS)
@@ -225,18 +255,24 @@ void take_sums(uint step, uint next, bool is_scored) {
         weights[line + byte * STEP / 16u + word / 4u][word % 4u] = digits[j * LANE_QUADS + i][byte];
     }
   barrier();
-  UNROLLED(k, STEP_FRAGMENTS)
-    UNROLLED(j, SUM_ROWS)
-      UNROLLED(byte, 3u) {
-        B_Fragment own;
-        coopMatLoad(own, weights, FIRST_SUM_ROW(j) * WEIGHT_STRIDE + (byte * STEP + k * MMA_K) / 16u,
-                    WEIGHT_STRIDE, BY_COLUMNS);
-        UNROLLED(c, SUM_COLUMNS) {
-          uint low = 2u * (c * STEP_FRAGMENTS + k), below = max(byte, 1u) - 1u;
-          if (byte != 0u) SUMS(c, j, below) = coopMatMulAdd(values[low], own, SUMS(c, j, below));
-          SUMS(c, j, byte) = coopMatMulAdd(values[low + 1u], own, SUMS(c, j, byte));
-        }
+  UNROLLED(k, STEP_FRAGMENTS) {
+    A_Fragment low_values[SUM_COLUMNS], high_values[SUM_COLUMNS];
+    UNROLLED(c, SUM_COLUMNS) to_fragments(values[c * STEP_FRAGMENTS + k], low_values[c], high_values[c]);
+    UNROLLED(j, SUM_ROWS) {
+      uint first = FIRST_SUM_ROW(j) * WEIGHT_STRIDE + k * MMA_K / 16u;
+      B_Fragment low, middle, high;
+      coopMatLoad(low, weights, first, WEIGHT_STRIDE, BY_COLUMNS);
+      coopMatLoad(middle, weights, first + STEP / 16u, WEIGHT_STRIDE, BY_COLUMNS);
+      coopMatLoad(high, weights, first + STEP / 8u, WEIGHT_STRIDE, BY_COLUMNS);
+      UNROLLED(c, SUM_COLUMNS) {
+        uint at = c * SUM_ROWS + j;
+        low_sums[at] = coopMatMulAdd(low_values[c], middle, coopMatMulAdd(high_values[c], low, low_sums[at]));
+        middle_sums[at] =
+            coopMatMulAdd(low_values[c], high, coopMatMulAdd(high_values[c], middle, middle_sums[at]));
+        high_sums[at] = coopMatMulAdd(high_values[c], high, high_sums[at]);
       }
+    }
+  }
 }
 
 void publish_totals() {
@@ -244,24 +280,24 @@ void publish_totals() {
 }
 
 void finish_sums() {
-  [[dont_unroll]] for (uint fragment = 0u; fragment < SUM_COLUMNS * SUM_ROWS; ++fragment) {
-    ivec4 levels[3][LANE_QUADS];
-    UNROLLED(level, 3u) {
-      Accumulator chosen = sums[level];
-      UNROLLED(other, SUM_COLUMNS * SUM_ROWS)
-        if (other == fragment) chosen = sums[3u * other + level];
-      ivec4 quads[LANE_QUADS];
-      spread(chosen, quads);
-      UNROLLED(i, LANE_QUADS) levels[level][i] = quads[i];
-    }
-    UNROLLED(i, LANE_QUADS) {
-      uvec2 wide[4];
-      UNROLLED(e, 4u)
-        wide[e] = wide_sum(wide_sum(wide_of(levels[0][i][e]), wide_of(levels[1][i][e], 8)),
-                           wide_of(levels[2][i][e], 16));
-      emit_sums(FIRST_SUM_ROW(fragment % SUM_ROWS) + OWN_ROW(i),
-                COLUMN_FRAGMENT(fragment / SUM_ROWS) * MMA_M / 4u + OWN_QUAD(i), wide);
-    }
+  // The rolled loop below gets a copy, so that the fragments themselves stay in registers.
+  ivec4 own[3u * SUM_FRAGMENTS * LANE_QUADS], quads[LANE_QUADS];
+#define COPY(sums, level)                                                             \
+  UNROLLED(fragment, SUM_FRAGMENTS) {                                                 \
+    spread(sums[fragment], quads);                                                    \
+    UNROLLED(i, LANE_QUADS) own[3u * (fragment * LANE_QUADS + i) + level] = quads[i]; \
+  }
+  COPY(low_sums, 0u)
+  COPY(middle_sums, 1u)
+  COPY(high_sums, 2u)
+  [[dont_unroll]] for (uint place = 0u; place < SUM_FRAGMENTS * LANE_QUADS; ++place) {
+    uint fragment = place / LANE_QUADS, i = place % LANE_QUADS;
+    ivec4 low = own[3u * place], middle = own[3u * place + 1u], high = own[3u * place + 2u];
+    uvec2 wide[4];
+    UNROLLED(e, 4u)
+      wide[e] = wide_sum(wide_sum(wide_of(low[e]), wide_of(middle[e], 8)), wide_of(high[e], 16));
+    emit_sums(FIRST_SUM_ROW(fragment % SUM_ROWS) + OWN_ROW(i),
+              COLUMN_FRAGMENT(fragment / SUM_ROWS) * MMA_M / 4u + OWN_QUAD(i), wide);
   }
 }
 

@@ -27,6 +27,12 @@ uvec2 key_terms_of(uvec2 amaxes) {
   return uvec2((field - 14u) << 23, field_of(amaxes.y, LEAST_VALUE_FIELD));
 }
 
+#ifdef KEEPS_SUBNORMALS
+#define widen_finite_pair unpackHalf2x16
+#else
+#define widen_finite_pair widen_f16_pair
+#endif
+
 #define SIDE(name) KEY_##name
 #include "attention/fixed_point/rounding_side.glsl"
 #undef SIDE

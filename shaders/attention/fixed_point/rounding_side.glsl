@@ -15,7 +15,8 @@ ivec4 SIDE(integers_of)(Piece piece, uint count, uint quad, uint field) {
   // The amax has shown whether they are finite.
   if (ROUNDS_TO_NEAREST && SIDE(TYPE) == TYPE_F16) {
     uvec4 words = piece.words[0];
-    return integers_of(vec4(widen_f16_pair(words[2u * quad]), widen_f16_pair(words[2u * quad + 1u])), field);
+    return integers_of(vec4(widen_finite_pair(words[2u * quad]), widen_finite_pair(words[2u * quad + 1u])),
+                       field);
   }
   return integers_of(SIDE(widen_piece)(piece, count).quad[quad], field);
 }

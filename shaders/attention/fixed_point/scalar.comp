@@ -165,8 +165,8 @@ void take_sums(uint step, uint next, bool is_scored) {
 void publish_totals() {
   FOR_OWN_ROWS(i)
   ADD_ATOMICALLY(row_totals, 2u * OWN_ROW(i), totals[i])
-      // Each sum is kept as its bits from 16 on and those below, which need no carry.
-      UNROLLED(place, ROWS * OWN_QUADS) {
+  // Each sum is kept as its bits from 16 on and those below, which need no carry.
+  UNROLLED(place, ROWS * OWN_QUADS) {
     uint quad = OWN_QUAD(place % OWN_QUADS), row = place / OWN_QUADS;
     ivec4 above = (high_sums[place] >> 8) + (low_sums[place] >> 16);
     ivec4 below = ((high_sums[place] & 0xff) << 8) + (low_sums[place] & 0xffff);

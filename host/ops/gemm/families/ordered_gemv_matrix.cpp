@@ -13,17 +13,19 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint32_t kOctet = 8;
-// The runs of panels that a subgroup has in flight. More would fill its registers.
-constexpr uint32_t kMostUnits = 4;
+// The elements of the tokens that a workgroup stages at a time.
+constexpr uint64_t kSpanElements = 8192;
+// There are many heights of tile, so that one makes whole waves of workgroups.
+constexpr std::array kPanels{1U, 2U, 3U, 4U, 6U, 7U, 8U, 14U, 16U};
 
 constexpr std::array kCosts{KernelCosts{.name = "ordered_gemv_matrix",
                                         .arithmetic_factor = 0.3,
                                         .shared_ops_per_byte = 0.2,
                                         .staging_ops_per_value = 30,
-                                        .dequantize_ops_per_weight = 3,
+                                        .dequantize_ops_per_weight = 4.5,
                                         .step_ops_per_invocation = 41,
                                         .load_wait_seconds = 7.5e-07,
-                                        .tile_seconds = 1e-06,
+                                        .tile_seconds = 2.5e-06,
                                         .output_factor = 16,
                                         .extra_registers = 56,
                                         .unaligned_factor = 2,
@@ -44,11 +46,14 @@ void candidates(const Gemm& gemm, const Target& /*target*/, KernelLists& lists) 
   kernel.narrow_n = columns < kernel.mma_shape.n ? columns : 0;
   const uint32_t partials = std::max(order_of(kernel, gemm).interleave, 1U);
   for (const uint32_t subgroups : {4U, 8U, 16U}) {
-    for (uint32_t panels = 1; panels <= kMostUnits && subgroups >= partials; ++panels) {
-      for (kernel.stages = 1; kernel.stages <= std::min(kMostUnits / panels, 2U); ++kernel.stages) {
+    for (const uint32_t panels : kPanels) {
+      for (const uint32_t stages : {1U, 2U}) {
+        kernel.stages = stages;
         kernel.grid = {subgroups / partials, 1, partials};
         kernel.fragments = {panels, 1, interleave_k(kernel, gemm) / kernel.mma_shape.k};
-        lists.rest.push_back(kernel);
+        if (subgroups >= partials &&
+            stages * kernel.grid.k * interleave_k(kernel, gemm) <= std::max<uint64_t>(gemm.k, 1024))
+          lists.rest.push_back(kernel);
       }
     }
   }
@@ -68,8 +73,7 @@ std::string fault(const Kernel& kernel, const Gemm& gemm, const Target& target) 
   if (shape != main_mma_shape(target.facts, kernel.mma_type) || shape != gemm.a_form.mma_shape)
     return "the batch level uses one MMA type and shape for every size, and this kernel has another";
   const uint32_t run = interleave_k(kernel, gemm);
-  if (lanes < shape.m || run / kSubBlockLength * shape.m < lanes ||
-      kernel.fragments.k % prepacked_fragments(shape, target).value_or(1) != 0)
+  if (lanes % shape.m != 0 || kernel.fragments.k % prepacked_fragments(shape, target).value_or(1) != 0)
     return "this device's subgroups do not divide a run of K among their lanes";
   if (kernel.fragments.n != 1 || !std::has_single_bit(kernel.tile().n) || kernel.narrow_n >= shape.n ||
       !std::has_single_bit(kernel.grid_size()) || kernel.fragments.k * shape.k != run ||
@@ -88,29 +92,29 @@ Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& tar
   const Extent tile = kernel.tile();
   const uint64_t lanes = target.matrix_subgroup_size();
   const uint64_t run = uint64_t{kernel.fragments.k} * shape.k;
-  const uint64_t units = uint64_t{kernel.stages} * kernel.fragments.m;
-  const uint64_t column = (kernel.stages * run / kOctet) | 1U;
+  const uint64_t span = std::max(kSpanElements, uint64_t{tile.n} * tile.k * kernel.stages);
   const uint64_t groups = run / info(gemm.a.type).scale_length;
-  const uint64_t scratch =
-      std::max<uint64_t>(tile.n * column + units * shape.m * divide_up(groups, 4), shape.m * shape.n / 4);
-  const uint64_t octets = divide_up(uint64_t{tile.n} * kernel.stages * run / kOctet, lanes);
+  const uint64_t lines = uint64_t{kernel.stages} * shape.m;
+  const uint64_t scratch = std::max<uint64_t>(lines * divide_up(groups, 4), shape.m * shape.n / 4);
   Footprint footprint{
       .threads = kernel.grid_size() * lanes,
-      .shared_bytes = 16 * (kernel.grid_size() * scratch + (tile.n > 1 ? shape.n * column : 0) + 4) +
+      .shared_bytes = 2 * (span + uint64_t{shape.n} * shape.k) + 16 * (kernel.grid_size() * scratch + 4) +
                       4 * (uint64_t{kernel.grid.k} * tile.n * tile.m + tile.m + tile.n) +
                       code_table_bytes(gemm),
-      .accumulators = uint64_t{kernel.fragments.m} * shape.m * shape.n / lanes,
-      .load_registers = units * (2 * divide_up(bytes_of(gemm.a.type, shape.m * run), 4 * lanes) + 2) +
-                        octets * (gemm.has_norm ? 17 : 9)};
+      .accumulators = uint64_t{shape.m} * shape.n / lanes,
+      .load_registers = kernel.stages * (2 * divide_up(bytes_of(gemm.a.type, shape.m * run), 4 * lanes) + 2),
+      .loads_in_turn = kernel.fragments.m};
+  const uint64_t staging = 160 * divide_up(uint64_t{tile.n} * tile.k / kOctet, footprint.threads);
+  const bool stages_once = gemm.k * tile.n <= span;
   footprint.step_iterations =
-      kernel.fragments.m * (kernel.fragments.k * (3 * shape.m * shape.k / lanes + 24) + 32 * groups) +
-      160 * octets;
+      kernel.fragments.m * (kernel.fragments.k * (3 * shape.m * shape.k / lanes + 16) + 32 * groups + 32) +
+      staging * (stages_once ? 1 : kernel.fragments.m);
   add_ordered_gemv_item(footprint, kernel, gemm, 2 * uint64_t{kernel.grid.k});
-  footprint.item_iterations += 2 * (kernel.stages * footprint.step_iterations + footprint.accumulators);
+  footprint.item_iterations += 2 * (kernel.stages * footprint.step_iterations + 4 * staging);
   return footprint;
 }
 
-uint64_t other_registers(const Tiling& tiling) { return 56 + 10 * uint64_t{tiling.kernel.fragments.m}; }
+uint64_t other_registers(const Tiling& /*tiling*/) { return 88; }
 
 std::string module_of(const Kernel& /*kernel*/, const Gemm& gemm) {
   return "gemv_ordered_" + std::string(info(gemm.a.type).name);
