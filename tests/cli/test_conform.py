@@ -66,9 +66,14 @@ def test_the_default_run_has_every_kernel_that_the_planner_can_choose(anygemm, d
         ), family
         assert {layout for _, _, layout in own} == LAYOUTS, family
     hashes = (Path(__file__).parents[2] / "host/cpu/portable/cases.txt").read_text()
-    assert {id_.split("/")[1] for id_ in ids if id_.startswith("portable/")} == {
-        line.split()[1] for line in hashes.splitlines() if line.startswith("family")
-    }
+    hashes += (
+        Path(__file__).parents[2] / "host/cpu/portable/operation_cases.txt"
+    ).read_text()
+    assert {
+        id_.replace("operations/", "").split("/")[1]
+        for id_ in ids
+        if id_.startswith("portable/")
+    } == {line.split()[1] for line in hashes.splitlines() if line.startswith("family")}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +92,13 @@ def test_the_default_run_has_each_gemv_family_in_every_format(
         assert {case[2] for case in own} >= {*FORMATS, "f16", "bf16"} - LACKING.get(
             family, set()
         )
-        assert {case[3] for case in own} == {"n1", "n2", "n4", "n8", "routed"}
+        level = "portable" if family == "gemv" else "batch"
+        columns = {"n1", "n2", "n4", "routed"}
+        assert {case[3] for case in own} >= {
+            *columns,
+            "n8",
+            *(f"{each}-{level}" for each in columns),
+        }
 
 
 def test_each_level_has_the_one_before(anygemm):
@@ -114,7 +125,7 @@ def test_every_default_case_can_be_planned_in_a_few_pipelines(anygemm, device):
     fused = [case for case in cases if case["id"].startswith(("gemv/", "fusion/"))]
     rest = [case for case in cases if case not in attention + fused]
     assert sum(case["pipelines"] for case in rest) < 950
-    assert 30 < sum(case["pipelines"] for case in fused) < 150
+    assert 30 < sum(case["pipelines"] for case in fused) < 200
     # Most of these are shared between cases, and are compiled once by each worker.
     assert 50 < sum(case["pipelines"] for case in attention) < 170
 

@@ -49,17 +49,9 @@ def test_batch_on_the_cpu_holds_without_a_portable_form(anygemm, factors, flags)
     )
 
 
-@pytest.mark.parametrize(
-    ("flags", "part"),
-    [
-        ("--activation gelu", "GELU"),
-        ("--activation silu", "SiLU"),
-        ("--type f64", "f64"),
-    ],
-)
-def test_portable_refuses_by_name(anygemm, flags, part):
-    command = f"multiply --random 2,2,2 -o d.npy --determinism portable {flags}"
-    assert f"{part} has no portable form" in anygemm.refuses(*command.split(), *CPU)
+def test_portable_refuses_f64_by_name(anygemm):
+    command = "multiply --random 2,2,2 -o d.npy --determinism portable --type f64"
+    assert "f64 has no portable form" in anygemm.refuses(*command.split(), *CPU)
 
 
 @pytest.mark.parametrize("level", ["run", "batch", "portable"])

@@ -38,7 +38,7 @@ uint32_t highest_level(const ggml_tensor* node) {
   if (is_among(kBatchOperations)) return ANYGEMM_DETERMINISM_BATCH;
   if (!is_among(kPortableOperations)) return ANYGEMM_DETERMINISM_RUN;
   if (operation.lower == lower_norm &&
-      !(float_parameter(node, 0) >= 0 && std::isfinite(float_parameter(node, 0))))
+      (float_parameter(node, 0) < 0 || !std::isfinite(float_parameter(node, 0))))
     return ANYGEMM_DETERMINISM_RUN;
   const bool converts = operation.lower == lower_copy || operation.lower == lower_indexed_rows;
   return converts && !has_portable_conversion(node) ? ANYGEMM_DETERMINISM_BATCH

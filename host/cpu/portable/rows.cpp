@@ -87,7 +87,8 @@ void compute(std::span<float> row, RowFunction function, float epsilon) {
 
 void check(const RowProblem& problem, const float* input, const float* output) {
   const auto refuse = [](const std::string& fault) { throw Error(Failure::invalid_argument, fault); };
-  if (!(problem.epsilon >= 0 && problem.epsilon <= std::numeric_limits<float>::max()))
+  if (std::isnan(problem.epsilon) || problem.epsilon < 0 ||
+      problem.epsilon > std::numeric_limits<float>::max())
     refuse("epsilon must be zero or a positive number that f32 holds");
   if (problem.function >= RowFunction::rms_norm && problem.columns > kMostSummedColumns)
     refuse("columns is " + std::to_string(problem.columns) + "; a norm or a softmax takes at most 2^24");

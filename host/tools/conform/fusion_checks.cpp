@@ -127,7 +127,10 @@ Check check_of(const Layer& layer, const Way& way, const DeviceFacts& facts) {
   const PlanOptions options{.forced_kernel = std::string(way.forced_family)};
   Check check{.id = std::string("fusion/").append(layer.name).append("/").append(way.name),
               .group = std::string("fusion/").append(layer.name),
-              .level = layer.level,
+              // Above the level run, the layers that are not in the quick run wait for the full one.
+              .level = way.level == Determinism::run
+                           ? layer.level
+                           : (layer.level == Level::quick ? Level::standard : Level::full),
               .run = [=](Session& session, const TestGemms& /*gemms*/) {
                 check_fusion(session, layer, way, options);
               }};

@@ -119,6 +119,7 @@ void add_checks_of(std::vector<Check>& suite, const Variant& variant, const Devi
       .quick_traits = {family},
       .standard_traits = {family + " " + columns},
       .cost = cost_of(kernel)};
+  if (is_ordered) check.quick_traits.clear();
   if (!variant.has_int8 && !is_ordered) check.standard_traits.push_back(family + " " + format);
   suite.push_back(std::move(check));
 }
