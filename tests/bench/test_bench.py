@@ -206,7 +206,7 @@ def test_attention_takes_kernels_and_levels_from_a_job_file(results, tmp_path):
     assert best["kernel"] == forced["kernel"]
     assert [(row["determinism"], row["outcome"]) for row in levels] == [
         ("batch", "timed"),
-        ("portable", "skipped"),
+        ("portable", "timed"),
     ]
 
 

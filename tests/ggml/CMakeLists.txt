@@ -59,9 +59,9 @@ endforeach()
 set(pytest "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
 add_test(NAME llama-determinism COMMAND ${pytest} -k "test_determinism and not exhaustive")
 set_tests_properties(llama-determinism PROPERTIES LABELS "lavapipe;wide" ENVIRONMENT "${environment}" COST 500)
-add_test(NAME llama-determinism-exhaustive COMMAND ${pytest} -k "test_determinism and exhaustive")
-set_tests_properties(llama-determinism-exhaustive PROPERTIES LABELS "lavapipe;exhaustive" ENVIRONMENT "${environment}")
+add_test(NAME llama-exhaustive COMMAND ${pytest} -k exhaustive)
+set_tests_properties(llama-exhaustive PROPERTIES LABELS "lavapipe;exhaustive" ENVIRONMENT "${environment}")
 
-add_test(NAME llama COMMAND ${pytest} -k "not test_determinism")
+add_test(NAME llama COMMAND ${pytest} -k "not test_determinism and not exhaustive")
 # It takes minutes, so the cost starts it first rather than leave it to run alone at the end.
 set_tests_properties(llama PROPERTIES LABELS "lavapipe;wide" ENVIRONMENT "${environment}" COST 1000)

@@ -134,9 +134,11 @@ def test_operations_agree_with_the_cpu(driver, operations, cases, least):
     assert passed == run >= least
 
 
-def test_whole_models_agree_with_the_cpu():
+def whole_models_that_agree_with_the_cpu(families, **options):
     output = llama(
         "test-llama-archs",
+        "-a",
+        f"^({families})$",
         "-b",
         "anygemm0",
         "-s",
@@ -144,9 +146,30 @@ def test_whole_models_agree_with_the_cpu():
         "-v",
         "4",
         ANYGEMM_VALIDATION="0",
+        **options,
     )
-    assert int(re.search(r"all (\d+) test\(s\) passed", output)[1]) >= 131
     assert "anygemm0 KV buffer" in output
+    return int(re.search(r"all (\d+) test\(s\) passed", output)[1])
+
+
+def test_whole_models_agree_with_the_cpu():
+    families = (
+        "llama|qwen3moe|qwen3next|gemma3|gpt-oss|deepseek2|jamba|rwkv7|bloom|phi3"
+    )
+    assert whole_models_that_agree_with_the_cpu(families) >= 9
+
+
+def test_portable_models_agree_with_the_cpu():
+    assert (
+        whole_models_that_agree_with_the_cpu(
+            "gpt-oss", driver="lavapipe-22", ANYGEMM_DETERMINISM="portable"
+        )
+        == 1
+    )
+
+
+def test_exhaustive_models_agree_with_the_cpu():
+    assert whole_models_that_agree_with_the_cpu(".*") >= 131
 
 
 def test_the_manual_lists_the_families_that_run_in_two_splits(tmp_path):
