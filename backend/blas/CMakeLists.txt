@@ -6,7 +6,7 @@ set(linker_sources linker/binder.cpp linker/binding.cpp linker/module_list.cpp)
 # The tests also link these with libanygemm.so, so that they can intercept the calls to the API.
 add_library(anygemm_blas_objects OBJECT
   arguments.cpp fork_gate.cpp gpu.cpp host_work.cpp inspection.cpp ${linker_sources} linker/module.cpp lowering.cpp
-  next_blas.cpp real_gemm.cpp routine.cpp session.cpp settings.cpp symbols.cpp)
+  next_blas.cpp pointer_batch.cpp real_gemm.cpp routine.cpp session.cpp settings.cpp symbols.cpp)
 anygemm_own_target(anygemm_blas_objects)
 target_include_directories(anygemm_blas_objects PRIVATE ../include)
 target_link_libraries(anygemm_blas_objects PUBLIC anygemm_blas_placement Threads::Threads ${CMAKE_DL_LIBS})

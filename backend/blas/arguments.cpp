@@ -66,14 +66,6 @@ Call with_contiguous_columns(Call call, int layout) {
   return call;
 }
 
-// Outputs follow one another, or interleave within the leading dimension.
-bool are_apart(const Call& call) {
-  if (call.is_empty() || call.batches == 1) return true;
-  const int64_t stride = call.c.batch_stride;
-  return stride >= (call.n - 1) * call.c.column_stride + call.m ||
-         (stride >= call.m && (call.batches - 1) * stride + call.m <= call.c.column_stride);
-}
-
 Call update(Type type, int layout, int m, int n, const void* alpha, const void* x, int incx, const void* y,
             int incy, void* a, int lda, Triangle triangle) {
   return with_contiguous_columns({.type = type,
@@ -127,22 +119,34 @@ Call gemm_call(Type type, int layout, int a_form, int b_form, int m, int n, int 
                                  layout);
 }
 
-Call batch_call(int layout, int a_form, int b_form, int m, int n, int k, const void* alpha, const void* a,
-                int lda, int a_stride, const void* b, int ldb, int b_stride, const void* beta, void* c,
-                int ldc, int c_stride, int batches) {
-  Call call = gemm_call(Type::f32, layout, a_form, b_form, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+Call batched(Call call, int layout, const BatchStrides& strides, int64_t batches) {
+  call.batches = batches;
+  call.a.batch_stride = layout == kColumnMajor ? strides.a : strides.b;
+  call.b.batch_stride = layout == kColumnMajor ? strides.b : strides.a;
+  call.c.batch_stride = strides.c;
+  return call;
+}
+
+bool has_outputs_apart(const Call& call) {
+  if (call.is_empty() || call.batches == 1) return true;
+  const int64_t stride = call.c.batch_stride;
+  return stride >= (call.n - 1) * call.c.column_stride + call.m ||
+         (stride >= call.m && (call.batches - 1) * stride + call.m <= call.c.column_stride);
+}
+
+Call batch_call(Type type, int layout, int a_form, int b_form, int m, int n, int k, const void* alpha,
+                const void* a, int lda, int a_stride, const void* b, int ldb, int b_stride, const void* beta,
+                void* c, int ldc, int c_stride, int batches) {
+  Call call = gemm_call(type, layout, a_form, b_form, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
   const int bad = call.bad_argument;
   if (bad != 0 && bad <= 9) return call;
-  call.batches = batches;
-  call.a.batch_stride = layout == kColumnMajor ? a_stride : b_stride;
-  call.b.batch_stride = layout == kColumnMajor ? b_stride : a_stride;
-  call.c.batch_stride = c_stride;
+  call = batched(call, layout, {a_stride, b_stride, c_stride}, batches);
   // The strides move ldb and ldc along the list.
   call.bad_argument = first_bad({{10, a_stride >= 0},
                                  {12, bad != 11},
                                  {13, b_stride >= 0},
                                  {16, bad != 14},
-                                 {17, c_stride >= 0 && (batches < 0 || are_apart(call))},
+                                 {17, c_stride >= 0 && (batches < 0 || has_outputs_apart(call))},
                                  {18, batches >= 0}});
   return call;
 }

@@ -4,6 +4,7 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace anygemm::blas {
 
@@ -14,6 +15,7 @@ constexpr bool is_complex(Type type) { return type == Type::c32 || type == Type:
 constexpr bool is_double(Type type) { return type == Type::f64 || type == Type::c64; }
 constexpr int64_t output_bytes(Type type) { return (is_double(type) ? 8 : 4) * (is_complex(type) ? 2 : 1); }
 constexpr int64_t input_bytes(Type type) { return type == Type::bf16 ? 2 : output_bytes(type); }
+constexpr double flops_of_term(Type type) { return is_complex(type) ? 8 : 2; }
 
 // A matrix or vector of the caller's. Strides count elements, and may be negative.
 struct View {
@@ -70,9 +72,15 @@ struct Call {
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batches == 0; }
   [[nodiscard]] bool multiplies() const { return !is_empty() && k != 0 && alpha != 0.0; }
   [[nodiscard]] int64_t total_k() const { return adds_mirror ? 2 * k : k; }
+  [[nodiscard]] double flops() const {
+    const double terms = static_cast<double>(m * n) * static_cast<double>(total_k() * batches);
+    return flops_of_term(type) * (triangle == Triangle::both ? terms : terms / 2);
+  }
   // The rows of a column that belong to the triangle.
   [[nodiscard]] int64_t first_row(int64_t column) const { return triangle == Triangle::lower ? column : 0; }
   [[nodiscard]] int64_t end_row(int64_t column) const { return triangle == Triangle::upper ? column + 1 : m; }
 };
+
+using PartVisitor = std::function<void(const Call&)>;
 
 }  // namespace anygemm::blas

@@ -97,41 +97,50 @@ class Lowering {
                   .k = call_.total_k(),
                   .batches = block.batches.count,
                   .alpha = kParts == 1 ? call_.alpha.real() : 1,
-                  .a = input(call_.a, b, block.rows, block.batches.first, a_copy_),
-                  .b = input(b, call_.a, block.columns, block.batches.first, b_copy_),
+                  .a = input(call_.a, b, block.rows, block.batches, a_copy_),
+                  .b = input(b, call_.a, block.columns, block.batches, b_copy_),
                   .d = d};
     gemm.b.is_transposed = !gemm.b.is_transposed;
     exceptions_ |= multiply_(gemm);
   }
 
   // Some rows of a matrix that has k columns, followed by those of `mirror` if the call adds one. Only
-  // vectors, mirrors and complex matrices are ever copied, and those have no batches and are not bf16.
-  Stored input(const View& whole, const View& mirror, const Range& rows, int64_t batch, Scratch& copy) const {
-    const View view = whole.from(rows.first, 0, batch);
+  // vectors, mirrors and complex matrices are ever copied, and those are not bf16.
+  Stored input(const View& whole, const View& mirror, const Range& rows, const Range& batches,
+               Scratch& copy) const {
+    const View view = whole.from(rows.first, 0, batches.first);
     const int64_t k = call_.k;
     if (!call_.adds_mirror) {
       if ((view.row_stride == 1 || rows.count == 1) && (view.column_stride >= rows.count || k == 1))
-        return {view.first, kParts * std::max(view.column_stride, rows.count), view.batch_stride};
+        return {view.first, kParts * std::max(view.column_stride, rows.count), kParts * view.batch_stride};
       if (kParts == 1 && view.column_stride == 1 && view.row_stride >= k)
         return {view.first, view.row_stride, view.batch_stride, true};
     }
     const bool runs_along_k = std::abs(view.column_stride) < std::abs(view.row_stride);
-    Real* data = copy.get<Real>(kParts * rows.count * call_.total_k());
+    const int64_t copies = view.batch_stride != 0 ? batches.count : 1;
+    const int64_t elements = kParts * rows.count * call_.total_k();
     const int64_t leading = runs_along_k ? call_.total_k() : kParts * rows.count;
-    gather(view, rows.count, runs_along_k, data, leading);
-    if (call_.adds_mirror)
-      gather(mirror.from(rows.first, 0), rows.count, runs_along_k, data + k * (runs_along_k ? 1 : leading),
-             leading);
-    return {data, leading, 0, runs_along_k};
+    const Stored stored{copy.get<Real>(copies * elements), leading, copies > 1 ? elements : 0, runs_along_k};
+    gather(view, rows.count, copies, stored, 0);
+    if (call_.adds_mirror) gather(mirror.from(rows.first, 0), rows.count, copies, stored, k);
+    return stored;
   }
 
-  void gather(const View& view, int64_t rows, bool along_k, Real* data, int64_t leading) const {
+  void gather(const View& view, int64_t rows, int64_t copies, const Stored& copy,
+              int64_t first_column) const {
+    const bool along_k = copy.is_transposed;
+    const int64_t leading = copy.leading;
     const View lines = along_k ? view : view.transposed();
+    const int64_t line_count = along_k ? rows : call_.k;
     const int64_t length = along_k ? call_.k : rows;
-    in_parallel(along_k ? rows : call_.k, kParts * length, [&](int64_t first, int64_t end) {
-      for (int64_t line = first; line < end; ++line) {
+    Real* start = static_cast<Real*>(copy.data) + first_column * (along_k ? 1 : leading);
+    in_parallel(copies * line_count, kParts * length, [&](int64_t first, int64_t end) {
+      for (int64_t index = first; index < end; ++index) {
+        const int64_t batch = index / line_count;
+        const int64_t line = index % line_count;
+        Real* data = start + batch * copy.batch_stride;
         for (int64_t part = 0; part < kParts; ++part) {
-          const Real* from = lines.at<Real>(line, 0) + part;
+          const Real* from = lines.at<Real>(line, 0, batch) + part;
           Real* to = along_k ? data + (kParts * line + part) * leading : data + line * leading + part;
           const int64_t stride = along_k ? 1 : kParts;
           for (int64_t i = 0; i < length; ++i) to[i * stride] = from[i * kParts * lines.column_stride];

@@ -12,13 +12,17 @@
 #include "backend/blas/arguments.h"
 #include "backend/blas/host_work.h"
 
+// The place suits a handler of either width.
+using FortranHandler = void(const char* routine, const int64_t* place, size_t length);
+using CblasHandler = void(int64_t place, const char* routine, const char* format, ...);
+
 // Never defined here, where they would shadow the program's. The references make the linker export a
 // program's own.
 extern "C" {
-[[gnu::weak, gnu::visibility("default")]] void xerbla_(const char* routine, const int64_t* place,
-                                                       size_t length);
-[[gnu::weak, gnu::visibility("default")]] void cblas_xerbla(int place, const char* routine,
-                                                            const char* format, ...);
+#define DECLARE_HANDLERS(scheme, prefix, suffix, ...)                               \
+  [[gnu::weak, gnu::visibility("default")]] FortranHandler prefix##xerbla_##suffix; \
+  [[gnu::weak, gnu::visibility("default")]] CblasHandler prefix##cblas_xerbla##suffix;
+FOR_EACH_NAMING(DECLARE_HANDLERS)
 [[gnu::weak, gnu::visibility("default")]] extern int RowMajorStrg;
 }
 
@@ -28,6 +32,13 @@ namespace {
 constexpr int64_t kBeyond32Bits = int64_t{1} << 32U;
 constexpr size_t kProbeBytes = 4096;
 constexpr int kProbePlacements = 8;
+
+struct Handlers {
+  FortranHandler* fortran;
+  CblasHandler* cblas;
+};
+#define HANDLERS(scheme, prefix, suffix, ...) {prefix##xerbla_##suffix, prefix##cblas_xerbla##suffix},
+constexpr std::array<Handlers, kNamingCount> kLinkedHandlers{{FOR_EACH_NAMING(HANDLERS)}};
 
 thread_local bool is_in_next_blas = false;
 
@@ -124,19 +135,20 @@ InNextBlas::InNextBlas() : was_(std::exchange(is_in_next_blas, true)) {}
 InNextBlas::~InNextBlas() { is_in_next_blas = was_; }
 bool InNextBlas::is_now() { return is_in_next_blas; }
 
-void report_bad_argument(const char* routine, int place, const ForeignFunctions& blas) {
+void report_bad_argument(const char* routine, const Naming& naming, int place, const ForeignFunctions& blas) {
   constexpr std::string_view kPrefix = "cblas_";
-  std::string_view name = routine;
+  const Handlers& linked = kLinkedHandlers.at(naming.index);
+  std::string_view name = naming.usual_name(routine);
   const bool is_cblas = name.starts_with(kPrefix);
-  if (auto* report = is_cblas ? handler(cblas_xerbla, blas.cblas_xerbla) : nullptr) {
+  if (auto* report = is_cblas ? handler(linked.cblas, blas.cblas_xerbla) : nullptr) {
     // While this is set, Netlib's handlers take the number for that of a transposed Fortran call.
     if (&RowMajorStrg != nullptr) RowMajorStrg = 0;
     report(place, routine, "");
     return;
   }
-  // Fortran's lists have no layout. The number suits a handler of either width.
+  // Fortran's lists have no layout.
   const int64_t fortran_place = place - 1;
-  auto* report = handler(xerbla_, blas.xerbla);
+  auto* report = handler(linked.fortran, blas.xerbla);
   if (report == nullptr || fortran_place == 0) {
     std::fprintf(stderr, "anygemm: argument %d of %s is not valid, so the call did nothing\n",
                  is_cblas ? place : place - 1, routine);

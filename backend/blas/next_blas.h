@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <string>
 
+#include "backend/blas/naming.h"
+
 namespace anygemm::blas {
 
-// The width of a BLAS's integers: 32 bits (LP64) or 64 (ILP64). Both kinds go by the same symbol names.
+// The width of a BLAS's integers: 32 bits (LP64) or 64 (ILP64). Both kinds go by the usual symbol names.
 enum class Width { untested, lp64, ilp64, unknown };
 
 // D = alpha * op(A) * op(B), column-major.
@@ -78,7 +80,8 @@ class InNextBlas {
   bool was_;
 };
 
-// Calls the program's cblas_xerbla or xerbla, or else those of its BLAS, or else prints. `place` is CBLAS's.
-void report_bad_argument(const char* routine, int place, const ForeignFunctions& blas);
+// Calls the program's cblas_xerbla or xerbla of this naming, or else those of its BLAS, or else prints.
+// `place` is CBLAS's.
+void report_bad_argument(const char* routine, const Naming& naming, int place, const ForeignFunctions& blas);
 
 }  // namespace anygemm::blas

@@ -37,7 +37,7 @@ double cube_flops(int64_t side) { return 2.0 * static_cast<double>(side * side *
 
 }  // namespace
 
-Work work_of(const Call& call, double flops) {
+Work work_of(const Call& call, double flops, int64_t parts) {
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const auto matrices = [&](const View& view) { return view.batch_stride != 0 ? real(call.batches) : 1; };
   const double inputs =
@@ -48,10 +48,11 @@ Work work_of(const Call& call, double flops) {
                           call.triangle == Triangle::both}) {
     kind = kind << 1U | (flag ? 1U : 0U);
   }
-  for (const int64_t side : {call.m, call.n, call.k, call.batches})
+  for (const int64_t side : {call.m, call.n, call.k, call.batches, parts})
     kind = kind << 8U | static_cast<uint64_t>(std::bit_width(static_cast<uint64_t>(side)));
+  const double bytes = inputs * real(input_bytes(call.type)) + outputs * real(output_bytes(call.type));
   return {.flops = flops,
-          .bytes = inputs * real(input_bytes(call.type)) + outputs * real(output_bytes(call.type)),
+          .bytes = bytes * (flops / call.flops()),
           .is_double = is_double(call.type),
           .kind = kind};
 }

@@ -19,7 +19,8 @@ struct Work {
   uint64_t kind = 0;  // Shared by calls with one type and layout whose m, n and k are within a factor of 2.
 };
 
-Work work_of(const Call& call, double flops);
+// For `parts` GEMMs that are run one after another, of which `call` is the largest.
+Work work_of(const Call& call, double flops, int64_t parts = 1);
 
 enum class Placement {
   cpu,

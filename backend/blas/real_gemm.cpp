@@ -82,12 +82,12 @@ bool call_gemm(RealGemm gemm, const ForeignGemm& foreign) {
   return true;
 }
 
-double element_of(const Stored& stored, int64_t row, int64_t column) {
+double element_of(const Stored& stored, int64_t batch, int64_t row, int64_t column) {
   if (stored.is_transposed) std::swap(row, column);
-  return in_batch<double>(stored, 0)[row + column * stored.leading];
+  return in_batch<double>(stored, batch)[row + column * stored.leading];
 }
 
-void multiply_block(const RealGemm& gemm, int64_t first_row, int64_t first_column) {
+void multiply_block(const RealGemm& gemm, int64_t batch, int64_t first_row, int64_t first_column) {
   const int64_t rows = std::min(kBlockRows, gemm.m - first_row);
   const int64_t columns = std::min(kBlockColumns, gemm.n - first_column);
   using Column = std::array<double, kBlockRows>;
@@ -98,31 +98,32 @@ void multiply_block(const RealGemm& gemm, int64_t first_row, int64_t first_colum
     const int64_t k_count = std::min(kBlockK, gemm.k - first);
     for (int64_t step = 0; step < k_count; ++step) {
       for (int64_t row = 0; row < kBlockRows; ++row)
-        a[step][row] = row < rows ? element_of(gemm.a, first_row + row, first + step) : 0;
+        a[step][row] = row < rows ? element_of(gemm.a, batch, first_row + row, first + step) : 0;
     }
     for (int64_t column = 0; column < columns; ++column) {
       Column sum = accumulators[column];
       for (int64_t step = 0; step < k_count; ++step) {
-        const double factor = element_of(gemm.b, first + step, first_column + column);
+        const double factor = element_of(gemm.b, batch, first + step, first_column + column);
         for (int64_t row = 0; row < kBlockRows; ++row) sum[row] += a[step][row] * factor;
       }
       accumulators[column] = sum;
     }
   }
   for (int64_t column = 0; column < columns; ++column) {
-    double* d = in_batch<double>(gemm.d, 0) + (first_column + column) * gemm.d.leading + first_row;
+    double* d = in_batch<double>(gemm.d, batch) + (first_column + column) * gemm.d.leading + first_row;
     for (int64_t row = 0; row < rows; ++row) d[row] = gemm.alpha * accumulators[column][row];
   }
 }
 
-// The library has no f64 on the CPU. No routine has batches of it.
+// The library has no f64 on the CPU.
 void multiply_doubles(const RealGemm& gemm) {
   const int64_t down = (gemm.m + kBlockRows - 1) / kBlockRows;
   const int64_t across = (gemm.n + kBlockColumns - 1) / kBlockColumns;
   const int64_t operations = kBlockRows * std::min(kBlockColumns, gemm.n) * gemm.k;
-  in_parallel(down * across, operations, [&](int64_t first, int64_t end) {
+  in_parallel(gemm.batches * down * across, operations, [&](int64_t first, int64_t end) {
     for (int64_t block = first; block < end; ++block)
-      multiply_block(gemm, block % down * kBlockRows, block / down * kBlockColumns);
+      multiply_block(gemm, block / (down * across), block % down * kBlockRows,
+                     block / down % across * kBlockColumns);
   });
 }
 

@@ -62,23 +62,23 @@ struct Policy {
 // One valid call on its way to a device or a CPU.
 class Job {
  public:
-  Job(Session& session, const NextBlas& next, const Call& call, const RawCall& raw)
+  Job(Session& session, const NextBlas& next, const Request& request)
       : session_(session),
         gpu_(session.gpu),
         next_(next),
-        call_(call),
-        raw_(raw),
+        request_(request),
+        call_(request.largest),
         determinism_(policy().determinism) {}
 
-  Outcome run(double flops) {
-    if (!call_.multiplies()) {
+  Outcome run() {
+    if (!multiplies()) {
       if (policy().may_forward && policy().least_flops != 0) return on_cpu();
       lower_with({});
       return Outcome::no_multiplication;
     }
-    if (flops < policy().least_flops) return on_cpu();
+    if (request_.mean_flops() < policy().least_flops) return on_cpu();
     if (session_.settings.min_flops) return open() ? on_device() : on_cpu();
-    return by_the_rule(work_of(call_, flops));
+    return by_the_rule(work_of(call_, request_.flops, request_.gemm_count));
   }
 
  private:
@@ -86,6 +86,12 @@ class Job {
   [[nodiscard]] Policy policy() const { return {session_, call_, next_}; }
   [[nodiscard]] bool is_portable() const { return determinism_ == ANYGEMM_DETERMINISM_PORTABLE; }
   [[nodiscard]] Delivery delivery() const { return is_portable() ? Delivery::portable : Delivery::plain; }
+
+  [[nodiscard]] bool multiplies() const {
+    bool any = call_.multiplies();
+    if (!any) request_.for_each_part([&](const Call& part) { any = any || part.multiplies(); });
+    return any;
+  }
 
   template <typename Task>
   auto with_rule(const Task& task) {
@@ -116,7 +122,7 @@ class Job {
       }
     });
     with_rule([&](PlacementRule& rule) { rule.finished(work, choice, timing); });
-    return choice.placement == Placement::open_first ? run(work.flops) : outcome;
+    return choice.placement == Placement::open_first ? run() : outcome;
   }
 
   // The thread ends with the call, so none of ours is inside a driver when the program exits.
@@ -131,7 +137,9 @@ class Job {
         gpu_.multiply(gemm, determinism_);
         return 0;
       };
-      lower(call_, warm_up, Delivery::none);
+      request_.for_each_part([&](const Call& part) {
+        if (part.multiplies()) lower(part, warm_up, Delivery::none);
+      });
     };
     try {
       return std::async(std::launch::async, [task, &seconds] { seconds = seconds_of(task); });
@@ -164,7 +172,6 @@ class Job {
   // A call that the device fails in is finished on the CPU, and counts as the CPU's.
   Outcome on_device() {
     Outcome outcome = Outcome::device;
-    bool may_have_written = false;
     try {
       if (const auto exceptions =
               call_.form == Form::rank_update ? gpu_.update(call_, determinism_) : std::nullopt) {
@@ -177,12 +184,12 @@ class Job {
           outcome = multiply_on_cpu(gemm);
           exceptions = inspect(gemm).exceptions;
         }
-        may_have_written = true;
+        may_have_written_ = true;
         return *exceptions;
       };
       lower_with(multiply);
     } catch (const std::bad_alloc&) {
-      if (may_have_written) throw;
+      if (may_have_written_) throw;
       return on_cpu();
     }
     return outcome;
@@ -201,7 +208,7 @@ class Job {
     Outcome outcome = Outcome::next_blas;
     if (policy().may_forward) {
       const InNextBlas inside;
-      arithmetic_.outside([this] { raw_.forward(next_.functions.routine); });
+      arithmetic_.outside([this] { request_.raw->forward(next_.functions.routine); });
     } else {
       lower_with([&](const RealGemm& gemm) {
         outcome = multiply_on_cpu(gemm);
@@ -220,15 +227,21 @@ class Job {
     return Outcome::own_cpu;
   }
 
-  void lower_with(const Multiplier& multiply) { arithmetic_.pass_on(lower(call_, multiply, delivery())); }
+  void lower_with(const Multiplier& multiply) {
+    request_.for_each_part([&](const Call& part) {
+      arithmetic_.pass_on(lower(part, multiply, delivery()));
+      if (!part.is_empty()) may_have_written_ = true;
+    });
+  }
 
   DefaultArithmetic arithmetic_;
   Session& session_;
   Gpu& gpu_;
   const NextBlas& next_;
-  const Call& call_;
-  const RawCall& raw_;
+  const Request& request_;
+  const Call& call_;  // The largest part.
   uint32_t determinism_;
+  bool may_have_written_ = false;
 };
 
 void report_lapses(Session& session, const Call& call, Outcome outcome) {
@@ -248,26 +261,31 @@ struct Remainder {
   int bad_argument = 0;
 };
 
-Remainder serve_unless_refused(Routine& routine, const Destination& to, double flops, const RawCall& raw) {
+Remainder serve_unless_refused(Routine& routine, const Destination& to, const RawCall& raw) {
   const ForeignFunctions& blas = to.next.functions;
   if (InNextBlas::is_now() && blas.routine != nullptr) return {&blas};
   Session& session = Session::current();
   if (session.settings.verbosity == Verbosity::info) to.next.was_called = true;
 
   // The low halves of the integers suffice to pass a call on, so the width is tested only before we take one.
-  Call call = raw.read(Width::lp64);
+  Width width = routine.naming.is_wide() ? Width::ilp64 : Width::untested;
+  if (width == Width::untested && raw.has_integer_arrays()) width = to.next.width();
+  Request request(raw, width);
+  const Call& call = request.largest;
   const Policy before(session, call, to.next);
-  const bool is_passed_on = before.may_forward && flops < before.least_flops;
-  const Width width = call.bad_argument != 0 || is_passed_on ? Width::untested : to.next.width();
-  if (width == Width::ilp64) call = raw.read(width);
+  const bool is_passed_on = before.may_forward && request.flops < before.least_flops;
+  if (width == Width::untested && request.bad_argument == 0 && !is_passed_on) {
+    width = to.next.width();
+    if (width == Width::ilp64) request = Request(raw, width);
+  }
   // The next BLAS may accept what the reference refuses, so it is the one to judge.
-  if (call.bad_argument != 0 || (width == Width::unknown && blas.routine != nullptr)) {
-    session.count(routine, call.bad_argument != 0 ? Outcome::refused : Outcome::next_blas);
+  if (request.bad_argument != 0 || (width == Width::unknown && blas.routine != nullptr)) {
+    session.count(routine, request.bad_argument != 0 ? Outcome::refused : Outcome::next_blas);
     if (blas.routine != nullptr) session.report_lapse(Lapse::not_understood);
-    return {&blas, call.bad_argument};
+    return {&blas, request.bad_argument};
   }
 
-  const Outcome outcome = Job(session, to.next, call, raw).run(flops);
+  const Outcome outcome = Job(session, to.next, request).run();
   session.count(routine, outcome);
   report_lapses(session, call, outcome);
   // Calls can be counted only here, and one that misses the device at `batch` must be reported first.
@@ -282,13 +300,13 @@ Remainder serve_unless_refused(Routine& routine, const Destination& to, double f
 
 }  // namespace
 
-void serve(Routine& routine, Thunk* thunk, const void* return_address, double flops, const RawCall& raw) {
+void serve(Routine& routine, Thunk* thunk, const void* return_address, const RawCall& raw) {
   Remainder rest;
   try {
     const Uncancellable uncancellable;
     rest = serve_unless_refused(
         routine, thunk != nullptr ? destination_of(routine, *thunk) : destination_of(routine, return_address),
-        flops, raw);
+        raw);
   } catch (const std::exception& error) {
     // The BLAS has no way to report this, and returning would pass a wrong C for a right one.
     std::fprintf(stderr, "anygemm: %s cannot be completed: %s\n", routine.name, error.what());
@@ -298,7 +316,7 @@ void serve(Routine& routine, Thunk* thunk, const void* return_address, double fl
   if (rest.blas->routine != nullptr) {
     raw.forward(rest.blas->routine);
   } else {
-    report_bad_argument(routine.name, rest.bad_argument, *rest.blas);
+    report_bad_argument(routine.name, routine.naming, rest.bad_argument, *rest.blas);
   }
 }
 

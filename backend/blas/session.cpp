@@ -37,7 +37,7 @@ void start_afresh_in_child() {
   if (inherited->gpu.has_loaded_a_driver()) has_inherited_a_driver = true;
   // The child reads the settings again, and they may have changed.
   for (Routine* routine : all_routines()) {
-    for (Thunk& thunk : routine->thunks) thunk.close_shortcut();
+    for (Thunk& thunk : routine->pool.thunks) thunk.close_shortcut();
     for (std::atomic<uint64_t>& calls : routine->counts) calls = 0;
   }
 }
@@ -56,7 +56,7 @@ void start_afresh_in_child() {
         Verbosity::info,
         std::string(program_invocation_short_name) +
             " made no BLAS call that reached this library. It cannot see the calls to a BLAS that is "
-            "linked statically or has other symbol names, as in PyPI's NumPy");
+            "linked statically or has symbol names that it does not know");
   }
 }
 

@@ -34,8 +34,9 @@ class Session {
   PlacementRule rule;  // Guarded by `rule_mutex`.
 
  private:
-  std::atomic<uint32_t> reported_lapses_ = 0;       // A bit for each.
-  std::array<std::atomic<Routine*>, 64> called_{};  // In the order of their first calls, and then null.
+  std::atomic<uint32_t> reported_lapses_ = 0;  // A bit for each.
+  // In the order of their first calls, and then null.
+  std::array<std::atomic<Routine*>, kMostRoutines> called_{};
 };
 
 }  // namespace anygemm::blas

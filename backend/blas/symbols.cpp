@@ -1,49 +1,23 @@
 // The exported functions, and their thunks.
-//
-// Callers use integers of 32 or 64 bits under the same names. Fortran's come by pointer. CBLAS's fill a
-// register or a stack slot of 64 bits at either width, so they are taken whole, with whatever lies in their
-// high halves. Either way a call can be passed on without knowing its width.
-#include <cstring>
+#include <limits>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include "backend/blas/arguments.h"
+#include "backend/blas/integer_reader.h"
+#include "backend/blas/pointer_batch.h"
 #include "backend/blas/routine.h"
 
 namespace anygemm::blas {
 namespace {
 
 using Letter = const char*;
-using Word = int64_t;
-using Integer = const void*;
+using Integers = const IntegerArray*;
 using Input = const void*;
 using Output = void*;
 
-template <typename Value>
-Value value_of(Word word) {
-  return static_cast<Value>(word);
-}
-
-template <typename Value>
-Value value_of(Integer pointer) {
-  Value value = 0;
-  std::memcpy(&value, pointer, sizeof value);
-  return value;
-}
-
-int32_t low_half(auto integer) { return value_of<int32_t>(integer); }
-
-// An integer that needs more than 32 bits reads as a bad argument, which leaves the call to the next BLAS.
-struct IntegerReader {
-  int32_t operator()(auto size) const { return fits(size) ? low_half(size) : -1; }
-  [[nodiscard]] int32_t increment(auto step) const { return fits(step) ? low_half(step) : 0; }
-  [[nodiscard]] bool fits(auto integer) const {
-    return width != Width::ilp64 || value_of<int64_t>(integer) == low_half(integer);
-  }
-
-  Width width;
-};
+void visit_parts(const Call& call, const PartVisitor& visit) { visit(call); }
 
 // Fortran passes the length of each string after the other arguments. Callers in C often leave them out, so
 // they are not taken from the caller.
@@ -59,13 +33,16 @@ template <int kLetters, typename... Arguments>
 template <int kLetters, typename... Arguments>
 class HeldCall final : public RawCall {
  public:
-  using Describe = Call(IntegerReader, Arguments...);
+  using Describe = void(IntegerReader, const PartVisitor&, Arguments...);
 
   explicit HeldCall(Describe* describe, Arguments... arguments)
       : describe_(describe), arguments_(arguments...) {}
 
-  [[nodiscard]] Call read(Width width) const override {
-    return std::apply([&](Arguments... arguments) { return describe_({width}, arguments...); }, arguments_);
+  void read(Width width, const PartVisitor& visit) const override {
+    std::apply([&](Arguments... arguments) { describe_({width}, visit, arguments...); }, arguments_);
+  }
+  [[nodiscard]] bool has_integer_arrays() const override {
+    return (std::is_same_v<Arguments, Integers> || ...);
   }
   void forward(void* function) const override {
     std::apply([&](Arguments... arguments) { pass_on<kLetters>(function, arguments...); }, arguments_);
@@ -78,9 +55,9 @@ class HeldCall final : public RawCall {
 
 template <int kLetters, typename... Arguments>
 [[gnu::noinline, gnu::cold]] void examine(Routine& routine, Thunk* thunk, const void* return_address,
-                                          double flops, Call (*describe)(IntegerReader, Arguments...),
+                                          void (*describe)(IntegerReader, const PartVisitor&, Arguments...),
                                           Arguments... arguments) {
-  serve(routine, thunk, return_address, flops, HeldCall<kLetters, Arguments...>(describe, arguments...));
+  serve(routine, thunk, return_address, HeldCall<kLetters, Arguments...>(describe, arguments...));
 }
 
 // A small GEMM takes some tens of nanoseconds, so its way through is one comparison and one call.
@@ -101,22 +78,39 @@ const void* pointer_to(const Scalar& scalar) {
   }
 }
 
-constexpr double flops_of_term(Type type) { return is_complex(type) ? 8 : 2; }
+// Only the first group can be read without knowing the width. More count as too large for the shortcut,
+// unless it is open to calls of any size.
+double flops_of_groups(Type type, Integers m, Integers n, Integers k, Word group_count, Integers sizes) {
+  if (low_half(group_count) != 1) return std::numeric_limits<double>::max();
+  return flops_of_term(type) * low_half(m) * low_half(n) * low_half(k) * low_half(sizes);
+}
 
 }  // namespace
 
 #define UNWRAP(...) __VA_ARGS__
 
-// `call` is an expression for the Call, in terms of the parameters and of `read`.
+#define SYMBOL(scheme, prefix, suffix, name, ...) EXPORT(prefix##name##suffix, scheme, name, __VA_ARGS__)
+#define EXPORT(symbol, scheme, name, letters, flops, parameters, names)                         \
+  static constinit Routine routine_##symbol{#symbol, kNamings[scheme], pool_##name};            \
+  extern "C" [[gnu::visibility("default")]] void symbol parameters {                            \
+    const void* caller = __builtin_return_address(0);                                           \
+    const UsualCaller& usual = routine_##symbol.usual_caller;                                   \
+    if (!usual.contains(caller) || !takes_shortcut<letters>(*usual.thunk, flops, UNWRAP names)) \
+      examine<letters>(routine_##symbol, nullptr, caller, describe_##name, UNWRAP names);       \
+  }
+
+// `call` is an expression for the Call or the PointerBatch, in terms of the parameters and of `read`.
 #define ROUTINE(name, letters, flops, parameters, names, call)                                           \
-  static Call describe_##name(IntegerReader read, UNWRAP parameters) { return call; }                    \
+  static void describe_##name(IntegerReader read, const PartVisitor& visit, UNWRAP parameters) {         \
+    visit_parts(call, visit);                                                                            \
+  }                                                                                                      \
   static void* address_at_##name(size_t index);                                                          \
-  static constinit Routine routine_##name{#name, address_at_##name};                                     \
+  static constinit ThunkPool pool_##name{address_at_##name};                                             \
   template <size_t kThunk>                                                                               \
   static void enter_##name parameters {                                                                  \
-    Thunk& thunk = routine_##name.thunks[kThunk];                                                        \
+    Thunk& thunk = pool_##name.thunks[kThunk];                                                           \
     if (!takes_shortcut<letters>(thunk, flops, UNWRAP names))                                            \
-      examine<letters>(routine_##name, &thunk, nullptr, flops, describe_##name, UNWRAP names);           \
+      examine<letters>(*thunk.routine, &thunk, nullptr, describe_##name, UNWRAP names);                  \
   }                                                                                                      \
   template <size_t... kThunks>                                                                           \
   static auto thunks_of_##name(std::index_sequence<kThunks...>) {                                        \
@@ -125,12 +119,27 @@ constexpr double flops_of_term(Type type) { return is_complex(type) ? 8 : 2; }
   static void* address_at_##name(size_t index) {                                                         \
     return reinterpret_cast<void*>(thunks_of_##name(std::make_index_sequence<kThunkCount>()).at(index)); \
   }                                                                                                      \
-  extern "C" [[gnu::visibility("default")]] void name parameters {                                       \
-    const void* caller = __builtin_return_address(0);                                                    \
-    const UsualCaller& usual = routine_##name.usual_caller;                                              \
-    if (!usual.contains(caller) || !takes_shortcut<letters>(*usual.thunk, flops, UNWRAP names))          \
-      examine<letters>(routine_##name, nullptr, caller, flops, describe_##name, UNWRAP names);           \
-  }
+  FOR_EACH_NAMING(SYMBOL, name, letters, flops, parameters, names)
+
+#define STRIDED_BATCH(name, type, Scalar)                                                                   \
+  ROUTINE(name, 0, flops_of_term(type) * low_half(m) * low_half(n) * low_half(k) * low_half(batches),       \
+          (int layout, int a_form, int b_form, Word m, Word n, Word k, Scalar alpha, Input a, Word lda,     \
+           Word a_stride, Input b, Word ldb, Word b_stride, Scalar beta, Output c, Word ldc, Word c_stride, \
+           Word batches),                                                                                   \
+          (layout, a_form, b_form, m, n, k, alpha, a, lda, a_stride, b, ldb, b_stride, beta, c, ldc,        \
+           c_stride, batches),                                                                              \
+          batch_call(type, layout, a_form, b_form, read(m), read(n), read(k), pointer_to(alpha), a,         \
+                     read(lda), read(a_stride), b, read(ldb), read(b_stride), pointer_to(beta), c,          \
+                     read(ldc), read(c_stride), read(batches)))
+
+#define POINTER_BATCH(name, type)                                                                         \
+  ROUTINE(name, 0, flops_of_groups(type, m, n, k, group_count, sizes),                                    \
+          (int layout, const int* a_forms, const int* b_forms, Integers m, Integers n, Integers k,        \
+           Input alphas, const Input* a, Integers lda, const Input* b, Integers ldb, Input betas,         \
+           const Output* c, Integers ldc, Word group_count, Integers sizes),                              \
+          (layout, a_forms, b_forms, m, n, k, alphas, a, lda, b, ldb, betas, c, ldc, group_count, sizes), \
+          (PointerBatch{type, read, layout, a_forms, b_forms, m, n, k, alphas, a, lda, b, ldb, betas, c,  \
+                        ldc, read(group_count), sizes}))
 
 #define CBLAS_GEMM(name, type, Scalar)                                                                  \
   ROUTINE(name, 0, flops_of_term(type) * low_half(m) * low_half(n) * low_half(k),                       \
@@ -142,6 +151,8 @@ constexpr double flops_of_term(Type type) { return is_complex(type) ? 8 : 2; }
 
 #define GEMM(letter, type, Scalar)                                                                           \
   CBLAS_GEMM(cblas_##letter##gemm, type, Scalar)                                                             \
+  STRIDED_BATCH(cblas_##letter##gemm_batch_strided, type, Scalar)                                            \
+  POINTER_BATCH(cblas_##letter##gemm_batch, type)                                                            \
   ROUTINE(letter##gemm_, 2, flops_of_term(type) * low_half(m) * low_half(n) * low_half(k),                   \
           (Letter a_form, Letter b_form, Integer m, Integer n, Integer k, Input alpha, Input a, Integer lda, \
            Input b, Integer ldb, Input beta, Output c, Integer ldc),                                         \
@@ -239,29 +250,22 @@ constexpr double flops_of_term(Type type) { return is_complex(type) ? 8 : 2; }
   SYRK(letter, type, Scalar)                \
   SYR2K(letter, type, Scalar)
 
-#define ALL_ROUTINES                                                                                         \
-  REAL_ROUTINES(s, Type::f32, float)                                                                         \
-  REAL_ROUTINES(d, Type::f64, double)                                                                        \
-  GEMM(c, Type::c32, Input)                                                                                  \
-  GEMM(z, Type::c64, Input)                                                                                  \
-  CBLAS_GEMM(cblas_sbgemm, Type::bf16, float)                                                                \
-  ROUTINE(                                                                                                   \
-      cblas_sgemm_batch_strided, 0, 2.0 * low_half(m) * low_half(n) * low_half(k) * low_half(batches),       \
-      (int layout, int a_form, int b_form, Word m, Word n, Word k, float alpha, Input a, Word lda,           \
-       Word a_stride, Input b, Word ldb, Word b_stride, float beta, Output c, Word ldc, Word c_stride,       \
-       Word batches),                                                                                        \
-      (layout, a_form, b_form, m, n, k, alpha, a, lda, a_stride, b, ldb, b_stride, beta, c, ldc, c_stride,   \
-       batches),                                                                                             \
-      batch_call(layout, a_form, b_form, read(m), read(n), read(k), &alpha, a, read(lda), read(a_stride), b, \
-                 read(ldb), read(b_stride), &beta, c, read(ldc), read(c_stride), read(batches)))
+#define ALL_ROUTINES                  \
+  REAL_ROUTINES(s, Type::f32, float)  \
+  REAL_ROUTINES(d, Type::f64, double) \
+  GEMM(c, Type::c32, Input)           \
+  GEMM(z, Type::c64, Input)           \
+  CBLAS_GEMM(cblas_sbgemm, Type::bf16, float)
 
 ALL_ROUTINES
 
 #undef ROUTINE
-#define ROUTINE(name, ...) &routine_##name,
+#define LISTED(scheme, prefix, suffix, name) &routine_##prefix##name##suffix,
+#define ROUTINE(name, ...) FOR_EACH_NAMING(LISTED, name)
 
 std::span<Routine* const> all_routines() {
   static constexpr std::array kRoutines{ALL_ROUTINES};
+  static_assert(kRoutines.size() <= kMostRoutines);
   return kRoutines;
 }
 

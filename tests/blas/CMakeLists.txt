@@ -27,7 +27,9 @@ if(NOT "lavapipe" IN_LIST ANYGEMM_TEST_DRIVERS OR NOT "swiftshader" IN_LIST ANYG
   return()
 endif()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_test(NAME blas COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}")
+# PyTorch is too large for CI. docs/blas.md has the command for its tests.
+add_test(NAME blas COMMAND "${Python3_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}"
+  "--ignore=${CMAKE_CURRENT_SOURCE_DIR}/test_pytorch.py")
 set(environment "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}" "BLAS_LIBRARY=$<TARGET_FILE:anygemm_blas>"
   "BLAS_MEDDLED=$<TARGET_FILE:anygemm-blas-open>:$<TARGET_FILE:anygemm-blas-meddler>"
   "BLAS_SWEEP=$<TARGET_FILE:anygemm-blas-bench>")

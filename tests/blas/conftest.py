@@ -12,6 +12,8 @@ ROOT = Path(__file__).resolve().parents[2]
 TESTERS = ROOT / ".deps/blas"
 FORCED = {"ANYGEMM_BLAS_MIN_FLOPS": "0"}
 ON_DEVICE = {"driver": "lavapipe", **FORCED}
+OPENBLAS64 = ROOT / ".deps/openblas64/libraries"
+NAMINGS = ("{}", "{}64_", "scipy_{}", "scipy_{}64_")
 PLACES = ("device", "next", "own", "no_product", "refused")
 COUNTS = re.compile(
     r"^anygemm: (\w+): (\d+) device, (\d+) next BLAS, (\d+) own CPU code, (\d+) no product, (\d+) refused$",
@@ -69,7 +71,7 @@ class Preloader:
         return Run(done)
 
     def scenario(self, name, has_blas=True, **options):
-        """Debian's NumPy loads the reference BLAS. PyPI's has one whose symbols have other names."""
+        """Debian's NumPy loads the reference BLAS. PyPI's has none under the usual names."""
         script = ["-B", Path(__file__).with_name("scenarios.py"), name]
         if not has_blas:
             return self.run(sys.executable, *script, **options)

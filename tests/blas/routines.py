@@ -1,6 +1,9 @@
 """The preloaded CBLAS routines on row-major arrays, through ctypes, and a check of every one."""
 
 import ctypes
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +17,9 @@ ROW_MAJOR, AS_STORED, TRANSPOSED, CONJUGATED, UPPER, LOWER = (
 )
 LETTERS = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
 process = ctypes.CDLL(None)
+NAMING = os.environ.get("BLAS_NAMING", "{}")
+IS_WIDE = NAMING.endswith("64_") or "BLAS_IS_WIDE" in os.environ
+INTEGER = ctypes.c_int64 if IS_WIDE else ctypes.c_int32
 
 
 def call(name, dtype, *arguments):
@@ -22,14 +28,14 @@ def call(name, dtype, *arguments):
 
     def passed(value):
         if isinstance(value, int):
-            return value
+            return INTEGER(value)
         if isinstance(value, np.ndarray) or dtype.kind == "c":
             array = value if isinstance(value, np.ndarray) else np.array(value, dtype)
             return array.ctypes.data_as(ctypes.c_void_p)
         return np.ctypeslib.as_ctypes_type(dtype)(value)
 
-    routine = getattr(process, "cblas_" + name.replace("?", LETTERS[dtype.name]))
-    routine(ROW_MAJOR, *map(passed, arguments))
+    symbol = NAMING.format("cblas_" + name.replace("?", LETTERS[dtype.name]))
+    getattr(process, symbol)(ROW_MAJOR, *map(passed, arguments))
 
 
 def ld(matrix):
@@ -112,12 +118,12 @@ def check_triangles(data, n=70, k=20):
 
 
 def gemm_batches(alpha, a, b, beta, c):
-    a_, b_, c_ = ((x, ld(x), x.strides[0] // 4) for x in (a, b, c))
+    a_, b_, c_ = ((x, ld(x), x.strides[0] // x.itemsize) for x in (a, b, c))
     shape = (AS_STORED, AS_STORED, *c.shape[1:], a.shape[2])
-    call("?gemm_batch_strided", "f4", *shape, alpha, *a_, *b_, beta, *c_, len(c))
+    call("?gemm_batch_strided", c.dtype, *shape, alpha, *a_, *b_, beta, *c_, len(c))
 
 
-def check_extensions(data):
+def check_strided_batches(data):
     a, b = data(3, 40, 20), np.broadcast_to(data(20, 36), (3, 20, 36))
     interleaved = data(40, 3, 36).transpose(1, 0, 2)
     for beta, c in ((-1.0, data(3, 40, 36)), (0.0, interleaved)):
@@ -125,6 +131,60 @@ def check_extensions(data):
         gemm_batches(2.0, a, b, beta, c)
         check(c, expected)
 
+
+class Group(NamedTuple):
+    """GEMMs of one shape. `a`, `b` and `c` are sequences of matrices."""
+
+    alpha: float
+    a: Sequence
+    b: Sequence
+    beta: float
+    c: Sequence
+    form: int = AS_STORED
+
+    def integers(self):
+        """m, n, k, lda, ldb, ldc and the size of the group."""
+        k = self.a[0].shape[1 if self.form == AS_STORED else 0]
+        leading = (ld(x[0]) for x in (self.a, self.b, self.c))
+        return (*self.c[0].shape, k, *leading, len(self.c))
+
+
+def pointer_batch_arguments(groups):
+    alpha, a, b, beta, c, forms = zip(*groups)
+    alpha, beta = (np.array(x, c[0][0].dtype) for x in (alpha, beta))
+    a, b, c = (np.uintp([m.ctypes.data for g in x for m in g]) for x in (a, b, c))
+    integers = np.array([group.integers() for group in groups], INTEGER)
+    m, n, k, lda, ldb, ldc, sizes = integers.T.copy()
+    shape = (np.intc(forms), np.intc(forms), m, n, k)
+    return [*shape, alpha, a, lda, b, ldb, beta, c, ldc, len(groups), sizes]
+
+
+def gemm_groups(*groups):
+    call("?gemm_batch", groups[0].c[0].dtype, *pointer_batch_arguments(groups))
+
+
+def check_pointer_batches(data):
+    a, b, c = (
+        data(3, 40, 20),
+        np.broadcast_to(data(20, 36), (3, 20, 36)),
+        data(3, 40, 36),
+    )
+    x, y, z = data(7, 20, 40), data(7, 36, 20), data(7, 40, 36)
+    scaled = data(2, 40, 36)
+    ab, xy = product(a, b), product(x.swapaxes(1, 2), y.swapaxes(1, 2)).conj()
+    expected = (2 * ab - c, 3 * xy, 5 * scaled)
+    # The spacing changes, and is negative once.
+    x_, y_, z_ = ([m[i] for i in (0, 1, 2, 5, 3, 4, 6)] for m in (x, y, z))
+    gemm_groups(
+        Group(2, a, b, -1, c),
+        Group(3, x_, y_, 0, z_, CONJUGATED),
+        Group(0, a[:2], b[:2], 5, scaled),
+    )
+    for result, right in zip((c, z, scaled), expected):
+        check(result, right)
+
+
+def check_bf16(data):
     a, b, c = data(40, 20), data(36, 20), data(40, 36)
     expected = 2 * product(a, b.T) - c
     a, b = ((x.copy().view("u4") >> 16).astype("u2") for x in (a, b))
@@ -136,9 +196,11 @@ def check_every_routine():
     for dtype in LETTERS:
         data = Data(dtype)
         check_gemm(data)
+        check_strided_batches(data)
+        check_pointer_batches(data)
         if data.dtype.kind == "c":
             check_conjugates(data)
         else:
             check_vectors(data)
             check_triangles(data)
-    check_extensions(Data("f4"))
+    check_bf16(Data("f4"))

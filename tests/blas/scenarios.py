@@ -1,6 +1,7 @@
 """Programs that the tests run under the preloaded library, by name. Each checks its own results."""
 
 import ctypes
+import hashlib
 import os
 import sys
 import threading
@@ -27,10 +28,51 @@ def plain_numpy():
                 np.testing.assert_array_equal(left @ right, product(left, right))
 
 
+def portable_wheels():
+    """NumPy's and SciPy's BLAS in one process, each with its own naming and width."""
+    from scipy.linalg import blas
+
+    random = np.random.default_rng(1)
+    a, b = (random.standard_normal(s).astype("f4") for s in ((9, 600), (600, 9)))
+    for result in (a @ b, blas.sgemm(1, a, b)):
+        np.testing.assert_array_equal(result, defined_sum(a, b))
+
+
+def wheels():
+    """Prints a hash of what each library's BLAS returns, and lets it complain of a bad argument."""
+    from scipy.linalg import blas
+
+    a = np.random.default_rng(1).standard_normal((60, 60)).astype("f4")
+    for _ in range(2):
+        for result in (a @ a, a @ a.T, a @ a[0], blas.sgemm(1, a, a), blas.ssyrk(1, a)):
+            print(hashlib.sha256(result.tobytes()).hexdigest(), flush=True)
+    # A leading dimension of 0 gets past SciPy's own checks.
+    blas.ssyrk(1, a[:0])
+
+
 def small_and_large():
     check_gemm(Data("f4"))
     check_gemm(Data("f4"), 140, 130, 120)
     routines.check_vectors(Data("f4"), 1500, 1500)
+
+
+def spacings():
+    """Four GEMMs of 57,600 operations each: in f32 equally spaced, and in f64 not."""
+    for dtype, order in (("f4", (0, 1, 2, 3)), ("f8", (3, 2, 1, 0))):
+        data = Data(dtype)
+        a, b, c = data(4, 40, 20), data(4, 20, 36), data(4, 40, 36)
+        a_, b_, c_ = ([x[i] for i in order] for x in (a, b, c))
+        routines.gemm_groups(routines.Group(1, a_, b_, 0, c_))
+        routines.check(c, product(a, b))
+
+
+def pointers_to_one_output():
+    """They are equally spaced, but no batched GEMM may have outputs that overlap."""
+    data = Data("f4")
+    a, b, c = data(3, 40, 20), data(3, 20, 36), data(40, 36)
+    expected = product(a[2], b[2])
+    routines.gemm_groups(routines.Group(1, a, b, 0, [c] * 3))
+    routines.check(c, expected)
 
 
 def repeated():
@@ -149,7 +191,7 @@ def portable():
         expected = np.where(kept, expected, c)
         np.testing.assert_array_equal(result.view("u4"), expected.view("u4"))
 
-    both, lower = np.ones((9, 9)), np.tri(9)
+    both, lower, bt = np.ones((9, 9)), np.tri(9), b.T.copy()
     compare(
         lambda d: gemm(alpha, a, b, beta, d, b_form=routines.TRANSPOSED),
         a,
@@ -164,6 +206,10 @@ def portable():
     compare(
         lambda d: call("?syr2", "f4", LOWER, 9, alpha, x, 1, y, 1, d, 9),
         *(np.stack((x, y), 1), np.stack((y, x)), np.float32(1), lower),
+    )
+    compare(
+        lambda d: routines.gemm_groups(routines.Group(alpha, [a], [bt], beta, [d])),
+        *(a, bt, beta, both),
     )
     check_gemm(Data("f8"))
 
@@ -189,6 +235,21 @@ def bad_arguments():
             *bad[4:],
         )
     assert (c == 1).all()
+
+
+def bad_groups():
+    """Spoils each integer of the second group in turn, and prints the complaint that is due."""
+    a = np.ones((2, 2))
+    group = routines.Group(1, [a], [a], 0, [a])
+    for place in (2, 4, 5, 6, 9, 11, 14, 15, 16):
+        arguments = routines.pointer_batch_arguments([group, group])
+        if place == 15:
+            arguments[place - 2] = -1
+        else:
+            arguments[place - 2][1] = -1
+        call("?gemm_batch", "f8", *arguments)
+        print(f"argument {place} of cblas_dgemm_batch")
+    assert (a == 1).all()
 
 
 def each_bad_argument():

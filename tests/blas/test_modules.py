@@ -7,11 +7,22 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import FORCED, ON_DEVICE, ROOT, TESTERS
+from conftest import FORCED, NAMINGS, ON_DEVICE, OPENBLAS64, TESTERS
 
 HERE = Path(__file__).parent
-OPENBLAS64 = ROOT / ".deps/openblas64/libraries"
 WIDTHS = {"a": "int", "b": "int", "wide": "long"}
+RENAMED = {
+    "old": "{}64_",
+    "scipy": "scipy_{}",
+    "numpy": "scipy_{}64_",
+    "twin": "scipy_{}64_",
+}
+
+
+def renaming(naming, *symbols):
+    """The compiler's options that give a program's symbols and integers this naming."""
+    integer = "long" if naming.endswith("64_") else "int"
+    return [f"-DINTEGER={integer}", *(f"-D{s}={naming.format(s)}" for s in symbols)]
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +34,10 @@ def folder(tmp_path_factory, cache):
         command = [os.environ[compiler], *common, "-o", name, *arguments]
         subprocess.run(command, cwd=folder, check=True)
 
+    for name, naming in RENAMED.items():
+        options = renaming(naming, "dgemm_", "cblas_dgemv")
+        link(f"lib{name}.so", HERE / "small_blas.c", f'-DNAME="{name}"', *options)
+        link(f"{name}.so", HERE / "caller.c", *options, f"-l{name}", "-Wl,-z,lazy")
     for name, integer in WIDTHS.items():
         blas = [HERE / "small_blas.c", f'-DNAME="{name}"', f"-DINTEGER={integer}"]
         caller = [HERE / "caller.c", f"-DINTEGER={integer}"]
@@ -100,6 +115,15 @@ PROGRAMS = {
     "the BLAS of the parent": "now a, now parent, tail parent, tail a",
     "a link to a loaded file": "now a, now wide, now aliased, tail aliased",
     "more than 32 bits": "now a, now wide, distant_column wide",
+    "every naming": ", ".join(
+        f"{verb} {m}" for verb in ("now", "tail", "tail") for m in ("a", *RENAMED)
+    ),
+    "lazy calls under one other naming": "lazy numpy, lazy twin, tail twin, tail numpy, tail twin",
+    "a global one of another naming": "now a, now numpy, global libtwin, now scipy, tail a, tail numpy, tail scipy",
+    "a thunk that passes to another naming": ", ".join(
+        f"now {m}, tail {m}, tail {m}, unload {m}" for m in ("a", *RENAMED, "b")
+    ),
+    "more than 32 bits under another naming": "now numpy, reversed_gemv numpy, distant_column numpy",
     "an argument that only the reference refuses": "now a, empty_sum a",
 }
 
@@ -196,6 +220,28 @@ def test_an_exception_from_xerbla_reaches_the_program(preloader, tmp_path):
         ]
         subprocess.run(command, input=source, text=True, check=True)
         assert preloader.run(tmp_path / "throws").counts["dger_"]["refused"] == 1
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+def test_each_naming_has_its_own_handlers(preloader, tmp_path, naming):
+    source = """
+        #include <stdio.h>
+        void xerbla_(const char* name, const INTEGER* place, size_t length) { printf("%.*s%d\\n", (int)length, name, (int)*place); }
+        void cblas_xerbla(INTEGER place, const char* name, const char* format, ...) { printf("%s %d\\n", name, (int)place); }
+        void dsyr_(const char*, const INTEGER*, void*, void*, const INTEGER*, void*, const INTEGER*);
+        void cblas_dsyr(int, int, INTEGER, double, void*, INTEGER, void*, INTEGER);
+        int main(void) {
+          const INTEGER one = 1, zero = 0;
+          double x = 1;
+          dsyr_("L", &one, &x, &x, &zero, &x, &one);
+          cblas_dsyr(101, 121, 1, 1, &x, 1, &x, 0);
+        }"""
+    options = renaming(naming, "xerbla_", "cblas_xerbla", "dsyr_", "cblas_dsyr")
+    files = ["-xc", "-", "-xnone", os.environ["BLAS_LIBRARY"], "-o", tmp_path / "bad"]
+    command = [os.environ["CC"], *options, *files]
+    subprocess.run(command, input=source, text=True, check=True)
+    expected = ["DSYR  5", naming.format("cblas_dsyr") + " 8"]
+    assert preloader.run(tmp_path / "bad").output.splitlines() == expected
 
 
 def test_a_constructor_that_runs_before_ours_reaches_the_device(preloader, folder):

@@ -5,18 +5,22 @@ import re
 import subprocess
 
 import pytest
-from conftest import FORCED, ON_DEVICE
+from conftest import FORCED, NAMINGS, ON_DEVICE, OPENBLAS64
 
 REAL = ("gemm", "gemv", "ger", "syr", "syr2", "syrk", "syr2k")
 NAMES = {letter + name for letter in "sd" for name in REAL} | {"cgemm", "zgemm"}
-CBLAS = {"cblas_" + name for name in NAMES | {"sbgemm", "sgemm_batch_strided"}}
+BATCHES = {
+    f"{letter}gemm_batch{form}" for letter in "sdcz" for form in ("", "_strided")
+}
+CBLAS = {"cblas_" + name for name in NAMES | BATCHES | {"sbgemm"}}
 
 
 def test_only_the_blas_symbols_and_the_load_hook_are_exported():
     command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols"]
     symbols = subprocess.check_output([*command, os.environ["BLAS_LIBRARY"]], text=True)
     routines = CBLAS | {name + "_" for name in NAMES}
-    assert set(symbols.split()) == routines | {"__gmon_start__"}
+    renamed = {naming.format(name) for naming in NAMINGS for name in routines}
+    assert set(symbols.split()) == renamed | {"__gmon_start__"}
 
 
 def test_debians_numpy_multiplies_on_the_device(preloader):
@@ -65,6 +69,47 @@ def test_without_another_blas_our_own_code_serves(preloader, name):
     run = preloader.scenario(name, has_blas=False)
     assert {"cblas_zgemm", "cblas_ssyr2k"} <= set(run.counts)
     assert all(run.places(routine) == {"own"} for routine in run.counts)
+
+
+@pytest.mark.parametrize(
+    "naming, place", [("{}64_", "own"), ("scipy_{}", "own"), ("scipy_{}64_", "device")]
+)
+def test_every_routine_is_right_under_its_other_names(preloader, naming, place):
+    settings = ON_DEVICE if place == "device" else {}
+    run = preloader.scenario(
+        "every_routine", has_blas=False, BLAS_NAMING=naming, **settings
+    )
+    assert set(run.counts) == set(map(naming.format, CBLAS))
+    assert all(run.places(routine) == {place} for routine in run.counts)
+
+
+def test_a_caller_without_a_blas_borrows_one_of_its_naming(preloader):
+    """That of PyPI's NumPy is the only one in the process."""
+    run = preloader.scenario("repeated", has_blas=False, BLAS_NAMING="scipy_{}64_")
+    assert run.places("scipy_cblas_sgemm64_") == {"next"}
+
+
+def test_a_blas_with_wide_integers_has_them_in_arrays_too(preloader):
+    run = preloader.scenario(
+        "every_routine",
+        has_blas=False,
+        LD_PRELOAD=f"{os.environ['BLAS_LIBRARY']}:{OPENBLAS64}/libopenblas64.so.0",
+        BLAS_IS_WIDE="1",
+    )
+    assert all(run.places(routine) == {"next"} for routine in CBLAS)
+
+
+def test_only_equally_spaced_matrices_become_one_gemm(preloader):
+    run = preloader.scenario(
+        "spacings", driver="lavapipe", ANYGEMM_BLAS_MIN_FLOPS="2e5"
+    )
+    assert run.places("cblas_sgemm_batch") == {"device"}
+    assert run.places("cblas_dgemm_batch") == {"next"}
+
+
+def test_outputs_that_overlap_are_written_in_turn(preloader):
+    run = preloader.scenario("pointers_to_one_output", has_blas=False)
+    assert run.places("cblas_sgemm_batch") == {"own"}
 
 
 def test_short_programs_never_open_the_device(preloader):
@@ -142,7 +187,7 @@ def test_portable_bits_are_those_of_the_definition(preloader, driver):
     run = preloader.scenario(
         "portable", driver=driver, ANYGEMM_DETERMINISM="Portable", **settings
     )
-    for routine in ("cblas_sgemm", "cblas_ssyr2k", "cblas_ssyr2"):
+    for routine in ("cblas_sgemm", "cblas_ssyr2k", "cblas_ssyr2", "cblas_sgemm_batch"):
         assert run.places(routine) == {"device" if driver else "own"}
     assert run.places("cblas_dgemm") == {"device" if driver == "lavapipe" else "next"}
 
@@ -155,10 +200,11 @@ def test_bad_arguments_are_named_where_there_is_no_xerbla(preloader):
     ]
 
 
-def test_each_bad_argument_is_named_by_its_own_place(preloader):
-    run = preloader.scenario("each_bad_argument", has_blas=False)
+@pytest.mark.parametrize("name, count", [("each_bad_argument", 41), ("bad_groups", 9)])
+def test_each_bad_argument_is_named_by_its_own_place(preloader, name, count):
+    run = preloader.scenario(name, has_blas=False)
     named = re.findall(r"argument \d+ of \w+", run.log)
-    assert named == run.output.splitlines() and len(named) == 41
+    assert named == run.output.splitlines() and len(named) == count
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,21 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_map>
 #include <utility>
 
 namespace anygemm::blas {
 namespace {
 
-constexpr std::string_view kLoadHook = "__gmon_start__";
-constexpr std::array<const char*, 4> kGemms{"sgemm_", "cblas_sgemm", "dgemm_", "cblas_dgemm"};
-
 Routine* routine_named(std::string_view name) {
-  const auto found =
-      std::ranges::find_if(all_routines(), [&](Routine* routine) { return routine->name == name; });
-  return found != all_routines().end() ? *found : nullptr;
+  // It is never destroyed, as other threads may call while the program exits.
+  static const auto& routines = *[] {
+    std::unordered_map<std::string_view, Routine*> all;
+    for (Routine* routine : all_routines()) all[routine->name] = routine;
+    return new auto(std::move(all));
+  }();
+  const auto found = routines.find(name);
+  return found != routines.end() ? found->second : nullptr;
 }
 
 // Large libraries have some 100,000 references, and the first letters dismiss nearly all.
@@ -22,16 +25,18 @@ bool is_ours(const char* name) {
   return name[0] != '\0' && std::strchr("sdcz", name[0]) != nullptr && routine_named(name) != nullptr;
 }
 
-bool is_blas(const Module& module) {
-  return std::ranges::any_of(kGemms, [&](const char* name) { return module.definition(name) != nullptr; });
+bool is_blas(const Module& module, const Naming& naming) {
+  return std::ranges::any_of(naming.gemms(),
+                             [&](const char* name) { return module.definition(name) != nullptr; });
 }
 
 ForeignFunctions functions_of(const Module& module, const Routine& routine) {
+  const Naming& naming = routine.naming;
   return {.routine = module.definition(routine.name),
-          .sgemm = {module.definition("sgemm_"), module.definition("cblas_sgemm")},
-          .dgemm = {module.definition("dgemm_"), module.definition("cblas_dgemm")},
-          .xerbla = module.definition("xerbla_"),
-          .cblas_xerbla = module.definition("cblas_xerbla")};
+          .sgemm = {module.definition(naming.sgemm), module.definition(naming.cblas_sgemm)},
+          .dgemm = {module.definition(naming.dgemm), module.definition(naming.cblas_dgemm)},
+          .xerbla = module.definition(naming.xerbla),
+          .cblas_xerbla = module.definition(naming.cblas_xerbla)};
 }
 
 void point_thunk(Thunk& thunk, NextBlas* next) {
@@ -43,17 +48,24 @@ void point_thunk(Thunk& thunk, NextBlas* next) {
 }  // namespace
 
 std::array<const char*, 5> names_to_seek(const Routine& routine) {
-  return {routine.name, kGemms[0], kGemms[1], kGemms[2], kGemms[3]};
+  const std::array<const char*, 4> gemms = routine.naming.gemms();
+  return {routine.name, gemms[0], gemms[1], gemms[2], gemms[3]};
 }
 
 void Binder::update(LoadCounts now, GlobalScope global) {
   const bool has_unloaded = now.unloads != counts().unloads;
   global_ = std::move(global);
   modules_.update(now, is_ours);
-  self_ = modules_.containing(&kGemms);
+  self_ = modules_.containing(&kLoadHook);
   // If a private module brought us in, RTLD_NEXT has searched that module's libraries, not the global ones.
   const Module* root = modules_.local_scope_of(*self_).front();
   is_private_ = root != self_ && root != &modules_.all().front();
+  for (const Module& module : modules_.all()) {
+    for (const Reference& reference : module.references) {
+      if (names_.contains(reference.name)) continue;
+      for (const char* name : names_to_seek(*routine_named(reference.name))) names_.insert(name);
+    }
+  }
   for (Routine* routine : all_routines()) {
     routine->usual_caller.bytes = 0;
     if (has_unloaded) free_dead_thunks(*routine);
@@ -61,7 +73,10 @@ void Binder::update(LoadCounts now, GlobalScope global) {
 }
 
 void Binder::refresh(const GlobalScope& answers) {
-  for (const auto& [name, definitions] : answers) global_[name] = definitions;
+  for (const auto& [name, definitions] : answers) {
+    names_.insert(name);
+    global_[name] = definitions;
+  }
 }
 
 bool Binder::is_settled(const Routine& routine, const void* return_address) {
@@ -122,7 +137,7 @@ NextBlas* Binder::next_for_call(Routine& routine, const void* return_address) {
 std::vector<NextBlas*> Binder::offers_for(const Routine& routine) {
   std::vector<NextBlas*> offers;
   for (const Module& module : modules_.all()) {
-    if (&module != self_ && is_blas(module)) offers.push_back(&next_blas(module, routine));
+    if (&module != self_ && is_blas(module, routine.naming)) offers.push_back(&next_blas(module, routine));
   }
   std::ranges::stable_partition(offers,
                                 [](const NextBlas* offer) { return offer->functions.routine != nullptr; });
@@ -130,13 +145,18 @@ std::vector<NextBlas*> Binder::offers_for(const Routine& routine) {
 }
 
 Thunk* Binder::thunk_for(Routine& routine, NextBlas* next, bool is_lazy) {
-  if (next == nullptr) return &routine.shared_thunk();
+  if (next == nullptr) {
+    routine.shared_thunk().routine = &routine;
+    return &routine.shared_thunk();
+  }
   const std::span<Thunk> thunks = routine.own_thunks();
-  auto found = std::ranges::find_if(
-      thunks, [&](const Thunk& thunk) { return thunk.next == next && thunk.is_lazy == is_lazy; });
+  auto found = std::ranges::find_if(thunks, [&](const Thunk& thunk) {
+    return thunk.routine == &routine && thunk.next == next && thunk.is_lazy == is_lazy;
+  });
   if (found != thunks.end()) return &*found;
   found = std::ranges::find_if(thunks, [](const Thunk& thunk) { return thunk.next == nullptr; });
   if (found == thunks.end()) return nullptr;
+  found->routine = &routine;
   found->is_lazy = is_lazy;
   point_thunk(*found, next);
   return &*found;
@@ -153,7 +173,8 @@ size_t Binder::definition_count(std::string_view name) const {
 }
 
 const Module* Binder::global_provider(std::string_view name) const {
-  return is_private_ ? nullptr : modules_.containing(global_.at(name).after_ours);
+  const auto answer = global_.find(name);
+  return is_private_ || answer == global_.end() ? nullptr : modules_.containing(answer->second.after_ours);
 }
 
 bool Binder::depends_on(const Module* caller, const Module& provider) {
@@ -225,14 +246,14 @@ void Binder::bind(const Module& caller, const Reference& reference, Routine& rou
     has_bypassed = true;
     caller.redirect(reference, next->functions.routine);
   } else {
-    caller.redirect(reference, routine.address_of(thunk != nullptr ? *thunk : routine.shared_thunk()));
+    caller.redirect(reference, routine.address_of(thunk != nullptr ? *thunk : *thunk_for(routine, nullptr)));
   }
 }
 
 void Binder::free_dead_thunks(Routine& routine) {
   for (Thunk& thunk : routine.own_thunks()) {
     NextBlas* next = thunk.next;
-    if (next == nullptr) continue;
+    if (next == nullptr || thunk.routine != &routine) continue;
     // Another build of the library may have been loaded in its place.
     next->known_width = Width::untested;
     const auto is_its_library = [&](const Module& module) {

@@ -1,11 +1,12 @@
 // Repeats the dynamic linker's symbol search as if we were not loaded, and points references at thunks. Use a
-// Binder only inside with_modules_fixed(), and only while counts() is up to date.
+// Binder only inside with_modules_fixed(), and only while it is_current().
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <list>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,13 +24,21 @@ struct GlobalDefinitions {
 };
 using GlobalScope = std::map<std::string_view, GlobalDefinitions>;
 
+inline constexpr std::string_view kLoadHook = "__gmon_start__";
+
 // If no module has the routine, a caller's BLAS is the one that has its gemm.
 std::array<const char*, 5> names_to_seek(const Routine& routine);
 
 class Binder {
  public:
   [[nodiscard]] LoadCounts counts() const { return modules_.counts(); }
+  [[nodiscard]] bool is_current(LoadCounts now) const {
+    return counts() == now && global_.size() == names_.size();
+  }
 
+  // update() needs the dynamic linker's answers for these, and may add more. Asking for all that we export
+  // would triple what we add to the loading of a module.
+  [[nodiscard]] const std::set<std::string_view>& names_in_use() const { return names_; }
   void update(LoadCounts now, GlobalScope global);
 
   // A module joins the global scope after its constructors have run, or later, and the counts do not show it.
@@ -77,7 +86,9 @@ class Binder {
   void free_dead_thunks(Routine& routine);
 
   ModuleList modules_;
-  GlobalScope global_;
+  // It is never empty, because asking is also the way to wait for a module that is being loaded.
+  std::set<std::string_view> names_{kLoadHook};
+  GlobalScope global_;  // Its names are among `names_`.
   const Module* self_ = nullptr;
   bool is_private_ = false;
 };

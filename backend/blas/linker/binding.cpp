@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <ranges>
 #include <utility>
 
 #include "backend/blas/linker/binder.h"
@@ -16,7 +15,11 @@ constinit std::atomic<bool> is_constructed = false;
 
 GlobalScope ask_the_linker(const auto& names) {
   GlobalScope scope;
-  for (const char* name : names) scope[name] = {dlsym(RTLD_DEFAULT, name), dlsym(RTLD_NEXT, name)};
+  for (const std::string_view name : names) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): they are all string literals.
+    const char* text = name.data();
+    scope[name] = {dlsym(RTLD_DEFAULT, text), dlsym(RTLD_NEXT, text)};
+  }
   dlerror();  // The program must not take our failures for its own.
   return scope;
 }
@@ -35,25 +38,28 @@ Binder& the_binder() {
 // it, every module is fully relocated.
 void with_binder(const std::function<void(Binder&)>& task) {
   std::optional<LoadCounts> asked_at;
+  std::vector<std::string_view> names;
   GlobalScope global;
   std::optional<std::vector<std::string>> to_hold;
   while (!to_hold) {
     with_modules_fixed([&](LoadCounts now) {
       Binder& binder = the_binder();
-      if (binder.counts() != now) {
-        if (std::exchange(asked_at, now) != now) return;
-        binder.update(now, global);
+      if (!binder.is_current(now) && asked_at == now) binder.update(now, global);
+      if (!binder.is_current(now)) {
+        asked_at = now;
+        names.assign(binder.names_in_use().begin(), binder.names_in_use().end());
+        return;
       }
       task(binder);
       to_hold = std::exchange(binder.to_hold, {});
     });
-    if (!to_hold) global = ask_the_linker(all_routines() | std::views::transform(&Routine::name));
+    if (!to_hold) global = ask_the_linker(names);
   }
   for (const std::string& path : *to_hold) hold(path);
 }
 
-// A caller without a BLAS of its own uses our integers, of 32 bits. Any loaded BLAS that does too is faster
-// than our own code.
+// A caller without a BLAS of its own has integers of 32 bits, unless the name promises 64. Any loaded BLAS of
+// that naming and width is faster than our own code.
 Destination shared_destination(Routine& routine) {
   Thunk& thunk = routine.shared_thunk();
   if (thunk.function != nullptr) return {*thunk.next, &thunk};
@@ -70,7 +76,7 @@ Destination shared_destination(Routine& routine) {
     for (NextBlas* offer : offers) {
       void* handle = hold(offer->path);
       if (handle == nullptr) continue;
-      if (offer->width() == Width::lp64) {
+      if (offer->width() == (routine.naming.is_wide() ? Width::ilp64 : Width::lp64)) {
         thunk.next = offer;
         thunk.function = offer->functions.routine;
         break;
