@@ -1,6 +1,6 @@
 add_library(anygemm_conform STATIC EXCLUDE_FROM_ALL
-  arithmetic_checks.cpp attention_checks.cpp attention_families.cpp check.cpp
-  fault_checks.cpp fusion_checks.cpp gemv_checks.cpp kernel_checks.cpp kernel_paths.cpp mask.cpp
+  arithmetic_checks.cpp attention_checks.cpp attention_families.cpp attention_order_checks.cpp
+  attention_problems.cpp check.cpp fault_checks.cpp fusion_checks.cpp gemv_checks.cpp kernel_checks.cpp kernel_paths.cpp mask.cpp
   operation_checks.cpp plugin_kernels.cpp portable_checks.cpp portable_operation_checks.cpp
   results_json.cpp session.cpp suite.cpp supervisor.cpp worker.cpp
   $<IF:$<BOOL:${WIN32}>,process_windows.cpp,process_posix.cpp>)

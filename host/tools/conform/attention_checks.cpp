@@ -1,13 +1,11 @@
-// The checks of attention. A pipeline depends on the head sizes, the types and the kinds of bias, but not on
-// the numbers of queries, keys and heads or on ordinary strides. So most checks share those of
-// small_attention().
+// The checks of attention's results, for each size, type, layout, mask and range of values.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "host/ops/attention/planner.h"
 #include "host/ops/attention/shape.h"
-#include "host/tools/conform/attention_families.h"
+#include "host/tools/conform/attention_problems.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/attention_runs.h"
@@ -17,112 +15,6 @@ namespace anygemm::host::conform {
 namespace {
 
 using namespace cases;
-using Fill = std::function<void(AttentionCase&)>;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr FamilyLevels kQuick{Level::quick, Level::quick};
-constexpr FamilyLevels kStandard{};
-constexpr FamilyLevels kFull{Level::full, Level::full};
-// Each kind of the mask's stripes, and a ragged step. The rows of the mask are aligned.
-constexpr uint64_t kKeys = 264;
-// With three heads to a key head, these fill a small tile and part of another.
-constexpr uint64_t kQueries = 13;
-
-template <typename Edit>
-Attention edited(Attention attention, Edit edit) {
-  edit(attention);
-  return with_dense_strides(attention);
-}
-
-Attention usual(Type cache = Type::f16) { return small_attention(kQueries, kKeys, cache); }
-
-Attention unmasked(Attention attention) {
-  attention.has_mask = false;
-  return attention;
-}
-
-Attention causal(Attention attention, uint64_t window = 0) {
-  attention.is_causal = true;
-  attention.window = window;
-  return attention;
-}
-
-Attention rescaled(Attention attention, double factor) {
-  attention.scale *= factor;
-  return attention;
-}
-
-Attention in_batches(const Attention& attention, uint64_t batches, uint64_t mask_batches) {
-  return edited(attention, [&](Attention& a) {
-    a.batches = batches;
-    a.mask_batches = mask_batches;
-  });
-}
-
-// A prompt whose kernel stores the output, and one query whose keys are split.
-TestAttentions prompt_and_token(const Attention& prompt, const Fill& fill = {}) {
-  const Attention token = edited(prompt, [](Attention& a) {
-    a.first_position += static_cast<int64_t>(a.queries) - 1;
-    a.queries = 1;
-  });
-  return {{prompt, 1, fill}, {token, 3, fill}};
-}
-
-TestAttentions joined(TestAttentions first, const TestAttentions& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Fill multiplying(const std::vector<Operand>& operands, double factor) {
-  return [=](AttentionCase& test_case) {
-    for (const Operand operand : operands)
-      test_case.change(operand, [=](const TensorRow&, uint64_t, double value) { return value * factor; });
-  };
-}
-
-Fill hiding(const std::function<bool(const TensorRow& line, uint64_t key)>& is_hidden) {
-  return [=](AttentionCase& test_case) {
-    test_case.change(Operand::mask, [&](const TensorRow& line, uint64_t key, double bias) {
-      return is_hidden(line, key) ? -kInfinity : bias;
-    });
-  };
-}
-
-// Each result must have the bits of the first.
-AttentionRunner same_bits_despite(const std::string& cause) {
-  return [cause](Session& session, const TestAttentions& tests) {
-    const std::vector<JudgedAttention> all = run_attentions(session, tests);
-    for (const JudgedAttention& one : all) {
-      session.require(one.output.bytes == all.front().output.bytes,
-                      one.output.kernel + ": " + cause + " changed the result's bits");
-    }
-  };
-}
-
-TestAttentions sizes() {
-  TestAttentions tests;
-  for (const auto& [queries, keys, split] :
-       {std::array<uint32_t, 3>{1, 1, 1}, {1, kKeys, 5}, {2, 63, 1}, {5, 64, 2}, {16, 65, 1}, {70, 135, 2}}) {
-    tests.push_back({small_attention(queries, keys), split});
-  }
-  tests.push_back({usual()});
-  tests.push_back({unmasked(small_attention(kQueries, 97))});
-  return tests;
-}
-
-TestAttentions head_groups() {
-  TestAttentions tests;
-  for (const std::array<uint64_t, 2> heads : {std::array<uint64_t, 2>{1, 1}, {3, 3}, {8, 2}, {37, 1}}) {
-    tests.push_back({edited(small_attention(3, 150),
-                            [&](Attention& a) {
-                              a.heads = heads[0];
-                              a.key_heads = heads[1];
-                            }),
-                     2});
-  }
-  return tests;
-}
-
 void add_size_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   add_on_families(suite, facts, "sizes", kQuick, sizes());
   add_on_families(suite, facts, "grouped-heads", kStandard, head_groups());
@@ -216,17 +108,6 @@ void add_type_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   }
 }
 
-// [batch][head][row][element], with `gap` elements after each row, head and batch.
-Attention with_gaps(Attention attention, uint64_t gap) {
-  for (const auto& [tensor, operand] : tensors_of(attention)) {
-    const TensorShape shape = shape_of(attention, operand);
-    tensor->row_stride = (shape.elements * tensor->element_stride) + gap;
-    tensor->head_stride = (shape.rows * tensor->row_stride) + gap;
-    tensor->batch_stride = (shape.heads * tensor->head_stride) + gap;
-  }
-  return attention;
-}
-
 void check_far_apart(Session& session, const TestAttention& test, SplitAxis axis, uint64_t distance) {
   JudgedAttention one{test.make_case()};
   session.on_device([&] {
@@ -282,12 +163,6 @@ void add_layout_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
                       check_far_apart(session, test, split_axis, kDistance);
                     });
   }
-}
-
-// Enough of a mask for a tile that a pass reads it. Few keys are seen, which keeps the reference quick.
-TestAttention long_mask() {
-  return {edited(small_attention(17, 6400), [](Attention& a) { a.heads = a.key_heads; }), 1,
-          hiding([](const TensorRow& line, uint64_t key) { return (key / 64 + line.row / 16) % 13 != 0; })};
 }
 
 void add_mask_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
@@ -422,104 +297,6 @@ void add_range_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
                   {{rescaled(usual(Type::q8_0), 0x1p12), 1, multiplying({Operand::b, Operand::c}, 0x1p-12)}});
 }
 
-// Routes of the matrix kernel that a device may otherwise take only for rare shapes, or never.
-void add_route_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
-  const auto add = [&](const std::string& name, void (*vary)(AttentionKernel&)) {
-    TestAttention varied{usual()};
-    varied.pick = [vary](std::span<const AttentionKernel> kernels) {
-      AttentionKernel kernel = small_kernel(kernels);
-      vary(kernel);
-      return kernel;
-    };
-    add_on_families(suite, facts, name, {.scalar = std::nullopt}, {{usual()}, varied},
-                    same_bits_despite("another route"));
-  };
-  add("shared-weights", [](AttentionKernel& kernel) { kernel.shares_weights = true; });
-  add("streamed-queries", [](AttentionKernel& kernel) { kernel.resident_fragments /= 3; });
-}
-
-// A row of the first result must have the same bits in every other one that has its position.
-void check_rows_agree(Session& session, const TestAttentions& tests) {
-  const std::vector<JudgedAttention> all = run_attentions(session, tests);
-  const JudgedAttention& prompt = all.front();
-  for (const JudgedAttention& one : all) {
-    const Attention& attention = one.test_case.attention();
-    const auto shift =
-        static_cast<uint64_t>(attention.first_position - prompt.test_case.attention().first_position);
-    uint64_t differing = 0;
-    for_each_row(attention, Operand::d, [&](const TensorRow& row, uint64_t /*offset*/) {
-      if (row.batch != 0) return;
-      if (one.test_case.row_of(one.output, row) !=
-          prompt.test_case.row_of(prompt.output, {0, row.head, row.row + shift}))
-        ++differing;
-    });
-    session.require(differing == 0, std::to_string(differing) +
-                                        " rows have other bits than in a prompt, with " +
-                                        prompt.output.kernel + ", when " + one.output.kernel + " computes " +
-                                        describe(attention));
-  }
-}
-
-TestAttentions batch_level(Type cache) {
-  const auto part = [&](uint64_t position, uint64_t queries, uint64_t keys) {
-    Attention attention = small_attention(queries, keys, cache);
-    attention.first_position = static_cast<int64_t>(position);
-    attention.determinism = Determinism::batch;
-    return attention;
-  };
-  const Fill causal_mask = [](AttentionCase& test_case) {
-    const auto first = static_cast<uint64_t>(test_case.attention().first_position);
-    test_case.change(Operand::mask, [&](const TensorRow& line, uint64_t key, double /*bias*/) {
-      return key > first + line.row ? -kInfinity : 0;
-    });
-  };
-  // The prompt's rows end on both sides of a step's end.
-  TestAttentions tests{{causal(unmasked(part(506, kQueries, 519)))},
-                       {causal(unmasked(part(507, 1, 508)))},
-                       {unmasked(part(518, 1, 519))},
-                       {part(509, 5, 2600), 5, causal_mask},
-                       {in_batches(part(512, 1, 768), 2, 1), 1, causal_mask},
-                       {part(506, kQueries, 768), 1, causal_mask}};
-  tests[2].pick = [](std::span<const AttentionKernel> kernels) { return kernels.front(); };
-  tests[5].pick = [](std::span<const AttentionKernel> kernels) { return kernels.back(); };
-  return tests;
-}
-
-void add_fixed_point_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
-  const auto add = [&](const std::string& name, TestAttentions tests) {
-    for (TestAttention& test : tests) test.attention.determinism = Determinism::batch;
-    add_on_families(suite, facts, "fixed-point/" + name, kStandard, tests);
-  };
-  TestAttention split_mask = long_mask();
-  split_mask.split = 2;
-  Attention with_sinks = in_batches(small_attention(3, kKeys), 3, 2);
-  with_sinks.has_sinks = true;
-  const Fill blind_rows = hiding([](const TensorRow& line, uint64_t /*key*/) { return line.row % 3 == 0; });
-  add("sizes", joined(sizes(), head_groups()));
-  add("masks", {long_mask(),
-                split_mask,
-                {usual(), 1, blind_rows},
-                {with_sinks, 3, blind_rows},
-                {small_attention(3, 0)},
-                {with_gaps(with_sinks, 3), 2}});
-}
-
-void add_order_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
-  Attention attention = in_batches(small_attention(7, kKeys), 2, 2);
-  attention.has_sinks = true;
-  // No step fits that budget, so each dispatch takes one step of one tile.
-  add_on_families(suite, facts, "slices", kStandard,
-                  {{attention, 3},
-                   {.attention = attention, .split = 3, .planning = {.slice_seconds = 1e-9}},
-                   {.attention = attention, .split = 3, .planning = {.load_percent = 1}},
-                   {.attention = attention, .split = 3, .planning = {.workspace_limit = 0}}},
-                  same_bits_despite("a time budget, a load limit or a workspace limit"));
-  for (const auto& [cache, levels] :
-       {std::pair{Type::f16, kStandard}, {Type::q8_0, kFull}, {Type::bf16, kFull}})
-    add_on_families(suite, facts, "batch-bits/" + std::string(info(cache).name), levels, batch_level(cache),
-                    check_rows_agree);
-}
-
 }  // namespace
 
 void add_attention_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
@@ -530,9 +307,6 @@ void add_attention_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
   add_mask_checks(suite, facts);
   add_non_finite_checks(suite, facts);
   add_range_checks(suite, facts);
-  add_route_checks(suite, facts);
-  add_fixed_point_checks(suite, facts);
-  add_order_checks(suite, facts);
 }
 
 }  // namespace anygemm::host::conform

@@ -61,6 +61,7 @@ std::vector<Check> make_suite(const DeviceFacts& facts) {
   add_operation_checks(suite, facts);
   add_fault_checks(suite, facts);
   add_attention_checks(suite, facts);
+  add_attention_order_checks(suite, facts);
   add_portable_checks(suite, facts);
   add_portable_operation_checks(suite, facts);
   cover(suite, Level::quick, &Check::quick_traits);

@@ -26,6 +26,7 @@ void add_fusion_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_operation_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_fault_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_attention_checks(std::vector<Check>& suite, const DeviceFacts& facts);
+void add_attention_order_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_portable_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 void add_portable_operation_checks(std::vector<Check>& suite, const DeviceFacts& facts);
 
