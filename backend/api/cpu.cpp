@@ -1,4 +1,4 @@
-// The C API's portable GEMM on the CPU.
+// The C API's portable operations on the CPU.
 #include <anygemm.h>
 
 #include "backend/api/arguments.h"
@@ -7,6 +7,7 @@
 #include "host/cpu/portable/attention.h"
 #include "host/cpu/portable/gemm.h"
 #include "host/cpu/portable/rows.h"
+#include "host/cpu/portable/sums.h"
 
 namespace backend = anygemm::backend;
 
@@ -29,11 +30,23 @@ anygemm_status anygemm_attend_cpu(const anygemm_attention* attention, const anyg
 anygemm_status anygemm_apply_cpu(uint32_t function, const float* input, float* output, uint64_t rows,
                                  uint64_t columns, double epsilon, anygemm_error* error) {
   namespace host = anygemm::host;
-  static_assert(static_cast<uint32_t>(host::RowFunction::softmax) == ANYGEMM_FUNCTION_SOFTMAX);
+  static_assert(static_cast<uint32_t>(host::RowFunction::gelu_tanh_slope) ==
+                ANYGEMM_FUNCTION_GELU_TANH_SLOPE);
   return backend::guarded(error, [&] {
-    if (function > ANYGEMM_FUNCTION_SOFTMAX)
+    if (function > ANYGEMM_FUNCTION_GELU_TANH_SLOPE)
       throw host::Error(host::Failure::invalid_argument,
                         "function is " + std::to_string(function) + ", which is no ANYGEMM_FUNCTION_");
     host::portable_rows({static_cast<host::RowFunction>(function), rows, columns, epsilon}, input, output);
+  });
+}
+
+anygemm_status anygemm_sum_cpu(anygemm_type type, const void* terms, const void* factors, double* sums,
+                               uint64_t outer, uint64_t length, uint64_t inner, anygemm_error* error) {
+  namespace host = anygemm::host;
+  return backend::guarded(error, [&] {
+    if (type != ANYGEMM_F32 && type != ANYGEMM_F64)
+      throw host::Error(host::Failure::invalid_argument, "type must be ANYGEMM_F32 or ANYGEMM_F64");
+    host::portable_sums({type == ANYGEMM_F32 ? host::Type::f32 : host::Type::f64, outer, length, inner},
+                        terms, factors, sums);
   });
 }

@@ -12,7 +12,8 @@
 extern "C" {
 #endif
 
-/* The first six take each element by itself. A norm has no weights: multiply its result by those. */
+/* All but the norms and the softmax take each element by itself. A norm has no weights: multiply its result
+ * by those. A slope is a function's derivative, for training. */
 enum {
   ANYGEMM_FUNCTION_EXP = 0,
   ANYGEMM_FUNCTION_SIGMOID = 1,
@@ -22,7 +23,9 @@ enum {
   ANYGEMM_FUNCTION_GELU_TANH = 5,
   ANYGEMM_FUNCTION_RMS_NORM = 6,
   ANYGEMM_FUNCTION_LAYER_NORM = 7,
-  ANYGEMM_FUNCTION_SOFTMAX = 8
+  ANYGEMM_FUNCTION_SOFTMAX = 8,
+  ANYGEMM_FUNCTION_GELU_SLOPE = 9,
+  ANYGEMM_FUNCTION_GELU_TANH_SLOPE = 10
 };
 
 /* Applies a function to [rows][columns] contiguous elements, on the caller's thread. `output` may be `input`,
@@ -31,6 +34,14 @@ enum {
 ANYGEMM_API anygemm_status anygemm_apply_cpu(uint32_t function, const float* input, float* output,
                                              uint64_t rows, uint64_t columns, double epsilon,
                                              anygemm_error* error);
+
+/* Adds [outer][length][inner] contiguous terms along `length`, into [outer][inner] sums, on the caller's
+ * thread. The additions are in f64 and in a fixed order, so a sum's bits depend only on its own terms. `type`
+ * is that of the terms: ANYGEMM_F32 or ANYGEMM_F64. Unless `factors` is NULL, it has the same type and shape,
+ * and each term is multiplied by its factor first. `sums` must overlap neither. */
+ANYGEMM_API anygemm_status anygemm_sum_cpu(anygemm_type type, const void* terms, const void* factors,
+                                           double* sums, uint64_t outer, uint64_t length, uint64_t inner,
+                                           anygemm_error* error);
 
 struct anygemm_attention;
 

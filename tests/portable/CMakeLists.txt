@@ -1,4 +1,4 @@
-target_sources(anygemm-tests PRIVATE api_test.cpp hashes_test.cpp gemm_test.cpp operations_test.cpp)
+target_sources(anygemm-tests PRIVATE api_test.cpp hashes_test.cpp gemm_test.cpp operations_test.cpp training_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_portable anygemm_portable_cases)
 
 # The committed hashes against a separate implementation of the definition.

@@ -64,7 +64,7 @@ TEST_CASE("the CPU's operations name what they refuse", "[portable]") {
   const auto check = [&](anygemm_status status, const std::string& words) {
     check_failure(status, error, ANYGEMM_INVALID_ARGUMENT, words);
   };
-  check(anygemm_apply_cpu(9, x.data(), x.data(), 1, 4, 0, &error), "function is 9");
+  check(anygemm_apply_cpu(11, x.data(), x.data(), 1, 4, 0, &error), "function is 11");
   check(anygemm_apply_cpu(ANYGEMM_FUNCTION_EXP, nullptr, x.data(), 1, 4, 0, &error), "null");
   check(anygemm_apply_cpu(ANYGEMM_FUNCTION_EXP, x.data(), &x[1], 1, 4, 0, &error), "overlap");
   check(anygemm_apply_cpu(ANYGEMM_FUNCTION_RMS_NORM, x.data(), x.data(), 1, 4, -1, &error), "epsilon");

@@ -7,10 +7,12 @@ import operations
 import pytest
 from hashes import output_hash, read_cases
 from operation_hashes import OPERATION_CASES_FILE, OperationCase
+from training_hashes import TRAINING_CASES_FILE, TrainingCase
 
 f32, f64 = np.float32, np.float64
 U = 2.0**-24
 CASES = {case.name: case for case in read_cases(OPERATION_CASES_FILE, OperationCase)}
+CASES |= {case.name: case for case in read_cases(TRAINING_CASES_FILE, TrainingCase)}
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
@@ -32,6 +34,17 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
+def gelu_slope(x):
+    bell = math.exp(-x * x / 2) / math.sqrt(math.tau)
+    return math.erfc(-x / math.sqrt(2)) / 2 + x * bell
+
+
+def gelu_tanh_slope(x):
+    scale = math.sqrt(8 / math.pi)
+    gate = sigmoid(scale * (x + 0.044715 * x**3))
+    return gate + x * gate * (1 - gate) * scale * (1 + 3 * 0.044715 * x**2)
+
+
 # The exact function, the range of its argument, and the bound on its error as a function of the argument and the result.
 FUNCTIONS = {
     "exp": (np.exp, 87, lambda x, y: 2 * U * y),
@@ -48,6 +61,8 @@ FUNCTIONS = {
         20,
         lambda x, y: 8 * U * abs(x),
     ),
+    "gelu_slope": (np.vectorize(gelu_slope), 20, lambda x, y: 8 * U),
+    "gelu_tanh_slope": (gelu_tanh_slope, 20, lambda x, y: 5 * U),
 }
 
 
@@ -75,6 +90,13 @@ def test_norms_and_softmax_keep_their_bounds():
     behind = wide - wide.max(-1, keepdims=True)
     wanted = np.exp(behind) / np.exp(behind).sum(-1, keepdims=True)
     assert (abs(operations.softmax(x) - wanted) <= (8 - behind) * U * wanted).all()
+
+
+def test_the_ordered_sum_keeps_its_bound():
+    x = spread(np.random.default_rng(5), 50, 1001).astype(f64) / 3
+    errors = abs(operations.ordered_sum(x) - [math.fsum(row) for row in x])
+    assert errors.any()
+    assert (errors <= (1001 / 8 + 4) * 2.0**-53 * abs(x).sum(-1)).all()
 
 
 def test_a_turn_keeps_its_bound_at_far_positions():

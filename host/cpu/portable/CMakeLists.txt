@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 # Of the reference, only the objects that decode formats and find operands get linked.
 add_library(anygemm_portable STATIC
   attention.cpp block.cpp elements.cpp environment.cpp epilogue.cpp kernels.cpp kernels_avx2.cpp kernels_avx512.cpp
-  kernels_plain.cpp kernels_sse2.cpp panels.cpp gemm.cpp rows.cpp)
+  kernels_plain.cpp kernels_sse2.cpp panels.cpp gemm.cpp rows.cpp sums.cpp)
 anygemm_own_target(anygemm_portable)
 target_link_libraries(anygemm_portable PUBLIC anygemm_ops PRIVATE anygemm_reference Threads::Threads)
 
@@ -35,7 +35,7 @@ elseif(ANYGEMM_TARGET_IS_X86)
 endif()
 
 # The cases whose hashes are committed. They are no part of the library.
-foreach(name cases operation_cases)
+foreach(name cases operation_cases training_cases)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name}.txt)
   file(READ ${name}.txt case_lines)
   string(REGEX REPLACE "([^\n]*)\n" "R\"(\\1)\",\n" case_lines "${case_lines}")

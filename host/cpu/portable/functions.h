@@ -87,13 +87,38 @@ inline float gelu_tanh(float x) {
   return x * sigmoid(y * 1.5957691216057308F * (y * y * 0.044715F + 1));
 }
 
-inline float gelu(float x) {
+inline float gelu_tanh_slope(float x) {
+  const float y = bounded(x, 16);
+  const float inner = y * 1.5957691216057308F * (y * y * 0.044715F + 1);
+  const float tail = tail_of(inner);
+  const float whole = reciprocal(tail + 1);
+  const float rise = y * 1.5957691216057308F * (y * y * 0.134145F + 1);
+  const float slope = (inner < 0 ? tail * whole : whole) + rise * (tail * whole * whole);
+  return std::isnan(x) ? x : slope;
+}
+
+// The normal distribution's integral up to x, and exp(-x^2 / 2).
+struct Normal {
+  float below;
+  float bell;
+};
+
+inline Normal normal_at(float x) {
   constexpr std::array kFit{-30.25775, 72.88661,  -62.39846, 17.817509, -0.85936886,
                             3.2445533, 1.9446315, 1.1295149, 0.56417245};
   const float z = std::abs(bounded(x, 16)) * 0.7071067811865476F;
   const float t = reciprocal(z + 2);
-  const float tail = polynomial(kFit, t) * t * 0.5F * tail_of(z * z);
-  return x * (x < 0 ? tail : 1 - tail);
+  const float bell = tail_of(z * z);
+  const float tail = polynomial(kFit, t) * t * 0.5F * bell;
+  return {x < 0 ? tail : 1 - tail, bell};
+}
+
+inline float gelu(float x) { return x * normal_at(x).below; }
+
+inline float gelu_slope(float x) {
+  const Normal normal = normal_at(x);
+  const float slope = normal.below + bounded(x, 16) * 0.3989422804014327F * normal.bell;
+  return std::isnan(x) ? x : slope;
 }
 
 }  // namespace anygemm::host::portable

@@ -10,11 +10,19 @@ namespace {
 constexpr std::string_view kOperationLines[] = {
 #include "operation_cases.inc"
 };
+constexpr std::string_view kTrainingLines[] = {
+#include "training_cases.inc"
+};
 
 }  // namespace
 
 const std::vector<CaseLine>& operation_cases() {
   static const std::vector<CaseLine> all = read_case_lines(kOperationLines);
+  return all;
+}
+
+const std::vector<CaseLine>& training_cases() {
+  static const std::vector<CaseLine> all = read_case_lines(kTrainingLines);
   return all;
 }
 

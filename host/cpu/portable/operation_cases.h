@@ -13,6 +13,8 @@ namespace anygemm::host {
 
 // A family's cases are neighbours, and share their pipelines.
 const std::vector<CaseLine>& operation_cases();
+// Those of training_cases.txt, which no device computes.
+const std::vector<CaseLine>& training_cases();
 
 // [lines][length] elements by the key's recipe. Those of a quantized type are drawn as bytes, and then get
 // the factors of the recipe `d`.

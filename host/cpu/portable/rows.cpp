@@ -7,6 +7,7 @@
 #include "host/core/error.h"
 #include "host/cpu/portable/environment.h"
 #include "host/cpu/portable/functions.h"
+#include "host/cpu/portable/vectorized.h"
 
 namespace anygemm::host {
 namespace {
@@ -29,9 +30,27 @@ template <typename Term>
 float total_of(std::span<const float> row, uint32_t amax, const Term& term) {
   if (amax >= kInfinityBits) return kNotANumber;
   const int unit = std::max(static_cast<int>(amax >> 23U), 1) - 165;
-  const double units = std::ldexp(1.0, -unit);
+  // A term is below 2^39 units. It is cut in two, since only conversions to 32 bits vectorise before AVX-512.
+  // Each step is exact, unless it underflows in a term that is below one unit anyway. The factor for the high
+  // part comes in halves, as f32 cannot hold the largest.
+  constexpr int kLowBits = 20;
+  constexpr size_t kRun = 2048;
+  const auto power_of_two = [](int exponent) { return scaled(1, exponent); };
+  const int shift = -unit - kLowBits;
+  const float first_half = power_of_two(shift / 2);
+  const float second_half = power_of_two(shift - shift / 2);
   int64_t sum = 0;
-  for (const float x : row) sum += static_cast<int64_t>(term(x) * units);
+  for (size_t first = 0; first < row.size(); first += kRun) {
+    int32_t highs = 0;
+    int32_t lows = 0;
+    for (const float x : row.subspan(first, std::min(kRun, row.size() - first))) {
+      const float value = term(x) * first_half * second_half;
+      const auto high = static_cast<int32_t>(value);
+      highs += high;
+      lows += static_cast<int32_t>((value - static_cast<float>(high)) * power_of_two(kLowBits));
+    }
+    sum += int64_t{highs} * (1 << kLowBits) + lows;
+  }
   return scaled(static_cast<float>(sum), unit);
 }
 
@@ -59,30 +78,61 @@ void subtract_mean(std::span<float> row) {
   for (float& x : row) x -= mean;
 }
 
-void take_softmax(std::span<float> row) {
-  const float peak = std::ranges::max(row);
-  for (float& x : row) x = portable::exp(x - peak);
+// A NaN may be taken for the greatest or not: either way it spoils the whole row.
+float greatest_of(std::span<const float> row) {
+  // Flipping the magnitude of a negative number makes the bits order as integers, which vectorises.
+  const auto flipped = [](int32_t bits) { return bits ^ ((bits >> 31) & INT32_MAX); };
+  int32_t greatest = INT32_MIN;
+  for (const float x : row) greatest = std::max(greatest, flipped(std::bit_cast<int32_t>(x)));
+  return std::bit_cast<float>(flipped(greatest));
+}
+
+float stored(float x) { return std::isnan(x) ? std::bit_cast<float>(0x7fc00000U) : x + 0.0F; }
+
+void take_softmax(const float* input, std::span<float> row) {
+  const float peak = greatest_of({input, row.size()});
+  for (size_t i = 0; i < row.size(); ++i) row[i] = portable::exp(input[i] - peak);
   const float total = total_of(row, amax_of(row), std::identity());
   const float inverse = std::isnan(total) ? total : portable::reciprocal(total);
-  for (float& x : row) x *= inverse;
+  for (float& x : row) x = stored(x * inverse);
+}
+
+void take_norm(const float* input, std::span<float> row, const RowProblem& problem) {
+  if (input != row.data()) std::copy_n(input, row.size(), row.begin());
+  if (problem.function == RowFunction::layer_norm) subtract_mean(row);
+  divide_by_root_mean_square(row, static_cast<float>(problem.epsilon));
+  for (float& x : row) x = stored(x);
 }
 
 template <float (*Function)(float)>
-void take_each(std::span<float> row) {
-  for (float& x : row) x = Function(x);
+void take_each(const float* input, std::span<float> row) {
+  for (size_t i = 0; i < row.size(); ++i) row[i] = stored(Function(input[i]));
 }
 
-void compute(std::span<float> row, RowFunction function, float epsilon) {
-  if (function == RowFunction::exp) take_each<portable::exp>(row);
-  if (function == RowFunction::sigmoid) take_each<portable::sigmoid>(row);
-  if (function == RowFunction::tanh) take_each<portable::tanh>(row);
-  if (function == RowFunction::silu) take_each<portable::silu>(row);
-  if (function == RowFunction::gelu) take_each<portable::gelu>(row);
-  if (function == RowFunction::gelu_tanh) take_each<portable::gelu_tanh>(row);
-  if (function == RowFunction::softmax) take_softmax(row);
-  if (function == RowFunction::layer_norm) subtract_mean(row);
-  if (function == RowFunction::layer_norm || function == RowFunction::rms_norm)
-    divide_by_root_mean_square(row, epsilon);
+void compute(const float* input, std::span<float> row, const RowProblem& problem) {
+  switch (problem.function) {
+    case RowFunction::exp:
+      return take_each<portable::exp>(input, row);
+    case RowFunction::sigmoid:
+      return take_each<portable::sigmoid>(input, row);
+    case RowFunction::tanh:
+      return take_each<portable::tanh>(input, row);
+    case RowFunction::silu:
+      return take_each<portable::silu>(input, row);
+    case RowFunction::gelu:
+      return take_each<portable::gelu>(input, row);
+    case RowFunction::gelu_tanh:
+      return take_each<portable::gelu_tanh>(input, row);
+    case RowFunction::gelu_slope:
+      return take_each<portable::gelu_slope>(input, row);
+    case RowFunction::gelu_tanh_slope:
+      return take_each<portable::gelu_tanh_slope>(input, row);
+    case RowFunction::softmax:
+      return take_softmax(input, row);
+    case RowFunction::rms_norm:
+    case RowFunction::layer_norm:
+      return take_norm(input, row, problem);
+  }
 }
 
 void check(const RowProblem& problem, const float* input, const float* output) {
@@ -90,7 +140,8 @@ void check(const RowProblem& problem, const float* input, const float* output) {
   if (std::isnan(problem.epsilon) || problem.epsilon < 0 ||
       problem.epsilon > std::numeric_limits<float>::max())
     refuse("epsilon must be zero or a positive number that f32 holds");
-  if (problem.function >= RowFunction::rms_norm && problem.columns > kMostSummedColumns)
+  const bool has_sums = problem.function >= RowFunction::rms_norm && problem.function <= RowFunction::softmax;
+  if (has_sums && problem.columns > kMostSummedColumns)
     refuse("columns is " + std::to_string(problem.columns) + "; a norm or a softmax takes at most 2^24");
   const uint64_t bytes =
       saturating_multiply(saturating_multiply(problem.rows, problem.columns), sizeof(float));
@@ -105,17 +156,15 @@ void check(const RowProblem& problem, const float* input, const float* output) {
 
 }  // namespace
 
-void portable_rows(const RowProblem& problem, const float* input, float* output) {
+void portable_rows(const RowProblem& problem, const float* input, float* output, VectorWidth width) {
   in_ieee_environment([&] {
     check(problem, input, output);
     if (problem.columns == 0) return;
     const auto columns = static_cast<size_t>(problem.columns);
-    for (size_t index = 0; index < problem.rows; ++index) {
-      const std::span row(output + index * columns, columns);
-      if (input != output) std::copy_n(input + index * columns, columns, row.begin());
-      compute(row, problem.function, static_cast<float>(problem.epsilon));
-      for (float& x : row) x = std::isnan(x) ? std::bit_cast<float>(0x7fc00000U) : x + 0.0F;
-    }
+    portable::run_vectorized(portable::kernels_for(width), [&] {
+      for (size_t index = 0; index < problem.rows; ++index)
+        compute(input + index * columns, {output + index * columns, columns}, problem);
+    });
   });
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "host/cpu/portable/gemm.h"
+
 namespace anygemm::host {
 
 // Numbered as in backend/include/anygemm_portable.h.
@@ -15,7 +17,9 @@ enum class RowFunction : uint32_t {
   gelu_tanh,
   rms_norm,
   layer_norm,
-  softmax
+  softmax,
+  gelu_slope,
+  gelu_tanh_slope
 };
 
 struct RowProblem {
@@ -27,6 +31,7 @@ struct RowProblem {
 
 // Both arrays are contiguous, and `output` may be `input`. The caller's floating-point modes have no effect.
 // Throws Error.
-void portable_rows(const RowProblem& problem, const float* input, float* output);
+void portable_rows(const RowProblem& problem, const float* input, float* output,
+                   VectorWidth width = VectorWidth::widest);
 
 }  // namespace anygemm::host
