@@ -30,6 +30,13 @@ if(ANYGEMM_BUILD_BLAS)
   add_dependencies(anygemm-blas-bench anygemm_blas)
 endif()
 
+if(UNIX)
+  add_library(anygemm-c-calls MODULE python/c_calls.c)
+  anygemm_own_target(anygemm-c-calls)
+  set_target_properties(anygemm-c-calls PROPERTIES C_VISIBILITY_PRESET default)
+  target_link_libraries(anygemm-c-calls PRIVATE anygemm::anygemm)
+endif()
+
 add_subdirectory(cost_model)
 
 set(ANYGEMM_GGML_ROOT "" CACHE PATH

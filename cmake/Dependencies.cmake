@@ -2,6 +2,14 @@
 # Linux distributions and conda-forge each leave out or misplace some of the CMake packages.
 
 set(ANYGEMM_SDK_HINTS "$ENV{VULKAN_SDK}")
+# pip gives its user no step in which to fetch an SDK. Where this cannot fetch one, the system's is looked for.
+if(SKBUILD AND NOT ANYGEMM_SDK_HINTS AND EXISTS /etc/debian_version)
+  execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/sdk"
+    OUTPUT_VARIABLE ANYGEMM_SDK_HINTS OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+if(SKBUILD)
+  list(APPEND CMAKE_PREFIX_PATH ${ANYGEMM_SDK_HINTS})
+endif()
 set(missing_parts "")
 
 # Notes a part of the SDK that is missing or too old, and forgets where it was found, so that the next
@@ -77,7 +85,7 @@ endif()
 if(missing_parts)
   message(FATAL_ERROR "anygemm cannot be built without these (Debian's packages are in brackets):\n${missing_parts}"
     "Install them, or name a recent Vulkan SDK in the environment variable VULKAN_SDK or in CMAKE_PREFIX_PATH. "
-    "On Debian, scripts/run in a checkout of anygemm fetches one into .deps/sdk/usr. See docs/installing.md.")
+    "On Debian, scripts/sdk in a checkout of anygemm fetches one into .deps/sdk/usr. See docs/installing.md.")
 endif()
 
 if(NOT TARGET Vulkan::Headers)

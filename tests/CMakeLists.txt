@@ -4,8 +4,8 @@ anygemm_own_target(anygemm-tests)
 target_link_libraries(anygemm-tests PRIVATE Catch2::Catch2)
 target_compile_definitions(anygemm-tests PRIVATE ANYGEMM_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-foreach(folder support device plan kernels runtime reference portable soak tune cli api blas ggml bench bounds flush
-    fuzz sanitize)
+foreach(folder support device plan kernels runtime reference portable soak tune cli api blas python ggml bench bounds
+    flush fuzz sanitize)
   add_subdirectory(${folder})
 endforeach()
 

@@ -6,12 +6,15 @@ source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
 python=$deps/python/bin/python
 
-provide_python() {
-  local wanted=$root/scripts/requirements.txt installed=$deps/python/requirements.txt
-  cmp -s "$wanted" "$installed" && return
+# provide_python_environment FOLDER REQUIREMENTS
+provide_python_environment() {
+  local folder=$1 wanted=$2
+  cmp -s "$wanted" "$folder/requirements.txt" && return
   python3 -c 'import ensurepip' 2>/dev/null || install_system_packages python3 python3-venv
-  say "Fetching Python packages into $deps/python"
-  quietly python3 -m venv --clear "$deps/python" || die "cannot make a Python environment"
-  quietly "$python" -m pip install --requirement "$wanted" || die "cannot install $wanted"
-  cp "$wanted" "$installed"
+  say "Fetching Python packages into $folder"
+  quietly python3 -m venv --clear "$folder" || die "cannot make a Python environment"
+  quietly "$folder/bin/python" -m pip install --requirement "$wanted" || die "cannot install $wanted"
+  cp "$wanted" "$folder/requirements.txt"
 }
+
+provide_python() { provide_python_environment "${python%/bin/python}" "$root/scripts/requirements.txt"; }
