@@ -110,7 +110,8 @@ TEST_CASE_METHOD(ApiFixture, "A convolution is right for any stride, padding, di
   CHECK_FALSE(check(5, 10, 5, kImage.axes));
 }
 
-TEST_CASE_METHOD(ApiFixture, "A convolution takes every type and layout", "[api][device][convolution]") {
+TEST_CASE_METHOD(ApiFixture, "A convolution takes every type and layout",
+                 "[api][device][convolution][wide]") {
   Convolution problem = kImage;
   problem.may_narrow_to_f16 = GENERATE(false, true);
   problem.weight_type = Type::f16;
@@ -129,7 +130,7 @@ TEST_CASE_METHOD(ApiFixture, "Rounding a convolution to f16 costs no range", "[a
 }
 
 TEST_CASE("A convolution's bits depend on neither the limits, the tile nor the other batches",
-          "[api][device][convolution]") {
+          "[api][device][convolution][wide]") {
   ApiFixture usual;
   Convolution problem = kImage;
   problem.input_channels = 64;

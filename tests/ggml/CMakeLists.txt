@@ -47,6 +47,8 @@ endfunction()
 
 add_plugin_test(ggml-plugin lavapipe,swiftshader "~[wide]" lavapipe)
 add_plugin_test(ggml-plugin-wide lavapipe,swiftshader "[wide]" "lavapipe;wide")
+# A cost starts a long test early, rather than leave it to run alone at the end.
+set_tests_properties(ggml-plugin ggml-plugin-wide PROPERTIES COST 100)
 foreach(driver lavapipe-flush lavapipe-flush-default)
   if(driver IN_LIST ANYGEMM_TEST_DRIVERS)
     add_dependencies(anygemm-ggml-tests anygemm_flush_layer)
@@ -63,5 +65,4 @@ add_test(NAME llama-exhaustive COMMAND ${pytest} -k exhaustive)
 set_tests_properties(llama-exhaustive PROPERTIES LABELS "lavapipe;exhaustive" ENVIRONMENT "${environment}")
 
 add_test(NAME llama COMMAND ${pytest} -k "not test_determinism and not exhaustive")
-# It takes minutes, so the cost starts it first rather than leave it to run alone at the end.
 set_tests_properties(llama PROPERTIES LABELS "lavapipe;wide" ENVIRONMENT "${environment}" COST 1000)

@@ -1,10 +1,11 @@
 // Quantized weights, unpacked and prepacked. Formats times tiles is too many pipelines for CI, so it runs
-// each format on one kernel of each family, and each tile on one format of each class of decoder. The other
-// pairs are [exhaustive]. Formats and classes come from kTypes, so a new format needs no edit here.
+// each tile on one format, and leaves each format on each family to `anygemm conform`. The rest is
+// [exhaustive]. The formats come from kTypes, so a new one needs no edit here.
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
-#include <set>
+#include <map>
 #include <utility>
+#include <vector>
 
 #include "host/core/arithmetic.h"
 #include "host/device/quirks.h"
@@ -52,7 +53,7 @@ void check_formats(Family family, bool packed) {
   }
 }
 
-TEST_CASE("every format in one scalar, one vector and one dot kernel", "[device][formats][wide]") {
+TEST_CASE("every format in one scalar, one vector and one dot kernel", "[device][formats][exhaustive]") {
   const MaskedFacts masked(with_dot_product());
   REQUIRE(small_kernel(Family::dot, problem_for(Type::q4_0, Family::dot)).has_value());
   check_formats(Family::scalar, false);
@@ -60,7 +61,7 @@ TEST_CASE("every format in one scalar, one vector and one dot kernel", "[device]
   check_formats(Family::dot, false);
 }
 
-TEST_CASE("every format in one matrix kernel, unpacked and prepacked", "[device][formats][wide]") {
+TEST_CASE("every format in one matrix kernel, unpacked and prepacked", "[device][formats][exhaustive]") {
   require(Feature::matrix_f16);
   for (const bool packed : {false, true}) check_formats(Family::matrix, packed);
 }
@@ -212,28 +213,26 @@ void check_tile_edges(const Kernel& kernel, Type format, bool packed, uint64_t s
   }
 }
 
-enum class Formats { first_of_each_class, all_others };
+enum class Formats { one, all_others };
 
-std::pair<Decoding, uint32_t> class_of(const TypeInfo& format) {
-  if (has_codebook(format.type)) return {Decoding::codebook, 0};
-  if (is_groupwise(format.type)) return {Decoding::groupwise, 0};
-  if (format.decoding == Decoding::table) return {Decoding::table, 0};
-  return {format.decoding == Decoding::offset ? Decoding::offset : Decoding::scaled, format.scale_length};
-}
-
-// A class is the formats that take the same branches of the loaders. For each tile, it is represented by its
-// first format in kTypes for which the tile is legal.
+// The tiles take their one format from places spread evenly over kTypes, because neighbours there decode
+// alike.
 void check_tiles(Family family, bool packed, Formats formats) {
-  std::set<std::pair<std::string, std::pair<Decoding, uint32_t>>> represented;
-  uint64_t checked = 0;
+  std::map<std::string, std::vector<std::pair<Kernel, Type>>> tiles;
   for (const TypeInfo& format : kTypes) {
     if (!is_quantized(format.type) || (family == Family::dot && is_fp8(format.type))) continue;
     Problem problem = quantized_problem_for(family, 64, 64, 256, format.type);
     if (packed) problem.a = make_packing_plan(problem, Operand::a, Direction::pack, device().facts()).packed;
-    for (const Kernel& kernel : legal_kernels(family, problem)) {
-      const bool is_first = represented.emplace(name_of(kernel), class_of(format)).second;
-      if (is_first == (formats == Formats::first_of_each_class))
-        check_tile_edges(kernel, format.type, packed, ++checked);
+    for (const Kernel& kernel : legal_kernels(family, problem))
+      tiles[name_of(kernel)].emplace_back(kernel, format.type);
+  }
+  size_t place = 0;
+  uint64_t checked = 0;
+  for (const auto& [name, pairs] : tiles) {
+    const size_t chosen = place++ * pairs.size() / tiles.size();
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      if ((i == chosen) == (formats == Formats::one))
+        check_tile_edges(pairs[i].first, pairs[i].second, packed, ++checked);
     }
   }
   CHECK(checked > 0);
@@ -245,18 +244,18 @@ void check_tiles_without_matrix_units(Formats formats) {
     check_tiles(family, false, formats);
 }
 
-TEST_CASE("every scalar, vector and dot tile on each class of format", "[device][edges][tiles][wide]") {
-  check_tiles_without_matrix_units(Formats::first_of_each_class);
+TEST_CASE("every scalar, vector and dot tile on one format", "[device][edges][tiles][wide]") {
+  check_tiles_without_matrix_units(Formats::one);
 }
 
-TEST_CASE("every matrix tile on each class of format, unpacked", "[device][edges][tiles][wide]") {
+TEST_CASE("every matrix tile on one format, unpacked", "[device][edges][tiles][wide]") {
   require(Feature::matrix_f16);
-  check_tiles(Family::matrix, false, Formats::first_of_each_class);
+  check_tiles(Family::matrix, false, Formats::one);
 }
 
-TEST_CASE("every matrix tile on each class of format, prepacked", "[device][edges][tiles][wide]") {
+TEST_CASE("every matrix tile on one format, prepacked", "[device][edges][tiles][wide]") {
   require(Feature::matrix_f16);
-  check_tiles(Family::matrix, true, Formats::first_of_each_class);
+  check_tiles(Family::matrix, true, Formats::one);
 }
 
 TEST_CASE("every scalar, vector and dot tile on the other formats", "[device][edges][tiles][exhaustive]") {
