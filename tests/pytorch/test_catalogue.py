@@ -42,12 +42,11 @@ class DrawWatcher(TorchDispatchMode):
         return operation(*args, **kwargs or {})
 
 
-def assert_close(found, wanted, name):
+def assert_close(found, wanted):
     finite = (
         wanted.to_dense().to(torch.cdouble).abs().nan_to_num(0, 0, 0).flatten().tolist()
     )
-    # The gradient of a layer norm of one element is zero, and PyTorch's is 5e-5 off.
-    atol = (1e-4 if "layer_norm" in name else 1e-5) * max([1, *finite])
+    atol = 1e-5 * max([1, *finite])
     torch.testing.assert_close(found, wanted, rtol=1e-4, atol=atol, equal_nan=True)
 
 
@@ -59,10 +58,14 @@ def test_results_are_pytorchs_whatever_the_strides(name):
             continue
         watcher = DrawWatcher()
         wanted = evaluate(entry.op, sample, lambda mode=watcher: mode)
+        if "layer_norm" in name:
+            # The gradient of a norm of one element is zero. In f32, PyTorch's is up to 2e-4 off.
+            exact = evaluate(entry.op, sample, convert=torch.Tensor.double)
+            wanted = [x.to(y.dtype) for x, y in zip(exact, wanted, strict=True)]
         for x, y in zip(found, wanted, strict=True):
             assert (x.shape, x.dtype) == (y.shape, y.dtype)
             if not watcher.has_drawn:
-                assert_close(x, y, name)
+                assert_close(x, y)
         if not any(word in name for word in NEED_THEIR_STRIDES):
             moved = reproducible_results(entry, sample, transposed_in_memory)
             assert list(map(bits_of, moved)) == list(map(bits_of, found))
