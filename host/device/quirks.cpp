@@ -160,6 +160,8 @@ constexpr std::array kFaults{
           "NVIDIA's driver 580: numbers a fragment's elements in another order than its registers"},
     Fault{is_nvidias_driver, [](Quirks& quirks) { quirks.fragment_row_lanes = 4; },
           "NVIDIA's driver 580: four lanes hold each row of an A fragment"},
+    Fault{is_nvidias_driver, [](Quirks& quirks) { quirks.child_frees_parents_device = true; },
+          "NVIDIA's driver 580: as a forked child exits, it frees the objects of the parent's open devices"},
     Fault{is_lavapipe, [](Quirks& quirks) { quirks.fragment_row_lanes = 8; },
           "lavapipe 26: each lane holds one column of an A fragment"},
     Fault{is_nvk, [](Quirks& quirks) { quirks.register_limit = 216; },

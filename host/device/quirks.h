@@ -33,6 +33,7 @@ struct Quirks {
   bool avoid_subgroup_barriers = false;
   // The driver does not offer DenormPreserve for f16, but keeps subnormals anyway.
   bool keeps_f16_subnormals_unasked = false;
+  bool child_frees_parents_device = false;  // When a forked child runs the driver's exit handlers.
 
   // Lanes hold copies of each other's operand elements, so fragments cannot be packed lane by lane.
   bool lanes_copy_operands = false;

@@ -11,6 +11,7 @@
 
 #include "host/core/error.h"
 #include "host/core/files.h"
+#include "host/device/quirks.h"
 #include "host/managed/self_test/self_test_gate.h"
 #include "host/managed/streaming/copy_pool.h"
 #include "host/managed/submission/pacer.h"
@@ -58,8 +59,10 @@ OpenedDevice open_device(const DeviceOptions& options) {
   const std::vector<PhysicalDevice> devices = instance->physical_devices();
   const std::vector<DeviceListing> listings = describe_devices(devices);
   const size_t chosen = choose_listed_device(listings, options.device);
-  return {listings[chosen],
-          std::make_shared<LogicalDevice>(std::move(instance), devices[chosen], options.capture_statistics)};
+  auto device =
+      std::make_shared<LogicalDevice>(std::move(instance), devices[chosen], options.capture_statistics);
+  if (quirks_for(listings[chosen].facts).child_frees_parents_device) device->end_children_abruptly();
+  return {listings[chosen], std::move(device)};
 }
 
 // What the environment and the device's profile allow.

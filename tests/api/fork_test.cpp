@@ -70,8 +70,10 @@ int main() try {
   options.ignore_user_limits = 1;
   std::optional<anygemm::Device> device(options);
   std::atexit([] { say("late "); });
-  const bool passed = child_exits(device, "refused late early") && multiplies(*device) &&
-                      child_exits(device, "refused late early") && multiplies(*device);
+  const bool is_abrupt = std::string(device->info().driver).starts_with("NVIDIA");
+  const std::string words = is_abrupt ? "refused late " : "refused late early";
+  const bool passed =
+      child_exits(device, words) && multiplies(*device) && child_exits(device, words) && multiplies(*device);
   device.reset();
   return passed && child_exits(device, "late early") ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {

@@ -45,6 +45,11 @@ TEST_CASE("Only lavapipe at a width of 512 has its shaders rewritten", "[quirks]
   CHECK(devices_where([](const Quirks& quirks) { return quirks.adds_word_pairs; }) == Names{"lavapipe-512"});
 }
 
+TEST_CASE("Only on NVIDIA's driver does a forked child end abruptly", "[quirks]") {
+  CHECK(devices_where([](const Quirks& quirks) { return quirks.child_frees_parents_device; }) ==
+        Names{"nvidia-h100", "nvidia-pascal", "nvidia-rtx-4090"});
+}
+
 TEST_CASE("Only SwiftShader has its loops kept rolled", "[quirks]") {
   CHECK(devices_where([](const Quirks& quirks) { return quirks.keep_loops_rolled; }) == Names{"swiftshader"});
 }

@@ -25,9 +25,10 @@ target_sources(anygemm-tests PRIVATE
 # These open some hundreds of devices, so they run only on the driver that caches what it compiles.
 anygemm_add_device_test(NAME every-call DRIVERS lavapipe TARGET anygemm-tests ARGS "[every-call]")
 
+# These need glibc.
 include(CheckSymbolExists)
 check_symbol_exists(mallinfo2 malloc.h ANYGEMM_HAVE_MALLINFO2)
 if(ANYGEMM_HAVE_MALLINFO2)
-  target_sources(anygemm-tests PRIVATE growth_test.cpp)
+  target_sources(anygemm-tests PRIVATE fork_test.cpp growth_test.cpp)
 endif()
 target_link_libraries(anygemm-tests PRIVATE anygemm_managed anygemm_reference nlohmann_json::nlohmann_json)

@@ -1,6 +1,7 @@
 // An exit handler cannot be unregistered, and calling _exit ahead of the driver's would also skip those that
 // the program registered earlier. So two handlers of ours bracket the driver's. In a forked child, the first
-// of them to run has a thread run those in between, and abandons any that blocks.
+// of them to run has a thread run those in between, and abandons any that blocks. Only where they would harm
+// the parent does it call _exit.
 #include "host/managed/vulkan/fork.h"
 
 #include <atomic>
@@ -11,16 +12,18 @@
 #endif
 
 #ifdef __GLIBC__
+#include <cxxabi.h>
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdio>
 #include <fstream>
 #include <string>
 #include <thread>
 
-// Of the Itanium C++ ABI: with null it runs all exit handlers, newest first, and removes each before it runs.
+// Of the Itanium C++ ABI: it stands for this library, whose exit handlers dlclose runs and removes.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" void __cxa_finalize(void* library);
+extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
 #endif
 
 namespace anygemm::host {
@@ -29,12 +32,15 @@ namespace {
 constinit std::atomic<uint32_t> generation = 0;
 [[maybe_unused]] constinit std::atomic<uint64_t> brackets = 0;
 [[maybe_unused]] constinit std::atomic<uint64_t> inherited_brackets = 0;  // This many of the oldest.
+constinit std::atomic<uint32_t> abrupt_devices = 0;
+[[maybe_unused]] constinit std::atomic<bool> exits_abruptly = false;
 
 void watch_for_forks() {
 #ifndef _WIN32
   [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
     ++generation;
     inherited_brackets = brackets.load();
+    if (abrupt_devices != 0) exits_abruptly = true;
   });
 #endif
 }
@@ -64,18 +70,24 @@ void after_drivers_handlers() {
   while (true) pause();
 }
 
-void before_drivers_handlers() noexcept try {
+// glibc gives a handler the status of the exit as a second argument.
+void before_drivers_handlers(void* /*unused*/, int status) noexcept try {
   const bool is_inherited = --brackets < inherited_brackets;
   if (runner == gettid()) {
     ++nesting;
     return;
   }
   if (!is_inherited) return;
+  if (exits_abruptly) {
+    std::fflush(nullptr);
+    _exit(status);
+  }
   for (nesting = 1; nesting != 0;) {
     runner = 0;
     std::thread([] {
       runner = gettid();
-      __cxa_finalize(nullptr);
+      // With null it runs all exit handlers, newest first, and removes each before it runs.
+      abi::__cxa_finalize(nullptr);
       nesting = 0;
     }).detach();
     for (int blocked = 0; nesting != 0 && blocked < kBlockedPolls;) {
@@ -92,7 +104,10 @@ void before_drivers_handlers() noexcept try {
 void open_bracket() { std::atexit(after_drivers_handlers); }
 
 void close_bracket() {
-  if (std::atexit(before_drivers_handlers) == 0) ++brackets;
+  const auto untyped = reinterpret_cast<void (*)()>(before_drivers_handlers);
+  if (abi::__cxa_atexit(reinterpret_cast<void (*)(void*)>(untyped), nullptr,
+                        static_cast<void*>(&__dso_handle)) == 0)
+    ++brackets;
 }
 
 #else
@@ -114,5 +129,9 @@ DriverLoading::DriverLoading() {
 }
 
 DriverLoading::~DriverLoading() { close_bracket(); }
+
+AbruptChildExit::AbruptChildExit() { ++abrupt_devices; }
+
+AbruptChildExit::~AbruptChildExit() { --abrupt_devices; }
 
 }  // namespace anygemm::host

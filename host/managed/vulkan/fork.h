@@ -1,5 +1,5 @@
-// Keeps a forked child from hanging in the driver: it has a copy of the driver's memory, but none of its
-// threads.
+// Keeps a forked child from hanging in the driver, or harming its parent there: it has a copy of the driver's
+// memory and shares its files, but has none of its threads.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,16 @@ class DriverLoading {
   ~DriverLoading();
   DriverLoading(const DriverLoading&) = delete;
   DriverLoading& operator=(const DriverLoading&) = delete;
+};
+
+// Lives as long as a device whose driver's exit handlers must not run in a child. A child that is forked
+// meanwhile flushes its streams and ends when its exit reaches them, without the handlers that are older.
+class AbruptChildExit {
+ public:
+  AbruptChildExit();
+  ~AbruptChildExit();
+  AbruptChildExit(const AbruptChildExit&) = delete;
+  AbruptChildExit& operator=(const AbruptChildExit&) = delete;
 };
 
 }  // namespace anygemm::host

@@ -10,6 +10,7 @@
 #include "host/embedded/calls.h"
 #include "host/embedded/device_features.h"
 #include "host/embedded/vulkan.h"
+#include "host/managed/vulkan/fork.h"
 #include "host/managed/vulkan/instance.h"
 
 namespace anygemm::host {
@@ -40,7 +41,10 @@ class LogicalDevice {
   [[nodiscard]] VkQueue transfer_queue() const;
   [[nodiscard]] EntryPoints<VkDevice> calls() const { return {get_device_proc_addr_, handle_}; }
 
+  void end_children_abruptly() { abrupt_child_exit_.emplace(); }
+
  private:
+  std::optional<AbruptChildExit> abrupt_child_exit_;  // It outlasts the instance.
   std::shared_ptr<const Instance> instance_;
   Adapter adapter_;
   QueueFamily queue_family_;
