@@ -80,7 +80,8 @@ void store_block(Address row, uint index, float values[SUB_BLOCK_LENGTH]) {
   float inverse =
       TARGET_TYPE == TYPE_Q8_0 ? exact_quotient(127.0, uintBitsToFloat(amax)) : exact_quotient(1.0, scale);
   bool is_finite = amax < 0x7f800000u;
-  if ((floatBitsToUint(scale) << 1) == 0u || !is_finite) inverse = 0.0;
+  // Against a zero that it can see, lavapipe 26.2 gets this wrong for extreme values, if LLVM optimises.
+  if ((floatBitsToUint(scale) << 1) == work.first_item >> 31 || !is_finite) inverse = 0.0;
 
   uint words[8] = uint[8](0u, 0u, 0u, 0u, 0u, 0u, 0u, 0u), high_bits = 0u;
   for (uint first = 0u; first < SUB_BLOCK_LENGTH; first += 4u) {
