@@ -2,6 +2,7 @@
 
 #include <array>
 #include <initializer_list>
+#include <span>
 
 namespace anygemm::host::tune {
 namespace {
@@ -13,6 +14,8 @@ using Types = std::initializer_list<Type>;
 // M and K of the projections of a model of 8 billion weights.
 constexpr std::array<std::array<uint64_t, 2>, 4> kLayers{
     {{4096, 4096}, {1024, 4096}, {14336, 4096}, {4096, 14336}}};
+// Its queries, keys and values together, and its gate with its up projection.
+constexpr std::array<std::array<uint64_t, 2>, 2> kStackedLayers{{{6144, 4096}, {28672, 4096}}};
 constexpr GemmShape kInference{.a = {.form = InputForm::packed}, .narrowing = {.f16 = true}};
 
 // The query heads, the key heads, and the sizes of a key and of a value: of Llama-3-8B, Llama-3.2-1B,
@@ -32,9 +35,10 @@ void add_tokens(Shapes& shapes, GemmShape shape, Counts tokens) {
   }
 }
 
-void add_layers(Shapes& shapes, GemmShape shape, Types formats, Counts tokens) {
+void add_layers(Shapes& shapes, GemmShape shape, Types formats, Counts tokens,
+                std::span<const std::array<uint64_t, 2>> layers = kLayers) {
   for (const Type format : formats) {
-    for (const auto [rows, k] : kLayers) {
+    for (const auto [rows, k] : layers) {
       shape.a.type = format;
       shape.m = rows;
       shape.k = k;
@@ -83,15 +87,12 @@ Shapes quantized_shapes(const GemmShape& kind) {
   Shapes shapes;
   add_layers(shapes, kind, {Type::q4_0, Type::q4_k, Type::q6_k, Type::q8_0},
              {1, 2, 4, 8, 16, 32, 64, 128, 512, 2048});
-  return shapes;
-}
-
-// An engine packs the activations that several GEMMs share.
-Shapes shared_activation_shapes() {
-  Shapes shapes;
-  GemmShape kind = kInference;
-  kind.b.form = InputForm::packed;
-  add_layers(shapes, kind, {Type::q4_k, Type::q6_k}, {512});
+  // A fusion packs the activations of a prompt, and stacks the GEMMs that share them.
+  GemmShape shared = kind;
+  shared.b.form = InputForm::packed;
+  add_layers(shapes, shared, {Type::q4_k, Type::q6_k}, {512});
+  add_layers(shapes, shared, {Type::q4_k, Type::q6_k}, {512}, kStackedLayers);
+  add_layers(shapes, kind, {Type::q4_k, Type::q6_k}, {1}, kStackedLayers);
   return shapes;
 }
 
@@ -146,10 +147,12 @@ std::map<std::string, Shapes> suites() {
     shape.determinism = Determinism::portable;
     add_cubes(portable, shape, {4096});
   }
-  Shapes quantized = quantized_shapes(kInference);
-  for (const AnyShape& shape : shared_activation_shapes()) quantized.push_back(shape);
-  return {{kDefaultSuite, default_shapes()}, {"dense", dense_shapes()},          {"quantized", quantized},
-          {"experts", expert_shapes()},      {"batch", quantized_shapes(batch)}, {"portable", portable},
+  return {{kDefaultSuite, default_shapes()},
+          {"dense", dense_shapes()},
+          {"quantized", quantized_shapes(kInference)},
+          {"experts", expert_shapes()},
+          {"batch", quantized_shapes(batch)},
+          {"portable", portable},
           {"attention", attention_shapes()}};
 }
 
