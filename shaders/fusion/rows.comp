@@ -29,6 +29,7 @@ float product_of(float x, float y) {
   return product;
 }
 #define multiply_add fma
+#define DEVICE_FIRST(statement) statement;
 #endif
 
 // host/ops/fusion/row_pass.cpp. `second` is the up product, the norm's weights or the experts' weights.
@@ -115,8 +116,9 @@ Elements values_from(uint start) {
     AT(values, i) = with_expert_bias(AT(values, i), 0u, slot, PLACE(i));
     AT(seconds, i) = with_expert_bias(AT(seconds, i), 1u, slot, PLACE(i));
   }
-  UNROLLED(i, UNROLL / 4u) values.quad[i] = finished(values.quad[i], seconds.quad[i]);
-  return values;
+  Elements results;
+  DEVICE_FIRST(UNROLLED(i, UNROLL / 4u) results.quad[i] = finished(values.quad[i], seconds.quad[i]))
+  return results;
 }
 
 // The sum of the first and the largest of the second, over the workgroup.
@@ -163,8 +165,11 @@ void find_norm_factor() {
   amax = team_largest(amax);
   int exponent = norm_exponent(amax, args.epsilon);
   uvec2 squares = uvec2(0u);
-  FOR_EACH_ELEMENT(k, value, args.width, inputs_from,
-                   squares = add_squares(squares, vec4(value, vec3(0.0)), exponent))
+  [[dont_unroll]] for (uint start = THREAD; start < args.width; start += UNROLL * THREADS) {
+    Elements inputs = inputs_from(start);
+    UNROLLED(i, UNROLL) AT(inputs, i) = start + i * THREADS < args.width ? AT(inputs, i) : 0.0;
+    UNROLLED(i, UNROLL / 4u) squares = add_squares(squares, inputs.quad[i], exponent);
+  }
   factor = pinned_norm_factor(team_total(squares), amax, args.width, args.epsilon);
 }
 #else

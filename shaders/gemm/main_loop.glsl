@@ -10,6 +10,8 @@
 //   end_partial(work)      with HAS_TOTALS; it ends in a barrier if another partial sum can follow
 //   USES_SHARED            whether anything is stored to shared memory
 //   HAS_CHECKED_STEPS      false if prefetch() is right for any step
+//   READS_AHEAD            optional: a chunk's last step prefetches the next chunk's first, and sets
+//                          is_prefetched. Whatever else uses the readers must clear that
 // and with CAN_PIPELINE:
 //   begin_pipeline()       follows the barrier before the first pipelined step
 //   multiply_first(stage)  the first PIPELINED_AT fragments along K of a pipelined step
@@ -28,13 +30,16 @@ const bool HAS_USABLE_FLOATS = ROUNDS_TO_NEAREST;
 #else
 const bool HAS_USABLE_FLOATS = true;
 #endif
+#ifndef READS_AHEAD
+#define READS_AHEAD false
+bool is_prefetched;
+#endif
 const uint GAP = STEP_STRIDE - TILE_K;
 
 // Between a step's barrier and its first MMA the matrix units are idle, unless another workgroup shares them.
 // Software pipelining closes that gap: with double buffering, a step stores the next one to shared memory
 // between its own MMAs.
 void unchecked_k_loop(uint steps) {
-  if (USES_SHARED) prefetch();
 #ifdef CAN_PIPELINE
   if (IS_PIPELINED) {
     store_shared(0u);
@@ -97,6 +102,7 @@ void main() {
     begin_rows(work, item);
 #endif
     begin_accumulators(work, item);
+    is_prefetched = false;
     for (;;) {
       if (HAS_PARTIALS) next_partial(work);
       uint k_length = k_length_of(work);
@@ -107,8 +113,11 @@ void main() {
       if (HAS_USABLE_FLOATS && whole != 0u && !is_rescaling) {
         Work head = work;
         head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
-        start(head);
+        if (READS_AHEAD) head.end_k = work.tile.k;
+        if (!is_prefetched) start(head);
         if (can_prefetch()) {
+          if (USES_SHARED && !is_prefetched) prefetch();
+          is_prefetched = READS_AHEAD;
           unchecked_k_loop(whole);
           rest.first_k = head.end_k + GAP;
           steps -= whole;

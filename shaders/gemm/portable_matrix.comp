@@ -12,6 +12,8 @@
 
 #define HAS_GUARD
 #define HAS_TOTALS
+#define READS_AHEAD (!SPLIT_K)
+bool is_prefetched;
 #include "gemm/portable/guard.glsl"
 #include "gemm/portable/terms.glsl"
 #include "gemm/epilogue/epilogue.glsl"
@@ -24,8 +26,14 @@ const bool USES_SHARED = true;
 
 #include "gemm/load/both_readers.glsl"
 
+// A scale that is not finite fails the chunk, which is then stored with care.
+#define store_to_redo(stage) \
+  A_store_shared(stage);     \
+  B_store_shared(stage)
+
 void store_shared(uint stage) {
-  A_store_shared(stage);
+  TRY_ON_DEVICE(A_store_shared(stage))
+  if (has_failed) A_range.largest = INFINITY_BITS.x;
   B_store_shared(stage);
   // The barrier and the zero keep the next prefetch behind the last use of this one. Otherwise NVIDIA's
   // compiler loads into other registers, and waits for memory before the step in order to move them.

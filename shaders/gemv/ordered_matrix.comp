@@ -57,10 +57,12 @@ shared uvec4 scratch[THREADS / LANES * SCRATCH_SIZE];
 shared float partial_sums[GRID_K * TILE_N * TILE_M];
 // The rows', and then the tokens'. They become restoring roots.
 shared uint amaxes[TILE_M + TILE_N];
+#define FOR_OWN_AMAXES(i) [[dont_unroll]] for (uint i = THREAD; i < TILE_M + TILE_N; i += THREADS)
 shared uint needs_scales;
 bool is_scaling;
 
 CodeTile code_tiles[STAGES * RUN_CODE_TILES], next_code_tiles[STAGES * RUN_CODE_TILES];
+Header headers[OWN_LINES * LINE_HEADERS];
 Span next_headers[OWN_LINES * LINE_HEADERS];
 uint expert, element_rows[LANE_CODES];
 
@@ -122,11 +124,14 @@ uint first_sub_block(uint first_k, uint line, uint header) {
 // K past the end is read as the last. If `lanes` is zero, all lanes read one place.
 void prefetch(Address panel, uint first_k, uint lanes, uint zero) {
   uint k = ARGUMENT(K), lane = (LANE & lanes) + zero;
+  // If a block is made of whole runs, a run's loads share one address.
+  const uint SHARING = SUB_BLOCKS_PER_BLOCK * SUB_BLOCK_LENGTH % RUN_K == 0u ? RUN_CODE_TILES : 1u;
   UNROLLED(stage, STAGES)
     UNROLLED(t, RUN_CODE_TILES) {
-      uint number = min((first_k + stage * TILE_K) / CODE_TILE_K + t, (k - 1u) / CODE_TILE_K);
+      uint number = min((first_k + stage * TILE_K) / CODE_TILE_K + t - t % SHARING,
+                        (k - 1u) / CODE_TILE_K + 1u - SHARING);
       next_code_tiles[stage * RUN_CODE_TILES + t] =
-          load_code_tile(panel, number * CODE_TILE_BYTES, lane, 0u, false);
+          load_code_tile(panel, number * CODE_TILE_BYTES, lane, t % SHARING, true);
     }
   UNROLLED(i, OWN_LINES)
     UNROLLED(h, LINE_HEADERS) {
@@ -137,44 +142,27 @@ void prefetch(Address panel, uint first_k, uint lanes, uint zero) {
     }
 }
 
-// The token of a staged octet, and its K.
-uvec2 octet_place(uint first_k, uint index) {
-  return uvec2(index / FRAGMENT_OCTETS % TILE_N,
-               first_k + index / (TILE_N * FRAGMENT_OCTETS) * MMA_K + index % FRAGMENT_OCTETS * 8u);
-}
-
-void stage_octet(uint index, uvec2 place, Run run, Octet norm_weights) {
-  uvec4 words = uvec4(run.word[0], run.word[1], run.word[2], run.word[3]);
-  if (ROUNDS_TOKENS) {
-    Octet x = normed(run, norm_weights, place.x);
-    uint known = atomicMax(amaxes[TILE_M + place.x], is_scaling ? 0u : amax_of(x));
-    float scale = is_scaling ? scale_for(known) : 1.0;
-    precise vec4 low = x.low * scale, high = x.high * scale;
-    words = uvec4(round_to_mma_type(low.xy), round_to_mma_type(low.zw), round_to_mma_type(high.xy),
-                  round_to_mma_type(high.zw));
-  }
-  tokens[index] = place.y < ARGUMENT(K) ? words : uvec4(0u);
-}
-
+// As far as the last step reaches, which may be past the end of K.
 void stage_tokens(uint first_k) {
-  // With a norm, more would take too many registers.
-  const uint LOADS = NORM != 0u ? 1u : 2u;
-  uint count = min(DIVIDE_UP(ARGUMENT(K) - first_k, STEP_K) * STEP_K, SPAN_K) / 8u * TILE_N;
-  [[dont_unroll]] for (uint first = THREAD; first < count; first += LOADS * THREADS) {
-#define INDEX(i) min(first + (i)*THREADS, TOKEN_OCTETS - 1u)
-#define PLACE(i) octet_place(first_k, INDEX(i))
-    Run runs[LOADS];
-    Octet norm_weights = load_norm_weights(PLACE(0u).y);
-    [[dont_flatten]] if (activations_are_aligned()) {
-      UNROLLED(i, LOADS)
-        runs[i] = load_octet(activations_of(tile.slot, PLACE(i).x), PLACE(i).y, B_TYPE, true);
+  uint end_k = first_k + min(DIVIDE_UP(ARGUMENT(K) - first_k, STEP_K) * STEP_K, SPAN_K), amax = 0u;
+  float scale = is_scaling ? scale_for(amaxes[TILE_M + OWN_COLUMN]) : 1.0;
+  FOR_EACH_ROUND(round_k, first_k, end_k) {
+    uvec4 words = uvec4(next_run.word[0], next_run.word[1], next_run.word[2], next_run.word[3]);
+    if (ROUNDS_TOKENS) {
+      Octet x = normed_octet();
+      amax = max(amax, amax_of(x));
+      precise vec4 low = x.low * scale, high = x.high * scale;
+      words = uvec4(round_to_mma_type(low.xy), round_to_mma_type(low.zw), round_to_mma_type(high.xy),
+                    round_to_mma_type(high.zw));
     }
-    else {
-      UNROLLED(i, LOADS)
-        runs[i] = load_octet(activations_of(tile.slot, PLACE(i).x), PLACE(i).y, B_TYPE, false);
+    uint k = round_k + OWN_OCTET_K, octet = (k - first_k) / 8u;
+    if (k < end_k) {
+      tokens[(octet / FRAGMENT_OCTETS * TILE_N + OWN_COLUMN) * FRAGMENT_OCTETS + octet % FRAGMENT_OCTETS] =
+          k < ARGUMENT(K) ? words : uvec4(0u);
     }
-    UNROLLED(i, LOADS) stage_octet(INDEX(i), PLACE(i), runs[i], norm_weights);
+    prefetch_after(round_k, end_k);
   }
+  if (ROUNDS_TOKENS && !is_scaling) atomicMax(amaxes[TILE_M + OWN_COLUMN], amax);
 }
 
 // Past the end of K they are zero.
@@ -184,9 +172,7 @@ void stage_scales(uint first_k, float row_scale, inout float amax) {
     UNROLLED(quad, LINE_QUADS) quads[quad] = uvec4(0u);
     UNROLLED(h, LINE_HEADERS) {
       uint sub_block = first_sub_block(first_k, OWN_LINE(i), h);
-      Header header;
-      UNROLLED(word, 5u)
-        header.word[word] = span_word(next_headers[i * LINE_HEADERS + h], word, HEADER_ALIGNMENT);
+      Header header = headers[i * LINE_HEADERS + h];
       UNROLLED(group, HEADER_GROUPS) {
         vec2 scale = in_f16_units(packed_scale(
             header, sub_block % SUB_BLOCKS_PER_BLOCK / HEADER_SUB_BLOCKS * HEADER_GROUPS, group));
@@ -200,12 +186,17 @@ void stage_scales(uint first_k, float row_scale, inout float amax) {
 }
 
 // A real copy, on which the next prefetch depends: see A_take_code_tiles.
-uint take_code_tiles() {
+uint take_step() {
   uint zero = opaque_zero(), bits = 0u;
   UNROLLED(i, STAGES * RUN_CODE_TILES)
     UNROLLED(word, CODE_TILE_WORDS) {
       code_tiles[i].word[word] = next_code_tiles[i].word[word] + zero;
       bits |= code_tiles[i].word[word];
+    }
+  UNROLLED(i, OWN_LINES * LINE_HEADERS)
+    UNROLLED(word, 5u) {
+      headers[i].word[word] = span_word(next_headers[i], word, HEADER_ALIGNMENT) + zero;
+      if (4u * word < PACKED_HEADER_BYTES) bits |= headers[i].word[word];
     }
   return bits & zero;
 }
@@ -265,11 +256,11 @@ void multiply_panel(uint panel, uint end_k, bool is_as_planned) {
       barrier();
     }
     [[dont_unroll]] for (uint k = FIRST_K; k < min(end_k - span_k, SPAN_K); k += STEP_K) {
-      sync_lanes();
-      stage_scales(span_k + k, row_scale, amax);
       bool goes_on = span_k + k + STEP_K < end_k;
       prefetch(goes_on ? own : following, goes_on ? span_k + k + STEP_K : FIRST_K,
-               goes_on || panel + 1u < FRAGMENTS_M ? ~0u : 0u, take_code_tiles());
+               goes_on || panel + 1u < FRAGMENTS_M ? ~0u : 0u, take_step());
+      sync_lanes();
+      stage_scales(span_k + k, row_scale, amax);
       sync_lanes();
       UNROLLED(stage, STAGES) multiply_run(stage, (k + stage * TILE_K) / 8u * TILE_N, sums);
     }
@@ -292,16 +283,17 @@ void process_item(uint item) {
   uint end_k = exists(expert_of(tile.slot)) ? ARGUMENT(K) : 0u;
   expert = end_k != 0u ? expert_of(tile.slot) : 0u;
   is_scaling = false;
+  prefetch_round(0u);
   [[dont_unroll]] while (true) {
     prefetch(panel_address(0u), FIRST_K, ~0u, 0u);
+    bool is_as_planned = subgroupAll(find_element_rows());
     if (!is_scaling) {
       load_addends();
       prepare_code_tiles();
-      for (uint i = THREAD; i < TILE_M + TILE_N; i += THREADS) amaxes[i] = 0u;
+      FOR_OWN_AMAXES(i) amaxes[i] = 0u;
       if (THREAD == 0u) needs_scales = 0u;
       find_norm_factors();
     }
-    bool is_as_planned = subgroupAll(find_element_rows());
     [[dont_unroll]] for (uint panel = 0u; panel < FRAGMENTS_M; ++panel)
         multiply_panel(panel, end_k, is_as_planned);
     barrier();
@@ -312,7 +304,7 @@ void process_item(uint item) {
                      vec2(sum_of(place.x, place.y), sum_of((SIDES - 1u) * OUTPUT_ROWS + place.x, place.y)));
     }
     if (is_scaling) break;
-    for (uint i = THREAD; i < TILE_M + TILE_N; i += THREADS) {
+    FOR_OWN_AMAXES(i) {
       amaxes[i] = restoring_root(amaxes[i], i < TILE_M ? A_MIN_AMAX : MIN_DENSE_AMAX);
       if (amaxes[i] != floatBitsToUint(1.0)) needs_scales = 1u;
     }

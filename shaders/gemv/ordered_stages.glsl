@@ -2,53 +2,79 @@
 // portable definitions, so a fusion has the bits of its parts. The workgroup is a power of two.
 const uint TEAM = GREATER(THREADS / TILE_N, 1u);
 #include "pinned/team.glsl"
+#ifndef PORTABLE
+#include "gemm/epilogue/subnormals.glsl"
+#endif
 
 shared float norm_factors[TILE_N];
 
-// Two octets are loaded at a time. Their use is rolled, since code that runs once costs more to fetch than to
-// run.
-#define FOR_EACH_QUAD(x, use)                                                                         \
-  [[dont_unroll]] for (uint first = 8u * (THREAD % TEAM); first < ARGUMENT(K); first += 16u * TEAM) { \
-    Run runs[2];                                                                                      \
-    [[dont_flatten]] if (activations_are_aligned()) {                                                 \
-      UNROLLED(i, 2u) runs[i] = load_octet(line, first + 8u * i * TEAM, B_TYPE, true);                \
-    }                                                                                                 \
-    else {                                                                                            \
-      UNROLLED(i, 2u) runs[i] = load_octet(line, first + 8u * i * TEAM, B_TYPE, false);               \
-    }                                                                                                 \
-    Octet own = widened(runs[0], B_TYPE), later = widened(runs[1], B_TYPE);                           \
-    [[dont_unroll]] for (uint left = first + 8u * TEAM < ARGUMENT(K) ? 4u : 2u; left != 0u; --left) { \
-      vec4 x = own.low;                                                                               \
-      use;                                                                                            \
-      own = Octet(own.high, later.low);                                                               \
-      later.low = later.high;                                                                         \
-    }                                                                                                 \
+// A team takes a token in rounds, an octet for each member, and starts again after the last. The next round's
+// is on its way meanwhile, so a token of one round is loaded once.
+const uint ROUND_K = 8u * TEAM;
+#define OWN_COLUMN (TILE_N == 1u ? 0u : THREAD / TEAM)
+#define OWN_OCTET_K (THREAD % TEAM * 8u)
+Run next_run;
+Octet next_norm_weights;
+
+// The first call must come before any weights are asked for, since loads return in order.
+void prefetch_round(uint round_k) {
+  Address line = activations_of(tile.slot, OWN_COLUMN);
+  [[dont_flatten]] if (activations_are_aligned()) {
+    next_run = load_octet(line, round_k + OWN_OCTET_K, B_TYPE, true);
   }
+  else {
+    next_run = load_octet(line, round_k + OWN_OCTET_K, B_TYPE, false);
+  }
+  next_norm_weights = load_norm_weights(round_k + OWN_OCTET_K);
+}
+
+void prefetch_after(uint round_k, uint end_k) {
+  uint next_k = min(round_k + ROUND_K, end_k);
+  if (next_k >= ARGUMENT(K)) next_k = 0u;
+  [[dont_flatten]] if (next_k != round_k) prefetch_round(next_k);
+}
+
+#define FOR_EACH_ROUND(round_k, first_k, end_k) \
+  [[dont_unroll]] for (uint round_k = first_k; round_k < (end_k); round_k += ROUND_K)
 
 // A barrier must follow.
 void find_norm_factors() {
   if (NORM == 0u) return;
-  Address line = activations_of(tile.slot, THREAD / TEAM);
   float epsilon = uintBitsToFloat(ARGUMENT(EPSILON));
   uint amax = 0u;
-  FOR_EACH_QUAD(x, amax = largest_of(amax, x))
+  FOR_EACH_ROUND(round_k, 0u, ARGUMENT(K)) {
+    Octet x = widened(next_run, B_TYPE);
+    amax = largest_of(largest_of(amax, x.low), x.high);
+    prefetch_after(round_k, ARGUMENT(K));
+  }
   amax = team_largest(amax);
   int exponent = norm_exponent(amax, epsilon);
   uvec2 squares = uvec2(0u);
-  FOR_EACH_QUAD(x, squares = add_squares(squares, x, exponent))
+  FOR_EACH_ROUND(round_k, 0u, ARGUMENT(K)) {
+    Octet x = widened(next_run, B_TYPE);
+    if (round_k + OWN_OCTET_K < ARGUMENT(K))
+      squares = add_squares(add_squares(squares, x.low, exponent), x.high, exponent);
+    prefetch_after(round_k, ARGUMENT(K));
+  }
   squares = team_total(squares);
-  if (THREAD % TEAM == 0u)
-    norm_factors[THREAD / TEAM] = pinned_norm_factor(squares, amax, ARGUMENT(K), epsilon);
+  if (THREAD % TEAM == 0u) norm_factors[OWN_COLUMN] = pinned_norm_factor(squares, amax, ARGUMENT(K), epsilon);
 }
 
-Octet normed(Run run, Octet weights, uint column) {
-  Octet x = widened(run, B_TYPE);
+// Drops the first element, and adds a last.
+Octet turned(Octet x, float last) { return Octet(vec4(x.low.yzw, x.high.x), vec4(x.high.yzw, last)); }
+
+Octet normed_octet() {
+  Octet x = widened(next_run, B_TYPE), weights = next_norm_weights, y;
   if (NORM == 0u) return x;
-  [[dont_unroll]] for (uint side = 0u; side < 2u; ++side) {
-    x = Octet(x.high, pinned_normed(x.low, norm_factors[column], weights.low));
-    weights.low = weights.high;
+  float factor = norm_factors[OWN_COLUMN];
+  TRY_ON_DEVICE(
+      y = Octet(pinned_normed(x.low, factor, weights.low), pinned_normed(x.high, factor, weights.high)))
+  [[dont_unroll]] for (uint i = has_failed ? 0u : 8u; i < 8u; ++i) {
+    y = turned(y, pinned_normed(x.low.xxxx, factor, weights.low.xxxx).x);
+    x = turned(x, 0.0);
+    weights = turned(weights, 0.0);
   }
-  return x;
+  return y;
 }
 
 // The epilogue of the GEMM kernels of this level, up to the rounding to D's type.
@@ -62,8 +88,8 @@ float finished(float sum, float c, float bias) {
   float result = pinned_activation(value).x;
 #else
   precise float value = alpha * sum;
-  if (has_c) value += beta * c;
-  if (has_bias) value += bias;
+  if (has_c) value = sum_with_subnormals(value, beta, c);
+  if (has_bias) value = sum_with_subnormals(value, 1.0, bias);
   float result = canonical(activate(value));
 #endif
   return HAS_EXPERT_BIASES ? canonical(pinned_sum(vec4(result), vec4(bias)).x) : result;

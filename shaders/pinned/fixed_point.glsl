@@ -20,7 +20,8 @@ float float_of(uvec2 integer) {
     kept = (size.y << (32 - shift)) | ((size.x >> 1) >> (shift - 1));
     lost = size.x << (32 - shift);
   }
-  return uintBitsToFloat(sign | nearest_magnitudes(uvec4(kept | min(lost, 1u)), ivec4(shift)).x);
+  return uintBitsToFloat(
+      sign | (floatBitsToUint(pinned_conversion(ivec4(kept | min(lost, 1u))).x) + uint(shift << 23)));
 }
 
 // The unit of a sum is 2^-38 of the power of two at or below its amax, which is held as bits.
@@ -59,10 +60,18 @@ int norm_exponent(uint amax, float epsilon) {
 // The squares are below 16.
 const uint SQUARES_AMAX = 130u << 23;
 
-// A square that a device might flush gives no term anyway.
+// A square that a device might flush gives no term anyway. Exact float operations cut each term in two, in a
+// third of the instructions of add_terms.
 uvec2 add_squares(uvec2 sum, vec4 x, int exponent) {
-  vec4 y = times(x, uintBitsToFloat(uint(127 - exponent) << 23));
-  return add_terms(sum, absolute(times(y, y)), SQUARES_AMAX);
+  vec4 y = times(x, uintBitsToFloat(uint(127 - exponent) << 23)), squares = times(y, y);
+  if (!ROUNDS_TO_NEAREST) return add_terms(sum, absolute(squares), SQUARES_AMAX);
+  vec4 terms = times(squares, 65536.0), high = plus(terms, ROUNDER);
+  vec4 rest = times(plus(terms, negated(plus(high, -ROUNDER))), 524288.0), low = plus(rest, ROUNDER);
+  ivec4 highs = floatBitsToInt(high) - ROUNDER_BITS;
+  ivec4 lows =
+      floatBitsToInt(low) - ROUNDER_BITS - ivec4(are_negative(plus(rest, negated(plus(low, -ROUNDER)))));
+  return wide_sum(wide_sum(sum, wide_of(highs.x + highs.y + highs.z + highs.w, 19)),
+                  wide_of(lows.x + lows.y + lows.z + lows.w));
 }
 
 // 1 / sqrt(squares / count + epsilon). It is NaN if an element is not finite, or if the root is of zero.

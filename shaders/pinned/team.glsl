@@ -1,22 +1,28 @@
 // Exact reductions over a team, which is TEAM neighbouring invocations. The includer defines TEAM, a power of
-// two. The whole workgroup must reach each call.
-const uint LEADING = LESSER(TEAM, TEAM > 64u ? 16u : 8u);
-shared uvec2 member_words[THREADS], leader_words[GREATER(THREADS / TEAM, 1u) * LEADING];
+// two up to 1,024. The whole workgroup must reach each call. Compilers turn a subgroup's atomics on one word
+// into a reduction and a single atomic.
+shared uint team_words[3u * GREATER(THREADS / TEAM, 1u)];
+#define TEAM_WORD(i) team_words[(TEAM == THREADS ? 0u : 3u * (THREAD / TEAM)) + (i)]
 
-uvec2 joined(uvec2 x, uvec2 y, bool is_maximum) { return is_maximum ? max(x, y) : wide_sum(x, y); }
-
-uvec2 over_team(uvec2 own, bool is_maximum) {
-  member_words[THREAD] = own;
+void clear_team_words() {
   barrier();
-  if (THREAD % TEAM < LEADING) {
-    UNROLLED(i, TEAM / LEADING - 1u) own = joined(own, member_words[THREAD + (i + 1u) * LEADING], is_maximum);
-    leader_words[THREAD / TEAM * LEADING + THREAD % TEAM] = own;
-  }
+  if (THREAD % TEAM == 0u) TEAM_WORD(0u) = TEAM_WORD(1u) = TEAM_WORD(2u) = 0u;
   barrier();
-  uvec2 all = uvec2(0u);
-  UNROLLED(i, LEADING) all = joined(all, leader_words[THREAD / TEAM * LEADING + i], is_maximum);
-  return all;
 }
 
-uint team_largest(uint own) { return over_team(uvec2(own, 0u), true).x; }
-uvec2 team_total(uvec2 own) { return over_team(own, false); }
+uint team_largest(uint own) {
+  clear_team_words();
+  atomicMax(TEAM_WORD(0u), own);
+  barrier();
+  return TEAM_WORD(0u);
+}
+
+// The low word is added in halves, which need no carry.
+uvec2 team_total(uvec2 own) {
+  clear_team_words();
+  atomicAdd(TEAM_WORD(0u), own.x & 0xffffu);
+  atomicAdd(TEAM_WORD(1u), own.x >> 16);
+  atomicAdd(TEAM_WORD(2u), own.y);
+  barrier();
+  return wide_sum(uvec2(TEAM_WORD(0u), TEAM_WORD(2u)), wide_of(int(TEAM_WORD(1u)), 16));
+}

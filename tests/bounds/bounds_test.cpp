@@ -213,6 +213,15 @@ TEST_CASE("portable GEMMs stay within their operands", "[.bounds]") {
   }
 }
 
+TEST_CASE("the portable GEMV kernel reads nothing round the ends of its rows", "[.bounds]") {
+  // The rows start and end all over a quad. The first has no whole quad.
+  for (const uint64_t k : {32U, 1184U}) {
+    Problem problem = layer_problem(19, 1, k, Type::mxfp4, {.int8 = true});
+    problem.determinism = Determinism::portable;
+    ExactCase(problem, kSkewed).run({.forced_kernel = "gemv-u1x1x64-w8x1x8-r1x1x2-b1"});
+  }
+}
+
 TEST_CASE("experts are not read for ids that are out of range", "[.bounds]") {
   for (const Type type : {Type::f16, Type::q4_0}) {
     for (const Family family : {Family::vector, Family::matrix}) {

@@ -1,5 +1,6 @@
 // The batch level: on one device, an element's bits do not depend on what is multiplied beside it.
 #include <algorithm>
+#include <bit>
 #include <catch2/catch_test_macros.hpp>
 
 #include "host/ops/gemm/order.h"
@@ -100,6 +101,32 @@ TEST_CASE("packed and plain weights agree at the batch level", "[device][batch][
   require(Feature::matrix_f16);
   check_kernels_agree(layer(Type::q4_k, {.f16 = true}), true);
   if (!on_software_driver()) check_kernels_agree(layer(Type::q6_k, {.f16 = true}), false);
+}
+
+TEST_CASE("at the batch level, an epilogue adds subnormals as IEEE 754 does", "[device][batch]") {
+  require(Feature::matrix_f16);
+  // Every pair of these meets. Their sums stay subnormal, become so, cancel, carry and round.
+  constexpr std::array kAddends{0x1p-149F,         -0x1.8p-127F, 0x1.fffffcp-127F, 0x1.000002p-126F,
+                                -0x1.000004p-126F, 0x1p-103F,    -0x1p-100F,       0.0F};
+  const auto c_at = [&](uint64_t row) { return kAddends.at(row % kAddends.size()); };
+  const auto bias_at = [&](uint64_t row) { return kAddends.at(row / kAddends.size() % kAddends.size()); };
+  Problem problem = layer_problem(1024, 1, 1024, Type::q4_0, {.f16 = true});
+  problem.determinism = Determinism::batch;
+  problem.beta = 1;
+  problem.bias = Bias::per_row;
+  Case test_case(problem);
+  test_case.fill(Operand::b, [](uint64_t /*row*/, uint64_t /*column*/) { return 0.0; });
+  test_case.fill(Operand::c, [&](uint64_t row, uint64_t /*column*/) { return c_at(row); });
+  test_case.fill(Operand::bias, [&](uint64_t /*row*/, uint64_t row) { return bias_at(row); });
+  std::vector<uint32_t> expected(problem.m);
+  for (uint64_t row = 0; row < problem.m; ++row)
+    expected[row] = std::bit_cast<uint32_t>(c_at(row) + bias_at(row));
+  ResidentCase resident(test_case);
+  resident.pack(Operand::a);
+  for (const char* family : {"matrix", "gemv_matrix"}) {
+    CAPTURE(family);
+    CHECK((result_bits(resident.problem(), resident.operands(), {.forced_kernel = family}) == expected));
+  }
 }
 
 // How many of the smaller GEMMs, each of a block of the whole, have other bits than the whole has there.

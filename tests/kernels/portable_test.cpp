@@ -58,6 +58,42 @@ TEST_CASE("every case has its portable hash", "[device][portable][hashes][exhaus
   }
 }
 
+// A GEMV kernel takes a few columns at a time.
+void check_gemv_hashes(std::string_view family) {
+  constexpr uint64_t kColumns = 3;
+  for (const PortableCase& test_case : cases_of(family)) {
+    const Problem& whole = test_case.problem;
+    REQUIRE(whole.n % kColumns == 0);
+    std::vector<std::byte> output = test_case.bytes(Operand::d);
+    for (uint64_t column = 0; column < whole.n; column += kColumns) {
+      Problem part = whole;
+      part.n = kColumns;
+      Operands operands = test_case.host_operands(output);
+      for (const Operand operand : {Operand::b, Operand::d}) {
+        const MatrixView view = view_of(whole, operand);
+        const uint64_t skipped = bytes_of(view.type, column * view.column_stride);
+        operands[operand].address += skipped;
+        operands[operand].bytes -= skipped;
+      }
+      multiply_on_host_memory(device(), part, operands, {.forced_kernel = "gemv"});
+    }
+    CAPTURE(test_case.name);
+    CHECK(output_hash(whole, output) == test_case.expected_hash);
+  }
+}
+
+TEST_CASE("the portable GEMV kernel has the hashes", "[device][portable]") {
+  for (const char* family : {"q4_k-int8", "mxfp4-int8"}) check_gemv_hashes(family);
+}
+
+TEST_CASE("the portable GEMV kernel has the hashes of every format", "[device][portable][exhaustive]") {
+  for (const TypeInfo& format : kTypes) {
+    if (is_quantized(format.type) && !format.name.starts_with("fp8"))
+      check_gemv_hashes(std::string(format.name) + "-int8");
+  }
+  check_gemv_hashes("w4-zeros-int8");
+}
+
 // A software driver takes a second over a large tile, so there the kernels share a family's cases out.
 void check_every_kernel(std::string_view family) {
   const MaskedFacts masked(with_dot_product());

@@ -4,6 +4,10 @@ target_sources(anygemm-tests PRIVATE
   samples.cpp sizes_test.cpp spirv_tools.cpp tuning_test.cpp validate_test.cpp)
 target_sources(anygemm-tests PRIVATE attention_tuning_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_device_json anygemm_ops anygemm_shaders anygemm_spirv)
+if(TARGET anygemm_ggml_kernels)
+  target_link_libraries(anygemm-tests PRIVATE anygemm_ggml_kernels)
+  set_property(SOURCE pinned_test.cpp TARGET_DIRECTORY anygemm-tests PROPERTY COMPILE_DEFINITIONS ANYGEMM_HAS_PLUGIN)
+endif()
 set_property(SOURCE spirv_tools.cpp TARGET_DIRECTORY anygemm-tests
   PROPERTY COMPILE_DEFINITIONS ANYGEMM_SPIRV_VAL="${ANYGEMM_SPIRV_VAL}" ANYGEMM_SPIRV_OPT="${ANYGEMM_SPIRV_OPT}")
 set(compiled_in "$<IF:$<BOOL:${ANYGEMM_SHADERS_FROM}>,${ANYGEMM_SHADERS_FROM},${anygemm_BINARY_DIR}>")

@@ -1,5 +1,6 @@
 // Reads the portable shaders as drivers get them, and rejects any float instruction that Vulkan leaves loose.
 #include <catch2/catch_test_macros.hpp>
+#include <map>
 #include <set>
 
 #include "host/embedded/pipeline_store.h"
@@ -13,6 +14,10 @@
 #include "host/spirv/module_store.h"
 #include "host/spirv/rewrites.h"
 #include "tests/support/case.h"
+
+namespace anygemm::spirv {
+ModuleStore ggml_modules();
+}  // namespace anygemm::spirv
 
 namespace anygemm::test {
 namespace {
@@ -50,8 +55,7 @@ bool multiplies_16_bit_floats(const PipelineKey& key) {
 }
 
 // The opcodes of the loose instructions.
-std::set<uint32_t> loose_instructions(const PipelineKey& key) {
-  const std::vector<uint32_t> module = final_spirv(key, {});
+std::set<uint32_t> loose_instructions(std::span<const uint32_t> module, bool may_fuse) {
   std::set<uint32_t> float_types;
   std::set<uint32_t> marked;
   std::set<uint32_t> loose;
@@ -76,12 +80,16 @@ std::set<uint32_t> loose_instructions(const PipelineKey& key) {
     if (kAddOrMultiply.contains(number) || number == kSubtract)
       is_pinned = rounds_to_nearest && marked.contains(instruction[1]);
     if (op == Op::extended) {
-      is_pinned = rounds_to_nearest && (instruction[3] == kUnpackHalf ||
-                                        (instruction[3] == kFma && multiplies_16_bit_floats(key)));
+      is_pinned =
+          rounds_to_nearest && (instruction[3] == kUnpackHalf || (instruction[3] == kFma && may_fuse));
     }
     if (!is_pinned) loose.insert(number);
   }
   return loose;
+}
+
+std::set<uint32_t> loose_instructions(const PipelineKey& key) {
+  return loose_instructions(final_spirv(key, {}), multiplies_16_bit_floats(key));
 }
 
 std::set<PipelineKey> pipelines_at(Determinism level, const DeviceFacts& facts) {
@@ -172,6 +180,25 @@ TEST_CASE("portable shaders have no loose float instruction", "[plan][portable]"
     if (module.name.ends_with("_portable")) CHECK(read.contains(std::string(module.name)));
   }
 }
+
+#ifdef ANYGEMM_HAS_PLUGIN
+TEST_CASE("the plugin's portable shaders have no loose float instruction, whatever their constants",
+          "[plan][portable]") {
+  // These are exact where they are used: the floor and the conversion of a bounded code, and a sine's
+  // negation.
+  const std::map<std::string_view, std::set<uint32_t>> exact{{"move_rows_portable", {12, 110}},
+                                                             {"rope_portable", {127}}};
+  size_t read = 0;
+  for (const spirv::StoredModule& module : spirv::ggml_modules()) {
+    if (!module.name.ends_with("_portable")) continue;
+    const std::set<uint32_t> loose = loose_instructions(module.unpack(), false);
+    CAPTURE(module.name, loose);
+    CHECK((exact.contains(module.name) ? loose == exact.at(module.name) : loose.empty()));
+    ++read;
+  }
+  CHECK(read != 0);
+}
+#endif
 
 TEST_CASE("the ordinary float shaders would not pass for portable", "[plan][portable]") {
   for (const PipelineKey& key : pipelines_at(Determinism::run, DeviceFacts{})) {

@@ -21,6 +21,8 @@ namespace {
 constexpr uint64_t kSectionAlignment = 128;
 // Every workgroup of a GEMV kernel norms every token. On an H200 each token adds this share of its time.
 constexpr double kNormShare = 0.04;
+// Under the default budget no portable slice is longer, so GEMMs that take longer run one after the other.
+constexpr double kMostPortableSideBySide = 0.8e-3;
 
 bool names_gemv(const std::string& name) {
   const std::optional<Family> family = family_named(name);
@@ -205,6 +207,8 @@ class Sequence {
       }
     }
     seconds_ = best.seconds;
+    if (first().determinism == Determinism::portable && best.seconds > kMostPortableSideBySide)
+      best.kernel.clear();
     for (size_t group = 0; group < fusion_.problems.size(); ++group) {
       PlanOptions own = choosing_;
       own.forced_kernel = best.kernel;

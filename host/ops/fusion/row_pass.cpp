@@ -39,6 +39,11 @@ enum class RowWord : uint32_t {
 };
 
 constexpr uint32_t kMostThreads = 512;
+// The pinned stages take so many registers that a compute unit holds one such workgroup, and idles at its
+// barriers. With this size, the norm of 512 tokens takes 14 us on an H100, and not 24. Longer rows would take
+// too many iterations.
+constexpr uint32_t kOverlappingThreads = 128;
+constexpr uint64_t kMostOverlappedWidth = 32768;
 // An element is read at most four times: for the norm and for the output, each in two attempts.
 constexpr uint64_t kElementIterations = 16;
 // The latency of a row on an H200, and what each of an invocation's elements adds.
@@ -58,7 +63,11 @@ struct RowPass {
 
 PipelineKey pipeline_of(const RowPass& pass, const Problem& first, const Target& target) {
   const std::optional<MmaType> type = mma_type_of(pass.output.form.packing);
-  uint32_t threads = std::min(target.facts.max_invocations, kMostThreads);
+  const bool overlaps_rows = first.determinism != Determinism::run && !pass.stages.mixes_experts &&
+                             pass.rows >= 2 * uint64_t{target.compute_units()} &&
+                             pass.width <= kMostOverlappedWidth;
+  uint32_t threads =
+      std::min(target.facts.max_invocations, overlaps_rows ? kOverlappingThreads : kMostThreads);
   if (type && target.facts.choose_subgroup_size)
     threads = std::min(threads, target.facts.max_subgroups * target.matrix_subgroup_size());
   constexpr std::array<std::string_view, 3> kSuffixes{"", "_pinned", "_portable"};

@@ -34,11 +34,15 @@ void set_tiles(KeyBuilder& key, const Tiling& tiling) {
   key.set(Constant::has_short_table, tiling.has_short_table);
 }
 
-void set_epilogue(KeyBuilder& key, const Gemm& gemm) {
+void set_epilogue(KeyBuilder& key, const Tiling& tiling) {
+  const Gemm& gemm = tiling.gemm;
   key.set(Constant::d_type, gemm.d.type);
   key.set(Constant::activation, gemm.activation);
   key.set(Constant::bias, gemm.bias);
-  key.set(Constant::canonical_results, gemm.determinism == Determinism::batch);
+  if (gemm.determinism == Determinism::batch) {
+    key.set(Constant::canonical_results, true);
+    key.set(Constant::rounds_to_nearest, tiling.target.facts.rounds_to_nearest);
+  }
   if (gemm.bias != Bias::none) key.set(Constant::bias_type, gemm.bias_type);
   key.set(Constant::has_row_scales, gemm.is_int8() && gemm.first_array);
   key.set(Constant::has_column_scales, gemm.is_int8() && gemm.second_array);
@@ -71,7 +75,7 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set(Constant::has_weight_group_arrays, is_groupwise(gemm.a.type) && gemm.first_array);
   if (!kernel.a_packed) key.set_a(gemm.a);
   if (!kernel.b_packed && !reads_quantized_activations(kernel, gemm)) key.set_b(gemm.b);
-  if (tiling.splits == 1) set_epilogue(key, gemm);
+  if (tiling.splits == 1) set_epilogue(key, tiling);
   if (tiling.family.set_constants != nullptr) tiling.family.set_constants(key, tiling);
   return key.take();
 }
@@ -88,7 +92,7 @@ PipelineKey reduce_pipeline(const Tiling& tiling) {
       key_for("reduce_" + std::string(info(tiling.gemm.accumulator_type()).name), kPassThreads, true, tiling);
   set_tiles(key, tiling);
   key.set(Constant::tile_k, 1);
-  set_epilogue(key, tiling.gemm);
+  set_epilogue(key, tiling);
   return key.take();
 }
 

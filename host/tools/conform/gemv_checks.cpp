@@ -44,7 +44,8 @@ TestGemm gemm_of(const Variant& variant, uint64_t m, uint64_t n, uint64_t k) {
     problem.beta = 0.5;
     problem.bias = Bias::per_row;
     problem.activation = Activation::silu;
-    problem.d.type = Type::f16;
+    // f16 would hide most differences in the last bits of an activation.
+    if (variant.level != Determinism::batch) problem.d.type = Type::f16;
   }
   return {.problem = problem,
           .packed = variant.is_packed() ? std::vector{Operand::a} : std::vector<Operand>{}};

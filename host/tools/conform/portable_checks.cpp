@@ -4,6 +4,7 @@
 #include "host/core/files.h"
 #include "host/cpu/portable/cases.h"
 #include "host/managed/streaming/host_gemm.h"
+#include "host/ops/gemm/families/family.h"
 #include "host/tools/conform/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
@@ -84,6 +85,7 @@ void add_portable_checks(std::vector<Check>& suite, const DeviceFacts& facts) {
     for (const Kernel& kernel : choosable_kernels(problem, facts)) {
       const std::string skip = why_ineligible(kernel, problem, facts);
       for (const bool splits : {false, true}) {
+        if (splits && host::family_of(kernel.family).is_gemv) continue;
         suite.push_back(check_of(family, problem, kernel, splits));
         suite.back().skip = skip;
       }

@@ -10,7 +10,7 @@
 //   begin_sums(), take_sums(step, next, is_scored), publish_totals()
 //                                       A step has been prefetched, and prefetches `next`. It is scored if it
 //                                       was also the last that take_maxima() took.
-//   finish_sums()                       calls emit_sums() after a barrier.
+//   finish_sums()                       calls emit_sum() or emit_sums() after a barrier.
 #include "attention/steps.glsl"
 
 Octet scaled_query(uint row, uint octet) {
@@ -25,8 +25,9 @@ Octet scaled_query(uint row, uint octet) {
   }
   vec4 factor = SOFT_CAP == 0u ? pinned_product(vec4(args.scale), vec4(BITS_PER_NAT))
                                : pinned_quotient(vec4(args.scale), uintBitsToFloat(uvec4(SOFT_CAP)));
-  UNROLLED(i, 2u) loaded.quad[i] = pinned_product(loaded.quad[i], factor);
-  return loaded;
+  Octet product;
+  DEVICE_FIRST(UNROLLED(i, 2u) product.quad[i] = pinned_product(loaded.quad[i], factor))
+  return product;
 }
 
 // The first turn finds each row's amax, and the second stages it.

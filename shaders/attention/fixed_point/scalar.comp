@@ -179,14 +179,12 @@ void publish_totals() {
 }
 
 void finish_sums() {
-  [[dont_unroll]] for (uint place = THREAD; place < ROWS * VALUE_QUADS; place += THREADS) {
-    uint row = place / VALUE_QUADS, quad = place % VALUE_QUADS;
-    uvec2 sums[4];
-    UNROLLED(e, 4u) {
-      sums[e] = wide_sum(wide_of(int(shared_sums[(8u * row + e) * VALUE_QUADS + quad]), 16),
-                         uvec2(shared_sums[(8u * row + 4u + e) * VALUE_QUADS + quad], 0u));
-    }
-    emit_sums(row, quad, sums);
+  [[dont_unroll]] for (uint place = THREAD; place < ROWS * VALUE_DIM; place += THREADS) {
+    uint row = place / VALUE_DIM, column = place % VALUE_DIM;
+    uint above = (8u * row + column % 4u) * VALUE_QUADS + column / 4u;
+    emit_sum(
+        row, column,
+        wide_sum(wide_of(int(shared_sums[above]), 16), uvec2(shared_sums[above + 4u * VALUE_QUADS], 0u)));
   }
 }
 

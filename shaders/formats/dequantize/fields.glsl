@@ -10,11 +10,19 @@ struct Header {
 // A format does its float arithmetic with these, so that the portable kernels can fix their rounding. The
 // integers are below 2^12 in magnitude.
 #ifdef PORTABLE
-float header_f16(Header header, uint byte) { return widen_f16(header.word[byte / 4u] >> (byte % 4u * 8u)); }
+float header_f16(Header header, uint byte) {
+  uint word = header.word[byte / 4u], bits = word >> (byte % 4u * 8u);
+  if (IS_TRYING) {
+    fail_if((bits & 0x7c00u) == 0x7c00u);
+    return widen_f16_pair(word)[byte / 2u % 2u];
+  }
+  return widen_f16(bits);
+}
 #define SCALED(factor, integer) pinned_product(vec4(factor), vec4(integer)).x
 // A finite f16 gives an exact product that is zero or normal, so it needs no test of its range.
 float scaled_f16(float factor, int integer) {
   if (!ROUNDS_TO_NEAREST) return SCALED(factor, integer);
+  if (IS_TRYING) return device_product(vec4(factor), vec4(integer)).x;
   uint bits = floatBitsToUint(factor);
   bool is_finite = (bits & INFINITY_BITS.x) != INFINITY_BITS.x;
   uint product =

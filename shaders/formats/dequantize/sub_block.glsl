@@ -27,22 +27,38 @@ struct SubBlock {
   bool is_past_end;
 };
 
-// Rows and sub-blocks past the end are read as the last one.
-SubBlock read_sub_block(Source source, uint row, uint index) {
+// The sub-blocks that may be read as a group. Codes that share bytes lie at uneven offsets.
+#ifdef HAS_SHARED_BYTES
+const uint LARGEST_GROUP = 1u;
+#else
+const uint LARGEST_GROUP = SUB_BLOCKS_PER_BLOCK;
+#endif
+
+// An includer that keeps blocks elsewhere than in memory defines this.
+#ifndef load_block_span
+#define load_block_span load_span
+#endif
+
+// Sub-block `member` of a group, whose size divides a block's. Rows and groups past the end are read as the
+// last one.
+SubBlock read_sub_block(Source source, uint row, uint group, uint size, uint member) {
   SubBlock sub_block;
-  sub_block.is_past_end = index >= source.end_k / SUB_BLOCK_LENGTH;
-  index = min(index, source.end_k / SUB_BLOCK_LENGTH - 1u);
+  uint groups = source.end_k / SUB_BLOCK_LENGTH / size, first = min(group, groups - 1u) * size,
+       index = first | member;
+  sub_block.is_past_end = group >= groups;
   row = min(source.first_row + row, source.rows - 1u);
   sub_block.index = index % SUB_BLOCKS_PER_BLOCK;
   Address block = advance(advance(source.matrix.address, row, source.matrix.stride),
-                          index / SUB_BLOCKS_PER_BLOCK * BLOCK_BYTES);
-  sub_block.low = load_span(advance(block, LOW_BIT(sub_block.index, 0u) / 8u), LOW_SPAN, LOW_ALIGNMENT);
-  if (HIGH_BITS != 0u)
-    sub_block.high = load_span(advance(block, HIGH_BIT(sub_block.index, 0u) / 8u), HIGH_SPAN, HIGH_ALIGNMENT);
+                          first / SUB_BLOCKS_PER_BLOCK * BLOCK_BYTES);
+  // A member's share of the offset is a constant, so a compiler sees which loads the members have in common.
+#define FIELDS_AT(BIT) \
+  advance(block, BIT(first % SUB_BLOCKS_PER_BLOCK, 0u) / 8u + (BIT(member, 0u) / 8u - BIT(0u, 0u) / 8u))
+  sub_block.low = load_block_span(FIELDS_AT(LOW_BIT), LOW_SPAN, LOW_ALIGNMENT);
+  if (HIGH_BITS != 0u) sub_block.high = load_block_span(FIELDS_AT(HIGH_BIT), HIGH_SPAN, HIGH_ALIGNMENT);
 #ifdef HAS_CODEBOOK
   if (SIGN_BITS != 0u) {
-    sub_block.signs = load_span(advance(block, SIGNS_BIT(sub_block.index, 0u) / 8u),
-                                SPAN_BYTES(SIGNS_BIT(0u, 0u), SIGNS_BIT(0u, 3u), SIGN_BITS), SIGNS_ALIGNMENT);
+    sub_block.signs = load_block_span(
+        FIELDS_AT(SIGNS_BIT), SPAN_BYTES(SIGNS_BIT(0u, 0u), SIGNS_BIT(0u, 3u), SIGN_BITS), SIGNS_ALIGNMENT);
   }
 #endif
 #ifdef HAS_SEPARATE_HEADERS
@@ -53,13 +69,16 @@ SubBlock read_sub_block(Source source, uint row, uint index) {
   if (HAS_ZERO_POINTS)
     sub_block.own = load_span(advance(advance(source.zeros, row, weight_groups), weight_group), 1u, 1u);
 #else
-  sub_block.header = load_span(advance(block, HEADER_OFFSET), HEADER_BYTES, BLOCK_ALIGNMENT);
+  sub_block.header = load_block_span(advance(block, HEADER_OFFSET), HEADER_BYTES, BLOCK_ALIGNMENT);
   if (SCALE_BITS != 0u) {
-    sub_block.own = load_span(advance(block, SCALE_BIT(sub_block.index) / 8u), DIVIDE_UP(SCALE_BITS, 8u),
-                              OWN_SCALE_ALIGNMENT);
+    sub_block.own = load_block_span(FIELDS_AT(OWN_SCALE_BIT), DIVIDE_UP(SCALE_BITS, 8u), OWN_SCALE_ALIGNMENT);
   }
 #endif
   return sub_block;
+}
+
+SubBlock read_sub_block(Source source, uint row, uint index) {
+  return read_sub_block(source, row, index, 1u, 0u);
 }
 
 Header sub_block_header(SubBlock sub_block) {
@@ -135,6 +154,7 @@ uint sub_block_values(SubBlock sub_block, uint quad) {
   UNROLLED(i, 4u) values |= uint(code_values[(codes >> (8u * i)) & 0xffu] & 0xff) << (8u * i);
   return values;
 #else
+  if (CODE_ZERO == 0u) return codes * CODE_STEP;
   // Adding to 128 and flipping the top bit subtracts without a borrow between bytes.
   return (codes * CODE_STEP + (128u - CODE_ZERO) * 0x01010101u) ^ 0x80808080u;
 #endif

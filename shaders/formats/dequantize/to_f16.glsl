@@ -14,7 +14,11 @@ const float A_AMAX_FACTOR = float(1u << F16_VALUE_EXPONENT);
 // its largest scale is subnormal in f16, or its amax is below that of dense rows, 2^-8.
 const uint A_MIN_AMAX = HAS_FINE_SCALES ? GREATER(113u + F16_VALUE_EXPONENT, 119u) << 23 : 0u;
 
-float scale_size(vec2 scale) { return HAS_OFFSET ? max(abs(scale.x), abs(scale.y) / 256.0) : scale.x; }
+// Where a shader asks for rounding to nearest, NVIDIA's compiler does a whole division even by a power of
+// two.
+float scale_size(vec2 scale) {
+  return HAS_OFFSET ? max(abs(scale.x), abs(scale.y) * (1.0 / 256.0)) : scale.x;
+}
 
 f16vec2 f16_scale(vec2 scale) {
   return f16vec2(scale.x, fma(float(CODE_CENTRE - CODE_ZERO), scale.x, scale.y));

@@ -86,8 +86,28 @@ void load_c_elements(Destination to, inout Quad quad) {
 #include "gemm/portable/epilogue.glsl"
 #else
 #include "gemm/epilogue/activation.glsl"
+#include "gemm/epilogue/subnormals.glsl"
 
-Value finish(Destination to, uvec2 place, Accum sum, Value c) {
+// RoundingModeRTE, which the host drops except at the batch level. The GEMV kernel of that level needs it,
+// and NVIDIA's compiler divides otherwise under it, so the kernels whose bits that one shares must have it
+// too.
+#extension GL_EXT_spirv_intrinsics : require
+spirv_execution_mode(capabilities = [4467], 4462, 32);
+
+// A quad is added again, with care for subnormals, if it has met any sum that might need that.
+bool keeps_subnormals, has_tiny_sums;
+
+Value with_addend(Value value, Value factor, Value addend) {
+#ifndef ACCUMULATE_F64
+  if (keeps_subnormals) return sum_with_subnormals(value, factor, addend);
+  bool is_tiny = are_tiny(value, addend);
+  has_tiny_sums = has_tiny_sums || is_tiny;
+#endif
+  precise Value sum = value + factor * addend;
+  return sum;
+}
+
+Value with_addends(Destination to, uvec2 place, Accum sum, Value c) {
   // Precise, so that every pipeline of one kernel rounds alike, whatever the compiler would fuse.
   precise Value value = Value(0);
   // A group whose K is zero has no scales to read, and an expert that does not exist has none of its own.
@@ -96,11 +116,29 @@ Value finish(Destination to, uvec2 place, Accum sum, Value c) {
     if (HAS_ROW_SCALES) value *= load_element(advance(to.row_scales, row_at(place), 4u), TYPE_F32);
     if (HAS_COLUMN_SCALES) value *= load_element(advance(to.column_scales, column_at(place), 4u), TYPE_F32);
   }
-  if (reads_c(to)) value += scalar_argument(to.beta) * c;
-  if (BIAS != BIAS_NONE) value += load_element(bias_address(to, place), BIAS_TYPE);
-  value = activate(value);
-  if (CANONICAL_RESULTS) return canonical(value);
+  if (reads_c(to)) value = with_addend(value, scalar_argument(to.beta), c);
+  if (BIAS != BIAS_NONE)
+    value = with_addend(value, Value(1), load_element(bias_address(to, place), BIAS_TYPE));
   return value;
+}
+
+Value4 results_of(Destination to, Quad quad) {
+  Value4 values;
+  keeps_subnormals = has_tiny_sums = false;
+  UNROLLED(i, 4u) values[i] = with_addends(to, place_in(quad, i), quad.sums[i], quad.values[i]);
+  if (CANONICAL_RESULTS) {
+    keeps_subnormals = true;
+    [[dont_unroll]] for (uint i = has_tiny_sums ? 0u : 4u; i < 4u; ++i) {
+      values = Value4(values.yzw, with_addends(to, place_in(quad, i), quad.sums.x, quad.values.x));
+      quad.sums = quad.sums.yzwx;
+      quad.values = quad.values.yzwx;
+    }
+  }
+  UNROLLED(i, 4u) {
+    values[i] = activate(values[i]);
+    if (CANONICAL_RESULTS) values[i] = canonical(values[i]);
+  }
+  return values;
 }
 #endif
 
@@ -124,7 +162,7 @@ void finish_quad(Destination to, inout Quad quad) {
 #ifdef PORTABLE
   quad.values = portable_results(to, quad);
 #else
-  UNROLLED(i, 4u) quad.values[i] = finish(to, place_in(quad, i), quad.sums[i], quad.values[i]);
+  quad.values = results_of(to, quad);
 #endif
 }
 

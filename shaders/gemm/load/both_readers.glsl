@@ -1,5 +1,9 @@
 // The loading functions that gemm/main_loop.glsl needs, for kernels that simply call A's reader and then B's.
+#ifdef READS_AHEAD
+const bool HAS_CHECKED_STEPS = false;
+#else
 const bool HAS_CHECKED_STEPS = true;
+#endif
 
 void start(Work work) {
   A_start_reading(A_source(work));

@@ -4,10 +4,14 @@
 //   collect_accumulators()   called after them; it leaves the chunk's result in accumulators[]
 //   redo_step(quad, sum)     adds the step in shared memory to one quad, with pinned operations
 //   emit_total(to, quad)
+//   store_to_redo(stage)     if store_shared() is right only for a chunk that the guard accepts
 //
 // This array and the includer's totals[ACCUM_QUADS] are indexed at run time, so compilers keep them in
 // memory. They are touched once a chunk, which leaves the registers to the accumulators. In split-K an item
 // is one chunk, whose accumulators are its totals and stay in registers.
+#ifndef store_to_redo
+#define store_to_redo store_shared
+#endif
 Accum4 redone[ACCUM_QUADS];
 bool totals_are_safe;
 
@@ -31,13 +35,16 @@ void begin_accumulators(Work work, uint item) {
 
 void redo_chunk(Work work) {
   is_redoing = true;
+#ifdef READS_AHEAD
+  is_prefetched = false;
+#endif
   [[dont_unroll]] for (uint i = 0u; i < ACCUM_QUADS; ++i) redone[i] = Accum4(0);
   uint steps = DIVIDE_UP(k_length_of(work), TILE_K);
   if (steps != 0u) start(work);
   [[dont_unroll]] for (; steps != 0u; --steps) {
     load_checked();
     barrier();
-    store_shared(0u);
+    store_to_redo(0u);
     barrier();
     [[dont_unroll]] for (uint i = 0u; i < ACCUM_QUADS; ++i) redone[i] = redo_step(i, redone[i]);
   }

@@ -23,7 +23,7 @@ vec4 kept_share(uint frequency) {
   return pinned_product(plus(negated(ramp), 1.0), vec4(extrapolation));
 }
 
-vec2 turned(vec2 x, uint frequency) {
+vec2 pinned_turn(vec2 x, uint frequency) {
   ivec2 chosen = position_and_power(frequency);
   vec4 power = times(times(bounded(vec4(log2_theta_scale), 1e9), vec4(chosen.y)), 0.6931471805599453);
   vec4 theta = exp_of_number(power), stretch = vec4(frequency_scale);
@@ -37,4 +37,10 @@ vec2 turned(vec2 x, uint frequency) {
   if (!are_below(theta, 4294967296.0).x) turn = vec2(NOT_A_NUMBER);
   vec4 products = pinned_product(x.xyxy, pinned_product(turn.xyyx, vec4(magnitude)));
   return canonical(pinned_sum(products.xzxz, vec2(negated(products).y, products.w).xyxy)).xy;
+}
+
+vec2 turned(vec2 x, uint frequency) {
+  vec2 y;
+  DEVICE_FIRST(y = pinned_turn(x, frequency))
+  return y;
 }

@@ -70,7 +70,7 @@ void add_ordered_gemv_item(Footprint& footprint, const Kernel& kernel, const Gem
   // The gate, and the norm's reductions and its two readings of a token.
   constexpr uint64_t kStageIterations = 256;
   add_gemv_item(footprint, kernel, gemm, sum_iterations + kStageIterations);
-  footprint.shared_bytes += 8 * footprint.threads + kernel.tile().n * (128 + sizeof(float));
+  footprint.shared_bytes += 32 * uint64_t{kernel.tile().n};
   footprint.item_iterations +=
       kStageIterations * (2 + divide_up(gemm.k * kernel.tile().n, 16 * footprint.threads));
 }

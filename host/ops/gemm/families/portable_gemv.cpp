@@ -1,5 +1,5 @@
 // The gemv family at the portable level, shaders/gemv/portable.comp: quantized weights as they lie times up
-// to 4 tokens, which it quantizes itself, in one dispatch. The M of its MMA shape is an invocation's rows in
+// to 4 tokens, which it quantizes itself, in one dispatch. The K of its MMA shape is an invocation's run in
 // one turn.
 #include <bit>
 
@@ -11,9 +11,11 @@ namespace anygemm::host {
 namespace {
 
 constexpr uint32_t kMostColumns = 4;
-constexpr uint32_t kChunkTerms = kChunkLength / kSubBlockLength;
-// The octets of the tokens that an invocation holds while it stages them.
-constexpr uint32_t kMostOwnOctets = 4;
+// The elements of the tokens that a workgroup stages at a time, at most.
+constexpr uint64_t kSpanElements = 8192;
+constexpr uint32_t kMostRun = 256;
+// The invocations along K that load the ends of a segment.
+constexpr uint32_t kLeastAlongK = 8;
 // There are many heights of tile, so that one makes whole waves of workgroups.
 constexpr std::array kTurns{1U, 2U, 3U, 4U, 6U, 7U, 8U, 14U, 16U};
 
@@ -32,60 +34,69 @@ constexpr std::array kCosts{KernelCosts{.name = "portable_gemv",
 void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   if (!has_few_tokens(gemm) || gemm.n > kMostColumns) return;
   const auto columns = static_cast<uint32_t>(std::bit_ceil(gemm.n));
-  // A sub-block with high bits takes twice the registers.
-  const uint32_t rows = (has_high_bits(gemm.a.type) ? 2 : 4) / (target.facts.int8_dot_product ? 1 : 2);
-  for (const uint32_t threads : {128U, 256U, 512U}) {
+  for (const uint32_t run : {64U, 128U}) {
     // The widest grid that wastes at most an eighth of its last step.
     uint32_t along_k = 64;
-    while (along_k > kChunkTerms &&
-           round_up(gemm.k, uint64_t{along_k} * kSubBlockLength) > gemm.k + gemm.k / 8)
+    while (along_k > kLeastAlongK && round_up(gemm.k, uint64_t{along_k} * run) > gemm.k + gemm.k / 8)
       along_k /= 2;
-    const uint32_t step = along_k * kSubBlockLength;
-    const uint64_t most_steps = std::max(8 * kMostOwnOctets * threads / columns / step, 1U);
-    const auto steps = static_cast<uint32_t>(std::min(std::bit_ceil(divide_up(gemm.k, step)), most_steps));
-    for (const uint32_t turns : kTurns) {
-      lists.rest.push_back({.family = Family::gemv,
-                            .mma_shape = {rows, 1, kSubBlockLength},
-                            .grid = {threads / along_k, 1, along_k},
-                            .fragments = {turns, columns, steps}});
+    const uint64_t step = uint64_t{along_k} * run;
+    const uint64_t span = std::min<uint64_t>(kSpanElements, target.facts.shared_memory_bytes / 6);
+    const auto steps = static_cast<uint32_t>(std::clamp<uint64_t>(std::bit_floor(span / columns / step), 1,
+                                                                  std::bit_ceil(divide_up(gemm.k, step))));
+    for (const uint32_t threads : {128U, 256U, 512U}) {
+      for (const uint32_t turns : kTurns) {
+        lists.rest.push_back({.family = Family::gemv,
+                              .mma_shape = {1, 1, run},
+                              .grid = {threads / along_k, 1, along_k},
+                              .fragments = {turns, columns, steps}});
+      }
     }
   }
 }
 
 std::string fault(const Kernel& kernel, const Gemm& gemm, const Target& /*target*/) {
-  if (kernel.mma_shape.m > 4 || kernel.mma_shape.n != 1 || kernel.mma_shape.k != kSubBlockLength)
-    return "a portable gemv kernel's MMA shape (-u) must be from 1x1x32 to 4x1x32";
-  if (kernel.grid.k % kChunkTerms != 0 || !std::has_single_bit(kernel.grid_size()) ||
-      !std::has_single_bit(kernel.fragments.n) || kernel.fragments.n > kMostColumns) {
-    return "a portable gemv kernel's grid (-w) must be a power of two, with at least 16 along K, and its "
-           "fragments (-r) 1, 2 or 4 along N";
+  const uint32_t run = kernel.mma_shape.k;
+  if (kernel.mma_shape != Extent{1, 1, run} || !std::has_single_bit(run) || run < kSubBlockLength ||
+      run > kMostRun)
+    return "a portable gemv kernel's MMA shape (-u) must be 1x1xK, with a power of two from 32 to 256";
+  if (uint64_t{kernel.grid.k} * run % kChunkLength != 0 || !std::has_single_bit(kernel.grid_size()) ||
+      !std::has_single_bit(kernel.fragments.n) || kernel.fragments.n > kMostColumns ||
+      kernel.grid.k < kLeastAlongK || kernel.grid_size() < 4 * kernel.fragments.n) {
+    return "a portable gemv kernel needs a grid (-w) that is a power of two with at least 8 invocations and "
+           "512 elements along K, and 1, 2 or 4 fragments (-r) along N, with 4 invocations for each";
   }
   if (is_quantized_activations(gemm.b.packing)) return "it quantizes b itself, which must not be packed";
   return gemv_fault(kernel, gemm);
 }
 
-Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& /*target*/) {
+Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& target) {
+  // Those of a sub-block's weights, of its term for one token, and of quantizing an octet.
+  constexpr uint64_t kWeightIterations = 64;
+  constexpr uint64_t kTermIterations = 24;
+  constexpr uint64_t kOctetIterations = 64;
   const Extent tile = kernel.tile();
-  const uint64_t rows = kernel.mma_shape.m;
+  const uint64_t run = kernel.mma_shape.k / kSubBlockLength;
   const uint64_t sub_blocks = uint64_t{tile.n} * tile.k / kSubBlockLength;
+  const uint64_t chunks = tile.k / kChunkLength;
   Footprint footprint{.threads = kernel.grid_size(),
-                      .accumulators = 2,
+                      .accumulators = tile.n * run,
                       .loads_in_turn = uint64_t{kernel.fragments.m} * kernel.fragments.k};
-  footprint.shared_bytes = 40 * sub_blocks + 10 * footprint.threads * rows * tile.n +
-                           4 * sub_blocks / kChunkTerms * tile.m + kGuardBytes + code_table_bytes(gemm);
-  add_reads(footprint, gemm.a, rows * kSubBlockLength, kSubBlockLength);
-  const uint64_t octets = divide_up(4 * sub_blocks, footprint.threads);
+  const uint64_t segment_quads =
+      divide_up(bytes_of(gemm.a.type, uint64_t{kernel.grid.k} * kernel.mma_shape.k), 16);
+  footprint.shared_bytes = 16 * (kernel.grid.m * (segment_quads + 2) + 2) + 40 * sub_blocks +
+                           footprint.threads * std::max<uint64_t>(5 * run * tile.n, 8) +
+                           4 * chunks * tile.n * tile.m + kGuardBytes + code_table_bytes(gemm);
+  footprint.load_registers =
+      4 * divide_up(segment_quads, kernel.grid.k) + 8 * run + unpacked_registers(1, target);
   footprint.step_iterations =
-      footprint.loads_in_turn * (footprint.step_iterations + tile.n * (24 * rows + 64)) + 96 * octets +
-      divide_up(uint64_t{tile.m} * sub_blocks / kChunkTerms, footprint.threads) + sub_blocks / kChunkTerms;
-  footprint.load_registers += 10 * rows;
+      footprint.loads_in_turn * (run * (kWeightIterations + tile.n * kTermIterations) + 48) +
+      kOctetIterations * divide_up(4 * sub_blocks, footprint.threads) +
+      2 * chunks * divide_up(uint64_t{tile.m} * tile.n, footprint.threads);
   add_ordered_gemv_item(footprint, kernel, gemm, 0);
   return footprint;
 }
 
-uint64_t other_registers(const Tiling& tiling) {
-  return 48 + 8 * uint64_t{tiling.kernel.mma_shape.m} + unpacked_registers(1, tiling.target);
-}
+uint64_t other_registers(const Tiling& /*tiling*/) { return 64; }
 
 std::string module_of(const Kernel& kernel, const Gemm& gemm) {
   return module_for_types(kernel, gemm) + "_portable";
