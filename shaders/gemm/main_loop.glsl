@@ -30,10 +30,6 @@ const bool HAS_USABLE_FLOATS = ROUNDS_TO_NEAREST;
 #else
 const bool HAS_USABLE_FLOATS = true;
 #endif
-#ifndef READS_AHEAD
-#define READS_AHEAD false
-bool is_prefetched;
-#endif
 const uint GAP = STEP_STRIDE - TILE_K;
 
 // Between a step's barrier and its first MMA the matrix units are idle, unless another workgroup shares them.
@@ -102,7 +98,9 @@ void main() {
     begin_rows(work, item);
 #endif
     begin_accumulators(work, item);
+#ifdef READS_AHEAD
     is_prefetched = false;
+#endif
     for (;;) {
       if (HAS_PARTIALS) next_partial(work);
       uint k_length = k_length_of(work);
@@ -113,11 +111,20 @@ void main() {
       if (HAS_USABLE_FLOATS && whole != 0u && !is_rescaling) {
         Work head = work;
         head.end_k = min(work.first_k + whole * STEP_STRIDE - GAP, work.end_k);
+        // Mesa's compilers spill if other kernels have these branches, even on a constant.
+#ifdef READS_AHEAD
         if (READS_AHEAD) head.end_k = work.tile.k;
         if (!is_prefetched) start(head);
+#else
+        start(head);
+#endif
         if (can_prefetch()) {
-          if (USES_SHARED && !is_prefetched) prefetch();
+#ifdef READS_AHEAD
+          if (!is_prefetched) prefetch();
           is_prefetched = READS_AHEAD;
+#else
+          if (USES_SHARED) prefetch();
+#endif
           unchecked_k_loop(whole);
           rest.first_k = head.end_k + GAP;
           steps -= whole;
