@@ -6,8 +6,8 @@ set(ANYGEMM_TEST_DRIVERS default CACHE STRING
 function(anygemm_driver_launcher variable driver)
   if(driver STREQUAL "default")
     set(${variable} "" PARENT_SCOPE)
-  elseif(driver MATCHES "-flush")
-    set(${variable} env "ANYGEMM_FLUSH_LAYER=$<TARGET_FILE_DIR:anygemm_flush_layer>"
+  elseif(driver MATCHES "-(flush|dot2)")
+    set(${variable} env "ANYGEMM_LAYER_FOLDER=$<TARGET_FILE_DIR:anygemm_${CMAKE_MATCH_1}_layer>"
       "${anygemm_SOURCE_DIR}/scripts/with-driver" ${driver} PARENT_SCOPE)
   else()
     set(${variable} "${anygemm_SOURCE_DIR}/scripts/with-driver" ${driver} PARENT_SCOPE)

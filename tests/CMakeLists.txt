@@ -5,7 +5,7 @@ target_link_libraries(anygemm-tests PRIVATE Catch2::Catch2)
 target_compile_definitions(anygemm-tests PRIVATE ANYGEMM_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 foreach(folder support device plan kernels runtime reference portable soak tune cli api blas python ggml bench bounds
-    flush fuzz sanitize)
+    flush dot2 fuzz sanitize)
   add_subdirectory(${folder})
 endforeach()
 
@@ -83,6 +83,10 @@ anygemm_add_device_test(NAME subnormals DRIVERS lavapipe-flush lavapipe-flush-de
   TARGET anygemm-tests ARGS "[subnormals]~[exhaustive]" --min-duration 3)
 anygemm_add_device_test(NAME subnormals-exhaustive TIER exhaustive DRIVERS lavapipe-flush lavapipe-flush-default
   TARGET anygemm-tests ARGS "[subnormals][exhaustive]" --min-duration 3)
+anygemm_add_device_test(NAME device-dot2 DRIVERS lavapipe-dot2 TARGET anygemm-tests ARGS "[dot2]" --min-duration 3)
+add_conform_cases(device-attention "attention/sizes/dot2,hidden-f16/dot2,scales-q8_0/dot2" lavapipe-dot2)
+add_conform_cases(device-dot2-all dot2 lavapipe-dot2 TIER exhaustive)
+add_conform_cases(device-dot-matrix-all dot_matrix lavapipe MASK amd-windows TIER exhaustive)
 anygemm_add_device_test(NAME loop-cap TIER wide DRIVERS lavapipe-22 TARGET anygemm-tests ARGS "[loop-cap]")
 anygemm_add_device_test(NAME hashes TIER exhaustive DRIVERS lavapipe-25 lavapipe-22
   TARGET anygemm-tests ARGS "[hashes]")

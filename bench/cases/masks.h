@@ -15,7 +15,7 @@ inline constexpr const char* kDotProduct = "dot-product";
 
 inline void apply_mask(std::string_view name, host::DeviceFacts& facts) {
   if (name == kDotProduct) {
-    facts.int8_dot_product = false;
+    facts.int8_dot_product = facts.f16_dot_product = false;
   } else if (name == kMatrixUnits || name == kFlexibleShapes) {
     facts.flexible_matrix_shapes = false;
     if (name == kMatrixUnits) facts.matrix_shapes.clear();

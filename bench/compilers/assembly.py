@@ -20,7 +20,7 @@ PER_SUBGROUP = (
 )
 PER_LANE = (
     (re.compile(r"v_dot4|\bidp4|\bdp4acc"), 4),
-    (re.compile(r"v_dot2|v_pk_fma|\bhfma2|\bdp2acc"), 2),
+    (re.compile(r"v_(dual_)?dot2|v_pk_fma|\bhfma2|\bdp2acc"), 2),
     (
         re.compile(
             r"v_(dual_)?(fma|fmac|mac|mad)(_mix)?_f(32|16)|\bffma|\bmad\.f(32|16)"
@@ -60,14 +60,17 @@ def blocks_of(assembly: str) -> tuple[list[Block], dict[str, int]]:
     return blocks, starts
 
 
-def loops_of(blocks: list[Block], starts: dict[str, int]) -> list[set[int]]:
-    """Each loop is a header, with the blocks that lead back to it without passing it."""
-    successors = [
-        ([index + 1] if block.falls_through and index + 1 < len(blocks) else [])
+def successors_of(blocks: list[Block], starts: dict[str, int]) -> dict[int, list[int]]:
+    return {
+        index: ([index + 1] if block.falls_through and index + 1 < len(blocks) else [])
         + ([starts[block.target]] if block.target in starts else [])
         for index, block in enumerate(blocks)
-    ]
-    predecessors: list[list[int]] = [[] for _ in blocks]
+    }
+
+
+def loops_in(successors: dict[int, list[int]]) -> list[set[int]]:
+    """Each loop is a header, with the blocks that lead back to it without passing it. Block 0 is the entry."""
+    predecessors: dict[int, list[int]] = {index: [] for index in successors}
     bodies: dict[int, set[int]] = {}
     ends: list[tuple[int, int]] = []
     seen, path = {0}, {0: iter(successors[0])}
@@ -111,7 +114,7 @@ def multiply_adds_of(instruction: str, lanes: int) -> float:
 def main_loop(assembly: str, lanes: int) -> Loop | None:
     """Of the loops that both read memory and multiply, the one whose instructions multiply the most each."""
     blocks, starts = blocks_of(assembly)
-    bodies = loops_of(blocks, starts)
+    bodies = loops_in(successors_of(blocks, starts))
     sums = [
         sum(multiply_adds_of(line, lanes) for line in block.instructions)
         for block in blocks

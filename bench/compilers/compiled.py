@@ -19,11 +19,13 @@ GPUS = (
     "polaris10",
     "vega20",
     "navi21",
+    "vangogh",
     "navi31",
+    "strix1",
     "gfx1201",
 )
 # Each driver's names for the same things.
-REGISTERS = ("VGPRs", "Number of GPRs", "Registers used", "GPRs")
+REGISTERS = ("VGPRs", "Number of GPRs", "Registers used", "GPRs", "Max live registers")
 SUBGROUPS = ("Subgroups per SIMD", "Max warps/SM", "Max Waves Per Core", "Threads")
 SPILLS = ("Spilled VGPRs", "Spills to memory", "STP Count", "Spills")
 SCRATCH = ("Scratch size", "SLM size", "STP Count", "Scratch")
@@ -35,6 +37,7 @@ class Pipeline:
     subgroup_size: int
     statistics: dict[str, int]
     assembly: str
+    listing: str  # RADV's, with the cycles of each instruction.
 
     def statistic(self, names: tuple[str, ...]) -> int:
         for name in names:
@@ -52,6 +55,7 @@ class Plan:
     case: str
     level: str
     kernel: str
+    tile: tuple[int, int, int]
     pipelines: list[Pipeline]
 
     @property
@@ -84,8 +88,10 @@ def read_output(output: str) -> Compiled:
     receiver, module = compiled.pipelines, ""
     by_number: dict[int, Pipeline] = {}
     number = -1
+    listing: list[str] = []
     for line in output.splitlines():
         if not line.startswith('{"'):
+            listing.append(line)
             continue
         record = json.loads(line)
         if "device" in record:
@@ -99,7 +105,8 @@ def read_output(output: str) -> Compiled:
         elif "ggml" in record:
             receiver, module = compiled.ggml.setdefault(record["case"], []), "ggml"
         elif "statistics" in record:
-            receiver.append(Pipeline(module, **record))
+            receiver.append(Pipeline(module, listing="\n".join(listing), **record))
+            listing.clear()
             by_number.setdefault(number, receiver[-1])
         elif "refusal" in record:
             compiled.refusals[record["case"]] = record["refusal"]
@@ -110,13 +117,13 @@ def read_output(output: str) -> Compiled:
         else:
             pipelines = [by_number[each] for each in record["pipelines"]]
             compiled.plans.append(
-                Plan(record["case"], record["level"], record["kernel"], pipelines)
+                Plan(record["case"], record["level"], record["kernel"], tuple(record["tile"]), pipelines)
             )
     return compiled
 
 
 def compile_on(
-    gpu: str, build: Path, arguments: list[str], *, with_assembly: bool
+    gpu: str, build: Path, arguments: list[str], *, with_assembly: bool = False, with_cycles: bool = False
 ) -> Compiled:
     environment = os.environ | {
         "VK_LAYER_PATH": str(build / "lib"),
@@ -124,6 +131,8 @@ def compile_on(
     }
     if with_assembly:
         environment["ANYGEMM_STATISTICS_ASSEMBLY"] = "1"
+    if with_cycles:
+        environment |= {"ACO_DEBUG": "perfinfo", "MESA_SHADER_CACHE_DISABLE": "true"}
     command: list[str | Path] = [
         ROOT / "scripts/with-driver",
         gpu,
@@ -152,15 +161,15 @@ def compile_on(
     return read_output(run.stdout)
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
-    """A parser with the options that check.py and compare.py share."""
+def argument_parser(description: str | None, gpus: tuple[str, ...] = GPUS) -> argparse.ArgumentParser:
+    """A parser with the options that the commands of this folder share."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "gpus",
         nargs="*",
-        default=GPUS,
+        default=gpus,
         metavar="GPU",
-        help=f"default: {' '.join(GPUS)}",
+        help=f"default: {' '.join(gpus)}",
     )
     parser.add_argument(
         "--build", type=Path, default=ROOT / "build", help="the build folder"

@@ -52,6 +52,7 @@ struct DeviceFacts {
   bool rounds_to_nearest = false;         // A shader may require round-to-nearest-even f32 arithmetic.
   bool preserves_f16_subnormals = false;  // A shader may require that too.
   bool int8_dot_product = false;          // Packed, signed, and accelerated.
+  bool f16_dot_product = false;           // Of pairs, with f32 sums. Only if it can keep f16 subnormals.
   // Empty unless everything else that the matrix kernels use is enabled too: f16 arithmetic, 16-bit
   // storage, the Vulkan memory model, subgroup votes and shuffles, and full subgroups. It has no f16 shape
   // unless the device can keep f16 subnormals.

@@ -54,6 +54,7 @@ void for_each_field(Facts& facts, const Visitor& visit) {
   visit("rounds_to_nearest", facts.rounds_to_nearest);
   visit("preserves_f16_subnormals", facts.preserves_f16_subnormals);
   visit("int8_dot_product", facts.int8_dot_product);
+  visit("f16_dot_product", facts.f16_dot_product);
   visit("matrix_shapes", facts.matrix_shapes);
   visit("flexible_matrix_shapes", facts.flexible_matrix_shapes);
 }

@@ -54,6 +54,12 @@ bool is_rdna1_or_2(Facts facts) {
           std::ranges::count(kIntegrated, facts.device_id) > 0);
 }
 bool is_rdna3_or_later(Facts facts) { return is_amd(facts) && !is_gcn(facts) && !is_rdna1_or_2(facts); }
+// Navi 33, Phoenix, Strix Point and Krackan have two thirds of the registers of the larger chips.
+bool is_small_rdna3(Facts facts) {
+  constexpr std::array<uint32_t, 7> kIntegrated{0x1114, 0x150e, 0x15bf, 0x15c8, 0x1900, 0x1901, 0x1902};
+  return is_rdna3_or_later(facts) && (has_id(facts, vendor::kAmd, 0x7480, 0x749f) ||
+                                      std::ranges::count(kIntegrated, facts.device_id) > 0);
+}
 bool may_be_rdna3(Facts facts) {
   return is_rdna3_or_later(facts) && !has_id(facts, vendor::kAmd, 0x7550, 0x75ff);
 }
@@ -93,6 +99,7 @@ struct Architecture {
   bool (*includes)(Facts);
   uint32_t max_accumulators;
   uint32_t register_limit;
+  uint32_t least_occupancy;
   uint32_t matrix_subgroup_size;
   uint32_t discrete_compute_units;
   uint32_t integrated_compute_units;
@@ -105,23 +112,25 @@ struct Architecture {
 // The first row that includes a device counts. Rates and resources are for one compute unit. Hopper's rates
 // were measured on an H100 and an H200; the other GPUs' are estimates, about two thirds of the peak of a
 // mid-range model. The register limits, and the resources of AMD's, Adreno and Apple GPUs, follow the
-// statistics of Mesa's compilers.
+// statistics of Mesa's compilers. AMD's least occupancy is that of ggml's tiles, which many have timed.
 // clang-format off
 constexpr std::array kArchitectures{
-    //                   accumulators limit subgroup units  scalar  matrix  memory  registers threads KiB
-    Architecture{is_software,        64,   0,  0,   4,   4, 2.0e9,  1.0e9,  2.0e9,  {}},
-    Architecture{is_h200,           128,   0,  0, 132, 132, 3.8e11, 3.3e12, 3.1e10, {}},
-    Architecture{is_hopper,         128,   0,  0, 132, 132, 3.8e11, 3.3e12, 2.2e10, {}},
-    Architecture{is_a100,           128,   0,  0, 108, 108, 1.5e11, 1.8e12, 1.4e10, {65536, 2048, 164}},
-    Architecture{is_nvidia,         128,   0,  0,  40,   8, 3.0e11, 8.0e11, 8.0e9,  {65536, 1536, 100}},
-    Architecture{is_gcn,             64, 256,  0,  36,   8, 1.1e11, 1.1e11, 5.5e9,  {65536, 2560, 64}},
-    Architecture{is_rdna1_or_2,      64, 256,  0,  40,   8, 2.0e11, 2.0e11, 7.0e9,  {65536, 2048, 64}},
-    Architecture{is_rdna3_or_later, 128, 256, 32,  60,  12, 2.6e11, 8.0e11, 8.0e9,  {98304, 1024, 64}},
-    Architecture{is_xe2_or_later,    64,   0, 16,  20,   8, 4.5e11, 3.0e12, 1.6e10, {}},
-    Architecture{is_intel,           32,   0,  8,  28,   6, 3.0e11, 3.0e11, 1.1e10, {}},
-    Architecture{is_adreno,          32, 160,  0,   6,   6, 2.0e11, 2.0e11, 8.0e9,  {49152, 1024, 32}},
-    Architecture{is_apple,           64, 116,  0,  10,  10, 2.2e11, 2.2e11, 7.5e9,  {53248, 1024, 64}},
-    Architecture{is_mali,            32,   0,  0,   8,   8, 6.0e10, 6.0e10, 3.0e9,  {}},
+    //               accumulators limit least subgroup units scalar  matrix  memory  registers threads KiB
+    Architecture{is_software,        64,   0,   0,  0,   4,   4, 2.0e9,  1.0e9,  2.0e9,  {}},
+    Architecture{is_h200,           128,   0,   0,  0, 132, 132, 3.8e11, 3.3e12, 3.1e10, {}},
+    Architecture{is_hopper,         128,   0,   0,  0, 132, 132, 3.8e11, 3.3e12, 2.2e10, {}},
+    Architecture{is_a100,           128,   0,   0,  0, 108, 108, 1.5e11, 1.8e12, 1.4e10, {65536, 2048, 164}},
+    Architecture{is_nvidia,         128,   0,   0,  0,  40,   8, 3.0e11, 8.0e11, 8.0e9,  {65536, 1536, 100}},
+    Architecture{is_gcn,             64, 256, 512,  0,  36,   8, 1.1e11, 1.1e11, 5.5e9,  {65536, 2560, 64}},
+    Architecture{is_rdna1_or_2,      64, 256, 512,  0,  40,   8, 2.0e11, 2.0e11, 7.0e9,  {65536, 2048, 64}},
+    Architecture{is_small_rdna3,    128, 256, 512, 32,  32,  12, 2.6e11, 8.0e11, 8.0e9,  {65536, 1024, 64}},
+    Architecture{may_be_rdna3,      128, 256, 512, 32,  60,  12, 2.6e11, 8.0e11, 8.0e9,  {98304, 1024, 64}},
+    Architecture{is_rdna3_or_later, 128, 256, 512, 32,  60,  12, 2.6e11, 1.6e12, 8.0e9,  {98304, 1024, 64}},
+    Architecture{is_xe2_or_later,    64, 104,   0, 16,  20,   8, 4.5e11, 3.0e12, 1.6e10, {}},
+    Architecture{is_intel,           32, 104,   0,  8,  28,   6, 3.0e11, 3.0e11, 1.1e10, {}},
+    Architecture{is_adreno,          32, 160,   0,  0,   6,   6, 2.0e11, 2.0e11, 8.0e9,  {49152, 1024, 32}},
+    Architecture{is_apple,           64, 116,   0,  0,  10,  10, 2.2e11, 2.2e11, 7.5e9,  {53248, 1024, 64}},
+    Architecture{is_mali,            32,   0,   0,  0,   8,   8, 6.0e10, 6.0e10, 3.0e9,  {}},
 };
 // clang-format on
 
@@ -156,6 +165,9 @@ constexpr std::array kFaults{
           "the hardware; they are emulated and slow"},
     Fault{may_be_rdna3, [](Quirks& quirks) { quirks.lanes_copy_operands = true; },
           "RDNA3, all drivers: both halves of a subgroup hold the same matrix operands"},
+    Fault{may_be_rdna3, [](Quirks& quirks) { quirks.prefers_int8_matrices = true; },
+          "RDNA3, all drivers: quantized weights are reported to be slower on f16 matrix units than on int8 "
+          "ones"},
     Fault{is_nvidias_driver, [](Quirks& quirks) { quirks.swap_middle_words = true; },
           "NVIDIA's driver 580: numbers a fragment's elements in another order than its registers"},
     Fault{is_nvidias_driver, [](Quirks& quirks) { quirks.fragment_row_lanes = 4; },
@@ -177,6 +189,7 @@ constexpr std::array kFaults{
 void describe(const Architecture& architecture, DeviceKind kind, Quirks& quirks) {
   quirks.max_accumulators = architecture.max_accumulators;
   quirks.register_limit = architecture.register_limit;
+  quirks.least_occupancy = architecture.least_occupancy;
   quirks.room = architecture.room;
   quirks.matrix_subgroup_size = architecture.matrix_subgroup_size;
   quirks.assumed_compute_units = kind == DeviceKind::integrated ? architecture.integrated_compute_units

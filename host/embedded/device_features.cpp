@@ -71,6 +71,10 @@ constexpr auto kFeatures = std::to_array<FeatureRow>({
      ANYGEMM_FLAG_1_X(3, shaderIntegerDotProduct, ShaderIntegerDotProductFeatures,
                       SHADER_INTEGER_DOT_PRODUCT_FEATURES),
      VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, VK_API_VERSION_1_3},
+    {f16_dot_product,
+     ANYGEMM_FLAG(shaderMixedFloatDotProductFloat16AccFloat32, ShaderMixedFloatDotProductFeaturesVALVE,
+                  SHADER_MIXED_FLOAT_DOT_PRODUCT_FEATURES_VALVE),
+     std::nullopt, VK_VALVE_SHADER_MIXED_FLOAT_DOT_PRODUCT_EXTENSION_NAME, kNeverCore, float16},
     {subgroup_size_control,
      ANYGEMM_FLAG_1_X(3, subgroupSizeControl, SubgroupSizeControlFeatures, SUBGROUP_SIZE_CONTROL_FEATURES),
      VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3},
@@ -177,6 +181,7 @@ std::optional<DeviceFeature> feature_of_capability(uint32_t capability) {
       {5346, memory_model_device_scope},
       {6019, integer_dot_product},
       {6022, cooperative_matrix},
+      {6912, f16_dot_product},
   });
   for (const auto& [number, feature] : kNeeds) {
     if (number == capability) return feature;

@@ -24,6 +24,7 @@ enum class DeviceFeature {
   memory_model,
   memory_model_device_scope,
   integer_dot_product,
+  f16_dot_product,
   subgroup_size_control,
   full_subgroups,
   cooperative_matrix,

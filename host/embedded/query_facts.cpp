@@ -208,6 +208,7 @@ DeviceFacts query_facts(const Adapter& adapter, const FeatureSet& features) {
       floats.shaderDenormPreserveFloat16 != VK_FALSE || quirks_for(facts).keeps_f16_subnormals_unasked;
   if (!facts.preserves_f16_subnormals)
     std::erase_if(facts.matrix_shapes, [](const MatrixShape& shape) { return shape.type == MmaType::f16; });
+  facts.f16_dot_product = features.contains(f16_dot_product) && facts.preserves_f16_subnormals;
   facts.flexible_matrix_shapes = multiples_work(adapter, features, facts.matrix_shapes);
   return facts;
 }

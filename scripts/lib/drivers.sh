@@ -2,8 +2,8 @@
 # Vulkan drivers that need no GPU. Those that run on the CPU each have a folder of .deps, with their manifest in
 # driver.json.
 
-# shellcheck source=scripts/lib/debian.sh
-source "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
+# shellcheck source=scripts/lib/intel_shim.sh
+source "$(dirname "${BASH_SOURCE[0]}")/intel_shim.sh"
 
 # A manifest's bare library name could load another copy of the driver; a path is relative to the manifest.
 write_lavapipe_manifest() {
@@ -37,30 +37,38 @@ fill_swiftshader() {
   rm -r "$1/package"
 }
 
+# write_compiler_manifest FOLDER MESA_DRIVER
+write_compiler_manifest() {
+  printf '{"file_format_version": "1.0.0", "ICD": {"library_path": "%s", "api_version": "1.3.0"}}\n' \
+    "../lavapipe/libraries/libvulkan_$2.so" >"$1/$2.json"
+}
+
 # Stand-ins for kernel drivers, on which the GPU drivers in lavapipe's folder compile, and compute nothing.
 fill_compilers() {
   local driver
   unpack_debian sid "$1" mesa-drm-shim
   ln -sr "$1"/usr/lib/*-linux-* "$1/libraries"
-  for driver in radeon nouveau freedreno asahi; do
-    printf '{"file_format_version": "1.0.0", "ICD": {"library_path": "%s", "api_version": "1.3.0"}}\n' \
-      "../lavapipe/libraries/libvulkan_$driver.so" >"$1/$driver.json"
-  done
+  for driver in radeon nouveau freedreno asahi; do write_compiler_manifest "$1" "$driver"; done
 }
 
-# provide_driver lavapipe|lavapipe-25|lavapipe-22|swiftshader|compilers
+# provide_driver lavapipe|lavapipe-25|lavapipe-22|swiftshader|compilers|intel-shim
 provide_driver() {
   provide lavapipe fill_lavapipe
   provide "$1" "fill_${1//-/_}"
 }
 
-# use_flush_layer lavapipe-flush|lavapipe-flush-default: has the programs that are started next load the layer of
-# tests/flush. ANYGEMM_FLUSH_LAYER names its folder, for a build that is not in build/.
-use_flush_layer() {
-  local folder=${ANYGEMM_FLUSH_LAYER:-$root/build/tests/flush} mode=always
+# use_test_layer flush|dot2: has the programs that are started next load the layer in that folder of tests/.
+# ANYGEMM_LAYER_FOLDER names where it was built, for a build that is not in build/.
+use_test_layer() {
+  local folder=${ANYGEMM_LAYER_FOLDER:-$root/build/tests/$1}
   # The loader would go on without it.
-  [[ -f $folder/libanygemm_flush_layer.so ]] || die "$1 needs the target anygemm_flush_layer: run scripts/test"
-  [[ $1 == lavapipe-flush ]] || mode=by-default
-  export ANYGEMM_FLUSH_F16=$mode VK_INSTANCE_LAYERS=VK_LAYER_ANYGEMM_flush
-  export VK_LAYER_PATH=$folder${VK_LAYER_PATH:+:$VK_LAYER_PATH}
+  [[ -f $folder/libanygemm_$1_layer.so ]] || die "this driver needs the target anygemm_$1_layer: run scripts/test"
+  export VK_INSTANCE_LAYERS=VK_LAYER_ANYGEMM_$1 VK_LAYER_PATH=$folder${VK_LAYER_PATH:+:$VK_LAYER_PATH}
+}
+
+# use_flush_layer lavapipe-flush|lavapipe-flush-default
+use_flush_layer() {
+  use_test_layer flush
+  export ANYGEMM_FLUSH_F16=always
+  [[ $1 == lavapipe-flush ]] || ANYGEMM_FLUSH_F16=by-default
 }

@@ -46,8 +46,10 @@ Rows KEY_source, VALUE_source;
 void locate_cache() {
   is_aligned = cache_is_aligned();
   Rows keys = KEY_rows(), values = VALUE_rows();
-  KEY_source = Rows(is_aligned ? keys.first : args.slots, uvec2(is_aligned ? keys.stride.x : 0u, 0u));
-  VALUE_source = Rows(is_aligned ? values.first : args.slots, uvec2(is_aligned ? values.stride.x : 0u, 0u));
+  // AMD's GPUs multiply four times as fast where the compiler sees that 24 bits are enough.
+  uint stride_bits = is_aligned ? 0xffffffu : 0u;
+  KEY_source = Rows(is_aligned ? keys.first : args.slots, uvec2(keys.stride.x & stride_bits, 0u));
+  VALUE_source = Rows(is_aligned ? values.first : args.slots, uvec2(values.stride.x & stride_bits, 0u));
 }
 
 const uint NO_STEP = 0xffffffffu;

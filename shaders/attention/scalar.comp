@@ -1,5 +1,6 @@
 #version 460
-// Attention in plain f32 arithmetic, for any device and any cache. Keys and values go straight from memory to
+// Attention without matrix units: in plain f32 arithmetic, for any device and any cache, or with DOT2 by dot
+// products of pairs of f16. Keys and values go straight from memory to
 // registers. In each step an invocation has three jobs: it multiplies a segment of one key by all rows, it
 // weighs one key for some rows, and it adds some columns of some values to the sums of all rows. The order of
 // a row's additions does not depend on ROWS.
@@ -16,16 +17,16 @@ const uint OWN_OCTETS = DIVIDE_UP(KEY_OCTETS, SEGMENTS), OWN_ROWS = DIVIDE_UP(RO
 const uint TEAM_SIZE = THREADS / TEAMS, TEAM_KEYS = STEP / TEAMS,
            OWN_QUADS = DIVIDE_UP(VALUE_QUADS, TEAM_SIZE);
 
-// A weight is at most 1, and a reference moves so that the largest is about 2^WEIGHT_START.
-const float WEIGHT_START = -4.0;
-// Minus zero, which tells a hidden key from one whose weight has underflowed.
-const uint HIDDEN_WEIGHT = 0x80000000u;
-
 // The queries during the loop, and the teams' sums of a few rows after it.
-const uint FINISHED_ROWS = LESSER(ROWS, OWN_QUADS == 1u ? 4u : 1u);
-shared vec4 shared_quads[GREATER(ROWS * 2u * KEY_OCTETS, FINISHED_ROWS* OWN_QUADS* THREADS)];
+#ifdef DOT2
+// With more rows at a time, shared memory would limit the occupancy of AMD's GPUs.
+const uint QUERY_QUADS = ROWS * KEY_OCTETS, FINISHED_ROWS = LESSER(ROWS, OWN_QUADS == 1u ? 2u : 1u);
+#else
+const uint QUERY_QUADS = 2u * ROWS * KEY_OCTETS, FINISHED_ROWS = LESSER(ROWS, OWN_QUADS == 1u ? 4u : 1u);
+#endif
+shared uvec4 shared_quads[GREATER(QUERY_QUADS, FINISHED_ROWS* OWN_QUADS* THREADS)];
 shared float segment_dots[ROWS * THREADS];
-shared float weights[STEP * ROWS], row_values[ROWS];
+shared float row_values[ROWS];
 shared uint moving_step;  // The last in which a reference had to move.
 
 #define OWN_KEY (THREAD % STEP)
@@ -36,14 +37,38 @@ shared uint moving_step;  // The last in which a reference had to move.
 #define TEAM (THREAD / TEAM_SIZE)
 #define OWN_QUAD(c) ((c)*TEAM_SIZE + THREAD % TEAM_SIZE)
 #define OWN_OCTET(i) ((i)*SEGMENTS + THREAD % SEGMENTS)
-#define WEIGHT(key, row) weights[(key)*ROWS + (row)]
+#define KEY_PIECE_START(i) (8u * min(OWN_OCTET(i), KEY_OCTETS - 1u))
+#define VALUE_PIECE_START(i) (4u * min(OWN_QUAD((i) % OWN_QUADS), VALUE_QUADS - 1u))
+#define VALUE_CELL(i) (TEAM * TEAM_KEYS + (i) / OWN_QUADS)
 
 vec4 sums[ROWS * OWN_QUADS];
 float references[OWN_ROWS], totals[OWN_ROWS];  // A total adds the weights of every STEP-th key.
 Piece key_pieces[OWN_OCTETS], value_pieces[TEAM_KEYS * OWN_QUADS];
 
+// `place` counts octets through the tile's rows.
+Octet load_query_octet(uint place) {
+  Address row = query_address(row_of(place / KEY_OCTETS));
+  uint octet = place % KEY_OCTETS;
+  if (queries_are_aligned()) return load_octet(row, octet, QUERY_TYPE);
+  Octet loaded;
+  UNROLLED(i, 2u)
+    loaded.quad[i] = load_checked_quad(row, ELEMENT_STRIDE(QUERY), 8u * octet + 4u * i, KEY_DIM, QUERY_TYPE);
+  return loaded;
+}
+
+// Each gives WEIGHT_LIMIT and WEIGHT_START, the functions of the queries, scale_of(row), multiply_keys(),
+// store_weight(), is_hidden() and add_values().
+#ifdef DOT2
+#include "attention/scalar/dot2.glsl"
+#else
+#include "attention/scalar/plain.glsl"
+#endif
+
 void begin_item() {
   if (THREAD == 0u) moving_step = NO_STEP;
+#ifdef DOT2
+  if (THREAD < ROWS) query_amax[THREAD] = 0u;
+#endif
 }
 
 void clear_sums() {
@@ -67,28 +92,6 @@ void move_state(bool saves) {
     if (!saves) totals[i] = uintBitsToFloat(state.at[place].y);
   }
 }
-
-void begin_queries() {
-  [[dont_unroll]] for (uint place = THREAD; place < ROWS * KEY_OCTETS; place += THREADS) {
-    Address row = query_address(row_of(place / KEY_OCTETS));
-    uint octet = place % KEY_OCTETS;
-    Octet loaded;
-    if (queries_are_aligned()) {
-      loaded = load_octet(row, octet, QUERY_TYPE);
-    } else {
-      UNROLLED(i, 2u)
-        loaded.quad[i] =
-            load_checked_quad(row, ELEMENT_STRIDE(QUERY), 8u * octet + 4u * i, KEY_DIM, QUERY_TYPE);
-    }
-    UNROLLED(i, 2u) shared_quads[2u * place + i] = loaded.quad[i];
-  }
-}
-
-void end_queries() {}
-
-#define KEY_PIECE_START(i) (8u * min(OWN_OCTET(i), KEY_OCTETS - 1u))
-#define VALUE_PIECE_START(i) (4u * min(OWN_QUAD((i) % OWN_QUADS), VALUE_QUADS - 1u))
-#define VALUE_CELL(i) (TEAM * TEAM_KEYS + (i) / OWN_QUADS)
 
 void prefetch_keys(uint step) {
   UNROLLED(i, OWN_OCTETS)
@@ -123,25 +126,10 @@ void load_with_checks(uint step) {
   }
 }
 
-void multiply_keys() {
-  precise float dots[ROWS];
-  UNROLLED(row, ROWS) dots[row] = 0.0;
-  UNROLLED(i, OWN_OCTETS) {
-    if (KEY_OCTETS % SEGMENTS != 0u && OWN_OCTET(i) >= KEY_OCTETS) break;
-    Octet key = KEY_widen_piece(key_pieces[i], 8u);
-    UNROLLED(h, 2u)
-      UNROLLED(row, ROWS) {
-        vec4 query = shared_quads[2u * (row * KEY_OCTETS + OWN_OCTET(i)) + h];
-        UNROLLED(e, 4u) dots[row] = fma(query[e], key.quad[h][e], dots[row]);
-      }
-  }
-  UNROLLED(row, ROWS) segment_dots[row * THREADS + THREAD] = dots[row];
-}
-
 float score_of(uint row, uint step, bool has_bias) {
   precise float dot_product = 0.0;
   UNROLLED(i, SEGMENTS) dot_product += segment_dots[row * THREADS + OWN_KEY * SEGMENTS + i];
-  precise float score = capped(dot_product * args.scale);
+  precise float score = capped(dot_product * scale_of(row));
   if (!has_bias) return score;
   uint key = first_key_of(step) + OWN_KEY, bits = 0u;
   Row at = row_of(row);
@@ -156,10 +144,8 @@ float scores[OWN_ROWS], own_weights[OWN_ROWS];
 void store_weights(uint step) {
   FOR_OWN_ROWS(i) {
     precise float exponent = scores[i] - references[i];
-    if (exponent > 0.0) moving_step = step;
-    own_weights[i] = exp2(exponent);
-    WEIGHT(OWN_KEY, OWN_ROW(i)) =
-        uintBitsToFloat(scores[i] == HIDDEN_SCORE ? HIDDEN_WEIGHT : floatBitsToUint(own_weights[i]));
+    if (exponent > WEIGHT_LIMIT) moving_step = step;
+    own_weights[i] = store_weight(OWN_KEY, OWN_ROW(i), exp2(exponent), scores[i] == HIDDEN_SCORE);
   }
 }
 
@@ -170,7 +156,8 @@ void move_references(uint step) {
     float largest = scores[i];
     [[dont_unroll]] for (uint key = 0u; key < STEP; key += 4u) UNROLLED(e, 4u) largest =
         max(largest, segment_dots[OWN_ROW(i) * STEP + key + e]);
-    precise float moved = largest - references[i] > 0.0 ? ceil(largest) - WEIGHT_START : references[i];
+    precise float moved =
+        largest - references[i] > WEIGHT_LIMIT ? ceil(largest) - WEIGHT_START : references[i];
     float decay = decay_of(references[i] - moved);
     references[i] = moved;
     totals[i] *= decay;
@@ -191,21 +178,9 @@ void drop_non_finite_values() {
       value_pieces[i].words[0] = uvec4(0u);
       value_pieces[i].header = 0u;
       UNROLLED(row, ROWS) {
-        if (floatBitsToUint(WEIGHT(VALUE_CELL(i), row)) != HIDDEN_WEIGHT)
-          sums[row * OWN_QUADS + i % OWN_QUADS] = vec4(NOT_A_NUMBER);
+        if (!is_hidden(VALUE_CELL(i), row)) sums[row * OWN_QUADS + i % OWN_QUADS] = vec4(NOT_A_NUMBER);
       }
     }
-}
-
-void add_values() {
-  UNROLLED(i, TEAM_KEYS * OWN_QUADS) {
-    vec4 value = VALUE_widen_piece(value_pieces[i], 4u).quad[0];
-    UNROLLED(row, ROWS) {
-      uint place = row * OWN_QUADS + i % OWN_QUADS;
-      precise vec4 sum = fma(vec4(WEIGHT(VALUE_CELL(i), row)), value, sums[place]);
-      sums[place] = sum;
-    }
-  }
 }
 
 // The next step's keys and values are loaded into the registers that this one has finished with.
@@ -241,15 +216,15 @@ void finish_item() {
   UNROLLED(batch, ROWS / FINISHED_ROWS) {
     if (batch != 0u) barrier();
     UNROLLED(i, FINISHED_ROWS * OWN_QUADS)
-      shared_quads[i * THREADS + THREAD] = sums[batch * FINISHED_ROWS * OWN_QUADS + i];
+      shared_quads[i * THREADS + THREAD] = floatBitsToUint(sums[batch * FINISHED_ROWS * OWN_QUADS + i]);
     barrier();
     uint rows = min(row_count() - min(row_count(), tile.first_row + batch * FINISHED_ROWS), FINISHED_ROWS);
     [[dont_unroll]] for (uint place = THREAD; place < rows * VALUE_QUADS; place += THREADS) {
       uint within = place / VALUE_QUADS, row = batch * FINISHED_ROWS + within, quad = place % VALUE_QUADS;
       precise vec4 sum = vec4(0.0);
       UNROLLED(team, TEAMS)
-        sum += shared_quads[(within * OWN_QUADS + quad / TEAM_SIZE) * THREADS + team * TEAM_SIZE +
-                            quad % TEAM_SIZE];
+        sum += uintBitsToFloat(shared_quads[(within * OWN_QUADS + quad / TEAM_SIZE) * THREADS +
+                                            team * TEAM_SIZE + quad % TEAM_SIZE]);
       precise float total = 0.0;
       [[dont_unroll]] for (uint key = 0u; key < STEP; key += 8u) UNROLLED(e, 8u) total +=
           segment_dots[row * STEP + key + e];

@@ -16,8 +16,8 @@
 //   begin_pipeline()       follows the barrier before the first pipelined step
 //   multiply_first(stage)  the first PIPELINED_AT fragments along K of a pipelined step
 //   multiply_rest(stage)   the other fragments, with the one barrier of a pipelined step
-// and with SCALES_ROWS: clear_accumulators(), store_shared_scaled(stage, scales_rows) and all of
-// rescaling.glsl.
+// and with SCALES_ROWS: clear_accumulators(), unscale_accumulators(), store_shared_scaled(stage, scales_rows)
+// and all of rescaling.glsl.
 //
 // Two habits of NVIDIA's compiler (driver 580) shape it:
 // - It waits for a load where two paths meet. So the checked loads have a loop of their own, which adds in

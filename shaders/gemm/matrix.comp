@@ -97,6 +97,29 @@ const uint A_MIN_AMAX = MIN_DENSE_AMAX;
 #include "gemm/epilogue/matrix_store.glsl"
 #ifdef SCALES_ROWS
 #include "gemm/rescaling.glsl"
+
+// Called at the end of each partial sum, or of a split that has none. So all kernels with one fixed order
+// round alike, even at the ends of f32's range.
+void unscale_accumulators() {
+  if (!is_rescaling && !(HAS_STORED_AMAX && HAS_SCALED_PACKED_ROWS != 0u)) return;
+  UNROLLED(i, FRAGMENTS_M) {
+    Accumulator row_roots = Accumulator(1.0);
+    if (A_HAS_STORED_AMAX || (A_TRACKS_AMAX && is_rescaling)) {
+      coopMatLoad(row_roots, row_words, (A_grid_index() * FRAGMENTS_M + i) * MMA_M / 4u, 0u,
+                  gl_CooperativeMatrixLayoutColumnMajor);
+    }
+    UNROLLED(j, FRAGMENTS_N) {
+      Accumulator column_roots = Accumulator(1.0);
+      if (B_HAS_STORED_AMAX || (B_TRACKS_AMAX && is_rescaling)) {
+        coopMatLoad(column_roots, row_words, (TILE_M + (B_grid_index() * FRAGMENTS_N + j) * MMA_N) / 4u, 0u,
+                    gl_CooperativeMatrixLayoutRowMajor);
+      }
+      precise Accumulator roots = row_roots * column_roots,
+                          restored = accumulators[i * FRAGMENTS_N + j] * roots * roots;
+      accumulators[i * FRAGMENTS_N + j] = restored;
+    }
+  }
+}
 #endif
 
 const bool USES_SHARED = !A_BYPASSES_SHARED || !B_BYPASSES_SHARED;

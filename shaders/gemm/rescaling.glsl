@@ -1,7 +1,7 @@
-// How the matrix kernel applies common/row_scales.glsl. A packed dense operand brings its rows' amax with it.
-// For any other operand the amax is known only once it has been read, so an item first runs unscaled while it
-// tracks the amax. In the rare case that a row does not fit f16, the item restarts in the checked loop, with
-// scales.
+// How the matrix and dot2 kernels apply common/row_scales.glsl. A packed dense operand brings its rows' amax
+// with it. For any other operand the amax is known only once it has been read, so an item first runs unscaled
+// while it tracks the amax. In the rare case that a row does not fit f16, the item restarts in the checked
+// loop, with scales.
 //
 // Where several dispatches or workgroups share a row's K, the host runs two attempts instead. The first
 // leaves the amax in the workspace, and the second is the restart, or does nothing.
@@ -125,27 +125,4 @@ bool must_restart(inout Work work, uint item) {
   if (attempt() == ATTEMPT_ONLY) return is_rescaling;
   if (is_rescaling) work.tile.n = 0u;
   return false;
-}
-
-// Called at the end of each partial sum, or of a split that has none. So all kernels with one fixed order
-// round alike, even at the ends of f32's range.
-void unscale_accumulators() {
-  if (!is_rescaling && !(HAS_STORED_AMAX && HAS_SCALED_PACKED_ROWS != 0u)) return;
-  UNROLLED(i, FRAGMENTS_M) {
-    Accumulator row_roots = Accumulator(1.0);
-    if (A_HAS_STORED_AMAX || (A_TRACKS_AMAX && is_rescaling)) {
-      coopMatLoad(row_roots, row_words, (A_grid_index() * FRAGMENTS_M + i) * MMA_M / 4u, 0u,
-                  gl_CooperativeMatrixLayoutColumnMajor);
-    }
-    UNROLLED(j, FRAGMENTS_N) {
-      Accumulator column_roots = Accumulator(1.0);
-      if (B_HAS_STORED_AMAX || (B_TRACKS_AMAX && is_rescaling)) {
-        coopMatLoad(column_roots, row_words, (TILE_M + (B_grid_index() * FRAGMENTS_N + j) * MMA_N) / 4u, 0u,
-                    gl_CooperativeMatrixLayoutRowMajor);
-      }
-      precise Accumulator roots = row_roots * column_roots,
-                          restored = accumulators[i * FRAGMENTS_N + j] * roots * roots;
-      accumulators[i * FRAGMENTS_N + j] = restored;
-    }
-  }
 }

@@ -1,11 +1,16 @@
 #version 460
-// The `scalar` and `dot` families: a register-tiled GEMM for any device, in plain arithmetic or by packed
-// int8 dot products. Both operands pass through shared memory, and an invocation holds FRAGMENTS_M by
-// FRAGMENTS_N fragments of four by four accumulators.
+// The `scalar`, `dot` and `dot2` families: a register-tiled GEMM, in plain arithmetic or by packed dot
+// products of int8 or of f16. Both operands pass through shared memory, and an invocation holds FRAGMENTS_M
+// by FRAGMENTS_N fragments of four by four accumulators.
 #extension GL_GOOGLE_include_directive : require
 #include "common/prelude.glsl"
 
-#if !defined(FORMAT) && !defined(PORTABLE) && !defined(ACCUMULATE_I32) && !defined(ACCUMULATE_F64)
+#ifdef MMA_F16
+#define SCALES_ROWS
+const bool A_TRACKS_AMAX = A_TYPE != TYPE_F16, B_TRACKS_AMAX = B_TYPE != TYPE_F16;
+const bool TRACKS_ROW_AMAX = A_TRACKS_AMAX || B_TRACKS_AMAX;
+const bool A_HAS_STORED_AMAX = false, B_HAS_STORED_AMAX = false, HAS_STORED_AMAX = false;
+#elif !defined(FORMAT) && !defined(PORTABLE) && !defined(ACCUMULATE_I32) && !defined(ACCUMULATE_F64)
 #define HAS_SPLIT_F16_ROLE
 #endif
 
@@ -51,6 +56,8 @@ uvec2 grid_mn() {
 
 #ifdef MMA_DOT
 #include "gemm/mma/dot.glsl"
+#elif defined(MMA_F16)
+#include "gemm/mma/dot2.glsl"
 #else
 #include "gemm/mma/scalar.glsl"
 #endif
@@ -58,12 +65,14 @@ uvec2 grid_mn() {
 const bool USES_SHARED = true;
 #include "gemm/load/both_readers.glsl"
 
+#ifndef MMA_F16
 void store_shared(uint stage) {
   A_store_shared(stage);
   B_store_shared(stage);
 }
+#endif
 
-#if !defined(MMA_DOT) && !defined(FORMAT)
+#if !defined(MMA_DOT) && !defined(MMA_F16) && !defined(FORMAT)
 #include "gemm/mma/scalar_pipelined.glsl"
 #endif
 

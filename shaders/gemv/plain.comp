@@ -37,6 +37,9 @@ uint row_of(uint i) {
   return min(tile.first_row + OWN_M * SIDE_FRAGMENTS + i % SIDE_FRAGMENTS, tile.rows - 1u);
 }
 
+// Which of the step's octets is this invocation's octet i.
+uint octet_index(uint i) { return i * COLUMN_THREADS + THREAD % COLUMN_THREADS; }
+
 #ifdef FORMAT
 #include "gemv/quantized_rows.glsl"
 #else
@@ -48,16 +51,22 @@ void stage_activations(uint slot, uint first_k, bool is_wide) {
   float prescale = prescale_of(column);
   Address line = activations_of(slot, column);
   UNROLLED(i, OWN_OCTETS) {
-    uint index = i * COLUMN_THREADS + THREAD % COLUMN_THREADS, k = first_k + 8u * index;
+    uint index = octet_index(i), k = first_k + 8u * index;
     bool is_own = index < 4u * GRID_K, is_inside = is_own && k < ARGUMENT(K);
     Octet octet =
         weighted(load_octet(line, k, B_TYPE, is_wide), load_norm_weights(k), prescale, is_inside, squares);
+#if defined(FORMAT) && !defined(HAS_FLOAT_VALUES)
+    // Past the end of K these meet scales of zero.
+    if (HAS_DOT_PRODUCT) {
+      hold_octet(i, octet);
+      continue;
+    }
+#endif
     if (!is_own) continue;
+    if (!is_inside) octet = Octet(vec4(0.0), vec4(0.0));
     uvec2 place = octet_place(index);
-    shared_memory[slot_start(column, place.x) + 2u * place.y] =
-        is_inside ? floatBitsToUint(octet.low) : uvec4(0u);
-    shared_memory[slot_start(column, place.x) + 2u * place.y + 1u] =
-        is_inside ? floatBitsToUint(octet.high) : uvec4(0u);
+    shared_memory[slot_start(column, place.x) + 2u * place.y] = floatBitsToUint(octet.low);
+    shared_memory[slot_start(column, place.x) + 2u * place.y + 1u] = floatBitsToUint(octet.high);
   }
 }
 

@@ -32,60 +32,65 @@ void multiply_floats(float weight) {
 #ifdef HAS_FLOAT_VALUES
 void multiply(float weight) { multiply_floats(weight); }
 #else
-uint low_bytes(ivec4 values) {
-  uvec4 bytes = uvec4(values) & 0xffu;
-  return bytes.x | (bytes.y << 8) | (bytes.z << 16) | (bytes.w << 24);
+// A slot has two quads of high bytes and two of low bytes. The other quads have a word for each octet.
+const uint HIGH_QUADS = 0u, LOW_QUADS = 2u, AMAX_QUAD = 4u, INVERSE_QUAD = 5u, SUM_QUAD = 6u;
+
+// Octets wait in registers until their slot's amax is known.
+Octet held_octets[OWN_OCTETS];
+
+bool owns_octet(uint i) { return (i + 1u) * COLUMN_THREADS <= 4u * GRID_K || octet_index(i) < 4u * GRID_K; }
+uint slot_of_octet(uint i) { return slot_start(THREAD / COLUMN_THREADS, octet_index(i) / 4u); }
+uint largest_of(uvec4 words) { return max(max(words.x, words.y), max(words.z, words.w)); }
+
+void hold_octet(uint i, Octet octet) {
+  held_octets[i] = octet;
+  // Compared as integers, so that a NaN or an infinity reaches the result.
+  uvec4 sizes = max(floatBitsToUint(octet.low) & 0x7fffffffu, floatBitsToUint(octet.high) & 0x7fffffffu);
+  if (owns_octet(i)) shared_memory[slot_of_octet(i) + AMAX_QUAD][octet_index(i) % 4u] = largest_of(sizes);
 }
 
-// A slot's floats give way to two words of high bytes, two of low bytes, and the inverse of their scale with
-// the sums of their halves.
-void quantize_slot(uint start) {
-  vec4 values[8];
-  // Compared as integers, so that a NaN or an infinity reaches the result.
-  uvec4 largest = uvec4(0u);
-  UNROLLED(quad, 8u) {
-    values[quad] = shared_quad(start + quad);
-    largest = max(largest, floatBitsToUint(values[quad]) & 0x7fffffffu);
+void quantize_octet(uint i) {
+  // Adding this rounds to an integer, and leaves 128 more than that in the low 16 bits.
+  const float ROUNDER = 12582912.0 + 128.0;
+  uint start = slot_of_octet(i), octet = octet_index(i) % 4u;
+  uint amax = largest_of(shared_memory[start + AMAX_QUAD]), sum = 0u - 8u * floatBitsToUint(ROUNDER);
+  vec2 scale = scale_and_inverse(amax);
+  UNROLLED(quad, 2u) {
+    precise vec4 rounded =
+        fma(quad == 0u ? held_octets[i].low : held_octets[i].high, scale.xxxx, vec4(ROUNDER));
+    uvec4 bits = floatBitsToUint(rounded);
+    uint even = bits.x & 0xffffu | bits.z << 16, odd = bits.y & 0xffffu | bits.w << 16;
+    uint word = octet % 2u * 2u + quad;
+    shared_memory[start + HIGH_QUADS + octet / 2u][word] = even >> 8 & 0x00ff00ffu | odd & 0xff00ff00u;
+    shared_memory[start + LOW_QUADS + octet / 2u][word] =
+        (even & 0x00ff00ffu | odd << 8 & 0xff00ff00u) ^ 0x80808080u;
+    sum += bits.x + bits.y + bits.z + bits.w;
   }
-  uint amax = max(max(largest.x, largest.y), max(largest.z, largest.w));
-  vec2 scale = scale_and_inverse(amax), sums;
-  UNROLLED(side, 2u) {
-    uvec4 high, low;
-    ivec4 sum = ivec4(0);
-    UNROLLED(quad, 4u) {
-      ivec4 integers = ivec4(roundEven(values[4u * side + quad] * scale.x));
-      high[quad] = low_bytes((integers + 128) >> 8);
-      low[quad] = low_bytes(integers);
-      sum += integers;
-    }
-    shared_memory[start + side] = high;
-    shared_memory[start + 2u + side] = low;
-    sums[side] = float(sum.x + sum.y + sum.z + sum.w);
-  }
-  shared_memory[start + 4u] =
-      uvec4(amax >= 0x7f800000u ? 0x7fc00000u : floatBitsToUint(scale.y), floatBitsToUint(sums), 0u);
+  shared_memory[start + INVERSE_QUAD][octet] = amax >= 0x7f800000u ? 0x7fc00000u : floatBitsToUint(scale.y);
+  shared_memory[start + SUM_QUAD][octet] = floatBitsToUint(float(int(sum)));
 }
 
 void multiply_integers(float weight) {
-  UNROLLED(i, DIVIDE_UP(TILE_N * GRID_K, THREADS)) {
-    if (i * THREADS + THREAD < TILE_N * GRID_K) quantize_slot((i * THREADS + THREAD) * SLOT_QUADS);
-  }
+  UNROLLED(i, OWN_OCTETS)
+    if (owns_octet(i)) quantize_octet(i);
   barrier();
   UNROLLED(i, FRAGMENTS_M) {
     uvec4 values[2];
     UNROLLED(quad, 8u) values[quad / 4u][quad % 4u] = sub_block_values(sub_blocks[i], quad);
     UNROLLED(column, TILE_N) {
       uint start = slot_start(column, OWN_K), at = i * TILE_N + column;
-      vec3 factors = shared_quad(start + 4u).xyz;
-      ivec2 dots;
-      UNROLLED(side, 2u) {
-        dots[side] = add_dots(values[side], shared_memory[start + 2u + side],
-                              256 * add_dots(values[side], shared_memory[start + side], 0));
+      vec4 sums = shared_quad(start + SUM_QUAD);
+      vec3 factors = vec3(shared_quad(start + INVERSE_QUAD).x, sums.xz + sums.yw);
+      // With one scale, the first of these takes both halves.
+      ivec2 dots = ivec2(0);
+      UNROLLED(plane, 2u) {
+        dots *= 256;
+        UNROLLED(side, 2u) {
+          uvec4 bytes = shared_memory[start + (plane == 0u ? HIGH_QUADS : LOW_QUADS) + side];
+          dots[side % SUB_BLOCK_SCALES] = add_dots(values[side], bytes, dots[side % SUB_BLOCK_SCALES]);
+        }
       }
-      if (SUB_BLOCK_SCALES == 1u) {
-        dots.x += dots.y;
-        factors.y += factors.z;
-      }
+      if (SUB_BLOCK_SCALES == 1u) factors.y += factors.z;
       float total = 0.0, inverse = factors.x * weight;
       UNROLLED(side, SUB_BLOCK_SCALES)
         total = add_group(total, float(dots[side]), factors[1u + side],

@@ -202,6 +202,8 @@ TEST_CASE("the passes before and after a GEMM stay within the workspace", "[.bou
     activations.pack(Operand::b);
     activations.run(small(family, activations.problem));
   }
+  const Problem bytes = weights_for(Family::dot, Type::q6_k, 37, 35);
+  ExactCase(bytes, kSkewed).run(small(Family::dot_matrix, bytes));
 }
 
 TEST_CASE("portable GEMMs stay within their operands", "[.bounds]") {

@@ -54,7 +54,7 @@ foreach(driver lavapipe-flush lavapipe-flush-default)
     add_dependencies(anygemm-ggml-tests anygemm_flush_layer)
     add_plugin_test(ggml-plugin-subnormals.${driver} ${driver} "[subnormals]" ${driver})
     set_property(TEST ggml-plugin-subnormals.${driver} APPEND PROPERTY
-      ENVIRONMENT "ANYGEMM_FLUSH_LAYER=$<TARGET_FILE_DIR:anygemm_flush_layer>")
+      ENVIRONMENT "ANYGEMM_LAYER_FOLDER=$<TARGET_FILE_DIR:anygemm_flush_layer>")
   endif()
 endforeach()
 

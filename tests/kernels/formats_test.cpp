@@ -61,6 +61,14 @@ TEST_CASE("every format in one scalar, one vector and one dot kernel", "[device]
   check_formats(Family::dot, false);
 }
 
+TEST_CASE("each kind of scale on int8 matrix units", "[device][formats][wide]") {
+  require(Feature::matrix_f16);
+  const MaskedFacts masked(with_dot_product());
+  // One scale, one with an offset, two scales, and two with offsets.
+  for (const Type format : {Type::q8_0, Type::q4_k, Type::q6_k, Type::q2_k})
+    check_format(format, Family::dot_matrix, false);
+}
+
 TEST_CASE("every format in one matrix kernel, unpacked and prepacked", "[device][formats][exhaustive]") {
   require(Feature::matrix_f16);
   for (const bool packed : {false, true}) check_formats(Family::matrix, packed);

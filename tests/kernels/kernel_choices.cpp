@@ -52,7 +52,9 @@ std::vector<Kernel> one_of_each_load_path() {
 }
 
 Problem quantized_problem_for(Family family, uint64_t m, uint64_t n, uint64_t k, Type format) {
-  return layer_problem(m, n, k, format, {.f16 = family == Family::matrix, .int8 = family == Family::dot});
+  return layer_problem(
+      m, n, k, format,
+      {.f16 = family == Family::matrix, .int8 = family == Family::dot || family == Family::dot_matrix});
 }
 
 DeviceFacts with_dot_product() {

@@ -219,6 +219,24 @@ TEST_CASE("at the batch level, a scaled token has the same bits in every kernel 
   }
 }
 
+TEST_CASE("rows and tokens keep their range in f16 dot products, under any time budget", "[.dot2]") {
+  REQUIRE(device().facts().f16_dot_product);
+  for (const bool along_k : {true, false}) {
+    Problem problem = narrowed(Type::f32, 70, 41, 333, {along_k, along_k, along_k});
+    problem.b.type = along_k ? Type::f32 : Type::bf16;
+    const PlanOptions options =
+        forcing(cases::small_kernel(Family::dot2, problem, device().facts()), along_k ? 1 : 3);
+    check_tokens_keep_range(problem, options);
+
+    Case test_case(problem);
+    test_case.fill(Operand::a, [&](uint64_t row, uint64_t k) { return extreme(problem.k)(row + 64, k); });
+    const ResidentCase resident(test_case);
+    REQUIRE(make_plan(problem, device().facts(), in_single_steps(options)).slices.size() > 2);
+    CHECK((checked_output(resident, options, Operand::a) ==
+           checked_output(resident, in_single_steps(options), Operand::a)));
+  }
+}
+
 TEST_CASE("routed tokens and groups keep their range", "[device][range][experts][wide]") {
   require(Feature::matrix_f16);
   Problem routed = cases::routed_problem(Type::q4_k, {5, 2, 23});

@@ -14,6 +14,7 @@
 #include "host/managed/self_test/attention_sample.h"
 #include "host/ops/attention/self_test_problem.h"
 #include "host/ops/fusion/self_test_problem.h"
+#include "host/ops/gemm/families/family.h"
 #include "host/ops/gemm/kernel.h"
 #include "host/ops/gemm/self_test_problem.h"
 #include "host/plan/pipeline_variants.h"
@@ -124,8 +125,8 @@ std::string SelfTest::run(const Request& request, const Plan& plan) const {
     return run_convolution(*convolution, plan);
   std::string fault = run_on(Data::random, request, plan);
   const Kernel kernel = parse_kernel(plan.kernel).kernel;
-  // Only tiny inputs reach the code that scales rows, and reveal matrix units that flush subnormals.
-  if (fault.empty() && kernel.family == Family::matrix && kernel.mma_type == MmaType::f16)
+  // Only tiny inputs reach the code that scales rows, and reveal hardware that flushes subnormals.
+  if (fault.empty() && family_of(kernel.family).multiplies_halves && kernel.mma_type == MmaType::f16)
     fault = run_on(Data::tiny_a, request, plan);
   return fault;
 }

@@ -48,8 +48,10 @@ uint64_t workgroups_per_unit(const AttentionKernel& kernel, const AttentionFootp
   const ComputeUnitResources& room = target.quirks.room;
   const uint32_t shared =
       room.shared_kibibytes != 0 ? room.shared_kibibytes * 1024 : 4 * target.facts.shared_memory_bytes;
-  const uint32_t registers =
-      kernel.uses_matrix_units ? kMostRegisters : std::min(footprint.registers * 6 / 5, kMostRegisters);
+  uint32_t registers = std::min(footprint.registers * 6 / 5, kMostRegisters);
+  // RADV fits a matrix kernel's footprint of 208 in 192.
+  if (kernel.uses_matrix_units)
+    registers = target.quirks.least_occupancy != 0 ? footprint.registers * 12 / 13 : kMostRegisters;
   return std::max(std::min({room.registers / (registers * footprint.threads),
                             room.threads / footprint.threads, shared / footprint.shared_bytes}),
                   1U);
@@ -77,7 +79,7 @@ AttentionCosts::AttentionCosts(const AttentionKernel& kernel, const Attention& a
   const double repeats = kernel.uses_matrix_units && !kernel.is_fixed_point ? kernel.value_groups : 1;
   const double scalar_rate = target.quirks.scalar_flops_per_unit;
   const double key_seconds =
-      (rows * ((repeats * key_dim) + value_dim) * costs.multiply_add /
+      (rows * ((repeats * key_dim) + value_dim) * costs.multiply_add * (kernel.uses_dot2 ? 0.5 : 1) /
        (kernel.uses_matrix_units ? target.quirks.matrix_flops_per_unit : scalar_rate)) +
       (((rows * repeats * costs.weigh) + ((key_dim + value_dim) * costs.load) +
         (quantized_dim * costs.dequantize)) /

@@ -93,21 +93,25 @@ AttentionFootprint scalar_footprint(const AttentionKernel& kernel, const Attenti
   const uint32_t own_rows = parts(rows, segments);
   const uint32_t key_loads = parts(key_octets, segments);
   const uint32_t value_loads = kernel.step / kernel.teams * own_quads;
+  const uint32_t operand_bytes = kernel.uses_dot2 ? 2 : 4;
+  const uint32_t finished_rows = std::min(rows, own_quads != 1 ? 1U : (kernel.uses_dot2 ? 2U : 4U));
   return {.threads = threads,
-          .shared_bytes = (16 * std::max(rows * 2 * key_octets,
-                                         threads * own_quads * std::min(rows, own_quads == 1 ? 4U : 1U))) +
-                          (4 * rows * (threads + kernel.step + 1)) + kSmallSharedBytes,
+          .shared_bytes =
+              (16 * std::max(rows * key_octets * operand_bytes / 2, threads * own_quads * finished_rows)) +
+              (rows * (4 * threads + operand_bytes * kernel.step + (kernel.uses_dot2 ? 8 : 4))) +
+              kSmallSharedBytes,
           .accumulators = 4 * rows * own_quads,
           .registers = (rows * (4 * own_quads + 1)) + (4 * own_rows) +
                        (key_loads * piece_registers(attention.k.type, 8)) +
                        (value_loads * piece_registers(attention.v.type, 4)) + kOtherRegisters,
           .state_bytes = 16 * threads * (rows * own_quads + own_rows),
-          .step_iterations = (uint64_t{key_loads} * (100 + key_loads + 14 * rows)) +
-                             (uint64_t{value_loads} * (160 + value_loads + 3 * rows)) +
-                             (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) +
-                             (rows * (own_quads + 6)) + 32,
-          .item_iterations = (uint64_t{rows} * (own_quads * (kernel.teams + 2 * kernel.step + 12) + 8)) +
-                             (uint64_t{16} * parts(uint64_t{rows} * key_octets, threads)) + 1024};
+          .step_iterations =
+              (uint64_t{key_loads} * (100 + key_loads + 14 * rows)) +
+              (uint64_t{value_loads} * (kernel.uses_dot2 ? 2 : 1) * (160 + value_loads + 3 * rows)) +
+              (uint64_t{own_rows} * (segments + 2 * kernel.step + 16)) + (rows * (own_quads + 6)) + 32,
+          .item_iterations =
+              (uint64_t{rows} * (own_quads * (kernel.teams + 2 * kernel.step + 12) + 8)) +
+              (uint64_t{kernel.uses_dot2 ? 32U : 16U} * parts(uint64_t{rows} * key_octets, threads)) + 1024};
 }
 
 // The type that both the keys and the values can be staged as, without a loss of range.
@@ -148,14 +152,20 @@ std::string fault_of_matrix_tile(const AttentionKernel& kernel, const Attention&
   return {};
 }
 
-std::string fault_of_scalar_tile(const AttentionKernel& kernel) {
+std::string fault_of_scalar_tile(const AttentionKernel& kernel, const Attention& attention,
+                                 const Target& target) {
   if (!all_powers_of_two({kernel.threads, kernel.tile_rows, kernel.step, kernel.teams}))
     return "its numbers must be powers of two";
   if (kernel.step < kLeastStep || kernel.step > std::min(kMostStep, kernel.threads))
     return "its step must be from 8 to 64 keys, and at most its threads";
   if (kernel.teams > kernel.step || kernel.tile_rows > std::min(kMostScalarRows, kernel.threads))
     return "it has too many teams or rows";
-  return {};
+  if (!kernel.uses_dot2) return {};
+  if (!target.facts.f16_dot_product)
+    return "the device has no f16 dot product (VK_VALVE_shader_mixed_float_dot_product)";
+  if (mma_type_for(attention) != MmaType::f16)
+    return "the cache's types and the permissions to narrow do not allow f16 dot products";
+  return kernel.teams < kernel.step ? "" : "each of its teams must have at least two keys";
 }
 
 // The longest step whose loads an invocation can hold.
@@ -177,13 +187,25 @@ AttentionKernel scalar_kernel(const Attention& attention, uint32_t rows, const T
   return {.step = step, .threads = threads, .tile_rows = rows, .teams = std::min(threads / team_size, step)};
 }
 
+// The same kernel with f16 dot products, where they are legal. A few rows take a workgroup of one subgroup,
+// if that is half as large: RADV then needs 84 registers on Vega, and not 128.
+AttentionKernel with_dot2(const AttentionKernel& plain, const Attention& attention, const Target& target) {
+  AttentionKernel kernel = plain;
+  kernel.uses_dot2 = true;
+  if (kernel.tile_rows <= 4 && kernel.threads == 2 * target.facts.subgroup_size && kernel.teams > 1 &&
+      kernel.step > kLeastStep) {
+    for (uint32_t* number : {&kernel.threads, &kernel.step, &kernel.teams}) *number /= 2;
+  }
+  return why_illegal(kernel, attention, target).empty() ? kernel : plain;
+}
+
 // Half of the accumulators that a GEMM may have leaves room for the loads. Mesa's compilers also read all the
 // queries of a step before they multiply.
 bool has_room_for(const AttentionKernel& scalar, const Attention& attention, const Target& target) {
-  const uint32_t most = target.quirks.max_accumulators / 2;
+  const uint32_t most = target.quirks.max_accumulators / (scalar.uses_dot2 ? 1 : 2);
   const uint32_t query_loads = scalar.rows() *
                                parts(parts(attention.key_dim, 8), scalar.threads / scalar.step) *
-                               (is_quantized(attention.k.type) ? 2 : 1);
+                               (is_quantized(attention.k.type) ? 2 : 1) / (scalar.uses_dot2 ? 2 : 1);
   return why_illegal(scalar, attention, target).empty() &&
          footprint_of(scalar, attention, target).accumulators <= most &&
          (target.quirks.register_limit == 0 || query_loads <= std::max(most, 32U));
@@ -273,7 +295,7 @@ std::string why_illegal(const AttentionKernel& kernel, const Attention& attentio
     return "the levels batch and portable take the fixed-point kernels, and run takes the others";
   std::string fault = kernel.is_fixed_point      ? fault_of_fixed_point_tile(kernel, attention, target)
                       : kernel.uses_matrix_units ? fault_of_matrix_tile(kernel, attention, target)
-                                                 : fault_of_scalar_tile(kernel);
+                                                 : fault_of_scalar_tile(kernel, attention, target);
   if (!fault.empty()) return fault;
   const AttentionFootprint footprint = footprint_of(kernel, attention, target);
   if (footprint.threads > target.facts.max_invocations)
@@ -290,7 +312,7 @@ std::vector<AttentionKernel> attention_kernels(const Attention& attention, const
   if (attention.determinism != Determinism::run) return fixed_point_kernels(attention, target);
   std::vector<AttentionKernel> kernels = matrix_kernels(attention, target);
   for (uint32_t rows = 1; rows <= kMostScalarRows; rows *= 2) {
-    const AttentionKernel kernel = scalar_kernel(attention, rows, target);
+    const AttentionKernel kernel = with_dot2(scalar_kernel(attention, rows, target), attention, target);
     if (rows > 1 && !has_room_for(kernel, attention, target)) break;
     kernels.push_back(kernel);
   }

@@ -33,6 +33,7 @@ struct AttentionKernel {
   uint32_t threads = 0;
   uint32_t tile_rows = 0;
   uint32_t teams = 0;
+  bool uses_dot2 = false;  // shaders/attention/scalar/dot2.glsl
 
   [[nodiscard]] uint32_t rows() const {
     return uses_matrix_units && !is_fixed_point ? row_groups * row_fragments * mma_m : tile_rows;
@@ -50,7 +51,7 @@ struct AttentionChoice {
 };
 
 // attention-matrix-TYPE-uMxNxK-wROW_GROUPSxVALUE_GROUPS-rROW_FRAGMENTS-kSTEP-qRESIDENT[-shared]
-// attention-scalar-tTHREADS-rROWS-kSTEP-vTEAMS
+// attention-scalar-tTHREADS-rROWS-kSTEP-vTEAMS[-dot2]
 // attention-fixed-matrix-uMxNxK-tTHREADS-rROWS-kSTEP-vVALUE_GROUPS
 // attention-fixed-scalar-tTHREADS-rROWS-kSTEP-vTEAMS
 std::string name_of(const AttentionKernel& kernel);

@@ -39,7 +39,7 @@ std::string name_of(const AttentionKernel& kernel) {
     add("-r", kernel.tile_rows);
     add("-k", kernel.step);
     add("-v", kernel.uses_matrix_units ? kernel.value_groups : kernel.teams);
-    return name;
+    return kernel.uses_dot2 ? name + "-dot2" : name;
   }
   add("-w", kernel.row_groups);
   add("x", kernel.value_groups);
@@ -92,7 +92,8 @@ AttentionChoice parse_attention_kernel(std::string_view name) {
                      .step = n[2],
                      .threads = n[0],
                      .tile_rows = n[1],
-                     .teams = n[3]};
+                     .teams = n[3],
+                     .uses_dot2 = text.starts_with("attention-scalar") && kernel_text.ends_with("-dot2")};
   }
   if (name_of(choice) != text)
     throw Error(Failure::invalid_argument,

@@ -161,6 +161,7 @@ std::string main_module(const AttentionKernel& kernel, const Attention& attentio
     if (kernel.is_fixed_point) return "attention_matrix_portable";
     return kernel.mma_type == MmaType::bf16 ? "attention_matrix_bf16" : "attention_matrix_f16";
   }
+  if (kernel.uses_dot2) return "attention_scalar_dot2";
   const bool reads_f16 = attention.k.type == Type::f16 || attention.v.type == Type::f16;
   return std::string("attention_scalar")
       .append(reads_f16 && facts.preserves_f16_subnormals ? "_subnormals" : "")

@@ -27,14 +27,20 @@ constexpr double kColdMatrixSeconds = 11e-6;
 constexpr double kColdScalarSeconds = 3e-6;
 constexpr double kColdRowSeconds = 0.9e-6;
 constexpr double kColdMergeSeconds = 3e-6;
+// A device that keeps to a least occupancy has had none of those timed. There, a few rows on matrix units
+// leave a third of the scalar kernel's subgroups in flight to hide the loads.
+constexpr double kFewRowsCaution = 1.5;
 
 double estimate(const Attention& attention, const AttentionKernel& kernel, const AttentionCosts& costs,
-                const Chunks& chunks) {
+                const Chunks& chunks, const Target& target) {
   const uint64_t tiles = saturating_multiply(
       attention.batches,
       attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
   double seconds = costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
-  if (attention.queries == 1) {
+  if (target.quirks.least_occupancy != 0) {
+    if (kernel.uses_matrix_units && 2 * attention.queries * attention.group() < kernel.mma_m)
+      seconds *= kFewRowsCaution;
+  } else if (attention.queries == 1) {
     seconds += kernel.uses_matrix_units ? kColdMatrixSeconds
                                         : kColdScalarSeconds + (kernel.rows() * kColdRowSeconds);
     if (!writes_output(attention, chunks)) seconds += kColdMergeSeconds;
@@ -156,7 +162,7 @@ EstimatedChoice with_best_split(const Attention& attention, const AttentionChoic
         writes_output(attention, chunks) && costs.main_seconds(1, chunks.steps, 1) > kMostWholeSeconds) {
       continue;
     }
-    const double seconds = estimate(attention, choice.kernel, costs, chunks);
+    const double seconds = estimate(attention, choice.kernel, costs, chunks, target);
     if (seconds < best.seconds)
       best = {{choice.kernel, static_cast<uint32_t>(std::max<uint64_t>(chunks.count, 1))}, seconds};
   }

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "host/core/arithmetic.h"
+#include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/shader_interface.h"
+#include "host/ops/gemv/launch.h"
 
 namespace anygemm::host {
 namespace {
@@ -16,6 +18,8 @@ constexpr SharedCosts kSharedCosts;
 constexpr double kIntegerPathFactor = 64;
 // A tile that starts over takes about this many times as long: 2.7 on an H200, at 4096x32x4096 in f16.
 constexpr double kRestartFactor = 3;
+// A kernel of low occupancy is still chosen if all others are estimated to take this many times as long.
+constexpr double kMostCaution = 2;
 constexpr double kCacheLineBytes = 64;
 constexpr uint64_t kMostRegisters = 255;
 // So many splits double the reduce pass's start, and so many entries double the launch of the table pass.
@@ -203,6 +207,17 @@ double tiles_seconds(const Tiling& tiling, uint64_t count, uint64_t workspace_by
 
 uint64_t resident_workgroups(const Tiling& tiling) {
   return occupancy(tiling) * tiling.target.compute_units();
+}
+
+double caution_of(const Tiling& tiling) {
+  // A few tokens give little arithmetic behind which to hide the loads.
+  const uint64_t least =
+      uint64_t{tiling.target.quirks.least_occupancy} * (has_few_tokens(tiling.gemm) ? 2 : 1);
+  if (least == 0) return 1;
+  const bool takes_slower_units =
+      tiling.family.multiplies_halves && prefers_int8_matrices(tiling.gemm, tiling.target);
+  return (takes_slower_units ? kMostCaution : 1) *
+         std::clamp(real(least) / real(occupancy(tiling) * tiling.footprint.threads), 1.0, kMostCaution);
 }
 
 double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64_t workgroups) {

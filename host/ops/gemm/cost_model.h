@@ -13,6 +13,10 @@ StepTime step_time(const Tiling& tiling);
 
 // The main kernel's workgroups that the whole device runs at once.
 uint64_t resident_workgroups(const Tiling& tiling);
+// Above 1 if a kernel has less than the occupancy that is known to be good on this device, or
+// takes the slower of its matrix units. Such a kernel is left
+// to the tuner, unless its estimate is better by this factor.
+double caution_of(const Tiling& tiling);
 
 // One dispatch of each pass, with the barrier before it. `workgroups` caps those in flight.
 double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64_t workgroups);

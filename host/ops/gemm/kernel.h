@@ -12,7 +12,7 @@
 namespace anygemm::host {
 
 // The first word of a kernel's name. families/family.h has all else about a family.
-enum class Family { scalar, vector, matrix, dot, gemv, gemv_matrix };
+enum class Family { scalar, vector, matrix, dot, gemv, gemv_matrix, dot2, dot_matrix };
 std::string_view family_name(Family family);
 std::optional<Family> family_named(std::string_view name);
 

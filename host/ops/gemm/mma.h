@@ -36,6 +36,9 @@ std::string mma_inputs_fault(const Kernel& kernel, const Gemm& gemm);
 // The MMA type that GEMMs like this one would use, if any. A's own type comes first, as it rounds the least.
 std::optional<MmaType> usable_mma_type(const Gemm& gemm, const Target& target);
 
+// Whether quantized weights go to the int8 matrix units, with 8-bit activations, rather than to the f16 ones.
+bool prefers_int8_matrices(const Gemm& gemm, const Target& target);
+
 // The fragments along K whose codes lie together in prepacked weights; nothing if weights cannot be prepacked
 // for this MMA shape.
 std::optional<uint32_t> prepacked_fragments(Extent mma_shape, const Target& target);

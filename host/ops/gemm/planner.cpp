@@ -104,6 +104,7 @@ struct Verdict {
   double seconds = 0;
   uint64_t workspace_limit = 0;
   Registers registers;
+  double caution = 1;  // It multiplies the estimate in the ranking alone.
   // Over all splits, whatever the caller's limit; saturated if the kernel is illegal.
   uint64_t least_workspace_bytes = kSaturated;
   bool has_split = false;  // Some split has been accepted.
@@ -141,7 +142,7 @@ class Judge {
     }
     reject_spills(all);
     const auto rank = [](const Verdict& verdict) {
-      return std::pair{!verdict.rejection.empty(), verdict.seconds};
+      return std::pair{!verdict.rejection.empty(), verdict.caution * verdict.seconds};
     };
     std::ranges::stable_sort(all, {}, rank);
     add_tuned(all);
@@ -207,6 +208,7 @@ class Judge {
                 .seconds = seconds,
                 .workspace_limit = workspace,
                 .registers = registers,
+                .caution = caution_of(cut),
                 .least_workspace_bytes = best.least_workspace_bytes,
                 .has_split = true};
       }
@@ -256,6 +258,7 @@ class Judge {
       if (!verdict.rejection.empty() || (forced_ && !forced_->matches(kernel))) continue;
       verdict.seconds *= tuned.weight;
       verdict.is_tuned = true;
+      verdict.caution = 1;
       // A measurement of these very sides outranks any estimate, unless a narrowing opens another family.
       const Kernel& rival = untuned.choice.kernel;
       const bool is_same_kind = rival.family == kernel.family && rival.split_f16 == kernel.split_f16;
@@ -264,7 +267,7 @@ class Judge {
       const auto same =
           std::ranges::find(verdicts, kernel, [](const Verdict& other) { return other.choice.kernel; });
       if (same != verdicts.end()) {
-        if (same->rejection.empty() && same->seconds < verdict.seconds) continue;
+        if (same->rejection.empty() && same->caution * same->seconds < verdict.seconds) continue;
         verdict.least_workspace_bytes = same->least_workspace_bytes;
         verdicts.erase(same);
       }

@@ -20,6 +20,10 @@ PackedForm form_for_weights(const Gemm& gemm, const Target& target) {
   const std::optional<MmaType> type = usable_mma_type(gemm, target);
   const std::optional<Extent> mma_shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
   if (!type || !mma_shape) return plain;
+  // For a few tokens, prepacked weights take a quarter of the occupancy that int8 dot products have.
+  if (target.quirks.least_occupancy != 0 && is_quantized(gemm.a.type) && gemm.narrowing.int8 &&
+      gemm.determinism == Determinism::run && target.facts.int8_dot_product)
+    return plain;
   if (is_quantized(gemm.a.type) ? !can_prepack(gemm.a.type, *mma_shape, target)
                                 : gemm.a.type != element_type(*type))
     return plain;
@@ -34,7 +38,8 @@ PackedForm form_for_activations(const Gemm& gemm, const Target& target) {
   Packing packing = Packing::plain;
   if (gemm.has_portable_activations()) {
     packing = Packing::portable_activations;
-  } else if (const std::optional<MmaType> type = usable_mma_type(gemm, target)) {
+  } else if (const std::optional<MmaType> type = usable_mma_type(gemm, target);
+             type && !prefers_int8_matrices(gemm, target)) {
     // Routed columns are gathered one by one, which fragments do not allow.
     if (gemm.routing.experts == 0) packing = packing_for(*type);
   } else if (is_quantized(gemm.a.type) && gemm.narrowing.int8 && target.facts.int8_dot_product) {

@@ -1,5 +1,6 @@
 #include "host/tools/conform/attention_families.h"
 
+#include <tuple>
 #include <utility>
 
 #include "host/ops/attention/planner.h"
@@ -9,11 +10,15 @@
 namespace anygemm::host::conform {
 namespace {
 
-// Returns false if the family has no kernel for it.
-bool force_family(TestAttention& test, bool uses_matrix_units, const DeviceFacts& facts) {
-  if (!uses_matrix_units && test.attention.determinism == Determinism::run) test.attention.narrowing = {};
-  const std::vector<AttentionKernel> kernels =
-      cases::kernels_of_family(uses_matrix_units, test.attention, facts);
+enum class Path { scalar, matrix, dot2 };
+
+// Returns false if the path has no kernel for it.
+bool force_path(TestAttention& test, Path path, const DeviceFacts& facts) {
+  if (path == Path::scalar && test.attention.determinism == Determinism::run) test.attention.narrowing = {};
+  std::vector<AttentionKernel> kernels =
+      cases::kernels_of_family(path == Path::matrix, test.attention, facts);
+  std::erase_if(kernels,
+                [&](const AttentionKernel& kernel) { return kernel.uses_dot2 != (path == Path::dot2); });
   if (kernels.empty()) return false;
   test.planning.forced_kernel = cases::forcing(test.pick(kernels), test.split).forced_kernel;
   if (test.planning.workspace_limit == 0)
@@ -51,13 +56,16 @@ void judge(Session& session, const JudgedAttention& one) {
 
 void add_on_families(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& name,
                      FamilyLevels levels, const TestAttentions& tests, const AttentionRunner& run) {
-  for (const auto& [uses_matrix_units, level] : {std::pair{false, levels.scalar}, {true, levels.matrix}}) {
+  for (const auto& [path, suffix, level] : {std::tuple{Path::scalar, "/scalar", levels.scalar},
+                                            {Path::matrix, "/matrix", levels.matrix},
+                                            {Path::dot2, "/dot2", levels.scalar}}) {
     if (!level) continue;
     TestAttentions forced = tests;
     bool can_run = true;
-    for (TestAttention& test : forced) can_run = can_run && force_family(test, uses_matrix_units, facts);
+    for (TestAttention& test : forced) can_run = can_run && force_path(test, path, facts);
+    if (!can_run && path == Path::dot2) continue;
     if (!can_run) forced.clear();
-    add_as_planned(suite, name + (uses_matrix_units ? "/matrix" : "/scalar"), *level, forced, run);
+    add_as_planned(suite, name + suffix, *level, forced, run);
     if (!can_run) suite.back().skip = "the device has no matrix units that suit this attention";
   }
 }

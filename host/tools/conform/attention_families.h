@@ -48,7 +48,8 @@ struct FamilyLevels {
 };
 
 // Appends attention/NAME/scalar and attention/NAME/matrix, which force kernels of that family.
-// On the first, no narrowing is allowed, so that its results are held to f32's bound.
+// On the first, no narrowing is allowed, so that its results are held to f32's bound. Where the scalar family
+// can use f16 dot products, attention/NAME/dot2 forces those.
 void add_on_families(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& name,
                      FamilyLevels levels, const TestAttentions& tests,
                      const AttentionRunner& run = run_attentions);

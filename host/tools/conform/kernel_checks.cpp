@@ -236,7 +236,7 @@ bool is_meant_for(const Input& input, const Kernel& kernel) {
   const KernelFamily& family = family_of(kernel.family);
   if (kernel.split_f16 != input.narrowing.f16_pairs) return false;
   if (family.quantizes_activations) return !input.is_packed && (input.a == Type::i8 || input.narrowing.int8);
-  if (family.uses_matrix_units) return kernel.mma_type == input.mma_type;
+  if (family.multiplies_halves) return kernel.mma_type == input.mma_type;
   return !input.is_packed && input.narrowing == Narrowing();
 }
 

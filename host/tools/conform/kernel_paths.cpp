@@ -1,6 +1,7 @@
 #include "host/tools/conform/kernel_paths.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "host/ops/gemm/catalogue.h"
 #include "host/ops/gemm/families/family.h"
@@ -20,7 +21,7 @@ struct KernelPath {
 
 KernelPaths kind_of(const KernelFamily& family) {
   if (family.quantizes_activations) return kDot;
-  if (family.uses_matrix_units) return kMatrix;
+  if (family.multiplies_halves) return kMatrix;
   return family.reads_inputs_as_stored ? kVector : kScalar;
 }
 
@@ -43,7 +44,9 @@ std::string group_of(const std::string& id) { return id.substr(0, id.find('/', i
 
 void add_on_paths(std::vector<Check>& suite, const DeviceFacts& facts, const std::string& name, Spread spread,
                   const TestGemms& gemms, const Runner& run) {
+  KernelPaths seen = 0;
   for (const KernelPath& path : kernel_paths()) {
+    const bool is_first_of_kind = (std::exchange(seen, seen | path.bit) & path.bit) == 0;
     if (((spread.quick | spread.standard | spread.full) & path.bit) == 0) continue;
     Check check{.id = name + "/" + path.name, .group = group_of(name), .run = run};
     if ((spread.standard & path.bit) != 0) check.level = Level::standard;
@@ -58,7 +61,8 @@ void add_on_paths(std::vector<Check>& suite, const DeviceFacts& facts, const std
       split = name_of(kernel) + (split.empty() ? "/split1" : split);
     }
     check.gemms = [forced](const DeviceFacts& /*facts*/) { return forced; };
-    suite.push_back(std::move(check));
+    // A later family of a kind suits fewer types and devices, and takes only the checks that it can run.
+    if (is_first_of_kind || check.skip.empty()) suite.push_back(std::move(check));
   }
 }
 
@@ -102,7 +106,7 @@ PlanOptions forcing_least_split(const Kernel& kernel, const Problem& problem, co
 
 std::string family_and_type(const Kernel& kernel) {
   const std::string family(family_name(kernel.family));
-  return family_of(kernel.family).uses_matrix_units
+  return family_of(kernel.family).uses_matrix_units && !family_of(kernel.family).quantizes_activations
              ? family + "-" + std::string(mma_type_name(kernel.mma_type))
              : family;
 }

@@ -47,6 +47,7 @@ DeviceFacts masked(const DeviceListing& device, const DeviceFacts& mask) {
   lower(&DeviceFacts::rounds_to_nearest);
   lower(&DeviceFacts::preserves_f16_subnormals);
   lower(&DeviceFacts::int8_dot_product);
+  lower(&DeviceFacts::f16_dot_product);
   lower(&DeviceFacts::flexible_matrix_shapes);
 
   facts.matrix_shapes = mask.matrix_shapes;

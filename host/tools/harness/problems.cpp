@@ -57,6 +57,16 @@ Kernel small_kernel(Family family, const Problem& problem, const DeviceFacts& fa
                 .fragments = {1, 1, 2},
                 .stages = 2};
   if (family == Family::scalar && quantized) kernel.fragments.k = 8;
+  if (family == Family::dot2) kernel.mma_shape.k = 8;
+  if (family == Family::dot_matrix) {
+    const Extent shape = main_mma_shape(target.facts, MmaType::int8).value_or(Extent{16, 16, 16});
+    kernel = {.family = family,
+              .mma_type = MmaType::int8,
+              .mma_shape = shape,
+              .grid = {2, 1, 1},
+              .fragments = {1, 2, 64 / shape.k},
+              .stages = 2};
+  }
   if (family == Family::vector)
     kernel = {.family = family,
               .mma_shape = {1, 1, quantized ? 32U : 4U},

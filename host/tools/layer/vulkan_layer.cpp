@@ -26,7 +26,9 @@ VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
   next_of(*instance) = {.instance = *instance,
                         .get_instance_proc_addr = get,
                         .get_properties = NEXT_CALL(get, *instance, vkGetPhysicalDeviceProperties),
-                        .get_properties2 = NEXT_CALL(get, *instance, vkGetPhysicalDeviceProperties2)};
+                        .get_properties2 = NEXT_CALL(get, *instance, vkGetPhysicalDeviceProperties2),
+                        .get_features2 = NEXT_CALL(get, *instance, vkGetPhysicalDeviceFeatures2),
+                        .list_extensions = NEXT_CALL(get, *instance, vkEnumerateDeviceExtensionProperties)};
   return result;
 }
 

@@ -20,6 +20,8 @@ struct Next {
   // Asked for at once: later, the loader answers with the top of the chain.
   PFN_vkGetPhysicalDeviceProperties get_properties = nullptr;
   PFN_vkGetPhysicalDeviceProperties2 get_properties2 = nullptr;
+  PFN_vkGetPhysicalDeviceFeatures2 get_features2 = nullptr;
+  PFN_vkEnumerateDeviceExtensionProperties list_extensions = nullptr;
 };
 
 Next& next_of(void* handle);

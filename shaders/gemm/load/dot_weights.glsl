@@ -4,7 +4,7 @@
 #define SIDE(name) A_##name
 #include "gemm/load/sub_block_map.glsl"
 #ifdef MMA_INT8
-#include "gemm/portable/matrix_shared_tile.glsl"
+#include "gemm/load/dot_matrix_tile.glsl"
 #else
 #include "gemm/load/dot_shared_tile.glsl"
 #endif
@@ -12,7 +12,7 @@
 #define SIDE(name) B_##name
 #include "gemm/load/sub_block_map.glsl"
 #ifdef MMA_INT8
-#include "gemm/portable/matrix_shared_tile.glsl"
+#include "gemm/load/dot_matrix_tile.glsl"
 #else
 #include "gemm/load/dot_shared_tile.glsl"
 #endif

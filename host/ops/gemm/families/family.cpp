@@ -7,11 +7,12 @@ namespace anygemm::host {
 
 // The table of families.
 extern const KernelFamily kScalarFamily, kVectorFamily, kPortableVectorFamily, kMatrixFamily, kDotFamily,
-    kPortableMatrixFamily, kGemvFamily, kGemvMatrixFamily, kOrderedGemvMatrixFamily, kPortableGemvFamily;
-constexpr std::array kFamilies{&kScalarFamily,      &kVectorFamily,     &kPortableVectorFamily,
-                               &kMatrixFamily,      &kDotFamily,        &kPortableMatrixFamily,
-                               &kGemvFamily,        &kGemvMatrixFamily, &kOrderedGemvMatrixFamily,
-                               &kPortableGemvFamily};
+    kPortableMatrixFamily, kGemvFamily, kGemvMatrixFamily, kOrderedGemvMatrixFamily, kPortableGemvFamily,
+    kDot2Family, kDotMatrixFamily;
+constexpr std::array kFamilies{&kScalarFamily,       &kVectorFamily,     &kPortableVectorFamily,
+                               &kMatrixFamily,       &kDotFamily,        &kPortableMatrixFamily,
+                               &kGemvFamily,         &kGemvMatrixFamily, &kOrderedGemvMatrixFamily,
+                               &kPortableGemvFamily, &kDot2Family,       &kDotMatrixFamily};
 
 std::span<const KernelFamily* const> kernel_families() { return kFamilies; }
 

@@ -43,6 +43,7 @@ struct KernelFamily {
   // Features.
   bool uses_matrix_units = false;
   bool quantizes_activations = false;  // It reads a float B as 8-bit activations, which a first pass writes.
+  bool multiplies_halves = false;      // It takes its inputs as 16-bit floats, of the kernel's MMA type.
   // It takes a few columns in one dispatch, with the arguments of host/ops/gemv. It has no argument table and
   // no split-K, and cannot stop along K.
   bool is_gemv = false;

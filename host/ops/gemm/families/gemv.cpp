@@ -80,7 +80,7 @@ Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& /*t
   return footprint;
 }
 
-uint64_t other_registers(const Tiling& tiling) { return 56 + 4 * uint64_t{tiling.tile.n}; }
+uint64_t other_registers(const Tiling& tiling) { return 32 + 4 * uint64_t{tiling.tile.n}; }
 
 void set_constants(KeyBuilder& key, const Tiling& tiling) {
   const Gemm& gemm = tiling.gemm;

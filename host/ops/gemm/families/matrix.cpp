@@ -47,6 +47,8 @@ constexpr std::array kDense{
     matrix({1, 1, 8}, {1, 1, 4}, 1, Packed::neither, 8),
     matrix({2, 2, 1}, {1, 1, 4}, 1, Packed::neither),
 };
+// A large tile in few registers, for devices that keep to a least occupancy.
+constexpr Kernel kLean = matrix({4, 2, 1}, {2, 4, 2}, 1, Packed::neither);
 // Matrix units transpose bytes slowly, so a B that lies across K is better packed first.
 constexpr Kernel kInt8Copied = pipelined(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::copied), 2);
 constexpr std::array kSplitF16{
@@ -164,6 +166,10 @@ void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
     if (!quantized && !gemm.is_int8()) add(kernel, MmaType::bf16);
   }
   if (gemm.is_int8()) add(kInt8Copied, MmaType::int8);
+  if (target.quirks.least_occupancy != 0 && !gemm.is_int8() && !(quantized && gemm.a.is_in_fragments())) {
+    add(kLean, MmaType::f16);
+    if (!quantized) add(kLean, MmaType::bf16);
+  }
   if (!gemm.narrowing.f16_pairs || gemm.determinism != Determinism::run) return;
   for (Kernel kernel : kSplitF16) {
     kernel.split_f16 = true;
@@ -379,6 +385,7 @@ extern const KernelFamily kMatrixFamily{.id = Family::matrix,
                                         .name = "matrix",
                                         .spell = spell,
                                         .uses_matrix_units = true,
+                                        .multiplies_halves = true,
                                         .can_pipeline = true,
                                         .has_scheduling_barrier = true,
                                         .candidates = candidates,

@@ -30,6 +30,12 @@ constexpr std::array kQuantized{
     scalar({16, 8, 1}, {1, 1, 8}, 1),
     scalar({16, 4, 1}, {1, 1, 8}, 1),
 };
+// Large tiles within 128 registers, for devices that keep to a least occupancy.
+constexpr std::array kLeanDense{
+    scalar({32, 16, 1}, {2, 2, 4}, 1),
+    scalar({16, 16, 1}, {2, 2, 4}, 1),
+};
+constexpr std::array kLeanQuantized{scalar({16, 16, 1}, {2, 1, 8}, 1)};
 // A sum whose order is fixed can hardly spread along K, so a GEMM with few columns needs narrow tiles.
 constexpr std::array kNarrow{
     scalar({32, 1, 1}, {1, 1, 8}, 1),
@@ -56,10 +62,13 @@ constexpr std::array kCosts{KernelCosts{.name = "scalar",
 void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   if (gemm.has_portable_activations()) return;
   if (gemm.has_fixed_order()) append(lists.first, kNarrow);
+  const bool is_lean = target.quirks.least_occupancy != 0;
   if (!is_quantized(gemm.a.type)) {
     append(lists.rest, kDense);
+    if (is_lean && !gemm.is_int8()) append(lists.rest, kLeanDense);
   } else if (!gemm.a.is_in_fragments()) {
     append(lists.rest, kQuantized);
+    if (is_lean) append(lists.rest, kLeanQuantized);
     if (2 * code_table_bytes(gemm) >= target.facts.shared_memory_bytes) append(lists.rest, kBesideCodebooks);
   }
 }

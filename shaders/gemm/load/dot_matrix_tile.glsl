@@ -1,4 +1,4 @@
-// One operand of gemm/portable_matrix.comp in shared memory. It is like gemm/load/dot_shared_tile.glsl, but
+// One operand of gemm/mma/dot_matrix.glsl in shared memory. It is like gemm/load/dot_shared_tile.glsl, but
 // laid out for cooperative matrices. The includer defines SIDE(name) and SIDE(ROWS).
 
 // An MMA whose K is 32 would add a sub-block's halves together, though they may have a scale each. With zeros
