@@ -126,8 +126,8 @@ constexpr std::array kArchitectures{
     Architecture{is_small_rdna3,    128, 256, 512, 32,  32,  12, 2.6e11, 8.0e11, 8.0e9,  {65536, 1024, 64}},
     Architecture{may_be_rdna3,      128, 256, 512, 32,  60,  12, 2.6e11, 8.0e11, 8.0e9,  {98304, 1024, 64}},
     Architecture{is_rdna3_or_later, 128, 256, 512, 32,  60,  12, 2.6e11, 1.6e12, 8.0e9,  {98304, 1024, 64}},
-    Architecture{is_xe2_or_later,    64, 104,   0, 16,  20,   8, 4.5e11, 3.0e12, 1.6e10, {}},
-    Architecture{is_intel,           32, 104,   0,  8,  28,   6, 3.0e11, 3.0e11, 1.1e10, {}},
+    Architecture{is_xe2_or_later,    64, 128,   0, 16,  20,   8, 4.5e11, 3.0e12, 1.6e10, {}},
+    Architecture{is_intel,           32, 128,   0,  8,  28,   6, 3.0e11, 3.0e11, 1.1e10, {}},
     Architecture{is_adreno,          32, 160,   0,  0,   6,   6, 2.0e11, 2.0e11, 8.0e9,  {49152, 1024, 32}},
     Architecture{is_apple,           64, 116,   0,  0,  10,  10, 2.2e11, 2.2e11, 7.5e9,  {53248, 1024, 64}},
     Architecture{is_mali,            32,   0,   0,  0,   8,   8, 6.0e10, 6.0e10, 3.0e9,  {}},
@@ -178,6 +178,9 @@ constexpr std::array kFaults{
           "lavapipe 26: each lane holds one column of an A fragment"},
     Fault{is_nvk, [](Quirks& quirks) { quirks.register_limit = 216; },
           "NVK 26.2: spills on some of the tiles that are fastest on NVIDIA's own driver"},
+    Fault{is_intel, [](Quirks& quirks) { quirks.has_scarce_registers = quirks.prefers_int8_matrices = true; },
+          "ANV 26.2, assumed of Intel's driver too: spills in kernels that prefetch, or dequantize for f16 "
+          "matrix units"},
     Fault{lists_matrices_before_xe2, avoid_matrix_units,
           "Intel's and Mesa's drivers, all versions: before Xe2, cooperative matrices are reported to be "
           "slower than plain code"},

@@ -25,10 +25,13 @@ struct Quirks {
   // The register_demand beyond which the driver's compiler spills. Zero where that is not known, and for
   // NVIDIA's own driver, whose spills the cost model weighs by measurements.
   uint32_t register_limit = 0;
+  // Uniform values take whole registers too, and a loop may hold its accumulators twice. So the K loop does
+  // not prefetch, weights are not prepacked, and workgroups are large.
+  bool has_scarce_registers = false;
   // The invocations that an untuned kernel leaves room for on a compute unit. Zero where the cost model has
   // been fitted to timings, and may trade occupancy for larger tiles.
   uint32_t least_occupancy = 0;
-  // Quantized weights are reported to run faster on its int8 matrix units than on its f16 ones.
+  // Quantized weights run faster, or in fewer registers, on its int8 matrix units than on its f16 ones.
   bool prefers_int8_matrices = false;
   uint32_t max_loop_iterations = 1U << 24;  // For one invocation, over all loops of a dispatch.
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.

@@ -96,3 +96,5 @@ layout(constant_id = 53) const uint SCHEDULING_BARRIER = 0u;
 layout(constant_id = 62) const uint WEIGHT_GROUP_ROWS = 1u;
 // The lanes that hold one row of an A fragment; see formats/dequantize/codebook_tile.glsl.
 layout(constant_id = 63) const uint FRAGMENT_ROW_LANES = 1u;
+// The K loop does not prefetch, so that loads and multiplications take the same registers in turn.
+layout(constant_id = 64) const bool LOADS_IN_STEP = false;

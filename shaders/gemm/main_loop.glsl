@@ -106,6 +106,7 @@ void main() {
       uint k_length = k_length_of(work);
       uint steps = DIVIDE_UP(k_length, STEP_STRIDE),
            whole = HAS_CHECKED_STEPS ? (k_length + GAP) / STEP_STRIDE : steps;
+      if (HAS_CHECKED_STEPS && LOADS_IN_STEP) whole = 0u;
 
       Work rest = work;
       if (HAS_USABLE_FLOATS && whole != 0u && !is_rescaling) {

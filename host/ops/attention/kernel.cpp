@@ -177,8 +177,9 @@ AttentionKernel scalar_kernel(const Attention& attention, uint32_t rows, const T
   const uint32_t own_quads = parts(parts(attention.value_dim, 4), team_size);
   uint32_t step = kUsualStep;
   // Mesa's compilers spill a longer step on a device with few registers, and a quantized piece takes more.
-  const bool is_tight = target.quirks.register_limit != 0 &&
-                        target.quirks.max_accumulators <= (is_quantized(attention.v.type) ? 64U : 32U);
+  const bool is_tight = target.quirks.has_scarce_registers ||
+                        (target.quirks.register_limit != 0 &&
+                         target.quirks.max_accumulators <= (is_quantized(attention.v.type) ? 64U : 32U));
   const uint32_t shrink = is_tight ? 2 : 1;
   while (step > kLeastStep && (shrink * step * own_quads * team_size > kMostValueLoads * threads ||
                                shrink * step * parts(attention.key_dim, 8) > kMostKeyLoads * threads)) {

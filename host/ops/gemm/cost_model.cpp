@@ -210,14 +210,13 @@ uint64_t resident_workgroups(const Tiling& tiling) {
 }
 
 double caution_of(const Tiling& tiling) {
-  // A few tokens give little arithmetic behind which to hide the loads.
-  const uint64_t least =
-      uint64_t{tiling.target.quirks.least_occupancy} * (has_few_tokens(tiling.gemm) ? 2 : 1);
-  if (least == 0) return 1;
   const bool takes_slower_units =
       tiling.family.multiplies_halves && prefers_int8_matrices(tiling.gemm, tiling.target);
-  return (takes_slower_units ? kMostCaution : 1) *
-         std::clamp(real(least) / real(occupancy(tiling) * tiling.footprint.threads), 1.0, kMostCaution);
+  const double caution = takes_slower_units ? kMostCaution : 1;
+  // A few tokens give little arithmetic behind which to hide the loads.
+  const double least = tiling.target.quirks.least_occupancy * (has_few_tokens(tiling.gemm) ? 2.0 : 1.0);
+  if (least == 0) return caution;
+  return caution * std::clamp(least / real(occupancy(tiling) * tiling.footprint.threads), 1.0, kMostCaution);
 }
 
 double main_seconds(const Tiling& tiling, uint64_t tiles, uint64_t steps, uint64_t workgroups) {

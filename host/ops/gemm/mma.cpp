@@ -147,7 +147,7 @@ std::optional<MmaType> usable_mma_type(const Gemm& gemm, const Target& target) {
 bool prefers_int8_matrices(const Gemm& gemm, const Target& target) {
   return target.quirks.prefers_int8_matrices && is_quantized(gemm.a.type) && gemm.narrowing.int8 &&
          gemm.determinism == Determinism::run && target.facts.int8_dot_product &&
-         main_mma_shape(target.facts, MmaType::int8).has_value();
+         !target.quirks.avoid_matrix_units && main_mma_shape(target.facts, MmaType::int8).has_value();
 }
 
 std::optional<uint32_t> prepacked_fragments(Extent mma_shape, const Target& target) {

@@ -73,6 +73,7 @@ enum class Constant : uint32_t {
   // shaders/common/constants.glsl
   weight_group_rows,
   fragment_row_lanes,
+  loads_in_step,
   count,
 };
 

@@ -173,7 +173,17 @@ uint64_t Tiling::table_entries() const {
 }
 
 uint64_t Tiling::register_demand() const {
-  return footprint.accumulators + footprint.load_registers + family.other_registers(*this);
+  const uint64_t own = footprint.accumulators + family.other_registers(*this);
+  if (!target.quirks.has_scarce_registers) return own + footprint.load_registers;
+  // These follow the statistics of ANV. Loads that are staged share their registers with the multiplications.
+  constexpr uint64_t kUniformRegisters = 28;
+  if (family.reads_inputs_as_stored || family.is_gemv || kernel.a_packed || kernel.b_packed)
+    return own + footprint.load_registers + kUniformRegisters;
+  if (family.quantizes_activations) return own + footprint.load_registers / 2;
+  const bool copies_accumulators = !family.uses_matrix_units || kernel.fragments.k > 1;
+  const bool dequantizes = family.uses_matrix_units && is_quantized(gemm.a.type);
+  return own + footprint.load_registers / 2 + (copies_accumulators ? footprint.accumulators : 0) +
+         (dequantizes ? kUniformRegisters : 0);
 }
 
 uint64_t Tiling::register_room() const {

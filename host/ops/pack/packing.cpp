@@ -19,7 +19,7 @@ PackedForm form_for_weights(const Gemm& gemm, const Target& target) {
   const PackedForm plain = stored_form(gemm.a, Side::a, Packing::plain, gemm.weight_groups, target);
   const std::optional<MmaType> type = usable_mma_type(gemm, target);
   const std::optional<Extent> mma_shape = type ? main_mma_shape(target.facts, *type) : std::nullopt;
-  if (!type || !mma_shape) return plain;
+  if (!type || !mma_shape || target.quirks.has_scarce_registers) return plain;
   // For a few tokens, prepacked weights take a quarter of the occupancy that int8 dot products have.
   if (target.quirks.least_occupancy != 0 && is_quantized(gemm.a.type) && gemm.narrowing.int8 &&
       gemm.determinism == Determinism::run && target.facts.int8_dot_product)

@@ -22,6 +22,7 @@ void add_reads(Footprint& footprint, const Storage& input, uint64_t elements, ui
 }
 
 uint64_t portable_registers(const Tiling& tiling) {
+  if (tiling.target.quirks.has_scarce_registers) return 0;
   return tiling.gemm.has_fixed_order_at(Determinism::portable) ? 2 * tiling.footprint.accumulators + 12 : 0;
 }
 

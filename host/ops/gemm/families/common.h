@@ -62,7 +62,8 @@ void add_epilogue(Footprint& footprint, const Target& target, uint64_t beside, u
   footprint.shared_bytes = std::max(footprint.shared_bytes, bytes_for(chosen)) + beside;
 }
 
-// A portable tile also holds its totals and its recomputed sums. NVIDIA's compiler leaves those in memory.
+// A portable tile also holds its totals and its recomputed sums. NVIDIA's and Intel's compilers leave
+// those in memory.
 uint64_t portable_registers(const Tiling& tiling);
 // Without packed dot products, a sub-block of each of `rows` is held with a register for each byte.
 uint64_t unpacked_registers(uint64_t rows, const Target& target);

@@ -33,6 +33,12 @@ constexpr std::array kRun{
     matrix({4, 4, 1}, {2, 2, 4}, 1),
     matrix({4, 2, 1}, {2, 2, 2}, 1),
 };
+// Where registers are scarce, a tile grows by its subgroups.
+constexpr std::array kScarce{
+    matrix({8, 4, 1}, {2, 2, 2}, 1),
+    matrix({8, 4, 1}, {2, 2, 1}, 1),
+    matrix({8, 2, 1}, {2, 1, 2}, 1),
+};
 constexpr uint64_t kMostNarrowColumns = 96;
 constexpr std::array kNarrow{
     matrix({4, 1, 1}, {1, 2, 4}, 1),
@@ -86,6 +92,7 @@ void portable_candidates(const Gemm& gemm, const Target& target, KernelLists& li
 void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   if (!prefers_int8_matrices(gemm, target)) return;
   add_fitted(kRun, Family::dot_matrix, gemm, target, lists);
+  if (target.quirks.has_scarce_registers) add_fitted(kScarce, Family::dot_matrix, gemm, target, lists);
   if (gemm.n <= kMostNarrowColumns) add_fitted(kNarrow, Family::dot_matrix, gemm, target, lists);
 }
 

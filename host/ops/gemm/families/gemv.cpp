@@ -80,7 +80,12 @@ Footprint footprint_of(const Kernel& kernel, const Gemm& gemm, const Target& /*t
   return footprint;
 }
 
-uint64_t other_registers(const Tiling& tiling) { return 32 + 4 * uint64_t{tiling.tile.n}; }
+uint64_t other_registers(const Tiling& tiling) {
+  // An invocation's octets of activations are all in flight at once.
+  const uint64_t octets =
+      divide_up(uint64_t{4} * tiling.kernel.grid.k * tiling.tile.n, tiling.footprint.threads);
+  return 20 + 8 * octets + 4 * uint64_t{tiling.tile.n};
+}
 
 void set_constants(KeyBuilder& key, const Tiling& tiling) {
   const Gemm& gemm = tiling.gemm;

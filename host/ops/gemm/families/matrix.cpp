@@ -49,6 +49,14 @@ constexpr std::array kDense{
 };
 // A large tile in few registers, for devices that keep to a least occupancy.
 constexpr Kernel kLean = matrix({4, 2, 1}, {2, 4, 2}, 1, Packed::neither);
+// Where registers are scarce, a tile grows by its subgroups.
+constexpr std::array kScarce{
+    matrix({8, 4, 1}, {4, 2, 1}, 1, Packed::neither),
+    matrix({8, 4, 1}, {2, 2, 2}, 1, Packed::neither),
+    matrix({8, 4, 1}, {2, 1, 2}, 1, Packed::neither),
+    matrix({8, 4, 1}, {2, 1, 2}, 1, Packed::b),
+    matrix({8, 1, 1}, {1, 1, 2}, 1, Packed::neither),
+};
 // Matrix units transpose bytes slowly, so a B that lies across K is better packed first.
 constexpr Kernel kInt8Copied = pipelined(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::copied), 2);
 constexpr std::array kSplitF16{
@@ -159,17 +167,18 @@ void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   const bool quantized = is_quantized(gemm.a.type);
   std::span<const Kernel> kernels = kDense;
   if (quantized) kernels = gemm.a.is_in_fragments() ? std::span<const Kernel>(kPrepacked) : kQuantized;
-  for (Kernel kernel : kernels) {
-    // Packed int8 B lies as plain rows, which are slow to load from anywhere but shared memory.
-    if (gemm.is_int8()) kernel.b_copied = kernel.b_packed;
-    add(kernel, gemm.is_int8() ? MmaType::int8 : MmaType::f16);
-    if (!quantized && !gemm.is_int8()) add(kernel, MmaType::bf16);
-  }
+  const auto add_each = [&](std::span<const Kernel> listed) {
+    for (Kernel kernel : listed) {
+      // Packed int8 B lies as plain rows, which are slow to load from anywhere but shared memory.
+      if (gemm.is_int8()) kernel.b_copied = kernel.b_packed;
+      add(kernel, gemm.is_int8() ? MmaType::int8 : MmaType::f16);
+      if (!quantized && !gemm.is_int8()) add(kernel, MmaType::bf16);
+    }
+  };
+  add_each(kernels);
   if (gemm.is_int8()) add(kInt8Copied, MmaType::int8);
-  if (target.quirks.least_occupancy != 0 && !gemm.is_int8() && !(quantized && gemm.a.is_in_fragments())) {
-    add(kLean, MmaType::f16);
-    if (!quantized) add(kLean, MmaType::bf16);
-  }
+  if (target.quirks.least_occupancy != 0) add_each({&kLean, 1});
+  if (target.quirks.has_scarce_registers) add_each(kScarce);
   if (!gemm.narrowing.f16_pairs || gemm.determinism != Determinism::run) return;
   for (Kernel kernel : kSplitF16) {
     kernel.split_f16 = true;
