@@ -36,7 +36,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # lavapipe compiles in half the time when LLVM does not optimise.
 set(environment GALLIVM_PERF=nopt ANYGEMM_VALIDATION=1 "ANYGEMM_PLUGIN=$<TARGET_FILE:ggml-anygemm>"
-  "ANYGEMM_LOGITS=$<TARGET_FILE:anygemm-logits>")
+  "ANYGEMM_LOGITS=$<TARGET_FILE:anygemm-logits>" "ANYGEMM_PROGRAM=$<TARGET_FILE:anygemm-cli>")
 
 function(add_plugin_test name drivers tests labels)
   add_test(NAME ${name}

@@ -1,4 +1,4 @@
-target_sources(anygemm-tests PRIVATE attention_test.cpp parts_test.cpp)
+target_sources(anygemm-tests PRIVATE attention_test.cpp model_test.cpp parts_test.cpp)
 if(UNIX)
   target_sources(anygemm-tests PRIVATE files_test.cpp)
 endif()

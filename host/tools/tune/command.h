@@ -12,6 +12,12 @@
 namespace anygemm::host {
 
 struct TuneRequest {
+  std::optional<std::filesystem::path> model;
+  std::vector<std::string> tokens;
+  std::optional<uint64_t> context;
+  std::vector<std::string> cache_types;
+  std::optional<std::string> determinism;
+  bool lists = false;
   std::optional<double> seconds;
   std::vector<std::string> suites;
   std::vector<std::string> shapes;

@@ -45,12 +45,15 @@ struct Compilers::Shared {
       waiting.pop_front();
       const auto place = in_hand.insert(order.key);
       lock.unlock();
+      const auto start = std::chrono::steady_clock::now();
       try {
         compile(order);
       } catch (const std::exception&) {
         // The journal cannot be written, which the search is about to find out for itself.
       }
       lock.lock();
+      busy_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      ++compiled;
       in_hand.erase(place);
       for (const PipelineKey& pipeline : order.pipelines) ordered.erase(pipeline);
       changed.notify_all();
@@ -66,6 +69,8 @@ struct Compilers::Shared {
   std::deque<Order> waiting;
   std::multiset<std::string> in_hand;
   std::set<PipelineKey> ordered;
+  double busy_seconds = 0;
+  uint64_t compiled = 0;
   bool is_closing = false;
 };
 
@@ -93,6 +98,12 @@ bool Compilers::has_room() const {
 bool Compilers::is_idle() const {
   const std::scoped_lock lock(shared_->mutex);
   return shared_->waiting.empty() && shared_->in_hand.empty();
+}
+
+double Compilers::seconds_per_candidate() const {
+  const std::scoped_lock lock(shared_->mutex);
+  const uint64_t parts = shared_->compiled * shared_->threads.size();
+  return parts != 0 ? shared_->busy_seconds / static_cast<double>(parts) : 0;
 }
 
 bool Compilers::add(const std::string& key, const std::vector<PipelineKey>& pipelines) {

@@ -24,6 +24,8 @@ class Compilers {
 
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] bool is_idle() const;
+  // What one more candidate has so far added to the time that all threads need.
+  [[nodiscard]] double seconds_per_candidate() const;
   // False if they are all on their way already. A candidate that the driver refuses is banned.
   bool add(const std::string& key, const std::vector<PipelineKey>& pipelines);
   // Until a candidate is done.

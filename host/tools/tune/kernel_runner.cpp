@@ -26,8 +26,12 @@ constexpr uint64_t kVectorBytes = 16;
 constexpr double kBurstSeconds = 6e-4;
 constexpr double kMostBurst = 128;
 constexpr uint64_t kYardstickSide = 1024;
+constexpr Problem kYardstick{.m = kYardstickSide, .n = kYardstickSide, .k = kYardstickSide};
 
 }  // namespace
+
+// Half of the share is left for packed copies and the expected result.
+uint64_t KernelRunner::room_bytes() const { return device_.memory_limits().total_bytes / kMemoryShare / 2; }
 
 std::string KernelRunner::why_too_large(const Subject& subject) const {
   const MemoryLimits limits = device_.memory_limits();
@@ -35,9 +39,9 @@ std::string KernelRunner::why_too_large(const Subject& subject) const {
   for (const Operand operand : {Operand::a, Operand::b, Operand::c, Operand::mask, Operand::d}) {
     const uint64_t bytes = subject.workload->bytes(operand);
     if (bytes > std::min(kMostOperandBytes, limits.allocation_bytes / 2)) return "an operand is too large";
-    total += 2 * bytes;
+    total += bytes;
   }
-  return total > limits.total_bytes / kMemoryShare ? "it needs too much of the device's memory" : "";
+  return total > room_bytes() ? "it needs too much of the device's memory" : "";
 }
 
 // The seed is fixed, so inputs that are made again equal those on the device.
@@ -173,7 +177,14 @@ Burst KernelRunner::burst(const std::string& kernel) {
       prepare(kernel), [this] { return harness_.next_operands(); }, false);
 }
 
-Burst KernelRunner::yardstick() {
+double KernelRunner::slowness() {
+  const Burst run = yardstick(false);
+  return run ? std::max(1.0,
+                        run() / plan_request(kYardstick, device_.facts(), {.workspace_limit = 0}).seconds)
+             : 1;
+}
+
+Burst KernelRunner::yardstick(bool gives_whole_burst) {
   if (device_.facts().kind == DeviceKind::software) return {};
   constexpr uint64_t kBytes = kYardstickSide * kYardstickSide * sizeof(float);
   const auto operands = [memory = std::make_shared<Buffer>(harness::filled(device_, 2 * kBytes, 0))] {
@@ -182,8 +193,7 @@ Burst KernelRunner::yardstick() {
     all[Operand::d] = memory->span(kBytes);
     return all;
   };
-  const Problem cube{.m = kYardstickSide, .n = kYardstickSide, .k = kYardstickSide};
-  return burst_of(device_.prepare(cube, {.workspace_limit = 0}), operands, true);
+  return burst_of(device_.prepare(kYardstick, {.workspace_limit = 0}), operands, gives_whole_burst);
 }
 
 }  // namespace anygemm::host::tune

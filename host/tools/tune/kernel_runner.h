@@ -20,6 +20,8 @@ class KernelRunner {
  public:
   explicit KernelRunner(Device& device) : device_(device), harness_(device) {}
 
+  // The most that a subject's operands may take together.
+  [[nodiscard]] uint64_t room_bytes() const;
   // Why the device has no room for it; empty if it has.
   [[nodiscard]] std::string why_too_large(const Subject& subject) const;
   // Earlier subjects stay on the device while there is room.
@@ -34,7 +36,9 @@ class KernelRunner {
   // The burst gives the seconds of one run, as an engine would record it, with weights that come from memory.
   [[nodiscard]] Burst burst(const std::string& kernel);
   // Steady arithmetic for a Timer; empty on a software driver.
-  [[nodiscard]] Burst yardstick();
+  [[nodiscard]] Burst yardstick() { return yardstick(true); }
+  // How many times its estimate the yardstick takes, and at least 1.
+  [[nodiscard]] double slowness();
 
  private:
   struct Resident {
@@ -50,6 +54,7 @@ class KernelRunner {
   // The device's seconds for one of `count` runs.
   double time(const CompiledPlan& compiled, uint32_t count, double seconds_each,
               const std::function<Operands()>& operands);
+  Burst yardstick(bool gives_whole_burst);
   Burst burst_of(CompiledPlan compiled, std::function<Operands()> operands, bool gives_whole_burst);
 
   Device& device_;

@@ -52,8 +52,10 @@ Proposer::Proposer(const Journal& journal, const TuningTable& incumbents)
 
 std::string Proposer::untimed_incumbent(const Subject& subject) const {
   const auto entry = incumbents_.find(subject.shape);
-  if (entry == incumbents_.end()) return {};
-  const Candidate judged = subject.space->judge({&entry->second.choice, 1}).at(0);
+  const std::string& kernel =
+      subject.incumbent.empty() && entry != incumbents_.end() ? entry->second.choice : subject.incumbent;
+  if (kernel.empty()) return {};
+  const Candidate judged = subject.space->judge({&kernel, 1}).at(0);
   const bool is_wanted = judged.rejection.empty() &&
                          !journal_.times_of(subject.shape).contains(judged.kernel) &&
                          !journal_.is_banned(candidate_key(subject.shape, judged.kernel));

@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <optional>
-#include <set>
-#include <stdexcept>
 #include <thread>
 #include <utility>
 
-#include "host/core/files.h"
-#include "host/managed/user_files/tuning_file.h"
-#include "host/tools/common/command.h"
 #include "host/tools/tune/compilers.h"
 #include "host/tools/tune/kernel_runner.h"
 #include "host/tools/tune/proposer.h"
+#include "host/tools/tune/table_file.h"
+#include "host/tools/tune/time_shares.h"
 
 namespace anygemm::host::tune {
 namespace {
@@ -33,6 +31,12 @@ constexpr unsigned kRematchTurns = 5;
 constexpr double kLeastGain = 1.01;
 // Of the search's time: the most that one run may take.
 constexpr double kLongestShare = 0.01;
+// Also of that: the most for one race of a need, and for asking what the needs are.
+constexpr double kLongestRaceShare = 0.02;
+constexpr double kMostReviewShare = 0.04;
+// A first turn also fills and checks the operands. What earlier runs spent is known only by their candidates.
+constexpr double kTurnSeconds = 0.25;
+constexpr double kEarlierCandidateSeconds = 0.05;
 constexpr int kMostLosses = 3;
 constexpr std::chrono::milliseconds kPause{200};
 
@@ -46,29 +50,6 @@ DeviceOptions for_tuning(DeviceOptions options) {
   options.self_test = false;
   options.disk_cache = false;
   return options;
-}
-
-fs::path prepared_table_path(const TuneOptions& options, const DeviceFacts& facts) {
-  fs::path path =
-      options.table.empty() ? tuning_path(facts, options.device.profile_directory) : options.table;
-  if (path.empty()) refuse("there is no place for the table; set XDG_CONFIG_HOME");
-  if (std::error_code error; options.table.empty()) fs::create_directories(path.parent_path(), error);
-  if (const std::error_code obstacle = obstacle_to_replacing(path)) {
-    refuse("the table " + path_text(path) + " must be an ordinary file that can be written (" +
-           obstacle.message() + ")");
-  }
-  return path;
-}
-
-// A file of the user's choice that is not this device's table may be anything, and is not replaced.
-StoredTuning earlier_table(const fs::path& path, const TuneOptions& options, const DeviceFacts& facts) {
-  if (std::error_code error; !fs::exists(path, error) || fs::is_empty(path, error)) return {};
-  try {
-    return load_tuning(path, facts);
-  } catch (const Error& error) {
-    refuse(std::string(error.what()) + "; move it away" +
-           (options.table.empty() ? "" : ", or choose another --output"));
-  }
 }
 
 // All that is lost with the device.
@@ -87,7 +68,9 @@ struct Session {
 struct Contest {
   Subject subject;
   ShapeResult result;
+  std::optional<double> share{};  // Of a need.
 
+  [[nodiscard]] bool is_obsolete() const { return share == 0; }
   [[nodiscard]] bool is_new() const { return result.skipped.empty() && result.kernel.empty(); }
 };
 
@@ -98,20 +81,19 @@ class Search {
         interrupted_(interrupted),
         device_(std::make_unique<Device>(for_tuning(options.device))),
         facts_(device_->facts()),
-        path_(prepared_table_path(options, facts_)),
-        earlier_(earlier_table(path_, options, facts_).table),
-        journal_(std::make_shared<Journal>(fs::path(path_) += ".journal", facts_, options.restarts,
+        file_(options.table, options.device, facts_),
+        earlier_(file_.load().table),
+        journal_(std::make_shared<Journal>(fs::path(file_.path()) += ".journal", facts_, options.restarts,
                                            options.device.instance.log)),
         proposer_(*journal_, with_shipped_entries(earlier_, facts_)),
         session_(std::make_unique<Session>(*device_, journal_)) {
-    std::set<AnyShape> seen;
-    for (const AnyShape& shape : options.shapes) {
-      Contest contest = contest_for(shape);
-      if (seen.insert(contest.result.shape).second) contests_.push_back(std::move(contest));
-    }
+    for (const AnyShape& shape : options.shapes) enter(shape, [&] { return subject_for(shape, facts_); });
     for (Contest& contest : contests_) {
       if (contest.result.skipped.empty()) take_stock(contest);
     }
+    if (!options.needs) return;
+    slowness_ = session_->runner.slowness();
+    review_needs(earlier_);
   }
 
   TuneResult run() {
@@ -120,15 +102,12 @@ class Search {
       const bool were_idle = session_->compilers.is_idle();
       const uint64_t candidates = candidates_;
       const size_t bans = journal_->ban_count();
-      // Every shape has its first race before any has another.
-      const bool some_are_new = std::ranges::any_of(contests_, &Contest::is_new);
-      for (Contest& contest : contests_) {
-        if (ending()) break;
-        if (some_are_new ? contest.is_new() : contest.result.skipped.empty()) visit_and_recover(contest);
-        show_progress();
-      }
-      if (candidates_ != candidates) save_table();
-      if (ending() || candidates_ != candidates || journal_->ban_count() != bans) continue;
+      options_.needs ? visit_by_shares() : visit_in_turn();
+      const bool has_raced = candidates_ != candidates;
+      if (ending()) break;
+      const bool has_new_needs =
+          candidates_ != saved_candidates_ && (!has_raced || elapsed() >= next_saved_) && save();
+      if (has_raced || has_new_needs || journal_->ban_count() != bans) continue;
       is_exhausted_ = were_idle && session_->compilers.is_idle() && !has_ordered_;
       if (!std::exchange(has_ordered_, false) && !is_exhausted_) session_->compilers.wait(kPause);
     }
@@ -136,12 +115,15 @@ class Search {
     for (Contest& contest : contests_) {
       if (contest.result.skipped.empty()) take_stock(contest);
     }
-    save_table();
-    TuneResult result{facts_.name, path_, ended, progress(), {}, journal_->bans(), met_fault_};
+    save();
+    TuneResult result{facts_.name, file_.path(), ended, progress(), {}, journal_->bans(), met_fault_};
     for (const Contest& contest : contests_) {
+      if (contest.is_obsolete()) continue;
       ShapeResult& shape = result.shapes.emplace_back(contest.result);
+      shape.share = contest.share.value_or(0);
       if (shape.skipped.empty() && shape.kernel.empty()) shape.skipped = "the search ended before its turn";
     }
+    std::ranges::stable_sort(result.shapes, std::greater(), &ShapeResult::share);
     return result;
   }
 
@@ -158,14 +140,20 @@ class Search {
   }
 
   [[nodiscard]] Progress progress() const {
-    Progress now{.seconds = elapsed(), .shapes = contests_.size(), .candidates = candidates_};
+    Progress now{.seconds = elapsed(), .candidates = candidates_};
     double logarithms = 0;
+    double weights = 0;
     for (const Contest& contest : contests_) {
+      if (contest.is_obsolete()) continue;
+      ++now.shapes;
+      // A need that has not been timed has gained nothing.
+      weights += contest.share.value_or(contest.result.kernel.empty() ? 0 : 1);
       if (contest.result.kernel.empty()) continue;
       ++now.shapes_timed;
-      logarithms += std::log(contest.result.untuned_seconds / contest.result.seconds);
+      logarithms +=
+          contest.share.value_or(1) * std::log(contest.result.untuned_seconds / contest.result.seconds);
     }
-    if (now.shapes_timed != 0) now.speedup = std::exp(logarithms / static_cast<double>(now.shapes_timed));
+    if (weights != 0) now.speedup = std::exp(logarithms / weights);
     return now;
   }
 
@@ -176,10 +164,12 @@ class Search {
     next_shown_ = Clock::now() + kPause;
   }
 
-  [[nodiscard]] Contest contest_for(const AnyShape& shape) const {
+  // Returns the number of the shape's contest, which may be an earlier one.
+  size_t enter(const AnyShape& shape, const std::function<Subject()>& make_subject) {
+    if (const auto known = numbers_.find(shape); known != numbers_.end()) return known->second;
     Contest contest{.result = {.shape = shape}};
     try {
-      contest.subject = subject_for(shape, facts_);
+      contest.subject = make_subject();
       contest.result.shape = contest.subject.shape;
       contest.result.skipped = session_->runner.why_too_large(contest.subject);
       const bool is_too_long =
@@ -189,7 +179,73 @@ class Search {
     } catch (const Error& error) {
       contest.result.skipped = error.what();
     }
-    return contest;
+    const auto [place, is_new] = numbers_.try_emplace(contest.result.shape, contests_.size());
+    if (is_new) contests_.push_back(std::move(contest));
+    return numbers_[shape] = place->second;
+  }
+
+  // A table can move a program to other shapes, as when it makes packing the activations worth while. Returns
+  // whether there are new ones.
+  bool review_needs(const TuningTable& table) {
+    DeviceFacts facts = facts_;
+    facts.tuning = std::make_shared<TuningTable>(with_shipped_entries(table, facts_));
+    const size_t known = contests_.size();
+    for (Contest& contest : contests_) contest.share = 0;
+    for (const Need& need : options_.needs(facts)) {
+      const size_t number = enter(
+          need.shape, [&] { return subject_for(need, facts_, session_->runner.room_bytes(), slowness_); });
+      contests_[number].share = contests_[number].share.value_or(0) + need.share;
+    }
+    for (size_t number = 0; number < contests_.size(); ++number) {
+      Contest& contest = contests_[number];
+      shares_.set_share(number, *contest.share);
+      if (number < known || !contest.result.skipped.empty()) continue;
+      take_stock(contest);
+      shares_.charge(number, kEarlierCandidateSeconds * static_cast<double>(contest.result.candidates));
+    }
+    return contests_.size() != known;
+  }
+
+  // Returns whether the table has given the program new needs.
+  bool save() {
+    const double start = elapsed();
+    const TuningTable table = file_.save(tuned_, *journal_);
+    saved_candidates_ = candidates_;
+    if (!options_.needs || !session_) return false;
+    const bool has_new_needs = review_needs(table);
+    next_saved_ = elapsed() + (elapsed() - start) / kMostReviewShare;
+    return has_new_needs;
+  }
+
+  // Every shape has its first race before any has another.
+  void visit_in_turn() {
+    const bool some_are_new = std::ranges::any_of(contests_, &Contest::is_new);
+    for (Contest& contest : contests_) {
+      if (ending()) break;
+      if (some_are_new ? contest.is_new() : contest.result.skipped.empty()) visit_and_recover(contest);
+      show_progress();
+    }
+  }
+
+  // A shape that waits for the compilers lets the next ones pass. Once a shape has raced, none passes that is
+  // due after it.
+  void visit_by_shares() {
+    double last_due = std::numeric_limits<double>::infinity();
+    for (const size_t number : shares_.queue()) {
+      if (ending() || shares_.due_at(number) > last_due) break;
+      if (!contests_[number].result.skipped.empty()) continue;
+      const double start = elapsed();
+      const uint64_t candidates = candidates_;
+      const uint64_t orders = orders_;
+      visit_and_recover(contests_[number]);
+      const double compiling = session_ ? session_->compilers.seconds_per_candidate() : 0;
+      shares_.charge(number, static_cast<double>(orders_ - orders) * compiling);
+      if (candidates_ != candidates) {
+        shares_.charge(number, elapsed() - start);
+        last_due = std::min(last_due, shares_.due_at(number));
+      }
+      show_progress();
+    }
   }
 
   // Brings the result and the table's entry up to date with the journal.
@@ -212,22 +268,6 @@ class Search {
     tuned_.set(subject.shape, best.kernel, weight);
   }
 
-  // The file is read again, since the user may have edited it during a long search.
-  void save_table() {
-    const auto [earlier_text, earlier] = earlier_table(path_, options_, facts_);
-    TuningTable table = tuned_;
-    table.fill_from(earlier);
-    for (const auto& [shape, tuned] : table.named_entries()) {
-      if (journal_->is_banned(candidate_key(shape, tuned.choice))) table.erase(shape);
-    }
-    const std::string text =
-        earlier_text.empty() ? format_tuning(table, facts_) : rewrite_tuning(earlier_text, table);
-    if (const std::error_code error =
-            replace_file(path_, {std::as_bytes(std::span(text))}, Durability::synced))
-      throw std::runtime_error("the table " + path_text(path_) + " cannot be written (" + error.message() +
-                               ")");
-  }
-
   // Whether it can be tried now. If not, and `orders` allow, it is sent to be compiled.
   bool is_ready(const Subject& subject, const std::string& kernel, size_t& orders) {
     const std::vector<PipelineKey> pipelines = session_->runner.pipelines_of(subject, kernel);
@@ -236,9 +276,23 @@ class Search {
       return true;
     if (orders != 0 && session_->compilers.add(candidate_key(subject.shape, kernel), pipelines)) {
       has_ordered_ = true;
+      ++orders_;
       --orders;
     }
     return false;
+  }
+
+  // Fewer on a slow device, where one need's race would take the others' time.
+  [[nodiscard]] size_t most_newcomers(const Contest& contest) const {
+    if (!contest.share) return kNewcomers;
+    const Subject& subject = contest.subject;
+    const ShapeResult& result = contest.result;
+    const double seconds = result.kernel.empty()
+                               ? slowness_ * Proposer::estimate(subject, result.untuned_kernel)
+                               : result.seconds;
+    const double each = (kTurns + kRematchTurns) * seconds / subject.scale;
+    return static_cast<size_t>(
+        std::clamp<double>(kLongestRaceShare * options_.seconds / each, 1, kNewcomers));
   }
 
   // The leader comes first. At a shape's first race that is the cost model's choice, by which all are
@@ -250,18 +304,25 @@ class Search {
     if (std::string incumbent = proposer_.untimed_incumbent(subject);
         !incumbent.empty() && incumbent != kernels[0])
       kernels.push_back(std::move(incumbent));
-    size_t orders = kernels.size();
+    // The needs come in the order of their turns, and the later ones must not crowd the compilers.
+    size_t orders = !contest.share || session_->compilers.has_room() ? kernels.size() : 0;
     bool are_ready = true;
     for (const std::string& kernel : kernels) are_ready = is_ready(subject, kernel, orders) && are_ready;
     if (!are_ready) return {};
     orders = session_->compilers.has_room() ? kOrders : 0;
+    const size_t newcomers = most_newcomers(contest);
     const std::vector<Candidate> proposals = proposer_.proposals(subject);
-    for (size_t i = 0; i < std::min(proposals.size(), kLookedAt) && kernels.size() <= kNewcomers; ++i) {
+    for (size_t i = 0; i < std::min(proposals.size(), kLookedAt) && kernels.size() <= newcomers; ++i) {
       const std::string& kernel = proposals[i].kernel;
       if (std::ranges::find(kernels, kernel) == kernels.end() && is_ready(subject, kernel, orders))
         kernels.push_back(kernel);
     }
-    return kernels.size() > 1 || result.kernel.empty() ? kernels : std::vector<std::string>();
+    // Timing the leader alone gains nothing, so a need waits for a rival if it has any.
+    const bool may_run_alone = result.kernel.empty() &&
+                               (!contest.share || std::ranges::all_of(proposals, [&](const Candidate& other) {
+                                 return other.kernel == kernels[0];
+                               }));
+    return kernels.size() > 1 || may_run_alone ? kernels : std::vector<std::string>();
   }
 
   // Runs `work` with these candidates written down, so that they are banned if it takes the device down.
@@ -297,7 +358,7 @@ class Search {
   }
 
   // Times are kept on the scale of the leader's first, since the device may be slower today than it was then.
-  Times race(const std::vector<std::string>& kernels, double leaders_seconds) {
+  Times race(const std::vector<std::string>& kernels, double leaders_seconds, double first_scale) {
     std::vector<Burst> bursts;
     bursts.reserve(kernels.size());
     for (const std::string& kernel : kernels) bursts.push_back(session_->runner.burst(kernel));
@@ -316,7 +377,7 @@ class Search {
         seconds[ahead[i]] = seconds[0] * std::max(again[i] / again[0], has_won ? 0 : kLeastGain);
       }
     }
-    const double scale = leaders_seconds != 0 ? leaders_seconds / seconds[0] : 1;
+    const double scale = leaders_seconds != 0 ? leaders_seconds / seconds[0] : first_scale;
     Times times;
     for (size_t i = 0; i < kernels.size(); ++i) times[kernels[i]] = seconds[i] * scale;
     return times;
@@ -336,7 +397,7 @@ class Search {
     drop_wrong(shape, kernels);
     if (kernels.empty() || kernels[0] != leader) return;
     Times times;
-    at_risk(shape, kernels, [&] { times = race(kernels, result.seconds); });
+    at_risk(shape, kernels, [&] { times = race(kernels, result.seconds, contest.subject.scale); });
     if (!result.kernel.empty()) times.erase(leader);
     journal_->add(shape, times);
     candidates_ += times.size();
@@ -380,14 +441,20 @@ class Search {
   Clock::time_point next_shown_;
   std::unique_ptr<Device> device_;
   DeviceFacts facts_;
-  fs::path path_;
+  TableFile file_;
   TuningTable earlier_;  // Read before the journal is opened, so that a refusal leaves no file behind.
   TuningTable tuned_;
   std::shared_ptr<Journal> journal_;
   Proposer proposer_;
   std::unique_ptr<Session> session_;  // Null once the device has failed for good.
   std::vector<Contest> contests_;
+  std::map<AnyShape, size_t> numbers_;  // Of the contests, by each shape that has led to one.
+  TimeShares shares_{kTurnSeconds};
   uint64_t candidates_ = 0;
+  uint64_t saved_candidates_ = 0;
+  uint64_t orders_ = 0;
+  double next_saved_ = 0;
+  double slowness_ = 1;
   int losses_ = 0;
   bool has_ordered_ = false;
   bool is_exhausted_ = false;

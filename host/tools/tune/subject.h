@@ -8,6 +8,7 @@
 #include "host/ops/gemm/planner.h"
 #include "host/ops/tuning/any_shape.h"
 #include "host/tools/harness/workload.h"
+#include "host/tools/tune/need.h"
 
 // What the tuner needs to know of an operation. The search itself knows kernels only by their names.
 namespace anygemm::host::tune {
@@ -32,11 +33,17 @@ struct Subject {
   Request request;  // With its inputs packed.
   harness::SharedWorkload workload;
   std::shared_ptr<const SearchSpace> space;
+  // The request may be a smaller stand-in for the shape, which takes this many times as long.
+  double scale = 1;
+  std::string incumbent{};  // What programs get today, where that is known.
 };
 
 // They throw Error if the device cannot take such a shape. `facts` must outlive the subject's space.
 Subject subject_for(const GemmShape& shape, const DeviceFacts& facts);
 Subject subject_for(const AttentionShape& shape, const DeviceFacts& facts);
+// As far as halving its rows, experts or keys can achieve it, the request's operands fit in `room_bytes`, and
+// it is short on a device that takes `slowness` times the estimates.
+Subject subject_for(const Need& need, const DeviceFacts& facts, uint64_t room_bytes, double slowness);
 
 inline Subject subject_for(const AnyShape& shape, const DeviceFacts& facts) {
   return std::visit([&](const auto& own) { return subject_for(own, facts); }, shape);
