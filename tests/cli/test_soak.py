@@ -220,6 +220,8 @@ def sensors(anygemm, device):
         )
     (sensors / "power1_average").write_text("250000000\n")
     (sensors / "temp1_input").write_text("60000\n")
+    (sensors / "temp2_label").write_text("junction\n")
+    (sensors / "temp2_input").write_text("104000\n")
     return sensors
 
 
@@ -245,6 +247,7 @@ def test_it_stops_at_the_temperature_limit(anygemm, sensors, start):
     report = anygemm.json("out/report.json")
     assert (report["verdict"], report["outcome"]) == ("failed", "too_hot")
     assert (report["peaks"]["watts"], report["peaks"]["celsius"]) == (250, 81)
+    assert report["peaks"]["hotspot_celsius"] == 104
 
 
 @pytest.mark.device

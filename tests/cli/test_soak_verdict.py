@@ -119,6 +119,24 @@ def test_a_released_journal_gives_all_that_its_report_held(anygemm):
     assert "at a load limit of 100%, the computer, or this program, died" in page
 
 
+def test_readings_are_labelled_with_what_they_measure(anygemm):
+    run = run_entry()
+    run["device"].update(
+        sensors="sysfs", power_of="the <uncore>", temperature_of="the package"
+    )
+    readings = sample(1, watts=9, celsius=71, memory_celsius=80, busy_percent=97)
+    write_journal(anygemm.folder / "out", run, readings, {"event": "finish"})
+    report = anygemm.report(*RESUME)
+    assert report["device"]["temperature_of"] == "the package"
+    assert (report["peaks"]["memory_celsius"], report["peaks"]["busy_percent"]) == (
+        80,
+        97,
+    )
+    page = anygemm.text(PAGE)
+    assert "Power of the &lt;uncore&gt;, W" in page and "<uncore>" not in page
+    assert "71 C in the package, 80 C in the memory, 97% busy (sysfs)" in page
+
+
 def test_a_damaged_run_line_does_not_certify_the_limits_that_failed(anygemm):
     out = anygemm.folder / "out"
     shutil.copytree(RELEASED / "killed-then-passed", out)

@@ -15,8 +15,6 @@
 #include "host/tools/soak/monitor.h"
 #include "host/tools/soak/recovery.h"
 #include "host/tools/soak/schedule.h"
-#include "host/tools/telemetry/hwmon.h"
-#include "host/tools/telemetry/nvml.h"
 #include "tests/runtime/helpers.h"
 
 namespace anygemm::test {
@@ -289,60 +287,6 @@ TEST_CASE("the journal gets the highest temperature and a sensor's loss, however
   REQUIRE(samples.size() == 3);
   CHECK(samples[1].reading.celsius == 70);
   CHECK(!samples[2].reading.celsius);
-}
-
-TEST_CASE("hwmon is read for the right card, as AMD's and Intel's drivers lay it out", "[soak]") {
-  const ScratchFolder sys;
-  const auto add_card = [&](const std::string& hwmon, const std::string& address, const char* vendor) {
-    write(sys, address + "/vendor", vendor);
-    write(sys, address + "/device", "0x744c\n");
-    write(sys, "hwmon/" + hwmon + "/name", "");
-    std::filesystem::create_directory_symlink(sys.path() / address,
-                                              sys.path() / ("hwmon/" + hwmon + "/device"));
-  };
-  add_card("hwmon0", "amd-0", "0x1002\n");
-  add_card("hwmon1", "amd-1", "0x1002\n");
-  add_card("hwmon2", "intel", "0x8086\n");
-  write(sys, "hwmon/hwmon0/temp1_input", "30000\n");
-  write(sys, "hwmon/hwmon1/temp1_input", "64500\n");
-  write(sys, "hwmon/hwmon1/temp2_input", "99000\n");
-  write(sys, "hwmon/hwmon1/power1_average", "");
-  write(sys, "hwmon/hwmon1/power1_input", "287000000\n");
-  write(sys, "hwmon/hwmon1/freq1_input", "2500000000\n");
-  write(sys, "amd-1/ras/umc_err_count", "ue: 2\nce: 13\n");
-  const Reading amd = Hwmon(sys.path() / "hwmon", {.address = "amd-1"}).read(0);
-  CHECK(amd.celsius == 64.5);
-  CHECK(amd.watts == 287);
-  CHECK(amd.megahertz == 2500);
-  CHECK(amd.uncorrected_errors == 2U);
-  CHECK(amd.corrected_errors == 13U);
-  CHECK(!amd.throttling);
-  CHECK(!Hwmon(sys.path() / "hwmon", {.address = "", .vendor_id = 0x1002, .device_id = 0x744c}).found());
-  CHECK(!Hwmon(sys.path() / "nothing", {.address = "amd-1"}).read(0).celsius);
-
-  write(sys, "intel/drm/card1/gt_act_freq_mhz", "2400\n");
-  write(sys, "intel/drm/card1/gt/gt0/throttle_reason_status", "1\n");
-  write(sys, "hwmon/hwmon2/energy1_input", "5000000000\n");
-  Hwmon intel(sys.path() / "hwmon", {.address = "", .vendor_id = 0x8086, .device_id = 0x744c});
-  CHECK(!intel.read(10).watts);
-  write(sys, "hwmon/hwmon2/energy1_input", "5380000000\n");
-  const Reading later = intel.read(12);
-  CHECK(later.watts == 190);
-  CHECK(later.megahertz == 2400);
-  CHECK(later.throttling == "power or heat");
-}
-
-TEST_CASE("NVML is read for the GPU that it knows, and may be absent", "[soak]") {
-  const DeviceUuid known{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 255};
-  const Reading reading = Nvml(known, {"no-such-library", ANYGEMM_FAKE_NVML}).read();
-  CHECK(reading.watts == 312.5);
-  CHECK(reading.celsius == 71);
-  CHECK(reading.megahertz == 1980);
-  CHECK(reading.throttling == "power cap, heat");
-  CHECK(reading.corrected_errors == 7U);
-  CHECK(!reading.uncorrected_errors);
-  CHECK(!Nvml({}, {ANYGEMM_FAKE_NVML}).found());
-  CHECK(!Nvml(known, {"no-such-library"}).read().watts);
 }
 
 }  // namespace

@@ -251,6 +251,8 @@ void soak_device(Journal& journal, const SoakOptions& options, const std::atomic
           .continues = continues,
           .release = options.release,
           .ladder_has_attention = !continues || history.runs.back().ladder_has_attention});
+  const SensorSource source = sensors.source();
+  for (const std::string& note : source.notes) journal.note(note);
   if (options.on_begin) options.on_begin();
   Place place = place_in(history, has_reached_end);
   const uint64_t steps_so_far = history.steps.empty() ? 0 : history.steps.back().number;
@@ -259,7 +261,8 @@ void soak_device(Journal& journal, const SoakOptions& options, const std::atomic
                    .show = options.show,
                    .max_celsius = settings.max_celsius,
                    .sample_seconds = sample_seconds_for(settings.seconds),
-                   .ends_at = place.ends_at});
+                   .ends_at = place.ends_at,
+                   .temperature_of = source.temperature_of});
   const SoakContext context{
       device, monitor, clock, interrupted, {.memory_bytes = memory_bytes_for(settings, device)}};
   Finish finish = monitor.finish(

@@ -9,7 +9,7 @@
 #include "host/tools/soak/journal.h"
 #include "host/tools/soak/monitor.h"
 #include "host/tools/soak/records.h"
-#include "host/tools/telemetry/hwmon.h"
+#include "host/tools/telemetry/sysfs.h"
 
 // Conducts one run of the soak test on one device: calibrates, then takes the schedule step by step.
 // docs/soak.md describes the test.

@@ -57,7 +57,8 @@ void add_soak_flags(FlagSet flags, SoakRequest& request) {
                    request.accept_profile);
   flags.add_switch("--all-devices", "Test every GPU at once", request.all_devices).excludes("--device");
   flags.add_trace(request.trace);
-  flags.add_folder("--hwmon-root", "The folder of Linux's sensors; by default /sys/class/hwmon",
+  flags.add_folder("--hwmon-root",
+                   "The folder of Linux's sensors, beside drm and powercap; by default /sys/class/hwmon",
                    request.hwmon_root);
 }
 

@@ -129,10 +129,10 @@ void Monitor::watch_growth() {
 
 void Monitor::watch_sensors(const Reading& reading) {
   if (reading.celsius && *reading.celsius >= options_.max_celsius) {
-    raise(std::make_exception_ptr(
-        SoakFault(Outcome::too_hot, "the GPU is at " + to_string(std::lround(*reading.celsius)) +
-                                        " C, and the limit is " +
-                                        to_string(std::lround(options_.max_celsius)) + " C")));
+    raise(std::make_exception_ptr(SoakFault(
+        Outcome::too_hot, (options_.temperature_of.empty() ? "the GPU" : options_.temperature_of) +
+                              " is at " + to_string(std::lround(*reading.celsius)) + " C, and the limit is " +
+                              to_string(std::lround(options_.max_celsius)) + " C")));
   }
   if (!first_corrected_) first_corrected_ = reading.corrected_errors;
   if (!first_uncorrected_) first_uncorrected_ = reading.uncorrected_errors;

@@ -42,6 +42,7 @@ struct MonitorOptions {
   double max_celsius = 0;
   double sample_seconds = 1;  // From one entry in the journal to the next. Sensors are read more often.
   double ends_at = 0;
+  std::string temperature_of{};  // As in SensorSource.
 };
 
 // Reads the sensors on a thread of its own, so that a busy or hung device does not stop the readings. It

@@ -150,8 +150,11 @@ struct SoakDevice {
   std::string uuid;
   uint32_t index = 0;
   uint64_t memory_bytes = 0;
-  std::string sensors;              // "NVML", "hwmon" or empty.
+  std::string sensors;              // SensorSource::name.
   std::optional<bool> is_software;  // Empty where the journal does not say.
+  // As in SensorSource.
+  std::string power_of{};
+  std::string temperature_of{};
 };
 
 // The start of the test, or one resumption.

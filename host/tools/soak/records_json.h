@@ -16,7 +16,8 @@ inline std::vector<std::string_view> stored_names(Type /*any*/) {
 
 void each_field(Reading& record, const auto& field) {
   FIELD(watts), FIELD(celsius), FIELD(megahertz), FIELD(throttling), FIELD(corrected_errors);
-  FIELD(uncorrected_errors);
+  FIELD(uncorrected_errors), FIELD(hotspot_celsius), FIELD(memory_celsius), FIELD(busy_percent);
+  FIELD(power_percent);
 }
 
 namespace soak {
@@ -53,7 +54,7 @@ void each_field(Sample& record, const auto& field) {
 }
 void each_field(SoakDevice& record, const auto& field) {
   FIELD(name), FIELD(driver), FIELD(uuid), FIELD(index), FIELD(memory_bytes), FIELD(sensors);
-  FIELD(is_software);
+  FIELD(is_software), FIELD(power_of), FIELD(temperature_of);
 }
 void each_field(Run& record, const auto& field) {
   FIELD(device), FIELD(settings), FIELD(began_at), FIELD(unix_time), FIELD(continues), FIELD(release);

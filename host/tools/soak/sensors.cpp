@@ -19,8 +19,10 @@ namespace anygemm::host::soak {
 namespace {
 
 PciIdentity pci_identity_of(const Device& device) {
-  PciIdentity identity{
-      .address = {}, .vendor_id = device.facts().vendor_id, .device_id = device.facts().device_id};
+  PciIdentity identity{.address = {},
+                       .vendor_id = device.facts().vendor_id,
+                       .device_id = device.facts().device_id,
+                       .is_integrated = device.facts().kind == DeviceKind::integrated};
   const Adapter adapter(device.handles().physical_device);
   if (!adapter.offers(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) return identity;
   const auto bus = adapter.query<VkPhysicalDevicePCIBusInfoPropertiesEXT>(
@@ -46,9 +48,17 @@ std::optional<uint64_t> resident_bytes() {
   return std::nullopt;
 }
 
+VkPhysicalDeviceIDProperties ids_of(const PhysicalDevice& device) {
+  return Adapter(device).query<VkPhysicalDeviceIDProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES);
+}
+
+std::optional<DeviceLuid> luid_of(const PhysicalDevice& device) {
+  const VkPhysicalDeviceIDProperties ids = ids_of(device);
+  return ids.deviceLUIDValid != VK_FALSE ? std::optional(std::to_array(ids.deviceLUID)) : std::nullopt;
+}
+
 DeviceUuid uuid_of(const PhysicalDevice& device) {
-  const auto ids =
-      Adapter(device).query<VkPhysicalDeviceIDProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES);
+  const VkPhysicalDeviceIDProperties ids = ids_of(device);
   DeviceUuid uuid{};
   std::ranges::copy(ids.deviceUUID, uuid.begin());
   return uuid;
@@ -59,7 +69,8 @@ DeviceUuid uuid_of(const PhysicalDevice& device) {
 Sensors::Sensors(const Device& device, const std::filesystem::path& hwmon_root)
     : device_(device),
       nvml_(uuid_of(device.handles().physical_device)),
-      hwmon_(hwmon_root, pci_identity_of(device)) {
+      d3dkmt_(luid_of(device.handles().physical_device)),
+      sysfs_(hwmon_root, pci_identity_of(device)) {
   const PhysicalDevice& physical = device.handles().physical_device;
   // Where the device shares the computer's memory, drivers count what every process uses.
   if (device.facts().kind == DeviceKind::discrete &&
@@ -68,15 +79,23 @@ Sensors::Sensors(const Device& device, const std::filesystem::path& hwmon_root)
   }
 }
 
+SensorSource Sensors::source() const {
+  if (nvml_.found()) return {.name = "NVML"};
+  return d3dkmt_.found() ? SensorSource{.name = "D3DKMT"} : sysfs_.source();
+}
+
 SoakDevice Sensors::describe() const {
+  const SensorSource sensors = source();
   const DeviceListing& listing = device_.listing();
   return {.name = listing.facts.name,
           .driver = listing.driver_name + " " + listing.facts.driver_info,
           .uuid = uuid_text(uuid_of(device_.handles().physical_device)),
           .index = listing.index,
           .memory_bytes = listing.memory_bytes,
-          .sensors = nvml_.found() ? "NVML" : (hwmon_.found() ? "hwmon" : ""),
-          .is_software = listing.facts.kind == DeviceKind::software};
+          .sensors = sensors.name,
+          .is_software = listing.facts.kind == DeviceKind::software,
+          .power_of = sensors.power_of,
+          .temperature_of = sensors.temperature_of};
 }
 
 // The driver's own count includes what it has allocated behind the library's back.
@@ -97,7 +116,7 @@ uint64_t Sensors::device_bytes() const {
 
 Sample Sensors::read(double seconds) {
   return {.seconds = seconds,
-          .reading = nvml_.found() ? nvml_.read() : hwmon_.read(seconds),
+          .reading = nvml_.found() ? nvml_.read() : (d3dkmt_.found() ? d3dkmt_.read() : sysfs_.read(seconds)),
           .host_bytes = resident_bytes(),
           .device_bytes = device_bytes()};
 }

@@ -6,8 +6,9 @@
 
 #include "host/managed/device.h"
 #include "host/tools/soak/records.h"
-#include "host/tools/telemetry/hwmon.h"
+#include "host/tools/telemetry/d3dkmt.h"
 #include "host/tools/telemetry/nvml.h"
+#include "host/tools/telemetry/sysfs.h"
 
 // Reads a device's sensors from whichever source it has.
 namespace anygemm::host::soak {
@@ -17,6 +18,7 @@ class Sensors {
  public:
   Sensors(const Device& device, const std::filesystem::path& hwmon_root);
 
+  [[nodiscard]] SensorSource source() const;
   [[nodiscard]] SoakDevice describe() const;
   Sample read(double seconds);  // Without the rate.
 
@@ -25,7 +27,8 @@ class Sensors {
 
   const Device& device_;
   Nvml nvml_;
-  Hwmon hwmon_;
+  D3dkmt d3dkmt_;
+  SysfsSensors sysfs_;
   PFN_vkGetPhysicalDeviceMemoryProperties2 query_memory_ =
       nullptr;  // Null unless it tells this process's use.
 };

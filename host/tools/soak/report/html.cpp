@@ -158,16 +158,24 @@ std::string plots(const SoakSummary& summary) {
   std::string html = "<h2>Over time</h2>\n" + legend(!summary.faults.empty()) + "<div class=\"plots\">\n" +
                      rate_plot(history);
   std::string missing;
-  const auto add_sensor = [&](const std::string& name, const char* title,
+  const auto add_sensor = [&](const std::string& name, const std::string& title,
                               std::optional<double> Reading::*member) {
     const std::string figure =
         plot(history, title, [&](const Sample& sample) { return sample.reading.*member; });
-    if (figure.empty()) missing += (missing.empty() ? "" : ", ") + name;
+    if (figure.empty() && !name.empty()) missing += (missing.empty() ? "" : ", ") + name;
     html += figure;
   };
-  add_sensor("power", "Power, W", &Reading::watts);
-  add_sensor("temperature", "Temperature, °C", &Reading::celsius);
+  const SoakDevice& device = history.runs.back().device;
+  const auto of = [](const std::string& place) { return place.empty() ? "" : " of " + escaped(place); };
+  // Few devices have the sensors without a name, so those are not missed.
+  add_sensor(summary.peaks.power_percent ? "" : "power", "Power" + of(device.power_of) + ", W",
+             &Reading::watts);
+  add_sensor("", "Power, % of the limit", &Reading::power_percent);
+  add_sensor("temperature", "Temperature" + of(device.temperature_of) + ", °C", &Reading::celsius);
+  add_sensor("", "Temperature of the hottest spot, °C", &Reading::hotspot_celsius);
+  add_sensor("", "Temperature of the memory, °C", &Reading::memory_celsius);
   add_sensor("clock", "Clock, MHz", &Reading::megahertz);
+  add_sensor("", "Busy, %", &Reading::busy_percent);
   html += plot(history, "Host memory, MiB", [&](const Sample& sample) {
     return sample.host_bytes ? std::optional(mebibytes(*sample.host_bytes)) : std::nullopt;
   });

@@ -112,9 +112,10 @@ Reading peaks_of(const History& history) {
   std::vector<std::string> reasons;
   for (const Sample& sample : history.samples) {
     const Reading& reading = sample.reading;
-    peaks.watts = std::max(peaks.watts, reading.watts);
-    peaks.celsius = std::max(peaks.celsius, reading.celsius);
-    peaks.megahertz = std::max(peaks.megahertz, reading.megahertz);
+    for (const auto member :
+         {&Reading::watts, &Reading::celsius, &Reading::megahertz, &Reading::hotspot_celsius,
+          &Reading::memory_celsius, &Reading::busy_percent, &Reading::power_percent})
+      peaks.*member = std::max(peaks.*member, reading.*member);
     add_rise(peaks.corrected_errors, last.corrected_errors, reading.corrected_errors);
     add_rise(peaks.uncorrected_errors, last.uncorrected_errors, reading.uncorrected_errors);
     if (!reading.throttling) continue;
@@ -128,10 +129,17 @@ Reading peaks_of(const History& history) {
 
 std::string sensors_text(const SoakSummary& summary) {
   const Reading& peaks = summary.peaks;
+  const SoakDevice& device = summary.history->runs.back().device;
+  const auto in = [](const std::string& place) { return place.empty() ? "" : " in " + place; };
   std::string text;
-  for (const auto& [value, unit] :
-       {std::pair(peaks.watts, "W"), {peaks.celsius, "C"}, {peaks.megahertz, "MHz"}}) {
-    if (value) text += fmt::format("{}{:.0f} {}", text.empty() ? "at most " : ", ", *value, unit);
+  for (const auto& [value, unit] : {std::pair(peaks.watts, " W" + in(device.power_of)),
+                                    {peaks.power_percent, "% of the power limit"},
+                                    {peaks.celsius, " C" + in(device.temperature_of)},
+                                    {peaks.hotspot_celsius, " C at the hottest spot"},
+                                    {peaks.memory_celsius, " C in the memory"},
+                                    {peaks.megahertz, " MHz"},
+                                    {peaks.busy_percent, "% busy"}}) {
+    if (value) text += fmt::format("{}{:.0f}{}", text.empty() ? "at most " : ", ", *value, unit);
   }
   if (text.empty()) return "no readings, so the temperature was not watched";
   if (!peaks.celsius) {
@@ -139,8 +147,7 @@ std::string sensors_text(const SoakSummary& summary) {
   } else if (!summary.was_temperature_watched) {
     text += " in the readings that there were";
   }
-  const std::string& source = summary.history->runs.back().device.sensors;
-  return source.empty() ? text : text + " (" + source + ")";
+  return device.sensors.empty() ? text : text + " (" + device.sensors + ")";
 }
 
 // Empty if every sample has a temperature.
