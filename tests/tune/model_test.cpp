@@ -2,6 +2,7 @@
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <set>
 
 #include "host/ops/tuning/table.h"
 #include "host/tools/tune/model_needs.h"
@@ -69,7 +70,7 @@ TEST_CASE("each need of a large model is timed under its own shape, in little me
   double largest_scale = 1;
   for (const Need& need : needs_of(large_model(), {.tokens = {1, 512}, .determinism = level}, facts)) {
     CAPTURE(text_of(need.shape));
-    const Subject subject = subject_for(need, facts, 1024 * kMebibyte, 1);
+    const Subject subject = subject_for(need, facts, 256 * kMebibyte, 1);
     CHECK(subject.shape == need.shape);
     CHECK(operand_bytes(subject) <= 256 * kMebibyte);
     const Candidate first = subject.space->built_in().at(0);
@@ -90,6 +91,27 @@ TEST_CASE("a slower device gets a smaller stand-in", "[tuning]") {
   };
   CHECK(rows(0.01) == 24576);
   CHECK(rows(1000) == 3072);
+}
+
+TEST_CASE("a large GPU times an output layer whole", "[tuning]") {
+  const Need need{parse_shape("201088x1x2880 a=q8_0:packed narrowing=f16,int8")};
+  const DeviceFacts facts = untuned("nvidia-h100");
+  CHECK(subject_for(need, facts, 8192 * kMebibyte, 1).scale == 1);
+}
+
+TEST_CASE("a prompt's tokens are routed unevenly, and each to different experts", "[tuning]") {
+  const Need need{parse_shape("256x1x256 a=q4_k narrowing=f16 batches=4x512 experts=32")};
+  const DeviceFacts facts = untuned("amd-rdna2");
+  const harness::SharedWorkload workload = subject_for(need, facts, 1024 * kMebibyte, 1).workload;
+  std::vector<int32_t> ids(workload->bytes(Operand::ids) / sizeof(int32_t));
+  REQUIRE(ids.size() == 4 * 512);
+  workload->fill(Operand::ids, std::as_writable_bytes(std::span(ids)), 0, Data::exact);
+  std::array<int, 32> tokens{};
+  for (const int32_t id : ids) ++tokens.at(static_cast<size_t>(id));
+  CHECK(std::ranges::max(tokens) > 100);
+  CHECK(std::ranges::min(tokens) < 16);
+  for (auto token = ids.begin(); token != ids.end(); token += 4)
+    REQUIRE(std::set(token, token + 4).size() == 4);
 }
 
 TEST_CASE("a model follows an entry with any kernel that the search may choose for it", "[tuning]") {

@@ -1,7 +1,7 @@
 add_library(anygemm_tune STATIC
-  attention_check.cpp attention_subject.cpp compilers.cpp gemm_subject.cpp gguf.cpp journal.cpp kernel_runner.cpp
-  model.cpp model_needs.cpp need_subject.cpp neighbours.cpp proposer.cpp search.cpp suites.cpp table_file.cpp
-  time_shares.cpp timer.cpp)
+  attention_check.cpp attention_subject.cpp compilers.cpp contest.cpp gemm_subject.cpp gguf.cpp journal.cpp
+  kernel_runner.cpp model.cpp model_needs.cpp need_subject.cpp neighbours.cpp proposer.cpp search.cpp suites.cpp
+  table_file.cpp time_shares.cpp timer.cpp uneven_routing.cpp)
 anygemm_own_target(anygemm_tune)
 target_link_libraries(anygemm_tune PUBLIC anygemm_harness anygemm_tools_common)
 anygemm_optimise_only(anygemm_tune attention_check.cpp gguf.cpp proposer.cpp)

@@ -7,23 +7,29 @@
 
 #include "host/core/arithmetic.h"
 #include "host/tools/tune/subject.h"
+#include "host/tools/tune/uneven_routing.h"
 
 namespace anygemm::host::tune {
 namespace {
 
-// A race is some 50 runs, so it then takes a second. Half of the bytes still exceed any GPU's last cache.
+// A race is some 50 runs, so it then takes a second.
 constexpr double kLongestSeconds = 0.02;
-constexpr uint64_t kMostBytes = uint64_t{256} << 20U;
+// A stand-in must still fill the device. On an H200, two kernels differed twofold on a quarter of an output
+// layer of 600 MB, and gave the model the same speed. An integrated GPU is small, and shares the host's
+// memory.
+constexpr uint64_t kMostDiscreteBytes = uint64_t{1} << 30U;
+constexpr uint64_t kMostOtherBytes = uint64_t{256} << 20U;
 // A device on which so few rows take that long is a small one, and they fill it.
 constexpr uint64_t kLeastRows = 2048;
 constexpr uint64_t kRowMultiple = 256;
 constexpr uint64_t kLeastKeys = 1024;
 
-// Half as much work, made of the same tiles. Each expert keeps its number of tokens.
+// Half the memory or the work, in the same tiles. Each expert that has several tokens keeps their number.
 std::optional<AnyShape> halved(GemmShape shape) {
   if (shape.experts / 2 >= std::max<uint64_t>(shape.batch_count[0], 2)) {
     shape.experts /= 2;
-    shape.batch_count[1] = divide_up(shape.batch_count[1], 2);
+    auto& [used, tokens] = shape.batch_count;
+    if (used * tokens > shape.experts / 2) tokens = divide_up(tokens, 2);
   } else if (shape.m / 2 >= std::max(kLeastRows, shape.n)) {
     shape.m = round_up(shape.m / 2, kRowMultiple);
   } else {
@@ -129,13 +135,16 @@ class NeededSpace final : public SearchSpace {
 
 Subject subject_for(const Need& need, const DeviceFacts& facts, uint64_t room_bytes, double slowness) {
   const Subject real = subject_for(need.shape, facts);
+  const uint64_t most_bytes =
+      std::min(room_bytes, facts.kind == DeviceKind::discrete ? kMostDiscreteBytes : kMostOtherBytes);
   Subject timed = real;
-  while (bytes_of(timed) > std::min(kMostBytes, room_bytes) ||
-         slowness * seconds_of(timed, facts) > kLongestSeconds) {
+  while (bytes_of(timed) > most_bytes || slowness * seconds_of(timed, facts) > kLongestSeconds) {
     const std::optional<AnyShape> half = std::visit([](const auto& own) { return halved(own); }, timed.shape);
     if (!half) break;
     timed = subject_for(*half, facts);
   }
+  if (const auto* gemm = std::get_if<GemmShape>(&timed.shape))
+    timed.workload = with_uneven_routing(timed.workload, *gemm);
   const bool is_real = timed.shape == real.shape;
   return {.shape = real.shape,
           .request = timed.request,

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <limits>
 #include <optional>
 #include <thread>
 #include <utility>
 
 #include "host/tools/tune/compilers.h"
+#include "host/tools/tune/contest.h"
 #include "host/tools/tune/kernel_runner.h"
 #include "host/tools/tune/proposer.h"
 #include "host/tools/tune/table_file.h"
@@ -17,7 +17,6 @@
 namespace anygemm::host::tune {
 namespace {
 
-namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 // In one visit to a shape: the newcomers that race its leader, those that are sent to be compiled, and the
@@ -25,10 +24,6 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t kNewcomers = 8;
 constexpr size_t kOrders = 4;
 constexpr size_t kLookedAt = 48;
-constexpr unsigned kTurns = 3;
-// The fastest of many noisy times is too fast, so a new leader must win again, by this much.
-constexpr unsigned kRematchTurns = 5;
-constexpr double kLeastGain = 1.01;
 // Of the search's time: the most that one run may take.
 constexpr double kLongestShare = 0.01;
 // Also of that: the most for one race of a need, and for asking what the needs are.
@@ -65,15 +60,6 @@ struct Session {
   Compilers compilers;
 };
 
-struct Contest {
-  Subject subject;
-  ShapeResult result;
-  std::optional<double> share{};  // Of a need.
-
-  [[nodiscard]] bool is_obsolete() const { return share == 0; }
-  [[nodiscard]] bool is_new() const { return result.skipped.empty() && result.kernel.empty(); }
-};
-
 class Search {
  public:
   Search(const TuneOptions& options, const std::atomic<bool>& interrupted)
@@ -83,8 +69,8 @@ class Search {
         facts_(device_->facts()),
         file_(options.table, options.device, facts_),
         earlier_(file_.load().table),
-        journal_(std::make_shared<Journal>(fs::path(file_.path()) += ".journal", facts_, options.restarts,
-                                           options.device.instance.log)),
+        journal_(std::make_shared<Journal>(std::filesystem::path(file_.path()) += ".journal", facts_,
+                                           options.restarts, options.device.instance.log)),
         proposer_(*journal_, with_shipped_entries(earlier_, facts_)),
         session_(std::make_unique<Session>(*device_, journal_)) {
     for (const AnyShape& shape : options.shapes) enter(shape, [&] { return subject_for(shape, facts_); });
@@ -116,15 +102,8 @@ class Search {
       if (contest.result.skipped.empty()) take_stock(contest);
     }
     save();
-    TuneResult result{facts_.name, file_.path(), ended, progress(), {}, journal_->bans(), met_fault_};
-    for (const Contest& contest : contests_) {
-      if (contest.is_obsolete()) continue;
-      ShapeResult& shape = result.shapes.emplace_back(contest.result);
-      shape.share = contest.share.value_or(0);
-      if (shape.skipped.empty() && shape.kernel.empty()) shape.skipped = "the search ended before its turn";
-    }
-    std::ranges::stable_sort(result.shapes, std::greater(), &ShapeResult::share);
-    return result;
+    return {facts_.name,           file_.path(),     ended,     progress(),
+            results_of(contests_), journal_->bans(), met_fault_};
   }
 
  private:
@@ -139,23 +118,7 @@ class Search {
     return elapsed() >= options_.seconds ? std::optional(Ending::out_of_time) : std::nullopt;
   }
 
-  [[nodiscard]] Progress progress() const {
-    Progress now{.seconds = elapsed(), .candidates = candidates_};
-    double logarithms = 0;
-    double weights = 0;
-    for (const Contest& contest : contests_) {
-      if (contest.is_obsolete()) continue;
-      ++now.shapes;
-      // A need that has not been timed has gained nothing.
-      weights += contest.share.value_or(contest.result.kernel.empty() ? 0 : 1);
-      if (contest.result.kernel.empty()) continue;
-      ++now.shapes_timed;
-      logarithms +=
-          contest.share.value_or(1) * std::log(contest.result.untuned_seconds / contest.result.seconds);
-    }
-    if (weights != 0) now.speedup = std::exp(logarithms / weights);
-    return now;
-  }
+  [[nodiscard]] Progress progress() const { return progress_of(contests_, elapsed(), candidates_); }
 
   // Not after every shape, as it looks at them all.
   void show_progress() {
@@ -190,10 +153,11 @@ class Search {
     DeviceFacts facts = facts_;
     facts.tuning = std::make_shared<TuningTable>(with_shipped_entries(table, facts_));
     const size_t known = contests_.size();
+    const uint64_t room =
+        std::min(session_->runner.room_bytes(), device_->memory_limits().allocation_bytes / 2);
     for (Contest& contest : contests_) contest.share = 0;
     for (const Need& need : options_.needs(facts)) {
-      const size_t number = enter(
-          need.shape, [&] { return subject_for(need, facts_, session_->runner.room_bytes(), slowness_); });
+      const size_t number = enter(need.shape, [&] { return subject_for(need, facts_, room, slowness_); });
       contests_[number].share = contests_[number].share.value_or(0) + need.share;
     }
     for (size_t number = 0; number < contests_.size(); ++number) {
@@ -258,7 +222,8 @@ class Search {
     const std::vector<Candidate> standings = proposer_.standings(subject);
     const auto untuned = std::ranges::find(standings, result.untuned_kernel, &Candidate::kernel);
     if (untuned == standings.end()) return;
-    const Candidate& best = untuned->seconds < kLeastGain * standings[0].seconds ? *untuned : standings[0];
+    const Candidate& best =
+        untuned->seconds < Timer::kLeastGain * standings[0].seconds ? *untuned : standings[0];
     result.kernel = best.kernel;
     result.seconds = best.seconds;
     result.untuned_seconds = untuned->seconds;
@@ -290,7 +255,7 @@ class Search {
     const double seconds = result.kernel.empty()
                                ? slowness_ * Proposer::estimate(subject, result.untuned_kernel)
                                : result.seconds;
-    const double each = (kTurns + kRematchTurns) * seconds / subject.scale;
+    const double each = (Timer::kTurns + Timer::kRematchTurns) * seconds / subject.scale;
     return static_cast<size_t>(
         std::clamp<double>(kLongestRaceShare * options_.seconds / each, 1, kNewcomers));
   }
@@ -362,21 +327,7 @@ class Search {
     std::vector<Burst> bursts;
     bursts.reserve(kernels.size());
     for (const std::string& kernel : kernels) bursts.push_back(session_->runner.burst(kernel));
-    std::vector<double> seconds = session_->timer.race(bursts, kTurns);
-    std::vector<size_t> ahead{0};
-    std::vector<Burst> finalists{bursts[0]};
-    for (size_t i = 1; i < kernels.size(); ++i) {
-      if (seconds[i] >= seconds[0]) continue;
-      ahead.push_back(i);
-      finalists.push_back(bursts[i]);
-    }
-    if (ahead.size() > 1) {
-      const std::vector<double> again = session_->timer.race(finalists, kRematchTurns);
-      for (size_t i = 1; i < ahead.size(); ++i) {
-        const bool has_won = again[i] * kLeastGain < again[0];
-        seconds[ahead[i]] = seconds[0] * std::max(again[i] / again[0], has_won ? 0 : kLeastGain);
-      }
-    }
+    const std::vector<double> seconds = session_->timer.challenge(bursts);
     const double scale = leaders_seconds != 0 ? leaders_seconds / seconds[0] : first_scale;
     Times times;
     for (size_t i = 0; i < kernels.size(); ++i) times[kernels[i]] = seconds[i] * scale;

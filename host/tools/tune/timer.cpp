@@ -63,4 +63,23 @@ std::vector<double> Timer::race(std::span<const Burst> bursts, unsigned turns) {
   }
 }
 
+std::vector<double> Timer::challenge(std::span<const Burst> bursts) {
+  std::vector<double> seconds = race(bursts, kTurns);
+  std::vector<size_t> ahead{0};
+  std::vector<Burst> finalists{bursts[0]};
+  for (size_t i = 1; i < bursts.size(); ++i) {
+    if (seconds[i] >= seconds[0]) continue;
+    ahead.push_back(i);
+    finalists.push_back(bursts[i]);
+  }
+  if (ahead.size() > 1) {
+    const std::vector<double> again = race(finalists, kRematchTurns);
+    for (size_t i = 1; i < ahead.size(); ++i) {
+      const bool has_won = again[i] * kLeastGain < again[0];
+      seconds[ahead[i]] = seconds[0] * std::max(again[i] / again[0], has_won ? 0 : kLeastGain);
+    }
+  }
+  return seconds;
+}
+
 }  // namespace anygemm::host::tune
