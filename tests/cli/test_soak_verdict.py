@@ -133,7 +133,7 @@ def test_readings_are_labelled_with_what_they_measure(anygemm):
         97,
     )
     page = anygemm.text(PAGE)
-    assert "Power of the &lt;uncore&gt;, W" in page and "<uncore>" not in page
+    assert "Power of the &#60;uncore&#62;, W" in page and "<uncore>" not in page
     assert "71 C in the package, 80 C in the memory, 97% busy (sysfs)" in page
 
 

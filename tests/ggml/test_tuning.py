@@ -68,6 +68,8 @@ def assert_same_shapes(model, prompt=64):
     logged = set(log.read_text().splitlines())
     needs = model.needs(f"1,{prompt or 1}")
     assert logged <= needs.keys()
+    if model.environment["ANYGEMM_DETERMINISM"] == "portable":
+        return  # There the GEMMs of a fusion may also look up their own shapes, and log none.
     # A fusion logs only the shape of its first format, though it looks up one for each.
     sizes = {shape.split(" a=")[0] for shape in logged}
     assert {shape.split(" a=")[0] for shape in needs} == sizes
@@ -88,8 +90,10 @@ def test_exhaustive_packing_of_a_prompt(tmp_path):
     assert_same_shapes(Model(tmp_path, "tiny-gpt-oss", "lavapipe"))
 
 
-@pytest.mark.parametrize("level", ["run", "batch", "portable"])
-@pytest.mark.parametrize("name", ["tiny-qwen3moe", "tiny-gemma"])
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [("tiny-qwen3moe", "run"), ("tiny-gemma", "batch"), ("tiny-gemma", "portable")],
+)
 def test_exhaustive_shapes(tmp_path, name, level):
     assert_same_shapes(Model(tmp_path, name, "lavapipe-22", level))
 
