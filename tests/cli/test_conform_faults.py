@@ -82,6 +82,42 @@ def test_workers_take_turns_on_a_gpu(anygemm):
 
 
 @pytest.mark.parametrize(
+    "pattern",
+    [
+        "portable/epilogue-f16/scalar",
+        "portable/operations/silu",
+        "fusion/swiglu/portable",
+    ],
+)
+def test_no_worker_compiles_while_it_has_the_turn(anygemm, pattern):
+    anygemm.environment.update(ANYGEMM_TEST_FAULTS="chatter", GALLIVM_PERF="nopt")
+    listed = anygemm.output("conform", "--list", "--full", "--filter", pattern)
+    id_ = next(line for line in listed.splitlines() if " " not in line)
+    setup = {"index": 0, "masked_facts": None, "loops_rolled": True}
+    setup |= {"validated": False, "took_turns": False}
+    has_turn, turns, compiled = False, 0, []
+    with anygemm.start(
+        "conform", "--worker", stdin=subprocess.PIPE, text=True
+    ) as worker:
+        print(f"open {json.dumps(setup)}\nrun {id_}", file=worker.stdin, flush=True)
+        for line in worker.stdout:
+            if line.startswith("@anygemm wants-turn"):
+                print("go", file=worker.stdin, flush=True)
+                turns += 1
+            if line.startswith(("@anygemm wants-turn", "@anygemm ends-turn")):
+                has_turn = "wants" in line
+            if line == "compiling\n":
+                compiled.append(has_turn)
+            if "result " in line:
+                break
+    result = json.loads(line.split(" ", 2)[2])
+    assert result["outcome"] == "passed"
+    assert compiled and not any(compiled)
+    # On a GPU, the pace that one hash measures can give the next another pipeline.
+    assert turns >= len(result["hashes"] or {})
+
+
+@pytest.mark.parametrize(
     ("faults", "cause"),
     [("idle", "computes nothing"), ("crash-opening", "no firmware")],
 )

@@ -8,6 +8,7 @@
 //   idle            no dispatch does anything
 //   crash-listing, crash-opening
 //   gpu             the device calls itself discrete, and crashes if two processes have work on it at once
+//   chatter         it prints a line as any pipeline is made
 //   twins           the device is listed twice
 #include <fcntl.h>
 #include <sys/file.h>
@@ -95,6 +96,7 @@ VKAPI_ATTR VkResult VKAPI_CALL make_pipeline(VkDevice device, VkPipelineCache ca
   std::vector<uint32_t> constants(first, first + specialization.mapEntryCount);
   const bool is_marked =
       constants.size() > kATypeConstant && constants.at(kATypeConstant) == static_cast<uint32_t>(Type::bf16);
+  if (has_fault("chatter")) std::puts("compiling");
   if (is_marked && has_fault("crash")) crash("compiler: \x1b<out of registers>");
   while (is_marked && has_fault("hang")) pause();
   if (is_marked && has_fault("misuse")) info.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO;

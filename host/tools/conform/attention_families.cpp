@@ -77,6 +77,13 @@ void add_as_planned(std::vector<Check>& suite, const std::string& name, Level le
               .level = level,
               .run = [tests, run](Session& session, const TestGemms& /*gemms*/) { run(session, tests); }};
   for (const TestAttention& test : tests) check.others.emplace_back(test.attention, test.planning);
+  if (!tests.empty() && !tests.front().planning.forced_kernel.empty()) {
+    const std::string& kernel = tests.front().planning.forced_kernel;
+    const Attention& first = tests.front().attention;
+    check.pipelines_name = kernel.substr(0, kernel.find('/'));
+    for (const TensorDesc* tensor : {&first.q, &first.k, &first.v})
+      check.pipelines_name.append(" ").append(info(tensor->type).name);
+  }
   suite.push_back(std::move(check));
 }
 

@@ -57,6 +57,8 @@ struct Check {
   // Traits of which a level wants each once, such as a kernel or a format: see suite.cpp.
   std::vector<std::string> quick_traits{};
   std::vector<std::string> standard_traits{};
+  // Checks with the same text here mostly share their pipelines, so a worker that has run one gets the rest.
+  std::string pipelines_name{};
   uint64_t cost = 0;  // Of compiling, on any scale.
 };
 

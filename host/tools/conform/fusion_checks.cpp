@@ -141,6 +141,8 @@ Check check_of(const Layer& layer, const Way& way, const DeviceFacts& facts) {
     problem.a = make_packing_plan(problem, Operand::a, Direction::pack, facts).packed;
   }
   check.others.emplace_back(fusion, options);
+  if (!way.twin_family.empty())
+    check.others.emplace_back(fusion, PlanOptions{.forced_kernel = std::string(way.twin_family)});
   try {
     plan_request(fusion, facts, options);
   } catch (const Error& error) {

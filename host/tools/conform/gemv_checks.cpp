@@ -57,12 +57,23 @@ constexpr uint64_t kLeastRows = 1024;
 // The first of these depths has interleaved partial sums of unequal lengths.
 uint64_t least_depth(const Variant& variant) { return variant.level == Determinism::batch ? 2560 : 1024; }
 
+// The least GEMM of whole tiles, and the step by which its k can change.
+struct Sizes {
+  Sizes(const Variant& variant, const Kernel& kernel)
+      : block(std::max<uint64_t>(info(variant.weights).length, 8)),
+        m(round_up(kLeastRows, kernel.tile().m)),
+        n(variant.columns == 0 ? 2 : variant.columns),
+        k(round_up(least_depth(variant), std::max<uint64_t>(kernel.tile().k, block))) {}
+
+  uint64_t block;
+  uint64_t m;
+  uint64_t n;
+  uint64_t k;
+};
+
 TestGemms gemms_of(const Variant& variant, const Kernel& kernel) {
   TestGemms gemms;
-  const uint64_t block = std::max<uint64_t>(info(variant.weights).length, 8);
-  const uint64_t m = round_up(kLeastRows, kernel.tile().m);
-  const uint64_t k = round_up(least_depth(variant), std::max<uint64_t>(kernel.tile().k, block));
-  const uint64_t n = variant.columns == 0 ? 2 : variant.columns;
+  const auto [block, m, n, k] = Sizes(variant, kernel);
   const auto add = [&](uint64_t rows, uint64_t columns, uint64_t depth, Data data) -> TestGemm& {
     TestGemm& gemm = gemms.emplace_back(gemm_of(variant, rows, columns, depth));
     gemm.data = {.seed = gemms.size(), .data = data, .stray_ids = variant.columns == 0 && gemms.size() == 1};
@@ -98,8 +109,10 @@ void add_checks_of(std::vector<Check>& suite, const Variant& variant, const Devi
           .as_run(facts);
   std::vector<Kernel> kernels = choosable_kernels(problem, facts);
   std::erase_if(kernels, [&](const Kernel& kernel) {
-    return kernel.family != variant.family ||
-           !why_ineligible(kernel, gemms_of(variant, kernel).front().as_run(facts), facts).empty();
+    if (kernel.family != variant.family) return true;
+    // Every worker lists the suite, and gemms_of() for each kernel would take it seconds.
+    const auto [block, m, n, k] = Sizes(variant, kernel);
+    return !why_ineligible(kernel, gemm_of(variant, m + 1, n, k + block).as_run(facts), facts).empty();
   });
   if (kernels.empty()) return;
   // A family's kernels differ only in how many rows and steps share a workgroup, so the formats take turns.

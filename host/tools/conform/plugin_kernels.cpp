@@ -29,8 +29,9 @@ constexpr double kCaseSeconds = 1e-4;
 
 class CaseRun {
  public:
-  CaseRun(Device& device, const CaseLine& line)
-      : device_(device),
+  CaseRun(Session& session, const CaseLine& line)
+      : session_(session),
+        device_(session.device()),
         line_(line),
         rows_(line.count("shape", 0)),
         columns_(line.count("shape", 1)),
@@ -139,12 +140,13 @@ class CaseRun {
   [[nodiscard]] float number(std::string_view key) const { return static_cast<float>(line_.scalar(key)); }
 
   uint64_t input(std::string_view key, Type type, uint64_t lines, uint64_t length) {
-    return inputs_.emplace_back(harness::uploaded(device_, drawn_bytes(line_, key, type, lines, length)))
-        .address();
+    std::vector<std::byte> bytes = drawn_bytes(line_, key, type, lines, length);
+    Buffer buffer = device_.allocate(bytes.size());
+    return inputs_.emplace_back(std::move(buffer), std::move(bytes)).first.address();
   }
 
   Rows output_rows(uint64_t row_bytes) {
-    output_ = harness::filled(device_, rows_ * row_bytes, harness::kPoisonWord);
+    output_ = device_.allocate(rows_ * row_bytes);
     return rows_at(output_.address(), row_bytes);
   }
 
@@ -157,24 +159,30 @@ class CaseRun {
     kernel.items = items;
     kernel.seconds = kCaseSeconds;
     kernel.item_iterations = kItemIterations;
-    device_.enqueue(device_.prepare(kernel), harness::with_arguments(arguments));
+    const CompiledPlan compiled = device_.prepare(kernel);
     std::vector<std::byte> result(output_.bytes());
-    device_.download(output_, 0, result);
+    session_.on_device([&] {
+      for (const auto& [buffer, bytes] : inputs_) device_.upload(buffer, 0, bytes);
+      device_.fill(output_, 0, output_.bytes(), harness::kPoisonWord);
+      device_.enqueue(compiled, harness::with_arguments(arguments));
+      device_.download(output_, 0, result);
+    });
     return result;
   }
 
+  Session& session_;
   Device& device_;
   const CaseLine& line_;
   uint64_t rows_;
   uint64_t columns_;
-  std::vector<Buffer> inputs_;
+  std::vector<std::pair<Buffer, std::vector<std::byte>>> inputs_;  // They are uploaded in the turn.
   Rows x_;
   Buffer output_;
 };
 
 }  // namespace
 
-std::vector<std::byte> run_on_plugin_kernel(Device& device, const CaseLine& line) {
+std::vector<std::byte> run_on_plugin_kernel(Session& session, const CaseLine& line) {
   static const std::map<std::string_view, uint32_t> kFunctions{
       {"exp", MapKernel::EXP},         {"sigmoid", MapKernel::SIGMOID},
       {"tanh", MapKernel::TANH},       {"silu", MapKernel::SILU},
@@ -185,7 +193,7 @@ std::vector<std::byte> run_on_plugin_kernel(Device& device, const CaseLine& line
                                                            {"l2-norm", NormKernel::UNIT_LENGTH},
                                                            {"sum", NormKernel::SUM}};
   const std::string_view operation = line.part("op", 0);
-  CaseRun run(device, line);
+  CaseRun run(session, line);
   if (operation == "softmax") return run.softmax();
   if (operation == "rope") return run.rope();
   if (operation == "router") return run.router();

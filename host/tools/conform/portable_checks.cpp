@@ -42,14 +42,13 @@ void check_hashes(Session& session, const TestGemms& gemms, const std::string& f
   std::vector<std::vector<std::byte>> outputs;
   for (const std::string& name : cases_of(family))
     outputs.push_back(all.emplace_back(portable_case(name)).bytes(Operand::d));
-  session.on_device([&] {
-    for (size_t i = 0; i < all.size(); ++i) {
-      multiply_on_host_memory(session.device(), all[i].problem, all[i].host_operands(outputs[i]),
-                              gemms.at(i).planning);
-      say(word::kAlive);
-    }
-  });
   for (size_t i = 0; i < all.size(); ++i) {
+    // These are planned in slices until their pace has been measured, and then whole, on another pipeline.
+    const PlanOptions& planning = gemms.at(i).planning;
+    session.compile({{all[i].problem, planning}});
+    session.on_device([&] {
+      multiply_on_host_memory(session.device(), all[i].problem, all[i].host_operands(outputs[i]), planning);
+    });
     const uint64_t hash = output_hash(all[i].problem, outputs[i]);
     session.count_result();
     session.note_hash(all[i].name, hash);
@@ -70,6 +69,10 @@ Check check_of(const std::string& family, const Problem& problem, const Kernel& 
   check.standard_traits = {"portable " + family, "portable " + kind + (splits ? " split" : "")};
   // Sums of i8 are exact, so its kernels are those of every level.
   if (problem.a.type != Type::i8) check.standard_traits.push_back("portable " + name);
+  // Unsplit, a scalar kernel takes NVIDIA's compiler up to 11 s for a quantized format, and split about 3 s.
+  // A format is decoded alike in both, so one of them stands for the rest.
+  if (!splits && kernel.family == Family::scalar && is_quantized(problem.a.type))
+    check.standard_traits = {"portable unsplit scalar on quantized weights"};
   if (!splits && std::ranges::count(kQuickFamilies, family) != 0) check.quick_traits = {"portable " + family};
   return check;
 }

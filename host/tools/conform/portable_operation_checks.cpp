@@ -26,18 +26,22 @@ void judge_hash(Session& session, const CaseLine& line, std::span<const std::byt
                                          ", and should have " + hex(line.hash, 16));
 }
 
-std::vector<std::byte> run_attention(Device& device, const CaseLine& line, const PlanOptions& options) {
+std::vector<std::byte> run_attention(Session& session, const CaseLine& line, const PlanOptions& options) {
+  Device& device = session.device();
   auto bytes = attention_operands_of(line);
-  std::array<Buffer, kOperandCount> buffers;
-  Operands operands;
-  for (size_t i = 0; i < kOperandCount; ++i) {
-    if (bytes.at(i).empty()) continue;
-    buffers.at(i) = harness::uploaded(device, bytes.at(i));
-    operands.spans.at(i) = {buffers.at(i).address(), bytes.at(i).size()};
-  }
-  device.enqueue(device.prepare(attention_of(line), options), operands);
+  const CompiledPlan compiled = device.prepare(attention_of(line), options);
   const auto output = static_cast<size_t>(Operand::d);
-  device.download(buffers.at(output), 0, bytes.at(output));
+  session.on_device([&] {
+    std::array<Buffer, kOperandCount> buffers;
+    Operands operands;
+    for (size_t i = 0; i < kOperandCount; ++i) {
+      if (bytes.at(i).empty()) continue;
+      buffers.at(i) = harness::uploaded(device, bytes.at(i));
+      operands.spans.at(i) = {buffers.at(i).address(), bytes.at(i).size()};
+    }
+    device.enqueue(compiled, operands);
+    device.download(buffers.at(output), 0, bytes.at(output));
+  });
   return bytes.at(output);
 }
 
@@ -59,9 +63,7 @@ void add_attention_family(std::vector<Check>& suite, Cases cases, const DeviceFa
                         if (options.slice_seconds == plannings.back().slice_seconds)
                           options.workspace_limit =
                               least_workspace_bytes(attention_of(line), session.device().facts(), options);
-                        std::vector<std::byte> result;
-                        session.on_device([&] { result = run_attention(session.device(), line, options); });
-                        judge_hash(session, line, result);
+                        judge_hash(session, line, run_attention(session, line, options));
                       }
                     }
                   }};
@@ -81,11 +83,8 @@ void add_plugin_family(std::vector<Check>& suite, Cases cases) {
                    .group = "portable/operations",
                    .level = kQuickFamilies.contains(family) ? Level::quick : Level::standard,
                    .run = [cases](Session& session, const TestGemms& /*gemms*/) {
-                     for (const CaseLine& line : cases) {
-                       std::vector<std::byte> result;
-                       session.on_device([&] { result = run_on_plugin_kernel(session.device(), line); });
-                       judge_hash(session, line, result);
-                     }
+                     for (const CaseLine& line : cases)
+                       judge_hash(session, line, run_on_plugin_kernel(session, line));
                    }});
 }
 

@@ -52,18 +52,24 @@ void cover(std::span<Check> suite, Level level, std::vector<std::string> Check::
 
 }  // namespace
 
-std::vector<Check> make_suite(const DeviceFacts& facts) {
+std::vector<Check> all_checks(const DeviceFacts& facts) {
   std::vector<Check> suite;
   add_arithmetic_checks(suite, facts);
   add_kernel_checks(suite, facts);
-  add_gemv_checks(suite, facts);
-  add_fusion_checks(suite, facts);
-  add_operation_checks(suite, facts);
-  add_fault_checks(suite, facts);
-  add_attention_checks(suite, facts);
-  add_attention_order_checks(suite, facts);
+  // The rest go from the slowest to compile to the fastest, so that the workers finish together.
   add_portable_checks(suite, facts);
   add_portable_operation_checks(suite, facts);
+  add_attention_order_checks(suite, facts);
+  add_attention_checks(suite, facts);
+  add_fusion_checks(suite, facts);
+  add_gemv_checks(suite, facts);
+  add_fault_checks(suite, facts);
+  add_operation_checks(suite, facts);
+  return suite;
+}
+
+std::vector<Check> make_suite(const DeviceFacts& facts) {
+  std::vector<Check> suite = all_checks(facts);
   cover(suite, Level::quick, &Check::quick_traits);
   cover(suite, Level::standard, &Check::standard_traits);
   return suite;

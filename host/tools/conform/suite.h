@@ -14,6 +14,8 @@ inline constexpr std::string_view kFirstCheck = "arithmetic/scalar";
 
 // Every check of every level, for a device with these facts, in the order of a run. A pure function.
 std::vector<Check> make_suite(const DeviceFacts& facts);
+// The same without their final levels, which take time to choose and which a worker does not need.
+std::vector<Check> all_checks(const DeviceFacts& facts);
 
 // Whether the pattern occurs in the id, in either case. In it, * stands for any text.
 bool matches(std::string_view pattern, std::string_view id);

@@ -107,6 +107,7 @@ struct Seat {
   std::unique_ptr<Link> link;
   bool has_opened = false;
   std::optional<size_t> job;
+  std::set<std::string> pipelines;  // The pipelines_name of each check that it has been given.
   Clock::time_point job_began;
   Clock::time_point last_heard;
   bool waits_for_turn = false;
@@ -115,8 +116,8 @@ struct Seat {
 
 class Supervisor {
  public:
-  Supervisor(const Oversight& oversight, DeviceReport& report)
-      : oversight_(oversight), report_(report), seats_(report.workers) {}
+  Supervisor(std::span<const Check* const> checks, const Oversight& oversight, DeviceReport& report)
+      : checks_(checks), oversight_(oversight), report_(report), seats_(report.workers) {}
 
   // Runs those cases of the report, from `first` to before `end`, that have no outcome yet.
   void run(size_t first, size_t end) {
@@ -154,8 +155,17 @@ class Supervisor {
  private:
   void give_work(Seat& seat) {
     if (seat.job || jobs_.empty() || (!seat.link && !start_worker(seat))) return;
-    const size_t job = jobs_.front();
-    jobs_.pop_front();
+    const auto is_anothers = [&](size_t job) {
+      const std::string& name = checks_[job]->pipelines_name;
+      const auto has_them = [&](const Seat& other) { return other.pipelines.contains(name); };
+      return !name.empty() && !has_them(seat) && std::ranges::any_of(seats_, has_them);
+    };
+    // Compiling them again is better only than idling.
+    auto next = std::ranges::find_if_not(jobs_, is_anothers);
+    if (next == jobs_.end()) next = jobs_.begin();
+    const size_t job = *next;
+    jobs_.erase(next);
+    seat.pipelines.insert(checks_[job]->pipelines_name);
     seat.job = job;
     seat.job_began = seat.last_heard = Clock::now();
     seat.link->take_driver_output();
@@ -261,6 +271,7 @@ class Supervisor {
     }
   }
 
+  std::span<const Check* const> checks_;  // In the order of the report's cases.
   const Oversight& oversight_;
   DeviceReport& report_;
   std::vector<Seat> seats_;
@@ -296,7 +307,7 @@ void run_checks(std::span<const Check* const> checks, const Oversight& oversight
                             .outcome = check->skip.empty() ? Outcome::not_run : Outcome::skipped,
                             .message = check->skip});
   }
-  Supervisor supervisor(oversight, report);
+  Supervisor supervisor(checks, oversight, report);
   try {
     supervisor.run(0, 1);
     if (const CaseResult& first = report.cases.at(0);

@@ -25,7 +25,7 @@ class Worker {
       : setup_(setup),
         device_(options()),
         facts_(with_user_tuning(setup.masked.value_or(device_.facts()), {})),
-        suite_(make_suite(facts_)) {}
+        suite_(all_checks(facts_)) {}
 
   void run(std::string_view id) {
     const auto check = std::ranges::find(suite_, id, &Check::id);
