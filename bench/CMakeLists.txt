@@ -1,23 +1,35 @@
 # The parts that need no Vulkan device, which the tests use too.
-add_library(anygemm_bench_method STATIC cases/job.cpp cases/lineup.cpp method/timer.cpp report/summary.cpp)
+add_library(anygemm_bench_method STATIC
+  cases/job.cpp cases/lineup.cpp cases/short_suite.cpp method/timer.cpp report/summary.cpp)
 anygemm_own_target(anygemm_bench_method)
 target_link_libraries(anygemm_bench_method PUBLIC anygemm_harness anygemm_telemetry)
 
+# A run on a Vulkan device, which `anygemm report` makes too.
+add_library(anygemm_bench_run STATIC
+  method/entrant.cpp modes/vulkan.cpp report/report.cpp report/speedups.cpp sides/cublas.cpp sides/device_side.cpp
+  sides/read.cpp sides/ggml/$<IF:$<PLATFORM_ID:Linux>,peer.cpp,peer_absent.cpp>)
+anygemm_own_target(anygemm_bench_run)
+target_link_libraries(anygemm_bench_run
+  PUBLIC anygemm_bench_method anygemm_tools_common
+  PRIVATE anygemm_portable fmt::fmt-header-only nlohmann_json::nlohmann_json)
+# The rest sets cases up and prints reports.
+anygemm_optimise_only(anygemm_bench_run sides/device_side.cpp sides/cublas.cpp)
+anygemm_precompile(anygemm_bench_run)
+
+if(NOT ANYGEMM_BUILD_BENCH)
+  return()
+endif()
+
 add_executable(anygemm-bench
-  main.cpp options.cpp cases/attention_suites.cpp cases/suites.cpp method/entrant.cpp modes/compile_only.cpp
-  modes/cpu.cpp modes/study.cpp modes/vulkan.cpp report/report.cpp report/speedups.cpp sides/cpu_side.cpp
-  sides/cublas.cpp sides/device_side.cpp sides/ggml/backends.cpp sides/openblas.cpp sides/read.cpp)
+  main.cpp options.cpp cases/attention_suites.cpp cases/suites.cpp modes/compile_only.cpp modes/cpu.cpp
+  modes/study.cpp sides/cpu_side.cpp sides/ggml/backends.cpp sides/openblas.cpp)
 anygemm_own_target(anygemm-bench)
 target_link_libraries(anygemm-bench PRIVATE
-  anygemm_bench_method anygemm_portable anygemm_tools_common CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  anygemm_bench_run anygemm_portable CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  target_sources(anygemm-bench PRIVATE sides/ggml/peer.cpp)
   add_subdirectory(compilers)
-else()
-  target_sources(anygemm-bench PRIVATE sides/ggml/peer_absent.cpp)
 endif()
-# The rest parses flags, sets cases up and prints reports.
-anygemm_optimise_only(anygemm-bench sides/cpu_side.cpp sides/device_side.cpp sides/cublas.cpp sides/openblas.cpp)
+anygemm_optimise_only(anygemm-bench sides/cpu_side.cpp sides/openblas.cpp)
 anygemm_precompile(anygemm-bench)
 
 if(ANYGEMM_BUILD_BLAS)
@@ -76,3 +88,10 @@ file(READ sides/ggml/launcher.sh.in ggml_launcher)
 string(CONFIGURE "${ggml_launcher}" ggml_launcher @ONLY)
 file(GENERATE OUTPUT "$<TARGET_FILE_DIR:anygemm-bench-ggml>/anygemm-bench-ggml" CONTENT "${ggml_launcher}"
   FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+if(ANYGEMM_INSTALL AND ANYGEMM_BUILD_TOOLS)
+  # For `anygemm report`. The launcher above names this build's folders, so an installation has another.
+  set(peer_folder "${CMAKE_INSTALL_LIBDIR}/anygemm/bench")
+  install(TARGETS anygemm-bench-ggml anygemm-bench-ggml-server DESTINATION "${peer_folder}")
+  install(PROGRAMS sides/ggml/installed_launcher.sh RENAME anygemm-bench-ggml DESTINATION "${peer_folder}")
+endif()

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "bench/cases/attention_suites.h"
+#include "bench/cases/short_suite.h"
 #include "host/core/arithmetic.h"
 #include "host/cpu/reference/random.h"
 
@@ -157,6 +158,12 @@ std::vector<GemmCase> cpu() {
   return cases;
 }
 
+std::vector<BenchCase> short_at_full_size() {
+  std::vector<BenchCase> cases;
+  for (const ShortCase& subject : short_suite()) cases.push_back(subject.sizes.back());
+  return cases;
+}
+
 template <typename Operation>
 std::vector<BenchCase> cases_of(const std::vector<Operation>& operations) {
   std::vector<BenchCase> cases;
@@ -170,6 +177,7 @@ std::vector<BenchCase> cases_of(const std::vector<Operation>& operations) {
 std::map<std::string, std::vector<BenchCase>> suites() {
   return {{"dense", cases_of(dense())},
           {"small", cases_of(small())},
+          {"report", short_at_full_size()},
           {"quantized", cases_of(quantized())},
           {"experts", cases_of(experts())},
           {"int8", cases_of(int8())},

@@ -6,12 +6,15 @@
 #include <string_view>
 
 #include "bench/options.h"
+#include "bench/report/report.h"
 #include "host/managed/options.h"
 
 namespace anygemm::bench {
 
 // On a Vulkan device: loads each case, checks every side, and times those that are right.
 bool run_on_vulkan(const Options& options);
+// The same, for a caller that wants the results themselves.
+BenchReport measure_on_vulkan(const Options& options);
 
 // --device cpu: the same for the portable GEMM, beside OpenBLAS.
 bool run_on_cpu(const Options& options);

@@ -72,7 +72,7 @@ class VulkanRunner {
     }
   }
 
-  bool run() {
+  BenchReport run() && {
     Stopwatch since_saved;
     double pause = kLeastSecondsBetweenSaves;
     for (size_t index = 0; index < groups_.size(); ++index) {
@@ -86,7 +86,7 @@ class VulkanRunner {
     }
     report_.finish();
     report_.print_summary();
-    return report_.is_all_right();
+    return std::move(report_);
   }
 
  private:
@@ -314,6 +314,8 @@ class VulkanRunner {
 
 }  // namespace
 
-bool run_on_vulkan(const Options& options) { return VulkanRunner(options).run(); }
+BenchReport measure_on_vulkan(const Options& options) { return VulkanRunner(options).run(); }
+
+bool run_on_vulkan(const Options& options) { return measure_on_vulkan(options).is_all_right(); }
 
 }  // namespace anygemm::bench

@@ -81,6 +81,11 @@ class BenchReport {
   void add_wall_time(const std::string& phase, double seconds) { wall_seconds_[phase] += seconds; }
   // Whether no row of anygemm's or of its plugin's was wrong or failed.
   [[nodiscard]] bool is_all_right() const { return is_all_right_; }
+  // By name: each peer's version, and why each other one is missing.
+  [[nodiscard]] const std::map<std::string, std::string>& peers() const { return peers_; }
+  [[nodiscard]] const std::map<std::string, std::string>& missing_peers() const { return missing_peers_; }
+  // Of the latest group. anygemm's come first.
+  [[nodiscard]] const std::vector<ResultRow>& last_rows() const { return groups_.back().rows; }
   void print_summary() const;
   // Replaces the JSON file, if one was asked for, with all results so far. A stream waits for `finish`.
   void save() const;

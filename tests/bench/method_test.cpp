@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "bench/cases/case_data.h"
+#include "bench/cases/short_suite.h"
 #include "bench/method/timer.h"
 #include "bench/report/summary.h"
 #include "host/cpu/reference/convert.h"
@@ -195,6 +196,26 @@ TEST_CASE("Sides take turns, hand-over is not counted, and a failure costs only 
   CHECK(timings[2].seconds == Catch::Approx(4e-7));
   CHECK(timings[0].burst > 2 * timings[2].burst);
   CHECK(turns.ends_with("fsfsfsfsfs"));
+}
+
+TEST_CASE("The short benchmark grows a case only as far as time and memory allow", "[bench]") {
+  constexpr uint64_t kMuch = uint64_t{16} << 30U;
+  constexpr uint64_t kLittle = uint64_t{256} << 20U;
+  for (const bench::ShortCase& subject : bench::short_suite()) {
+    CAPTURE(subject.id);
+    const auto size_at = [&](double flops_per_second, uint64_t memory) {
+      const double seconds = bench::flops_of(subject.sizes.front()) / flops_per_second;
+      return bench::largest_safe_size(subject, 0, seconds, memory);
+    };
+    CHECK(size_at(1e13, kMuch) == subject.sizes.size() - 1);
+    CHECK(size_at(1e6, kMuch) == 0);
+    // The first run, which nothing has bounded, is short even at 1 GFLOPS.
+    CHECK(bench::flops_of(subject.sizes.front()) < 1e8);
+    CHECK(bench::flops_of(subject.sizes.at(size_at(2e9, kMuch))) / 2e9 <= 0.05);
+    const double bytes_of_a_side = bench::bytes_of(subject.sizes.at(size_at(1e13, kLittle))) +
+                                   static_cast<double>(bench::short_method(kLittle).rotation_bytes);
+    CHECK(2 * bytes_of_a_side <= 0.25 * kLittle);
+  }
 }
 
 }  // namespace

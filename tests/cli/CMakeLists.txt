@@ -14,6 +14,10 @@ anygemm_add_device_test(NAME cli TIER wide DRIVERS default lavapipe ${on_a_devic
 anygemm_add_device_test(NAME cli TIER exhaustive DRIVERS swiftshader ${on_a_device})
 if(TEST cli.lavapipe)
   set_property(TEST cli.lavapipe APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)
+  if(TARGET anygemm-bench-ggml)
+    set_property(TEST cli.lavapipe APPEND PROPERTY
+      ENVIRONMENT "ANYGEMM_GGML_LIBRARY_PATH=${anygemm_SOURCE_DIR}/.deps/lavapipe/libraries")
+  endif()
 endif()
 # Faults are injected into a software driver only.
 if(TARGET anygemm-faulty)

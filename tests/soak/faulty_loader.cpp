@@ -9,6 +9,8 @@
 //   crash-listing, crash-opening
 //   gpu             the device calls itself discrete, and crashes if two processes have work on it at once
 //   chatter         it prints a line as any pipeline is made
+//   swap            f16 and bf16 trade places in the faults above
+//   gossip          its last words are ANYGEMM_TEST_GOSSIP, whose first line is its driverInfo too
 //   twins           the device is listed twice
 #include <fcntl.h>
 #include <sys/file.h>
@@ -47,7 +49,7 @@ bool has_fault(const std::string& name) {
 [[noreturn]] void crash(const char* last_words) {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
-  std::printf("%s", last_words);
+  std::printf("%s", has_fault("gossip") ? environment_variable("ANYGEMM_TEST_GOSSIP").c_str() : last_words);
   std::fflush(stdout);
   std::abort();
 }
@@ -79,6 +81,22 @@ VKAPI_ATTR void VKAPI_CALL describe_device(VkPhysicalDevice device, VkPhysicalDe
   if (has_fault("gpu")) properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
 }
 
+VKAPI_ATTR void VKAPI_CALL describe_driver(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
+  ANYGEMM_REAL(vkGetPhysicalDeviceProperties2)(device, properties);
+  if (!has_fault("gossip")) return;
+  const std::string gossip = environment_variable("ANYGEMM_TEST_GOSSIP");
+  const auto tell = [&](char* info) {
+    std::snprintf(info, VK_MAX_DRIVER_INFO_SIZE, "%s", gossip.substr(0, gossip.find('\n')).c_str());
+  };
+  for (auto* next = static_cast<VkBaseOutStructure*>(properties->pNext); next != nullptr;
+       next = next->pNext) {
+    if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
+      tell(reinterpret_cast<VkPhysicalDeviceDriverProperties*>(next)->driverInfo);
+    if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+      tell(reinterpret_cast<VkPhysicalDeviceVulkan12Properties*>(next)->driverInfo);
+  }
+}
+
 VKAPI_ATTR VkResult VKAPI_CALL open_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
                                            const VkAllocationCallbacks* allocator, VkDevice* device) {
   if (has_fault("crash-opening")) crash("no firmware");
@@ -94,14 +112,14 @@ VKAPI_ATTR VkResult VKAPI_CALL make_pipeline(VkDevice device, VkPipelineCache ca
   if (info.stage.pSpecializationInfo != nullptr) specialization = *info.stage.pSpecializationInfo;
   const auto* first = static_cast<const uint32_t*>(specialization.pData);
   std::vector<uint32_t> constants(first, first + specialization.mapEntryCount);
-  const bool is_marked =
-      constants.size() > kATypeConstant && constants.at(kATypeConstant) == static_cast<uint32_t>(Type::bf16);
+  const auto struck = static_cast<uint32_t>(has_fault("swap") ? Type::f16 : Type::bf16);
+  const bool is_marked = constants.size() > kATypeConstant && constants.at(kATypeConstant) == struck;
   if (has_fault("chatter")) std::puts("compiling");
   if (is_marked && has_fault("crash")) crash("compiler: \x1b<out of registers>");
   while (is_marked && has_fault("hang")) pause();
   if (is_marked && has_fault("misuse")) info.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO;
   if (is_marked && has_fault("garble")) {
-    constants.at(kATypeConstant) = static_cast<uint32_t>(Type::f16);
+    constants.at(kATypeConstant) = static_cast<uint32_t>(has_fault("swap") ? Type::bf16 : Type::f16);
     specialization.pData = constants.data();
     info.stage.pSpecializationInfo = &specialization;
   }
@@ -152,6 +170,7 @@ PFN_vkVoidFunction intercepted(const char* name, PFN_vkVoidFunction real) {
   static const std::map<std::string, PFN_vkVoidFunction> kHooks{
       {"vkEnumeratePhysicalDevices", erased(enumerate_devices)},
       {"vkGetPhysicalDeviceProperties", erased(describe_device)},
+      {"vkGetPhysicalDeviceProperties2", erased(describe_driver)},
       {"vkCreateDevice", erased(open_device)},
       {"vkGetDeviceProcAddr", erased(find_for_device)},
       {"vkCreateComputePipelines", erased(make_pipeline)},

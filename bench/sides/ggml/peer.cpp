@@ -61,7 +61,8 @@ class PeerProcess {
     close(ends[1]);
     if (failure != 0) {
       process_ = 0;
-      throw std::runtime_error("cannot start " + command_[0] + "; scripts/bench builds it");
+      throw std::runtime_error("cannot start the ggml peer program " + command_[0] +
+                               ", which only a build with ggml's headers has; scripts/bench makes one");
     }
     return reply();
   }

@@ -29,12 +29,13 @@ fs::path base_in(const fs::path& folder) {
   return found;
 }
 
-// A build of ggml keeps the base beside its backends, and Debian keeps it two folders above them. A backend
-// that lies elsewhere is taken to be for the same llama.cpp as the plugin.
+// A build of ggml keeps the base beside its backends, and packages keep it one or two folders above them. A
+// backend that lies elsewhere is taken to be for the same llama.cpp as the plugin.
 fs::path find_base(const fs::path& named, const fs::path& backend, const fs::path& llama) {
   if (!named.empty() && !fs::is_directory(named)) return fs::absolute(named);
   const fs::path beside = fs::canonical(backend).parent_path();
-  for (const fs::path& folder : {beside, beside / "../..", llama / "libraries", llama / "build/bin"}) {
+  for (const fs::path& folder :
+       {beside, beside / "..", beside / "../..", llama / "libraries", llama / "build/bin"}) {
     if (fs::path found = base_in(named.empty() ? folder : named); !found.empty()) return found;
   }
   throw std::runtime_error(std::string("no ") + kBaseName + " was found for " + backend.string() +
@@ -89,6 +90,8 @@ void run(std::span<char*> arguments) {
   const fs::path backend_file = arguments[is_given ? kBackend : is_plugin ? kPlugin : kVulkanBackend];
   if (is_plugin && !fs::exists(backend_file))
     throw std::runtime_error("the plugin has not been built; scripts/bench builds it");
+  if (backend_file.empty())
+    throw std::runtime_error("no libggml-vulkan.so was found; name one with --ggml-vulkan");
   // Each kind of backend has its own way to be shown only the GPU under test.
   setenv("GGML_VK_VISIBLE_DEVICES", arguments[kVulkanIndex], 0);
   setenv("CUDA_VISIBLE_DEVICES", (std::string("GPU-") + arguments[kDeviceUuid]).c_str(), 0);

@@ -24,6 +24,8 @@ struct CommandLine {
         plan);
     add_soak_flags(add("soak", "Test whether a device stays stable and correct under load"), soak);
     add_conform_flags(add("conform", "Test whether every kernel gives correct results on a device"), conform);
+    add_report_flags(add("report", "Test and time a device, and write one file to attach to a bug report"),
+                     report);
     add_tune_flags(add("tune", "Search for the fastest kernels on a device"), tune);
   }
 
@@ -32,6 +34,7 @@ struct CommandLine {
   PlanRequest plan;
   SoakRequest soak;
   ConformRequest conform;
+  ReportRequest report;
   TuneRequest tune;
   FlagParser parser{"Matrix multiplication on any Vulkan GPU",
                     "Exit status: 0 done, 1 a check or the device failed, 2 bad usage or input."};

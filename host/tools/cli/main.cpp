@@ -21,6 +21,10 @@ ExitStatus run(int argc, char** argv) {
   if (name == "plan") return run_plan(line.common, line.plan);
   if (name == "conform") return run_conform(line.common, line.conform);
   if (name == "tune") return run_tune(line.common, line.tune);
+  if (name == "report") {
+    line.report.invoked_as = argv[0];
+    return run_report(line.common, line.report);
+  }
   if (name == "soak") {
     line.soak.arguments.assign(argv + 2, argv + argc);
     return run_soak(line.common, line.soak);

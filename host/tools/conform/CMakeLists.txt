@@ -2,19 +2,22 @@ add_library(anygemm_conform STATIC EXCLUDE_FROM_ALL
   arithmetic_checks.cpp attention_checks.cpp attention_families.cpp attention_order_checks.cpp
   attention_problems.cpp check.cpp fault_checks.cpp fusion_checks.cpp gemv_checks.cpp kernel_checks.cpp kernel_paths.cpp mask.cpp
   operation_checks.cpp plugin_kernels.cpp portable_checks.cpp portable_operation_checks.cpp
-  results_json.cpp session.cpp suite.cpp supervisor.cpp worker.cpp
+  results_json.cpp session.cpp speed.cpp suite.cpp supervisor.cpp worker.cpp
   $<IF:$<BOOL:${WIN32}>,process_windows.cpp,process_posix.cpp>)
 anygemm_own_target(anygemm_conform)
 target_link_libraries(anygemm_conform
   PUBLIC anygemm_harness
-  PRIVATE anygemm_device_json anygemm_portable_cases Threads::Threads)
+  PRIVATE anygemm_bench_run anygemm_device_json anygemm_portable_cases Threads::Threads)
 
 # A run's time goes on the driver's compiler and on the reference, not here.
 anygemm_optimise_only(anygemm_conform)
 anygemm_precompile(anygemm_conform)
 
-# The subcommand.
+# The subcommands `conform` and `report`.
 target_sources(anygemm_parser PRIVATE flags.cpp)
 target_sources(anygemm_conform PRIVATE
-  command.cpp report/comparison.cpp report/html.cpp report/junit.cpp report/print.cpp)
+  anonymise.cpp command.cpp peer_program.cpp report/comparison.cpp report/html.cpp report/junit.cpp report/print.cpp
+  report/speed.cpp)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY "${CMAKE_INSTALL_FULL_BINDIR}" OUTPUT_VARIABLE libdir)
+target_compile_definitions(anygemm_conform PRIVATE ANYGEMM_LIBDIR_FROM_BINDIR="${libdir}")
 target_link_libraries(anygemm_conform PRIVATE anygemm_parser anygemm_tools_common fmt::fmt-header-only)

@@ -20,9 +20,12 @@
 #include "host/tools/common/output_file.h"
 #include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
+#include "host/tools/conform/anonymise.h"
 #include "host/tools/conform/mask.h"
+#include "host/tools/conform/peer_program.h"
 #include "host/tools/conform/report/report.h"
 #include "host/tools/conform/results_json.h"
+#include "host/tools/conform/speed.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/conform/supervisor.h"
 #include "host/tools/conform/worker.h"
@@ -66,12 +69,12 @@ class ConformProgress {
 
 // Refuses to replace a file unless an earlier run wrote it. Such a file has `mark` near its start, even if
 // the rest is damaged.
-fs::path replaceable(const fs::path& file, std::string_view mark) {
+fs::path replaceable(const fs::path& file, std::string_view mark, const std::string& flag = "--out") {
   if (std::error_code error; !fs::is_regular_file(file, error) || fs::is_empty(file, error)) return file;
   std::string start(512, ' ');
   std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
   if (start.find(mark) == std::string::npos)
-    refuse(path_text(file) + " is not from `anygemm conform`, and would be replaced. Choose another --out");
+    refuse(path_text(file) + " is not from `anygemm conform`, and would be replaced. Choose another " + flag);
   return file;
 }
 
@@ -146,6 +149,7 @@ void check_choice(const std::deque<Job>& jobs, const ConformRequest& request) {
   }
   for (const std::string& pattern : request.filters) {
     if (any_chosen([&](const Check* check) { return matches(pattern, check->id); })) continue;
+    if (request.has_benchmark && !speed_ids({pattern}).empty()) continue;
     throw std::runtime_error("no case of the " + std::string(name_of(level_of(request))) +
                              " level matches '" + pattern +
                              "', so nothing was executed. `anygemm conform --full --list` names them all");
@@ -212,7 +216,8 @@ void run_job(const Job& job, const ConformRequest& request, Report& report) {
              results);
 
   const auto is_skipped = [](const CaseResult& result) { return result.outcome == Outcome::skipped; };
-  if (results.fault.empty() &&
+  const bool only_times = request.has_benchmark && job.chosen.empty() && !speed_ids(request.filters).empty();
+  if (results.fault.empty() && !only_times &&
       std::ranges::all_of(std::span(results.cases).subspan(adds_first ? 1 : 0), is_skipped))
     results.fault = "none of the chosen cases was executed";
   for (CaseResult& result : results.cases) {
@@ -237,12 +242,9 @@ ExitStatus compare(const CommonOptions& common, const ConformRequest& request) {
   return comparison.passed() ? ExitStatus::done : ExitStatus::failed;
 }
 
-}  // namespace
-
-ExitStatus run_conform(const CommonOptions& common, const ConformRequest& request) {
-  if (request.is_worker) return serve_supervisor() == 0 ? ExitStatus::done : ExitStatus::failed;
-  if (!request.compared.empty()) return compare(common, request);
-  require_vulkan_device(common, "conform");
+std::deque<Job> jobs_for(const CommonOptions& common, const ConformRequest& request,
+                         const std::string& subcommand) {
+  require_vulkan_device(common, subcommand);
   if (request.workers && (*request.workers == 0 || *request.workers > kMostWorkers))
     refuse("--workers must be from 1 to " + std::to_string(kMostWorkers));
   // Workers would otherwise refuse a bad limit one by one, as if the device were at fault.
@@ -253,6 +255,43 @@ ExitStatus run_conform(const CommonOptions& common, const ConformRequest& reques
   for (const DeviceListing& device : chosen_devices(common, request))
     jobs.emplace_back(device, mask, request);
   check_choice(jobs, request);
+  return jobs;
+}
+
+Report run_jobs(const std::deque<Job>& jobs, const ConformRequest& request) {
+  catch_interruptions();
+  Report report{.release = ANYGEMM_VERSION,
+                .level = level_of(request),
+                .filters = request.cases.empty() ? request.filters : request.cases,
+                .mask = request.mask.value_or("")};
+  for (const Job& job : jobs) run_job(job, request, report);
+  return report;
+}
+
+// Prints the results, and then has them saved, so that a full disk does not cost them.
+ExitStatus deliver(const Report& report, bool as_json,
+                   const std::function<void(const std::string& json, const Comparison&)>& save) {
+  const std::string json = report_text(report);
+  // The other forms are made from the stored one, in which all text is UTF-8.
+  const Report stored = report_from(json);
+  const Comparison comparison(columns_of(stored, "this run"));
+  if (as_json) {
+    std::fputs(json.c_str(), stdout);
+  } else if (report.devices.size() == 1) {
+    print_results(comparison.columns.front());
+  } else {
+    print_comparison(comparison, false);
+  }
+  save(json, comparison);
+  return report.passed() ? ExitStatus::done : ExitStatus::failed;
+}
+
+}  // namespace
+
+ExitStatus run_conform(const CommonOptions& common, const ConformRequest& request) {
+  if (request.is_worker) return serve_supervisor() == 0 ? ExitStatus::done : ExitStatus::failed;
+  if (!request.compared.empty()) return compare(common, request);
+  const std::deque<Job> jobs = jobs_for(common, request, "conform");
   if (request.list) {
     print_checks(jobs.front().chosen, jobs.front().facts, common.json);
     return ExitStatus::done;
@@ -261,28 +300,36 @@ ExitStatus run_conform(const CommonOptions& common, const ConformRequest& reques
   // Repeating one case must not replace the report that named it.
   std::optional<ReportFiles> files;
   if (request.folder || request.cases.empty()) files.emplace(request.folder.value_or("anygemm-conform"));
-  catch_interruptions();
-  Report report{.release = ANYGEMM_VERSION,
-                .level = level_of(request),
-                .filters = request.cases.empty() ? request.filters : request.cases,
-                .mask = request.mask.value_or("")};
-  for (const Job& job : jobs) run_job(job, request, report);
+  return deliver(run_jobs(jobs, request), common.json,
+                 [&](const std::string& json, const Comparison& comparison) {
+                   if (files) files->write(json, comparison);
+                   if (files && !common.json) std::printf("Report: %s\n", files->page().c_str());
+                 });
+}
 
-  const std::string json = report_text(report);
-  // The other forms are made from the stored one, in which all text is UTF-8.
-  const Report stored = report_from(json);
-  const Comparison comparison(columns_of(stored, "this run"));
-  // Printed first, so that a full disk does not cost the results.
-  if (common.json) {
-    std::fputs(json.c_str(), stdout);
-  } else if (jobs.size() == 1) {
-    print_results(comparison.columns.front());
-  } else {
-    print_comparison(comparison, false);
+ExitStatus run_report(const CommonOptions& common, const ReportRequest& request) {
+  const SpeedTask task{
+      .peer_program = path_text(peer_program(request.invoked_as)),
+      .peer_library = request.ggml_vulkan ? path_text(ggml_vulkan_at(*request.ggml_vulkan)) : ""};
+  const OutputFile file(replaceable(request.file.value_or("anygemm-report.json"), kDataMark, "--output"));
+  Report report = run_jobs(jobs_for(common, request.suite, "report"), request.suite);
+
+  const ProgressLine progress(0);
+  for (DeviceReport& results : report.devices) {
+    // The benchmark waits 120 s for a peer, and that must not count as a hang of ours.
+    const double usual_timeout = results.device.facts.kind == DeviceKind::software ? 300 : 150;
+    run_benchmark(
+        speed_ids(request.suite.filters), task,
+        {.timeout_seconds = request.suite.timeout_seconds.value_or(usual_timeout),
+         .should_stop = [] { return stop_requested.load(); }},
+        [&](const std::string& id) { progress.print("Timing " + id); }, results);
   }
-  if (files) files->write(json, comparison);
-  if (files && !common.json) std::printf("Report: %s\n", files->page().c_str());
-  return report.passed() ? ExitStatus::done : ExitStatus::failed;
+  anonymise(report);
+  return deliver(report, common.json && !file.is_standard_output(),
+                 [&](const std::string& json, const Comparison& /*comparison*/) {
+                   file.write([&](std::ostream& stream) { stream << json; });
+                   if (!common.json) std::printf("The file to attach: %s\n", file.name().c_str());
+                 });
 }
 
 }  // namespace anygemm::host

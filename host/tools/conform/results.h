@@ -35,7 +35,7 @@ constexpr std::string_view name_of(Level level) { return kLevelNames.at(static_c
 constexpr std::string_view name_of(Outcome outcome) { return kOutcomeNames.at(static_cast<size_t>(outcome)); }
 constexpr bool is_failure(Outcome outcome) { return outcome >= Outcome::failed && outcome <= Outcome::lost; }
 
-// One fact about the device's arithmetic.
+// One fact about the device's arithmetic, or about a pipeline.
 struct Finding {
   std::string name;
   std::string value;
@@ -51,6 +51,41 @@ struct CaseResult {
   uint64_t products = 0;                      // That were judged.
   std::map<std::string, std::string> hashes;  // What the device gave for portable cases, by their names.
   std::vector<Finding> arithmetic;
+};
+
+// ggml-vulkan's side of one case of the benchmark.
+struct PeerSpeed {
+  std::string version;
+  double seconds = 0;
+  std::optional<double> error;
+  double speedup = 0;  // Its time over ours, with host time on both sides.
+};
+
+// One case of the benchmark. Only one that has passed was timed.
+struct SpeedResult {
+  std::string id;
+  Outcome outcome = Outcome::not_run;
+  std::string message;
+  std::string shape;  // As anygemm-bench names it.
+  bool is_full_size = false;
+  std::string kernel;
+  double flops = 0;  // This and the next three are of one run.
+  double bytes = 0;
+  double seconds = 0;
+  double recording_seconds = 0;
+  std::optional<double> error;      // Relative RMS.
+  std::vector<Finding> statistics;  // The driver's, of each pipeline.
+  std::optional<PeerSpeed> peer;
+  std::string no_peer;  // Why there is none.
+};
+
+// What a worker needs to time one. The paths are in UTF-8.
+struct SpeedTask {
+  std::string id;
+  uint32_t device = 0;
+  uint64_t memory_bytes = 0;
+  std::string peer_program;
+  std::string peer_library;  // If it is empty, the program finds ggml-vulkan.
 };
 
 // How a worker opens its device.
@@ -84,6 +119,7 @@ struct DeviceReport {
   uint32_t workers = 0;
   double seconds = 0;
   std::vector<CaseResult> cases;
+  std::vector<SpeedResult> speed;  // Only `anygemm report` measures it.
 
   [[nodiscard]] Counts counts() const {
     Counts all;

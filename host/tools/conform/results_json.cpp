@@ -194,6 +194,38 @@ void each_field(CaseResult& result, const auto& field) {
   field("arithmetic", NamedTexts<decltype(result.arithmetic)>{result.arithmetic});
 }
 
+void each_field(PeerSpeed& peer, const auto& field) {
+  field("version", peer.version);
+  field("seconds", peer.seconds);
+  field("relative_rms_error", peer.error);
+  field("speedup", peer.speedup);
+}
+
+void each_field(SpeedResult& result, const auto& field) {
+  field("id", result.id);
+  field("outcome", result.outcome);
+  field("message", TextOrNull{result.message});
+  field("shape", TextOrNull{result.shape});
+  field("full_size", result.is_full_size);
+  field("kernel", TextOrNull{result.kernel});
+  field("flops", result.flops);
+  field("bytes", result.bytes);
+  field("seconds", result.seconds);
+  field("recording_seconds", result.recording_seconds);
+  field("relative_rms_error", result.error);
+  field("statistics", NamedTexts<decltype(result.statistics)>{result.statistics});
+  field("peer", result.peer);
+  field("no_peer", TextOrNull{result.no_peer});
+}
+
+void each_field(SpeedTask& task, const auto& field) {
+  field("id", task.id);
+  field("device", task.device);
+  field("memory_bytes", task.memory_bytes);
+  field("peer_program", task.peer_program);
+  field("peer_library", task.peer_library);
+}
+
 void each_field(Setup& setup, const auto& field) {
   field("index", setup.device);
   field("masked_facts", Description<decltype(setup.masked)>{setup.masked});
@@ -211,8 +243,29 @@ void each_field(DeviceReport& report, const auto& field) {
   field("quirks", report.quirks);
   field("workers", report.workers);
   field("seconds", RoundedSeconds{report.seconds});
+  field("speed", speed_json(report.speed));  // Older reports lack it, so read_speed() reads it.
   field("cases", report.cases);
 }
+
+namespace {
+
+void read_speed(const JsonPlace& device, DeviceReport& report) {
+  if (!device.value.contains("speed")) return;
+  read_json(device["speed"], report.speed);
+  std::set<std::string> ids;
+  for (size_t index = 0; index < report.speed.size(); ++index) {
+    const SpeedResult& result = report.speed[index];
+    const JsonPlace place = device["speed"][index];
+    place["id"].require(ids.insert(result.id).second, "unlike every other");
+    place["seconds"].require(result.outcome != Outcome::passed || result.seconds > 0, "above zero");
+    device["fault"].require(!is_failure(result.outcome) || !report.fault.empty(),
+                            "a string, to go by its benchmark");
+  }
+}
+
+}  // namespace
+
+Json speed_json(const std::vector<SpeedResult>& speed) { return json_of(speed); }
 
 void each_field(Report& report, const auto& field) {
   field("format_version", Json(kFormatVersion));
@@ -240,8 +293,10 @@ Report report_from(std::string_view text) {
   }
   auto report = record_from<Report>(whole);
   place["devices"].require(!report.devices.empty(), "a list of one device or more");
-  for (size_t index = 0; index < report.devices.size(); ++index)
+  for (size_t index = 0; index < report.devices.size(); ++index) {
+    read_speed(place["devices"][index], report.devices[index]);
     check_device(place["devices"][index], report.devices[index]);
+  }
   check_repeated(place["verdict"], verdict_name(report.passed()));
   return report;
 }
@@ -267,6 +322,8 @@ Report load_report(const std::filesystem::path& file) {
 
 std::string to_line(const Setup& setup) { return dumped(json_of(setup)); }
 std::string to_line(const CaseResult& result) { return dumped(json_of(result)); }
+std::string to_line(const SpeedTask& task) { return dumped(json_of(task)); }
+std::string to_line(const SpeedResult& result) { return dumped(json_of(result)); }
 
 std::string to_line(std::vector<DeviceListing> devices) {
   for (DeviceListing& device : devices) {
@@ -278,6 +335,8 @@ std::string to_line(std::vector<DeviceListing> devices) {
 
 Setup setup_from(std::string_view line) { return record_from<Setup>(parsed(line)); }
 CaseResult result_from(std::string_view line) { return record_from<CaseResult>(parsed(line)); }
+SpeedTask speed_task_from(std::string_view line) { return record_from<SpeedTask>(parsed(line)); }
+SpeedResult speed_from(std::string_view line) { return record_from<SpeedResult>(parsed(line)); }
 std::vector<DeviceListing> devices_from(std::string_view line) {
   return record_from<std::vector<DeviceListing>>(parsed(line));
 }

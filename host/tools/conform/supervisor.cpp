@@ -89,7 +89,9 @@ class Link {
  private:
   void keep_driver_line(std::string_view line) {
     if (line.empty()) return;
-    std::string& kept = driver_lines_.emplace_back(line.substr(0, kDriverLineLength));
+    // Between words, since anonymise() would not know a part of a name.
+    if (line.size() > kDriverLineLength) line = line.substr(0, line.rfind(' ', kDriverLineLength) + 1);
+    std::string& kept = driver_lines_.emplace_back(line);
     for (char& letter : kept) {
       if (letter < ' ' || letter > '~') letter = ' ';
     }
@@ -132,7 +134,7 @@ class Supervisor {
         if (seat.link) processes.push_back(&seat.link->process());
       }
       WorkerProcess::wait_for_any(processes, kTick);
-      if (oversight_.should_stop()) report_.fault = "the run was interrupted";
+      if (oversight_.should_stop()) report_.fault = kInterrupted;
       for (Seat& seat : seats_) {
         if (seat.link && report_.fault.empty()) attend(seat);
       }
@@ -297,6 +299,34 @@ std::vector<DeviceListing> list_devices_apart(const Oversight& oversight) {
   throw Error(Failure::driver, "the process that lists the Vulkan devices " +
                                    link.ending().value_or(silence_text(oversight)) +
                                    link.take_driver_output());
+}
+
+SpeedResult time_apart(const SpeedTask& task, const Oversight& oversight) try {
+  Link link;
+  const auto gone_wrong = [&](Outcome outcome, const std::string& message) {
+    return SpeedResult{.outcome = outcome, .message = message + link.take_driver_output()};
+  };
+  link.send(word::kTime, to_line(task));
+  for (Clock::time_point last_heard = Clock::now(); !link.ending();) {
+    WorkerProcess::wait_for_any(std::array{&link.process()}, kTick);
+    for (const std::string& line : link.receive()) {
+      last_heard = Clock::now();
+      const Message answer(line);
+      if (answer.word == word::kError) return gone_wrong(Outcome::failed, std::string(answer.value));
+      if (answer.word != word::kSpeed) continue;
+      SpeedResult result = speed_from(answer.value);
+      if (is_failure(result.outcome)) result.message += link.take_driver_output();
+      link.send(word::kQuit);
+      link.wait_for_end(Clock::now() + kTimeToQuit);
+      return result;
+    }
+    if (oversight.should_stop()) return {.outcome = Outcome::not_run, .message = kInterrupted};
+    if (seconds_since(last_heard) > oversight.timeout_seconds)
+      return gone_wrong(Outcome::hung, "the worker process " + silence_text(oversight) + ", and was ended");
+  }
+  return gone_wrong(Outcome::crashed, "the worker process " + link.ending().value_or(""));
+} catch (const std::exception& error) {
+  return {.outcome = Outcome::failed, .message = error.what()};
 }
 
 void run_checks(std::span<const Check* const> checks, const Oversight& oversight, DeviceReport& report) {

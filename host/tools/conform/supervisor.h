@@ -11,6 +11,8 @@
 // for what that asks of the caller.
 namespace anygemm::host::conform {
 
+inline constexpr const char* kInterrupted = "the run was interrupted";
+
 struct Oversight {
   double timeout_seconds = 60;  // How long a worker may go without progress.
   std::function<bool()> should_stop;
@@ -20,6 +22,9 @@ struct Oversight {
 
 // list_devices(), in a worker. Throws Error.
 std::vector<DeviceListing> list_devices_apart(const Oversight& oversight);
+
+// time_case(), in a new worker. Whatever goes wrong there is the outcome.
+SpeedResult time_apart(const SpeedTask& task, const Oversight& oversight);
 
 // Fills in the cases, the fault and the seconds of a report whose set-up and workers are given. The first
 // check runs alone, and if it gives no result the rest are not run.

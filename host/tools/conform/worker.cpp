@@ -12,6 +12,7 @@
 #include "host/managed/user_files/tuning_file.h"
 #include "host/tools/conform/results_json.h"
 #include "host/tools/conform/session.h"
+#include "host/tools/conform/speed.h"
 #include "host/tools/conform/suite.h"
 
 namespace anygemm::host::conform {
@@ -119,6 +120,8 @@ int serve_supervisor() noexcept {
       const Message request(line);
       if (request.word == word::kList) {
         say(word::kDevices, to_line(list_devices()));
+      } else if (request.word == word::kTime) {
+        say(word::kSpeed, to_line(time_case(speed_task_from(request.value))));
       } else if (request.word == word::kOpen) {
         worker.emplace(setup_from(request.value));
         say(word::kOpened);

@@ -14,6 +14,7 @@ inline constexpr std::string_view kMark = "@anygemm ";
 inline constexpr std::string_view kList = "list";  // Answered by kDevices or kError.
 inline constexpr std::string_view kOpen = "open";  // With a Setup. Answered by kOpened or kError.
 inline constexpr std::string_view kRun = "run";    // With an id. Answered by kResult or kLastResult.
+inline constexpr std::string_view kTime = "time";  // With a SpeedTask. Answered by kSpeed or kError.
 inline constexpr std::string_view kGo = "go";      // Answers kWantsTurn.
 inline constexpr std::string_view kQuit = "quit";
 // From a worker.
@@ -23,6 +24,7 @@ inline constexpr std::string_view kError = "error";
 inline constexpr std::string_view kAlive = "alive";
 inline constexpr std::string_view kWantsTurn = "wants-turn";
 inline constexpr std::string_view kEndsTurn = "ends-turn";
+inline constexpr std::string_view kSpeed = "speed";
 inline constexpr std::string_view kResult = "result";
 inline constexpr std::string_view kLastResult = "last-result";  // Its device is not to be trusted again.
 }  // namespace word

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "host/tools/common/command.h"
+#include "host/tools/conform/report/speed.h"
 
 namespace anygemm::host {
 
@@ -97,6 +98,8 @@ Cell cell_of(const BitCounts& counts) {
 
 Cell cell_of(const std::string& text) { return text.empty() ? Cell{"-", Tone::faint} : Cell{text}; }
 
+Cell cell_of(const SpeedResult* result) { return speed_cell(result); }
+
 template <typename Value>
 Row<Cell> cells_of(const Row<Value>& row) {
   Row<Cell> cells{row.name};
@@ -127,7 +130,9 @@ Comparison::Comparison(std::vector<Column> given) : columns(std::move(given)) {
   RowIndex group_rows(groups, columns.size());
   RowIndex skip_rows(skips, columns.size());
   RowIndex arithmetic_rows(arithmetic, columns.size());
+  RowIndex speed_rows(speed, columns.size());
   for (size_t column = 0; column < columns.size(); ++column) {
+    for (const SpeedResult& result : columns[column].results->speed) speed_rows[result.id][column] = &result;
     for (const CaseResult& result : columns[column].results->cases) {
       group_rows[result.group][column].add(result.outcome);
       if (result.outcome == Outcome::skipped) ++skip_rows[result.message][column];
@@ -174,6 +179,11 @@ std::vector<Row<Cell>> Comparison::table() const {
   for (const Row<Counts>& group : groups) rows.push_back(cells_of(group));
   if (!arithmetic.empty()) rows.push_back({"Arithmetic"});
   for (const Row<std::string>& finding : arithmetic) rows.push_back(cells_of(finding));
+  if (speed.empty()) return rows;
+  rows.push_back({"Speed"});
+  rows.push_back({"ggml-vulkan"});
+  for (const Column& column : columns) rows.back().values.push_back(peer_cell(*column.results));
+  for (const Row<const SpeedResult*>& timed : speed) rows.push_back(cells_of(timed));
   return rows;
 }
 

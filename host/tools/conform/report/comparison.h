@@ -56,6 +56,7 @@ struct Comparison {
   std::vector<Row<conform::Counts>> groups;
   std::vector<Row<uint64_t>> skips;  // By their reason.
   std::vector<Row<std::string>> arithmetic;
+  std::vector<Row<const conform::SpeedResult*>> speed;  // Null where a report lacks the case.
   std::vector<BitCounts> bits;
   uint64_t shared_hashes = 0;  // Portable cases that ran on two devices or more.
   std::vector<std::string> differing_hashes;

@@ -3,6 +3,7 @@
 #include "host/tools/common/markup.h"
 #include "host/tools/common/report.h"
 #include "host/tools/conform/report/report.h"
+#include "host/tools/conform/report/speed.h"
 
 // The self-contained HTML page of a run or a comparison.
 
@@ -16,7 +17,7 @@ using std::to_string;
 
 constexpr std::string_view kStyle = R"(
 body { max-width: 76rem }
-.wide { overflow-x: auto; font-size: .9rem } .wide td:not(.long) { white-space: nowrap }
+.wide { overflow-x: auto; font-size: .9rem } .wide td:not(.long) { white-space: nowrap } .long { white-space: pre-line }
 .heading th { padding-top: 1.2rem; font-size: 1rem } th[scope=row] { font-weight: 400 }
 .good { color: #2e9e55 } .bad { color: var(--bad); font-weight: 600 } .faint { opacity: .6 }
 pre { background: var(--faint); padding: .6rem .8rem; white-space: pre-wrap; overflow-wrap: anywhere }
@@ -53,7 +54,23 @@ std::string results_table(const Comparison& comparison) {
     for (const Cell& cell : row.values)
       html += tagged("td", cell.text, kTones.at(static_cast<size_t>(cell.tone)));
   }
-  return html + "</table></div>\n";
+  return html + "</table></div>\n" + (comparison.speed.empty() ? "" : tagged("p", kSpeedLegend, "faint"));
+}
+
+std::string speed_tables(const Comparison& comparison) {
+  std::string html;
+  for (size_t column = 0; column < comparison.columns.size(); ++column) {
+    const DeviceReport& results = *comparison.columns[column].results;
+    if (results.speed.empty()) continue;
+    html += tagged("h2", "Timed on " + numbered(comparison, column)) + "<div class=\"wide\"><table>\n";
+    for (const SpeedResult& result : results.speed) {
+      html += "<tr>" + tagged("td", result.id, is_failure(result.outcome) ? "bad" : "") +
+              tagged("td", speed_details(result), "long");
+    }
+    html += "</table></div>\n";
+    for (const std::string& note : no_peer_notes(results)) html += tagged("p", note);
+  }
+  return html;
 }
 
 std::string skips_table(const Comparison& comparison) {
@@ -128,7 +145,8 @@ std::string conform_html(const Comparison& comparison) {
       html += tagged("li", column.title() + ". " + column.headline(), column.results->passed() ? "" : "bad");
     html += "</ol>\n";
   }
-  html += failures(comparison) + results_table(comparison) + skips_table(comparison);
+  html +=
+      failures(comparison) + results_table(comparison) + speed_tables(comparison) + skips_table(comparison);
   for (size_t column = 0; column < columns.size(); ++column) {
     html += "<details>" + tagged("summary", numbered(comparison, column) + ": the device and every case") +
             device_table(columns[column]) + cases_table(*columns[column].results) + "</details>\n";

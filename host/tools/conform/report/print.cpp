@@ -3,6 +3,7 @@
 
 #include "host/tools/common/json_fields.h"
 #include "host/tools/conform/report/report.h"
+#include "host/tools/conform/report/speed.h"
 #include "host/tools/conform/results_json.h"
 
 // The results, a comparison or the list of cases on standard output, as text or as JSON.
@@ -62,6 +63,15 @@ void print_failures(const DeviceReport& results, const std::string& heading) {
   }
 }
 
+void print_speed(const DeviceReport& results, const std::string& heading) {
+  if (!results.speed.empty()) print_line("\n" + heading);
+  for (const SpeedResult& result : results.speed) {
+    print_line(result.id, 2);
+    print_line(speed_details(result), 4);
+  }
+  for (const std::string& note : no_peer_notes(results)) print_line(note, 2);
+}
+
 void print_skips(const Comparison& comparison) {
   if (!comparison.skips.empty()) print_line("\nSkipped");
   for (const Row<uint64_t>& row : comparison.skips) {
@@ -107,7 +117,8 @@ Json comparison_json(const Comparison& comparison) {
                        {"counts", json_of(results.counts())},
                        {"failures", failures},
                        {"hashes", comparison.bits[i].hashes},
-                       {"differing_hashes", comparison.bits[i].differing}});
+                       {"differing_hashes", comparison.bits[i].differing},
+                       {"speed", speed_json(results.speed)}});
   }
   const std::optional<bool> agree = comparison.bits_agree();
   return {{"verdict", comparison.passed() ? "passed" : "failed"},
@@ -127,6 +138,8 @@ void print_results(const Column& column) {
   const Comparison alone({column});
   print_line(column.title());
   print_table(alone.table());
+  if (!alone.speed.empty()) print_line(kSpeedLegend, 2);
+  print_speed(*column.results, "Timed");
   print_skips(alone);
   print_failures(*column.results, "Failures");
   print_line("\n" + column.headline() + ", in " + seconds_text(column.results->seconds));
@@ -146,6 +159,9 @@ void print_comparison(const Comparison& comparison, bool as_json) {
   }
   print_line("");
   print_table(rows);
+  if (!comparison.speed.empty()) print_line(kSpeedLegend, 2);
+  for (size_t i = 0; i < comparison.columns.size(); ++i)
+    print_speed(*comparison.columns[i].results, "Timed on " + numbers.values[i].text);
   print_skips(comparison);
   for (size_t i = 0; i < comparison.columns.size(); ++i)
     print_failures(*comparison.columns[i].results, "Failures on " + numbers.values[i].text);
