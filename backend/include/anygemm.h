@@ -157,7 +157,7 @@ enum {
  * quantized inputs use matrix units (tensor cores). Rounding costs precision, never range: a row of A or a
  * column of B whose values f16 cannot hold is scaled first.
  * - INT8 quantizes the activations, B, when A is quantized: each 32 values along k become bytes with one
- *   scale. A GPU without matrix units can then use its integer dot products. It is ignored for fp8.
+ *   scale. A GPU can then use its integer dot products or int8 matrix units. It is ignored for fp8.
  * - F16_PAIRS is split-f16, for an f32 A and B: each element becomes the sum of two f16, which is as accurate
  *   as f32 arithmetic. A tile whose inputs cannot be split without loss is multiplied in f32. */
 enum {
@@ -439,8 +439,9 @@ typedef struct anygemm_plan_options {
   double slice_seconds;  /* The time budget of a slice (anygemm_record_slice); 0 for one slice. */
   double slowness;       /* The device's measured time over the estimate of a plan with slowness 1. */
   uint64_t workspace_limit;
-  /* A kernel's name as anygemm_plan_info gives it, or a family: "scalar", "vector", "matrix", "dot", "gemv"
-   * or "gemv_matrix". Names may change between releases. NULL lets the planner choose. */
+  /* A kernel's name as anygemm_plan_info gives it, or a family: "scalar", "vector", "matrix", "dot", "dot2",
+   * "dot_matrix", "gemv" or "gemv_matrix". Names may change between releases. NULL lets the planner
+   * choose. */
   const char* forced_kernel;
   const char* const* avoided_kernels; /* Names without their "/split", or families. */
   uint64_t avoided_kernel_count;

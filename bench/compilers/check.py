@@ -41,12 +41,25 @@ PACKED_DOTS = Instruction(
         "--shape 4096x32x4096 --type q4_k --allow-narrowing f16,int8",
     ),
 )
-INSTRUCTIONS = {"navi21": PACKED_DOTS, "navi31": MATRIX_UNITS, "gfx1201": MATRIX_UNITS}
+F16_DOTS = Instruction(
+    "v_dot2",
+    None,
+    ("--shape 4096 --type f16", "--shape 4096 --type f32 --allow-narrowing f16"),
+)
+INT8_MATRIX_UNITS = Instruction("v_wmma_i32", 32, (Q4,))
+INTEL_MATRIX_UNITS = Instruction("dpas", 16, MATRIX_UNITS.jobs)
+INSTRUCTIONS = {
+    **dict.fromkeys(("vega20", "navi21", "vangogh"), (PACKED_DOTS, F16_DOTS)),
+    **dict.fromkeys(("navi31", "strix1"), (MATRIX_UNITS, INT8_MATRIX_UNITS)),
+    "gfx1201": (MATRIX_UNITS,),
+    "intel-alchemist": (Instruction("dp4a", None, PACKED_DOTS.jobs),),
+    "intel-xe2": (INTEL_MATRIX_UNITS,),
+}
 # What attention must use for a prompt. One query is bound by memory, and may do without.
 ATTENTION_INSTRUCTIONS = {
     "nvk-ampere": Instruction("hmma", 32),
-    "navi31": MATRIX_UNITS,
-    "gfx1201": MATRIX_UNITS,
+    **dict.fromkeys(("vega20", "navi21", "vangogh"), F16_DOTS),
+    **dict.fromkeys(("navi31", "strix1", "gfx1201"), MATRIX_UNITS),
 }
 LEAST_QUERIES_OF_A_PROMPT = 64
 JOB_FILES = {
@@ -86,7 +99,7 @@ def compile_gemms(gpu: str, build: Path, jobs: Path) -> tuple[Compiled, list[str
     """Returns the faults of the instructions too. Assembly is long, so only a few GEMMs ask for it."""
     compiled = compile_on(gpu, build, ["--jobs", str(jobs)], with_assembly=False)
     faults: list[str] = []
-    if wanted := INSTRUCTIONS.get(gpu):
+    for wanted in INSTRUCTIONS.get(gpu, ()):
         for job in wanted.jobs:
             plans = compile_on(gpu, build, job.split(), with_assembly=True).plans
             faults += missing_instruction(plans, wanted)

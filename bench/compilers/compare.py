@@ -1,4 +1,7 @@
-"""Prints what real GPU compilers make of the planner's kernels and of ggml-vulkan's, as a Markdown table."""
+"""Prints what real GPU compilers make of the planner's kernels and of ggml-vulkan's, as a Markdown table.
+
+amd.py has a closer comparison for AMD's GPUs.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -63,7 +66,7 @@ def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
 
 
 def main() -> int:
-    parser = argument_parser(__doc__)
+    parser = argument_parser(__doc__, ("apple-m1", "adreno-740", "nvk-ampere", "intel-alchemist", "intel-xe2"))
     parser.add_argument(
         "--job",
         action="append",

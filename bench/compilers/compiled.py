@@ -26,7 +26,7 @@ GPUS = (
 )
 # Each driver's names for the same things.
 REGISTERS = ("VGPRs", "Number of GPRs", "Registers used", "GPRs", "Max live registers")
-SUBGROUPS = ("Subgroups per SIMD", "Max warps/SM", "Max Waves Per Core", "Threads")
+SUBGROUPS = ("Subgroups per SIMD", "Max warps/SM", "Max Waves Per Core", "Threads", "Max dispatch width")
 SPILLS = ("Spilled VGPRs", "Spills to memory", "STP Count", "Spills")
 SCRATCH = ("Scratch size", "SLM size", "STP Count", "Scratch")
 

@@ -2,7 +2,7 @@ target_sources(anygemm-tests PRIVATE
   attention_test.cpp
   devices_test.cpp fusion_test.cpp module_store_test.cpp options_test.cpp overlap_test.cpp pinned_test.cpp prune_test.cpp
   samples.cpp sizes_test.cpp spirv_tools.cpp tuning_test.cpp validate_test.cpp)
-target_sources(anygemm-tests PRIVATE attention_tuning_test.cpp)
+target_sources(anygemm-tests PRIVATE attention_tuning_test.cpp untimed_devices_test.cpp)
 target_link_libraries(anygemm-tests PRIVATE anygemm_device_json anygemm_ops anygemm_shaders anygemm_spirv)
 if(TARGET anygemm_ggml_kernels)
   target_link_libraries(anygemm-tests PRIVATE anygemm_ggml_kernels)

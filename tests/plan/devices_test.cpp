@@ -85,8 +85,9 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
   if (!pipeline.full_subgroups) {
     // It has no subgroup operation, so it is right at any subgroup size.
     const bool has_feature = (facts.float64 && pipeline.module.ends_with("f64")) ||
+                             (facts.f16_dot_product && pipeline.module.starts_with("dot2")) ||
                              (facts.int8_dot_product &&
-                              (pipeline.module.starts_with("dot") || pipeline.module.starts_with("gemv") ||
+                              (pipeline.module.starts_with("dot_") || pipeline.module.starts_with("gemv") ||
                                pipeline.module.ends_with("_portable")));
     // Pruning is slow, and can only drop capabilities, so it is left until one stands in the way.
     if (needs.beyond_baseline && !has_feature) CHECK_FALSE(needs_of(pipeline, true).beyond_baseline);
@@ -97,7 +98,7 @@ void check_pipeline(const PipelineKey& pipeline, const DeviceFacts& facts) {
   CHECK((lanes >= facts.min_subgroup_size && lanes <= facts.max_subgroup_size && threads % lanes == 0));
   CHECK(pipeline.required_subgroup_size == (facts.choose_subgroup_size ? lanes : 0));
   if (facts.choose_subgroup_size) CHECK(threads / lanes <= facts.max_subgroups);
-  if (pipeline.module.starts_with("matrix")) {
+  if (pipeline.module.starts_with("matrix") || pipeline.module.starts_with("dot_matrix")) {
     CHECK(threads / lanes == constant(pipeline, Constant::grid_m) * constant(pipeline, Constant::grid_n) *
                                  constant(pipeline, Constant::grid_k));
   }
@@ -271,7 +272,9 @@ TEST_CASE("large f16 GEMMs get matrix units wherever those are sound", "[plan]")
     if (has_matrix_units) ++with_matrix_units;
     for (const Problem& problem : {dense_problem(4096, 4096, 4096, Type::f16),
                                    dense_problem(4095, 4097, 4093, Type::f16, {false, true, false})}) {
-      CHECK(make_plan(problem, facts).kernel.starts_with(has_matrix_units ? "matrix" : "scalar"));
+      CHECK(
+          make_plan(problem, facts)
+              .kernel.starts_with(has_matrix_units ? "matrix" : (facts.f16_dot_product ? "dot2" : "scalar")));
     }
     CHECK(make_plan(dense_problem(4096, 4096, 4096, Type::f32), facts).kernel.starts_with("scalar"));
     const std::string thin = make_plan(dense_problem(4096, 1, 4096, Type::f32), facts).kernel;
