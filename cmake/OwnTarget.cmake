@@ -27,6 +27,11 @@ function(anygemm_own_target target)
     # Vulkan's structs are filled by naming a few fields and leaving the rest zero.
     target_compile_options(${target} PRIVATE
       -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+    # Inputs that the host prepares for portable kernels, and the planner's costs, must round as they do on x86-64,
+    # whose baseline has no fused multiply-add.
+    if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+      target_compile_options(${target} PRIVATE -ffp-contract=off)
+    endif()
     # g++ 12 sees an overlap in every optimised "text" + std::string (GCC bug 105329).
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
       target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow)

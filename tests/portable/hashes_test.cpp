@@ -7,11 +7,8 @@
 
 #include "host/cpu/portable/cases.h"
 #include "host/cpu/portable/gemm.h"
-#include "host/cpu/portable/x86.h"
-
-#if ANYGEMM_X86
-#include <xmmintrin.h>
-#endif
+#include "host/cpu/portable/processor.h"
+#include "tests/portable/hostile_modes.h"
 
 namespace anygemm::test {
 namespace {
@@ -26,51 +23,16 @@ uint64_t hash_on_cpu(const PortableCase& test_case, const CpuOptions& options) {
   return output_hash(test_case.problem, d);
 }
 
-// What a host program might have set. Threads that start meanwhile inherit it.
-class HostileModes {
- public:
-  explicit HostileModes(int rounding) {
-    std::fegetenv(&saved_);
-    std::feclearexcept(FE_ALL_EXCEPT);
-    std::fesetround(rounding);
-#if ANYGEMM_X86
-    constexpr unsigned kFlushResultsAndOperands = 0x8040;
-    constexpr unsigned kInvalidAndOverflowMasks = 0x0480;
-    _mm_setcsr((_mm_getcsr() | kFlushResultsAndOperands) & ~kInvalidAndOverflowMasks);
-#elif defined(__aarch64__)
-    __asm__ volatile("msr fpcr, %0" : : "r"(state() | 1U << 24U));
-#endif
-  }
-  ~HostileModes() { std::fesetenv(&saved_); }
-
-  static uint64_t state() {
-#if ANYGEMM_X86
-    return _mm_getcsr();
-#elif defined(__aarch64__)
-    uint64_t control = 0;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
-    return control;
-#else
-    return static_cast<uint64_t>(std::fegetround());
-#endif
-  }
-
- private:
-  std::fenv_t saved_{};
-};
-
 TEST_CASE("The CPU gives the committed hashes at each vector width and thread count", "[portable]") {
   std::vector<VectorWidth> widths;
   std::string skipped;
   for (const VectorWidth width : host::kVectorWidths) {
     if (cpu_has(width)) widths.push_back(width);
-    if (!cpu_has(width)) skipped += " " + std::string(width_name(width));
+    const bool is_for_this_processor = width == VectorWidth::neon ? ANYGEMM_NEON : ANYGEMM_X86;
+    if (!cpu_has(width) && is_for_this_processor) skipped += " " + std::string(width_name(width));
   }
-  if (!skipped.empty()) {
-    std::cerr << "Vector widths skipped, as this CPU lacks them: "
-              << host::kVectorWidths.size() - widths.size() << "," << skipped << '\n';
-  }
-  REQUIRE(widths.size() >= (ANYGEMM_X86 ? 2 : 1));
+  if (!skipped.empty()) std::cerr << "Vector widths skipped, as this CPU lacks them:" << skipped << '\n';
+  REQUIRE(widths.size() >= (ANYGEMM_X86 || ANYGEMM_NEON ? 2 : 1));
   const std::vector<std::string> names = host::portable_case_names();
   REQUIRE(names.size() > 300);
   for (const std::string& name : names) {

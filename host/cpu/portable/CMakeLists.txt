@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 # Of the reference, only the objects that decode formats and find operands get linked.
 add_library(anygemm_portable STATIC
   attention.cpp block.cpp elements.cpp environment.cpp epilogue.cpp kernels.cpp kernels_avx2.cpp kernels_avx512.cpp
-  kernels_plain.cpp kernels_sse2.cpp panels.cpp gemm.cpp rows.cpp sums.cpp)
+  kernels_neon.cpp kernels_plain.cpp kernels_sse2.cpp panels.cpp gemm.cpp rows.cpp sums.cpp)
 anygemm_own_target(anygemm_portable)
 target_link_libraries(anygemm_portable PUBLIC anygemm_ops PRIVATE anygemm_reference Threads::Threads)
 
@@ -17,7 +17,7 @@ endif()
 
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles("
-  #include \"${CMAKE_CURRENT_SOURCE_DIR}/x86.h\"
+  #include \"${CMAKE_CURRENT_SOURCE_DIR}/processor.h\"
   static_assert(ANYGEMM_X86, \"\");
   int main() {}" ANYGEMM_TARGET_IS_X86)
 if(ANYGEMM_TARGET_IS_X86 AND MSVC)
@@ -32,6 +32,9 @@ elseif(ANYGEMM_TARGET_IS_X86)
   if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     target_compile_options(anygemm_portable PRIVATE -Wa,-muse-unaligned-vector-move)
   endif()
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Scheduling before register allocation makes g++ 12 spill accumulators in the inner loop.
+  set_source_files_properties(kernels_neon.cpp PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 
 # The cases whose hashes are committed. They are no part of the library.

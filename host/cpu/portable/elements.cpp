@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "host/cpu/portable/x86.h"
+#include "host/cpu/portable/processor.h"
 
 #if ANYGEMM_X86
 #include <xmmintrin.h>
@@ -80,6 +80,16 @@ void narrow_as(const float* __restrict values, size_t count, std::byte* __restri
   }
 }
 
+// Null where the CPU has no instruction for it.
+auto f16_converter([[maybe_unused]] const Kernels& kernels) -> void (*)(const std::byte*, size_t, float*) {
+#if ANYGEMM_X86
+  if (kernels.has_avx2) return widen_f16_with_avx2;
+#elif ANYGEMM_NEON
+  if (kernels.has_neon) return widen_f16_with_neon;
+#endif
+  return nullptr;
+}
+
 void transpose_floats([[maybe_unused]] const Kernels& kernels, const Runs runs, float* out,
                       size_t out_stride) {
   const auto at = [&](size_t run, size_t i) { return runs.first + (run * runs.stride + i) * sizeof(float); };
@@ -104,6 +114,12 @@ void transpose_floats([[maybe_unused]] const Kernels& kernels, const Runs runs, 
     }
     for (size_t j = 0; j < 4; ++j) move_singly(run + j, i);
   }
+#elif ANYGEMM_NEON
+  for (; kernels.has_neon && run + 4 <= runs.count; run += 4) {
+    const size_t whole = runs.length / 4 * 4;
+    transpose_with_neon(at(run, 0), runs.stride * sizeof(float), whole, out + run, out_stride);
+    for (size_t j = 0; j < 4; ++j) move_singly(run + j, whole);
+  }
 #endif
   for (; run < runs.count; ++run) move_singly(run, 0);
 }
@@ -114,16 +130,13 @@ Runs runs_of_floats(const float* first, size_t length, size_t count, uint64_t st
   return {Type::f32, reinterpret_cast<const std::byte*>(first), length, count, stride};
 }
 
-void widen([[maybe_unused]] const Kernels& kernels, const Runs& runs, float* out, size_t out_stride) {
-#if ANYGEMM_X86
-  if (kernels.has_avx2 && runs.type == Type::f16 && runs.length % 8 == 0) {
-    for (size_t run = 0; run < runs.count; ++run) {
-      widen_f16_with_avx2(runs.first + run * runs.stride * sizeof(uint16_t), runs.length,
-                          out + run * out_stride);
-    }
+void widen(const Kernels& kernels, const Runs& runs, float* out, size_t out_stride) {
+  if (const auto widen_run = f16_converter(kernels);
+      widen_run != nullptr && runs.type == Type::f16 && runs.length % 8 == 0) {
+    for (size_t run = 0; run < runs.count; ++run)
+      widen_run(runs.first + run * runs.stride * sizeof(uint16_t), runs.length, out + run * out_stride);
     return;
   }
-#endif
   switch (runs.type) {
     case Type::f16:
       return widen_as<uint16_t>(runs, out, out_stride, [](uint16_t bits) { return from_f16(bits); });

@@ -2,8 +2,9 @@
 
 #include <cfenv>
 #include <cfloat>
+#include <cstdint>
 
-#include "host/cpu/portable/x86.h"
+#include "host/cpu/portable/processor.h"
 
 #if ANYGEMM_X86
 #include <xmmintrin.h>
@@ -22,6 +23,21 @@ struct IeeeScope {
 
   IeeeScope() { _mm_setcsr(kOnlyTrapsMasked); }
   ~IeeeScope() { _mm_setcsr(saved); }
+};
+#elif ANYGEMM_NEON
+// glibc's FE_DFL_ENV leaves some of FPCR's modes as they are, among them AHP, with which f16 has no
+// infinities.
+struct IeeeScope {
+  uint64_t control = 0;
+  uint64_t status = 0;
+
+  IeeeScope() {
+    __asm__ volatile("mrs %0, fpcr\n mrs %1, fpsr\n msr fpcr, xzr"
+                     : "=r"(control), "=r"(status)
+                     :
+                     : "memory");
+  }
+  ~IeeeScope() { __asm__ volatile("msr fpcr, %0\n msr fpsr, %1" : : "r"(control), "r"(status) : "memory"); }
 };
 #else
 struct IeeeScope {

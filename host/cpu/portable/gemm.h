@@ -11,9 +11,9 @@
 namespace anygemm::host {
 
 // `plain` names no instruction set, and runs on every CPU.
-enum class VectorWidth { widest, plain, sse2, avx2, avx512 };
-inline constexpr std::array kVectorWidths{VectorWidth::plain, VectorWidth::sse2, VectorWidth::avx2,
-                                          VectorWidth::avx512};
+enum class VectorWidth { widest, plain, neon, sse2, avx2, avx512 };
+inline constexpr std::array kVectorWidths{VectorWidth::plain, VectorWidth::neon, VectorWidth::sse2,
+                                          VectorWidth::avx2, VectorWidth::avx512};
 
 std::string_view width_name(VectorWidth width);
 bool cpu_has(VectorWidth width);

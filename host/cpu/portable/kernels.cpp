@@ -4,7 +4,7 @@
 #include <string>
 
 #include "host/core/error.h"
-#include "host/cpu/portable/x86.h"
+#include "host/cpu/portable/processor.h"
 
 #if ANYGEMM_X86 && defined(_MSC_VER)
 #include <intrin.h>
@@ -59,7 +59,8 @@ VectorWidth detect_widest() {
   return has(features, kAvx512Foundation) && has(saved, kZmmState) ? VectorWidth::avx512 : VectorWidth::avx2;
 }
 #else
-VectorWidth detect_widest() { return VectorWidth::plain; }
+// Every arm64 CPU has NEON.
+VectorWidth detect_widest() { return ANYGEMM_NEON ? VectorWidth::neon : VectorWidth::plain; }
 #endif
 
 VectorWidth widest() {
@@ -70,11 +71,11 @@ VectorWidth widest() {
 }  // namespace
 
 std::string_view width_name(VectorWidth width) {
-  constexpr std::array<std::string_view, 5> kNames{"", "plain", "SSE2", "AVX2", "AVX-512"};
+  constexpr std::array<std::string_view, 6> kNames{"", "plain", "NEON", "SSE2", "AVX2", "AVX-512"};
   return kNames.at(static_cast<size_t>(width == VectorWidth::widest ? widest() : width));
 }
 
-bool cpu_has(VectorWidth width) { return width <= widest(); }
+bool cpu_has(VectorWidth width) { return width == VectorWidth::neon ? width == widest() : width <= widest(); }
 
 const portable::Kernels& portable::kernels_for(VectorWidth width) {
   if (!cpu_has(width)) throw Error(Failure::unsupported, "this CPU lacks " + std::string(width_name(width)));
@@ -86,6 +87,9 @@ const portable::Kernels& portable::kernels_for(VectorWidth width) {
       return kAvx2Kernels;
     case VectorWidth::avx512:
       return kAvx512Kernels;
+#elif ANYGEMM_NEON
+    case VectorWidth::neon:
+      return kNeonKernels;
 #endif
     default:
       return kPlainKernels;

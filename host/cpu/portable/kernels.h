@@ -43,7 +43,9 @@ struct TileWork {
 struct Kernels {
   size_t lanes;  // The lines in a panel.
   void (*add_chunk)(const TileWork& work);
-  bool has_avx2 = false;  // Whether the functions below may be called.
+  // Whether the functions below may be called.
+  bool has_avx2 = false;
+  bool has_neon = false;
 };
 
 // With few lines, packing takes most of the time. Each of these takes a multiple of 8 elements.
@@ -51,7 +53,12 @@ void widen_f16_with_avx2(const std::byte* from, size_t length, float* out);
 // Eight runs of floats, `stride` bytes apart. Element i of run r goes to out[i * out_stride + r].
 void transpose_with_avx2(const std::byte* first, size_t stride, size_t length, float* out, size_t out_stride);
 
+// The same for NEON. The second takes four runs, and a multiple of 4 elements.
+void widen_f16_with_neon(const std::byte* from, size_t length, float* out);
+void transpose_with_neon(const std::byte* first, size_t stride, size_t length, float* out, size_t out_stride);
+
 extern const Kernels kPlainKernels;
+extern const Kernels kNeonKernels;
 extern const Kernels kSse2Kernels;
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;

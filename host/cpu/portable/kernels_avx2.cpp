@@ -1,6 +1,6 @@
 // The microkernel for AVX2, and the conversions that use it.
+#include "host/cpu/portable/processor.h"
 #include "host/cpu/portable/tile.h"
-#include "host/cpu/portable/x86.h"
 
 #if ANYGEMM_X86
 #include <immintrin.h>
@@ -21,7 +21,7 @@ struct Avx2 {
 
 }  // namespace
 
-constinit const Kernels kAvx2Kernels = kernels_of<Avx2>();
+constinit const Kernels kAvx2Kernels = kernels_of<Avx2>(VectorWidth::avx2);
 
 void widen_f16_with_avx2(const std::byte* from, size_t length, float* out) {
   for (size_t i = 0; i < length; i += 8) {

@@ -1,6 +1,6 @@
 // The microkernel for AVX-512.
+#include "host/cpu/portable/processor.h"
 #include "host/cpu/portable/tile.h"
-#include "host/cpu/portable/x86.h"
 
 #if ANYGEMM_X86
 #include <immintrin.h>
@@ -21,7 +21,7 @@ struct Avx512 {
 
 }  // namespace
 
-constinit const Kernels kAvx512Kernels = kernels_of<Avx512>();
+constinit const Kernels kAvx512Kernels = kernels_of<Avx512>(VectorWidth::avx512);
 
 }  // namespace anygemm::host::portable
 #endif

@@ -8,7 +8,7 @@ namespace {
 
 struct Plain {
 #ifdef __GNUC__
-  // NEON on arm64, and scalars where there is nothing better.
+  // The CPU's own vectors, or scalars where it has none.
   using Vector = float __attribute__((vector_size(16)));
 #else
   using Vector = float;
@@ -28,6 +28,6 @@ struct Plain {
 
 }  // namespace
 
-constinit const Kernels kPlainKernels = kernels_of<Plain>();
+constinit const Kernels kPlainKernels = kernels_of<Plain>(VectorWidth::plain);
 
 }  // namespace anygemm::host::portable

@@ -1,6 +1,6 @@
 // The microkernel for SSE2.
+#include "host/cpu/portable/processor.h"
 #include "host/cpu/portable/tile.h"
-#include "host/cpu/portable/x86.h"
 
 #if ANYGEMM_X86
 #include <emmintrin.h>
@@ -21,7 +21,7 @@ struct Sse2 {
 
 }  // namespace
 
-constinit const Kernels kSse2Kernels = kernels_of<Sse2>();
+constinit const Kernels kSse2Kernels = kernels_of<Sse2>(VectorWidth::sse2);
 
 }  // namespace anygemm::host::portable
 #endif

@@ -96,8 +96,11 @@ void add_chunk(const TileWork& work) {
 }
 
 template <typename Isa>
-constexpr Kernels kernels_of() {
-  return {.lanes = 2 * Isa::kLanes, .add_chunk = add_chunk<Isa>, .has_avx2 = Isa::kLanes >= 8};
+constexpr Kernels kernels_of(VectorWidth width) {
+  return {.lanes = 2 * Isa::kLanes,
+          .add_chunk = add_chunk<Isa>,
+          .has_avx2 = width >= VectorWidth::avx2,
+          .has_neon = width == VectorWidth::neon};
 }
 
 }  // namespace anygemm::host::portable

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/cpu/portable/kernels.h"
-#include "host/cpu/portable/x86.h"
+#include "host/cpu/portable/processor.h"
 
 namespace anygemm::host::portable {
 

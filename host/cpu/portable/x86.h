@@ -1,8 +1,0 @@
-// Defines ANYGEMM_X86. The build reads it too, to choose the compiler's flags.
-#pragma once
-
-#if defined(__x86_64__) || defined(__i386__) || defined(_M_IX86) || (defined(_M_X64) && !defined(_M_ARM64EC))
-#define ANYGEMM_X86 1
-#else
-#define ANYGEMM_X86 0
-#endif
