@@ -8,6 +8,7 @@
 #include "backend/api/boundary.h"
 #include "backend/api/objects.h"
 #include "host/core/error.h"
+#include "host/core/utf8_paths.h"
 #include "host/managed/submission/trace.h"
 #include "host/ops/gemm/validate.h"
 
@@ -182,8 +183,6 @@ anygemm_vulkan read_vulkan(const anygemm_vulkan* given) {
 void check_set(bool is_set, std::string_view name) {
   if (!is_set) refuse(name, " is null");
 }
-
-std::filesystem::path utf8_path(std::string_view text) { return std::u8string(text.begin(), text.end()); }
 
 }  // namespace
 
@@ -508,7 +507,7 @@ host::DeviceOptions read_device_options(const anygemm_device_options* given) {
   options.timeout_seconds = positive(in.timeout_seconds, "options.timeout_seconds");
   options.memory = {.allocation_bytes = in.max_buffer_bytes, .total_bytes = in.max_memory_bytes};
   options.disk_cache = at_most<bool>(1, in.disk_cache, "options", ".disk_cache");
-  if (in.cache_directory != nullptr) options.cache_directory = utf8_path(in.cache_directory);
+  if (in.cache_directory != nullptr) options.cache_directory = host::utf8_path(in.cache_directory);
   options.instance.validation =
       at_most<host::Validation>(ANYGEMM_VALIDATION_REQUIRED, in.validation, "options", ".validation");
   options.instance.get_instance_proc_addr = in.get_instance_proc_addr;
@@ -522,9 +521,9 @@ host::DeviceOptions read_device_options(const anygemm_device_options* given) {
   options.copy_threads = at_most<uint32_t>(kMostCopyThreads, in.copy_threads, "options", ".copy_threads");
   options.obey_user_limits = !at_most<bool>(1, in.ignore_user_limits, "options", ".ignore_user_limits");
   options.self_test = !at_most<bool>(1, in.skip_self_tests, "options", ".skip_self_tests");
-  if (in.tuning_file != nullptr) options.tuning_file = utf8_path(in.tuning_file);
+  if (in.tuning_file != nullptr) options.tuning_file = host::utf8_path(in.tuning_file);
   if (in.trace_file != nullptr)
-    options.trace = std::make_shared<host::Trace>(utf8_path(in.trace_file), options.instance.log);
+    options.trace = std::make_shared<host::Trace>(host::utf8_path(in.trace_file), options.instance.log);
   return options;
 }
 

@@ -18,6 +18,7 @@
 
 #include "host/core/error.h"
 #include "host/core/text.h"
+#include "host/core/utf8_paths.h"
 
 namespace anygemm::host {
 namespace {
@@ -26,7 +27,7 @@ namespace fs = std::filesystem;
 
 // The XDG specification says to ignore a relative path.
 fs::path absolute_path_in(const char* variable) {
-  const fs::path path = environment_variable(variable);
+  const fs::path path = environment_path(variable);
   return path.is_absolute() ? path : fs::path();
 }
 

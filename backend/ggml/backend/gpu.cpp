@@ -11,6 +11,7 @@
 #include "host/core/environment.h"
 #include "host/core/hash.h"
 #include "host/core/text.h"
+#include "host/core/utf8_paths.h"
 
 namespace anygemm::plugin {
 namespace {
@@ -59,6 +60,11 @@ std::pair<uint64_t, int64_t> structure_and_tokens(const ggml_cgraph& graph) {
   return {host::checksum(std::as_bytes(std::span(traits))), tokens};
 }
 
+std::string chosen_trace() {
+  const std::u8string path = host::environment_path("ANYGEMM_TRACE").u8string();
+  return {path.begin(), path.end()};
+}
+
 // Opening a device replaces its trace file. So that no trace is lost, those after the first are numbered:
 // trace.json, trace.2.json and so on.
 std::string numbered(std::string file, uint32_t number) {
@@ -96,7 +102,7 @@ Device open_device(const anygemm_device_info& listed, const std::string& trace_s
 
 Gpu::Gpu(const anygemm_device_info& listed)
     : determinism_(chosen_determinism()),
-      trace_setting_(host::environment_variable("ANYGEMM_TRACE")),
+      trace_setting_(chosen_trace()),
       device_(open_device(listed, trace_setting_)),
       vulkan_(device_),
       facts_(shader_facts(device_.context())),

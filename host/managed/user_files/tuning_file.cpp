@@ -7,6 +7,7 @@
 #include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/core/output_stream.h"
+#include "host/core/utf8_paths.h"
 
 namespace anygemm::host {
 namespace {
@@ -51,7 +52,7 @@ StoredTuning load_tuning(const std::filesystem::path& path, const DeviceFacts& d
 
 std::shared_ptr<const TuningTable> tuning_for(const DeviceFacts& device, const DeviceOptions& options) {
   std::filesystem::path path = options.tuning_file;
-  if (path.empty()) path = environment_variable("ANYGEMM_TUNING");
+  if (path.empty()) path = environment_path("ANYGEMM_TUNING");
   if (path == kNoTuning) return std::make_shared<TuningTable>();
   if (path.empty()) {
     path = tuning_path(device, options.profile_directory);
@@ -73,7 +74,7 @@ DeviceFacts with_user_tuning(DeviceFacts device, const InstanceOptions& instance
   return device;
 }
 
-ShapeLog::ShapeLog(Log log) : log_(std::move(log)), path_(environment_variable("ANYGEMM_SHAPE_LOG")) {}
+ShapeLog::ShapeLog(Log log) : log_(std::move(log)), path_(environment_path("ANYGEMM_SHAPE_LOG")) {}
 
 void ShapeLog::add(const std::string& shape) {
   const std::scoped_lock lock(mutex_);

@@ -8,6 +8,9 @@ set_target_properties(anygemm-cli PROPERTIES OUTPUT_NAME anygemm)
 target_link_libraries(anygemm-cli PRIVATE
   anygemm_conform anygemm_device_json anygemm_managed anygemm_parser anygemm_portable anygemm_reference anygemm_soak
   anygemm_tools_common anygemm_tune fmt::fmt-header-only)
+if(MINGW)
+  target_link_options(anygemm-cli PRIVATE -municode)
+endif()
 anygemm_optimise_only(anygemm-cli ${array_sources})
 anygemm_precompile(anygemm-cli <nlohmann/json.hpp>)
 

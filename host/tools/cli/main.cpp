@@ -2,8 +2,10 @@
 #include <iostream>
 #include <new>
 #include <string>
+#include <vector>
 
 #include "host/core/error.h"
+#include "host/core/files.h"
 #include "host/tools/cli/command_line.h"
 
 // The `anygemm` command: runs the chosen subcommand, and turns an exception into a message and an exit
@@ -57,4 +59,15 @@ ExitStatus run_and_report(int argc, char** argv) {
 }  // namespace
 }  // namespace anygemm::host
 
+#ifdef _WIN32
+// The arguments of main would have lost every letter that is not in the user's code page.
+int wmain(int argc, wchar_t** wide) {
+  std::vector<std::string> words;
+  for (int i = 0; i < argc; ++i) words.push_back(anygemm::host::path_text(wide[i]));
+  std::vector<char*> argv;
+  for (std::string& word : words) argv.push_back(word.data());
+  return static_cast<int>(anygemm::host::run_and_report(argc, argv.data()));
+}
+#else
 int main(int argc, char** argv) { return static_cast<int>(anygemm::host::run_and_report(argc, argv)); }
+#endif

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <set>
 
+#include "host/core/utf8_paths.h"
+
 namespace anygemm::host {
 namespace {
 
@@ -11,7 +13,7 @@ std::function<void(FlagSet::Text)> path_store(const std::string& name, const cha
                                               std::optional<std::filesystem::path>& path) {
   return [name, kind, &path](FlagSet::Text text) {
     if (text.empty()) refuse(name + " is empty; it should name a " + kind);
-    path = text;
+    path = utf8_path(text);
   };
 }
 
