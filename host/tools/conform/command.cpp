@@ -12,6 +12,7 @@
 
 #include "host/core/files.h"
 #include "host/core/text.h"
+#include "host/core/utf8_paths.h"
 #include "host/device/choice.h"
 #include "host/device/facts_json.h"
 #include "host/device/quirks.h"
@@ -108,9 +109,9 @@ Level level_of(const ConformRequest& request) {
 std::optional<DeviceFacts> mask_of(const ConformRequest& request) {
   if (!request.mask) return std::nullopt;
   if (std::optional<DeviceFacts> named = mask_named(ascii_lower_case(*request.mask))) return named;
-  if (std::error_code error; !fs::exists(*request.mask, error))
+  if (std::error_code error; !fs::exists(utf8_path(*request.mask), error))
     refuse("--mask is '" + *request.mask + "', which is neither a file nor " + std::string(kMaskNames));
-  return load_facts(*request.mask);
+  return load_facts(utf8_path(*request.mask));
 }
 
 // One device, and what is to run on it.
@@ -228,7 +229,8 @@ void run_job(const Job& job, const ConformRequest& request, Report& report) {
 ExitStatus compare(const CommonOptions& common, const ConformRequest& request) {
   std::deque<Report> reports;
   std::vector<Column> columns;
-  for (fs::path file : request.compared) {
+  for (const std::string& name : request.compared) {
+    fs::path file = utf8_path(name);
     if (std::error_code error; fs::is_directory(file, error)) file /= kJsonName;
     reports.push_back(load_report(file));
     std::ranges::copy(columns_of(reports.back(), path_text(file)), std::back_inserter(columns));

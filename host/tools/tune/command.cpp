@@ -10,6 +10,7 @@
 #include "host/core/error.h"
 #include "host/core/files.h"
 #include "host/core/text.h"
+#include "host/core/utf8_paths.h"
 #include "host/managed/device.h"
 #include "host/tools/common/flag_values.h"
 #include "host/tools/common/report.h"
@@ -45,7 +46,7 @@ AnyShape shape_from(const std::string& place, std::string_view text) {
 
 // A log that many runs have shared repeats its shapes, so only the distinct ones are held.
 void add_logged_shapes(std::set<AnyShape>& shapes, const std::string& name) {
-  std::ifstream file(name, std::ios::binary);
+  std::ifstream file(utf8_path(name), std::ios::binary);
   bool has_shape = false;
   std::string line(kMostLineBytes + 1, '\0');
   uint64_t number = 1;
