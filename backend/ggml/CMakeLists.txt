@@ -50,10 +50,13 @@ set_source_files_properties(backend/compatibility.cpp PROPERTIES
 target_link_libraries(ggml-anygemm PRIVATE
   anygemm anygemm_ggml_kernels anygemm_ggml_headers Vulkan::Headers Threads::Threads ${CMAKE_DL_LIBS})
 
+set(destination ${CMAKE_INSTALL_LIBDIR})
 if(WIN32)
-  find_library(ANYGEMM_GGML_BASE ggml-base REQUIRED
-    HINTS "${ANYGEMM_LLAMA_CPP}/build/ggml/src" "${ANYGEMM_LLAMA_CPP}/build/src" PATH_SUFFIXES Release)
-  target_link_libraries(ggml-anygemm PRIVATE "${ANYGEMM_GGML_BASE}")
+  include(ImportLibrary.cmake)
+  anygemm_add_ggml_imports(ggml-anygemm "${ggml_folder}")
+  # Named as ggml's own backends are, and kept beside libanygemm.dll.
+  set_target_properties(ggml-anygemm PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  set(destination ${CMAKE_INSTALL_BINDIR})
 elseif(APPLE)
   target_link_options(ggml-anygemm PRIVATE "LINKER:-undefined,dynamic_lookup")
   set_target_properties(ggml-anygemm PROPERTIES INSTALL_RPATH "@loader_path")
@@ -71,5 +74,5 @@ else()
 endif()
 
 if(ANYGEMM_INSTALL)
-  install(TARGETS ggml-anygemm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS ggml-anygemm LIBRARY DESTINATION ${destination})
 endif()

@@ -88,10 +88,16 @@ struct Registry {
 bool is_compatible(const void* caller) {
   const std::string other = ggml_mismatch(caller);
   if (other.empty()) return true;
+#if defined(_WIN32)
+  const std::string remedy =
+      "Build it with -DANYGEMM_LLAMA_CPP=<the llama.cpp that the program was built from>";
+#else
+  const std::string remedy =
+      "Run `anygemm-plugin PROGRAM` to build one for it. In a checkout of anygemm, configure with "
+      "-DANYGEMM_LLAMA_CPP=<the llama.cpp that the program was built from> instead";
+#endif
   log(GGML_LOG_LEVEL_ERROR,
-      "this plugin was built for " + expected_ggml() + ", and the program has " + other +
-          ". Run `anygemm-plugin PROGRAM` to build one for it. In a checkout of anygemm, configure with "
-          "-DANYGEMM_LLAMA_CPP=<the llama.cpp that the program was built from> instead");
+      "this plugin was built for " + expected_ggml() + ", and the program has " + other + ". " + remedy);
   return false;
 }
 
