@@ -29,7 +29,13 @@ class HostileModes {
     __asm__ volatile("msr fpcr, %0" : : "r"(state() >> 32U | kFlushF16 | kFlushDefaultNanAndAlternativeF16));
 #endif
   }
-  ~HostileModes() { std::fesetenv(&saved_); }
+  ~HostileModes() {
+    std::fesetenv(&saved_);
+#if ANYGEMM_X86
+    // MinGW's fesetenv does not restore all of this register.
+    _mm_setcsr(static_cast<unsigned>(saved_state_));
+#endif
+  }
 
   // The modes and the exception flags.
   static uint64_t state() {
@@ -47,6 +53,7 @@ class HostileModes {
 
  private:
   std::fenv_t saved_{};
+  [[maybe_unused]] uint64_t saved_state_ = state();
 };
 
 }  // namespace anygemm::test
