@@ -85,7 +85,7 @@ endif()
 if(missing_parts)
   message(FATAL_ERROR "anygemm cannot be built without these (Debian's packages are in brackets):\n${missing_parts}"
     "Install them, or name a recent Vulkan SDK in the environment variable VULKAN_SDK or in CMAKE_PREFIX_PATH. "
-    "On Debian, scripts/sdk in a checkout of anygemm fetches one into .deps/sdk/usr. See docs/installing.md.")
+    "On Debian and Ubuntu, scripts/sdk in a checkout of anygemm fetches one into .deps/sdk/usr. See docs/installing.md.")
 endif()
 
 if(NOT TARGET Vulkan::Headers)

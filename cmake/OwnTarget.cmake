@@ -35,6 +35,9 @@ function(anygemm_own_target target)
     # g++ 12 sees an overlap in every optimised "text" + std::string (GCC bug 105329).
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
       target_compile_options(${target} PRIVATE -Wno-restrict -Wno-stringop-overflow)
+    elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      # g++ 14 takes a long std::string for a short one, and then sees an overrun of its inner buffer.
+      target_compile_options(${target} PRIVATE -Wno-array-bounds)
     endif()
   endif()
 endfunction()
