@@ -26,18 +26,14 @@ prepare_cross_builds() {
     die "cannot build what the cross builds reuse"
 }
 
-# cross_build PRESET quick|release WITH_COMMAND PREFIX [TARGET...]: installs into PREFIX, with those other targets in
-# its bin/. A quick build is mostly unoptimised. That for Windows has the plugin, for Debian's ggml.
+# cross_build PRESET WITH_COMMAND PREFIX [TARGET...]: builds, mostly unoptimised, and installs into PREFIX, with those
+# other targets in its bin/. The build for Windows has the plugin, for Debian's ggml.
 cross_build() {
-  local preset=$1 with_command=$3 prefix=$4 folder=$build/cross/$1 target
-  local options=("-DANYGEMM_SHADERS_FROM=$build" "-DANYGEMM_BUILD_TOOLS=$with_command" -DANYGEMM_WARNINGS_AS_ERRORS=ON)
-  if [[ $2 == quick ]]; then
-    options+=("-DCMAKE_PROJECT_anygemm_INCLUDE=$root/cmake/QuickBuild.cmake")
-  else
-    folder+=-release
-  fi
+  local preset=$1 with_command=$2 prefix=$3 folder=$build/cross/$1 target
+  local options=("-DANYGEMM_SHADERS_FROM=$build" "-DANYGEMM_BUILD_TOOLS=$with_command" -DANYGEMM_WARNINGS_AS_ERRORS=ON
+    "-DCMAKE_PROJECT_anygemm_INCLUDE=$root/cmake/QuickBuild.cmake")
   [[ $preset != windows-* ]] || options+=("-DANYGEMM_LLAMA_CPP=$deps/llama")
-  shift 4
+  shift 3
   quietly cmake -S "$root" --preset "$preset" -B "$folder" "${options[@]}" || die "cannot configure for $preset"
   quietly cmake --build "$folder" --target all "$@" || die "cannot build for $preset"
   quietly cmake --install "$folder" --prefix "$prefix" || die "cannot install for $preset"
