@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <stdexcept>
 #include <system_error>
 #include <vector>
@@ -73,6 +74,10 @@ OutputFile::OutputFile(const fs::path& path) : name_(path.string()), target_(pat
     is_standard_output_ = descriptor == STDOUT_FILENO;
     return;
   }
+#else
+  // The standard library does not see that this name is a device.
+  is_stream_ = _wcsicmp(path.c_str(), L"NUL") == 0;
+  if (is_stream_) return;
 #endif
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
