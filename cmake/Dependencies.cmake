@@ -64,6 +64,19 @@ if(ANYGEMM_GLSLANG)
   endif()
 endif()
 
+# SPIRV-Tools refuses an instruction that it does not know.
+if(ANYGEMM_GLSLANG AND ANYGEMM_SPIRV_VAL)
+  file(WRITE "${probe}" "#version 460\n#extension GL_EXT_spirv_intrinsics : require\n"
+    "spirv_execution_mode(extensions = [\"SPV_VALVE_mixed_float_dot_product\"], capabilities = [6912, 4464], 4459, 16);\n"
+    "void main() {}\n")
+  execute_process(COMMAND "${ANYGEMM_GLSLANG}" --target-env vulkan1.2 -o "${probe}.spv" "${probe}" OUTPUT_QUIET ERROR_QUIET)
+  execute_process(COMMAND "${ANYGEMM_SPIRV_VAL}" "${probe}.spv" RESULT_VARIABLE probe_failed OUTPUT_QUIET ERROR_QUIET)
+  if(probe_failed)
+    anygemm_lack(ANYGEMM_SPIRV_VAL
+      "newer SPIRV-Tools: ${ANYGEMM_SPIRV_VAL} predates SPV_VALVE_mixed_float_dot_product")
+  endif()
+endif()
+
 # A project that embeds this one may have chosen its headers already.
 if(TARGET Vulkan::Headers)
   get_target_property(vulkan_folders Vulkan::Headers INTERFACE_INCLUDE_DIRECTORIES)
@@ -75,10 +88,10 @@ else()
   set(anygemm_vulkan_header "${ANYGEMM_VULKAN_HEADER}")
 endif()
 if(anygemm_vulkan_header)
-  file(STRINGS "${anygemm_vulkan_header}" knows_bfloat16 REGEX "define VK_KHR_shader_bfloat16 ")
-  if(NOT knows_bfloat16)
+  file(STRINGS "${anygemm_vulkan_header}" knows_f16_dots REGEX "define VK_VALVE_shader_mixed_float_dot_product ")
+  if(NOT knows_f16_dots)
     anygemm_lack(ANYGEMM_VULKAN_HEADER
-      "newer Vulkan headers: ${anygemm_vulkan_header} predates VK_KHR_shader_bfloat16")
+      "newer Vulkan headers: ${anygemm_vulkan_header} predates VK_VALVE_shader_mixed_float_dot_product")
   endif()
 endif()
 

@@ -40,7 +40,7 @@ function(anygemm_write_notices file)
       nlohmann/*.hpp)
     anygemm_add_notice("{fmt} (in the command)" "the MIT License" fmt::fmt-header-only fmt/format.h)
   endif()
-  string(APPEND libraries "ggml's codebooks, and its headers (in the llama.cpp plugin), under the MIT License\n"
+  string(APPEND libraries "ggml's codebooks, and its headers (in the llama.cpp plugin and the benchmark's peer), under the MIT License\n"
     "  Copyright (c) The ggml authors\n\n")
 
   file(READ "${PROJECT_SOURCE_DIR}/LICENSE" mit_terms)

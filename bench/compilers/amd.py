@@ -11,11 +11,27 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiled import REGISTERS, SUBGROUPS, CompileError, Pipeline, Plan, argument_parser, compile_on
+from compiled import (
+    REGISTERS,
+    SUBGROUPS,
+    CompileError,
+    Pipeline,
+    Plan,
+    argument_parser,
+    compile_on,
+)
 from cycles import Cost, Hardware, main_loop_cost
 
 # Zero for GCN, and otherwise the generation of RDNA.
-GENERATIONS = {"polaris10": 0, "vega20": 0, "navi21": 2, "vangogh": 2, "navi31": 3, "strix1": 3, "gfx1201": 4}
+GENERATIONS = {
+    "polaris10": 0,
+    "vega20": 0,
+    "navi21": 2,
+    "vangogh": 2,
+    "navi31": 3,
+    "strix1": 3,
+    "gfx1201": 4,
+}
 MMA_ROWS = 16
 
 
@@ -28,7 +44,14 @@ class Work:
 
 
 def quantized(tokens: int) -> Work:
-    options = ("--shape", f"4096x{tokens}x14336", "--type", "q4_k", "--allow-narrowing", "f16,int8")
+    options = (
+        "--shape",
+        f"4096x{tokens}x14336",
+        "--type",
+        "q4_k",
+        "--allow-narrowing",
+        "f16,int8",
+    )
     return Work(f"Q4_K, {tokens} token{'s' * (tokens > 1)}", options, tokens)
 
 
@@ -55,12 +78,19 @@ class Estimate:
     alone: float  # The same with one subgroup.
 
 
-def estimate_of(pipeline: Pipeline, hardware: Hardware, cost: Cost, multiply_adds: float) -> Estimate:
+def estimate_of(
+    pipeline: Pipeline, hardware: Hardware, cost: Cost, multiply_adds: float
+) -> Estimate:
     occupancy = pipeline.statistic(SUBGROUPS)
     # On RDNA the driver counts in subgroups of 32.
     subgroups = occupancy * 32 / hardware.lanes if hardware.generation else occupancy
     scale = 1000 / multiply_adds
-    return Estimate(pipeline.statistic(REGISTERS), occupancy, cost.cycles(subgroups) * scale, cost.alone * scale)
+    return Estimate(
+        pipeline.statistic(REGISTERS),
+        occupancy,
+        cost.cycles(subgroups) * scale,
+        cost.alone * scale,
+    )
 
 
 def grid_of(plan: Plan, lanes: int) -> float:
@@ -81,12 +111,16 @@ def ours(plan: Plan, generation: int, work: Work) -> Estimate:
     else:
         needed = rows * min(columns, work.rows) * step
     # The dot family alone has an inner loop, over the sub-blocks of a step.
-    cost = main_loop_cost(plan.main.listing, hardware, step // 32 if plan.kernel.startswith("dot-") else 1)
+    cost = main_loop_cost(
+        plan.main.listing, hardware, step // 32 if plan.kernel.startswith("dot-") else 1
+    )
     if cost is None:
         raise LookupError(f"{plan.kernel} has no main loop")
     multiply_adds = needed / grid_of(plan, hardware.lanes)
     if multiply_adds > 1.05 * cost.multiply_adds:
-        raise LookupError(f"the loop that was found in {plan.kernel} is not all of a step")
+        raise LookupError(
+            f"the loop that was found in {plan.kernel} is not all of a step"
+        )
     # In a plain GEMV, those that dequantize are as many again. ggml's cannot be told apart, so both sides' count.
     if work.rows == 1 and not cost.wide_multiply_adds:
         multiply_adds = cost.multiply_adds
@@ -98,7 +132,12 @@ def ggmls(pipelines: list[Pipeline], generation: int, work: Work) -> Estimate:
     loops = [
         (pipeline, hardware, cost)
         for pipeline in pipelines
-        if (cost := main_loop_cost(pipeline.listing, hardware := Hardware(generation, pipeline.subgroup_size)))
+        if (
+            cost := main_loop_cost(
+                pipeline.listing,
+                hardware := Hardware(generation, pipeline.subgroup_size),
+            )
+        )
     ]
     if not loops:
         raise LookupError("none of ggml's pipelines has a main loop")
@@ -114,9 +153,14 @@ def ggmls(pipelines: list[Pipeline], generation: int, work: Work) -> Estimate:
 def row_of(gpu: str, build: Path, work: Work) -> tuple[str, bool]:
     """A line of the table, and whether it meets the rule."""
     try:
-        compiled = compile_on(gpu, build, ["--peers", "ggml", *work.options], with_cycles=True)
+        compiled = compile_on(
+            gpu, build, ["--peers", "ggml", *work.options], with_cycles=True
+        )
         [plan], [pipelines] = compiled.plans, compiled.ggml.values()
-        own, peer = ours(plan, GENERATIONS[gpu], work), ggmls(pipelines, GENERATIONS[gpu], work)
+        own, peer = (
+            ours(plan, GENERATIONS[gpu], work),
+            ggmls(pipelines, GENERATIONS[gpu], work),
+        )
     except (CompileError, LookupError, ValueError) as error:
         return f"| {gpu} | {work.name} | FAILED: {error} |", False
     is_met = own.cycles <= peer.cycles and 2 * own.occupancy >= peer.occupancy
@@ -137,10 +181,16 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.gpus) - set(GENERATIONS):
         parser.error(f"not one of AMD's compilers: {', '.join(sorted(unknown))}")
-    print("| GPU | Work | Kernel | Registers | Occupancy | Cycles | Alone |\n|---|---|---|---|---|---|---|")
+    print(
+        "| GPU | Work | Kernel | Registers | Occupancy | Cycles | Alone |\n|---|---|---|---|---|---|---|"
+    )
     all_met = True
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        rows = [pool.submit(row_of, gpu, options.build.resolve(), work) for gpu in options.gpus for work in WORK]
+        rows = [
+            pool.submit(row_of, gpu, options.build.resolve(), work)
+            for gpu in options.gpus
+            for work in WORK
+        ]
         for row in rows:
             line, is_met = row.result()
             print(line, flush=True)

@@ -66,7 +66,10 @@ def rows_of(gpu: str, build: Path, job: str) -> Iterator[list[str]]:
 
 
 def main() -> int:
-    parser = argument_parser(__doc__, ("apple-m1", "adreno-740", "nvk-ampere", "intel-alchemist", "intel-xe2"))
+    parser = argument_parser(
+        __doc__,
+        ("apple-m1", "adreno-740", "nvk-ampere", "intel-alchemist", "intel-xe2"),
+    )
     parser.add_argument(
         "--job",
         action="append",

@@ -26,7 +26,13 @@ GPUS = (
 )
 # Each driver's names for the same things.
 REGISTERS = ("VGPRs", "Number of GPRs", "Registers used", "GPRs", "Max live registers")
-SUBGROUPS = ("Subgroups per SIMD", "Max warps/SM", "Max Waves Per Core", "Threads", "Max dispatch width")
+SUBGROUPS = (
+    "Subgroups per SIMD",
+    "Max warps/SM",
+    "Max Waves Per Core",
+    "Threads",
+    "Max dispatch width",
+)
 SPILLS = ("Spilled VGPRs", "Spills to memory", "STP Count", "Spills")
 SCRATCH = ("Scratch size", "SLM size", "STP Count", "Scratch")
 
@@ -117,13 +123,24 @@ def read_output(output: str) -> Compiled:
         else:
             pipelines = [by_number[each] for each in record["pipelines"]]
             compiled.plans.append(
-                Plan(record["case"], record["level"], record["kernel"], tuple(record["tile"]), pipelines)
+                Plan(
+                    record["case"],
+                    record["level"],
+                    record["kernel"],
+                    tuple(record["tile"]),
+                    pipelines,
+                )
             )
     return compiled
 
 
 def compile_on(
-    gpu: str, build: Path, arguments: list[str], *, with_assembly: bool = False, with_cycles: bool = False
+    gpu: str,
+    build: Path,
+    arguments: list[str],
+    *,
+    with_assembly: bool = False,
+    with_cycles: bool = False,
 ) -> Compiled:
     environment = os.environ | {
         "VK_LAYER_PATH": str(build / "lib"),
@@ -161,7 +178,9 @@ def compile_on(
     return read_output(run.stdout)
 
 
-def argument_parser(description: str | None, gpus: tuple[str, ...] = GPUS) -> argparse.ArgumentParser:
+def argument_parser(
+    description: str | None, gpus: tuple[str, ...] = GPUS
+) -> argparse.ArgumentParser:
     """A parser with the options that the commands of this folder share."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(

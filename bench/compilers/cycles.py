@@ -151,6 +151,13 @@ def main_loop_cost(listing: str, hardware: Hardware, trips: int = 1) -> Cost | N
                 repeats |= dict.fromkeys(other, trips)
         if any(blocks[each].loads for each in repeats):
             costs.append(
-                sum((blocks[each].cost for each, count in repeats.items() for _ in range(count)), Cost())
+                sum(
+                    (
+                        blocks[each].cost
+                        for each, count in repeats.items()
+                        for _ in range(count)
+                    ),
+                    Cost(),
+                )
             )
     return min(costs, key=lambda cost: cost.alone / cost.multiply_adds, default=None)

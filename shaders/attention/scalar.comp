@@ -11,6 +11,8 @@
 
 // The sets of invocations that divide a step's values among them.
 layout(constant_id = 38) const uint TEAMS = 1u;
+// Nothing is prefetched, so that the keys and the values take the same registers in turn.
+layout(constant_id = 39) const bool LOADS_IN_STEP = false;
 
 const uint KEY_OCTETS = DIVIDE_UP(KEY_DIM, 8u), SEGMENTS = THREADS / STEP;
 const uint OWN_OCTETS = DIVIDE_UP(KEY_OCTETS, SEGMENTS), OWN_ROWS = DIVIDE_UP(ROWS, SEGMENTS);
@@ -106,18 +108,22 @@ void prefetch_values(uint step) {
 }
 
 void prefetch(uint step) {
+  if (LOADS_IN_STEP) return;
   prefetch_keys(step);
   prefetch_values(step);
 }
 
 // One piece at a time, so that this rare route takes few registers.
-void load_with_checks(uint step) {
+void load_keys_with_checks(uint step) {
   [[dont_unroll]] for (uint i = 0u; i < OWN_OCTETS; ++i) {
     Piece piece =
         KEY_read_checked_piece(KEY_rows(), first_key_of(step) + THREAD / SEGMENTS, KEY_PIECE_START(i), 8u);
     UNROLLED(j, OWN_OCTETS)
       if (i == j) key_pieces[j] = piece;
   }
+}
+
+void load_values_with_checks(uint step) {
   [[dont_unroll]] for (uint i = 0u; i < TEAM_KEYS * OWN_QUADS; ++i) {
     Piece piece =
         VALUE_read_checked_piece(VALUE_rows(), first_key_of(step) + VALUE_CELL(i), VALUE_PIECE_START(i), 4u);
@@ -188,9 +194,13 @@ void attend(uint first, uint end) {
   [[dont_unroll]] for (uint step = first; step < end; ++step) {
     uint next = min(step + 1u, end - 1u);
     bool has_bias = is_mixed(step);
-    if (!is_aligned) load_with_checks(step);
+    if (LOADS_IN_STEP) prefetch_keys(step);
+    if (!is_aligned) {
+      load_keys_with_checks(step);
+      if (!LOADS_IN_STEP) load_values_with_checks(step);
+    }
     multiply_keys();
-    prefetch_keys(next);
+    if (!LOADS_IN_STEP) prefetch_keys(next);
     barrier();
     FOR_OWN_ROWS(i) scores[i] = score_of(OWN_ROW(i), step, has_bias);
     store_weights(step);
@@ -200,9 +210,13 @@ void attend(uint first, uint end) {
       precise float total = totals[i] + own_weights[i];
       totals[i] = total;
     }
+    if (LOADS_IN_STEP) {
+      prefetch_values(step);
+      if (!is_aligned) load_values_with_checks(step);
+    }
     if (has_bias) drop_non_finite_values();
     add_values();
-    prefetch_values(next);
+    if (!LOADS_IN_STEP) prefetch_values(next);
   }
 }
 

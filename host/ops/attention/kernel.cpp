@@ -203,7 +203,10 @@ AttentionKernel with_dot2(const AttentionKernel& plain, const Attention& attenti
 // Half of the accumulators that a GEMM may have leaves room for the loads. Mesa's compilers also read all the
 // queries of a step before they multiply.
 bool has_room_for(const AttentionKernel& scalar, const Attention& attention, const Target& target) {
-  const uint32_t most = target.quirks.max_accumulators / (scalar.uses_dot2 ? 1 : 2);
+  constexpr uint32_t kMostWhereScarce = 16;
+  const uint32_t most = target.quirks.has_scarce_registers
+                            ? kMostWhereScarce
+                            : target.quirks.max_accumulators / (scalar.uses_dot2 ? 1 : 2);
   const uint32_t query_loads = scalar.rows() *
                                parts(parts(attention.key_dim, 8), scalar.threads / scalar.step) *
                                (is_quantized(attention.k.type) ? 2 : 1) / (scalar.uses_dot2 ? 2 : 1);

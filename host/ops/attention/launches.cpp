@@ -203,6 +203,7 @@ PipelineKey AttentionLaunches::main_pipeline() const {
     constants.set(Constant::lanes_in_lockstep, target.quirks.avoid_subgroup_barriers);
   } else {
     constants.set(Constant::teams, kernel.teams);
+    constants.set(Constant::loads_in_step, target.quirks.has_scarce_registers);
   }
   PipelineKey key = constants.take();
   key.one_item_constant = static_cast<uint32_t>(Constant::one_item);

@@ -30,6 +30,8 @@ constexpr double kColdMergeSeconds = 3e-6;
 // A device that keeps to a least occupancy has had none of those timed. There, a few rows on matrix units
 // leave a third of the scalar kernel's subgroups in flight to hide the loads.
 constexpr double kFewRowsCaution = 1.5;
+// Where registers are scarce every matrix kernel spills, so those are left to the tuner.
+constexpr double kSpillCaution = 8;
 
 double estimate(const Attention& attention, const AttentionKernel& kernel, const AttentionCosts& costs,
                 const Chunks& chunks, const Target& target) {
@@ -37,6 +39,7 @@ double estimate(const Attention& attention, const AttentionKernel& kernel, const
       attention.batches,
       attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
   double seconds = costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
+  if (target.quirks.has_scarce_registers && kernel.uses_matrix_units) seconds *= kSpillCaution;
   if (target.quirks.least_occupancy != 0) {
     if (kernel.uses_matrix_units && 2 * attention.queries * attention.group() < kernel.mma_m)
       seconds *= kFewRowsCaution;

@@ -31,6 +31,7 @@ enum class Constant : uint32_t {
   value_strides = 28,
   mask_strides = 33,
   teams = 38,
+  loads_in_step = 39,
   mma_m = 38,
   mma_n = 39,
   mma_k = 40,

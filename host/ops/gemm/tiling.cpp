@@ -78,6 +78,29 @@ void split_along_k(Tiling& tiling, uint32_t split) {
   }
 }
 
+// What a kernel takes beside its accumulators and its family's own count, where registers are scarce. These
+// follow the statistics of ANV.
+uint64_t scarce_registers(const Tiling& tiling) {
+  constexpr uint64_t kUniforms = 28;
+  const KernelFamily& family = tiling.family;
+  const Kernel& kernel = tiling.kernel;
+  const Gemm& gemm = tiling.gemm;
+  const uint64_t accumulators = tiling.footprint.accumulators;
+  const uint64_t loads = tiling.footprint.load_registers;
+  if (family.is_gemv) return kUniforms + loads + accumulators * 3 / 2;
+  if (family.reads_inputs_as_stored) return kUniforms + loads;
+  if (kernel.a_packed || kernel.b_packed)
+    return kUniforms + loads + (is_quantized(gemm.a.type) ? kUniforms : 0);
+  // Staged loads share registers with the multiplications.
+  if (family.quantizes_activations && family.uses_matrix_units)
+    return loads / 2 + (is_groupwise(gemm.a.type) ? 8 : 0);
+  if (family.quantizes_activations) return loads * 2 / 3;
+  // The loop holds its accumulators twice, unless each takes just one MMA in a step.
+  if (!family.uses_matrix_units) return loads / 2 + accumulators * (gemm.is_int8() ? 2 : 1);
+  return loads * 3 / 4 + (kernel.fragments.k > 1 ? accumulators : 0) +
+         (is_quantized(gemm.a.type) ? kUniforms : 0);
+}
+
 // All waves but the last. Less than a wave has a tail of one tile, so that a self-test can be small.
 uint64_t head_tiles_of(const Tiling& tiling) {
   const uint64_t wave = std::min(resident_workgroups(tiling), tiling.tiles - 1);
@@ -175,15 +198,7 @@ uint64_t Tiling::table_entries() const {
 uint64_t Tiling::register_demand() const {
   const uint64_t own = footprint.accumulators + family.other_registers(*this);
   if (!target.quirks.has_scarce_registers) return own + footprint.load_registers;
-  // These follow the statistics of ANV. Loads that are staged share their registers with the multiplications.
-  constexpr uint64_t kUniformRegisters = 28;
-  if (family.reads_inputs_as_stored || family.is_gemv || kernel.a_packed || kernel.b_packed)
-    return own + footprint.load_registers + kUniformRegisters;
-  if (family.quantizes_activations) return own + footprint.load_registers / 2;
-  const bool copies_accumulators = !family.uses_matrix_units || kernel.fragments.k > 1;
-  const bool dequantizes = family.uses_matrix_units && is_quantized(gemm.a.type);
-  return own + footprint.load_registers / 2 + (copies_accumulators ? footprint.accumulators : 0) +
-         (dequantizes ? kUniformRegisters : 0);
+  return own + scarce_registers(*this);
 }
 
 uint64_t Tiling::register_room() const {

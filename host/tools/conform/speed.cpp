@@ -10,6 +10,7 @@
 #include "bench/modes/modes.h"
 #include "host/core/error.h"
 #include "host/core/text.h"
+#include "host/core/utf8_paths.h"
 #include "host/managed/user_files/profile.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/conform/worker.h"
@@ -19,8 +20,6 @@ namespace {
 
 // Enough to choose a size by.
 constexpr bench::Method kProbeMethod{.seconds = 0.003, .rounds = 1, .rotation_bytes = 0};
-
-std::filesystem::path path_of(const std::string& text) { return std::u8string(text.begin(), text.end()); }
 
 void take_own_row(const bench::ResultRow& row, SpeedResult& result) {
   result.kernel = row.kernel;
@@ -69,8 +68,8 @@ SpeedResult measure(const SpeedTask& task, const bench::BenchCase& subject, bool
   const bench::BenchReport report = bench::measure_on_vulkan(
       {.jobs = {job},
        .device = std::to_string(task.device),
-       .ggml_peer = path_of(task.peer_program),
-       .ggml_backends = {{.name = bench::kGgmlVulkan, .library = path_of(task.peer_library)}}});
+       .ggml_peer = utf8_path(task.peer_program),
+       .ggml_backends = {{.name = bench::kGgmlVulkan, .library = utf8_path(task.peer_library)}}});
   SpeedResult result{.id = task.id,
                      .shape = bench::name_of(subject),
                      .flops = bench::flops_of(subject),

@@ -22,8 +22,9 @@ void add_reads(Footprint& footprint, const Storage& input, uint64_t elements, ui
 }
 
 uint64_t portable_registers(const Tiling& tiling) {
-  if (tiling.target.quirks.has_scarce_registers) return 0;
-  return tiling.gemm.has_fixed_order_at(Determinism::portable) ? 2 * tiling.footprint.accumulators + 12 : 0;
+  if (!tiling.gemm.has_fixed_order_at(Determinism::portable)) return 0;
+  return tiling.target.quirks.has_scarce_registers ? tiling.footprint.accumulators
+                                                   : 2 * tiling.footprint.accumulators + 12;
 }
 
 uint64_t unpacked_registers(uint64_t rows, const Target& target) {

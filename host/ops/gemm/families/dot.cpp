@@ -23,6 +23,11 @@ constexpr std::array kPortable{
     dot({16, 4, 1}, {1, 1, 4}, 1),
     dot({16, 8, 1}, {2, 1, 2}, 1),
 };
+// Short steps, where registers are scarce.
+constexpr std::array kScarce{
+    dot({16, 8, 1}, {1, 1, 2}, 1),
+    dot({16, 4, 1}, {1, 1, 1}, 1),
+};
 // clang-format on
 
 constexpr std::array kCosts{KernelCosts{.name = "dot",
@@ -39,13 +44,15 @@ constexpr std::array kCosts{KernelCosts{.name = "dot",
 
 uint32_t operand_bytes(const Kernel& /*kernel*/, const Gemm& /*gemm*/) { return 1; }
 
-void candidates(const Gemm& gemm, const Target& /*target*/, KernelLists& lists) {
+void candidates(const Gemm& gemm, const Target& target, KernelLists& lists) {
   if (gemm.has_portable_activations()) {
     append(lists.first, kPortable);
   } else if (gemm.has_fixed_order_at(Determinism::portable)) {
     return;
   }
-  if (is_quantized(gemm.a.type) || gemm.is_int8()) append(lists.rest, kKernels);
+  if (!is_quantized(gemm.a.type) && !gemm.is_int8()) return;
+  append(lists.rest, kKernels);
+  if (target.quirks.has_scarce_registers) append(lists.rest, kScarce);
 }
 
 std::string fault(const Kernel& kernel, const Gemm& gemm, const Target& target) {

@@ -55,7 +55,9 @@ constexpr std::array kScarce{
     matrix({8, 4, 1}, {2, 2, 2}, 1, Packed::neither),
     matrix({8, 4, 1}, {2, 1, 2}, 1, Packed::neither),
     matrix({8, 4, 1}, {2, 1, 2}, 1, Packed::b),
+    matrix({8, 4, 1}, {1, 1, 2}, 1, Packed::neither),
     matrix({8, 1, 1}, {1, 1, 2}, 1, Packed::neither),
+    matrix({16, 1, 1}, {1, 1, 2}, 1, Packed::neither),
 };
 // Matrix units transpose bytes slowly, so a B that lies across K is better packed first.
 constexpr Kernel kInt8Copied = pipelined(1, matrix({8, 1, 1}, {2, 8, 4}, 2, Packed::copied), 2);
