@@ -11,9 +11,9 @@ INSTRUCTION = re.compile(r"\(\s*(\d+) clk\)\s+(?:[^=]*= )?(\w+)")
 SKIP = re.compile(r"s_cbranch_execz block:BB(\d+)")
 
 # The rates of AMD's vector units, as RADV's compiler takes them.
-QUARTER_RATE = re.compile(r"v_mul_(lo|hi)_[iu]32|v_mad_[iu]64|v_mad_co_[iu]64")
-SLOW_ON_GCN = re.compile(r"v_(cvt|rcp|rsq|sqrt|exp|log|floor|ceil|rndne|trunc|fract)_")
-HALF_RATE = re.compile(r"v_(lshl|lshr|ashr)rev_[bi]64")
+QUARTER_RATE = re.compile(r"v_mul_(lo|hi)_[iu]32")
+SLOW_ON_GCN = re.compile(r"v_(rcp|rsq|sqrt|exp|log|sin|cos)_")
+HALF_RATE = re.compile(r"v_(lshl|lshr|ashr)rev_[bi]64|v_mad_(co_)?[iu]64")
 # From RDNA3 on, these take one cycle for 64 lanes.
 DUAL_ISSUE = re.compile(
     r"v_((fma|fmac|fmaak|fmamk|mul|add|sub|subrev|max|min)_(num_)?f(32|16)|(mov|cndmask)_b32|dot2c?_f32_f16)"

@@ -211,6 +211,7 @@ Quirks quirks_for(const DeviceFacts& facts) {
     describe(architecture, facts.kind, quirks);
     break;
   }
+  quirks.converts_bytes = is_amd(facts);
   for (const Fault& fault : kFaults) {
     if (!fault.affects(facts)) continue;
     fault.work_round(quirks);

@@ -33,6 +33,7 @@ struct Quirks {
   uint32_t least_occupancy = 0;
   // Quantized weights run faster, or in fewer registers, on its int8 matrix units than on its f16 ones.
   bool prefers_int8_matrices = false;
+  bool converts_bytes = false;              // From a byte of a word to a float takes one fast instruction.
   uint32_t max_loop_iterations = 1U << 24;  // For one invocation, over all loops of a dispatch.
   bool keep_loops_rolled = false;           // Unrolled shaders take the driver too long to compile.
   bool keep_long_kernels_rolled = false;    // The same, but only for attention and custom kernels.

@@ -31,6 +31,7 @@ constexpr auto kPrunableCapabilities = std::to_array<std::pair<uint32_t, uint32_
     {5345, 5347},  // The Vulkan memory model, device addresses.
     {6016, 6019},  // Integer dot products.
     {6022, 6022},  // Cooperative matrices.
+    {6912, 6912},  // f16 dot products.
 });
 
 void check_header(std::span<const uint32_t> module) {

@@ -98,3 +98,5 @@ layout(constant_id = 62) const uint WEIGHT_GROUP_ROWS = 1u;
 layout(constant_id = 63) const uint FRAGMENT_ROW_LANES = 1u;
 // The K loop does not prefetch, so that loads and multiplications take the same registers in turn.
 layout(constant_id = 64) const bool LOADS_IN_STEP = false;
+// The device turns a byte of a word into a float in one fast instruction.
+layout(constant_id = 65) const bool CONVERTS_BYTES = false;

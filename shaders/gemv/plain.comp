@@ -63,7 +63,6 @@ void stage_activations(uint slot, uint first_k, bool is_wide) {
     }
 #endif
     if (!is_own) continue;
-    if (!is_inside) octet = Octet(vec4(0.0), vec4(0.0));
     uvec2 place = octet_place(index);
     shared_memory[slot_start(column, place.x) + 2u * place.y] = floatBitsToUint(octet.low);
     shared_memory[slot_start(column, place.x) + 2u * place.y + 1u] = floatBitsToUint(octet.high);

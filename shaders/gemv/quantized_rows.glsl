@@ -17,6 +17,7 @@ void load_weights(uint expert, uint first_k) {
 }
 
 void multiply_floats(float weight) {
+  if (sub_blocks[0].is_past_end) return;
   UNROLLED(quad, 8u) {
     UNROLLED(i, FRAGMENTS_M) {
       vec4 a = dequantize_quad(sub_blocks[i], quad);
@@ -40,13 +41,17 @@ Octet held_octets[OWN_OCTETS];
 
 bool owns_octet(uint i) { return (i + 1u) * COLUMN_THREADS <= 4u * GRID_K || octet_index(i) < 4u * GRID_K; }
 uint slot_of_octet(uint i) { return slot_start(THREAD / COLUMN_THREADS, octet_index(i) / 4u); }
-uint largest_of(uvec4 words) { return max(max(words.x, words.y), max(words.z, words.w)); }
+uint largest_of(uvec4 words) { return max(max(max(words.x, words.y), words.z), words.w); }
 
 void hold_octet(uint i, Octet octet) {
   held_octets[i] = octet;
-  // Compared as integers, so that a NaN or an infinity reaches the result.
-  uvec4 sizes = max(floatBitsToUint(octet.low) & 0x7fffffffu, floatBitsToUint(octet.high) & 0x7fffffffu);
-  if (owns_octet(i)) shared_memory[slot_of_octet(i) + AMAX_QUAD][octet_index(i) % 4u] = largest_of(sizes);
+  // Compared as integers, so that a NaN or an infinity reaches the result. The largest negative number is the
+  // largest unsigned one, and the largest positive number the largest signed one.
+  uint negative = largest_of(max(floatBitsToUint(octet.low), floatBitsToUint(octet.high)));
+  ivec4 signed_bits = max(floatBitsToInt(octet.low), floatBitsToInt(octet.high));
+  uint positive = uint(max(max(max(signed_bits.x, signed_bits.y), signed_bits.z), signed_bits.w));
+  uint amax = max(negative & 0x7fffffffu, positive & 0x7fffffffu);
+  if (owns_octet(i)) shared_memory[slot_of_octet(i) + AMAX_QUAD][octet_index(i) % 4u] = amax;
 }
 
 void quantize_octet(uint i) {
@@ -67,7 +72,7 @@ void quantize_octet(uint i) {
     sum += bits.x + bits.y + bits.z + bits.w;
   }
   shared_memory[start + INVERSE_QUAD][octet] = amax >= 0x7f800000u ? 0x7fc00000u : floatBitsToUint(scale.y);
-  shared_memory[start + SUM_QUAD][octet] = floatBitsToUint(float(int(sum)));
+  shared_memory[start + SUM_QUAD][octet] = sum;
 }
 
 void multiply_integers(float weight) {
@@ -79,8 +84,8 @@ void multiply_integers(float weight) {
     UNROLLED(quad, 8u) values[quad / 4u][quad % 4u] = sub_block_values(sub_blocks[i], quad);
     UNROLLED(column, TILE_N) {
       uint start = slot_start(column, OWN_K), at = i * TILE_N + column;
-      vec4 sums = shared_quad(start + SUM_QUAD);
-      vec3 factors = vec3(shared_quad(start + INVERSE_QUAD).x, sums.xz + sums.yw);
+      ivec4 octet_sums = ivec4(shared_memory[start + SUM_QUAD]);
+      ivec2 sums = octet_sums.xz + octet_sums.yw;
       // With one scale, the first of these takes both halves.
       ivec2 dots = ivec2(0);
       UNROLLED(plane, 2u) {
@@ -90,10 +95,10 @@ void multiply_integers(float weight) {
           dots[side % SUB_BLOCK_SCALES] = add_dots(values[side], bytes, dots[side % SUB_BLOCK_SCALES]);
         }
       }
-      if (SUB_BLOCK_SCALES == 1u) factors.y += factors.z;
-      float total = 0.0, inverse = factors.x * weight;
+      if (SUB_BLOCK_SCALES == 1u) sums.x += sums.y;
+      float total = 0.0, inverse = shared_quad(start + INVERSE_QUAD).x * weight;
       UNROLLED(side, SUB_BLOCK_SCALES)
-        total = add_group(total, float(dots[side]), factors[1u + side],
+        total = add_group(total, float(dots[side]), float(sums[side]),
                           sub_block_scale(sub_blocks[i], 4u * side), inverse);
       totals[at] += restored(total, inverse);
     }

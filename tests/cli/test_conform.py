@@ -14,7 +14,12 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 REPORT_V1 = FIXTURES / "reports" / "conform-v1.json"
 FORMATS = [*GGML_FORMATS, "w4", "w8", "fp8_e4m3", "fp8_e5m2"]
 # The formats that a family has no kernels for.
-LACKING = {"dot": {"fp8_e4m3", "fp8_e5m2"}, "gemv_matrix": {"tq1_0"}}
+LACKING = {
+    "dot": {"fp8_e4m3", "fp8_e5m2"},
+    "dot_matrix": {"fp8_e4m3", "fp8_e5m2", "i8"},
+    "dot2": {*FORMATS, "i8"},
+    "gemv_matrix": {"tq1_0"},
+}
 LAYOUTS = {a + b + d for a in "rc" for b in "rc" for d in "rc"}
 
 
@@ -60,11 +65,13 @@ def test_the_default_run_has_every_kernel_that_the_planner_can_choose(anygemm, d
         assert {name.split("/")[0] for name in [plan["kernel"], *able]} <= tested, line
 
     for family in {kernel.split("-")[0] for kernel, _, _ in cases}:
-        own = [case for case in cases if case[0].startswith(family)]
+        own = [case for case in cases if case[0].startswith(f"{family}-")]
         assert {kind for _, kind, _ in own} >= {*FORMATS, "i8"} - LACKING.get(
             family, set()
         ), family
-        assert {layout for _, _, layout in own} == LAYOUTS, family
+        # Quantized weights lie along k.
+        layouts = {each for each in LAYOUTS if each[0] == "r" or family != "dot_matrix"}
+        assert {layout for _, _, layout in own} == layouts, family
     hashes = (Path(__file__).parents[2] / "host/cpu/portable/cases.txt").read_text()
     hashes += (
         Path(__file__).parents[2] / "host/cpu/portable/operation_cases.txt"
@@ -127,7 +134,9 @@ def test_every_default_case_can_be_planned_in_a_few_pipelines(anygemm, device):
     assert sum(case["pipelines"] for case in rest) < 950
     assert 30 < sum(case["pipelines"] for case in fused) < 200
     # Most of these are shared between cases, and are compiled once by each worker.
-    assert 50 < sum(case["pipelines"] for case in attention) < 170
+    dots = [case for case in attention if case["id"].endswith("/dot2")]
+    assert 50 < sum(case["pipelines"] for case in attention if case not in dots) < 170
+    assert sum(case["pipelines"] for case in dots) < 70
 
 
 @pytest.mark.parametrize("device", ["nvidia-h100", "amd-rdna3", "baseline"])

@@ -101,7 +101,7 @@ TEST_CASE("Every workaround comes with its symptom", "[quirks]") {
         devices_where([](const Quirks& quirks) {
           return quirks.avoid_matrix_units || quirks.max_loop_iterations <= 65535 ||
                  quirks.max_accumulators <= 16 || quirks.lanes_copy_operands || quirks.swap_middle_words ||
-                 quirks.keep_loops_rolled || quirks.register_limit == 216;
+                 quirks.keep_loops_rolled || quirks.has_scarce_registers || quirks.register_limit == 216;
         }));
   CHECK(quirks_for(saved_device("lavapipe-512")).reasons.size() == 7);
 }

@@ -30,18 +30,13 @@ Fusion feed_forward(uint64_t tokens, const DeviceFacts& facts) {
 }
 
 TEST_CASE("A normed gate on one token is one dispatch, with or without matrix units", "[plan]") {
-  const DeviceFacts facts = saved_device(GENERATE("nvidia-h100", "nvidia-rtx-4090", "nvidia-pascal",
-                                                  "amd-rdna2", "amd-rdna3", "amd-rdna4", "baseline"));
+  const DeviceFacts facts =
+      saved_device(GENERATE("nvidia-h100", "nvidia-rtx-4090", "nvidia-pascal", "amd-rdna2", "amd-rdna3",
+                            "amd-rdna4", "intel-alchemist", "intel-xe2", "baseline"));
   CAPTURE(facts.name);
   const Plan plan = make_fusion_plan(feed_forward(1, facts), facts);
   CHECK(plan.dispatches.size() == 1);
   CHECK(plan.workspace_bytes == 0);
-}
-
-TEST_CASE("Intel's narrow subgroups can run it too, though the estimates may prefer passes", "[plan]") {
-  const DeviceFacts facts = saved_device("intel-xe2");
-  CHECK(make_fusion_plan(feed_forward(1, facts), facts, {.forced_kernel = "gemv_matrix"}).dispatches.size() ==
-        1);
 }
 
 TEST_CASE("One token's product is one dispatch that fills an H100, whatever the shape", "[plan]") {

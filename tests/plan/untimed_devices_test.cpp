@@ -36,8 +36,8 @@ TEST_CASE("Vega and RDNA2 take f16 dot products wherever f16 is allowed", "[plan
     CAPTURE(name);
     const DeviceFacts facts = saved_device(name);
     CHECK_THAT(make_plan(dense_problem(1000, 3000, 700, Type::f16), facts).kernel, StartsWith("dot2"));
-    CHECK_THAT(kernel_on(facts, Type::f16, 512, {.f16 = true}), StartsWith("dot2"));
-    CHECK_THAT(kernel_on(facts, Type::f16, 512, {}), StartsWith("scalar"));
+    CHECK_THAT(kernel_on(facts, Type::f32, 512, {.f16 = true}), StartsWith("dot2"));
+    CHECK_THAT(kernel_on(facts, Type::f32, 512, {}), StartsWith("scalar"));
 
     for (const Type cache : {Type::f16, Type::q8_0}) {
       Attention attention = small_attention(512, 8192, cache, 128, 128);

@@ -8,6 +8,7 @@
 #include "parts/indices.glsl"
 #include "parts/runs.glsl"
 
+const bool CONVERTS_BYTES = false;
 #include "formats/dequantize/sub_block.glsl"
 
 void gather_sub_block(uint run) {

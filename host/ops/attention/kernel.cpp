@@ -204,9 +204,10 @@ AttentionKernel with_dot2(const AttentionKernel& plain, const Attention& attenti
 // queries of a step before they multiply.
 bool has_room_for(const AttentionKernel& scalar, const Attention& attention, const Target& target) {
   constexpr uint32_t kMostWhereScarce = 16;
-  const uint32_t most = target.quirks.has_scarce_registers
-                            ? kMostWhereScarce
-                            : target.quirks.max_accumulators / (scalar.uses_dot2 ? 1 : 2);
+  uint32_t most = target.quirks.has_scarce_registers ? kMostWhereScarce : target.quirks.max_accumulators / 2;
+  // Pairs of f16 leave room for all of them, but a SIMD whose subgroups are all 64 wide would then hold just
+  // one.
+  if (scalar.uses_dot2 && target.facts.min_subgroup_size < 64) most *= 2;
   const uint32_t query_loads = scalar.rows() *
                                parts(parts(attention.key_dim, 8), scalar.threads / scalar.step) *
                                (is_quantized(attention.k.type) ? 2 : 1) / (scalar.uses_dot2 ? 2 : 1);

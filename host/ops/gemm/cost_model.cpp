@@ -212,7 +212,8 @@ uint64_t resident_workgroups(const Tiling& tiling) {
 double caution_of(const Tiling& tiling) {
   const bool takes_slower_units =
       tiling.family.multiplies_halves && prefers_int8_matrices(tiling.gemm, tiling.target);
-  const double caution = takes_slower_units ? kMostCaution : 1;
+  // That outweighs any lack of occupancy.
+  const double caution = takes_slower_units ? kMostCaution * kMostCaution : 1;
   // A few tokens give little arithmetic behind which to hide the loads.
   const double least = tiling.target.quirks.least_occupancy * (has_few_tokens(tiling.gemm) ? 2.0 : 1.0);
   if (least == 0) return caution;

@@ -70,6 +70,7 @@ PipelineKey main_pipeline(const Tiling& tiling, bool resumable) {
   key.set(Constant::pipelined_at, kernel.pipelined_at);
   key.set(Constant::scheduling_barrier, kernel.scheduling_barrier);
   key.set(Constant::loads_in_step, tiling.target.quirks.has_scarce_registers);
+  key.set(Constant::converts_bytes, tiling.target.quirks.converts_bytes);
   key.set(Constant::split_k, tiling.splits > 1);
   key.set(Constant::resumable, resumable);
   key.set_weight_groups(gemm.a.type, gemm.weight_groups);

@@ -74,6 +74,7 @@ enum class Constant : uint32_t {
   weight_group_rows,
   fragment_row_lanes,
   loads_in_step,
+  converts_bytes,
   count,
 };
 

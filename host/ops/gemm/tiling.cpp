@@ -87,7 +87,7 @@ uint64_t scarce_registers(const Tiling& tiling) {
   const Gemm& gemm = tiling.gemm;
   const uint64_t accumulators = tiling.footprint.accumulators;
   const uint64_t loads = tiling.footprint.load_registers;
-  if (family.is_gemv) return kUniforms + loads + accumulators * 3 / 2;
+  if (family.is_gemv) return family.is_portable ? loads : kUniforms + loads + accumulators * 3 / 2;
   if (family.reads_inputs_as_stored) return kUniforms + loads;
   if (kernel.a_packed || kernel.b_packed)
     return kUniforms + loads + (is_quantized(gemm.a.type) ? kUniforms : 0);

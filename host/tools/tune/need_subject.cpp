@@ -69,9 +69,16 @@ class NeededSpace final : public SearchSpace {
 
   [[nodiscard]] std::vector<Candidate> built_in() const override {
     std::vector<Candidate> candidates = screened(with_usable_splits(real_->built_in()));
-    std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) {
-      return std::pair(!candidate.rejection.empty(), candidate.seconds);
-    });
+    const auto is_usable = [](const Candidate& candidate) { return candidate.rejection.empty(); };
+    if (std::ranges::none_of(candidates, is_usable)) {
+      // A fusion takes a GEMV kernel that is expected to spill, if all of them are.
+      std::vector<std::string> kernels;
+      kernels.reserve(candidates.size());
+      for (const Candidate& candidate : candidates) kernels.push_back(candidate.kernel);
+      candidates = judge(kernels);
+    }
+    // The planner's order is kept, since the first is what the program runs untuned.
+    std::ranges::stable_partition(candidates, is_usable);
     return candidates;
   }
 

@@ -172,6 +172,7 @@ vec4 dequantize_quad(SubBlock sub_block, uint quad) {
 #else
   // A code is the low bits of the float 2^23 + code: two fast operations, where a conversion is slow.
   precise vec4 values = uintBitsToFloat(codes | 0x4b000000u) - float(0x800000u + CODE_ZERO);
+  if (CONVERTS_BYTES) values = CODE_ZERO == 0u ? vec4(codes) : vec4(codes) - float(CODE_ZERO);
 #endif
 #endif
   vec2 scale = sub_block_scale(sub_block, quad);

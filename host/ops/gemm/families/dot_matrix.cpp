@@ -32,6 +32,7 @@ constexpr std::array kPortable{
 constexpr std::array kRun{
     matrix({4, 4, 1}, {2, 2, 4}, 1),
     matrix({4, 2, 1}, {2, 2, 2}, 1),
+    matrix({4, 2, 1}, {2, 2, 1}, 1),
 };
 // Where registers are scarce, a tile grows by its subgroups.
 constexpr std::array kScarce{

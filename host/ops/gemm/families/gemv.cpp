@@ -89,6 +89,7 @@ uint64_t other_registers(const Tiling& tiling) {
 
 void set_constants(KeyBuilder& key, const Tiling& tiling) {
   const Gemm& gemm = tiling.gemm;
+  key.set(Constant::converts_bytes, tiling.target.quirks.converts_bytes);
   key.set(Constant::has_dot_product,
           is_quantized(gemm.a.type) && gemm.narrowing.int8 && tiling.target.facts.int8_dot_product);
 }
