@@ -313,7 +313,9 @@ CompiledPlan Device::prepare(const Request& request, const PlanOptions& options)
     bounded.listing = Listing::window;
     Plan plan = plan_request(request, facts(), bounded);
     const double slowness = state_->pacer.slowness(plan.kernel);
-    if (plan.is_whole() && plan.seconds * std::max(slowness, 1.0) <= bounded.slice_seconds) return plan;
+    // The pacer allows for the headroom too, and would otherwise cut the plan again, on other pipelines.
+    const double longest_seconds = plan.seconds * plan.headroom * std::max(slowness, 1.0);
+    if (plan.is_whole() && longest_seconds <= bounded.slice_seconds) return plan;
     plan = {};
     bounded.slowness = slowness;
     if (options.listing != Listing::window) bounded.listing = Listing::whole_or_window;

@@ -191,6 +191,29 @@ TEST_CASE("a GEMM that is cut again on the way compiles nothing more", "[device]
   CHECK((sliced.output() == in_one.output()));
 }
 
+TEST_CASE("a GEMM that hostile inputs would slow is prepared as it will run", "[device][runtime]") {
+  require(Feature::software_driver);
+  Problem problem = plain_problem(32, 32, 4096);
+  problem.determinism = Determinism::portable;
+  const Case test_case(problem);
+  const PlanOptions kernel = small_kernel("/split1");
+  const Plan whole = plan_request(test_case.problem(), device().facts(), kernel);
+  REQUIRE(whole.headroom > 4);
+
+  Shim shim;
+  SimulatedGpu gpu(shim);
+  DeviceOptions options = Shim::options();
+  // It would just fit in a slice, but for its headroom.
+  options.submission_seconds = 2.2 * Pace::kFirstSlowness * whole.seconds;
+  Device paced(options);
+  const CompiledPlan compiled = paced.prepare(test_case.problem(), kernel);
+  CHECK(compiled.plan().slices.size() > 1);
+  const size_t prepared = paced.context().compiled_pipelines();
+  const ResidentCase resident(test_case, paced);
+  paced.run(compiled, resident.operands());
+  CHECK(paced.context().compiled_pipelines() == prepared);
+}
+
 TEST_CASE("the ramp takes a step for each spell of work, and starts again after a pause", "[runtime]") {
   using namespace std::chrono_literals;
   Ramp ramp;
