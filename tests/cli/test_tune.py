@@ -179,6 +179,14 @@ def run_with(anygemm, fault, *shapes):
 
 
 @pytest.mark.device
+def test_a_run_that_times_nothing_claims_no_gain(anygemm):
+    done = anygemm.run(*QUICK, "--shape", "65536x65536x65536")
+    assert done.returncode == 1
+    assert "skipped: " in done.stdout and "0 of 1 shapes" in done.stdout
+    assert "gain" not in done.stdout
+
+
+@pytest.mark.device
 @pytest.mark.faulty
 def test_a_wrong_candidate_is_never_timed(anygemm):
     done = run_with(anygemm, "garble", SHAPE, STRUCK)

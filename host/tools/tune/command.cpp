@@ -200,8 +200,11 @@ void print_tuning_as_text(const tune::TuneResult& result, const std::optional<tu
   print_field("tuned",
               fmt::format("{} of {} shapes, with {} new candidates in {:.0f} s", progress.shapes_timed,
                           progress.shapes, progress.candidates, progress.seconds));
-  print_field("gain", fmt::format("{:.2f} times the speed of the cost model's choices, as a {}geometric mean",
-                                  progress.speedup, model ? "weighted " : ""));
+  if (progress.shapes_timed != 0) {
+    print_field("gain",
+                fmt::format("{:.2f} times the speed of the cost model's choices, as a {}geometric mean",
+                            progress.speedup, model ? "weighted " : ""));
+  }
   print_field("ended", kEndingTexts.at(static_cast<size_t>(result.ending)));
   print_field("table", path_text(result.table));
 }
