@@ -193,6 +193,7 @@ TEST_CASE("a GEMM that is cut again on the way compiles nothing more", "[device]
 
 TEST_CASE("a GEMM that hostile inputs would slow is prepared as it will run", "[device][runtime]") {
   require(Feature::software_driver);
+  if (!device().facts().rounds_to_nearest) SKIP("every input takes the integer path on this device");
   Problem problem = plain_problem(32, 32, 4096);
   problem.determinism = Determinism::portable;
   const Case test_case(problem);
