@@ -59,6 +59,18 @@ TEST_CASE("the search for an attention leaves the built-in kernels and splits, a
   CHECK_FALSE(built_in.contains(leader));
 }
 
+TEST_CASE("a generated token's attention is charged for its cold code, and more for a merge", "[tuning]") {
+  const DeviceFacts facts = saved_device("nvidia-h100");
+  const auto unseen = [&](const std::string& sizes, const std::string& split) {
+    const Need need{.shape = parse_any_shape("attention " + sizes + " heads=32/4 dims=128 mask=given")};
+    return subject_for(need, facts, uint64_t{1} << 30U, 1)
+        .space->unseen_seconds("attention-scalar-t128-r2-k32-v4/split" + split);
+  };
+  CHECK(unseen("1x256", "1") > 0);
+  CHECK(unseen("1x256", "8") > unseen("1x256", "1"));
+  CHECK(unseen("64x256", "8") == 0);
+}
+
 TEST_CASE("every kernel that the search for an attention can reach has a name that can be forced",
           "[tuning]") {
   for (const char* device : {"nvidia-h100", "lavapipe"}) {

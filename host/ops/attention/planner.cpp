@@ -23,7 +23,8 @@ constexpr double kMostWholeSeconds = 2e-3;
 // In generation, the weights drive a kernel's code out of every cache between two layers, and it comes back
 // from memory an instruction at a time. These costs are from the tokens a second of an H100. A benchmark does
 // not show them.
-constexpr double kColdMatrixSeconds = 11e-6;
+constexpr double kColdMatrixSeconds = 23e-6;
+constexpr double kColdLongStepSeconds = 5e-6;  // More, for a matrix kernel with steps of over 32 keys.
 constexpr double kColdScalarSeconds = 3e-6;
 constexpr double kColdRowSeconds = 0.9e-6;
 constexpr double kColdMergeSeconds = 3e-6;
@@ -33,6 +34,15 @@ constexpr double kFewRowsCaution = 1.5;
 // Where registers are scarce every matrix kernel spills, so those are left to the tuner.
 constexpr double kSpillCaution = 8;
 
+double cold_seconds(const Attention& attention, const AttentionKernel& kernel, const Chunks& chunks,
+                    const Target& target) {
+  if (attention.queries != 1 || target.quirks.least_occupancy != 0) return 0;
+  const double main = kernel.uses_matrix_units
+                          ? kColdMatrixSeconds + (kernel.step > 32 ? kColdLongStepSeconds : 0)
+                          : kColdScalarSeconds + (kernel.rows() * kColdRowSeconds);
+  return writes_output(attention, chunks) ? main : main + kColdMergeSeconds;
+}
+
 double estimate(const Attention& attention, const AttentionKernel& kernel, const AttentionCosts& costs,
                 const Chunks& chunks, const Target& target) {
   const uint64_t tiles = saturating_multiply(
@@ -40,14 +50,10 @@ double estimate(const Attention& attention, const AttentionKernel& kernel, const
       attention.key_heads * divide_up(attention.queries * attention.group(), kernel.rows()));
   double seconds = costs.main_seconds(saturating_multiply(tiles, chunks.count), chunks.steps, kSaturated);
   if (target.quirks.has_scarce_registers && kernel.uses_matrix_units) seconds *= kSpillCaution;
-  if (target.quirks.least_occupancy != 0) {
-    if (kernel.uses_matrix_units && 2 * attention.queries * attention.group() < kernel.mma_m)
-      seconds *= kFewRowsCaution;
-  } else if (attention.queries == 1) {
-    seconds += kernel.uses_matrix_units ? kColdMatrixSeconds
-                                        : kColdScalarSeconds + (kernel.rows() * kColdRowSeconds);
-    if (!writes_output(attention, chunks)) seconds += kColdMergeSeconds;
-  }
+  if (target.quirks.least_occupancy != 0 && kernel.uses_matrix_units &&
+      2 * attention.queries * attention.group() < kernel.mma_m)
+    seconds *= kFewRowsCaution;
+  seconds += cold_seconds(attention, kernel, chunks, target);
   if (kernel.is_fixed_point && kernel.uses_matrix_units) {
     const auto blocks = static_cast<double>(attention.batches * attention.key_heads) *
                         static_cast<double>(chunks.count * chunks.steps);
@@ -170,6 +176,11 @@ EstimatedChoice with_best_split(const Attention& attention, const AttentionChoic
       best = {{choice.kernel, static_cast<uint32_t>(std::max<uint64_t>(chunks.count, 1))}, seconds};
   }
   return best;
+}
+
+double cold_code_seconds(const Attention& attention, const AttentionChoice& choice, const Target& target) {
+  return cold_seconds(attention, choice.kernel, chunks_of(attention, choice.kernel, target, choice.split),
+                      target);
 }
 
 std::vector<EstimatedChoice> attention_choices(const Attention& attention, const DeviceFacts& facts,

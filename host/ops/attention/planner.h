@@ -28,6 +28,10 @@ struct EstimatedChoice {
 EstimatedChoice with_best_split(const Attention& attention, const AttentionChoice& choice,
                                 const Target& target);
 
+// The part of that estimate which generation pays for fetching the kernels' code again in every layer. The
+// choice must have a split.
+double cold_code_seconds(const Attention& attention, const AttentionChoice& choice, const Target& target);
+
 // Each kernel that the options allow, with its best split, from the fastest to the slowest by the cost model
 // and the tuning table.
 std::vector<EstimatedChoice> attention_choices(const Attention& attention, const DeviceFacts& facts,

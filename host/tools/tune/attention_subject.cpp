@@ -73,6 +73,10 @@ class AttentionSpace final : public SearchSpace {
     return candidates;
   }
 
+  [[nodiscard]] double unseen_seconds(const std::string& kernel) const override {
+    return cold_code_seconds(attention_, parse_attention_kernel(kernel), target_);
+  }
+
  private:
   [[nodiscard]] Candidate judged(const AttentionChoice& choice) const {
     const std::string fault = why_illegal(choice.kernel, attention_, target_);

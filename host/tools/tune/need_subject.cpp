@@ -98,6 +98,10 @@ class NeededSpace final : public SearchSpace {
     return screened(real_->splits(kernel));
   }
 
+  [[nodiscard]] double unseen_seconds(const std::string& kernel) const override {
+    return real_->unseen_seconds(kernel);
+  }
+
  private:
   [[nodiscard]] Candidate with_usable_split(const Candidate& candidate) const {
     std::string name = candidate.kernel.substr(0, candidate.kernel.find('/'));

@@ -323,12 +323,15 @@ class Search {
   }
 
   // Times are kept on the scale of the leader's first, since the device may be slower today than it was then.
-  Times race(const std::vector<std::string>& kernels, double leaders_seconds, double first_scale) {
+  Times race(const Subject& subject, const std::vector<std::string>& kernels, double leaders_seconds) {
     std::vector<Burst> bursts;
     bursts.reserve(kernels.size());
-    for (const std::string& kernel : kernels) bursts.push_back(session_->runner.burst(kernel));
+    for (const std::string& kernel : kernels) {
+      const double unseen = subject.space->unseen_seconds(kernel) / subject.scale;
+      bursts.emplace_back([burst = session_->runner.burst(kernel), unseen] { return burst() + unseen; });
+    }
     const std::vector<double> seconds = session_->timer.challenge(bursts);
-    const double scale = leaders_seconds != 0 ? leaders_seconds / seconds[0] : first_scale;
+    const double scale = leaders_seconds != 0 ? leaders_seconds / seconds[0] : subject.scale;
     Times times;
     for (size_t i = 0; i < kernels.size(); ++i) times[kernels[i]] = seconds[i] * scale;
     return times;
@@ -348,7 +351,7 @@ class Search {
     drop_wrong(shape, kernels);
     if (kernels.empty() || kernels[0] != leader) return;
     Times times;
-    at_risk(shape, kernels, [&] { times = race(kernels, result.seconds, contest.subject.scale); });
+    at_risk(shape, kernels, [&] { times = race(contest.subject, kernels, result.seconds); });
     if (!result.kernel.empty()) times.erase(leader);
     journal_->add(shape, times);
     candidates_ += times.size();

@@ -25,6 +25,8 @@ class SearchSpace {
   // The kernels that are one change away from one that can run, and that kernel with other splits.
   [[nodiscard]] virtual std::vector<Candidate> neighbours(const std::string& kernel) const = 0;
   [[nodiscard]] virtual std::vector<Candidate> splits(const std::string& kernel) const = 0;
+  // What a program pays for a kernel with this split, and a loop that repeats the kernel does not.
+  [[nodiscard]] virtual double unseen_seconds(const std::string& /*kernel*/) const { return 0; }
 };
 
 // One entry of a tuning table, and what to run for it.
