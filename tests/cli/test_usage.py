@@ -180,6 +180,9 @@ def test_devices_are_listed_and_chosen_by_index_or_name(anygemm):
         part in text
         for part in (device["name"], "matrix units", device["kernels"][0]["kernel"])
     )
+    (dots,) = [line for line in text.splitlines() if "dot products" in line[:16]]
+    for kind in ("int8", "f16"):
+        assert (kind in dots) == device["facts"].get(f"{kind}_dot_product", False)
     for selector in ("0", device["name"].upper()):
         assert (
             anygemm.report("multiply", "--random", "2,2,2", "--device", selector)[

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <nlohmann/json.hpp>
@@ -107,6 +108,10 @@ void print_device(const DeviceListing& device) {
   field("f64", facts.float64 ? "yes" : "no");
 
   field("matrix units", mma_shapes_text(facts));
+  std::vector<std::string_view> dots;
+  if (facts.int8_dot_product) dots.emplace_back("int8");
+  if (facts.f16_dot_product) dots.emplace_back("f16");
+  field("dot products", dots.empty() ? "none" : fmt::format("{}", fmt::join(dots, ", ")));
   for (const std::string_view reason : quirks_for(facts).reasons) field("quirk", reason);
 
   std::string_view label = "kernels";
