@@ -62,7 +62,8 @@ class PeerProcess {
     if (failure != 0) {
       process_ = 0;
       throw std::runtime_error("cannot start the ggml peer program " + command_[0] +
-                               ", which only a build with ggml's headers has; scripts/bench makes one");
+                               ". A build without ggml's headers, such as pip's, has none. In a checkout, "
+                               "scripts/bench makes one");
     }
     return reply();
   }
