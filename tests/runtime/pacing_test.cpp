@@ -193,22 +193,23 @@ TEST_CASE("a GEMM that is cut again on the way compiles nothing more", "[device]
 
 TEST_CASE("a GEMM that hostile inputs would slow is prepared as it will run", "[device][runtime]") {
   require(Feature::software_driver);
-  if (!device().facts().rounds_to_nearest) SKIP("every input takes the integer path on this device");
   Problem problem = plain_problem(32, 32, 4096);
   problem.determinism = Determinism::portable;
   const Case test_case(problem);
   const PlanOptions kernel = small_kernel("/split1");
   const Plan whole = plan_request(test_case.problem(), device().facts(), kernel);
-  REQUIRE(whole.headroom > 4);
+  // Without that rounding, every input takes the slow path.
+  const bool has_headroom = device().facts().rounds_to_nearest;
+  REQUIRE((whole.headroom > 1) == has_headroom);
 
   Shim shim;
   SimulatedGpu gpu(shim);
   DeviceOptions options = Shim::options();
-  // It would just fit in a slice, but for its headroom.
-  options.submission_seconds = 2.2 * Pace::kFirstSlowness * whole.seconds;
+  // A slice has room for the headroom or for an unknown pace, but not for both.
+  options.submission_seconds = 2.2 * std::max(Pace::kFirstSlowness, whole.headroom) * whole.seconds;
   Device paced(options);
   const CompiledPlan compiled = paced.prepare(test_case.problem(), kernel);
-  CHECK(compiled.plan().slices.size() > 1);
+  CHECK((compiled.plan().slices.size() > 1) == has_headroom);
   const size_t prepared = paced.context().compiled_pipelines();
   const ResidentCase resident(test_case, paced);
   paced.run(compiled, resident.operands());
