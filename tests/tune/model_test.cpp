@@ -5,7 +5,7 @@
 #include <set>
 
 #include "host/ops/tuning/table.h"
-#include "host/tools/tune/model_needs.h"
+#include "host/tools/tune/models/model_needs.h"
 #include "host/tools/tune/subject.h"
 #include "host/tools/tune/time_shares.h"
 #include "tests/device/saved_devices.h"

@@ -1,8 +1,9 @@
 add_library(anygemm_conform STATIC EXCLUDE_FROM_ALL
-  arithmetic_checks.cpp attention_checks.cpp attention_families.cpp attention_order_checks.cpp
-  attention_problems.cpp check.cpp fault_checks.cpp fusion_checks.cpp gemv_checks.cpp kernel_checks.cpp kernel_paths.cpp mask.cpp
-  operation_checks.cpp plugin_kernels.cpp portable_checks.cpp portable_operation_checks.cpp
-  results_json.cpp session.cpp speed.cpp suite.cpp supervisor.cpp worker.cpp
+  check.cpp checks/arithmetic_checks.cpp checks/attention_checks.cpp checks/attention_families.cpp
+  checks/attention_order_checks.cpp checks/attention_problems.cpp checks/fault_checks.cpp checks/fusion_checks.cpp
+  checks/gemv_checks.cpp checks/kernel_checks.cpp checks/kernel_paths.cpp checks/operation_checks.cpp
+  checks/plugin_kernels.cpp checks/portable_checks.cpp checks/portable_operation_checks.cpp mask.cpp results_json.cpp
+  session.cpp speed.cpp suite.cpp supervisor.cpp worker.cpp
   $<IF:$<BOOL:${WIN32}>,process_windows.cpp,process_posix.cpp>)
 anygemm_own_target(anygemm_conform)
 target_link_libraries(anygemm_conform

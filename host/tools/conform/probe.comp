@@ -5,7 +5,7 @@
 
 #include "../harness/tool_kernel.glsl"
 
-// The numbers are those of Operation in arithmetic_checks.cpp.
+// The numbers are those of Operation in checks/arithmetic_checks.cpp.
 const uint INCREMENT = 0u, FMA = 1u, MULTIPLY_ADD = 2u, PRECISE_MULTIPLY_ADD = 3u, ADD = 4u, MULTIPLY = 5u,
            FROM_INTEGER = 6u, TO_HALF = 7u, FROM_HALF = 8u, OPERATIONS = 9u;
 

@@ -15,7 +15,7 @@
 #include "host/tools/common/flag_values.h"
 #include "host/tools/common/report.h"
 #include "host/tools/common/terminal.h"
-#include "host/tools/tune/model_needs.h"
+#include "host/tools/tune/models/model_needs.h"
 #include "host/tools/tune/search.h"
 #include "host/tools/tune/suites.h"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "host/device/facts.h"
-#include "host/tools/tune/model.h"
+#include "host/tools/tune/models/model.h"
 #include "host/tools/tune/need.h"
 
 // The shapes for which the llama.cpp plugin looks up the tuning table when it runs a model.

@@ -1,4 +1,4 @@
-#include "host/tools/tune/gguf.h"
+#include "host/tools/tune/models/gguf.h"
 
 #include <fmt/format.h>
 

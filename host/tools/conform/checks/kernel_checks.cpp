@@ -6,7 +6,7 @@
 #include "host/ops/gemm/mma.h"
 #include "host/ops/gemm/order.h"
 #include "host/ops/gemm/split_f16.h"
-#include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/checks/kernel_paths.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"
 

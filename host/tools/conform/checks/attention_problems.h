@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "host/tools/conform/attention_families.h"
+#include "host/tools/conform/checks/attention_families.h"
 
 namespace anygemm::host::conform {
 

@@ -7,7 +7,7 @@
 
 #include "host/cpu/reference/convert.h"
 #include "host/ops/gemm/mma.h"
-#include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/checks/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/device_work.h"

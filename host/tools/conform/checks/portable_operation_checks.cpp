@@ -7,7 +7,7 @@
 #include "host/core/hash.h"
 #include "host/cpu/portable/operation_cases.h"
 #include "host/ops/attention/planner.h"
-#include "host/tools/conform/plugin_kernels.h"
+#include "host/tools/conform/checks/plugin_kernels.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/attention_case.h"

@@ -1,4 +1,4 @@
-#include "host/tools/tune/model.h"
+#include "host/tools/tune/models/model.h"
 
 #include <fmt/format.h>
 

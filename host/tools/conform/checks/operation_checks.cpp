@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "host/core/arithmetic.h"
-#include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/checks/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "host/core/element_type.h"
-#include "host/tools/tune/gguf.h"
+#include "host/tools/tune/models/gguf.h"
 
 // A model's GEMMs and attentions, grouped as the llama.cpp plugin groups them (backend/ggml/ops/linear.cpp).
 // tests/ggml/test_tuning.py checks that the two agree.

@@ -1,5 +1,5 @@
 // The checks that attention's bits depend on no route, limit or neighbouring row.
-#include "host/tools/conform/attention_problems.h"
+#include "host/tools/conform/checks/attention_problems.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/attention_runs.h"

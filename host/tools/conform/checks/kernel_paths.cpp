@@ -1,4 +1,4 @@
-#include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/checks/kernel_paths.h"
 
 #include <algorithm>
 #include <utility>

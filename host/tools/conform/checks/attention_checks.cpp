@@ -5,7 +5,7 @@
 
 #include "host/ops/attention/planner.h"
 #include "host/ops/attention/shape.h"
-#include "host/tools/conform/attention_problems.h"
+#include "host/tools/conform/checks/attention_problems.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/attention_runs.h"

@@ -5,7 +5,7 @@
 #include "host/cpu/portable/cases.h"
 #include "host/managed/streaming/host_gemm.h"
 #include "host/ops/gemm/families/family.h"
-#include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/checks/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"

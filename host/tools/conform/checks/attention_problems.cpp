@@ -1,4 +1,4 @@
-#include "host/tools/conform/attention_problems.h"
+#include "host/tools/conform/checks/attention_problems.h"
 
 #include <array>
 

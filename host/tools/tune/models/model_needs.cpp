@@ -1,4 +1,4 @@
-#include "host/tools/tune/model_needs.h"
+#include "host/tools/tune/models/model_needs.h"
 
 #include <algorithm>
 #include <bit>

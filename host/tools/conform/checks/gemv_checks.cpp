@@ -6,7 +6,7 @@
 #include "host/core/arithmetic.h"
 #include "host/cpu/portable/levels.h"
 #include "host/ops/gemm/families/family.h"
-#include "host/tools/conform/kernel_paths.h"
+#include "host/tools/conform/checks/kernel_paths.h"
 #include "host/tools/conform/session.h"
 #include "host/tools/conform/suite.h"
 #include "host/tools/harness/problems.h"

@@ -1,4 +1,4 @@
-#include "host/tools/conform/attention_families.h"
+#include "host/tools/conform/checks/attention_families.h"
 
 #include <tuple>
 #include <utility>

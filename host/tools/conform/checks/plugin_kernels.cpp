@@ -1,4 +1,4 @@
-#include "host/tools/conform/plugin_kernels.h"
+#include "host/tools/conform/checks/plugin_kernels.h"
 
 #include <bit>
 #include <map>
