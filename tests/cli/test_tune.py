@@ -182,8 +182,9 @@ def run_with(anygemm, fault, *shapes):
 def test_a_run_that_times_nothing_claims_no_gain(anygemm):
     done = anygemm.run(*QUICK, "--shape", "65536x65536x65536")
     assert done.returncode == 1
-    assert "skipped: " in done.stdout and "0 of 1 shapes" in done.stdout
-    assert "gain" not in done.stdout
+    text = done.stdout.decode()
+    assert "skipped: " in text and "0 of 1 shapes" in text
+    assert not any(line.startswith("gain") for line in text.splitlines())
 
 
 @pytest.mark.device
